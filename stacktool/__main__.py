@@ -1,0 +1,3 @@
+from stacktool.cli.main import main
+
+main(prog_name="stacktool")

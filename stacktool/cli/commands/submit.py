@@ -1,0 +1,95 @@
+from typing import Any
+
+import click
+
+from stacktool.cli import options
+from stacktool.cli.invocation import Invocation
+
+
+def _names(_ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...]:
+    names = (name.strip() for value in values for name in value.split(","))
+    names = (name.removeprefix("@") if param.name == "reviewers" else name for name in names)
+    return tuple(dict.fromkeys(filter(None, names)))
+
+
+@click.command()
+@click.argument("revisions", metavar="[REVS]...", nargs=-1)
+@click.option("-m", "--message", "note", metavar="TEXT", help="Say what this update changes.")
+@click.option(
+    "-u",
+    "--update-fields",
+    "overwrite_text",
+    is_flag=True,
+    help="Overwrite each PR's title and description with its commit's.",
+)
+@options.base
+@click.option(
+    "-s/-S",
+    "--stack/--no-stack",
+    "with_lower",
+    default=True,
+    help="Include the commits below REVS (the default), or not.",
+)
+@click.option("--draft", is_flag=True, help="Open new PRs as drafts.")
+@click.option("--ready", is_flag=True, help="Mark draft PRs as ready for review.")
+@click.option(
+    "--reviewer",
+    "reviewers",
+    metavar="NAMES",
+    multiple=True,
+    callback=_names,
+    help="Ask these users or ORG/TEAMs to review new PRs; comma-separated.",
+)
+@click.option(
+    "--label",
+    "labels",
+    metavar="NAMES",
+    multiple=True,
+    callback=_names,
+    help="Put these labels on new PRs; comma-separated.",
+)
+@click.option("--only-changed", is_flag=True, help="Leave alone PRs that were merely rebased.")
+@click.option(
+    "--no-skip", "push_unchanged", is_flag=True, help="Push a new head even if nothing changed."
+)
+@click.option("--reopen", is_flag=True, help="Reopen closed PRs of the stack.")
+@click.option("--force", is_flag=True, help="Overwrite others' pushes and newer submits.")
+@click.option("--no-fetch", is_flag=True, help="Use only the commits that are already here.")
+@click.option("--no-verify", is_flag=True, help="Skip the pre-push and pre-ghstack hooks.")
+@click.option("-y", "--yes", is_flag=True, help="Do not ask before opening over 50 PRs.")
+@click.option("--short", is_flag=True, help="Print only the PRs' URLs, bottom first.")
+@options.dry_run
+@options.as_json
+@options.pass_invocation
+def submit(
+    invocation: Invocation,
+    /,
+    as_json: bool,
+    short: bool,
+    yes: bool,
+    no_fetch: bool,
+    no_verify: bool,
+    **wishes: Any,
+) -> None:
+    """Open or update one pull request for each commit.
+
+    The stack is the commits between the trunk and HEAD. REVS narrows it to
+    some of them: commits, PRs, or ranges such as HEAD~3..HEAD.
+    """
+    from stacktool.cli.views.submit import show_submitted
+    from stacktool.stack.submit import workflow
+    from stacktool.stack.submit.options import SubmitOptions
+
+    chosen = SubmitOptions(fetch=not no_fetch, verify=not no_verify, **wishes)
+    for names, both in {
+        "--draft and --ready": chosen.draft and chosen.ready,
+        "--only-changed and --no-skip": chosen.only_changed and chosen.push_unchanged,
+        "--short and --json": short and as_json,
+    }.items():
+        if both:
+            raise click.UsageError(f"{names} exclude each other.", click.get_current_context())
+    terminal = invocation.terminal
+    result = workflow.submit(
+        invocation.context, chosen, lambda question: yes or terminal.confirm(question)
+    )
+    show_submitted(terminal, result, as_json=as_json, short=short, dry_run=chosen.dry_run)

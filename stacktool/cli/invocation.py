@@ -1,0 +1,81 @@
+"""One run of the command line: turns the process's surroundings into a workflow's context."""
+
+import os
+import sys
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from stacktool.cli.terminal import Terminal
+from stacktool.errors import UsageError
+from stacktool.model.runtime import Clock
+
+if TYPE_CHECKING:
+    from stacktool.git.clone import Clone
+    from stacktool.github.client import GitHub
+    from stacktool.github.tokens import GhstackSettings
+    from stacktool.repo.context import Context
+
+
+class Invocation:
+    def __init__(self, clock: Clock | None = None) -> None:
+        self.clock = clock or Clock()
+        self.env = dict(os.environ)
+        self.terminal = Terminal(self.env)
+        self._clients: list[GitHub] = []
+
+    @cached_property
+    def directory(self) -> Path:
+        try:
+            return Path.cwd()
+        except FileNotFoundError:
+            raise UsageError("The current directory is gone.", "Change to another.") from None
+
+    @cached_property
+    def clone(self) -> "Clone":
+        from stacktool.git.clone import Clone
+
+        has_terminal = sys.stdin is not None and sys.stdin.isatty()
+        return Clone.find(
+            self.directory, self.env if has_terminal else self.env | {"GIT_TERMINAL_PROMPT": "0"}
+        )
+
+    @cached_property
+    def context(self) -> "Context":
+        from stacktool.git import remotes
+        from stacktool.repo.context import Context
+
+        clone = self.clone
+        ghstack = self._ghstack_settings(clone)
+        name = remotes.choose_remote(clone, ghstack.remote if ghstack else None)
+        remote = remotes.locate(clone, name, self.env.get("GH_HOST", "").lower() or None)
+        host = remote.repo.host
+        return Context(clone, remote, lambda: self.connect(host, clone), self.clock, self.terminal)
+
+    def connect(self, host: str, clone: "Clone | None") -> "GitHub":
+        from stacktool.github.client import GitHub
+        from stacktool.github.connection import Connection
+        from stacktool.github.tokens import find_token
+
+        def is_users_choice() -> bool:
+            """A submodule's remote comes from `.gitmodules`, a file in the repository."""
+            return clone is None or "modules" not in clone.git_dir.parts or not clone.is_submodule()
+
+        ghstack = self._ghstack_settings(clone)
+        token = find_token(host, self.directory, self.env, ghstack, is_users_choice)
+        self._clients.append(GitHub(Connection(host, token, self.env, self.clock, self.terminal)))
+        return self._clients[-1]
+
+    def close(self) -> None:
+        self.terminal.stop()
+        for client in self._clients:
+            client.close()
+
+    def _ghstack_settings(self, clone: "Clone | None") -> "GhstackSettings | None":
+        from stacktool.github.tokens import read_ghstack_settings
+
+        def is_tracked(path: Path) -> bool:
+            worktree = clone and clone.worktree
+            return bool(clone and worktree and worktree in path.parents and clone.is_tracked(path))
+
+        return read_ghstack_settings(self.directory, self.env, is_tracked)

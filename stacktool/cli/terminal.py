@@ -1,0 +1,130 @@
+"""Printing. Results go to stdout; progress, notes and errors to stderr."""
+
+import json
+import re
+import sys
+from collections.abc import Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, TextIO
+
+import click
+
+if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.status import Status
+    from rich.text import Text
+
+# Control characters, and those that reorder text or cannot be encoded.
+_UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_COMMAND = re.compile(r"`[^`\n]+`")
+_COUNTDOWN_STEP = 30
+
+
+def inert(text: str) -> str:
+    """Text from commits and PRs must not drive the terminal."""
+    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+class Terminal:
+    def __init__(self, env: Mapping[str, str]) -> None:
+        self._env = env
+        self._spinner: Status | None = None
+        self._last_countdown: int | None = None
+
+    @cached_property
+    def out(self) -> "Console":
+        return self._console(sys.stdout)
+
+    @cached_property
+    def err(self) -> "Console":
+        return self._console(sys.stderr)
+
+    def _console(self, stream: TextIO) -> "Console":
+        from rich.console import Console
+
+        is_forced = self._env.get("CLICOLOR_FORCE", "0") not in ("", "0")
+        is_plain = bool(self._env.get("NO_COLOR")) or self._env.get("CLICOLOR") == "0"
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="replace")
+        return Console(
+            file=stream,
+            force_terminal=is_forced or None,
+            color_system=None if is_plain and not is_forced else "auto",
+            markup=False,
+            emoji=False,
+            highlight=False,
+            soft_wrap=True,
+        )
+
+    def show(self, line: "Text | str" = "") -> None:
+        self.stop()
+        self.out.print(line)
+
+    def show_json(self, value: object) -> None:
+        self.stop()
+        click.echo(json.dumps(value, indent=2))
+
+    def say(self, label: str, style: str, words: str) -> None:
+        """A labelled remark. On a terminal it is wrapped, but never inside a command."""
+        from rich.text import Text
+
+        self.stop()
+        indent = " " * (len(label) + 2)
+        lines = inert(words).split("\n")
+        if self.err.is_terminal:
+            lines = [part for line in lines for part in _wrap(line, self.err.width - len(indent))]
+        text = Text.assemble((f"{label}: ", style), f"\n{indent}".join(lines))
+        text.highlight_regex(_COMMAND.pattern, "cyan")
+        self.err.print(text)
+
+    def note(self, words: str) -> None:
+        self.say("note", "bold yellow", words)
+
+    def confirm(self, question: str) -> bool:
+        """Without a terminal nobody is asked, and the answer is no."""
+        self.stop()
+        can_ask = sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
+        return can_ask and click.confirm(f"{inert(question)} Go ahead?", err=True)
+
+    def working(self, activity: str) -> None:
+        if not sys.stderr.isatty():
+            return
+        from rich.text import Text
+
+        if self._spinner is None:
+            self._spinner = self.err.status(Text(inert(activity)))
+            self._spinner.start()
+        else:
+            self._spinner.update(Text(inert(activity)))
+
+    def waiting(self, reason: str, seconds_left: int) -> None:
+        words = f"Waiting {seconds_left} s for {reason}"
+        if seconds_left == 0:
+            self._last_countdown = None
+            self.working("Continuing")
+        elif sys.stderr.isatty():
+            self.working(words)
+        elif self._last_countdown is None or self._last_countdown - seconds_left >= _COUNTDOWN_STEP:
+            self._last_countdown = seconds_left
+            self.relay(words)
+
+    def relay(self, line: str) -> None:
+        self.stop()
+        click.echo(inert(click.unstyle(line).rpartition("\r")[2]), err=True)
+
+    def stop(self) -> None:
+        if self._spinner is not None:
+            self._spinner.stop()
+            self._spinner = None
+
+
+def _wrap(line: str, width: int) -> list[str]:
+    if line.startswith(" "):
+        return [line]
+    lines = [""]
+    for word in re.findall(r"(?:`[^`]+`|\S)+", line):
+        if lines[-1] and len(lines[-1]) + 1 + len(word) > width:
+            lines.append(word)
+        else:
+            lines[-1] = f"{lines[-1]} {word}".lstrip()
+    return lines

@@ -1,0 +1,63 @@
+"""The small kernel library that the tour works on."""
+
+SOFTMAX = "kernels/softmax.cu"
+REDUCE = "kernels/reduce.cuh"
+SOFTMAX_TEST = "tests/test_softmax.py"
+
+TRUNK = {
+    SOFTMAX: """\
+// One warp for each row of at most 32 columns.
+__global__ void softmax(const float* x, float* y, int cols) {
+  const int lane = threadIdx.x;
+  const float* row = x + blockIdx.x * cols;
+  const float value = lane < cols ? row[lane] : -INFINITY;
+  float sum = 0.0f;
+  for (int col = 0; col < cols; ++col) sum += __expf(row[col]);
+  if (lane < cols) y[blockIdx.x * cols + lane] = __expf(value) / sum;
+}
+""",
+}
+
+WARP_REDUCTIONS = """\
+#pragma once
+
+constexpr int kWarp = 32;
+
+__device__ inline float warp_sum(float value) {
+  for (int step = kWarp / 2; step > 0; step /= 2)
+    value += __shfl_xor_sync(~0u, value, step);
+  return value;
+}
+
+__device__ inline float warp_max(float value) {
+  for (int step = kWarp / 2; step > 0; step /= 2)
+    value = fmaxf(value, __shfl_xor_sync(~0u, value, step));
+  return value;
+}
+"""
+
+PORTABLE_WARP_REDUCTIONS = WARP_REDUCTIONS.replace("constexpr int kWarp = 32;\n\n", "").replace(
+    "kWarp", "warpSize"
+)
+
+STABLE_SOFTMAX = """\
+#include "reduce.cuh"
+
+// One warp for each row of at most 32 columns.
+__global__ void softmax(const float* x, float* y, int cols) {
+  const int lane = threadIdx.x;
+  const float* row = x + blockIdx.x * cols;
+  const float value = lane < cols ? row[lane] : -INFINITY;
+  const float power = __expf(value - warp_max(value));
+  const float sum = warp_sum(power);
+  if (lane < cols) y[blockIdx.x * cols + lane] = power / sum;
+}
+"""
+
+LARGE_LOGITS_TEST = """\
+from kernels import softmax
+
+
+def test_large_logits_do_not_overflow():
+    assert softmax([[1000.0, 1000.0]]) == [[0.5, 0.5]]
+"""

@@ -1,0 +1,106 @@
+"""A sandbox, a clone of its repository, and the people who act in them."""
+
+import shlex
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+import requests
+
+from stacktool.errors import StacktoolError
+from stacktool.sandbox import Sandbox
+
+_AUTHOR = "alice"
+
+
+class Audience(Protocol):
+    def narrate(self, words: str) -> None: ...
+
+    def show_command(self, command: str) -> None: ...
+
+    def show_output(self, output: str) -> None: ...
+
+
+@dataclass(frozen=True)
+class Stage:
+    sandbox: Sandbox
+    folder: Path
+    env: Mapping[str, str]
+    audience: Audience
+
+    @property
+    def clone(self) -> Path:
+        return self.folder / "kernels"
+
+    def run(self, command: str, *, shown: bool = True) -> None:
+        """Run a command as the author, in her clone."""
+        if shown:
+            self.audience.show_command(command)
+        finished = subprocess.run(
+            shlex.split(command),
+            cwd=self.clone,
+            env=self.env,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            encoding="utf-8",
+            errors="replace",
+        )
+        if finished.returncode:
+            raise StacktoolError(f"The demo's `{command}` went wrong:\n{finished.stdout}")
+        if shown:
+            self.audience.show_output(finished.stdout)
+
+    def stage_files(self, files: Mapping[str, str]) -> None:
+        for name, content in files.items():
+            (self.clone / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.clone / name).write_text(content, encoding="utf-8")
+        self.run("git add --all", shown=False)
+
+    def on_github(self, login: str, method: str, path: str, **fields: object) -> Any:
+        """Do what a person would do in the browser."""
+        sandbox = self.sandbox
+        with requests.Session() as session:
+            session.trust_env = False
+            response = session.request(
+                method,
+                f"https://{sandbox.host}/api/v3/repos/{sandbox.repo}/{path}",
+                json=fields or None,
+                headers={"Authorization": f"Bearer {sandbox.token(login)}"},
+                verify=str(sandbox.ca_file),
+                timeout=30,
+            )
+        response.raise_for_status()
+        return response.json()
+
+
+@contextmanager
+def open_stage(env: Mapping[str, str], audience: Audience) -> Iterator[Stage]:
+    with tempfile.TemporaryDirectory(prefix="stacktool-demo-") as name:
+        folder = Path(name)
+        with Sandbox(folder / "github") as sandbox:
+            stage = Stage(sandbox, folder, _author_env(env, sandbox, folder), audience)
+            stage.clone.mkdir()
+            stage.run(f"git clone --quiet {sandbox.clone_url} .", shown=False)
+            yield stage
+
+
+def _author_env(env: Mapping[str, str], sandbox: Sandbox, folder: Path) -> dict[str, str]:
+    """None of the user's git settings or tokens, and this very stacktool on PATH."""
+    launcher = folder / "bin" / "stacktool"
+    launcher.parent.mkdir()
+    launcher.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -m stacktool "$@"\n')
+    launcher.chmod(0o755)
+    inherited = {k: v for k, v in env.items() if not k.startswith(("GIT_", "GH_", "GITHUB_"))}
+    return {
+        **inherited,
+        **sandbox.env(_AUTHOR),
+        "PATH": f"{launcher.parent}:{env.get('PATH', '')}",
+        "GIT_CONFIG_GLOBAL": str(folder / "gitconfig"),
+        "GIT_CONFIG_NOSYSTEM": "1",
+    }

@@ -1,0 +1,95 @@
+"""The story that `stacktool demo` tells."""
+
+import signal
+import subprocess
+
+from stacktool.demo import kernels
+from stacktool.demo.stage import Stage
+
+
+def give_tour(stage: Stage) -> None:
+    say = stage.audience.narrate
+    _make_stack(stage)
+    say("You are alice, in a clone from a local stand-in for GitHub. You made three commits.")
+    stage.run("git log --oneline origin/main..")
+
+    say("Each commit becomes a pull request that shows only its own diff.")
+    stage.run("stacktool submit --reviewer bob")
+
+    say("bob asks for a change in the first, approves the second and retitles the third.")
+    stage.on_github(
+        "bob", "POST", "pulls/1/reviews", event="REQUEST_CHANGES", body="Not always 32."
+    )
+    stage.on_github("bob", "POST", "pulls/2/reviews", event="APPROVE")
+    stage.on_github("bob", "PATCH", "pulls/3", title="Test softmax with logits that overflow exp")
+    stage.run("stacktool status")
+
+    say("Mend the first commit with plain git, and submit again.")
+    stage.stage_files({kernels.REDUCE: kernels.PORTABLE_WARP_REDUCTIONS})
+    stage.run("git commit --quiet --fixup HEAD~2")
+    stage.run("git -c sequence.editor=: rebase --quiet -i --autosquash origin/main")
+    stage.run("stacktool submit -m 'Use warpSize'")
+
+    say("bob's title was not overwritten. Copy it into your commit.")
+    stage.run("stacktool sync")
+    stage.run("stacktool submit")
+
+    say("With nothing new, nothing is pushed and nothing is edited.")
+    stage.run("stacktool submit")
+
+    say("bob approves the first. His approval of the second survived the rebase.")
+    stage.on_github("bob", "POST", "pulls/1/reviews", event="APPROVE")
+    stage.run("stacktool status")
+
+    say("Drop the top commit, and submit tells you about the PR that it left behind.")
+    stage.run("git reset --quiet --hard HEAD~")
+    stage.run("stacktool submit")
+    stage.run("stacktool close 3")
+
+    say("That is the tour. To try things yourself: stacktool demo --shell")
+
+
+def open_shell(stage: Stage) -> None:
+    _make_stack(stage)
+    stage.audience.narrate(
+        "You are alice, in a throwaway clone with three new commits. Start with `stacktool "
+        "status` and `stacktool submit`. To be the reviewer, `source ../github/bob.env`. "
+        "`exit` removes everything."
+    )
+    shell = stage.env.get("SHELL") or "/bin/sh"
+    with subprocess.Popen([shell], cwd=stage.clone, env=stage.env) as running:
+        # Ctrl-C is for the shell; it must not take the sandbox away from under it.
+        previous = signal.signal(signal.SIGINT, signal.SIG_IGN)
+        try:
+            running.wait()
+        finally:
+            signal.signal(signal.SIGINT, previous)
+
+
+def _make_stack(stage: Stage) -> None:
+    stage.stage_files(kernels.TRUNK)
+    stage.run("git commit -m 'Add a softmax kernel'", shown=False)
+    stage.run("git push origin main", shown=False)
+    stage.run("git switch --create stable-softmax", shown=False)
+    for path, content, title, description in (
+        (
+            kernels.REDUCE,
+            kernels.WARP_REDUCTIONS,
+            "Add warp-level sum and max",
+            "Shuffles need no shared memory.",
+        ),
+        (
+            kernels.SOFTMAX,
+            kernels.STABLE_SOFTMAX,
+            "Subtract the row maximum in softmax",
+            "Large logits overflowed.\n\nDifferential Revision: D4217",
+        ),
+        (
+            kernels.SOFTMAX_TEST,
+            kernels.LARGE_LOGITS_TEST,
+            "Test softmax",
+            "The result used to be NaN.",
+        ),
+    ):
+        stage.stage_files({path: content})
+        stage.run(f"git commit -m '{title}' -m '{description}'", shown=False)

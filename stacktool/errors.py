@@ -1,0 +1,58 @@
+"""Every failure that a user can meet, with its exit code."""
+
+
+class StacktoolError(Exception):
+    """Says what happened; the hint says what to run next."""
+
+    kind = "error"
+    exit_code = 1
+
+    def __init__(self, message: str, hint: str | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.hint = hint
+
+
+class UsageError(StacktoolError):
+    kind = "usage"
+    exit_code = 2
+
+
+class ConfigError(UsageError):
+    kind = "config"
+
+
+class AuthError(UsageError):
+    kind = "auth"
+
+
+class GitError(UsageError):
+    """A git command failed in the local repository."""
+
+    kind = "git"
+
+
+class RefusedError(StacktoolError):
+    """A rule or guard said no."""
+
+    kind = "refused"
+    exit_code = 3
+
+
+class ConflictError(StacktoolError):
+    kind = "conflict"
+    exit_code = 4
+
+
+class RemoteError(StacktoolError):
+    """GitHub or the git remote failed. A rerun continues."""
+
+    kind = "remote"
+    exit_code = 5
+
+    def __init__(self, message: str, hint: str | None = None) -> None:
+        super().__init__(message, hint or "Run the same command again; it continues from here.")
+
+
+class UnsettledError(RemoteError):
+    """A write lost its answer or a race. Look again before repeating it."""

@@ -1,0 +1,1 @@
+"""May this change land? Read-only rules that return blockers."""

@@ -1,0 +1,63 @@
+"""Running the repository's hooks as git would."""
+
+import os
+import subprocess
+import tempfile
+from collections.abc import Callable, Sequence
+
+from stacktool.errors import RefusedError
+from stacktool.git.clone import Clone, as_lines
+from stacktool.git.runner import decode
+from stacktool.git.transport import RefUpdate
+
+
+def run_hook(
+    clone: Clone, name: str, args: Sequence[str], relay: Callable[[str], None], stdin: bytes = b""
+) -> bool:
+    """Returns whether there was such a hook, and refuses if it fails."""
+    script = clone.hooks_dir / name
+    is_configured = any(
+        key.startswith("hook.") and key.endswith(".event") and event == name
+        for key, event in clone.settings.items()
+    )
+    if not is_configured and not (script.is_file() and os.access(script, os.X_OK)):
+        return False
+    with tempfile.NamedTemporaryFile(prefix="stacktool-") as feed:
+        feed.write(stdin)
+        feed.seek(0)
+        # Going through the shell also runs a script that has no #! line, as git does.
+        command = ["/bin/sh", "-c", '"$0" "$@"', str(script), *args]
+        if is_configured and name == "pre-push" and _git_runs_hooks(clone):
+            command = ["git", "hook", "run", f"--to-stdin={feed.name}", name, "--", *args]
+        elif not script.is_file():
+            return False
+        with subprocess.Popen(
+            command,
+            cwd=clone.runner.directory,
+            env=clone.runner.env,
+            stdin=feed,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+        ) as hook:
+            for line in hook.stdout or ():
+                relay(decode(line).rstrip("\r\n"))
+    if hook.returncode:
+        raise RefusedError(
+            f"The {name} hook failed with status {hook.returncode}. Nothing was pushed.",
+            "Fix what it reports, or skip hooks with `stacktool submit --no-verify`.",
+        )
+    return True
+
+
+def pre_push_input(updates: Sequence[RefUpdate]) -> bytes:
+    lines = []
+    for update in updates:
+        absent = "0" * len(update.new or update.old or "")
+        local = f"{update.new} {update.new}" if update.new else f"(delete) {absent}"
+        lines.append(f"{local} {update.ref} {update.old or absent}")
+    return as_lines(lines)
+
+
+def _git_runs_hooks(clone: Clone) -> bool:
+    """Hooks declared in git's settings exist only where `git hook list` does."""
+    return clone.runner.attempt("hook", "list", "pre-push").ok

@@ -1,0 +1,77 @@
+"""Reading objects, many to a process."""
+
+from collections.abc import Collection, Iterable, Sequence
+
+from stacktool.git.clone import Clone, as_lines
+from stacktool.git.runner import decode
+from stacktool.model.commit import Commit
+
+# The first is rewritten with the commit; the others would no longer verify.
+_DROPPED_HEADERS = {b"committer", b"gpgsig", b"gpgsig-sha256", b"mergetag"}
+
+
+def present(clone: Clone, oids: Collection[str]) -> set[str]:
+    """Which commits are here. Unlike `cat-file`, this never makes a partial clone fetch."""
+    if not oids:
+        return set()
+    options = ["--no-walk", "--ignore-missing", "--missing=allow-any", "--stdin"]
+    return set(clone.runner.run("rev-list", *options, stdin=as_lines(oids)).text.split())
+
+
+def read_commits(clone: Clone, oids: Iterable[str]) -> dict[str, Commit]:
+    wanted = list(dict.fromkeys(oids))
+    raws = _read_objects(clone, wanted, "commit")
+    return {oid: _parse(oid, raw) for oid, raw in zip(wanted, raws, strict=True) if raw is not None}
+
+
+def read_file(clone: Clone, commit: str, path: str) -> bytes | None:
+    return _read_objects(clone, [f"{commit}:{path}"], "blob")[0]
+
+
+def list_files(clone: Clone, commit: str, folders: Sequence[str]) -> list[str]:
+    """The regular files right inside these folders, which end in `/`; `.` is the root."""
+    listing = clone.runner.run("ls-tree", "-z", "--full-tree", commit, "--", *folders).stdout
+    entries = (entry.partition("\t") for entry in decode(listing).split("\0"))
+    return [path for about, _, path in entries if about.startswith("100")]
+
+
+def _read_objects(clone: Clone, names: Sequence[str], kind: str) -> list[bytes | None]:
+    if not names:
+        return []
+    output = clone.runner.run("cat-file", "--batch", stdin=as_lines(names)).stdout
+    contents: list[bytes | None] = []
+    position = 0
+    for _ in names:
+        end = output.index(b"\n", position)
+        header, position = decode(output[position:end]).split(" "), end + 1
+        if not header[-1].isdigit():
+            contents.append(None)
+            continue
+        size = int(header[-1])
+        contents.append(output[position : position + size] if header[1] == kind else None)
+        position += size + 1
+    return contents
+
+
+def _parse(oid: str, raw: bytes) -> Commit:
+    head, _, message = raw.partition(b"\n\n")
+    headers: list[bytes] = []
+    for line in head.split(b"\n"):
+        if line.startswith(b" "):
+            headers[-1] += b"\n" + line
+        elif line:
+            headers.append(line)
+    tree, parents, author, encoding, others = "", [], b"", None, []
+    for header in headers:
+        name, _, value = header.partition(b" ")
+        if name == b"tree":
+            tree = decode(value)
+        elif name == b"parent":
+            parents.append(decode(value))
+        elif name == b"author":
+            author = value
+        elif name == b"encoding":
+            encoding = decode(value)
+        elif name not in _DROPPED_HEADERS:
+            others.append(header)
+    return Commit(oid, tree, tuple(parents), author, message, encoding, tuple(others))

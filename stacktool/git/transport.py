@@ -1,0 +1,108 @@
+"""Fetching and pushing. Refspecs and push defaults in the user's settings play no part."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from stacktool.errors import AuthError, RefusedError, RemoteError, StacktoolError, UnsettledError
+from stacktool.git.clone import Clone, as_lines
+from stacktool.git.runner import Finished
+
+_REF_CAP = re.compile(r"can ?not update more than ([0-9]+) branches")
+_NOT_AUTHENTICATED = re.compile(
+    r"Authentication failed|could not read (?:Username|Password)|Permission denied \(publickey"
+)
+_NOT_PERMITTED = re.compile(r"Permission to \S+ denied|returned error: 403|Write access .* not")
+_RULE_VIOLATION = re.compile(r"GH0[0-9][0-9]|refusing to allow|hook declined|push declined")
+_MISCONFIGURED = re.compile(r"certificate|Could not resolve|Host key verification")
+
+
+@dataclass(frozen=True)
+class RefUpdate:
+    """Moves a branch only if it is still at `old`. None means that it does not exist."""
+
+    branch: str
+    old: str | None
+    new: str | None
+
+    @property
+    def ref(self) -> str:
+        return f"refs/heads/{self.branch}"
+
+
+class Transport:
+    def __init__(self, clone: Clone, remote: str) -> None:
+        self._clone = clone
+        self._remote = remote
+        self._refs_per_push: int | None = None
+
+    def fetch(self, oids: Collection[str], deepen: int | None = None) -> None:
+        """Bring commits in by id, so that no ref moves and no race can change what arrives."""
+        options = ["--quiet", "--no-tags", "--no-prune", "--refmap=", "--no-write-fetch-head"]
+        options += ["--recurse-submodules=no", "--no-auto-maintenance", "--stdin"]
+        options += [f"--deepen={deepen}"] if deepen else []
+        fetched = self._run("fetch", *options, "--", self._remote, stdin=as_lines(oids))
+        if not fetched.ok:
+            raise self._failure("fetch", fetched)
+
+    def push(self, groups: Sequence[Sequence[RefUpdate]]) -> None:
+        """One atomic push, unless the remote caps refs per push; then groups stay together."""
+        pending = [list(group) for group in groups if group]
+        while pending:
+            batch, rest = _take(pending, self._refs_per_push)
+            pushed = self._push(batch)
+            cap = _REF_CAP.search(pushed.stderr)
+            if pushed.ok:
+                pending = rest
+            elif cap and 0 < int(cap[1]) < len(batch):
+                self._refs_per_push = int(cap[1])
+            else:
+                raise self._failure("push", pushed)
+
+    def _push(self, updates: Sequence[RefUpdate]) -> Finished:
+        # The caller has run the pre-push hook, once for all the pushes of a command.
+        options = ["--porcelain", "--atomic", "--no-verify", "--no-follow-tags"]
+        options += ["--recurse-submodules=no"]
+        leases = [f"--force-with-lease={update.ref}:{update.old or ''}" for update in updates]
+        refspecs = [f"{update.new or ''}:{update.ref}" for update in updates]
+        return self._run("push", *options, *leases, "--", self._remote, *refspecs)
+
+    def _run(self, *args: str, stdin: bytes = b"") -> Finished:
+        settings = {f"remote.{self._remote}.mirror": "false", "push.negotiate": "false"}
+        if "http.lowspeedlimit" not in self._clone.settings:
+            # Without these, git waits for ever on a connection that has gone silent.
+            settings |= {"http.lowSpeedLimit": "1", "http.lowSpeedTime": "120"}
+        options = [word for item in settings.items() for word in ("-c", "=".join(item))]
+        return self._clone.runner.attempt(*options, *args, stdin=stdin)
+
+    def _failure(self, verb: str, failed: Finished) -> StacktoolError:
+        rejected = [line.split("\t") for line in failed.text.split("\n") if line.startswith("!")]
+        reasons = [
+            f"{row[1].partition(':refs/heads/')[2]}: {row[2]}"
+            for row in rejected
+            if len(row) > 2 and "atomic" not in row[2]
+        ]
+        said = "\n".join(filter(None, [*reasons[:5], failed.stderr]))
+        message = f"git {verb} failed for remote {self._remote}:\n{said}"
+        if _NOT_AUTHENTICATED.search(said):
+            return AuthError(message, "Give git your credentials, as with `gh auth setup-git`.")
+        if _NOT_PERMITTED.search(said):
+            return RefusedError(message, "Check that git's credentials have write access.")
+        if _RULE_VIOLATION.search(said):
+            return RemoteError(message, "Meet the rule above, then run the same command again.")
+        return (RemoteError if _MISCONFIGURED.search(said) else UnsettledError)(message)
+
+
+def _take(
+    groups: list[list[RefUpdate]], cap: int | None
+) -> tuple[list[RefUpdate], list[list[RefUpdate]]]:
+    """The next push and what remains. A group above the cap is split from its end."""
+    if cap is not None and len(groups[0]) > cap:
+        first = len(groups[0]) % cap or cap
+        return groups[0][:first], [groups[0][first:], *groups[1:]]
+    batch: list[RefUpdate] = []
+    for index, group in enumerate(groups):
+        if cap is not None and len(batch) + len(group) > cap:
+            return batch, groups[index:]
+        batch += group
+    return batch, []

@@ -1,0 +1,94 @@
+"""Making commits without touching the index, the working tree or any ref."""
+
+import hashlib
+import re
+import tempfile
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from stacktool.errors import ConfigError, GitError
+from stacktool.git.clone import Clone, as_lines
+from stacktool.git.runner import decode, encode
+from stacktool.model.commit import Commit
+
+_IDENT = re.compile(r"(.*?) ?<([^<>]*)> (-?[0-9]+ [-+][0-9]+)")
+
+
+class CommitWriter:
+    """Unsigned commits are hashed here and stored together by `flush`, in one process."""
+
+    def __init__(self, clone: Clone, *, rehearsal: bool = False) -> None:
+        self._clone = clone
+        self._rehearsal = rehearsal
+        self._signs = clone.is_enabled("commit.gpgsign") and not rehearsal
+        self._unstored: dict[str, bytes] = {}
+
+    @cached_property
+    def _committer(self) -> bytes:
+        found = self._clone.runner.attempt("var", "GIT_COMMITTER_IDENT")
+        if not found.ok:
+            raise ConfigError(
+                "git does not know your name and email address.",
+                "Set them with `git config user.name NAME` and `git config user.email ADDRESS`.",
+            )
+        return found.stdout.rstrip(b"\n")
+
+    def create(self, tree: str, parents: tuple[str, ...], message: str) -> Commit:
+        return self.write(Commit("", tree, parents, self._committer, encode(message)))
+
+    def write(self, draft: Commit) -> Commit:
+        """The draft's author and message, with the current user as its committer."""
+        if self._signs:
+            return self._write_signed(draft)
+        headers = [
+            b"tree " + encode(draft.tree),
+            *(b"parent " + encode(parent) for parent in draft.parents),
+            b"author " + draft.author,
+            b"committer " + self._committer,
+            *([b"encoding " + encode(draft.encoding)] if draft.encoding else []),
+            *draft.other_headers,
+        ]
+        raw = b"\n".join(headers) + b"\n\n" + draft.raw_message
+        algorithm = "sha1" if len(draft.tree) == 40 else "sha256"
+        oid = hashlib.new(algorithm, b"commit %d\0%b" % (len(raw), raw)).hexdigest()
+        self._unstored[oid] = raw
+        return replace(draft, oid=oid)
+
+    def flush(self) -> None:
+        if self._rehearsal or not self._unstored:
+            return
+        with tempfile.TemporaryDirectory(prefix="stacktool-") as folder:
+            paths = [Path(folder, oid) for oid in self._unstored]
+            for path, raw in zip(paths, self._unstored.values(), strict=True):
+                path.write_bytes(raw)
+            options = ["-w", "-t", "commit", "--no-filters", "--stdin-paths"]
+            stored = self._clone.runner.run(
+                "hash-object", *options, stdin=as_lines(map(str, paths))
+            )
+        if stored.text.split() != list(self._unstored):
+            raise GitError("git stored the new commits under unexpected ids.")
+        self._unstored.clear()
+
+    def _write_signed(self, draft: Commit) -> Commit:
+        if not (author := _IDENT.fullmatch(decode(draft.author))):
+            raise GitError(f"The author line of {draft.label} is malformed.")
+        # commit-tree would "repair" bytes that are not UTF-8 unless an encoding is declared.
+        is_utf8 = draft.raw_message.decode(errors="ignore").encode() == draft.raw_message
+        encoding = draft.encoding or (None if is_utf8 else "ISO-8859-1")
+        signed = self._clone.runner.attempt(
+            *("-c", f"i18n.commitEncoding={encoding or 'UTF-8'}", "commit-tree", "-S", draft.tree),
+            *(word for parent in draft.parents for word in ("-p", parent)),
+            stdin=draft.raw_message,
+            env={
+                "GIT_AUTHOR_NAME": author[1],
+                "GIT_AUTHOR_EMAIL": author[2],
+                "GIT_AUTHOR_DATE": f"@{author[3]}",
+            },
+        )
+        if not signed.ok:
+            raise ConfigError(
+                f"commit.gpgSign is set, but git could not sign a commit:\n{signed.stderr}",
+                "Make `git commit -S` work, then run the same command again.",
+            )
+        return replace(draft, oid=signed.text, encoding=encoding, other_headers=())

@@ -1,0 +1,98 @@
+"""Everything that the rest of stacktool may ask of GitHub."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from stacktool.github import reads
+from stacktool.github.connection import Connection
+from stacktool.github.feedback import read_feedback
+from stacktool.github.graphql import MUTATIONS_PER_REQUEST, GraphQL, Mutation, batches, in_parallel
+from stacktool.model.pull import Feedback, NewPull, PullEdit, PullRequest, Repository
+from stacktool.model.remote import RepoId
+
+if TYPE_CHECKING:
+    from stacktool.github.rest import Rest
+
+
+class GitHub:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._graphql = GraphQL(connection)
+
+    @cached_property
+    def rest(self) -> "Rest":
+        from stacktool.github.rest import Rest
+
+        return Rest(self._connection)
+
+    @property
+    def token_source(self) -> str:
+        return self._connection.token.source
+
+    def close(self) -> None:
+        self._connection.close()
+        if "rest" in vars(self):
+            self.rest.close()
+
+    def viewer(self) -> str:
+        return reads.viewer(self._graphql)
+
+    def survey(self, repo: RepoId) -> reads.Survey:
+        return reads.Survey(self._graphql, repo)
+
+    def branches_under(self, repo: RepoId, prefix: str) -> list[str]:
+        return list(reads.branches_under(self._graphql, repo, prefix))
+
+    def commit_message(self, repo: RepoId, oid: str) -> str | None:
+        return reads.commit_message(self._graphql, repo, oid)
+
+    def feedback(self, repo: RepoId, heads: Mapping[int, str]) -> dict[int, Feedback]:
+        return read_feedback(self._graphql, repo, heads)
+
+    def create_pulls(self, repository: Repository, pulls: Sequence[NewPull]) -> list[int]:
+        """Returns their numbers, which rise in the order given."""
+        return self._graphql.mutate([_creation(repository, pull) for pull in pulls])
+
+    def edit_pulls(
+        self, repo: RepoId, numbers: Sequence[int], edit: Callable[[PullRequest], PullEdit | None]
+    ) -> None:
+        """GitHub has no conditional edit, so each batch is reread just before it is written."""
+
+        def edit_batch(batch: Sequence[int]) -> None:
+            edits = map(edit, reads.read_pulls(self._graphql, repo, batch))
+            self._graphql.mutate([_update(wanted) for wanted in edits if wanted])
+
+        in_parallel(edit_batch, batches(numbers, MUTATIONS_PER_REQUEST))
+
+    def close_pulls(self, pulls: Sequence[PullRequest]) -> None:
+        self._switch("closePullRequest", "close", pulls)
+
+    def reopen_pulls(self, pulls: Sequence[PullRequest]) -> None:
+        self._switch("reopenPullRequest", "reopen", pulls)
+
+    def mark_ready(self, pulls: Sequence[PullRequest]) -> None:
+        self._switch("markPullRequestReadyForReview", "publish", pulls)
+
+    def _switch(self, name: str, verb: str, pulls: Sequence[PullRequest]) -> None:
+        self._graphql.mutate(
+            [Mutation(name, {"pullRequestId": p.node_id}, f"{verb} #{p.number}") for p in pulls]
+        )
+
+
+def _creation(repository: Repository, pull: NewPull) -> Mutation:
+    fields = {
+        "repositoryId": repository.node_id,
+        "baseRefName": pull.slot.base,
+        "headRefName": pull.slot.head,
+        "title": pull.title,
+        "body": pull.body,
+        "draft": pull.draft,
+    }
+    return Mutation("createPullRequest", fields, f"open a pull request for {pull.slot.head}")
+
+
+def _update(edit: PullEdit) -> Mutation:
+    fields = {"pullRequestId": edit.pull.node_id, "title": edit.title, "body": edit.body}
+    changed = {name: value for name, value in fields.items() if value is not None}
+    return Mutation("updatePullRequest", changed, f"edit #{edit.pull.number}")

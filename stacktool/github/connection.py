@@ -1,0 +1,172 @@
+"""Sending one request: what is retried, what is waited out, and what is an error."""
+
+import math
+import re
+import threading
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import requests
+
+from stacktool import __version__
+from stacktool.errors import AuthError, ConfigError, RemoteError, UnsettledError
+from stacktool.github.tokens import Token, how_to_get_token
+from stacktool.model.runtime import Clock, Progress
+
+REST_VERSION = "2022-11-28"
+USER_AGENT = f"stacktool/{__version__}"
+TIMEOUT_SECONDS = 30
+
+_READ_PAUSES = (0.5, 2.0)
+_RATE_LIMIT_WAITS = 6
+_LONGEST_WAIT_SECONDS = 3700
+_RATE_LIMIT_TEXT = re.compile(r"rate limit|abuse detection|submitted too quickly", re.IGNORECASE)
+_CA_VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE", "GIT_SSL_CAINFO")
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: int
+    headers: Mapping[str, str]  # names in lower case
+    body: Any  # None if it was not JSON
+
+    @property
+    def message(self) -> str:
+        body = self.body if isinstance(self.body, dict) else {}
+        details = (e.get("message") if isinstance(e, dict) else e for e in body.get("errors") or ())
+        return " ".join(str(part) for part in (body.get("message"), *details) if part)
+
+
+def is_rate_limit(error: Mapping[str, Any]) -> bool:
+    """For one entry of a GraphQL reply's `errors`."""
+    return error.get("type") in {"RATE_LIMITED", "RATE_LIMIT"} or bool(
+        _RATE_LIMIT_TEXT.search(str(error.get("message")))
+    )
+
+
+class Connection:
+    def __init__(
+        self, host: str, token: Token, env: Mapping[str, str], clock: Clock, progress: Progress
+    ) -> None:
+        self.host = host
+        self.token = token
+        self.ca_bundle = next(filter(None, map(env.get, _CA_VARIABLES)), None)
+        self._clock = clock
+        self._progress = progress
+        self._pause = threading.Lock()
+        self._session = requests.Session()
+        self._session.headers["User-Agent"] = USER_AGENT
+        # As `auth` rather than a header, or requests would prefer an entry in ~/.netrc.
+        self._session.auth = self._authorize
+
+    def _authorize(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
+        request.headers["Authorization"] = f"Bearer {self.token.secret}"
+        return request
+
+    def close(self) -> None:
+        self._session.close()
+
+    def post(self, url: str, payload: object, *, writes: bool) -> Reply:
+        def attempt() -> Reply:
+            response = self._session.post(
+                url,
+                json=payload,
+                timeout=TIMEOUT_SECONDS,
+                verify=self.ca_bundle or True,
+                allow_redirects=False,
+            )
+            try:
+                body = response.json()
+            except ValueError:
+                body = None
+            headers = {name.lower(): value for name, value in response.headers.items()}
+            return Reply(response.status_code, headers, body)
+
+        return self.send(attempt, writes=writes)
+
+    def send(self, attempt: Callable[[], Reply], *, writes: bool) -> Reply:
+        """A write is repeated only when GitHub has said that it did not carry it out."""
+        pauses = iter(() if writes else _READ_PAUSES)
+        waits = 0
+        while True:
+            try:
+                reply = self._once(attempt)
+            except UnsettledError as error:
+                if (pause := next(pauses, None)) is not None:
+                    self._clock.sleep(pause)
+                    continue
+                raise (error if writes else RemoteError(error.message)) from error.__cause__
+            if not _was_turned_away(reply):
+                return reply
+            self.wait_out(reply, waits)
+            waits += 1
+
+    def wait_out(self, reply: Reply, earlier_waits: int) -> None:
+        seconds = self._seconds_to_wait(reply.headers, earlier_waits)
+        if earlier_waits >= _RATE_LIMIT_WAITS or seconds > _LONGEST_WAIT_SECONDS:
+            raise RemoteError(
+                f"GitHub's rate limit has not lifted: {self.redact(reply.message)}",
+                "Wait for an hour, then run the same command again; it continues from here.",
+            )
+        end = self._clock.now() + seconds
+        with self._pause:
+            while (left := end - self._clock.now()) > 0:
+                self._progress.waiting("GitHub's rate limit", math.ceil(left))
+                self._clock.sleep(min(left, 1))
+            self._progress.waiting("GitHub's rate limit", 0)
+
+    def redact(self, text: str) -> str:
+        return text.replace(self.token.secret, "***")
+
+    def _once(self, attempt: Callable[[], Reply]) -> Reply:
+        with self._pause:  # Send nothing while another thread waits out a rate limit.
+            pass
+        try:
+            reply = attempt()
+        except requests.RequestException as error:
+            if "CERTIFICATE_VERIFY_FAILED" in str(error):
+                raise RemoteError(
+                    f"The TLS certificate of {self.host} is not trusted.",
+                    "If it comes from a private CA, name the CA's file in REQUESTS_CA_BUNDLE.",
+                ) from error
+            raise UnsettledError(f"No answer from {self.host}: {_cause(error)}.") from error
+        except OSError as error:
+            raise ConfigError(str(error), f"Check {' and '.join(_CA_VARIABLES)}.") from error
+        if reply.status == 401:
+            raise AuthError(
+                f"{self.host} rejected the token from {self.token.source}; it may have expired.",
+                how_to_get_token(self.host),
+            )
+        if reply.status >= 500:
+            raise UnsettledError(f"{self.host} answered with HTTP {reply.status}.")
+        return reply
+
+    def _seconds_to_wait(self, headers: Mapping[str, str], earlier_waits: int) -> float:
+        if (told := headers.get("retry-after", "")).isdecimal():
+            return max(int(told), 1)
+        reset = headers.get("x-ratelimit-reset", "")
+        if headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal():
+            # The floor grows, in case our clock runs ahead of GitHub's.
+            return max(int(reset) - self._clock.now(), 0) + float(3**earlier_waits)
+        return float(60 * 2**earlier_waits)
+
+
+def _was_turned_away(reply: Reply) -> bool:
+    if reply.status == 200 and isinstance(reply.body, dict) and not reply.body.get("data"):
+        return any(map(is_rate_limit, reply.body.get("errors") or ()))
+    if reply.status == 403:
+        is_spent = reply.headers.get("x-ratelimit-remaining") == "0"
+        is_told = "retry-after" in reply.headers
+        return is_spent or is_told or bool(_RATE_LIMIT_TEXT.search(reply.message))
+    return reply.status == 429
+
+
+def _cause(error: BaseException) -> str:
+    """The innermost reason, without the layers that requests and urllib3 wrap around it."""
+    if isinstance(error, requests.Timeout):
+        return f"timed out after {TIMEOUT_SECONDS} s"
+    proxy = "the proxy failed: " if isinstance(error, requests.exceptions.ProxyError) else ""
+    while inner := error.__cause__ or error.__context__:
+        error = inner
+    return proxy + (getattr(error, "strerror", None) or str(error) or type(error).__name__)

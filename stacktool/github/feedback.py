@@ -1,0 +1,117 @@
+"""Reading reviews, threads and checks, every page of them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from stacktool.github.graphql import GraphQL, Json, literal
+from stacktool.github.reads import PAGE_INFO
+from stacktool.model.pull import Check, CheckState, Feedback, Review
+from stacktool.model.remote import RepoId
+
+_PASSING = {"SUCCESS", "NEUTRAL", "SKIPPED"}
+_REVIEW = "state author { login } authorCanPushToRepository commit { oid }"
+_CHECK = """__typename
+  ... on StatusContext { context state targetUrl createdAt }
+  ... on CheckRun { databaseId name status conclusion detailsUrl
+    checkSuite { app { slug } workflowRun { event workflow { name } } } }"""
+
+
+@dataclass(frozen=True)
+class _Listing:
+    """One paged connection: the fields that lead to it, and what to take from each node."""
+
+    owner: str
+    path: tuple[str, ...]
+    fields: str
+
+    def selection(self, cursor: str | None) -> str:
+        *outer, name = self.path
+        page = f"first: 100, after: {literal(cursor)}"
+        inner = f"{name}({page}) {{ nodes {{ {self.fields} }} {PAGE_INFO} }}"
+        for field in reversed(outer):
+            inner = f"{field} {{ {inner} }}"
+        return f"{self.owner} {{ {inner} }}"
+
+    def page(self, node: Json | None) -> Json | None:
+        for field in self.path:
+            if not field.startswith("..."):
+                node = (node or {}).get(field)
+        return node
+
+
+def read_feedback(graphql: GraphQL, repo: RepoId, heads: Mapping[int, str]) -> dict[int, Feedback]:
+    """`heads` gives each PR's head commit, since the PR's own idea of it can lag a push."""
+    listings: dict[str, _Listing] = {}
+    for number, head in heads.items():
+        pull, commit = f"pullRequest(number: {number})", f"object(oid: {literal(head)})"
+        listings |= {
+            f"reviews{number}": _Listing(pull, ("latestOpinionatedReviews",), _REVIEW),
+            f"threads{number}": _Listing(pull, ("reviewThreads",), "isResolved"),
+            f"checks{number}": _Listing(
+                commit, ("... on Commit", "statusCheckRollup", "contexts"), _CHECK
+            ),
+        }
+    nodes = _read_all_pages(graphql, repo, listings)
+    return {
+        number: Feedback(
+            reviews=tuple(
+                _review(node)
+                for node in nodes[f"reviews{number}"]
+                if node["state"] in {"APPROVED", "CHANGES_REQUESTED"}
+            ),
+            checks=_newest_checks(nodes[f"checks{number}"]),
+            unresolved_threads=sum(not node["isResolved"] for node in nodes[f"threads{number}"]),
+        )
+        for number in heads
+    }
+
+
+def _read_all_pages(
+    graphql: GraphQL, repo: RepoId, listings: Mapping[str, _Listing]
+) -> dict[str, list[Json]]:
+    nodes: dict[str, list[Json]] = {alias: [] for alias in listings}
+    cursors: dict[str, str | None] = dict.fromkeys(listings)
+    while cursors:
+        data = graphql.look_up(
+            repo, [f"{alias}: {listings[alias].selection(at)}" for alias, at in cursors.items()]
+        )
+        pages = {alias: listings[alias].page(data[alias]) for alias in cursors}
+        cursors = {}
+        for alias, page in pages.items():
+            if page is not None:
+                nodes[alias] += filter(None, page["nodes"])
+                if page["pageInfo"]["hasNextPage"]:
+                    cursors[alias] = page["pageInfo"]["endCursor"]
+    return nodes
+
+
+def _review(node: Json) -> Review:
+    return Review(
+        author=(node["author"] or {}).get("login"),
+        approves=node["state"] == "APPROVED",
+        by_writer=node["authorCanPushToRepository"],
+        commit=(node["commit"] or {}).get("oid"),
+    )
+
+
+def _newest_checks(nodes: list[Json]) -> tuple[Check, ...]:
+    """GitHub keeps superseded runs in the list, so only the newest of each job counts."""
+    newest: dict[object, Check] = {}
+    statuses = [node for node in nodes if node["__typename"] == "StatusContext"]
+    for node in sorted(statuses, key=lambda status: status["createdAt"]):
+        is_pending = node["state"] in {"PENDING", "EXPECTED"}
+        state = _check_state(None if is_pending else node["state"])
+        newest[node["context"].lower()] = Check(node["context"], state, node["targetUrl"])
+    runs = [node for node in nodes if node["__typename"] == "CheckRun"]
+    for node in sorted(runs, key=lambda run: run["databaseId"] or 0):
+        state = _check_state(node["conclusion"] if node["status"] == "COMPLETED" else None)
+        newest[node["name"], repr(node["checkSuite"])] = Check(
+            node["name"], state, node["detailsUrl"]
+        )
+    return tuple(newest.values())
+
+
+def _check_state(conclusion: str | None) -> CheckState:
+    if conclusion is None:
+        return CheckState.PENDING
+    return CheckState.PASSED if conclusion in _PASSING else CheckState.FAILED

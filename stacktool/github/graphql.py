@@ -1,0 +1,180 @@
+"""GraphQL in batches that stay within GitHub's limits, with its partial answers sorted out."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from stacktool.errors import ConfigError, RefusedError, RemoteError, UnsettledError
+from stacktool.github.connection import Connection, Reply, is_rate_limit
+from stacktool.model.remote import RepoId, graphql_url
+
+LOOKUPS_PER_REQUEST = 10
+MUTATIONS_PER_REQUEST = 5
+REQUESTS_IN_FLIGHT = 5
+
+Json = dict[str, Any]
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_DENIED = {"FORBIDDEN", "INSUFFICIENT_SCOPES"}
+_DEFINITE = {"UNPROCESSABLE", "NOT_FOUND", *_DENIED}
+_TOKEN_HINT = "Give the token access to this repository's pull requests; see `stacktool auth`."
+
+
+@dataclass(frozen=True)
+class Mutation:
+    name: str
+    input: Mapping[str, object]
+    purpose: str  # completes "GitHub refused to ..."
+
+
+class _TooHeavyError(RemoteError):
+    pass
+
+
+def literal(text: str | None) -> str:
+    return json.dumps(text, ensure_ascii=False)
+
+
+def repository_field(repo: RepoId) -> str:
+    return f"repository(owner: {literal(repo.owner)}, name: {literal(repo.name)})"
+
+
+def batches(items: Sequence[Item], size: int) -> list[Sequence[Item]]:
+    return [items[start : start + size] for start in range(0, len(items), size)]
+
+
+def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    if len(items) < 2:
+        return [work(item) for item in items]
+    pool = ThreadPoolExecutor(REQUESTS_IN_FLIGHT)
+    try:
+        results = list(pool.map(work, items))
+    except Exception:
+        pool.shutdown(cancel_futures=True)  # Let writes in flight end before anyone looks again.
+        raise
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+    return results
+
+
+class GraphQL:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def query(self, selection: str) -> Json:
+        """What does not exist comes back as None. Any other gap in the answer is an error."""
+        for waits in range(100):
+            reply = self._post({"query": f"query {{ {selection} }}"}, writes=False)
+            errors = [e for e in reply.body.get("errors") or () if e.get("type") != "NOT_FOUND"]
+            if not any(map(is_rate_limit, errors)):
+                break
+            self._connection.wait_out(reply, waits)
+        data: Json | None = reply.body.get("data")
+        # A token may be unable to see who wrote a review, or a repository that a link names.
+        errors = [e for e in errors if not _is_optional(e.get("path") or ())]
+        if data is not None and not errors:
+            return data
+        said = self._connection.redact(reply.message)
+        if any(error.get("type") in _DENIED for error in errors):
+            raise RefusedError(f"GitHub denied access: {said}", _TOKEN_HINT)
+        raise _TooHeavyError(f"GitHub could not answer: {said}")
+
+    def look_up(self, repo: RepoId, lookups: Sequence[str], once: str = "", root: str = "") -> Json:
+        """Each lookup is a few aliased fields of the repository.
+
+        `once` (more such fields) and `root` (top-level fields) go with the first request only.
+        The answers come back in one dictionary.
+        """
+        groups = batches(lookups, LOOKUPS_PER_REQUEST) or [[]]
+        jobs = [(groups[0], once, root), *((group, "", "") for group in groups[1:])]
+        parts = in_parallel(lambda job: self._look_up_batch(repo, *job), jobs)
+        return {alias: value for part in parts for alias, value in part.items()}
+
+    def _look_up_batch(self, repo: RepoId, lookups: Sequence[str], once: str, root: str) -> Json:
+        try:
+            data = self.query(f"{root} {repository_field(repo)} {{ {once} {' '.join(lookups)} }}")
+        except _TooHeavyError:
+            if len(lookups) < 2:
+                raise
+            half = len(lookups) // 2
+            lower = self._look_up_batch(repo, lookups[:half], once, root)
+            return lower | self._look_up_batch(repo, lookups[half:], "", "")
+        if (fields := data.pop("repository")) is None:
+            raise ConfigError(
+                f"{repo.host} has no repository {repo.slug} that your token can see.",
+                "Check the remote with `git remote -v`, and the account with `stacktool auth`.",
+            )
+        return {**data, **fields}
+
+    def mutate(self, mutations: Sequence[Mutation]) -> list[int]:
+        """Carry these out in order. Returns the number of the PR that each concerned."""
+        return [
+            number
+            for batch in batches(mutations, MUTATIONS_PER_REQUEST)
+            for number in self._mutate_batch(batch)
+        ]
+
+    def _mutate_batch(self, batch: Sequence[Mutation]) -> list[int]:
+        numbers: dict[str, int] = {}
+        pending = {f"m{index}": mutation for index, mutation in enumerate(batch)}
+        waits = 0
+        while pending:
+            reply = self._post(_mutation_request(pending), writes=True)
+            data, errors = reply.body.get("data") or {}, reply.body.get("errors") or []
+            for alias, mutation in list(pending.items()):
+                if pull := (data.get(alias) or {}).get("pullRequest"):
+                    numbers[alias] = pull["number"]
+                    del pending[alias]
+                    waits = 0
+                    continue
+                own = [error for error in errors if (error.get("path") or [alias])[0] == alias]
+                if not any(map(is_rate_limit, own)):
+                    raise self._rejection(mutation, own[0] if own else {})
+            if pending:
+                self._connection.wait_out(reply, waits)
+                waits += 1
+        return [numbers[f"m{index}"] for index in range(len(batch))]
+
+    def _rejection(self, mutation: Mutation, error: Json) -> RemoteError:
+        said = self._connection.redact(str(error.get("message", "no reason given")))
+        message = f"GitHub refused to {mutation.purpose}: {said}"
+        if error.get("type") in _DENIED:
+            return RemoteError(message, _TOKEN_HINT)
+        if "Draft pull requests are not supported" in said:
+            return RemoteError(message, "Run `stacktool submit` without --draft.")
+        is_race = "already exists" in said or "sha can't be blank" in said
+        is_definite = error.get("type") in _DEFINITE and not is_race
+        return RemoteError(message) if is_definite else UnsettledError(message)
+
+    def _post(self, payload: Json, *, writes: bool) -> Reply:
+        host = self._connection.host
+        reply = self._connection.post(graphql_url(host), payload, writes=writes)
+        if reply.status == 200 and isinstance(reply.body, dict):
+            return reply
+        said = self._connection.redact(reply.message)
+        if reply.status == 403:
+            raise RemoteError(f"{host} denied the request: {said or 'HTTP 403'}", _TOKEN_HINT)
+        raise RemoteError(
+            f"{graphql_url(host)} does not answer like GitHub (HTTP {reply.status}). {said}",
+            "If the API is on another host, name it with `git config stacktool.host HOST`.",
+        )
+
+
+def _is_optional(path: Sequence[object]) -> bool:
+    return bool(path) and (path[-1] in ("author", "parent") or str(path[0]).startswith("maybe_"))
+
+
+def _mutation_request(mutations: Mapping[str, Mutation]) -> Json:
+    parameters = ", ".join(
+        f"${alias}: {mutation.name[0].upper()}{mutation.name[1:]}Input!"
+        for alias, mutation in mutations.items()
+    )
+    fields = " ".join(
+        f"{alias}: {mutation.name}(input: ${alias}) {{ pullRequest {{ number }} }}"
+        for alias, mutation in mutations.items()
+    )
+    variables = {alias: mutation.input for alias, mutation in mutations.items()}
+    return {"query": f"mutation({parameters}) {{ {fields} }}", "variables": variables}

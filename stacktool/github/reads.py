@@ -1,0 +1,173 @@
+"""Reading a repository, its branches and its pull requests."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+
+from stacktool.github.graphql import GraphQL, Json, literal, repository_field
+from stacktool.model.layout import Slot
+from stacktool.model.pull import PullRequest, PullState, Repository
+from stacktool.model.remote import RepoId
+
+PAGE_INFO = "pageInfo { hasNextPage endCursor }"
+
+_PULL = """{ id number url title body state isDraft author { login }
+  headRefName baseRefName headRefOid isCrossRepository }"""
+_REPOSITORY = """id nameWithOwner viewerPermission isArchived isFork parent { nameWithOwner }
+  defaultBranchRef { name target { oid } }"""
+_NEWEST_FIRST = "orderBy: {field: CREATED_AT, direction: DESC}"
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """A PR, a slot's branches, or both. A slot alone also finds the PRs opened from it."""
+
+    number: int | None = None
+    slot: Slot | None = None
+
+
+class Survey:
+    """What GitHub has answered so far. Asking again for something known costs nothing."""
+
+    def __init__(self, graphql: GraphQL, repo: RepoId) -> None:
+        self._graphql = graphql
+        self._repo = repo
+        self._repository: Repository | None = None
+        self._is_ours = {repo.key: True}
+        self.pulls: dict[int, PullRequest | None] = {}
+        self.tips: dict[str, str | None] = {}
+        self.opened_from: dict[Slot, list[PullRequest]] = {}
+
+    @property
+    def repository(self) -> Repository:
+        if self._repository is None:
+            self.ask()
+        assert self._repository is not None
+        return self._repository
+
+    def is_this_repository(self, repo: RepoId) -> bool:
+        """True for its present name, and for earlier ones that were asked about."""
+        return self._is_ours.get(repo.key, False)
+
+    def ask(
+        self,
+        lookups: Collection[Lookup] = (),
+        branches: Collection[str] = (),
+        names: Collection[RepoId] = (),
+    ) -> None:
+        aliases: dict[int | str | Slot, str] = {}
+
+        def field(key: int | str | Slot) -> str:
+            if key in aliases or key in self.pulls or key in self.tips or key in self.opened_from:
+                return ""
+            aliases[key] = f"a{len(aliases)}"
+            return f"{aliases[key]}: {_selection(key)} "
+
+        once = "".join(map(field, branches))
+        units = [unit for lookup in lookups if (unit := "".join(map(field, _keys(lookup))))]
+        unknown = list({repo.key: repo for repo in names if repo.key not in self._is_ours}.values())
+        root = "".join(
+            f"maybe_{index}: {repository_field(repo)} {{ id }} "
+            for index, repo in enumerate(unknown)
+        )
+        if self._repository is None:
+            once, root = f"{once}{_REPOSITORY}", f"{root}viewer {{ login }}"
+        elif not (once or units or root):
+            return
+        data = self._graphql.look_up(self._repo, units, once or "id", root)
+        if self._repository is None:
+            self._learn_repository(data)
+        for index, repo in enumerate(unknown):
+            self._is_ours[repo.key] = (data[f"maybe_{index}"] or {}).get("id") == (
+                self.repository.node_id
+            )
+        for key, alias in aliases.items():
+            self._learn(key, data[alias])
+
+    def _learn(self, key: int | str | Slot, node: Json | None) -> None:
+        if isinstance(key, int):
+            self.pulls[key] = _pull(node) if node else None
+        elif isinstance(key, str):
+            self.tips[key] = node["target"]["oid"] if node else None
+        else:
+            pulls = [_pull(found) for found in (node or {}).get("nodes", ()) if found]
+            self.opened_from[key] = [pull for pull in pulls if pull.slot == key]
+            self.pulls |= {pull.number: pull for pull in pulls}
+
+    def _learn_repository(self, data: Json) -> None:
+        trunk = data["defaultBranchRef"]
+        self._repo = RepoId(self._repo.host, *data["nameWithOwner"].split("/"))
+        self._is_ours[self._repo.key] = True
+        self._repository = Repository(
+            node_id=data["id"],
+            id=self._repo,
+            viewer=data["viewer"]["login"],
+            # GitHub gives no permission for an app's token; the push will tell.
+            viewer_can_push=data["viewerPermission"] in {None, "WRITE", "MAINTAIN", "ADMIN"},
+            is_archived=data["isArchived"],
+            fork_of=(
+                (data["parent"] or {}).get("nameWithOwner", "another repository")
+                if data["isFork"]
+                else None
+            ),
+            default_branch=trunk and trunk["name"],
+        )
+        if trunk:
+            self.tips[trunk["name"]] = trunk["target"]["oid"]
+
+
+def viewer(graphql: GraphQL) -> str:
+    return str(graphql.query("viewer { login }")["viewer"]["login"])
+
+
+def read_pulls(graphql: GraphQL, repo: RepoId, numbers: Sequence[int]) -> list[PullRequest]:
+    data = graphql.look_up(repo, [f"p{number}: {_selection(number)}" for number in numbers])
+    return [_pull(node) for number in numbers if (node := data[f"p{number}"])]
+
+
+def branches_under(graphql: GraphQL, repo: RepoId, prefix: str) -> Iterator[str]:
+    cursor = None
+    while True:
+        arguments = f"refPrefix: {literal('refs/heads/' + prefix)}, after: {literal(cursor)}"
+        selection = f"refs({arguments}, first: 100) {{ nodes {{ name }} {PAGE_INFO} }}"
+        page = graphql.look_up(repo, [selection])["refs"]
+        yield from (prefix + node["name"] for node in page["nodes"] if node)
+        if not page["pageInfo"]["hasNextPage"]:
+            return
+        cursor = page["pageInfo"]["endCursor"]
+
+
+def commit_message(graphql: GraphQL, repo: RepoId, oid: str) -> str | None:
+    selection = f"object(oid: {literal(oid)}) {{ ... on Commit {{ message }} }}"
+    message: str | None = (graphql.look_up(repo, [selection])["object"] or {}).get("message")
+    return message
+
+
+def _keys(lookup: Lookup) -> list[int | str | Slot]:
+    pull = lookup.number or lookup.slot
+    return [*([pull] if pull else []), *(lookup.slot.branches if lookup.slot else [])]
+
+
+def _selection(key: int | str | Slot) -> str:
+    if isinstance(key, int):
+        return f"pullRequest(number: {key}) {_PULL}"
+    if isinstance(key, str):
+        return f"ref(qualifiedName: {literal('refs/heads/' + key)}) {{ target {{ oid }} }}"
+    arguments = f"headRefName: {literal(key.head)}, first: 10, {_NEWEST_FIRST}"
+    return f"pullRequests({arguments}) {{ nodes {_PULL} }}"
+
+
+def _pull(node: Json) -> PullRequest:
+    return PullRequest(
+        node_id=node["id"],
+        number=node["number"],
+        url=node["url"],
+        title=node["title"],
+        raw_body=node["body"] or "",
+        state=PullState(node["state"].lower()),
+        is_draft=node["isDraft"],
+        author=(node["author"] or {}).get("login"),
+        head=node["headRefName"],
+        base=node["baseRefName"],
+        head_oid=node["headRefOid"],
+        from_fork=node["isCrossRepository"],
+    )

@@ -1,0 +1,69 @@
+"""The calls that only REST offers, through PyGithub. Imported on demand: it is slow to load."""
+
+from collections.abc import Mapping, Sequence
+
+from github import Auth, Github, GithubException
+
+from stacktool.errors import UnsettledError
+from stacktool.github.connection import (
+    REST_VERSION,
+    TIMEOUT_SECONDS,
+    USER_AGENT,
+    Connection,
+    Reply,
+)
+from stacktool.model.remote import RepoId, rest_url
+
+
+class Rest:
+    """Each method returns GitHub's reason if it declined, and None if all went well."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._github = Github(
+            auth=Auth.Token(connection.token.secret),
+            base_url=rest_url(connection.host),
+            api_version=REST_VERSION,
+            user_agent=USER_AGENT,
+            timeout=TIMEOUT_SECONDS,
+            verify=connection.ca_bundle or True,
+            # Its default repeats a POST after a 502.
+            retry=None,
+            seconds_between_requests=0,
+            seconds_between_writes=0,
+        )
+
+    def close(self) -> None:
+        self._github.close()
+
+    def request_reviews(self, repo: RepoId, number: int, names: Sequence[str]) -> str | None:
+        """A name is a login, or ORG/TEAM."""
+        request = {
+            "reviewers": [name for name in names if "/" not in name],
+            "team_reviewers": [name.partition("/")[2] for name in names if "/" in name],
+        }
+        return self._post(f"/repos/{repo.slug}/pulls/{number}/requested_reviewers", request)
+
+    def add_labels(self, repo: RepoId, number: int, labels: Sequence[str]) -> str | None:
+        return self._post(f"/repos/{repo.slug}/issues/{number}/labels", {"labels": list(labels)})
+
+    def _post(self, path: str, request: Mapping[str, object]) -> str | None:
+        def attempt() -> Reply:
+            try:
+                headers, body = self._github.requester.requestJsonAndCheck(
+                    "POST", path, input=request
+                )
+            except GithubException as error:
+                return Reply(error.status, error.headers or {}, error.data)
+            except RuntimeError as error:  # How PyGithub meets a redirect that it will not follow.
+                raise UnsettledError("The repository was moved just now.") from error
+            # It hands back a 307 as if it were the result.
+            is_redirect = isinstance(body, dict) and body.get("message") == "Moved Permanently"
+            return Reply(307 if is_redirect else 200, headers, body)
+
+        reply = self._connection.send(attempt, writes=True)
+        if reply.status == 307:
+            raise UnsettledError("The repository was renamed just now.")
+        if reply.status == 200:
+            return None
+        return self._connection.redact(reply.message) or f"HTTP {reply.status}"

@@ -1,0 +1,1 @@
+"""Pure values and parsers. Nothing here runs git or opens a socket."""

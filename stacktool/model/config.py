@@ -1,0 +1,141 @@
+"""`.stacktool.toml`, the team's settings."""
+
+import tomllib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Any
+
+from stacktool.errors import ConfigError
+from stacktool.model import limits
+
+CONFIG_FILE = ".stacktool.toml"
+CONFIG_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Config:
+    approvals: int = 1
+    keep_stale_approvals: bool = False
+
+
+@dataclass(frozen=True)
+class _Value:
+    expected: str
+    accepts: Callable[[Any], bool]
+
+
+@dataclass(frozen=True)
+class _Named:
+    """A table of tables whose names the team chooses."""
+
+    entry: Mapping[str, "_Shape"]
+
+
+@dataclass(frozen=True)
+class _Repeated:
+    entry: Mapping[str, "_Shape"]
+
+
+_Shape = _Value | _Named | _Repeated | Mapping[str, "_Shape"]
+
+
+def _one_of(*choices: str) -> _Value:
+    return _Value(" or ".join(f'"{choice}"' for choice in choices), lambda value: value in choices)
+
+
+_TEXT = _Value("a string", lambda value: isinstance(value, str))
+_COUNT = _Value("a whole number, 0 or more", lambda value: type(value) is int and value >= 0)
+_TEXTS = _Value(
+    "a list of strings", lambda value: isinstance(value, list) and all(map(_TEXT.accepts, value))
+)
+_SCHEMA: _Shape = {
+    "version": _Value(
+        f"{CONFIG_VERSION} (a higher version needs a newer stacktool)",
+        lambda value: type(value) is int and value == CONFIG_VERSION,
+    ),
+    "revisions": {"source": _one_of("external", "pull-request", "phabricator")},
+    "land": {
+        "approvals": _COUNT,
+        "stale_approvals": _one_of("dismiss", "keep"),
+        "via": _one_of("auto", "push", "merge", "external"),
+        "message": _one_of("plain", "phabricator"),
+        "rules": _Repeated({"name": _TEXT, "paths": _TEXTS, "approvers": _TEXTS, "checks": _TEXTS}),
+    },
+    "platforms": _Named({"cpp": _TEXT, "jinja": _TEXT, "python": _TEXT}),
+    "ci": {
+        "lanes": _Named(
+            {
+                "accelerator": _one_of("cuda", "rocm", "tpu", "cpu"),
+                "executor": _one_of("local", "actions", "slurm"),
+                "paths": _TEXTS,
+                "inputs": _TEXTS,
+                "run": _TEXT,
+                "timeout_minutes": _Value(
+                    "a number above 0", lambda value: type(value) in (int, float) and value > 0
+                ),
+            }
+        )
+    },
+}
+
+
+class _InvalidError(Exception):
+    pass
+
+
+def parse_config(raw: bytes, origin: str) -> Config:
+    """`origin` says in errors which copy of the file this is."""
+    hint = f"Correct {CONFIG_FILE}; docs/configuration.md lists its settings."
+    if len(raw) > limits.CONFIG_BYTES:
+        raise ConfigError(f"{origin} is larger than the limit of 1 MiB.", hint)
+    try:
+        is_utf16 = raw.startswith((b"\xff\xfe", b"\xfe\xff"))
+        table = tomllib.loads(raw.decode("utf-16" if is_utf16 else "utf-8-sig"))
+        _check(table, _SCHEMA, "")
+    except UnicodeDecodeError as error:
+        raise ConfigError(f"{origin} is not UTF-8 text.", "Save the file as UTF-8.") from error
+    except (ValueError, RecursionError) as error:
+        raise ConfigError(f"{origin} is not valid TOML: {error}", hint) from error
+    except _InvalidError as error:
+        raise ConfigError(f"{origin}: {error}", hint) from error
+    land = table.get("land", {})
+    return Config(
+        approvals=land.get("approvals", Config.approvals),
+        keep_stale_approvals=land.get("stale_approvals") == "keep",
+    )
+
+
+def _check(value: object, shape: _Shape, path: str) -> None:
+    if isinstance(shape, _Value):
+        if not shape.accepts(value):
+            raise _InvalidError(f"{path} must be {shape.expected}, not {value!r:.60}.")
+    elif isinstance(shape, _Repeated):
+        if not isinstance(value, list):
+            raise _InvalidError(f"{path} must be written as [[{path}]].")
+        for entry in value:
+            _check(entry, shape.entry, path)
+    elif not isinstance(value, dict):
+        raise _InvalidError(f"{path} must be a table.")
+    else:
+        prefix = f"{path}." if path else ""
+        for key, entry in value.items():
+            if isinstance(shape, _Named):
+                _check(entry, shape.entry, prefix + key)
+            elif key in shape:
+                _check(entry, shape[key], prefix + key)
+            else:
+                raise _InvalidError(f"unknown key {prefix}{key}. {_suggestion(key, shape, prefix)}")
+
+
+def _suggestion(key: str, shape: Mapping[str, _Shape], prefix: str) -> str:
+    nested = {
+        inner: f"{outer}.{inner}"
+        for outer, table in shape.items()
+        if isinstance(table, Mapping)
+        for inner in table
+    }
+    paths = nested | {name: name for name in shape}
+    if close := get_close_matches(key.lower()[:100], list(paths), n=1):
+        return f"Did you mean {prefix}{paths[close[0]]}?"
+    return f"Known keys here: {', '.join(shape)}."

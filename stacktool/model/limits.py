@@ -1,0 +1,12 @@
+"""Sizes past which stacktool refuses, asks or cuts."""
+
+STACK_COMMITS = 500
+NEW_PULLS_UNASKED = 50
+MESSAGE_BYTES = 1 << 20
+CONFIG_BYTES = 1 << 20
+
+# GitHub's own, in characters.
+TITLE_LENGTH = 256
+BODY_LENGTH = 65_536
+# The rest of the body is kept free for the stack list and the marker.
+DESCRIPTION_LENGTH = 64_000

@@ -1,0 +1,106 @@
+"""What GitHub says about a repository and its pull requests."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+
+from stacktool.model.body import Body
+from stacktool.model.layout import Slot
+from stacktool.model.remote import RepoId
+
+
+@dataclass(frozen=True)
+class Repository:
+    node_id: str
+    id: RepoId
+    viewer: str
+    viewer_can_push: bool
+    is_archived: bool
+    fork_of: str | None
+    default_branch: str | None
+
+
+class PullState(StrEnum):
+    OPEN = "open"
+    CLOSED = "closed"
+    MERGED = "merged"
+
+
+@dataclass(frozen=True)
+class PullRequest:
+    node_id: str
+    number: int
+    url: str
+    title: str
+    raw_body: str
+    state: PullState
+    is_draft: bool
+    author: str | None
+    head: str
+    base: str
+    head_oid: str
+    from_fork: bool
+
+    @property
+    def is_open(self) -> bool:
+        return self.state is PullState.OPEN
+
+    @property
+    def slot(self) -> Slot | None:
+        return None if self.from_fork else Slot.of_head(self.head)
+
+    @cached_property
+    def body(self) -> Body:
+        return Body(self.raw_body, self.number)
+
+
+@dataclass(frozen=True)
+class NewPull:
+    slot: Slot
+    title: str
+    body: str
+    draft: bool
+
+
+@dataclass(frozen=True)
+class PullEdit:
+    """None leaves a field alone."""
+
+    pull: PullRequest
+    title: str | None
+    body: str | None
+
+
+@dataclass(frozen=True)
+class Review:
+    """A reviewer's latest approval or request for changes."""
+
+    author: str | None
+    approves: bool
+    by_writer: bool
+    commit: str | None
+
+
+class CheckState(StrEnum):
+    PASSED = "passed"
+    PENDING = "pending"
+    FAILED = "failed"
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    state: CheckState
+    url: str | None
+
+
+@dataclass(frozen=True)
+class Feedback:
+    """What people and machines have said about a pull request."""
+
+    reviews: tuple[Review, ...]
+    checks: tuple[Check, ...]
+    unresolved_threads: int
+
+    def checks_in(self, state: CheckState) -> list[Check]:
+        return [check for check in self.checks if check.state is state]

@@ -1,0 +1,181 @@
+"""The three-way merge between a commit's words and its pull request's."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Self
+
+from stacktool.model import limits
+from stacktool.model.body import Body, Marker, without_markers
+from stacktool.model.message import Message
+from stacktool.model.pull import PullEdit, PullRequest
+from stacktool.model.revision import RevisionField
+from stacktool.model.text import digest, normalize
+
+# (base, ours, theirs) to the merged text, or None where they overlap.
+TextMerge = Callable[[str, str, str], str | None]
+
+_CUT_NOTE = "\n\n*(Cut to fit GitHub. The commit message has the whole text.)*"
+
+
+@dataclass(frozen=True)
+class PullText:
+    title: str
+    description: str
+
+    @classmethod
+    def of_message(cls, message: Message) -> Self:
+        return cls(message.title, without_markers(message.description))
+
+    @classmethod
+    def of_pull(cls, pull: PullRequest) -> Self:
+        """A template that nobody has filled in counts as no description."""
+        marker, description = pull.body.marker, pull.body.description
+        is_template = marker is not None and marker.template == digest(description)
+        return cls(pull.title.strip(), "" if is_template else description)
+
+    def cut_to_fit(self) -> Self:
+        title, description = self.title, self.description
+        if len(title) > limits.TITLE_LENGTH:
+            title = title[: limits.TITLE_LENGTH - 1] + "…"
+        if len(description) > limits.DESCRIPTION_LENGTH:
+            description = description[: limits.DESCRIPTION_LENGTH - len(_CUT_NOTE)] + _CUT_NOTE
+        return type(self)(title, description)
+
+    def marker(self, source: str | None) -> Marker:
+        return Marker(digest(self.title), digest(self.description), source)
+
+    @property
+    def digests(self) -> str:
+        return f"{digest(self.title)}.{digest(self.description)}"
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """What is known of the text from which both sides started."""
+
+    assumed: Marker  # stands in where the body has no marker
+    descriptions: Mapping[str, str]  # earlier descriptions by their digest
+    synced: str | None = None  # digests of web text that the commit has taken in since
+
+    def marker_of(self, pull: PullRequest) -> Marker:
+        return pull.body.marker or self.assumed
+
+
+@dataclass(frozen=True)
+class Merged:
+    """Where both sides changed the same words, the text is the web's."""
+
+    text: PullText
+    title_conflict: bool = False
+    description_conflict: bool = False
+
+    @property
+    def conflicts(self) -> list[str]:
+        return ["title"] * self.title_conflict + ["description"] * self.description_conflict
+
+
+def merge_texts(local: PullText, pull: PullRequest, baseline: Baseline, merge: TextMerge) -> Merged:
+    web, marker = PullText.of_pull(pull), baseline.marker_of(pull)
+    synced_title, _, synced_description = (baseline.synced or "").partition(".")
+    title = _sole_edit(local.title, web.title, marker.title, synced_title)
+    description = _sole_edit(
+        local.description, web.description, marker.description, synced_description
+    )
+    if description is None and (base := baseline.descriptions.get(marker.description)):
+        description = merge(base, local.description, web.description)
+    text = PullText(
+        web.title if title is None else title,
+        web.description if description is None else normalize(description),
+    )
+    return Merged(text, title is None, description is None)
+
+
+def _sole_edit(local: str, web: str, base_digest: str, synced_digest: str) -> str | None:
+    """The side that changed, or None if both did."""
+    if local == web or digest(local) == base_digest:
+        return web
+    return local if digest(web) in (base_digest, synced_digest) else None
+
+
+@dataclass(frozen=True)
+class Wording:
+    """What a submitted commit wants its PR to say."""
+
+    text: PullText
+    revision: RevisionField | None
+    source: str
+    template: str
+    overwrite: bool = False
+
+    def first_body(self) -> str:
+        revision = self.revision.spelling if self.revision else None
+        return Body.draft(self.text.description or self.template, revision, self.marker())
+
+    def marker(self) -> Marker:
+        marker = self.text.marker(self.source)
+        if self.template and not self.text.description:
+            shown = Body(Body.draft(self.template, None, marker), 0).description
+            return replace(marker, template=digest(shown))
+        return marker
+
+
+@dataclass(frozen=True)
+class TextOutcome:
+    edit: PullEdit | None
+    reworded: bool
+    conflicts: list[str]
+    overflows: bool
+
+
+@dataclass(frozen=True)
+class TextIntent:
+    """A wish for a PR's text that can be applied to whatever the text is by then."""
+
+    baseline: Baseline
+    wording: Wording | None = None
+    stack: tuple[int, ...] | None = None
+    pin_baseline: bool = False
+
+    def resolve(self, pull: PullRequest, merge: TextMerge) -> TextOutcome:
+        title, body, conflicts = pull.title, pull.body, list[str]()
+        marker = self.baseline.marker_of(pull)
+        if self.wording:
+            title, body, marker, conflicts = self._reword(self.wording, pull, merge)
+        reworded = title != pull.title or body != pull.body
+        if self.stack is not None:
+            body = body.with_stack(self.stack)
+        # A body without a marker gets one only when it is written to anyway.
+        if self.pin_baseline or body != pull.body or marker != self.baseline.marker_of(pull):
+            body = body.with_marker(marker)
+        if len(body.text) > limits.BODY_LENGTH and self.stack is not None:
+            body = body.with_stack([pull.number])
+        if len(body.text) > limits.BODY_LENGTH:
+            return TextOutcome(None, False, conflicts, overflows=True)
+        edit = PullEdit(
+            pull, None if title == pull.title else title, None if body == pull.body else body.text
+        )
+        is_needed = edit.title is not None or edit.body is not None
+        return TextOutcome(edit if is_needed else None, reworded, conflicts, overflows=False)
+
+    def _reword(
+        self, wording: Wording, pull: PullRequest, merge: TextMerge
+    ) -> tuple[str, Body, Marker, list[str]]:
+        web, old, new = PullText.of_pull(pull), self.baseline.marker_of(pull), wording.marker()
+        merged = (
+            Merged(wording.text)
+            if wording.overwrite
+            else merge_texts(wording.text, pull, self.baseline, merge)
+        )
+        body, marker = pull.body, old
+        if merged.text.description != web.description:
+            kept_revision = body.revisions[0].spelling if body.revisions else None
+            body = body.with_description(merged.text.description or wording.template, kept_revision)
+            marker = replace(marker, template=new.template)
+        if wording.revision or body.revisions:
+            body = body.with_revision(wording.revision or body.revisions[0])
+        if not merged.title_conflict:
+            marker = replace(marker, title=new.title)
+        if not merged.description_conflict and new.description != old.description:
+            marker = replace(marker, description=new.description, source=new.source)
+        title = pull.title if merged.text.title == web.title else merged.text.title
+        return title, body, marker, merged.conflicts

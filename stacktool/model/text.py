@@ -1,0 +1,55 @@
+"""Line-level helpers that keep every byte, and the digest that names a text."""
+
+import hashlib
+import re
+from collections.abc import Collection, Sequence
+
+_LINE = re.compile(r"[^\n]*\n|[^\n]+")
+_LEADING_BLANK_LINES = re.compile(r"\A(?:[ \t]*+\n)+")
+# Python keeps an undecodable byte B as U+DC00+B. Like git, read such a byte as Latin-1.
+_ESCAPED_BYTES = {0xDC00 + byte: byte for byte in range(0x80, 0x100)}
+
+
+def split_lines(text: str) -> list[str]:
+    """Split at newlines alone, unlike `str.splitlines`, and keep them."""
+    return _LINE.findall(text)
+
+
+def is_blank(line: str) -> bool:
+    return not line.strip(" \t\r\n")
+
+
+def drop_lines(lines: Sequence[str], indexes: Collection[int]) -> list[str]:
+    """Remove lines. A paragraph that vanishes takes the blank lines above it along."""
+    dropped = set(indexes)
+    kept: list[str] = []
+    for index, line in enumerate(lines):
+        if index not in dropped:
+            kept.append(line)
+        elif index + 1 == len(lines) or is_blank(lines[index + 1]):
+            while kept and is_blank(kept[-1]):
+                kept.pop()
+    return kept
+
+
+def readable(text: str) -> str:
+    """Valid Unicode for a text that may hold undecodable bytes."""
+    return text.translate(_ESCAPED_BYTES)
+
+
+def normalize(text: str) -> str:
+    """The form in which texts are compared: LF endings and no blank edges."""
+    return _LEADING_BLANK_LINES.sub("", readable(text).replace("\r\n", "\n")).rstrip()
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode("utf-8", "surrogatepass")).hexdigest()[:10]
+
+
+def parse_fields(text: str) -> dict[str, str]:
+    """Read `key=value` words, the form of our trailer and of the marker in a PR body."""
+    return dict(word.split("=", 1) for word in text.split() if "=" in word)
+
+
+def format_fields(**fields: object) -> str:
+    return " ".join(f"{key}={value}" for key, value in fields.items() if value is not None)

@@ -1,0 +1,101 @@
+"""Apply: carry out a plan's steps. The caller holds the clone's lock."""
+
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from typing import TypeVar, assert_never
+
+from stacktool.errors import UnsettledError
+from stacktool.git import diffs
+from stacktool.model.layout import Slot
+from stacktool.model.pull import PullEdit, PullRequest, Repository
+from stacktool.model.pull_text import TextIntent, TextOutcome
+from stacktool.model.words import counted
+from stacktool.repo import steps
+from stacktool.repo.context import Context
+from stacktool.repo.journal import Journal
+
+Result = TypeVar("Result")
+
+_PAUSES_BETWEEN_LOOKS = (0.5, 2.0, 5.0)
+
+
+def until_settled(context: Context, look_plan_apply: Callable[[], Result]) -> Result:
+    """After a lost answer or a lost race, start from a fresh look rather than repeat the write."""
+    for pause in _PAUSES_BETWEEN_LOOKS:
+        try:
+            return look_plan_apply()
+        except UnsettledError:
+            context.progress.working("Checking what went through")
+            context.clock.sleep(pause)
+    return look_plan_apply()
+
+
+class Applier:
+    """Carries out steps, and keeps what they brought to light."""
+
+    def __init__(self, context: Context, journal: Journal, command: str) -> None:
+        self._context = context
+        self._journal = journal
+        self._command = command
+        self.head_now: str | None = None
+        self.opened: dict[Slot, int] = {}
+        self.texts: dict[int, TextOutcome] = {}
+        self.declined: list[str] = []
+
+    def move_head(self, step: steps.MoveHead) -> None:
+        self._journal.record_move(self._command, step.head.ref, step.head.oid, step.new)
+        self._context.clone.move_head(step.head, step.new, f"stacktool {self._command}")
+        self.head_now = step.new
+
+    def apply(self, repository: Repository, plan: Iterable[steps.Step]) -> None:
+        for step in plan:
+            self._apply(repository, step)
+
+    def _apply(self, repository: Repository, step: steps.Step) -> None:
+        github, working = self._context.github, self._context.progress.working
+        match step:
+            case steps.MoveHead():
+                self.move_head(step)
+            case steps.BeginAttempts(attempts):
+                self._journal.begin(attempts)
+            case steps.SettleAttempts(slots):
+                self._journal.settle(slots)
+            case steps.Push(groups):
+                working("Pushing")
+                self._context.transport.push(groups)
+            case steps.CreatePulls(pulls):
+                working(f"Opening {counted(len(pulls), 'pull request')}")
+                numbers = github.create_pulls(repository, pulls)
+                self.opened |= zip((pull.slot for pull in pulls), numbers, strict=True)
+            case steps.EditPulls(intents):
+                working(f"Updating the text of {counted(len(intents), 'pull request')}")
+                github.edit_pulls(repository.id, list(intents), partial(self._edit, intents))
+            case steps.RequestReviews(number, names):
+                working(f"Requesting reviews of #{number}")
+                self._request_reviews(repository, number, names)
+            case steps.AddLabels(number, labels):
+                working(f"Labelling #{number}")
+                if reason := github.rest.add_labels(repository.id, number, labels):
+                    self.declined.append(f"#{number} could not be labelled: {reason}")
+            case steps.ReopenPulls(pulls):
+                github.reopen_pulls(pulls)
+            case steps.ClosePulls(pulls):
+                github.close_pulls(pulls)
+            case steps.MarkReady(pulls):
+                github.mark_ready(pulls)
+            case _:
+                assert_never(step)
+
+    def _edit(self, intents: Mapping[int, TextIntent], pull: PullRequest) -> PullEdit | None:
+        outcome = intents[pull.number].resolve(pull, partial(diffs.merge_text, self._context.clone))
+        self.texts[pull.number] = outcome
+        return outcome.edit
+
+    def _request_reviews(self, repository: Repository, number: int, names: tuple[str, ...]) -> None:
+        if not (reason := self._context.github.rest.request_reviews(repository.id, number, names)):
+            return
+        if len(names) == 1:
+            self.declined.append(f"{names[0]} could not be asked to review #{number}: {reason}")
+            return
+        for name in names:  # One bad name makes GitHub turn down all of them.
+            self._request_reviews(repository, number, (name,))

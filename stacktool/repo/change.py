@@ -1,0 +1,97 @@
+"""One commit of the stack, with all that GitHub holds for it."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from stacktool.git.diffs import TreePair
+from stacktool.model.commit import Commit
+from stacktool.model.layout import Slot
+from stacktool.model.message import Message
+from stacktool.model.pull import PullRequest
+from stacktool.model.tracking import Claim, Stamp
+
+
+@dataclass(frozen=True)
+class Branches:
+    """The tips of a slot's branches. None for one that does not exist."""
+
+    slot: Slot
+    base: Commit | None = None
+    head: Commit | None = None
+    orig: Commit | None = None
+    # The version of base that head contains. Behind base while a submit is half done.
+    merge_base: Commit | None = None
+
+    @property
+    def tips(self) -> dict[str, Commit]:
+        pairs = zip(self.slot.branches, (self.base, self.head, self.orig), strict=True)
+        return {branch: commit for branch, commit in pairs if commit}
+
+    @property
+    def shown(self) -> TreePair | None:
+        """The diff that the PR displays."""
+        return (self.merge_base.tree, self.head.tree) if self.merge_base and self.head else None
+
+    @property
+    def submitted(self) -> Claim:
+        """The tracking trailers on `orig`."""
+        claims = self.orig.message.claims if self.orig else ()
+        return next((claim for claim in reversed(claims) if claim.is_full), Claim())
+
+
+class Landing(Enum):
+    NONE = auto()
+    LANDED = auto()
+    CHANGED_SINCE = auto()
+
+
+@dataclass(frozen=True)
+class Change:
+    commit: Commit
+    parent_tree: str
+    # Its own tracking trailers; empty for a commit that has none or only copied them.
+    claim: Claim
+    # Trailers to take out when the commit is next stamped: its own, copied and squashed ones.
+    spent_claims: tuple[Claim, ...] = ()
+    pull: PullRequest | None = None
+    branches: Branches | None = None
+    squashed: tuple[int, ...] = ()
+    copied_from: int | None = None
+    landing: Landing = Landing.NONE
+
+    @property
+    def stamp(self) -> Stamp | None:
+        return self.claim.stamp
+
+    @property
+    def message(self) -> Message:
+        """The author's own words."""
+        return self.commit.message.without(self.spent_claims)
+
+    @property
+    def trees(self) -> TreePair:
+        return self.parent_tree, self.commit.tree
+
+    @property
+    def is_empty(self) -> bool:
+        return self.parent_tree == self.commit.tree
+
+    @property
+    def number(self) -> int | None:
+        if self.pull:
+            return self.pull.number
+        return self.claim.link.number if self.claim.link else None
+
+    @property
+    def slot(self) -> Slot | None:
+        return self.branches.slot if self.branches else self.claim.recorded.slot
+
+    @property
+    def name(self) -> str:
+        return f"#{self.number}" if self.number else self.commit.label
+
+    @property
+    def revisions(self) -> list[str]:
+        """Every distinct id in the commit and then the PR. More than one is a mistake."""
+        fields = self.commit.message.revisions + (self.pull.body.revisions if self.pull else [])
+        return list(dict.fromkeys(field.id for field in fields))

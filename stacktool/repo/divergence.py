@@ -1,0 +1,114 @@
+"""Work on a PR's branches that the local commit does not have."""
+
+from dataclasses import dataclass
+from itertools import takewhile
+
+from stacktool.git import diffs, history, objects
+from stacktool.git.clone import Clone
+from stacktool.model.commit import Commit
+from stacktool.model.tracking import tree_mark
+from stacktool.repo.change import Branches, Change
+from stacktool.repo.journal import Attempt
+from stacktool.repo.snapshot import Snapshot
+
+
+@dataclass(frozen=True)
+class PushedOn:
+    """Commits that were pushed straight to a base or head branch, oldest first."""
+
+    branch: str
+    commits: tuple[Commit, ...]
+
+
+@dataclass(frozen=True)
+class Resubmitted:
+    """A submit that this commit does not descend from."""
+
+    commit: Commit
+    branch: str
+
+
+Divergence = PushedOn | Resubmitted
+
+
+def find_divergence(clone: Clone, snapshot: Snapshot, change: Change) -> Divergence | None:
+    branches = change.branches
+    if branches is None or branches.head is None:
+        return None
+    attempts = _own_attempts(snapshot, change, branches)
+    if change.pull and (orig := branches.orig):
+        is_stale = _has_newer_code(clone, change, branches, orig, attempts)
+        if is_stale or _has_newer_words(clone, change, branches, orig, attempts):
+            return Resubmitted(orig, branches.slot.orig)
+    base = branches.base
+    if (
+        base
+        and base != branches.merge_base
+        and (pushed := _pushed_on(clone, snapshot, change, base))
+    ):
+        return PushedOn(branches.slot.base, pushed)
+    head = branches.head
+    expected = {change.claim.source_id, branches.orig and branches.orig.tree, change.commit.tree}
+    if head.tree in expected or any(attempt.tree == head.tree for attempt in attempts):
+        return None
+    if head.message.is_poisoned:
+        return Resubmitted(head, branches.slot.head) if change.pull else None
+    pushed = _pushed_on(clone, snapshot, change, head)
+    return PushedOn(branches.slot.head, pushed) if pushed else None
+
+
+def _own_attempts(snapshot: Snapshot, change: Change, branches: Branches) -> list[Attempt]:
+    """Interrupted pushes of this very commit, which must not look like a colleague's."""
+    start = (change.claim.source_id, change.claim.recorded.text)
+    return [
+        attempt
+        for attempt in snapshot.attempts
+        if attempt.place == branches.slot and (attempt.from_tree, attempt.from_text) == start
+    ]
+
+
+def _has_newer_code(
+    clone: Clone, change: Change, branches: Branches, orig: Commit, attempts: list[Attempt]
+) -> bool:
+    if orig.tree == change.commit.tree and branches.shown in (None, change.trees):
+        return False
+    if any(attempt.tree == orig.tree for attempt in attempts):
+        return False
+    if change.claim.source_id is None:
+        return not history.was_checked_out(clone, orig.oid)
+    submitted = branches.submitted
+    if change.claim.source_id != (submitted.source_id or orig.tree):
+        # The same tree may have been reached twice, but then on the same parent.
+        on = submitted.recorded.on
+        return orig.tree != change.commit.tree or on not in (None, tree_mark(change.parent_tree))
+    # A colleague's split or squash can move the start of the change and leave its end.
+    ours, theirs = change.claim.recorded.on, submitted.recorded.on
+    return bool(ours and theirs) and theirs not in (ours, tree_mark(change.parent_tree))
+
+
+def _has_newer_words(
+    clone: Clone, change: Change, branches: Branches, orig: Commit, attempts: list[Attempt]
+) -> bool:
+    theirs = orig.message.digest
+    known = {change.commit.message.digest, change.claim.recorded.text}
+    if theirs in known or any(attempt.text == theirs for attempt in attempts):
+        return False
+    if change.claim.recorded.text and branches.submitted.recorded.text == theirs:
+        return True
+    # ghstack leaves no digest, so only the reflog can tell whether it ran here.
+    return not history.was_checked_out(clone, orig.oid)
+
+
+def _pushed_on(clone: Clone, snapshot: Snapshot, change: Change, tip: Commit) -> tuple[Commit, ...]:
+    """The commits above the last one that was submitted, unless they are folded in."""
+    if tip.message.is_poisoned:
+        return ()
+    line = list(objects.read_commits(clone, snapshot.ancestry.first_parents(tip.oid)).values())
+    pushed = list(
+        takewhile(
+            lambda c: not c.message.is_poisoned and c.tree != change.claim.source_id, line[:-1]
+        )
+    )
+    if diffs.contains_change(clone, change.commit.tree, (line[len(pushed)].tree, tip.tree)):
+        return ()
+    return tuple(reversed(pushed))

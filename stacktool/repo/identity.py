@@ -1,0 +1,209 @@
+"""Which pull request a commit stands for. A quoted or copied link never takes one over."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from stacktool.errors import ConfigError, UsageError
+from stacktool.git import diffs
+from stacktool.git.clone import Clone
+from stacktool.model.commit import Commit
+from stacktool.model.layout import Slot
+from stacktool.model.pull import PullRequest
+from stacktool.model.remote import RepoId
+from stacktool.model.tracking import STAMP_VERSION, Claim, Stamp
+from stacktool.repo.cache import RepoCache
+from stacktool.repo.change import Branches, Change
+from stacktool.repo.context import Context
+from stacktool.repo.journal import Attempt
+from stacktool.repo.local_stack import LocalStack
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """GitHub's side of every claim in the stack."""
+
+    is_ours: Callable[[RepoId], bool]
+    pulls: Mapping[int, PullRequest | None]
+    opened_from: Mapping[Slot, Sequence[PullRequest]]
+    branches: Mapping[Slot, Branches]
+
+
+@dataclass(frozen=True)
+class _Match:
+    claim: Claim
+    pull: PullRequest | None = None
+    branches: Branches | None = None
+
+
+def linked_repo(claim: Claim, host: str) -> RepoId | None:
+    """The oldest spelling of a link names no host."""
+    return replace(claim.link.repo, host=claim.link.repo.host or host) if claim.link else None
+
+
+def identify(
+    clone: Clone, stack: LocalStack, evidence: Evidence, host: str, attempts: Sequence[Attempt]
+) -> list[Change]:
+    changes = []
+    for commit in stack.commits:
+        claims = _claims_here(commit, evidence.is_ours, host)
+        matches = [match for claim in claims if (match := _match(commit, claim, evidence))]
+        own = next((match for match in matches if match.pull), None) or next(iter(matches), None)
+        own = own or _Match(Claim())
+        squashed = [match for match in matches if match is not own and match.claim.is_full]
+        changes.append(
+            Change(
+                commit,
+                stack.parent_trees[commit.oid],
+                own.claim,
+                spent_claims=(own.claim, *(match.claim for match in squashed)),
+                pull=own.pull,
+                branches=own.branches,
+                squashed=tuple(match.pull.number for match in squashed if match.pull),
+            )
+        )
+    changes = _recover_lost_stamps(changes, evidence, attempts)
+    return _settle_copies(changes, lambda rivals: _truest(clone, rivals))
+
+
+def identify_offline(context: Context, stack: LocalStack) -> list[Change]:
+    """The best reading of the trailers without GitHub to check them against."""
+    names = {context.remote.repo.key, *RepoCache.load(context).other_names}
+    changes = []
+    for commit in stack.commits:
+        claims = _claims_here(commit, lambda repo: repo.key in names, context.remote.repo.host)
+        claims = [claim for claim in claims if claim.is_full]
+        if commit.message.revert_marks:
+            # The trailers of a revert's own PR close its message; any others are quoted.
+            last_line = len(commit.message.text.rstrip().split("\n")) - 1
+            claims = [claim for claim in claims if last_line in claim.line_numbers]
+        own = claims[0] if claims else Claim()
+        changes.append(Change(commit, stack.parent_trees[commit.oid], own, tuple(claims)))
+    return _settle_copies(changes, lambda rivals: max(rivals, key=_likeness_to_own_stamp))
+
+
+def _claims_here(commit: Commit, is_ours: Callable[[RepoId], bool], host: str) -> list[Claim]:
+    """Those that could be about this repository, the ones that a tool wrote first."""
+    claims = []
+    for claim in commit.message.claims:
+        if (repo := linked_repo(claim, host)) and not is_ours(repo):
+            continue
+        if claim.recorded.version > STAMP_VERSION:
+            raise ConfigError(
+                f"{commit.label} was submitted by a newer stacktool.", "Upgrade stacktool."
+            )
+        claims.append(claim)
+    return sorted(claims, key=lambda claim: not claim.is_full)
+
+
+def _match(commit: Commit, claim: Claim, evidence: Evidence) -> _Match | None:
+    """None where the claim is only text."""
+    if claim.link is None:
+        return _match_unlinked(claim, evidence)
+    pull = evidence.pulls.get(claim.link.number)
+    if pull is None:
+        if not claim.is_full or commit.message.revert_marks:
+            return None
+        raise UsageError(
+            f"{commit.label} names #{claim.link.number}, which does not exist.",
+            f"Detach it with `stacktool unlink {commit.short}` to open a new PR.",
+        )
+    branches = evidence.branches.get(pull.slot) if pull.slot else None
+    if branches and not pull.is_open and not (branches.head and _is_head_of(branches, pull)):
+        branches = None  # They are gone, or the slot has been reused.
+    orig = branches.orig if branches else None
+    titles = {pull.title, orig.message.title if orig else None}
+    is_kin = commit.message.title in titles or commit.tree in (orig and orig.tree, claim.source_id)
+    if not claim.is_full:
+        is_own = is_kin and pull.is_open and branches is not None
+    elif marks := commit.message.revert_marks:
+        is_own = is_kin or bool(orig and marks & orig.message.revert_marks)
+    else:
+        is_own = True
+    return _Match(claim, pull, branches) if is_own else None
+
+
+def _match_unlinked(claim: Claim, evidence: Evidence) -> _Match:
+    """A submit stamped this commit and was cut short. The head commit repeats the stamp's id."""
+    stamp = claim.stamp
+    if stamp is None or stamp.slot is None:
+        return _Match(claim)
+    branches = evidence.branches[stamp.slot]
+    if not branches.tips:
+        return _Match(claim, None, branches)
+    if not is_held_by(branches, stamp.id):
+        return _Match(replace(claim, stamp=replace(stamp, slot=None)))
+    return _Match(claim, pull_opened_from(branches, evidence), branches)
+
+
+def is_held_by(branches: Branches, change_id: str) -> bool:
+    claims = (claim for tip in branches.tips.values() for claim in tip.message.claims)
+    return any(claim.recorded.id == change_id for claim in claims)
+
+
+def pull_opened_from(branches: Branches, evidence: Evidence) -> PullRequest | None:
+    pulls = evidence.opened_from.get(branches.slot, ())
+    return next((pull for pull in pulls if pull.is_open or _is_head_of(branches, pull)), None)
+
+
+def _is_head_of(branches: Branches, pull: PullRequest) -> bool:
+    return branches.head is not None and branches.head.oid == pull.head_oid
+
+
+def _recover_lost_stamps(
+    changes: list[Change], evidence: Evidence, attempts: Iterable[Attempt]
+) -> list[Change]:
+    """After an interrupted first submit, `git commit --amend -m` wipes the stamp."""
+    held = {change.stamp.id for change in changes if change.stamp}
+    orphans = {a.tree: a for a in attempts if a.opens and a.change_id not in held}
+    recovered = []
+    for change in changes:
+        is_bare = change.claim == Claim() and not change.is_empty
+        if is_bare and (attempt := orphans.pop(change.commit.tree, None)):
+            stamp = Stamp(attempt.change_id, attempt.place, attempt.text)
+            match = _match_unlinked(Claim(source_id=attempt.tree, stamp=stamp), evidence)
+            change = replace(change, claim=match.claim, pull=match.pull, branches=match.branches)
+        recovered.append(change)
+    return recovered
+
+
+def _settle_copies(
+    changes: list[Change], choose: Callable[[Sequence[Change]], Change]
+) -> list[Change]:
+    """Where a split or a copied message has several commits claim one PR, one keeps it."""
+    rivals: dict[object, list[Change]] = defaultdict(list)
+    for change in changes:
+        if key := change.number or change.claim.recorded.id:
+            rivals[key].append(change)
+    losers: set[str] = set()
+    for group in rivals.values():
+        if len(group) > 1:
+            losers |= {change.commit.oid for change in group} - {choose(group).commit.oid}
+    return [
+        replace(change, claim=Claim(), pull=None, branches=None, copied_from=change.number)
+        if change.commit.oid in losers
+        else change
+        for change in changes
+    ]
+
+
+def _truest(clone: Clone, rivals: Sequence[Change]) -> Change:
+    """The one most like what the PR shows; among equals, the lowest."""
+    shown = rivals[0].branches.shown if rivals[0].branches else None
+    prints = diffs.fingerprints(clone, [*(c.trees for c in rivals), *([shown] if shown else [])])
+
+    def likeness(change: Change) -> tuple[bool, ...]:
+        orig = change.branches.orig if change.branches else None
+        return (
+            not change.is_empty,
+            shown is not None and prints[change.trees] == prints[shown],
+            orig is not None and orig.message.title == change.commit.message.title,
+            *_likeness_to_own_stamp(change),
+        )
+
+    return max(rivals, key=likeness)
+
+
+def _likeness_to_own_stamp(change: Change) -> tuple[bool, ...]:
+    is_same_text = change.claim.recorded.text == change.commit.message.digest
+    return is_same_text, change.commit.tree == change.claim.source_id

@@ -1,0 +1,94 @@
+"""What this clone has done, and what it was about to do when it was last interrupted."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from stacktool.errors import ConfigError
+from stacktool.model.layout import Slot
+from stacktool.repo.context import Context
+from stacktool.repo.state_files import read_state, write_state
+
+JOURNAL_VERSION = 1
+
+_KEPT = 200
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """A push that may have happened without the local commit having learnt of it."""
+
+    change_id: str
+    slot: str
+    tree: str
+    text: str
+    from_tree: str | None
+    from_text: str | None
+    opens: bool
+    branch: str
+
+    @property
+    def place(self) -> Slot | None:
+        return Slot.parse(self.slot)
+
+
+class Journal:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._path = context.state_dir / "journal.json"
+        state = read_state(self._path)
+        if isinstance(version := state.get("version"), int) and version > JOURNAL_VERSION:
+            raise ConfigError(f"{self._path} was written by a newer stacktool.", "Upgrade.")
+        try:
+            self.attempts = [_attempt(entry) for entry in state["attempts"]]
+            self._stacks = {ref: list(map(int, pulls)) for ref, pulls in state["stacks"].items()}
+            self._moves = list(state["moves"])
+        except (KeyError, TypeError, ValueError, AttributeError):
+            self.attempts, self._stacks, self._moves = [], {}, []
+
+    def pulls_on(self, ref: str) -> list[int]:
+        """The PRs that the branch held when it was last submitted."""
+        return self._stacks.get(ref, [])
+
+    def begin(self, attempts: Iterable[Attempt]) -> None:
+        if new := [attempt for attempt in attempts if attempt not in self.attempts]:
+            self.attempts = (self.attempts + new)[-10 * _KEPT :]
+            self._save()
+
+    def settle(self, slots: Collection[Slot | None]) -> None:
+        remaining = [attempt for attempt in self.attempts if attempt.place not in slots]
+        if remaining != self.attempts:
+            self.attempts = remaining
+            self._save()
+
+    def disown(self, slots: Collection[Slot | None]) -> None:
+        """These slots still need tidying, but no commit may be matched to them by its tree."""
+        attempts = [replace(a, tree="") if a.place in slots else a for a in self.attempts]
+        if attempts != self.attempts:
+            self.attempts = attempts
+            self._save()
+
+    def record_stack(self, ref: str, pulls: list[int]) -> None:
+        # A detached HEAD moves between stacks, so its last stack says nothing about the next.
+        if ref != "HEAD" and pulls != self.pulls_on(ref):
+            others = [(name, stack) for name, stack in self._stacks.items() if name != ref]
+            self._stacks = dict([*others[-_KEPT:], (ref, pulls)])
+            self._save()
+
+    def record_move(self, command: str, ref: str, old: str, new: str) -> None:
+        time = int(self._context.clock.now())
+        move = {"command": command, "time": time, "ref": ref, "old": old, "new": new}
+        self._moves = [*self._moves[-_KEPT:], move]
+        self._save()
+
+    def _save(self) -> None:
+        attempts = [asdict(attempt) for attempt in self.attempts]
+        state = {"attempts": attempts, "stacks": self._stacks, "moves": self._moves}
+        write_state(self._path, {"version": JOURNAL_VERSION, **state})
+
+
+def _attempt(entry: dict[str, Any]) -> Attempt:
+    attempt = Attempt(**entry)
+    if attempt.place is None or not isinstance(attempt.change_id, str):
+        raise ValueError(entry)
+    return attempt

@@ -1,0 +1,57 @@
+"""Which commits of the stack are on the trunk already."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from stacktool.git import diffs, history, objects
+from stacktool.git.clone import Clone
+from stacktool.repo.change import Change, Landing
+from stacktool.repo.local_stack import LocalStack
+
+_NUMBER_IN_TITLE = re.compile(r"\(#([0-9]+)\)$")
+
+
+def mark_landed(clone: Clone, stack: LocalStack, changes: Sequence[Change]) -> list[Change]:
+    trunk = stack.trunk.tip
+    if stack.fork_point is None or stack.fork_point.oid == trunk or all(map(_is_at_rest, changes)):
+        return list(changes)
+    picked = history.with_equal_patch_on(clone, trunk, stack.head.oid)
+    named = _landed_by_name(clone, stack, changes)
+
+    def landing(change: Change) -> Landing:
+        is_closed = change.pull is not None and not change.pull.is_open
+        is_picked = change.commit.oid in picked
+        if change.is_empty:
+            return Landing.LANDED if is_closed else Landing.NONE
+        # A picked change may have been reverted since, so the content decides.
+        if (is_closed or is_picked) and diffs.contains_change(clone, trunk, change.trees):
+            return Landing.LANDED
+        if is_closed and (is_picked or change.number in named):
+            is_as_submitted = change.commit.tree == change.claim.source_id
+            return Landing.LANDED if is_picked or is_as_submitted else Landing.CHANGED_SINCE
+        return Landing.NONE
+
+    return [replace(change, landing=landing(change)) for change in changes]
+
+
+def _is_at_rest(change: Change) -> bool:
+    orig = change.branches.orig if change.branches else None
+    return bool(change.pull and change.pull.is_open and orig and orig.oid == change.commit.oid)
+
+
+def _landed_by_name(clone: Clone, stack: LocalStack, changes: Sequence[Change]) -> set[int]:
+    """The closed PRs that a newer trunk commit names as its own."""
+    urls = {c.pull.url.lower(): c.pull.number for c in changes if c.pull and not c.pull.is_open}
+    if not urls:
+        return set()
+    phrases = [phrase for number in urls.values() for phrase in (f"/pull/{number}", f"(#{number})")]
+    oids = history.mentioning(clone, phrases, stack.trunk.tip, stack.head.oid)
+    numbers = set()
+    for commit in objects.read_commits(clone, oids).values():
+        if title := _NUMBER_IN_TITLE.search(commit.message.title):
+            numbers.add(int(title[1]))
+        links = (claim.link for claim in commit.message.claims if claim.link)
+        linked = (link.repo.pull_url(link.number).lower() for link in links)
+        numbers.update(urls[url] for url in linked if url in urls)
+    return numbers

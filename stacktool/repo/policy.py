@@ -1,0 +1,40 @@
+"""The team's files. What counts is their copy on the trunk."""
+
+from stacktool.errors import ConfigError
+from stacktool.git import objects
+from stacktool.git.clone import Clone
+from stacktool.model import limits
+from stacktool.model.config import CONFIG_FILE, Config, parse_config
+from stacktool.model.text import normalize
+from stacktool.repo.local_stack import Trunk
+
+_TEMPLATE_FOLDERS = (".github/", "", "docs/")
+_TEMPLATE_NAMES = ("pull_request_template.md", "pull_request_template.txt", "pull_request_template")
+
+
+def trunk_config(clone: Clone, trunk: Trunk) -> Config:
+    raw = objects.read_file(clone, trunk.tip, CONFIG_FILE)
+    return Config() if raw is None else parse_config(raw, f"{CONFIG_FILE} on {trunk.name}")
+
+
+def check_local_config(clone: Clone) -> None:
+    """The checkout's copy decides nothing, but a mistake should not wait for the trunk."""
+    if clone.worktree is None or not (path := clone.worktree / CONFIG_FILE).is_file():
+        return
+    try:
+        with path.open("rb") as file:
+            raw = file.read(limits.CONFIG_BYTES + 1)
+    except OSError as error:
+        raise ConfigError(f"{CONFIG_FILE} cannot be read: {error.strerror}.") from error
+    parse_config(raw, CONFIG_FILE)
+
+
+def pull_template(clone: Clone, trunk: Trunk) -> str:
+    """The repository's PR template, or nothing."""
+    folders = [folder or "." for folder in _TEMPLATE_FOLDERS]
+    paths = {path.lower(): path for path in objects.list_files(clone, trunk.tip, folders)}
+    wanted = (folder + name for folder in _TEMPLATE_FOLDERS for name in _TEMPLATE_NAMES)
+    if (path := next(filter(None, map(paths.get, wanted)), None)) is None:
+        return ""
+    raw = objects.read_file(clone, trunk.tip, path) or b""
+    return normalize(raw.decode("utf-8-sig", "surrogateescape"))[: limits.DESCRIPTION_LENGTH]

@@ -1,0 +1,209 @@
+"""Look: read git and GitHub into one frozen value. Objects may be fetched; no ref moves."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain
+
+from stacktool.errors import RefusedError, UsageError
+from stacktool.git import history, objects
+from stacktool.github.reads import Lookup, Survey
+from stacktool.model import limits
+from stacktool.model.commit import Ancestry, Commit
+from stacktool.model.layout import Slot
+from stacktool.model.pull import PullRequest, Repository
+from stacktool.model.remote import RepoId
+from stacktool.model.tracking import Claim
+from stacktool.repo.cache import RepoCache
+from stacktool.repo.change import Branches, Change
+from stacktool.repo.context import Context
+from stacktool.repo.identity import Evidence, identify, linked_repo
+from stacktool.repo.journal import Attempt, Journal
+from stacktool.repo.landed import mark_landed
+from stacktool.repo.local_stack import LocalStack, StackReader, Trunk
+
+_DEEPEN_STEPS = (32, 512, 8192)
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    repository: Repository
+    stack: LocalStack
+    changes: tuple[Change, ...]
+    evidence: Evidence
+    ancestry: Ancestry  # of the base and head branches
+    attempts: tuple[Attempt, ...]
+    recorded: tuple[int, ...]  # the PRs on this branch at its last submit
+
+    @cached_property
+    def tips(self) -> dict[str, str]:
+        """Remote branches whose commits are here, to be kept as remote-tracking refs."""
+        owned = (change.branches.tips for change in self.changes if change.branches)
+        tips = {branch: commit.oid for tips in owned for branch, commit in tips.items()}
+        return {self.stack.trunk.name: self.stack.trunk.tip, **tips}
+
+
+@dataclass(frozen=True)
+class Scope:
+    base: str | None = None
+    fetch: bool = True
+    fresh_trunk: bool = False  # fetch the trunk even if the stack can be told without
+    # PRs opened a moment ago, which a search by branch may not find yet.
+    just_opened: Mapping[Slot, int] = field(default_factory=dict)
+
+
+def look(context: Context, journal: Journal, scope: Scope) -> Snapshot:
+    return _Looking(context, journal, scope).snapshot()
+
+
+class _Looking:
+    def __init__(self, context: Context, journal: Journal, scope: Scope) -> None:
+        self._context = context
+        self._clone = context.clone
+        self._host = context.remote.repo.host
+        self._scope = scope
+        self._reader = StackReader(context, scope.base)
+        self._survey: Survey = context.github.survey(context.remote.repo)
+        self._attempts = tuple(journal.attempts)
+        self._recorded = tuple(journal.pulls_on(self._reader.head.ref))
+
+    def snapshot(self) -> Snapshot:
+        self._context.progress.working("Reading the stack")
+        stack = self._find_stack()
+        survey = self._survey
+        claims = [claim for commit in stack.commits for claim in commit.message.claims]
+        self._ask_about(claims)
+        slots = self._ask_about_neighbours(claims)
+        branches, ancestry = self._read_branches(slots, stack)
+        opened_from = dict(survey.opened_from)
+        for slot, number in self._scope.just_opened.items():
+            opened_from[slot] = list(filter(None, [survey.pulls.get(number)]))
+        evidence = Evidence(survey.is_this_repository, survey.pulls, opened_from, branches)
+        attempts = [a for a in self._attempts if a.branch == stack.head.ref]
+        changes = identify(self._clone, stack, evidence, self._host, attempts)
+        names = {repo.key for repo in self._repos(claims) if survey.is_this_repository(repo)}
+        names.add(survey.repository.id.key)
+        RepoCache(survey.repository.default_branch, tuple(sorted(names))).save(self._context)
+        return Snapshot(
+            survey.repository,
+            stack,
+            tuple(mark_landed(self._clone, stack, changes)),
+            evidence,
+            ancestry,
+            self._attempts,
+            self._recorded,
+        )
+
+    def _find_stack(self) -> LocalStack:
+        """Guess from local refs, so that one request can both check the guess and use it."""
+        reader, survey = self._reader, self._survey
+        guess = reader.trunk_name(reader.guess_default_branch())
+        tip = reader.tracked_tip(guess) if guess else None
+        commits = reader.read(Trunk(guess, tip)).commits if guess and tip else ()
+        commits = commits if len(commits) <= limits.STACK_COMMITS else ()
+        claims = [claim for commit in commits for claim in commit.message.claims if claim.is_full]
+        self._ask_about(claims, [guess] if guess else [])
+
+        default_branch = survey.repository.default_branch
+        stack = self._read_against(reader.trunk_name(default_branch))
+        for depth in _DEEPEN_STEPS:
+            if stack.shallow_edges and self._scope.fetch:
+                self._context.progress.working("Deepening the shallow clone")
+                self._context.transport.fetch([stack.trunk.tip, *stack.shallow_edges], depth)
+                reader.forget()
+                stack = reader.read(stack.trunk)
+        reader.check_remembered_base(stack, default_branch)
+        stack.check_shape()
+        return stack
+
+    def _read_against(self, name: str | None) -> LocalStack:
+        repo = self._survey.repository.id
+        if name is None:
+            raise UsageError(f"{repo.slug} has no branches yet.", "Push its trunk first.")
+        self._survey.ask(branches=[name])
+        if (tip := self._survey.tips[name]) is None:
+            raise UsageError(
+                f"{repo.slug} has no branch {name}.",
+                "Name the branch that this stack is for with --base BRANCH.",
+            )
+        tracked = self._reader.tracked_tip(name)
+        if tip != tracked and not objects.present(self._clone, [tip]):
+            known = self._reader.read(Trunk(name, tracked)) if tracked else None
+            if known and (not self._scope.fetch or self._needs_no_newer_trunk(known)):
+                return known
+            self._fetch([tip], f"{name}")
+        return self._reader.read(Trunk(name, tip))
+
+    def _needs_no_newer_trunk(self, stack: LocalStack) -> bool:
+        """If every commit has an open PR, none of them can be a trunk commit in disguise."""
+
+        def is_in_review(commit: Commit) -> bool:
+            numbers = (c.link.number for c in commit.message.claims if c.is_full and c.link)
+            return any(pull and pull.is_open for pull in map(self._survey.pulls.get, numbers))
+
+        return not self._scope.fresh_trunk and all(map(is_in_review, stack.commits))
+
+    def _repos(self, claims: Iterable[Claim]) -> list[RepoId]:
+        repos = (linked_repo(claim, self._host) for claim in claims)
+        return [repo for repo in repos if repo and repo.host == self._host]
+
+    def _ask_about(self, claims: Collection[Claim], branches: Collection[str] = ()) -> None:
+        lookups = [Lookup(number) for number in self._recorded]
+        lookups += [Lookup(slot=slot) for slot in self._interrupted_slots()]
+        claimed = []
+        for claim in claims:
+            slot = claim.recorded.slot
+            if claim.link is None:
+                claimed.append(Lookup(self._scope.just_opened.get(slot) if slot else None, slot))
+            elif self._repos([claim]):
+                claimed.append(Lookup(claim.link.number, slot))
+        self._survey.ask(claimed + lookups, branches, self._repos(claims))
+
+    def _interrupted_slots(self) -> list[Slot]:
+        mine = (a for a in self._attempts if a.opens and a.branch == self._reader.head.ref)
+        slots = (attempt.place for attempt in mine)
+        return [slot for slot in slots if slot and slot not in self._scope.just_opened]
+
+    def _ask_about_neighbours(self, claims: Collection[Claim]) -> set[Slot]:
+        """What only the PRs could tell us: their branches, and the PRs in their stack lists."""
+        survey = self._survey
+        slots = set(self._interrupted_slots())
+        pulls: list[PullRequest] = []
+        for claim in claims:
+            repo = linked_repo(claim, self._host)
+            if claim.link and repo and survey.is_this_repository(repo):
+                pulls += filter(None, [survey.pulls.get(claim.link.number)])
+            elif not claim.link and claim.stamp and claim.stamp.slot:
+                slots.add(claim.stamp.slot)
+        slots |= {pull.slot for pull in pulls if pull.slot}
+        listed = dict.fromkeys(n for pull in pulls for n in pull.body.stack[: limits.STACK_COMMITS])
+        survey.ask([*(Lookup(pull.number, pull.slot) for pull in pulls), *map(Lookup, listed)])
+        return slots
+
+    def _read_branches(
+        self, slots: Collection[Slot], stack: LocalStack
+    ) -> tuple[dict[Slot, Branches], Ancestry]:
+        tips = {slot: [self._survey.tips.get(name) for name in slot.branches] for slot in slots}
+        oids = {oid for three in tips.values() for oid in three if oid}
+        if missing := oids - objects.present(self._clone, oids):
+            self._fetch(missing, "the branches of this stack's PRs")
+        synthetic = {oid for three in tips.values() for oid in three[:2] if oid}
+        ancestry = history.walk(self._clone, synthetic, [stack.trunk.tip])
+        for three in tips.values():
+            base, head, _ = three
+            three.append(ancestry.merge_base(base, head) if base and head else None)
+        commits = objects.read_commits(self._clone, filter(None, chain(*tips.values())))
+        branches = {
+            slot: Branches(slot, *(commits[oid] if oid else None for oid in four))
+            for slot, four in tips.items()
+        }
+        return branches, ancestry
+
+    def _fetch(self, oids: Collection[str], what: str) -> None:
+        if not self._scope.fetch:
+            raise RefusedError(
+                f"This clone lacks the newest commits of {what}, and --no-fetch was given.",
+                "Run the command without --no-fetch.",
+            )
+        self._context.progress.working(f"Fetching {what}")
+        self._context.transport.fetch(oids)

@@ -1,0 +1,90 @@
+"""The plain steps of which plans are made. Each can be repeated after a fresh look."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from stacktool.git.clone import Head
+from stacktool.git.transport import RefUpdate
+from stacktool.model.layout import Slot
+from stacktool.model.pull import NewPull, PullRequest
+from stacktool.model.pull_text import TextIntent
+from stacktool.repo.journal import Attempt
+
+
+@dataclass(frozen=True)
+class MoveHead:
+    head: Head
+    new: str
+
+
+@dataclass(frozen=True)
+class Push:
+    """Atomic. Where the remote caps refs per push, a group is the last thing to be split."""
+
+    groups: tuple[tuple[RefUpdate, ...], ...]
+
+    @property
+    def updates(self) -> list[RefUpdate]:
+        return [update for group in self.groups for update in group]
+
+
+@dataclass(frozen=True)
+class BeginAttempts:
+    attempts: tuple[Attempt, ...]
+
+
+@dataclass(frozen=True)
+class SettleAttempts:
+    slots: frozenset[Slot]
+
+
+@dataclass(frozen=True)
+class CreatePulls:
+    pulls: tuple[NewPull, ...]
+
+
+@dataclass(frozen=True)
+class EditPulls:
+    intents: Mapping[int, TextIntent]
+
+
+@dataclass(frozen=True)
+class RequestReviews:
+    number: int
+    names: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class AddLabels:
+    number: int
+    labels: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class ReopenPulls:
+    pulls: tuple[PullRequest, ...]
+
+
+@dataclass(frozen=True)
+class ClosePulls:
+    pulls: tuple[PullRequest, ...]
+
+
+@dataclass(frozen=True)
+class MarkReady:
+    pulls: tuple[PullRequest, ...]
+
+
+Step = (
+    MoveHead
+    | Push
+    | BeginAttempts
+    | SettleAttempts
+    | CreatePulls
+    | EditPulls
+    | RequestReviews
+    | AddLabels
+    | ReopenPulls
+    | ClosePulls
+    | MarkReady
+)

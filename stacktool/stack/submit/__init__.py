@@ -1,0 +1,1 @@
+"""Turn the commits of a stack into pull requests."""

@@ -1,0 +1,107 @@
+"""The commits of a submit: a stamped `orig`, and `base` and `head` that only move forward."""
+
+from dataclasses import dataclass, replace
+
+from stacktool.git.transport import RefUpdate
+from stacktool.git.writer import CommitWriter
+from stacktool.model.commit import Commit
+from stacktool.model.layout import POISON, Slot
+from stacktool.model.message import Message
+from stacktool.model.pull_text import PullText
+from stacktool.model.tracking import Claim, Stamp, tree_mark
+from stacktool.repo.change import Branches, Change
+from stacktool.repo.journal import Attempt
+from stacktool.stack.submit.triage import Triage
+
+
+@dataclass(frozen=True)
+class Version:
+    """A change as this submit will leave it."""
+
+    change: Change
+    branches: Branches
+    stamp: Stamp
+    base: RefUpdate | None
+    head: RefUpdate | None
+
+    @property
+    def slot(self) -> Slot:
+        return self.branches.slot
+
+    @property
+    def claim(self) -> Claim:
+        return replace(self.change.claim, source_id=self.change.commit.tree, stamp=self.stamp)
+
+    def message(self, claim: Claim) -> Message | None:
+        """The commit's message with these trailers, or None if it has them already."""
+        old = self.change.claim
+        is_tidy = old.line_numbers and self.change.spent_claims == (old,)
+        if is_tidy and claim.trailers() == old.trailers():
+            return None
+        return self.change.message.with_trailers(claim.trailers())
+
+    def head_and_orig(self, orig: Commit) -> tuple[RefUpdate, ...]:
+        old = self.branches.orig.oid if self.branches.orig else None
+        updates = (self.head, RefUpdate(self.slot.orig, old, orig.oid) if old != orig.oid else None)
+        return tuple(update for update in updates if update)
+
+    def attempt(self, branch: str, *, opens: bool) -> Attempt:
+        change = self.change
+        return Attempt(
+            change_id=self.stamp.id,
+            slot=str(self.slot),
+            tree=change.commit.tree,
+            text=change.message.digest,
+            from_tree=change.claim.source_id,
+            from_text=change.claim.recorded.text,
+            opens=opens,
+            branch=branch,
+        )
+
+
+def next_version(writer: CommitWriter, plan: Triage, change: Change, branches: Branches) -> Version:
+    stamp = Stamp(
+        id=change.claim.recorded.id or Stamp.new_id(),
+        slot=branches.slot,
+        text=change.message.digest,
+        on=tree_mark(change.parent_tree),
+        base=plan.remembered_base,
+        synced=_still_synced(change),
+    )
+    note = (plan.options.note or "").strip() or ("Update" if branches.head else "First version")
+    footer = f"\n\n{POISON}\n\n{Stamp(stamp.id)}\n"
+    slot, base, head = branches.slot, branches.base, branches.head
+
+    if base is None or base.tree != change.parent_tree:
+        fork_point = plan.snapshot.stack.commits[0].parents[0]
+        parents = [base.oid] if base else []
+        if base is None or fork_point not in plan.snapshot.ancestry.ancestors(base.oid):
+            parents.append(fork_point)
+        base = writer.create(change.parent_tree, tuple(parents), f"{note} (base update){footer}")
+
+    lacks_base = base != branches.merge_base
+    is_forced = plan.options.push_unchanged and change.claim.link is not None
+    if head is None or head.tree != change.commit.tree or lacks_base or is_forced:
+        parents = [*([head.oid] if head else []), *([base.oid] if lacks_base else [])]
+        head = writer.create(change.commit.tree, tuple(parents), note + footer)
+
+    return Version(
+        change,
+        branches,
+        stamp,
+        _update(slot.base, branches.base, base),
+        _update(slot.head, branches.head, head),
+    )
+
+
+def _update(branch: str, old: Commit | None, new: Commit) -> RefUpdate | None:
+    return None if old == new else RefUpdate(branch, old.oid if old else None, new.oid)
+
+
+def _still_synced(change: Change) -> str | None:
+    """What `sync` noted is needed until the PR's marker has caught up with the commit."""
+    marker = change.pull.body.marker if change.pull else None
+    local = PullText.of_message(change.message).cut_to_fit()
+    if change.stamp is None or (marker and f"{marker.title}.{marker.description}" == local.digests):
+        return None
+    return change.stamp.synced

@@ -1,0 +1,132 @@
+"""The reasons to refuse a submit. All are checked before anything is written."""
+
+from collections.abc import Sequence
+
+from stacktool.errors import RefusedError, UsageError
+from stacktool.model.pull import PullRequest, PullState
+from stacktool.model.words import counted, listed
+from stacktool.repo.change import Change, Landing
+from stacktool.repo.context import Context
+from stacktool.repo.divergence import PushedOn, Resubmitted, find_divergence
+from stacktool.repo.snapshot import Snapshot
+from stacktool.stack.submit.options import SubmitOptions
+
+_MOST_COMMITS_NAMED = 10
+
+
+def check_repository(context: Context, snapshot: Snapshot) -> None:
+    repository = snapshot.repository
+    slug = repository.id.slug
+    if repository.is_archived:
+        raise RefusedError(f"{slug} is archived, so it takes no pull requests.", "Unarchive it.")
+    if not repository.viewer_can_push:
+        raise RefusedError(
+            f"{repository.viewer} cannot push to {slug}. Each PR of a stack needs its base "
+            "branch in that repository, so a fork will not do.",
+            "Ask for write access, or open one ordinary PR from a fork. "
+            "`stacktool auth` shows which token is in use.",
+        )
+    if repository.fork_of and "stacktool.remote" not in context.clone.settings:
+        raise RefusedError(
+            f"{slug} is a fork of {repository.fork_of}, and the PRs would open in the fork.",
+            "Name the remote that should get them: `git config stacktool.remote NAME`. "
+            f"Name {context.remote.name} if you do mean the fork.",
+        )
+
+
+def check_change(change: Change, options: SubmitOptions) -> None:
+    if not change.message.title:
+        raise UsageError(
+            f"{change.commit.short} has an empty message, and a PR needs a title.",
+            "Give it one with `git commit --amend` or `git rebase -i`.",
+        )
+    if pull := change.pull:
+        if not pull.is_open:
+            _check_closed(change, pull, options)
+        elif pull.slot is None or pull.base != pull.slot.base:
+            raise RefusedError(
+                f"#{pull.number} merges {pull.head} into {pull.base}, "
+                "which is not the layout of a stacked PR.",
+                (
+                    f"Set its base back to {pull.slot.base} on GitHub, or open"
+                    if pull.slot
+                    else "Open"
+                )
+                + f" a new PR after `stacktool unlink {change.commit.short}`.",
+            )
+    _check_revisions(change, options)
+
+
+def _check_closed(change: Change, pull: PullRequest, options: SubmitOptions) -> None:
+    replace = f"`stacktool unlink {change.commit.short}`"
+    if change.landing is Landing.CHANGED_SINCE:
+        raise RefusedError(
+            f"#{pull.number} has landed, but {change.commit.label} was changed afterwards.",
+            f"Rebase onto the trunk, then give what remains a new PR with {replace}.",
+        )
+    if pull.state is PullState.MERGED:
+        raise RefusedError(
+            f"#{pull.number} was merged into {pull.base}, "
+            f"but the trunk does not have {change.commit.label} as it is now.",
+            f"Give it a new PR with {replace}, or drop the commit with `git rebase -i`.",
+        )
+    can_reopen = change.branches is not None and change.branches.base is not None
+    if not (can_reopen and options.reopen):
+        raise RefusedError(
+            f"#{pull.number} was closed without landing"
+            + ("." if can_reopen else ", and its branches are gone or have moved."),
+            ("Reopen it with `stacktool submit --reopen`, replace" if can_reopen else "Replace")
+            + f" it with {replace}, or drop {change.commit.short} with `git rebase -i`.",
+        )
+
+
+def _check_revisions(change: Change, options: SubmitOptions) -> None:
+    own = list(dict.fromkeys(field.id for field in change.commit.message.revisions))
+    if len(own) > 1:
+        raise UsageError(
+            f"{change.commit.label} has more than one Differential Revision: {listed(own)}.",
+            "Keep one, with `git commit --amend` or `git rebase -i`.",
+        )
+    if len(change.revisions) > 1 and not (own and options.overwrite_text):
+        raise UsageError(
+            f"{change.name} and its commit name different revisions: {listed(change.revisions)}.",
+            f"Keep the commit's {own[0]} with `stacktool submit -u`, or the PR's with "
+            "`stacktool sync`."
+            if own
+            else "Remove one from the PR's description.",
+        )
+
+
+def check_nothing_is_overwritten(
+    context: Context, snapshot: Snapshot, changes: Sequence[Change]
+) -> None:
+    found = [(change, find_divergence(context.clone, snapshot, change)) for change in changes]
+    newer = [(change, what) for change, what in found if isinstance(what, Resubmitted)]
+    pushed = [(change, what) for change, what in found if isinstance(what, PushedOn)]
+    if not newer and not pushed:
+        return
+    lines = []
+    for change, submit in newer:
+        lines.append(f"{change.name} has a newer submit that your commit does not descend from:")
+        lines.append(f"  {submit.commit.label} on {submit.branch}")
+    for change, push in pushed:
+        what = counted(len(push.commits), "commit")
+        lines.append(f"{change.name} has {what} on {push.branch} that your commit lacks:")
+        shown = push.commits[:_MOST_COMMITS_NAMED]
+        lines += [f"  {commit.label} by {commit.author_name}" for commit in shown]
+    if newer:
+        change, submit = newer[-1]
+        way = (
+            f"Compare: `git range-diff {submit.commit.short}^! {change.commit.short}^!`\n"
+            f"Continue from it: `git switch --detach {submit.commit.short}`"
+        )
+    else:
+        change, push = pushed[0]
+        picks = f"{push.commits[0].short}^..{push.commits[-1].short}"
+        way = (
+            "Fold it in, then submit again:\n"
+            f"  git cherry-pick --no-commit {picks}\n"
+            f"  git commit --fixup {change.commit.short}\n"
+            f"  git rebase -i --autosquash {change.commit.short}^"
+        )
+    raise RefusedError("\n".join(lines), f"{way}\nOr overwrite it: `stacktool submit --force`")

@@ -1,0 +1,74 @@
+"""The plan for commits that have no pull request yet.
+
+Each is stamped with a random id and a slot before anything is pushed, so a rerun finds
+whatever was made. Once the PRs exist, the plan for updating takes over and links them.
+"""
+
+from dataclasses import dataclass
+
+from stacktool.git.writer import CommitWriter
+from stacktool.model import layout
+from stacktool.model.layout import Slot
+from stacktool.model.message import Message
+from stacktool.model.pull import NewPull
+from stacktool.repo import steps
+from stacktool.repo.change import Branches, Change
+from stacktool.repo.context import Context
+from stacktool.repo.restack import restack
+from stacktool.stack.submit.commits import next_version
+from stacktool.stack.submit.triage import Triage
+from stacktool.stack.submit.wording import Wordings
+
+
+@dataclass(frozen=True)
+class Opening:
+    steps: list[steps.Step]
+    slots: dict[str, Slot]  # by commit
+
+
+def plan_opening(context: Context, plan: Triage, writer: CommitWriter) -> Opening:
+    head = plan.snapshot.stack.head
+    slots = _assign_slots(context, plan)
+    versions = {
+        change.commit.oid: next_version(
+            writer, plan, change, change.branches or Branches(slots[change.commit.oid])
+        )
+        for change in plan.to_open
+    }
+
+    def stamped(change: Change, _is_moved: bool) -> Message | None:
+        version = versions.get(change.commit.oid)
+        return version.message(version.claim) if version else None
+
+    commits = restack(writer, plan.snapshot.changes, stamped)
+    origs = dict(zip((commit.oid for commit in plan.snapshot.stack.commits), commits, strict=True))
+    wordings = Wordings(context, plan)
+    groups, pulls = [], []
+    for oid, version in versions.items():
+        groups.append((*filter(None, [version.base]), *version.head_and_orig(origs[oid])))
+        wording = wordings.of(version.change, origs[oid].oid)
+        pulls.append(
+            NewPull(version.slot, wording.text.title, wording.first_body(), plan.options.draft)
+        )
+    attempts = tuple(version.attempt(head.ref, opens=True) for version in versions.values())
+    return Opening(
+        [
+            steps.BeginAttempts(attempts),
+            *([steps.MoveHead(head, commits[-1].oid)] if commits[-1].oid != head.oid else []),
+            *([steps.Push(tuple(filter(None, groups)))] if any(groups) else []),
+            steps.CreatePulls(tuple(pulls)),
+        ],
+        slots,
+    )
+
+
+def _assign_slots(context: Context, plan: Triage) -> dict[str, Slot]:
+    slots = {change.commit.oid: change.branches.slot for change in plan.to_open if change.branches}
+    if homeless := [change for change in plan.to_open if not change.branches]:
+        repository = plan.snapshot.repository
+        user = layout.branch_user(repository.viewer)
+        taken = context.github.branches_under(repository.id, layout.user_prefix(user))
+        taken += [str(slot) for slot in plan.snapshot.evidence.branches]
+        first = layout.next_slot(user, taken).number
+        slots |= {c.commit.oid: Slot(user, first + index) for index, c in enumerate(homeless)}
+    return slots

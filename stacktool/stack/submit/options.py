@@ -1,0 +1,23 @@
+"""What the author asked of a submit."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class SubmitOptions:
+    revisions: tuple[str, ...] = ()
+    with_lower: bool = True  # also submit what lies below each of `revisions`
+    base: str | None = None
+    note: str | None = None
+    overwrite_text: bool = False
+    draft: bool = False
+    ready: bool = False
+    reopen: bool = False
+    reviewers: tuple[str, ...] = ()
+    labels: tuple[str, ...] = ()
+    force: bool = False
+    push_unchanged: bool = False
+    only_changed: bool = False
+    fetch: bool = True
+    verify: bool = True
+    dry_run: bool = False

@@ -1,0 +1,90 @@
+"""Sorting the stack into what gets a PR, what updates one, and what is left alone."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from stacktool.git import diffs
+from stacktool.model.tracking import tree_mark
+from stacktool.repo.change import Change, Landing
+from stacktool.repo.context import Context
+from stacktool.repo.snapshot import Snapshot
+from stacktool.stack.submit import guards
+from stacktool.stack.submit.options import SubmitOptions
+
+NOT_SELECTED = "not selected"
+LANDED = "already landed"
+EMPTY = "empty"
+ONLY_REBASED = "only rebased"
+
+
+@dataclass(frozen=True)
+class Triage:
+    snapshot: Snapshot
+    options: SubmitOptions
+    skipped: dict[str, str]  # the reason, by commit
+
+    @property
+    def submitted(self) -> list[Change]:
+        return [c for c in self.snapshot.changes if c.commit.oid not in self.skipped]
+
+    @property
+    def to_open(self) -> list[Change]:
+        return [change for change in self.submitted if change.pull is None]
+
+    @property
+    def to_update(self) -> list[Change]:
+        return [change for change in self.submitted if change.pull and change.branches]
+
+    @property
+    def remembered_base(self) -> str | None:
+        trunk = self.snapshot.stack.trunk.name
+        return None if trunk == self.snapshot.repository.default_branch else trunk
+
+
+def triage(
+    context: Context, snapshot: Snapshot, options: SubmitOptions, depths: Collection[int]
+) -> Triage:
+    """Raises if a guard refuses."""
+    skipped = {}
+    for depth, change in enumerate(reversed(snapshot.changes)):
+        if depth not in depths:
+            skipped[change.commit.oid] = NOT_SELECTED
+        elif change.landing is Landing.LANDED:
+            skipped[change.commit.oid] = LANDED
+        elif change.is_empty:
+            skipped[change.commit.oid] = EMPTY
+    wanted = Triage(snapshot, options, skipped)
+    if wanted.submitted:
+        guards.check_repository(context, snapshot)
+    for change in wanted.submitted:
+        guards.check_change(change, options)
+    if not options.force:
+        guards.check_nothing_is_overwritten(context, snapshot, wanted.submitted)
+    if options.only_changed:
+        skipped = skipped | dict.fromkeys(_merely_rebased(context, wanted), ONLY_REBASED)
+    return Triage(snapshot, options, skipped)
+
+
+def _merely_rebased(context: Context, wanted: Triage) -> list[str]:
+    shown = {}
+    for change in wanted.to_update:
+        branches = change.branches
+        if not (branches and branches.orig and branches.shown and change.claim.link):
+            continue
+        stamp = branches.submitted.recorded
+        # A half-done submit must be finished, or the PR and its commit would stay at odds.
+        is_whole = branches.base == branches.merge_base and branches.shown[1] == branches.orig.tree
+        is_last_submit = change.claim.source_id == branches.submitted.source_id
+        if (
+            is_whole
+            and is_last_submit
+            and branches.shown != change.trees
+            and branches.orig.message.digest == change.message.digest
+            and stamp.base == wanted.remembered_base
+            and stamp.on in (None, tree_mark(branches.shown[0]))
+            and change.pull
+            and change.pull.is_open
+        ):
+            shown[change.commit.oid] = branches.shown, change.trees
+    prints = diffs.fingerprints(context.clone, [pair for both in shown.values() for pair in both])
+    return [oid for oid, (before, after) in shown.items() if prints[before] == prints[after]]

@@ -1,0 +1,150 @@
+"""The plan that brings existing pull requests into line with their commits."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+
+from stacktool.git import diffs
+from stacktool.git.writer import CommitWriter
+from stacktool.model.commit import Commit
+from stacktool.model.message import Message
+from stacktool.model.pull_text import TextIntent, TextOutcome
+from stacktool.model.remote import PullLink
+from stacktool.repo import steps
+from stacktool.repo.baseline import find_baseline
+from stacktool.repo.change import Change
+from stacktool.repo.context import Context
+from stacktool.repo.restack import restack
+from stacktool.stack.submit.commits import Version, next_version
+from stacktool.stack.submit.departures import Departures, find_departures
+from stacktool.stack.submit.triage import ONLY_REBASED, Triage
+from stacktool.stack.submit.wording import Wordings
+
+
+@dataclass(frozen=True)
+class Updating:
+    steps: list[steps.Step]
+    commits: dict[str, Commit]  # the stack afterwards, by each commit's present id
+    updated: set[int]  # PRs whose code, message, text or draft state changes
+    texts: dict[int, TextOutcome]
+    departures: Departures
+
+
+def plan_updating(context: Context, plan: Triage, writer: CommitWriter) -> Updating:
+    snapshot, head = plan.snapshot, plan.snapshot.stack.head
+    versions = {
+        change.commit.oid: next_version(writer, plan, change, change.branches)
+        for change in plan.to_update
+        if change.branches
+    }
+    restacked = restack(writer, snapshot.changes, partial(_linked_message, context, versions))
+    commits = dict(zip((commit.oid for commit in snapshot.stack.commits), restacked, strict=True))
+    departures = find_departures(snapshot)
+    intents = _text_intents(context, plan, commits, departures)
+    merge = partial(diffs.merge_text, context.clone)
+    pulls = {change.pull.number: change.pull for change in snapshot.changes if change.pull}
+    texts = {number: intent.resolve(pulls[number], merge) for number, intent in intents.items()}
+
+    # Without a marker, `orig` is the only record of the old text, and it is about to move.
+    pins = {
+        number: TextIntent(intent.baseline, pin_baseline=True)
+        for number, intent in intents.items()
+        if pulls[number].body.marker is None
+        and intent.wording
+        and intent.wording.text.marker(intent.baseline.assumed.source) != intent.baseline.assumed
+    }
+    bases = tuple((version.base,) for version in versions.values() if version.base)
+    heads = {oid: version.head_and_orig(commits[oid]) for oid, version in versions.items()}
+    tips = tuple(filter(None, [*heads.values(), departures.deletions]))
+    attempts = tuple(versions[oid].attempt(head.ref, opens=False) for oid in heads if heads[oid])
+    new_top = restacked[-1].oid if restacked else head.oid
+    settled = departures.abandoned | {version.slot for version in versions.values()}
+    edits = {number: intents[number] for number, outcome in texts.items() if outcome.edit}
+    drafts = tuple(
+        change.pull
+        for change in snapshot.changes
+        if plan.options.ready and change.pull and change.pull.is_draft and _speaks(plan, change)
+    )
+    wanted: list[tuple[object, steps.Step]] = [
+        *((True, step) for step in _greetings(plan)),
+        (pins, steps.EditPulls(pins)),
+        (attempts, steps.BeginAttempts(attempts)),
+        # GitHub takes even an atomic push ref by ref, and a head ahead of its base would
+        # show other people's commits for a moment.
+        (bases, steps.Push(bases)),
+        (tips, steps.Push(tips)),
+        (new_top != head.oid, steps.MoveHead(head, new_top)),
+        (attempts or snapshot.attempts, steps.SettleAttempts(settled)),
+        (edits, steps.EditPulls(edits)),
+        (drafts, steps.MarkReady(drafts)),
+    ]
+    updated = {number for number, outcome in texts.items() if outcome.reworded}
+    updated |= {pull.number for pull in drafts}
+    updated |= {v.change.pull.number for v in versions.values() if v.change.pull and _is_news(v)}
+    return Updating(
+        [step for needed, step in wanted if needed], commits, updated, texts, departures
+    )
+
+
+def _linked_message(
+    context: Context, versions: Mapping[str, Version], change: Change, is_moved: bool
+) -> Message | None:
+    version = versions.get(change.commit.oid)
+    if version is None or change.pull is None:
+        return None
+    # A commit that ghstack submitted is not rewritten merely to gain our trailer.
+    orig = version.branches.orig
+    is_submitted = orig and orig.oid == change.commit.oid and change.claim.link
+    if is_submitted and not is_moved and not _is_news(version):
+        return None
+    link = PullLink(context.remote.repo, change.pull.number)
+    return version.message(version.claim.linked_to(link))
+
+
+def _is_news(version: Version) -> bool:
+    orig = version.branches.orig
+    return bool(
+        version.base
+        or version.head
+        or orig is None
+        or orig.tree != version.change.commit.tree
+        or orig.message.digest != version.stamp.text
+        or version.branches.submitted.recorded.base != version.stamp.base
+    )
+
+
+def _speaks(plan: Triage, change: Change) -> bool:
+    """Whether this commit has a say in its PR's text and state."""
+    return plan.skipped.get(change.commit.oid, ONLY_REBASED) == ONLY_REBASED
+
+
+def _text_intents(
+    context: Context, plan: Triage, commits: Mapping[str, Commit], departures: Departures
+) -> dict[int, TextIntent]:
+    listed = [
+        (change, change.pull)
+        for change in plan.snapshot.changes
+        if change.pull and change.pull.slot and (change.pull.is_open or _speaks(plan, change))
+    ]
+    stack = tuple(pull.number for pull in [*(pull for _, pull in listed), *departures.above])
+    wordings = Wordings(context, plan)
+    intents = {}
+    for change, pull in listed if plan.snapshot.repository.viewer_can_push else ():
+        is_pushed = change.commit.oid not in plan.skipped
+        source = (
+            commits[change.commit.oid] if is_pushed else change.branches and change.branches.orig
+        )
+        wording = wordings.of(change, source.oid) if source and _speaks(plan, change) else None
+        intents[pull.number] = TextIntent(find_baseline(context, change, pull), wording, stack)
+    return intents
+
+
+def _greetings(plan: Triage) -> Iterator[steps.Step]:
+    """Reviewers and labels for new PRs. They come before the link, so a rerun repeats them."""
+    for change in plan.to_update:
+        if (pull := change.pull) and change.claim.link is None:
+            author = (pull.author or "").lower()
+            if names := tuple(name for name in plan.options.reviewers if name.lower() != author):
+                yield steps.RequestReviews(pull.number, names)
+            if plan.options.labels:
+                yield steps.AddLabels(pull.number, plan.options.labels)

@@ -1,0 +1,113 @@
+"""`sync`: copy titles and descriptions that were edited on GitHub into the commits."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from stacktool.git import diffs
+from stacktool.git.writer import CommitWriter
+from stacktool.model.layout import POISON
+from stacktool.model.message import Message
+from stacktool.model.pull import PullRequest
+from stacktool.model.pull_text import PullText, merge_texts
+from stacktool.model.text import normalize
+from stacktool.model.tracking import Stamp
+from stacktool.model.words import listed
+from stacktool.repo import steps
+from stacktool.repo.apply import Applier
+from stacktool.repo.baseline import find_baseline
+from stacktool.repo.change import Change
+from stacktool.repo.context import Context
+from stacktool.repo.journal import Journal
+from stacktool.repo.lock import clone_lock
+from stacktool.repo.restack import restack
+from stacktool.repo.snapshot import Scope, look
+from stacktool.repo.targets import pick_changes
+from stacktool.stack.summary import Acted, Report, Summary
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    message: Message | None = None
+    note: str | None = None
+
+
+def sync(context: Context, targets: Sequence[str], base: str | None, dry_run: bool) -> Report:
+    with clone_lock(context, "sync", dry_run):
+        journal = Journal(context)
+        snapshot = look(context, journal, Scope(base))
+        chosen = pick_changes(context, snapshot.changes, targets)
+        outcomes = {
+            change.commit.oid: _take_in(context, change, change.pull) if change.pull else _Outcome()
+            for change in chosen
+        }
+        writer = CommitWriter(context.clone, rehearsal=dry_run)
+        commits = restack(
+            writer, snapshot.changes, lambda c, _: outcomes.get(c.commit.oid, _Outcome()).message
+        )
+        head = snapshot.stack.head
+        is_moved = bool(commits) and commits[-1].oid != head.oid and not dry_run
+        if is_moved:
+            writer.flush()
+            Applier(context, journal, "sync").move_head(steps.MoveHead(head, commits[-1].oid))
+
+    acted = []
+    for change, commit in zip(snapshot.changes, commits, strict=True):
+        if outcome := outcomes.get(change.commit.oid):
+            now = replace(commit, oid=change.commit.oid) if dry_run else commit
+            summary = Summary.of(replace(change, commit=now), context.remote.repo)
+            if change.pull is None:
+                acted.append(Acted(summary, "skipped", "no PR"))
+            else:
+                acted.append(Acted(summary, "updated" if outcome.message else "unchanged"))
+    notes = [outcome.note for outcome in outcomes.values() if outcome.note]
+    if is_moved:
+        notes.append("Run `stacktool submit` to record the new messages on GitHub.")
+    return Report(tuple(acted), tuple(notes))
+
+
+def _take_in(context: Context, change: Change, pull: PullRequest) -> _Outcome:
+    merge = partial(diffs.merge_text, context.clone)
+    whole = PullText.of_message(change.message)
+    shown = whole.cut_to_fit()
+    merged = merge_texts(shown, pull, find_baseline(context, change, pull), merge)
+    message = change.message
+
+    if merged.text.title != shown.title:
+        if shown.title != whole.title and merged.text.title.endswith(shown.title[-20:]):
+            return _Outcome(note=_too_long(pull))
+        message = message.with_title(merged.text.title)
+    description: str | None = whole.description
+    if merged.text.description != shown.description:
+        # The PR may lack the end of a long description, which the commit must keep.
+        description = merge(shown.description, whole.description, merged.text.description)
+    if description is None:
+        return _Outcome(note=_too_long(pull))
+    revision = next(iter(pull.body.revisions or message.revisions), None)
+    has_revision = [field.id for field in message.revisions] == ([revision.id] if revision else [])
+    if description != whole.description or (pull.body.revisions and not has_revision):
+        message = message.with_description(
+            _harmless(description), revision.spelling if revision else None
+        )
+    if message == change.message:
+        return _Outcome()
+    if message.is_poisoned:
+        return _Outcome(note=f"#{pull.number} was left alone: no commit may contain {POISON}.")
+
+    stamp = change.stamp or Stamp(Stamp.new_id(), pull.slot)
+    claim = replace(change.claim, stamp=replace(stamp, synced=PullText.of_pull(pull).digests))
+    note = (
+        f"The {listed(merged.conflicts)} of #{pull.number} was edited on both sides, and the "
+        f"PR's was taken. `git show -s {change.commit.short}` has your version."
+    )
+    return _Outcome(message.with_trailers(claim.trailers()), note if merged.conflicts else None)
+
+
+def _too_long(pull: PullRequest) -> str:
+    return f"#{pull.number} was left alone: it was edited where its text is cut short."
+
+
+def _harmless(description: str) -> str:
+    """Tracking trailers pasted into a PR's body must not re-link the commit."""
+    pasted = Message(f"\n{description}")
+    return normalize(pasted.without(claim for claim in pasted.claims if claim.is_full).text)

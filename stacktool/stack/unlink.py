@@ -1,0 +1,53 @@
+"""`unlink`: detach commits from their pull requests. It needs no network."""
+
+from collections.abc import Sequence
+
+from stacktool.git.writer import CommitWriter
+from stacktool.model.message import Message
+from stacktool.repo import steps
+from stacktool.repo.apply import Applier
+from stacktool.repo.change import Change
+from stacktool.repo.context import Context
+from stacktool.repo.identity import identify_offline
+from stacktool.repo.journal import Journal
+from stacktool.repo.local_stack import read_offline
+from stacktool.repo.lock import clone_lock
+from stacktool.repo.restack import restack
+from stacktool.repo.targets import pick_changes
+from stacktool.stack.summary import Acted, Report, Summary
+
+
+def unlink(context: Context, targets: Sequence[str], base: str | None, dry_run: bool) -> Report:
+    with clone_lock(context, "unlink", dry_run):
+        stack = read_offline(context, base)
+        changes = identify_offline(context, stack)
+        chosen = pick_changes(context, changes, targets)
+
+        def detached(change: Change, _is_moved: bool) -> Message | None:
+            return change.message if change in chosen else None
+
+        writer = CommitWriter(context.clone, rehearsal=dry_run)
+        commits = restack(writer, changes, detached)
+        if commits and commits[-1].oid != stack.head.oid and not dry_run:
+            writer.flush()
+            journal = Journal(context)
+            # Or the next submit would take these commits for ones that lost their stamp.
+            journal.disown({change.slot for change in chosen})
+            Applier(context, journal, "unlink").move_head(
+                steps.MoveHead(stack.head, commits[-1].oid)
+            )
+
+    acted = [
+        Acted(
+            Summary.of(change, context.remote.repo, None if dry_run else commit),
+            "unlinked" if change.spent_claims else "unchanged",
+        )
+        for change, commit in zip(changes, commits, strict=True)
+        if change in chosen
+    ]
+    notes = [
+        f"#{change.number} is left as it is. To close it: `stacktool close {change.number}`"
+        for change in chosen
+        if change.number
+    ]
+    return Report(tuple(acted), tuple(notes))
