@@ -1,0 +1,243 @@
+"""The handle on a sandbox: start it, act as its users, and see what was asked of it."""
+
+import json
+import os
+import re
+import time
+from pathlib import Path
+from typing import Any, Self, get_args
+
+from stacktool.sandbox.directory import LOOPBACK, Directory
+from stacktool.sandbox.environment import as_shell_script, user_environment
+from stacktool.sandbox.errors import SandboxError
+from stacktool.sandbox.forge import diffs, seed
+from stacktool.sandbox.forge.gitstore import GitStore
+from stacktool.sandbox.forge.hub import Hub
+from stacktool.sandbox.forge.state import Permission, State, User, initial_state
+from stacktool.sandbox.forge.storage import load_state, write_privately
+from stacktool.sandbox.switches import Switches, require_one_of
+from stacktool.sandbox.web.app import create_app
+from stacktool.sandbox.web.git_operations import GitOperations
+from stacktool.sandbox.web.server import Server
+from stacktool.sandbox.web.site import Site
+from stacktool.sandbox.web.traffic import GraphQLDocument, RestExchange, Traffic
+
+
+class Sandbox(Switches):
+    """A local GitHub, served by threads of this process and kept in `directory`."""
+
+    def __init__(
+        self,
+        directory: str | os.PathLike[str],
+        source: str | os.PathLike[str] | None = None,
+        latency: bool = False,
+        port: int = 0,
+    ) -> None:
+        self.directory = Path(directory).resolve()
+        self._files = Directory(self.directory)
+        self.git_dir = self._files.git_dir
+        self.ca_file = self._files.ca_file
+        self._source = None if source is None else os.fspath(source)
+        self._latency = latency
+        self._port = port
+        self._server: Server | None = None
+        self._published: dict[str, Any] = {"users": {}}
+
+    def __enter__(self) -> Self:
+        return self.start()
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def start(self) -> Self:
+        """Make the sandbox, or continue the one in the directory. Raises SandboxError."""
+        self._files.claim()
+        is_new = not self._files.is_set_up
+        try:
+            if is_new:
+                self._files.set_up(self._source)
+            elif self._source is not None:
+                raise SandboxError(
+                    f"{self.directory} already holds a sandbox, so nothing can be copied in.",
+                    "Leave out --from to continue it, or name a new directory.",
+                )
+            self._serve()
+        except BaseException:
+            if is_new:
+                self._files.undo_set_up()
+            self.stop()
+            raise
+        return self
+
+    def stop(self) -> None:
+        try:
+            if self._server is not None:
+                self._server.stop()
+            if self._running is not None:
+                self._running.hub.git.close()
+                if self._files.state_file.exists():
+                    self.catch_up()
+        finally:
+            self._server = self._running = None
+            self._published = {"users": {}}
+            self._files.release()
+
+    def reset(self) -> None:
+        """Go back to the first state, on the same port and with the same tokens."""
+        site = self._site
+        site.git_operations.settle()
+        with site.hub.lock:
+            site.hub.git.close()
+            seed.restore(self._files.template, self.git_dir)
+            site.hub.restart_from(self._first_state())
+            with site.hub.transaction():
+                self._publish()
+        site.traffic.reset()
+        site.errors.clear()
+
+    # Where it is
+
+    @property
+    def host(self) -> str:
+        return self._site.hub.host
+
+    @property
+    def repo(self) -> str:
+        return self._site.hub.state.repository.full_name
+
+    @property
+    def clone_url(self) -> str:
+        return f"{self._site.hub.web_url}.git"
+
+    def manifest(self) -> dict[str, Any]:
+        """The content of sandbox.json."""
+        return {
+            "host": self.host,
+            "repo": self.repo,
+            "clone_url": self.clone_url,
+            "git_dir": str(self.git_dir),
+            "ca_file": str(self.ca_file),
+            "users": {
+                user.login: {"token": self.token(user.login), "env": self.env(user.login)}
+                for user in self._site.hub.state.users
+            },
+        }
+
+    def rename(self, full_name: str) -> None:
+        super().rename(full_name)
+        self._publish()
+
+    # Its users
+
+    def token(self, login: str) -> str:
+        return self._site.hub.token(self._user(login).login)
+
+    def env(self, login: str) -> dict[str, str]:
+        """The variables that make git, gh and stacktool act as this user."""
+        return user_environment(self.host, self.ca_file, self._user(login).login, self.token(login))
+
+    def add_user(self, login: str, permission: Permission = "write") -> None:
+        """Add an account, or change the permission of one that exists."""
+        require_one_of(permission, get_args(Permission))
+        if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,38}", login):
+            raise SandboxError(f"{login!r} is not a valid login.")
+        with self._site.hub.transaction(writing=True) as state:
+            if user := state.user(login):
+                user.permission = permission
+            else:
+                state.users.append(User(state.new_id(), login, permission))
+            self._publish()
+
+    def delete_user(self, login: str) -> None:
+        """Delete an account. What it wrote stays, with a null author."""
+        with self._site.hub.transaction(writing=True) as state:
+            state.users.remove(self._user(login))
+            self._publish()
+
+    def expire_token(self, login: str, expired: bool = True) -> None:
+        with self._site.hub.transaction(writing=True):
+            self._user(login).token_expired = expired
+
+    # What it has seen
+
+    def requests(self) -> list[dict[str, Any]]:
+        """The lines of requests.jsonl."""
+        self._site.git_operations.settle()
+        return self._site.traffic.read_log()
+
+    def clear_requests(self) -> None:
+        self._site.git_operations.settle()
+        self._site.traffic.clear_log()
+
+    @property
+    def graphql_documents(self) -> list[GraphQLDocument]:
+        """The latest thousand since the last reset."""
+        return list(self._site.traffic.graphql_documents)
+
+    @property
+    def rest_exchanges(self) -> list[RestExchange]:
+        """The latest thousand since the last reset."""
+        return list(self._site.traffic.rest_exchanges)
+
+    @property
+    def errors(self) -> list[Exception]:
+        """What an action, an observer or the sandbox itself raised; each was answered with 500."""
+        return list(self._site.errors)
+
+    def shown_files(self, number: int) -> list[frozenset[str]]:
+        """Each distinct set of paths that a pull request has shown, even for a moment."""
+        with self._site.hub.transaction() as state:
+            pull = state.pull(number)
+            if pull is None:
+                raise SandboxError(f"The sandbox has no pull request {number}.")
+            return diffs.shown_files(self._site.hub, pull)
+
+    def _serve(self) -> None:
+        files = self._files
+        try:
+            identity = files.load_identity()
+            state = load_state(files.state_file) if files.state_file.exists() else None
+        except (ValueError, TypeError, KeyError) as error:
+            raise SandboxError(
+                f"The sandbox in {self.directory} is damaged, or was made by another version.",
+                f"Start a new one from its branches with --from {self.git_dir}.",
+            ) from error
+        git = GitStore(self.git_dir)
+        hub = Hub(git, state or self._first_state(), files.state_file, identity.secret)
+        traffic = Traffic(files.request_log, self._latency)
+        site = Site(hub, traffic, GitOperations(traffic))
+        # Clones and the links in their commits name the port, so a restart keeps it.
+        port = self._port or identity.port
+        server = Server(create_app(site, files.error_log), (LOOPBACK, port), files.certificate)
+        try:
+            identity.port = server.launch()
+        except OSError as error:
+            raise SandboxError(
+                f"Cannot listen on {LOOPBACK}:{port}: the port is in use or not allowed.",
+                "Stop what is using it, or choose another with --port.",
+            ) from error
+        hub.host = f"{LOOPBACK}:{identity.port}"
+        self._server, self._running = server, site
+        files.save_identity(identity)
+        with hub.transaction():
+            self._publish()
+
+    def _first_state(self) -> State:
+        return initial_state(seed.default_branch(self._files.template), time.time())
+
+    def _user(self, login: str) -> User:
+        user = self._site.hub.state.user(login)
+        if user is None:
+            raise SandboxError(f"The sandbox has no user {login}.")
+        return user
+
+    def _publish(self) -> None:
+        manifest = self.manifest()
+        if manifest == self._published:
+            return
+        for login in self._published["users"].keys() - manifest["users"].keys():
+            self._files.env_file(login).unlink(missing_ok=True)
+        for login, user in manifest["users"].items():
+            write_privately(self._files.env_file(login), as_shell_script(user["env"]))
+        write_privately(self._files.manifest, json.dumps(manifest, indent=2) + "\n")
+        self._published = manifest

@@ -1,0 +1,1 @@
+"""What GitHub knows and the rules it applies, free of HTTP."""

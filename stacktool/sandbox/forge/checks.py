@@ -1,0 +1,71 @@
+"""Commit statuses and check runs."""
+
+import time
+
+from stacktool.sandbox.forge.hub import Hub
+from stacktool.sandbox.forge.refusals import Invalid, NotFound, Unprocessable, check_text
+from stacktool.sandbox.forge.state import CheckRun, CommitStatus, State, User
+
+STATUS_STATES = ("error", "failure", "pending", "success")
+RUN_STATUSES = ("completed", "in_progress", "pending", "queued", "requested", "waiting")
+PASSING_CONCLUSIONS = ("success", "neutral", "skipped")
+RUN_CONCLUSIONS = (
+    *PASSING_CONCLUSIONS,
+    *("action_required", "cancelled", "failure", "stale", "startup_failure", "timed_out"),
+)
+DESCRIPTION_LIMIT = 140
+
+
+def add_status(
+    hub: Hub,
+    user: User,
+    sha: str,
+    *,
+    state: str,
+    context: str,
+    description: str | None,
+    target_url: str | None,
+) -> CommitStatus:
+    hub.require_unarchived()
+    if not user.can_push:
+        raise NotFound
+    commit = hub.git.read_commit(sha)
+    if commit is None or commit.oid != sha:
+        raise Unprocessable(f"No commit found for SHA: {sha}")
+    if state not in STATUS_STATES:
+        raise Invalid("state is not included in the list", "Status", "state")
+    check_text(description or "", DESCRIPTION_LIMIT, "Status", "description", required=False)
+    status = CommitStatus(
+        hub.state.new_id(), sha, context, state, description, target_url, user.login, time.time()
+    )
+    hub.state.statuses.append(status)
+    return status
+
+
+def latest_statuses(state: State, commit: str) -> list[CommitStatus]:
+    latest = {each.context.lower(): each for each in state.statuses if each.commit == commit}
+    return sorted(latest.values(), key=lambda status: status.id)
+
+
+def rollup_runs(state: State, commit: str) -> list[CheckRun]:
+    """As on GitHub, superseded runs stay and manually dispatched ones never appear."""
+    return [r for r in state.check_runs if r.commit == commit and r.event != "workflow_dispatch"]
+
+
+def run_state(run: CheckRun) -> str:
+    if run.status != "completed":
+        return "pending"
+    return "success" if run.conclusion in PASSING_CONCLUSIONS else "failure"
+
+
+def combined_state(states: list[str]) -> str:
+    if "failure" in states or "error" in states:
+        return "failure"
+    return "pending" if not states or "pending" in states else "success"
+
+
+def has_passed(state: State, commit: str, name: str) -> bool:
+    """A status and a check run of the same name must both pass."""
+    states = [s.state for s in latest_statuses(state, commit) if s.context.lower() == name.lower()]
+    runs = [run_state(run) for run in rollup_runs(state, commit) if run.name == name]
+    return combined_state(states + runs[-1:]) == "success"

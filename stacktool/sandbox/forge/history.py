@@ -1,0 +1,67 @@
+"""The commit graph, kept in memory so that a push of many refs needs no git process for each."""
+
+import heapq
+from collections.abc import Iterable
+
+from stacktool.sandbox.forge.gitstore import GitStore
+
+_FROM_BASE, _FROM_HEAD = 1, 2
+_FROM_BOTH = _FROM_BASE | _FROM_HEAD
+
+
+class History:
+    def __init__(self, git: GitStore) -> None:
+        self._git = git
+        self._parents: dict[str, list[str]] = {}
+        self._depth: dict[str, int] = {}
+        self._tips: set[str] = set()
+
+    def load(self, commits: Iterable[str]) -> None:
+        """Learn the ancestry of these commits, in one git process or none."""
+        unknown = {oid for oid in commits if oid not in self._parents}
+        if not unknown:
+            return
+        revisions = [*unknown, *(f"^{tip}" for tip in self._tips)]
+        arguments = ("--ignore-missing", "--parents", "--topo-order", "--reverse", "--stdin")
+        for line in self._git.lines("rev-list", *arguments, stdin="\n".join(revisions) + "\n"):
+            oid, *parents = line.split()
+            self._parents[oid] = parents
+            self._depth[oid] = 1 + max((self._depth[parent] for parent in parents), default=0)
+            self._tips.difference_update(parents)
+            self._tips.add(oid)
+
+    def contains(self, tip: str, commit: str) -> bool:
+        self.load((tip, commit))
+        pending, seen = [tip], {tip}
+        while pending and commit not in seen:
+            oid = pending.pop()
+            if self._depth[oid] > self._depth[commit]:
+                pending.extend(parent for parent in self._parents[oid] if parent not in seen)
+                seen.update(self._parents[oid])
+        return commit in seen
+
+    def merge_base(self, base: str, head: str) -> str | None:
+        return self._compare(base, head)[0]
+
+    def commits_between(self, base: str, head: str) -> list[str]:
+        """The commits of `base..head`, oldest first."""
+        return self._compare(base, head)[1]
+
+    def _compare(self, base: str, head: str) -> tuple[str | None, list[str]]:
+        # Deepest first, so a commit is visited only after every descendant has marked it.
+        self.load((base, head))
+        marks = {base: _FROM_BASE}
+        marks[head] = marks.get(head, 0) | _FROM_HEAD
+        queue = sorted((-self._depth[oid], oid) for oid in marks)
+        merge_base, ahead = None, []
+        while queue and (merge_base is None or any(marks[oid] == _FROM_HEAD for _, oid in queue)):
+            _, oid = heapq.heappop(queue)
+            if marks[oid] == _FROM_HEAD:
+                ahead.append(oid)
+            elif marks[oid] == _FROM_BOTH and merge_base is None:
+                merge_base = oid
+            for parent in self._parents[oid]:
+                if parent not in marks:
+                    heapq.heappush(queue, (-self._depth[parent], parent))
+                marks[parent] = marks.get(parent, 0) | marks[oid]
+        return merge_base, ahead[::-1]

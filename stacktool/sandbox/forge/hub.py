@@ -1,0 +1,158 @@
+"""The state and the git repository, kept in step under one lock."""
+
+import hmac
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from stacktool.sandbox.forge.gitstore import GitStore
+from stacktool.sandbox.forge.history import History
+from stacktool.sandbox.forge.ref_updates import (
+    RefUpdate,
+    apply_update,
+    in_unkind_order,
+    updates_between,
+)
+from stacktool.sandbox.forge.refusals import Forbidden, Unauthorized
+from stacktool.sandbox.forge.state import PullRequest, State, User
+from stacktool.sandbox.forge.storage import save_state
+
+RefObserver = Callable[[str, str | None, str | None], object]
+
+
+@dataclass
+class Quirks:
+    """Ways in which GitHub is sometimes unhelpful. They last until a reset or a restart."""
+
+    lag_requests: int = 0
+    lag_seconds: float = 0
+    max_lookups: int | None = None
+    hides_teams: bool = False
+
+
+@dataclass
+class _Push:
+    updates: list[RefUpdate]
+    pulls: list[PullRequest]
+    pusher: str | None
+    due_at_request: int = 0
+    due_at_time: float = 0
+
+
+class Hub:
+    def __init__(self, git: GitStore, state: State, state_file: Path, secret: str) -> None:
+        self.git = git
+        self.host = ""
+        self.lock = threading.Condition(threading.RLock())
+        self._state_file = state_file
+        self._secret = secret
+        self.restart_from(state)
+
+    def restart_from(self, state: State) -> None:
+        self.state = state
+        self.history = History(self.git)
+        self.quirks = Quirks()
+        self.on_ref_update: RefObserver | None = None
+        self._backlog: deque[_Push] = deque()
+        self._api_requests = 0
+        self._pull_refs: dict[str, str] = {}
+        self._unsaved = True
+
+    @property
+    def web_url(self) -> str:
+        return f"https://{self.host}/{self.state.repository.full_name}"
+
+    def token(self, login: str) -> str:
+        digest = hmac.digest(self._secret.encode(), login.lower().encode(), "sha256")
+        return f"ghp_{digest.hex()[:36]}"
+
+    def authenticate(self, token: str | None) -> User:
+        if token is None:
+            raise Unauthorized("Must authenticate to access this API.")
+        for user in self.state.users:
+            issued = self.token(user.login).encode()
+            if hmac.compare_digest(issued, token.encode()) and not user.token_expired:
+                return user
+        raise Unauthorized("Bad credentials")
+
+    def require_unarchived(self) -> None:
+        if self.state.repository.archived:
+            raise Forbidden("Repository was archived so is read-only.")
+
+    @contextmanager
+    def transaction(self, *, writing: bool = False) -> Iterator[State]:
+        """Hold the lock, having first noticed whatever was changed directly in git."""
+        with self.lock:
+            self.notice_push(pusher=None)
+            try:
+                yield self.state
+            finally:
+                if writing or self._unsaved:
+                    self._save()
+
+    def pause(self, seconds: float) -> None:
+        """Take time inside a transaction without holding up other requests."""
+        if seconds:
+            self.lock.wait(seconds)
+
+    def count_api_request(self) -> None:
+        self._api_requests += 1
+
+    def notice_push(self, pusher: str | None) -> int:
+        """Read the refs and work through those that moved. Returns how many did."""
+        refs = self.git.read_refs()
+        updates = updates_between(self.state.refs, refs)
+        if updates:
+            self.state.refs = refs
+            self._unsaved = True
+            self._accept(updates, pusher)
+        while self._backlog and self._is_due(self._backlog[0]):
+            self._process(self._backlog.popleft())
+        return len(updates)
+
+    def catch_up(self) -> None:
+        while self._backlog:
+            self._process(self._backlog.popleft())
+
+    def _accept(self, updates: list[RefUpdate], pusher: str | None) -> None:
+        pulls = [pull for pull in self.state.pulls if pull.state == "OPEN"]
+        updates = in_unkind_order(updates, pulls)
+        # A deletion does not lag, so it can close a pull request that was about to show as merged.
+        self._process(_Push([update for update in updates if not update.new], pulls, pusher))
+        self._backlog.append(
+            _Push(
+                [update for update in updates if update.new],
+                pulls,
+                pusher,
+                due_at_request=self._api_requests + self.quirks.lag_requests,
+                due_at_time=time.monotonic() + self.quirks.lag_seconds,
+            )
+        )
+
+    def _is_due(self, push: _Push) -> bool:
+        return self._api_requests >= push.due_at_request and time.monotonic() >= push.due_at_time
+
+    def _process(self, push: _Push) -> None:
+        self._unsaved = True
+        concerned: dict[str | None, list[PullRequest]] = {}
+        for pull in push.pulls:
+            concerned.setdefault(pull.head, []).append(pull)
+            concerned.setdefault(pull.base, []).append(pull)
+        self.history.load(u.new for u in push.updates if u.new and u.branch in concerned)
+        for update in push.updates:
+            for pull in concerned.get(update.branch, []):
+                apply_update(self.history, pull, update, push.pusher)
+            if self.on_ref_update is not None:
+                self.on_ref_update(update.ref, update.old, update.new)
+
+    def _save(self) -> None:
+        wanted = {f"refs/pull/{pull.number}/head": pull.head_oid for pull in self.state.pulls}
+        if stale := dict(wanted.items() - self._pull_refs.items()):
+            self.git.write_refs(stale)
+        self._pull_refs = wanted
+        save_state(self._state_file, self.state)
+        self._unsaved = False

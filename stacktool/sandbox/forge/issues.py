@@ -1,0 +1,78 @@
+"""What a pull request has because it is also an issue: comments and labels."""
+
+import time
+
+from stacktool.sandbox.forge.hub import Hub
+from stacktool.sandbox.forge.refusals import Forbidden, NotFound, check_text
+from stacktool.sandbox.forge.state import BODY_LIMIT, Comment, Label, PullRequest, User
+
+LABEL_LIMIT = 50
+
+
+def add_comment(hub: Hub, user: User, pull: PullRequest, body: str) -> Comment:
+    hub.require_unarchived()
+    check_text(body, BODY_LIMIT, "IssueComment", "body", required=True)
+    pull.updated_at = now = time.time()
+    comment = Comment(hub.state.new_id(), user.login, body, now, now)
+    pull.comments.append(comment)
+    return comment
+
+
+def find_comment(hub: Hub, comment_id: int) -> tuple[PullRequest, Comment]:
+    for pull in hub.state.pulls:
+        for comment in pull.comments:
+            if comment.id == comment_id:
+                return pull, comment
+    raise NotFound
+
+
+def edit_comment(hub: Hub, user: User, comment: Comment, body: str) -> None:
+    _require_control(hub, user, comment)
+    check_text(body, BODY_LIMIT, "IssueComment", "body", required=True)
+    comment.body, comment.updated_at = body, time.time()
+
+
+def delete_comment(hub: Hub, user: User, pull: PullRequest, comment: Comment) -> None:
+    _require_control(hub, user, comment)
+    pull.comments.remove(comment)
+
+
+def labels_of(hub: Hub, pull: PullRequest) -> list[Label]:
+    return [label for label in hub.state.labels if label.name in pull.labels]
+
+
+def add_labels(hub: Hub, user: User, pull: PullRequest, names: list[str]) -> None:
+    """As on GitHub, a label that the repository lacks is created."""
+    _require_writer(hub, user)
+    for name in names:
+        check_text(name, LABEL_LIMIT, "Label", "name", required=True)
+    for name in names:
+        label = hub.state.label(name)
+        if label is None:
+            label = Label(hub.state.new_id(), name)
+            hub.state.labels.append(label)
+        if label.name not in pull.labels:
+            pull.labels.append(label.name)
+    pull.updated_at = time.time()
+
+
+def remove_label(hub: Hub, user: User, pull: PullRequest, name: str) -> None:
+    _require_writer(hub, user)
+    label = hub.state.label(name)
+    if label is None or label.name not in pull.labels:
+        raise NotFound("Label does not exist")
+    pull.labels.remove(label.name)
+    pull.updated_at = time.time()
+
+
+def _require_control(hub: Hub, user: User, comment: Comment) -> None:
+    if user.login == comment.author:
+        hub.require_unarchived()
+    else:
+        _require_writer(hub, user)
+
+
+def _require_writer(hub: Hub, user: User) -> None:
+    hub.require_unarchived()
+    if not user.can_push:
+        raise Forbidden("Must have admin rights to Repository.")

@@ -1,0 +1,169 @@
+"""The rules for opening, editing, closing and reopening pull requests."""
+
+import time
+
+from stacktool.sandbox.forge.hub import Hub
+from stacktool.sandbox.forge.ref_updates import end_pull
+from stacktool.sandbox.forge.refusals import Forbidden, Invalid, check_text
+from stacktool.sandbox.forge.state import (
+    BODY_LIMIT,
+    BRANCH_PREFIX,
+    TITLE_LIMIT,
+    Comparison,
+    PullRequest,
+    User,
+)
+
+
+def create(
+    hub: Hub, user: User, *, title: str, body: str, head: str, base: str, draft: bool
+) -> PullRequest:
+    hub.require_unarchived()
+    state = hub.state
+    head, base = own_branch(hub, head), base.removeprefix(BRANCH_PREFIX)
+    if not user.can_push:
+        raise _invalid("must be a collaborator")
+    _check_texts(title, body)
+    head_oid, base_oid = state.branch_tip(head), state.branch_tip(base)
+    if head_oid is None or base_oid is None:
+        missing = "head" if head_oid is None else "base"
+        raise Invalid(
+            f"Head sha can't be blank, Base sha can't be blank, No commits between {base} and "
+            f"{head}, {missing.capitalize()} ref must be a branch",
+            "PullRequest",
+            missing,
+            "invalid",
+        )
+    if _open_pull_between(hub, base, head):
+        raise _invalid(f"A pull request already exists for {state.repository.owner}:{head}.")
+    # All branches at once, so that a batch of new pull requests costs one git process.
+    hub.history.load(tip for ref, tip in state.refs.items() if ref.startswith(BRANCH_PREFIX))
+    if hub.history.contains(base_oid, head_oid):
+        raise _invalid(f"No commits between {base} and {head}")
+    if hub.history.merge_base(base_oid, head_oid) is None:
+        raise _invalid(f"The {head} branch has no history in common with {base}")
+    if draft:
+        _require_drafts(hub)
+    now = time.time()
+    pull = PullRequest(
+        id=state.new_id(),
+        number=len(state.pulls) + 1,
+        author=user.login,
+        title=title.strip(),
+        body=body,
+        head=head,
+        base=base,
+        draft=draft,
+        recorded_base_oid=base_oid,
+        comparisons=[Comparison(base_oid, head_oid)],
+        created_at=now,
+        updated_at=now,
+    )
+    state.pulls.append(pull)
+    return pull
+
+
+def edit(
+    hub: Hub,
+    user: User,
+    pull: PullRequest,
+    *,
+    title: str | None = None,
+    body: str | None = None,
+    base: str | None = None,
+    closed: bool | None = None,
+) -> None:
+    """Change the fields that are given: all of them, or none if one is refused."""
+    require_author_or_writer(hub, user, pull)
+    title = pull.title if title is None else title
+    body = pull.body if body is None else body
+    base = pull.base if base is None else base
+    _check_texts(title, body)
+    comparison = None
+    if closed is False and pull.state != "OPEN":
+        comparison = _comparison_on_reopening(hub, pull)
+    if base != pull.base:
+        comparison = _comparison_on_retargeting(hub, pull, base)
+
+    pull.title, pull.body, pull.base = title.strip(), body, base
+    pull.updated_at = time.time()
+    if comparison is not None:
+        pull.comparisons.append(comparison)
+        pull.recorded_base_oid = comparison.base
+        pull.state, pull.closed_at = "OPEN", None
+    if closed and pull.state == "OPEN":
+        end_pull(pull, "CLOSED")
+
+
+def set_draft(hub: Hub, user: User, pull: PullRequest, draft: bool) -> None:
+    require_author_or_writer(hub, user, pull)
+    if pull.state != "OPEN":
+        raise _invalid("Pull request is closed")
+    if draft:
+        _require_drafts(hub)
+    pull.draft = draft
+    pull.updated_at = time.time()
+
+
+def require_author_or_writer(hub: Hub, user: User, pull: PullRequest) -> None:
+    hub.require_unarchived()
+    if not user.can_push and user.login != pull.author:
+        raise Forbidden(f"{user.login} does not have the correct permissions")
+
+
+def own_branch(hub: Hub, head: str) -> str:
+    """The branch in `OWNER:BRANCH`. Another owner stays in the name, which no branch then has."""
+    owner, colon, branch = head.partition(":")
+    if colon and owner.lower() == hub.state.repository.owner.lower():
+        return branch
+    return head.removeprefix(BRANCH_PREFIX)
+
+
+def _comparison_on_reopening(hub: Hub, pull: PullRequest) -> Comparison:
+    def refusal(reason: str) -> Invalid:
+        return _invalid(f"state cannot be changed. {reason}", "state")
+
+    if pull.state == "MERGED":
+        raise refusal("The pull request has been merged.")
+    head_oid, base_oid = hub.state.branch_tip(pull.head), hub.state.branch_tip(pull.base)
+    if head_oid is None or base_oid is None:
+        raise refusal(f"The {pull.base if head_oid else pull.head} branch has been deleted.")
+    if not hub.history.contains(head_oid, pull.head_oid):
+        raise refusal(f"The {pull.head} branch was force-pushed or recreated.")
+    if _open_pull_between(hub, pull.base, pull.head):
+        raise refusal(f"There is already an open pull request from {pull.head} to {pull.base}.")
+    if hub.history.contains(base_oid, head_oid):
+        raise refusal(f"There are no new commits on the {pull.head} branch.")
+    return Comparison(base_oid, head_oid)
+
+
+def _comparison_on_retargeting(hub: Hub, pull: PullRequest, base: str) -> Comparison:
+    if pull.state != "OPEN":
+        raise _invalid("Cannot change the base branch of a closed pull request.", "base")
+    base_oid = hub.state.branch_tip(base)
+    if base_oid is None:
+        raise _invalid(f"Proposed base branch '{base}' was not found", "base")
+    pair = f"base branch '{base}' and head branch '{pull.head}'"
+    if hub.history.contains(base_oid, pull.head_oid):
+        raise _invalid(f"There are no new commits between {pair}", "base")
+    if _open_pull_between(hub, base, pull.head):
+        raise _invalid(f"A pull request already exists for {pair}", "base")
+    return Comparison(base_oid, pull.head_oid)
+
+
+def _open_pull_between(hub: Hub, base: str, head: str) -> bool:
+    return any((p.state, p.base, p.head) == ("OPEN", base, head) for p in hub.state.pulls)
+
+
+def _check_texts(title: str, body: str) -> None:
+    check_text(title, TITLE_LIMIT, "Issue", "title", required=True)
+    check_text(body, BODY_LIMIT, "Issue", "body", required=False)
+
+
+def _require_drafts(hub: Hub) -> None:
+    if not hub.state.repository.allows_drafts:
+        raise _invalid("Draft pull requests are not supported in this repository.")
+
+
+def _invalid(message: str, field: str | None = None) -> Invalid:
+    return Invalid(message, "PullRequest", field)

@@ -1,0 +1,62 @@
+"""What moving a ref does to pull requests. GitHub works through a push one ref at a time."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from stacktool.sandbox.forge.history import History
+from stacktool.sandbox.forge.state import BRANCH_PREFIX, Comparison, PullRequest, PullState
+
+
+@dataclass(frozen=True)
+class RefUpdate:
+    ref: str
+    old: str | None
+    new: str | None
+
+    @property
+    def branch(self) -> str | None:
+        return self.ref.removeprefix(BRANCH_PREFIX) if self.ref.startswith(BRANCH_PREFIX) else None
+
+
+def updates_between(old: Mapping[str, str], new: Mapping[str, str]) -> list[RefUpdate]:
+    moved = {ref for ref, _ in old.items() ^ new.items()}
+    return [RefUpdate(ref, old.get(ref), new.get(ref)) for ref in sorted(moved)]
+
+
+def in_unkind_order(updates: list[RefUpdate], pulls: list[PullRequest]) -> list[RefUpdate]:
+    """GitHub promises no order, so take the one that hurts: deletions, heads, then bases."""
+    heads = {pull.head for pull in pulls}
+    return sorted(updates, key=lambda update: (update.new is not None, update.branch not in heads))
+
+
+def apply_update(
+    history: History, pull: PullRequest, update: RefUpdate, pusher: str | None
+) -> None:
+    if pull.state != "OPEN" or update.branch not in (pull.head, pull.base):
+        return
+    if update.new is None:
+        end_pull(pull, "CLOSED")
+    elif update.branch == pull.head:
+        _move_head(history, pull, update.new, pusher)
+    elif history.contains(update.new, pull.head_oid):
+        end_pull(pull, "MERGED", pusher)
+    else:
+        pull.comparisons.append(Comparison(update.new, pull.head_oid))
+
+
+def end_pull(pull: PullRequest, state: PullState, merged_by: str | None = None) -> None:
+    pull.state = state
+    pull.merged_by = merged_by
+    pull.closed_at = pull.updated_at = time.time()
+
+
+def _move_head(history: History, pull: PullRequest, head: str, pusher: str | None) -> None:
+    base = pull.comparison.base
+    pull.comparisons.append(Comparison(base, head))
+    pull.recorded_base_oid = base
+    pull.updated_at = time.time()
+    if head == base:
+        end_pull(pull, "CLOSED")
+    elif history.contains(base, head):
+        end_pull(pull, "MERGED", pusher)

@@ -1,0 +1,150 @@
+"""Reviews, requests for them, and the threads that hang on lines of a diff."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from stacktool.sandbox.forge import diffs
+from stacktool.sandbox.forge.hub import Hub
+from stacktool.sandbox.forge.pulls import require_author_or_writer
+from stacktool.sandbox.forge.refusals import Invalid, Unprocessable, check_text
+from stacktool.sandbox.forge.state import (
+    BODY_LIMIT,
+    Comparison,
+    PullRequest,
+    Review,
+    ReviewComment,
+    ReviewState,
+    Thread,
+    User,
+)
+
+_COMMENT = "PullRequestReviewComment"
+
+
+@dataclass(frozen=True)
+class Remark:
+    """A comment on a line, or on the whole file, that is to open a thread."""
+
+    body: str
+    path: str
+    line: int | None
+    side: str
+
+
+def submit(
+    hub: Hub,
+    user: User,
+    pull: PullRequest,
+    state: ReviewState,
+    body: str = "",
+    commit: str | None = None,
+    remarks: Sequence[Remark] = (),
+) -> Review:
+    hub.require_unarchived()
+    if user.login == pull.author and state != "COMMENTED":
+        verb = "approve" if state == "APPROVED" else "request changes on"
+        raise Unprocessable(f"Can not {verb} your own pull request")
+    needs_body = state != "APPROVED" and not remarks
+    check_text(body, BODY_LIMIT, "PullRequestReview", "body", required=needs_body)
+    commit = commit or pull.head_oid
+    if not _has_held(hub, pull, commit):
+        raise Unprocessable("The commitOID is not part of the pull request")
+    threads = [_thread(hub, Comparison(pull.comparison.base, commit), each) for each in remarks]
+
+    review = _record(hub, user, pull, state, body, commit)
+    for thread, remark in zip(threads, remarks, strict=True):
+        _append_comment(hub, thread, review, remark.body)
+    pull.threads.extend(threads)
+    return review
+
+
+def reply(hub: Hub, user: User, pull: PullRequest, comment_id: int, body: str) -> Thread:
+    hub.require_unarchived()
+    check_text(body, BODY_LIMIT, _COMMENT, "body", required=True)
+    for thread in pull.threads:
+        if any(comment.id == comment_id for comment in thread.comments):
+            review = _record(hub, user, pull, "COMMENTED", "", pull.head_oid)
+            _append_comment(hub, thread, review, body)
+            return thread
+    raise Invalid("in_reply_to is invalid", _COMMENT, "in_reply_to", "invalid")
+
+
+def set_resolved(hub: Hub, user: User, pull: PullRequest, thread: Thread, resolved: bool) -> None:
+    require_author_or_writer(hub, user, pull)
+    thread.resolved = resolved
+
+
+def request(hub: Hub, user: User, pull: PullRequest, logins: list[str], slugs: list[str]) -> None:
+    require_author_or_writer(hub, user, pull)
+    users = [found for found in map(hub.state.user, logins) if found and found.permission != "none"]
+    teams = [found for found in map(hub.state.team, slugs) if found]
+    if any(reviewer.login == pull.author for reviewer in users):
+        raise Unprocessable("Review cannot be requested from pull request author.")
+    if len(users) < len(logins) or len(teams) < len(slugs):
+        raise Unprocessable(
+            "Reviews may only be requested from collaborators. One or more of the users or teams "
+            f"you specified is not a collaborator of the {hub.state.repository.full_name} "
+            "repository."
+        )
+    pull.requested_users = list(dict.fromkeys(pull.requested_users + [u.login for u in users]))
+    pull.requested_teams = list(dict.fromkeys(pull.requested_teams + [t.slug for t in teams]))
+    pull.updated_at = time.time()
+
+
+def latest_opinions(hub: Hub, pull: PullRequest, *, writers_only: bool) -> list[Review]:
+    latest = {review.author: review for review in pull.reviews if review.state != "COMMENTED"}
+    counted = (r for r in latest.values() if not writers_only or hub.state.can_push(r.author))
+    return sorted(counted, key=lambda review: review.id)
+
+
+def decision(hub: Hub, pull: PullRequest) -> str | None:
+    """None unless the base branch requires reviews, however many approvals there are."""
+    protection = hub.state.repository.protection(pull.base)
+    if protection is None or not protection.approvals:
+        return None
+    states = [review.state for review in latest_opinions(hub, pull, writers_only=True)]
+    if "CHANGES_REQUESTED" in states:
+        return "CHANGES_REQUESTED"
+    return "APPROVED" if len(states) >= protection.approvals else "REVIEW_REQUIRED"
+
+
+def _has_held(hub: Hub, pull: PullRequest, commit: str) -> bool:
+    if any(comparison.head == commit for comparison in pull.comparisons):
+        return True
+    return commit in hub.history.commits_between(pull.comparison.base, pull.head_oid)
+
+
+def _thread(hub: Hub, comparison: Comparison, remark: Remark) -> Thread:
+    def unresolved(part: str) -> Invalid:
+        field = f"pull_request_review_thread.{part}"
+        return Invalid(f"{field} could not be resolved", _COMMENT, field)
+
+    check_text(remark.body, BODY_LIMIT, _COMMENT, "body", required=True)
+    if all(file.path != remark.path for file in diffs.changed_files(hub, comparison)):
+        raise unresolved("path")
+    hunk: str | None = ""
+    if remark.line is not None:
+        hunk = diffs.hunk_at(hub, comparison, remark.path, remark.line, remark.side)
+    if hunk is None:
+        raise unresolved("line")
+    return Thread(hub.state.new_id(), comparison.head, remark.path, remark.line, remark.side, hunk)
+
+
+def _record(
+    hub: Hub, user: User, pull: PullRequest, state: ReviewState, body: str, commit: str
+) -> Review:
+    pull.updated_at = time.time()
+    review = Review(hub.state.new_id(), user.login, state, body, commit, pull.updated_at)
+    pull.reviews.append(review)
+    answered = {team.slug for team in hub.state.teams if user.login in team.members}
+    pull.requested_users = [login for login in pull.requested_users if login != user.login]
+    pull.requested_teams = [slug for slug in pull.requested_teams if slug not in answered]
+    return review
+
+
+def _append_comment(hub: Hub, thread: Thread, review: Review, body: str) -> None:
+    now = review.submitted_at
+    thread.comments.append(
+        ReviewComment(hub.state.new_id(), review.author, body, now, now, review.id)
+    )

@@ -1,0 +1,246 @@
+"""Everything GitHub remembers outside git, as plain records. Times are seconds since the epoch."""
+
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from typing import Literal
+
+Permission = Literal["none", "read", "write", "admin"]
+PullState = Literal["OPEN", "CLOSED", "MERGED"]
+ReviewState = Literal["APPROVED", "CHANGES_REQUESTED", "COMMENTED"]
+
+BRANCH_PREFIX = "refs/heads/"
+REPOSITORY_ID = 1
+TITLE_LIMIT = 256
+BODY_LIMIT = 65_536
+
+
+@dataclass
+class User:
+    id: int
+    login: str
+    permission: Permission
+    token_expired: bool = False
+
+    @property
+    def can_push(self) -> bool:
+        return self.permission in ("write", "admin")
+
+
+@dataclass
+class Team:
+    id: int
+    slug: str
+    members: list[str]
+
+
+@dataclass
+class Label:
+    id: int
+    name: str
+
+
+@dataclass
+class Comment:
+    id: int
+    author: str
+    body: str
+    created_at: float
+    updated_at: float
+
+
+@dataclass
+class Review:
+    id: int
+    author: str
+    state: ReviewState
+    body: str
+    commit: str
+    submitted_at: float
+
+
+@dataclass
+class ReviewComment(Comment):
+    review_id: int
+
+
+@dataclass
+class Thread:
+    id: int
+    commit: str
+    path: str
+    line: int | None
+    side: str
+    diff_hunk: str
+    comments: list[ReviewComment] = field(default_factory=list)
+    resolved: bool = False
+
+
+@dataclass
+class Comparison:
+    """The two commits whose three-dot diff a pull request shows."""
+
+    base: str
+    head: str
+
+
+@dataclass
+class PullRequest:
+    id: int
+    number: int
+    author: str
+    title: str
+    body: str
+    head: str
+    base: str
+    draft: bool
+    # GitHub's stored `base.sha`, which a push to the base branch alone does not refresh.
+    recorded_base_oid: str
+    comparisons: list[Comparison]
+    created_at: float
+    updated_at: float
+    state: PullState = "OPEN"
+    closed_at: float | None = None
+    merged_by: str | None = None
+    labels: list[str] = field(default_factory=list)
+    requested_users: list[str] = field(default_factory=list)
+    requested_teams: list[str] = field(default_factory=list)
+    comments: list[Comment] = field(default_factory=list)
+    reviews: list[Review] = field(default_factory=list)
+    threads: list[Thread] = field(default_factory=list)
+
+    @property
+    def comparison(self) -> Comparison:
+        return self.comparisons[-1]
+
+    @property
+    def head_oid(self) -> str:
+        return self.comparison.head
+
+    @property
+    def merged_at(self) -> float | None:
+        return self.closed_at if self.state == "MERGED" else None
+
+
+@dataclass
+class CommitStatus:
+    id: int
+    commit: str
+    context: str
+    state: str
+    description: str | None
+    target_url: str | None
+    creator: str
+    created_at: float
+
+
+@dataclass
+class CheckRun:
+    id: int
+    commit: str
+    name: str
+    status: str
+    conclusion: str | None
+    app: str
+    workflow: str | None
+    event: str
+    started_at: float
+
+
+@dataclass
+class Protection:
+    """A classic branch protection rule."""
+
+    pattern: str
+    approvals: int
+    required_checks: list[str]
+    pushers: list[str] | None
+    allow_force_pushes: bool
+    allow_deletions: bool
+    enforce_admins: bool
+
+    def covers(self, branch: str) -> bool:
+        """As on GitHub, a wildcard stops at a slash."""
+        parts, wanted = branch.split("/"), self.pattern.split("/")
+        return len(parts) == len(wanted) and all(map(fnmatchcase, parts, wanted))
+
+
+@dataclass
+class Repository:
+    default_branch: str
+    created_at: float
+    full_name: str = "acme/kernels"
+    former_names: list[str] = field(default_factory=list)
+    fork: bool = False
+    archived: bool = False
+    allows_drafts: bool = True
+    requires_signatures: bool = False
+    max_refs_per_push: int | None = None
+    protections: list[Protection] = field(default_factory=list)
+
+    @property
+    def owner(self) -> str:
+        return self.full_name.partition("/")[0]
+
+    @property
+    def name(self) -> str:
+        return self.full_name.partition("/")[2]
+
+    def is_named(self, full_name: str) -> bool:
+        return full_name.lower() == self.full_name.lower()
+
+    def answers_to(self, full_name: str) -> bool:
+        return self.is_named(full_name) or full_name.lower() in map(str.lower, self.former_names)
+
+    def protection(self, branch: str) -> Protection | None:
+        return next((rule for rule in self.protections if rule.covers(branch)), None)
+
+
+@dataclass
+class State:
+    repository: Repository
+    users: list[User]
+    teams: list[Team]
+    # Branches and tags as last read from git; the difference from the next reading is a push.
+    refs: dict[str, str] = field(default_factory=dict)
+    pulls: list[PullRequest] = field(default_factory=list)
+    labels: list[Label] = field(default_factory=list)
+    statuses: list[CommitStatus] = field(default_factory=list)
+    check_runs: list[CheckRun] = field(default_factory=list)
+    last_id: int = 1000
+
+    def new_id(self) -> int:
+        self.last_id += 1
+        return self.last_id
+
+    def user(self, login: str) -> User | None:
+        return next((user for user in self.users if user.login.lower() == login.lower()), None)
+
+    def team(self, slug: str) -> Team | None:
+        return next((team for team in self.teams if team.slug == slug.lower()), None)
+
+    def label(self, name: str) -> Label | None:
+        return next((label for label in self.labels if label.name.lower() == name.lower()), None)
+
+    def pull(self, number: int) -> PullRequest | None:
+        return self.pulls[number - 1] if 1 <= number <= len(self.pulls) else None
+
+    def branch_tip(self, branch: str) -> str | None:
+        return self.refs.get(BRANCH_PREFIX + branch)
+
+    def can_push(self, login: str) -> bool:
+        user = self.user(login)
+        return user is not None and user.can_push
+
+
+def initial_state(default_branch: str, now: float) -> State:
+    return State(
+        repository=Repository(default_branch, created_at=now),
+        users=[
+            User(11, "alice", "write"),
+            User(12, "bob", "write"),
+            User(13, "carol", "admin"),
+            User(14, "mallory", "read"),
+            User(15, "stackbot", "write"),
+        ],
+        teams=[Team(21, "gpu", ["bob", "carol"])],
+    )

@@ -1,0 +1,204 @@
+"""The switches that tests and rehearsals flip: faults and repository settings."""
+
+import re
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import get_args
+
+from stacktool.sandbox.errors import SandboxError
+from stacktool.sandbox.forge import checks
+from stacktool.sandbox.forge.hub import RefObserver
+from stacktool.sandbox.forge.state import BRANCH_PREFIX, CheckRun, Protection, Repository
+from stacktool.sandbox.web.rate_limits import RateLimit, Style
+from stacktool.sandbox.web.site import Site
+from stacktool.sandbox.web.traffic import Failure, Moment, Trigger
+
+
+def require_one_of(value: object, choices: Sequence[object]) -> None:
+    if value not in choices:
+        raise SandboxError(f"{value!r} is not one of {', '.join(map(repr, choices))}.")
+
+
+class Switches:
+    """The half of `Sandbox` that changes how it behaves. `reset` turns all of it off."""
+
+    _running: Site | None = None
+
+    @property
+    def _site(self) -> Site:
+        if self._running is None:
+            raise SandboxError("The sandbox is not running.", "Call start() first.")
+        return self._running
+
+    # Faults
+
+    def fail_request(
+        self,
+        n: int,
+        when: Moment = "before",
+        how: Failure = "502",
+        action: Callable[[], object] | None = None,
+    ) -> None:
+        """Fail the nth operation from now, before or after it takes effect, having run `action`."""
+        require_one_of(how, get_args(Failure))
+        self._schedule(n, Trigger(when, action, how))
+
+    def on_request(self, n: int, when: Moment, action: Callable[[], object]) -> None:
+        """Run `action` at the nth operation from now. Operations during it are not counted."""
+        self._schedule(n, Trigger(when, action, None))
+
+    def rate_limit(
+        self,
+        *,
+        after_writes: int | None = None,
+        after_requests: int | None = None,
+        style: Style = "403",
+        retry_after: int | None = None,
+        times: int = 1,
+    ) -> None:
+        """Let so many API writes or requests through, refuse the next `times`, then lift."""
+        require_one_of(style, get_args(Style))
+        if (after_writes is None) == (after_requests is None):
+            raise SandboxError("Give either after_writes or after_requests.")
+        allowance = after_writes or after_requests or 0
+        self._site.traffic.rate_limit = RateLimit(
+            style, after_writes is not None, allowance, times, retry_after
+        )
+
+    def clear_faults(self) -> None:
+        """Forget the failures, actions and rate limit that have not struck yet."""
+        self._site.traffic.clear_faults()
+
+    def lag(self, requests: int = 0, seconds: float = 0) -> None:
+        """Keep pull requests unaware of each later push for so many API requests and seconds."""
+        with self._site.hub.transaction():
+            quirks = self._site.hub.quirks
+            quirks.lag_requests, quirks.lag_seconds = requests, seconds
+
+    def catch_up(self) -> None:
+        """Process the pushes that `lag` is holding back."""
+        with self._site.hub.transaction():
+            self._site.hub.catch_up()
+
+    def limit_query_lookups(self, n: int | None) -> None:
+        """Fail every `pullRequest` look-up of a query after the first n."""
+        self._site.hub.quirks.max_lookups = n
+
+    def hide_teams(self, hidden: bool = True) -> None:
+        """Return requested teams as null, as GraphQL does to a token that may not read them."""
+        self._site.hub.quirks.hides_teams = hidden
+
+    @property
+    def on_ref_update(self) -> RefObserver | None:
+        """Called with (ref, old, new) as each ref is processed; None stands for no commit.
+
+        It runs under the sandbox's lock: it may read `git_dir` but must not send requests.
+        """
+        return self._site.hub.on_ref_update
+
+    @on_ref_update.setter
+    def on_ref_update(self, observer: RefObserver | None) -> None:
+        self._site.hub.on_ref_update = observer
+
+    # The repository
+
+    def protect(
+        self,
+        branch: str,
+        *,
+        approvals: int = 0,
+        required_checks: Sequence[str] = (),
+        pushers: Sequence[str] | None = None,
+        allow_force_pushes: bool = False,
+        allow_deletions: bool = False,
+        enforce_admins: bool = False,
+    ) -> None:
+        """Give a branch, or a pattern of them, classic protection in place of any it had."""
+        rule = Protection(
+            pattern=branch,
+            approvals=approvals,
+            required_checks=list(required_checks),
+            pushers=None if pushers is None else [login.lower() for login in pushers],
+            allow_force_pushes=allow_force_pushes,
+            allow_deletions=allow_deletions,
+            enforce_admins=enforce_admins,
+        )
+        self.unprotect(branch)
+        with self._settings() as repository:
+            repository.protections.append(rule)
+
+    def unprotect(self, branch: str) -> None:
+        with self._settings() as repository:
+            repository.protections = [p for p in repository.protections if p.pattern != branch]
+
+    def cap_refs_per_push(self, n: int | None) -> None:
+        with self._settings() as repository:
+            repository.max_refs_per_push = n
+
+    def require_signatures(self, required: bool = True) -> None:
+        with self._settings() as repository:
+            repository.requires_signatures = required
+
+    def set_fork(self, fork: bool = True) -> None:
+        with self._settings() as repository:
+            repository.fork = fork
+
+    def set_archived(self, archived: bool = True) -> None:
+        with self._settings() as repository:
+            repository.archived = archived
+
+    def allow_drafts(self, allowed: bool = True) -> None:
+        with self._settings() as repository:
+            repository.allows_drafts = allowed
+
+    def set_default_branch(self, name: str) -> None:
+        with self._settings() as repository:
+            if self._site.hub.state.branch_tip(name) is None:
+                raise SandboxError(f"The sandbox has no branch {name}.", "Push it first.")
+            self._site.hub.git.run("symbolic-ref", "HEAD", BRANCH_PREFIX + name)
+            repository.default_branch = name
+
+    def rename(self, full_name: str) -> None:
+        """Rename or move the repository. The old name keeps working as it does on GitHub."""
+        if not re.fullmatch(r"[\w-]+/[\w.-]+", full_name, re.ASCII):
+            raise SandboxError(f"{full_name!r} is not of the form OWNER/NAME.")
+        with self._settings() as repository:
+            repository.former_names.append(repository.full_name)
+            repository.full_name = full_name
+
+    def add_check_run(
+        self,
+        sha: str,
+        name: str,
+        status: str = "completed",
+        conclusion: str | None = None,
+        *,
+        workflow: str | None = "CI",
+        event: str = "pull_request",
+        app: str = "github-actions",
+    ) -> int:
+        """Report a check run, as only an App can. Returns its id."""
+        status, conclusion = status.lower(), conclusion and conclusion.lower()
+        require_one_of(status, checks.RUN_STATUSES)
+        require_one_of(conclusion, checks.RUN_CONCLUSIONS if status == "completed" else [None])
+        with self._site.hub.transaction(writing=True) as state:
+            commit = self._site.hub.git.read_commit(sha)
+            if commit is None:
+                raise SandboxError(f"The sandbox has no commit {sha}.", "Push it first.")
+            run_id, now = state.new_id(), time.time()
+            state.check_runs.append(
+                CheckRun(run_id, commit.oid, name, status, conclusion, app, workflow, event, now)
+            )
+        return run_id
+
+    def _schedule(self, n: int, trigger: Trigger) -> None:
+        require_one_of(trigger.when, get_args(Moment))
+        if n < 1:
+            raise SandboxError("Operations are counted from 1.")
+        self._site.traffic.schedule(n, trigger)
+
+    @contextmanager
+    def _settings(self) -> Iterator[Repository]:
+        with self._site.hub.transaction(writing=True) as state:
+            yield state.repository

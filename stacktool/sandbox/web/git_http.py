@@ -1,0 +1,147 @@
+"""Git's smart HTTP protocol: `git http-backend` behind GitHub's access rules."""
+
+import contextlib
+import gzip
+
+from flask import Blueprint, Response, abort, request
+
+from stacktool.sandbox.forge import push_rules
+from stacktool.sandbox.forge.gitstore import GitFailure
+from stacktool.sandbox.forge.hub import Hub
+from stacktool.sandbox.forge.push_rules import Rejection
+from stacktool.sandbox.forge.refusals import Forbidden, NotFound, Refusal, Unauthorized
+from stacktool.sandbox.forge.state import User
+from stacktool.sandbox.web.receive_pack import PushRequest
+from stacktool.sandbox.web.server import current_connection
+from stacktool.sandbox.web.site import current_site, current_user
+from stacktool.sandbox.web.traffic import Kind
+
+blueprint = Blueprint("git", __name__, url_prefix="/<owner>/<name>")
+
+_KINDS: dict[str, Kind] = {"git-upload-pack": "fetch", "git-receive-pack": "push"}
+_ATOMIC_FAILURE = Rejection("atomic transaction failed", "")
+
+
+@blueprint.errorhandler(Refusal)
+def refuse(refusal: Refusal) -> Response:
+    if isinstance(refusal, Unauthorized):
+        challenge = {"WWW-Authenticate": 'Basic realm="GitHub"'}
+        return Response("Invalid username or token.\n", 401, challenge, mimetype="text/plain")
+    return Response(refusal.message + "\n", refusal.status, mimetype="text/plain")
+
+
+def require_access(user: User, owner: str, name: str, *, writing: bool) -> None:
+    repository = current_site().hub.state.repository
+    if user.permission == "none" or not repository.answers_to(
+        f"{owner}/{name.removesuffix('.git')}"
+    ):
+        raise NotFound("Repository not found.")
+    if writing and not user.can_push:
+        raise Forbidden(f"Permission to {repository.full_name}.git denied to {user.login}.")
+    if writing and repository.archived:
+        raise Forbidden("This repository was archived so it is read-only.")
+
+
+@blueprint.get("/info/refs")
+def advertise(owner: str, name: str) -> Response:
+    site, user, connection = current_site(), current_user(), current_connection()
+    kind = _KINDS.get(request.args.get("service", ""))
+    if kind is None:
+        raise Forbidden("Please upgrade your git client.")
+    site.git_operations.abandon(connection)
+    site.git_operations.settle()
+    operation = site.traffic.begin(kind, user.login)
+    try:
+        require_access(user, owner, name, writing=kind == "push")
+    except Refusal:
+        site.traffic.finish(operation, writes=0)
+        raise
+    with site.hub.transaction():
+        pass  # Brings refs/pull up to date.
+    response = _run_backend(site.hub, user, "/info/refs", b"")
+    # From version 2 on, a fetch learns the refs only with its next request.
+    if kind == "fetch" and "version=2" not in request.headers.get("Git-Protocol", ""):
+        site.traffic.finish(operation, writes=0)
+    else:
+        site.git_operations.hold(connection, operation)
+    return response
+
+
+@blueprint.post("/git-upload-pack")
+def upload(owner: str, name: str) -> Response:
+    site, user = current_site(), current_user()
+    require_access(user, owner, name, writing=False)
+    operation = site.git_operations.take(current_connection())
+    response = _run_backend(site.hub, user, "/git-upload-pack", _body())
+    if operation is not None:
+        site.traffic.finish(operation, writes=0)
+    return response
+
+
+@blueprint.post("/git-receive-pack")
+def receive(owner: str, name: str) -> Response:
+    site, user, body = current_site(), current_user(), _body()
+    require_access(user, owner, name, writing=True)
+    try:
+        push = PushRequest.parse(body)
+    except ValueError:
+        abort(400)
+    if not push.commands:  # Git probes like this before it sends a large pack.
+        return _run_backend(site.hub, user, "/git-receive-pack", body)
+    operation = site.git_operations.take(current_connection())
+    operation = operation or site.traffic.begin("push", user.login)
+    with site.hub.transaction():
+        if rejections := _judge(site.hub, user, push):
+            response = _receive_all_but(site.hub, user, push, rejections)
+        else:
+            response = _run_backend(site.hub, user, "/git-receive-pack", body)
+        moved = site.hub.notice_push(user.login)
+    site.traffic.finish(operation, moved)
+    return response
+
+
+def _judge(hub: Hub, user: User, push: PushRequest) -> dict[str, Rejection]:
+    updates = push.updates
+    if push_rules.needs_objects(hub, updates):
+        with contextlib.suppress(GitFailure):
+            hub.git.run("unpack-objects", "-q", stdin=push.pack)
+        # Git itself refuses a branch whose commit did not arrive.
+        updates = [each for each in updates if not each.new or hub.git.read_commit(each.new)]
+    rejections = push_rules.judge(hub, user, updates)
+    if rejections and push.is_atomic:
+        return {each.ref: rejections.get(each.ref, _ATOMIC_FAILURE) for each in push.updates}
+    return rejections
+
+
+def _receive_all_but(
+    hub: Hub, user: User, push: PushRequest, rejections: dict[str, Rejection]
+) -> Response:
+    rest = push.without(rejections)
+    reply = _run_backend(hub, user, "/git-receive-pack", rest).get_data() if rest else None
+    report = push.report(rejections, reply)
+    return Response(report, content_type="application/x-git-receive-pack-result")
+
+
+def _body() -> bytes:
+    """Inflated here rather than by the backend, since pushes are read on the way."""
+    if request.headers.get("Content-Encoding") not in ("gzip", "x-gzip"):
+        return request.get_data()
+    try:
+        return gzip.decompress(request.get_data())
+    except (OSError, EOFError):
+        abort(400)
+
+
+def _run_backend(hub: Hub, user: User, path: str, body: bytes) -> Response:
+    variables = {
+        "REQUEST_METHOD": request.method,
+        "PATH_INFO": path,
+        "QUERY_STRING": request.query_string.decode(),
+        "CONTENT_TYPE": request.content_type or "",
+        "CONTENT_LENGTH": str(len(body)),
+        "GIT_PROTOCOL": request.headers.get("Git-Protocol", ""),
+        "REMOTE_USER": user.login,
+    }
+    head, _, content = hub.git.http_backend(variables, body).partition(b"\r\n\r\n")
+    headers = dict(line.split(": ", 1) for line in head.decode().splitlines())
+    return Response(content, headers.pop("Status", "200 OK"), headers)

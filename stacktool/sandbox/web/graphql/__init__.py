@@ -1,0 +1,1 @@
+"""GitHub's GraphQL API: the subset that schema.graphql declares."""

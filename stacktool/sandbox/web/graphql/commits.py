@@ -1,0 +1,99 @@
+"""Refs, git objects, and the checks on a commit."""
+
+from functools import partial
+
+from stacktool.sandbox.forge import checks
+from stacktool.sandbox.forge.hub import Hub
+from stacktool.sandbox.forge.state import CheckRun, CommitStatus
+from stacktool.sandbox.web.formats import node_id, timestamp
+from stacktool.sandbox.web.graphql.paging import Node, connection
+from stacktool.sandbox.web.graphql.people import user_node
+
+
+def ref_node(hub: Hub, ref: str, prefix: str | None = None) -> Node:
+    """As on GitHub, a ref listed under a prefix is named by what follows that prefix."""
+    prefix = prefix or "/".join(ref.split("/")[:2]) + "/"
+    return {
+        "__typename": "Ref",
+        "id": node_id("REF", ref),
+        "name": ref.removeprefix(prefix),
+        "prefix": prefix,
+        "target": lambda _: object_node(hub, hub.state.refs[ref]),
+    }
+
+
+def find_ref(hub: Hub, *candidates: str) -> Node | None:
+    return next((ref_node(hub, ref) for ref in candidates if ref in hub.state.refs), None)
+
+
+def object_node(hub: Hub, name: str) -> Node | None:
+    found = hub.git.read_object(name)
+    if found is None:
+        return None
+    oid = found.oid
+    node: Node = {"__typename": found.kind.capitalize(), "id": node_id("G", oid), "oid": oid}
+    if found.kind == "commit":
+        node["message"] = found.message
+        node["tree"] = lambda _: object_node(hub, f"{oid}^{{tree}}")
+        node["status"] = lambda _: _status(hub, oid)
+        node["statusCheckRollup"] = lambda _: _rollup(hub, oid)
+    return node
+
+
+def _status(hub: Hub, commit: str) -> Node | None:
+    statuses = checks.latest_statuses(hub.state, commit)
+    if not statuses:
+        return None
+    return {
+        "state": checks.combined_state([status.state for status in statuses]).upper(),
+        "contexts": [_context(hub, status) for status in statuses],
+    }
+
+
+def _rollup(hub: Hub, commit: str) -> Node | None:
+    runs = checks.rollup_runs(hub.state, commit)
+    statuses = checks.latest_statuses(hub.state, commit)
+    contexts: list[CheckRun | CommitStatus] = [*runs, *statuses]
+    if not contexts:
+        return None
+    states = [*map(checks.run_state, runs), *(status.state for status in statuses)]
+    return {
+        "state": checks.combined_state(states).upper(),
+        "contexts": lambda arguments: connection(
+            arguments, contexts, partial(_context, hub), key=lambda context: context.id
+        ),
+    }
+
+
+def _context(hub: Hub, context: CheckRun | CommitStatus) -> Node:
+    if isinstance(context, CheckRun):
+        return _check_run(hub, context)
+    return {
+        "__typename": "StatusContext",
+        "id": node_id("SC", context.id),
+        "context": context.context,
+        "state": context.state.upper(),
+        "description": context.description,
+        "targetUrl": context.target_url,
+        "creator": user_node(hub, context.creator),
+        "createdAt": timestamp(context.created_at),
+    }
+
+
+def _check_run(hub: Hub, run: CheckRun) -> Node:
+    workflow_run = {"event": run.event, "workflow": {"name": run.workflow}}
+    return {
+        "__typename": "CheckRun",
+        "id": node_id("CR", run.id),
+        "databaseId": run.id,
+        "name": run.name,
+        "status": run.status.upper(),
+        "conclusion": run.conclusion and run.conclusion.upper(),
+        "detailsUrl": f"{hub.web_url}/runs/{run.id}",
+        "startedAt": timestamp(run.started_at),
+        "completedAt": timestamp(run.started_at) if run.status == "completed" else None,
+        "checkSuite": {
+            "app": {"slug": run.app},
+            "workflowRun": workflow_run if run.workflow else None,
+        },
+    }

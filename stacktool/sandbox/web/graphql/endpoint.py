@@ -1,0 +1,112 @@
+"""POST /api/graphql: parse, validate, run, and report errors in GitHub's format."""
+
+from functools import cache, lru_cache, partial
+from importlib import resources
+from typing import Any
+
+from flask import Blueprint, Response, jsonify, request
+from graphql import (
+    DocumentNode,
+    GraphQLError,
+    GraphQLSchema,
+    OperationType,
+    build_schema,
+    execute_sync,
+    get_operation_ast,
+    parse,
+    validate,
+)
+
+from stacktool.sandbox.forge.refusals import Refusal
+from stacktool.sandbox.web.graphql.cost import Cost
+from stacktool.sandbox.web.graphql.mutations import Mutations
+from stacktool.sandbox.web.graphql.paging import Node
+from stacktool.sandbox.web.graphql.queries import Queries
+from stacktool.sandbox.web.site import Call, current_site, refusal_response, serve_api
+from stacktool.sandbox.web.traffic import GraphQLDocument
+
+blueprint = Blueprint("graphql", __name__)
+
+
+@cache
+def schema() -> GraphQLSchema:
+    source = resources.files("stacktool.sandbox.web.graphql") / "schema.graphql"
+    return build_schema(source.read_text())
+
+
+@blueprint.post("/api/graphql")
+def serve() -> Response:
+    body = request.get_json(force=True, silent=True)
+    if not isinstance(body, dict):
+        return _turn_away(refusal_response(Refusal("Problems parsing JSON")))
+    query, variables = body.get("query"), body.get("variables") or {}
+    if not isinstance(query, str):
+        return _reject({"message": "A query attribute must be specified and must be a string."})
+    if not isinstance(variables, dict):
+        return _reject({"message": "Variables must be a JSON object."})
+    current_site().traffic.graphql_documents.append(GraphQLDocument(query, variables))
+
+    document = _parse_and_validate(query)
+    if isinstance(document, list):
+        return _reject(*map(_describe, document))
+    operation_name = body.get("operationName") or None
+    operation = get_operation_ast(document, operation_name)
+    if operation is None:
+        return _reject({"message": "An operation name is required, and must be in the document."})
+    cost = Cost(document, operation, variables)
+    try:
+        cost.check()
+    except Refusal as refusal:
+        return _reject({"type": refusal.graphql_type, "message": refusal.message})
+    mutates = operation.operation == OperationType.MUTATION
+    answer = partial(_execute, document, operation_name, variables, mutates)
+    return serve_api("graphql", cost.top_level_fields if mutates else 0, answer)
+
+
+@lru_cache(maxsize=256)
+def _parse_and_validate(query: str) -> DocumentNode | list[GraphQLError]:
+    try:
+        document = parse(query)
+    except GraphQLError as error:
+        return [error]
+    return validate(schema(), document) or document
+
+
+def _execute(
+    document: DocumentNode, name: str | None, variables: dict[str, Any], mutates: bool, call: Call
+) -> Response:
+    result = execute_sync(
+        schema(),
+        document,
+        root_value=Mutations(call).root() if mutates else Queries(call).root(),
+        variable_values=variables,
+        operation_name=name,
+        field_resolver=_resolve,
+    )
+    reply: dict[str, Any] = {} if result.data is None else {"data": result.data}
+    if result.errors:
+        reply["errors"] = [_describe(error) for error in result.errors]
+    return jsonify(reply)
+
+
+def _resolve(node: Node, info: Any, /, **arguments: Any) -> Any:
+    value = node[info.field_name]
+    return value(arguments) if callable(value) else value
+
+
+def _describe(error: GraphQLError) -> dict[str, Any]:
+    cause = error.original_error
+    if isinstance(cause, Refusal):
+        return {"type": cause.graphql_type, **error.formatted}
+    if error.path and cause is not None and not isinstance(cause, GraphQLError):
+        raise cause  # A resolver's bug, which must not pass for one of GitHub's answers.
+    return dict(error.formatted)
+
+
+def _reject(*errors: dict[str, Any]) -> Response:
+    return _turn_away(jsonify(errors=errors))
+
+
+def _turn_away(response: Response) -> Response:
+    """Even a malformed request is authenticated, counted and logged."""
+    return serve_api("graphql", 0, lambda _: response)

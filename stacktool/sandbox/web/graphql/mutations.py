@@ -1,0 +1,79 @@
+"""The mutations. Those of one request run in order, and each succeeds or fails alone."""
+
+from collections.abc import Callable
+from functools import partial
+
+from stacktool.sandbox.forge import issues, pulls, reviews
+from stacktool.sandbox.web.graphql.paging import Arguments, Node, edge
+from stacktool.sandbox.web.graphql.pulls import comment_node, pull_node, thread_node
+from stacktool.sandbox.web.graphql.queries import Queries
+from stacktool.sandbox.web.site import Call
+
+
+class Mutations:
+    def __init__(self, call: Call) -> None:
+        self._call = call
+        self._hub = call.hub
+        self._user = call.user
+        self._find = Queries(call)
+
+    def root(self) -> Node:
+        mutations: dict[str, Callable[[Arguments], Node]] = {
+            "createPullRequest": self._create,
+            "updatePullRequest": self._update,
+            "closePullRequest": lambda given: self._update({**given, "state": "CLOSED"}),
+            "reopenPullRequest": lambda given: self._update({**given, "state": "OPEN"}),
+            "markPullRequestReadyForReview": partial(self._set_draft, False),
+            "convertPullRequestToDraft": partial(self._set_draft, True),
+            "addComment": self._add_comment,
+            "resolveReviewThread": partial(self._set_resolved, True),
+            "unresolveReviewThread": partial(self._set_resolved, False),
+        }
+        return {name: partial(self._run, name, mutate) for name, mutate in mutations.items()}
+
+    def _run(self, name: str, mutate: Callable[[Arguments], Node], arguments: Arguments) -> Node:
+        self._call.begin_write(creates_pull=name == "createPullRequest")
+        payload = mutate(arguments["input"])
+        self._call.writes += 1
+        return {**payload, "clientMutationId": arguments["input"].get("clientMutationId")}
+
+    def _create(self, given: Arguments) -> Node:
+        self._find.require_repository(given["repositoryId"])
+        pull = pulls.create(
+            self._hub,
+            self._user,
+            title=given["title"],
+            body=given.get("body") or "",
+            head=given["headRefName"],
+            base=given["baseRefName"],
+            draft=bool(given.get("draft")),
+        )
+        return {"pullRequest": pull_node(self._hub, pull)}
+
+    def _update(self, given: Arguments) -> Node:
+        pull, state = self._find.pull_with_id(given["pullRequestId"]), given.get("state")
+        pulls.edit(
+            self._hub,
+            self._user,
+            pull,
+            title=given.get("title"),
+            body=given.get("body"),
+            base=given.get("baseRefName"),
+            closed=None if state is None else state == "CLOSED",
+        )
+        return {"pullRequest": pull_node(self._hub, pull)}
+
+    def _set_draft(self, draft: bool, given: Arguments) -> Node:
+        pull = self._find.pull_with_id(given["pullRequestId"])
+        pulls.set_draft(self._hub, self._user, pull, draft)
+        return {"pullRequest": pull_node(self._hub, pull)}
+
+    def _add_comment(self, given: Arguments) -> Node:
+        pull = self._find.pull_with_id(given["subjectId"])
+        comment = issues.add_comment(self._hub, self._user, pull, given["body"])
+        return {"commentEdge": edge(comment.id, comment_node(self._hub, pull, comment))}
+
+    def _set_resolved(self, resolved: bool, given: Arguments) -> Node:
+        pull, thread = self._find.thread_with_id(given["threadId"])
+        reviews.set_resolved(self._hub, self._user, pull, thread, resolved)
+        return {"thread": thread_node(self._hub, thread)}

@@ -1,0 +1,30 @@
+"""Users and teams."""
+
+from stacktool.sandbox.forge.hub import Hub
+from stacktool.sandbox.web.formats import node_id
+from stacktool.sandbox.web.graphql.paging import Node
+
+
+def user_node(hub: Hub, login: str) -> Node | None:
+    user = hub.state.user(login)
+    if user is None:
+        return None
+    return {
+        "__typename": "User",
+        "id": node_id("U", user.id),
+        "login": user.login,
+        "name": user.login.capitalize(),
+    }
+
+
+def team_node(hub: Hub, slug: str) -> Node | None:
+    team = hub.state.team(slug)
+    if team is None or hub.quirks.hides_teams:
+        return None
+    return {
+        "__typename": "Team",
+        "id": node_id("T", team.id),
+        "combinedSlug": f"{hub.state.repository.owner}/{team.slug}",
+        "name": team.slug,
+        "slug": team.slug,
+    }

@@ -1,0 +1,162 @@
+"""The roots of a query: the viewer, the repository, and look-up by node id."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+
+from stacktool.sandbox.forge.refusals import NotFound, Refusal
+from stacktool.sandbox.forge.state import BRANCH_PREFIX, REPOSITORY_ID, PullRequest, Thread
+from stacktool.sandbox.web.formats import node_id
+from stacktool.sandbox.web.graphql.commits import find_ref, object_node, ref_node
+from stacktool.sandbox.web.graphql.paging import Arguments, Node, connection
+from stacktool.sandbox.web.graphql.people import user_node
+from stacktool.sandbox.web.graphql.pulls import pull_node, thread_node
+from stacktool.sandbox.web.site import Call
+
+REPOSITORY_NODE_ID = node_id("R", REPOSITORY_ID)
+
+
+class TooHeavy(Refusal):
+    graphql_type = "RESOURCE_LIMITS_EXCEEDED"
+
+
+class UnknownNode(NotFound):
+    def __init__(self, wanted: str) -> None:
+        super().__init__(f"Could not resolve to a node with the global id of '{wanted}'")
+
+
+class Queries:
+    """Lives for one request, since it counts that request's look-ups."""
+
+    def __init__(self, call: Call) -> None:
+        self._hub = call.hub
+        self._user = call.user
+        self._lookups = 0
+
+    def root(self) -> Node:
+        return {
+            "viewer": user_node(self._hub, self._user.login),
+            "repository": self._find_repository,
+            "node": self._find_node,
+        }
+
+    def require_repository(self, wanted: str) -> None:
+        if wanted != REPOSITORY_NODE_ID or self._user.permission == "none":
+            raise UnknownNode(wanted)
+
+    def pull_with_id(self, wanted: str) -> PullRequest:
+        for pull in self._visible_pulls():
+            if node_id("PR", pull.id) == wanted:
+                return pull
+        raise UnknownNode(wanted)
+
+    def thread_with_id(self, wanted: str) -> tuple[PullRequest, Thread]:
+        for pull in self._visible_pulls():
+            for thread in pull.threads:
+                if node_id("PRRT", thread.id) == wanted:
+                    return pull, thread
+        raise UnknownNode(wanted)
+
+    def _visible_pulls(self) -> Iterator[PullRequest]:
+        if self._user.permission != "none":
+            yield from self._hub.state.pulls
+
+    def _find_node(self, arguments: Arguments) -> Node:
+        wanted = arguments["id"]
+        if wanted.startswith("PR_"):
+            return pull_node(self._hub, self.pull_with_id(wanted))
+        if wanted.startswith("PRRT_"):
+            return thread_node(self._hub, self.thread_with_id(wanted)[1])
+        self.require_repository(wanted)
+        return self._repository()
+
+    def _find_repository(self, arguments: Arguments) -> Node:
+        name, repository = f"{arguments['owner']}/{arguments['name']}", self._hub.state.repository
+        matches = repository.answers_to if arguments["followRenames"] else repository.is_named
+        if self._user.permission == "none" or not matches(name):
+            raise NotFound(f"Could not resolve to a Repository with the name '{name}'.")
+        return self._repository()
+
+    def _repository(self) -> Node:
+        hub, repository = self._hub, self._hub.state.repository
+        return {
+            "__typename": "Repository",
+            "id": REPOSITORY_NODE_ID,
+            "databaseId": REPOSITORY_ID,
+            "name": repository.name,
+            "nameWithOwner": repository.full_name,
+            "url": hub.web_url,
+            "isArchived": repository.archived,
+            "isFork": repository.fork,
+            "isPrivate": True,
+            "parent": lambda _: self._parent() if repository.fork else None,
+            "viewerPermission": self._user.permission.upper(),
+            "defaultBranchRef": find_ref(hub, BRANCH_PREFIX + repository.default_branch),
+            "ref": self._ref,
+            "refs": self._refs,
+            "object": self._object,
+            "pullRequest": self._pull,
+            "pullRequests": self._pulls,
+        }
+
+    def _parent(self) -> Node:
+        """The upstream of a fork has a name and nothing in it."""
+        name = f"upstream/{self._hub.state.repository.name}"
+        nothing = partial(connection, items=[], render=dict)
+        return {
+            **self._repository(),
+            "id": node_id("R", REPOSITORY_ID + 1),
+            "databaseId": REPOSITORY_ID + 1,
+            "nameWithOwner": name,
+            "url": f"https://{self._hub.host}/{name}",
+            "isFork": False,
+            "viewerPermission": "READ",
+            **dict.fromkeys(("parent", "defaultBranchRef", "ref", "object", "pullRequest")),
+            **dict.fromkeys(("refs", "pullRequests"), nothing),
+        }
+
+    def _ref(self, arguments: Arguments) -> Node | None:
+        name = arguments["qualifiedName"]
+        return find_ref(self._hub, name, BRANCH_PREFIX + name, f"refs/tags/{name}")
+
+    def _refs(self, arguments: Arguments) -> Node:
+        prefix = arguments["refPrefix"]
+        if not prefix.endswith("/"):
+            raise Refusal("refPrefix must end with a slash")
+        refs = [ref for ref in self._hub.state.refs if ref.startswith(prefix)]
+        return connection(arguments, refs, lambda ref: ref_node(self._hub, ref, prefix), key=str)
+
+    def _object(self, arguments: Arguments) -> Node | None:
+        oid = arguments.get("oid")
+        if oid is not None and not re.fullmatch(r"[0-9a-fA-F]{40}", str(oid)):
+            raise Refusal(f"Could not coerce value {oid!r} to GitObjectID")
+        return object_node(self._hub, oid or arguments.get("expression") or "")
+
+    def _pull(self, arguments: Arguments) -> Node:
+        self._lookups += 1
+        limit = self._hub.quirks.max_lookups
+        if limit is not None and self._lookups > limit:
+            raise TooHeavy("Resource limits for this query exceeded.")
+        number = arguments["number"]
+        pull = self._hub.state.pull(number)
+        if pull is None:
+            raise NotFound(f"Could not resolve to a PullRequest with the number of {number}.")
+        return pull_node(self._hub, pull)
+
+    def _pulls(self, arguments: Arguments) -> Node:
+        found = [
+            pull
+            for pull in self._hub.state.pulls
+            if arguments.get("headRefName") in (None, pull.head)
+            and arguments.get("baseRefName") in (None, pull.base)
+            and pull.state in (arguments.get("states") or [pull.state])
+        ]
+        order = arguments.get("orderBy") or {"field": "CREATED_AT", "direction": "ASC"}
+        by_update = order["field"] == "UPDATED_AT"
+        return connection(
+            arguments,
+            found,
+            partial(pull_node, self._hub),
+            key=lambda pull: [pull.updated_at if by_update else 0, pull.number],
+            descending=order["direction"] == "DESC",
+        )

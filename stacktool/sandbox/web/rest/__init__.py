@@ -1,0 +1,1 @@
+"""GitHub's REST API, one module of routes for each topic."""

@@ -1,0 +1,86 @@
+"""Comments and labels, which REST files under a pull request's issue."""
+
+from functools import partial
+
+from flask import Response
+
+from stacktool.sandbox.forge import issues
+from stacktool.sandbox.forge.hub import Hub
+from stacktool.sandbox.forge.state import Comment, PullRequest
+from stacktool.sandbox.web.formats import node_id, timestamp
+from stacktool.sandbox.web.rest import shapes
+from stacktool.sandbox.web.rest.routing import Fields, Routes, find_pull, json_body, paged
+from stacktool.sandbox.web.rest.shapes import Json
+from stacktool.sandbox.web.site import Call
+
+routes = Routes()
+
+
+@routes.on("GET", "/issues/<int:number>/comments")
+def list_comments(call: Call, number: int) -> Response:
+    pull = find_pull(call, number)
+    return paged(pull.comments, partial(_comment, call.hub, pull))
+
+
+@routes.on("POST", "/issues/<int:number>/comments", status=201)
+def add_comment(call: Call, number: int) -> Json:
+    pull, body = find_pull(call, number), Fields(json_body()).required("body", str)
+    return _comment(call.hub, pull, issues.add_comment(call.hub, call.user, pull, body))
+
+
+@routes.on("GET", "/issues/comments/<int:comment_id>")
+def get_comment(call: Call, comment_id: int) -> Json:
+    return _comment(call.hub, *issues.find_comment(call.hub, comment_id))
+
+
+@routes.on("PATCH", "/issues/comments/<int:comment_id>")
+def edit_comment(call: Call, comment_id: int) -> Json:
+    pull, comment = issues.find_comment(call.hub, comment_id)
+    issues.edit_comment(call.hub, call.user, comment, Fields(json_body()).required("body", str))
+    return _comment(call.hub, pull, comment)
+
+
+@routes.on("DELETE", "/issues/comments/<int:comment_id>", status=204)
+def delete_comment(call: Call, comment_id: int) -> Response:
+    issues.delete_comment(call.hub, call.user, *issues.find_comment(call.hub, comment_id))
+    return Response()
+
+
+@routes.on("GET", "/issues/<int:number>/labels")
+def list_labels(call: Call, number: int) -> Response:
+    labels = issues.labels_of(call.hub, find_pull(call, number))
+    return paged(labels, partial(shapes.label, call.hub))
+
+
+@routes.on("POST", "/issues/<int:number>/labels")
+def add_labels(call: Call, number: int) -> list[Json]:
+    pull, body = find_pull(call, number), json_body()
+    names = Fields({"labels": body} if isinstance(body, list) else body).strings("labels")
+    issues.add_labels(call.hub, call.user, pull, names)
+    return _labels(call.hub, pull)
+
+
+@routes.on("DELETE", "/issues/<int:number>/labels/<path:name>")
+def remove_label(call: Call, number: int, name: str) -> list[Json]:
+    pull = find_pull(call, number)
+    issues.remove_label(call.hub, call.user, pull, name)
+    return _labels(call.hub, pull)
+
+
+def _labels(hub: Hub, pull: PullRequest) -> list[Json]:
+    return [shapes.label(hub, label) for label in issues.labels_of(hub, pull)]
+
+
+def _comment(hub: Hub, pull: PullRequest, comment: Comment) -> Json:
+    return {
+        "id": comment.id,
+        "node_id": node_id("IC", comment.id),
+        "user": shapes.user(hub, comment.author),
+        "author_association": shapes.association(hub, comment.author),
+        "body": comment.body,
+        "created_at": timestamp(comment.created_at),
+        "updated_at": timestamp(comment.updated_at),
+        "url": f"{shapes.repository_url(hub)}/issues/comments/{comment.id}",
+        "html_url": f"{hub.web_url}/pull/{pull.number}#issuecomment-{comment.id}",
+        "issue_url": f"{shapes.repository_url(hub)}/issues/{pull.number}",
+    }

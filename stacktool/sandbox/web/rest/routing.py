@@ -1,0 +1,207 @@
+"""What all REST routes have in common: versions, renames, input, paging and the record."""
+
+import json
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeVar
+from urllib.parse import quote, urlencode
+
+from flask import Blueprint, Response, jsonify, request
+
+from stacktool.sandbox.forge.refusals import NotFound, Refusal, Unprocessable
+from stacktool.sandbox.forge.state import REPOSITORY_ID, PullRequest
+from stacktool.sandbox.web.site import Call, current_site, serve_api
+from stacktool.sandbox.web.traffic import RestExchange
+
+PREFIX = "/api/v3"
+DEFAULT_VERSION = "2022-11-28"
+LATEST_VERSION = "2026-03-10"
+_METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE"]
+_REPOSITORY_PREFIXES = ("/repos/<owner>/<repo>", "/repositories/<int:repository_id>")
+
+T = TypeVar("T")
+Handler = Callable[..., Any]
+
+
+@dataclass(frozen=True)
+class Route:
+    method: str
+    rule: str
+    handler: Handler
+    status: int = 200
+    in_repository: bool = True
+    creates_pull: bool = False
+
+
+class Routes(list[Route]):
+    """A handler takes the Call and the rule's variables, and returns JSON data or a Response."""
+
+    def on(self, method: str, rule: str, **options: Any) -> Callable[[Handler], Handler]:
+        def register(handler: Handler) -> Handler:
+            self.append(Route(method, rule, handler, **options))
+            return handler
+
+        return register
+
+
+class Fields:
+    """A JSON object from the client, read with GitHub's complaints about wrong types."""
+
+    def __init__(self, values: object) -> None:
+        if not isinstance(values, dict):
+            raise Unprocessable(f"Invalid request.\n\n{json.dumps(values)} is not an object.")
+        self._values: dict[str, Any] = values
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._values
+
+    def optional(self, name: str, kind: type[T]) -> T | None:
+        value = self._values.get(name)
+        if value is not None and type(value) is not kind:
+            raise self._wrong(name, "of the right type")
+        return value
+
+    def required(self, name: str, kind: type[T]) -> T:
+        value = self.optional(name, kind)
+        if value is None:
+            raise Unprocessable(f'Invalid request.\n\n"{name}" wasn\'t supplied.')
+        return value
+
+    def choice(self, name: str, choices: Sequence[str]) -> str | None:
+        value = self.optional(name, str)
+        if value is not None and value not in choices:
+            raise self._wrong(name, f"a member of {json.dumps(list(choices))}")
+        return value
+
+    def strings(self, name: str) -> list[str]:
+        values = self.optional(name, list) or []
+        if not all(isinstance(value, str) for value in values):
+            raise self._wrong(name, "an array of strings")
+        return values
+
+    def _wrong(self, name: str, wanted: str) -> Unprocessable:
+        value = json.dumps(self._values[name])
+        return Unprocessable(
+            f"Invalid request.\n\nFor 'properties/{name}', {value} is not {wanted}."
+        )
+
+
+def json_body() -> Any:
+    try:
+        return json.loads(request.get_data() or b"{}")
+    except ValueError:
+        raise Refusal("Problems parsing JSON") from None
+
+
+def api_version() -> str:
+    return request.headers.get("X-GitHub-Api-Version", DEFAULT_VERSION)
+
+
+def find_pull(call: Call, number: int) -> PullRequest:
+    pull = call.hub.state.pull(number)
+    if pull is None:
+        raise NotFound
+    return pull
+
+
+def paged(
+    items: Sequence[T], render: Callable[[T], Any], envelope: Callable[[list[Any]], Any] = list
+) -> Response:
+    size = min(_positive_argument("per_page", 30), 100)
+    page, last = _positive_argument("page", 1), math.ceil(len(items) / size)
+    shown = items[(page - 1) * size : page * size]
+    response = jsonify(envelope([render(item) for item in shown]))
+    neighbours = {"prev": page - 1, "first": 1} if page > 1 else {}
+    if page < last:
+        neighbours |= {"next": page + 1, "last": last}
+    if neighbours:
+        response.headers["Link"] = ", ".join(
+            f'<{request.base_url}?{urlencode({**request.args, "page": number})}>; rel="{relation}"'
+            for relation, number in neighbours.items()
+        )
+    return response
+
+
+def blueprint(topics: Sequence[Routes]) -> Blueprint:
+    result = Blueprint("rest", __name__, url_prefix=PREFIX)
+    unknown = [Route(each, "/<path:path>", _unknown, in_repository=False) for each in _METHODS]
+    for index, route in enumerate(route for routes in (*topics, unknown) for route in routes):
+        view = partial(_serve, route)
+        for prefix in _REPOSITORY_PREFIXES if route.in_repository else ("",):
+            endpoint = f"{route.handler.__name__}-{index}"
+            result.add_url_rule(prefix + route.rule, endpoint, view, methods=[route.method])
+    return result
+
+
+def _unknown(call: Call, path: str) -> None:
+    raise NotFound
+
+
+def _serve(route: Route, **variables: Any) -> Response:
+    response = serve_api("rest", int(route.method != "GET"), partial(_answer, route, variables))
+    current_site().traffic.rest_exchanges.append(
+        RestExchange(
+            method=request.method,
+            path=request.path.removeprefix(PREFIX),
+            query=request.args.to_dict(),
+            headers={name: value for name, value in request.headers if name != "Authorization"},
+            body=request.get_json(force=True, silent=True),
+            status=response.status_code,
+            reply=response.get_json(silent=True),
+        )
+    )
+    return response
+
+
+def _answer(route: Route, variables: dict[str, Any], call: Call) -> Response:
+    if api_version() not in (DEFAULT_VERSION, LATEST_VERSION):
+        raise Refusal(
+            f'The version you specified in the "X-GitHub-API-Version" request header, '
+            f'"{api_version()}", is not a supported version.'
+        )
+    if route.in_repository and (redirect := _enter_repository(call, variables)):
+        return redirect
+    if route.method != "GET":
+        call.begin_write(creates_pull=route.creates_pull)
+    result = route.handler(call, **variables)
+    response = result if isinstance(result, Response) else jsonify(result)
+    response.status_code = route.status
+    response.headers["X-GitHub-Api-Version-Selected"] = api_version()
+    if route.method == "GET":
+        response.add_etag()
+        response.make_conditional(request)
+    else:
+        call.writes += 1
+    return response
+
+
+def _enter_repository(call: Call, variables: dict[str, Any]) -> Response | None:
+    """Consume the variables that name the repository. A former name earns a redirect."""
+    repository = call.hub.state.repository
+    if "repository_id" in variables:
+        name = repository.full_name if variables.pop("repository_id") == REPOSITORY_ID else ""
+    else:
+        name = f"{variables.pop('owner')}/{variables.pop('repo')}"
+    if call.user.permission == "none" or not repository.answers_to(name):
+        raise NotFound
+    if repository.is_named(name):
+        return None
+    rest_of_path = quote(request.path.removeprefix(f"{PREFIX}/repos/{name}"))
+    url = f"https://{call.hub.host}{PREFIX}/repositories/{REPOSITORY_ID}{rest_of_path}"
+    if request.query_string:
+        url += f"?{request.query_string.decode()}"
+    response = jsonify(
+        message="Moved Permanently",
+        url=url,
+        documentation_url="https://docs.github.com/rest/guides/best-practices-for-using-the-rest-api",
+    )
+    response.status_code = 301 if request.method == "GET" else 307
+    response.headers["Location"] = url
+    return response
+
+
+def _positive_argument(name: str, default: int) -> int:
+    value = request.args.get(name, default, type=int)
+    return value if value > 0 else default

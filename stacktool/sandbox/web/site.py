@@ -1,0 +1,92 @@
+"""What every handler needs, and the steps that REST and GraphQL requests share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from flask import Response, current_app, jsonify, request
+
+from stacktool.sandbox.forge.hub import Hub
+from stacktool.sandbox.forge.refusals import Invalid, Refusal, Unauthorized
+from stacktool.sandbox.forge.state import User
+from stacktool.sandbox.web.git_operations import GitOperations
+from stacktool.sandbox.web.traffic import Traffic
+
+EXTENSION_NAME = "sandbox"
+_DOCUMENTATION = "https://docs.github.com/rest"
+
+
+@dataclass
+class Site:
+    hub: Hub
+    traffic: Traffic
+    git_operations: GitOperations
+    errors: list[Exception] = field(default_factory=list)
+
+
+@dataclass
+class Call:
+    """One authenticated API request, inside its transaction."""
+
+    hub: Hub
+    traffic: Traffic
+    user: User
+    writes: int = 0
+
+    def begin_write(self, *, creates_pull: bool) -> None:
+        self.hub.pause(self.traffic.write_latency)
+        if limit := self.traffic.rate_limit:
+            limit.check_write(creates_pull=creates_pull)
+
+
+def current_site() -> Site:
+    site: Site = current_app.extensions[EXTENSION_NAME]
+    return site
+
+
+def current_user() -> User:
+    """GitHub takes a token after `token` or `Bearer`, or as either half of a basic login."""
+    credentials = request.authorization
+    token = None
+    if credentials is not None and credentials.type == "basic":
+        token = credentials.password or credentials.username
+    elif credentials is not None and credentials.type in ("token", "bearer"):
+        token = credentials.token
+    return current_site().hub.authenticate(token)
+
+
+def serve_api(
+    kind: Literal["rest", "graphql"], intended_writes: int, answer: Callable[[Call], Response]
+) -> Response:
+    site = current_site()
+    site.git_operations.settle()
+    try:
+        user = current_user()
+    except Unauthorized as refusal:
+        site.traffic.finish(site.traffic.begin(kind, None), writes=0)
+        return refusal_response(refusal)
+    operation = site.traffic.begin(kind, user.login)
+    call = Call(site.hub, site.traffic, user)
+    with site.hub.transaction(writing=intended_writes > 0):
+        site.hub.count_api_request()
+        response = None
+        if limit := site.traffic.rate_limit:
+            response = limit.check_request(user.id, intended_writes, graphql=kind == "graphql")
+        try:
+            response = response or answer(call)
+        except Refusal as refusal:
+            response = refusal_response(refusal)
+    site.traffic.finish(operation, call.writes)
+    return response
+
+
+def refusal_response(refusal: Refusal) -> Response:
+    reply: dict[str, object] = {"message": refusal.message}
+    if isinstance(refusal, Invalid):
+        detail = {"resource": refusal.resource, "code": refusal.code, "message": refusal.message}
+        if refusal.field is not None:
+            detail["field"] = refusal.field
+        reply = {"message": "Validation Failed", "errors": [detail]}
+    response = jsonify(**reply, documentation_url=_DOCUMENTATION, status=str(refusal.status))
+    response.status_code = refusal.status
+    return response
