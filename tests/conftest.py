@@ -1,0 +1,80 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from stacktool.sandbox import Sandbox
+from tests.support.github import GitHubWebsite
+from tests.support.person import Person
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck
+)
+settings.load_profile("seeded")
+
+_OUTSIDE_PREFIXES = ("GIT_", "GH_", "GITHUB_", "GHSTACK", "XDG_", "SSH_", "CLICOLOR", "STACKTOOL_")
+_OUTSIDE_NAMES = {"NO_COLOR", "FORCE_COLOR", "TTY_COMPATIBLE", "COLUMNS", "VISUAL"}
+
+
+def pytest_addoption(parser):
+    parser.addoption("--every-fault", action="store_true", help="Sweep all faults, not a sample.")
+
+
+@pytest.fixture(autouse=True)
+def sealed_home(tmp_path_factory, monkeypatch):
+    """No test sees the developer's settings, tokens, proxies or editor."""
+    home = tmp_path_factory.mktemp("home")
+    for name in list(os.environ):
+        is_proxy = name.lower().endswith("_proxy")
+        if is_proxy or name.startswith(_OUTSIDE_PREFIXES) or name in _OUTSIDE_NAMES:
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    monkeypatch.setenv("GIT_CEILING_DIRECTORIES", str(tmp_path_factory.getbasetemp()))
+    monkeypatch.setenv("EDITOR", "false")
+    (home / ".gitconfig").write_text(
+        "[init]\ndefaultBranch = main\ntemplateDir =\n[maintenance]\nauto = false\n[gc]\nauto = 0\n"
+    )
+    return home
+
+
+@pytest.fixture(scope="session")
+def running_sandbox(tmp_path_factory):
+    with Sandbox(tmp_path_factory.mktemp("github") / "sandbox") as running:
+        yield running
+
+
+@pytest.fixture
+def sandbox(running_sandbox):
+    running_sandbox.reset()
+    yield running_sandbox
+    assert running_sandbox.errors == []
+
+
+@pytest.fixture
+def github(sandbox):
+    with GitHubWebsite(sandbox) as website:
+        yield website
+
+
+@pytest.fixture
+def clone_as(github, tmp_path):
+    """Makes a fresh clone for a user; further arguments go to `git clone`."""
+
+    def clone(login, *options):
+        path = tmp_path / f"{login}{len(list(tmp_path.iterdir()))}"
+        return Person.cloning(github, login, path, *options)
+
+    return clone
+
+
+@pytest.fixture
+def alice(clone_as):
+    person = clone_as("alice")
+    person.git("switch", "--create", "topic")
+    return person
+
+
+@pytest.fixture
+def bob(clone_as):
+    return clone_as("bob")
