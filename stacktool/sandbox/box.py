@@ -134,7 +134,7 @@ class Sandbox(Switches):
 
     def env(self, login: str) -> dict[str, str]:
         """The variables that make git, gh and stacktool act as this user."""
-        return user_environment(self.host, self.ca_file, self._user(login).login, self.token(login))
+        return user_environment(self.host, self._files, self._user(login).login, self.token(login))
 
     def add_user(self, login: str, permission: Permission = "write") -> None:
         """Add an account, or change the permission of one that exists."""

@@ -38,6 +38,7 @@ class Directory:
         self.template = self._private / "template.git"
         self.state_file = self._private / "state.json"
         self.certificate = self._private / "server.pem"
+        self.no_certificates = self._private / "empty"
         self._identity_file = self._private / "identity.json"
         self._lock: IO[str] | None = None
 
@@ -78,6 +79,7 @@ class Directory:
         shutil.rmtree(self.template, ignore_errors=True)
         seed.create_template(self.template, source)
         seed.restore(self.template, self.git_dir)
+        self.no_certificates.mkdir(exist_ok=True)
         authority = trustme.CA(organization_name="stacktool sandbox")
         certificate = authority.issue_cert(LOOPBACK, "localhost")
         authority.cert_pem.write_to_path(self.ca_file)

@@ -2,25 +2,26 @@
 
 import shlex
 from collections.abc import Mapping
-from pathlib import Path
 
-from stacktool.sandbox.directory import LOOPBACK
+from stacktool.sandbox.directory import LOOPBACK, Directory
 
 # An inherited value of any of these would beat a client's own setting.
 _CA_VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE", "GIT_SSL_CAINFO")
 
 
-def user_environment(host: str, ca_file: Path, login: str, token: str) -> dict[str, str]:
+def user_environment(host: str, files: Directory, login: str, token: str) -> dict[str, str]:
     helper = f'!f() {{ test "$1" != get || printf "username={login}\\npassword={token}\\n"; }}; f'
     git_settings = [
         # The empty value drops inherited helpers, which would put the token in a keychain.
         (f"credential.https://{host}.helper", ""),
         (f"credential.https://{host}.helper", helper),
+        # Otherwise git spends a third of each fetch on reading the system's certificates.
+        (f"http.https://{host}.sslCAPath", str(files.no_certificates)),
     ]
     variables = {
         "GH_HOST": host,
         "GH_ENTERPRISE_TOKEN": token,
-        **dict.fromkeys(_CA_VARIABLES, str(ca_file)),
+        **dict.fromkeys(_CA_VARIABLES, str(files.ca_file)),
         **dict.fromkeys(("NO_PROXY", "no_proxy"), f"{LOOPBACK},localhost"),
         **dict.fromkeys(("GIT_AUTHOR_NAME", "GIT_COMMITTER_NAME"), login.capitalize()),
         **dict.fromkeys(("GIT_AUTHOR_EMAIL", "GIT_COMMITTER_EMAIL"), f"{login}@example.com"),

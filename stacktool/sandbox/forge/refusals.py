@@ -43,6 +43,10 @@ class Invalid(Unprocessable):
         self.code = code
 
 
+class Unacceptable(Unprocessable):
+    """REST reports this as "Unprocessable Entity", with the reason as a string in `errors`."""
+
+
 def check_text(text: str, limit: int, resource: str, field: str, *, required: bool) -> None:
     if required and not text.strip():
         raise Invalid(f"{field.capitalize()} can't be blank", resource, field, "missing_field")

@@ -13,6 +13,8 @@ from stacktool.sandbox.web.server import current_connection
 from stacktool.sandbox.web.site import EXTENSION_NAME, Site
 from stacktool.sandbox.web.traffic import InjectedFailure
 
+REST_TOPICS = (repository.routes, pulls.routes, reviews.routes, issues.routes, statuses.routes)
+
 _BAD_GATEWAY = "<html><body><h1>502 Bad Gateway</h1></body></html>\n"
 _BROKEN_OFF_REPLY = b"HTTP/1.1 200 OK\r\nContent-Length: 1000\r\n\r\n"
 
@@ -23,8 +25,7 @@ def create_app(site: Site, error_log: Path) -> Flask:
     app.register_blueprint(git_http.blueprint)
     app.register_blueprint(lfs.blueprint)
     app.register_blueprint(endpoint.blueprint)
-    topics = (repository, pulls, reviews, issues, statuses)
-    app.register_blueprint(routing.blueprint([topic.routes for topic in topics]))
+    app.register_blueprint(routing.blueprint(REST_TOPICS))
 
     @app.before_request
     def read_body() -> None:

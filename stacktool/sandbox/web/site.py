@@ -1,13 +1,14 @@
 """What every handler needs, and the steps that REST and GraphQL requests share."""
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from flask import Response, current_app, jsonify, request
 
 from stacktool.sandbox.forge.hub import Hub
-from stacktool.sandbox.forge.refusals import Invalid, Refusal, Unauthorized
+from stacktool.sandbox.forge.refusals import Invalid, Refusal, Unacceptable, Unauthorized
 from stacktool.sandbox.forge.state import User
 from stacktool.sandbox.web.git_operations import GitOperations
 from stacktool.sandbox.web.traffic import Traffic
@@ -55,6 +56,15 @@ def current_user() -> User:
     return current_site().hub.authenticate(token)
 
 
+def json_body() -> Any:
+    try:
+        body = json.loads(request.get_data() or b"{}")
+        json.dumps(body, ensure_ascii=False).encode()  # Python alone accepts lone surrogates.
+    except ValueError:
+        raise Refusal("Problems parsing JSON") from None
+    return body
+
+
 def serve_api(
     kind: Literal["rest", "graphql"], intended_writes: int, answer: Callable[[Call], Response]
 ) -> Response:
@@ -87,6 +97,8 @@ def refusal_response(refusal: Refusal) -> Response:
         if refusal.field is not None:
             detail["field"] = refusal.field
         reply = {"message": "Validation Failed", "errors": [detail]}
-    response = jsonify(**reply, documentation_url=_DOCUMENTATION, status=str(refusal.status))
+    elif isinstance(refusal, Unacceptable):
+        reply = {"message": "Unprocessable Entity", "errors": [refusal.message]}
+    response = jsonify(**reply, documentation_url=_DOCUMENTATION)
     response.status_code = refusal.status
     return response

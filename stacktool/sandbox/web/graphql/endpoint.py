@@ -4,7 +4,7 @@ from functools import cache, lru_cache, partial
 from importlib import resources
 from typing import Any
 
-from flask import Blueprint, Response, jsonify, request
+from flask import Blueprint, Response, jsonify
 from graphql import (
     DocumentNode,
     GraphQLError,
@@ -22,7 +22,7 @@ from stacktool.sandbox.web.graphql.cost import Cost
 from stacktool.sandbox.web.graphql.mutations import Mutations
 from stacktool.sandbox.web.graphql.paging import Node
 from stacktool.sandbox.web.graphql.queries import Queries
-from stacktool.sandbox.web.site import Call, current_site, refusal_response, serve_api
+from stacktool.sandbox.web.site import Call, current_site, json_body, refusal_response, serve_api
 from stacktool.sandbox.web.traffic import GraphQLDocument
 
 blueprint = Blueprint("graphql", __name__)
@@ -36,9 +36,11 @@ def schema() -> GraphQLSchema:
 
 @blueprint.post("/api/graphql")
 def serve() -> Response:
-    body = request.get_json(force=True, silent=True)
-    if not isinstance(body, dict):
-        return _turn_away(refusal_response(Refusal("Problems parsing JSON")))
+    try:
+        body = json_body()
+    except Refusal as refusal:
+        return _turn_away(refusal_response(refusal))
+    body = body if isinstance(body, dict) else {}
     query, variables = body.get("query"), body.get("variables") or {}
     if not isinstance(query, str):
         return _reject({"message": "A query attribute must be specified and must be a string."})

@@ -128,7 +128,7 @@ class Queries:
 
     def _object(self, arguments: Arguments) -> Node | None:
         oid = arguments.get("oid")
-        if oid is not None and not re.fullmatch(r"[0-9a-fA-F]{40}", str(oid)):
+        if oid is not None and not (isinstance(oid, str) and re.fullmatch(r"[0-9a-fA-F]{40}", oid)):
             raise Refusal(f"Could not coerce value {oid!r} to GitObjectID")
         return object_node(self._hub, oid or arguments.get("expression") or "")
 

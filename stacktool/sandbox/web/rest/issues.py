@@ -9,9 +9,9 @@ from stacktool.sandbox.forge.hub import Hub
 from stacktool.sandbox.forge.state import Comment, PullRequest
 from stacktool.sandbox.web.formats import node_id, timestamp
 from stacktool.sandbox.web.rest import shapes
-from stacktool.sandbox.web.rest.routing import Fields, Routes, find_pull, json_body, paged
+from stacktool.sandbox.web.rest.routing import Fields, Routes, find_pull, paged
 from stacktool.sandbox.web.rest.shapes import Json
-from stacktool.sandbox.web.site import Call
+from stacktool.sandbox.web.site import Call, json_body
 
 routes = Routes()
 

@@ -16,11 +16,10 @@ from stacktool.sandbox.web.rest.routing import (
     Routes,
     api_version,
     find_pull,
-    json_body,
     paged,
 )
 from stacktool.sandbox.web.rest.shapes import Json
-from stacktool.sandbox.web.site import Call
+from stacktool.sandbox.web.site import Call, json_body
 
 routes = Routes()
 

@@ -6,13 +6,13 @@ from flask import Response
 
 from stacktool.sandbox.forge import reviews
 from stacktool.sandbox.forge.hub import Hub
-from stacktool.sandbox.forge.refusals import Unprocessable
+from stacktool.sandbox.forge.refusals import Unacceptable, Unprocessable
 from stacktool.sandbox.forge.state import PullRequest, Review, ReviewComment, ReviewState, Thread
 from stacktool.sandbox.web.formats import node_id, timestamp
 from stacktool.sandbox.web.rest import pulls, shapes
-from stacktool.sandbox.web.rest.routing import Fields, Routes, find_pull, json_body, paged
+from stacktool.sandbox.web.rest.routing import Fields, Routes, find_pull, paged
 from stacktool.sandbox.web.rest.shapes import Json
-from stacktool.sandbox.web.site import Call
+from stacktool.sandbox.web.site import Call, json_body
 
 routes = Routes()
 
@@ -35,15 +35,12 @@ def submit_review(call: Call, number: int) -> Json:
     event = fields.choice("event", list(_EVENTS))
     if event is None:
         raise Unprocessable("The sandbox keeps no pending reviews: supply an event.")
-    review = reviews.submit(
-        call.hub,
-        call.user,
-        pull,
-        _EVENTS[event],
-        body=fields.optional("body", str) or "",
-        commit=fields.optional("commit_id", str),
-        remarks=[_remark(Fields(each)) for each in fields.optional("comments", list) or []],
-    )
+    body, commit = fields.optional("body", str) or "", fields.optional("commit_id", str)
+    remarks = [_remark(Fields(each)) for each in fields.optional("comments", list) or []]
+    try:
+        review = reviews.submit(call.hub, call.user, pull, _EVENTS[event], body, commit, remarks)
+    except Unprocessable as refusal:
+        raise Unacceptable(refusal.message) from refusal
     return _review(call.hub, pull, review)
 
 

@@ -88,13 +88,6 @@ class Fields:
         )
 
 
-def json_body() -> Any:
-    try:
-        return json.loads(request.get_data() or b"{}")
-    except ValueError:
-        raise Refusal("Problems parsing JSON") from None
-
-
 def api_version() -> str:
     return request.headers.get("X-GitHub-Api-Version", DEFAULT_VERSION)
 

@@ -6,7 +6,7 @@ from urllib.parse import quote
 from stacktool.sandbox.forge.hub import Hub
 from stacktool.sandbox.forge.state import REPOSITORY_ID, Label, Team
 from stacktool.sandbox.web.formats import node_id, timestamp
-from stacktool.sandbox.web.rest.routing import PREFIX
+from stacktool.sandbox.web.rest.routing import DEFAULT_VERSION, PREFIX, api_version
 
 Json = dict[str, Any]
 
@@ -21,7 +21,7 @@ _REPOSITORY_LINKS = """
     stargazers statuses subscribers subscription tags teams trees
 """
 _REPOSITORY_COUNTS = "forks forks_count size stargazers_count watchers watchers_count"
-_REPOSITORY_FEATURES = "has_discussions has_downloads has_issues has_pages has_projects has_wiki"
+_REPOSITORY_FEATURES = "has_discussions has_issues has_pages has_projects has_wiki"
 
 
 def api_url(hub: Hub) -> str:
@@ -72,7 +72,7 @@ def label(hub: Hub, record: Label) -> Json:
         "node_id": node_id("LA", record.id),
         "url": f"{repository_url(hub)}/labels/{quote(record.name)}",
         "name": record.name,
-        "description": None,
+        "description": "",
         "color": "ededed",
         "default": False,
         "archived_at": None,
@@ -106,6 +106,7 @@ def repository(hub: Hub) -> Json:
         **dict.fromkeys(("open_issues", "open_issues_count"), open_pulls),
         **dict.fromkeys(_REPOSITORY_COUNTS.split(), 0),
         **dict.fromkeys(_REPOSITORY_FEATURES.split(), False),
+        **({"has_downloads": False} if api_version() == DEFAULT_VERSION else {}),
     }
 
 

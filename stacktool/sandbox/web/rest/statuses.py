@@ -10,9 +10,9 @@ from stacktool.sandbox.forge.refusals import NotFound
 from stacktool.sandbox.forge.state import CommitStatus
 from stacktool.sandbox.web.formats import node_id, timestamp
 from stacktool.sandbox.web.rest import shapes
-from stacktool.sandbox.web.rest.routing import Fields, Routes, json_body, paged
+from stacktool.sandbox.web.rest.routing import Fields, Routes, paged
 from stacktool.sandbox.web.rest.shapes import Json
-from stacktool.sandbox.web.site import Call
+from stacktool.sandbox.web.site import Call, json_body
 
 routes = Routes()
 
