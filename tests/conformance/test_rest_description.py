@@ -1,0 +1,113 @@
+"""The sandbox's REST routes agree with GitHub's OpenAPI description."""
+
+from dataclasses import replace
+
+import pytest
+
+from stacktool.sandbox.web.app import REST_TOPICS
+
+VERSIONS = ["2022-11-28", "2026-03-10"]
+
+
+def call_every_route(box, author, admin, tips):
+    head = tips["one"]
+    box.protect("main", approvals=1, required_checks=["lint"], pushers=["bob"])
+    for path in ("/user", "", "collaborators/bob/permission", "branches/main/protection"):
+        admin.rest("GET", path)
+
+    author.open_pull(body="Body", draft=True)
+    author.rest("POST", "issues/1/labels", {"labels": ["bug", "cuda"]})
+    author.rest("DELETE", "issues/1/labels/cuda")
+    reviewers = {"reviewers": ["bob"], "team_reviewers": ["gpu"]}
+    author.rest("POST", "pulls/1/requested_reviewers", reviewers)
+    author.rest("PATCH", "pulls/1", {"title": "New", "base": "main"})
+    for path in ("pulls?state=all&per_page=5", "pulls/1/requested_reviewers", "issues/1/labels"):
+        assert author.rest("GET", path)
+
+    remark = {"body": "Why?", "commit_id": head, "path": "one.txt"}
+    first = admin.rest("POST", "pulls/1/comments", {**remark, "line": 1})
+    admin.rest("POST", "pulls/1/comments", {**remark, "subject_type": "file"})
+    author.rest("POST", "pulls/1/comments", {**remark, "in_reply_to": first["id"]})
+    admin.rest("POST", "pulls/1/reviews", {"event": "APPROVE"})
+    comment = f"issues/comments/{author.rest('POST', 'issues/1/comments', {'body': 'A'})['id']}"
+    author.rest("PATCH", comment, {"body": "B"})
+    author.rest("POST", f"statuses/{head}", {"state": "success", "context": "lint"})
+
+    admin.push(main=head)
+    box.delete_user("carol")
+    for path in ("", "/files", "/reviews", "/comments"):
+        assert author.rest("GET", f"pulls/1{path}")
+    for path in (comment, "issues/1/comments", "commits/one/status", "commits/one/statuses"):
+        assert author.rest("GET", path)
+    author.rest("DELETE", comment)
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_every_route_agrees_with_the_description(
+    box, author, admin, tips, rest_checker, traffic_problems, version
+):
+    for actor in (author, admin):
+        actor.session.headers["X-GitHub-Api-Version"] = version
+    call_every_route(box, author, admin, tips)
+    assert traffic_problems(box) == []
+    called = {rest_checker.route(exchange) for exchange in box.rest_exchanges}
+    assert len(called) == sum(map(len, REST_TOPICS)), "Add the new route to call_every_route."
+
+
+def test_refusals_agree_with_the_description(box, author, reader, pull, traffic_problems):
+    author.rest("POST", "pulls", {"title": "Again", "head": "one", "base": "base"}, status=422)
+    author.rest("POST", "pulls/1/reviews", {"event": "APPROVE"}, status=422)
+    author.rest("POST", "pulls/1/reviews", {"event": "COMMENT"}, status=422)
+    author.rest("POST", "pulls/1/requested_reviewers", {"reviewers": ["alice"]}, status=422)
+    author.rest("GET", "pulls/2", status=404)
+    reader.rest("PATCH", "pulls/1", {"title": "Mine"}, status=403)
+    box.rate_limit(after_requests=0, style="429")
+    author.rest("GET", "/user", status=429)
+    box.rename("acme/other")
+    author.rest("GET", "/repos/acme/kernels")
+    author.rest("PATCH", "/repos/acme/kernels/pulls/1", {"title": "New"})
+    box.expire_token("alice")
+    author.rest("GET", "/user", status=401)
+    assert traffic_problems(box) == []
+
+
+def without(fields, name):
+    return {key: value for key, value in fields.items() if key != name}
+
+
+@pytest.mark.parametrize(
+    ("mistake", "problem"),
+    [
+        (lambda e: {"path": "/repos/acme/kernels/pullz"}, "no such route"),
+        (lambda e: {"method": "PUT"}, "no such route"),
+        (lambda e: {"query": {"invented": "1"}}, "'invented' was unexpected"),
+        (lambda e: {"method": "GET", "query": {"page": "x"}}, "'x' is not of type 'integer'"),
+        (lambda e: {"method": "GET"}, "takes no body"),
+        (lambda e: {"body": None}, "needs a body"),
+        (lambda e: {"body": {**e.body, "invented": 1}}, "'invented' was unexpected"),
+        (lambda e: {"body": {**e.body, "draft": "yes"}}, "body.draft: 'yes' is not of type"),
+        (lambda e: {"body": without(e.body, "head")}, "'head' is a required property"),
+        (lambda e: {"headers": {"X-GitHub-Api-Version": "2020-01-01"}}, "no API version"),
+        (lambda e: {"headers": {"X-GitHub-Api-Version": "2026-03-10"}}, "'merge_commit_sha'"),
+        (lambda e: {"status": 200}, "never answers 200"),
+        (lambda e: {"status": 404}, "were unexpected"),
+        (lambda e: {"reply": {**e.reply, "number": "1"}}, "reply.number: '1' is not of type"),
+        (lambda e: {"reply": {**e.reply, "title": None}}, "reply.title: None is not of type"),
+        (lambda e: {"reply": {**e.reply, "state": "merged"}}, "'merged' is not one of"),
+        (lambda e: {"reply": without(e.reply, "html_url")}, "'html_url' is a required property"),
+        (
+            lambda e: {"reply": {**e.reply, "merged_by": {**e.reply["user"], "invented": 1}}},
+            "reply.merged_by: Additional properties",
+        ),
+    ],
+)
+def test_the_checker_catches_a_departure(box, pull, rest_checker, mistake, problem):
+    (exchange,) = box.rest_exchanges
+    assert rest_checker.problems(exchange) == []
+    assert problem in "\n".join(rest_checker.problems(replace(exchange, **mistake(exchange))))
+
+
+def test_the_traffic_check_covers_both_apis(box, author, traffic_problems):
+    author.request("GET", "invented")
+    author.graphql("{ invented }")
+    assert len(traffic_problems(box)) == 2
