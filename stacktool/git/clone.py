@@ -57,6 +57,10 @@ class Clone:
         parts = (entry.partition("\n") for entry in entries if entry)
         return {key: value if has_value else "true" for key, has_value, value in parts}
 
+    @property
+    def is_shallow(self) -> bool:
+        return (self.common_dir / "shallow").exists()
+
     def is_enabled(self, key: str) -> bool:
         return self.settings.get(key, "").lower() not in {"", "false", "no", "off", "0"}
 

@@ -28,7 +28,8 @@ class LocalStack:
     trunk: Trunk
     commits: tuple[Commit, ...]  # bottom first
     fork_point: Commit | None
-    shallow_edges: tuple[str, ...]  # where a shallow clone's history ends inside the stack
+    # In a shallow clone whose history ends before HEAD meets the trunk: the lowest commit seen.
+    cut_at: str | None
 
     @cached_property
     def parent_trees(self) -> dict[str, str]:
@@ -39,16 +40,17 @@ class LocalStack:
     def check_shape(self) -> None:
         """Refuse anything but a straight line of commits on the trunk."""
         trunk = self.trunk.name
+        if self.cut_at:
+            raise RefusedError(
+                f"HEAD does not meet {trunk} within {limits.STACK_COMMITS} commits "
+                "of what this shallow clone has.",
+                f"Fetch the rest with `git fetch --unshallow`. {BASE_HINT}",
+            )
         if len(self.commits) > limits.STACK_COMMITS:
             raise RefusedError(
                 f"HEAD is more than {limits.STACK_COMMITS} commits ahead of {trunk}, "
                 "which is the limit for a stack.",
                 BASE_HINT,
-            )
-        if self.shallow_edges:
-            raise RefusedError(
-                f"The history of this shallow clone ends before HEAD meets {trunk}.",
-                "Fetch more of it with `git fetch --deepen=500`.",
             )
         for commit in reversed(self.commits):
             if commit.message.is_poisoned:
@@ -71,15 +73,16 @@ class LocalStack:
                 )
 
 
+_Walk = tuple[tuple[Commit, ...], Commit | None, str | None]
+
+
 class StackReader:
     """Reads the stack below one HEAD against any trunk, and remembers what it has read."""
 
     def __init__(self, context: Context, base: str | None) -> None:
         self._context = context
         self._base = _branch_name(context, base)
-        self._stacks: dict[
-            str | None, tuple[tuple[Commit, ...], Commit | None, tuple[str, ...]]
-        ] = {}
+        self._stacks: dict[str | None, _Walk] = {}
         self._tips: dict[str, str | None] = {}
         self.head = context.clone.head()
 
@@ -134,7 +137,7 @@ class StackReader:
                 f"or detach them with `stacktool unlink --base {default_branch}`.",
             )
 
-    def _walk(self, stop: str | None) -> tuple[tuple[Commit, ...], Commit | None, tuple[str, ...]]:
+    def _walk(self, stop: str | None) -> _Walk:
         if stop not in self._stacks:
             clone = self._context.clone
             stops: Sequence[str] = [stop] if stop else []
@@ -142,10 +145,12 @@ class StackReader:
             oids = list(reversed(list(parents)))
             below = parents[oids[0]][:1] if oids else ()
             read = objects.read_commits(clone, [*oids, *below])
+            # The trunk's side can be the one that is cut, and then HEAD seems to have no end.
+            is_adrift = bool(oids) and (not below or len(oids) > limits.STACK_COMMITS)
             self._stacks[stop] = (
                 tuple(read[oid] for oid in oids),
                 read[below[0]] if below else None,
-                tuple(oid for oid in oids if read[oid].parents and not parents[oid]),
+                oids[0] if is_adrift and clone.is_shallow else None,
             )
         return self._stacks[stop]
 

@@ -107,9 +107,9 @@ class _Looking:
         default_branch = survey.repository.default_branch
         stack = self._read_against(reader.trunk_name(default_branch))
         for depth in _DEEPEN_STEPS:
-            if stack.shallow_edges and self._scope.fetch:
+            if stack.cut_at and self._scope.fetch:
                 self._context.progress.working("Deepening the shallow clone")
-                self._context.transport.fetch([stack.trunk.tip, *stack.shallow_edges], depth)
+                self._context.transport.fetch([stack.trunk.tip, stack.cut_at], depth)
                 reader.forget()
                 stack = reader.read(stack.trunk)
         reader.check_remembered_base(stack, default_branch)

@@ -27,7 +27,7 @@ class GitHubWebsite:
         assert response.ok, response.text
         return response.json() if response.content else None
 
-    def rest(self, method, path, login="bob", **fields):
+    def rest(self, method, path, login="bob", /, **fields):
         path = f"v3/repos/{self.sandbox.repo}/{path}"
         return self._send(method, path, login, json=fields or None)
 

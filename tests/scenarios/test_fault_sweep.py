@@ -1,0 +1,160 @@
+"""Fail each remote call of a submit, before and after it takes effect. A rerun must finish.
+
+`make test` runs a fixed sample; `make sweep` runs every point.
+"""
+
+import os
+import signal
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import product
+
+import pytest
+
+from tests.support.promises import (
+    assert_branches_only_moved_forward,
+    assert_lists_are_complete,
+    assert_nothing_is_stray,
+)
+
+FLAGS = ["--reviewer", "bob", "--label", "perf"]
+
+
+def first_submit(alice):
+    alice.stack("A", "B")
+
+
+def update(alice):
+    """New code, words on both sides that must be merged, and a new commit."""
+    alice.commit("A\n\nFirst.\n\nSecond.\n\nThird.\n")
+    alice.stack("B")
+    alice.submit(*FLAGS)
+    alice.github.edit_body(1, "Third.", "Three.")
+    alice.amend({"a.txt": "new\n"}, at="HEAD~", replace=("First.", "One."))
+    alice.stack("C")
+
+
+def update_of_ghstacks_text(alice):
+    alice.commit("A\n\nFirst.\n\nSecond.\n\nThird.\n")
+    alice.submit(*FLAGS)
+    alice.github.edit(1, body="Stack:\n* __->__ #1\n\nFirst.\n\nSecond.\n\nThree.\n")
+    alice.amend(replace=("First.", "One."))
+
+
+@dataclass(frozen=True)
+class Story:
+    prepare: Callable
+    calls: int
+    first_body_ends: str
+
+
+MERGED = "One.\n\nSecond.\n\nThree.\n"
+STORIES = {
+    "first": Story(first_submit, 12, "About A.\n"),
+    "update": Story(update, 11, MERGED),
+    "unmarked": Story(update_of_ghstacks_text, 6, MERGED),
+}
+# What the author does between the fault and the rerun.
+AFTERWARDS = ["rerun", "amend"]
+SAMPLE = [
+    ("first", 3, "after", "kill", "amend"),
+    ("first", 4, "after", "kill", "rerun"),
+    ("first", 4, "after", "502", "rerun"),
+    ("first", 10, "after", "drop", "rerun"),
+    ("update", 8, "after", "kill", "rerun"),
+    ("update", 9, "after", "kill", "amend"),
+    ("update", 11, "before", "502", "rerun"),
+    ("unmarked", 4, "after", "kill", "rerun"),
+]
+EVERY_FAULT = [
+    (name, call, when, how, then)
+    for name, story in STORIES.items()
+    for call, when in product(range(1, story.calls + 1), ["before", "after"])
+    for how, then in [("502", "rerun"), ("drop", "rerun"), *product(["kill"], AFTERWARDS)]
+]
+
+
+def pytest_generate_tests(metafunc):
+    if "how" in metafunc.fixturenames:
+        faults = EVERY_FAULT if metafunc.config.getoption("--every-fault") else SAMPLE
+        metafunc.parametrize(("name", "call", "when", "how", "then"), faults)
+
+
+def submit_and_be_killed(alice, call, when):
+    running = []
+    alice.github.sandbox.fail_request(
+        call, when, "drop", lambda: os.killpg(running[0].pid, signal.SIGKILL)
+    )
+    running.append(alice.spawn("submit", *FLAGS))
+    running[0].communicate()
+    assert running[0].returncode == -signal.SIGKILL
+
+
+@pytest.mark.parametrize("name", STORIES)
+def test_the_sweep_knows_every_call(alice, github, name):
+    STORIES[name].prepare(alice)
+
+    assert len(github.traffic(lambda: alice.run("submit", *FLAGS))) == STORIES[name].calls
+
+
+def test_a_rerun_finishes_the_job(alice, bob, github, sandbox, name, call, when, how, then):
+    story = STORIES[name]
+    story.prepare(alice)
+    titles = alice.git("log", "--reverse", "--format=%s", "origin/main..").split()
+
+    if how == "kill":
+        submit_and_be_killed(alice, call, when)
+    else:
+        sandbox.fail_request(call, when, how)
+        alice.run("submit", *FLAGS)
+    if then == "amend":
+        bob.push_to_trunk("Newer")
+        alice.rebase_on_trunk()
+        alice.amend({"late.txt": "late\n"}, replace=(f"{titles[-1]}\n\n", "Reworded\n\n"))
+        titles[-1] = "Reworded"
+    result = alice.submit(*FLAGS)
+
+    assert "Conflict" not in result.err
+    assert_nothing_is_stray(github, result.changes)
+    assert_lists_are_complete(github, result.changes)
+    assert_branches_only_moved_forward(github)
+    pulls = github.pulls()
+    assert [pull["title"] for pull in pulls] == titles
+    assert pulls[0]["body"].replace("\r\n", "\n").endswith(story.first_body_ends)
+    assert all(len(p["labels"]) == len(p["requested_reviewers"]) == 1 for p in pulls)
+    assert github.traffic(lambda: alice.run("submit")) == [("graphql", 0)]
+
+
+@pytest.mark.parametrize("call", [3, 4])
+def test_a_message_replaced_after_a_kill_still_finds_its_pull_request(alice, github, call):
+    alice.stack("A")
+    submit_and_be_killed(alice, call, "after")
+    alice.git("commit", "--amend", "--message", "All new")
+
+    assert_nothing_is_stray(github, alice.submit().changes)
+    assert github.pull(1)["title"] == "All new"
+
+
+def test_another_clone_can_finish_a_killed_first_submit(alice, clone_as, github):
+    alice.stack("A", "B")
+    submit_and_be_killed(alice, 4, "after")
+    laptop = clone_as("alice")
+    laptop.check_out("gh/alice/2/orig")
+
+    assert_nothing_is_stray(github, laptop.submit().changes)
+
+
+def test_the_branches_of_a_commit_dropped_after_a_kill_are_removed(alice, github):
+    alice.stack("A", "B")
+    submit_and_be_killed(alice, 3, "after")
+    alice.git("reset", "--hard", "HEAD~")
+
+    assert_nothing_is_stray(github, alice.submit().changes)
+
+
+def test_the_pull_request_of_a_commit_dropped_after_a_kill_is_reported(alice):
+    alice.stack("A", "B")
+    submit_and_be_killed(alice, 4, "after")
+    alice.git("reset", "--hard", "HEAD~")
+
+    assert "`stacktool close 2`" in alice.submit().err
