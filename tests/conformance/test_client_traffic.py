@@ -11,6 +11,7 @@ def test_every_document_and_rest_request_is_valid(
 ):
     alice.commit("A\n\nFirst.\n\nSecond.\n")
     alice.stack("B")
+    sandbox.fail_request(4, "after", "drop")
     alice.submit("--draft", "--reviewer", "bob,acme/gpu", "--label", "perf")
     alice.submit("--ready")
     alice.run("auth")

@@ -137,9 +137,8 @@ def test_resolved_threads_are_not_counted(alice, github):
         "{ reviewThreads(first: 1) { nodes { id } } } } }"
     )["repository"]["pullRequest"]
     thread = pull["reviewThreads"]["nodes"][0]["id"]
-    github.graphql(
-        f'mutation {{ resolveReviewThread(input: {{threadId: "{thread}"}}) {{ clientMutationId }} }}'
-    )
+    resolve = f'resolveReviewThread(input: {{threadId: "{thread}"}})'
+    github.graphql(f"mutation {{ {resolve} {{ clientMutationId }} }}")
 
     assert status(alice).column("unresolved_threads") == [1]
 
