@@ -71,13 +71,13 @@ class Switches:
         self._site.traffic.clear_faults()
 
     def lag(self, requests: int = 0, seconds: float = 0) -> None:
-        """Keep pull requests unaware of each later push for so many API requests and seconds."""
+        """Hide pushes from pull requests, and edits from search, for that long."""
         with self._site.hub.transaction():
             quirks = self._site.hub.quirks
             quirks.lag_requests, quirks.lag_seconds = requests, seconds
 
     def catch_up(self) -> None:
-        """Process the pushes that `lag` is holding back."""
+        """Process what `lag` is holding back."""
         with self._site.hub.transaction():
             self._site.hub.catch_up()
 

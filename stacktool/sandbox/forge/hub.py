@@ -6,6 +6,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -34,13 +35,20 @@ class Quirks:
     hides_teams: bool = False
 
 
+@dataclass(frozen=True)
+class _Due:
+    """When the lag behind one event is over."""
+
+    request: int = 0
+    time: float = 0
+
+
 @dataclass
 class _Push:
     updates: list[RefUpdate]
     pulls: list[PullRequest]
     pusher: str | None
-    due_at_request: int = 0
-    due_at_time: float = 0
+    due: _Due = _Due()
 
 
 class Hub:
@@ -58,6 +66,7 @@ class Hub:
         self.quirks = Quirks()
         self.on_ref_update: RefObserver | None = None
         self._backlog: deque[_Push] = deque()
+        self._stale_indexes: deque[tuple[_Due, list[PullRequest]]] = deque()
         self._api_requests = 0
         self._pull_refs: dict[str, str] = {}
         self._unsaved = True
@@ -65,6 +74,11 @@ class Hub:
     @property
     def web_url(self) -> str:
         return f"https://{self.host}/{self.state.repository.full_name}"
+
+    @property
+    def indexed_pulls(self) -> list[PullRequest]:
+        """The pull requests as search knows them."""
+        return self._stale_indexes[0][1] if self._stale_indexes else self.state.pulls
 
     def token(self, login: str) -> str:
         digest = hmac.digest(self._secret.encode(), login.lower().encode(), "sha256")
@@ -88,9 +102,15 @@ class Hub:
         """Hold the lock, having first noticed whatever was changed directly in git."""
         with self.lock:
             self.notice_push(pusher=None)
+            while self._stale_indexes and self._is_due(self._stale_indexes[0][0]):
+                self._stale_indexes.popleft()
+            lags = writing and (self.quirks.lag_requests or self.quirks.lag_seconds)
+            before = deepcopy(self.state.pulls) if lags else None
             try:
                 yield self.state
             finally:
+                if before is not None and before != self.state.pulls:
+                    self._stale_indexes.append((self._end_of_lag(), before))
                 if writing or self._unsaved:
                     self._save()
 
@@ -110,11 +130,12 @@ class Hub:
             self.state.refs = refs
             self._unsaved = True
             self._accept(updates, pusher)
-        while self._backlog and self._is_due(self._backlog[0]):
+        while self._backlog and self._is_due(self._backlog[0].due):
             self._process(self._backlog.popleft())
         return len(updates)
 
     def catch_up(self) -> None:
+        self._stale_indexes.clear()
         while self._backlog:
             self._process(self._backlog.popleft())
 
@@ -123,18 +144,17 @@ class Hub:
         updates = in_unkind_order(updates, pulls)
         # A deletion does not lag, so it can close a pull request that was about to show as merged.
         self._process(_Push([update for update in updates if not update.new], pulls, pusher))
-        self._backlog.append(
-            _Push(
-                [update for update in updates if update.new],
-                pulls,
-                pusher,
-                due_at_request=self._api_requests + self.quirks.lag_requests,
-                due_at_time=time.monotonic() + self.quirks.lag_seconds,
-            )
+        moves = [update for update in updates if update.new]
+        self._backlog.append(_Push(moves, pulls, pusher, self._end_of_lag()))
+
+    def _end_of_lag(self) -> _Due:
+        return _Due(
+            self._api_requests + self.quirks.lag_requests,
+            time.monotonic() + self.quirks.lag_seconds,
         )
 
-    def _is_due(self, push: _Push) -> bool:
-        return self._api_requests >= push.due_at_request and time.monotonic() >= push.due_at_time
+    def _is_due(self, due: _Due) -> bool:
+        return self._api_requests >= due.request and time.monotonic() >= due.time
 
     def _process(self, push: _Push) -> None:
         self._unsaved = True

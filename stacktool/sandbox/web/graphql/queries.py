@@ -1,10 +1,11 @@
-"""The roots of a query: the viewer, the repository, and look-up by node id."""
+"""The roots of a query: the viewer, the repository, search, and look-up by node id."""
 
 import re
 from collections.abc import Iterator
 from functools import partial
 
 from stacktool.sandbox.forge.refusals import NotFound, Refusal
+from stacktool.sandbox.forge.search import find_pulls
 from stacktool.sandbox.forge.state import BRANCH_PREFIX, REPOSITORY_ID, PullRequest, Thread
 from stacktool.sandbox.web.formats import node_id
 from stacktool.sandbox.web.graphql.commits import find_ref, object_node, ref_node
@@ -38,6 +39,7 @@ class Queries:
             "viewer": user_node(self._hub, self._user.login),
             "repository": self._find_repository,
             "node": self._find_node,
+            "search": self._search,
         }
 
     def require_repository(self, wanted: str) -> None:
@@ -69,6 +71,14 @@ class Queries:
             return thread_node(self._hub, self.thread_with_id(wanted)[1])
         self.require_repository(wanted)
         return self._repository()
+
+    def _search(self, arguments: Arguments) -> Node:
+        """The index says which pull requests match; what is shown of them is current."""
+        matches = find_pulls(self._hub, self._user, arguments["query"])
+        found = [self._hub.state.pulls[match.number - 1] for match in matches]
+        render = partial(pull_node, self._hub)
+        page = connection(arguments, found, render, key=lambda pull: pull.number, descending=True)
+        return {**page, "issueCount": len(found)}
 
     def _find_repository(self, arguments: Arguments) -> Node:
         name, repository = f"{arguments['owner']}/{arguments['name']}", self._hub.state.repository
