@@ -1,7 +1,7 @@
 """A local look-alike of GitHub Enterprise Server: real git over HTTPS, REST and GraphQL.
 
-`forge` holds what GitHub knows and the rules it applies, `web` serves that, and `Sandbox` is the
-handle that starts it and flips its switches.
+`forge` holds what GitHub knows and the rules it applies, `differential` the same for a small
+Phabricator, `web` serves both, and `Sandbox` is the handle that starts it and flips its switches.
 """
 
 from stacktool.sandbox.box import Sandbox

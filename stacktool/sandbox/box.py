@@ -109,6 +109,10 @@ class Sandbox(Switches):
     def clone_url(self) -> str:
         return f"{self._site.hub.web_url}.git"
 
+    @property
+    def phabricator_url(self) -> str:
+        return self._site.hub.phabricator_url
+
     def manifest(self) -> dict[str, Any]:
         """The content of sandbox.json."""
         return {
@@ -117,8 +121,13 @@ class Sandbox(Switches):
             "clone_url": self.clone_url,
             "git_dir": str(self.git_dir),
             "ca_file": str(self.ca_file),
+            "phabricator_url": self.phabricator_url,
             "users": {
-                user.login: {"token": self.token(user.login), "env": self.env(user.login)}
+                user.login: {
+                    "token": self.token(user.login),
+                    "conduit_token": self.conduit_token(user.login),
+                    "env": self.env(user.login),
+                }
                 for user in self._site.hub.state.users
             },
         }
@@ -132,9 +141,12 @@ class Sandbox(Switches):
     def token(self, login: str) -> str:
         return self._site.hub.token(self._user(login).login)
 
+    def conduit_token(self, login: str) -> str:
+        return self._site.hub.conduit_token(self._user(login).login)
+
     def env(self, login: str) -> dict[str, str]:
         """The variables that make git, gh and stacktool act as this user."""
-        return user_environment(self.host, self._files, self._user(login).login, self.token(login))
+        return user_environment(self._site.hub, self._files, self._user(login).login)
 
     def add_user(self, login: str, permission: Permission = "write") -> None:
         """Add an account, or change the permission of one that exists."""

@@ -4,12 +4,14 @@ import shlex
 from collections.abc import Mapping
 
 from stacktool.sandbox.directory import LOOPBACK, Directory
+from stacktool.sandbox.forge.hub import Hub
 
 # An inherited value of any of these would beat a client's own setting.
 _CA_VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE", "GIT_SSL_CAINFO")
 
 
-def user_environment(host: str, files: Directory, login: str, token: str) -> dict[str, str]:
+def user_environment(hub: Hub, files: Directory, login: str) -> dict[str, str]:
+    host, token = hub.host, hub.token(login)
     helper = f'!f() {{ test "$1" != get || printf "username={login}\\npassword={token}\\n"; }}; f'
     git_settings = [
         # The empty value drops inherited helpers, which would put the token in a keychain.
@@ -21,6 +23,8 @@ def user_environment(host: str, files: Directory, login: str, token: str) -> dic
     variables = {
         "GH_HOST": host,
         "GH_ENTERPRISE_TOKEN": token,
+        "STACKTOOL_PHABRICATOR_URL": hub.phabricator_url,
+        "STACKTOOL_PHABRICATOR_TOKEN": hub.conduit_token(login),
         **dict.fromkeys(_CA_VARIABLES, str(files.ca_file)),
         **dict.fromkeys(("NO_PROXY", "no_proxy"), f"{LOOPBACK},localhost"),
         **dict.fromkeys(("GIT_AUTHOR_NAME", "GIT_COMMITTER_NAME"), login.capitalize()),

@@ -25,10 +25,15 @@ def refusal_to_serve(*arguments):
 
 def test_the_files_describe_the_sandbox(box, author):
     manifest = json.loads((box.directory / "sandbox.json").read_text())
-    assert list(manifest) == ["host", "repo", "clone_url", "git_dir", "ca_file", "users"]
+    keys = ["host", "repo", "clone_url", "git_dir", "ca_file", "phabricator_url", "users"]
+    assert list(manifest) == keys
     assert manifest["clone_url"] == f"https://{box.host}/acme/kernels.git"
     assert list(manifest["users"]) == ["alice", "bob", "carol", "mallory", "stackbot"]
-    assert manifest["users"]["bob"] == {"token": box.token("bob"), "env": box.env("bob")}
+    assert manifest["users"]["bob"] == {
+        "token": box.token("bob"),
+        "conduit_token": box.conduit_token("bob"),
+        "env": box.env("bob"),
+    }
     script = '. "$0" && git ls-remote "$1"'
     author.run("sh", "-c", script, box.directory / "bob.env", box.clone_url, cwd=author.home)
     line = json.loads((box.directory / "requests.jsonl").read_text())

@@ -76,6 +76,10 @@ class Hub:
         return f"https://{self.host}/{self.state.repository.full_name}"
 
     @property
+    def phabricator_url(self) -> str:
+        return f"https://{self.host}"
+
+    @property
     def indexed_pulls(self) -> list[PullRequest]:
         """The pull requests as search knows them."""
         return self._stale_indexes[0][1] if self._stale_indexes else self.state.pulls
@@ -83,6 +87,10 @@ class Hub:
     def token(self, login: str) -> str:
         digest = hmac.digest(self._secret.encode(), login.lower().encode(), "sha256")
         return f"ghp_{digest.hex()[:36]}"
+
+    def conduit_token(self, login: str) -> str:
+        digest = hmac.digest(self._secret.encode(), f"conduit:{login.lower()}".encode(), "sha256")
+        return f"api-{digest.hex()[:28]}"
 
     def authenticate(self, token: str | None) -> User:
         if token is None:

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Literal
 
+from stacktool.sandbox.differential.records import Differential
+
 Permission = Literal["none", "read", "write", "admin"]
 PullState = Literal["OPEN", "CLOSED", "MERGED"]
 ReviewState = Literal["APPROVED", "CHANGES_REQUESTED", "COMMENTED"]
@@ -206,6 +208,7 @@ class State:
     labels: list[Label] = field(default_factory=list)
     statuses: list[CommitStatus] = field(default_factory=list)
     check_runs: list[CheckRun] = field(default_factory=list)
+    differential: Differential = field(default_factory=Differential)
     last_id: int = 1000
 
     def new_id(self) -> int:

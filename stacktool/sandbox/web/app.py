@@ -7,6 +7,7 @@ from flask import Flask, Response, request
 from werkzeug.exceptions import HTTPException
 
 from stacktool.sandbox.web import git_http, lfs
+from stacktool.sandbox.web.conduit import endpoint as conduit
 from stacktool.sandbox.web.graphql import endpoint
 from stacktool.sandbox.web.rest import issues, pulls, repository, reviews, routing, statuses
 from stacktool.sandbox.web.server import current_connection
@@ -21,10 +22,12 @@ _BROKEN_OFF_REPLY = b"HTTP/1.1 200 OK\r\nContent-Length: 1000\r\n\r\n"
 
 def create_app(site: Site, error_log: Path) -> Flask:
     app = Flask(__name__, static_folder=None)
+    app.config["MAX_FORM_MEMORY_SIZE"] = None  # A Conduit form holds a whole diff.
     app.extensions[EXTENSION_NAME] = site
     app.register_blueprint(git_http.blueprint)
     app.register_blueprint(lfs.blueprint)
     app.register_blueprint(endpoint.blueprint)
+    app.register_blueprint(conduit.blueprint)
     app.register_blueprint(routing.blueprint(REST_TOPICS))
 
     @app.before_request

@@ -11,12 +11,18 @@ from typing import Any, Literal
 
 from stacktool.sandbox.web.rate_limits import RateLimit
 
-Kind = Literal["rest", "graphql", "fetch", "push"]
+Kind = Literal["rest", "graphql", "conduit", "fetch", "push"]
 Moment = Literal["before", "after"]
 Failure = Literal["502", "drop"]
 
 REMEMBERED = 1000
-_LATENCY: dict[Kind, float] = {"rest": 0.08, "graphql": 0.08, "fetch": 0.4, "push": 0.4}
+_LATENCY: dict[Kind, float] = {
+    "rest": 0.08,
+    "graphql": 0.08,
+    "conduit": 0.08,
+    "fetch": 0.4,
+    "push": 0.4,
+}
 _WRITE_LATENCY = 0.25
 
 

@@ -71,7 +71,10 @@ class Mutations:
     def _add_comment(self, given: Arguments) -> Node:
         pull = self._find.pull_with_id(given["subjectId"])
         comment = issues.add_comment(self._hub, self._user, pull, given["body"])
-        return {"commentEdge": edge(comment.id, comment_node(self._hub, pull, comment))}
+        return {
+            "commentEdge": edge(comment.id, comment_node(self._hub, pull, comment)),
+            "subject": pull_node(self._hub, pull),
+        }
 
     def _set_resolved(self, resolved: bool, given: Arguments) -> Node:
         pull, thread = self._find.thread_with_id(given["threadId"])

@@ -1,0 +1,74 @@
+"""Everything Phabricator remembers, as plain records."""
+
+import base64
+import hashlib
+from dataclasses import dataclass, field
+from typing import Any
+
+
+def phid(kind: str, key: int) -> str:
+    """Opaque, like Phabricator's, so that no client is tempted to build one from a number."""
+    digest = hashlib.sha256(f"{kind}:{key}".encode()).digest()
+    return f"PHID-{kind}-{base64.b32encode(digest).decode().lower()[:20]}"
+
+
+@dataclass
+class Diff:
+    id: int
+    author_phid: str
+    raw: str
+    created_at: int
+    revision_id: int | None = None
+    properties: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def phid(self) -> str:
+        return phid("DIFF", self.id)
+
+
+@dataclass
+class Remark:
+    id: int
+    author_phid: str
+    text: str
+    created_at: int
+
+
+@dataclass
+class Revision:
+    id: int
+    author_phid: str
+    created_at: int
+    modified_at: int
+    title: str = ""
+    summary: str = ""
+    test_plan: str = ""
+    status: str = "needs-review"
+    diff_phid: str | None = None
+    # By PHID: added, blocking, accepted, rejected or rejected-older.
+    reviewers: dict[str, str] = field(default_factory=dict)
+    parent_phids: list[str] = field(default_factory=list)
+    remarks: list[Remark] = field(default_factory=list)
+
+    @property
+    def phid(self) -> str:
+        return phid("DREV", self.id)
+
+    @property
+    def is_closed(self) -> bool:
+        return self.status in ("published", "abandoned")
+
+
+@dataclass
+class Differential:
+    revisions: list[Revision] = field(default_factory=list)
+    diffs: list[Diff] = field(default_factory=list)
+    last_transaction_id: int = 0
+
+    def revision(self, name: object) -> Revision | None:
+        """By number, `D1` or PHID."""
+        found = (r for r in self.revisions if str(name) in (str(r.id), f"D{r.id}", r.phid))
+        return next(found, None)
+
+    def diff(self, name: object) -> Diff | None:
+        return next((d for d in self.diffs if str(name) in (str(d.id), d.phid)), None)

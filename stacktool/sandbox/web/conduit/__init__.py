@@ -1,0 +1,1 @@
+"""Phabricator's API."""
