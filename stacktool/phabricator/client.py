@@ -1,0 +1,154 @@
+"""Everything that the rest of stacktool may ask of Phabricator."""
+
+import json
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import TypeVar
+
+from stacktool.errors import RemoteError
+from stacktool.phabricator.conduit import PAGE_SIZE, Conduit, Json
+from stacktool.phabricator.values import TEXT_FIELDS, Diff, Revision, RevisionEdit, User
+
+# Each comes with all its hunks.
+_REVISIONS_PER_DIFF_QUERY = 10
+T = TypeVar("T")
+
+
+class Phabricator:
+    def __init__(self, conduit: Conduit) -> None:
+        self._conduit = conduit
+        self.url = conduit.url
+
+    def close(self) -> None:
+        self._conduit.close()
+
+    def url_of(self, revision: str) -> str:
+        return f"{self.url}/{revision}"
+
+    @cached_property
+    def viewer(self) -> User:
+        with self._reading():
+            found = self._conduit.read("user.whoami")
+            return User(found["phid"], found["userName"], found["realName"])
+
+    def users(self, phids: Collection[str]) -> dict[str, User]:
+        users = {}
+        with self._reading():
+            for batch in _batches(phids, PAGE_SIZE):
+                for found in self._conduit.read_pages("user.search", constraints={"phids": batch}):
+                    phid, fields = found["phid"], found["fields"]
+                    users[phid] = User(phid, fields["username"], fields["realName"] or "")
+        return users
+
+    def look_up(self, names: Collection[str]) -> dict[str, str]:
+        """The PHID of each `@user` and `#project` that exists."""
+        with self._reading():
+            found = self._conduit.read("phid.lookup", names=sorted(names)) if names else None
+            return {name: handle["phid"] for name, handle in (found or {}).items()}
+
+    def revisions(self, ids: Collection[str]) -> dict[str, Revision]:
+        """Those that do not exist, or that the user may not see, are absent."""
+        batches = _batches(map(_number, ids), PAGE_SIZE)
+        return {found.id: found for batch in batches for found in self._search({"ids": batch})}
+
+    def revisions_since(self, time: int, author_phid: str | None = None) -> Iterator[Revision]:
+        """Newest first. This reads the database, not the full-text index, which lags."""
+        author = {"authorPHIDs": [author_phid]} if author_phid else {}
+        return self._search({"createdStart": time, **author})
+
+    def diffs(self, ids: Collection[str]) -> dict[str, list[Diff]]:
+        """All the diffs of each revision, the current one first."""
+        diffs: dict[str, list[Diff]] = {revision: [] for revision in ids}
+        with self._reading():
+            for batch in _batches(map(_number, ids), _REVISIONS_PER_DIFF_QUERY):
+                # PHP writes an empty map as a list.
+                found = self._conduit.read("differential.querydiffs", revisionIDs=batch) or {}
+                for key in sorted(found, key=int, reverse=True):
+                    diffs[f"D{found[key]['revisionID']}"].append(_diff(found[key]))
+        return diffs
+
+    def patch(self, diff: Diff) -> str:
+        return str(self._conduit.read("differential.getrawdiff", diffID=diff.id))
+
+    def parents(self, phids: Collection[str]) -> dict[str, set[str]]:
+        parents: dict[str, set[str]] = {phid: set() for phid in phids}
+        with self._reading():
+            for batch in _batches(phids, PAGE_SIZE):
+                wanted = {"sourcePHIDs": batch, "types": ["revision.parent"]}
+                for edge in self._conduit.read_pages("edge.search", **wanted):
+                    parents[edge["sourcePHID"]].add(edge["destinationPHID"])
+        return parents
+
+    def upload_diff(self, patch: str, about: str) -> tuple[int, str]:
+        """Returns its id and PHID. Nobody else sees it until a revision takes it."""
+        with self._reading():
+            purpose = f"take the diff of {about}"
+            made = self._conduit.write("differential.createrawdiff", purpose, diff=patch)
+            return int(made["id"]), made["phid"]
+
+    def set_diff_property(self, diff_id: int, name: str, data: object) -> None:
+        params = {"diff_id": diff_id, "name": name, "data": json.dumps(data)}
+        self._conduit.write("differential.setdiffproperty", f"annotate diff {diff_id}", **params)
+
+    def edit_revision(
+        self, revision: str | None, edit: RevisionEdit, about: str
+    ) -> tuple[str, str]:
+        """With None, creates one. Returns its id and PHID."""
+        purpose = f"update {revision} for {about}" if revision else f"create a revision for {about}"
+        target = {"objectIdentifier": revision} if revision else {}
+        with self._reading():
+            edited = self._conduit.write(
+                "differential.revision.edit", purpose, transactions=edit.transactions, **target
+            )
+            return f"D{int(edited['object']['id'])}", edited["object"]["phid"]
+
+    def _search(self, constraints: Json) -> Iterator[Revision]:
+        wanted = {"constraints": constraints, "attachments": {"reviewers": True}}
+        with self._reading():
+            yield from map(
+                _revision, self._conduit.read_pages("differential.revision.search", **wanted)
+            )
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except (KeyError, TypeError, ValueError, AttributeError):
+            raise RemoteError(
+                f"{self.url} answered in a form that stacktool does not know.",
+                "Check that it runs a recent Phorge or Phabricator.",
+            ) from None
+
+
+def _number(revision: str) -> int:
+    return int(revision.removeprefix("D"))
+
+
+def _batches(items: Iterable[T], size: int) -> list[list[T]]:
+    distinct = list(dict.fromkeys(items))
+    return [distinct[start : start + size] for start in range(0, len(distinct), size)]
+
+
+def _revision(found: Json) -> Revision:
+    fields, reviewers = found["fields"], found["attachments"]["reviewers"]["reviewers"]
+    return Revision(
+        id=f"D{int(found['id'])}",
+        phid=found["phid"],
+        url=fields["uri"],
+        author_phid=fields["authorPHID"],
+        status=fields["status"]["value"],
+        is_closed=fields["status"]["closed"],
+        texts={name: fields.get(name) or "" for name in TEXT_FIELDS},
+        reviewers={reviewer["reviewerPHID"]: reviewer["status"] for reviewer in reviewers},
+    )
+
+
+def _diff(found: Json) -> Diff:
+    return Diff(
+        id=int(found["id"]),
+        created=int(found["dateCreated"]),
+        author_name=found.get("authorName"),
+        author_email=found.get("authorEmail"),
+        properties=found.get("properties") or {},
+    )

@@ -1,0 +1,132 @@
+"""Making one Conduit call: what is retried, and what is an error although it is HTTP 200."""
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import requests
+
+from stacktool import __version__
+from stacktool.errors import AuthError, ConfigError, RemoteError, StacktoolError, UnsettledError
+from stacktool.model.runtime import Clock
+from stacktool.phabricator.credentials import URL_HINT, Credentials, how_to_get_token
+
+Json = dict[str, Any]
+
+PAGE_SIZE = 100
+# To connect, and to be answered. Phabricator parses a diff before it replies.
+_TIMEOUTS = (15, 120)
+_READ_PAUSES = (0.5, 2.0)
+_RATE_LIMIT_PAUSES = (5.0, 20.0, 60.0)
+_LONGEST_REASON = 1000
+_CA_VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE", "GIT_SSL_CAINFO")
+_NOT_AUTHENTICATED = ("ERR-INVALID-AUTH", "ERR-INVALID-SESSION")
+
+
+class Conduit:
+    def __init__(self, credentials: Credentials, env: Mapping[str, str], clock: Clock) -> None:
+        self.url = credentials.url
+        self._credentials = credentials
+        self._ca_bundle = next(filter(None, map(env.get, _CA_VARIABLES)), None)
+        self._clock = clock
+        self._session = requests.Session()
+        self._session.headers["User-Agent"] = f"stacktool/{__version__}"
+
+    def close(self) -> None:
+        self._session.close()
+
+    def read(self, method: str, **params: object) -> Any:
+        pauses = iter(_READ_PAUSES)
+        while True:
+            try:
+                return self._call(method, params, f"answer {method}")
+            except UnsettledError as error:
+                if (pause := next(pauses, None)) is None:
+                    raise RemoteError(error.message) from None
+                self._clock.sleep(pause)
+
+    def read_pages(self, method: str, **params: object) -> Iterator[Json]:
+        """Asks for a page only when its first item is wanted."""
+        after: Json = {}
+        while True:
+            page = self.read(method, **params, **after, limit=PAGE_SIZE)
+            yield from page["data"]
+            if page["cursor"]["after"] is None:
+                return
+            after = {"after": page["cursor"]["after"]}
+
+    def write(self, method: str, purpose: str, **params: object) -> Any:
+        """Never repeated: a lost answer raises UnsettledError. `purpose` follows "refused to"."""
+        return self._call(method, params, purpose)
+
+    def _call(self, method: str, params: Mapping[str, object], purpose: str) -> Any:
+        signed = {**params, "__conduit__": {"token": self._credentials.token}}
+        form = {"params": json.dumps(signed), "output": "json", "__conduit__": "1"}
+        response = self._post(method, form)
+        for pause in _RATE_LIMIT_PAUSES:
+            if response.status_code != 429:  # Turned away before anything was done.
+                break
+            self._clock.sleep(pause)
+            response = self._post(method, form)
+        try:
+            reply = response.json()
+        except ValueError:
+            reply = None
+        if not isinstance(reply, dict) or not {"result", "error_code"} <= reply.keys():
+            raise self._strange(response.status_code)
+        if not reply["error_code"]:
+            return reply["result"]
+        said = self._redact(f"{reply.get('error_info') or ''} ({reply['error_code']})").strip()
+        if reply["error_code"] in _NOT_AUTHENTICATED:
+            raise AuthError(
+                f"{self.url} rejected the token from {self._credentials.source}: {said}",
+                how_to_get_token(self.url),
+            )
+        raise RemoteError(
+            f"Phabricator refused to {purpose}: {said}",
+            "Put that right, then run the same command again; it continues from here.",
+        )
+
+    def _post(self, method: str, form: Mapping[str, str]) -> requests.Response:
+        try:
+            return self._session.post(
+                f"{self.url}/api/{method}",
+                data=form,
+                timeout=_TIMEOUTS,
+                verify=self._ca_bundle or True,
+                allow_redirects=False,
+            )
+        except requests.RequestException as error:
+            if "CERTIFICATE_VERIFY_FAILED" in str(error):
+                raise RemoteError(
+                    f"The TLS certificate of {self.url} is not trusted.",
+                    "If it comes from a private CA, name the CA's file in REQUESTS_CA_BUNDLE.",
+                ) from error
+            # Not chained: a garbled reply is quoted in the error, and may hold the token.
+            reason = self._redact(_cause(error))
+            raise UnsettledError(f"No answer from {self.url}: {reason}.") from None
+        except OSError as error:
+            raise ConfigError(str(error), f"Check {' and '.join(_CA_VARIABLES)}.") from error
+
+    def _strange(self, status: int) -> StacktoolError:
+        if status == 429:
+            return RemoteError(f"The rate limit of {self.url} has not lifted.")
+        if status == 413:
+            return RemoteError(f"The diff is too large for {self.url}.", "Split the commit.")
+        if status == 200 or status >= 500:
+            return UnsettledError(f"{self.url} gave no Conduit reply, but HTTP {status}.")
+        what = "redirects, and a token is never sent on" if status < 400 else "is not Phabricator"
+        return ConfigError(f"{self.url} {what} (HTTP {status}).", URL_HINT)
+
+    def _redact(self, text: str) -> str:
+        return text.replace(self._credentials.token, "***")[:_LONGEST_REASON]
+
+
+def _cause(error: BaseException) -> str:
+    """The innermost reason, without the layers that requests and urllib3 wrap around it."""
+    if isinstance(error, requests.Timeout):
+        return "timed out"
+    proxy = "the proxy failed: " if isinstance(error, requests.exceptions.ProxyError) else ""
+    while inner := error.__cause__ or error.__context__:
+        error = inner
+    return proxy + (getattr(error, "strerror", None) or str(error) or type(error).__name__)
