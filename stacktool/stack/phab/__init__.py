@@ -1,0 +1,1 @@
+"""Keeping revisions in Phabricator in step with commits and pull requests."""
