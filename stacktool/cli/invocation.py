@@ -2,7 +2,7 @@
 
 import os
 import sys
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from stacktool.git.clone import Clone
     from stacktool.github.client import GitHub
     from stacktool.github.tokens import GhstackSettings
+    from stacktool.phabricator.connect import Phabricator
     from stacktool.repo.context import Context
 
 
@@ -22,7 +23,7 @@ class Invocation:
         self.clock = clock or Clock()
         self.env = dict(os.environ)
         self.terminal = Terminal(self.env)
-        self._clients: list[GitHub] = []
+        self._clients: list[GitHub | Phabricator] = []
 
     @cached_property
     def directory(self) -> Path:
@@ -46,15 +47,23 @@ class Invocation:
         from stacktool.repo.context import Context
 
         clone = self.clone
-        ghstack = self._ghstack_settings(clone)
-        name = remotes.choose_remote(clone, ghstack.remote if ghstack else None)
-        remote = remotes.locate(clone, name, self.env.get("GH_HOST", "").lower() or None)
-        host = remote.repo.host
-        return Context(clone, remote, lambda: self.connect(host, clone), self.clock, self.terminal)
+        usual_host = self.env.get("GH_HOST", "").lower() or None
+
+        def choose_remote() -> str:
+            ghstack = self._ghstack_settings(clone)
+            return remotes.choose_remote(clone, ghstack.remote if ghstack else None)
+
+        return Context(
+            clone,
+            choose_remote,
+            locate_remote=lambda name: remotes.locate(clone, name, usual_host),
+            connect=lambda host: self.connect(host, clone),
+            connect_phabricator=cache(self._connect_phabricator),
+            clock=self.clock,
+            progress=self.terminal,
+        )
 
     def connect(self, host: str, clone: "Clone | None") -> "GitHub":
-        from stacktool.github.client import GitHub
-        from stacktool.github.connection import Connection
         from stacktool.github.tokens import find_token
 
         def is_users_choice() -> bool:
@@ -63,8 +72,20 @@ class Invocation:
 
         ghstack = self._ghstack_settings(clone)
         token = find_token(host, self.directory, self.env, ghstack, is_users_choice)
-        self._clients.append(GitHub(Connection(host, token, self.env, self.clock, self.terminal)))
-        return self._clients[-1]
+        # Only now, so that a command that can do without a token never loads an HTTP library.
+        from stacktool.github.client import GitHub
+        from stacktool.github.connection import Connection
+
+        github = GitHub(Connection(host, token, self.env, self.clock, self.terminal))
+        self._clients.append(github)
+        return github
+
+    def _connect_phabricator(self, url: str | None) -> "Phabricator":
+        from stacktool.phabricator.connect import connect
+
+        phabricator = connect(url, self.env, self.clock)
+        self._clients.append(phabricator)
+        return phabricator
 
     def close(self) -> None:
         self.terminal.stop()

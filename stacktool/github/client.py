@@ -19,6 +19,7 @@ class GitHub:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self._graphql = GraphQL(connection)
+        self._writers: dict[str, bool] = {}
 
     @cached_property
     def rest(self) -> "Rest":
@@ -44,6 +45,15 @@ class GitHub:
     def branches_under(self, repo: RepoId, prefix: str) -> list[str]:
         return list(reads.branches_under(self._graphql, repo, prefix))
 
+    def pulls_from(self, repo: RepoId, branch: str) -> list[PullRequest]:
+        """Those whose head is this branch of the repository itself, newest first."""
+        return reads.pulls_from(self._graphql, repo, branch)
+
+    def can_write(self, repo: RepoId, login: str) -> bool:
+        if login not in self._writers:
+            self._writers[login] = self.rest.permission(repo, login) in ("admin", "write")
+        return self._writers[login]
+
     def commit_message(self, repo: RepoId, oid: str) -> str | None:
         return reads.commit_message(self._graphql, repo, oid)
 
@@ -65,6 +75,12 @@ class GitHub:
 
         in_parallel(edit_batch, batches(numbers, MUTATIONS_PER_REQUEST))
 
+    def add_comment(self, pull: PullRequest, text: str) -> None:
+        fields = {"subjectId": pull.node_id, "body": text}
+        self._graphql.mutate(
+            [Mutation("addComment", fields, f"comment on #{pull.number}", "subject")]
+        )
+
     def close_pulls(self, pulls: Sequence[PullRequest]) -> None:
         self._switch("closePullRequest", "close", pulls)
 
@@ -83,13 +99,13 @@ class GitHub:
 def _creation(repository: Repository, pull: NewPull) -> Mutation:
     fields = {
         "repositoryId": repository.node_id,
-        "baseRefName": pull.slot.base,
-        "headRefName": pull.slot.head,
+        "baseRefName": pull.base,
+        "headRefName": pull.head,
         "title": pull.title,
         "body": pull.body,
         "draft": pull.draft,
     }
-    return Mutation("createPullRequest", fields, f"open a pull request for {pull.slot.head}")
+    return Mutation("createPullRequest", fields, f"open a pull request for {pull.head}")
 
 
 def _update(edit: PullEdit) -> Mutation:

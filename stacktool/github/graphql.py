@@ -28,6 +28,7 @@ class Mutation:
     name: str
     input: Mapping[str, object]
     purpose: str  # completes "GitHub refused to ..."
+    pull_field: str = "pullRequest"  # where the reply has the PR
 
 
 class _TooHeavyError(RemoteError):
@@ -125,7 +126,7 @@ class GraphQL:
             reply = self._post(_mutation_request(pending), writes=True)
             data, errors = reply.body.get("data") or {}, reply.body.get("errors") or []
             for alias, mutation in list(pending.items()):
-                if pull := (data.get(alias) or {}).get("pullRequest"):
+                if pull := (data.get(alias) or {}).get(mutation.pull_field):
                     numbers[alias] = pull["number"]
                     del pending[alias]
                     waits = 0
@@ -173,7 +174,8 @@ def _mutation_request(mutations: Mapping[str, Mutation]) -> Json:
         for alias, mutation in mutations.items()
     )
     fields = " ".join(
-        f"{alias}: {mutation.name}(input: ${alias}) {{ pullRequest {{ number }} }}"
+        f"{alias}: {mutation.name}(input: ${alias}) "
+        f"{{ {mutation.pull_field} {{ ... on PullRequest {{ number }} }} }}"
         for alias, mutation in mutations.items()
     )
     variables = {alias: mutation.input for alias, mutation in mutations.items()}

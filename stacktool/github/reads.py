@@ -4,14 +4,13 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from stacktool.github.graphql import GraphQL, Json, literal, repository_field
+from stacktool.github.pull_nodes import PULL, read_pull
 from stacktool.model.layout import Slot
-from stacktool.model.pull import PullRequest, PullState, Repository
+from stacktool.model.pull import PullRequest, Repository
 from stacktool.model.remote import RepoId
 
 PAGE_INFO = "pageInfo { hasNextPage endCursor }"
 
-_PULL = """{ id number url title body state isDraft author { login }
-  headRefName baseRefName headRefOid isCrossRepository }"""
 _REPOSITORY = """id nameWithOwner viewerPermission isArchived isFork parent { nameWithOwner }
   defaultBranchRef { name target { oid } }"""
 _NEWEST_FIRST = "orderBy: {field: CREATED_AT, direction: DESC}"
@@ -85,11 +84,15 @@ class Survey:
 
     def _learn(self, key: int | str | Slot, node: Json | None) -> None:
         if isinstance(key, int):
-            self.pulls[key] = _pull(node) if node else None
+            self.pulls[key] = read_pull(self._graphql, self._repo, node) if node else None
         elif isinstance(key, str):
             self.tips[key] = node["target"]["oid"] if node else None
         else:
-            pulls = [_pull(found) for found in (node or {}).get("nodes", ()) if found]
+            pulls = [
+                read_pull(self._graphql, self._repo, found)
+                for found in (node or {}).get("nodes", ())
+                if found
+            ]
             self.opened_from[key] = [pull for pull in pulls if pull.slot == key]
             self.pulls |= {pull.number: pull for pull in pulls}
 
@@ -121,7 +124,13 @@ def viewer(graphql: GraphQL) -> str:
 
 def read_pulls(graphql: GraphQL, repo: RepoId, numbers: Sequence[int]) -> list[PullRequest]:
     data = graphql.look_up(repo, [f"p{number}: {_selection(number)}" for number in numbers])
-    return [_pull(node) for number in numbers if (node := data[f"p{number}"])]
+    return [read_pull(graphql, repo, node) for number in numbers if (node := data[f"p{number}"])]
+
+
+def pulls_from(graphql: GraphQL, repo: RepoId, branch: str) -> list[PullRequest]:
+    nodes = graphql.look_up(repo, [_from_branch(branch)])["pullRequests"]["nodes"]
+    pulls = (read_pull(graphql, repo, node) for node in nodes if node)
+    return [pull for pull in pulls if not pull.from_fork]
 
 
 def branches_under(graphql: GraphQL, repo: RepoId, prefix: str) -> Iterator[str]:
@@ -149,25 +158,12 @@ def _keys(lookup: Lookup) -> list[int | str | Slot]:
 
 def _selection(key: int | str | Slot) -> str:
     if isinstance(key, int):
-        return f"pullRequest(number: {key}) {_PULL}"
+        return f"pullRequest(number: {key}) {PULL}"
     if isinstance(key, str):
         return f"ref(qualifiedName: {literal('refs/heads/' + key)}) {{ target {{ oid }} }}"
-    arguments = f"headRefName: {literal(key.head)}, first: 10, {_NEWEST_FIRST}"
-    return f"pullRequests({arguments}) {{ nodes {_PULL} }}"
+    return _from_branch(key.head)
 
 
-def _pull(node: Json) -> PullRequest:
-    return PullRequest(
-        node_id=node["id"],
-        number=node["number"],
-        url=node["url"],
-        title=node["title"],
-        raw_body=node["body"] or "",
-        state=PullState(node["state"].lower()),
-        is_draft=node["isDraft"],
-        author=(node["author"] or {}).get("login"),
-        head=node["headRefName"],
-        base=node["baseRefName"],
-        head_oid=node["headRefOid"],
-        from_fork=node["isCrossRepository"],
-    )
+def _from_branch(branch: str) -> str:
+    arguments = f"headRefName: {literal(branch)}, first: 10, {_NEWEST_FIRST}"
+    return f"pullRequests({arguments}) {{ nodes {PULL} }}"

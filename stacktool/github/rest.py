@@ -1,6 +1,7 @@
 """The calls that only REST offers, through PyGithub. Imported on demand: it is slow to load."""
 
 from collections.abc import Mapping, Sequence
+from urllib.parse import quote
 
 from github import Auth, Github, GithubException
 
@@ -16,7 +17,7 @@ from stacktool.model.remote import RepoId, rest_url
 
 
 class Rest:
-    """Each method returns GitHub's reason if it declined, and None if all went well."""
+    """A write returns GitHub's reason if it declined, and None if all went well."""
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
@@ -47,23 +48,30 @@ class Rest:
     def add_labels(self, repo: RepoId, number: int, labels: Sequence[str]) -> str | None:
         return self._post(f"/repos/{repo.slug}/issues/{number}/labels", {"labels": list(labels)})
 
+    def permission(self, repo: RepoId, login: str) -> str | None:
+        """admin, write, read or none. None if GitHub will not say."""
+        reply = self._send("GET", f"/repos/{repo.slug}/collaborators/{quote(login)}/permission")
+        return str(reply.body["permission"]) if reply.status == 200 else None
+
     def _post(self, path: str, request: Mapping[str, object]) -> str | None:
+        reply = self._send("POST", path, request)
+        if reply.status == 200:
+            return None
+        return self._connection.redact(reply.message) or f"HTTP {reply.status}"
+
+    def _send(self, verb: str, path: str, request: Mapping[str, object] | None = None) -> Reply:
         def attempt() -> Reply:
             try:
                 headers, body = self._github.requester.requestJsonAndCheck(
-                    "POST", path, input=request
+                    verb, path, input=request
                 )
             except GithubException as error:
                 return Reply(error.status, error.headers or {}, error.data)
             except RuntimeError as error:  # How PyGithub meets a redirect that it will not follow.
                 raise UnsettledError("The repository was moved just now.") from error
             # It hands back a 307 as if it were the result.
-            is_redirect = isinstance(body, dict) and body.get("message") == "Moved Permanently"
-            return Reply(307 if is_redirect else 200, headers, body)
+            if isinstance(body, dict) and body.get("message") == "Moved Permanently":
+                raise UnsettledError("The repository was renamed just now.")
+            return Reply(200, headers, body)
 
-        reply = self._connection.send(attempt, writes=True)
-        if reply.status == 307:
-            raise UnsettledError("The repository was renamed just now.")
-        if reply.status == 200:
-            return None
-        return self._connection.redact(reply.message) or f"HTTP {reply.status}"
+        return self._connection.send(attempt, writes=verb != "GET")

@@ -7,6 +7,7 @@ from functools import cached_property
 from itertools import groupby
 from typing import Self
 
+from stacktool.model.fields import parse_segments
 from stacktool.model.revision import RevisionField, revision_fields, without_revisions
 from stacktool.model.text import (
     drop_lines,
@@ -93,7 +94,7 @@ class Body:
 
     @cached_property
     def revisions(self) -> list[RevisionField]:
-        return revision_fields(self.text)
+        return revision_fields(parse_segments(self.text, has_title=False))
 
     @cached_property
     def description(self) -> str:

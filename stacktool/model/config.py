@@ -15,6 +15,8 @@ CONFIG_VERSION = 1
 
 @dataclass(frozen=True)
 class Config:
+    revision_source: str = "external"
+    phabricator_url: str | None = None
     approvals: int = 1
     keep_stale_approvals: bool = False
 
@@ -54,7 +56,13 @@ _SCHEMA: _Shape = {
         f"{CONFIG_VERSION} (a higher version needs a newer stacktool)",
         lambda value: type(value) is int and value == CONFIG_VERSION,
     ),
-    "revisions": {"source": _one_of("external", "pull-request", "phabricator")},
+    "revisions": {
+        "source": _one_of("external", "pull-request", "phabricator"),
+        "url": _Value(
+            "an http or https URL",
+            lambda value: isinstance(value, str) and value.startswith(("https://", "http://")),
+        ),
+    },
     "land": {
         "approvals": _COUNT,
         "stale_approvals": _one_of("dismiss", "keep"),
@@ -99,8 +107,10 @@ def parse_config(raw: bytes, origin: str) -> Config:
         raise ConfigError(f"{origin} is not valid TOML: {error}", hint) from error
     except _InvalidError as error:
         raise ConfigError(f"{origin}: {error}", hint) from error
-    land = table.get("land", {})
+    revisions, land = table.get("revisions", {}), table.get("land", {})
     return Config(
+        revision_source=revisions.get("source", Config.revision_source),
+        phabricator_url=revisions.get("url"),
         approvals=land.get("approvals", Config.approvals),
         keep_stale_approvals=land.get("stale_approvals") == "keep",
     )

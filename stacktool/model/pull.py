@@ -1,6 +1,7 @@
 """What GitHub says about a repository and its pull requests."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from enum import StrEnum
 from functools import cached_property
 
@@ -27,6 +28,14 @@ class PullState(StrEnum):
 
 
 @dataclass(frozen=True)
+class Comment:
+    author: str | None
+    by_app: bool
+    body: str
+    created: datetime
+
+
+@dataclass(frozen=True)
 class PullRequest:
     node_id: str
     number: int
@@ -40,6 +49,9 @@ class PullRequest:
     base: str
     head_oid: str
     from_fork: bool
+    created: datetime
+    closed: datetime | None
+    comments: tuple[Comment, ...]  # oldest first
 
     @property
     def is_open(self) -> bool:
@@ -56,7 +68,8 @@ class PullRequest:
 
 @dataclass(frozen=True)
 class NewPull:
-    slot: Slot
+    head: str
+    base: str
     title: str
     body: str
     draft: bool

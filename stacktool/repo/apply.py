@@ -66,7 +66,10 @@ class Applier:
             case steps.CreatePulls(pulls):
                 working(f"Opening {counted(len(pulls), 'pull request')}")
                 numbers = github.create_pulls(repository, pulls)
-                self.opened |= zip((pull.slot for pull in pulls), numbers, strict=True)
+                slots = (Slot.of_head(pull.head) for pull in pulls)
+                self.opened |= {s: n for s, n in zip(slots, numbers, strict=True) if s}
+            case steps.AddComment(pull, text):
+                github.add_comment(pull, text)
             case steps.EditPulls(intents):
                 working(f"Updating the text of {counted(len(intents), 'pull request')}")
                 github.edit_pulls(repository.id, list(intents), partial(self._edit, intents))

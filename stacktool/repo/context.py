@@ -13,24 +13,36 @@ from stacktool.model.runtime import Clock, Progress
 
 if TYPE_CHECKING:
     from stacktool.github.client import GitHub
+    from stacktool.phabricator.connect import Phabricator
 
 
 @dataclass(frozen=True)
 class Context:
     clone: Clone
-    remote: Remote
-    connect: Callable[[], "GitHub"]
+    choose_remote: Callable[[], str]
+    locate_remote: Callable[[str], Remote]
+    connect: Callable[[str], "GitHub"]
+    connect_phabricator: Callable[[str | None], "Phabricator"]
     clock: Clock
     progress: Progress
 
+    # Each of these is found on first use, so a command needs only what it touches.
+
+    @cached_property
+    def remote_name(self) -> str:
+        return self.choose_remote()
+
+    @cached_property
+    def remote(self) -> Remote:
+        return self.locate_remote(self.remote_name)
+
     @cached_property
     def github(self) -> "GitHub":
-        """Made on first use, so that offline commands need no token."""
-        return self.connect()
+        return self.connect(self.remote.repo.host)
 
     @cached_property
     def transport(self) -> Transport:
-        return Transport(self.clone, self.remote.name)
+        return Transport(self.clone, self.remote_name)
 
     @property
     def state_dir(self) -> Path:
@@ -38,4 +50,4 @@ class Context:
         return self.clone.common_dir / "stacktool"
 
     def tracking_ref(self, branch: str) -> str:
-        return f"refs/remotes/{self.remote.name}/{branch}"
+        return f"refs/remotes/{self.remote_name}/{branch}"

@@ -81,7 +81,7 @@ class StackReader:
 
     def __init__(self, context: Context, base: str | None) -> None:
         self._context = context
-        self._base = _branch_name(context, base)
+        self._base = branch_name(context, base)
         self._stacks: dict[str | None, _Walk] = {}
         self._tips: dict[str, str | None] = {}
         self.head = context.clone.head()
@@ -160,7 +160,7 @@ def read_offline(context: Context, base: str | None) -> LocalStack:
     default_branch = reader.guess_default_branch()
     name = reader.trunk_name(default_branch)
     if name is None or (tip := reader.tracked_tip(name)) is None:
-        remote, branch = context.remote.name, name or "BRANCH"
+        remote, branch = context.remote_name, name or "BRANCH"
         raise UsageError(
             f"This clone has no copy of {name or 'the trunk'} from {remote} to compare with.",
             f"Run `git fetch {remote} {branch}:{context.tracking_ref(branch)}`.",
@@ -171,10 +171,10 @@ def read_offline(context: Context, base: str | None) -> LocalStack:
     return stack
 
 
-def _branch_name(context: Context, base: str | None) -> str | None:
+def branch_name(context: Context, base: str | None) -> str | None:
     if base is None:
         return None
-    name = base.removeprefix("refs/heads/").removeprefix(f"{context.remote.name}/")
+    name = base.removeprefix("refs/heads/").removeprefix(f"{context.remote_name}/")
     if not is_branch_name(name) or not name.isprintable():
         raise UsageError(f"{base!r} is not a branch name.", "Name one like `--base release/2.1`.")
     return name

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
 
-from stacktool.errors import RefusedError, UsageError
+from stacktool.errors import RefusedError
 from stacktool.git import history, objects
 from stacktool.github.reads import Lookup, Survey
 from stacktool.model import limits
@@ -21,6 +21,7 @@ from stacktool.repo.identity import Evidence, identify, linked_repo
 from stacktool.repo.journal import Attempt, Journal
 from stacktool.repo.landed import mark_landed
 from stacktool.repo.local_stack import LocalStack, StackReader, Trunk
+from stacktool.repo.trunks import remote_trunk
 
 _DEEPEN_STEPS = (32, 512, 8192)
 
@@ -117,22 +118,15 @@ class _Looking:
         return stack
 
     def _read_against(self, name: str | None) -> LocalStack:
-        repo = self._survey.repository.id
-        if name is None:
-            raise UsageError(f"{repo.slug} has no branches yet.", "Push its trunk first.")
-        self._survey.ask(branches=[name])
-        if (tip := self._survey.tips[name]) is None:
-            raise UsageError(
-                f"{repo.slug} has no branch {name}.",
-                "Name the branch that this stack is for with --base BRANCH.",
-            )
+        trunk = remote_trunk(self._survey, name)
+        name, tip = trunk.name, trunk.tip
         tracked = self._reader.tracked_tip(name)
         if tip != tracked and not objects.present(self._clone, [tip]):
             known = self._reader.read(Trunk(name, tracked)) if tracked else None
             if known and (not self._scope.fetch or self._needs_no_newer_trunk(known)):
                 return known
-            self._fetch([tip], f"{name}")
-        return self._reader.read(Trunk(name, tip))
+            self._fetch([tip], name)
+        return self._reader.read(trunk)
 
     def _needs_no_newer_trunk(self, stack: LocalStack) -> bool:
         """If every commit has an open PR, none of them can be a trunk commit in disguise."""

@@ -49,6 +49,12 @@ class EditPulls:
 
 
 @dataclass(frozen=True)
+class AddComment:
+    pull: PullRequest
+    text: str
+
+
+@dataclass(frozen=True)
 class RequestReviews:
     number: int
     names: tuple[str, ...]
@@ -82,6 +88,7 @@ Step = (
     | SettleAttempts
     | CreatePulls
     | EditPulls
+    | AddComment
     | RequestReviews
     | AddLabels
     | ReopenPulls

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from stacktool.errors import UsageError
 from stacktool.model.remote import RepoId, parse_pull_url
-from stacktool.model.revision import parse_revision
+from stacktool.model.revision_id import parse_revision
 from stacktool.model.words import listed
 from stacktool.repo.cache import RepoCache
 from stacktool.repo.change import Change

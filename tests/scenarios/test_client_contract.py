@@ -56,7 +56,7 @@ class Scratch:
         return commit.oid
 
     def open_pull(self, title="Contract test", body="Body"):
-        new = NewPull(self.slot, title, body, draft=False)
+        new = NewPull(self.slot.head, self.slot.base, title, body, draft=False)
         return self.github.create_pulls(self.ask().repository, [new])[0]
 
     def eventually(self, number, state):

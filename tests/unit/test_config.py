@@ -30,7 +30,9 @@ timeout_minutes = 5
 def test_every_setting_is_accepted_however_the_file_was_saved(encoding, newline):
     raw = EVERY_SETTING.replace("\n", newline).encode(encoding)
 
-    assert parse_config(raw, "file") == Config(approvals=2, keep_stale_approvals=True)
+    assert parse_config(raw, "file") == Config(
+        "pull-request", approvals=2, keep_stale_approvals=True
+    )
 
 
 @pytest.mark.parametrize(

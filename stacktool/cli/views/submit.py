@@ -46,10 +46,12 @@ def _describe(step: steps.Step) -> Iterator[str]:
                 yield f"{verb} {', '.join(update.branch for update in group)}"
         case steps.CreatePulls(pulls):
             for pull in pulls:
-                yield f"open a {'draft ' * pull.draft}PR from {pull.slot.head}: {pull.title}"
+                yield f"open a {'draft ' * pull.draft}PR from {pull.head}: {pull.title}"
             yield "link the new PRs to their commits, and list them in each PR of the stack"
         case steps.EditPulls(intents):
             yield f"edit the text of {listed(f'#{number}' for number in intents)}"
+        case steps.AddComment(pull):
+            yield f"comment on #{pull.number}"
         case steps.RequestReviews(number, names):
             yield f"ask {listed(names)} to review #{number}"
         case steps.AddLabels(number, labels):

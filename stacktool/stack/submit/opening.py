@@ -46,9 +46,11 @@ def plan_opening(context: Context, plan: Triage, writer: CommitWriter) -> Openin
     groups, pulls = [], []
     for oid, version in versions.items():
         groups.append((*filter(None, [version.base]), *version.head_and_orig(origs[oid])))
-        wording = wordings.of(version.change, origs[oid].oid)
+        slot, wording = version.slot, wordings.of(version.change, origs[oid].oid)
         pulls.append(
-            NewPull(version.slot, wording.text.title, wording.first_body(), plan.options.draft)
+            NewPull(
+                slot.head, slot.base, wording.text.title, wording.first_body(), plan.options.draft
+            )
         )
     attempts = tuple(version.attempt(head.ref, opens=True) for version in versions.values())
     return Opening(

@@ -1,0 +1,51 @@
+"""The fields of a pull request, and how to read them."""
+
+from datetime import datetime
+
+from stacktool.github.graphql import GraphQL, Json, literal
+from stacktool.model.pull import Comment, PullRequest, PullState
+from stacktool.model.remote import RepoId
+
+_COMMENTS = """{ nodes { body createdAt author { __typename login } }
+  pageInfo { hasPreviousPage startCursor } }"""
+_FIELDS = """id number url title body state isDraft createdAt closedAt author { login }
+  headRefName baseRefName headRefOid isCrossRepository"""
+
+PULL = f"{{ {_FIELDS} comments(last: 100) {_COMMENTS} }}"
+
+
+def read_pull(graphql: GraphQL, repo: RepoId, node: Json) -> PullRequest:
+    return PullRequest(
+        node_id=node["id"],
+        number=node["number"],
+        url=node["url"],
+        title=node["title"],
+        raw_body=node["body"] or "",
+        state=PullState(node["state"].lower()),
+        is_draft=node["isDraft"],
+        author=(node["author"] or {}).get("login"),
+        head=node["headRefName"],
+        base=node["baseRefName"],
+        head_oid=node["headRefOid"],
+        from_fork=node["isCrossRepository"],
+        created=datetime.fromisoformat(node["createdAt"]),
+        closed=datetime.fromisoformat(node["closedAt"]) if node["closedAt"] else None,
+        comments=tuple(map(_comment, _all_comments(graphql, repo, node))),
+    )
+
+
+def _all_comments(graphql: GraphQL, repo: RepoId, node: Json) -> list[Json]:
+    page = node["comments"]
+    comments = page["nodes"]
+    while page["pageInfo"]["hasPreviousPage"]:
+        earlier = f"comments(last: 100, before: {literal(page['pageInfo']['startCursor'])})"
+        selection = f"pullRequest(number: {node['number']}) {{ {earlier} {_COMMENTS} }}"
+        page = graphql.look_up(repo, [selection])["pullRequest"]["comments"]
+        comments = page["nodes"] + comments
+    return list(filter(None, comments))
+
+
+def _comment(node: Json) -> Comment:
+    author = node["author"] or {}
+    created = datetime.fromisoformat(node["createdAt"])
+    return Comment(author.get("login"), author.get("__typename") == "Bot", node["body"], created)

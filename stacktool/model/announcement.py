@@ -1,0 +1,31 @@
+"""The comments in which an importer or exporter says which revision a PR is."""
+
+import re
+from dataclasses import dataclass
+
+from stacktool.model.revision_id import mentioned_revisions
+
+_ANNOUNCES = re.compile(
+    r"has imported this pull request|was (?:\*\*)?exported(?:\*\*)? from Phabricator", re.IGNORECASE
+)
+_DETACHES = re.compile(r"(D[0-9]+) was detached from this pull request")
+_QUOTED_LINE = re.compile(r"^ {0,3}>.*", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Announcement:
+    revision: str
+    attaches: bool
+
+
+def read_announcement(comment: str) -> Announcement | None:
+    text = _QUOTED_LINE.sub("", comment)
+    if detached := _DETACHES.match(text):
+        return Announcement(detached[1], attaches=False)
+    said = _ANNOUNCES.search(text)
+    ids = mentioned_revisions(text[said.end() :]) or mentioned_revisions(text) if said else []
+    return Announcement(ids[0], attaches=True) if ids else None
+
+
+def detachment(revision: str) -> str:
+    return f"{revision} was detached from this pull request."
