@@ -10,7 +10,7 @@ from typing import Any, Self, get_args
 from stacktool.sandbox.directory import LOOPBACK, Directory
 from stacktool.sandbox.environment import as_shell_script, user_environment
 from stacktool.sandbox.errors import SandboxError
-from stacktool.sandbox.forge import diffs, seed
+from stacktool.sandbox.forge import diffs, forks, seed
 from stacktool.sandbox.forge.gitstore import GitStore
 from stacktool.sandbox.forge.hub import Hub
 from stacktool.sandbox.forge.state import Permission, State, User, initial_state
@@ -169,6 +169,16 @@ class Sandbox(Switches):
     def expire_token(self, login: str, expired: bool = True) -> None:
         with self._site.hub.transaction(writing=True):
             self._user(login).token_expired = expired
+
+    def propose_from_fork(
+        self, login: str, clone: Path, branch: str, title: str = "Title", body: str = ""
+    ) -> int:
+        """Open a pull request from a local clone's branch, or update it. Returns its number."""
+        hub = self._site.hub
+        with hub.transaction(writing=True):
+            return forks.propose(
+                hub, self._user(login), clone.absolute(), branch, title, body
+            ).number
 
     # What it has seen
 

@@ -47,7 +47,7 @@ def _qualifies(pull: PullRequest, name: str, value: str) -> bool:
             "draft": pull.draft,
         }.get(value, False)
     if name == "head":
-        return pull.head.lower().startswith(value)
+        return pull.head_branch.lower().startswith(value)
     return {"author": pull.author, "base": pull.base}.get(name, value).lower() == value
 
 

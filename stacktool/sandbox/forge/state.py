@@ -115,6 +115,11 @@ class PullRequest:
         return self.comparisons[-1]
 
     @property
+    def head_branch(self) -> str:
+        """The `head` of a fork is OWNER:BRANCH, which no branch here can be called."""
+        return self.head.rpartition(":")[2]
+
+    @property
     def head_oid(self) -> str:
         return self.comparison.head
 

@@ -157,7 +157,7 @@ class Queries:
         found = [
             pull
             for pull in self._hub.state.pulls
-            if arguments.get("headRefName") in (None, pull.head)
+            if arguments.get("headRefName") in (None, pull.head_branch)
             and arguments.get("baseRefName") in (None, pull.base)
             and pull.state in (arguments.get("states") or [pull.state])
         ]

@@ -165,6 +165,15 @@ def _requested_teams(hub: Hub, pull: PullRequest) -> list[Json]:
 
 
 def _end(hub: Hub, branch: str, oid: str) -> Json:
+    owner, is_fork, name = branch.partition(":")
+    if is_fork:  # As for a fork that was deleted, since none is served.
+        return {
+            "label": branch,
+            "ref": name,
+            "sha": oid,
+            "user": shapes.user(hub, owner),
+            "repo": None,
+        }
     return {
         "label": f"{hub.state.repository.owner}:{branch}",
         "ref": branch,
