@@ -1,0 +1,154 @@
+"""`phab import`: make a revision of a contributor's pull request, and say so there."""
+
+from typing import TYPE_CHECKING
+
+from stacktool.errors import RefusedError, UsageError
+from stacktool.git import diffs, history, objects, patches
+from stacktool.github.reads import Lookup, Survey
+from stacktool.model.message import Message
+from stacktool.model.pull import PullRequest
+from stacktool.model.remote import parse_pull_url
+from stacktool.model.words import listed
+from stacktool.repo import policy
+from stacktool.repo.announcements import revisions_of
+from stacktool.repo.apply import until_settled
+from stacktool.repo.context import Context
+from stacktool.repo.journal import Journal
+from stacktool.repo.lock import clone_lock
+from stacktool.repo.snapshot import Scope, look
+from stacktool.repo.targets import Target, parse_target
+from stacktool.repo.trunks import find_trunk, remote_trunk
+from stacktool.stack.phab import planning
+from stacktool.stack.phab.applying import apply_plan
+from stacktool.stack.phab.comments import import_comment, is_announced
+from stacktool.stack.phab.edges import Edges
+from stacktool.stack.phab.lookup import Found, find_unlinked, read_revisions
+from stacktool.stack.phab.server import find_phabricator
+from stacktool.stack.phab.wording import revision_texts
+from stacktool.stack.summary import Acted, Report, Summary
+
+if TYPE_CHECKING:
+    from stacktool.phabricator.client import Phabricator
+
+
+def import_pull(context: Context, words: str, dry_run: bool) -> Report:
+    target = parse_target(context, words)
+    with clone_lock(context, "phab import", dry_run):
+        return until_settled(context, _Import(context, target, dry_run).run)
+
+
+class _Import:
+    """What must be remembered from one round to the next."""
+
+    def __init__(self, context: Context, target: Target, dry_run: bool) -> None:
+        self._context = context
+        self._target = target
+        self._dry_run = dry_run
+        self._action: str | None = None
+        self._notes: dict[str, None] = {}
+
+    def run(self) -> Report:
+        context = self._context
+        survey = context.github.survey(context.remote.repo)
+        # Not the PR's base, which its author may control.
+        trunk = find_trunk(context, None, survey)
+        phabricator = find_phabricator(context, trunk, policy.trunk_config(context.clone, trunk))
+        pull = self._find_pull(survey, phabricator)
+        found = self._find_revision(phabricator, pull)
+        edges = Edges(phabricator, [found.revision.phid] if found else [])
+        plan = planning.plan_revision(context.clone, self._want(survey, pull), found, edges)
+        self._notes |= dict.fromkeys(plan.notes)
+
+        revision, viewer = found.revision.id if found else None, survey.repository.viewer
+        needs_comment = not (revision and is_announced(context, pull, revision, viewer))
+        if plan.is_visible or needs_comment:
+            self._action = self._action or ("updated" if found else "created")
+        if not self._dry_run:
+            revision, _ = apply_plan(context, phabricator, plan, pull, None)
+            if needs_comment:
+                context.github.add_comment(pull, import_comment(viewer, phabricator, revision))
+        summary = Summary(
+            pull.head_oid, pull.title, pull.number, pull.url, pull.head, pull.base, revision
+        )
+        return Report((Acted(summary, self._action or "unchanged"),), tuple(self._notes))
+
+    def _find_pull(self, survey: Survey, phabricator: "Phabricator") -> PullRequest:
+        context, target = self._context, self._target
+        if target.revision:
+            found = read_revisions(phabricator, [target.revision]).get(target.revision)
+            if found and found.record and (link := parse_pull_url(found.record.pull_url)):
+                target = Target(target.words, link.number, link.repo)
+        number = (
+            target.number or target.find_in(look(context, Journal(context), Scope()).changes).number
+        )
+        if number is None:
+            raise UsageError(f"{target.words} has no pull request.", "Name a PR by its number.")
+        is_same_host = target.repo and target.repo.host == context.remote.repo.host
+        survey.ask([Lookup(number)], names=[target.repo] if target.repo and is_same_host else [])
+        target.check_repository(context, survey.is_this_repository)
+        if (pull := survey.pulls[number]) is None:
+            raise UsageError(
+                f"{survey.repository.id.slug} has no pull request #{number}.",
+                "Name an open PR by its number or URL.",
+            )
+        if not pull.is_open:
+            raise RefusedError(f"#{number} is {pull.state}.", "Only an open PR can be imported.")
+        return pull
+
+    def _find_revision(self, phabricator: "Phabricator", pull: PullRequest) -> Found | None:
+        ids = revisions_of(self._context, pull)
+        if not ids:
+            return find_unlinked(phabricator, [pull]).get(pull.number)
+        found = read_revisions(phabricator, ids).get(ids[0])
+        if len(ids) > 1:
+            reason = f"says that it is both {listed(ids)}"
+        elif found is None:
+            reason = f"says that it is {ids[0]}, which you cannot see at {phabricator.url}"
+        elif found.revision.is_closed:
+            reason = f"is {ids[0]}, which is {found.revision.ending}"
+        elif not (found.belongs_to(pull) or self._may_take_over(phabricator, found, pull)):
+            reason = f"says that it is {ids[0]}, which was not made from it"
+        else:
+            return found
+        raise RefusedError(
+            f"#{pull.number} {reason}.",
+            f"Detach it with `stacktool link --remove {ids[0]} {pull.number}`, then import again.",
+        )
+
+    def _may_take_over(self, phabricator: "Phabricator", found: Found, pull: PullRequest) -> bool:
+        """Or anyone could have a maintainer overwrite a revision by naming it in a PR."""
+        context = self._context
+        is_own = found.revision.author_phid == phabricator.viewer.phid
+        return bool(
+            is_own and pull.author and context.github.can_write(context.remote.repo, pull.author)
+        )
+
+    def _want(self, survey: Survey, pull: PullRequest) -> planning.Wanted:
+        """The PR's three-dot diff, credited to the author of its first commit."""
+        clone, head, base = self._context.clone, pull.head_oid, remote_trunk(survey, pull.base).tip
+        # By id, which also reaches a fork's commits: GitHub keeps them under refs/pull.
+        if missing := {head, base} - objects.present(clone, [head, base]):
+            self._context.progress.working(f"Fetching #{pull.number}")
+            self._context.transport.fetch(missing)
+        if (start := patches.merge_base(clone, base, head)) is None:
+            raise RefusedError(
+                f"#{pull.number} does not meet {pull.base} in the history that this clone has.",
+                "Fetch the rest with `git fetch --unshallow`.",
+            )
+        first = [head, *history.walk(clone, [head], [base]).parents][-1]
+        commits = objects.read_commits(clone, [start, first, head])
+        trees = commits[start].tree, commits[head].tree
+        if trees[0] == trees[1]:
+            raise RefusedError(
+                f"#{pull.number} changes no file, and Phabricator takes no empty diff.",
+                "Import it once it has a change.",
+            )
+        message = Message(f"{pull.title}\n\n{pull.body.description}\n")
+        return planning.Wanted(
+            name=f"#{pull.number}",
+            pull=pull,
+            commit=commits[first],
+            trees=trees,
+            fingerprint=diffs.fingerprints(clone, [trees])[trees],
+            texts=revision_texts(message, pull.url),
+        )
