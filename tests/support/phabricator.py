@@ -114,7 +114,13 @@ class PhabricatorWebsite:
         return {(numbers[e["sourcePHID"]], numbers[e["destinationPHID"]]) for e in found["data"]}
 
 
-@pytest.fixture
-def phabricator(sandbox):
+@pytest.fixture(name="phabricator")
+def phabricator_fixture(sandbox):
     with PhabricatorWebsite(sandbox) as website:
         yield website
+
+
+def ask_for_revisions(person):
+    """Configure the trunk, from a branch that then starts there."""
+    person.commit("Configure", {".stacktool.toml": '[revisions]\nsource = "phabricator"\n'})
+    person.git("push", "origin", "HEAD:main")

@@ -13,7 +13,7 @@ _HEADERS = ("old mode", "new mode", "new file mode", "deleted file mode", "renam
 _DROPPED_HEADERS = ("index ", "similarity index", "dissimilarity index")
 _EMPTY_BLOB = "literal 0\nHc$@<O00001\n\n"
 # A raw diff brings no file contents along, and the patch then empties the file.
-_LOST_BINARY = f"index {'0' * 40}..{'0' * 40}\nGIT binary patch\n{_EMPTY_BLOB * 2}"
+_LOST_BINARY = f"index {'0' * 40}..{'0' * 40}\nGIT binary patch\n{_EMPTY_BLOB * 2}\n"
 
 
 @dataclass
