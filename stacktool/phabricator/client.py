@@ -52,6 +52,9 @@ class Phabricator:
         batches = _batches(map(_number, ids), PAGE_SIZE)
         return {found.id: found for batch in batches for found in self._search({"ids": batch})}
 
+    def has_landed(self, phid: str) -> bool:
+        return any(found.status == "published" for found in self._search({"phids": [phid]}))
+
     def revisions_since(self, time: int, author_phid: str | None = None) -> Iterator[Revision]:
         """Newest first. This reads the database, not the full-text index, which lags."""
         author = {"authorPHIDs": [author_phid]} if author_phid else {}

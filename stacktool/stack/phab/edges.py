@@ -18,6 +18,9 @@ class Edges:
         self._read({phid})
         return self._parents[phid]
 
+    def has_landed(self, phid: str) -> bool:
+        return self._phabricator.has_landed(phid)
+
     def would_close_cycle(self, child: str, parent: str) -> bool:
         seen, generation = set[str](), {parent}
         while generation and child not in generation:

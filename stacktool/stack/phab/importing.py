@@ -125,9 +125,13 @@ class _Import:
 
     def _want(self, survey: Survey, pull: PullRequest) -> planning.Wanted:
         """The PR's three-dot diff, credited to the author of its first commit."""
+        # The commits of a stacked PR are its submitter's; the author's own is on `orig`.
+        survey.ask(branches=[pull.base, *([pull.slot.orig] if pull.slot else [])])
+        orig = survey.tips[pull.slot.orig] if pull.slot else None
         clone, head, base = self._context.clone, pull.head_oid, remote_trunk(survey, pull.base).tip
+        tips = {head, base, orig or head}
         # By id, which also reaches a fork's commits: GitHub keeps them under refs/pull.
-        if missing := {head, base} - objects.present(clone, [head, base]):
+        if missing := tips - objects.present(clone, tips):
             self._context.progress.working(f"Fetching #{pull.number}")
             self._context.transport.fetch(missing)
         if (start := patches.merge_base(clone, base, head)) is None:
@@ -135,7 +139,7 @@ class _Import:
                 f"#{pull.number} does not meet {pull.base} in the history that this clone has.",
                 "Fetch the rest with `git fetch --unshallow`.",
             )
-        first = [head, *history.walk(clone, [head], [base]).parents][-1]
+        first = orig or [head, *history.walk(clone, [head], [base]).parents][-1]
         commits = objects.read_commits(clone, [start, first, head])
         trees = commits[start].tree, commits[head].tree
         if trees[0] == trees[1]:

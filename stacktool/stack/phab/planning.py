@@ -127,7 +127,8 @@ def plan_reviewers(plan: Plan, phids: Mapping[str, str], viewer_phid: str) -> No
 def plan_parent(plan: Plan, parent: str | None, edges: Edges) -> None:
     """Moves only the edge that we made, and only when the order of the commits has changed."""
     old = plan.before.parent
-    if parent == old:
+    # The bottom of a stack keeps its edge to what has landed, as Phabricator's own stacks do.
+    if parent == old or (old and parent is None and edges.has_landed(old)):
         return
     revision = plan.found.revision if plan.found else None
     present = edges.parents_of(revision.phid) if revision else set()
