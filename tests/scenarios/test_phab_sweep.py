@@ -1,0 +1,160 @@
+"""Fail each Conduit call of a submit, and each call of an import or export. A rerun must finish.
+
+`make test` runs a fixed sample; `make sweep` runs every point.
+"""
+
+import os
+import signal
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import product
+
+import pytest
+
+from tests.support.phabricator import adding, ask_for_revisions, phabricator_fixture  # noqa: F401
+
+
+def first_submit(alice, phabricator):
+    ask_for_revisions(alice)
+    alice.commit("A\n\nAbout A.\n\nReviewers: bob\n")
+    alice.stack("B")
+
+
+def update(alice, phabricator):
+    """A reorder, with new words for one revision and new code for the other."""
+    ask_for_revisions(alice)
+    alice.submitted_stack("B", "A")
+    alice.rebase_interactively("pick 1", "pick 0")
+    alice.amend(at="HEAD~", replace=("About A.", "More about A.\n\nReviewers: bob"))
+    alice.amend({"b.txt": "new\n"})
+
+
+def check_stack(alice, phabricator):
+    changes = alice.submit().changes
+    bottom, top = (int(change["revision"][1:]) for change in changes)
+    assert len(phabricator.revisions()) == len(alice.github.pulls()) == 2
+    assert (phabricator.edges(), phabricator.reviewers(bottom)) == (
+        {(top, bottom)},
+        {"bob": "added"},
+    )
+    for number, change in zip((bottom, top), changes, strict=True):
+        revision, prose = (
+            phabricator.revision(number),
+            alice.message(change["commit"]).split("\n")[2],
+        )
+        assert revision["summary"] == f"{prose}\n\nPull Request: {change['url']}"
+    assert "+" + (alice.path / "b.txt").read_text() in phabricator.patch(top)
+    assert len(phabricator.diffs(bottom)) == 1
+
+
+def contribution(alice, phabricator):
+    alice.commit("Fix")
+    alice.github.sandbox.propose_from_fork("mallory", alice.path, "topic")
+
+
+def new_revision(alice, phabricator):
+    phabricator.create(adding("fix.txt"))
+
+
+def newer_revision(alice, phabricator):
+    phabricator.create(title="Old")
+    alice.run("phab", "export", "D1")
+    phabricator.update(1, adding("fix.txt"))
+    phabricator.edit(1, {"title": "Title"})
+
+
+def check_pair(alice, phabricator):
+    (revision,), (pull,) = phabricator.revisions(), alice.github.pulls()
+    assert revision["title"] == pull["title"] == "Title"
+    assert (alice.github.files(1), "fix.txt" in phabricator.patch(1)) == (["fix.txt"], True)
+    assert len(alice.github.rest("GET", "issues/1/comments")) == 1
+
+
+@dataclass(frozen=True)
+class Story:
+    prepare: Callable
+    command: tuple[str, ...]
+    check: Callable
+    # Its calls in order: c for Conduit, - for GitHub or git, and a capital for a write to Conduit.
+    calls: str
+
+    @property
+    def points(self):
+        """The other sweep has submit's calls to GitHub."""
+        is_submit = self.command == ("submit",)
+        return [n for n, call in enumerate(self.calls, 1) if call != "-" or not is_submit]
+
+
+STORIES = {
+    "first": Story(first_submit, ("submit",), check_stack, "-c----ccCCCCCCCC---"),
+    "update": Story(update, ("submit",), check_stack, "-ccccccCCCCCCC----"),
+    "import": Story(contribution, ("phab", "import", "1"), check_pair, "--cCCCC-"),
+    "export": Story(new_revision, ("phab", "export", "D1"), check_pair, "-cc-cc----"),
+    "reexport": Story(newer_revision, ("phab", "export", "D1"), check_pair, "-cc-cc---"),
+}
+SAMPLE = [
+    ("first", 12, "after", "drop"),
+    ("update", 9, "after", "kill"),
+    ("import", 7, "after", "kill"),
+    ("import", 8, "after", "502"),
+    ("export", 8, "after", "drop"),
+    ("reexport", 8, "after", "502"),
+]
+EVERY_FAULT = [
+    (name, call, when, how)
+    for name, story in STORIES.items()
+    for call, when, how in product(story.points, ["before", "after"], ["502", "drop", "kill"])
+]
+
+
+def pytest_generate_tests(metafunc):
+    if "how" in metafunc.fixturenames:
+        faults = EVERY_FAULT if metafunc.config.getoption("--every-fault") else SAMPLE
+        metafunc.parametrize(("name", "call", "when", "how"), faults)
+
+
+def run_and_be_killed(person, command, call, when):
+    running = []
+    person.github.sandbox.fail_request(
+        call, when, "drop", lambda: os.killpg(running[0].pid, signal.SIGKILL)
+    )
+    running.append(person.spawn(*command))
+    running[0].communicate()
+    assert running[0].returncode == -signal.SIGKILL
+
+
+@pytest.mark.parametrize("name", STORIES)
+def test_the_sweep_knows_every_call(alice, github, phabricator, name):
+    story = STORIES[name]
+    story.prepare(alice, phabricator)
+
+    traffic = github.traffic(lambda: alice.run(*story.command))
+    assert "".join("cC"[n] if kind == "conduit" else "-" for kind, n in traffic) == story.calls
+
+
+def test_a_rerun_finishes_the_job(alice, github, phabricator, sandbox, name, call, when, how):
+    story = STORIES[name]
+    story.prepare(alice, phabricator)
+
+    if how == "kill":
+        run_and_be_killed(alice, story.command, call, when)
+        if story.command == ("submit",):
+            alice.amend(at="HEAD~", replace=("bout A.", "bout A, reworded."))
+    else:
+        sandbox.fail_request(call, when, how)
+    said = alice.run(*story.command).err
+
+    assert "edited" not in said
+    assert github.writes_by(lambda: alice.run(*story.command)) == []
+    story.check(alice, phabricator)
+
+
+def test_a_colleague_can_finish_a_killed_submit_after_rewording(alice, bob, phabricator):
+    story = STORIES["first"]
+    story.prepare(alice, phabricator)
+    run_and_be_killed(alice, story.command, story.points[-1], "after")
+    bob.check_out("gh/alice/2/orig")
+    bob.amend(replace=("B\n\nAbout B.", "New title\n\nNew words."))
+
+    check_stack(bob, phabricator)
+    assert phabricator.revision(2)["title"] == "New title"
