@@ -80,12 +80,13 @@ def test_what_cannot_be_imported_is_refused(alice, github, phabricator, propose)
     assert "other/repo" in alice.refused("phab", "import", elsewhere, expect=2)
 
 
-def test_a_revision_is_found_again_behind_a_page_of_newer_ones(alice, github, phabricator, propose):
+def test_a_revision_is_found_again_behind_newer_ones(alice, github, phabricator, propose, request):
+    """Under `make sweep`, behind a whole page of them."""
     propose("Fix")
     alice.run("phab", "import", "1")
     (comment,) = github.rest("GET", "issues/1/comments")
     github.rest("DELETE", f"issues/comments/{comment['id']}")
-    for _ in range(100):
+    for _ in range(100 if request.config.getoption("--every-fault") else 2):
         phabricator.create()
 
     assert alice.run("phab", "import", "1", "--json").column("revision") == ["D1"]

@@ -47,11 +47,7 @@ def test_each_commit_gets_a_revision_and_only_changes_are_sent(alice, bob, githu
     assert [len(phabricator.diffs(number)) for number in (1, 2)] == [1, 2]
     assert (phabricator.comments(1), phabricator.comments(2)) == ([], ["Renew b"])
 
-
-def test_status_and_show_give_the_review_state(alice, phabricator):
-    alice.submitted_stack("A")
     phabricator.edit(1, {"reject": True})
-
     assert "needs-revision" in alice.run("status", "--json").out
     assert "needs-revision" in alice.run("show", "D1", "--json").out
 

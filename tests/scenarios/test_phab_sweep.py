@@ -9,8 +9,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import product
 
-import pytest
-
 from tests.support.phabricator import adding, ask_for_revisions, phabricator_fixture  # noqa: F401
 
 
@@ -93,12 +91,9 @@ STORIES = {
     "reexport": Story(newer_revision, ("phab", "export", "D1"), check_pair, "-cc-cc---"),
 }
 SAMPLE = [
-    ("first", 12, "after", "drop"),
     ("update", 9, "after", "kill"),
-    ("import", 7, "after", "kill"),
-    ("import", 8, "after", "502"),
-    ("export", 8, "after", "drop"),
-    ("reexport", 8, "after", "502"),
+    ("import", 7, "after", "drop"),
+    ("export", 8, "after", "502"),
 ]
 EVERY_FAULT = [
     (name, call, when, how)
@@ -108,9 +103,11 @@ EVERY_FAULT = [
 
 
 def pytest_generate_tests(metafunc):
+    is_full = metafunc.config.getoption("--every-fault")
     if "how" in metafunc.fixturenames:
-        faults = EVERY_FAULT if metafunc.config.getoption("--every-fault") else SAMPLE
-        metafunc.parametrize(("name", "call", "when", "how"), faults)
+        metafunc.parametrize(("name", "call", "when", "how"), EVERY_FAULT if is_full else SAMPLE)
+    elif "name" in metafunc.fixturenames:
+        metafunc.parametrize("name", STORIES if is_full else ["first"])
 
 
 def run_and_be_killed(person, command, call, when):
@@ -123,7 +120,6 @@ def run_and_be_killed(person, command, call, when):
     assert running[0].returncode == -signal.SIGKILL
 
 
-@pytest.mark.parametrize("name", STORIES)
 def test_the_sweep_knows_every_call(alice, github, phabricator, name):
     story = STORIES[name]
     story.prepare(alice, phabricator)
