@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/python -m pytest -q -n auto
 
-.PHONY: demo test lint sweep conformance contract clean
+.PHONY: demo test lint sweep conformance contract bench clean
 
 demo: .venv/installed
 	@$(BIN)/stacktool demo
@@ -17,7 +17,7 @@ lint: .venv/installed-lint
 	$(BIN)/lint-imports
 
 sweep: .venv/installed-test
-	$(PYTEST) tests/scenarios/test_state_machine.py tests/scenarios/test_fault_sweep.py --every-fault
+	$(PYTEST) tests/scenarios/test_state_machine.py tests/scenarios/test_*_sweep.py --every-fault
 
 conformance: .venv/installed-test .venv/installed-conformance
 	PYTHON=$(PYTHON) tests/conformance/install-tools
@@ -25,6 +25,9 @@ conformance: .venv/installed-test .venv/installed-conformance
 
 contract: .venv/installed-test
 	$(BIN)/python -m pytest -q tests/scenarios/test_client_contract.py
+
+bench: .venv/installed
+	$(BIN)/python -m tests.bench.ledger
 
 clean:
 	rm -rf .venv .tools dist

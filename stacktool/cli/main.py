@@ -13,7 +13,11 @@ from stacktool.cli.commands.auth import auth
 from stacktool.cli.commands.close import close
 from stacktool.cli.commands.completion import completion
 from stacktool.cli.commands.demo import demo
+from stacktool.cli.commands.link import link
+from stacktool.cli.commands.phab import phab
+from stacktool.cli.commands.revisions import revisions
 from stacktool.cli.commands.sandbox import sandbox
+from stacktool.cli.commands.show import show
 from stacktool.cli.commands.status import status
 from stacktool.cli.commands.submit import submit
 from stacktool.cli.commands.sync import sync
@@ -23,6 +27,7 @@ from stacktool.errors import StacktoolError, UsageError
 
 _SECTIONS: dict[str, list[click.Command]] = {
     "Work on a stack": [submit, status, sync, unlink, close],
+    "Follow revisions": [show, revisions, link, phab],
     "Set up": [auth, demo, sandbox, completion],
 }
 
@@ -89,9 +94,9 @@ def _report(invocation: Invocation, error: StacktoolError, as_json: bool) -> int
     if as_json:
         fields = {"kind": error.kind, "message": error.message, "hint": error.hint}
         terminal.show_json({"error": fields})
-    terminal.say("error", "bold red", error.message)
+    terminal.say("error", "red", error.message)
     if error.hint:
-        terminal.say(" hint", "bold", error.hint)
+        terminal.say(" hint", None, error.hint)
     return error.exit_code
 
 

@@ -14,3 +14,7 @@ base = click.option(
     metavar="BRANCH",
     help="The branch that the stack is for, if not the default or the remembered one.",
 )
+trunk = click.option(
+    "-B", "--base", metavar="BRANCH", help="Read this branch, not the default one."
+)
+local = click.option("--local", is_flag=True, help="Use no network: answer from git alone.")

@@ -2,8 +2,9 @@
 
 import json
 import re
+import shutil
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, TextIO
 
@@ -39,22 +40,38 @@ class Terminal:
     def err(self) -> "Console":
         return self._console(sys.stderr)
 
+    @cached_property
+    def width(self) -> int | None:
+        """None where output goes to a pipe or a file, and is not wrapped."""
+        is_terminal = self._is_forced or sys.stdout.isatty()
+        return shutil.get_terminal_size().columns if is_terminal else None
+
+    @property
+    def _is_forced(self) -> bool:
+        return self._env.get("CLICOLOR_FORCE", "0") not in ("", "0")
+
+    def has_colour(self, stream: TextIO) -> bool:
+        is_plain = bool(self._env.get("NO_COLOR")) or self._env.get("CLICOLOR") == "0"
+        return self._is_forced or (stream.isatty() and not is_plain)
+
     def _console(self, stream: TextIO) -> "Console":
         from rich.console import Console
 
-        is_forced = self._env.get("CLICOLOR_FORCE", "0") not in ("", "0")
-        is_plain = bool(self._env.get("NO_COLOR")) or self._env.get("CLICOLOR") == "0"
-        if hasattr(stream, "reconfigure"):
-            stream.reconfigure(errors="replace")
         return Console(
-            file=stream,
-            force_terminal=is_forced or None,
-            color_system=None if is_plain and not is_forced else "auto",
+            file=_lenient(stream),
+            force_terminal=self._is_forced or None,
+            color_system="auto" if self.has_colour(stream) else None,
             markup=False,
             emoji=False,
             highlight=False,
             soft_wrap=True,
         )
+
+    def show_lines(self, lines: Sequence[str]) -> None:
+        """Lines that are inert already, apart from their `click.style`."""
+        self.stop()
+        text = "".join(f"{line}\n" for line in lines)
+        click.echo(text, _lenient(sys.stdout), nl=False, color=self.has_colour(sys.stdout))
 
     def show(self, line: "Text | str" = "") -> None:
         self.stop()
@@ -64,21 +81,22 @@ class Terminal:
         self.stop()
         click.echo(json.dumps(value, indent=2))
 
-    def say(self, label: str, style: str, words: str) -> None:
+    def say(self, label: str, colour: str | None, words: str) -> None:
         """A labelled remark. On a terminal it is wrapped, but never inside a command."""
-        from rich.text import Text
-
         self.stop()
         indent = " " * (len(label) + 2)
         lines = inert(words).split("\n")
-        if self.err.is_terminal:
-            lines = [part for line in lines for part in _wrap(line, self.err.width - len(indent))]
-        text = Text.assemble((f"{label}: ", style), f"\n{indent}".join(lines))
-        text.highlight_regex(_COMMAND.pattern, "cyan")
-        self.err.print(text)
+        if self._is_forced or sys.stderr.isatty():
+            room = shutil.get_terminal_size().columns - len(indent)
+            lines = [part for line in lines for part in _wrap(line, room)]
+        text = _COMMAND.sub(
+            lambda found: click.style(found[0], fg="cyan"), f"\n{indent}".join(lines)
+        )
+        lead = click.style(f"{label}: ", fg=colour, bold=True)
+        click.echo(lead + text, _lenient(sys.stderr), color=self.has_colour(sys.stderr))
 
     def note(self, words: str) -> None:
-        self.say("note", "bold yellow", words)
+        self.say("note", "yellow", words)
 
     def confirm(self, question: str) -> bool:
         """Without a terminal nobody is asked, and the answer is no."""
@@ -128,3 +146,10 @@ def _wrap(line: str, width: int) -> list[str]:
         else:
             lines[-1] = f"{lines[-1]} {word}".lstrip()
     return lines
+
+
+def _lenient(stream: TextIO) -> TextIO:
+    """A title that the terminal's encoding lacks must not be an error."""
+    if hasattr(stream, "reconfigure"):
+        stream.reconfigure(errors="replace")
+    return stream

@@ -62,5 +62,4 @@ def _heads_with_todays_diff(
     oids = [oid for (_, head), (base, _) in earlier.items() for oid in (base, head)]
     trees = {oid: commit.tree for oid, commit in objects.read_commits(clone, oids).items()}
     pairs = {key: ((trees[base], trees[key[1]]), now) for key, (base, now) in earlier.items()}
-    prints = diffs.fingerprints(clone, [pair for both in pairs.values() for pair in both])
-    return current | {key for key, (then, now) in pairs.items() if prints[then] == prints[now]}
+    return current | diffs.same_changes(clone, pairs)

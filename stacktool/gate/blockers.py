@@ -9,6 +9,7 @@ class Cause(Enum):
     LOCAL_EDITS = auto()
     DIVERGED = auto()
     CLOSED = auto()
+    UNUSABLE = auto()  # the PR cannot carry this commit any more
     DRAFT = auto()
     APPROVAL = auto()
     CHANGES_REQUESTED = auto()

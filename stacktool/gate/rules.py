@@ -10,10 +10,11 @@ from stacktool.model.words import counted, listed
 from stacktool.repo.divergence import Divergence, PushedOn
 
 
-def closed_blocker(pull: PullRequest) -> Blocker:
+def closed_blocker(pull: PullRequest, *, can_reopen: bool) -> Blocker:
     if pull.state is PullState.MERGED:
-        return Blocker(Cause.CLOSED, f"merged into {pull.base}, but this commit has not landed")
-    return Blocker(Cause.CLOSED, "closed, and this commit has not landed")
+        return Blocker(Cause.UNUSABLE, f"merged into {pull.base}, but this commit has not landed")
+    cause = Cause.CLOSED if can_reopen else Cause.UNUSABLE
+    return Blocker(cause, "closed, and this commit has not landed")
 
 
 def divergence_blocker(divergence: Divergence) -> Blocker:
@@ -26,6 +27,9 @@ def divergence_blocker(divergence: Divergence) -> Blocker:
 def pull_blockers(
     pull: PullRequest, feedback: Feedback, standing: Standing, config: Config
 ) -> Iterator[Blocker]:
+    if not pull.is_stacked:
+        wanted = f"; set it back to {pull.slot.base}" if pull.slot else ""
+        yield Blocker(Cause.UNUSABLE, f"its base is {pull.base}, so it shows another diff{wanted}")
     if pull.is_draft:
         yield Blocker(Cause.DRAFT, "still a draft")
     if standing.requested_changes:

@@ -58,8 +58,14 @@ class Clone:
         return {key: value if has_value else "true" for key, has_value, value in parts}
 
     @property
+    def shallow_edges(self) -> set[str]:
+        """The commits whose parents a shallow clone lacks."""
+        path = self.common_dir / "shallow"
+        return set(path.read_text().split()) if path.exists() else set()
+
+    @property
     def is_shallow(self) -> bool:
-        return (self.common_dir / "shallow").exists()
+        return bool(self.shallow_edges)
 
     def is_enabled(self, key: str) -> bool:
         return self.settings.get(key, "").lower() not in {"", "false", "no", "off", "0"}

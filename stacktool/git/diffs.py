@@ -1,32 +1,141 @@
-"""Comparing changes and merging text."""
+"""Comparing changes by three-way merge, file by file. It needs no `merge-tree`, so any git will do.
+
+Patch ids would be simpler, but they ignore whitespace, modes and where in a file an edit is.
+"""
 
 import hashlib
 import re
 import tempfile
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
+from stacktool.git import objects
 from stacktool.git.clone import Clone, as_lines
 from stacktool.git.runner import decode, encode
 
 TreePair = tuple[str, str]
+Key = TypeVar("Key")
 
-_PATCH = ["-r", "--patch", "--unified=3", "--full-index", "--no-ext-diff", "--no-textconv"]
-_PATCH += ["--no-renames", "--no-color", "--ignore-submodules=none"]
+_MOST_PATHS_NAMED = 500
 _PAIR_LINE = re.compile(rb"[0-9a-f]{40,64} [0-9a-f]{40,64}")
 
 
-def fingerprints(clone: Clone, pairs: Collection[TreePair]) -> dict[TreePair, str]:
-    """Equal for two diffs that differ only in line numbers.
+@dataclass(frozen=True)
+class _File:
+    mode: str
+    oid: str
 
-    `git patch-id` would also ignore whitespace, which can be the whole change.
-    """
+
+_Edit = tuple[_File | None, _File | None]
+
+
+def same_changes(clone: Clone, versions: Mapping[Key, tuple[TreePair, TreePair]]) -> set[Key]:
+    """The keys whose second version is what replaying the first gives: a mere rebase."""
+    edits = _edits(
+        clone, {pair for old, new in versions.values() if old != new for pair in (old, new)}
+    )
+
+    def is_same(old: dict[str, _Edit], new: dict[str, _Edit]) -> bool:
+        return old.keys() == new.keys() and all(
+            _replays_to(clone, old[path], *new[path]) for path in old
+        )
+
+    return {
+        k for k, (old, new) in versions.items() if old == new or is_same(edits[old], edits[new])
+    }
+
+
+def contained_in(clone: Clone, tree: str, changes: Collection[TreePair]) -> set[TreePair]:
+    """The changes that `tree` has already: replaying them onto it changes nothing."""
+    edits = _edits(clone, changes)
+    files = _files(clone, tree, {path for change in edits.values() for path in change})
+    return {
+        pair
+        for pair, change in edits.items()
+        if all(_replays_to(clone, change[path], *[files.get(path)] * 2) for path in change)
+    }
+
+
+def merge_text(clone: Clone, base: str, ours: str, theirs: str) -> str | None:
+    """None where the two edits overlap."""
+    merged = _merge(clone, *(encode(f"{text}\n") for text in (base, ours, theirs)))
+    return None if merged is None else decode(merged).rstrip("\n")
+
+
+def _replays_to(clone: Clone, edit: _Edit, onto: _File | None, result: _File | None) -> bool:
+    before, after = edit
+    if onto in (before, after):
+        return result == after
+    if not (before and after and onto and result):
+        return False
+    if result.mode != (onto.mode if before.mode == after.mode else after.mode):
+        return False
+    if before.oid == after.oid or onto.oid in (before.oid, after.oid):
+        return result.oid == (onto.oid if before.oid == after.oid else after.oid)
+    if not all(file.mode.startswith("100") for file in (before, after, onto, result)):
+        return False
+    base, ours, theirs, wanted = objects.read_blobs(
+        clone, [f.oid for f in (before, onto, after, result)]
+    )
+    if base is None or ours is None or theirs is None or wanted is None:
+        return False
+    return _merge(clone, base, ours, theirs) == wanted
+
+
+def _merge(clone: Clone, base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
+    with tempfile.TemporaryDirectory(prefix="stacktool-") as folder:
+        paths = [Path(folder, name) for name in ("ours", "base", "theirs")]
+        for path, content in zip(paths, (ours, base, theirs), strict=True):
+            path.write_bytes(content)
+        merged = clone.runner.attempt("merge-file", "--stdout", *map(str, paths))
+    return merged.stdout if merged.ok else None
+
+
+def _edits(clone: Clone, pairs: Collection[TreePair]) -> dict[TreePair, dict[str, _Edit]]:
+    edits: dict[TreePair, dict[str, _Edit]] = {pair: {} for pair in pairs}
+    if not edits:
+        return edits
+    options = ["-r", "-z", "--raw", "--no-abbrev", "--no-renames", "--ignore-submodules=none"]
+    stdin = as_lines(" ".join(pair) for pair in edits)
+    words = decode(clone.runner.run("diff-tree", "--stdin", *options, stdin=stdin).stdout).split(
+        "\0"
+    )
+    current: dict[str, _Edit] = {}
+    for about, path in zip(words[::2], words[1::2], strict=False):
+        # Each pair of trees is echoed on a line of its own, in front of its first entry.
+        *echoed, entry = about.split("\n")
+        if echoed:
+            old, new = echoed[-1].split()
+            current = edits[old, new]
+        old_mode, new_mode, old, new, _ = entry[1:].split()
+        current[path] = _file(old_mode, old), _file(new_mode, new)
+    return edits
+
+
+def _file(mode: str, oid: str) -> _File | None:
+    return _File(mode, oid) if int(mode) else None
+
+
+def _files(clone: Clone, tree: str, paths: Collection[str]) -> dict[str, _File]:
+    if not paths:
+        return {}
+    named = paths if len(paths) <= _MOST_PATHS_NAMED else ()
+    listing = clone.runner.run("ls-tree", "-r", "-z", "--full-tree", tree, "--", *named).stdout
+    entries = (entry.partition("\t") for entry in decode(listing).split("\0") if entry)
+    return {path: _File(*about.split()[::2]) for about, _, path in entries}
+
+
+def fingerprints(clone: Clone, pairs: Collection[TreePair]) -> dict[TreePair, str]:
+    """A name for each diff that ignores only line numbers, for when the old trees are not here."""
     hashes = {pair: hashlib.sha256() for pair in pairs}
     if not hashes:
         return {}
+    options = ["-r", "--unified=3", "--full-index", "--no-renames", "--ignore-submodules=none"]
     stdin = as_lines(" ".join(pair) for pair in hashes)
     current, blob_ids = hashlib.sha256(), b""
-    for line in clone.runner.run("diff-tree", "--stdin", *_PATCH, stdin=stdin).stdout.split(b"\n"):
+    for line in clone.runner.run("diff-tree", "--stdin", *options, stdin=stdin).stdout.split(b"\n"):
         if _PAIR_LINE.fullmatch(line):
             old, new = decode(line).split()
             current = hashes[old, new]
@@ -35,30 +144,5 @@ def fingerprints(clone: Clone, pairs: Collection[TreePair]) -> dict[TreePair, st
         elif line.startswith(b"Binary files "):
             current.update(blob_ids)
         elif line:
-            current.update((b"@@" if line.startswith(b"@@") else line) + b"\n")
+            current.update((line[2:].partition(b" @")[2] if line[:2] == b"@@" else line) + b"\n")
     return {pair: hashed.hexdigest() for pair, hashed in hashes.items()}
-
-
-def contains_change(clone: Clone, tree: str, change: TreePair) -> bool:
-    """Whether `tree` already has the change: whether it could be taken out again."""
-    patch = clone.runner.run("diff-tree", "--binary", *_PATCH, *change).stdout
-    if not patch:
-        return True
-    with tempfile.TemporaryDirectory(prefix="stacktool-") as folder:
-        env = {"GIT_INDEX_FILE": str(Path(folder, "index"))}
-        plain = ["-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false"]
-        clone.runner.run(*plain, "read-tree", "--no-recurse-submodules", tree, env=env)
-        options = ["--cached", "--check", "--reverse", "--whitespace=nowarn"]
-        return clone.runner.attempt(
-            *plain, "apply", *options, "--no-ignore-whitespace", stdin=patch, env=env
-        ).ok
-
-
-def merge_text(clone: Clone, base: str, ours: str, theirs: str) -> str | None:
-    """None where the two edits overlap."""
-    with tempfile.TemporaryDirectory(prefix="stacktool-") as folder:
-        paths = [Path(folder, name) for name in ("ours", "base", "theirs")]
-        for path, text in zip(paths, (ours, base, theirs), strict=True):
-            path.write_bytes(encode(text + "\n"))
-        merged = clone.runner.attempt("merge-file", "--stdout", *map(str, paths))
-    return merged.text if merged.ok else None

@@ -1,10 +1,12 @@
 """Walking commits."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from stacktool.errors import UsageError
 from stacktool.git.clone import Clone, as_lines
+from stacktool.git.runner import decode
 from stacktool.model.commit import Ancestry
+from stacktool.model.text import readable
 
 _REFLOG_DEPTH = 2000
 
@@ -50,3 +52,35 @@ def was_checked_out(clone: Clone, oid: str) -> bool:
     """Whether HEAD's reflog shows that this working tree has held the commit."""
     past = clone.runner.attempt("rev-list", "-g", f"--max-count={_REFLOG_DEPTH}", "HEAD", "--")
     return not walk(clone, [oid], set(past.text.split()), limit=1).parents
+
+
+def is_ancestor(clone: Clone, old: str, new: str) -> bool:
+    return clone.runner.attempt("merge-base", "--is-ancestor", old, new).ok
+
+
+def descendants(clone: Clone, oid: str, tip: str) -> list[str]:
+    """The commits that lead from `oid` to `tip`, oldest first."""
+    options = ["--ancestry-path", "--topo-order", "--reverse"]
+    return clone.runner.run("rev-list", *options, f"{oid}..{tip}", "--").text.split()
+
+
+def tips_mentioning(clone: Clone, glob: str, phrase: str) -> list[str]:
+    options = ["--no-walk", "--fixed-strings", "--regexp-ignore-case", f"--grep={phrase}"]
+    return clone.runner.run("rev-list", *options, f"--glob={glob}", "--").text.split()
+
+
+def stream_log(clone: Clone, tip: str, stop: str | None) -> Iterator[list[list[str]]]:
+    """Batches of [oid, parents, time, author, message], newest first."""
+    options = ["-z", "--format=%H%n%P%n%ct%n%an <%ae>%n%B", "--encoding=UTF-8", "--no-color"]
+    options += ["--no-show-signature", "--no-notes", "--no-mailmap", "--no-patch"]
+    unfinished: list[bytes] = []
+    for chunk in clone.runner.stream("log", *options, tip, *([f"^{stop}"] if stop else []), "--"):
+        whole, end, rest = chunk.rpartition(b"\0")
+        if end:
+            raw, unfinished = b"".join([*unfinished, whole]), []
+            try:
+                text = raw.decode()
+            except UnicodeDecodeError:
+                text = readable(decode(raw))
+            yield [record.split("\n", 4) for record in text.split("\0")]
+        unfinished.append(rest)

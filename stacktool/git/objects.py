@@ -25,7 +25,16 @@ def read_commits(clone: Clone, oids: Iterable[str]) -> dict[str, Commit]:
 
 
 def read_file(clone: Clone, commit: str, path: str) -> bytes | None:
-    return _read_objects(clone, [f"{commit}:{path}"], "blob")[0]
+    return read_blobs(clone, [f"{commit}:{path}"])[0]
+
+
+def has_file(clone: Clone, commit: str, path: str) -> bool:
+    return bool(clone.runner.run("ls-tree", "--full-tree", commit, "--", path).stdout)
+
+
+def read_blobs(clone: Clone, names: Sequence[str]) -> list[bytes | None]:
+    """By id, or as COMMIT:PATH."""
+    return _read_objects(clone, names, "blob")
 
 
 def list_files(clone: Clone, commit: str, folders: Sequence[str]) -> list[str]:

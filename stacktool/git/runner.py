@@ -2,7 +2,7 @@
 
 import re
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -57,15 +57,27 @@ class Runner:
         self.env = env
         self._git: Any = Git(directory)
 
-    def attempt(
-        self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None
-    ) -> Finished:
-        running = self._git.execute(
+    def _start(self, args: Sequence[str], env: Mapping[str, str] | None) -> Any:
+        return self._git.execute(
             ["git", *args],
             istream=subprocess.PIPE,
             as_process=True,
             env={**self.env, **_NEUTRAL_ENV, **(env or {})},
         )
+
+    def stream(self, *args: str) -> Iterator[bytes]:
+        """The output as it comes, so that we work while git does."""
+        running = self._start(args, {"GIT_FLUSH": "0"})
+        while chunk := running.proc.stdout.read1(1 << 16):
+            yield chunk
+        _, stderr = running.proc.communicate()
+        if running.proc.returncode:
+            raise GitError(f"git {args[0]} failed:\n{decode(stderr).strip()}")
+
+    def attempt(
+        self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None
+    ) -> Finished:
+        running = self._start(args, env)
         stdout, stderr = running.proc.communicate(stdin)
         return Finished(
             running.proc.returncode, stdout, without_credentials(decode(stderr)).strip()

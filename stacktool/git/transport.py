@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from stacktool.errors import AuthError, RefusedError, RemoteError, StacktoolError, UnsettledError
+from stacktool.errors import AuthError, RemoteError, StacktoolError, UnsettledError
 from stacktool.git.clone import Clone, as_lines
 from stacktool.git.runner import Finished
 
@@ -62,7 +62,7 @@ class Transport:
     def _push(self, updates: Sequence[RefUpdate]) -> Finished:
         # The caller has run the pre-push hook, once for all the pushes of a command.
         options = ["--porcelain", "--atomic", "--no-verify", "--no-follow-tags"]
-        options += ["--recurse-submodules=no"]
+        options += ["--recurse-submodules=no", "--no-signed"]
         leases = [f"--force-with-lease={update.ref}:{update.old or ''}" for update in updates]
         refspecs = [f"{update.new or ''}:{update.ref}" for update in updates]
         return self._run("push", *options, *leases, "--", self._remote, *refspecs)
@@ -87,7 +87,7 @@ class Transport:
         if _NOT_AUTHENTICATED.search(said):
             return AuthError(message, "Give git your credentials, as with `gh auth setup-git`.")
         if _NOT_PERMITTED.search(said):
-            return RefusedError(message, "Check that git's credentials have write access.")
+            return AuthError(message, "Check that git's credentials have write access.")
         if _RULE_VIOLATION.search(said):
             return RemoteError(message, "Meet the rule above, then run the same command again.")
         return (RemoteError if _MISCONFIGURED.search(said) else UnsettledError)(message)

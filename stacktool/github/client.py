@@ -1,14 +1,14 @@
 """Everything that the rest of stacktool may ask of GitHub."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from stacktool.github import reads
+from stacktool.github import finding, reads
 from stacktool.github.connection import Connection
 from stacktool.github.feedback import read_feedback
 from stacktool.github.graphql import MUTATIONS_PER_REQUEST, GraphQL, Mutation, batches, in_parallel
-from stacktool.model.pull import Feedback, NewPull, PullEdit, PullRequest, Repository
+from stacktool.model.pull import Feedback, NewPull, PastReview, PullEdit, PullRequest, Repository
 from stacktool.model.remote import RepoId
 
 if TYPE_CHECKING:
@@ -36,6 +36,10 @@ class GitHub:
         if "rest" in vars(self):
             self.rest.close()
 
+    def stop_waiting(self) -> None:
+        """For a command that would rather do without GitHub: no retry, and no rate-limit wait."""
+        self._connection.is_patient = False
+
     def viewer(self) -> str:
         return reads.viewer(self._graphql)
 
@@ -48,6 +52,21 @@ class GitHub:
     def pulls_from(self, repo: RepoId, branch: str) -> list[PullRequest]:
         """Those whose head is this branch of the repository itself, newest first."""
         return reads.pulls_from(self._graphql, repo, branch)
+
+    def pulls(self, repo: RepoId, numbers: Sequence[int]) -> list[PullRequest]:
+        return reads.read_pulls(self._graphql, repo, numbers)
+
+    def list_pulls(self, repo: RepoId, *, open_ones: bool) -> Iterator[PullRequest]:
+        return finding.list_pulls(self._graphql, repo, open_ones=open_ones)
+
+    def pulls_that_may_be(self, repo: RepoId, revision: str) -> list[PullRequest]:
+        return finding.pulls_that_may_be(self._graphql, repo, revision)
+
+    def newest_number(self, repo: RepoId) -> int:
+        return finding.newest_number(self._graphql, repo)
+
+    def past_reviews(self, repo: RepoId, number: int) -> list[PastReview]:
+        return list(finding.past_reviews(self._graphql, repo, number))
 
     def can_write(self, repo: RepoId, login: str) -> bool:
         if login not in self._writers:

@@ -18,6 +18,7 @@ REST_VERSION = "2022-11-28"
 USER_AGENT = f"stacktool/{__version__}"
 TIMEOUT_SECONDS = 30
 
+_HASTY_SECONDS = 2
 _READ_PAUSES = (0.5, 2.0)
 _RATE_LIMIT_WAITS = 6
 _LONGEST_WAIT_SECONDS = 3700
@@ -52,6 +53,7 @@ class Connection:
         self.host = host
         self.token = token
         self.ca_bundle = next(filter(None, map(env.get, _CA_VARIABLES)), None)
+        self.is_patient = True
         self._clock = clock
         self._progress = progress
         self._pause = threading.Lock()
@@ -72,7 +74,7 @@ class Connection:
             response = self._session.post(
                 url,
                 json=payload,
-                timeout=TIMEOUT_SECONDS,
+                timeout=(TIMEOUT_SECONDS if self.is_patient else _HASTY_SECONDS, TIMEOUT_SECONDS),
                 verify=self.ca_bundle or True,
                 allow_redirects=False,
             )
@@ -87,7 +89,7 @@ class Connection:
 
     def send(self, attempt: Callable[[], Reply], *, writes: bool) -> Reply:
         """A write is repeated only when GitHub has said that it did not carry it out."""
-        pauses = iter(() if writes else _READ_PAUSES)
+        pauses = iter(_READ_PAUSES if self.is_patient and not writes else ())
         waits = 0
         while True:
             try:
@@ -104,7 +106,11 @@ class Connection:
 
     def wait_out(self, reply: Reply, earlier_waits: int) -> None:
         seconds = self._seconds_to_wait(reply.headers, earlier_waits)
-        if earlier_waits >= _RATE_LIMIT_WAITS or seconds > _LONGEST_WAIT_SECONDS:
+        if (
+            not self.is_patient
+            or earlier_waits >= _RATE_LIMIT_WAITS
+            or seconds > _LONGEST_WAIT_SECONDS
+        ):
             raise RemoteError(
                 f"GitHub's rate limit has not lifted: {self.redact(reply.message)}",
                 "Wait for an hour, then run the same command again; it continues from here.",
@@ -165,7 +171,7 @@ def _was_turned_away(reply: Reply) -> bool:
 def _cause(error: BaseException) -> str:
     """The innermost reason, without the layers that requests and urllib3 wrap around it."""
     if isinstance(error, requests.Timeout):
-        return f"timed out after {TIMEOUT_SECONDS} s"
+        return "timed out"
     proxy = "the proxy failed: " if isinstance(error, requests.exceptions.ProxyError) else ""
     while inner := error.__cause__ or error.__context__:
         error = inner

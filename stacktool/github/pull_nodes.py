@@ -8,8 +8,8 @@ from stacktool.model.remote import RepoId
 
 _COMMENTS = """{ nodes { body createdAt author { __typename login } }
   pageInfo { hasPreviousPage startCursor } }"""
-_FIELDS = """id number url title body state isDraft createdAt closedAt author { login }
-  headRefName baseRefName headRefOid isCrossRepository"""
+_FIELDS = """id number url title body state isDraft createdAt updatedAt closedAt
+  author { login } mergeCommit { oid } headRefName baseRefName headRefOid isCrossRepository"""
 
 PULL = f"{{ {_FIELDS} comments(last: 100) {_COMMENTS} }}"
 
@@ -29,6 +29,8 @@ def read_pull(graphql: GraphQL, repo: RepoId, node: Json) -> PullRequest:
         head_oid=node["headRefOid"],
         from_fork=node["isCrossRepository"],
         created=datetime.fromisoformat(node["createdAt"]),
+        updated=datetime.fromisoformat(node["updatedAt"]),
+        merge_commit=(node["mergeCommit"] or {}).get("oid"),
         closed=datetime.fromisoformat(node["closedAt"]) if node["closedAt"] else None,
         comments=tuple(map(_comment, _all_comments(graphql, repo, node))),
     )

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
 from typing import Self
+from urllib.parse import quote, unquote
 
 from stacktool.model.fields import parse_segments
 from stacktool.model.revision import RevisionField, revision_fields, without_revisions
@@ -28,8 +29,9 @@ _DIVIDER = "----\n\n"
 _HEADER = re.compile(r"Stack from \[?(?:stacktool|ghstack)\b.*:")
 _ROW = re.compile(r"\* (?:__->__ |\*\*)?#([0-9]{1,9})\b.*|\* \(to be filled\)")
 _BARE_ROW = re.compile(r"\* (?:__->__ )?#[0-9]+|\* \(to be filled\)")
-_MARKER = re.compile(r"<!-- stacktool v([0-9]{1,4}) ([\w= ]*)-->")
-_BULLET = re.compile(r"\s*[*+-][ \t]")
+_MARKER = re.compile(r"<!-- stacktool v([0-9]{1,4}) ([\w=%/.~ -]*)-->")
+# An author's own divider gets ours in front of it too, so that taking one off is always right.
+_BULLET = re.compile(r"(?:----\n\n)*\s*[*+-][ \t]")
 _OID = re.compile(r"[0-9a-f]{40,64}")
 
 
@@ -41,6 +43,8 @@ class Marker:
     description: str
     source: str | None = None
     template: str | None = None
+    seen: str | None = None  # the last sync that these digests take into account
+    base: str | None = None  # the trunk, where it is not the default branch
     version: int = MARKER_VERSION
 
     @classmethod
@@ -54,12 +58,19 @@ class Marker:
             fields.get("text", ""),
             source if _OID.fullmatch(source) else None,
             fields.get("template"),
+            fields.get("seen"),
+            unquote(fields.get("base", "")) or None,
             int(match[1]),
         )
 
     def __str__(self) -> str:
         fields = format_fields(
-            title=self.title, text=self.description, template=self.template, source=self.source
+            title=self.title,
+            text=self.description,
+            template=self.template,
+            source=self.source,
+            seen=self.seen,
+            base=self.base and quote(self.base),
         )
         return f"<!-- stacktool v{self.version} {fields} -->"
 
@@ -174,16 +185,16 @@ class Body:
         own_2020_row = re.compile(rf"\* \*\*#{self.number}\b.*\*\*")
         has_titles = any(map(own_2020_row.fullmatch, self._bare))
         own_row = f"* __->__ #{self.number}"
-        is_unfilled = not has_titles and own_row not in self._bare and _PLACEHOLDER in self._bare
-        placeholder = self._bare.index(_PLACEHOLDER) if is_unfilled else None
         row = _ROW if has_titles else _BARE_ROW
-        runs = groupby(range(len(self._bare)), lambda n: bool(row.fullmatch(self._bare[n])))
+        grouped = groupby(range(len(self._bare)), lambda n: bool(row.fullmatch(self._bare[n])))
+        runs = [list(run) for is_row, run in grouped if is_row]
 
-        def is_own(number: int) -> bool:
-            line = self._bare[number]
-            return number == placeholder or line == own_row or bool(own_2020_row.fullmatch(line))
+        def is_own(line: str) -> bool:
+            return line in (own_row, _PLACEHOLDER) or bool(own_2020_row.fullmatch(line))
 
-        return [run for is_row, group in runs if is_row and any(map(is_own, run := list(group)))]
+        own = [run for run in runs if any(is_own(self._bare[number]) for number in run)]
+        # Further runs are copies of the list only if they have its header; else they are quoted.
+        return own[:1] + [run for run in own[1:] if self._is_headed(run[0])]
 
     @cached_property
     def _headers(self) -> list[int]:

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Self
 
 from stacktool.model.message import Message
-from stacktool.model.text import readable
+from stacktool.model.text import digest, normalize, readable
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,17 @@ class Commit:
     @property
     def author_name(self) -> str:
         return readable(self._decode(self.author)).partition(" <")[0]
+
+    @property
+    def authorship(self) -> str:
+        """Names the author and the date, which an amend or a rebase leaves alone."""
+        return digest(self._decode(self.author))
+
+    @cached_property
+    def digest(self) -> str:
+        """Names the author and their words, whatever the tracking trailers say."""
+        author = readable(self._decode(self.author)).rpartition(">")[0]
+        return digest(f"{author}>\n{normalize(self.message.without(self.message.claims).text)}")
 
     def with_message(self, message: Message) -> Self:
         """A draft of this commit. Its oid is stale until it is written."""

@@ -20,6 +20,15 @@ class Config:
     approvals: int = 1
     keep_stale_approvals: bool = False
 
+    @property
+    def numbers_revisions(self) -> bool:
+        """Whether a change's id is D and the number of its PR."""
+        return self.revision_source == "pull-request"
+
+    @property
+    def uses_phabricator(self) -> bool:
+        return self.revision_source == "phabricator"
+
 
 @dataclass(frozen=True)
 class _Value:

@@ -96,7 +96,8 @@ def parse_segments(text: str, *, has_title: bool = True) -> list[Segment]:
             segments.append(Segment("".join(lines[start:end]), range(start, end), label, lead))
 
     def ends_block(number: int) -> bool:
-        return bool(labels[number] or (number in closing and trailers.CREDIT.match(lines[number])))
+        is_credit = number in closing and trailers.CREDIT.match(lines[number])
+        return bool(labels[number] or is_credit or (closing and number == closing.start))
 
     plain = number = min(first, len(lines))
     take(0, plain)
@@ -167,11 +168,12 @@ def _with_new_field(text: str, segments: Sequence[Segment], field: str, newline:
     touching = [s for s in segments if s.lines.stop > last.start and s.lines.start < last.stop]
     is_closing = bool(trailers.trailer_block(lines)) or any(s.label in _CLOSING for s in touching)
     is_inside_field = any(s.label and s.lines.start < last.start for s in touching)
+    end = last.stop
     if last and is_closing and not is_inside_field and touching[0].label not in _BLOCKS:
-        return "".join([*lines[: last.start], field, newline * 2, *lines[last.start :]])
-    above = "".join(lines[: last.stop])
+        end = trailers.last_paragraph(lines[: last.start]).stop
+    above = "".join(lines[:end])
     above += "" if above.endswith("\n") else newline
-    return "".join([above, newline, field, newline, *lines[last.stop :]])
+    return "".join([above, newline, field, newline, *lines[end:]])
 
 
 def _read_label(line: str) -> tuple[Label, str] | None:

@@ -9,8 +9,13 @@ from typing import Self
 from stacktool.model import fields
 from stacktool.model.fields import Label, Segment
 from stacktool.model.layout import POISON
-from stacktool.model.revision import RevisionField, revision_fields, without_revisions
-from stacktool.model.text import digest, drop_lines, normalize, readable, split_lines
+from stacktool.model.revision import (
+    RevisionField,
+    revision_fields,
+    without_revision,
+    without_revisions,
+)
+from stacktool.model.text import drop_lines, normalize, readable, split_lines
 from stacktool.model.tracking import Claim, find_claims
 from stacktool.model.trailers import CREDIT, credit_lines, last_paragraph, title_line, trailer_block
 
@@ -49,14 +54,14 @@ class Message:
         lines = drop_lines(prose.lines, credit_lines(prose.lines))
         return normalize(without_revisions("".join(lines[self._title_line + 1 :])))
 
+    @property
+    def credits(self) -> list[str]:
+        lines = self.without(claim for claim in self.claims if claim.is_full).lines
+        return [lines[number].rstrip("\r\n") for number in credit_lines(lines)]
+
     @cached_property
     def revisions(self) -> list[RevisionField]:
         return revision_fields(self.segments)
-
-    @cached_property
-    def digest(self) -> str:
-        """Names the author's words, whatever the tracking trailers say."""
-        return digest(normalize(self.without(self.claims).text))
 
     @property
     def is_poisoned(self) -> bool:
@@ -72,7 +77,11 @@ class Message:
     def summary(self) -> str:
         """`Summary:` and all unlabelled prose, without any other field."""
         body = self.segments[1:]
-        others = [s for s in body if s.label not in (None, Label.SUMMARY) or CREDIT.match(s.lead)]
+        others = [
+            s
+            for s in body
+            if s.label not in (None, Label.SUMMARY) or (s.lead and CREDIT.match(s.text))
+        ]
         rest = fields.parse_segments(fields.without_segments(self.text, others))[1:]
         return normalize("".join(s.text[len(s.lead) :] if s.label else s.text for s in rest))
 
@@ -85,6 +94,9 @@ class Message:
     def with_field(self, label: Label, value: str | None) -> Self:
         """None removes the field."""
         return type(self)(fields.with_field(self.text, label, value))
+
+    def without_revision(self, revision: str) -> Self:
+        return type(self)(without_revision(self.text, revision, has_title=True))
 
     def without(self, claims: Iterable[Claim]) -> Self:
         numbers = [number for claim in claims for number in claim.line_numbers]
@@ -109,10 +121,7 @@ class Message:
 
     def with_description(self, description: str, revision: str | None) -> Self:
         """Replace the prose and the revision field. Credit and tracking trailers stay."""
-        full_claims = [claim for claim in self.claims if claim.is_full]
-        prose = self.without(full_claims)
-        trailers = [prose.lines[number].rstrip("\r\n") for number in credit_lines(prose.lines)]
-        trailers += [line for claim in full_claims for line in claim.trailers()]
+        tracking = [line for claim in self.claims if claim.is_full for line in claim.trailers()]
         title = self.lines[self._title_line].rstrip("\r\n")
         paragraphs = [part for part in (title, description, revision) if part]
-        return type(self)("\n\n".join(paragraphs) + "\n").with_trailers(trailers)
+        return type(self)("\n\n".join(paragraphs) + "\n").with_trailers(self.credits + tracking)

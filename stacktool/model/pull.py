@@ -50,7 +50,9 @@ class PullRequest:
     head_oid: str
     from_fork: bool
     created: datetime
+    updated: datetime
     closed: datetime | None
+    merge_commit: str | None
     comments: tuple[Comment, ...]  # oldest first
 
     @property
@@ -60,6 +62,10 @@ class PullRequest:
     @property
     def slot(self) -> Slot | None:
         return None if self.from_fork else Slot.of_head(self.head)
+
+    @property
+    def is_stacked(self) -> bool:
+        return self.slot is not None and self.base == self.slot.base
 
     @cached_property
     def body(self) -> Body:
@@ -92,6 +98,13 @@ class Review:
     approves: bool
     by_writer: bool
     commit: str | None
+
+
+@dataclass(frozen=True)
+class PastReview:
+    author: str | None
+    state: str
+    time: datetime
 
 
 class CheckState(StrEnum):

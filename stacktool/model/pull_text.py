@@ -1,5 +1,6 @@
 """The three-way merge between a commit's words and its pull request's."""
 
+import secrets
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Self
@@ -8,7 +9,7 @@ from stacktool.model import limits
 from stacktool.model.body import Body, Marker, without_markers
 from stacktool.model.message import Message
 from stacktool.model.pull import PullEdit, PullRequest
-from stacktool.model.revision import RevisionField
+from stacktool.model.revision import RevisionField, without_revision
 from stacktool.model.text import digest, normalize
 
 # (base, ours, theirs) to the merged text, or None where they overlap.
@@ -44,9 +45,13 @@ class PullText:
     def marker(self, source: str | None) -> Marker:
         return Marker(digest(self.title), digest(self.description), source)
 
-    @property
-    def digests(self) -> str:
-        return f"{digest(self.title)}.{digest(self.description)}"
+    def sync_token(self) -> str:
+        """What `sync` leaves in a commit that has taken this text in."""
+        return f"{digest(self.title)}.{digest(self.description)}.{secrets.token_hex(2)}"
+
+
+def is_unused_sync(token: str | None, marker: Marker | None) -> bool:
+    return token is not None and not (marker and marker.seen and token.endswith(f".{marker.seen}"))
 
 
 @dataclass(frozen=True)
@@ -55,10 +60,17 @@ class Baseline:
 
     assumed: Marker  # stands in where the body has no marker
     descriptions: Mapping[str, str]  # earlier descriptions by their digest
-    synced: str | None = None  # digests of web text that the commit has taken in since
+    synced: str | None = None  # the token of the commit's last sync
 
     def marker_of(self, pull: PullRequest) -> Marker:
         return pull.body.marker or self.assumed
+
+    def start_of(self, pull: PullRequest) -> Marker:
+        """The marker, or the text that `sync` has taken in since it was written."""
+        marker, parts = self.marker_of(pull), (self.synced or "").split(".")
+        if len(parts) != 3 or not is_unused_sync(self.synced, marker):
+            return marker
+        return replace(marker, title=parts[0], description=parts[1], seen=parts[2])
 
 
 @dataclass(frozen=True)
@@ -75,12 +87,9 @@ class Merged:
 
 
 def merge_texts(local: PullText, pull: PullRequest, baseline: Baseline, merge: TextMerge) -> Merged:
-    web, marker = PullText.of_pull(pull), baseline.marker_of(pull)
-    synced_title, _, synced_description = (baseline.synced or "").partition(".")
-    title = _sole_edit(local.title, web.title, marker.title, synced_title)
-    description = _sole_edit(
-        local.description, web.description, marker.description, synced_description
-    )
+    web, marker = PullText.of_pull(pull), baseline.start_of(pull)
+    title = _sole_edit(local.title, web.title, marker.title)
+    description = _sole_edit(local.description, web.description, marker.description)
     if description is None and (base := baseline.descriptions.get(marker.description)):
         description = merge(base, local.description, web.description)
     text = PullText(
@@ -90,11 +99,11 @@ def merge_texts(local: PullText, pull: PullRequest, baseline: Baseline, merge: T
     return Merged(text, title is None, description is None)
 
 
-def _sole_edit(local: str, web: str, base_digest: str, synced_digest: str) -> str | None:
+def _sole_edit(local: str, web: str, base_digest: str) -> str | None:
     """The side that changed, or None if both did."""
     if local == web or digest(local) == base_digest:
         return web
-    return local if digest(web) in (base_digest, synced_digest) else None
+    return local if digest(web) == base_digest else None
 
 
 @dataclass(frozen=True)
@@ -105,14 +114,15 @@ class Wording:
     revision: RevisionField | None
     source: str
     template: str
-    overwrite: bool = False
+    overwrite: bool
+    base: str | None
 
     def first_body(self) -> str:
         revision = self.revision.spelling if self.revision else None
         return Body.draft(self.text.description or self.template, revision, self.marker())
 
     def marker(self) -> Marker:
-        marker = self.text.marker(self.source)
+        marker = replace(self.text.marker(self.source), base=self.base)
         if self.template and not self.text.description:
             shown = Body(Body.draft(self.template, None, marker), 0).description
             return replace(marker, template=digest(shown))
@@ -166,7 +176,7 @@ class TextIntent:
             if wording.overwrite
             else merge_texts(wording.text, pull, self.baseline, merge)
         )
-        body, marker = pull.body, old
+        body, marker = pull.body, replace(self.baseline.start_of(pull), base=new.base)
         if merged.text.description != web.description:
             kept_revision = body.revisions[0].spelling if body.revisions else None
             body = body.with_description(merged.text.description or wording.template, kept_revision)
@@ -175,7 +185,25 @@ class TextIntent:
             body = body.with_revision(wording.revision or body.revisions[0])
         if not merged.title_conflict:
             marker = replace(marker, title=new.title)
-        if not merged.description_conflict and new.description != old.description:
-            marker = replace(marker, description=new.description, source=new.source)
+        if not merged.description_conflict:
+            source = old.source if new.description == old.description else new.source
+            marker = replace(marker, description=new.description, source=source)
         title = pull.title if merged.text.title == web.title else merged.text.title
         return title, body, marker, merged.conflicts
+
+
+@dataclass(frozen=True)
+class RevisionIntent:
+    """A wish to put a revision into a PR's body or take it out, and touch nothing else."""
+
+    field: RevisionField
+    remove: bool
+
+    def edit(self, pull: PullRequest) -> PullEdit | None:
+        old = pull.body
+        body = (
+            Body(without_revision(old.text, self.field.id, has_title=False), pull.number)
+            if self.remove
+            else old.with_revision(self.field)
+        )
+        return None if body == old else PullEdit(pull, None, body.text)

@@ -33,3 +33,18 @@ def without_revisions(text: str, keep: int = 0) -> str:
     """A text that has no title, without its revision fields except for the first `keep`."""
     fields = [part for part in parse_segments(text, has_title=False) if revision_fields([part])]
     return without_segments(text, fields[keep:])
+
+
+def without_revision(text: str, revision: str, *, has_title: bool) -> str:
+    """Without this one id. Another that shares its field stays."""
+    kept = []
+    for segment in parse_segments(text, has_title=has_title):
+        ids = [field.id for field in revision_fields([segment])]
+        others = ", ".join(other for other in ids if other != revision)
+        is_shared = revision in ids and others
+        kept.append(segment.text.replace(segment.value, others) if is_shared else segment.text)
+    text = "".join(kept)
+    segments = parse_segments(text, has_title=has_title)
+    return without_segments(
+        text, [part for part in segments if any(f.id == revision for f in revision_fields([part]))]
+    )

@@ -7,7 +7,11 @@ from stacktool.model.text import is_blank
 
 TRAILER = re.compile(r"([A-Za-z0-9-]+)[ \t]*:")
 # Trailers such as `Co-authored-by`, which belong to the commit and not to its prose.
-CREDIT = re.compile(r"(?:[a-z]+(?:-[a-z]+)*-by|change-id)[ \t]*:", re.IGNORECASE)
+CREDIT = re.compile(
+    r"(?:(?:signed-off|co-authored|reviewed|acked|tested|reported)-by|change-id)[ \t]*:"
+    r"|[a-z-]{1,40}-by[ \t]*:(?=.*@)",
+    re.IGNORECASE,
+)
 
 _WRITTEN_BY_GIT = ("Signed-off-by: ", "(cherry picked from commit ")
 

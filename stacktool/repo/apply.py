@@ -66,8 +66,10 @@ class Applier:
             case steps.CreatePulls(pulls):
                 working(f"Opening {counted(len(pulls), 'pull request')}")
                 numbers = github.create_pulls(repository, pulls)
-                slots = (Slot.of_head(pull.head) for pull in pulls)
-                self.opened |= {s: n for s, n in zip(slots, numbers, strict=True) if s}
+                places = (Slot.of_head(pull.head) for pull in pulls)
+                self.opened |= {s: n for s, n in zip(places, numbers, strict=True) if s}
+            case steps.EditRevision(number, intent):
+                github.edit_pulls(repository.id, [number], intent.edit)
             case steps.AddComment(pull, text):
                 github.add_comment(pull, text)
             case steps.EditPulls(intents):

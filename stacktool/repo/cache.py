@@ -39,3 +39,8 @@ class RepoCache:
 
 def _path(context: Context) -> Path:
     return context.state_dir / "cache.json"
+
+
+def known_names(context: Context) -> set[str]:
+    """The keys of the repository's present and earlier names."""
+    return {context.remote.repo.key, *RepoCache.load(context).other_names}

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import cached_property
 
 from stacktool.git.diffs import TreePair
 from stacktool.model.commit import Commit
@@ -58,15 +59,25 @@ class Change:
     squashed: tuple[int, ...] = ()
     copied_from: int | None = None
     landing: Landing = Landing.NONE
+    announced: str | None = None  # the revision that an importer's comment names
+    reworded: Message | None = None  # the words that it is about to get
 
     @property
     def stamp(self) -> Stamp | None:
         return self.claim.stamp
 
-    @property
+    @cached_property
     def message(self) -> Message:
         """The author's own words."""
-        return self.commit.message.without(self.spent_claims)
+        return self.reworded or self.commit.message.without(self.spent_claims)
+
+    @cached_property
+    def digest(self) -> str:
+        return self.commit.with_message(self.message).digest
+
+    @property
+    def can_reopen(self) -> bool:
+        return self.branches is not None and self.branches.base is not None
 
     @property
     def trees(self) -> TreePair:
@@ -93,5 +104,5 @@ class Change:
     @property
     def revisions(self) -> list[str]:
         """Every distinct id in the commit and then the PR. More than one is a mistake."""
-        fields = self.commit.message.revisions + (self.pull.body.revisions if self.pull else [])
-        return list(dict.fromkeys(field.id for field in fields))
+        fields = self.message.revisions + (self.pull.body.revisions if self.pull else [])
+        return list(dict.fromkeys(filter(None, [*(field.id for field in fields), self.announced])))

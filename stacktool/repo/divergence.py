@@ -74,6 +74,9 @@ def _has_newer_code(
         return False
     if any(attempt.tree == orig.tree for attempt in attempts):
         return False
+    shown = branches.head.tree if branches.head else None
+    if orig.tree not in (branches.submitted.source_id, shown, change.commit.tree):
+        return True  # Somebody amended `orig` by hand, so its trailers tell nothing.
     if change.claim.source_id is None:
         return not history.was_checked_out(clone, orig.oid)
     submitted = branches.submitted
@@ -89,8 +92,8 @@ def _has_newer_code(
 def _has_newer_words(
     clone: Clone, change: Change, branches: Branches, orig: Commit, attempts: list[Attempt]
 ) -> bool:
-    theirs = orig.message.digest
-    known = {change.commit.message.digest, change.claim.recorded.text}
+    theirs = orig.digest
+    known = {change.commit.digest, change.digest, change.claim.recorded.text}
     if theirs in known or any(attempt.text == theirs for attempt in attempts):
         return False
     if change.claim.recorded.text and branches.submitted.recorded.text == theirs:
@@ -104,11 +107,15 @@ def _pushed_on(clone: Clone, snapshot: Snapshot, change: Change, tip: Commit) ->
     if tip.message.is_poisoned:
         return ()
     line = list(objects.read_commits(clone, snapshot.ancestry.first_parents(tip.oid)).values())
-    pushed = list(
-        takewhile(
-            lambda c: not c.message.is_poisoned and c.tree != change.claim.source_id, line[:-1]
-        )
-    )
-    if diffs.contains_change(clone, change.commit.tree, (line[len(pushed)].tree, tip.tree)):
+    pushed = list(takewhile(lambda commit: not _was_submitted(commit, change), line))
+    # The line ends at the trunk, or where a shallow clone's history does.
+    if len(pushed) == len(line) and line[-1].oid not in snapshot.ancestry.parents:
+        pushed.pop()
+    below = line[len(pushed) :]
+    if below and diffs.contained_in(clone, change.commit.tree, [(below[0].tree, tip.tree)]):
         return ()
     return tuple(reversed(pushed))
+
+
+def _was_submitted(commit: Commit, change: Change) -> bool:
+    return commit.message.is_poisoned or commit.tree == change.claim.source_id

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 
 from stacktool.errors import ConfigError, UsageError
 from stacktool.git import diffs
@@ -12,7 +13,7 @@ from stacktool.model.layout import Slot
 from stacktool.model.pull import PullRequest
 from stacktool.model.remote import RepoId
 from stacktool.model.tracking import STAMP_VERSION, Claim, Stamp
-from stacktool.repo.cache import RepoCache
+from stacktool.repo.cache import known_names
 from stacktool.repo.change import Branches, Change
 from stacktool.repo.context import Context
 from stacktool.repo.journal import Attempt
@@ -68,7 +69,7 @@ def identify(
 
 def identify_offline(context: Context, stack: LocalStack) -> list[Change]:
     """The best reading of the trailers without GitHub to check them against."""
-    names = {context.remote.repo.key, *RepoCache.load(context).other_names}
+    names = known_names(context)
     changes = []
     for commit in stack.commits:
         claims = _claims_here(commit, lambda repo: repo.key in names, context.remote.repo.host)
@@ -154,17 +155,25 @@ def _recover_lost_stamps(
     changes: list[Change], evidence: Evidence, attempts: Iterable[Attempt]
 ) -> list[Change]:
     """After an interrupted first submit, `git commit --amend -m` wipes the stamp."""
-    held = {change.stamp.id for change in changes if change.stamp}
-    orphans = {a.tree: a for a in attempts if a.opens and a.change_id not in held}
-    recovered = []
-    for change in changes:
-        is_bare = change.claim == Claim() and not change.is_empty
-        if is_bare and (attempt := orphans.pop(change.commit.tree, None)):
+    held = {change.claim.recorded.id for change in changes}
+    orphans = {attempt.change_id: attempt for attempt in attempts if attempt.change_id not in held}
+    likenesses: list[Callable[[Commit, Attempt], bool]] = [
+        lambda commit, attempt: commit.tree == attempt.tree,
+        lambda commit, attempt: commit.message.title == attempt.title != "",
+        lambda commit, attempt: commit.authorship == attempt.author,
+    ]
+    changes = list(changes)
+    for is_like, (place, change) in product(likenesses, list(enumerate(changes))):
+        if changes[place].claim != Claim() or change.is_empty:
+            continue
+        if attempt := next((a for a in orphans.values() if is_like(change.commit, a)), None):
+            del orphans[attempt.change_id]
             stamp = Stamp(attempt.change_id, attempt.place, attempt.text)
             match = _match_unlinked(Claim(source_id=attempt.tree, stamp=stamp), evidence)
-            change = replace(change, claim=match.claim, pull=match.pull, branches=match.branches)
-        recovered.append(change)
-    return recovered
+            changes[place] = replace(
+                change, claim=match.claim, pull=match.pull, branches=match.branches
+            )
+    return changes
 
 
 def _settle_copies(
@@ -190,13 +199,13 @@ def _settle_copies(
 def _truest(clone: Clone, rivals: Sequence[Change]) -> Change:
     """The one most like what the PR shows; among equals, the lowest."""
     shown = rivals[0].branches.shown if rivals[0].branches else None
-    prints = diffs.fingerprints(clone, [*(c.trees for c in rivals), *([shown] if shown else [])])
+    same = diffs.same_changes(clone, {c.commit.oid: (shown, c.trees) for c in rivals if shown})
 
     def likeness(change: Change) -> tuple[bool, ...]:
         orig = change.branches.orig if change.branches else None
         return (
             not change.is_empty,
-            shown is not None and prints[change.trees] == prints[shown],
+            change.commit.oid in same,
             orig is not None and orig.message.title == change.commit.message.title,
             *_likeness_to_own_stamp(change),
         )
@@ -205,5 +214,5 @@ def _truest(clone: Clone, rivals: Sequence[Change]) -> Change:
 
 
 def _likeness_to_own_stamp(change: Change) -> tuple[bool, ...]:
-    is_same_text = change.claim.recorded.text == change.commit.message.digest
+    is_same_text = change.claim.recorded.text == change.commit.digest
     return is_same_text, change.commit.tree == change.claim.source_id

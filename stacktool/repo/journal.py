@@ -26,6 +26,8 @@ class Attempt:
     from_text: str | None
     opens: bool
     branch: str
+    title: str
+    author: str  # a digest of the name, address and date
 
     @property
     def place(self) -> Slot | None:
@@ -33,6 +35,8 @@ class Attempt:
 
 
 class Journal:
+    """`stacks` has the PRs that each branch held when it was last submitted."""
+
     def __init__(self, context: Context) -> None:
         self._context = context
         self._path = context.state_dir / "journal.json"
@@ -41,14 +45,10 @@ class Journal:
             raise ConfigError(f"{self._path} was written by a newer stacktool.", "Upgrade.")
         try:
             self.attempts = [_attempt(entry) for entry in state["attempts"]]
-            self._stacks = {ref: list(map(int, pulls)) for ref, pulls in state["stacks"].items()}
+            self.stacks = {ref: list(map(int, pulls)) for ref, pulls in state["stacks"].items()}
             self._moves = list(state["moves"])
         except (KeyError, TypeError, ValueError, AttributeError):
-            self.attempts, self._stacks, self._moves = [], {}, []
-
-    def pulls_on(self, ref: str) -> list[int]:
-        """The PRs that the branch held when it was last submitted."""
-        return self._stacks.get(ref, [])
+            self.attempts, self.stacks, self._moves = [], {}, []
 
     def begin(self, attempts: Iterable[Attempt]) -> None:
         if new := [attempt for attempt in attempts if attempt not in self.attempts]:
@@ -62,17 +62,20 @@ class Journal:
             self._save()
 
     def disown(self, slots: Collection[Slot | None]) -> None:
-        """These slots still need tidying, but no commit may be matched to them by its tree."""
-        attempts = [replace(a, tree="") if a.place in slots else a for a in self.attempts]
+        """These slots still need tidying, but no commit may be matched to them again."""
+        attempts = [
+            replace(a, tree="", title="", author="") if a.place in slots else a
+            for a in self.attempts
+        ]
         if attempts != self.attempts:
             self.attempts = attempts
             self._save()
 
     def record_stack(self, ref: str, pulls: list[int]) -> None:
         # A detached HEAD moves between stacks, so its last stack says nothing about the next.
-        if ref != "HEAD" and pulls != self.pulls_on(ref):
-            others = [(name, stack) for name, stack in self._stacks.items() if name != ref]
-            self._stacks = dict([*others[-_KEPT:], (ref, pulls)])
+        if ref != "HEAD" and pulls != self.stacks.get(ref, []):
+            others = [(name, stack) for name, stack in self.stacks.items() if name != ref]
+            self.stacks = dict([*others[-_KEPT:], (ref, pulls)])
             self._save()
 
     def record_move(self, command: str, ref: str, old: str, new: str) -> None:
@@ -83,7 +86,7 @@ class Journal:
 
     def _save(self) -> None:
         attempts = [asdict(attempt) for attempt in self.attempts]
-        state = {"attempts": attempts, "stacks": self._stacks, "moves": self._moves}
+        state = {"attempts": attempts, "stacks": self.stacks, "moves": self._moves}
         write_state(self._path, {"version": JOURNAL_VERSION, **state})
 
 

@@ -19,13 +19,16 @@ def mark_landed(clone: Clone, stack: LocalStack, changes: Sequence[Change]) -> l
     picked = history.with_equal_patch_on(clone, trunk, stack.head.oid)
     named = _landed_by_name(clone, stack, changes)
 
+    suspects = [c for c in changes if c.commit.oid in picked or (c.pull and not c.pull.is_open)]
+    contained = diffs.contained_in(clone, trunk, {change.trees for change in suspects})
+
     def landing(change: Change) -> Landing:
         is_closed = change.pull is not None and not change.pull.is_open
         is_picked = change.commit.oid in picked
         if change.is_empty:
             return Landing.LANDED if is_closed else Landing.NONE
         # A picked change may have been reverted since, so the content decides.
-        if (is_closed or is_picked) and diffs.contains_change(clone, trunk, change.trees):
+        if (is_closed or is_picked) and change.trees in contained:
             return Landing.LANDED
         if is_closed and (is_picked or change.number in named):
             is_as_submitted = change.commit.tree == change.claim.source_id

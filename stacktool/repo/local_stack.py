@@ -62,7 +62,8 @@ class LocalStack:
             if len(commit.parents) > 1:
                 raise RefusedError(
                     f"{commit.label} is a merge commit, and a stack must be a straight line.",
-                    f"Flatten it with `git rebase {self.trunk.tip[:10]}`, the tip of {trunk}.",
+                    f"Flatten it with `git rebase {self.trunk.tip[:10]}`, the tip of {trunk}. "
+                    + BASE_HINT,
                 )
             if not commit.parents:
                 raise RefusedError(f"HEAD shares no history with {trunk}.", BASE_HINT)

@@ -17,6 +17,14 @@ def trunk_config(clone: Clone, trunk: Trunk) -> Config:
     return Config() if raw is None else parse_config(raw, f"{CONFIG_FILE} on {trunk.name}")
 
 
+def usable_trunk_config(clone: Clone, trunk: Trunk) -> tuple[Config, list[str]]:
+    """The defaults and a note if the file is broken, since the work at hand may be its fix."""
+    try:
+        return trunk_config(clone, trunk), []
+    except ConfigError as error:
+        return Config(), [f"{error.message} Its settings were ignored."]
+
+
 def check_local_config(clone: Clone) -> None:
     """The checkout's copy decides nothing, but a mistake should not wait for the trunk."""
     if clone.worktree is None or not (path := clone.worktree / CONFIG_FILE).is_file():

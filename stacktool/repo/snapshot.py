@@ -1,7 +1,7 @@
 """Look: read git and GitHub into one frozen value. Objects may be fetched; no ref moves."""
 
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
 
@@ -14,6 +14,7 @@ from stacktool.model.layout import Slot
 from stacktool.model.pull import PullRequest, Repository
 from stacktool.model.remote import RepoId
 from stacktool.model.tracking import Claim
+from stacktool.repo.announcements import announced_revision
 from stacktool.repo.cache import RepoCache
 from stacktool.repo.change import Branches, Change
 from stacktool.repo.context import Context
@@ -34,7 +35,9 @@ class Snapshot:
     evidence: Evidence
     ancestry: Ancestry  # of the base and head branches
     attempts: tuple[Attempt, ...]
+    interrupted: tuple[Attempt, ...]  # the attempts at opening PRs that are this branch's to finish
     recorded: tuple[int, ...]  # the PRs on this branch at its last submit
+    elsewhere: frozenset[int]  # the PRs on this clone's other branches at theirs
 
     @cached_property
     def tips(self) -> dict[str, str]:
@@ -66,7 +69,17 @@ class _Looking:
         self._reader = StackReader(context, scope.base)
         self._survey: Survey = context.github.survey(context.remote.repo)
         self._attempts = tuple(journal.attempts)
-        self._recorded = tuple(journal.pulls_on(self._reader.head.ref))
+        here = self._reader.head.ref
+        self._recorded = tuple(journal.stacks.get(here, ()))
+        refs = {here, *journal.stacks, *(attempt.branch for attempt in journal.attempts)}
+        others = self._clone.read_refs(sorted(refs)).keys() - {here}
+        self._elsewhere = frozenset(n for ref in others for n in journal.stacks.get(ref, ()))
+        # What was begun on a branch that has been renamed or deleted falls to whoever comes next.
+        self._interrupted = tuple(
+            attempt
+            for attempt in journal.attempts
+            if attempt.opens and attempt.branch not in others
+        )
 
     def snapshot(self) -> Snapshot:
         self._context.progress.working("Reading the stack")
@@ -80,8 +93,10 @@ class _Looking:
         for slot, number in self._scope.just_opened.items():
             opened_from[slot] = list(filter(None, [survey.pulls.get(number)]))
         evidence = Evidence(survey.is_this_repository, survey.pulls, opened_from, branches)
-        attempts = [a for a in self._attempts if a.branch == stack.head.ref]
-        changes = identify(self._clone, stack, evidence, self._host, attempts)
+        changes = [
+            replace(c, announced=announced_revision(self._context, c.pull)) if c.pull else c
+            for c in identify(self._clone, stack, evidence, self._host, self._interrupted)
+        ]
         names = {repo.key for repo in self._repos(claims) if survey.is_this_repository(repo)}
         names.add(survey.repository.id.key)
         RepoCache(survey.repository.default_branch, tuple(sorted(names))).save(self._context)
@@ -92,7 +107,9 @@ class _Looking:
             evidence,
             ancestry,
             self._attempts,
+            self._interrupted,
             self._recorded,
+            self._elsewhere,
         )
 
     def _find_stack(self) -> LocalStack:
@@ -154,8 +171,7 @@ class _Looking:
         self._survey.ask(claimed + lookups, branches, self._repos(claims))
 
     def _interrupted_slots(self) -> list[Slot]:
-        mine = (a for a in self._attempts if a.opens and a.branch == self._reader.head.ref)
-        slots = (attempt.place for attempt in mine)
+        slots = (attempt.place for attempt in self._interrupted)
         return [slot for slot in slots if slot and slot not in self._scope.just_opened]
 
     def _ask_about_neighbours(self, claims: Collection[Claim]) -> set[Slot]:
@@ -181,11 +197,17 @@ class _Looking:
         oids = {oid for three in tips.values() for oid in three if oid}
         if missing := oids - objects.present(self._clone, oids):
             self._fetch(missing, "the branches of this stack's PRs")
+        pairs = {slot: (base, head) for slot, (base, head, _) in tips.items() if base and head}
         synthetic = {oid for three in tips.values() for oid in three[:2] if oid}
-        ancestry = history.walk(self._clone, synthetic, [stack.trunk.tip])
-        for three in tips.values():
-            base, head, _ = three
-            three.append(ancestry.merge_base(base, head) if base and head else None)
+        for depth in (*_DEEPEN_STEPS, None):
+            ancestry = history.walk(self._clone, synthetic, [stack.trunk.tip])
+            forks = {slot: ancestry.merge_base(*pair) for slot, pair in pairs.items()}
+            cut = [oid for slot, pair in pairs.items() if not forks[slot] for oid in pair]
+            if not (cut and depth and self._clone.is_shallow):
+                break
+            self._fetch(cut, "the branches of this stack's PRs", depth)
+        for slot, three in tips.items():
+            three.append(forks.get(slot))
         commits = objects.read_commits(self._clone, filter(None, chain(*tips.values())))
         branches = {
             slot: Branches(slot, *(commits[oid] if oid else None for oid in four))
@@ -193,11 +215,11 @@ class _Looking:
         }
         return branches, ancestry
 
-    def _fetch(self, oids: Collection[str], what: str) -> None:
+    def _fetch(self, oids: Collection[str], what: str, deepen: int | None = None) -> None:
         if not self._scope.fetch:
             raise RefusedError(
                 f"This clone lacks the newest commits of {what}, and --no-fetch was given.",
                 "Run the command without --no-fetch.",
             )
         self._context.progress.working(f"Fetching {what}")
-        self._context.transport.fetch(oids)
+        self._context.transport.fetch(oids, deepen)

@@ -7,7 +7,7 @@ from stacktool.git.clone import Head
 from stacktool.git.transport import RefUpdate
 from stacktool.model.layout import Slot
 from stacktool.model.pull import NewPull, PullRequest
-from stacktool.model.pull_text import TextIntent
+from stacktool.model.pull_text import RevisionIntent, TextIntent
 from stacktool.repo.journal import Attempt
 
 
@@ -46,6 +46,12 @@ class CreatePulls:
 @dataclass(frozen=True)
 class EditPulls:
     intents: Mapping[int, TextIntent]
+
+
+@dataclass(frozen=True)
+class EditRevision:
+    number: int
+    intent: RevisionIntent
 
 
 @dataclass(frozen=True)
@@ -88,6 +94,7 @@ Step = (
     | SettleAttempts
     | CreatePulls
     | EditPulls
+    | EditRevision
     | AddComment
     | RequestReviews
     | AddLabels

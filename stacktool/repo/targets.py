@@ -3,14 +3,17 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from stacktool.errors import UsageError
 from stacktool.model.remote import RepoId, parse_pull_url
 from stacktool.model.revision_id import parse_revision
 from stacktool.model.words import listed
-from stacktool.repo.cache import RepoCache
-from stacktool.repo.change import Change
+from stacktool.repo.cache import known_names
 from stacktool.repo.context import Context
+
+if TYPE_CHECKING:
+    from stacktool.repo.change import Change
 
 _NUMBER = re.compile(r"#?([1-9][0-9]{0,8})")
 _FORMS = "Name a PR number, a PR URL, a revision such as D123, or a commit."
@@ -31,17 +34,20 @@ class Target:
                 f"Run the command in a clone of {self.repo.slug}.",
             )
 
-    def find_in(self, changes: Sequence[Change]) -> Change:
-        found = [
+    def matches(self, changes: Sequence["Change"]) -> list["Change"]:
+        return [
             change
             for change in changes
             if change.commit.oid == self.commit
             or (self.number is not None and change.number == self.number)
             or self.revision in change.revisions
         ]
-        if not found:
+
+    def find_in(self, changes: Sequence["Change"], elsewhere: str = "") -> "Change":
+        if not (found := self.matches(changes)):
             raise UsageError(
-                f"{self.words} is not in the current stack.", "`stacktool status` lists the stack."
+                f"{self.words} is not in the current stack{elsewhere}.",
+                "`stacktool status` lists the stack.",
             )
         if len(found) > 1:
             names = listed(change.name for change in found)
@@ -49,20 +55,26 @@ class Target:
         return found[0]
 
 
-def pick_changes(context: Context, changes: Sequence[Change], named: Sequence[str]) -> list[Change]:
+def is_known_name(context: Context, repo: RepoId) -> bool:
+    """Whether this is the clone's repository, as far as can be told offline."""
+    return repo.key in known_names(context)
+
+
+def pick_changes(
+    context: Context, changes: Sequence["Change"], named: Sequence[str]
+) -> list["Change"]:
     """The changes that these targets name, bottom first. With no target, all of them."""
-    names = {context.remote.repo.key, *RepoCache.load(context).other_names}
     picked = []
     for words in named:
         target = parse_target(context, words)
-        target.check_repository(context, lambda repo: repo.key in names)
+        target.check_repository(context, lambda repo: is_known_name(context, repo))
         picked.append(target.find_in(changes))
     return [change for change in changes if change in picked or not named]
 
 
 def parse_target(context: Context, words: str) -> Target:
     number = _NUMBER.fullmatch(words)
-    # Seven digits or more, or `d` and six, can also be an abbreviated hash.
+    # Seven digits or more, or a small `d` and six, can also be an abbreviated hash.
     could_be_hash = re.fullmatch(r"[0-9a-f]{7,}", words) is not None
     if could_be_hash and (commit := context.clone.resolve(words)):
         return Target(words, commit=commit)

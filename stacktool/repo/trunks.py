@@ -1,13 +1,18 @@
 """Finding the trunk for commands that are not about the current stack."""
 
-from stacktool.errors import UsageError
+from typing import TYPE_CHECKING
+
+from stacktool.errors import ConfigError, UsageError
 from stacktool.git import objects
-from stacktool.github.reads import Survey
+from stacktool.repo.cache import RepoCache
 from stacktool.repo.context import Context
 from stacktool.repo.local_stack import Trunk, branch_name
 
+if TYPE_CHECKING:
+    from stacktool.github.reads import Survey
 
-def find_trunk(context: Context, base: str | None, survey: Survey | None = None) -> Trunk:
+
+def find_trunk(context: Context, base: str | None, survey: "Survey | None" = None) -> Trunk:
     """As it is on GitHub now, fetched if need be."""
     survey = survey or context.github.survey(context.remote.repo)
     named = branch_name(context, base)
@@ -19,7 +24,7 @@ def find_trunk(context: Context, base: str | None, survey: Survey | None = None)
     return trunk
 
 
-def remote_trunk(survey: Survey, name: str | None) -> Trunk:
+def remote_trunk(survey: "Survey", name: str | None) -> Trunk:
     slug = survey.repository.id.slug
     if name is None:
         raise UsageError(f"{slug} has no branches yet.", "Push its trunk first.")
@@ -27,3 +32,29 @@ def remote_trunk(survey: Survey, name: str | None) -> Trunk:
     if (tip := survey.tips[name]) is None:
         raise UsageError(f"{slug} has no branch {name}.", "Name the trunk with --base BRANCH.")
     return Trunk(name, tip)
+
+
+def find_trunk_offline(context: Context, base: str | None) -> Trunk:
+    """The remote's branch as last fetched, or else the local one."""
+    try:
+        remote = [context.tracking_ref("")]
+        base = branch_name(context, base)
+    except ConfigError:
+        remote = []
+    try:
+        cached = RepoCache.load(context).default_branch
+    except ConfigError:
+        cached = None
+    names = (
+        [base] if base is not None else [*filter(None, [cached]), "HEAD", "main", "master", "trunk"]
+    )
+    refs = {prefix + name: prefix for prefix in [*remote, "refs/heads/"] for name in names}
+    found = context.clone.read_refs(list(refs))
+    for ref, prefix in refs.items():
+        if ref in found:
+            oid, pointed = found[ref]
+            return Trunk((pointed or ref).removeprefix(prefix), oid)
+    if base is not None:
+        raise UsageError(f"This clone has no branch {base}.", "Fetch it, or check its spelling.")
+    head = context.clone.head()
+    return Trunk(head.branch or "HEAD", head.oid)

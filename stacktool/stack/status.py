@@ -4,12 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
-from stacktool.errors import ConfigError
 from stacktool.gate import rules
 from stacktool.gate.approvals import Standing, review_standings
 from stacktool.gate.blockers import Blocker, Cause
 from stacktool.git import diffs
-from stacktool.model.config import Config
 from stacktool.model.pull import Feedback
 from stacktool.model.tracking import tree_mark
 from stacktool.repo import policy
@@ -20,6 +18,7 @@ from stacktool.repo.identity import identify_offline
 from stacktool.repo.journal import Journal
 from stacktool.repo.local_stack import LocalStack, read_offline
 from stacktool.repo.snapshot import Scope, Snapshot, look
+from stacktool.stack.revisions.review_states import states_or_note
 from stacktool.stack.summary import Summary
 
 
@@ -51,6 +50,7 @@ class ChangeStatus:
     state: str | None = None  # open, draft, closed or merged
     standing: Standing | None = None
     feedback: Feedback | None = None
+    revision_state: str | None = None  # in Phabricator
 
     @property
     def name(self) -> str:
@@ -72,6 +72,7 @@ class Status:
     stack: LocalStack
     changes: tuple[ChangeStatus, ...]  # bottom first
     next_step: NextStep
+    notes: tuple[str, ...] = ()
 
 
 def local_status(context: Context, base: str | None) -> Status:
@@ -99,16 +100,18 @@ def status(context: Context, base: str | None) -> Status:
     }
     feedback = context.github.feedback(snapshot.repository.id, heads)
     standings = review_standings(clone, snapshot, feedback)
-    try:
-        config, broken_policy = policy.trunk_config(clone, snapshot.stack.trunk), []
-    except ConfigError as error:
-        # The stack may well be the fix, so this must not hide it.
-        config, broken_policy = Config(), [Blocker(Cause.POLICY, error.message)]
+    config, problems = policy.usable_trunk_config(clone, snapshot.stack.trunk)
+    broken_policy = [Blocker(Cause.POLICY, problem) for problem in problems]
+    ids = [revision for change in snapshot.changes for revision in change.revisions]
+    revision_states, notes = states_or_note(context, snapshot.stack.trunk, config, ids)
 
     statuses = []
     for change, local in zip(snapshot.changes, _compare(context, snapshot), strict=True):
         pull, blockers = change.pull, list[Blocker]()
-        entry = ChangeStatus(Summary.of(change, context.remote.repo), local)
+        summary = Summary.of(change, context.remote.repo)
+        entry = ChangeStatus(
+            summary, local, revision_state=revision_states.get(summary.revision or "")
+        )
         if pull:
             entry = replace(
                 entry,
@@ -119,7 +122,7 @@ def status(context: Context, base: str | None) -> Status:
         if not entry.wants_to_land:
             pass
         elif pull and not pull.is_open:
-            blockers = [rules.closed_blocker(pull)]
+            blockers = [rules.closed_blocker(pull, can_reopen=change.can_reopen)]
         elif divergence := find_divergence(clone, snapshot, change):
             entry, blockers = (
                 replace(entry, local=Local.BEHIND),
@@ -133,7 +136,7 @@ def status(context: Context, base: str | None) -> Status:
         statuses.append(replace(entry, blockers=tuple(blockers)))
     statuses = _in_stack_order(statuses)
     next_step = _next_step(context, snapshot.stack, statuses, base)
-    return Status(snapshot.stack, tuple(statuses), next_step)
+    return Status(snapshot.stack, tuple(statuses), next_step, notes)
 
 
 def _in_stack_order(statuses: Sequence[ChangeStatus]) -> list[ChangeStatus]:
@@ -148,38 +151,34 @@ def _compare_with_trailers(change: Change) -> Local:
     stamp = change.claim.recorded
     if change.is_empty:
         return Local.EMPTY
-    if change.number is None:
+    if change.claim.link is None:
         return Local.NEW
     is_on_same_parent = stamp.on in (None, tree_mark(change.parent_tree))
     if change.commit.tree != change.claim.source_id or not is_on_same_parent:
         return Local.CHANGED
-    return Local.SAME if stamp.text in (None, change.message.digest) else Local.REWORDED
+    return Local.SAME if stamp.text in (None, change.digest) else Local.REWORDED
 
 
 def _compare(context: Context, snapshot: Snapshot) -> list[Local]:
-    shown = [change.branches.shown if change.branches else None for change in snapshot.changes]
-    moved = [
-        (c.trees, s) for c, s in zip(snapshot.changes, shown, strict=True) if s and s != c.trees
-    ]
-    prints = diffs.fingerprints(context.clone, [pair for both in moved for pair in both])
+    shown = {c.commit.oid: c.branches.shown for c in snapshot.changes if c.branches}
+    versions = {
+        c.commit.oid: (s, c.trees) for c in snapshot.changes if (s := shown.get(c.commit.oid))
+    }
+    same = diffs.same_changes(context.clone, versions)
 
-    def compare(change: Change, shown: diffs.TreePair | None) -> Local:
-        orig = change.branches.orig if change.branches else None
+    def compare(change: Change) -> Local:
+        oid, orig = change.commit.oid, change.branches.orig if change.branches else None
         if change.landing is Landing.LANDED:
             return Local.LANDED
-        if change.is_empty or change.claim.link is None or orig is None or shown is None:
-            return (
-                _compare_with_trailers(change)
-                if change.claim.link or change.is_empty
-                else Local.NEW
-            )
-        if shown != change.trees and prints[shown] != prints[change.trees]:
+        if change.is_empty or change.claim.link is None or orig is None or oid not in versions:
+            return _compare_with_trailers(change)
+        if oid not in same:
             return Local.CHANGED
-        if orig.message.digest != change.message.digest:
+        if orig.digest != change.digest:
             return Local.REWORDED
-        return Local.SAME if shown == change.trees else Local.REBASED
+        return Local.SAME if shown[oid] == change.trees else Local.REBASED
 
-    return list(map(compare, snapshot.changes, shown))
+    return list(map(compare, snapshot.changes))
 
 
 def _next_step(
@@ -200,8 +199,8 @@ def _next_step(
     if entry := first(Cause.DIVERGED):
         return NextStep(f"{submit} --dry-run", f"to see how to take in what {entry.name} gained")
     if entry := first(Cause.CLOSED):
-        if entry.state == "closed":
-            return NextStep(f"{submit} --reopen", f"to go on with {entry.name}")
+        return NextStep(f"{submit} --reopen", f"to go on with {entry.name}")
+    if entry := first(Cause.UNUSABLE):
         return NextStep(f"stacktool unlink {entry.change.pr}", "to give its commit a new PR")
     if first(Cause.NOT_SUBMITTED) or first(Cause.LOCAL_EDITS):
         return NextStep(submit, "to send your changes for review")

@@ -10,7 +10,6 @@ from stacktool.model.layout import POISON
 from stacktool.model.message import Message
 from stacktool.model.pull import PullRequest
 from stacktool.model.pull_text import PullText, merge_texts
-from stacktool.model.text import normalize
 from stacktool.model.tracking import Stamp
 from stacktool.model.words import listed
 from stacktool.repo import steps
@@ -85,17 +84,17 @@ def _take_in(context: Context, change: Change, pull: PullRequest) -> _Outcome:
         return _Outcome(note=_too_long(pull))
     revision = next(iter(pull.body.revisions or message.revisions), None)
     has_revision = [field.id for field in message.revisions] == ([revision.id] if revision else [])
-    if description != whole.description or (pull.body.revisions and not has_revision):
-        message = message.with_description(
-            _harmless(description), revision.spelling if revision else None
-        )
+    prose, credits = _prose_and_credits(description)
+    if prose != whole.description or (pull.body.revisions and not has_revision):
+        message = message.with_description(prose, revision.spelling if revision else None)
+    message = message.with_trailers(line for line in credits if line not in message.text)
     if message == change.message:
         return _Outcome()
     if message.is_poisoned:
         return _Outcome(note=f"#{pull.number} was left alone: no commit may contain {POISON}.")
 
     stamp = change.stamp or Stamp(Stamp.new_id(), pull.slot)
-    claim = replace(change.claim, stamp=replace(stamp, synced=PullText.of_pull(pull).digests))
+    claim = replace(change.claim, stamp=replace(stamp, synced=PullText.of_pull(pull).sync_token()))
     note = (
         f"The {listed(merged.conflicts)} of #{pull.number} was edited on both sides, and the "
         f"PR's was taken. `git show -s {change.commit.short}` has your version."
@@ -107,7 +106,7 @@ def _too_long(pull: PullRequest) -> str:
     return f"#{pull.number} was left alone: it was edited where its text is cut short."
 
 
-def _harmless(description: str) -> str:
-    """Tracking trailers pasted into a PR's body must not re-link the commit."""
-    pasted = Message(f"\n{description}")
-    return normalize(pasted.without(claim for claim in pasted.claims if claim.is_full).text)
+def _prose_and_credits(description: str) -> tuple[str, list[str]]:
+    """Tracking trailers pasted into a PR's body are neither: they must not re-link the commit."""
+    pasted = Message(f"Title\n\n{description}")
+    return pasted.description, pasted.credits

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from stacktool.git.writer import CommitWriter
 from stacktool.model.message import Message
-from stacktool.repo import steps
+from stacktool.repo import policy, steps
 from stacktool.repo.apply import Applier
 from stacktool.repo.change import Change
 from stacktool.repo.context import Context
@@ -21,10 +21,19 @@ def unlink(context: Context, targets: Sequence[str], base: str | None, dry_run: 
     with clone_lock(context, "unlink", dry_run):
         stack = read_offline(context, base)
         changes = identify_offline(context, stack)
+        config = policy.usable_trunk_config(context.clone, stack.trunk)[0]
         chosen = pick_changes(context, changes, targets)
 
         def detached(change: Change, _is_moved: bool) -> Message | None:
-            return change.message if change in chosen else None
+            if change not in chosen:
+                return None
+            # An id that is only the PR's number goes with the PR.
+            is_numbered = config.numbers_revisions and change.number
+            return (
+                change.message.without_revision(f"D{change.number}")
+                if is_numbered
+                else change.message
+            )
 
         writer = CommitWriter(context.clone, rehearsal=dry_run)
         commits = restack(writer, changes, detached)

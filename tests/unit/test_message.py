@@ -1,9 +1,11 @@
 import subprocess
+from hashlib import sha256
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from stacktool.model.commit import Commit
 from stacktool.model.layout import Slot
 from stacktool.model.message import Message
 from stacktool.model.tracking import Stamp
@@ -51,7 +53,7 @@ def test_adding_and_removing_our_trailers_loses_no_byte(message):
     stamped = message.with_trailers(TRAILERS)
 
     assert stamped.without(stamped.claims) == message
-    assert (stamped.digest, stamped.description) == (message.digest, message.description)
+    assert stamped.description == message.description
 
 
 @settings(max_examples=150)
@@ -69,7 +71,10 @@ def test_version_1_of_the_trailers_reads_whole():
 
 
 def test_the_digest_of_version_1_never_changes():
-    assert Message("Title\r\n\r\nBody.\r\n\r\n" + TRAILERS[0]).digest == "4e41b7f7f8"
+    raw = f"Title\r\n\r\nBody.\r\n\r\n{TRAILERS[0]}".encode()
+    commit = Commit("", "", (), b"A <a@example.com> 1 +0000", raw)
+
+    assert commit.digest == sha256(b"A <a@example.com>\nTitle\n\nBody.").hexdigest()[:10]
 
 
 def test_trailers_that_were_moved_apart_still_form_one_claim():

@@ -5,7 +5,7 @@ from stacktool.cli.invocation import Invocation
 
 
 @click.command()
-@click.option("--local", is_flag=True, help="Use no network: show only what the commits say.")
+@options.local
 @options.base
 @options.as_json
 @options.pass_invocation

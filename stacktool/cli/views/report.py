@@ -61,5 +61,5 @@ def _show_change(terminal: Terminal, entry: Acted, width: int) -> None:
     if terminal.out.is_terminal:
         line.truncate(terminal.out.width - len(reason), overflow="ellipsis")
     terminal.show(line + reason)
-    if change.url and entry.action in ("created", "updated", "closed"):
+    if change.url and entry.action in ("created", "updated", "closed", "linked"):
         terminal.show(Text(" " * (width + 12) + inert(change.url), "dim"))

@@ -23,12 +23,14 @@ _LOCAL_WORDS = {
     Local.LANDED: ("landed", "green"),
 }
 _CHECK_STYLES = {CheckState.FAILED: "red", CheckState.PENDING: "yellow", CheckState.PASSED: "green"}
-_ALARMING = {Cause.FAILING_CHECKS, Cause.CHANGES_REQUESTED, Cause.DIVERGED, Cause.CLOSED}
+_ALARMING = {Cause.FAILING_CHECKS, Cause.CHANGES_REQUESTED, Cause.DIVERGED, Cause.UNUSABLE}
 _ASCII = str.maketrans("●○│◆✓✗·", "*o|=+x-")
 
 
 def show_status(terminal: Terminal, status: Status, *, as_json: bool) -> None:
     trunk, next_step = status.stack.trunk.name, status.next_step
+    for note in status.notes:
+        terminal.note(note)
     if as_json:
         changes = list(map(_as_json, status.changes))
         terminal.show_json({"changes": changes, "trunk": trunk, "next": next_step.command})
@@ -82,11 +84,14 @@ def _facts(entry: ChangeStatus) -> Iterator[Text]:
         yield Text(entry.state, "yellow")
     if entry.standing:
         yield _review_words(entry.standing)
+    if entry.revision_state:
+        yield Text(f"Phabricator: {inert(entry.revision_state)}", "magenta")
     if feedback := entry.feedback:
         yield _check_words(feedback)
         if feedback.unresolved_threads:
             yield Text(counted(feedback.unresolved_threads, "unresolved thread"), "yellow")
-    yield Text(*_LOCAL_WORDS[entry.local])
+    is_unfinished = entry.local is Local.NEW and entry.change.pr
+    yield Text("submit unfinished", "yellow") if is_unfinished else Text(*_LOCAL_WORDS[entry.local])
 
 
 def _review_state(standing: Standing) -> tuple[str, tuple[str, ...]]:
@@ -127,6 +132,7 @@ def _as_json(entry: ChangeStatus) -> dict[str, object]:
     return asdict(entry.change) | {
         "blockers": [blocker.words for blocker in entry.blockers],
         "state": entry.state,
+        "revision_state": entry.revision_state,
         "local": entry.local.value,
         "review": entry.standing and _review_state(entry.standing)[0],
         "checks": feedback and [asdict(check) for check in feedback.checks],

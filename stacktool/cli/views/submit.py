@@ -20,6 +20,7 @@ def show_submitted(
         nothing = f"Nothing to submit: HEAD has no commits that {result.trunk} lacks."
         report = replace(report, notes=(nothing, *report.notes))
     plan = list(dict.fromkeys(line for step in result.planned for line in _describe(step)))
+    plan += result.planned_elsewhere
     if as_json:
         dropped = [asdict(summary) for summary in result.dropped]
         more = {"trunk": result.trunk, "dropped": dropped, "plan": plan if dry_run else None}
@@ -50,6 +51,8 @@ def _describe(step: steps.Step) -> Iterator[str]:
             yield "link the new PRs to their commits, and list them in each PR of the stack"
         case steps.EditPulls(intents):
             yield f"edit the text of {listed(f'#{number}' for number in intents)}"
+        case steps.EditRevision(number):
+            yield f"edit the text of #{number}"
         case steps.AddComment(pull):
             yield f"comment on #{pull.number}"
         case steps.RequestReviews(number, names):

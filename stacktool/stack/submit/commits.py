@@ -7,7 +7,7 @@ from stacktool.git.writer import CommitWriter
 from stacktool.model.commit import Commit
 from stacktool.model.layout import POISON, Slot
 from stacktool.model.message import Message
-from stacktool.model.pull_text import PullText
+from stacktool.model.pull_text import is_unused_sync
 from stacktool.model.tracking import Claim, Stamp, tree_mark
 from stacktool.repo.change import Branches, Change
 from stacktool.repo.journal import Attempt
@@ -36,7 +36,7 @@ class Version:
         """The commit's message with these trailers, or None if it has them already."""
         old = self.change.claim
         is_tidy = old.line_numbers and self.change.spent_claims == (old,)
-        if is_tidy and claim.trailers() == old.trailers():
+        if is_tidy and not self.change.reworded and claim.trailers() == old.trailers():
             return None
         return self.change.message.with_trailers(claim.trailers())
 
@@ -51,11 +51,13 @@ class Version:
             change_id=self.stamp.id,
             slot=str(self.slot),
             tree=change.commit.tree,
-            text=change.message.digest,
+            text=change.digest,
             from_tree=change.claim.source_id,
             from_text=change.claim.recorded.text,
             opens=opens,
             branch=branch,
+            title=change.commit.message.title,
+            author=change.commit.authorship,
         )
 
 
@@ -63,7 +65,7 @@ def next_version(writer: CommitWriter, plan: Triage, change: Change, branches: B
     stamp = Stamp(
         id=change.claim.recorded.id or Stamp.new_id(),
         slot=branches.slot,
-        text=change.message.digest,
+        text=change.digest,
         on=tree_mark(change.parent_tree),
         base=plan.remembered_base,
         synced=_still_synced(change),
@@ -80,7 +82,7 @@ def next_version(writer: CommitWriter, plan: Triage, change: Change, branches: B
         base = writer.create(change.parent_tree, tuple(parents), f"{note} (base update){footer}")
 
     lacks_base = base != branches.merge_base
-    is_forced = plan.options.push_unchanged and change.claim.link is not None
+    is_forced = head is not None and head.oid in plan.forced_heads
     if head is None or head.tree != change.commit.tree or lacks_base or is_forced:
         parents = [*([head.oid] if head else []), *([base.oid] if lacks_base else [])]
         head = writer.create(change.commit.tree, tuple(parents), note + footer)
@@ -100,8 +102,5 @@ def _update(branch: str, old: Commit | None, new: Commit) -> RefUpdate | None:
 
 def _still_synced(change: Change) -> str | None:
     """What `sync` noted is needed until the PR's marker has caught up with the commit."""
-    marker = change.pull.body.marker if change.pull else None
-    local = PullText.of_message(change.message).cut_to_fit()
-    if change.stamp is None or (marker and f"{marker.title}.{marker.description}" == local.digests):
-        return None
-    return change.stamp.synced
+    token, marker = change.claim.recorded.synced, change.pull.body.marker if change.pull else None
+    return token if is_unused_sync(token, marker) else None

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from stacktool.git.transport import RefUpdate
 from stacktool.model.layout import Slot
 from stacktool.model.pull import PullRequest
+from stacktool.repo.change import Landing
 from stacktool.repo.identity import is_held_by, pull_opened_from
 from stacktool.repo.snapshot import Snapshot
 
@@ -37,6 +38,7 @@ def find_departures(snapshot: Snapshot) -> Departures:
             deletions += [RefUpdate(name, tip.oid, None) for name, tip in branches.tips.items()]
 
     above: list[int] = []
+    on_sibling = snapshot.elsewhere - set(gone)
     for pull in reversed(pulls):
         listed = pull.body.stack if pull.is_open else ()
         top = max((index for index, number in enumerate(listed) if number in present), default=-1)
@@ -51,7 +53,7 @@ def find_departures(snapshot: Snapshot) -> Departures:
         return tuple(pull for pull in found if pull and pull.is_open)
 
     return Departures(
-        still_open(gone),
+        still_open([number for number in gone if number not in on_sibling]),
         still_open([number for number in above if number not in gone]),
         frozenset(abandoned),
         tuple(dict.fromkeys(deletions)),
@@ -59,8 +61,11 @@ def find_departures(snapshot: Snapshot) -> Departures:
 
 
 def _abandoned_attempts(snapshot: Snapshot) -> Iterator[tuple[Slot, str]]:
-    wanted = {change.slot for change in snapshot.changes}
-    for attempt in snapshot.attempts:
-        is_here = attempt.opens and attempt.branch == snapshot.stack.head.ref
-        if is_here and attempt.place and attempt.place not in wanted:
+    wanted = {
+        change.slot
+        for change in snapshot.changes
+        if change.pull or not (change.is_empty or change.landing is Landing.LANDED)
+    }
+    for attempt in snapshot.interrupted:
+        if attempt.place and attempt.place not in wanted:
             yield attempt.place, attempt.change_id

@@ -43,7 +43,7 @@ def check_change(change: Change, options: SubmitOptions) -> None:
     if pull := change.pull:
         if not pull.is_open:
             _check_closed(change, pull, options)
-        elif pull.slot is None or pull.base != pull.slot.base:
+        elif not pull.is_stacked:
             raise RefusedError(
                 f"#{pull.number} merges {pull.head} into {pull.base}, "
                 "which is not the layout of a stacked PR.",
@@ -70,7 +70,7 @@ def _check_closed(change: Change, pull: PullRequest, options: SubmitOptions) -> 
             f"but the trunk does not have {change.commit.label} as it is now.",
             f"Give it a new PR with {replace}, or drop the commit with `git rebase -i`.",
         )
-    can_reopen = change.branches is not None and change.branches.base is not None
+    can_reopen = change.can_reopen
     if not (can_reopen and options.reopen):
         raise RefusedError(
             f"#{pull.number} was closed without landing"
@@ -81,19 +81,30 @@ def _check_closed(change: Change, pull: PullRequest, options: SubmitOptions) -> 
 
 
 def _check_revisions(change: Change, options: SubmitOptions) -> None:
-    own = list(dict.fromkeys(field.id for field in change.commit.message.revisions))
+    own = list(dict.fromkeys(field.id for field in change.message.revisions))
+    way = f"Take the wrong one off with `stacktool link --remove ID {change.commit.short}`"
     if len(own) > 1:
         raise UsageError(
             f"{change.commit.label} has more than one Differential Revision: {listed(own)}.",
-            "Keep one, with `git commit --amend` or `git rebase -i`.",
+            f"{way}.",
         )
-    if len(change.revisions) > 1 and not (own and options.overwrite_text):
+    is_overwritten = (
+        options.overwrite_text and not change.reworded and change.announced in (None, *own)
+    )
+    if len(change.revisions) > 1 and not (own and is_overwritten):
         raise UsageError(
             f"{change.name} and its commit name different revisions: {listed(change.revisions)}.",
-            f"Keep the commit's {own[0]} with `stacktool submit -u`, or the PR's with "
-            "`stacktool sync`."
-            if own
-            else "Remove one from the PR's description.",
+            f"{way}.",
+        )
+
+
+def check_is_no_backport(change: Change, former_trunk: str | None, snapshot: Snapshot) -> None:
+    if former_trunk and "(cherry picked from commit " in change.message.text:
+        trunk = snapshot.stack.trunk.name
+        raise RefusedError(
+            f"{change.commit.label} is a cherry-pick of {change.name}, a PR for {former_trunk}.",
+            f"For a second PR, first run `stacktool unlink --base {trunk} {change.commit.short}`. "
+            f"To move {change.name} to {trunk}, add --force.",
         )
 
 
@@ -114,19 +125,30 @@ def check_nothing_is_overwritten(
         lines.append(f"{change.name} has {what} on {push.branch} that your commit lacks:")
         shown = push.commits[:_MOST_COMMITS_NAMED]
         lines += [f"  {commit.label} by {commit.author_name}" for commit in shown]
-    if newer:
-        change, submit = newer[-1]
-        way = (
-            f"Compare: `git range-diff {submit.commit.short}^! {change.commit.short}^!`\n"
-            f"Continue from it: `git switch --detach {submit.commit.short}`"
-        )
-    else:
-        change, push = pushed[0]
-        picks = f"{push.commits[0].short}^..{push.commits[-1].short}"
-        way = (
-            "Fold it in, then submit again:\n"
-            f"  git cherry-pick --no-commit {picks}\n"
-            f"  git commit --fixup {change.commit.short}\n"
-            f"  git rebase -i --autosquash {change.commit.short}^"
-        )
+    way = _way_to_continue(*newer[-1]) if newer else _way_to_fold_in(*pushed[0], snapshot)
     raise RefusedError("\n".join(lines), f"{way}\nOr overwrite it: `stacktool submit --force`")
+
+
+def _way_to_continue(change: Change, submit: Resubmitted) -> str:
+    ours, theirs = change.commit.short, submit.commit.short
+    if submit.commit.message.is_poisoned:
+        return f"Amend your commit with what this shows: `git diff {ours} {theirs}`"
+    return (
+        f"Compare: `git range-diff {theirs}^! {ours}^!`\n"
+        f"Continue from it: `git switch --detach {theirs}`"
+    )
+
+
+def _way_to_fold_in(change: Change, push: PushedOn, snapshot: Snapshot) -> str:
+    picks = [commit.short for commit in push.commits if len(commit.parents) == 1]
+    commands = [
+        f"git cherry-pick --no-commit {' '.join(picks)}",
+        f"git commit --fixup {change.commit.short}",
+        f"git rebase -i --autosquash {change.commit.short}^",
+    ]
+    if len(picks) == len(push.commits):
+        return "\n  ".join(["Fold it in, then submit again:", *commands])
+    # Folding in a merge would make the trunk's changes part of the commit.
+    rebase = f"git rebase {snapshot.stack.trunk.tip[:10]}"
+    lead = "Rebase in place of the merge, then submit with --force:"
+    return "\n  ".join([lead, *(commands if picks else []), rebase])

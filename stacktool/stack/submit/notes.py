@@ -1,6 +1,6 @@
 """What the author should know about a submit, beyond its result."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 from stacktool.model.pull_text import PullText, TextOutcome
 from stacktool.model.words import listed
@@ -15,10 +15,18 @@ def about_copies(plan: Triage) -> Iterator[str]:
             yield f'"{title}" had a copy of the link to #{number}, so it gets a PR of its own.'
 
 
+def about_new_trunks(plan: Triage) -> Iterator[str]:
+    for change in plan.to_update:
+        if before := plan.former_trunk(change):
+            yield f"{change.name} is now for {plan.snapshot.stack.trunk.name} instead of {before}."
+
+
 def about_commits(plan: Triage, written: set[int]) -> Iterator[str]:
     """`written` are the PRs that this submit creates or updates."""
     trunk = plan.snapshot.stack.trunk.name
     unsubmitted = None
+    if set(plan.skipped.values()) == {NOT_SELECTED} and not plan.submitted:
+        yield f"{' '.join(plan.options.revisions)} names no commit between {trunk} and HEAD."
     for change in plan.snapshot.changes:
         reason = plan.skipped.get(change.commit.oid)
         if reason == LANDED:
@@ -58,13 +66,13 @@ def about_texts(texts: Mapping[int, TextOutcome]) -> Iterator[str]:
             yield f"The body of #{number} has no room left for our edit. Shorten it on GitHub."
 
 
-def about_departures(departures: Departures) -> Iterator[str]:
+def about_departures(departures: Departures, elsewhere: Collection[int]) -> Iterator[str]:
     for pull in departures.dropped:
         yield (
             f'#{pull.number} "{pull.title}" is still open, but its commit has left the stack. '
             f"To close it: `stacktool close {pull.number}`"
         )
-    for pull in departures.above:
+    for pull in (pull for pull in departures.above if pull.number not in elsewhere):
         yield (
             f"#{pull.number} is above HEAD and stays in the stack list. "
             f"If you dropped its commit: `stacktool close {pull.number}`"

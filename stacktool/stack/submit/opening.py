@@ -29,10 +29,13 @@ class Opening:
 def plan_opening(context: Context, plan: Triage, writer: CommitWriter) -> Opening:
     head = plan.snapshot.stack.head
     slots = _assign_slots(context, plan)
+    held = {change.branches.slot: change.branches for change in plan.to_open if change.branches}
+
+    def branches(slot: Slot) -> Branches:
+        return held.get(slot, Branches(slot))
+
     versions = {
-        change.commit.oid: next_version(
-            writer, plan, change, change.branches or Branches(slots[change.commit.oid])
-        )
+        change.commit.oid: next_version(writer, plan, change, branches(slots[change.commit.oid]))
         for change in plan.to_open
     }
 
@@ -65,8 +68,10 @@ def plan_opening(context: Context, plan: Triage, writer: CommitWriter) -> Openin
 
 
 def _assign_slots(context: Context, plan: Triage) -> dict[str, Slot]:
-    slots = {change.commit.oid: change.branches.slot for change in plan.to_open if change.branches}
-    if homeless := [change for change in plan.to_open if not change.branches]:
+    # Two commits that never got as far as a push may both have been stamped with one free slot.
+    holders = {c.branches.slot: c.commit.oid for c in reversed(plan.to_open) if c.branches}
+    slots = {oid: slot for slot, oid in holders.items()}
+    if homeless := [change for change in plan.to_open if change.commit.oid not in slots]:
         repository = plan.snapshot.repository
         user = layout.branch_user(repository.viewer)
         taken = context.github.branches_under(repository.id, layout.user_prefix(user))

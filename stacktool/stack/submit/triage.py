@@ -22,6 +22,7 @@ class Triage:
     snapshot: Snapshot
     options: SubmitOptions
     skipped: dict[str, str]  # the reason, by commit
+    forced_heads: frozenset[str] = frozenset()  # to be replaced even if nothing has changed
 
     @property
     def submitted(self) -> list[Change]:
@@ -39,6 +40,13 @@ class Triage:
     def remembered_base(self) -> str | None:
         trunk = self.snapshot.stack.trunk.name
         return None if trunk == self.snapshot.repository.default_branch else trunk
+
+    def former_trunk(self, change: Change) -> str | None:
+        """The branch that the PR was for, if this submit moves it to another."""
+        if change.branches is None or (stamp := change.branches.submitted.stamp) is None:
+            return None
+        before = stamp.base or self.snapshot.repository.default_branch
+        return None if before == self.snapshot.stack.trunk.name else before
 
 
 def triage(
@@ -59,6 +67,8 @@ def triage(
     for change in wanted.submitted:
         guards.check_change(change, options)
     if not options.force:
+        for change in wanted.to_update:
+            guards.check_is_no_backport(change, wanted.former_trunk(change), snapshot)
         guards.check_nothing_is_overwritten(context, snapshot, wanted.submitted)
     if options.only_changed:
         skipped = skipped | dict.fromkeys(_merely_rebased(context, wanted), ONLY_REBASED)
@@ -79,12 +89,11 @@ def _merely_rebased(context: Context, wanted: Triage) -> list[str]:
             is_whole
             and is_last_submit
             and branches.shown != change.trees
-            and branches.orig.message.digest == change.message.digest
+            and branches.orig.digest == change.digest
             and stamp.base == wanted.remembered_base
             and stamp.on in (None, tree_mark(branches.shown[0]))
             and change.pull
             and change.pull.is_open
         ):
             shown[change.commit.oid] = branches.shown, change.trees
-    prints = diffs.fingerprints(context.clone, [pair for both in shown.values() for pair in both])
-    return [oid for oid, (before, after) in shown.items() if prints[before] == prints[after]]
+    return list(diffs.same_changes(context.clone, shown))

@@ -108,7 +108,7 @@ def _is_news(version: Version) -> bool:
         or version.head
         or orig is None
         or orig.tree != version.change.commit.tree
-        or orig.message.digest != version.stamp.text
+        or orig.digest != version.stamp.text
         or version.branches.submitted.recorded.base != version.stamp.base
     )
 

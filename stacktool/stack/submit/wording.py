@@ -23,7 +23,8 @@ class Wordings:
         was_bodiless = marker is not None and marker.description == digest("")
         needs_template = not text.description and (overwrite or not was_bodiless)
         revision = next(iter(change.message.revisions), None)
-        return Wording(text, revision, source, self._template if needs_template else "", overwrite)
+        template = self._template if needs_template else ""
+        return Wording(text, revision, source, template, overwrite, self._plan.remembered_base)
 
     @cached_property
     def _template(self) -> str:

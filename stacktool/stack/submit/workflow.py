@@ -1,7 +1,7 @@
 """`submit`: look, plan and apply in rounds, until every commit has its pull request."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from stacktool.errors import RefusedError, UnsettledError
 from stacktool.git import hooks
@@ -9,6 +9,7 @@ from stacktool.git.clone import Head, head_moved
 from stacktool.git.transport import RefUpdate
 from stacktool.git.writer import CommitWriter
 from stacktool.model import limits
+from stacktool.model.config import Config
 from stacktool.model.layout import Slot
 from stacktool.repo import policy, steps
 from stacktool.repo.apply import Applier, until_settled
@@ -17,10 +18,11 @@ from stacktool.repo.context import Context
 from stacktool.repo.journal import Journal
 from stacktool.repo.local_stack import BASE_HINT
 from stacktool.repo.lock import clone_lock
-from stacktool.repo.snapshot import Scope, look
+from stacktool.repo.snapshot import Scope, Snapshot, look
 from stacktool.stack.submit import notes
 from stacktool.stack.submit.opening import Opening, plan_opening
 from stacktool.stack.submit.options import SubmitOptions
+from stacktool.stack.submit.revisions import with_revisions
 from stacktool.stack.submit.selection import select_depths
 from stacktool.stack.submit.triage import Triage, triage
 from stacktool.stack.submit.updating import Updating, plan_updating
@@ -33,6 +35,7 @@ class Submitted:
     trunk: str
     dropped: tuple[Summary, ...]
     planned: tuple[steps.Step, ...]  # only in a dry run
+    planned_elsewhere: tuple[str, ...] = ()  # in Phabricator, in words
 
 
 def submit(context: Context, options: SubmitOptions, confirm: Callable[[str], bool]) -> Submitted:
@@ -55,6 +58,9 @@ class _Submission:
         self._applier = Applier(context, self._journal, "submit")
         self._start: Head | None = None
         self._depths = frozenset[int]()
+        self._forced_heads = frozenset[str]()
+        self._config = Config()
+        self._published: dict[int, str] = {}
         self._hooks_are_due = options.verify
         self._created: set[int] = set()
         self._updated: set[int] = set()
@@ -73,6 +79,8 @@ class _Submission:
             plan = self._look()
         if behind := [c for c in plan.submitted if not (c.pull and c.pull.is_open and c.branches)]:
             raise UnsettledError(f"GitHub does not show an open PR for {behind[0].name} yet.")
+        if self._publish(plan) or self._published:
+            plan = self._triage(plan.snapshot)
         writer = CommitWriter(self._context.clone)
         updating = self._plan_updating(plan, writer)
         self._apply(plan, updating.steps, writer)
@@ -83,11 +91,15 @@ class _Submission:
 
     def rehearse(self) -> Submitted:
         plan = self._look()
+        elsewhere = self._publish(plan)
         writer = CommitWriter(self._context.clone, rehearsal=True)
         reopening = self._plan_reopening(plan)
         opening = plan_opening(self._context, plan, writer) if plan.to_open else Opening([], {})
         updating = self._plan_updating(plan, writer)
-        return self._result(plan, updating, opening, [*reopening, *opening.steps, *updating.steps])
+        result = self._result(
+            plan, updating, opening, [*reopening, *opening.steps, *updating.steps]
+        )
+        return replace(result, planned_elsewhere=tuple(elsewhere))
 
     def _look(self) -> Triage:
         options = self._options
@@ -95,12 +107,63 @@ class _Submission:
         snapshot = look(self._context, self._journal, scope)
         head = snapshot.stack.head
         if self._start is None:
-            self._start, self._depths = head, select_depths(self._context, snapshot, options)
+            self._begin(snapshot)
         elif head != Head(self._applier.head_now or self._start.oid, self._start.ref):
             raise head_moved(self._start)
-        plan = triage(self._context, snapshot, options, self._depths)
-        self._notes |= dict.fromkeys(notes.about_copies(plan))
+        plan = self._triage(snapshot)
+        self._check_revision_source(plan)
         return plan
+
+    def _triage(self, snapshot: Snapshot) -> Triage:
+        snapshot = with_revisions(snapshot, self._config, self._depths, self._published)
+        plan = triage(self._context, snapshot, self._options, self._depths)
+        self._notes |= dict.fromkeys([*notes.about_copies(plan), *notes.about_new_trunks(plan)])
+        return replace(plan, forced_heads=self._forced_heads)
+
+    def _begin(self, snapshot: Snapshot) -> None:
+        """Settle what later looks must not see differently."""
+        self._start = snapshot.stack.head
+        self._depths = select_depths(self._context, snapshot, self._options)
+        if self._options.push_unchanged:
+            linked = (change.branches for change in snapshot.changes if change.claim.link)
+            self._forced_heads = frozenset(b.head.oid for b in linked if b and b.head)
+        clone, trunk = self._context.clone, snapshot.stack.trunk
+        self._config, problems = policy.usable_trunk_config(clone, trunk)
+        self._notes |= dict.fromkeys(problems)
+
+    def _publish(self, plan: Triage) -> list[str]:
+        """Bring Phabricator's revisions into line. Returns what that takes, in words."""
+        options, snapshot = self._options, plan.snapshot
+        if not (self._config.uses_phabricator and plan.submitted):
+            return []
+        from stacktool.stack.phab.publish import publish
+
+        if self._hooks_are_due and not options.dry_run and any(map(_orig_update, plan.to_update)):
+            self._run_hooks(plan, [])
+        published = publish(
+            self._context,
+            snapshot.stack.trunk,
+            self._config,
+            snapshot.changes,
+            {change.commit.oid for change in plan.submitted},
+            reviewers=options.reviewers,
+            note=options.note,
+            dry_run=options.dry_run,
+        )
+        self._published |= published.links
+        self._updated |= published.updated
+        self._notes |= dict.fromkeys(published.notes)
+        return published.plan
+
+    def _check_revision_source(self, plan: Triage) -> None:
+        if self._config.numbers_revisions:
+            from stacktool.stack.submit.numbering import check_numbers_are_free
+
+            check_numbers_are_free(self._context, plan)
+        elif self._config.uses_phabricator and plan.to_open and not self._applier.opened:
+            from stacktool.stack.phab.publish import check_access
+
+            check_access(self._context, plan.snapshot.stack.trunk, self._config)
 
     def _plan_reopening(self, plan: Triage) -> list[steps.Step]:
         """First, since GitHub will not reopen a PR whose branches have moved."""
@@ -113,7 +176,9 @@ class _Submission:
         self._created |= {c.pull.number for c in plan.to_update if c.pull and not c.claim.link}
         self._updated |= updating.updated
         self._dropped |= {p.number: Summary.of_pull(p) for p in updating.departures.dropped}
-        self._notes |= dict.fromkeys(notes.about_departures(updating.departures))
+        self._notes |= dict.fromkeys(
+            notes.about_departures(updating.departures, plan.snapshot.elsewhere)
+        )
         return updating
 
     def _ask_if_many(self, plan: Triage) -> None:
@@ -129,7 +194,6 @@ class _Submission:
         writer.flush()
         if self._hooks_are_due and any(not isinstance(s, steps.SettleAttempts) for s in planned):
             self._run_hooks(plan, _pushed(planned))
-            self._hooks_are_due = False
         self._applier.apply(plan.snapshot.repository, planned)
 
     def _run_hooks(self, plan: Triage, updates: list[RefUpdate]) -> None:
@@ -139,7 +203,7 @@ class _Submission:
             self._context.remote,
             self._context.progress.relay,
         )
-        stack = plan.snapshot.stack
+        stack, self._hooks_are_due = plan.snapshot.stack, False
         later = (_orig_update(change) for change in plan.to_update)
         planned = {update.branch for update in updates}
         updates = updates + [u for u in later if u and u.branch not in planned]

@@ -1,0 +1,116 @@
+"""Timelines and lists of changes. Drawn without rich, which would be a fifth of `show`'s time."""
+
+import textwrap
+from dataclasses import asdict
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+import click
+
+from stacktool.cli.terminal import Terminal, inert
+from stacktool.model.story import Event, Story
+
+if TYPE_CHECKING:
+    from stacktool.stack.revisions.listing import Listing
+    from stacktool.stack.revisions.show import Shown
+
+_COLOURS = {"landed": "green", "relanded": "green", "reverted": "red", "in review": "cyan"}
+_COLOURS |= {"partly reverted": "yellow", "partly relanded": "yellow", "guards removed": "green"}
+_LATEST_TIME = 2**37
+
+
+def show_story(terminal: Terminal, shown: "Shown", *, as_json: bool) -> None:
+    story = shown.story
+    if as_json:
+        timeline = [
+            asdict(event) | {"time": _when(event.time).isoformat()} for event in story.events
+        ]
+        more = {"url": shown.url, "revision_state": shown.revision_state, "trunk": shown.trunk}
+        lists = {"timeline": timeline, "linked_prs": story.linked_pulls, "notes": shown.notes}
+        terminal.show_json(_as_json(story) | more | lists)
+    else:
+        names = [story.revision, story.pr and f"#{story.pr}"]
+        heading = "  ".join([*(str(name) for name in names if name), inert(_title(story))])
+        lines = [click.style(line, bold=True) for line in _wrap(terminal, heading, 0)]
+        facts = [_coloured(_state(story)) + f" ({inert(shown.trunk)})", shown.url]
+        facts.append(shown.revision_state and f"Phabricator: {inert(shown.revision_state)}")
+        lines += filter(None, facts)
+        lines += [""] * bool(story.events)
+        width = max((len(event.kind) for event in story.events), default=0)
+        lines += (line for event in story.events for line in _event_lines(terminal, event, width))
+        lines += [""] * bool(story.linked_pulls) + [
+            f"linked: {inert(url)}" for url in story.linked_pulls
+        ]
+        terminal.show_lines(lines)
+    for note in shown.notes:
+        terminal.note(note)
+
+
+def show_listing(terminal: Terminal, listing: "Listing", *, as_json: bool) -> None:
+    stories = listing.stories
+    if as_json:
+        more = {"trunk": listing.trunk, "notes": listing.notes}
+        terminal.show_json({"revisions": list(map(_as_json, stories)), **more})
+    else:
+        rows = [(s.revision or "-", f"#{s.pr}" if s.pr else "-", _state(s)) for s in stories]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        room = terminal.width and max(terminal.width - sum(widths) - 18, 10)
+        lines = []
+        for story, (revision, pull, state) in zip(stories, rows, strict=True):
+            title = inert(_title(story))
+            title = title[: room - 1] + "…" if room and len(title) > room else title
+            cells = [revision.ljust(widths[0]), pull.ljust(widths[1]), _coloured(state, widths[2])]
+            lines.append("  ".join([*cells, _day(story.time), title]))
+        terminal.show_lines(lines[::-1])
+    for note in listing.notes + (() if stories else ("No change matches.",)):
+        terminal.note(note)
+
+
+def _as_json(story: Story) -> dict[str, object]:
+    return {
+        "revision": story.revision,
+        "pr": story.pr,
+        "title": _title(story),
+        "commit": story.commit,
+        "state": story.state,
+        "reverts": [asdict(revert) for revert in story.reverts],
+        "author": story.author,
+    }
+
+
+def _event_lines(terminal: Terminal, event: Event, width: int) -> list[str]:
+    margin = 12 + width + 2
+    first, *rest = _wrap(terminal, inert(event.words), margin)
+    lines = [f"{click.style(_day(event.time), dim=True)}  {_coloured(event.kind, width)}  {first}"]
+    lines += [" " * margin + line for line in rest]
+    for ground in event.evidence:
+        for number, line in enumerate(_wrap(terminal, inert(ground), margin + 2)):
+            lines.append(" " * margin + click.style(f"{' ' if number else '-'} {line}", dim=True))
+    return lines
+
+
+def _title(story: Story) -> str:
+    return story.title.removesuffix(f" (#{story.pr})")
+
+
+def _state(story: Story) -> str:
+    if story.state is None:
+        return "unknown" if story.pr else "not submitted"
+    return story.state.replace("-", " ")
+
+
+def _coloured(words: str, width: int = 0) -> str:
+    return click.style(words.ljust(width), fg=_COLOURS.get(words))
+
+
+def _wrap(terminal: Terminal, text: str, margin: int) -> list[str]:
+    room = terminal.width and max(terminal.width - margin, 20)
+    return (textwrap.wrap(text, room, break_on_hyphens=False) if room else [text]) or [""]
+
+
+def _when(time: int) -> datetime:
+    return datetime.fromtimestamp(min(max(time, 0), _LATEST_TIME), UTC)
+
+
+def _day(time: int) -> str:
+    return _when(time).astimezone().date().isoformat()

@@ -1,0 +1,62 @@
+"""Finding pull requests when their numbers are not known, and reading their past."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from stacktool.github.graphql import GraphQL, literal
+from stacktool.github.pull_nodes import PULL, read_pull
+from stacktool.github.reads import PAGE_INFO
+from stacktool.model.pull import PastReview, PullRequest
+from stacktool.model.remote import RepoId
+
+# Each PR comes with its comments, and a larger page risks GitHub's time limit.
+_PAGE = 40
+_RECENT_FIRST = "orderBy: {field: UPDATED_AT, direction: DESC}"
+
+
+def list_pulls(graphql: GraphQL, repo: RepoId, *, open_ones: bool) -> Iterator[PullRequest]:
+    """The most recently updated first, a page at a time as they are asked for."""
+    states, cursor = "[OPEN]" if open_ones else "[CLOSED, MERGED]", None
+    while True:
+        arguments = f"states: {states}, first: {_PAGE}, after: {literal(cursor)}, {_RECENT_FIRST}"
+        selection = f"pullRequests({arguments}) {{ nodes {PULL} {PAGE_INFO} }}"
+        page = graphql.look_up(repo, [selection])["pullRequests"]
+        yield from (read_pull(graphql, repo, node) for node in page["nodes"] if node)
+        if not page["pageInfo"]["hasNextPage"]:
+            return
+        cursor = page["pageInfo"]["endCursor"]
+
+
+def pulls_that_may_be(graphql: GraphQL, repo: RepoId, revision: str) -> list[PullRequest]:
+    """GitHub's search trails behind edits, so the latest PRs are candidates as well."""
+    words = literal(f"repo:{repo.slug} is:pr {revision}")
+    found = f"nodes {{ ... on PullRequest {PULL} }}"
+    search = f"search(query: {words}, type: ISSUE, first: 20) {{ {found} }}"
+    recent = f"recent: pullRequests(first: 20, {_RECENT_FIRST}) {{ nodes {PULL} }}"
+    data = graphql.look_up(repo, [recent], root=search)
+    nodes = {
+        node["number"]: node for key in ("search", "recent") for node in data[key]["nodes"] if node
+    }
+    return [read_pull(graphql, repo, node) for node in nodes.values()]
+
+
+def newest_number(graphql: GraphQL, repo: RepoId) -> int:
+    order = "orderBy: {field: CREATED_AT, direction: DESC}"
+    page = graphql.look_up(repo, [f"pullRequests(first: 1, {order}) {{ nodes {{ number }} }}"])
+    return max((int(node["number"]) for node in page["pullRequests"]["nodes"] if node), default=0)
+
+
+def past_reviews(graphql: GraphQL, repo: RepoId, number: int) -> Iterator[PastReview]:
+    cursor = None
+    while True:
+        fields = f"nodes {{ state submittedAt author {{ login }} }} {PAGE_INFO}"
+        reviews = f"reviews(first: 100, after: {literal(cursor)}) {{ {fields} }}"
+        data = graphql.look_up(repo, [f"pullRequest(number: {number}) {{ {reviews} }}"])
+        page = data["pullRequest"]["reviews"]
+        for node in filter(None, page["nodes"]):
+            if node["submittedAt"]:
+                author, time = (node["author"] or {}).get("login"), node["submittedAt"]
+                yield PastReview(author, node["state"], datetime.fromisoformat(time))
+        if not page["pageInfo"]["hasNextPage"]:
+            return
+        cursor = page["pageInfo"]["endCursor"]

@@ -1,0 +1,164 @@
+"""What a commit message says about reverting or relanding an earlier change."""
+
+import re
+import zlib
+from dataclasses import dataclass
+from enum import StrEnum
+
+from stacktool.model.fields import Label
+from stacktool.model.message import Message
+from stacktool.model.revision_id import mentioned_revisions, parse_revisions
+
+_UNDO = (
+    r"revert(?:s|ed|ing)?|back(?:s|ed|ing) out|back[ -]?out|roll(?:s|ed|ing)?[ -]?back|undo(?:es)?"
+)
+_REDO = r"re-?land(?:s|ed|ing)?|re-?apply"
+_ID = r"(?:https?://[^\s)\]]{1,200}/|\[)?(?-i:D)[0-9]{1,12}\b"
+_PULL = r"(?:https?://[^/\s]{1,100}/)?(?:([\w.-]{1,100}/[\w.-]{1,100})(?:#|/pull/)|#)([0-9]{1,9})\b"
+
+_TAGS = re.compile(r"(?:\[[^\]]{0,60}\] ?){0,8}")
+_NUMBERS = re.compile(r"(?: ?\(#[0-9]{1,9}\)){1,4}\Z")
+_UNDO_TITLE = re.compile(rf"(?:partial(?:ly)? )?(?:{_UNDO})\b(?: part)?(?: of)?:? *", re.I)
+_REDO_TITLE = re.compile(rf"(?:{_REDO})\b(?: of)?:? *", re.I)
+_REDO_SUFFIX = re.compile(r" ?(?:- |\(|\[)re-?land[)\]]?\Z", re.I)
+_LEADING_IDS = re.compile(rf"{_ID}(?:(?:,? |,? and ){_ID})*", re.I)
+_PARTIAL_TITLE = re.compile(r"\bpartial(?:ly)?\b|\bpart of\b", re.I)
+_PARTIAL_PROSE = re.compile(rf"\bpartial(?:ly)? (?:{_UNDO})", re.I)
+
+_COMMIT = re.compile(r"\bThis reverts commits?\s+([0-9a-f]{7,64})\b", re.I)
+_THIS_DIFF = re.compile(
+    rf"\bThis (?:diff|change|commit|revision) (?:is )?(?:partially )?(?:{_UNDO}) ({_ID})", re.I
+)
+_REVERTED_PULL = re.compile(rf"^Revert(?:s|ed) {_PULL}", re.M)
+_UNDO_PHRASE = re.compile(rf"\b(?:{_UNDO})(?: part)?(?: of)? (?:diff )?({_ID})", re.I)
+_REDO_PHRASE = re.compile(rf"\b(?:{_REDO})(?: of)?:? (?:({_ID})|{_PULL})", re.I)
+_TELLTALE = re.compile(rf"{_UNDO}|{_REDO}|original\s+(?:commit|phabricator)")
+_HEX = re.compile(r"\b[0-9a-f]{7,64}\b")
+
+
+class Kind(StrEnum):
+    COMMIT = "commit"
+    CHANGESET = "changeset"  # the start of an fbshipit-source-id; never a git hash
+    REVISION = "revision"
+    PULL = "pull"
+    TITLE = "title"
+
+
+@dataclass(frozen=True)
+class Reference:
+    kind: Kind
+    value: str  # for a PR, `N` or `owner/name#N`
+    undoes: bool
+    # A phrase in prose or a matching title, which the diff has to bear out.
+    is_hearsay: bool = False
+
+
+@dataclass(frozen=True)
+class Relation:
+    references: tuple[Reference, ...]
+    titled_reland: bool
+    says_partial: bool
+
+
+def bare_title(title: str) -> str:
+    """Without the tags and PR numbers that exports and landing add or drop."""
+    title = title.strip()
+    if title.endswith(")"):
+        title = _NUMBERS.sub("", title)
+    if title.startswith("[") and (tags := _TAGS.match(title)):
+        title = title[tags.end() :] or title
+    return title.strip().lower()
+
+
+def title_key(title: str) -> int:
+    return zlib.crc32(bare_title(title).encode(errors="replace"))
+
+
+def may_have_relation(lower: str) -> bool:
+    """For a message in lower case. The substring tests are there because they are much faster."""
+    return (
+        "revert" in lower
+        or "back" in lower
+        or "land" in lower
+        or "apply" in lower
+        or "undo" in lower
+        or "original" in lower
+    ) and _TELLTALE.search(lower) is not None
+
+
+def read_relation(message: Message) -> Relation | None:
+    title = _NUMBERS.sub("", message.title[:1000]).strip()
+    tags = (_TAGS.match(title) or [""])[0]
+    rest, prose = title[len(tags) :], message.text.partition("\n")[2]
+    undo, redo = _UNDO_TITLE.match(rest), _REDO_TITLE.match(rest)
+    is_revert = bool(undo or re.search(rf"\[(?:partial )?(?:{_UNDO})\]", tags, re.I))
+    is_reland = not is_revert and bool(
+        redo or re.search(_REDO, tags, re.I) or _REDO_SUFFIX.search(rest)
+    )
+    verb = undo or redo
+    subject = rest[verb.end() :] if verb else _REDO_SUFFIX.sub("", rest)
+
+    references = _marks(message, prose)
+    if is_revert or is_reland:
+        references += _named_in_title(subject, undoes=is_revert)
+    if not is_reland and not references:
+        phrases = _UNDO_PHRASE.findall(message.text)
+        references += _revisions(phrases, undoes=True, is_hearsay=True)
+    elif is_revert and all(reference.is_hearsay for reference in references):
+        references += _revisions(_UNDO_PHRASE.findall(prose), undoes=True)
+    if is_reland or not references:
+        for revision, repo, number in _REDO_PHRASE.findall(message.text):
+            references += _revisions([revision], undoes=False, is_hearsay=not is_reland)
+            references += _pulls([(repo, number)], undoes=False, is_hearsay=not is_reland)
+    if not references:
+        return None
+    # In `Revert "Support partial tiles"` the word belongs to the old title.
+    own_words = tags + (verb[0] if verb else "") + _after_old_title(subject)
+    is_partial = _PARTIAL_TITLE.search(own_words) or _PARTIAL_PROSE.search(prose)
+    return Relation(tuple(dict.fromkeys(references)), is_reland, bool(is_partial))
+
+
+def _marks(message: Message, prose: str) -> list[Reference]:
+    """What git, Phabricator, GitHub and the merge bot write into a revert."""
+    changesets = _HEX.findall(" ".join(message.values(Label.ORIGINAL_CHANGESET)).lower())
+    diffs = [
+        revision
+        for value in message.values(Label.ORIGINAL_DIFF)
+        for revision in parse_revisions(value) or mentioned_revisions(value)[:1]
+    ]
+    return [
+        *(Reference(Kind.COMMIT, oid.lower(), True) for oid in _COMMIT.findall(prose)),
+        *(Reference(Kind.CHANGESET, changeset, True) for changeset in changesets),
+        *_revisions([*diffs, *_THIS_DIFF.findall(prose)], undoes=True),
+        *_pulls(_REVERTED_PULL.findall(prose), undoes=True),
+    ]
+
+
+def _named_in_title(subject: str, *, undoes: bool) -> list[Reference]:
+    """Only the outermost verb counts: `Back out "Revert D1"` is about the revert, not D1."""
+    if ids := _LEADING_IDS.match(subject):
+        return _revisions([ids[0]], undoes=undoes)
+    if pull := re.match(_PULL, subject):
+        return _pulls([(pull[1] or "", pull[2])], undoes=undoes)
+    if subject.startswith('"'):
+        subject = subject[1:].rpartition('"')[0] or subject[1:]
+    return [Reference(Kind.TITLE, subject, undoes, is_hearsay=undoes)] if subject else []
+
+
+def _after_old_title(subject: str) -> str:
+    if subject.startswith('"'):
+        return subject.rpartition('"')[2]
+    ids = _LEADING_IDS.match(subject)
+    return subject[ids.end() :].partition(":")[0] if ids else ""
+
+
+def _revisions(texts: list[str], *, undoes: bool, is_hearsay: bool = False) -> list[Reference]:
+    ids = (revision for text in texts for revision in mentioned_revisions(text))
+    return [Reference(Kind.REVISION, revision, undoes, is_hearsay) for revision in ids]
+
+
+def _pulls(
+    found: list[tuple[str, str]], *, undoes: bool, is_hearsay: bool = False
+) -> list[Reference]:
+    names = (f"{repo.lower()}#{number}" if repo else number for repo, number in found if number)
+    return [Reference(Kind.PULL, name, undoes, is_hearsay) for name in names]

@@ -1,0 +1,1 @@
+"""What became of each change, derived from the trunk's history."""

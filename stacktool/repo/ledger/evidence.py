@@ -1,0 +1,161 @@
+"""What the diffs say about a revert: how much it took back, and who removed its guards."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import astuple, dataclass
+from functools import cache
+
+from stacktool.errors import GitError
+from stacktool.git import history, hunks, objects
+from stacktool.git.clone import Clone
+from stacktool.git.runner import decode
+from stacktool.model import extent
+from stacktool.model.extent import Extent, Hunk, Patch
+from stacktool.repo.ledger.index import Entry, Index
+
+_PAIRS_PER_PROCESS = 100
+
+
+@dataclass(frozen=True)
+class Unguarding:
+    oid: str
+    is_complete: bool
+    keeps_change: bool  # or else it kept the old code
+
+
+class Evidence:
+    """Answers are None where the diffs cannot be had: in a shallow or offline partial clone."""
+
+    def __init__(self, clone: Clone, index: Index, tip: str) -> None:
+        self._clone = clone
+        self._index = index
+        self._tip = tip
+
+    def extent(self, change: Entry, revert: Entry) -> Extent | None:
+        self.prepare([(change, revert)])
+        known = self._index.recall(_key(change, revert))
+        return Extent(*known) if known else None
+
+    def prepare(self, pairs: Collection[tuple[Entry, Entry]]) -> None:
+        """Measure many (change, revert) pairs with few processes."""
+        edges = self._clone.shallow_edges
+        unknown = [p for p in pairs if p[0].oid not in edges and not self._index.recall(_key(*p))]
+        for start in range(0, len(unknown), _PAIRS_PER_PROCESS):
+            batch = unknown[start : start + _PAIRS_PER_PROCESS]
+            try:
+                patches = hunks.patches_of(self._clone, {e.oid for pair in batch for e in pair})
+                for change, revert in batch:
+                    found = self._measure(change, revert, patches[change.oid], patches[revert.oid])
+                    self._index.remember(_key(change, revert), astuple(found))
+            except GitError:
+                return
+
+    def repeats(self, change: Entry, later: Entry) -> bool:
+        """Whether the later commit makes any of the change's edits again."""
+        try:
+            patches = hunks.patches_of(self._clone, [change.oid, later.oid])
+        except GitError:
+            return False
+        first, again = (
+            [h for file in patches[e.oid].values() for h in file] for e in (change, later)
+        )
+        return bool(
+            extent.gained(first) & extent.gained(again) or extent.lost(first) & extent.lost(again)
+        )
+
+    def unguarding(self, change: Entry, revert: Entry, found: Extent) -> Unguarding | None:
+        """The commit after which the revert's guards are gone, found by bisection."""
+        key = f"unguarded {_key(change, revert)}"
+        if known := self._index.recall(key):
+            return Unguarding(*known)
+        try:
+            result = self._bisect(change, revert, found.guards)
+        except GitError:
+            return None
+        if result and result.is_complete:
+            self._index.remember(key, astuple(result))
+        return result
+
+    def _measure(self, change: Entry, revert: Entry, made: Patch, unmade: Patch) -> Extent:
+        if exact := extent.exact_inverse(made, unmade):
+            return exact
+        may_have_moved = made.keys() - unmade.keys() and unmade.keys() - made.keys()
+        moved = hunks.renames(self._clone, change.oid, f"{revert.oid}^") if may_have_moved else {}
+        now = {moved.get(path, path): made[path] for path in made}
+        names = [f"{change.oid}^:{path}" for path in made] + [
+            f"{revert.oid}:{path}" for path in now
+        ]
+        texts = [
+            None if raw is None else decode(raw) for raw in objects.read_blobs(self._clone, names)
+        ]
+        before, after = (dict(zip(now, half, strict=False)) for half in (texts, texts[len(made) :]))
+        return extent.measure(now, unmade, before, after)
+
+    def _bisect(
+        self, change: Entry, revert: Entry, guards: Sequence[tuple[str, int, str]]
+    ) -> Unguarding | None:
+        clone, paths = self._clone, {path for path, _, _ in guards}
+
+        @cache
+        def line() -> Sequence[str]:
+            return self._index.line_after(revert) or history.descendants(
+                clone, revert.oid, self._tip
+            )
+
+        @cache
+        def later_name(path: str) -> str | None:
+            """Renames are followed one at a time, since a file drifts too far for one comparison."""
+            gone = _first(line(), lambda oid: not objects.has_file(clone, oid, path))
+            return hunks.renames(clone, f"{gone}^", gone).get(path)
+
+        @cache
+        def edits(oid: str, path: str) -> list[Hunk]:
+            name, tried = path, set()
+            while name and name not in tried:
+                if (
+                    found := hunks.patch_between(clone, f"{revert.oid}:{path}", f"{oid}:{name}")
+                ) is not None:
+                    return found
+                tried.add(name)
+                name = later_name(name) or ""
+            return []
+
+        def count_gone(oid: str) -> int:
+            return sum(_takes_out(edits(oid, path), number) for path, number, _ in guards)
+
+        if (gone := count_gone(self._tip)) == 0:
+            return None
+        oid = _first(line(), lambda oid: count_gone(oid) >= gone)
+        since = [hunk for path in paths for hunk in edits(oid, path)]
+        made = [
+            h
+            for file in hunks.patches_of(self._clone, [change.oid])[change.oid].values()
+            for h in file
+        ]
+        return Unguarding(oid, gone == len(guards), _keeps_change(made, since))
+
+
+def _key(change: Entry, revert: Entry) -> str:
+    return f"{change.oid} {revert.oid}"
+
+
+def _first(line: Sequence[str], holds: Callable[[str], bool]) -> str:
+    return line[min(bisect_left(line, True, key=holds), len(line) - 1)]
+
+
+def _takes_out(edits: Sequence[Hunk], line: int) -> bool:
+    """A guard whose condition was only rewritten is still there."""
+    return any(
+        hunk.old_start <= line < hunk.old_start + len(hunk.removed)
+        and sum(map(extent.is_guard, hunk.added)) < sum(map(extent.is_guard, hunk.removed))
+        for hunk in edits
+    )
+
+
+def _keeps_change(made: Sequence[Hunk], since: Sequence[Hunk]) -> bool:
+    """A fix may rewrite the new side too, so only dropping it and keeping the old counts as no."""
+    removed = extent.lost(since)
+    drops_new, drops_old = extent.gained(made) & removed, extent.lost(made) & removed
+    if not extent.gained(made):
+        return bool(drops_old)
+    return not drops_new or bool(drops_old) or bool(extent.gained(since))

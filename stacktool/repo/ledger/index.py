@@ -1,0 +1,238 @@
+"""A disposable SQLite cache of what each trunk commit says that it is."""
+
+import json
+import os
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import astuple
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from stacktool.git import history
+from stacktool.git.clone import Clone
+from stacktool.model.identifiers import Home, read_identifiers
+from stacktool.model.relation import Kind, Reference, Relation, title_key
+
+# Raise this whenever a message would be read differently.
+INDEX_VERSION = 1
+
+_TABLES = """
+CREATE TABLE commits (place INTEGER PRIMARY KEY, oid, time, author, title, is_merge, revision,
+                      more_revisions, pull, other_pulls, shipit_id, relation, title_key);
+CREATE TABLE mentions (key, place);
+CREATE TABLE notes (key PRIMARY KEY, value);
+"""
+_INDEXES = """
+CREATE INDEX by_oid ON commits (substr(oid, 1, 7));
+CREATE INDEX by_shipit_id ON commits (substr(shipit_id, 1, 7));
+CREATE INDEX by_revision ON commits (revision);
+CREATE INDEX by_more_revisions ON commits (more_revisions) WHERE more_revisions IS NOT NULL;
+CREATE INDEX by_pull ON commits (pull);
+CREATE INDEX by_title ON commits (title_key);
+CREATE INDEX merges ON commits (place) WHERE is_merge;
+CREATE INDEX by_key ON mentions (key);
+"""
+# git lists the newest commit first, so each reading counts down from a new height.
+_READING = 1 << 32
+
+
+class Entry(NamedTuple):
+    place: int  # rises with time
+    oid: str
+    time: int
+    author: str
+    title: str
+    is_merge: int
+    revision: int | None
+    more_revisions: str | None
+    pull: int | None
+    other_pulls: str | None
+    shipit_id: str | None
+    stored_relation: str | None
+    title_key: int
+
+    @property
+    def revisions(self) -> list[str]:
+        own = [f"D{self.revision}"] if self.revision is not None else []
+        return own + (self.more_revisions or "").split()
+
+    @property
+    def relation(self) -> Relation | None:
+        if self.stored_relation is None:
+            return None
+        references, *flags = json.loads(self.stored_relation)
+        return Relation(tuple(Reference(Kind(kind), *rest) for kind, *rest in references), *flags)
+
+
+class Index:
+    def __init__(self, clone: Clone, path: Path, tip: str, home: Home) -> None:
+        self._clone = clone
+        self._path = path
+        self._home = home
+        self._is_dirty = False
+        basis = [INDEX_VERSION, sorted(home.slugs), home.name, sorted(clone.shallow_edges)]
+        if self._seal() == _read(self._seal_path):
+            self._db = _connect(path)
+            old_tip = self.recall("tip") if self.recall("basis") == basis else None
+            if old_tip == tip:
+                return
+            if old_tip and history.is_ancestor(clone, old_tip, tip):
+                self._read_commits(tip, old_tip)
+                return
+            self._db.close()
+        self._rebuild(tip, basis)
+
+    def close(self) -> None:
+        with suppress(sqlite3.Error, OSError):
+            self._db.commit()
+            if self._is_dirty:
+                self._seal_path.write_text(self._seal())
+        self._db.close()
+
+    @staticmethod
+    def discard(path: Path) -> None:
+        with suppress(OSError):
+            path.unlink()
+
+    def recall(self, key: str) -> Any:
+        row = self._db.execute("SELECT value FROM notes WHERE key = ?", [key]).fetchone()
+        return row and json.loads(row[0])
+
+    def remember(self, key: str, value: object) -> None:
+        self._is_dirty = True
+        self._db.execute("INSERT OR REPLACE INTO notes VALUES (?, ?)", [key, json.dumps(value)])
+
+    def all(self) -> Iterator[Entry]:
+        return map(Entry._make, self._db.execute("SELECT * FROM commits ORDER BY place"))
+
+    def count(self) -> int:
+        return int(self._db.execute("SELECT count(*) FROM commits").fetchone()[0])
+
+    def with_relations(self) -> list[Entry]:
+        return self._where("place IN (SELECT place FROM mentions)")
+
+    def with_oid(self, prefix: str) -> list[Entry]:
+        found = self._where("substr(oid, 1, 7) = ?", prefix[:7])
+        return [entry for entry in found if entry.oid.startswith(prefix)]
+
+    def with_shipit_id(self, prefix: str) -> list[Entry]:
+        found = self._where("substr(shipit_id, 1, 7) = ?", prefix[:7])
+        return [entry for entry in found if (entry.shipit_id or "").startswith(prefix)]
+
+    def with_revision(self, revision: str) -> list[Entry]:
+        found = self._where("revision = ?", int(revision[1:]))
+        found += self._where("place IN (SELECT place FROM commits WHERE more_revisions > '')")
+        return sorted({entry for entry in found if revision in entry.revisions})
+
+    def with_pull(self, number: int) -> list[Entry]:
+        return self._where("pull = ?", number)
+
+    def with_title(self, title: str) -> list[Entry]:
+        return self._where("title_key = ?", title_key(title))
+
+    def sharing_an_id(self) -> list[Entry]:
+        twice = "{0} IN (SELECT {0} FROM commits GROUP BY {0} HAVING count(*) > 1)"
+        return self._where(f"{twice.format('revision')} OR {twice.format('pull')}")
+
+    def mentioning(self, entry: Entry) -> list[Entry]:
+        """Later commits that may be about this one. The caller works out which really are."""
+        keys = [*entry.revisions, entry.oid[:7], (entry.shipit_id or "")[:7]]
+        keys += [f"#{entry.pull}", f"t{entry.title_key}"]
+        mentioned = f"SELECT place FROM mentions WHERE key IN ({', '.join('?' * len(keys))})"
+        return [e for e in self._where(f"place IN ({mentioned})", *keys) if e.place > entry.place]
+
+    def line_after(self, entry: Entry) -> Sequence[str] | None:
+        """The later commits, oldest first, or None if they are not a straight line."""
+        later = "FROM commits WHERE place > ?"
+        if self._db.execute(f"SELECT 1 {later} AND is_merge", [entry.place]).fetchone():
+            return None
+        return [
+            row[0] for row in self._db.execute(f"SELECT oid {later} ORDER BY place", [entry.place])
+        ]
+
+    def _where(self, condition: str, *values: object) -> list[Entry]:
+        rows = self._db.execute(f"SELECT * FROM commits WHERE {condition}", values)
+        return sorted(map(Entry._make, rows))
+
+    def _rebuild(self, tip: str, basis: object) -> None:
+        """Beside the old file, so that another reader never sees half an index."""
+        draft = self._path.with_suffix(f".{os.getpid()}.tmp")
+        try:
+            self._path.parent.mkdir(exist_ok=True)
+            draft.unlink(missing_ok=True)
+            self._fill(_connect(draft), tip, basis)
+            self._db.close()
+            draft.replace(self._path)
+            self._db = _connect(self._path)
+        except (OSError, sqlite3.OperationalError):
+            # A read-only clone or a full disk costs only time.
+            self._fill(_connect(":memory:"), tip, basis)
+            self._path = draft
+        finally:
+            self.discard(draft)
+
+    def _fill(self, db: sqlite3.Connection, tip: str, basis: object) -> None:
+        self._db = db
+        db.executescript(_TABLES)
+        self._read_commits(tip, None)
+        self.remember("basis", basis)
+        db.executescript(_INDEXES)
+
+    def _read_commits(self, tip: str, old_tip: str | None) -> None:
+        place = (self._db.execute("SELECT max(place) FROM commits").fetchone()[0] or 0) + _READING
+        mentions: list[tuple[str, int]] = []
+        for batch in history.stream_log(self._clone, tip, old_tip):
+            rows = []
+            for oid, parents, time, author, text in batch:
+                place -= 1
+                title, ids, pull, others, shipit_id, relation = read_identifiers(text, self._home)
+                if relation:
+                    mentions += [(key, place) for key in _keys(relation)]
+                rows.append(
+                    (
+                        *(place, oid, int(time or 0), author, title, " " in parents),
+                        ids[-1] if ids else None,
+                        " ".join(f"D{number}" for number in ids[:-1]) if len(ids) > 1 else None,
+                        *(pull, " ".join(others) or None, shipit_id),
+                        *(relation and json.dumps(astuple(relation)), title_key(title)),
+                    )
+                )
+            self._db.executemany("INSERT INTO commits VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?)", rows)
+        self._db.executemany("INSERT INTO mentions VALUES (?, ?)", mentions)
+        self.remember("tip", tip)
+
+    @property
+    def _seal_path(self) -> Path:
+        return self._path.with_suffix(".seal")
+
+    def _seal(self) -> str:
+        """SQLite notices damage only in the pages that it reads, and only some of it."""
+        try:
+            stat = self._path.stat()
+        except OSError:
+            return "absent"
+        return f"{stat.st_ino} {stat.st_size} {stat.st_mtime_ns}"
+
+
+def _keys(relation: Relation) -> Iterator[str]:
+    for reference in relation.references:
+        if reference.kind is Kind.TITLE:
+            yield f"t{title_key(reference.value)}"
+        elif reference.kind is Kind.PULL:
+            yield f"#{reference.value.rpartition('#')[2]}"
+        else:
+            yield reference.value if reference.kind is Kind.REVISION else reference.value[:7]
+
+
+def _connect(path: Path | str) -> sqlite3.Connection:
+    db = sqlite3.connect(path, timeout=30)
+    db.executescript("PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY;")
+    return db
+
+
+def _read(path: Path) -> str | None:
+    try:
+        return path.read_text().replace("absent", "")
+    except (OSError, ValueError):
+        return None

@@ -1,0 +1,104 @@
+"""The front door to the ledger."""
+
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from typing import TypeVar
+
+from stacktool.errors import ConfigError
+from stacktool.model.identifiers import Home
+from stacktool.model.story import State, Story
+from stacktool.model.text import digest
+from stacktool.repo.cache import known_names
+from stacktool.repo.context import Context
+from stacktool.repo.ledger.evidence import Evidence
+from stacktool.repo.ledger.index import Entry, Index
+from stacktool.repo.ledger.links import Links
+from stacktool.repo.ledger.telling import Telling
+from stacktool.repo.local_stack import Trunk
+
+Answer = TypeVar("Answer")
+
+
+class Ledger:
+    def __init__(self, context: Context, trunk: Trunk, index: Index, home: Home) -> None:
+        self._index = index
+        self._evidence = Evidence(context.clone, index, trunk.tip)
+        self._links = Links(index, self._evidence, home)
+
+    def size(self) -> int:
+        return self._index.count()
+
+    def of_revision(self, revision: str) -> Story | None:
+        found = self._index.with_revision(revision)
+        return self._first(e for e in found if revision in self._links.own_revisions(e))
+
+    def of_pull(self, number: int) -> Story | None:
+        return self._first(e for e in self._index.with_pull(number) if self._links.own_pull(e))
+
+    def of_commit(self, oid: str) -> Story | None:
+        return self._first(iter(self._index.with_oid(oid)))
+
+    def stories(self) -> Iterator[Story]:
+        """Oldest first: each change that has an id or a PR, or was ever reverted."""
+        sources = self._index.with_relations()
+        links = [link for source in sources for link in self._links.of(source)]
+        self._evidence.prepare([(link.target, link.source) for link in links if link.undoes])
+        eventful = {e.place for e in (*sources, *self._index.sharing_an_id())}
+        eventful |= {link.target.place for link in links}
+        for entry in self._index.all():
+            if entry.place in eventful:
+                landings = self._landings(entry)
+                story = self._tell(landings) if landings[0] == entry else None
+                if story and (story.revisions or story.pr or story.reverts):
+                    yield story
+            elif entry.revision is not None or entry.pull:
+                ids = tuple(entry.revisions)
+                yield Story(
+                    ids, entry.pull, entry.title, entry.oid, State.LANDED, entry.author, entry.time
+                )
+
+    def _first(self, entries: Iterator[Entry]) -> Story | None:
+        entry = next(entries, None)
+        return self._tell(self._landings(entry)) if entry else None
+
+    def _landings(self, entry: Entry) -> list[Entry]:
+        """A reland may reuse the revision, or the PR if it has no revision of its own."""
+        own, pull = self._links.own_revisions, self._links.own_pull(entry)
+        ids = own(entry)[:1]
+        same = {
+            e for revision in ids for e in self._index.with_revision(revision) if own(e)[:1] == ids
+        }
+        for other in self._index.with_pull(pull) if pull else ():
+            if self._links.own_pull(other) and not (ids and own(other)):
+                same.add(other)
+        return sorted(same | {entry})
+
+    def _tell(self, landings: list[Entry]) -> Story:
+        return Telling(self._index, self._links, self._evidence, landings).story()
+
+
+def consult(context: Context, trunk: Trunk, question: Callable[[Ledger], Answer]) -> Answer:
+    """Bring the index up to date and ask. If it turns out to be damaged, rebuild and ask again."""
+    path, home = context.state_dir / f"ledger-{digest(trunk.name)}.sqlite3", _home(context)
+
+    def ask() -> Answer:
+        context.progress.working(f"Reading the history of {trunk.name}")
+        with closing(Index(context.clone, path, trunk.tip, home)) as index:
+            return question(Ledger(context, trunk, index, home))
+
+    try:
+        return ask()
+    except sqlite3.Error:
+        Index.discard(path)
+        return ask()
+
+
+def _home(context: Context) -> Home:
+    try:
+        keys = known_names(context)
+        return Home(frozenset(key.partition("/")[2] for key in keys), "")
+    except ConfigError:
+        clone = context.clone
+        place = clone.settings.get("remote.origin.url") or str(clone.worktree or clone.git_dir)
+        return Home(frozenset(), place.rstrip("/").removesuffix(".git").rpartition("/")[2].lower())

@@ -1,0 +1,124 @@
+"""From what a message says to the earlier commits that it really reverts or relands."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+
+from stacktool.model.identifiers import Home
+from stacktool.model.relation import Kind, Reference, bare_title
+from stacktool.repo.ledger.evidence import Evidence
+from stacktool.repo.ledger.index import Entry, Index
+
+
+@dataclass(frozen=True)
+class Link:
+    source: Entry
+    target: Entry
+    undoes: bool
+    reference: Reference
+
+    @property
+    def how(self) -> str:
+        kind, value = self.reference.kind, self.reference.value
+        return {
+            Kind.COMMIT: f"names commit {value[:10]}",
+            Kind.CHANGESET: f"names changeset {value[:12]}, which starts its fbshipit-source-id",
+            Kind.REVISION: f"names {value}",
+            Kind.PULL: f"names #{value.rpartition('#')[2]}",
+            Kind.TITLE: "repeats its title",
+        }[kind]
+
+
+class Links:
+    def __init__(self, index: Index, evidence: Evidence, home: Home) -> None:
+        self._index = index
+        self._evidence = evidence
+        self._home = home
+        self.of = cache(self._resolve)
+
+    def to(self, target: Entry) -> list[Link]:
+        sources = self._index.mentioning(target)
+        return [link for source in sources for link in self.of(source) if link.target == target]
+
+    def own_revisions(self, entry: Entry) -> list[str]:
+        """A revert often quotes the fields of what it reverts, which does not make them its own."""
+        quoted = {revision for target in self._undone_by(entry) for revision in target.revisions}
+        return [revision for revision in entry.revisions if revision not in quoted]
+
+    def own_pull(self, entry: Entry) -> int | None:
+        is_quoted = any(target.pull == entry.pull for target in self._undone_by(entry))
+        return None if is_quoted else entry.pull
+
+    def _undone_by(self, entry: Entry) -> list[Entry]:
+        links = self.of(entry) if entry.stored_relation else ()
+        # Reverting a revert brings the change back, with the ids that it had.
+        return [link.target for link in links if link.undoes and not self._is_revert(link.target)]
+
+    def _is_revert(self, entry: Entry) -> bool:
+        return entry.stored_relation is not None and any(link.undoes for link in self.of(entry))
+
+    def _resolve(self, source: Entry) -> list[Link]:
+        relation = source.relation
+        links: dict[Entry, Link] = {}
+        # A title is the last resort, for when the hash was rebased away or never landed.
+        for by_title in (False, True):
+            for reference in relation.references if relation and not links else ():
+                if (reference.kind is Kind.TITLE) != by_title:
+                    continue
+                if target := self._find(source, reference):
+                    # A reland that copies a revert's marks still puts its target back.
+                    is_redo = relation and relation.titled_reland and not self._is_revert(target)
+                    link = Link(source, target, reference.undoes and not is_redo, reference)
+                    if target not in links and self._is_borne_out(link):
+                        links[target] = link
+        # The revert of a revert may quote the inner message, whose target it restores.
+        inner = {
+            below.target
+            for link in links.values()
+            if link.undoes
+            for below in self.of(link.target)
+            if below.undoes
+        }
+        return [link for link in links.values() if link.target not in inner]
+
+    def _find(self, source: Entry, reference: Reference) -> Entry | None:
+        """The newest earlier commit that fits, since one id can land more than once."""
+        earlier = [entry for entry in self._candidates(reference) if entry.place < source.place]
+        if reference.kind is Kind.TITLE:
+            exact = [entry for entry in earlier if entry.title == reference.value]
+            earlier = exact or earlier
+        fitting = (entry for entry in reversed(earlier) if self._owns(entry, reference))
+        return next(fitting, None)
+
+    def _candidates(self, reference: Reference) -> Iterator[Entry]:
+        index, value = self._index, reference.value
+        match reference.kind:
+            case Kind.COMMIT:
+                yield from index.with_oid(value)
+            case Kind.CHANGESET:
+                yield from index.with_shipit_id(value)
+            case Kind.REVISION:
+                yield from index.with_revision(value)
+            case Kind.PULL:
+                slug, _, number = value.rpartition("#")
+                yield from (
+                    index.with_pull(int(number)) if not slug or self._home.is_ours(slug) else ()
+                )
+            case Kind.TITLE:
+                yield from (
+                    e for e in index.with_title(value) if bare_title(e.title) == bare_title(value)
+                )
+
+    def _owns(self, entry: Entry, reference: Reference) -> bool:
+        if reference.kind is Kind.REVISION:
+            return reference.value in self.own_revisions(entry)
+        return reference.kind is not Kind.PULL or self.own_pull(entry) is not None
+
+    def _is_borne_out(self, link: Link) -> bool:
+        if not link.reference.is_hearsay:
+            return True
+        if not link.undoes:
+            return self._evidence.repeats(link.target, link.source)
+        extent = self._evidence.extent(link.target, link.source)
+        # With no diff to look at, a revert's title is believed and a passing phrase is not.
+        return extent.is_related if extent else link.reference.kind is Kind.TITLE

@@ -1,0 +1,180 @@
+"""Following one change from its first landing through every revert and reland."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from stacktool.model.extent import Extent
+from stacktool.model.story import Event, Revert, State, Story
+from stacktool.model.words import counted, listed
+from stacktool.repo.ledger.evidence import Evidence
+from stacktool.repo.ledger.index import Entry, Index
+from stacktool.repo.ledger.links import Link, Links
+
+
+@dataclass(frozen=True)
+class _Move:
+    """A commit that puts the change in or takes it out."""
+
+    entry: Entry
+    restores: bool
+    link: Link | None = None  # None where it merely carries the same id
+
+
+@dataclass
+class Telling:
+    index: Index
+    links: Links
+    evidence: Evidence
+    landings: list[Entry]  # the commits that carry the change's id, oldest first
+    _events: list[tuple[int, Event]] = field(default_factory=list)
+    _reverts: list[Revert] = field(default_factory=list)
+    # The reverts now in force, and whether each leaves some of the change standing.
+    _in_force: dict[Entry, bool] = field(default_factory=dict)
+    _was_relanded: bool = False
+
+    def story(self) -> Story:
+        first = self.landings[0]
+        self._add(first, "landed", f"as {first.oid[:10]} by {first.author.partition(' <')[0]}")
+        for link in self.links.of(first):
+            self._add(first, "reverts" if link.undoes else "relands", self._name(link.target))
+        moves = self._moves()
+        unguardings = {}
+        for move in moves:
+            if not move.restores and move.link and (found := self._unguarding(move.link)):
+                unguardings[move.entry] = found
+        steps = [(move.entry.place, 0, move) for move in moves]
+        steps += [(found[0].place, 1, _Move(revert, True)) for revert, found in unguardings.items()]
+        for _, is_unguarding, move in sorted(steps, key=lambda step: step[:2]):
+            if is_unguarding:
+                self._unguard(move.entry, *unguardings[move.entry])
+            else:
+                (self._restore if move.restores else self._remove)(move)
+        events = tuple(event for _, event in sorted(self._events, key=lambda pair: pair[0]))
+        revisions = (self.links.own_revisions(entry) for entry in self.landings)
+        pulls = (self.links.own_pull(entry) for entry in self.landings)
+        others = (url for entry in self.landings for url in (entry.other_pulls or "").split())
+        return Story(
+            revisions=tuple(next(filter(None, revisions), ())),
+            pr=next(filter(None, pulls), None),
+            title=first.title,
+            commit=first.oid,
+            state=self._state(),
+            author=first.author,
+            time=max(event.time for event in events),
+            reverts=tuple(self._reverts),
+            events=events,
+            linked_pulls=tuple(dict.fromkeys(others)),
+        )
+
+    def _moves(self) -> list[_Move]:
+        moves = {entry: _Move(entry, restores=True) for entry in self.landings}
+        pending = list(moves.values())
+        while pending:
+            move = pending.pop(0)
+            for link in self.links.to(move.entry):
+                if link.source not in moves:
+                    moves[link.source] = _Move(link.source, move.restores != link.undoes, link)
+                    pending.append(moves[link.source])
+        del moves[self.landings[0]]
+        return list(moves.values())
+
+    def _state(self) -> State:
+        if self._in_force:
+            return State.PARTLY_REVERTED if all(self._in_force.values()) else State.REVERTED
+        return State.RELANDED if self._was_relanded else State.LANDED
+
+    def _remove(self, move: _Move) -> None:
+        assert move.link is not None
+        link, entry = move.link, move.entry
+        extent, says_partial = self._extent(link), _says_partial(entry)
+        leaves_some = extent.standing > 0 if extent else says_partial
+        # The second of two partial reverts finishes the job, and is partial itself.
+        finishes = extent and self._in_force and extent.undone < extent.hunks
+        is_partial = leaves_some or bool(finishes)
+        self._in_force[entry] = leaves_some
+        self._reverts.append(Revert(entry.oid, self._revision(entry), is_partial))
+        evidence = (f"its message {link.how}", *_grounds(extent, says_partial, is_partial))
+        kind = "partly reverted" if is_partial else "reverted"
+        self._add(entry, kind, f"by {self._name(entry)}", evidence)
+
+    def _restore(self, move: _Move) -> None:
+        link, entry = move.link, move.entry
+        if link is None:
+            kind, evidence = "relanded" if self._in_force else "landed again", "it has the same id"
+            self._was_relanded |= bool(self._in_force)
+            self._in_force.clear()
+        elif link.undoes:
+            extent = self._extent(link)
+            is_partial = extent.standing > 0 if extent else _says_partial(entry)
+            kind = "partly relanded" if is_partial else "relanded"
+            evidence = f"it reverts the revert {link.target.oid[:10]}"
+            self._was_relanded = True
+            self._in_force.pop(link.target, None)
+            self._in_force |= {link.target: True} if is_partial else {}
+        else:
+            kind, evidence, self._was_relanded = "relanded", f"its message {link.how}", True
+            self._in_force.clear()
+        self._add(entry, kind, f"by {self._name(entry)}", (evidence,))
+
+    def _unguarding(self, link: Link) -> tuple[Entry, Extent, bool, bool] | None:
+        extent = self._extent(link)
+        if not (extent and extent.guards):
+            return None
+        found = self.evidence.unguarding(link.target, link.source, extent)
+        if found is None:
+            return None
+        return self.index.with_oid(found.oid)[0], extent, found.is_complete, found.keeps_change
+
+    def _unguard(
+        self, revert: Entry, entry: Entry, extent: Extent, is_complete: bool, keeps_change: bool
+    ) -> None:
+        kept = "the change" if keeps_change else "the old code"
+        which = "the guards" if is_complete else "some of the guards"
+        evidence = f"its diff takes out {which} of {revert.oid[:10]} and keeps {kept}"
+        self._add(entry, "guards removed", f"by {self._name(entry)}", (evidence,))
+        if not is_complete or revert not in self._in_force:
+            return
+        if not keeps_change:
+            self._in_force[revert] = extent.standing > extent.guarded
+        elif extent.undone == 0:
+            del self._in_force[revert]
+            self._was_relanded = True
+
+    def _extent(self, link: Link) -> Extent | None:
+        """None where the diffs have nothing to say."""
+        extent = self.evidence.extent(link.target, link.source) if link.undoes else None
+        return extent if extent and extent.is_related else None
+
+    def _revision(self, entry: Entry) -> str | None:
+        return next(iter(self.links.own_revisions(entry)), None)
+
+    def _name(self, entry: Entry) -> str:
+        pull = self.links.own_pull(entry)
+        name = self._revision(entry) or (pull and f"#{pull}")
+        return f"{f'{name} in ' if name else ''}{entry.oid[:10]}: {entry.title}"
+
+    def _add(self, entry: Entry, kind: str, words: str, evidence: tuple[str, ...] = ()) -> None:
+        event = Event(entry.time, kind, words, entry.oid, self._revision(entry), evidence)
+        self._events.append((entry.place, event))
+
+
+def _says_partial(entry: Entry) -> bool:
+    return entry.relation is not None and entry.relation.says_partial
+
+
+def _grounds(extent: Extent | None, says_partial: bool, is_partial: bool) -> Iterator[str]:
+    if says_partial:
+        yield "its message says partial" + ("" if is_partial else ", but its diff says otherwise")
+    if extent is None:
+        yield "its diff could not be compared with the change, so the message decides"
+        return
+    of_all = f"of {counted(extent.hunks, 'hunk')}"
+    if extent.undone or not extent.guarded:
+        yield f"its diff undoes {extent.undone} {of_all}, in {listed(extent.reverted_paths)}"
+    if extent.guarded:
+        paths = listed(dict.fromkeys(path for path, _, _ in extent.guards))
+        yield f"its diff guards {extent.guarded} {of_all} with `{extent.guards[0][2]}`, in {paths}"
+    if extent.standing_paths:
+        yield f"the change still stands in {listed(extent.standing_paths)}"
+    elif not extent.standing and extent.undone < extent.hunks:
+        yield "earlier commits had replaced the rest"

@@ -1,0 +1,1 @@
+"""Following revisions through their life: show, revisions and link."""

@@ -1,0 +1,126 @@
+"""`show`: what happened to one change."""
+
+from dataclasses import dataclass, replace
+
+from stacktool.errors import UsageError
+from stacktool.model.story import Story
+from stacktool.model.words import counted, listed
+from stacktool.repo.context import Context
+from stacktool.repo.ledger.ledger import Ledger, consult
+from stacktool.repo.targets import Target, is_known_name, parse_target
+from stacktool.stack.revisions.review_states import states_or_note
+from stacktool.stack.revisions.sources import Sources
+
+
+@dataclass(frozen=True)
+class Shown:
+    story: Story
+    trunk: str
+    url: str | None
+    revision_state: str | None  # in Phabricator
+    notes: tuple[str, ...]
+
+
+def show(context: Context, words: str, base: str | None, *, local: bool) -> Shown:
+    target = parse_target(context, words)
+    sources = Sources(context, base, local=local)
+    if target.repo:
+        repository = sources.repository
+        target.check_repository(
+            context,
+            lambda repo: (
+                is_known_name(context, repo) or bool(repository and repository.id.key == repo.key)
+            ),
+        )
+    story, meant_for = consult(
+        context, sources.trunk, lambda ledger: _find(sources, ledger, target)
+    )
+    if base is None and story.commit is None and meant_for not in (None, sources.trunk.name):
+        return show(context, words, meant_for, local=local)
+    if len(story.revisions) > 1:
+        both = f"one change has more than one revision: {listed(story.revisions)}."
+        if target.revision is None:
+            raise UsageError(
+                f"{words} is ambiguous: {both}", f"Ask for one: `stacktool show {story.revision}`"
+            )
+        sources.notes.append(f"This is a mistake in the message, since {both}")
+        story = replace(story, revisions=(target.revision,))
+    if sources.config.numbers_revisions and story.pr and not story.revisions:
+        story = replace(story, revisions=(f"D{story.pr}",))
+    url = sources.repository.id.pull_url(story.pr) if sources.repository and story.pr else None
+    states, notes = (
+        ({}, ())
+        if local
+        else states_or_note(context, sources.trunk, sources.config, story.revisions)
+    )
+    return Shown(
+        story, sources.trunk.name, url, states.get(story.revision or ""), (*sources.notes, *notes)
+    )
+
+
+def _find(sources: Sources, ledger: Ledger, target: Target) -> tuple[Story, str | None]:
+    """The story, and the branch that its PR is meant for."""
+    known = _on_trunk(sources, ledger, target)
+    if known is None:
+        from stacktool.stack.revisions.unlanded import find_unlanded
+
+        if known := find_unlanded(sources, target):
+            # A local copy of a change that has landed since.
+            landed = _on_trunk(
+                sources, ledger, Target("", number=known.pr, revision=known.revision)
+            )
+            known = landed or known
+    found = sources.from_github(lambda: _with_pull(sources, ledger, target, known))
+    if found:
+        return found
+    if known:
+        return known, None
+    places = [
+        f"the {counted(ledger.size(), 'commit')} of {sources.trunk.name}",
+        "the current stack",
+    ]
+    if sources.is_online:
+        places.append(f"the pull requests of {sources.context.remote.repo.slug}")
+    raise UsageError(
+        " ".join([f"{target.words} is unknown. Looked in {listed(places)}.", *sources.notes]),
+        "If it is newer, run `git fetch`. If it is for another branch, add --base BRANCH.",
+    )
+
+
+def _on_trunk(sources: Sources, ledger: Ledger, target: Target) -> Story | None:
+    if target.commit:
+        return ledger.of_commit(target.commit)
+    if target.revision and (story := ledger.of_revision(target.revision)):
+        return story
+    if target.number:
+        return ledger.of_pull(target.number)
+    if target.revision and sources.config.numbers_revisions:
+        story = ledger.of_pull(int(target.revision[1:]))
+        return story if story and not story.revisions else None
+    return None
+
+
+def _with_pull(
+    sources: Sources, ledger: Ledger, target: Target, known: Story | None
+) -> tuple[Story, str | None] | None:
+    from stacktool.repo.revision_pulls import pulls_of
+    from stacktool.stack.revisions import joining
+
+    assert sources.repository is not None
+    context, repo = sources.context, sources.repository.id
+    number = known.pr if known else target.number
+    revision = target.revision or (known.revision if known else None)
+    pulls = context.github.pulls(repo, [number]) if number else []
+    pulls += pulls_of(context, repo, revision, sources.config) if revision else []
+    if not pulls:
+        return None
+    pull = pulls[0]
+    landed = known if known and known.commit else joining.landing_of(sources, ledger, pull)
+    story = joining.joined(sources, landed, pull, context.github.past_reviews(repo, pull.number))
+    others = dict.fromkeys(other.url for other in pulls if other.number != pull.number)
+    story = replace(
+        story,
+        revisions=story.revisions or (known.revisions if known else ()),
+        linked_pulls=(*story.linked_pulls, *others),
+    )
+    return story, joining.trunk_of(sources, pull)

@@ -1,0 +1,55 @@
+"""What git alone knows about changes that are not on the trunk."""
+
+from collections.abc import Iterator
+
+from stacktool.errors import ConfigError, UsageError
+from stacktool.git import history, objects
+from stacktool.model import limits
+from stacktool.model.commit import Commit
+from stacktool.model.story import State, Story
+from stacktool.repo.targets import Target
+from stacktool.stack.revisions.sources import Sources
+
+
+def find_unlanded(sources: Sources, target: Target) -> Story | None:
+    """A named commit, or one of the current stack or of a fetched `orig` branch."""
+    clone = sources.context.clone
+    oids = [target.commit] if target.commit else list(_candidates(sources, target))
+    stories = (_story(sources, commit) for commit in objects.read_commits(clone, oids).values())
+    return next(
+        (
+            story
+            for story in stories
+            if target.commit
+            or target.revision in story.revisions
+            or (story.pr or 0) == target.number
+        ),
+        None,
+    )
+
+
+def _candidates(sources: Sources, target: Target) -> Iterator[str]:
+    context = sources.context
+    try:
+        head = context.clone.head().oid
+        yield from history.walk(
+            context.clone, [head], [sources.trunk.tip], limits.STACK_COMMITS
+        ).parents
+        phrase = target.revision or f"/pull/{target.number}"
+        yield from history.tips_mentioning(
+            context.clone, context.tracking_ref("gh/*/*/orig"), phrase
+        )
+    except UsageError:  # No commit yet, or no remote.
+        return
+
+
+def _story(sources: Sources, commit: Commit) -> Story:
+    try:
+        home = sources.context.remote.repo.slug.lower()
+    except ConfigError:
+        home = None
+    links = [claim.link for claim in commit.message.claims if claim.is_full and claim.link]
+    number = next((k.number for k in reversed(links) if home in (None, k.repo.slug.lower())), None)
+    ids = tuple(dict.fromkeys(field.id for field in commit.message.revisions))
+    state = State.IN_REVIEW if number else None
+    return Story(ids, number, commit.message.title, None, state, commit.author_name, 0)

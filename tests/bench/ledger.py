@@ -1,0 +1,68 @@
+"""How fast `show` and `revisions` are on a long history. Run by `make bench`."""
+
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from tests.bench.history import FIRST_REVISION, generate
+
+COMMITS = 100_000
+STACKTOOL = str(Path(sys.executable).with_name("stacktool"))
+
+
+def measure(directory, command, runs, before=lambda: None):
+    """The median time in seconds, and the most memory that any one process held, in MB."""
+    env = {"PATH": os.environ["PATH"], "HOME": str(directory), "GIT_CONFIG_NOSYSTEM": "1"}
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    seconds, peak = [], 0
+    for _ in range(runs):
+        before()
+        start = time.perf_counter()
+        with subprocess.Popen(command, cwd=directory, env=env, **quiet) as process:
+            _, status, usage = os.wait4(process.pid, 0)
+        seconds.append(time.perf_counter() - start)
+        assert status == 0, command
+        peak = max(peak, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
+    return statistics.median(seconds), peak
+
+
+def main():
+    with tempfile.TemporaryDirectory(prefix="stacktool-bench-") as name:
+        directory = Path(name, "kernels")
+        print(f"Generating {COMMITS:,} commits", file=sys.stderr)
+        history = generate(directory, COMMITS)
+        # A remote, so that the search for a token is timed too. None is found, so nothing is sent.
+        remote = ["remote", "add", "origin", "https://github.invalid/acme/kernels.git"]
+        subprocess.run(["git", "-C", directory, *remote], check=True)
+
+        def forget():
+            shutil.rmtree(directory / ".git/stacktool", ignore_errors=True)
+
+        plain = [STACKTOOL, "show", f"D{FIRST_REVISION + 500}"]
+        guarded = [STACKTOOL, "show", history.guarded[0]]
+        listing = [STACKTOOL, "revisions", "--state", "partly-reverted"]
+        cases = {
+            "git log --format=%B": (["git", "log", "--format=%B"], 5),
+            "show, first": (plain, 5, forget),
+            "show of a guarded revert, first": (guarded, 5, forget),
+            "show, later": (plain, 15),
+            "show of a guarded revert, later": (guarded, 15),
+            "show, after 20 new commits": (plain, 9, lambda: history.extend(directory, 20)),
+            "revisions --state, first": (listing, 1),
+            "revisions --state, later": (listing, 3),
+            "revisions --json, later": ([STACKTOOL, "revisions", "--json"], 3),
+        }
+        floor = None
+        for label, case in cases.items():
+            seconds, peak = measure(directory, *case)
+            floor = floor or seconds
+            print(f"{label:34}{seconds:6.2f} s {seconds / floor:6.2f} x git log {peak:5.0f} MB")
+
+
+if __name__ == "__main__":
+    main()
