@@ -17,7 +17,8 @@ lint: .venv/installed-lint
 	$(BIN)/lint-imports
 
 sweep: .venv/installed-test
-	$(PYTEST) tests/scenarios/test_state_machine.py tests/scenarios/test_*_sweep.py --every-fault
+	$(PYTEST) --every-fault tests/scenarios/test_state_machine.py tests/scenarios/test_*_sweep.py \
+		tests/scenarios/test_phab_import.py
 
 conformance: .venv/installed-test .venv/installed-conformance
 	PYTHON=$(PYTHON) tests/conformance/install-tools

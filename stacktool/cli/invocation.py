@@ -2,8 +2,10 @@
 
 import os
 import sys
+from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
+from threading import Thread
 from typing import TYPE_CHECKING
 
 from stacktool.cli.terminal import Terminal
@@ -13,7 +15,7 @@ from stacktool.model.runtime import Clock
 if TYPE_CHECKING:
     from stacktool.git.clone import Clone
     from stacktool.github.client import GitHub
-    from stacktool.github.tokens import GhstackSettings
+    from stacktool.github.tokens import GhstackSettings, Token
     from stacktool.phabricator.connect import Phabricator
     from stacktool.repo.context import Context
 
@@ -23,6 +25,8 @@ class Invocation:
         self.clock = clock or Clock()
         self.env = dict(os.environ)
         self.terminal = Terminal(self.env)
+        self._tokens: dict[str, Token | Exception] = {}
+        self._token_search: Thread | None = None
         self._clients: list[GitHub | Phabricator] = []
 
     @cached_property
@@ -63,15 +67,37 @@ class Invocation:
             progress=self.terminal,
         )
 
-    def connect(self, host: str, clone: "Clone | None") -> "GitHub":
+    def start_finding_token(self) -> None:
+        """Asking `gh` and git takes a while, which a command can spend loading its code."""
+        with suppress(UsageError):
+            host, clone = self.context.remote.repo.host, self.clone
+            self._token_search = Thread(
+                target=self._token_or_error, args=(host, clone), daemon=True
+            )
+            self._token_search.start()
+
+    def _token_or_error(self, host: str, clone: "Clone | None") -> "Token | Exception":
         from stacktool.github.tokens import find_token
 
         def is_users_choice() -> bool:
             """A submodule's remote comes from `.gitmodules`, a file in the repository."""
             return clone is None or "modules" not in clone.git_dir.parts or not clone.is_submodule()
 
-        ghstack = self._ghstack_settings(clone)
-        token = find_token(host, self.directory, self.env, ghstack, is_users_choice)
+        if host not in self._tokens:
+            try:
+                ghstack = self._ghstack_settings(clone)
+                self._tokens[host] = find_token(
+                    host, self.directory, self.env, ghstack, is_users_choice
+                )
+            except Exception as error:
+                self._tokens[host] = error
+        return self._tokens[host]
+
+    def connect(self, host: str, clone: "Clone | None") -> "GitHub":
+        if self._token_search:
+            self._token_search.join()
+        if isinstance(token := self._token_or_error(host, clone), Exception):
+            raise token
         # Only now, so that a command that can do without a token never loads an HTTP library.
         from stacktool.github.client import GitHub
         from stacktool.github.connection import Connection

@@ -2,7 +2,6 @@
 
 import os
 import sys
-import traceback
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
@@ -59,7 +58,7 @@ class _Stacktool(click.Group):
         except Exception as caught:
             invocation.terminal.stop()
             if "--debug" in flags:
-                traceback.print_exc()
+                sys.excepthook(type(caught), caught, caught.__traceback__)
             code = _report(invocation, _explain(caught), "--json" in flags)
         finally:
             invocation.close()

@@ -13,7 +13,7 @@ def give_tour(stage: Stage) -> None:
     say("You are alice, in a clone from a local stand-in for GitHub. You made three commits.")
     stage.run("git log --oneline origin/main..")
 
-    say("Each commit becomes a pull request that shows only its own diff.")
+    say("Each commit becomes a pull request that shows only its own diff, and gets a revision id.")
     stage.run("stacktool submit --reviewer bob")
 
     say("bob asks for a change in the first, approves the second and retitles the third.")
@@ -45,6 +45,18 @@ def give_tour(stage: Stage) -> None:
     stage.run("git reset --quiet --hard HEAD~")
     stage.run("stacktool submit")
     stage.run("stacktool close 3")
+
+    say(
+        "A maintainer puts both changes on main, and later takes the second back on NVIDIA, by hand."
+    )
+    stage.run("git push --quiet origin HEAD:main")
+    stage.stage_files({kernels.SOFTMAX: kernels.GUARDED_SOFTMAX})
+    stage.run("git commit --quiet -m 'Revert D2'")
+    stage.run("git push --quiet origin HEAD:main")
+
+    say("Its title does not say that the revert was partial. Its diff does.")
+    stage.run("stacktool show D2")
+    stage.run("stacktool revisions")
 
     say("That is the tour. To try things yourself: stacktool demo --shell")
 
@@ -82,7 +94,7 @@ def _make_stack(stage: Stage) -> None:
             kernels.SOFTMAX,
             kernels.STABLE_SOFTMAX,
             "Subtract the row maximum in softmax",
-            "Large logits overflowed.\n\nDifferential Revision: D4217",
+            "Large logits overflowed.",
         ),
         (
             kernels.SOFTMAX_TEST,

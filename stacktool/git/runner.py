@@ -1,5 +1,6 @@
 """Running git, in a way that the user's settings cannot bend."""
 
+import os
 import re
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,6 +11,8 @@ from typing import Any
 from stacktool.errors import GitError
 
 _NEUTRAL_ENV = {
+    "LANGUAGE": "C",
+    "LC_ALL": "C",
     "GIT_NO_REPLACE_OBJECTS": "1",
     "GIT_OPTIONAL_LOCKS": "0",
     "GIT_LITERAL_PATHSPECS": "1",
@@ -49,39 +52,45 @@ class Finished:
 
 class Runner:
     def __init__(self, directory: Path, env: Mapping[str, str]) -> None:
-        try:
-            from git.cmd import Git
-        except ImportError as error:
-            raise GitError("git was not found on PATH.", "Install git 2.34 or newer.") from error
         self.directory = directory
         self.env = env
-        self._git: Any = Git(directory)
 
-    def _start(self, args: Sequence[str], env: Mapping[str, str] | None) -> Any:
-        return self._git.execute(
-            ["git", *args],
-            istream=subprocess.PIPE,
-            as_process=True,
-            env={**self.env, **_NEUTRAL_ENV, **(env or {})},
-        )
+    def _start(self, args: Sequence[str], env: Mapping[str, str]) -> subprocess.Popen[bytes]:
+        pipe, env = subprocess.PIPE, {**self.env, **_NEUTRAL_ENV, **env}
+        try:
+            return subprocess.Popen(
+                ["git", *args], cwd=self.directory, env=env, stdin=pipe, stdout=pipe, stderr=pipe
+            )
+        except FileNotFoundError as error:
+            raise GitError("git was not found on PATH.", "Install git 2.34 or newer.") from error
 
     def stream(self, *args: str) -> Iterator[bytes]:
         """The output as it comes, so that we work while git does."""
-        running = self._start(args, {"GIT_FLUSH": "0"})
-        while chunk := running.proc.stdout.read1(1 << 16):
-            yield chunk
-        _, stderr = running.proc.communicate()
-        if running.proc.returncode:
-            raise GitError(f"git {args[0]} failed:\n{decode(stderr).strip()}")
+        with self._start(args, {"GIT_FLUSH": "0"}) as process:
+            assert process.stdout is not None
+            while chunk := os.read(process.stdout.fileno(), 1 << 16):
+                yield chunk
+            finished = _finish(process, b"")
+        if not finished.ok:
+            raise GitError(f"git {args[0]} failed:\n{finished.stderr}")
 
     def attempt(
         self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None
     ) -> Finished:
-        running = self._start(args, env)
-        stdout, stderr = running.proc.communicate(stdin)
-        return Finished(
-            running.proc.returncode, stdout, without_credentials(decode(stderr)).strip()
-        )
+        with self._start(args, env or {}) as process:
+            return _finish(process, stdin)
+
+    def attempt_remotely(self, *args: str, stdin: bytes = b"") -> Finished:
+        """Through GitPython, which ends a fetch or push if we are interrupted.
+
+        It takes longer to load than a local query takes to answer, so those do without it.
+        """
+        from git.cmd import Git
+
+        git: Any = Git(self.directory)
+        env = {**self.env, **_NEUTRAL_ENV}
+        running = git.execute(["git", *args], istream=subprocess.PIPE, as_process=True, env=env)
+        return _finish(running.proc, stdin)
 
     def run(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> Finished:
         finished = self.attempt(*args, stdin=stdin, env=env)
@@ -89,3 +98,8 @@ class Runner:
             name = next(arg for arg in args if not arg.startswith("-") and "=" not in arg)
             raise GitError(f"git {name} failed:\n{finished.stderr}")
         return finished
+
+
+def _finish(process: subprocess.Popen[bytes], stdin: bytes) -> Finished:
+    stdout, stderr = process.communicate(stdin or None)
+    return Finished(process.returncode, stdout, without_credentials(decode(stderr)).strip())

@@ -73,7 +73,7 @@ class Transport:
             # Without these, git waits for ever on a connection that has gone silent.
             settings |= {"http.lowSpeedLimit": "1", "http.lowSpeedTime": "120"}
         options = [word for item in settings.items() for word in ("-c", "=".join(item))]
-        return self._clone.runner.attempt(*options, *args, stdin=stdin)
+        return self._clone.runner.attempt_remotely(*options, *args, stdin=stdin)
 
     def _failure(self, verb: str, failed: Finished) -> StacktoolError:
         rejected = [line.split("\t") for line in failed.text.split("\n") if line.startswith("!")]

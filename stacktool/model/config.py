@@ -1,9 +1,7 @@
 """`.stacktool.toml`, the team's settings."""
 
-import tomllib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from difflib import get_close_matches
 from typing import Any
 
 from stacktool.errors import ConfigError
@@ -103,6 +101,8 @@ class _InvalidError(Exception):
 
 def parse_config(raw: bytes, origin: str) -> Config:
     """`origin` says in errors which copy of the file this is."""
+    import tomllib
+
     hint = f"Correct {CONFIG_FILE}; docs/configuration.md lists its settings."
     if len(raw) > limits.CONFIG_BYTES:
         raise ConfigError(f"{origin} is larger than the limit of 1 MiB.", hint)
@@ -148,6 +148,8 @@ def _check(value: object, shape: _Shape, path: str) -> None:
 
 
 def _suggestion(key: str, shape: Mapping[str, _Shape], prefix: str) -> str:
+    from difflib import get_close_matches
+
     nested = {
         inner: f"{outer}.{inner}"
         for outer, table in shape.items()

@@ -166,7 +166,10 @@ def _with_new_field(text: str, segments: Sequence[Segment], field: str, newline:
     lines = split_lines(text)
     last = trailers.last_paragraph(lines)
     touching = [s for s in segments if s.lines.stop > last.start and s.lines.start < last.stop]
-    is_closing = bool(trailers.trailer_block(lines)) or any(s.label in _CLOSING for s in touching)
+    is_tracking = (
+        bool(last) and touching[0].lead != "" and any(s.label in _CLOSING for s in touching)
+    )
+    is_closing = bool(trailers.trailer_block(lines)) or is_tracking
     is_inside_field = any(s.label and s.lines.start < last.start for s in touching)
     end = last.stop
     if last and is_closing and not is_inside_field and touching[0].label not in _BLOCKS:

@@ -4,6 +4,7 @@ import re
 import zlib
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import NamedTuple
 
 from stacktool.model.fields import Label
 from stacktool.model.message import Message
@@ -17,7 +18,6 @@ _ID = r"(?:https?://[^\s)\]]{1,200}/|\[)?(?-i:D)[0-9]{1,12}\b"
 _PULL = r"(?:https?://[^/\s]{1,100}/)?(?:([\w.-]{1,100}/[\w.-]{1,100})(?:#|/pull/)|#)([0-9]{1,9})\b"
 
 _TAGS = re.compile(r"(?:\[[^\]]{0,60}\] ?){0,8}")
-_NUMBERS = re.compile(r"(?: ?\(#[0-9]{1,9}\)){1,4}\Z")
 _UNDO_TITLE = re.compile(rf"(?:partial(?:ly)? )?(?:{_UNDO})\b(?: part)?(?: of)?:? *", re.I)
 _REDO_TITLE = re.compile(rf"(?:{_REDO})\b(?: of)?:? *", re.I)
 _REDO_SUFFIX = re.compile(r" ?(?:- |\(|\[)re-?land[)\]]?\Z", re.I)
@@ -33,6 +33,8 @@ _REVERTED_PULL = re.compile(rf"^Revert(?:s|ed) {_PULL}", re.M)
 _UNDO_PHRASE = re.compile(rf"\b(?:{_UNDO})(?: part)?(?: of)? (?:diff )?({_ID})", re.I)
 _REDO_PHRASE = re.compile(rf"\b(?:{_REDO})(?: of)?:? (?:({_ID})|{_PULL})", re.I)
 _TELLTALE = re.compile(rf"{_UNDO}|{_REDO}|original\s+(?:commit|phabricator)")
+_ANY_REVISION = re.compile(r"[Dd]([0-9]{1,12})\b")
+_ANY_PULL = re.compile(r"(?:#|/pull/)([0-9]{1,9})", re.I)
 _HEX = re.compile(r"\b[0-9a-f]{7,64}\b")
 
 
@@ -59,15 +61,21 @@ class Relation:
     titled_reland: bool
     says_partial: bool
 
+    @property
+    def undone_revisions(self) -> set[str]:
+        return {
+            reference.value
+            for reference in (() if self.titled_reland else self.references)
+            if reference.kind is Kind.REVISION and reference.undoes and not reference.is_hearsay
+        }
+
 
 def bare_title(title: str) -> str:
     """Without the tags and PR numbers that exports and landing add or drop."""
-    title = title.strip()
-    if title.endswith(")"):
-        title = _NUMBERS.sub("", title)
-    if title.startswith("[") and (tags := _TAGS.match(title)):
-        title = title[tags.end() :] or title
-    return title.strip().lower()
+    title = _without_numbers(title)
+    if title[:1] == "[":
+        title = title[len(_tags(title)) :] or title
+    return title.lower()
 
 
 def title_key(title: str) -> int:
@@ -86,18 +94,61 @@ def may_have_relation(lower: str) -> bool:
     ) and _TELLTALE.search(lower) is not None
 
 
-def read_relation(message: Message) -> Relation | None:
-    title = _NUMBERS.sub("", message.title[:1000]).strip()
-    tags = (_TAGS.match(title) or [""])[0]
-    rest, prose = title[len(tags) :], message.text.partition("\n")[2]
+def mention_keys(text: str) -> set[str]:
+    """Quickly, more than all that `read_relation` could refer to. `lookup_keys` are their match."""
+    keys = {f"D{int(number)}" for number in _ANY_REVISION.findall(text)}
+    keys.update(digits[:7] for digits in _HEX.findall(text.lower()))
+    keys.update(f"#{int(number)}" for number in _ANY_PULL.findall(text))
+    subject = _read_title(text.lstrip().partition("\n")[0]).subject
+    return keys | {f"t{title_key(_unquoted(subject))}"}
+
+
+def lookup_keys(revisions: list[str], hashes: list[str], pull: int, title: str) -> list[str]:
+    return [*revisions, *(digits[:7] for digits in hashes), f"#{pull}", f"t{title_key(title)}"]
+
+
+class _Title(NamedTuple):
+    is_revert: bool
+    is_reland: bool
+    lead: str  # tags and verb
+    subject: str
+
+
+def _read_title(title: str) -> _Title:
+    title = _without_numbers(title.strip()[:1000])
+    tags = _tags(title)
+    rest = title[len(tags) :]
     undo, redo = _UNDO_TITLE.match(rest), _REDO_TITLE.match(rest)
-    is_revert = bool(undo or re.search(rf"\[(?:partial )?(?:{_UNDO})\]", tags, re.I))
-    is_reland = not is_revert and bool(
-        redo or re.search(_REDO, tags, re.I) or _REDO_SUFFIX.search(rest)
-    )
+    is_revert = bool(undo or (tags and re.search(rf"\[(?:partial )?(?:{_UNDO})\]", tags, re.I)))
+    is_reland = bool(redo or (tags and re.search(_REDO, tags, re.I)) or _REDO_SUFFIX.search(rest))
     verb = undo or redo
     subject = rest[verb.end() :] if verb else _REDO_SUFFIX.sub("", rest)
+    return _Title(is_revert, is_reland and not is_revert, tags + (verb[0] if verb else ""), subject)
 
+
+def _without_numbers(title: str) -> str:
+    title = title.strip()
+    for _ in range(4):
+        rest, found, number = title.rpartition("(#")
+        if not (found and number[-1:] == ")" and number[:-1].isdecimal()):
+            break
+        title = rest.rstrip()
+        if title[-1:] != ")":
+            break
+    return title
+
+
+def _tags(title: str) -> str:
+    return (_TAGS.match(title) or [""])[0]
+
+
+def _unquoted(subject: str) -> str:
+    return (subject[1:].rpartition('"')[0] or subject[1:]) if subject[:1] == '"' else subject
+
+
+def read_relation(message: Message) -> Relation | None:
+    is_revert, is_reland, lead, subject = _read_title(message.title)
+    prose = message.text.partition("\n")[2]
     references = _marks(message, prose)
     if is_revert or is_reland:
         references += _named_in_title(subject, undoes=is_revert)
@@ -113,7 +164,7 @@ def read_relation(message: Message) -> Relation | None:
     if not references:
         return None
     # In `Revert "Support partial tiles"` the word belongs to the old title.
-    own_words = tags + (verb[0] if verb else "") + _after_old_title(subject)
+    own_words = lead + _after_old_title(subject)
     is_partial = _PARTIAL_TITLE.search(own_words) or _PARTIAL_PROSE.search(prose)
     return Relation(tuple(dict.fromkeys(references)), is_reland, bool(is_partial))
 
@@ -140,9 +191,7 @@ def _named_in_title(subject: str, *, undoes: bool) -> list[Reference]:
         return _revisions([ids[0]], undoes=undoes)
     if pull := re.match(_PULL, subject):
         return _pulls([(pull[1] or "", pull[2])], undoes=undoes)
-    if subject.startswith('"'):
-        subject = subject[1:].rpartition('"')[0] or subject[1:]
-    return [Reference(Kind.TITLE, subject, undoes, is_hearsay=undoes)] if subject else []
+    return [Reference(Kind.TITLE, _unquoted(subject), undoes, is_hearsay=undoes)] if subject else []
 
 
 def _after_old_title(subject: str) -> str:

@@ -78,9 +78,10 @@ class History:
                 edit, message = self._next()
                 self._contents[edit.path] = edit.after
                 person = f"Dev {self.count % 97} <dev{self.count % 97}@example.com>"
+                time = 1_500_000_000 + 2000 * self.count
                 importer.stdin.write(
-                    f"commit refs/heads/main\ncommitter {person} {1_500_000_000 + 2000 * self.count}"
-                    f" +0000\ndata {len(message)}\n{message}{parent}"
+                    f"commit refs/heads/main\ncommitter {person} {time} +0000\n"
+                    f"data {len(message)}\n{message}{parent}"
                     f"M 644 inline {edit.path}\ndata {len(edit.after)}\n{edit.after}\n"
                 )
                 parent = ""

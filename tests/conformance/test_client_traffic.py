@@ -24,6 +24,9 @@ def test_every_document_and_rest_request_is_valid(
     for shard in range(101):
         sandbox.add_check_run(github.pull(1)["head"]["sha"], f"shard {shard}", conclusion="success")
     alice.run("status")
+    github.rest("POST", "issues/2/comments", body="@bob has imported this pull request: D5")
+    for command in ("show D5", "revisions", "link --remove D5"):
+        alice.run(*command.split())
     sandbox.rename("acme/renamed")
     carol = clone_as("carol")
     carol.check_out("gh/alice/2/orig")
@@ -36,6 +39,9 @@ def test_every_document_and_rest_request_is_valid(
     mutations = set(re.findall(r'"([a-z]+PullRequest\w*)"', source))
     reads = [
         "refs(",
+        "search(",
+        "addComment(",
+        " reviews(",
         "pullRequests(",
         "on Commit { message",
         "maybe_0",
@@ -47,6 +53,7 @@ def test_every_document_and_rest_request_is_valid(
     ours = [e for e in sandbox.rest_exchanges if "stacktool" in str(e.headers)]
     assert {exchange.path.rpartition("/")[2] for exchange in ours} == {
         "labels",
+        "permission",
         "requested_reviewers",
     }
     assert all("2022-11-28" in str(exchange.headers) for exchange in ours)

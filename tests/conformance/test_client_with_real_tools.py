@@ -46,6 +46,8 @@ def test_the_two_tools_take_turns_and_ghstack_lands(alice, github, ghstack_as):
     ghstack_as(alice, "submit")
     alice.amend({"a.txt": "three\n"}, at="HEAD~2", replace=("Two", "Three"))
 
+    github.rest("POST", "issues/3/comments", body="@bob has imported this pull request: D5")
+
     result = alice.submit()
 
     assert_nothing_is_stray(github, result.changes)
@@ -53,6 +55,8 @@ def test_the_two_tools_take_turns_and_ghstack_lands(alice, github, ghstack_as):
     assert github.body(1).endswith("Three.\n")
     ghstack_as(alice, "land", result.changes[-1]["url"])
     assert github.git("show", "main:a.txt") == "three"
+    assert alice.run("show", "D5", "--json").json["commit"] == github.git("rev-parse", "main")
+    assert "Differential Revision: D5" in github.git("log", "-1", "--format=%B", "main")
 
 
 def test_a_colleagues_rewording_through_ghstack_is_not_undone(alice, bob, ghstack_as):

@@ -133,6 +133,7 @@ def test_the_users_git_settings_change_nothing(alice, github):
         "i18n.logOutputEncoding": "UTF-16",
         "log.showSignature": "true",
         "push.default": "nothing",
+        "push.gpgSign": "true",
         "push.followTags": "true",
         "push.useForceIfIncludes": "true",
         "remote.origin.mirror": "true",
@@ -193,3 +194,13 @@ def test_the_only_remote_may_have_any_name_and_several_need_a_choice(alice):
 
     alice.git("remote", "add", "mine", "/nowhere")
     assert "git config stacktool.remote NAME" in alice.refused("submit", expect=2)
+
+
+def test_a_shallow_copy_of_the_branches_causes_no_needless_push(alice, clone_as, github):
+    alice.submitted_stack("A")
+    alice.amend({"a.txt": "new\n"})
+    alice.submit()
+    shallow = clone_as("alice", "--depth=2", "--no-single-branch")
+    shallow.git("switch", "--detach", "origin/gh/alice/1/orig")
+
+    assert github.writes_by(shallow.submit) == []

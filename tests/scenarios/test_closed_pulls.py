@@ -149,3 +149,17 @@ def test_unlink_takes_single_targets(alice):
     assert result.column("action") == ["unlinked", "unlinked"]
     assert "stacktool close 3" in result.err
     assert alice.submit().column("pr") == [4, 2, 5]
+
+
+def test_a_closed_change_of_mode_has_not_landed(alice, bob, github):
+    bob.push_to_trunk("Script", {"run": "x\n"})
+    alice.rebase_on_trunk()
+    (alice.path / "run").chmod(0o755)
+    alice.git("commit", "--all", "--message", "Executable")
+    alice.submit()
+    github.edit(1, state="closed")
+    bob.push_to_trunk("Newer")
+    assert alice.run("status", "--json").json["next"] == "stacktool submit --reopen"
+
+    alice.git("push", "origin", ":gh/alice/1/head")
+    assert alice.run("status", "--json").json["next"] == "stacktool unlink 1"

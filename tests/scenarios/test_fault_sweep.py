@@ -129,7 +129,7 @@ def test_a_rerun_finishes_the_job(alice, bob, github, sandbox, name, call, when,
 def test_a_message_replaced_after_a_kill_still_finds_its_pull_request(alice, github, call):
     alice.stack("A")
     submit_and_be_killed(alice, call, "after")
-    alice.git("commit", "--amend", "--message", "All new")
+    alice.commit("All new\n", {"a.txt": "new\n"}, "--amend")
 
     assert_nothing_is_stray(github, alice.submit().changes)
     assert github.pull(1)["title"] == "All new"
@@ -158,3 +158,31 @@ def test_the_pull_request_of_a_commit_dropped_after_a_kill_is_reported(alice):
     alice.git("reset", "--hard", "HEAD~")
 
     assert "`stacktool close 2`" in alice.submit().err
+
+
+@pytest.mark.parametrize("mishap", ["emptied", "landed", "renamed"])
+def test_no_branch_stays_behind_for_a_commit_that_no_longer_needs_it(alice, bob, github, mishap):
+    alice.stack("A")
+    submit_and_be_killed(alice, 3, "after")
+    if mishap == "emptied":
+        alice.git("rm", "a.txt")
+        alice.amend()
+    elif mishap == "landed":
+        bob.push_to_trunk("The same", {"a.txt": "a\n"})
+    else:
+        alice.git("branch", "--move", "other")
+        alice.git("reset", "--hard", "HEAD~")
+
+    alice.submit()
+
+    assert github.branches() == {}
+
+
+def test_two_commits_that_were_stamped_with_one_free_slot_both_get_branches(alice, github):
+    for branch in "AB":
+        alice.git("switch", "--create", branch, "origin/main")
+        alice.stack(branch)
+        submit_and_be_killed(alice, 3, "before")
+    alice.git("rebase", "A")
+
+    assert_nothing_is_stray(github, alice.submit().changes)

@@ -157,3 +157,20 @@ def test_the_ca_variables_are_obeyed(alice):
 
     alice.env["SSL_CERT_FILE"] = "/no/such/file"
     assert "/no/such/file" in alice.run("auth", expect=2).err
+
+
+def test_a_silent_server_times_out(alice, github, sandbox, monkeypatch):
+    alice.stack("A")
+    monkeypatch.setattr("stacktool.github.connection.TIMEOUT_SECONDS", 2)
+    gave_up, waited_in_vain = threading.Event(), []
+
+    def stay_silent():
+        waited_in_vain.append(not gave_up.wait(60))
+
+    sandbox.fail_request(1, "before", "drop", stay_silent)
+    result = alice.submit()
+    gave_up.set()
+
+    assert True not in waited_in_vain
+    assert alice.clock.slept > 0
+    assert_finished(github, result)

@@ -297,3 +297,45 @@ def test_a_message_that_is_not_utf8_keeps_its_bytes(alice, github, header, raw, 
     github.edit(1, title="Now with ✓")
     alice.run("sync")
     assert alice.submit().column("title") == ["Now with ✓"]
+
+
+def test_synced_text_is_the_merge_base_until_it_is_submitted(alice, github, submitted):
+    github.edit(1, title="Web")
+    alice.run("sync")
+    github.edit(1, title="A")
+    assert (alice.submit().err, github.pull(1)["title"]) == ("", "A")
+
+    alice.amend(replace=("Web\n", "Local\n"))
+    assert "Conflict in the title" in alice.submit().err
+
+
+def test_an_old_sync_does_not_excuse_overwriting_a_later_web_edit(alice, github, submitted):
+    github.edit(1, title="Web")
+    alice.run("sync")
+    alice.amend(replace=("Web\n", "X\n"))
+    alice.submit()
+    github.edit(1, title="Web")
+    alice.amend(replace=("X\n", "Y\n"))
+
+    assert "Conflict in the title" in alice.submit().err
+
+
+def test_credit_added_on_the_web_becomes_one_trailer(alice, github, submitted):
+    github.edit_body(1, "Third.", "Third.\n\nReported-by: Dana <dana@example.com>")
+
+    alice.run("sync")
+
+    assert alice.run("sync", "--json").column("action") == ["unchanged"]
+    assert alice.trailers()["Reported-by"] == "Dana <dana@example.com>"
+    assert alice.message().count("Dana") == 1
+
+
+@pytest.mark.parametrize(
+    "prose", ["----\n\n* x", "As in\n* __->__ #1\n* #9", "Stand-by: not credit"]
+)
+def test_prose_that_looks_like_ours_survives_submit_and_sync(alice, github, prose):
+    alice.commit(f"A\n\n{prose}\n")
+    alice.submit()
+
+    assert description(github).endswith(f"{prose}\n")
+    assert alice.run("sync", "--json").column("action") == ["unchanged"]

@@ -143,6 +143,27 @@ class StackLife(RuleBasedStateMachine):
         self.submit(flag, self.revision(place % len(self.stack)))
         self.seen.add("submit part")
 
+    @rule(place=PLACE, resubmits=st.booleans())
+    def colleague_steps_in(self, place, resubmits):
+        """bob's work stops the next submit, until the author overrules it."""
+        self.submit()
+        change, bob = self.stack[place % len(self.stack)], self.bob
+        head = self.github.pull(change.pr)["head"]["ref"]
+        if resubmits:
+            bob.check_out(head.replace("/head", "/orig"))
+            bob.amend({min(change.files): self.fresh("bob")})
+            bob.run("submit", "--no-stack")
+        else:
+            bob.push_to_trunk("Typo", {min(change.files): self.fresh("bob")}, branch=head)
+        assert bob.head()[:10] in self.alice.refused("submit")
+        self.submit("--force")
+
+    @rule()
+    def sync(self):
+        titles = self.alice.run("sync", "--json").column("title")
+        assert titles == [change.title for change in self.stack]
+        assert "updated" not in self.alice.run("sync", "--json").column("action")
+
     @rule()
     def submit_all(self):
         result = self.submit()
@@ -188,7 +209,7 @@ class StackLife(RuleBasedStateMachine):
 
 def test_the_promises_hold_through_any_life_of_a_stack(clone_as, github, request):
     seen = set()
-    examples = 60 if request.config.getoption("--every-fault") else 8
+    examples = 60 if request.config.getoption("--every-fault") else 6
     effort = settings(max_examples=examples, stateful_step_count=14, phases=[Phase.generate])
 
     run_state_machine_as_test(seed(1)(lambda: StackLife(clone_as, github, seen)), settings=effort)

@@ -166,6 +166,7 @@ def test_a_retargeted_pull_request_is_refused(alice, github):
     github.edit(1, base="main")
 
     assert "Set its base back to gh/alice/1/base" in alice.refused("submit")
+    assert "its base is main" in alice.run("status", "--json").changes[0]["blockers"][0]
 
 
 def test_a_link_to_a_missing_pull_request_says_how_to_detach_it(alice):
@@ -226,3 +227,84 @@ def test_a_second_command_waits_and_then_says_who_holds_the_lock(alice, sandbox)
     assert first.returncode == 0
     assert f"locked by `stacktool submit` (process {first.pid})" in second[0].err
     assert second[0].err.startswith("Waiting for")
+
+
+TWINS = "".join(
+    f"def {name}():\n    a\n    b\n    c\n    {{}}\n    d\n    e\n    f\n" for name in "xy"
+)
+
+
+def test_a_pushed_fix_is_not_mistaken_for_its_twin_in_another_function(alice, bob):
+    alice.commit("A\n", {"a.py": TWINS.format("fix", "bug")})
+    alice.submit()
+    push_onto(bob, "gh/alice/1/head", "Here too", {"a.py": TWINS.format("fix", "fix")})
+
+    assert '"Here too" by Bob' in alice.refused("submit")
+
+
+def test_a_pushed_change_of_mode_is_named(alice, bob):
+    alice.submitted_stack("A")
+    bob.check_out("gh/alice/1/head")
+    (bob.path / "a.txt").chmod(0o755)
+    bob.git("commit", "--all", "--message", "Executable")
+    bob.git("push", "origin", "HEAD:gh/alice/1/head")
+
+    assert '"Executable" by Bob' in alice.refused("submit")
+
+
+def test_a_push_counts_as_folded_in_beside_the_authors_own_edit(alice, bob):
+    alice.commit("A\n", {"a.txt": "1\n2\n3\n4\n"})
+    alice.submit()
+    push_onto(bob, "gh/alice/1/head", "Four", {"a.txt": "1\n2\n3\nfour\n"})
+    alice.amend({"a.txt": "one\n2\n3\nfour\n"})
+
+    assert alice.submit().column("action") == ["updated"]
+
+
+def test_a_push_is_seen_through_the_edge_of_a_shallow_clone(alice, bob):
+    alice.submitted_stack("A")
+    push_onto(bob, "gh/alice/1/head", "Fix a typo", {"typo.txt": "x\n"})
+    alice.git("fetch", "--depth=1", "origin", "gh/alice/1/head")
+
+    assert "#1 has 1 commit" in alice.refused("submit")
+
+
+def test_a_merge_pushed_to_the_head_is_not_to_be_cherry_picked(alice, bob):
+    alice.submitted_stack("A")
+    bob.push_to_trunk("Newer")
+    bob.check_out("gh/alice/1/head")
+    bob.git("merge", "--no-edit", "origin/main")
+    bob.git("push", "origin", "HEAD:gh/alice/1/head")
+
+    said = alice.refused("submit")
+
+    assert "Rebase in place of the merge" in said
+    assert "cherry-pick" not in said
+
+
+def test_an_amend_pushed_to_orig_by_hand_is_named(alice, bob):
+    alice.submitted_stack("A")
+    bob.check_out("gh/alice/1/orig")
+    bob.amend({"a.txt": "by bob\n"})
+    bob.git("push", "--force", "origin", "HEAD:gh/alice/1/orig")
+
+    assert bob.head()[:10] in alice.refused("submit")
+
+
+def test_a_stale_clone_cannot_undo_a_correction_of_the_author(alice, bob):
+    alice.submitted_stack("A")
+    bob.check_out("gh/alice/1/orig")
+    bob.git("commit", "--amend", "--no-edit", "--author=Dana <dana@example.com>")
+
+    assert bob.submit().column("action") == ["updated"]
+    assert "newer submit" in alice.refused("submit")
+
+
+def test_a_backport_does_not_take_over_the_pull_request(alice):
+    alice.submitted_stack("A")
+    alice.git("push", "origin", "origin/main:refs/heads/release")
+    alice.git("switch", "--create", "backport", "origin/main")
+    alice.git("cherry-pick", "-x", "topic")
+
+    assert "is a cherry-pick of #1, a PR for main" in alice.refused("submit", "-B", "release")
+    assert "#1 is now for release instead of main" in alice.submit("-B", "release", "--force").err

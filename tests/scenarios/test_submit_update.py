@@ -240,3 +240,30 @@ def test_only_changed_sees_a_changed_binary(alice):
     alice.amend({"b.bin": b"\0two"})
 
     assert alice.submit("--only-changed").column("action") == ["updated", "updated"]
+
+
+def test_the_same_edit_in_another_place_is_no_mere_rebase(alice, bob):
+    twins = "x\na\nb\nc\n{}\nd\ne\nf\n" * 2
+    bob.push_to_trunk("Code", {"code": twins.format("old", "old")})
+    alice.rebase_on_trunk()
+    alice.commit("A\n", {"code": twins.format("new", "old")})
+    alice.submit()
+    alice.amend({"code": twins.format("old", "new")})
+
+    assert alice.submit("--only-changed").column("action") == ["updated"]
+
+
+def test_a_sibling_branchs_pull_request_is_not_called_dropped(alice):
+    alice.submitted_stack("A", "B")
+    alice.git("switch", "--create", "sibling", "HEAD~")
+    assert alice.submitted_stack("C").err == ""
+
+    alice.git("switch", "topic")
+    assert alice.submit().err == ""
+
+
+def test_no_skip_pushes_once_even_if_the_answer_is_lost(alice, github, sandbox):
+    alice.submitted_stack("A")
+    sandbox.fail_request(2, "after", "drop")
+
+    assert github.writes_by(lambda: alice.run("submit", "--no-skip")) == [("push", 1)]

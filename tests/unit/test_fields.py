@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from stacktool.model.fields import Label, parse_segments
 from stacktool.model.identifiers import Home, read_identifiers, read_with_parser
 from stacktool.model.message import Message
+from stacktool.model.relation import Kind, may_have_relation, mention_keys, read_relation, title_key
 
 URL = "https://github.com/acme/kernels/pull/7"
 LINE = st.sampled_from(
@@ -137,4 +138,20 @@ def test_an_id_is_the_commits_own_only_as_a_field(line, ids):
 def test_the_fast_reader_agrees_with_the_parser(text, home):
     text = text.replace("\udce9", "é")
 
-    assert read_identifiers(text, home) == read_with_parser(text, home)
+    assert read_identifiers(text, text.lower(), home) == read_with_parser(text, home)
+
+
+@settings(max_examples=500)
+@given(TEXT)
+def test_the_index_can_find_every_commit_that_a_message_refers_to(text):
+    relation = read_relation(Message(text))
+
+    for reference in relation.references if relation else ():
+        value = reference.value
+        keys = {
+            Kind.REVISION: value,
+            Kind.PULL: f"#{value.rpartition('#')[2]}",
+            Kind.TITLE: f"t{title_key(value)}",
+        }
+        assert may_have_relation(text.lower())
+        assert keys.get(reference.kind, value[:7]) in mention_keys(text)

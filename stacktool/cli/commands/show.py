@@ -16,6 +16,8 @@ def show(invocation: Invocation, target: str, base: str | None, local: bool, as_
     TARGET is a revision such as D123, a PR's number or URL, or a commit. It
     works offline, and on a repository that has never used stacktool.
     """
+    if not local:
+        invocation.start_finding_token()
     from stacktool.cli.views.story import show_story
     from stacktool.stack.revisions import show as workflow
 

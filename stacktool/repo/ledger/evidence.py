@@ -104,7 +104,7 @@ class Evidence:
 
         @cache
         def later_name(path: str) -> str | None:
-            """Renames are followed one at a time, since a file drifts too far for one comparison."""
+            """One rename at a time, since a file can drift too far for one comparison."""
             gone = _first(line(), lambda oid: not objects.has_file(clone, oid, path))
             return hunks.renames(clone, f"{gone}^", gone).get(path)
 

@@ -5,64 +5,77 @@ import os
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import astuple
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from stacktool.git import history
 from stacktool.git.clone import Clone
 from stacktool.model.identifiers import Home, read_identifiers
-from stacktool.model.relation import Kind, Reference, Relation, title_key
+from stacktool.model.message import Message
+from stacktool.model.relation import (
+    Relation,
+    lookup_keys,
+    may_have_relation,
+    mention_keys,
+    read_relation,
+    title_key,
+)
 
 # Raise this whenever a message would be read differently.
 INDEX_VERSION = 1
 
 _TABLES = """
-CREATE TABLE commits (place INTEGER PRIMARY KEY, oid, time, author, title, is_merge, revision,
-                      more_revisions, pull, other_pulls, shipit_id, relation, title_key);
-CREATE TABLE mentions (key, place);
+CREATE TABLE commits (age INTEGER PRIMARY KEY, oid, time, author, title, is_merge, revision,
+                      more_revisions, pull, other_pulls, shipit_id, message, title_key);
+CREATE TABLE mentions (key, age);
 CREATE TABLE notes (key PRIMARY KEY, value);
 """
 _INDEXES = """
 CREATE INDEX by_oid ON commits (substr(oid, 1, 7));
 CREATE INDEX by_shipit_id ON commits (substr(shipit_id, 1, 7));
 CREATE INDEX by_revision ON commits (revision);
-CREATE INDEX by_more_revisions ON commits (more_revisions) WHERE more_revisions IS NOT NULL;
+CREATE INDEX unusual ON commits (age) WHERE more_revisions > '';
 CREATE INDEX by_pull ON commits (pull);
 CREATE INDEX by_title ON commits (title_key);
-CREATE INDEX merges ON commits (place) WHERE is_merge;
 CREATE INDEX by_key ON mentions (key);
 """
-# git lists the newest commit first, so each reading counts down from a new height.
+_ENTRIES = """SELECT -age, oid, time, author, title, is_merge, revision, more_revisions, pull,
+                     other_pulls, shipit_id, message, title_key FROM commits"""
+# git lists the newest commit first and SQLite appends fastest, so rows are numbered by age,
+# and each reading starts far below the last.
 _READING = 1 << 32
 
 
 class Entry(NamedTuple):
+    """What is absent is 0 or empty, since SQLite is slow to be handed a None."""
+
     place: int  # rises with time
     oid: str
     time: int
     author: str
     title: str
     is_merge: int
-    revision: int | None
-    more_revisions: str | None
-    pull: int | None
-    other_pulls: str | None
-    shipit_id: str | None
-    stored_relation: str | None
+    revision: int
+    more_revisions: str
+    pull: int
+    other_pulls: str
+    shipit_id: str
+    message: str  # kept only if it may speak of a revert or a reland
     title_key: int
 
     @property
     def revisions(self) -> list[str]:
-        own = [f"D{self.revision}"] if self.revision is not None else []
-        return own + (self.more_revisions or "").split()
+        return [f"D{self.revision}", *self.more_revisions.split()] if self.revision else []
 
     @property
     def relation(self) -> Relation | None:
-        if self.stored_relation is None:
-            return None
-        references, *flags = json.loads(self.stored_relation)
-        return Relation(tuple(Reference(Kind(kind), *rest) for kind, *rest in references), *flags)
+        return _relation(self.message) if self.message else None
+
+
+@lru_cache(maxsize=1 << 14)
+def _relation(text: str) -> Relation | None:
+    return read_relation(Message(text))
 
 
 class Index:
@@ -104,13 +117,13 @@ class Index:
         self._db.execute("INSERT OR REPLACE INTO notes VALUES (?, ?)", [key, json.dumps(value)])
 
     def all(self) -> Iterator[Entry]:
-        return map(Entry._make, self._db.execute("SELECT * FROM commits ORDER BY place"))
+        return map(Entry._make, self._db.execute(f"{_ENTRIES} ORDER BY age DESC"))
 
     def count(self) -> int:
         return int(self._db.execute("SELECT count(*) FROM commits").fetchone()[0])
 
     def with_relations(self) -> list[Entry]:
-        return self._where("place IN (SELECT place FROM mentions)")
+        return self._where("age IN (SELECT age FROM mentions)")
 
     def with_oid(self, prefix: str) -> list[Entry]:
         found = self._where("substr(oid, 1, 7) = ?", prefix[:7])
@@ -118,41 +131,42 @@ class Index:
 
     def with_shipit_id(self, prefix: str) -> list[Entry]:
         found = self._where("substr(shipit_id, 1, 7) = ?", prefix[:7])
-        return [entry for entry in found if (entry.shipit_id or "").startswith(prefix)]
+        return [entry for entry in found if entry.shipit_id.startswith(prefix)]
 
     def with_revision(self, revision: str) -> list[Entry]:
         found = self._where("revision = ?", int(revision[1:]))
-        found += self._where("place IN (SELECT place FROM commits WHERE more_revisions > '')")
+        found += self._where("age IN (SELECT age FROM commits WHERE more_revisions > '')")
         return sorted({entry for entry in found if revision in entry.revisions})
 
     def with_pull(self, number: int) -> list[Entry]:
-        return self._where("pull = ?", number)
+        return self._where("pull = ?", number) if number else []
 
     def with_title(self, title: str) -> list[Entry]:
         return self._where("title_key = ?", title_key(title))
 
     def sharing_an_id(self) -> list[Entry]:
-        twice = "{0} IN (SELECT {0} FROM commits GROUP BY {0} HAVING count(*) > 1)"
+        twice = "{0} IN (SELECT {0} FROM commits WHERE {0} > 0 GROUP BY {0} HAVING count(*) > 1)"
         return self._where(f"{twice.format('revision')} OR {twice.format('pull')}")
 
     def mentioning(self, entry: Entry) -> list[Entry]:
         """Later commits that may be about this one. The caller works out which really are."""
-        keys = [*entry.revisions, entry.oid[:7], (entry.shipit_id or "")[:7]]
-        keys += [f"#{entry.pull}", f"t{entry.title_key}"]
-        mentioned = f"SELECT place FROM mentions WHERE key IN ({', '.join('?' * len(keys))})"
-        return [e for e in self._where(f"place IN ({mentioned})", *keys) if e.place > entry.place]
+        keys = lookup_keys(entry.revisions, [entry.oid, entry.shipit_id], entry.pull, entry.title)
+        mentioned = f"SELECT age FROM mentions WHERE key IN ({', '.join('?' * len(keys))})"
+        return [e for e in self._where(f"age IN ({mentioned})", *keys) if e.place > entry.place]
 
     def line_after(self, entry: Entry) -> Sequence[str] | None:
         """The later commits, oldest first, or None if they are not a straight line."""
-        later = "FROM commits WHERE place > ?"
-        if self._db.execute(f"SELECT 1 {later} AND is_merge", [entry.place]).fetchone():
-            return None
-        return [
-            row[0] for row in self._db.execute(f"SELECT oid {later} ORDER BY place", [entry.place])
-        ]
+        count, merges = self._db.execute(
+            "SELECT count(*), total(is_merge) FROM commits WHERE age < ?", [-entry.place]
+        ).fetchone()
+        return None if merges else self._newest_first[:count][::-1]
+
+    @cached_property
+    def _newest_first(self) -> list[str]:
+        return [row[0] for row in self._db.execute("SELECT oid FROM commits ORDER BY age")]
 
     def _where(self, condition: str, *values: object) -> list[Entry]:
-        rows = self._db.execute(f"SELECT * FROM commits WHERE {condition}", values)
+        rows = self._db.execute(f"{_ENTRIES} WHERE {condition}", values)
         return sorted(map(Entry._make, rows))
 
     def _rebuild(self, tip: str, basis: object) -> None:
@@ -180,22 +194,37 @@ class Index:
         db.executescript(_INDEXES)
 
     def _read_commits(self, tip: str, old_tip: str | None) -> None:
-        place = (self._db.execute("SELECT max(place) FROM commits").fetchone()[0] or 0) + _READING
+        age = (self._db.execute("SELECT min(age) FROM commits").fetchone()[0] or 0) - _READING
         mentions: list[tuple[str, int]] = []
+        home = self._home
         for batch in history.stream_log(self._clone, tip, old_tip):
             rows = []
             for oid, parents, time, author, text in batch:
-                place -= 1
-                title, ids, pull, others, shipit_id, relation = read_identifiers(text, self._home)
-                if relation:
-                    mentions += [(key, place) for key in _keys(relation)]
+                age += 1
+                lower = text.lower()
+                title, ids, pull, others, shipit_id = read_identifiers(text, lower, home)
+                if may_have_relation(lower):
+                    mentions += [(key, age) for key in mention_keys(text)]
+                else:
+                    text = ""
+                revision = ids[-1] if ids else 0
+                more = " ".join(f"D{number}" for number in ids[:-1]) if len(ids) > 1 else ""
+                is_merge, key = int(" " in parents), title_key(title)
                 rows.append(
                     (
-                        *(place, oid, int(time or 0), author, title, " " in parents),
-                        ids[-1] if ids else None,
-                        " ".join(f"D{number}" for number in ids[:-1]) if len(ids) > 1 else None,
-                        *(pull, " ".join(others) or None, shipit_id),
-                        *(relation and json.dumps(astuple(relation)), title_key(title)),
+                        age,
+                        oid,
+                        int(time or 0),
+                        author,
+                        title,
+                        is_merge,
+                        revision,
+                        more,
+                        pull,
+                        others,
+                        shipit_id,
+                        text,
+                        key,
                     )
                 )
             self._db.executemany("INSERT INTO commits VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?)", rows)
@@ -215,19 +244,11 @@ class Index:
         return f"{stat.st_ino} {stat.st_size} {stat.st_mtime_ns}"
 
 
-def _keys(relation: Relation) -> Iterator[str]:
-    for reference in relation.references:
-        if reference.kind is Kind.TITLE:
-            yield f"t{title_key(reference.value)}"
-        elif reference.kind is Kind.PULL:
-            yield f"#{reference.value.rpartition('#')[2]}"
-        else:
-            yield reference.value if reference.kind is Kind.REVISION else reference.value[:7]
-
-
 def _connect(path: Path | str) -> sqlite3.Connection:
     db = sqlite3.connect(path, timeout=30)
-    db.executescript("PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY;")
+    db.executescript(
+        "PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY; PRAGMA page_size = 16384;"
+    )
     return db
 
 

@@ -52,10 +52,16 @@ class Ledger:
                 story = self._tell(landings) if landings[0] == entry else None
                 if story and (story.revisions or story.pr or story.reverts):
                     yield story
-            elif entry.revision is not None or entry.pull:
+            elif entry.revision or entry.pull:
                 ids = tuple(entry.revisions)
                 yield Story(
-                    ids, entry.pull, entry.title, entry.oid, State.LANDED, entry.author, entry.time
+                    ids,
+                    entry.pull or None,
+                    entry.title,
+                    entry.oid,
+                    State.LANDED,
+                    entry.author,
+                    entry.time,
                 )
 
     def _first(self, entries: Iterator[Entry]) -> Story | None:

@@ -43,19 +43,20 @@ class Links:
     def own_revisions(self, entry: Entry) -> list[str]:
         """A revert often quotes the fields of what it reverts, which does not make them its own."""
         quoted = {revision for target in self._undone_by(entry) for revision in target.revisions}
+        quoted |= entry.relation.undone_revisions if entry.relation else set()
         return [revision for revision in entry.revisions if revision not in quoted]
 
     def own_pull(self, entry: Entry) -> int | None:
         is_quoted = any(target.pull == entry.pull for target in self._undone_by(entry))
-        return None if is_quoted else entry.pull
+        return None if is_quoted else entry.pull or None
 
     def _undone_by(self, entry: Entry) -> list[Entry]:
-        links = self.of(entry) if entry.stored_relation else ()
+        links = self.of(entry) if entry.message else ()
         # Reverting a revert brings the change back, with the ids that it had.
         return [link.target for link in links if link.undoes and not self._is_revert(link.target)]
 
     def _is_revert(self, entry: Entry) -> bool:
-        return entry.stored_relation is not None and any(link.undoes for link in self.of(entry))
+        return entry.message != "" and any(link.undoes for link in self.of(entry))
 
     def _resolve(self, source: Entry) -> list[Link]:
         relation = source.relation

@@ -52,7 +52,7 @@ class Telling:
         events = tuple(event for _, event in sorted(self._events, key=lambda pair: pair[0]))
         revisions = (self.links.own_revisions(entry) for entry in self.landings)
         pulls = (self.links.own_pull(entry) for entry in self.landings)
-        others = (url for entry in self.landings for url in (entry.other_pulls or "").split())
+        others = (url for entry in self.landings for url in entry.other_pulls.split())
         return Story(
             revisions=tuple(next(filter(None, revisions), ())),
             pr=next(filter(None, pulls), None),

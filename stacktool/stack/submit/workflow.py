@@ -155,12 +155,17 @@ class _Submission:
         self._notes |= dict.fromkeys(published.notes)
         return published.plan
 
+    def _writes_before_publishing(self, plan: Triage) -> bool:
+        return not self._applier.opened and not all(
+            c.pull and c.pull.is_open for c in plan.submitted
+        )
+
     def _check_revision_source(self, plan: Triage) -> None:
         if self._config.numbers_revisions:
             from stacktool.stack.submit.numbering import check_numbers_are_free
 
             check_numbers_are_free(self._context, plan)
-        elif self._config.uses_phabricator and plan.to_open and not self._applier.opened:
+        elif self._config.uses_phabricator and self._writes_before_publishing(plan):
             from stacktool.stack.phab.publish import check_access
 
             check_access(self._context, plan.snapshot.stack.trunk, self._config)
