@@ -46,9 +46,7 @@ def give_tour(stage: Stage) -> None:
     stage.run("stacktool submit")
     stage.run("stacktool close 3")
 
-    say(
-        "A maintainer puts both changes on main, and later takes the second back on NVIDIA, by hand."
-    )
+    say("Both changes reach main. Later the second is taken back on NVIDIA, by hand.")
     stage.run("git push --quiet origin HEAD:main")
     stage.stage_files({kernels.SOFTMAX: kernels.GUARDED_SOFTMAX})
     stage.run("git commit --quiet -m 'Revert D2'")

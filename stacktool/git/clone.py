@@ -4,14 +4,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from stacktool.errors import ConflictError, GitError, UsageError
 from stacktool.git.runner import Runner, decode, encode
 
 
-@dataclass(frozen=True)
-class Head:
+class Head(NamedTuple):
     oid: str
     ref: str  # "HEAD" when detached
 

@@ -2,8 +2,9 @@
 
 import shlex
 import subprocess
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from stacktool.errors import ConfigError
 from stacktool.git.clone import Clone
@@ -20,8 +21,7 @@ from stacktool.model.remote import (
 _OTHER_FORGES = {"gitlab.com", "bitbucket.org", "codeberg.org", "git.sr.ht"}
 
 
-@dataclass(frozen=True)
-class Remote:
+class Remote(NamedTuple):
     name: str
     push_url: str
     repo: RepoId

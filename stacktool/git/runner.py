@@ -4,9 +4,8 @@ import os
 import re
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from stacktool.errors import GitError
 
@@ -35,8 +34,7 @@ def without_credentials(text: str) -> str:
     return _URL_CREDENTIALS.sub("", text)
 
 
-@dataclass(frozen=True)
-class Finished:
+class Finished(NamedTuple):
     status: int
     stdout: bytes
     stderr: str

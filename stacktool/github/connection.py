@@ -9,21 +9,18 @@ from typing import Any
 
 import requests
 
-from stacktool import __version__
-from stacktool.errors import AuthError, ConfigError, RemoteError, UnsettledError
+from stacktool.errors import AuthError, RemoteError, UnsettledError
 from stacktool.github.tokens import Token, how_to_get_token
 from stacktool.model.runtime import Clock, Progress
+from stacktool.web import READ_PAUSES, USER_AGENT, ca_bundle, explaining_failures
 
 REST_VERSION = "2022-11-28"
-USER_AGENT = f"stacktool/{__version__}"
 TIMEOUT_SECONDS = 30
 
 _HASTY_SECONDS = 2
-_READ_PAUSES = (0.5, 2.0)
 _RATE_LIMIT_WAITS = 6
 _LONGEST_WAIT_SECONDS = 3700
 _RATE_LIMIT_TEXT = re.compile(r"rate limit|abuse detection|submitted too quickly", re.IGNORECASE)
-_CA_VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE", "GIT_SSL_CAINFO")
 
 
 @dataclass(frozen=True)
@@ -52,7 +49,7 @@ class Connection:
     ) -> None:
         self.host = host
         self.token = token
-        self.ca_bundle = next(filter(None, map(env.get, _CA_VARIABLES)), None)
+        self.ca_bundle = ca_bundle(env)
         self.is_patient = True
         self._clock = clock
         self._progress = progress
@@ -89,7 +86,7 @@ class Connection:
 
     def send(self, attempt: Callable[[], Reply], *, writes: bool) -> Reply:
         """A write is repeated only when GitHub has said that it did not carry it out."""
-        pauses = iter(_READ_PAUSES if self.is_patient and not writes else ())
+        pauses = iter(READ_PAUSES if self.is_patient and not writes else ())
         waits = 0
         while True:
             try:
@@ -128,17 +125,8 @@ class Connection:
     def _once(self, attempt: Callable[[], Reply]) -> Reply:
         with self._pause:  # Send nothing while another thread waits out a rate limit.
             pass
-        try:
+        with explaining_failures(self.host, self.token.secret):
             reply = attempt()
-        except requests.RequestException as error:
-            if "CERTIFICATE_VERIFY_FAILED" in str(error):
-                raise RemoteError(
-                    f"The TLS certificate of {self.host} is not trusted.",
-                    "If it comes from a private CA, name the CA's file in REQUESTS_CA_BUNDLE.",
-                ) from error
-            raise UnsettledError(f"No answer from {self.host}: {_cause(error)}.") from error
-        except OSError as error:
-            raise ConfigError(str(error), f"Check {' and '.join(_CA_VARIABLES)}.") from error
         if reply.status == 401:
             raise AuthError(
                 f"{self.host} rejected the token from {self.token.source}; it may have expired.",
@@ -166,13 +154,3 @@ def _was_turned_away(reply: Reply) -> bool:
         is_told = "retry-after" in reply.headers
         return is_spent or is_told or bool(_RATE_LIMIT_TEXT.search(reply.message))
     return reply.status == 429
-
-
-def _cause(error: BaseException) -> str:
-    """The innermost reason, without the layers that requests and urllib3 wrap around it."""
-    if isinstance(error, requests.Timeout):
-        return "timed out"
-    proxy = "the proxy failed: " if isinstance(error, requests.exceptions.ProxyError) else ""
-    while inner := error.__cause__ or error.__context__:
-        error = inner
-    return proxy + (getattr(error, "strerror", None) or str(error) or type(error).__name__)

@@ -9,11 +9,11 @@ from stacktool.errors import UnsettledError
 from stacktool.github.connection import (
     REST_VERSION,
     TIMEOUT_SECONDS,
-    USER_AGENT,
     Connection,
     Reply,
 )
 from stacktool.model.remote import RepoId, rest_url
+from stacktool.web import USER_AGENT
 
 
 class Rest:

@@ -1,6 +1,5 @@
 """Finding the user's token for one host, and never for another."""
 
-import configparser
 import subprocess
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -41,6 +40,8 @@ def read_ghstack_settings(
         path = Path(personal)
     if path is None:
         return None
+    import configparser
+
     parser = configparser.ConfigParser(interpolation=None, strict=False)
     try:
         parser.read_string(path.read_text(encoding="utf-8-sig"))

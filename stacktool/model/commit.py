@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 from stacktool.model.message import Message
 from stacktool.model.text import digest, normalize, readable
@@ -72,8 +72,7 @@ class Commit:
         return replace(self, raw_message=raw)
 
 
-@dataclass(frozen=True)
-class Ancestry:
+class Ancestry(NamedTuple):
     """Parents by commit. A commit that is only named as a parent ends every walk."""
 
     parents: Mapping[str, tuple[str, ...]]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from stacktool.errors import ConfigError
 from stacktool.model import limits
@@ -28,21 +28,18 @@ class Config:
         return self.revision_source == "phabricator"
 
 
-@dataclass(frozen=True)
-class _Value:
+class _Value(NamedTuple):
     expected: str
     accepts: Callable[[Any], bool]
 
 
-@dataclass(frozen=True)
-class _Named:
+class _Named(NamedTuple):
     """A table of tables whose names the team chooses."""
 
     entry: Mapping[str, "_Shape"]
 
 
-@dataclass(frozen=True)
-class _Repeated:
+class _Repeated(NamedTuple):
     entry: Mapping[str, "_Shape"]
 
 

@@ -2,11 +2,15 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cached_property
+from typing import NamedTuple
 
 _GUARD = re.compile(
-    r"#\s*(?:if|ifdef|ifndef|elif)\b|\{%[-+]?\s*(?:el)?if\b|if\s*\(|if\b.*[:{]$|if constexpr\b"
+    r"#\s*(?:if|ifdef|ifndef|elif)\b|\{%[-+]?\s*(?:el)?if\b"
+    r"|if\s*\(|if constexpr\b|if\b.*[:{](?:\s+(?:#|//).*)?$"
 )
 _WORD = re.compile(r"\w")
 
@@ -20,11 +24,11 @@ class Hunk:
     removed: tuple[str, ...]
     added: tuple[str, ...]
 
-    @property
+    @cached_property
     def gained(self) -> Counter[str]:
         return _meaningful(self.added) - _meaningful(self.removed)
 
-    @property
+    @cached_property
     def lost(self) -> Counter[str]:
         return _meaningful(self.removed) - _meaningful(self.added)
 
@@ -33,8 +37,7 @@ class Hunk:
 Patch = Mapping[str, Sequence[Hunk]]
 
 
-@dataclass(frozen=True)
-class Extent:
+class Extent(NamedTuple):
     """Counts of the change's hunks. The rest had been overwritten by commits in between."""
 
     hunks: int
@@ -54,22 +57,25 @@ def is_guard(line: str) -> bool:
 def gained(hunks: Iterable[Hunk]) -> Counter[str]:
     total: Counter[str] = Counter()
     for hunk in hunks:
-        total += hunk.gained
+        total.update(hunk.gained)
     return total
 
 
 def lost(hunks: Iterable[Hunk]) -> Counter[str]:
-    return gained(Hunk(0, 0, hunk.added, hunk.removed) for hunk in hunks)
+    total: Counter[str] = Counter()
+    for hunk in hunks:
+        total.update(hunk.lost)
+    return total
 
 
 def exact_inverse(change: Patch, revert: Patch) -> Extent | None:
     """The usual case, which needs no file to be read."""
     for path, hunks in change.items():
-        if (
-            path not in revert
-            or gained(hunks) - lost(revert[path])
-            or lost(hunks) - gained(revert[path])
-        ):
+        if (undoing := revert.get(path)) is None or _guards(path, hunks, undoing):
+            return None
+        if gained(hunks) - lost(undoing) or lost(hunks) - gained(undoing):
+            return None
+        if _count_neutral(hunks) > _count_neutral(undoing):
             return None
     count = sum(len(hunks) or 1 for hunks in change.values())
     return Extent(count, count, 0, 0, bool(change), list(change))
@@ -79,47 +85,82 @@ def measure(
     change: Patch, revert: Patch, before: Mapping[str, str | None], after: Mapping[str, str | None]
 ) -> Extent:
     """`before` has the files as the change found them, `after` as the revert left them."""
-    total = undone = standing = guarded = 0
+    total: Counter[_Fate] = Counter()
     reverted_paths, standing_paths, guards = [], [], list[tuple[str, int, str]]()
     for path, hunks in change.items():
-        total += len(hunks) or 1
-        if not any(hunk.gained or hunk.lost for hunk in hunks):
-            # Binary, a mode or whitespace: all that can be told is whether it was touched.
-            gone, stays, is_touched = len(hunks) or 1, 0, True
-            if path not in revert:
-                gone, stays, is_touched = 0, gone * (after[path] is not None), False
+        undoing = revert.get(path)
+        found = _guards(path, hunks, undoing or ())
+        if hunks:
+            fates = Counter(_fates(hunks, undoing, found, before[path], after[path]))
+        elif undoing is not None:  # A binary file or a mode: all we know is that it was touched.
+            fates = Counter([_Fate.UNDONE])
         else:
-            gone, stays, is_touched = _fates(hunks, revert.get(path), before[path], after[path])
-        found = _guards(path, hunks, revert.get(path, ())) if stays else []
-        undone, standing, guarded = undone + gone, standing + stays, guarded + stays * bool(found)
-        guards += found
-        reverted_paths += [path] * (is_touched or bool(found))
-        standing_paths += [path] * (stays > 0 and not found)
-    is_related = bool(reverted_paths)
+            fates = Counter([_Fate.REPLACED if after[path] is None else _Fate.STANDING])
+        total += fates
+        guards += found if fates[_Fate.GUARDED] else []
+        is_touched = gained(hunks) & lost(undoing or ()) or lost(hunks) & gained(undoing or ())
+        reverted_paths += [path] * bool(is_touched or fates[_Fate.UNDONE] or fates[_Fate.GUARDED])
+        standing_paths += [path] * bool(fates[_Fate.STANDING])
     return Extent(
-        total, undone, standing, guarded, is_related, reverted_paths, standing_paths, guards
+        total.total(),
+        total[_Fate.UNDONE],
+        total[_Fate.STANDING] + total[_Fate.GUARDED],
+        total[_Fate.GUARDED],
+        bool(reverted_paths),
+        reverted_paths,
+        standing_paths,
+        guards,
     )
 
 
+class _Fate(Enum):
+    UNDONE = auto()
+    STANDING = auto()
+    GUARDED = auto()
+    REPLACED = auto()  # neither its new lines nor its old ones are there
+
+
 def _fates(
-    hunks: Sequence[Hunk], revert: Sequence[Hunk] | None, before: str | None, after: str | None
-) -> tuple[int, int, bool]:
-    """How many hunks are undone, how many stand, and whether any line went back."""
+    hunks: Sequence[Hunk],
+    revert: Sequence[Hunk] | None,
+    guards: Sequence[tuple[str, int, str]],
+    before: str | None,
+    after: str | None,
+) -> Iterator[_Fate]:
     taken_out, put_back = lost(revert or ()), gained(revert or ())
-    was, now = (_meaningful(map(str.strip, (text or "").split("\n"))) for text in (before, after))
-    is_touched = bool(gained(hunks) & taken_out or lost(hunks) & put_back)
-    undone = standing = 0
+    lines = [line.strip() for line in (after or "").split("\n")]
+    was, now = _meaningful(map(str.strip, (before or "").split("\n"))), _meaningful(lines)
+    neutral_undone = _count_neutral(revert or ())
     for hunk in hunks:
-        if added := hunk.gained:
-            left, taken_out = added - taken_out, taken_out - added
-            stands = any(now[line] > (was[line] if revert else 0) for line in left)
+        added, removed = hunk.gained, hunk.lost
+        if not added and not removed:
+            neutral_undone -= _count_neutral([hunk])
+            if revert is not None and (neutral_undone >= 0 or not _count_neutral([hunk])):
+                yield _Fate.UNDONE
+            else:
+                yield _Fate.REPLACED if after is None else _Fate.STANDING
+            continue
+        new_left, old_missing = added - taken_out, removed - put_back
+        taken_out, put_back = taken_out - added, put_back - removed
+        if added:
+            stands = any(now[line] > (was[line] if revert else 0) for line in new_left)
         else:
-            left, put_back = hunk.lost - put_back, put_back - hunk.lost
-            stands = after is not None or before is not None
-            stands = stands and any(now[line] < was[line] for line in left)
-        standing += stands
-        undone += not left and revert is not None
-    return undone, standing, is_touched
+            stands = any(now[line] < was[line] for line in old_missing)
+        # A guard wraps the new lines, the old ones or both, so one of them is right below it.
+        reach = len(hunk.added) + len(hunk.removed) + 2
+        own = added or removed
+        is_wrapped = any(line in own for _, at, _ in guards for line in lines[at : at + reach])
+        if is_wrapped and not old_missing and (stands or not added):
+            yield _Fate.GUARDED
+        elif stands:
+            yield _Fate.STANDING
+        else:
+            yield _Fate.REPLACED if new_left or old_missing else _Fate.UNDONE
+
+
+def _count_neutral(hunks: Sequence[Hunk]) -> int:
+    """Those that only reindent or reorder. Blank lines and braces alone do not count."""
+    return sum(not (h.gained or h.lost) and bool(_meaningful(h.added)) for h in hunks)
 
 
 def _guards(

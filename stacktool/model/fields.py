@@ -5,8 +5,8 @@ A text is cut into segments which, joined, are that text again.
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from enum import StrEnum
+from typing import NamedTuple
 
 from stacktool.model import trailers
 from stacktool.model.revision_id import parse_revisions
@@ -62,11 +62,10 @@ _CLOSING = {Label.SOURCE_ID, Label.STAMP, Label.SHIPIT_ID, Label.PULLED_BY}
 
 _LABELLED = re.compile(r"( {0,3})([A-Za-z][A-Za-z \t-]{0,40}):[ \t]*")
 _DEPENDS_ON = re.compile(r"depends on[ \t]+(?=\[?d[0-9]|https?://)", re.IGNORECASE)
-_FENCE = re.compile(r" {0,3}(?:```[^`]*|~~~.*)\s*\Z")
+_FENCE = re.compile(r"(?:[A-Za-z ]{1,30}:)? {0,3}(?:```[^`]*|~~~.*)\s*\Z")
 
 
-@dataclass(frozen=True)
-class Segment:
+class Segment(NamedTuple):
     """A field, a git trailer (it has a lead but no label), or plain text (it has neither)."""
 
     text: str
@@ -128,6 +127,12 @@ def parse_segments(text: str, *, has_title: bool = True) -> list[Segment]:
         plain = number = end
     take(plain, len(lines))
     return segments
+
+
+def without_quotations(text: str) -> str:
+    lines = split_lines(text)
+    fenced = _fenced_lines(lines)
+    return "".join(s for n, s in enumerate(lines) if n not in fenced and s.lstrip()[:1] != ">")
 
 
 def without_segments(text: str, unwanted: Collection[Segment]) -> str:
@@ -206,7 +211,7 @@ def _fenced_lines(lines: Sequence[str]) -> set[int]:
     """A label inside a code block is an example. A fence that never closes is no block."""
     fences = [number for number, line in enumerate(lines) if _FENCE.match(line)]
     pairs = zip(fences[::2], fences[1::2], strict=False)
-    return {number for start, end in pairs for number in range(start, end)}
+    return {number for start, end in pairs for number in range(start + 1, end)}
 
 
 def _ending(line: str) -> str:

@@ -1,7 +1,6 @@
 """What a landed commit's message says that it is: its revision, its PR and its export id."""
 
 import re
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from stacktool.model.fields import Label
@@ -21,8 +20,7 @@ _PLAIN_LINK = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Home:
+class Home(NamedTuple):
     """The repository whose history is being read."""
 
     slugs: frozenset[str]  # owner/name, in lower case; empty if the remote is not GitHub

@@ -2,13 +2,13 @@
 
 import re
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import NamedTuple
 
-from stacktool.model.fields import Label
+from stacktool.model.fields import Label, without_quotations
 from stacktool.model.message import Message
-from stacktool.model.revision_id import mentioned_revisions, parse_revisions
+from stacktool.model.revision_id import mentioned_revisions, parse_revision, parse_revisions
 
 _UNDO = (
     r"revert(?:s|ed|ing)?|back(?:s|ed|ing) out|back[ -]?out|roll(?:s|ed|ing)?[ -]?back|undo(?:es)?"
@@ -22,14 +22,18 @@ _UNDO_TITLE = re.compile(rf"(?:partial(?:ly)? )?(?:{_UNDO})\b(?: part)?(?: of)?:
 _REDO_TITLE = re.compile(rf"(?:{_REDO})\b(?: of)?:? *", re.I)
 _REDO_SUFFIX = re.compile(r" ?(?:- |\(|\[)re-?land[)\]]?\Z", re.I)
 _LEADING_IDS = re.compile(rf"{_ID}(?:(?:,? |,? and ){_ID})*", re.I)
+_LEADING_COMMIT = re.compile(r"(?:commit )?([0-9a-f]{7,64})\b")
 _PARTIAL_TITLE = re.compile(r"\bpartial(?:ly)?\b|\bpart of\b", re.I)
-_PARTIAL_PROSE = re.compile(rf"\bpartial(?:ly)? (?:{_UNDO})", re.I)
+_PARTIAL_PROSE = re.compile(rf"\bpartial(?:ly)? (?:{_UNDO})|reverts part of", re.I)
 
-_COMMIT = re.compile(r"\bThis reverts commits?\s+([0-9a-f]{7,64})\b", re.I)
+_COMMITS = re.compile(
+    r"\bThis (?:partially )?reverts (?:part of )?commits?((?:,?(?:\s+and)?\s+[0-9a-f]{7,64}\b)+)",
+    re.I,
+)
 _THIS_DIFF = re.compile(
     rf"\bThis (?:diff|change|commit|revision) (?:is )?(?:partially )?(?:{_UNDO}) ({_ID})", re.I
 )
-_REVERTED_PULL = re.compile(rf"^Revert(?:s|ed) {_PULL}", re.M)
+_REVERTED_PULL = re.compile(rf"^(?:Revert(?:s|ed)|This reverts)(?: PR)? {_PULL}", re.M)
 _UNDO_PHRASE = re.compile(rf"\b(?:{_UNDO})(?: part)?(?: of)? (?:diff )?({_ID})", re.I)
 _REDO_PHRASE = re.compile(rf"\b(?:{_REDO})(?: of)?:? (?:({_ID})|{_PULL})", re.I)
 _TELLTALE = re.compile(rf"{_UNDO}|{_REDO}|original\s+(?:commit|phabricator)")
@@ -55,8 +59,7 @@ class Reference:
     is_hearsay: bool = False
 
 
-@dataclass(frozen=True)
-class Relation:
+class Relation(NamedTuple):
     references: tuple[Reference, ...]
     titled_reland: bool
     says_partial: bool
@@ -143,24 +146,31 @@ def _tags(title: str) -> str:
 
 
 def _unquoted(subject: str) -> str:
-    return (subject[1:].rpartition('"')[0] or subject[1:]) if subject[:1] == '"' else subject
+    quote = subject[:1]
+    return (subject[1:].rpartition(quote)[0] or subject[1:]) if quote in ('"', "'") else subject
+
+
+def is_revert_title(title: str) -> bool:
+    return _read_title(title).is_revert
 
 
 def read_relation(message: Message) -> Relation | None:
     is_revert, is_reland, lead, subject = _read_title(message.title)
-    prose = message.text.partition("\n")[2]
+    prose = without_quotations(message.text.partition("\n")[2])
     references = _marks(message, prose)
+    if not (is_revert or is_reland) and "\n* " in prose:
+        # A squash lists commits that may have cancelled each other out.
+        references = [replace(reference, is_hearsay=True) for reference in references]
     if is_revert or is_reland:
         references += _named_in_title(subject, undoes=is_revert)
-    if not is_reland and not references:
-        phrases = _UNDO_PHRASE.findall(message.text)
-        references += _revisions(phrases, undoes=True, is_hearsay=True)
-    elif is_revert and all(reference.is_hearsay for reference in references):
-        references += _revisions(_UNDO_PHRASE.findall(prose), undoes=True)
-    if is_reland or not references:
-        for revision, repo, number in _REDO_PHRASE.findall(message.text):
-            references += _revisions([revision], undoes=False, is_hearsay=not is_reland)
-            references += _pulls([(repo, number)], undoes=False, is_hearsay=not is_reland)
+    whole = f"{message.title}\n{prose}"
+    if not is_reland and all(reference.is_hearsay for reference in references):
+        references += _revisions(_UNDO_PHRASE.findall(whole), undoes=True, is_hearsay=True)
+    for said in _REDO_PHRASE.finditer(whole) if is_reland or not references else ():
+        is_passing = not is_reland or whole[said.start() - 1 : said.start()] not in ("", "\n")
+        revision, repo, number = said.groups("")
+        references += _revisions([revision], undoes=False, is_hearsay=is_passing)
+        references += _pulls([(repo, number)], undoes=False, is_hearsay=is_passing)
     if not references:
         return None
     # In `Revert "Support partial tiles"` the word belongs to the old title.
@@ -172,13 +182,14 @@ def read_relation(message: Message) -> Relation | None:
 def _marks(message: Message, prose: str) -> list[Reference]:
     """What git, Phabricator, GitHub and the merge bot write into a revert."""
     changesets = _HEX.findall(" ".join(message.values(Label.ORIGINAL_CHANGESET)).lower())
+    commits = _HEX.findall(" ".join(_COMMITS.findall(prose)).lower())
     diffs = [
         revision
         for value in message.values(Label.ORIGINAL_DIFF)
         for revision in parse_revisions(value) or mentioned_revisions(value)[:1]
     ]
     return [
-        *(Reference(Kind.COMMIT, oid.lower(), True) for oid in _COMMIT.findall(prose)),
+        *(Reference(Kind.COMMIT, oid, True) for oid in commits),
         *(Reference(Kind.CHANGESET, changeset, True) for changeset in changesets),
         *_revisions([*diffs, *_THIS_DIFF.findall(prose)], undoes=True),
         *_pulls(_REVERTED_PULL.findall(prose), undoes=True),
@@ -189,7 +200,11 @@ def _named_in_title(subject: str, *, undoes: bool) -> list[Reference]:
     """Only the outermost verb counts: `Back out "Revert D1"` is about the revert, not D1."""
     if ids := _LEADING_IDS.match(subject):
         return _revisions([ids[0]], undoes=undoes)
-    if pull := re.match(_PULL, subject):
+    if commit := _LEADING_COMMIT.match(subject):
+        return [Reference(Kind.COMMIT, commit[1], undoes)]
+    if revision := parse_revision(subject):
+        return _revisions([revision], undoes=undoes)
+    if pull := re.match(f"(?:PR )?{_PULL}", subject):
         return _pulls([(pull[1] or "", pull[2])], undoes=undoes)
     return [Reference(Kind.TITLE, _unquoted(subject), undoes, is_hearsay=undoes)] if subject else []
 

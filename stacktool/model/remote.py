@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 PUBLIC_HOST = "github.com"
@@ -34,14 +35,12 @@ class RepoId:
         return f"https://{self.host}/{self.slug}/pull/{number}"
 
 
-@dataclass(frozen=True)
-class PullLink:
+class PullLink(NamedTuple):
     repo: RepoId
     number: int
 
 
-@dataclass(frozen=True)
-class RemoteUrl:
+class RemoteUrl(NamedTuple):
     repo: RepoId
     over_ssh: bool
 

@@ -1,16 +1,14 @@
 """The `Differential Revision:` field of a commit message or a PR body."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 from stacktool.model.fields import Label, Segment, parse_segments, without_segments
 from stacktool.model.revision_id import parse_revisions
 from stacktool.model.text import normalize
 
 
-@dataclass(frozen=True)
-class RevisionField:
+class RevisionField(NamedTuple):
     id: str
     value: str  # bare, a URL or a Markdown link
     spelling: str  # the whole field as it was written

@@ -1,6 +1,5 @@
 """Line-level helpers that keep every byte, and the digest that names a text."""
 
-import hashlib
 import re
 from collections.abc import Collection, Sequence
 
@@ -43,6 +42,8 @@ def normalize(text: str) -> str:
 
 
 def digest(text: str) -> str:
+    import hashlib  # Slow to load, and reading the ledger takes no digest.
+
     return hashlib.sha256(text.encode("utf-8", "surrogatepass")).hexdigest()[:10]
 
 

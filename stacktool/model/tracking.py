@@ -1,7 +1,7 @@
 """The trailers that tie a commit to its pull request, in every spelling."""
 
+import os
 import re
-import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
@@ -49,7 +49,7 @@ class Stamp:
 
     @staticmethod
     def new_id() -> str:
-        return secrets.token_hex(6)
+        return os.urandom(6).hex()
 
     def __str__(self) -> str:
         fields = format_fields(

@@ -1,9 +1,8 @@
 """What GitHub last said about the repository, for commands that work offline."""
 
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from stacktool.model.layout import is_branch_name
 from stacktool.repo.context import Context
@@ -12,8 +11,7 @@ from stacktool.repo.state_files import read_state, write_state
 CACHE_VERSION = 1
 
 
-@dataclass(frozen=True)
-class RepoCache:
+class RepoCache(NamedTuple):
     default_branch: str | None = None
     other_names: tuple[str, ...] = ()
 

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 
 from stacktool.git.clone import Clone
 from stacktool.git.remotes import Remote
-from stacktool.git.transport import Transport
 from stacktool.model.runtime import Clock, Progress
 
 if TYPE_CHECKING:
+    from stacktool.git.transport import Transport
     from stacktool.github.client import GitHub
     from stacktool.phabricator.connect import Phabricator
 
@@ -41,7 +41,9 @@ class Context:
         return self.connect(self.remote.repo.host)
 
     @cached_property
-    def transport(self) -> Transport:
+    def transport(self) -> "Transport":
+        from stacktool.git.transport import Transport
+
         return Transport(self.clone, self.remote_name)
 
     @property

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from stacktool.errors import RefusedError, UsageError
 from stacktool.git import history, objects
@@ -16,8 +17,7 @@ from stacktool.repo.context import Context
 BASE_HINT = "If the stack is for another branch, name it: `stacktool submit --base BRANCH`."
 
 
-@dataclass(frozen=True)
-class Trunk:
+class Trunk(NamedTuple):
     name: str
     tip: str
 

@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from stacktool.errors import UsageError
 from stacktool.model.remote import RepoId, parse_pull_url
@@ -19,8 +18,7 @@ _NUMBER = re.compile(r"#?([1-9][0-9]{0,8})")
 _FORMS = "Name a PR number, a PR URL, a revision such as D123, or a commit."
 
 
-@dataclass(frozen=True)
-class Target:
+class Target(NamedTuple):
     words: str
     number: int | None = None
     repo: RepoId | None = None

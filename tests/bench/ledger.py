@@ -58,6 +58,7 @@ def main():
             "revisions --json, later": ([STACKTOOL, "revisions", "--json"], 3),
         }
         floor = None
+        measure(directory, plain, 1)  # So that no timed run compiles bytecode.
         for label, case in cases.items():
             seconds, peak = measure(directory, *case)
             floor = floor or seconds

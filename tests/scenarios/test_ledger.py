@@ -117,6 +117,12 @@ def test_a_landed_change_by_any_target(trunk):
         "Fix the nightly\n\nThis diff reverts D100\n",
         "Fix the nightly\n\nThis diff is reverting D100\r\n",
         "Roll back D100\n",
+        "Narrow\n\nThis reverts commits {missing} and {oid}.\n",
+        "Revert commit {oid:.12}\n",
+        "Revert PR #7\n",
+        "Revert d100\n",
+        "Revert 'Widen the tiles'\n",
+        f"Narrow\n\nThis reverts {URL}/pull/7\n",
         "Fix the nightly by backing out D100\n",
         'Revert "Widen the tiles"\n\nThis reverts commit {oid}.\n\n' + ORIGINAL,
     ],
@@ -147,6 +153,12 @@ def test_every_spelling_of_a_revert(trunk, message):
         ('Back out "Other"\n\nOriginal commit changeset: {oid:.12}\n', BEFORE),
         ('Revert "Other"\n\nReverts acme/models#7\n', BEFORE),
         ("Revert D1000\n", BEFORE),
+        ("Revert the CI change\n\nWe need not revert D100.\n", None),
+        ("Squashed\n\n* Revert it\n\nThis reverts commit {oid}.\n\n* Bring it back\n", None),
+        ("Explain\n\n> This reverts commit {oid}.\n\n```\nThis reverts commit {oid}.\n```\n", None),
+        ("Fix\n\nInstead of reverting D100, use 24.\n", {"kernel.cu": NEW.replace("32", "24")}),
+        ("Fix\n\nThis avoids reverting D100.\n", {"kernel.cu": NEW + "if (n == 0) {\n}\n"}),
+        ("Reapply D100 to the ROCm kernel\n", None),
         (f"Exported (#7)\n\nPull Request resolved: {OTHER}/pull/7\n", None),
     ],
 )
@@ -175,6 +187,8 @@ def test_what_only_looks_like_a_revert_or_a_second_landing(trunk, message, files
         'Back out "Revert D100"\n',
         ORIGINAL,
         "Widen the tiles (#7)\n",
+        "Widen the tiles (#7)\n\nDifferential Revision: D300\n",
+        'Back out "Revert D100"\n\nOriginal Phabricator Diff: D100\n',
     ],
 )
 def test_every_spelling_of_a_reland(trunk, message):
@@ -235,6 +249,12 @@ MARKS = "\n\nOriginal commit changeset: ab12cd34ef56\n\nDifferential Revision: D
         ('Back out "Widen the tiles"', {"kernel.cu": OLD}, True, "still stands in test.py"),
         ("Revert D100", {"kernel.cu": NEW.replace("32", "16")}, True, "undoes 1 of 3 hunks"),
         ('Partially back out "Widen the tiles"', {"flag.h": "off\n"}, True, "the message decides"),
+        (
+            "Partial revert D100",
+            BEFORE | {"kernel.cu": OLD.replace("16", "amd ? 32 : 16")},
+            True,
+            "2 of 3",
+        ),
         ("Partial revert D100", BEFORE, False, "says partial, but its diff says otherwise"),
         ('Revert "Support partial tiles"', {"flag.h": "off\n"}, False, "the message decides"),
         ("Revert D100: partial tiles", BEFORE | {"flag.h": "off\n"}, False, "undoes 3 of 3 hunks"),
@@ -278,7 +298,11 @@ def guarded(opening, middle="{%- else %}", closing="{%- endif %}"):
     ("guards", "final", "state"),
     [
         (["{%- if is_rocm %}"], NEW, "relanded"),
-        (["#ifdef USE_ROCM", "#else", "#endif"], NEW.replace("32", "32 * init()"), "relanded"),
+        (
+            ["#ifdef USE_ROCM", "#else", "#endif"],
+            NEW.replace("  return 32", "  if (!w) init();\n  return 32"),
+            "relanded",
+        ),
         (["if (on_amd) {", "} else {", "}"], OLD, "partly-reverted"),
     ],
 )
@@ -468,3 +492,61 @@ def test_the_generated_history_has_what_the_benchmark_asks_about(tmp_path):
         title.startswith(("Revert", "Back out", "Partial")) for title in titles
     )
     assert sum(revert["partial"] for revert in reverts) == len(history.guarded) > 0
+
+
+def test_a_deletion_can_be_taken_back_under_a_guard(trunk):
+    trunk.land("Add\n", {"a.py": "start()\nsync()\nend()\n"})
+    trunk.land("No sync\n\nDifferential Revision: D5\n", {"a.py": "start()\nend()\n"})
+    trunk.land("Revert D5\n", {"a.py": "start()\nif on_amd:  # hangs\n    sync()\nend()\n"})
+    assert trunk.show("D5")["state"] == "partly-reverted"
+
+    trunk.land("Fixed in the driver\n", {"a.py": "start()\nend()\n"})
+    assert trunk.show("D5")["state"] == "relanded"
+
+
+def test_guards_that_go_one_by_one_and_come_back(trunk):
+    both = guarded("#if AMD", "#else", "#endif")
+    one = both.replace("#if AMD\n  return 8;\n#else\n  return 4;\n#endif\n", "  return 8;\n")
+    trunk.land("Revert D100\n", {"kernel.cu": both})
+    trunk.land("First fix\n", {"kernel.cu": one})
+    assert trunk.show()["state"] == "partly-reverted"
+    trunk.land("Second fix\n", {"kernel.cu": NEW})
+    assert (trunk.show()["state"], trunk.timeline().count("guards removed")) == ("relanded", 2)
+
+    trunk.land("They were needed\n", {"kernel.cu": both})
+    assert trunk.show()["state"] == "partly-reverted"
+
+
+def test_a_guard_counts_only_for_the_hunk_that_it_wraps(trunk):
+    wrapped = "#if AMD\n  return 32;\n#else\n  return 16;\n#endif\n"
+    trunk.land("Revert D100\n", {"kernel.cu": NEW.replace("  return 32;\n", wrapped)})
+
+    assert "guards 1 of 3 hunks" in trunk.evidence()
+
+
+def test_a_reland_by_title_means_the_one_that_was_reverted(trunk):
+    trunk.land("Revert D100\n", BEFORE)
+    trunk.land("Widen the tiles (#8)\n\nDifferential Revision: D101\n")
+    trunk.land('Reland "Widen the tiles"\n', AFTER)
+
+    assert trunk.listed() == [("D100", "relanded"), ("D101", "landed")]
+
+
+@pytest.mark.parametrize("reverted", ["HEAD", "HEAD^2"])
+@pytest.mark.parametrize("titles", [["D5"], ["D4", "D5"]])
+def test_a_merge_and_its_commits_share_their_fate(trunk, titles, reverted):
+    trunk.git("config", "user.name", "Ada")
+    trunk.git("config", "user.email", "ada@example.com")
+    trunk.git("branch", "topic")
+    for title in titles:
+        trunk.land(
+            f"Work\n\nDifferential Revision: {title}\n", {title: f"{title}\n"}, branch="topic"
+        )
+    trunk.git("reset", "--hard")
+    trunk.git("merge", "--no-ff", "--message", "Merge pull request #9 from acme/topic", "topic")
+    trunk.git("revert", "--no-edit", *(["--mainline=1"] if reverted == "HEAD" else []), reverted)
+
+    is_partial = len(titles) > 1 and reverted != "HEAD"
+    assert (trunk.show("D5")["state"], trunk.show("D5")["pr"]) == ("reverted", 9)
+    assert trunk.show("9")["state"] == ("partly-reverted" if is_partial else "reverted")
+    assert len(trunk.listed()) == (2 if len(titles) == 1 else 4)

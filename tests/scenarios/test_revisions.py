@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.support.phabricator import phabricator_fixture  # noqa: F401
+
 IMPORTED = "@bob has imported this pull request. You can view it [there](https://phab.invalid/{})."
 BY_NUMBER = {".stacktool.toml": '[revisions]\nsource = "pull-request"\n'}
 
@@ -233,3 +235,25 @@ def test_numbering_refuses_an_id_that_the_history_has(alice, bob, by_number):
 
     alice.run("link", "D9000")
     assert alice.submit().column("revision") == ["D1", "D9000"]
+
+
+def test_an_open_pull_request_that_repeats_a_landed_id_is_still_in_review(alice, bob):
+    bob.env |= {"GIT_COMMITTER_DATE": "2020-01-01T00:00:00Z"}
+    bob.push_to_trunk("Old\n\nDifferential Revision: D50\n")
+    alice.rebase_on_trunk()
+    alice.commit("Revert D50: Old\n\nDifferential Revision: D50\n")
+    url = alice.submit().changes[0]["url"]
+
+    assert show(alice, "1")["state"] == "in-review"
+    assert (show(alice, "D50")["pr"], show(alice, "D50")["linked_prs"]) == (None, [url])
+    assert listed(alice) == [("D50", None, "landed"), ("D50", 1, "in-review")]
+
+
+def test_a_revision_that_only_phabricator_has_is_shown(alice, bob, phabricator):
+    bob.push_to_trunk("Configure", {".stacktool.toml": '[revisions]\nsource = "phabricator"\n'})
+    phabricator.create(title="Only there")
+
+    shown = show(alice, "D1")
+
+    assert (shown["title"], shown["state"], shown["pr"]) == ("Only there", "in-review", None)
+    assert "Phabricator" in alice.run("show", "D2", expect=2).err

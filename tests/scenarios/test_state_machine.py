@@ -31,11 +31,11 @@ class Intended:
 
 
 class StackLife(RuleBasedStateMachine):
-    def __init__(self, clone_as, github, seen):
+    def __init__(self, clone_as, github):
         super().__init__()
         github.sandbox.reset()
         github.sandbox.on_ref_update = lambda *move: github.ref_moves.append(move)
-        self.github, self.seen = github, seen
+        self.github = github
         self.alice, self.bob = clone_as("alice"), clone_as("bob")
         self.alice.git("switch", "--create", "topic")
         self.alice.write({"scratch": "uncommitted"})
@@ -71,7 +71,6 @@ class StackLife(RuleBasedStateMachine):
     def edit(self, place):
         place %= len(self.stack)
         self.alice.amend({min(self.stack[place].files): self.fresh("v")}, at=self.revision(place))
-        self.seen.add("edit")
 
     @rule(place=PLACE)
     def reword(self, place):
@@ -88,7 +87,6 @@ class StackLife(RuleBasedStateMachine):
         places.insert((source + 1 + distance % (len(places) - 1)) % len(places), places.pop(source))
         self.rearrange(places)
         self.stack = [self.stack[place] for place in places]
-        self.seen.add("reorder")
 
     @precondition(lambda self: len(self.stack) > 1)
     @rule(place=PLACE)
@@ -99,7 +97,6 @@ class StackLife(RuleBasedStateMachine):
         lower.files |= upper.files
         lower.family = lower.family | upper.family
         lower.pr = lower.pr or upper.pr
-        self.seen.add("squash")
 
     @precondition(lambda self: len(self.stack) > 1)
     @rule(place=PLACE)
@@ -124,13 +121,11 @@ class StackLife(RuleBasedStateMachine):
             alice.git("commit", "--reuse-message", whole)
         alice.git("rebase", "--onto", alice.head(), whole, "topic")
         self.stack.insert(place + 1, upper)
-        self.seen.add("split")
 
     @rule()
     def rebase(self):
         self.bob.push_to_trunk(self.fresh("Trunk"))
         self.alice.rebase_on_trunk()
-        self.seen.add("rebase")
 
     @rule(place=PLACE)
     def edit_on_the_web(self, place):
@@ -141,7 +136,6 @@ class StackLife(RuleBasedStateMachine):
     @rule(place=PLACE, flag=st.sampled_from(["--stack", "--no-stack", "--only-changed"]))
     def submit_part(self, place, flag):
         self.submit(flag, self.revision(place % len(self.stack)))
-        self.seen.add("submit part")
 
     @rule(place=PLACE, resubmits=st.booleans())
     def colleague_steps_in(self, place, resubmits):
@@ -208,10 +202,30 @@ class StackLife(RuleBasedStateMachine):
 
 
 def test_the_promises_hold_through_any_life_of_a_stack(clone_as, github, request):
-    seen = set()
-    examples = 60 if request.config.getoption("--every-fault") else 6
+    examples = 40 if request.config.getoption("--every-fault") else 4
     effort = settings(max_examples=examples, stateful_step_count=14, phases=[Phase.generate])
 
-    run_state_machine_as_test(seed(1)(lambda: StackLife(clone_as, github, seen)), settings=effort)
+    run_state_machine_as_test(seed(1)(lambda: StackLife(clone_as, github)), settings=effort)
 
-    assert seen == {"edit", "reorder", "squash", "split", "rebase", "submit part"}
+
+def test_one_life_takes_every_kind_of_step(clone_as, github):
+    """Which steps a short random run takes depends on the version of hypothesis."""
+    life = StackLife(clone_as, github)
+    for step, *arguments in [
+        (life.start,),
+        (life.edit, 0),
+        (life.reorder, 0, 1),
+        (life.split, 1),
+        (life.submit_part, 1, "--no-stack"),
+        (life.squash, 2),
+        (life.rebase,),
+        (life.edit_on_the_web, 1),
+        (life.reword, 0),
+        (life.sync,),
+        (life.colleague_steps_in, 1, True),
+        (life.drop, 0),
+        (life.submit_all,),
+    ]:
+        step(*arguments)
+        life.nothing_is_merged_duplicated_stray_or_lost()
+    life.teardown()

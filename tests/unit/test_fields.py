@@ -127,6 +127,7 @@ def test_an_alias_is_read_and_keeps_its_spelling(alias, label):
         ("Differential Revision: D7 was a mistake", []),
         ("See Differential Revision: D7", []),
         ("> Differential Revision: D7", []),
+        ("Summary: ```\nlog\n```\nDifferential Revision: D7\n```\nx\n```", ["D7"]),
     ],
 )
 def test_an_id_is_the_commits_own_only_as_a_field(line, ids):

@@ -2,8 +2,8 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import astuple, dataclass
 from functools import cache
+from typing import NamedTuple
 
 from stacktool.errors import GitError
 from stacktool.git import history, hunks, objects
@@ -16,8 +16,7 @@ from stacktool.repo.ledger.index import Entry, Index
 _PAIRS_PER_PROCESS = 100
 
 
-@dataclass(frozen=True)
-class Unguarding:
+class Unguarding(NamedTuple):
     oid: str
     is_complete: bool
     keeps_change: bool  # or else it kept the old code
@@ -46,7 +45,7 @@ class Evidence:
                 patches = hunks.patches_of(self._clone, {e.oid for pair in batch for e in pair})
                 for change, revert in batch:
                     found = self._measure(change, revert, patches[change.oid], patches[revert.oid])
-                    self._index.remember(_key(change, revert), astuple(found))
+                    self._index.remember(_key(change, revert), found)
             except GitError:
                 return
 
@@ -63,18 +62,12 @@ class Evidence:
             extent.gained(first) & extent.gained(again) or extent.lost(first) & extent.lost(again)
         )
 
-    def unguarding(self, change: Entry, revert: Entry, found: Extent) -> Unguarding | None:
-        """The commit after which the revert's guards are gone, found by bisection."""
-        key = f"unguarded {_key(change, revert)}"
-        if known := self._index.recall(key):
-            return Unguarding(*known)
+    def unguardings(self, change: Entry, revert: Entry, found: Extent) -> list[Unguarding]:
+        """The commits that took out those of the revert's guards that are gone today."""
         try:
-            result = self._bisect(change, revert, found.guards)
+            return self._bisect(change, revert, found.guards)
         except GitError:
-            return None
-        if result and result.is_complete:
-            self._index.remember(key, astuple(result))
-        return result
+            return []
 
     def _measure(self, change: Entry, revert: Entry, made: Patch, unmade: Patch) -> Extent:
         if exact := extent.exact_inverse(made, unmade):
@@ -93,7 +86,7 @@ class Evidence:
 
     def _bisect(
         self, change: Entry, revert: Entry, guards: Sequence[tuple[str, int, str]]
-    ) -> Unguarding | None:
+    ) -> list[Unguarding]:
         clone, paths = self._clone, {path for path, _, _ in guards}
 
         @cache
@@ -123,16 +116,21 @@ class Evidence:
         def count_gone(oid: str) -> int:
             return sum(_takes_out(edits(oid, path), number) for path, number, _ in guards)
 
-        if (gone := count_gone(self._tip)) == 0:
-            return None
-        oid = _first(line(), lambda oid: count_gone(oid) >= gone)
-        since = [hunk for path in paths for hunk in edits(oid, path)]
-        made = [
-            h
-            for file in hunks.patches_of(self._clone, [change.oid])[change.oid].values()
-            for h in file
-        ]
-        return Unguarding(oid, gone == len(guards), _keeps_change(made, since))
+        gone = count_gone(self._tip)
+        key = f"{gone} unguarded {_key(change, revert)}"
+        if not gone or (known := self._index.recall(key)):
+            return [Unguarding(*each) for each in known] if gone else []
+        patch = hunks.patches_of(clone, [change.oid])[change.oid]
+        made = [hunk for path in paths for hunk in patch.get(path, ())]
+        made = made or [hunk for file in patch.values() for hunk in file]
+        found, done = [], 0
+        while done < gone:
+            oid = line()[bisect_left(line(), done + 1, hi=len(line()) - 1, key=count_gone)]
+            done = max(count_gone(oid), done + 1)
+            since = [hunk for path in paths for hunk in edits(oid, path)]
+            found.append(Unguarding(oid, done == len(guards), _keeps_change(made, since)))
+        self._index.remember(key, found)
+        return found
 
 
 def _key(change: Entry, revert: Entry) -> str:
@@ -145,11 +143,16 @@ def _first(line: Sequence[str], holds: Callable[[str], bool]) -> str:
 
 def _takes_out(edits: Sequence[Hunk], line: int) -> bool:
     """A guard whose condition was only rewritten is still there."""
-    return any(
-        hunk.old_start <= line < hunk.old_start + len(hunk.removed)
-        and sum(map(extent.is_guard, hunk.added)) < sum(map(extent.is_guard, hunk.removed))
-        for hunk in edits
-    )
+    for hunk in edits:
+        if hunk.old_start <= line < hunk.old_start + len(hunk.removed):
+            kind = hunk.removed[line - hunk.old_start][:1]
+            new, old = (
+                sum(extent.is_guard(s) and s[0] == kind for s in side)
+                for side in (hunk.added, hunk.removed)
+            )
+            # A plain `if` among other new lines is likelier the fix than the same guard.
+            return new < old or (kind == "i" and len(hunk.added) + len(hunk.removed) > 2)
+    return False
 
 
 def _keeps_change(made: Sequence[Hunk], since: Sequence[Hunk]) -> bool:

@@ -3,7 +3,7 @@
 import json
 import os
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -29,6 +29,7 @@ _TABLES = """
 CREATE TABLE commits (age INTEGER PRIMARY KEY, oid, time, author, title, is_merge, revision,
                       more_revisions, pull, other_pulls, shipit_id, message, title_key);
 CREATE TABLE mentions (key, age);
+CREATE TABLE merged (age INTEGER PRIMARY KEY, merge_age);
 CREATE TABLE notes (key PRIMARY KEY, value);
 """
 _INDEXES = """
@@ -38,6 +39,7 @@ CREATE INDEX by_revision ON commits (revision);
 CREATE INDEX unusual ON commits (age) WHERE more_revisions > '';
 CREATE INDEX by_pull ON commits (pull);
 CREATE INDEX by_title ON commits (title_key);
+CREATE INDEX by_merge ON merged (merge_age);
 CREATE INDEX by_key ON mentions (key);
 """
 _ENTRIES = """SELECT -age, oid, time, author, title, is_merge, revision, more_revisions, pull,
@@ -154,6 +156,18 @@ class Index:
         mentioned = f"SELECT age FROM mentions WHERE key IN ({', '.join('?' * len(keys))})"
         return [e for e in self._where(f"age IN ({mentioned})", *keys) if e.place > entry.place]
 
+    def merge_of(self, entry: Entry) -> list[Entry]:
+        """The merge that brought this commit onto the trunk, if one did."""
+        return self._where("age IN (SELECT merge_age FROM merged WHERE age = ?)", -entry.place)
+
+    def merged_by(self, entry: Entry) -> list[Entry]:
+        side = "age IN (SELECT age FROM merged WHERE merge_age = ?)"
+        return self._where(side, -entry.place) if entry.is_merge else []
+
+    def merged_places(self) -> set[int]:
+        """Of the merges and of the commits that they brought in."""
+        return {-age for row in self._db.execute("SELECT * FROM merged") for age in row}
+
     def line_after(self, entry: Entry) -> Sequence[str] | None:
         """The later commits, oldest first, or None if they are not a straight line."""
         count, merges = self._db.execute(
@@ -196,12 +210,13 @@ class Index:
     def _read_commits(self, tip: str, old_tip: str | None) -> None:
         age = (self._db.execute("SELECT min(age) FROM commits").fetchone()[0] or 0) - _READING
         mentions: list[tuple[str, int]] = []
-        home = self._home
+        home, first_age = self._home, age + 1
+        graph: dict[str, str] = {}
         for batch in history.stream_log(self._clone, tip, old_tip):
             rows = []
             for oid, parents, time, author, text in batch:
                 age += 1
-                lower = text.lower()
+                graph[oid], lower = parents, text.lower()
                 title, ids, pull, others, shipit_id = read_identifiers(text, lower, home)
                 if may_have_relation(lower):
                     mentions += [(key, age) for key in mention_keys(text)]
@@ -229,6 +244,10 @@ class Index:
                 )
             self._db.executemany("INSERT INTO commits VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?)", rows)
         self._db.executemany("INSERT INTO mentions VALUES (?, ?)", mentions)
+        if any(" " in parents for parents in graph.values()):
+            ages = {oid: first_age + offset for offset, oid in enumerate(graph)}
+            merged = [(ages[oid], ages[merge]) for oid, merge in _side_commits(graph, tip)]
+            self._db.executemany("INSERT INTO merged VALUES (?, ?)", merged)
         self.remember("tip", tip)
 
     @property
@@ -242,6 +261,22 @@ class Index:
         except OSError:
             return "absent"
         return f"{stat.st_ino} {stat.st_size} {stat.st_mtime_ns}"
+
+
+def _side_commits(graph: Mapping[str, str], tip: str) -> Iterator[tuple[str, str]]:
+    """Each commit off the first-parent line, with the merge that brought it in."""
+    line = []
+    while tip in graph:
+        line.append(tip)
+        tip = graph[tip].partition(" ")[0]
+    seen = set(line)
+    for merge in reversed(line):
+        pending = graph[merge].split()[1:]
+        while pending:
+            if (oid := pending.pop()) in graph and oid not in seen:
+                seen.add(oid)
+                pending += graph[oid].split()
+                yield oid, merge
 
 
 def _connect(path: Path | str) -> sqlite3.Connection:

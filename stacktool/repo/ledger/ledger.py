@@ -1,14 +1,15 @@
 """The front door to the ledger."""
 
 import sqlite3
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from typing import TypeVar
 
 from stacktool.errors import ConfigError
+from stacktool.git.runner import encode
 from stacktool.model.identifiers import Home
 from stacktool.model.story import State, Story
-from stacktool.model.text import digest
 from stacktool.repo.cache import known_names
 from stacktool.repo.context import Context
 from stacktool.repo.ledger.evidence import Evidence
@@ -45,12 +46,12 @@ class Ledger:
         links = [link for source in sources for link in self._links.of(source)]
         self._evidence.prepare([(link.target, link.source) for link in links if link.undoes])
         eventful = {e.place for e in (*sources, *self._index.sharing_an_id())}
-        eventful |= {link.target.place for link in links}
+        eventful |= {link.target.place for link in links} | self._index.merged_places()
         for entry in self._index.all():
             if entry.place in eventful:
                 landings = self._landings(entry)
                 story = self._tell(landings) if landings[0] == entry else None
-                if story and (story.revisions or story.pr or story.reverts):
+                if story and self._is_listed(entry, story):
                     yield story
             elif entry.revision or entry.pull:
                 ids = tuple(entry.revisions)
@@ -68,15 +69,25 @@ class Ledger:
         entry = next(entries, None)
         return self._tell(self._landings(entry)) if entry else None
 
+    def _is_listed(self, entry: Entry, story: Story) -> bool:
+        """The nameless commits of a merged PR are listed as that PR."""
+        merges = [merge for merge in self._index.merge_of(entry) if merge.pull]
+        if merges and not story.revisions and not entry.pull:
+            return self._landings(merges[0]) == [entry]
+        return bool(story.revisions or story.pr or story.reverts)
+
     def _landings(self, entry: Entry) -> list[Entry]:
-        """A reland may reuse the revision, or the PR if it has no revision of its own."""
+        """A reland may reuse the revision or the PR, even if it has a revision of its own."""
+        if len(side := self._index.merged_by(entry)) == 1 and not entry.revision:
+            entry = side[0]
         own, pull = self._links.own_revisions, self._links.own_pull(entry)
         ids = own(entry)[:1]
         same = {
             e for revision in ids for e in self._index.with_revision(revision) if own(e)[:1] == ids
         }
         for other in self._index.with_pull(pull) if pull else ():
-            if self._links.own_pull(other) and not (ids and own(other)):
+            is_same = other.place > entry.place or not (ids and own(other))
+            if is_same and self._links.own_pull(other) and other not in self._index.merge_of(entry):
                 same.add(other)
         return sorted(same | {entry})
 
@@ -86,7 +97,10 @@ class Ledger:
 
 def consult(context: Context, trunk: Trunk, question: Callable[[Ledger], Answer]) -> Answer:
     """Bring the index up to date and ask. If it turns out to be damaged, rebuild and ask again."""
-    path, home = context.state_dir / f"ledger-{digest(trunk.name)}.sqlite3", _home(context)
+    path, home = (
+        context.state_dir / f"ledger-{zlib.crc32(encode(trunk.name)):08x}.sqlite3",
+        _home(context),
+    )
 
     def ask() -> Answer:
         context.progress.working(f"Reading the history of {trunk.name}")

@@ -1,11 +1,11 @@
 """From what a message says to the earlier commits that it really reverts or relands."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 from stacktool.model.identifiers import Home
-from stacktool.model.relation import Kind, Reference, bare_title
+from stacktool.model.relation import Kind, Reference, bare_title, is_revert_title
 from stacktool.repo.ledger.evidence import Evidence
 from stacktool.repo.ledger.index import Entry, Index
 
@@ -40,6 +40,14 @@ class Links:
         sources = self._index.mentioning(target)
         return [link for source in sources for link in self.of(source) if link.target == target]
 
+    def through_merges(self, target: Entry) -> Iterator[Link]:
+        """Reverting a merge reverts the commits that it brought in, and the other way round."""
+        for relative in [*self._index.merge_of(target), *self._index.merged_by(target)]:
+            for link in self.to(relative):
+                extent = self._evidence.extent(target, link.source) if link.undoes else None
+                if not link.undoes or extent is None or extent.is_related:
+                    yield replace(link, target=target)
+
     def own_revisions(self, entry: Entry) -> list[str]:
         """A revert often quotes the fields of what it reverts, which does not make them its own."""
         quoted = {revision for target in self._undone_by(entry) for revision in target.revisions}
@@ -61,17 +69,18 @@ class Links:
     def _resolve(self, source: Entry) -> list[Link]:
         relation = source.relation
         links: dict[Entry, Link] = {}
-        # A title is the last resort, for when the hash was rebased away or never landed.
-        for by_title in (False, True):
-            for reference in relation.references if relation and not links else ():
-                if (reference.kind is Kind.TITLE) != by_title:
-                    continue
-                if target := self._find(source, reference):
-                    # A reland that copies a revert's marks still puts its target back.
-                    is_redo = relation and relation.titled_reland and not self._is_revert(target)
-                    link = Link(source, target, reference.undoes and not is_redo, reference)
-                    if target not in links and self._is_borne_out(link):
-                        links[target] = link
+        # A title is the last resort, for when the hash was rebased away or never landed. But
+        # the marks in the revert of a revert may be the inner one's, so there it always counts.
+        references = relation.references if relation else ()
+        for reference in sorted(references, key=lambda each: each.kind is Kind.TITLE):
+            if reference.kind is Kind.TITLE and links and not is_revert_title(reference.value):
+                continue
+            if target := self._find(source, reference):
+                # A reland that copies a revert's marks still puts its target back.
+                is_redo = relation and relation.titled_reland and not self._is_revert(target)
+                link = Link(source, target, reference.undoes and not is_redo, reference)
+                if target not in links and self._is_borne_out(link):
+                    links[target] = link
         # The revert of a revert may quote the inner message, whose target it restores.
         inner = {
             below.target
@@ -88,8 +97,16 @@ class Links:
         if reference.kind is Kind.TITLE:
             exact = [entry for entry in earlier if entry.title == reference.value]
             earlier = exact or earlier
+        if not reference.undoes and len(earlier) > 1:
+            earlier = [entry for entry in earlier if self._was_reverted(entry, source)] or earlier
         fitting = (entry for entry in reversed(earlier) if self._owns(entry, reference))
         return next(fitting, None)
+
+    def _was_reverted(self, entry: Entry, before: Entry) -> bool:
+        sources = (
+            source for source in self._index.mentioning(entry) if source.place < before.place
+        )
+        return any(k.undoes and k.target == entry for source in sources for k in self.of(source))
 
     def _candidates(self, reference: Reference) -> Iterator[Entry]:
         index, value = self._index, reference.value
@@ -121,5 +138,7 @@ class Links:
         if not link.undoes:
             return self._evidence.repeats(link.target, link.source)
         extent = self._evidence.extent(link.target, link.source)
-        # With no diff to look at, a revert's title is believed and a passing phrase is not.
-        return extent.is_related if extent else link.reference.kind is Kind.TITLE
+        if link.reference.kind is Kind.TITLE:
+            return extent is None or extent.is_related
+        # A forward fix touches the same lines, and likes to say what it avoids reverting.
+        return extent is not None and (extent.undone > 0 or extent.guarded > 0)

@@ -1,18 +1,19 @@
 """Following one change from its first landing through every revert and reland."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
+from typing import NamedTuple
 
 from stacktool.model.extent import Extent
 from stacktool.model.story import Event, Revert, State, Story
 from stacktool.model.words import counted, listed
-from stacktool.repo.ledger.evidence import Evidence
+from stacktool.repo.ledger.evidence import Evidence, Unguarding
 from stacktool.repo.ledger.index import Entry, Index
 from stacktool.repo.ledger.links import Link, Links
 
 
-@dataclass(frozen=True)
-class _Move:
+class _Move(NamedTuple):
     """A commit that puts the change in or takes it out."""
 
     entry: Entry
@@ -38,20 +39,26 @@ class Telling:
         for link in self.links.of(first):
             self._add(first, "reverts" if link.undoes else "relands", self._name(link.target))
         moves = self._moves()
-        unguardings = {}
-        for move in moves:
-            if not move.restores and move.link and (found := self._unguarding(move.link)):
-                unguardings[move.entry] = found
-        steps = [(move.entry.place, 0, move) for move in moves]
-        steps += [(found[0].place, 1, _Move(revert, True)) for revert, found in unguardings.items()]
-        for _, is_unguarding, move in sorted(steps, key=lambda step: step[:2]):
-            if is_unguarding:
-                self._unguard(move.entry, *unguardings[move.entry])
-            else:
-                (self._restore if move.restores else self._remove)(move)
+        steps: list[tuple[int, Callable[[], None]]] = [
+            (move.entry.place, partial(self._restore if move.restores else self._remove, move))
+            for move in moves
+        ]
+        marked = {move.entry.oid for move in moves}
+        for link in (move.link for move in moves if move.link and not move.restores):
+            extent = self._extent(link)
+            if extent is None or not extent.guards:
+                continue
+            for found in self.evidence.unguardings(link.target, link.source, extent):
+                entry = self.index.with_oid(found.oid)[0]
+                step = partial(
+                    self._unguard, link.source, entry, extent, found, found.oid in marked
+                )
+                steps.append((entry.place, step))
+        for _, take_step in sorted(steps, key=lambda step: step[0]):
+            take_step()
         events = tuple(event for _, event in sorted(self._events, key=lambda pair: pair[0]))
         revisions = (self.links.own_revisions(entry) for entry in self.landings)
-        pulls = (self.links.own_pull(entry) for entry in self.landings)
+        pulls = map(self.links.own_pull, [*self.landings, *self.index.merge_of(first)])
         others = (url for entry in self.landings for url in entry.other_pulls.split())
         return Story(
             revisions=tuple(next(filter(None, revisions), ())),
@@ -71,7 +78,7 @@ class Telling:
         pending = list(moves.values())
         while pending:
             move = pending.pop(0)
-            for link in self.links.to(move.entry):
+            for link in [*self.links.to(move.entry), *self.links.through_merges(move.entry)]:
                 if link.source not in moves:
                     moves[link.source] = _Move(link.source, move.restores != link.undoes, link)
                     pending.append(moves[link.source])
@@ -87,7 +94,9 @@ class Telling:
         assert move.link is not None
         link, entry = move.link, move.entry
         extent, says_partial = self._extent(link), _says_partial(entry)
-        leaves_some = extent.standing > 0 if extent else says_partial
+        # The word counts unless the diff shows every hunk gone back, now or by an earlier revert.
+        is_settled = extent and (extent.undone == extent.hunks or self._in_force)
+        leaves_some = bool(extent and extent.standing) or (says_partial and not is_settled)
         # The second of two partial reverts finishes the job, and is partial itself.
         finishes = extent and self._in_force and extent.undone < extent.hunks
         is_partial = leaves_some or bool(finishes)
@@ -111,30 +120,28 @@ class Telling:
             self._was_relanded = True
             self._in_force.pop(link.target, None)
             self._in_force |= {link.target: True} if is_partial else {}
+        elif not (self._in_force or self.evidence.repeats(link.target, entry)):
+            return  # Nothing was reverted, and nothing is done again.
         else:
             kind, evidence, self._was_relanded = "relanded", f"its message {link.how}", True
             self._in_force.clear()
         self._add(entry, kind, f"by {self._name(entry)}", (evidence,))
 
-    def _unguarding(self, link: Link) -> tuple[Entry, Extent, bool, bool] | None:
-        extent = self._extent(link)
-        if not (extent and extent.guards):
-            return None
-        found = self.evidence.unguarding(link.target, link.source, extent)
-        if found is None:
-            return None
-        return self.index.with_oid(found.oid)[0], extent, found.is_complete, found.keeps_change
-
     def _unguard(
-        self, revert: Entry, entry: Entry, extent: Extent, is_complete: bool, keeps_change: bool
+        self, revert: Entry, entry: Entry, extent: Extent, found: Unguarding, is_marked: bool
     ) -> None:
-        kept = "the change" if keeps_change else "the old code"
-        which = "the guards" if is_complete else "some of the guards"
-        evidence = f"its diff takes out {which} of {revert.oid[:10]} and keeps {kept}"
+        """A commit that is marked as a revert or a reland has set the state by itself."""
+        which = "the guards" if found.is_complete else "some of the guards"
+        kept = (
+            ""
+            if is_marked
+            else f" and keeps {'the change' if found.keeps_change else 'the old code'}"
+        )
+        evidence = f"its diff takes out {which} of {revert.oid[:10]}{kept}"
         self._add(entry, "guards removed", f"by {self._name(entry)}", (evidence,))
-        if not is_complete or revert not in self._in_force:
+        if is_marked or not found.is_complete or revert not in self._in_force:
             return
-        if not keeps_change:
+        if not found.keeps_change:
             self._in_force[revert] = extent.standing > extent.guarded
         elif extent.undone == 0:
             del self._in_force[revert]
@@ -166,7 +173,7 @@ def _grounds(extent: Extent | None, says_partial: bool, is_partial: bool) -> Ite
     if says_partial:
         yield "its message says partial" + ("" if is_partial else ", but its diff says otherwise")
     if extent is None:
-        yield "its diff could not be compared with the change, so the message decides"
+        yield "no diff at hand shows the change going back, so the message decides"
         return
     of_all = f"of {counted(extent.hunks, 'hunk')}"
     if extent.undone or not extent.guarded:
@@ -177,4 +184,4 @@ def _grounds(extent: Extent | None, says_partial: bool, is_partial: bool) -> Ite
     if extent.standing_paths:
         yield f"the change still stands in {listed(extent.standing_paths)}"
     elif not extent.standing and extent.undone < extent.hunks:
-        yield "earlier commits had replaced the rest"
+        yield "the rest has neither its new lines nor its old ones"

@@ -30,7 +30,14 @@ def trunk_of(sources: Sources, pull: PullRequest) -> str | None:
 def landing_of(sources: Sources, ledger: Ledger, pull: PullRequest) -> Story | None:
     """The trunk decides: exported and bot-landed PRs show as closed though they landed."""
     ids = ids_of(sources.context, pull, sources.config)
-    by_id = (ledger.of_revision(revision) for revision in ids)
+    stories = filter(None, map(ledger.of_revision, ids))
+    # An open PR that repeats an older change's id is its reland or its revert, not that change.
+    by_id = (
+        story
+        for story in stories
+        if not pull.is_open
+        or (story.pr is None and story.events[0].time >= int(pull.created.timestamp()))
+    )
     by_commit = (ledger.of_commit(oid) for oid in _commits_named(sources, pull))
     return (
         ledger.of_pull(pull.number)

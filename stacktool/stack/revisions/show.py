@@ -1,9 +1,11 @@
 """`show`: what happened to one change."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
-from stacktool.errors import UsageError
-from stacktool.model.story import Story
+from stacktool.errors import StacktoolError, UsageError
+from stacktool.model.relation import bare_title
+from stacktool.model.story import State, Story
 from stacktool.model.words import counted, listed
 from stacktool.repo.context import Context
 from stacktool.repo.ledger.ledger import Ledger, consult
@@ -12,8 +14,7 @@ from stacktool.stack.revisions.review_states import states_or_note
 from stacktool.stack.revisions.sources import Sources
 
 
-@dataclass(frozen=True)
-class Shown:
+class Shown(NamedTuple):
     story: Story
     trunk: str
     url: str | None
@@ -65,11 +66,14 @@ def _find(sources: Sources, ledger: Ledger, target: Target) -> tuple[Story, str 
         from stacktool.stack.revisions.unlanded import find_unlanded
 
         if known := find_unlanded(sources, target):
-            # A local copy of a change that has landed since.
+            # It may be a local copy of a change that has landed since.
             landed = _on_trunk(
                 sources, ledger, Target("", number=known.pr, revision=known.revision)
             )
-            known = landed or known
+            if landed and (
+                landed.pr == known.pr or bare_title(landed.title) == bare_title(known.title)
+            ):
+                known = landed
     found = sources.from_github(lambda: _with_pull(sources, ledger, target, known))
     if found:
         return found
@@ -79,12 +83,34 @@ def _find(sources: Sources, ledger: Ledger, target: Target) -> tuple[Story, str 
         f"the {counted(ledger.size(), 'commit')} of {sources.trunk.name}",
         "the current stack",
     ]
+    if target.revision and sources.config.uses_phabricator and not sources.is_local:
+        if story := _only_in_phabricator(sources, target.revision):
+            return story, None
+        places.append("Phabricator")
     if sources.is_online:
         places.append(f"the pull requests of {sources.context.remote.repo.slug}")
     raise UsageError(
         " ".join([f"{target.words} is unknown. Looked in {listed(places)}.", *sources.notes]),
         "If it is newer, run `git fetch`. If it is for another branch, add --base BRANCH.",
     )
+
+
+def _only_in_phabricator(sources: Sources, revision: str) -> Story | None:
+    from stacktool.stack.phab.server import find_phabricator
+
+    try:
+        found = find_phabricator(sources.context, sources.trunk, sources.config).revisions(
+            [revision]
+        )
+    except StacktoolError as error:
+        sources.notes.append(error.message)
+        return None
+    for each in found.values():
+        # One that was closed as landed is on some other branch, so its state here is unknown.
+        closed = State.ABANDONED if each.status == "abandoned" else None
+        state = closed if each.is_closed else State.IN_REVIEW
+        return Story((revision,), None, each.texts["title"], None, state, None, 0)
+    return None
 
 
 def _on_trunk(sources: Sources, ledger: Ledger, target: Target) -> Story | None:
@@ -112,10 +138,19 @@ def _with_pull(
     revision = target.revision or (known.revision if known else None)
     pulls = context.github.pulls(repo, [number]) if number else []
     pulls += pulls_of(context, repo, revision, sources.config) if revision else []
+    landed = known if known and known.commit else None
+    if landed and number is None:
+        stories = ((pull, joining.landing_of(sources, ledger, pull)) for pull in pulls)
+        own = [pull for pull, story in stories if story and story.commit == landed.commit]
+        if not own:
+            return replace(
+                landed, linked_pulls=(*landed.linked_pulls, *(p.url for p in pulls))
+            ), None
+        pulls = own + pulls
     if not pulls:
         return None
     pull = pulls[0]
-    landed = known if known and known.commit else joining.landing_of(sources, ledger, pull)
+    landed = landed or joining.landing_of(sources, ledger, pull)
     story = joining.joined(sources, landed, pull, context.github.past_reviews(repo, pull.number))
     others = dict.fromkeys(other.url for other in pulls if other.number != pull.number)
     story = replace(

@@ -20,6 +20,7 @@ class Sources:
         self.context = context
         self.notes: list[str] = []
         self.repository: Repository | None = None
+        self.is_local = local
         self.is_online = not local
         if local:
             self.notes.append("This answer comes from git alone, as --local asks.")
