@@ -3,13 +3,14 @@
 import re
 from dataclasses import dataclass
 
+from stacktool.model.patterns import pattern
 from stacktool.model.revision_id import mentioned_revisions
 
-_ANNOUNCES = re.compile(
+_ANNOUNCES = pattern(
     r"has imported this pull request|was (?:\*\*)?exported(?:\*\*)? from Phabricator", re.IGNORECASE
 )
-_DETACHES = re.compile(r"(D[0-9]+) was detached from this pull request")
-_QUOTED_LINE = re.compile(r"^ {0,3}>.*", re.MULTILINE)
+_DETACHES = pattern(r"(D[0-9]+) was detached from this pull request")
+_QUOTED_LINE = pattern(r"^ {0,3}>.*", re.MULTILINE)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """How much of a change a later commit took back, judged by the two diffs."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -8,11 +7,13 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import NamedTuple
 
-_GUARD = re.compile(
+from stacktool.model.patterns import pattern
+
+_GUARD = pattern(
     r"#\s*(?:if|ifdef|ifndef|elif)\b|\{%[-+]?\s*(?:el)?if\b"
     r"|if\s*\(|if constexpr\b|if\b.*[:{](?:\s+(?:#|//).*)?$"
 )
-_WORD = re.compile(r"\w")
+_WORD = pattern(r"\w")
 
 
 @dataclass(frozen=True)

@@ -5,17 +5,20 @@ from typing import NamedTuple
 
 from stacktool.model.fields import Label
 from stacktool.model.message import Message
+from stacktool.model.patterns import pattern
 from stacktool.model.remote import parse_pull_url
 
-_TITLE_NUMBER = re.compile(r"\(#([1-9][0-9]{0,8})\)")
-_MERGE_NUMBER = re.compile(r"Merge pull request #([1-9][0-9]{0,8}) ")
-_SHIPIT_ID = re.compile(r"[0-9a-f]{7,64}")
+_TITLE_NUMBER = pattern(r"\(#([1-9][0-9]{0,8})\)")
+_MERGE_NUMBER = pattern(r"Merge pull request #([1-9][0-9]{0,8}) ")
+_SHIPIT_ID = pattern(r"[0-9a-f]{7,64}")
 
-_PLAIN_REVISION = re.compile(r"\nDifferential Revision:[ \n]D([1-9][0-9]{0,11})\n")
-_PLAIN_SHIPIT_ID = re.compile(r"\nfbshipit-source-id: ([0-9a-f]{7,64})\n")
-_PLAIN_LINK = re.compile(
-    r"\n(?:Summary: )?(?:Pull Request resolved|X-link): "
-    r"(https://[a-z0-9.-]+/([\w.-]+/[\w.-]+)/pull/([1-9][0-9]{0,8}))(?=\n)",
+_PLAIN_REVISION = pattern(r"\nDifferential Revision:[ \n]D([1-9][0-9]{0,11})\n")
+_PLAIN_SHIPIT_ID = pattern(r"\nfbshipit-source-id: ([0-9a-f]{7,64})\n")
+# It starts at the URL, which is quick to find, and looks behind it for the label.
+_PLAIN_LINK = pattern(
+    r"(https://(?:(?<=\nPull Request resolved: https://)|(?<=\nX-link: https://)"
+    r"|(?<=\nSummary: Pull Request resolved: https://)|(?<=\nSummary: X-link: https://))"
+    r"[a-z0-9.-]++/([\w.-]++/[\w.-]++)/pull/([1-9][0-9]{0,8}))(?=\n)",
     re.ASCII,
 )
 
@@ -31,14 +34,9 @@ class Home(NamedTuple):
         return slug in self.slugs if self.slugs else slug.partition("/")[2] == self.name
 
 
-class Identifiers(NamedTuple):
-    """As the message has them. Those of a revert may turn out to be its target's."""
-
-    title: str
-    revisions: tuple[int, ...]  # more than one is a mistake
-    pull: int  # 0 for none
-    other_pulls: str  # URLs in other repositories, with spaces between
-    shipit_id: str
+# The title; revisions, of which more than one is a mistake; the PR, or 0; the URLs of PRs in other
+# repositories; the export id. Those of a revert may turn out to be its target's.
+Identifiers = tuple[str, tuple[int, ...], int, str, str]
 
 
 def read_identifiers(text: str, lower: str, home: Home) -> Identifiers:
@@ -57,7 +55,7 @@ def read_identifiers(text: str, lower: str, home: Home) -> Identifiers:
         return read_with_parser(text, home)
     pull, others = _own_pull(title, links, home)
     ids = (int(revision[1]),) if revision else ()
-    return Identifiers(title, ids, pull, others, shipit_id[1] if shipit_id else "")
+    return (title, ids, pull, others, shipit_id[1] if shipit_id else "")
 
 
 def read_with_parser(text: str, home: Home) -> Identifiers:
@@ -69,7 +67,7 @@ def read_with_parser(text: str, home: Home) -> Identifiers:
     ]
     shipit_id = _SHIPIT_ID.match((message.values(Label.SHIPIT_ID) or [""])[-1].lower())
     pull, others = _own_pull(message.title, links, home)
-    return Identifiers(message.title, tuple(ids), pull, others, shipit_id[0] if shipit_id else "")
+    return (message.title, tuple(ids), pull, others, shipit_id[0] if shipit_id else "")
 
 
 def _own_pull(title: str, links: list[tuple[str, str, str]], home: Home) -> tuple[int, str]:
@@ -79,7 +77,7 @@ def _own_pull(title: str, links: list[tuple[str, str, str]], home: Home) -> tupl
     linked, others = "", ""
     is_title_foreign = False
     for url, slug, number in links:
-        if home.is_ours(slug):
+        if slug in home.slugs or home.is_ours(slug):
             linked = linked if linked == in_title else number
         elif home.slugs or number != in_title:
             others = f"{others} {url}" if others else url

@@ -1,15 +1,16 @@
 """The branches of a change. Only this module knows how they are named."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
+from stacktool.model.patterns import pattern
+
 # Marks the commits on base and head branches, which must never reach a trunk.
 POISON = "[ghstack-poisoned]"
 
-_SLOT = re.compile(r"gh/([A-Za-z0-9_][A-Za-z0-9_-]*)/(0|[1-9][0-9]{0,8})")
-_ILLEGAL_IN_BRANCH = re.compile(
+_SLOT = pattern(r"gh/([A-Za-z0-9_][A-Za-z0-9_-]*)/(0|[1-9][0-9]{0,8})")
+_ILLEGAL_IN_BRANCH = pattern(
     r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|(?:^|/)\.|\.lock(?:/|$)|^[-/]|[./]$|^@?$"
 )
 

@@ -9,6 +9,7 @@ from typing import Self
 from stacktool.model import fields
 from stacktool.model.fields import Label, Segment
 from stacktool.model.layout import POISON
+from stacktool.model.patterns import pattern
 from stacktool.model.revision import (
     RevisionField,
     revision_fields,
@@ -19,8 +20,8 @@ from stacktool.model.text import drop_lines, normalize, readable, split_lines
 from stacktool.model.tracking import Claim, find_claims
 from stacktool.model.trailers import CREDIT, credit_lines, last_paragraph, title_line, trailer_block
 
-_REVERT_TITLE = re.compile(r'(?:Revert|Reapply|Back out) "|Revert D[0-9]|Partial revert ')
-_REVERTED_COMMIT = re.compile(r"^This reverts commit ([0-9a-f]{7,64})", re.MULTILINE)
+_REVERT_TITLE = pattern(r'(?:Revert|Reapply|Back out) "|Revert D[0-9]|Partial revert ')
+_REVERTED_COMMIT = pattern(r"^This reverts commit ([0-9a-f]{7,64})", re.MULTILINE)
 
 
 @dataclass(frozen=True)

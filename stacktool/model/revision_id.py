@@ -2,13 +2,15 @@
 
 import re
 
-_ID = re.compile(
+from stacktool.model.patterns import pattern
+
+_ID = pattern(
     r"\[D([0-9]{1,12})\]\([^\s)]*\)|<?(?:https?://[^\s>]+/)?D([0-9]{1,12})(?:/|[?#][^\s>]*)?>?",
     re.IGNORECASE | re.ASCII,
 )
 # Exports follow an id with the address of the commit that it became.
-_COMMIT_URL = re.compile(r"\(https?://[^\s)]*\)")
-_MENTION = re.compile(r"(?<![\w-])D([0-9]{1,12})\b", re.ASCII)
+_COMMIT_URL = pattern(r"\(https?://[^\s)]*\)")
+_MENTION = pattern(r"(?<![\w-])D([0-9]{1,12})\b", re.ASCII)
 
 
 def parse_revision(text: str) -> str | None:

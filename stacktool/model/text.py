@@ -1,10 +1,11 @@
 """Line-level helpers that keep every byte, and the digest that names a text."""
 
-import re
 from collections.abc import Collection, Sequence
 
-_LINE = re.compile(r"[^\n]*\n|[^\n]+")
-_LEADING_BLANK_LINES = re.compile(r"\A(?:[ \t]*+\n)+")
+from stacktool.model.patterns import pattern
+
+_LINE = pattern(r"[^\n]*\n|[^\n]+")
+_LEADING_BLANK_LINES = pattern(r"\A(?:[ \t]*+\n)+")
 # Python keeps an undecodable byte B as U+DC00+B. Like git, read such a byte as Latin-1.
 _ESCAPED_BYTES = {0xDC00 + byte: byte for byte in range(0x80, 0x100)}
 

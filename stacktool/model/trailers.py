@@ -3,11 +3,12 @@
 import re
 from collections.abc import Sequence
 
+from stacktool.model.patterns import pattern
 from stacktool.model.text import is_blank
 
-TRAILER = re.compile(r"([A-Za-z0-9-]+)[ \t]*:")
+TRAILER = pattern(r"([A-Za-z0-9-]+)[ \t]*:")
 # Trailers such as `Co-authored-by`, which belong to the commit and not to its prose.
-CREDIT = re.compile(
+CREDIT = pattern(
     r"(?:(?:signed-off|co-authored|reviewed|acked|tested|reported)-by|change-id)[ \t]*:"
     r"|[a-z-]{1,40}-by[ \t]*:(?=.*@)",
     re.IGNORECASE,

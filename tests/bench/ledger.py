@@ -15,20 +15,31 @@ COMMITS = 100_000
 STACKTOOL = str(Path(sys.executable).with_name("stacktool"))
 
 
-def measure(directory, command, runs, before=lambda: None):
-    """The median time in seconds, and the most memory that any one process held, in MB."""
+def run(directory, command):
+    """The time in seconds, and the most memory that any one process held, in MB."""
     env = {"PATH": os.environ["PATH"], "HOME": str(directory), "GIT_CONFIG_NOSYSTEM": "1"}
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    seconds, peak = [], 0
+    start = time.perf_counter()
+    with subprocess.Popen(command, cwd=directory, env=env, **quiet) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0, command
+    return time.perf_counter() - start, usage.ru_maxrss / (
+        2**20 if sys.platform == "darwin" else 2**10
+    )
+
+
+def measure(directory, command, runs, before=None):
+    """Medians. A slow run is paired with a `git log` of its own, since a machine's speed drifts."""
+    results, ratios = [], []
     for _ in range(runs):
-        before()
-        start = time.perf_counter()
-        with subprocess.Popen(command, cwd=directory, env=env, **quiet) as process:
-            _, status, usage = os.wait4(process.pid, 0)
-        seconds.append(time.perf_counter() - start)
-        assert status == 0, command
-        peak = max(peak, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
-    return statistics.median(seconds), peak
+        if before:
+            before()
+        results.append(run(directory, command))
+        if results[-1][0] > 1:
+            ratios.append(results[-1][0] / run(directory, ["git", "log", "--format=%B"])[0])
+    seconds, memory = zip(*results, strict=True)
+    ratio = f"{statistics.median(ratios):6.2f} x git log" if len(ratios) == runs else ""
+    return f"{statistics.median(seconds):6.2f} s {max(memory):5.0f} MB{ratio}"
 
 
 def main():
@@ -47,22 +58,17 @@ def main():
         guarded = [STACKTOOL, "show", history.guarded[0]]
         listing = [STACKTOOL, "revisions", "--state", "partly-reverted"]
         cases = {
-            "git log --format=%B": (["git", "log", "--format=%B"], 5),
-            "show, first": (plain, 5, forget),
+            "show, first": (plain, 7, forget),
             "show of a guarded revert, first": (guarded, 5, forget),
             "show, later": (plain, 15),
             "show of a guarded revert, later": (guarded, 15),
             "show, after 20 new commits": (plain, 9, lambda: history.extend(directory, 20)),
             "revisions --state, first": (listing, 1),
-            "revisions --state, later": (listing, 3),
-            "revisions --json, later": ([STACKTOOL, "revisions", "--json"], 3),
+            "revisions --state, later": (listing, 1),
         }
-        floor = None
-        measure(directory, plain, 1)  # So that no timed run compiles bytecode.
+        run(directory, plain)  # So that no timed run compiles bytecode.
         for label, case in cases.items():
-            seconds, peak = measure(directory, *case)
-            floor = floor or seconds
-            print(f"{label:34}{seconds:6.2f} s {seconds / floor:6.2f} x git log {peak:5.0f} MB")
+            print(f"{label:33}{measure(directory, *case)}")
 
 
 if __name__ == "__main__":

@@ -216,7 +216,11 @@ class Index:
             rows = []
             for oid, parents, time, author, text in batch:
                 age += 1
-                graph[oid], lower = parents, text.lower()
+                lower, is_merge = text.lower(), 0
+                if " " in parents:
+                    is_merge, first_age = 1, first_age if graph else age
+                if is_merge or graph:  # Above the newest merge, the history is a straight line.
+                    graph[oid] = parents
                 title, ids, pull, others, shipit_id = read_identifiers(text, lower, home)
                 if may_have_relation(lower):
                     mentions += [(key, age) for key in mention_keys(text)]
@@ -224,7 +228,7 @@ class Index:
                     text = ""
                 revision = ids[-1] if ids else 0
                 more = " ".join(f"D{number}" for number in ids[:-1]) if len(ids) > 1 else ""
-                is_merge, key = int(" " in parents), title_key(title)
+                key = title_key(title)
                 rows.append(
                     (
                         age,
@@ -244,9 +248,11 @@ class Index:
                 )
             self._db.executemany("INSERT INTO commits VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?)", rows)
         self._db.executemany("INSERT INTO mentions VALUES (?, ?)", mentions)
-        if any(" " in parents for parents in graph.values()):
+        if graph:
             ages = {oid: first_age + offset for offset, oid in enumerate(graph)}
-            merged = [(ages[oid], ages[merge]) for oid, merge in _side_commits(graph, tip)]
+            merged = [
+                (ages[oid], ages[merge]) for oid, merge in _side_commits(graph, next(iter(graph)))
+            ]
             self._db.executemany("INSERT INTO merged VALUES (?, ?)", merged)
         self.remember("tip", tip)
 
