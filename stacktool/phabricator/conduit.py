@@ -6,7 +6,7 @@ from typing import Any
 
 import requests
 
-from stacktool import __version__
+from stacktool.web import READ_PAUSES, USER_AGENT, ca_bundle, explaining_failures
 from stacktool.errors import AuthError, ConfigError, RemoteError, StacktoolError, UnsettledError
 from stacktool.model.runtime import Clock
 from stacktool.phabricator.credentials import URL_HINT, Credentials, how_to_get_token
@@ -16,10 +16,8 @@ Json = dict[str, Any]
 PAGE_SIZE = 100
 # To connect, and to be answered. Phabricator parses a diff before it replies.
 _TIMEOUTS = (15, 120)
-_READ_PAUSES = (0.5, 2.0)
 _RATE_LIMIT_PAUSES = (5.0, 20.0, 60.0)
 _LONGEST_REASON = 1000
-_CA_VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE", "GIT_SSL_CAINFO")
 _NOT_AUTHENTICATED = ("ERR-INVALID-AUTH", "ERR-INVALID-SESSION")
 
 
@@ -27,16 +25,16 @@ class Conduit:
     def __init__(self, credentials: Credentials, env: Mapping[str, str], clock: Clock) -> None:
         self.url = credentials.url
         self._credentials = credentials
-        self._ca_bundle = next(filter(None, map(env.get, _CA_VARIABLES)), None)
+        self._ca_bundle = ca_bundle(env)
         self._clock = clock
         self._session = requests.Session()
-        self._session.headers["User-Agent"] = f"stacktool/{__version__}"
+        self._session.headers["User-Agent"] = USER_AGENT
 
     def close(self) -> None:
         self._session.close()
 
     def read(self, method: str, **params: object) -> Any:
-        pauses = iter(_READ_PAUSES)
+        pauses = iter(READ_PAUSES)
         while True:
             try:
                 return self._call(method, params, f"answer {method}")
@@ -88,7 +86,7 @@ class Conduit:
         )
 
     def _post(self, method: str, form: Mapping[str, str]) -> requests.Response:
-        try:
+        with explaining_failures(self.url, self._credentials.token):
             return self._session.post(
                 f"{self.url}/api/{method}",
                 data=form,
@@ -96,17 +94,6 @@ class Conduit:
                 verify=self._ca_bundle or True,
                 allow_redirects=False,
             )
-        except requests.RequestException as error:
-            if "CERTIFICATE_VERIFY_FAILED" in str(error):
-                raise RemoteError(
-                    f"The TLS certificate of {self.url} is not trusted.",
-                    "If it comes from a private CA, name the CA's file in REQUESTS_CA_BUNDLE.",
-                ) from error
-            # Not chained: a garbled reply is quoted in the error, and may hold the token.
-            reason = self._redact(_cause(error))
-            raise UnsettledError(f"No answer from {self.url}: {reason}.") from None
-        except OSError as error:
-            raise ConfigError(str(error), f"Check {' and '.join(_CA_VARIABLES)}.") from error
 
     def _strange(self, status: int) -> StacktoolError:
         if status == 429:
@@ -120,13 +107,3 @@ class Conduit:
 
     def _redact(self, text: str) -> str:
         return text.replace(self._credentials.token, "***")[:_LONGEST_REASON]
-
-
-def _cause(error: BaseException) -> str:
-    """The innermost reason, without the layers that requests and urllib3 wrap around it."""
-    if isinstance(error, requests.Timeout):
-        return "timed out"
-    proxy = "the proxy failed: " if isinstance(error, requests.exceptions.ProxyError) else ""
-    while inner := error.__cause__ or error.__context__:
-        error = inner
-    return proxy + (getattr(error, "strerror", None) or str(error) or type(error).__name__)
