@@ -34,52 +34,78 @@ class Home(NamedTuple):
         return slug in self.slugs if self.slugs else slug.partition("/")[2] == self.name
 
 
-# The title; revisions, of which more than one is a mistake; the PR, or 0; the URLs of PRs in other
-# repositories; the export id. Those of a revert may turn out to be its target's.
-Identifiers = tuple[str, tuple[int, ...], int, str, str]
+# The title; revisions, of which more than one is a mistake; the PR, or 0; the export id.
+# Those of a revert may turn out to be its target's.
+Identifiers = tuple[str, tuple[int, ...], int, str]
+_Link = tuple[str, str, str]  # URL, owner/name and number
 
 
 def read_identifiers(text: str, lower: str, home: Home) -> Identifiers:
     """The parser's answer. Where a few patterns account for every keyword, it comes faster."""
     revision, shipit_id = _PLAIN_REVISION.search(text), _PLAIN_SHIPIT_ID.search(text)
-    links = _PLAIN_LINK.findall(text)
     title = text.partition("\n")[0].strip()
     if (
         lower.count("differential") != (revision is not None)
         or lower.count("fbshipit") != (shipit_id is not None)
-        or text.count("/pull/") != len(links)
         or not title
-        or "```" in text
-        or "~~~" in text
+        or ("`" in text and "```" in text)
+        or ("~" in text and "~~~" in text)
     ):
         return read_with_parser(text, home)
-    pull, others = _own_pull(title, links, home)
+    pull = _number_in(title)
+    if not _is_confirmed(pull, lower, home):
+        links = _PLAIN_LINK.findall(text)
+        if text.count("/pull/") != len(links):
+            return read_with_parser(text, home)
+        pull = _own_pull(pull, links, home)
     ids = (int(revision[1]),) if revision else ()
-    return (title, ids, pull, others, shipit_id[1] if shipit_id else "")
+    return title, ids, int(pull), shipit_id[1] if shipit_id else ""
 
 
 def read_with_parser(text: str, home: Home) -> Identifiers:
     message = Message(text)
     ids = dict.fromkeys(int(field.id[1:]) for field in message.revisions)
+    shipit_id = _SHIPIT_ID.match((message.values(Label.SHIPIT_ID) or [""])[-1].lower())
+    pull = _number_in(message.title)
+    if not _is_confirmed(pull, text.lower(), home):
+        pull = _own_pull(pull, _links(message), home)
+    return message.title, tuple(ids), int(pull), shipit_id[0] if shipit_id else ""
+
+
+def other_pulls(message: Message, home: Home) -> list[str]:
+    """The URLs of the same change's PRs in other repositories."""
+    in_title = _number_in(message.title)
+    return [link[0] for link in _links(message) if _is_foreign(link, in_title, home)]
+
+
+def _number_in(title: str) -> str:
+    found = _TITLE_NUMBER.fullmatch(title, title.rfind("(#")) or _MERGE_NUMBER.match(title)
+    return found[1] if found else "0"
+
+
+def _is_confirmed(number: str, lower: str, home: Home) -> bool:
+    """Whether a line ends in the address of this repository's PR of that number."""
+    for slug in home.slugs:  # noqa: SIM110 (`any` is slower, and this runs for every commit)
+        if f"/{slug}/pull/{number}\n" in lower:
+            return True
+    return False
+
+
+def _links(message: Message) -> list[_Link]:
     urls = (s.value for s in message.segments if s.label in (Label.PULL_REQUEST, Label.X_LINK))
-    links = [
+    return [
         (url, link.repo.slug, str(link.number)) for url in urls if (link := parse_pull_url(url))
     ]
-    shipit_id = _SHIPIT_ID.match((message.values(Label.SHIPIT_ID) or [""])[-1].lower())
-    pull, others = _own_pull(message.title, links, home)
-    return (message.title, tuple(ids), pull, others, shipit_id[0] if shipit_id else "")
 
 
-def _own_pull(title: str, links: list[tuple[str, str, str]], home: Home) -> tuple[int, str]:
+def _is_foreign(link: _Link, in_title: str, home: Home) -> bool:
+    """Without a GitHub remote to go by, the title's number is taken to be ours."""
+    return not home.is_ours(link[1]) and bool(home.slugs or link[2] != in_title)
+
+
+def _own_pull(in_title: str, links: list[_Link], home: Home) -> str:
     """One diff can feed several repositories, and their labels swap, so only the URL tells."""
-    found = _TITLE_NUMBER.fullmatch(title, title.rfind("(#")) or _MERGE_NUMBER.match(title)
-    in_title = found[1] if found else "0"
-    linked, others = "", ""
-    is_title_foreign = False
-    for url, slug, number in links:
-        if slug in home.slugs or home.is_ours(slug):
-            linked = linked if linked == in_title else number
-        elif home.slugs or number != in_title:
-            others = f"{others} {url}" if others else url
-            is_title_foreign = is_title_foreign or number == in_title
-    return int(linked or (0 if is_title_foreign else in_title)), others
+    if ours := [number for _, slug, number in links if home.is_ours(slug)]:
+        return in_title if in_title in ours else ours[-1]
+    is_elsewhere = any(link[2] == in_title and _is_foreign(link, in_title, home) for link in links)
+    return "0" if is_elsewhere else in_title

@@ -6,10 +6,10 @@ from typing import Any
 
 import requests
 
-from stacktool.web import READ_PAUSES, USER_AGENT, ca_bundle, explaining_failures
 from stacktool.errors import AuthError, ConfigError, RemoteError, StacktoolError, UnsettledError
 from stacktool.model.runtime import Clock
 from stacktool.phabricator.credentials import URL_HINT, Credentials, how_to_get_token
+from stacktool.web import READ_PAUSES, USER_AGENT, ca_bundle, explaining_failures
 
 Json = dict[str, Any]
 

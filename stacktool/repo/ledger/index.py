@@ -3,7 +3,7 @@
 import json
 import os
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -11,23 +11,22 @@ from typing import Any, NamedTuple
 
 from stacktool.git import history
 from stacktool.git.clone import Clone
-from stacktool.model.identifiers import Home, read_identifiers
+from stacktool.model.identifiers import Home
 from stacktool.model.message import Message
 from stacktool.model.relation import (
     Relation,
     lookup_keys,
-    may_have_relation,
-    mention_keys,
     read_relation,
     title_key,
 )
+from stacktool.repo.ledger.reading import read_commits
 
 # Raise this whenever a message would be read differently.
 INDEX_VERSION = 1
 
 _TABLES = """
 CREATE TABLE commits (age INTEGER PRIMARY KEY, oid, time, author, title, is_merge, revision,
-                      more_revisions, pull, other_pulls, shipit_id, message, title_key);
+                      more_revisions, pull, shipit_id, message, title_key);
 CREATE TABLE mentions (key, age);
 CREATE TABLE merged (age INTEGER PRIMARY KEY, merge_age);
 CREATE TABLE notes (key PRIMARY KEY, value);
@@ -43,10 +42,7 @@ CREATE INDEX by_merge ON merged (merge_age);
 CREATE INDEX by_key ON mentions (key);
 """
 _ENTRIES = """SELECT -age, oid, time, author, title, is_merge, revision, more_revisions, pull,
-                     other_pulls, shipit_id, message, title_key FROM commits"""
-# git lists the newest commit first and SQLite appends fastest, so rows are numbered by age,
-# and each reading starts far below the last.
-_READING = 1 << 32
+                     shipit_id, message, title_key FROM commits"""
 
 
 class Entry(NamedTuple):
@@ -61,7 +57,6 @@ class Entry(NamedTuple):
     revision: int
     more_revisions: str
     pull: int
-    other_pulls: str
     shipit_id: str
     message: str  # kept only if it may speak of a revert or a reland
     title_key: int
@@ -208,52 +203,7 @@ class Index:
         db.executescript(_INDEXES)
 
     def _read_commits(self, tip: str, old_tip: str | None) -> None:
-        age = (self._db.execute("SELECT min(age) FROM commits").fetchone()[0] or 0) - _READING
-        mentions: list[tuple[str, int]] = []
-        home, first_age = self._home, age + 1
-        graph: dict[str, str] = {}
-        for batch in history.stream_log(self._clone, tip, old_tip):
-            rows = []
-            for oid, parents, time, author, text in batch:
-                age += 1
-                lower, is_merge = text.lower(), 0
-                if " " in parents:
-                    is_merge, first_age = 1, first_age if graph else age
-                if is_merge or graph:  # Above the newest merge, the history is a straight line.
-                    graph[oid] = parents
-                title, ids, pull, others, shipit_id = read_identifiers(text, lower, home)
-                if may_have_relation(lower):
-                    mentions += [(key, age) for key in mention_keys(text)]
-                else:
-                    text = ""
-                revision = ids[-1] if ids else 0
-                more = " ".join(f"D{number}" for number in ids[:-1]) if len(ids) > 1 else ""
-                key = title_key(title)
-                rows.append(
-                    (
-                        age,
-                        oid,
-                        int(time or 0),
-                        author,
-                        title,
-                        is_merge,
-                        revision,
-                        more,
-                        pull,
-                        others,
-                        shipit_id,
-                        text,
-                        key,
-                    )
-                )
-            self._db.executemany("INSERT INTO commits VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?)", rows)
-        self._db.executemany("INSERT INTO mentions VALUES (?, ?)", mentions)
-        if graph:
-            ages = {oid: first_age + offset for offset, oid in enumerate(graph)}
-            merged = [
-                (ages[oid], ages[merge]) for oid, merge in _side_commits(graph, next(iter(graph)))
-            ]
-            self._db.executemany("INSERT INTO merged VALUES (?, ?)", merged)
+        read_commits(self._db, self._clone, self._home, tip, old_tip)
         self.remember("tip", tip)
 
     @property
@@ -267,22 +217,6 @@ class Index:
         except OSError:
             return "absent"
         return f"{stat.st_ino} {stat.st_size} {stat.st_mtime_ns}"
-
-
-def _side_commits(graph: Mapping[str, str], tip: str) -> Iterator[tuple[str, str]]:
-    """Each commit off the first-parent line, with the merge that brought it in."""
-    line = []
-    while tip in graph:
-        line.append(tip)
-        tip = graph[tip].partition(" ")[0]
-    seen = set(line)
-    for merge in reversed(line):
-        pending = graph[merge].split()[1:]
-        while pending:
-            if (oid := pending.pop()) in graph and oid not in seen:
-                seen.add(oid)
-                pending += graph[oid].split()
-                yield oid, merge
 
 
 def _connect(path: Path | str) -> sqlite3.Connection:

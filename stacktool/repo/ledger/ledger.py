@@ -7,8 +7,9 @@ from contextlib import closing
 from typing import TypeVar
 
 from stacktool.errors import ConfigError
+from stacktool.git import objects
 from stacktool.git.runner import encode
-from stacktool.model.identifiers import Home
+from stacktool.model.identifiers import Home, other_pulls
 from stacktool.model.story import State, Story
 from stacktool.repo.cache import known_names
 from stacktool.repo.context import Context
@@ -23,6 +24,8 @@ Answer = TypeVar("Answer")
 
 class Ledger:
     def __init__(self, context: Context, trunk: Trunk, index: Index, home: Home) -> None:
+        self._clone = context.clone
+        self._home = home
         self._index = index
         self._evidence = Evidence(context.clone, index, trunk.tip)
         self._links = Links(index, self._evidence, home)
@@ -39,6 +42,11 @@ class Ledger:
 
     def of_commit(self, oid: str) -> Story | None:
         return self._first(iter(self._index.with_oid(oid)))
+
+    def linked_pulls(self, story: Story) -> list[str]:
+        """Its PRs in other repositories."""
+        commits = objects.read_commits(self._clone, [story.commit] if story.commit else [])
+        return [url for each in commits.values() for url in other_pulls(each.message, self._home)]
 
     def stories(self) -> Iterator[Story]:
         """Oldest first: each change that has an id or a PR, or was ever reverted."""

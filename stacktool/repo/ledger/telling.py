@@ -59,7 +59,6 @@ class Telling:
         events = tuple(event for _, event in sorted(self._events, key=lambda pair: pair[0]))
         revisions = (self.links.own_revisions(entry) for entry in self.landings)
         pulls = map(self.links.own_pull, [*self.landings, *self.index.merge_of(first)])
-        others = (url for entry in self.landings for url in entry.other_pulls.split())
         return Story(
             revisions=tuple(next(filter(None, revisions), ())),
             pr=next(filter(None, pulls), None),
@@ -70,7 +69,6 @@ class Telling:
             time=max(event.time for event in events),
             reverts=tuple(self._reverts),
             events=events,
-            linked_pulls=tuple(dict.fromkeys(others)),
         )
 
     def _moves(self) -> list[_Move]:

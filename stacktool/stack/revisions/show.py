@@ -75,10 +75,10 @@ def _find(sources: Sources, ledger: Ledger, target: Target) -> tuple[Story, str 
             ):
                 known = landed
     found = sources.from_github(lambda: _with_pull(sources, ledger, target, known))
-    if found:
-        return found
-    if known:
-        return known, None
+    story, meant_for = found or (known, None)
+    if story:
+        linked = (*ledger.linked_pulls(story), *story.linked_pulls)
+        return replace(story, linked_pulls=linked), meant_for
     places = [
         f"the {counted(ledger.size(), 'commit')} of {sources.trunk.name}",
         "the current stack",
