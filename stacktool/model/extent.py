@@ -150,8 +150,10 @@ def _fates(
         # A guard wraps the new lines, the old ones or both, so one of them is right below it.
         reach = len(hunk.added) + len(hunk.removed) + 2
         own = added or removed
-        is_wrapped = any(line in own for _, at, _ in guards for line in lines[at : at + reach])
-        if is_wrapped and not old_missing and (stands or not added):
+        # A plain `if` may just be a fix, unless the old code has come back beside it.
+        starts = (at for _, at, guard in guards if guard[0] in "#{" or not old_missing)
+        is_wrapped = any(line in own for at in starts for line in lines[at : at + reach])
+        if is_wrapped and (stands or not added):
             yield _Fate.GUARDED
         elif stands:
             yield _Fate.STANDING

@@ -517,8 +517,9 @@ def test_guards_that_go_one_by_one_and_come_back(trunk):
     assert trunk.show()["state"] == "partly-reverted"
 
 
-def test_a_guard_counts_only_for_the_hunk_that_it_wraps(trunk):
-    wrapped = "#if AMD\n  return 32;\n#else\n  return 16;\n#endif\n"
+@pytest.mark.parametrize("old", ["return 16;", "return narrow();"])
+def test_a_guard_counts_only_for_the_hunk_that_it_wraps(trunk, old):
+    wrapped = f"#if AMD\n  return 32;\n#else\n  {old}\n#endif\n"
     trunk.land("Revert D100\n", {"kernel.cu": NEW.replace("  return 32;\n", wrapped)})
 
     assert "guards 1 of 3 hunks" in trunk.evidence()
