@@ -2,32 +2,20 @@
 
 import os
 import sys
-from collections.abc import Sequence
-from typing import Any, NoReturn
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from importlib import import_module
+from typing import Any, NoReturn, cast
 
 import click
 
 from stacktool import __version__
-from stacktool.cli.commands.auth import auth
-from stacktool.cli.commands.close import close
-from stacktool.cli.commands.completion import completion
-from stacktool.cli.commands.demo import demo
-from stacktool.cli.commands.link import link
-from stacktool.cli.commands.phab import phab
-from stacktool.cli.commands.revisions import revisions
-from stacktool.cli.commands.sandbox import sandbox
-from stacktool.cli.commands.show import show
-from stacktool.cli.commands.status import status
-from stacktool.cli.commands.submit import submit
-from stacktool.cli.commands.sync import sync
-from stacktool.cli.commands.unlink import unlink
 from stacktool.cli.invocation import Invocation
 from stacktool.errors import StacktoolError, UsageError
 
-_SECTIONS: dict[str, list[click.Command]] = {
-    "Work on a stack": [submit, status, sync, unlink, close],
-    "Follow revisions": [show, revisions, link, phab],
-    "Set up": [auth, demo, sandbox, completion],
+_SECTIONS = {
+    "Work on a stack": ["submit", "status", "sync", "unlink", "close"],
+    "Follow revisions": ["show", "revisions", "link", "phab"],
+    "Set up": ["auth", "demo", "sandbox", "completion"],
 }
 
 
@@ -39,6 +27,26 @@ class _InterruptedError(StacktoolError):
 class _InternalError(StacktoolError):
     kind = "internal"
     exit_code = 70
+
+
+class _Commands(Mapping[str, click.Command]):
+    """Loads a command's module only when that command is asked for."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self._loaded: dict[str, click.Command | None] = dict.fromkeys(names)
+
+    def __getitem__(self, name: str) -> click.Command:
+        if (command := self._loaded[name]) is None:
+            command = getattr(import_module(f"stacktool.cli.commands.{name}"), name)
+            _accept_debug(command)
+            self._loaded[name] = command
+        return command
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._loaded)
+
+    def __len__(self) -> int:
+        return len(self._loaded)
 
 
 class _Stacktool(click.Group):
@@ -65,7 +73,8 @@ class _Stacktool(click.Group):
         sys.exit(code or 0)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for title, commands in _SECTIONS.items():
+        for title, names in _SECTIONS.items():
+            commands = [self.commands[name] for name in names]
             with formatter.section(title):
                 formatter.write_dl([(f"{c.name:10}", c.get_short_help_str(64)) for c in commands])
 
@@ -109,7 +118,6 @@ def _accept_debug(command: click.Command) -> None:
 @click.group(
     "stacktool",
     cls=_Stacktool,
-    commands=[command for commands in _SECTIONS.values() for command in commands],
     invoke_without_command=True,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
@@ -125,3 +133,4 @@ def main(ctx: click.Context) -> None:
 
 
 _accept_debug(main)
+main.commands = cast(Any, _Commands(name for names in _SECTIONS.values() for name in names))

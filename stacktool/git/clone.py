@@ -50,11 +50,18 @@ class Clone:
         return cls(Runner(worktree or paths[0], env), paths[0], paths[1], paths[2], worktree)
 
     @cached_property
-    def settings(self) -> dict[str, str]:
-        """Git's configuration. Section and key are in lower case; the last value wins."""
+    def _entries(self) -> list[tuple[str, str]]:
         entries = decode(self.runner.run("config", "--list", "-z").stdout).split("\0")
         parts = (entry.partition("\n") for entry in entries if entry)
-        return {key: value if has_value else "true" for key, has_value, value in parts}
+        return [(key, value if has_value else "true") for key, has_value, value in parts]
+
+    @cached_property
+    def settings(self) -> dict[str, str]:
+        """Git's configuration. Section and key are in lower case; the last value wins."""
+        return dict(self._entries)
+
+    def all_values(self, key: str) -> list[str]:
+        return [value for name, value in self._entries if name == key]
 
     @property
     def shallow_edges(self) -> set[str]:

@@ -51,11 +51,11 @@ def choose_remote(clone: Clone, preferred: str | None = None) -> str:
 
 def locate(clone: Clone, name: str, usual_host: str | None) -> Remote:
     """`usual_host` supplies the API's port, which an ssh URL cannot carry."""
-    push_url = clone.runner.run("remote", "get-url", "--push", "--", name).text
     settings = clone.settings
-    written = parse_remote_url(
-        settings.get(f"remote.{name}.pushurl") or settings[f"remote.{name}.url"]
-    )
+    urls = clone.all_values(f"remote.{name}.pushurl") or clone.all_values(f"remote.{name}.url")
+    push_url, written = urls[0], parse_remote_url(urls[0])
+    if not all(urls) or any(key.startswith("url.") for key in settings):
+        push_url = clone.runner.run("remote", "get-url", "--push", "--", name).text
     url = parse_remote_url(push_url) or written
     if url and url.over_ssh and written and not written.over_ssh:
         url = written
