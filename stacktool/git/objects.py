@@ -1,6 +1,7 @@
 """Reading objects, many to a process."""
 
 from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
 
 from stacktool.git.clone import Clone, as_lines
 from stacktool.git.runner import decode
@@ -39,7 +40,36 @@ def read_blobs(clone: Clone, names: Sequence[str]) -> list[bytes | None]:
 
 def list_files(clone: Clone, commit: str, folders: Sequence[str]) -> list[str]:
     """The regular files right inside these folders, which end in `/`; `.` is the root."""
-    listing = clone.runner.run("ls-tree", "-z", "--full-tree", commit, "--", *folders).stdout
+    return _regular_files(clone, commit, "--", *folders)
+
+
+def list_all_files(clone: Clone, commit: str) -> list[str]:
+    return _regular_files(clone, "-r", commit)
+
+
+def commit_id(raw: bytes, like: str) -> str:
+    """The id that git will give this commit, in the repository that has the id `like`."""
+    import hashlib
+
+    algorithm = "sha1" if len(like) == 40 else "sha256"
+    return hashlib.new(algorithm, b"commit %d\0%b" % (len(raw), raw)).hexdigest()
+
+
+def store_commits(clone: Clone, raws: Collection[bytes]) -> list[str]:
+    import tempfile
+
+    with tempfile.TemporaryDirectory(prefix="stacktool-") as folder:
+        paths = [Path(folder, str(number)) for number in range(len(raws))]
+        for path, raw in zip(paths, raws, strict=True):
+            path.write_bytes(raw)
+        options = ["-w", "-t", "commit", "--no-filters", "--stdin-paths"]
+        return clone.runner.run(
+            "hash-object", *options, stdin=as_lines(map(str, paths))
+        ).text.split()
+
+
+def _regular_files(clone: Clone, *arguments: str) -> list[str]:
+    listing = clone.runner.run("ls-tree", "-z", "--full-tree", *arguments).stdout
     entries = (entry.partition("\t") for entry in decode(listing).split("\0"))
     return [path for about, _, path in entries if about.startswith("100")]
 

@@ -1,14 +1,12 @@
 """Making commits without touching the index, the working tree or any ref."""
 
-import hashlib
 import re
-import tempfile
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
 
 from stacktool.errors import ConfigError, GitError
-from stacktool.git.clone import Clone, as_lines
+from stacktool.git import objects
+from stacktool.git.clone import Clone
 from stacktool.git.runner import decode, encode
 from stacktool.model.commit import Commit
 
@@ -50,23 +48,14 @@ class CommitWriter:
             *draft.other_headers,
         ]
         raw = b"\n".join(headers) + b"\n\n" + draft.raw_message
-        algorithm = "sha1" if len(draft.tree) == 40 else "sha256"
-        oid = hashlib.new(algorithm, b"commit %d\0%b" % (len(raw), raw)).hexdigest()
+        oid = objects.commit_id(raw, like=draft.tree)
         self._unstored[oid] = raw
         return replace(draft, oid=oid)
 
     def flush(self) -> None:
         if self._rehearsal or not self._unstored:
             return
-        with tempfile.TemporaryDirectory(prefix="stacktool-") as folder:
-            paths = [Path(folder, oid) for oid in self._unstored]
-            for path, raw in zip(paths, self._unstored.values(), strict=True):
-                path.write_bytes(raw)
-            options = ["-w", "-t", "commit", "--no-filters", "--stdin-paths"]
-            stored = self._clone.runner.run(
-                "hash-object", *options, stdin=as_lines(map(str, paths))
-            )
-        if stored.text.split() != list(self._unstored):
+        if objects.store_commits(self._clone, self._unstored.values()) != list(self._unstored):
             raise GitError("git stored the new commits under unexpected ids.")
         self._unstored.clear()
 

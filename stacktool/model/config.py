@@ -1,7 +1,8 @@
 """`.stacktool.toml`, the team's settings."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import starmap
 from typing import Any, NamedTuple
 
 from stacktool.errors import ConfigError
@@ -11,12 +12,54 @@ CONFIG_FILE = ".stacktool.toml"
 CONFIG_VERSION = 1
 
 
+# For each platform, the condition that is true on it in each syntax.
+_PLATFORMS = {
+    "rocm": {
+        "cpp": "defined(USE_ROCM)",
+        "jinja": "is_rocm",
+        "python": "torch.version.hip is not None",
+    },
+    "cuda": {
+        "cpp": "!defined(USE_ROCM)",
+        "jinja": "not is_rocm",
+        "python": "torch.version.cuda is not None",
+    },
+    "tpu": {
+        "cpp": "defined(LIBTPU_ON_GCE)",
+        "jinja": "is_tpu",
+        "python": 'xr.device_type() == "TPU"',
+    },
+}
+
+
+class PathRule(NamedTuple):
+    """A change to any of `paths` needs one of `approvers`, and all of `checks`."""
+
+    name: str
+    paths: tuple[str, ...]
+    approvers: tuple[str, ...]
+    checks: tuple[str, ...]
+
+
+class Handoff(NamedTuple):
+    """How to ask the importer or bot that owns the trunk to land a PR."""
+
+    comment: str | None = None
+    label: str | None = None
+
+
 @dataclass(frozen=True)
 class Config:
     revision_source: str = "external"
     phabricator_url: str | None = None
     approvals: int = 1
     keep_stale_approvals: bool = False
+    via: str = "auto"
+    message_style: str = "plain"
+    path_rules: tuple[PathRule, ...] = ()
+    handoff: Handoff = field(default_factory=Handoff)
+    platforms: Mapping[str, Mapping[str, str]] = field(default_factory=_PLATFORMS.copy)
+    trim_blocks: bool = False
 
     @property
     def numbers_revisions(self) -> bool:
@@ -73,7 +116,9 @@ _SCHEMA: _Shape = {
         "via": _one_of("auto", "push", "merge", "external"),
         "message": _one_of("plain", "phabricator"),
         "rules": _Repeated({"name": _TEXT, "paths": _TEXTS, "approvers": _TEXTS, "checks": _TEXTS}),
+        "external": {"comment": _TEXT, "label": _TEXT},
     },
+    "revert": {"trim_blocks": _Value("true or false", lambda value: isinstance(value, bool))},
     "platforms": _Named({"cpp": _TEXT, "jinja": _TEXT, "python": _TEXT}),
     "ci": {
         "lanes": _Named(
@@ -119,6 +164,24 @@ def parse_config(raw: bytes, origin: str) -> Config:
         phabricator_url=revisions.get("url"),
         approvals=land.get("approvals", Config.approvals),
         keep_stale_approvals=land.get("stale_approvals") == "keep",
+        via=land.get("via", Config.via),
+        message_style=land.get("message", Config.message_style),
+        path_rules=tuple(starmap(_path_rule, enumerate(land.get("rules", ()), 1))),
+        handoff=Handoff(**land.get("external", {})),
+        platforms=_PLATFORMS
+        | {
+            name: _PLATFORMS.get(name, {}) | own for name, own in table.get("platforms", {}).items()
+        },
+        trim_blocks=table.get("revert", {}).get("trim_blocks", False),
+    )
+
+
+def _path_rule(place: int, rule: Mapping[str, Any]) -> PathRule:
+    return PathRule(
+        rule.get("name", f"number {place}"),
+        tuple(rule.get("paths", ["**"])),
+        tuple(name.removeprefix("@") for name in rule.get("approvers", ())),
+        tuple(rule.get("checks", ())),
     )
 
 
