@@ -15,7 +15,8 @@ from stacktool.sandbox.forge.gitstore import GitStore
 from stacktool.sandbox.forge.hub import Hub
 from stacktool.sandbox.forge.state import Permission, State, User, initial_state
 from stacktool.sandbox.forge.storage import load_state, write_privately
-from stacktool.sandbox.switches import Switches, require_one_of
+from stacktool.sandbox.settings import Settings
+from stacktool.sandbox.switches import require_one_of
 from stacktool.sandbox.web.app import create_app
 from stacktool.sandbox.web.git_operations import GitOperations
 from stacktool.sandbox.web.server import Server
@@ -23,7 +24,7 @@ from stacktool.sandbox.web.site import Site
 from stacktool.sandbox.web.traffic import GraphQLDocument, RestExchange, Traffic
 
 
-class Sandbox(Switches):
+class Sandbox(Settings):
     """A local GitHub, served by threads of this process and kept in `directory`."""
 
     def __init__(

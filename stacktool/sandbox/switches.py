@@ -1,15 +1,13 @@
-"""The switches that tests and rehearsals flip: faults and repository settings."""
+"""The switches that tests and rehearsals flip: faults, quirks and what Apps report."""
 
-import re
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from typing import get_args
 
 from stacktool.sandbox.errors import SandboxError
 from stacktool.sandbox.forge import checks
 from stacktool.sandbox.forge.hub import RefObserver
-from stacktool.sandbox.forge.state import BRANCH_PREFIX, CheckRun, Protection, Repository
+from stacktool.sandbox.forge.state import CheckRun
 from stacktool.sandbox.web.rate_limits import RateLimit, Style
 from stacktool.sandbox.web.site import Site
 from stacktool.sandbox.web.traffic import Failure, Moment, Trigger
@@ -21,7 +19,7 @@ def require_one_of(value: object, choices: Sequence[object]) -> None:
 
 
 class Switches:
-    """The half of `Sandbox` that changes how it behaves. `reset` turns all of it off."""
+    """The part of `Sandbox` that changes how it behaves. `reset` turns all of it off."""
 
     _running: Site | None = None
 
@@ -101,71 +99,7 @@ class Switches:
     def on_ref_update(self, observer: RefObserver | None) -> None:
         self._site.hub.on_ref_update = observer
 
-    # The repository
-
-    def protect(
-        self,
-        branch: str,
-        *,
-        approvals: int = 0,
-        required_checks: Sequence[str] = (),
-        pushers: Sequence[str] | None = None,
-        allow_force_pushes: bool = False,
-        allow_deletions: bool = False,
-        enforce_admins: bool = False,
-    ) -> None:
-        """Give a branch, or a pattern of them, classic protection in place of any it had."""
-        rule = Protection(
-            pattern=branch,
-            approvals=approvals,
-            required_checks=list(required_checks),
-            pushers=None if pushers is None else [login.lower() for login in pushers],
-            allow_force_pushes=allow_force_pushes,
-            allow_deletions=allow_deletions,
-            enforce_admins=enforce_admins,
-        )
-        self.unprotect(branch)
-        with self._settings() as repository:
-            repository.protections.append(rule)
-
-    def unprotect(self, branch: str) -> None:
-        with self._settings() as repository:
-            repository.protections = [p for p in repository.protections if p.pattern != branch]
-
-    def cap_refs_per_push(self, n: int | None) -> None:
-        with self._settings() as repository:
-            repository.max_refs_per_push = n
-
-    def require_signatures(self, required: bool = True) -> None:
-        with self._settings() as repository:
-            repository.requires_signatures = required
-
-    def set_fork(self, fork: bool = True) -> None:
-        with self._settings() as repository:
-            repository.fork = fork
-
-    def set_archived(self, archived: bool = True) -> None:
-        with self._settings() as repository:
-            repository.archived = archived
-
-    def allow_drafts(self, allowed: bool = True) -> None:
-        with self._settings() as repository:
-            repository.allows_drafts = allowed
-
-    def set_default_branch(self, name: str) -> None:
-        with self._settings() as repository:
-            if self._site.hub.state.branch_tip(name) is None:
-                raise SandboxError(f"The sandbox has no branch {name}.", "Push it first.")
-            self._site.hub.git.run("symbolic-ref", "HEAD", BRANCH_PREFIX + name)
-            repository.default_branch = name
-
-    def rename(self, full_name: str) -> None:
-        """Rename or move the repository. The old name keeps working as it does on GitHub."""
-        if not re.fullmatch(r"[\w-]+/[\w.-]+", full_name, re.ASCII):
-            raise SandboxError(f"{full_name!r} is not of the form OWNER/NAME.")
-        with self._settings() as repository:
-            repository.former_names.append(repository.full_name)
-            repository.full_name = full_name
+    # Checks
 
     def add_check_run(
         self,
@@ -192,13 +126,13 @@ class Switches:
             )
         return run_id
 
+    @staticmethod
+    def app_id(slug: str) -> int:
+        """An App's `databaseId`, which rulesets call `integration_id`."""
+        return checks.app_id(slug)
+
     def _schedule(self, n: int, trigger: Trigger) -> None:
         require_one_of(trigger.when, get_args(Moment))
         if n < 1:
             raise SandboxError("Operations are counted from 1.")
         self._site.traffic.schedule(n, trigger)
-
-    @contextmanager
-    def _settings(self) -> Iterator[Repository]:
-        with self._site.hub.transaction(writing=True) as state:
-            yield state.repository

@@ -66,8 +66,16 @@ def every_field(kind, ancestors=()):
     return " ".join(selections)
 
 
-def test_every_field_of_a_busy_pull_request_resolves(box, author, reviewer, pull, traffic_problems):
+def test_every_field_of_a_busy_pull_request_resolves(
+    box, author, reviewer, admin, pull, tips, traffic_problems
+):
     head = pull["head"]["sha"]
+    apps = {"test": "github-actions"}
+    box.protect("main", dismiss_stale=True, check_apps=apps, enforce_admins=True)
+    reviewer.rest("POST", "pulls/1/reviews", {"event": "APPROVE"})
+    author.rest("PATCH", "pulls/1", {"base": "main"})
+    author.push(one=tips["two"])
+    author.push(one=head)
     remark = {"path": "one.txt", "line": 1, "body": "Why?"}
     reviewer.rest("POST", "pulls/1/reviews", {"event": "APPROVE", "comments": [remark]})
     reviewers = {"reviewers": ["carol"], "team_reviewers": ["gpu"]}
@@ -76,8 +84,9 @@ def test_every_field_of_a_busy_pull_request_resolves(box, author, reviewer, pull
     author.rest("POST", "issues/1/labels", {"labels": ["bug"]})
     author.rest("POST", f"statuses/{head}", {"state": "success"})
     box.add_check_run(head, "test", "completed", "success")
-    found = author.pull(every_field(schema().type_map["PullRequest"]))
+    found = admin.pull(every_field(schema().type_map["PullRequest"]))
     lists = [each["nodes"] for each in found.values() if isinstance(each, dict) and "nodes" in each]
-    assert len(lists) == 7
+    assert len(lists) == 8
+    assert all(found["baseRef"].values())
     assert all(lists)
     assert traffic_problems(box) == []

@@ -12,8 +12,13 @@ VERSIONS = ["2022-11-28", "2026-03-10"]
 def call_every_route(box, author, admin, tips):
     head = tips["one"]
     box.protect("main", approvals=1, required_checks=["lint"], pushers=["bob"])
+    strictest = dict.fromkeys(("merge_queue", "restrict_updates", "linear_history"), True)
+    apps = {"required_checks": ["lint"], "check_apps": {"test": "github-actions"}}
+    box.add_ruleset("release", approvals=1, signatures=True, **strictest, **apps)
     for path in ("/user", "", "collaborators/bob/permission", "branches/main/protection"):
         admin.rest("GET", path)
+    for path in ("rules/branches/release", "/orgs/acme/teams/gpu/memberships/bob"):
+        assert author.rest("GET", path)
 
     author.open_pull(body="Body", draft=True)
     author.rest("POST", "issues/1/labels", {"labels": ["bug", "cuda"]})
@@ -28,7 +33,8 @@ def call_every_route(box, author, admin, tips):
     first = admin.rest("POST", "pulls/1/comments", {**remark, "line": 1})
     admin.rest("POST", "pulls/1/comments", {**remark, "subject_type": "file"})
     author.rest("POST", "pulls/1/comments", {**remark, "in_reply_to": first["id"]})
-    admin.rest("POST", "pulls/1/reviews", {"event": "APPROVE"})
+    review = admin.rest("POST", "pulls/1/reviews", {"event": "APPROVE"})
+    author.rest("PUT", f"pulls/1/reviews/{review['id']}/dismissals", {"message": "Old"})
     comment = f"issues/comments/{author.rest('POST', 'issues/1/comments', {'body': 'A'})['id']}"
     author.rest("PATCH", comment, {"body": "B"})
     author.rest("POST", f"statuses/{head}", {"state": "success", "context": "lint"})
@@ -60,6 +66,7 @@ def test_refusals_agree_with_the_description(box, author, reader, pull, traffic_
     author.rest("POST", "pulls/1/reviews", {"event": "COMMENT"}, status=422)
     author.rest("POST", "pulls/1/requested_reviewers", {"reviewers": ["alice"]}, status=422)
     author.rest("GET", "pulls/2", status=404)
+    author.rest("GET", "/orgs/acme/teams/gpu/memberships/alice", status=404)
     reader.rest("PATCH", "pulls/1", {"title": "Mine"}, status=403)
     box.rate_limit(after_requests=0, style="429")
     author.rest("GET", "/user", status=429)

@@ -1,6 +1,7 @@
 """Commit statuses and check runs."""
 
 import time
+from zlib import crc32
 
 from stacktool.sandbox.forge.hub import Hub
 from stacktool.sandbox.forge.refusals import Invalid, NotFound, Unprocessable, check_text
@@ -14,6 +15,7 @@ RUN_CONCLUSIONS = (
     *("action_required", "cancelled", "failure", "stale", "startup_failure", "timed_out"),
 )
 DESCRIPTION_LIMIT = 140
+_ACTIONS_APP_ID = 15368
 
 
 def add_status(
@@ -64,8 +66,18 @@ def combined_state(states: list[str]) -> str:
     return "pending" if not states or "pending" in states else "success"
 
 
-def has_passed(state: State, commit: str, name: str) -> bool:
-    """A status and a check run of the same name must both pass."""
-    states = [s.state for s in latest_statuses(state, commit) if s.context.lower() == name.lower()]
-    runs = [run_state(run) for run in rollup_runs(state, commit) if run.name == name]
-    return combined_state(states + runs[-1:]) == "success"
+def outcome(state: State, commit: str, name: str, app: str | None) -> str | None:
+    """How a required check stands, or None if it never ran.
+
+    A status and a check run of the same name must both pass. Users post statuses, so none counts
+    for a check that is bound to an App.
+    """
+    statuses = [] if app else latest_statuses(state, commit)
+    runs = [r for r in rollup_runs(state, commit) if r.name == name and app in (None, r.app)]
+    states = [status.state for status in statuses if status.context.lower() == name.lower()]
+    states += map(run_state, runs[-1:])
+    return combined_state(states) if states else None
+
+
+def app_id(slug: str) -> int:
+    return _ACTIONS_APP_ID if slug == "github-actions" else 100_000 + crc32(slug.encode()) % 900_000

@@ -6,6 +6,7 @@ from pathlib import Path
 from stacktool.sandbox.errors import SandboxError
 from stacktool.sandbox.forge.gitstore import GitFailure
 from stacktool.sandbox.forge.hub import Hub
+from stacktool.sandbox.forge.ref_updates import move_head
 from stacktool.sandbox.forge.state import Comparison, PullRequest, User
 
 
@@ -18,9 +19,10 @@ def propose(hub: Hub, user: User, clone: Path, branch: str, title: str, body: st
         hub.git.run("fetch", "--quiet", "--no-tags", str(clone), f"+refs/heads/{branch}:{ref}")
     except GitFailure as failure:
         raise SandboxError(f"{clone} is not a clone with the branch {branch}.") from failure
-    base = state.repository.default_branch
-    base_oid = state.branch_tip(base) or ""
+    head_oid = hub.git.lines("rev-parse", ref)[0]
     if pull is None:
+        base = state.repository.default_branch
+        base_oid = state.branch_tip(base) or ""
         pull = PullRequest(
             id=state.new_id(),
             number=number,
@@ -31,11 +33,11 @@ def propose(hub: Hub, user: User, clone: Path, branch: str, title: str, body: st
             base=base,
             draft=False,
             recorded_base_oid=base_oid,
-            comparisons=[],
+            comparisons=[Comparison(base_oid, head_oid)],
             created_at=now,
             updated_at=now,
         )
         state.pulls.append(pull)
-    pull.comparisons.append(Comparison(base_oid, hub.git.lines("rev-parse", ref)[0]))
-    pull.recorded_base_oid, pull.updated_at = base_oid, now
+    elif head_oid != pull.head_oid:
+        move_head(state, hub.history, pull, head_oid, user.login)
     return pull

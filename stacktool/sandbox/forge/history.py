@@ -40,6 +40,14 @@ class History:
                 seen.update(self._parents[oid])
         return commit in seen
 
+    def tree(self, commit: str) -> str | None:
+        found = self._git.read_object(f"{commit}^{{tree}}")
+        return found.oid if found else None
+
+    def is_merge(self, commit: str) -> bool:
+        self.load((commit,))
+        return len(self._parents[commit]) > 1
+
     def merge_base(self, base: str, head: str) -> str | None:
         return self._compare(base, head)[0]
 

@@ -170,10 +170,11 @@ class Hub:
         for pull in push.pulls:
             concerned.setdefault(pull.head, []).append(pull)
             concerned.setdefault(pull.base, []).append(pull)
-        self.history.load(u.new for u in push.updates if u.new and u.branch in concerned)
+        moves = (u for u in push.updates if u.new and u.branch in concerned)
+        self.history.load(oid for move in moves for oid in (move.old, move.new) if oid)
         for update in push.updates:
             for pull in concerned.get(update.branch, []):
-                apply_update(self.history, pull, update, push.pusher)
+                apply_update(self.state, self.history, pull, update, push.pusher)
             if self.on_ref_update is not None:
                 self.on_ref_update(update.ref, update.old, update.new)
 

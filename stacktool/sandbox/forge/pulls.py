@@ -2,6 +2,7 @@
 
 import time
 
+from stacktool.sandbox.forge import timeline
 from stacktool.sandbox.forge.hub import Hub
 from stacktool.sandbox.forge.ref_updates import end_pull
 from stacktool.sandbox.forge.refusals import Forbidden, Invalid, check_text
@@ -85,10 +86,12 @@ def edit(
     if base != pull.base:
         comparison = _comparison_on_retargeting(hub, pull, base)
 
+    if base != pull.base:
+        timeline.record(hub.state, pull, "BaseRefChangedEvent", user.login, pull.base, base)
     pull.title, pull.body, pull.base = title.strip(), body, base
     pull.updated_at = time.time()
     if comparison is not None:
-        pull.comparisons.append(comparison)
+        timeline.show(hub.state, hub.history, pull, comparison, user.login)
         pull.recorded_base_oid = comparison.base
         pull.state, pull.closed_at = "OPEN", None
     if closed and pull.state == "OPEN":

@@ -1,11 +1,13 @@
 """Which refs of a push GitHub refuses, and in what words."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from stacktool.sandbox.forge import checks, reviews
+from stacktool.sandbox.forge import requirements
 from stacktool.sandbox.forge.hub import Hub
+from stacktool.sandbox.forge.protections import Protection, Rules, Ruleset
 from stacktool.sandbox.forge.ref_updates import RefUpdate
-from stacktool.sandbox.forge.state import Protection, User
+from stacktool.sandbox.forge.state import User
 
 
 @dataclass(frozen=True)
@@ -16,9 +18,8 @@ class Rejection:
 
 def needs_objects(hub: Hub, updates: list[RefUpdate]) -> bool:
     """Whether judging these updates means looking at the commits that came with them."""
-    repository = hub.state.repository
     branches = [update.branch for update in updates if update.branch and update.new]
-    return any(repository.requires_signatures or repository.protection(name) for name in branches)
+    return any(map(hub.state.repository.rules, branches))
 
 
 def judge(hub: Hub, user: User, updates: list[RefUpdate]) -> dict[str, Rejection]:
@@ -31,59 +32,79 @@ def judge(hub: Hub, user: User, updates: list[RefUpdate]) -> dict[str, Rejection
 
 
 def _judge_branch(hub: Hub, user: User, update: RefUpdate) -> Rejection | None:
-    repository = hub.state.repository
     if update.branch is None:
         return None
-    protection = repository.protection(update.branch)
-    if protection and (objection := _objection(hub, user, update, protection)):
-        return Rejection(
-            "protected branch hook declined",
-            f"error: GH006: Protected branch update failed for {update.ref}.\n\n- {objection}\n",
-        )
-    if update.new and repository.requires_signatures and (unsigned := _unsigned(hub, update.new)):
-        found = f"Found {len(unsigned)} violation{'s' if len(unsigned) > 1 else ''}:"
-        lines = ["Commits must have verified signatures.", found, "", *unsigned]
-        return _rule_violation(update, "\n  ".join(lines))
-    return None
+    if update.new and update.old != hub.state.refs.get(update.ref):
+        return None  # It lost a race, and git is about to say so.
+    repository = hub.state.repository
+    if protection := repository.protection(update.branch):
+        # Not even an exempt admin may rewrite or delete the branch.
+        objections = list(_damage(hub, update, protection))
+        if not user.is_exempt_from(protection):
+            objections += _unmet(hub, user, update, protection)
+        if objections:
+            return _protection_failure(update, objections[0])
+    violations = [
+        violation
+        for ruleset in repository.rulesets_on(update.branch)
+        if not user.is_exempt_from(ruleset)
+        for violation in (*_damage(hub, update, ruleset), *_unmet(hub, user, update, ruleset))
+    ]
+    return _rule_violation(update, *violations) if violations else None
 
 
-def _objection(hub: Hub, user: User, update: RefUpdate, protection: Protection) -> str | None:
+def _damage(hub: Hub, update: RefUpdate, rules: Rules) -> Iterator[str]:
     if update.new is None:
-        return None if protection.allow_deletions else "Cannot delete this branch"
-    current = hub.state.refs.get(update.ref)
-    is_forced = current is not None and not hub.history.contains(update.new, current)
-    if is_forced and not protection.allow_force_pushes:
-        return "Cannot force-push to this branch"
-    if user.permission == "admin" and not protection.enforce_admins:
-        return None
-    if protection.pushers is not None and user.login.lower() not in protection.pushers:
-        return "You're not authorized to push to this branch."
-    if current is None:
-        return None
-    if protection.approvals and not _merges_approved_pull(hub, update):
-        return "Changes must be made through a pull request."
-    for name in protection.required_checks:
-        if not checks.has_passed(hub.state, update.new, name):
-            return f'Required status check "{name}" is expected.'
-    return None
+        if not rules.allow_deletions:
+            yield "Cannot delete this branch"
+    elif update.old and not (
+        rules.allow_force_pushes or hub.history.contains(update.new, update.old)
+    ):
+        yield "Cannot force-push to this branch"
 
 
-def _merges_approved_pull(hub: Hub, update: RefUpdate) -> bool:
+def _unmet(hub: Hub, user: User, update: RefUpdate, rules: Rules) -> Iterator[str]:
+    if update.new is None:
+        return
+    if update.old or isinstance(rules, Protection):
+        yield from requirements.of_updater(user.login, rules)
+    if rules.signatures:
+        new_commits = hub.git.lines("rev-list", update.new, "--not", "--branches", "--tags")
+        if unsigned := requirements.unsigned(hub, new_commits):
+            found = f"Found {len(unsigned)} violation{'s' if len(unsigned) > 1 else ''}:"
+            yield "\n  ".join([requirements.UNSIGNED, found, "", *unsigned])
+    if update.old is None:
+        return
+    if rules.linear_history and any(
+        map(hub.history.is_merge, hub.history.commits_between(update.old, update.new))
+    ):
+        yield "This branch must not contain merge commits."
+    if isinstance(rules, Ruleset) and rules.merge_queue:
+        yield requirements.QUEUE_ONLY
+    if rules.requires_pull and not _merges_approved_pull(hub, update, rules):
+        yield "Changes must be made through a pull request."
+    yield from requirements.of_checks(hub, update.new, rules)
+
+
+def _merges_approved_pull(hub: Hub, update: RefUpdate, rules: Rules) -> bool:
     return any(
         (pull.state, pull.base, pull.head_oid) == ("OPEN", update.branch, update.new)
-        and reviews.decision(hub, pull) == "APPROVED"
+        and not any(requirements.of_reviews(hub, pull, rules))
+        and not any(requirements.of_threads(pull, rules))
         for pull in hub.state.pulls
     )
 
 
-def _unsigned(hub: Hub, tip: str) -> list[str]:
-    """New commits without a signature. The sandbox knows no keys, so any signature will do."""
-    commits = map(hub.git.read_commit, hub.git.lines("rev-list", tip, "--not", "--all"))
-    return [commit.oid for commit in commits if commit and not commit.is_signed]
+def _protection_failure(update: RefUpdate, objection: str) -> Rejection:
+    return Rejection(
+        "protected branch hook declined",
+        f"error: GH006: Protected branch update failed for {update.ref}.\n\n- {objection}\n",
+    )
 
 
-def _rule_violation(update: RefUpdate, rule: str) -> Rejection:
+def _rule_violation(update: RefUpdate, *rules: str) -> Rejection:
+    listed = "".join(f"\n- {rule}\n" for rule in dict.fromkeys(rules))
     return Rejection(
         "push declined due to repository rule violations",
-        f"error: GH013: Repository rule violations found for {update.ref}.\n\n- {rule}\n",
+        f"error: GH013: Repository rule violations found for {update.ref}.\n{listed}",
     )

@@ -4,8 +4,9 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from stacktool.sandbox.forge import timeline
 from stacktool.sandbox.forge.history import History
-from stacktool.sandbox.forge.state import BRANCH_PREFIX, Comparison, PullRequest, PullState
+from stacktool.sandbox.forge.state import BRANCH_PREFIX, Comparison, PullRequest, PullState, State
 
 
 @dataclass(frozen=True)
@@ -31,18 +32,23 @@ def in_unkind_order(updates: list[RefUpdate], pulls: list[PullRequest]) -> list[
 
 
 def apply_update(
-    history: History, pull: PullRequest, update: RefUpdate, pusher: str | None
+    state: State, history: History, pull: PullRequest, update: RefUpdate, pusher: str | None
 ) -> None:
     if pull.state != "OPEN" or update.branch not in (pull.head, pull.base):
         return
     if update.new is None:
+        if update.branch == pull.base:
+            timeline.record(state, pull, "BaseRefDeletedEvent", pusher, pull.base)
         end_pull(pull, "CLOSED")
     elif update.branch == pull.head:
-        _move_head(history, pull, update.new, pusher)
-    elif history.contains(update.new, pull.head_oid):
-        end_pull(pull, "MERGED", pusher)
+        move_head(state, history, pull, update.new, pusher)
     else:
-        pull.comparisons.append(Comparison(update.new, pull.head_oid))
+        if update.old and not history.contains(update.new, update.old):
+            timeline.record(state, pull, "BaseRefForcePushedEvent", pusher, update.old, update.new)
+        if history.contains(update.new, pull.head_oid):
+            end_pull(pull, "MERGED", pusher)
+        else:
+            timeline.show(state, history, pull, Comparison(update.new, pull.head_oid), pusher)
 
 
 def end_pull(pull: PullRequest, state: PullState, merged_by: str | None = None) -> None:
@@ -51,10 +57,14 @@ def end_pull(pull: PullRequest, state: PullState, merged_by: str | None = None) 
     pull.closed_at = pull.updated_at = time.time()
 
 
-def _move_head(history: History, pull: PullRequest, head: str, pusher: str | None) -> None:
+def move_head(
+    state: State, history: History, pull: PullRequest, head: str, pusher: str | None
+) -> None:
     base = pull.comparison.base
-    pull.comparisons.append(Comparison(base, head))
-    pull.recorded_base_oid = base
+    if not history.contains(head, pull.head_oid):
+        timeline.record(state, pull, "HeadRefForcePushedEvent", pusher, pull.head_oid, head)
+    timeline.show(state, history, pull, Comparison(base, head), pusher)
+    pull.recorded_base_oid, pull.last_pusher = base, pusher
     pull.updated_at = time.time()
     if head == base:
         end_pull(pull, "CLOSED")

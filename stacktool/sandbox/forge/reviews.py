@@ -4,10 +4,10 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from stacktool.sandbox.forge import diffs
+from stacktool.sandbox.forge import diffs, timeline
 from stacktool.sandbox.forge.hub import Hub
 from stacktool.sandbox.forge.pulls import require_author_or_writer
-from stacktool.sandbox.forge.refusals import Invalid, Unprocessable, check_text
+from stacktool.sandbox.forge.refusals import Invalid, NotFound, Unprocessable, check_text
 from stacktool.sandbox.forge.state import (
     BODY_LIMIT,
     Comparison,
@@ -92,21 +92,24 @@ def request(hub: Hub, user: User, pull: PullRequest, logins: list[str], slugs: l
     pull.updated_at = time.time()
 
 
+def dismiss(hub: Hub, user: User, pull: PullRequest, review_id: int, message: str) -> Review:
+    hub.require_unarchived()
+    review = next((each for each in pull.reviews if each.id == review_id), None)
+    if review is None or not user.can_push:
+        raise NotFound
+    if review.state not in ("APPROVED", "CHANGES_REQUESTED"):
+        raise Unprocessable(f"Can not dismiss a {review.state.lower()} pull request review")
+    check_text(message, BODY_LIMIT, "PullRequestReview", "message", required=True)
+    timeline.dismiss(hub.state, pull, review, user.login, message=message)
+    return review
+
+
 def latest_opinions(hub: Hub, pull: PullRequest, *, writers_only: bool) -> list[Review]:
+    """A dismissal leaves its reviewer without an opinion; an earlier one does not come back."""
     latest = {review.author: review for review in pull.reviews if review.state != "COMMENTED"}
-    counted = (r for r in latest.values() if not writers_only or hub.state.can_push(r.author))
+    standing = (review for review in latest.values() if review.state != "DISMISSED")
+    counted = (r for r in standing if not writers_only or hub.state.can_push(r.author))
     return sorted(counted, key=lambda review: review.id)
-
-
-def decision(hub: Hub, pull: PullRequest) -> str | None:
-    """None unless the base branch requires reviews, however many approvals there are."""
-    protection = hub.state.repository.protection(pull.base)
-    if protection is None or not protection.approvals:
-        return None
-    states = [review.state for review in latest_opinions(hub, pull, writers_only=True)]
-    if "CHANGES_REQUESTED" in states:
-        return "CHANGES_REQUESTED"
-    return "APPROVED" if len(states) >= protection.approvals else "REVIEW_REQUIRED"
 
 
 def _has_held(hub: Hub, pull: PullRequest, commit: str) -> bool:
@@ -135,7 +138,8 @@ def _record(
     hub: Hub, user: User, pull: PullRequest, state: ReviewState, body: str, commit: str
 ) -> Review:
     pull.updated_at = time.time()
-    review = Review(hub.state.new_id(), user.login, state, body, commit, pull.updated_at)
+    base = pull.comparison.base
+    review = Review(hub.state.new_id(), user.login, state, body, commit, pull.updated_at, base)
     pull.reviews.append(review)
     answered = {team.slug for team in hub.state.teams if user.login in team.members}
     pull.requested_users = [login for login in pull.requested_users if login != user.login]

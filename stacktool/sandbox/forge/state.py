@@ -1,17 +1,25 @@
 """Everything GitHub remembers outside git, as plain records. Times are seconds since the epoch."""
 
-from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from stacktool.sandbox.differential.records import Differential
+from stacktool.sandbox.forge.protections import Protection, Rules, Ruleset
 
 Permission = Literal["none", "read", "write", "admin"]
 PullState = Literal["OPEN", "CLOSED", "MERGED"]
-ReviewState = Literal["APPROVED", "CHANGES_REQUESTED", "COMMENTED"]
+ReviewState = Literal["APPROVED", "CHANGES_REQUESTED", "COMMENTED", "DISMISSED"]
+EventKind = Literal[
+    "BaseRefChangedEvent",
+    "BaseRefDeletedEvent",
+    "BaseRefForcePushedEvent",
+    "HeadRefForcePushedEvent",
+    "ReviewDismissedEvent",
+]
 
 BRANCH_PREFIX = "refs/heads/"
 REPOSITORY_ID = 1
+_SIGNATURES_RULESET_ID = 31
 TITLE_LIMIT = 256
 BODY_LIMIT = 65_536
 
@@ -26,6 +34,13 @@ class User:
     @property
     def can_push(self) -> bool:
         return self.permission in ("write", "admin")
+
+    @property
+    def email(self) -> str:
+        return f"{self.login.lower()}@example.com"
+
+    def is_exempt_from(self, rules: Rules) -> bool:
+        return rules.exempts(self.login, is_admin=self.permission == "admin")
 
 
 @dataclass
@@ -58,6 +73,22 @@ class Review:
     body: str
     commit: str
     submitted_at: float
+    # The base branch's tip at the time. GitHub shows it to nobody.
+    base: str | None = None
+
+
+@dataclass
+class Event:
+    """`before` and `after` are commits or branch names, or a review's state and what ended it."""
+
+    id: int
+    kind: EventKind
+    actor: str | None
+    created_at: float
+    before: str | None = None
+    after: str | None = None
+    review_id: int | None = None
+    message: str | None = None
 
 
 @dataclass
@@ -109,6 +140,8 @@ class PullRequest:
     comments: list[Comment] = field(default_factory=list)
     reviews: list[Review] = field(default_factory=list)
     threads: list[Thread] = field(default_factory=list)
+    events: list[Event] = field(default_factory=list)
+    last_pusher: str | None = None
 
     @property
     def comparison(self) -> Comparison:
@@ -154,24 +187,6 @@ class CheckRun:
 
 
 @dataclass
-class Protection:
-    """A classic branch protection rule."""
-
-    pattern: str
-    approvals: int
-    required_checks: list[str]
-    pushers: list[str] | None
-    allow_force_pushes: bool
-    allow_deletions: bool
-    enforce_admins: bool
-
-    def covers(self, branch: str) -> bool:
-        """As on GitHub, a wildcard stops at a slash."""
-        parts, wanted = branch.split("/"), self.pattern.split("/")
-        return len(parts) == len(wanted) and all(map(fnmatchcase, parts, wanted))
-
-
-@dataclass
 class Repository:
     default_branch: str
     created_at: float
@@ -183,6 +198,8 @@ class Repository:
     requires_signatures: bool = False
     max_refs_per_push: int | None = None
     protections: list[Protection] = field(default_factory=list)
+    rulesets: list[Ruleset] = field(default_factory=list)
+    allows_squash: bool = True
 
     @property
     def owner(self) -> str:
@@ -200,6 +217,21 @@ class Repository:
 
     def protection(self, branch: str) -> Protection | None:
         return next((rule for rule in self.protections if rule.covers(branch)), None)
+
+    def rulesets_on(self, branch: str) -> list[Ruleset]:
+        aliases = ["~ALL", "~DEFAULT_BRANCH"] if branch == self.default_branch else ["~ALL"]
+        found = [each for each in self.rulesets if each.pattern in aliases or each.covers(branch)]
+        if self.requires_signatures:
+            lenient = Ruleset("~ALL", allow_force_pushes=True, allow_deletions=True)
+            found.append(replace(lenient, id=_SIGNATURES_RULESET_ID, signatures=True))
+        return found
+
+    def rules(self, branch: str) -> list[Rules]:
+        protection = self.protection(branch)
+        return [*([protection] if protection else []), *self.rulesets_on(branch)]
+
+    def has_merge_queue(self, branch: str) -> bool:
+        return any(ruleset.merge_queue for ruleset in self.rulesets_on(branch))
 
 
 @dataclass

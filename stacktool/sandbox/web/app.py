@@ -9,12 +9,27 @@ from werkzeug.exceptions import HTTPException
 from stacktool.sandbox.web import git_http, lfs
 from stacktool.sandbox.web.conduit import endpoint as conduit
 from stacktool.sandbox.web.graphql import endpoint
-from stacktool.sandbox.web.rest import issues, pulls, repository, reviews, routing, statuses
+from stacktool.sandbox.web.rest import (
+    issues,
+    protections,
+    pulls,
+    repository,
+    reviews,
+    routing,
+    statuses,
+)
 from stacktool.sandbox.web.server import current_connection
 from stacktool.sandbox.web.site import EXTENSION_NAME, Site
 from stacktool.sandbox.web.traffic import InjectedFailure
 
-REST_TOPICS = (repository.routes, pulls.routes, reviews.routes, issues.routes, statuses.routes)
+REST_TOPICS = (
+    repository.routes,
+    protections.routes,
+    pulls.routes,
+    reviews.routes,
+    issues.routes,
+    statuses.routes,
+)
 
 _BAD_GATEWAY = "<html><body><h1>502 Bad Gateway</h1></body></html>\n"
 _BROKEN_OFF_REPLY = b"HTTP/1.1 200 OK\r\nContent-Length: 1000\r\n\r\n"

@@ -8,6 +8,11 @@ from stacktool.sandbox.forge.state import CheckRun, CommitStatus
 from stacktool.sandbox.web.formats import node_id, timestamp
 from stacktool.sandbox.web.graphql.paging import Node, connection
 from stacktool.sandbox.web.graphql.people import user_node
+from stacktool.sandbox.web.graphql.protections import (
+    app_node,
+    protection_rule_node,
+    update_rule_node,
+)
 
 
 def ref_node(hub: Hub, ref: str, prefix: str | None = None) -> Node:
@@ -19,6 +24,8 @@ def ref_node(hub: Hub, ref: str, prefix: str | None = None) -> Node:
         "name": ref.removeprefix(prefix),
         "prefix": prefix,
         "target": lambda _: object_node(hub, hub.state.refs[ref]),
+        "branchProtectionRule": lambda _: protection_rule_node(hub, ref),
+        "refUpdateRule": lambda _: update_rule_node(hub, ref),
     }
 
 
@@ -93,7 +100,7 @@ def _check_run(hub: Hub, run: CheckRun) -> Node:
         "startedAt": timestamp(run.started_at),
         "completedAt": timestamp(run.started_at) if run.status == "completed" else None,
         "checkSuite": {
-            "app": {"slug": run.app},
+            "app": app_node(run.app),
             "workflowRun": workflow_run if run.workflow else None,
         },
     }

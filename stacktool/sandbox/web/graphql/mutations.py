@@ -5,8 +5,9 @@ from functools import partial
 
 from stacktool.sandbox.forge import issues, pulls, reviews
 from stacktool.sandbox.web.graphql.paging import Arguments, Node, edge
-from stacktool.sandbox.web.graphql.pulls import comment_node, pull_node, thread_node
+from stacktool.sandbox.web.graphql.pulls import pull_node
 from stacktool.sandbox.web.graphql.queries import Queries
+from stacktool.sandbox.web.graphql.reviews import comment_node, thread_node
 from stacktool.sandbox.web.site import Call
 
 
@@ -26,6 +27,8 @@ class Mutations:
             "markPullRequestReadyForReview": partial(self._set_draft, False),
             "convertPullRequestToDraft": partial(self._set_draft, True),
             "addComment": self._add_comment,
+            "updateIssueComment": self._update_comment,
+            "deleteIssueComment": self._delete_comment,
             "resolveReviewThread": partial(self._set_resolved, True),
             "unresolveReviewThread": partial(self._set_resolved, False),
         }
@@ -75,6 +78,15 @@ class Mutations:
             "commentEdge": edge(comment.id, comment_node(self._hub, pull, comment)),
             "subject": pull_node(self._hub, pull),
         }
+
+    def _update_comment(self, given: Arguments) -> Node:
+        pull, comment = self._find.comment_with_id(given["id"])
+        issues.edit_comment(self._hub, self._user, comment, given["body"])
+        return {"issueComment": comment_node(self._hub, pull, comment)}
+
+    def _delete_comment(self, given: Arguments) -> Node:
+        issues.delete_comment(self._hub, self._user, *self._find.comment_with_id(given["id"]))
+        return {}
 
     def _set_resolved(self, resolved: bool, given: Arguments) -> Node:
         pull, thread = self._find.thread_with_id(given["threadId"])

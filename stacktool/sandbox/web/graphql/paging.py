@@ -51,6 +51,10 @@ def connection(
     }
 
 
+def by_id(records: Sequence[Any], render: Callable[[Any], Node], arguments: Arguments) -> Node:
+    return connection(arguments, records, render, key=lambda record: record.id)
+
+
 def edge(key: Any, node: Node) -> Node:
     return {"cursor": base64.b64encode(json.dumps({"at": key}).encode()).decode(), "node": node}
 

@@ -5,8 +5,8 @@ from stacktool.sandbox.web.formats import node_id
 from stacktool.sandbox.web.graphql.paging import Node
 
 
-def user_node(hub: Hub, login: str) -> Node | None:
-    user = hub.state.user(login)
+def user_node(hub: Hub, login: str | None) -> Node | None:
+    user = hub.state.user(login) if login else None
     if user is None:
         return None
     return {

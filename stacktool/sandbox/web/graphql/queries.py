@@ -6,12 +6,13 @@ from functools import partial
 
 from stacktool.sandbox.forge.refusals import NotFound, Refusal
 from stacktool.sandbox.forge.search import find_pulls
-from stacktool.sandbox.forge.state import BRANCH_PREFIX, REPOSITORY_ID, PullRequest, Thread
+from stacktool.sandbox.forge.state import BRANCH_PREFIX, REPOSITORY_ID, Comment, PullRequest, Thread
 from stacktool.sandbox.web.formats import node_id
 from stacktool.sandbox.web.graphql.commits import find_ref, object_node, ref_node
 from stacktool.sandbox.web.graphql.paging import Arguments, Node, connection
 from stacktool.sandbox.web.graphql.people import user_node
-from stacktool.sandbox.web.graphql.pulls import pull_node, thread_node
+from stacktool.sandbox.web.graphql.pulls import pull_node
+from stacktool.sandbox.web.graphql.reviews import comment_node, thread_node
 from stacktool.sandbox.web.site import Call
 
 REPOSITORY_NODE_ID = node_id("R", REPOSITORY_ID)
@@ -59,6 +60,13 @@ class Queries:
                     return pull, thread
         raise UnknownNode(wanted)
 
+    def comment_with_id(self, wanted: str) -> tuple[PullRequest, Comment]:
+        for pull in self._visible_pulls():
+            for comment in pull.comments:
+                if node_id("IC", comment.id) == wanted:
+                    return pull, comment
+        raise UnknownNode(wanted)
+
     def _visible_pulls(self) -> Iterator[PullRequest]:
         if self._user.permission != "none":
             yield from self._hub.state.pulls
@@ -69,6 +77,8 @@ class Queries:
             return pull_node(self._hub, self.pull_with_id(wanted))
         if wanted.startswith("PRRT_"):
             return thread_node(self._hub, self.thread_with_id(wanted)[1])
+        if wanted.startswith("IC_"):
+            return comment_node(self._hub, *self.comment_with_id(wanted))
         self.require_repository(wanted)
         return self._repository()
 
@@ -102,6 +112,8 @@ class Queries:
             "parent": lambda _: self._parent() if repository.fork else None,
             "viewerPermission": self._user.permission.upper(),
             "defaultBranchRef": find_ref(hub, BRANCH_PREFIX + repository.default_branch),
+            "squashMergeAllowed": repository.allows_squash,
+            "mergeQueue": self._merge_queue,
             "ref": self._ref,
             "refs": self._refs,
             "object": self._object,
@@ -123,7 +135,15 @@ class Queries:
             "viewerPermission": "READ",
             **dict.fromkeys(("parent", "defaultBranchRef", "ref", "object", "pullRequest")),
             **dict.fromkeys(("refs", "pullRequests"), nothing),
+            "mergeQueue": None,
         }
+
+    def _merge_queue(self, arguments: Arguments) -> Node | None:
+        repository = self._hub.state.repository
+        branch = arguments.get("branch") or repository.default_branch
+        if not repository.has_merge_queue(branch):
+            return None
+        return {"id": node_id("MQ", branch), "url": f"{self._hub.web_url}/queue/{branch}"}
 
     def _ref(self, arguments: Arguments) -> Node | None:
         name = arguments["qualifiedName"]

@@ -1,4 +1,4 @@
-"""The viewer, the repository, who may do what in it, and branch protection."""
+"""The viewer, the repository, and who may do what in it."""
 
 from stacktool.sandbox.forge.refusals import Forbidden, NotFound
 from stacktool.sandbox.web.formats import timestamp
@@ -28,6 +28,7 @@ def get_repository(call: Call) -> Json:
     is_admin, can_push = call.user.permission == "admin", call.user.can_push
     return {
         **shapes.repository(call.hub),
+        "allow_squash_merge": call.hub.state.repository.allows_squash,
         "network_count": 0,
         "subscribers_count": 0,
         "permissions": {
@@ -55,42 +56,15 @@ def get_permission(call: Call, login: str) -> Json:
     }
 
 
-@routes.on("GET", "/branches/<path:branch>/protection")
-def get_protection(call: Call, branch: str) -> Json:
-    """Only an admin may look, so to anyone else every branch seems unprotected."""
+@routes.on("GET", "/orgs/<organization>/teams/<slug>/memberships/<login>", in_repository=False)
+def get_membership(call: Call, organization: str, slug: str, login: str) -> Json:
+    """A token that may not see the team gets the same answer as for a non-member."""
     state = call.hub.state
-    if call.user.permission != "admin":
+    team, user = state.team(slug), state.user(login)
+    is_hidden = call.hub.quirks.hides_teams or call.user.permission == "none"
+    if is_hidden or organization.lower() != state.repository.owner.lower():
         raise NotFound
-    if state.branch_tip(branch) is None:
-        raise NotFound("Branch not found")
-    rule = state.repository.protection(branch)
-    if rule is None:
-        raise NotFound("Branch not protected")
-    url = f"{shapes.repository_url(call.hub)}/branches/{branch}/protection"
-    reply: Json = {
-        "url": url,
-        "enforce_admins": {"url": f"{url}/enforce_admins", "enabled": rule.enforce_admins},
-        "allow_force_pushes": {"enabled": rule.allow_force_pushes},
-        "allow_deletions": {"enabled": rule.allow_deletions},
-    }
-    if rule.approvals:
-        reply["required_pull_request_reviews"] = {
-            "dismiss_stale_reviews": False,
-            "require_code_owner_reviews": False,
-            "required_approving_review_count": rule.approvals,
-        }
-    if rule.required_checks:
-        reply["required_status_checks"] = {
-            "strict": False,
-            "contexts": rule.required_checks,
-            "checks": [{"context": name, "app_id": None} for name in rule.required_checks],
-        }
-    if rule.pushers is not None:
-        reply["restrictions"] = {
-            "url": f"{url}/restrictions",
-            **{f"{kind}_url": f"{url}/restrictions/{kind}" for kind in ("users", "teams", "apps")},
-            "users": [shapes.user(call.hub, login) for login in rule.pushers],
-            "teams": [],
-            "apps": [],
-        }
-    return reply
+    if team is None or user is None or user.login not in team.members:
+        raise NotFound
+    url = f"{shapes.team(call.hub, team)['url']}/memberships/{user.login}"
+    return {"url": url, "role": "member", "state": "active"}

@@ -44,6 +44,16 @@ def submit_review(call: Call, number: int) -> Json:
     return _review(call.hub, pull, review)
 
 
+@routes.on("PUT", "/pulls/<int:number>/reviews/<int:review_id>/dismissals")
+def dismiss_review(call: Call, number: int, review_id: int) -> Json:
+    pull, message = find_pull(call, number), Fields(json_body()).required("message", str)
+    try:
+        review = reviews.dismiss(call.hub, call.user, pull, review_id, message)
+    except Unprocessable as refusal:
+        raise Unacceptable(refusal.message) from refusal
+    return _review(call.hub, pull, review)
+
+
 @routes.on("GET", "/pulls/<int:number>/comments")
 def list_review_comments(call: Call, number: int) -> Response:
     pull = find_pull(call, number)

@@ -1,0 +1,57 @@
+"""What happens to a pull request besides reviews and comments, and the approvals it costs."""
+
+import time
+
+from stacktool.sandbox.forge.history import History
+from stacktool.sandbox.forge.state import Comparison, Event, EventKind, PullRequest, Review, State
+
+
+def record(
+    state: State,
+    pull: PullRequest,
+    kind: EventKind,
+    actor: str | None,
+    before: str | None = None,
+    after: str | None = None,
+) -> Event:
+    event = Event(state.new_id(), kind, actor, time.time(), before, after)
+    pull.events.append(event)
+    return event
+
+
+def dismiss(
+    state: State,
+    pull: PullRequest,
+    review: Review,
+    actor: str | None,
+    *,
+    message: str | None = None,
+    commit: str | None = None,
+) -> None:
+    event = record(state, pull, "ReviewDismissedEvent", actor, review.state, commit)
+    event.review_id, event.message = review.id, message
+    review.state, pull.updated_at = "DISMISSED", event.created_at
+
+
+def show(
+    state: State, history: History, pull: PullRequest, comparison: Comparison, actor: str | None
+) -> None:
+    """Show a new comparison, and dismiss the approvals it outdates if the base asks for that."""
+    is_pushed = comparison.head != pull.head_oid
+    pull.comparisons.append(comparison)
+    if not any(rules.dismiss_stale for rules in state.repository.rules(pull.base)):
+        return
+    for review in pull.reviews:
+        if review.state != "APPROVED" or is_current(history, pull, review):
+            continue
+        if is_pushed:
+            dismiss(state, pull, review, actor, commit=comparison.head)
+        else:
+            dismiss(state, pull, review, actor, message="The merge-base changed after approval.")
+
+
+def is_current(history: History, pull: PullRequest, review: Review) -> bool:
+    """Whether the merge base and the diff are still those that the reviewer saw."""
+    then = history.merge_base(review.base or pull.comparison.base, review.commit)
+    now = history.merge_base(pull.comparison.base, pull.head_oid)
+    return then == now and history.tree(review.commit) == history.tree(pull.head_oid)

@@ -1,0 +1,56 @@
+"""Reviews, and the comments on a pull request and on its lines."""
+
+from functools import partial
+
+from stacktool.sandbox.forge.hub import Hub
+from stacktool.sandbox.forge.state import Comment, PullRequest, Review, ReviewComment, Thread
+from stacktool.sandbox.web.formats import node_id, timestamp
+from stacktool.sandbox.web.graphql.commits import object_node
+from stacktool.sandbox.web.graphql.paging import Node, by_id
+from stacktool.sandbox.web.graphql.people import user_node
+
+
+def comment_node(hub: Hub, pull: PullRequest, comment: Comment) -> Node:
+    return {
+        "__typename": "IssueComment",
+        "id": node_id("IC", comment.id),
+        "databaseId": comment.id,
+        "url": f"{hub.web_url}/pull/{pull.number}#issuecomment-{comment.id}",
+        "author": user_node(hub, comment.author),
+        "body": comment.body,
+        "createdAt": timestamp(comment.created_at),
+        "updatedAt": timestamp(comment.updated_at),
+    }
+
+
+def thread_node(hub: Hub, thread: Thread) -> Node:
+    return {
+        "__typename": "PullRequestReviewThread",
+        "id": node_id("PRRT", thread.id),
+        "isResolved": thread.resolved,
+        "path": thread.path,
+        "line": thread.line,
+        "comments": partial(by_id, thread.comments, partial(_review_comment, hub)),
+    }
+
+
+def review_node(hub: Hub, review: Review) -> Node:
+    return {
+        "__typename": "PullRequestReview",
+        "id": node_id("PRR", review.id),
+        "author": user_node(hub, review.author),
+        "authorCanPushToRepository": hub.state.can_push(review.author),
+        "body": review.body,
+        "commit": lambda _: object_node(hub, review.commit),
+        "state": review.state,
+        "submittedAt": timestamp(review.submitted_at),
+    }
+
+
+def _review_comment(hub: Hub, comment: ReviewComment) -> Node:
+    return {
+        "id": node_id("PRRC", comment.id),
+        "author": user_node(hub, comment.author),
+        "body": comment.body,
+        "createdAt": timestamp(comment.created_at),
+    }
