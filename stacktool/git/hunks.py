@@ -22,6 +22,10 @@ def patches_of(clone: Clone, commits: Collection[str]) -> dict[str, Patch]:
     return {oid: _parse(text) for oid, text in zip(parts[::2], parts[1::2], strict=True)}
 
 
+def patch_of_trees(clone: Clone, old: str, new: str) -> Patch:
+    return _parse(decode(clone.runner.run("diff-tree", *_OPTIONS, old, new, "--").stdout))
+
+
 def patch_between(clone: Clone, old: str, new: str) -> list[Hunk] | None:
     """The hunks between two files, each named as COMMIT:PATH. None if one is missing."""
     options = [
@@ -36,7 +40,7 @@ def patch_between(clone: Clone, old: str, new: str) -> list[Hunk] | None:
 
 
 def renames(clone: Clone, old: str, new: str) -> dict[str, str]:
-    options = ["-r", "-z", "--find-renames", "--diff-filter=R", "--name-status"]
+    options = ["-r", "-z", "--find-renames", "-l30000", "--diff-filter=R", "--name-status"]
     words = decode(clone.runner.run("diff-tree", *options, old, new, "--").stdout).split("\0")
     return dict(zip(words[1::3], words[2::3], strict=False))
 

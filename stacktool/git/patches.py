@@ -31,6 +31,12 @@ def text_patch(clone: Clone, trees: TreePair) -> str:
     return "".join(map(_as_text, _FILE_START.split(raw)))
 
 
+def patch_to_read(clone: Clone, trees: TreePair) -> str:
+    """As `git diff` would show it with no settings."""
+    options = ["--unified=3", "--no-full-index", "--abbrev=10"]
+    return decode(clone.runner.run(*_PLAIN_DIFF, *options, *trees).stdout)
+
+
 def _as_text(file: bytes) -> str:
     try:
         return file.decode()

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from stacktool.model.patterns import pattern
+from stacktool.model.text import digest
 
 _GUARD = pattern(
     r"#\s*(?:if|ifdef|ifndef|elif)\b|\{%[-+]?\s*(?:el)?if\b"
@@ -67,6 +68,14 @@ def lost(hunks: Iterable[Hunk]) -> Counter[str]:
     for hunk in hunks:
         total.update(hunk.lost)
     return total
+
+
+def seal_of(patch: Patch) -> str:
+    """Names the lines that a diff gains and loses, which a rebase or a rename leaves alone."""
+    net = Counter(line for hunks in patch.values() for hunk in hunks for line in hunk.added)
+    net.subtract(line for hunks in patch.values() for hunk in hunks for line in hunk.removed)
+    counts = sorted(f"{count} {line}" for line, count in net.items() if count)
+    return digest("\n".join([str(len(patch)), *counts]))
 
 
 def exact_inverse(change: Patch, revert: Patch) -> Extent | None:

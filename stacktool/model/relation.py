@@ -9,6 +9,7 @@ from typing import NamedTuple
 from stacktool.model.fields import Label, without_quotations
 from stacktool.model.message import Message
 from stacktool.model.patterns import pattern
+from stacktool.model.revert_note import Action, RevertNote
 from stacktool.model.revision_id import mentioned_revisions, parse_revision, parse_revisions
 
 _KEY_LENGTH = 24
@@ -66,6 +67,7 @@ class Relation(NamedTuple):
     references: tuple[Reference, ...]
     titled_reland: bool
     says_partial: bool
+    notes: tuple[RevertNote, ...] = ()
 
     @property
     def undone_revisions(self) -> set[str]:
@@ -161,6 +163,26 @@ def is_revert_title(title: str) -> bool:
 
 
 def read_relation(message: Message) -> Relation | None:
+    notes = [n for n in RevertNote.all_in(message.text) if n.action is not Action.BACKPORT]
+    return _declared(notes) if notes else _read_words(message)
+
+
+def _declared(notes: list[RevertNote]) -> Relation:
+    """Our own field is exact, so whatever else the message mentions is only its reason."""
+    references = (reference for note in notes for reference in references_of(note))
+    is_reland = all(note.action is Action.RELAND for note in notes)
+    is_partial = any(note.is_partial for note in notes)
+    return Relation(tuple(references), is_reland, is_partial, tuple(notes))
+
+
+def references_of(note: RevertNote) -> list[Reference]:
+    """The surest first. The others are for a history in which the hash has changed."""
+    names = {Kind.COMMIT: note.commit, Kind.REVISION: note.revision, Kind.PULL: note.pr}
+    undoes = note.action is Action.REVERT
+    return [Reference(kind, str(name), undoes) for kind, name in names.items() if name]
+
+
+def _read_words(message: Message) -> Relation | None:
     is_revert, is_reland, lead, subject = _read_title(message.title)
     prose = without_quotations(message.text.partition("\n")[2])
     references = _marks(message, prose)

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import NamedTuple
+
+from stacktool.model.revert_note import Scope
 
 
 class State(StrEnum):
@@ -30,6 +33,25 @@ class Revert:
     partial: bool
 
 
+class InForce(NamedTuple):
+    """A revert that nothing has taken back."""
+
+    commit: str
+    of: str  # the landing that it reverts
+    scope: Scope | None  # None where only its diff tells
+    has_guards: bool
+    is_shared: bool = False  # whether it reverts other changes too
+
+
+class Backport(NamedTuple):
+    """These field names are the keys of the JSON output."""
+
+    branch: str
+    state: State | None
+    commit: str | None
+    pr: int | None
+
+
 @dataclass(frozen=True, slots=True)
 class Story:
     revisions: tuple[str, ...]  # more than one is a mistake in the message
@@ -42,6 +64,10 @@ class Story:
     reverts: tuple[Revert, ...] = ()
     events: tuple[Event, ...] = ()
     linked_pulls: tuple[str, ...] = ()
+    # The commits that last brought in all of it: the first landing, or a reland after a revert.
+    landings: tuple[str, ...] = ()
+    in_force: tuple[InForce, ...] = ()  # oldest first
+    backports: tuple[Backport, ...] = ()
 
     @property
     def revision(self) -> str | None:

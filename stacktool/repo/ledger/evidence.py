@@ -1,7 +1,7 @@
 """What the diffs say about a revert: how much it took back, and who removed its guards."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from stacktool.git.clone import Clone
 from stacktool.git.runner import decode
 from stacktool.model import extent
 from stacktool.model.extent import Extent, Hunk, Patch
+from stacktool.model.revert_note import Scope
 from stacktool.repo.ledger.index import Entry, Index
 
 _PAIRS_PER_PROCESS = 100
@@ -44,10 +45,21 @@ class Evidence:
             try:
                 patches = hunks.patches_of(self._clone, {e.oid for pair in batch for e in pair})
                 for change, revert in batch:
-                    found = self._measure(change, revert, patches[change.oid], patches[revert.oid])
+                    found = _measure(self._clone, change.oid, revert.oid, patches)
                     self._index.remember(_key(change, revert), found)
             except GitError:
                 return
+
+    def bears_out(self, revert: Entry, scope: Scope) -> bool:
+        """Whether the revert's diff is still the one that its scope was recorded for."""
+        key = f"seal {revert.oid}"
+        if scope.seal and not self._index.recall(key):
+            try:
+                patch = hunks.patches_of(self._clone, [revert.oid])[revert.oid]
+            except GitError:
+                return True
+            self._index.remember(key, extent.seal_of(patch))
+        return scope.seal is not None and bool(self._index.recall(key) == scope.seal)
 
     def repeats(self, change: Entry, later: Entry) -> bool:
         """Whether the later commit makes any of the change's edits again."""
@@ -68,21 +80,6 @@ class Evidence:
             return self._bisect(change, revert, found.guards)
         except GitError:
             return []
-
-    def _measure(self, change: Entry, revert: Entry, made: Patch, unmade: Patch) -> Extent:
-        if exact := extent.exact_inverse(made, unmade):
-            return exact
-        may_have_moved = made.keys() - unmade.keys() and unmade.keys() - made.keys()
-        moved = hunks.renames(self._clone, change.oid, f"{revert.oid}^") if may_have_moved else {}
-        now = {moved.get(path, path): made[path] for path in made}
-        names = [f"{change.oid}^:{path}" for path in made] + [
-            f"{revert.oid}:{path}" for path in now
-        ]
-        texts = [
-            None if raw is None else decode(raw) for raw in objects.read_blobs(self._clone, names)
-        ]
-        before, after = (dict(zip(now, half, strict=False)) for half in (texts, texts[len(made) :]))
-        return extent.measure(now, unmade, before, after)
 
     def _bisect(
         self, change: Entry, revert: Entry, guards: Sequence[tuple[str, int, str]]
@@ -131,6 +128,24 @@ class Evidence:
             found.append(Unguarding(oid, done == len(guards), _keeps_change(made, since)))
         self._index.remember(key, found)
         return found
+
+
+def measure_revert(clone: Clone, change: str, revert: str) -> Extent:
+    """For any two commits, on the trunk or not."""
+    return _measure(clone, change, revert, hunks.patches_of(clone, [change, revert]))
+
+
+def _measure(clone: Clone, change: str, revert: str, patches: Mapping[str, Patch]) -> Extent:
+    made, unmade = patches[change], patches[revert]
+    if exact := extent.exact_inverse(made, unmade):
+        return exact
+    may_have_moved = made.keys() - unmade.keys() and unmade.keys() - made.keys()
+    moved = hunks.renames(clone, change, f"{revert}^") if may_have_moved else {}
+    now = {moved.get(path, path): made[path] for path in made}
+    names = [f"{change}^:{path}" for path in made] + [f"{revert}:{path}" for path in now]
+    texts = [None if raw is None else decode(raw) for raw in objects.read_blobs(clone, names)]
+    before, after = (dict(zip(now, half, strict=False)) for half in (texts, texts[len(made) :]))
+    return extent.measure(now, unmade, before, after)
 
 
 def _key(change: Entry, revert: Entry) -> str:

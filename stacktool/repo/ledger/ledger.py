@@ -9,6 +9,7 @@ from typing import TypeVar
 from stacktool.errors import ConfigError
 from stacktool.git import objects
 from stacktool.git.runner import encode
+from stacktool.model.config import Config
 from stacktool.model.identifiers import Home, other_pulls
 from stacktool.model.story import State, Story
 from stacktool.repo.cache import known_names
@@ -18,6 +19,7 @@ from stacktool.repo.ledger.index import Entry, Index
 from stacktool.repo.ledger.links import Links
 from stacktool.repo.ledger.telling import Telling
 from stacktool.repo.local_stack import Trunk
+from stacktool.repo.targets import Target
 
 Answer = TypeVar("Answer")
 
@@ -42,6 +44,23 @@ class Ledger:
 
     def of_commit(self, oid: str) -> Story | None:
         return self._first(iter(self._index.with_oid(oid)))
+
+    def of_target(self, target: Target, config: Config) -> Story | None:
+        if target.commit:
+            return self.of_commit(target.commit)
+        if target.revision and (story := self.of_revision(target.revision)):
+            return story
+        if target.number:
+            return self.of_pull(target.number)
+        if target.revision and config.numbers_revisions:
+            story = self.of_pull(int(target.revision[1:]))
+            return story if story and not story.revisions else None
+        return None
+
+    def reverted_by(self, oid: str) -> list[str]:
+        """The commits that this one reverts."""
+        links = (link for entry in self._index.with_oid(oid) for link in self._links.of(entry))
+        return [link.target.oid for link in links if link.undoes]
 
     def linked_pulls(self, story: Story) -> list[str]:
         """Its PRs in other repositories."""

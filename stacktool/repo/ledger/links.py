@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from stacktool.model.identifiers import Home
-from stacktool.model.relation import Kind, Reference, bare_title, is_revert_title
+from stacktool.model.relation import Kind, Reference, bare_title, is_revert_title, references_of
+from stacktool.model.revert_note import RevertNote
 from stacktool.repo.ledger.evidence import Evidence
 from stacktool.repo.ledger.index import Entry, Index
 
@@ -16,6 +17,7 @@ class Link:
     target: Entry
     undoes: bool
     reference: Reference
+    note: RevertNote | None = None
 
     @property
     def how(self) -> str:
@@ -56,6 +58,8 @@ class Links:
 
     def own_pull(self, entry: Entry) -> int | None:
         is_quoted = any(target.pull == entry.pull for target in self._undone_by(entry))
+        if relation := entry.relation:
+            is_quoted |= any(note.scope and note.pr == entry.pull for note in relation.notes)
         return None if is_quoted else entry.pull or None
 
     def _undone_by(self, entry: Entry) -> list[Entry]:
@@ -68,6 +72,8 @@ class Links:
 
     def _resolve(self, source: Entry) -> list[Link]:
         relation = source.relation
+        if relation and relation.notes:
+            return [link for note in relation.notes if (link := self._declared(source, note))]
         links: dict[Entry, Link] = {}
         # A title is the last resort, for when the hash was rebased away or never landed. But
         # the marks in the revert of a revert may be the inner one's, so there it always counts.
@@ -90,6 +96,12 @@ class Links:
             if below.undoes
         }
         return [link for link in links.values() if link.target not in inner]
+
+    def _declared(self, source: Entry, note: RevertNote) -> Link | None:
+        for reference in references_of(note):
+            if target := self._find(source, reference):
+                return Link(source, target, reference.undoes, reference, note)
+        return None
 
     def _find(self, source: Entry, reference: Reference) -> Entry | None:
         """The newest earlier commit that fits, since one id can land more than once."""

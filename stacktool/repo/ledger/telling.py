@@ -6,7 +6,8 @@ from functools import partial
 from typing import NamedTuple
 
 from stacktool.model.extent import Extent
-from stacktool.model.story import Event, Revert, State, Story
+from stacktool.model.revert_note import Scope, runs
+from stacktool.model.story import Event, InForce, Revert, State, Story
 from stacktool.model.words import counted, listed
 from stacktool.repo.ledger.evidence import Evidence, Unguarding
 from stacktool.repo.ledger.index import Entry, Index
@@ -21,6 +22,12 @@ class _Move(NamedTuple):
     link: Link | None = None  # None where it merely carries the same id
 
 
+class _Verdict(NamedTuple):
+    leaves_some: bool
+    is_partial: bool
+    grounds: tuple[str, ...]
+
+
 @dataclass
 class Telling:
     index: Index
@@ -31,10 +38,13 @@ class Telling:
     _reverts: list[Revert] = field(default_factory=list)
     # The reverts now in force, and whether each leaves some of the change standing.
     _in_force: dict[Entry, bool] = field(default_factory=dict)
+    _about: dict[Entry, InForce] = field(default_factory=dict)
+    _current: list[Entry] = field(default_factory=list)
     _was_relanded: bool = False
 
     def story(self) -> Story:
         first = self.landings[0]
+        self._current = [first]
         self._add(first, "landed", f"as {first.oid[:10]} by {first.author.partition(' <')[0]}")
         for link in self.links.of(first):
             self._add(first, "reverts" if link.undoes else "relands", self._name(link.target))
@@ -69,6 +79,10 @@ class Telling:
             time=max(event.time for event in events),
             reverts=tuple(self._reverts),
             events=events,
+            landings=tuple(entry.oid for entry in self._current),
+            in_force=tuple(
+                self._about[entry] for entry in sorted(self._in_force) if entry in self._about
+            ),
         )
 
     def _moves(self) -> list[_Move]:
@@ -91,22 +105,47 @@ class Telling:
     def _remove(self, move: _Move) -> None:
         assert move.link is not None
         link, entry = move.link, move.entry
-        extent, says_partial = self._extent(link), _says_partial(entry)
+        extent, scope = self._extent(link), self._scope(link)
+        has_guards = bool(scope.guards if scope else extent and extent.guards)
+        is_shared = sum(other.undoes for other in self.links.of(entry)) > 1
+        self._about[entry] = InForce(entry.oid, link.target.oid, scope, has_guards, is_shared)
+        verdict = self._as_recorded(link, scope) if scope else self._as_measured(entry, extent)
+        self._in_force[entry] = verdict.leaves_some
+        self._reverts.append(Revert(entry.oid, self._revision(entry), verdict.is_partial))
+        kind = "partly reverted" if verdict.is_partial else "reverted"
+        evidence = (f"its message {link.how}", *verdict.grounds)
+        self._add(entry, kind, f"by {self._name(entry)}", evidence)
+
+    def _scope(self, link: Link) -> Scope | None:
+        note = link.note
+        if note is None or note.scope is None or note.commit != link.target.oid:
+            return None
+        return note.scope if self.evidence.bears_out(link.source, note.scope) else None
+
+    def _as_recorded(self, link: Link, scope: Scope) -> _Verdict:
+        """Two reverts that knew nothing of each other can add up to the whole."""
+        others = (self._about[entry] for entry in self._in_force if entry in self._about)
+        scopes = [scope, *(o.scope for o in others if o.scope and o.of == link.target.oid)]
+        undone = {hunk for each in scopes if not each.guards for hunk in each.hunks}
+        leaves_some = scope.left > 0 and len(undone) < scope.of
+        return _Verdict(
+            leaves_some, not scope.is_whole, tuple(_recorded(scope, self._extent(link)))
+        )
+
+    def _as_measured(self, entry: Entry, extent: Extent | None) -> _Verdict:
+        says_partial = _says_partial(entry)
         # The word counts unless the diff shows every hunk gone back, now or by an earlier revert.
         is_settled = extent and (extent.undone == extent.hunks or self._in_force)
         leaves_some = bool(extent and extent.standing) or (says_partial and not is_settled)
         # The second of two partial reverts finishes the job, and is partial itself.
         finishes = extent and self._in_force and extent.undone < extent.hunks
         is_partial = leaves_some or bool(finishes)
-        self._in_force[entry] = leaves_some
-        self._reverts.append(Revert(entry.oid, self._revision(entry), is_partial))
-        evidence = (f"its message {link.how}", *_grounds(extent, says_partial, is_partial))
-        kind = "partly reverted" if is_partial else "reverted"
-        self._add(entry, kind, f"by {self._name(entry)}", evidence)
+        return _Verdict(leaves_some, is_partial, tuple(_grounds(extent, says_partial, is_partial)))
 
     def _restore(self, move: _Move) -> None:
-        link, entry = move.link, move.entry
+        link, entry, was = move.link, move.entry, self._state()
         if link is None:
+            self._current += [] if self._in_force else [entry]
             kind, evidence = "relanded" if self._in_force else "landed again", "it has the same id"
             self._was_relanded |= bool(self._in_force)
             self._in_force.clear()
@@ -116,13 +155,22 @@ class Telling:
             kind = "partly relanded" if is_partial else "relanded"
             evidence = f"it reverts the revert {link.target.oid[:10]}"
             self._was_relanded = True
-            self._in_force.pop(link.target, None)
+            if self._in_force.pop(link.target, None) is not None:
+                # A part is back, so no other part finishes the job any more.
+                parts = (
+                    e
+                    for e, about in self._about.items()
+                    if about.scope and not about.scope.is_whole
+                )
+                self._in_force |= {part: True for part in parts if part in self._in_force}
             self._in_force |= {link.target: True} if is_partial else {}
         elif not (self._in_force or self.evidence.repeats(link.target, entry)):
             return  # Nothing was reverted, and nothing is done again.
         else:
             kind, evidence, self._was_relanded = "relanded", f"its message {link.how}", True
             self._in_force.clear()
+        if was is State.REVERTED and not self._in_force:
+            self._current = [entry]
         self._add(entry, kind, f"by {self._name(entry)}", (evidence,))
 
     def _unguard(
@@ -139,6 +187,7 @@ class Telling:
         self._add(entry, "guards removed", f"by {self._name(entry)}", (evidence,))
         if is_marked or not found.is_complete or revert not in self._in_force:
             return
+        self._about[revert] = self._about[revert]._replace(scope=None, has_guards=False)
         if not found.keeps_change:
             self._in_force[revert] = extent.standing > extent.guarded
         elif extent.undone == 0:
@@ -165,6 +214,21 @@ class Telling:
 
 def _says_partial(entry: Entry) -> bool:
     return entry.relation is not None and entry.relation.says_partial
+
+
+def _recorded(scope: Scope, extent: Extent | None) -> Iterator[str]:
+    if scope.is_whole:
+        yield "it records that it undoes the whole change"
+        return
+    which = f"hunk{'s' * (len(scope.hunks) > 1)} {runs(scope.hunks)} of {scope.of}"
+    paths = f", in {listed(extent.reverted_paths)}" if extent else ""
+    if guards := scope.guards:
+        conditions = listed(f"`{condition}`" for _, condition in guards.conditions)
+        yield f"it records that it undoes {which} {guards.words}, with {conditions}{paths}"
+    else:
+        yield f"it records that it undoes {which}{paths}"
+    if scope.left and extent and extent.standing_paths:
+        yield f"the change still stands in {listed(extent.standing_paths)}"
 
 
 def _grounds(extent: Extent | None, says_partial: bool, is_partial: bool) -> Iterator[str]:

@@ -61,14 +61,14 @@ def show(context: Context, words: str, base: str | None, *, local: bool) -> Show
 
 def _find(sources: Sources, ledger: Ledger, target: Target) -> tuple[Story, str | None]:
     """The story, and the branch that its PR is meant for."""
-    known = _on_trunk(sources, ledger, target)
+    known = ledger.of_target(target, sources.config)
     if known is None:
         from stacktool.stack.revisions.unlanded import find_unlanded
 
         if known := find_unlanded(sources, target):
             # It may be a local copy of a change that has landed since.
-            landed = _on_trunk(
-                sources, ledger, Target("", number=known.pr, revision=known.revision)
+            landed = ledger.of_target(
+                Target("", number=known.pr, revision=known.revision), sources.config
             )
             if landed and (
                 landed.pr == known.pr or bare_title(landed.title) == bare_title(known.title)
@@ -110,19 +110,6 @@ def _only_in_phabricator(sources: Sources, revision: str) -> Story | None:
         closed = State.ABANDONED if each.status == "abandoned" else None
         state = closed if each.is_closed else State.IN_REVIEW
         return Story((revision,), None, each.texts["title"], None, state, None, 0)
-    return None
-
-
-def _on_trunk(sources: Sources, ledger: Ledger, target: Target) -> Story | None:
-    if target.commit:
-        return ledger.of_commit(target.commit)
-    if target.revision and (story := ledger.of_revision(target.revision)):
-        return story
-    if target.number:
-        return ledger.of_pull(target.number)
-    if target.revision and sources.config.numbers_revisions:
-        story = ledger.of_pull(int(target.revision[1:]))
-        return story if story and not story.revisions else None
     return None
 
 

@@ -1,0 +1,114 @@
+"""Reading and editing trees file by file, away from the index and the working tree."""
+
+import tempfile
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+
+from stacktool.git.clone import Clone, as_lines
+from stacktool.git.runner import decode, encode
+from stacktool.model.pieces import File, FileChange
+
+FIND_RENAMES = ["--find-renames=50%", "-l30000"]
+
+_MOST_PATHS_NAMED = 500
+_RAW = ["-r", "-z", "--raw", "--no-abbrev", "--ignore-submodules=none"]
+_OWN_INDEX = [
+    word
+    for setting in (
+        "splitIndex=false",
+        "sparseCheckout=false",
+        "fsmonitor=false",
+        "ignoreCase=false",
+        "hooksPath=/dev/null",
+    )
+    for word in ("-c", f"core.{setting}")
+]
+
+
+def empty_tree(clone: Clone) -> str:
+    return clone.runner.run("mktree").text
+
+
+def changed_files(clone: Clone, old: str, new: str, *, renames: bool = False) -> list[FileChange]:
+    options = FIND_RENAMES if renames else ["--no-renames"]
+    listing = clone.runner.run("diff-tree", *_RAW, *options, old, new, "--").stdout
+    return [change for _, change in _read_raw(listing)]
+
+
+def later_changes(
+    clone: Clone, since: str, tip: str, paths: Collection[str]
+) -> list[tuple[str, FileChange]]:
+    """Each commit's change to each of these files, newest first. Merges are left out."""
+    named = ["--", *paths] if len(paths) <= _MOST_PATHS_NAMED else ["--"]
+    walk = ["--no-merges", "--topo-order", "--full-history", tip, f"^{since}"]
+    commits = clone.runner.run("rev-list", *walk, *named).stdout
+    listing = clone.runner.run("diff-tree", "--stdin", *_RAW, "--no-renames", *named, stdin=commits)
+    return [(oid, change) for oid, change in _read_raw(listing.stdout) if change.path in paths]
+
+
+def files_in(clone: Clone, tree: str, paths: Collection[str]) -> dict[str, File]:
+    if not paths:
+        return {}
+    named = paths if len(paths) <= _MOST_PATHS_NAMED else ()
+    listing = clone.runner.run("ls-tree", "-r", "-z", "--full-tree", tree, "--", *named).stdout
+    entries = (entry.partition("\t") for entry in decode(listing).split("\0") if entry)
+    return {path: File(*about.split()[::2]) for about, _, path in entries if path in paths}
+
+
+def with_files(clone: Clone, tree: str, files: Mapping[str, File | None]) -> str:
+    """None removes a file."""
+    if not files:
+        return tree
+    gone = File("0", "0" * len(tree))
+    removals_first = sorted(files.items(), key=lambda item: item[1] is not None)
+    entries = "".join(f"{' '.join(file or gone)}\t{path}\0" for path, file in removals_first)
+    with tempfile.TemporaryDirectory(prefix="stacktool-") as folder:
+        env, run = {"GIT_INDEX_FILE": str(Path(folder, "index"))}, clone.runner.run
+        run(*_OWN_INDEX, "read-tree", "--no-recurse-submodules", tree, env=env)
+        run(*_OWN_INDEX, "update-index", "-z", "--index-info", stdin=encode(entries), env=env)
+        return run(*_OWN_INDEX, "write-tree", "--missing-ok", env=env).text
+
+
+def stored(clone: Clone, contents: Mapping[str, tuple[str, bytes]]) -> dict[str, File]:
+    """From a mode and bytes for each path. No filter or line-ending setting applies."""
+    if not contents:
+        return {}
+    with tempfile.TemporaryDirectory(prefix="stacktool-") as folder:
+        drafts = [Path(folder, str(number)) for number in range(len(contents))]
+        for draft, (_, content) in zip(drafts, contents.values(), strict=True):
+            draft.write_bytes(content)
+        options = ["-w", "--no-filters", "--stdin-paths"]
+        oids = clone.runner.run("hash-object", *options, stdin=as_lines(map(str, drafts))).text
+    pairs = zip(contents.items(), oids.split(), strict=True)
+    return {path: File(mode, oid) for (path, (mode, _)), oid in pairs}
+
+
+def numbered_trees(clone: Clone, *columns: Sequence[str]) -> list[str]:
+    """A tree for each list of blobs, whose files are named 0, 1, 2 and so on."""
+    listings = (
+        "".join(f"100644 blob {oid}\t{number}\n" for number, oid in enumerate(blobs))
+        for blobs in columns
+    )
+    made = clone.runner.run("mktree", "--batch", "--missing", stdin=as_lines(listings))
+    return made.text.split()
+
+
+def has_word(clone: Clone, tree: str, word: str) -> bool:
+    options = ["--quiet", "--text", "--word-regexp", "--fixed-strings", "--no-recurse-submodules"]
+    return clone.runner.attempt("grep", *options, "-e", word, tree, "--").ok
+
+
+def _read_raw(listing: bytes) -> list[tuple[str, FileChange]]:
+    """Each change, with the commit whose id was echoed above it, if any."""
+    words, commit, changes = iter(decode(listing).split("\0")), "", []
+    for word in words:
+        if not word.startswith(":"):
+            commit = word
+            continue
+        old_mode, new_mode, old, new, status = word[1:].split()
+        old_path = next(words)
+        path = next(words) if status.startswith("R") else old_path
+        before = File(old_mode, old) if int(old_mode) else None
+        after = File(new_mode, new) if int(new_mode) else None
+        changes.append((commit, FileChange(old_path, path, before, after)))
+    return changes
