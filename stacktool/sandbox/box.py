@@ -172,13 +172,20 @@ class Sandbox(Settings):
             self._user(login).token_expired = expired
 
     def propose_from_fork(
-        self, login: str, clone: Path, branch: str, title: str = "Title", body: str = ""
+        self,
+        login: str,
+        clone: Path,
+        branch: str,
+        title: str = "Title",
+        body: str = "",
+        *,
+        maintainer_can_modify: bool = True,
     ) -> int:
         """Open a pull request from a local clone's branch, or update it. Returns its number."""
         hub = self._site.hub
         with hub.transaction(writing=True):
             return forks.propose(
-                hub, self._user(login), clone.absolute(), branch, title, body
+                hub, self._user(login), clone.absolute(), branch, title, body, maintainer_can_modify
             ).number
 
     # What it has seen

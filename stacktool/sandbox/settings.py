@@ -87,6 +87,20 @@ class Settings(Switches):
         with self._settings() as repository:
             repository.allows_squash = allowed
 
+    def delete_heads_on_merge(self, deleted: bool = True) -> None:
+        with self._settings() as repository:
+            repository.deletes_heads_on_merge = deleted
+
+    def offer_async_merge(self, offered: bool = True) -> None:
+        """Without it both `merge-async` routes are a 404, as on an older Enterprise Server."""
+        with self._site.hub.transaction(writing=True) as state:
+            state.offers_async_merge = offered
+
+    def close_by_keywords(self, closed: bool = True) -> None:
+        """Let "Fixes #N" and the like close a pull request on reaching the default branch."""
+        with self._site.hub.transaction(writing=True) as state:
+            state.closes_by_keywords = closed
+
     def cap_refs_per_push(self, n: int | None) -> None:
         with self._settings() as repository:
             repository.max_refs_per_push = n

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import get_args
 
 from stacktool.sandbox.errors import SandboxError
-from stacktool.sandbox.forge import checks
+from stacktool.sandbox.forge import background, checks
 from stacktool.sandbox.forge.hub import RefObserver
 from stacktool.sandbox.forge.state import CheckRun
 from stacktool.sandbox.web.rate_limits import RateLimit, Style
@@ -98,6 +98,21 @@ class Switches:
     @on_ref_update.setter
     def on_ref_update(self, observer: RefObserver | None) -> None:
         self._site.hub.on_ref_update = observer
+
+    # Background work
+
+    def hold_merge_queue(self, held: bool = True) -> None:
+        """Keep queued pull requests waiting, as slow checks would."""
+        self._site.hub.quirks.holds_queue = held
+
+    def eject_from_merge_queue(self, number: int) -> None:
+        """Fail this pull request's checks at its next turn in the queue, once."""
+        self._site.hub.quirks.failing_in_queue.add(number)
+
+    def finish_background_work(self) -> None:
+        """Carry out the merges and branch updates that would otherwise wait for API requests."""
+        with self._site.hub.transaction(writing=True):
+            background.finish(self._site.hub)
 
     # Checks
 

@@ -84,9 +84,15 @@ def test_every_field_of_a_busy_pull_request_resolves(
     author.rest("POST", "issues/1/labels", {"labels": ["bug"]})
     author.rest("POST", f"statuses/{head}", {"state": "success"})
     box.add_check_run(head, "test", "completed", "success")
+    box.add_ruleset("main", merge_queue=True)
+    box.hold_merge_queue()
+    enqueue = "enqueuePullRequest(input: {pullRequestId: $id}) { clientMutationId }"
+    dequeue = "dequeuePullRequest(input: {id: $id}) { mergeQueueEntry { state } }"
+    author.graphql(f"mutation($id: ID!) {{ {enqueue} {dequeue} b: {enqueue} }}", id=pull["node_id"])
     found = admin.pull(every_field(schema().type_map["PullRequest"]))
     lists = [each["nodes"] for each in found.values() if isinstance(each, dict) and "nodes" in each]
     assert len(lists) == 8
     assert all(found["baseRef"].values())
+    assert found["mergeQueueEntry"]
     assert all(lists)
     assert traffic_problems(box) == []

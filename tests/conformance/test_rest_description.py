@@ -46,6 +46,32 @@ def call_every_route(box, author, admin, tips):
     for path in (comment, "issues/1/comments", "commits/one/status", "commits/one/statuses"):
         assert author.rest("GET", path)
     author.rest("DELETE", comment)
+    call_merge_routes(box, author)
+
+
+def call_merge_routes(box, author):
+    author.open_pull("two", "base")
+    author.open_pull("three", "base")
+    author.rest("PUT", "pulls/2/merge", {"sha": "0" * 40}, status=409)
+    author.rest("PUT", "pulls/2/merge", {"merge_method": "rebase"}, status=405)
+    author.rest("PUT", "pulls/2/merge", {"merge_method": "squash", "commit_title": "Two"})
+    author.rest("PUT", "pulls/2/merge-async", status=200)
+    author.rest("PUT", "pulls/2/update-branch", status=422)
+    author.rest("PUT", "pulls/3/update-branch", status=202)
+    for status in ("failed", "merged"):  # The update cancels the first.
+        uuid = author.rest("PUT", "pulls/3/merge-async", status=202)["details"]["uuid"]
+        author.rest("PUT", "pulls/3/merge-async", {"merge_action": "direct_merge"}, status=409)
+        assert author.rest("GET", f"pulls/3/merge-async/{uuid}")["status"] == status
+
+    box.add_ruleset("one", merge_queue=True)
+    author.open_pull("base", "one")
+    custom = {"merge_action": "merge_queue", "commit_title": "Mine"}
+    author.rest("PUT", "pulls/4/merge-async", custom, status=422)
+    uuid = author.rest("PUT", "pulls/4/merge-async")["details"]["uuid"]
+    for status in ("pending", "enqueued"):
+        assert author.rest("GET", f"pulls/4/merge-async/{uuid}")["status"] == status
+    author.rest("PATCH", "pulls/4", {"state": "closed"})
+    author.rest("PUT", "pulls/4/merge-async", status=400)
 
 
 @pytest.mark.parametrize("version", VERSIONS)

@@ -97,6 +97,15 @@ def test_a_revision_goes_through_review_and_stays_closed(site):
     assert "reopened" in site.try_edit(1, {"reopen": True})["error_info"]
 
 
+def test_only_its_author_closes_a_revision_and_only_once(site):
+    site.create()
+    site.edit(1, {"accept": True}, "carol")
+    assert "not the author" in site.try_edit(1, {"close": True}, "carol")["error_info"]
+    assert site.edit("D1", {"close": True})["transactions"]
+    assert "already been closed" in site.try_edit(1, {"close": True})["error_info"]
+    assert site.status(1) == "published"
+
+
 def test_a_patch_comes_back_with_short_hunks_and_without_binary_contents(site):
     context = "".join(f" {number}\n" for number in range(1, 9))
     header = "diff --git a/a b/a\n{}--- a/a\n+++ b/a\n"

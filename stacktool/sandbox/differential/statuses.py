@@ -38,6 +38,8 @@ def act(revision: Revision, actor_phid: str, action: str) -> None:
         revision.reviewers[actor_phid] = _VERDICTS[action]
         return
     allowed, status = _MOVES[action]
+    if action == "close" and revision.is_closed:
+        raise invalid(f"{refusal} it has already been closed.")
     if revision.status not in allowed:
         why = "it has not been accepted" if action == "close" else "of its status"
         raise invalid(f"{refusal} {why}.")

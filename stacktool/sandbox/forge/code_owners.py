@@ -52,5 +52,6 @@ def _writers(state: State, owner: str) -> set[str]:
         team = state.team(slug) if organization.lower() == state.repository.owner.lower() else None
         logins = team.members if team else []
     else:
-        logins = [u.login for u in state.users if owner.lower() in (f"@{u.login.lower()}", u.email)]
+        names = {name.lower(): u.login for u in state.users for name in (f"@{u.login}", u.email)}
+        logins = [names[owner.lower()]] if owner.lower() in names else []
     return set(filter(state.can_push, logins))

@@ -10,7 +10,9 @@ from stacktool.sandbox.forge.ref_updates import move_head
 from stacktool.sandbox.forge.state import Comparison, PullRequest, User
 
 
-def propose(hub: Hub, user: User, clone: Path, branch: str, title: str, body: str) -> PullRequest:
+def propose(
+    hub: Hub, user: User, clone: Path, branch: str, title: str, body: str, editable: bool
+) -> PullRequest:
     state, head, now = hub.state, f"{user.login}:{branch}", time.time()
     pull = next((p for p in state.pulls if (p.head, p.state) == (head, "OPEN")), None)
     number = pull.number if pull else len(state.pulls) + 1
@@ -40,4 +42,5 @@ def propose(hub: Hub, user: User, clone: Path, branch: str, title: str, body: st
         state.pulls.append(pull)
     elif head_oid != pull.head_oid:
         move_head(state, hub.history, pull, head_oid, user.login)
+    pull.maintainer_can_modify = editable
     return pull

@@ -21,6 +21,12 @@ class GitObject:
         return self.content.partition(b"\n\n")[2].decode(errors="replace").rstrip("\n")
 
     @property
+    def author(self) -> str:
+        """A commit's `Name <address>`."""
+        line = self.content.partition(b"\nauthor ")[2].partition(b"\n")[0]
+        return line.rsplit(b" ", 2)[0].decode(errors="replace")
+
+    @property
     def is_signed(self) -> bool:
         return b"\ngpgsig " in self.content.partition(b"\n\n")[0]
 

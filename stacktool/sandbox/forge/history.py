@@ -3,7 +3,7 @@
 import heapq
 from collections.abc import Iterable
 
-from stacktool.sandbox.forge.gitstore import GitStore
+from stacktool.sandbox.forge.gitstore import GitFailure, GitStore
 
 _FROM_BASE, _FROM_HEAD = 1, 2
 _FROM_BOTH = _FROM_BASE | _FROM_HEAD
@@ -15,6 +15,7 @@ class History:
         self._parents: dict[str, list[str]] = {}
         self._depth: dict[str, int] = {}
         self._tips: set[str] = set()
+        self._merged_trees: dict[tuple[str, str], str | None] = {}
 
     def load(self, commits: Iterable[str]) -> None:
         """Learn the ancestry of these commits, in one git process or none."""
@@ -43,6 +44,16 @@ class History:
     def tree(self, commit: str) -> str | None:
         found = self._git.read_object(f"{commit}^{{tree}}")
         return found.oid if found else None
+
+    def merged_tree(self, base: str, head: str) -> str | None:
+        """None if the two conflict."""
+        if (base, head) not in self._merged_trees:
+            try:
+                tree = self._git.lines("merge-tree", "--write-tree", base, head)[0]
+            except GitFailure:
+                tree = None
+            self._merged_trees[base, head] = tree
+        return self._merged_trees[base, head]
 
     def is_merge(self, commit: str) -> bool:
         self.load((commit,))

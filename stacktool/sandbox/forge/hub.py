@@ -4,12 +4,13 @@ import hmac
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from stacktool.sandbox.forge import aftermath
 from stacktool.sandbox.forge.gitstore import GitStore
 from stacktool.sandbox.forge.history import History
 from stacktool.sandbox.forge.ref_updates import (
@@ -33,6 +34,8 @@ class Quirks:
     lag_seconds: float = 0
     max_lookups: int | None = None
     hides_teams: bool = False
+    holds_queue: bool = False
+    failing_in_queue: set[int] = field(default_factory=set)
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,7 @@ class Hub:
         self._backlog: deque[_Push] = deque()
         self._stale_indexes: deque[tuple[_Due, list[PullRequest]]] = deque()
         self._api_requests = 0
+        self._first_asked: dict[Hashable, int] = {}
         self._pull_refs: dict[str, str] = {}
         self._unsaved = True
 
@@ -130,6 +134,18 @@ class Hub:
     def count_api_request(self) -> None:
         self._api_requests += 1
 
+    def was_asked_earlier(self, question: Hashable) -> bool:
+        """Whether an earlier API request than this one asked the same."""
+        return self._first_asked.setdefault(question, self._api_requests) < self._api_requests
+
+    def mark_unsaved(self) -> None:
+        """For what changes during a request that only reads."""
+        self._unsaved = True
+
+    def follow_merge(self, pull: PullRequest) -> None:
+        if self.state.repository.deletes_heads_on_merge:
+            aftermath.delete_head(self.state, self.history, self.git, pull)
+
     def notice_push(self, pusher: str | None) -> int:
         """Read the refs and work through those that moved. Returns how many did."""
         refs = self.git.read_refs()
@@ -150,6 +166,8 @@ class Hub:
     def _accept(self, updates: list[RefUpdate], pusher: str | None) -> None:
         pulls = [pull for pull in self.state.pulls if pull.state == "OPEN"]
         updates = in_unkind_order(updates, pulls)
+        # Keywords first, so they can close what another ref was about to show as merged.
+        updates.sort(key=lambda update: not self._may_close_by_keywords(update))
         # A deletion does not lag, so it can close a pull request that was about to show as merged.
         self._process(_Push([update for update in updates if not update.new], pulls, pusher))
         moves = [update for update in updates if update.new]
@@ -172,11 +190,23 @@ class Hub:
             concerned.setdefault(pull.base, []).append(pull)
         moves = (u for u in push.updates if u.new and u.branch in concerned)
         self.history.load(oid for move in moves for oid in (move.old, move.new) if oid)
+        were_open = [pull for pull in push.pulls if pull.state == "OPEN"]
         for update in push.updates:
             for pull in concerned.get(update.branch, []):
                 apply_update(self.state, self.history, pull, update, push.pusher)
+            if update.old and update.new and self._may_close_by_keywords(update):
+                arrived = self.history.commits_between(update.old, update.new)
+                for commit in filter(None, map(self.git.read_commit, arrived)):
+                    aftermath.close_named(self.state, self.web_url, commit.message)
             if self.on_ref_update is not None:
                 self.on_ref_update(update.ref, update.old, update.new)
+        for pull in were_open:
+            if pull.state == "MERGED":
+                self.follow_merge(pull)
+
+    def _may_close_by_keywords(self, update: RefUpdate) -> bool:
+        state = self.state
+        return state.closes_by_keywords and update.branch == state.repository.default_branch
 
     def _save(self) -> None:
         wanted = {f"refs/pull/{pull.number}/head": pull.head_oid for pull in self.state.pulls}

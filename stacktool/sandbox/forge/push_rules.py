@@ -9,6 +9,11 @@ from stacktool.sandbox.forge.protections import Protection, Rules, Ruleset
 from stacktool.sandbox.forge.ref_updates import RefUpdate
 from stacktool.sandbox.forge.state import User
 
+QUEUED = (
+    "A pull request for this branch has been added to a merge queue. Branches that are queued for "
+    "merging cannot be updated. To modify this branch, dequeue the associated pull request."
+)
+
 
 @dataclass(frozen=True)
 class Rejection:
@@ -36,7 +41,9 @@ def _judge_branch(hub: Hub, user: User, update: RefUpdate) -> Rejection | None:
         return None
     if update.new and update.old != hub.state.refs.get(update.ref):
         return None  # It lost a race, and git is about to say so.
-    repository = hub.state.repository
+    state, repository = hub.state, hub.state.repository
+    if any(state.queue_entry(pull) for pull in state.pulls if pull.head == update.branch):
+        return _protection_failure(update, QUEUED)
     if protection := repository.protection(update.branch):
         # Not even an exempt admin may rewrite or delete the branch.
         objections = list(_damage(hub, update, protection))
@@ -78,7 +85,7 @@ def _unmet(hub: Hub, user: User, update: RefUpdate, rules: Rules) -> Iterator[st
     if rules.linear_history and any(
         map(hub.history.is_merge, hub.history.commits_between(update.old, update.new))
     ):
-        yield "This branch must not contain merge commits."
+        yield requirements.NO_MERGE_COMMITS
     if isinstance(rules, Ruleset) and rules.merge_queue:
         yield requirements.QUEUE_ONLY
     if rules.requires_pull and not _merges_approved_pull(hub, update, rules):

@@ -27,6 +27,14 @@ class NotFound(Refusal):
         super().__init__(message)
 
 
+class Unmergeable(Refusal):
+    status = 405
+
+
+class Conflict(Refusal):
+    status = 409
+
+
 class Unprocessable(Refusal):
     status = 422
 

@@ -7,6 +7,7 @@ from stacktool.sandbox.forge.hub import Hub
 from stacktool.sandbox.forge.protections import Rules, Ruleset
 from stacktool.sandbox.forge.state import PullRequest
 
+NO_MERGE_COMMITS = "This branch must not contain merge commits."
 QUEUE_ONLY = "Changes must be made through the merge queue"
 UNSIGNED = "Commits must have verified signatures."
 _CHECK_WORDS = {None: "expected", "pending": "in progress", "failure": "failing"}

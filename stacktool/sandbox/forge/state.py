@@ -10,10 +10,13 @@ Permission = Literal["none", "read", "write", "admin"]
 PullState = Literal["OPEN", "CLOSED", "MERGED"]
 ReviewState = Literal["APPROVED", "CHANGES_REQUESTED", "COMMENTED", "DISMISSED"]
 EventKind = Literal[
+    "AddedToMergeQueueEvent",
+    "AutomaticBaseChangeSucceededEvent",
     "BaseRefChangedEvent",
     "BaseRefDeletedEvent",
     "BaseRefForcePushedEvent",
     "HeadRefForcePushedEvent",
+    "RemovedFromMergeQueueEvent",
     "ReviewDismissedEvent",
 ]
 
@@ -22,6 +25,8 @@ REPOSITORY_ID = 1
 _SIGNATURES_RULESET_ID = 31
 TITLE_LIMIT = 256
 BODY_LIMIT = 65_536
+# The first API request after a job was accepted still finds it pending.
+REQUESTS_PER_JOB = 2
 
 
 @dataclass
@@ -37,7 +42,7 @@ class User:
 
     @property
     def email(self) -> str:
-        return f"{self.login.lower()}@example.com"
+        return f"{self.login}@example.com"
 
     def is_exempt_from(self, rules: Rules) -> bool:
         return rules.exempts(self.login, is_admin=self.permission == "admin")
@@ -142,6 +147,8 @@ class PullRequest:
     threads: list[Thread] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
     last_pusher: str | None = None
+    merge_commit: str | None = None
+    maintainer_can_modify: bool = False
 
     @property
     def comparison(self) -> Comparison:
@@ -157,8 +164,53 @@ class PullRequest:
         return self.comparison.head
 
     @property
+    def is_from_fork(self) -> bool:
+        return self.head != self.head_branch
+
+    @property
+    def merge_oid(self) -> str | None:
+        """A pull request that was merged by a push has no commit but its head."""
+        return (self.merge_commit or self.head_oid) if self.state == "MERGED" else None
+
+    @property
     def merged_at(self) -> float | None:
         return self.closed_at if self.state == "MERGED" else None
+
+
+@dataclass
+class MergeRequest:
+    uuid: str
+    number: int
+    requester: str
+    head: str
+    method: str | None
+    action: str
+    title: str | None
+    body: str | None
+    bypass: bool
+    requests_left: int = REQUESTS_PER_JOB
+    status: Literal["pending", "merged", "enqueued", "failed"] = "pending"
+    failure: str = ""
+
+
+@dataclass
+class BranchUpdate:
+    number: int
+    requester: str
+    old: str
+    new: str
+    requests_left: int = REQUESTS_PER_JOB
+
+
+@dataclass
+class QueueEntry:
+    id: int
+    number: int
+    base: str
+    head: str
+    enqueuer: str
+    enqueued_at: float
+    requests_left: int
 
 
 @dataclass
@@ -200,6 +252,7 @@ class Repository:
     protections: list[Protection] = field(default_factory=list)
     rulesets: list[Ruleset] = field(default_factory=list)
     allows_squash: bool = True
+    deletes_heads_on_merge: bool = False
 
     @property
     def owner(self) -> str:
@@ -246,6 +299,11 @@ class State:
     statuses: list[CommitStatus] = field(default_factory=list)
     check_runs: list[CheckRun] = field(default_factory=list)
     differential: Differential = field(default_factory=Differential)
+    merge_requests: list[MergeRequest] = field(default_factory=list)
+    merge_queue: list[QueueEntry] = field(default_factory=list)
+    branch_updates: list[BranchUpdate] = field(default_factory=list)
+    offers_async_merge: bool = True
+    closes_by_keywords: bool = False
     last_id: int = 1000
 
     def new_id(self) -> int:
@@ -263,6 +321,13 @@ class State:
 
     def pull(self, number: int) -> PullRequest | None:
         return self.pulls[number - 1] if 1 <= number <= len(self.pulls) else None
+
+    def queue_entry(self, pull: PullRequest) -> QueueEntry | None:
+        """An entry lapses as soon as its pull request is no longer the one that was queued."""
+        if pull.state != "OPEN" or pull.draft or not self.repository.has_merge_queue(pull.base):
+            return None
+        wanted = (pull.number, pull.base, pull.head_oid)
+        return next((e for e in self.merge_queue if (e.number, e.base, e.head) == wanted), None)
 
     def branch_tip(self, branch: str) -> str | None:
         return self.refs.get(BRANCH_PREFIX + branch)

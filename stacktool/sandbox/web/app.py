@@ -11,6 +11,7 @@ from stacktool.sandbox.web.conduit import endpoint as conduit
 from stacktool.sandbox.web.graphql import endpoint
 from stacktool.sandbox.web.rest import (
     issues,
+    merges,
     protections,
     pulls,
     repository,
@@ -26,6 +27,7 @@ REST_TOPICS = (
     repository.routes,
     protections.routes,
     pulls.routes,
+    merges.routes,
     reviews.routes,
     issues.routes,
     statuses.routes,

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from flask import Response, current_app, jsonify, request
 
+from stacktool.sandbox.forge import background
 from stacktool.sandbox.forge.hub import Hub
 from stacktool.sandbox.forge.refusals import Invalid, Refusal, Unacceptable, Unauthorized
 from stacktool.sandbox.forge.state import User
@@ -79,6 +80,7 @@ def serve_api(
     call = Call(site.hub, site.traffic, user)
     with site.hub.transaction(writing=intended_writes > 0):
         site.hub.count_api_request()
+        background.advance(site.hub)
         response = None
         if limit := site.traffic.rate_limit:
             response = limit.check_request(user.id, intended_writes, graphql=kind == "graphql")

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from functools import partial
 
-from stacktool.sandbox.forge import issues, pulls, reviews
+from stacktool.sandbox.forge import issues, merge_queue, pulls, reviews
 from stacktool.sandbox.web.graphql.paging import Arguments, Node, edge
-from stacktool.sandbox.web.graphql.pulls import pull_node
+from stacktool.sandbox.web.graphql.pulls import pull_node, queue_entry_node
 from stacktool.sandbox.web.graphql.queries import Queries
 from stacktool.sandbox.web.graphql.reviews import comment_node, thread_node
 from stacktool.sandbox.web.site import Call
@@ -26,6 +26,8 @@ class Mutations:
             "reopenPullRequest": lambda given: self._update({**given, "state": "OPEN"}),
             "markPullRequestReadyForReview": partial(self._set_draft, False),
             "convertPullRequestToDraft": partial(self._set_draft, True),
+            "enqueuePullRequest": self._enqueue,
+            "dequeuePullRequest": self._dequeue,
             "addComment": self._add_comment,
             "updateIssueComment": self._update_comment,
             "deleteIssueComment": self._delete_comment,
@@ -70,6 +72,15 @@ class Mutations:
         pull = self._find.pull_with_id(given["pullRequestId"])
         pulls.set_draft(self._hub, self._user, pull, draft)
         return {"pullRequest": pull_node(self._hub, pull)}
+
+    def _enqueue(self, given: Arguments) -> Node:
+        pull = self._find.pull_with_id(given["pullRequestId"])
+        entry = merge_queue.enqueue(self._hub, self._user, pull, given.get("expectedHeadOid"))
+        return {"mergeQueueEntry": queue_entry_node(self._hub, entry)}
+
+    def _dequeue(self, given: Arguments) -> Node:
+        entry = merge_queue.dequeue(self._hub, self._user, self._find.pull_with_id(given["id"]))
+        return {"mergeQueueEntry": queue_entry_node(self._hub, entry)}
 
     def _add_comment(self, given: Arguments) -> Node:
         pull = self._find.pull_with_id(given["subjectId"])

@@ -2,9 +2,9 @@
 
 from functools import partial
 
-from stacktool.sandbox.forge import issues, requirements, reviews
+from stacktool.sandbox.forge import issues, merge_queue, mergeability, requirements, reviews
 from stacktool.sandbox.forge.hub import Hub
-from stacktool.sandbox.forge.state import BRANCH_PREFIX, Label, PullRequest
+from stacktool.sandbox.forge.state import BRANCH_PREFIX, Label, PullRequest, QueueEntry
 from stacktool.sandbox.web.formats import node_id, timestamp
 from stacktool.sandbox.web.graphql.commits import find_ref, object_node
 from stacktool.sandbox.web.graphql.paging import Arguments, Node, by_id, connection
@@ -16,7 +16,7 @@ _MAX_COMMITS = 250
 
 
 def pull_node(hub: Hub, pull: PullRequest) -> Node:
-    is_merged = pull.state == "MERGED"
+    entry = hub.state.queue_entry(pull)
     return {
         "__typename": "PullRequest",
         "id": node_id("PR", pull.id),
@@ -27,9 +27,10 @@ def pull_node(hub: Hub, pull: PullRequest) -> Node:
         "author": user_node(hub, pull.author),
         "state": pull.state,
         "closed": pull.state != "OPEN",
-        "merged": is_merged,
+        "merged": pull.state == "MERGED",
         "isDraft": pull.draft,
-        "isCrossRepository": pull.head != pull.head_branch,
+        "isCrossRepository": pull.is_from_fork,
+        "maintainerCanModify": pull.maintainer_can_modify,
         "createdAt": timestamp(pull.created_at),
         "updatedAt": timestamp(pull.updated_at),
         "closedAt": timestamp(pull.closed_at),
@@ -41,7 +42,11 @@ def pull_node(hub: Hub, pull: PullRequest) -> Node:
         "baseRef": lambda _: find_ref(hub, BRANCH_PREFIX + pull.base),
         "baseRefName": pull.base,
         "baseRefOid": pull.recorded_base_oid,
-        "mergeCommit": lambda _: object_node(hub, pull.head_oid) if is_merged else None,
+        "mergeCommit": lambda _: object_node(hub, pull.merge_oid or ""),
+        "mergeable": lambda _: mergeability.mergeable(hub, pull),
+        "mergeStateStatus": lambda _: mergeability.status(hub, pull),
+        "isInMergeQueue": entry is not None,
+        "mergeQueueEntry": entry and queue_entry_node(hub, entry),
         "reviewDecision": lambda _: requirements.review_decision(hub, pull),
         "comments": partial(by_id, pull.comments, partial(comment_node, hub, pull)),
         "commits": partial(_commits, hub, pull),
@@ -51,6 +56,16 @@ def pull_node(hub: Hub, pull: PullRequest) -> Node:
         "reviews": partial(by_id, pull.reviews, partial(review_node, hub)),
         "reviewThreads": partial(by_id, pull.threads, partial(thread_node, hub)),
         "timelineItems": partial(timeline_items, hub, pull),
+    }
+
+
+def queue_entry_node(hub: Hub, entry: QueueEntry) -> Node:
+    position = merge_queue.position(hub, entry)
+    return {
+        "id": node_id("MQE", entry.id),
+        "enqueuedAt": timestamp(entry.enqueued_at),
+        "position": position,
+        "state": "AWAITING_CHECKS" if position == 1 else "QUEUED",
     }
 
 

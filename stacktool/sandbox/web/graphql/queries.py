@@ -113,6 +113,7 @@ class Queries:
             "viewerPermission": self._user.permission.upper(),
             "defaultBranchRef": find_ref(hub, BRANCH_PREFIX + repository.default_branch),
             "squashMergeAllowed": repository.allows_squash,
+            "deleteBranchOnMerge": repository.deletes_heads_on_merge,
             "mergeQueue": self._merge_queue,
             "ref": self._ref,
             "refs": self._refs,

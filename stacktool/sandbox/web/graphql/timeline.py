@@ -47,6 +47,12 @@ def _details(hub: Hub, pull: PullRequest, event: Event) -> Node:
         return lambda _: object_node(hub, oid or "")
 
     match event.kind:
+        case "AddedToMergeQueueEvent":
+            return {}
+        case "RemovedFromMergeQueueEvent":
+            return {"reason": event.message}
+        case "AutomaticBaseChangeSucceededEvent":
+            return {"oldBase": event.before, "newBase": event.after}
         case "BaseRefChangedEvent":
             return {"previousRefName": event.before, "currentRefName": event.after}
         case "BaseRefDeletedEvent":

@@ -133,7 +133,7 @@ def summary(hub: Hub, pull: PullRequest) -> Json:
     }
     if api_version() == DEFAULT_VERSION:
         reply["assignee"] = None
-        reply["merge_commit_sha"] = pull.head_oid if pull.state == "MERGED" else None
+        reply["merge_commit_sha"] = pull.merge_oid
     return reply
 
 
@@ -146,7 +146,7 @@ def _detail(hub: Hub, pull: PullRequest) -> Json:
         "merged_by": shapes.user(hub, pull.merged_by) if pull.merged_by else None,
         "mergeable": None,
         "mergeable_state": "unknown",
-        "maintainer_can_modify": False,
+        "maintainer_can_modify": pull.maintainer_can_modify,
         "comments": len(pull.comments),
         "review_comments": sum(len(thread.comments) for thread in pull.threads),
         "commits": len(hub.history.commits_between(pull.comparison.base, pull.head_oid)),

@@ -29,6 +29,7 @@ def get_repository(call: Call) -> Json:
     return {
         **shapes.repository(call.hub),
         "allow_squash_merge": call.hub.state.repository.allows_squash,
+        "delete_branch_on_merge": call.hub.state.repository.deletes_heads_on_merge,
         "network_count": 0,
         "subscribers_count": 0,
         "permissions": {

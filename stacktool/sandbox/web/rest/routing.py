@@ -160,12 +160,13 @@ def _answer(route: Route, variables: dict[str, Any], call: Call) -> Response:
         call.begin_write(creates_pull=route.creates_pull)
     result = route.handler(call, **variables)
     response = result if isinstance(result, Response) else jsonify(result)
-    response.status_code = route.status
+    if response.status_code == 200:
+        response.status_code = route.status
     response.headers["X-GitHub-Api-Version-Selected"] = api_version()
     if route.method == "GET":
         response.add_etag()
         response.make_conditional(request)
-    else:
+    elif response.status_code < 400:
         call.writes += 1
     return response
 

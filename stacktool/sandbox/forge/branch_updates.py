@@ -1,0 +1,49 @@
+"""The "Update branch" button, which merges a pull request's base into its head a little later."""
+
+from stacktool.sandbox.forge import merge_commits, merges, push_rules
+from stacktool.sandbox.forge.hub import Hub
+from stacktool.sandbox.forge.ref_updates import RefUpdate, move_head
+from stacktool.sandbox.forge.refusals import Forbidden, Unprocessable
+from stacktool.sandbox.forge.state import BRANCH_PREFIX, BranchUpdate, PullRequest, User
+
+
+def request(hub: Hub, user: User, pull: PullRequest, expected_head: str | None) -> None:
+    hub.require_unarchived()
+    if pull.is_from_fork:
+        may_push = user.login == pull.author or (user.can_push and pull.maintainer_can_modify)
+    else:
+        may_push = user.can_push
+    if not may_push:
+        raise Forbidden("user doesn't have permission to update head repository")
+    if pull.state != "OPEN":
+        raise Unprocessable("Cannot update the branch of a closed pull request.")
+    if not merges.has_head(hub, pull, expected_head):
+        raise Unprocessable("expected head sha didn't match current head ref.")
+    if hub.state.queue_entry(pull):
+        raise Unprocessable(push_rules.QUEUED)
+    if hub.history.contains(pull.head_oid, pull.comparison.base):
+        raise Unprocessable("There are no new commits on the base branch.")
+    tree = merges.merged_tree(hub, pull)
+    if tree is None:
+        raise Unprocessable("merge conflict between base and head")
+    commit = merge_commits.base_into_head(hub, pull, tree, user.login)
+    push = RefUpdate(BRANCH_PREFIX + pull.head, pull.head_oid, commit)
+    if not pull.is_from_fork and push_rules.judge(hub, user, [push]):
+        raise Unprocessable(f"protected branch '{pull.head}' check failed")
+    hub.state.branch_updates.append(BranchUpdate(pull.number, user.login, pull.head_oid, commit))
+
+
+def advance(hub: Hub) -> None:
+    for update in list(hub.state.branch_updates):
+        update.requests_left -= 1
+        if update.requests_left > 0:
+            continue
+        hub.state.branch_updates.remove(update)
+        pull = hub.state.pulls[update.number - 1]
+        if pull.state != "OPEN" or not merges.has_head(hub, pull, update.old):
+            continue  # Overtaken, and nobody is told.
+        if pull.is_from_fork:
+            move_head(hub.state, hub.history, pull, update.new, update.requester)
+        else:
+            hub.git.run("update-ref", BRANCH_PREFIX + pull.head, update.new, update.old)
+            hub.notice_push(update.requester)

@@ -1,0 +1,97 @@
+"""The merge queue: one squash at a time for each branch. Its own run of the checks is implied."""
+
+import time
+
+from stacktool.sandbox.forge import merge_commits, merges, requirements, timeline
+from stacktool.sandbox.forge.hub import Hub
+from stacktool.sandbox.forge.refusals import Forbidden, Unprocessable
+from stacktool.sandbox.forge.state import PullRequest, QueueEntry, User
+
+REQUESTS_AT_THE_FRONT = 3
+
+
+def enqueue(hub: Hub, user: User, pull: PullRequest, sha: str | None) -> QueueEntry:
+    _require_writer(hub, user)
+    state = hub.state
+    if pull.state != "OPEN" or pull.draft:
+        raise Unprocessable(f"Pull request is {'in draft' if pull.state == 'OPEN' else 'closed'}")
+    if not state.repository.has_merge_queue(pull.base):
+        raise Unprocessable(f"No merge queue found for branch '{pull.base}'")
+    if state.queue_entry(pull):
+        raise Unprocessable("Pull request is already in the queue")
+    if not merges.has_head(hub, pull, sha):
+        raise Unprocessable(merges.HEAD_MODIFIED)
+    if merges.merged_tree(hub, pull) is None:
+        raise Unprocessable("Pull request has merge conflicts")
+    for rules in state.repository.rules(pull.base):
+        barred = [] if user.is_exempt_from(rules) else requirements.of_updater(user.login, rules)
+        if objections := [*barred, *merges.unmet(hub, pull, rules)]:
+            raise Unprocessable(f"Pull request {' '.join(objections)}")
+    entry = QueueEntry(
+        id=state.new_id(),
+        number=pull.number,
+        base=pull.base,
+        head=pull.head_oid,
+        enqueuer=user.login,
+        enqueued_at=time.time(),
+        requests_left=REQUESTS_AT_THE_FRONT,
+    )
+    state.merge_queue.append(entry)
+    timeline.record(state, pull, "AddedToMergeQueueEvent", user.login)
+    return entry
+
+
+def dequeue(hub: Hub, user: User, pull: PullRequest) -> QueueEntry:
+    _require_writer(hub, user)
+    entry = hub.state.queue_entry(pull)
+    if entry is None:
+        raise Unprocessable("Pull request is not in the merge queue")
+    _remove(hub, entry, "manual", user.login)
+    return entry
+
+
+def position(hub: Hub, entry: QueueEntry) -> int:
+    return 1 + sum(each.base == entry.base and each.id < entry.id for each in hub.state.merge_queue)
+
+
+def advance(hub: Hub) -> None:
+    state = hub.state
+    for entry in list(state.merge_queue):
+        if state.queue_entry(state.pulls[entry.number - 1]) is not entry:
+            _remove(hub, entry, "invalidated")
+    if hub.quirks.holds_queue:
+        return
+    for entry in [each for each in state.merge_queue if position(hub, each) == 1]:
+        entry.requests_left -= 1
+        if entry.requests_left <= 0:
+            _finish(hub, entry, state.pulls[entry.number - 1])
+
+
+def _finish(hub: Hub, entry: QueueEntry, pull: PullRequest) -> None:
+    if merges.base_lags(hub, pull):
+        return
+    if pull.number in hub.quirks.failing_in_queue:
+        hub.quirks.failing_in_queue.remove(pull.number)
+        _remove(hub, entry, "failed_checks")
+    elif (tree := merges.merged_tree(hub, pull)) is None:
+        _remove(hub, entry, "merge_conflict")
+    elif any(
+        any(merges.unmet(hub, pull, rules)) for rules in hub.state.repository.rules(pull.base)
+    ):
+        _remove(hub, entry, "branch_protections")
+    else:
+        _remove(hub, entry, "merged")
+        commit = merge_commits.squash(hub, pull, tree, title=None, body=None)
+        merges.complete(hub, pull, commit, entry.enqueuer)
+
+
+def _remove(hub: Hub, entry: QueueEntry, reason: str, actor: str | None = None) -> None:
+    hub.state.merge_queue.remove(entry)
+    pull = hub.state.pulls[entry.number - 1]
+    timeline.record(hub.state, pull, "RemovedFromMergeQueueEvent", actor).message = reason
+
+
+def _require_writer(hub: Hub, user: User) -> None:
+    hub.require_unarchived()
+    if not user.can_push:
+        raise Forbidden(f"{user.login} does not have the correct permissions")
