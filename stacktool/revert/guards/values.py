@@ -1,4 +1,4 @@
-"""What a guard is, and the two ways in which making one can fail."""
+"""What a guard is, and the ways in which making one can fail."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -50,3 +50,7 @@ class ConditionError(UsageError):
     def __init__(self, reason: str) -> None:
         super().__init__(f"The condition cannot be used: {reason}.", "Give one with --condition.")
         self.reason = reason
+
+
+class UnsoundError(Exception):
+    """Stays inside the package. Whoever knows which hunk is at stake adds its line."""

@@ -1,0 +1,1 @@
+"""Guards for Jinja templates. Templates are parsed, never rendered."""

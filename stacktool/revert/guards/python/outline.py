@@ -1,0 +1,164 @@
+"""A Python file's statements, by the lines that they take."""
+
+import ast
+import tokenize
+from bisect import bisect_left, bisect_right
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from io import StringIO
+from typing import NamedTuple
+
+from stacktool.revert.guards.hunk import Span
+from stacktool.revert.guards.python.parsing import decode, parse
+from stacktool.revert.guards.python.scopes import Definition, Scope
+from stacktool.revert.guards.source import Source, indent_of
+from stacktool.revert.guards.values import UnsoundError
+
+_CLAUSES = {"elif", "else", "except", "finally"}
+_NOT_CODE = {tokenize.COMMENT, tokenize.NL, tokenize.ENDMARKER}
+
+
+class Line(NamedTuple):
+    """A logical line."""
+
+    span: Span
+    depth: int
+    keyword: str  # its first token
+
+
+@dataclass(eq=False)
+class Statement:
+    """With its decorators, clauses and blocks. Several on one line count as one."""
+
+    span: Span
+    depth: int
+    indent: str
+    parent: "Statement | None"
+    suite: int  # tells the blocks of one parent apart
+    lines: list[Line]  # those at its own depth
+    definition: Definition | None = None
+    must_lead: str | None = None  # what it is, if nothing may stand above or around it
+
+    @property
+    def is_case(self) -> bool:
+        return self.parent is not None and self.parent.lines[0].keyword == "match"
+
+    @cached_property
+    def scope(self) -> Scope:
+        assert self.definition
+        return Scope.of(self.definition)
+
+    def ancestry(self) -> Iterator["Statement"]:
+        statement: Statement | None = self
+        while statement:
+            yield statement
+            statement = statement.parent
+
+
+class Outline:
+    def __init__(self, source: Source) -> None:
+        text = decode(source)
+        self.tree = parse(text)
+        self.source = source
+        self.inside_strings: set[int] = set()  # lines that begin within a string
+        self.indent_steps: Counter[str] = Counter()
+        try:
+            self._lines = list(self._logical_lines(text))
+        except (tokenize.TokenError, SyntaxError) as error:
+            raise UnsoundError("Python's tokenizer cannot read the file") from error
+        self._starts = [line.span.start for line in self._lines]
+        self._ends = [line.span.end for line in self._lines]
+        self.owners = list(self._owners())  # for each logical line
+        self._annotate()
+
+    def code_in(self, span: Span) -> Span | None:
+        """From the first logical line that the span touches to the last."""
+        first, last = self._touched(span)
+        return Span(self._starts[first], self._ends[last]) if first <= last else None
+
+    def statements_over(self, span: Span) -> tuple[Statement, Statement] | None:
+        """The first and the last of the least run of whole statements that has the span's code."""
+        first, last = self._touched(span)
+        if first > last:
+            return None
+        top, bottom = self.owners[first], self.owners[last]
+        while top.suite != bottom.suite or top.is_case:
+            depth = max(top.depth, bottom.depth)
+            top, bottom = (s.parent if s.parent and s.depth == depth else s for s in (top, bottom))
+        return top, bottom
+
+    def statement_from(self, boundary: int) -> Statement | None:
+        at = bisect_right(self._ends, boundary)
+        return self.owners[at] if at < len(self.owners) else None
+
+    def around(self, boundary: int, depth: int) -> list[Statement]:
+        """What would enclose a statement of this depth if it stood here, innermost first."""
+        at = bisect_right(self._ends, boundary) - 1
+        return (
+            [each for each in self.owners[at].ancestry() if each.depth < depth] if at >= 0 else []
+        )
+
+    def _touched(self, span: Span) -> tuple[int, int]:
+        return bisect_right(self._ends, span.start), bisect_left(self._starts, span.end) - 1
+
+    def _logical_lines(self, text: str) -> Iterator[Line]:
+        indents, first, open_strings = [""], None, []
+        for token in tokenize.generate_tokens(StringIO(text).readline):
+            if token.type == tokenize.INDENT:
+                self.indent_steps[token.string.removeprefix(indents[-1])] += 1
+                indents.append(token.string)
+            elif token.type == tokenize.DEDENT:
+                indents.pop()
+            elif token.type == tokenize.NEWLINE:
+                if first:
+                    yield Line(
+                        Span(first.start[0] - 1, token.end[0]), len(indents) - 1, first.string
+                    )
+                first = None
+            elif token.type not in _NOT_CODE:
+                first = first or token
+                # From Python 3.12 on, an f-string comes as several tokens.
+                kind = tokenize.tok_name[token.type]
+                if kind.endswith(("STRING", "STRING_START")):
+                    open_strings.append(token.start[0])
+                if kind.endswith(("STRING", "STRING_END")):
+                    self.inside_strings.update(range(open_strings.pop(), token.end[0]))
+
+    def _owners(self) -> Iterator[Statement]:
+        stack: list[Statement] = []
+        for line in self._lines:
+            del stack[line.depth + 1 :]
+            if len(stack) > line.depth and (
+                line.keyword in _CLAUSES or stack[-1].lines[-1].keyword == "@"
+            ):
+                stack[-1].lines.append(line)
+            else:
+                del stack[line.depth :]
+                parent = stack[-1] if stack else None
+                suite = parent.lines[-1].span.start if parent else -1
+                indent = indent_of(self.source.lines[line.span.start].lstrip("\f"))
+                stack.append(Statement(line.span, line.depth, indent, parent, suite, [line]))
+            for statement in stack:
+                statement.span = Span(statement.span.start, line.span.end)
+            yield stack[-1]
+
+    def _annotate(self) -> None:
+        pending: list[ast.AST] = [self.tree]
+        while pending:
+            node = pending.pop()
+            for field in ("body", "orelse", "finalbody", "handlers", "cases"):
+                pending += getattr(node, field, ())
+            if isinstance(node, ast.ImportFrom) and node.module == "__future__" and not node.level:
+                self._owner(node).must_lead = "a `from __future__` import"
+            if isinstance(node, Definition):
+                self._owner(node).definition = node
+            if isinstance(node, ast.Module) and ast.get_docstring(node, clean=False) is not None:
+                self._owner(node.body[0]).must_lead = "the module's docstring"
+            if isinstance(node, Definition) and ast.get_docstring(node, clean=False) is not None:
+                docstring = self._owner(node.body[0])
+                docstring.must_lead = None if docstring is self._owner(node) else "a docstring"
+
+    def _owner(self, node: ast.stmt) -> Statement:
+        return self.owners[bisect_left(self._ends, node.lineno)]
