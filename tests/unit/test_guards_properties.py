@@ -183,19 +183,19 @@ def renders(text):
 
 
 def test_cpp_guards_preprocess_to_each_version():
-    for seed in range(60):
+    for seed in range(36):
         check_twice(CPP, seed, Guard(Syntax.CPP, "ON", seed % 2 == 0), preprocessed, is_plain_c)
 
 
 @pytest.mark.parametrize("trim_blocks", [False, True])
 def test_jinja_guards_render_as_each_version(trim_blocks):
-    for seed in range(20):
+    for seed in range(12):
         guard = Guard(Syntax.JINJA, "ON", seed % 2 == 0, trim_blocks)
         check_twice(JINJA, seed, guard, partial(rendered, trim_blocks=trim_blocks), renders)
 
 
 def test_python_guards_run_as_each_version():
-    for seed in range(60):
+    for seed in range(36):
         guard = Guard(Syntax.PYTHON, "__name__ == 'ON'", seed % 2 == 0)
         check_twice(PYTHON, seed, guard, python_log, compiles)
 

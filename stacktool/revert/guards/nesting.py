@@ -91,6 +91,8 @@ class Nesting:
                 block = stack.pop().block
             else:
                 raise UnsoundError(f"the `{tag.word}` on line {tag.span.end} belongs to no `if`")
+            if tag.role is Role.DIVIDES and block[-1].word == "else":
+                raise UnsoundError(f"the `{tag.word}` on line {tag.span.end} follows an `else`")
             block.append(tag)
             if tag.role is not Role.CLOSES:
                 stack.append(_Arm(block, len(stack)))

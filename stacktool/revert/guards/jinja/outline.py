@@ -18,11 +18,13 @@ LONE_TAG = pattern(r"\s*\{%(?:(?!%\}).)*%\}\s*")
 
 
 def outline(source: Source, trim_blocks: bool) -> Nesting:
-    tags, unbroken = [], list(_fragile_spaces(source.lines, trim_blocks))
+    found = list(_tags(source))
+    tag_ends = {span.end - 1 for span, _ in found}
+    tags, unbroken = [], list(_fragile_spaces(source.lines, tag_ends, trim_blocks))
     if source.lines and source.lines[0].startswith(("#!", "<?xml")) and not trim_blocks:
         unbroken.append(Span(-1, 1))  # A guard above it would render as a blank line.
     translation = 0
-    for span, words in _tags(source):
+    for span, words in found:
         unbroken.append(span)
         word = words[0] if words else ""
         if word == "trans":
@@ -52,7 +54,7 @@ def _is_assignment(words: list[str]) -> bool:
     return words[0] == "set" and next((word for word in words if word in ("=", "|")), "") == "="
 
 
-def _fragile_spaces(lines: Sequence[str], trim_blocks: bool) -> Iterator[Span]:
+def _fragile_spaces(lines: Sequence[str], tag_ends: set[int], trim_blocks: bool) -> Iterator[Span]:
     """Boundaries at which a tag would join or part rendered lines, or change an indent."""
     filled = [at for at, line in enumerate(lines) if not line.isspace()]
     above, is_continued = -1, False
@@ -61,12 +63,13 @@ def _fragile_spaces(lines: Sequence[str], trim_blocks: bool) -> Iterator[Span]:
         lower = lines[below] if below < len(lines) else ""
         if not LONE_TAG.fullmatch(upper):
             is_continued = upper.rstrip().endswith("\\")
+        tag = upper if above in tag_ends else ""  # Plain text can end like one, as `${#}` does.
         for at in range(max(above + 1, 1), min(below + 1, len(lines))):
             before = upper[len(upper.rstrip()) :] + "\n" * min(at - above, 2)
             after = "\n" * (at < below) + lower[: len(lower) - len(lower.lstrip())]
-            plain = _rendered(upper, before + after, lower, trim_blocks)
+            plain = _rendered(tag, before + after, lower, trim_blocks)
             if trim_blocks:
-                tagged = _rendered(upper, before, "", True) + _rendered("", after, lower, True)
+                tagged = _rendered(tag, before, "", True) + _rendered("", after, lower, True)
             else:
                 tagged = _rendered("", "\n" + after, lower, False)
             if trim_blocks and not plain and below - above > 1:
