@@ -11,6 +11,7 @@ class StacktoolError(Exception):
         super().__init__(message)
         self.message = message
         self.hint = hint
+        self.more_json: dict[str, object] = {}
 
 
 class UsageError(StacktoolError):
@@ -30,6 +31,10 @@ class GitError(UsageError):
     """A git command failed in the local repository."""
 
     kind = "git"
+
+
+class OldGitError(GitError):
+    """The installed git lacks what this step needs."""
 
 
 class RefusedError(StacktoolError):
@@ -52,6 +57,14 @@ class RemoteError(StacktoolError):
 
     def __init__(self, message: str, hint: str | None = None) -> None:
         super().__init__(message, hint or "Run the same command again; it continues from here.")
+
+
+class PushRuleError(RemoteError):
+    """The remote's rules turned a push away."""
+
+
+class MergeDeclinedError(RemoteError):
+    """GitHub would not merge a PR, or update it."""
 
 
 class UnsettledError(RemoteError):

@@ -14,6 +14,7 @@ from stacktool.errors import StacktoolError, UsageError
 
 _SECTIONS = {
     "Work on a stack": ["submit", "status", "sync", "unlink", "close"],
+    "Land": ["land", "revert", "reland", "backport", "prune"],
     "Follow revisions": ["show", "revisions", "link", "phab"],
     "Set up": ["auth", "demo", "sandbox", "completion"],
 }
@@ -101,7 +102,7 @@ def _report(invocation: Invocation, error: StacktoolError, as_json: bool) -> int
     terminal = invocation.terminal
     if as_json:
         fields = {"kind": error.kind, "message": error.message, "hint": error.hint}
-        terminal.show_json({"error": fields})
+        terminal.show_json({"error": fields, **error.more_json})
     terminal.say("error", "red", error.message)
     if error.hint:
         terminal.say(" hint", None, error.hint)

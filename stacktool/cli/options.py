@@ -18,3 +18,22 @@ trunk = click.option(
     "-B", "--base", metavar="BRANCH", help="Read this branch, not the default one."
 )
 local = click.option("--local", is_flag=True, help="Use no network: answer from git alone.")
+timeout = click.option(
+    "--timeout",
+    "minutes",
+    metavar="MINUTES",
+    type=click.FloatRange(0, 7 * 24 * 60),
+    default=60,
+    show_default=True,
+    help="Stop waiting after this long.",
+)
+
+
+def force_reason(force: bool, reason: str | None) -> str | None:
+    """None unless checks are to be skipped."""
+    words = " ".join((reason or "").split())
+    if force and not words:
+        raise click.UsageError("--force needs --reason TEXT, which is kept on record.")
+    if reason is not None and not force:
+        raise click.UsageError("--reason goes with --force.")
+    return words or None

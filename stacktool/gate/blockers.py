@@ -10,17 +10,32 @@ class Cause(Enum):
     DIVERGED = auto()
     CLOSED = auto()
     UNUSABLE = auto()  # the PR cannot carry this commit any more
+    TAMPERED = auto()  # its branches do not agree with what reviewers see
     DRAFT = auto()
     APPROVAL = auto()
     CHANGES_REQUESTED = auto()
+    THREADS = auto()
     FAILING_CHECKS = auto()
     PENDING_CHECKS = auto()
+    CONFLICT = auto()
     BELOW = auto()
     POLICY = auto()
     UNKNOWN = auto()
+
+
+_CLEARED_BY_WAITING = {Cause.APPROVAL, Cause.THREADS, Cause.PENDING_CHECKS, Cause.BELOW}
 
 
 @dataclass(frozen=True)
 class Blocker:
     cause: Cause
     words: str
+    cure: str | None = None  # what would clear it, where the words do not say
+
+    @property
+    def can_be_awaited(self) -> bool:
+        return self.cause in _CLEARED_BY_WAITING
+
+
+def waits_for(name: str) -> Blocker:
+    return Blocker(Cause.BELOW, f"waits for {name} below it")

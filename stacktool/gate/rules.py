@@ -1,20 +1,42 @@
-"""The rules that every pull request must meet before it lands."""
+"""The blockers that need only a pull request's own state."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from stacktool.gate.approvals import Standing
 from stacktool.gate.blockers import Blocker, Cause
-from stacktool.model.config import Config
-from stacktool.model.pull import CheckState, Feedback, PullRequest, PullState
+from stacktool.model.pull import Feedback, PullRequest, PullState
+from stacktool.model.trunk_rules import TrunkRules
 from stacktool.model.words import counted, listed
+from stacktool.repo.arrivals import Arrival
 from stacktool.repo.divergence import Divergence, PushedOn
 
 
 def closed_blocker(pull: PullRequest, *, can_reopen: bool) -> Blocker:
+    new_pull = f"`stacktool unlink {pull.number}`, then `stacktool submit`"
     if pull.state is PullState.MERGED:
-        return Blocker(Cause.UNUSABLE, f"merged into {pull.base}, but this commit has not landed")
-    cause = Cause.CLOSED if can_reopen else Cause.UNUSABLE
-    return Blocker(cause, "closed, and this commit has not landed")
+        words = f"merged into {pull.base}, but this commit has not landed"
+        why = "GitHub's button merges a stacked PR into its own base. " * pull.is_stacked
+        return Blocker(Cause.UNUSABLE, words, f"{why}Give the commit a new PR: {new_pull}")
+    words = "closed, and this commit has not landed"
+    if not pull.slot:
+        return Blocker(Cause.CLOSED, words, "reopen it on GitHub")
+    if can_reopen:
+        return Blocker(Cause.CLOSED, words, "`stacktool submit --reopen`, or drop the commit")
+    return Blocker(Cause.UNUSABLE, words, f"drop the commit, or give it a new PR: {new_pull}")
+
+
+def arrival_blocker(pull: PullRequest, arrival: Arrival) -> Blocker | None:
+    where = arrival.commit and arrival.commit.short
+    if arrival.is_reverted:
+        cure = f"drop it from the stack, or bring it back: `stacktool reland {pull.number}`"
+        return Blocker(Cause.UNUSABLE, f"landed as {where}, but was reverted", cure)
+    return None if arrival.is_current else changed_since_landing(pull, arrival)
+
+
+def changed_since_landing(pull: PullRequest, arrival: Arrival) -> Blocker:
+    landed = f"landed as {arrival.commit.short}" if arrival.commit else "landed"
+    cure = f"rebase, and give what remains a new PR: `stacktool unlink {pull.number}`"
+    return Blocker(Cause.UNUSABLE, f"{landed}, but has changed since", cure)
 
 
 def divergence_blocker(divergence: Divergence) -> Blocker:
@@ -24,46 +46,15 @@ def divergence_blocker(divergence: Divergence) -> Blocker:
     return Blocker(Cause.DIVERGED, f"a newer version, {divergence.commit.short}, was submitted")
 
 
-def pull_blockers(
-    pull: PullRequest, feedback: Feedback, standing: Standing, config: Config
+def objections(
+    pull: PullRequest, feedback: Feedback, standing: Standing, rules: TrunkRules
 ) -> Iterator[Blocker]:
-    if not pull.is_stacked:
-        wanted = f"; set it back to {pull.slot.base}" if pull.slot else ""
-        yield Blocker(Cause.UNUSABLE, f"its base is {pull.base}, so it shows another diff{wanted}")
     if pull.is_draft:
-        yield Blocker(Cause.DRAFT, "still a draft")
-    if standing.requested_changes:
-        who = listed(standing.requested_changes)
-        yield Blocker(Cause.CHANGES_REQUESTED, f"{who} requested changes")
-    if blocker := _approval_blocker(standing, config):
-        yield blocker
-    for state, cause, verb in (
-        (CheckState.FAILED, Cause.FAILING_CHECKS, "failed"),
-        (CheckState.PENDING, Cause.PENDING_CHECKS, "still pending"),
-    ):
-        if checks := feedback.checks_in(state):
-            names = listed(check.name for check in checks)
-            yield Blocker(cause, f"{counted(len(checks), 'check')} {verb}: {names}")
-
-
-def _approval_blocker(standing: Standing, config: Config) -> Blocker | None:
-    stale = () if config.keep_stale_approvals else standing.approved_earlier
-    given = len(standing.approved) + len(standing.approved_earlier) - len(stale)
-    if (missing := config.approvals - given) <= 0:
-        return None
-    wanted = counted(missing, "more approval" if given else "approval")
-    words = f"needs {wanted} from someone with write access"
-    if stale:
-        words += f"; the diff has changed since {listed(stale)} approved (land.stale_approvals)"
-    return Blocker(Cause.APPROVAL, words)
-
-
-def with_stack_order(names: Sequence[str], own: Sequence[list[Blocker]]) -> list[list[Blocker]]:
-    """A change also waits for the lowest blocked one below it."""
-    lowest = next((index for index, blockers in enumerate(own) if blockers), len(own))
-    return [
-        [*blockers, Blocker(Cause.BELOW, f"waits for {names[lowest]} below it")]
-        if index > lowest
-        else blockers
-        for index, blockers in enumerate(own)
-    ]
+        cure = "`stacktool submit --ready`" if pull.slot else "mark it as ready for review"
+        yield Blocker(Cause.DRAFT, "still a draft", cure)
+    if who := listed(standing.requested_changes):
+        cure = "get their approval, or have the review dismissed"
+        yield Blocker(Cause.CHANGES_REQUESTED, f"{who} requested changes", cure)
+    if rules.resolved_threads and feedback.unresolved_threads:
+        threads = counted(feedback.unresolved_threads, "review thread")
+        yield Blocker(Cause.THREADS, f"needs {threads} to be resolved")

@@ -58,6 +58,11 @@ def contained_in(clone: Clone, tree: str, changes: Collection[TreePair]) -> set[
     }
 
 
+def changed_paths(clone: Clone, pairs: Collection[TreePair]) -> dict[TreePair, list[str]]:
+    """A renamed file counts under both its names."""
+    return {pair: list(change) for pair, change in _edits(clone, pairs).items()}
+
+
 def merge_text(clone: Clone, base: str, ours: str, theirs: str) -> str | None:
     """None where the two edits overlap."""
     merged = _merge(clone, *(encode(f"{text}\n") for text in (base, ours, theirs)))

@@ -58,6 +58,17 @@ def is_ancestor(clone: Clone, old: str, new: str) -> bool:
     return clone.runner.attempt("merge-base", "--is-ancestor", old, new).ok
 
 
+def merge_base(clone: Clone, one: str, other: str) -> str | None:
+    """None if there is none, or if several are equally good."""
+    found = clone.runner.attempt("merge-base", "--all", one, other).text.split()
+    return found[0] if len(found) == 1 else None
+
+
+def first_parents(clone: Clone, tip: str, count: int) -> list[str]:
+    options = ["--first-parent", f"--max-count={count}"]
+    return clone.runner.run("rev-list", *options, tip, "--").text.split()
+
+
 def descendants(clone: Clone, oid: str, tip: str) -> list[str]:
     """The commits that lead from `oid` to `tip`, oldest first."""
     options = ["--ancestry-path", "--topo-order", "--reverse"]

@@ -11,10 +11,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from stacktool.errors import GitError
+from stacktool.errors import GitError, OldGitError
 from stacktool.git import objects
 from stacktool.git.clone import Clone, as_lines
-from stacktool.git.runner import Runner, decode, encode
+from stacktool.git.runner import Runner, decode
 
 _ATTRIBUTES = ".gitattributes"
 _SETTINGS = [
@@ -31,12 +31,15 @@ _SETTINGS = [
     "merge.conflictStyle=merge",
 ]
 _OF_THE_CLONE = {"GIT_COMMON_DIR", "GIT_INDEX_FILE"}
-_NOBODY = "stacktool <> 0 +0000"
 
 
 class Merged(NamedTuple):
     tree: str  # with conflict markers in it, if there are conflicts
     conflicts: tuple[str, ...] = ()
+
+
+def too_old_to_merge() -> OldGitError:
+    return OldGitError("This git is too old to merge in memory.", "Install git 2.38 or newer.")
 
 
 class Merger:
@@ -65,24 +68,17 @@ class Merger:
     def _merge(self, before: str, after: str, onto: str) -> Merged:
         options = ["--write-tree", "-z", "--name-only", "--no-messages"]
         settings = (word for setting in _SETTINGS for word in ("-c", setting))
-        sides = self._fork(before, onto, after)
+        # Commits on a common parent, since `--merge-base` needs git 2.40.
+        sides = objects.scratch_commits(self._clone, before, onto, after)
         merged = self._scratch.attempt(*settings, "merge-tree", *options, *sides)
         tree, *paths = decode(merged.stdout).split("\0")
         if "usage:" in merged.stderr or "unknown rev --write-tree" in merged.stderr:
-            raise GitError("This git is too old to merge in memory.", "Install git 2.38 or newer.")
+            raise too_old_to_merge()
         if merged.status not in (0, 1) or not tree:
             raise GitError(f"git merge-tree failed:\n{merged.stderr}")
         conflicts = tuple(dict.fromkeys(filter(None, paths)))
         # Some conflicts, such as a folder split in two, concern no one file.
         return Merged(tree, conflicts or (() if merged.ok else ("a renamed directory",)))
-
-    def _fork(self, base: str, *sides: str) -> list[str]:
-        """Throwaway commits on a common parent, since `--merge-base` needs git 2.40."""
-        signed = f"author {_NOBODY}\ncommitter {_NOBODY}\n\n"
-        root = encode(f"tree {base}\n{signed}")
-        parent = objects.commit_id(root, like=base)
-        raws = [root, *(encode(f"tree {side}\nparent {parent}\n{signed}") for side in sides)]
-        return objects.store_commits(self._clone, raws)[1:]
 
     @cached_property
     def _scratch(self) -> Runner:

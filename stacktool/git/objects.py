@@ -68,6 +68,16 @@ def store_commits(clone: Clone, raws: Collection[bytes]) -> list[str]:
         ).text.split()
 
 
+def scratch_commits(clone: Clone, base: str, *trees: str) -> list[str]:
+    """Throwaway commits of these trees, whose one parent has the tree `base`."""
+    signed = "author stacktool <> 0 +0000\ncommitter stacktool <> 0 +0000\n\n"
+    root = f"tree {base}\n{signed}".encode()
+    raws = [
+        f"tree {tree}\nparent {commit_id(root, like=base)}\n{signed}".encode() for tree in trees
+    ]
+    return store_commits(clone, [root, *raws])[1:]
+
+
 def _regular_files(clone: Clone, *arguments: str) -> list[str]:
     listing = clone.runner.run("ls-tree", "-z", "--full-tree", *arguments).stdout
     entries = (entry.partition("\t") for entry in decode(listing).split("\0"))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from stacktool.errors import AuthError, RemoteError, StacktoolError, UnsettledError
+from stacktool.errors import AuthError, PushRuleError, RemoteError, StacktoolError, UnsettledError
 from stacktool.git.clone import Clone, as_lines
 from stacktool.git.runner import Finished
 
@@ -89,7 +89,7 @@ class Transport:
         if _NOT_PERMITTED.search(said):
             return AuthError(message, "Check that git's credentials have write access.")
         if _RULE_VIOLATION.search(said):
-            return RemoteError(message, "Meet the rule above, then run the same command again.")
+            return PushRuleError(message, "Meet the rule above, then run the same command again.")
         return (RemoteError if _MISCONFIGURED.search(said) else UnsettledError)(message)
 
 

@@ -2,14 +2,26 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import starmap
 from typing import TYPE_CHECKING
 
 from stacktool.github import finding, reads
 from stacktool.github.connection import Connection
 from stacktool.github.feedback import read_feedback
 from stacktool.github.graphql import MUTATIONS_PER_REQUEST, GraphQL, Mutation, batches, in_parallel
-from stacktool.model.pull import Feedback, NewPull, PastReview, PullEdit, PullRequest, Repository
+from stacktool.github.merges import Merges
+from stacktool.github.rules import is_protected, read_rules
+from stacktool.model.pull import (
+    Comment,
+    Feedback,
+    NewPull,
+    PastReview,
+    PullEdit,
+    PullRequest,
+    Repository,
+)
 from stacktool.model.remote import RepoId
+from stacktool.model.trunk_rules import TrunkRules
 
 if TYPE_CHECKING:
     from stacktool.github.rest import Rest
@@ -20,12 +32,17 @@ class GitHub:
         self._connection = connection
         self._graphql = GraphQL(connection)
         self._writers: dict[str, bool] = {}
+        self._members: dict[tuple[str, str], bool] = {}
 
     @cached_property
     def rest(self) -> "Rest":
         from stacktool.github.rest import Rest
 
         return Rest(self._connection)
+
+    @cached_property
+    def merges(self) -> Merges:
+        return Merges(self.rest, self._graphql, self._connection.clock)
 
     @property
     def token_source(self) -> str:
@@ -47,7 +64,7 @@ class GitHub:
         return reads.Survey(self._graphql, repo)
 
     def branches_under(self, repo: RepoId, prefix: str) -> list[str]:
-        return list(reads.branches_under(self._graphql, repo, prefix))
+        return list(self.tips_under(repo, prefix))
 
     def pulls_from(self, repo: RepoId, branch: str) -> list[PullRequest]:
         """Those whose head is this branch of the repository itself, newest first."""
@@ -76,8 +93,34 @@ class GitHub:
     def commit_message(self, repo: RepoId, oid: str) -> str | None:
         return reads.commit_message(self._graphql, repo, oid)
 
+    def is_in_team(self, team: str, login: str) -> bool:
+        if (team, login) not in self._members:
+            self._members[team, login] = self.rest.is_in_team(team, login)
+        return self._members[team, login]
+
     def feedback(self, repo: RepoId, heads: Mapping[int, str]) -> dict[int, Feedback]:
         return read_feedback(self._graphql, repo, heads)
+
+    def trunk_rules(self, repo: RepoId, branch: str) -> TrunkRules:
+        return read_rules(self._graphql, self._connection, repo, branch)
+
+    def is_protected(self, repo: RepoId, branch: str) -> bool:
+        return is_protected(self._graphql, self._connection, repo, branch)
+
+    def labels(self, repo: RepoId, number: int) -> set[str]:
+        return reads.labels(self._graphql, repo, number)
+
+    def is_queued(self, repo: RepoId, number: int) -> bool:
+        return reads.is_queued(self._graphql, repo, number)
+
+    def open_pulls_using(
+        self, repo: RepoId, branches: Sequence[str]
+    ) -> dict[str, list[PullRequest]]:
+        """For each branch, the open PRs from it or into it."""
+        return finding.open_pulls_using(self._graphql, repo, branches)
+
+    def tips_under(self, repo: RepoId, prefix: str) -> dict[str, str]:
+        return dict(reads.branches_under(self._graphql, repo, prefix))
 
     def create_pulls(self, repository: Repository, pulls: Sequence[NewPull]) -> list[int]:
         """Returns their numbers, which rise in the order given."""
@@ -95,10 +138,18 @@ class GitHub:
         in_parallel(edit_batch, batches(numbers, MUTATIONS_PER_REQUEST))
 
     def add_comment(self, pull: PullRequest, text: str) -> None:
-        fields = {"subjectId": pull.node_id, "body": text}
-        self._graphql.mutate(
-            [Mutation("addComment", fields, f"comment on #{pull.number}", "subject")]
-        )
+        self.add_comments([(pull, text)])
+
+    def add_comments(self, comments: Sequence[tuple[PullRequest, str]]) -> None:
+        self._graphql.mutate_in_any_order(list(starmap(_comment, comments)))
+
+    def delete_comment(self, pull: PullRequest, comment: Comment) -> None:
+        fields, purpose = {"id": comment.node_id}, f"delete a doubled comment on #{pull.number}"
+        self._graphql.mutate([Mutation("deleteIssueComment", fields, purpose, None, True)])
+
+    def retarget(self, pull: PullRequest, base: str) -> None:
+        fields = {"pullRequestId": pull.node_id, "baseRefName": base}
+        self._graphql.mutate([Mutation("updatePullRequest", fields, f"retarget #{pull.number}")])
 
     def close_pulls(self, pulls: Sequence[PullRequest]) -> None:
         self._switch("closePullRequest", "close", pulls)
@@ -125,6 +176,11 @@ def _creation(repository: Repository, pull: NewPull) -> Mutation:
         "draft": pull.draft,
     }
     return Mutation("createPullRequest", fields, f"open a pull request for {pull.head}")
+
+
+def _comment(pull: PullRequest, text: str) -> Mutation:
+    fields = {"subjectId": pull.node_id, "body": text}
+    return Mutation("addComment", fields, f"comment on #{pull.number}", "subject")
 
 
 def _update(edit: PullEdit) -> Mutation:

@@ -51,7 +51,7 @@ class Connection:
         self.token = token
         self.ca_bundle = ca_bundle(env)
         self.is_patient = True
-        self._clock = clock
+        self.clock = clock
         self._progress = progress
         self._pause = threading.Lock()
         self._session = requests.Session()
@@ -66,11 +66,19 @@ class Connection:
     def close(self) -> None:
         self._session.close()
 
+    def get(self, url: str) -> Reply:
+        return self._request("GET", url, None, writes=False)
+
     def post(self, url: str, payload: object, *, writes: bool) -> Reply:
+        return self._request("POST", url, payload, writes=writes)
+
+    def _request(self, verb: str, url: str, payload: object, *, writes: bool) -> Reply:
         def attempt() -> Reply:
-            response = self._session.post(
+            response = self._session.request(
+                verb,
                 url,
                 json=payload,
+                headers={"X-GitHub-Api-Version": REST_VERSION} if verb == "GET" else None,
                 timeout=(TIMEOUT_SECONDS if self.is_patient else _HASTY_SECONDS, TIMEOUT_SECONDS),
                 verify=self.ca_bundle or True,
                 allow_redirects=False,
@@ -93,7 +101,7 @@ class Connection:
                 reply = self._once(attempt)
             except UnsettledError as error:
                 if (pause := next(pauses, None)) is not None:
-                    self._clock.sleep(pause)
+                    self.clock.sleep(pause)
                     continue
                 raise (error if writes else RemoteError(error.message)) from error.__cause__
             if not _was_turned_away(reply):
@@ -112,11 +120,11 @@ class Connection:
                 f"GitHub's rate limit has not lifted: {self.redact(reply.message)}",
                 "Wait for an hour, then run the same command again; it continues from here.",
             )
-        end = self._clock.now() + seconds
+        end = self.clock.now() + seconds
         with self._pause:
-            while (left := end - self._clock.now()) > 0:
+            while (left := end - self.clock.now()) > 0:
                 self._progress.waiting("GitHub's rate limit", math.ceil(left))
-                self._clock.sleep(min(left, 1))
+                self.clock.sleep(min(left, 1))
             self._progress.waiting("GitHub's rate limit", 0)
 
     def redact(self, text: str) -> str:
@@ -142,7 +150,7 @@ class Connection:
         reset = headers.get("x-ratelimit-reset", "")
         if headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal():
             # The floor grows, in case our clock runs ahead of GitHub's.
-            return max(int(reset) - self._clock.now(), 0) + float(3**earlier_waits)
+            return max(int(reset) - self.clock.now(), 0) + float(3**earlier_waits)
         return float(60 * 2**earlier_waits)
 
 

@@ -5,15 +5,21 @@ from dataclasses import dataclass
 
 from stacktool.github.graphql import GraphQL, Json, literal
 from stacktool.github.reads import PAGE_INFO
-from stacktool.model.pull import Check, CheckState, Feedback, Review
+from stacktool.model.pull import BaseMove, Check, CheckState, Feedback, Review
 from stacktool.model.remote import RepoId
 
 _PASSING = {"SUCCESS", "NEUTRAL", "SKIPPED"}
-_REVIEW = "state author { login } authorCanPushToRepository commit { oid }"
+_REVIEW = "id state author { login } authorCanPushToRepository commit { oid }"
 _CHECK = """__typename
-  ... on StatusContext { context state targetUrl createdAt }
+  ... on StatusContext { context state targetUrl createdAt creator { __typename login } }
   ... on CheckRun { databaseId name status conclusion detailsUrl
-    checkSuite { app { slug } workflowRun { event workflow { name } } } }"""
+    checkSuite { app { slug databaseId } workflowRun { event workflow { name } } } }"""
+_EVENT = """__typename
+  ... on PullRequestReview { id state author { login } }
+  ... on BaseRefChangedEvent { actor { login } previousRefName currentRefName }"""
+_EVENT_TYPES = """itemTypes: [PULL_REQUEST_REVIEW, BASE_REF_CHANGED_EVENT,
+  BASE_REF_FORCE_PUSHED_EVENT, BASE_REF_DELETED_EVENT]"""
+_VERDICTS = {"APPROVED", "CHANGES_REQUESTED"}
 
 
 @dataclass(frozen=True)
@@ -23,10 +29,11 @@ class _Listing:
     owner: str
     path: tuple[str, ...]
     fields: str
+    filters: str = ""
 
     def selection(self, cursor: str | None) -> str:
         *outer, name = self.path
-        page = f"first: 100, after: {literal(cursor)}"
+        page = f"first: 100, after: {literal(cursor)} {self.filters}"
         inner = f"{name}({page}) {{ nodes {{ {self.fields} }} {PAGE_INFO} }}"
         for field in reversed(outer):
             inner = f"{field} {{ {inner} }}"
@@ -46,6 +53,7 @@ def read_feedback(graphql: GraphQL, repo: RepoId, heads: Mapping[int, str]) -> d
         pull, commit = f"pullRequest(number: {number})", f"object(oid: {literal(head)})"
         listings |= {
             f"reviews{number}": _Listing(pull, ("latestOpinionatedReviews",), _REVIEW),
+            f"events{number}": _Listing(pull, ("timelineItems",), _EVENT, _EVENT_TYPES),
             f"threads{number}": _Listing(pull, ("reviewThreads",), "isResolved"),
             f"checks{number}": _Listing(
                 commit, ("... on Commit", "statusCheckRollup", "contexts"), _CHECK
@@ -55,12 +63,13 @@ def read_feedback(graphql: GraphQL, repo: RepoId, heads: Mapping[int, str]) -> d
     return {
         number: Feedback(
             reviews=tuple(
-                _review(node)
+                _review(node, nodes[f"events{number}"])
                 for node in nodes[f"reviews{number}"]
-                if node["state"] in {"APPROVED", "CHANGES_REQUESTED"}
+                if node["state"] in _VERDICTS
             ),
             checks=_newest_checks(nodes[f"checks{number}"]),
             unresolved_threads=sum(not node["isResolved"] for node in nodes[f"threads{number}"]),
+            dismissed=_dismissed(nodes[f"events{number}"]),
         )
         for number in heads
     }
@@ -85,13 +94,30 @@ def _read_all_pages(
     return nodes
 
 
-def _review(node: Json) -> Review:
+def _login(actor: Json | None) -> str | None:
+    return (actor or {}).get("login")
+
+
+def _review(node: Json, events: list[Json]) -> Review:
+    """The timeline's order is exact, whereas its times have only seconds."""
+    place = next((n for n, event in enumerate(events) if event.get("id") == node["id"]), 0)
+    moves = (event for event in events[place:] if event["__typename"] != "PullRequestReview")
     return Review(
-        author=(node["author"] or {}).get("login"),
+        author=_login(node["author"]),
         approves=node["state"] == "APPROVED",
         by_writer=node["authorCanPushToRepository"],
         commit=(node["commit"] or {}).get("oid"),
+        later_moves=tuple(
+            BaseMove(_login(e.get("actor")), e.get("previousRefName"), e.get("currentRefName"))
+            for e in moves
+        ),
     )
+
+
+def _dismissed(events: list[Json]) -> tuple[str, ...]:
+    verdicts = (event for event in events if event.get("state") in {*_VERDICTS, "DISMISSED"})
+    latest = {_login(event["author"]): event["state"] for event in verdicts}
+    return tuple(login for login, state in latest.items() if login and state == "DISMISSED")
 
 
 def _newest_checks(nodes: list[Json]) -> tuple[Check, ...]:
@@ -101,12 +127,19 @@ def _newest_checks(nodes: list[Json]) -> tuple[Check, ...]:
     for node in sorted(statuses, key=lambda status: status["createdAt"]):
         is_pending = node["state"] in {"PENDING", "EXPECTED"}
         state = _check_state(None if is_pending else node["state"])
-        newest[node["context"].lower()] = Check(node["context"], state, node["targetUrl"])
+        creator = node["creator"] or {}
+        by_other_app = creator.get("__typename") == "Bot" and creator["login"] != "github-actions"
+        newest[node["context"].lower()] = Check(
+            node["context"], state, node["targetUrl"], by_other_app=by_other_app
+        )
     runs = [node for node in nodes if node["__typename"] == "CheckRun"]
     for node in sorted(runs, key=lambda run: run["databaseId"] or 0):
         state = _check_state(node["conclusion"] if node["status"] == "COMPLETED" else None)
         newest[node["name"], repr(node["checkSuite"])] = Check(
-            node["name"], state, node["detailsUrl"]
+            node["name"],
+            state,
+            node["detailsUrl"],
+            ((node["checkSuite"] or {}).get("app") or {}).get("databaseId"),
         )
     return tuple(newest.values())
 

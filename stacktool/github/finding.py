@@ -1,11 +1,11 @@
 """Finding pull requests when their numbers are not known, and reading their past."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from stacktool.github.graphql import GraphQL, literal
 from stacktool.github.pull_nodes import PULL, read_pull
-from stacktool.github.reads import PAGE_INFO
+from stacktool.github.reads import PAGE_INFO, read_pulls
 from stacktool.model.pull import PastReview, PullRequest
 from stacktool.model.remote import RepoId
 
@@ -38,6 +38,25 @@ def pulls_that_may_be(graphql: GraphQL, repo: RepoId, revision: str) -> list[Pul
         node["number"]: node for key in ("search", "recent") for node in data[key]["nodes"] if node
     }
     return [read_pull(graphql, repo, node) for node in nodes.values()]
+
+
+def open_pulls_using(
+    graphql: GraphQL, repo: RepoId, branches: Sequence[str]
+) -> dict[str, list[PullRequest]]:
+    def lookup(place: int, side: str) -> str:
+        arguments = f"{side}RefName: {literal(branches[place])}, states: [OPEN], first: 100"
+        return f"{side}{place}: pullRequests({arguments}) {{ nodes {{ number }} }}"
+
+    sides, places = ("head", "base"), range(len(branches))
+    data = graphql.look_up(repo, [" ".join(lookup(n, side) for side in sides) for n in places])
+    numbers = {
+        node["number"] for n in places for side in sides for node in data[f"{side}{n}"]["nodes"]
+    }
+    pulls = read_pulls(graphql, repo, sorted(numbers)) if numbers else []
+    return {
+        branch: [p for p in pulls if p.base == branch or (p.head == branch and not p.from_fork)]
+        for branch in branches
+    }
 
 
 def newest_number(graphql: GraphQL, repo: RepoId) -> int:

@@ -1,6 +1,7 @@
 """GraphQL in batches that stay within GitHub's limits, with its partial answers sorted out."""
 
 import json
+import math
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ Result = TypeVar("Result")
 
 _DENIED = {"FORBIDDEN", "INSUFFICIENT_SCOPES"}
 _DEFINITE = {"UNPROCESSABLE", "NOT_FOUND", *_DENIED}
+_OPTIONAL_FIELDS = ("author", "actor", "creator", "parent", "branchProtectionRule")
 _TOKEN_HINT = "Give the token access to this repository's pull requests; see `stacktool auth`."
 
 
@@ -28,7 +30,21 @@ class Mutation:
     name: str
     input: Mapping[str, object]
     purpose: str  # completes "GitHub refused to ..."
-    pull_field: str = "pullRequest"  # where the reply has the PR
+    pull_field: str | None = "pullRequest"  # where the reply has the PR, if it has
+    may_be_gone: bool = False  # for a deletion, which someone else may have been first to make
+
+    @property
+    def selection(self) -> str:
+        if self.pull_field is None:
+            return "clientMutationId"
+        return f"{self.pull_field} {{ ... on PullRequest {{ number }} }}"
+
+    def number_in(self, answer: Json | None, errors: Sequence[Json]) -> int | None:
+        """None if it was not carried out, and 0 if the answer names no PR."""
+        if self.pull_field:
+            return ((answer or {}).get(self.pull_field) or {}).get("number")
+        is_moot = self.may_be_gone and any(error.get("type") == "NOT_FOUND" for error in errors)
+        return 0 if is_moot or (answer is not None and not errors) else None
 
 
 class _TooHeavyError(RemoteError):
@@ -118,6 +134,11 @@ class GraphQL:
             for number in self._mutate_batch(batch)
         ]
 
+    def mutate_in_any_order(self, mutations: Sequence[Mutation]) -> None:
+        """GitHub works through a batch one by one, so many small ones end sooner."""
+        size = min(math.ceil(len(mutations) / REQUESTS_IN_FLIGHT) or 1, MUTATIONS_PER_REQUEST)
+        in_parallel(self._mutate_batch, batches(mutations, size))
+
     def _mutate_batch(self, batch: Sequence[Mutation]) -> list[int]:
         numbers: dict[str, int] = {}
         pending = {f"m{index}": mutation for index, mutation in enumerate(batch)}
@@ -126,13 +147,12 @@ class GraphQL:
             reply = self._post(_mutation_request(pending), writes=True)
             data, errors = reply.body.get("data") or {}, reply.body.get("errors") or []
             for alias, mutation in list(pending.items()):
-                if pull := (data.get(alias) or {}).get(mutation.pull_field):
-                    numbers[alias] = pull["number"]
+                own = [error for error in errors if (error.get("path") or [alias])[0] == alias]
+                if (number := mutation.number_in(data.get(alias), own)) is not None:
+                    numbers[alias] = number
                     del pending[alias]
                     waits = 0
-                    continue
-                own = [error for error in errors if (error.get("path") or [alias])[0] == alias]
-                if not any(map(is_rate_limit, own)):
+                elif not any(map(is_rate_limit, own)):
                     raise self._rejection(mutation, own[0] if own else {})
             if pending:
                 self._connection.wait_out(reply, waits)
@@ -165,7 +185,7 @@ class GraphQL:
 
 
 def _is_optional(path: Sequence[object]) -> bool:
-    return bool(path) and (path[-1] in ("author", "parent") or str(path[0]).startswith("maybe_"))
+    return bool(path) and (path[-1] in _OPTIONAL_FIELDS or str(path[0]).startswith("maybe_"))
 
 
 def _mutation_request(mutations: Mapping[str, Mutation]) -> Json:
@@ -174,8 +194,7 @@ def _mutation_request(mutations: Mapping[str, Mutation]) -> Json:
         for alias, mutation in mutations.items()
     )
     fields = " ".join(
-        f"{alias}: {mutation.name}(input: ${alias}) "
-        f"{{ {mutation.pull_field} {{ ... on PullRequest {{ number }} }} }}"
+        f"{alias}: {mutation.name}(input: ${alias}) {{ {mutation.selection} }}"
         for alias, mutation in mutations.items()
     )
     variables = {alias: mutation.input for alias, mutation in mutations.items()}

@@ -6,10 +6,11 @@ from stacktool.github.graphql import GraphQL, Json, literal
 from stacktool.model.pull import Comment, PullRequest, PullState
 from stacktool.model.remote import RepoId
 
-_COMMENTS = """{ nodes { body createdAt author { __typename login } }
+_COMMENTS = """{ nodes { id body createdAt author { __typename login } }
   pageInfo { hasPreviousPage startCursor } }"""
 _FIELDS = """id number url title body state isDraft createdAt updatedAt closedAt
-  author { login } mergeCommit { oid } headRefName baseRefName headRefOid isCrossRepository"""
+  author { login } mergeCommit { oid } headRefName baseRefName headRefOid baseRefOid
+  isCrossRepository"""
 
 PULL = f"{{ {_FIELDS} comments(last: 100) {_COMMENTS} }}"
 
@@ -27,6 +28,7 @@ def read_pull(graphql: GraphQL, repo: RepoId, node: Json) -> PullRequest:
         head=node["headRefName"],
         base=node["baseRefName"],
         head_oid=node["headRefOid"],
+        base_oid=node["baseRefOid"],
         from_fork=node["isCrossRepository"],
         created=datetime.fromisoformat(node["createdAt"]),
         updated=datetime.fromisoformat(node["updatedAt"]),
@@ -50,4 +52,5 @@ def _all_comments(graphql: GraphQL, repo: RepoId, node: Json) -> list[Json]:
 def _comment(node: Json) -> Comment:
     author = node["author"] or {}
     created = datetime.fromisoformat(node["createdAt"])
-    return Comment(author.get("login"), author.get("__typename") == "Bot", node["body"], created)
+    is_app = author.get("__typename") == "Bot"
+    return Comment(author.get("login"), is_app, node["body"], created, node["id"])

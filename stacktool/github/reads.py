@@ -133,13 +133,16 @@ def pulls_from(graphql: GraphQL, repo: RepoId, branch: str) -> list[PullRequest]
     return [pull for pull in pulls if not pull.from_fork]
 
 
-def branches_under(graphql: GraphQL, repo: RepoId, prefix: str) -> Iterator[str]:
+def branches_under(graphql: GraphQL, repo: RepoId, prefix: str) -> Iterator[tuple[str, str]]:
+    """Each with its tip."""
     cursor = None
     while True:
         arguments = f"refPrefix: {literal('refs/heads/' + prefix)}, after: {literal(cursor)}"
-        selection = f"refs({arguments}, first: 100) {{ nodes {{ name }} {PAGE_INFO} }}"
+        selection = (
+            f"refs({arguments}, first: 100) {{ nodes {{ name target {{ oid }} }} {PAGE_INFO} }}"
+        )
         page = graphql.look_up(repo, [selection])["refs"]
-        yield from (prefix + node["name"] for node in page["nodes"] if node)
+        yield from ((prefix + n["name"], n["target"]["oid"]) for n in page["nodes"] if n)
         if not page["pageInfo"]["hasNextPage"]:
             return
         cursor = page["pageInfo"]["endCursor"]
@@ -149,6 +152,17 @@ def commit_message(graphql: GraphQL, repo: RepoId, oid: str) -> str | None:
     selection = f"object(oid: {literal(oid)}) {{ ... on Commit {{ message }} }}"
     message: str | None = (graphql.look_up(repo, [selection])["object"] or {}).get("message")
     return message
+
+
+def labels(graphql: GraphQL, repo: RepoId, number: int) -> set[str]:
+    selection = f"pullRequest(number: {number}) {{ labels(first: 100) {{ nodes {{ name }} }} }}"
+    nodes = graphql.look_up(repo, [selection])["pullRequest"]["labels"]["nodes"]
+    return {node["name"] for node in nodes if node}
+
+
+def is_queued(graphql: GraphQL, repo: RepoId, number: int) -> bool:
+    data = graphql.look_up(repo, [f"pullRequest(number: {number}) {{ isInMergeQueue }}"])
+    return bool(data["pullRequest"]["isInMergeQueue"])
 
 
 def _keys(lookup: Lookup) -> list[int | str | Slot]:

@@ -50,16 +50,26 @@ class Rest:
 
     def permission(self, repo: RepoId, login: str) -> str | None:
         """admin, write, read or none. None if GitHub will not say."""
-        reply = self._send("GET", f"/repos/{repo.slug}/collaborators/{quote(login)}/permission")
+        reply = self.send("GET", f"/repos/{repo.slug}/collaborators/{quote(login)}/permission")
         return str(reply.body["permission"]) if reply.status == 200 else None
 
+    def is_in_team(self, team: str, login: str) -> bool:
+        """`team` is ORG/TEAM. False also where the token may not see the team."""
+        org, _, slug = map(quote, team.partition("/"))
+        reply = self.send("GET", f"/orgs/{org}/teams/{slug}/memberships/{quote(login)}")
+        return reply.status == 200 and reply.body["state"] == "active"
+
     def _post(self, path: str, request: Mapping[str, object]) -> str | None:
-        reply = self._send("POST", path, request)
+        return self.refusal(self.send("POST", path, request))
+
+    def refusal(self, reply: Reply) -> str | None:
         if reply.status == 200:
             return None
         return self._connection.redact(reply.message) or f"HTTP {reply.status}"
 
-    def _send(self, verb: str, path: str, request: Mapping[str, object] | None = None) -> Reply:
+    def send(self, verb: str, path: str, request: Mapping[str, object] | None = None) -> Reply:
+        """Every success has the status 200."""
+
         def attempt() -> Reply:
             try:
                 headers, body = self._github.requester.requestJsonAndCheck(

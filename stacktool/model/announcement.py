@@ -9,6 +9,7 @@ from stacktool.model.revision_id import mentioned_revisions
 _ANNOUNCES = pattern(
     r"has imported this pull request|was (?:\*\*)?exported(?:\*\*)? from Phabricator", re.IGNORECASE
 )
+_IMPORTER = pattern(r"[@`]([\w\[\]-]{1,60})`? has imported this pull request")
 _DETACHES = pattern(r"(D[0-9]+) was detached from this pull request")
 _QUOTED_LINE = pattern(r"^ {0,3}>.*", re.MULTILINE)
 
@@ -26,6 +27,11 @@ def read_announcement(comment: str) -> Announcement | None:
     said = _ANNOUNCES.search(text)
     ids = mentioned_revisions(text[said.end() :]) or mentioned_revisions(text) if said else []
     return Announcement(ids[0], attaches=True) if ids else None
+
+
+def importer_in(comment: str) -> str | None:
+    found = _IMPORTER.search(_QUOTED_LINE.sub("", comment))
+    return found[1] if found else None
 
 
 def detachment(revision: str) -> str:

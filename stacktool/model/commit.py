@@ -50,6 +50,15 @@ class Commit:
         return readable(self._decode(self.author)).partition(" <")[0]
 
     @property
+    def author_address(self) -> str:
+        """Like `Name <email>`."""
+        return readable(self._decode(self.author)).rpartition(">")[0] + ">"
+
+    @property
+    def author_in_utf8(self) -> bytes:
+        return readable(self._decode(self.author)).encode()
+
+    @property
     def authorship(self) -> str:
         """Names the author and the date, which an amend or a rebase leaves alone."""
         return digest(self._decode(self.author))
@@ -57,8 +66,8 @@ class Commit:
     @cached_property
     def digest(self) -> str:
         """Names the author and their words, whatever the tracking trailers say."""
-        author = readable(self._decode(self.author)).rpartition(">")[0]
-        return digest(f"{author}>\n{normalize(self.message.without(self.message.claims).text)}")
+        words = normalize(self.message.without(self.message.claims).text)
+        return digest(f"{self.author_address}\n{words}")
 
     def with_message(self, message: Message) -> Self:
         """A draft of this commit. Its oid is stale until it is written."""
@@ -66,9 +75,8 @@ class Commit:
             raw = message.text.encode(self._codec or "utf-8", "surrogateescape")
         except UnicodeEncodeError:
             # The new words do not fit the commit's legacy encoding.
-            author = readable(self._decode(self.author)).encode()
             raw = readable(message.text).encode()
-            return replace(self, raw_message=raw, author=author, encoding=None)
+            return replace(self, raw_message=raw, author=self.author_in_utf8, encoding=None)
         return replace(self, raw_message=raw)
 
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from itertools import starmap
 from typing import Any, NamedTuple
 
-from stacktool.errors import ConfigError
+from stacktool.errors import ConfigError, UsageError
 from stacktool.model import limits
+from stacktool.model.globs import Globs
 
 CONFIG_FILE = ".stacktool.toml"
 CONFIG_VERSION = 1
@@ -36,7 +36,7 @@ class PathRule(NamedTuple):
     """A change to any of `paths` needs one of `approvers`, and all of `checks`."""
 
     name: str
-    paths: tuple[str, ...]
+    paths: Globs
     approvers: tuple[str, ...]
     checks: tuple[str, ...]
 
@@ -54,6 +54,7 @@ class Config:
     phabricator_url: str | None = None
     approvals: int = 1
     keep_stale_approvals: bool = False
+    code_owners: bool = False
     via: str = "auto"
     message_style: str = "plain"
     path_rules: tuple[PathRule, ...] = ()
@@ -94,6 +95,7 @@ def _one_of(*choices: str) -> _Value:
 
 
 _TEXT = _Value("a string", lambda value: isinstance(value, str))
+_SWITCH = _Value("true or false", lambda value: isinstance(value, bool))
 _COUNT = _Value("a whole number, 0 or more", lambda value: type(value) is int and value >= 0)
 _TEXTS = _Value(
     "a list of strings", lambda value: isinstance(value, list) and all(map(_TEXT.accepts, value))
@@ -113,12 +115,13 @@ _SCHEMA: _Shape = {
     "land": {
         "approvals": _COUNT,
         "stale_approvals": _one_of("dismiss", "keep"),
+        "code_owners": _SWITCH,
         "via": _one_of("auto", "push", "merge", "external"),
         "message": _one_of("plain", "phabricator"),
         "rules": _Repeated({"name": _TEXT, "paths": _TEXTS, "approvers": _TEXTS, "checks": _TEXTS}),
         "external": {"comment": _TEXT, "label": _TEXT},
     },
-    "revert": {"trim_blocks": _Value("true or false", lambda value: isinstance(value, bool))},
+    "revert": {"trim_blocks": _SWITCH},
     "platforms": _Named({"cpp": _TEXT, "jinja": _TEXT, "python": _TEXT}),
     "ci": {
         "lanes": _Named(
@@ -164,9 +167,10 @@ def parse_config(raw: bytes, origin: str) -> Config:
         phabricator_url=revisions.get("url"),
         approvals=land.get("approvals", Config.approvals),
         keep_stale_approvals=land.get("stale_approvals") == "keep",
+        code_owners=land.get("code_owners", False),
         via=land.get("via", Config.via),
         message_style=land.get("message", Config.message_style),
-        path_rules=tuple(starmap(_path_rule, enumerate(land.get("rules", ()), 1))),
+        path_rules=tuple(_path_rule(origin, *each) for each in enumerate(land.get("rules", ()), 1)),
         handoff=Handoff(**land.get("external", {})),
         platforms=_PLATFORMS
         | {
@@ -176,10 +180,15 @@ def parse_config(raw: bytes, origin: str) -> Config:
     )
 
 
-def _path_rule(place: int, rule: Mapping[str, Any]) -> PathRule:
+def _path_rule(origin: str, place: int, rule: Mapping[str, Any]) -> PathRule:
+    name = rule.get("name", f"number {place}")
+    try:
+        paths = Globs(rule.get("paths", ["**"]))
+    except UsageError as error:
+        raise ConfigError(f"{origin}, rule {name}: {error.message}", error.hint) from None
     return PathRule(
-        rule.get("name", f"number {place}"),
-        tuple(rule.get("paths", ["**"])),
+        name,
+        paths,
         tuple(name.removeprefix("@") for name in rule.get("approvers", ())),
         tuple(rule.get("checks", ())),
     )

@@ -2,39 +2,51 @@
 
 import re
 from collections.abc import Iterable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 from stacktool.errors import UsageError
 
+if TYPE_CHECKING:
+    from pathspec import PathSpec
+
 # Each `*` is a backtracking point, so that a few more could make one match take minutes.
 _MOST_WILDCARDS = 6
-_WILDCARD = re.compile(r"\*+")
+_UNUSUAL = re.compile(r"[\[\\]|\A[!/\s]*\Z|\A\s*#")
 
 
 class Globs:
     """The last pattern that matches decides, and one that starts with `!` excludes."""
 
     def __init__(self, patterns: Iterable[str]) -> None:
-        from pathspec import PathSpec
-        from pathspec.util import lookup_pattern
-
-        try:
-            compile_pattern = lookup_pattern("gitignore")
-        except KeyError:  # Its name before pathspec 1.0.
-            compile_pattern = lookup_pattern("gitwildmatch")
-        compiled = []
-        for pattern in patterns:
-            if len(_WILDCARD.findall(pattern)) > _MOST_WILDCARDS:
+        self._patterns = tuple(patterns)
+        for pattern in self._patterns:
+            if len(re.findall(r"\*+", pattern)) > _MOST_WILDCARDS:
                 raise _bad(pattern, f"has more than the limit of {_MOST_WILDCARDS} wildcards")
-            try:
-                compiled.append(compile_pattern(pattern))
-            except (ValueError, re.error):
-                raise _bad(pattern, "is malformed") from None
-            if compiled[-1].include is None:
-                raise _bad(pattern, "can match nothing")
-        self._spec = PathSpec(compiled)
+            # Only these can be malformed, and most commands have no other use for the library.
+            if _UNUSUAL.search(pattern):
+                _compile(pattern)
+
+    @cached_property
+    def _spec(self) -> "PathSpec[Any]":
+        from pathspec import PathSpec
+
+        return PathSpec(list(map(_compile, self._patterns)))
 
     def matches(self, path: str) -> bool:
         return self._spec.match_file(path)
+
+
+def _compile(pattern: str) -> Any:
+    from pathspec.util import lookup_pattern
+
+    try:
+        compiled: Any = lookup_pattern("gitignore")(pattern)
+    except (ValueError, re.error):
+        raise _bad(pattern, "is malformed") from None
+    if compiled.include is None:
+        raise _bad(pattern, "can match nothing")
+    return compiled
 
 
 def _bad(pattern: str, fault: str) -> UsageError:

@@ -9,6 +9,8 @@ from stacktool.model.patterns import pattern
 # Marks the commits on base and head branches, which must never reach a trunk.
 POISON = "[ghstack-poisoned]"
 
+EVERYONES_PREFIX = "gh/"
+
 _SLOT = pattern(r"gh/([A-Za-z0-9_][A-Za-z0-9_-]*)/(0|[1-9][0-9]{0,8})")
 _ILLEGAL_IN_BRANCH = pattern(
     r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|(?:^|/)\.|\.lock(?:/|$)|^[-/]|[./]$|^@?$"
@@ -30,6 +32,12 @@ class Slot:
     @classmethod
     def of_head(cls, branch: str) -> Self | None:
         return cls.parse(branch.removesuffix("/head")) if branch.endswith("/head") else None
+
+    @classmethod
+    def of_branch(cls, branch: str) -> Self | None:
+        """For any branch that stacktool or ghstack makes."""
+        place, _, kind = branch.rpartition("/")
+        return cls.parse(place) if kind in ("base", "head", "orig", "next") else None
 
     def __str__(self) -> str:
         return f"{user_prefix(self.user)}{self.number}"
@@ -57,7 +65,7 @@ def branch_user(login: str) -> str:
 
 
 def user_prefix(user: str) -> str:
-    return f"gh/{user}/"
+    return f"{EVERYONES_PREFIX}{user}/"
 
 
 def next_slot(user: str, branches: Iterable[str]) -> Slot:

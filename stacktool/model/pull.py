@@ -33,6 +33,7 @@ class Comment:
     by_app: bool
     body: str
     created: datetime
+    node_id: str
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,7 @@ class PullRequest:
     head: str
     base: str
     head_oid: str
+    base_oid: str  # as GitHub last noted it, which need not be the branch's tip
     from_fork: bool
     created: datetime
     updated: datetime
@@ -91,6 +93,27 @@ class PullEdit:
 
 
 @dataclass(frozen=True)
+class Merge:
+    """A squash for GitHub to make, if the head is still this one."""
+
+    pull: PullRequest
+    head: str
+    title: str
+    body: str
+    by_queue: bool
+    bypasses_rules: bool
+
+
+@dataclass(frozen=True)
+class BaseMove:
+    """The PR was retargeted, or else (with no names) its base was forced or deleted."""
+
+    actor: str | None
+    old: str | None = None
+    new: str | None = None
+
+
+@dataclass(frozen=True)
 class Review:
     """A reviewer's latest approval or request for changes."""
 
@@ -98,6 +121,7 @@ class Review:
     approves: bool
     by_writer: bool
     commit: str | None
+    later_moves: tuple[BaseMove, ...]
 
 
 @dataclass(frozen=True)
@@ -118,6 +142,8 @@ class Check:
     name: str
     state: CheckState
     url: str | None
+    app_id: int | None = None  # of a check run
+    by_other_app: bool = False  # a status from an App other than Actions; GitHub does not say which
 
 
 @dataclass(frozen=True)
@@ -127,6 +153,7 @@ class Feedback:
     reviews: tuple[Review, ...]
     checks: tuple[Check, ...]
     unresolved_threads: int
+    dismissed: tuple[str, ...]  # whose latest verdict was dismissed
 
     def checks_in(self, state: CheckState) -> list[Check]:
         return [check for check in self.checks if check.state is state]

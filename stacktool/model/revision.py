@@ -17,6 +17,11 @@ class RevisionField(NamedTuple):
     def of(cls, value: str) -> Self:
         return cls(parse_revisions(value)[0], value, f"{Label.REVISION}: {value}")
 
+    @property
+    def is_alone(self) -> bool:
+        """Whether the value is one word, which names this id and no other."""
+        return len(self.value.split()) == 1 and parse_revisions(self.value) == [self.id]
+
 
 def revision_fields(segments: Iterable[Segment]) -> list[RevisionField]:
     return [

@@ -7,11 +7,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
-def listed(items: Iterable[str], most: int = 5) -> str:
+def listed(items: Iterable[str], most: int = 5, joint: str = "and") -> str:
     """`a`, `a and b`, `a, b and c`, or `a, b and 7 more`."""
     names = list(items)
     if len(names) > most:
         names = [*names[:most], f"{len(names) - most} more"]
     if len(names) < 2:
         return "".join(names)
-    return f"{', '.join(names[:-1])} and {names[-1]}"
+    return f"{', '.join(names[:-1])} {joint} {names[-1]}"

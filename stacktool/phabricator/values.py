@@ -53,6 +53,7 @@ class RevisionEdit:
     remove_parents: tuple[str, ...] = ()
     add_parents: tuple[str, ...] = ()
     comment: str | None = None
+    closes: bool = False
 
     @property
     def transactions(self) -> list[dict[str, object]]:
@@ -61,6 +62,6 @@ class RevisionEdit:
             "parents.remove": self.remove_parents,
             "parents.add": self.add_parents,
         }
-        given = {"update": self.diff_phid, **lists, "comment": self.comment}
+        given = {"update": self.diff_phid, **lists, "comment": self.comment, "close": self.closes}
         pairs = [*self.texts.items(), *(pair for pair in given.items() if pair[1])]
         return [{"type": kind, "value": value} for kind, value in pairs]

@@ -18,13 +18,16 @@ def announced_revision(context: Context, pull: PullRequest) -> str | None:
     in_body = {field.id for field in pull.body.revisions}
 
     def is_trusted(comment: Comment, revision: str) -> bool:
-        if comment.by_app or revision in in_body:
-            return True
-        return bool(
-            comment.author and context.github.can_write(context.remote.repo, comment.author)
-        )
+        return revision in in_body or is_from_insider(context, comment)
 
     return latest_announcement(pull, is_trusted)
+
+
+def is_from_insider(context: Context, comment: Comment) -> bool:
+    """By an App, or by someone with write access."""
+    if comment.by_app or comment.author is None:
+        return comment.by_app
+    return context.github.can_write(context.remote.repo, comment.author)
 
 
 def latest_announcement(

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import TypeVar, assert_never
 
-from stacktool.errors import UnsettledError
+from stacktool.errors import MergeDeclinedError, UnsettledError
 from stacktool.git import diffs
 from stacktool.model.layout import Slot
 from stacktool.model.pull import PullEdit, PullRequest, Repository
@@ -13,21 +13,32 @@ from stacktool.model.words import counted
 from stacktool.repo import steps
 from stacktool.repo.context import Context
 from stacktool.repo.journal import Journal
+from stacktool.repo.remarks import post_once
 
 Result = TypeVar("Result")
 
 _PAUSES_BETWEEN_LOOKS = (0.5, 2.0, 5.0)
 
 
-def until_settled(context: Context, look_plan_apply: Callable[[], Result]) -> Result:
+def until_settled(
+    context: Context,
+    look_plan_apply: Callable[[], Result],
+    pauses: Iterable[float] = _PAUSES_BETWEEN_LOOKS,
+) -> Result:
     """After a lost answer or a lost race, start from a fresh look rather than repeat the write."""
-    for pause in _PAUSES_BETWEEN_LOOKS:
+    for pause in pauses:
         try:
             return look_plan_apply()
         except UnsettledError:
             context.progress.working("Checking what went through")
             context.clock.sleep(pause)
     return look_plan_apply()
+
+
+def _insist(reason: str | None, purpose: str) -> None:
+    if reason:
+        hint = "Put that right, then run the same command again; it continues from here."
+        raise MergeDeclinedError(f"GitHub would not {purpose}: {reason}", hint)
 
 
 class Applier:
@@ -72,6 +83,17 @@ class Applier:
                 github.edit_pulls(repository.id, [number], intent.edit)
             case steps.AddComment(pull, text):
                 github.add_comment(pull, text)
+            case steps.PostOnce(remarks):
+                working("Commenting")
+                post_once(self._context, repository, remarks)
+            case steps.Retarget(pull, base):
+                github.retarget(pull, base)
+            case steps.UpdateBranch(pull, head):
+                reason = github.merges.update_branch(repository.id, pull.number, head)
+                _insist(reason, f"bring #{pull.number} up to date")
+            case steps.MergePull(merge):
+                working(f"Merging #{merge.pull.number}")
+                _insist(github.merges.merge(repository.id, merge), f"merge #{merge.pull.number}")
             case steps.EditPulls(intents):
                 working(f"Updating the text of {counted(len(intents), 'pull request')}")
                 github.edit_pulls(repository.id, list(intents), partial(self._edit, intents))

@@ -4,6 +4,7 @@ from stacktool.errors import ConfigError
 from stacktool.git import objects
 from stacktool.git.clone import Clone
 from stacktool.model import limits
+from stacktool.model.code_owners import MOST_BYTES, PLACES, CodeOwners
 from stacktool.model.config import CONFIG_FILE, Config, parse_config
 from stacktool.model.text import normalize
 from stacktool.repo.local_stack import Trunk
@@ -35,6 +36,13 @@ def check_local_config(clone: Clone) -> None:
     except OSError as error:
         raise ConfigError(f"{CONFIG_FILE} cannot be read: {error.strerror}.") from error
     parse_config(raw, CONFIG_FILE)
+
+
+def code_owners(clone: Clone, trunk: Trunk) -> CodeOwners:
+    files = objects.read_blobs(clone, [f"{trunk.tip}:{path}" for path in PLACES])
+    raw = next((content for content in files if content is not None), b"")
+    # GitHub ignores a file over its limit, too.
+    return CodeOwners(raw.decode("utf-8-sig", "surrogateescape") if len(raw) < MOST_BYTES else "")
 
 
 def pull_template(clone: Clone, trunk: Trunk) -> str:

@@ -1,7 +1,7 @@
 """From a target to its pull request on GitHub, in the current stack or not."""
 
 from stacktool.errors import UsageError
-from stacktool.github.reads import Lookup
+from stacktool.github.reads import Lookup, Survey
 from stacktool.model.pull import PullRequest, Repository
 from stacktool.model.words import listed
 from stacktool.repo import policy
@@ -13,8 +13,10 @@ from stacktool.repo.targets import Target
 from stacktool.repo.trunks import find_trunk
 
 
-def find_pull(context: Context, target: Target) -> tuple[Repository, PullRequest]:
-    survey = context.github.survey(context.remote.repo)
+def find_pull(
+    context: Context, target: Target, survey: Survey | None = None
+) -> tuple[Repository, PullRequest]:
+    survey = survey or context.github.survey(context.remote.repo)
     is_same_host = target.repo and target.repo.host == context.remote.repo.host
     number = target.number or (_of_commit(context, target) if target.commit else None)
     survey.ask(

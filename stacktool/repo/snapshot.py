@@ -24,7 +24,7 @@ from stacktool.repo.landed import mark_landed
 from stacktool.repo.local_stack import LocalStack, StackReader, Trunk
 from stacktool.repo.trunks import remote_trunk
 
-_DEEPEN_STEPS = (32, 512, 8192)
+DEEPEN_STEPS = (32, 512, 8192)
 
 
 @dataclass(frozen=True)
@@ -56,18 +56,22 @@ class Scope:
     just_opened: Mapping[Slot, int] = field(default_factory=dict)
 
 
-def look(context: Context, journal: Journal, scope: Scope) -> Snapshot:
-    return _Looking(context, journal, scope).snapshot()
+def look(
+    context: Context, journal: Journal, scope: Scope, survey: Survey | None = None
+) -> Snapshot:
+    """A caller that passes its own survey need not ask GitHub the same things again."""
+    survey = survey or context.github.survey(context.remote.repo)
+    return _Looking(context, journal, scope, survey).snapshot()
 
 
 class _Looking:
-    def __init__(self, context: Context, journal: Journal, scope: Scope) -> None:
+    def __init__(self, context: Context, journal: Journal, scope: Scope, survey: Survey) -> None:
         self._context = context
         self._clone = context.clone
         self._host = context.remote.repo.host
         self._scope = scope
         self._reader = StackReader(context, scope.base)
-        self._survey: Survey = context.github.survey(context.remote.repo)
+        self._survey = survey
         self._attempts = tuple(journal.attempts)
         here = self._reader.head.ref
         self._recorded = tuple(journal.stacks.get(here, ()))
@@ -124,7 +128,7 @@ class _Looking:
 
         default_branch = survey.repository.default_branch
         stack = self._read_against(reader.trunk_name(default_branch))
-        for depth in _DEEPEN_STEPS:
+        for depth in DEEPEN_STEPS:
             if stack.cut_at and self._scope.fetch:
                 self._context.progress.working("Deepening the shallow clone")
                 self._context.transport.fetch([stack.trunk.tip, stack.cut_at], depth)
@@ -199,7 +203,7 @@ class _Looking:
             self._fetch(missing, "the branches of this stack's PRs")
         pairs = {slot: (base, head) for slot, (base, head, _) in tips.items() if base and head}
         synthetic = {oid for three in tips.values() for oid in three[:2] if oid}
-        for depth in (*_DEEPEN_STEPS, None):
+        for depth in (*DEEPEN_STEPS, None):
             ancestry = history.walk(self._clone, synthetic, [stack.trunk.tip])
             forks = {slot: ancestry.merge_base(*pair) for slot, pair in pairs.items()}
             cut = [oid for slot, pair in pairs.items() if not forks[slot] for oid in pair]

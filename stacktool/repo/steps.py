@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from stacktool.git.clone import Head
 from stacktool.git.transport import RefUpdate
 from stacktool.model.layout import Slot
-from stacktool.model.pull import NewPull, PullRequest
+from stacktool.model.pull import Merge, NewPull, PullRequest
 from stacktool.model.pull_text import RevisionIntent, TextIntent
 from stacktool.repo.journal import Attempt
+from stacktool.repo.remarks import Remark
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,30 @@ class AddComment:
 
 
 @dataclass(frozen=True)
+class PostOnce:
+    """Leaves each PR with exactly one comment on the remark's topic."""
+
+    remarks: tuple[Remark, ...]
+
+
+@dataclass(frozen=True)
+class Retarget:
+    pull: PullRequest
+    base: str
+
+
+@dataclass(frozen=True)
+class UpdateBranch:
+    pull: PullRequest
+    head: str
+
+
+@dataclass(frozen=True)
+class MergePull:
+    merge: Merge
+
+
+@dataclass(frozen=True)
 class RequestReviews:
     number: int
     names: tuple[str, ...]
@@ -96,6 +121,10 @@ Step = (
     | EditPulls
     | EditRevision
     | AddComment
+    | PostOnce
+    | Retarget
+    | UpdateBranch
+    | MergePull
     | RequestReviews
     | AddLabels
     | ReopenPulls

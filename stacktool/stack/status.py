@@ -5,11 +5,14 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from stacktool.gate import rules
-from stacktool.gate.approvals import Standing, review_standings
-from stacktool.gate.blockers import Blocker, Cause
+from stacktool.gate.approvals import Standing
+from stacktool.gate.blockers import Blocker, Cause, waits_for
+from stacktool.gate.checks import Waiver
+from stacktool.gate.inspection import Case, Inspection, inspect
 from stacktool.git import diffs
 from stacktool.model.pull import Feedback
 from stacktool.model.tracking import tree_mark
+from stacktool.model.words import listed
 from stacktool.repo import policy
 from stacktool.repo.change import Change, Landing
 from stacktool.repo.context import Context
@@ -40,6 +43,7 @@ _LOCAL_BLOCKERS = {
     Local.CHANGED: Blocker(Cause.LOCAL_EDITS, "the local commit has code that is not submitted"),
     Local.REWORDED: Blocker(Cause.LOCAL_EDITS, "the local commit's new message is not submitted"),
 }
+_MOVED = Blocker(Cause.LOCAL_EDITS, "its new place in the stack is not submitted")
 
 
 @dataclass(frozen=True)
@@ -63,7 +67,7 @@ class ChangeStatus:
 
 @dataclass(frozen=True)
 class NextStep:
-    command: str | None
+    command: str
     why: str
 
 
@@ -88,63 +92,70 @@ def local_status(context: Context, base: str | None) -> Status:
 
 
 def status(context: Context, base: str | None) -> Status:
-    clone = context.clone
-    policy.check_local_config(clone)
-    snapshot = look(context, Journal(context), Scope(base, fresh_trunk=True))
-    heads = {
-        change.pull.number: change.branches.head.oid
-        if change.branches and change.branches.head
-        else change.pull.head_oid
-        for change in snapshot.changes
-        if change.pull and change.pull.is_open
-    }
-    feedback = context.github.feedback(snapshot.repository.id, heads)
-    standings = review_standings(clone, snapshot, feedback)
-    config, problems = policy.usable_trunk_config(clone, snapshot.stack.trunk)
-    broken_policy = [Blocker(Cause.POLICY, problem) for problem in problems]
+    policy.check_local_config(context.clone)
+    snapshot, inspection, statuses = assess(context, base, Waiver())
     ids = [revision for change in snapshot.changes for revision in change.revisions]
-    revision_states, notes = states_or_note(context, snapshot.stack.trunk, config, ids)
-
-    statuses = []
-    for change, local in zip(snapshot.changes, _compare(context, snapshot), strict=True):
-        pull, blockers = change.pull, list[Blocker]()
-        summary = Summary.of(change, context.remote.repo)
-        entry = ChangeStatus(
-            summary, local, revision_state=revision_states.get(summary.revision or "")
-        )
-        if pull:
-            entry = replace(
-                entry,
-                state="draft" if pull.is_open and pull.is_draft else pull.state.value,
-                standing=standings.get(pull.number),
-                feedback=feedback.get(pull.number),
-            )
-        if not entry.wants_to_land:
-            pass
-        elif pull and not pull.is_open:
-            blockers = [rules.closed_blocker(pull, can_reopen=change.can_reopen)]
-        elif divergence := find_divergence(clone, snapshot, change):
-            entry, blockers = (
-                replace(entry, local=Local.BEHIND),
-                [rules.divergence_blocker(divergence)],
-            )
-        elif local in _LOCAL_BLOCKERS:
-            blockers = [_LOCAL_BLOCKERS[local]]
-        if entry.wants_to_land and pull and entry.feedback and entry.standing:
-            blockers += rules.pull_blockers(pull, entry.feedback, entry.standing, config)
-            blockers += broken_policy
-        statuses.append(replace(entry, blockers=tuple(blockers)))
-    statuses = _in_stack_order(statuses)
+    trunk = snapshot.stack.trunk
+    states, notes = states_or_note(context, trunk, inspection.config, ids)
+    statuses = [replace(s, revision_state=states.get(s.change.revision or "")) for s in statuses]
     next_step = _next_step(context, snapshot.stack, statuses, base)
     return Status(snapshot.stack, tuple(statuses), next_step, notes)
 
 
-def _in_stack_order(statuses: Sequence[ChangeStatus]) -> list[ChangeStatus]:
-    names, own = [s.name for s in statuses], [list(s.blockers) for s in statuses]
-    return [
-        replace(entry, blockers=tuple(blockers)) if entry.wants_to_land else entry
-        for entry, blockers in zip(statuses, rules.with_stack_order(names, own), strict=True)
-    ]
+def assess(
+    context: Context, base: str | None, waiver: Waiver
+) -> tuple[Snapshot, Inspection, list[ChangeStatus]]:
+    """The gate's verdicts on the current stack, and what the local commits add to them."""
+    survey = context.github.survey(context.remote.repo)
+    snapshot = look(context, Journal(context), Scope(base, fresh_trunk=True), survey)
+    numbers = [change.pull.number for change in snapshot.changes if change.pull]
+    inspection = inspect(context, survey, snapshot.stack.trunk, numbers, waiver)
+    statuses: list[ChangeStatus] = []
+    for change, local in zip(snapshot.changes, _compare(context, snapshot), strict=True):
+        entry = ChangeStatus(Summary.of(change, context.remote.repo), local)
+        case = inspection.cases[change.pull.number] if change.pull else None
+        if case:
+            is_draft = case.pull.is_open and case.pull.is_draft
+            state = "draft" if is_draft else case.pull.state.value
+            entry = replace(entry, state=state, standing=case.standing, feedback=case.feedback)
+            if case.has_landed and local in (Local.SAME, Local.REBASED):
+                entry = replace(entry, local=Local.LANDED)
+        lower = [below for below in statuses if below.wants_to_land]
+        if entry.wants_to_land:
+            entry = _with_blockers(context, snapshot, change, entry, case, lower)
+        statuses.append(entry)
+    return snapshot, inspection, statuses
+
+
+def _with_blockers(
+    context: Context,
+    snapshot: Snapshot,
+    change: Change,
+    entry: ChangeStatus,
+    case: Case | None,
+    lower: Sequence[ChangeStatus],
+) -> ChangeStatus:
+    remote, own = case.blockers if case else (), list[Blocker]()
+    if case and case.arrival and case.has_landed:
+        own = [rules.changed_since_landing(case.pull, case.arrival)]
+    elif case and not case.pull.is_open:
+        pass
+    elif divergence := find_divergence(context.clone, snapshot, change):
+        entry, own = replace(entry, local=Local.BEHIND), [rules.divergence_blocker(divergence)]
+    elif entry.local in _LOCAL_BLOCKERS:
+        own = [_LOCAL_BLOCKERS[entry.local]]
+    blocked = next((below for below in lower if below.blockers), None)
+    # Where the local commit explains a mismatch of the branches, once is enough.
+    blockers = [*own, *(b for b in remote if not (own and b.cause is Cause.TAMPERED))]
+    if case and case.pull.is_open and not own and _has_moved(case, lower):
+        blockers.insert(0, _MOVED)
+    return replace(entry, blockers=(*blockers, *([waits_for(blocked.name)] if blocked else [])))
+
+
+def _has_moved(case: Case, lower: Sequence[ChangeStatus]) -> bool:
+    """Landing takes along what the PR was submitted on, which must be what it stands on here."""
+    here = [entry.change.pr for entry in lower]
+    return all(here) and list(case.unlanded_below) != here
 
 
 def _compare_with_trailers(change: Change) -> Local:
@@ -192,17 +203,21 @@ def _next_step(
 
     if not any(entry.local is not Local.EMPTY for entry in statuses):
         return NextStep("git commit", f"to start a stack on {trunk}")
+    rebase = f"git pull --rebase {context.remote.name} {trunk}"
+    land = "stacktool land" + (f" --base {trunk}" if base else "")
+    if any(entry.local is Local.LANDED and entry.state == "open" for entry in statuses):
+        return NextStep(land, "to finish the landing that was cut short")
     if any(entry.local is Local.LANDED for entry in statuses):
-        return NextStep(
-            f"git pull --rebase {context.remote.name} {trunk}", "to drop what has landed"
-        )
+        return NextStep(rebase, "to drop what has landed")
     if entry := first(Cause.DIVERGED):
         return NextStep(f"{submit} --dry-run", f"to see how to take in what {entry.name} gained")
     if entry := first(Cause.CLOSED):
         return NextStep(f"{submit} --reopen", f"to go on with {entry.name}")
     if entry := first(Cause.UNUSABLE):
         return NextStep(f"stacktool unlink {entry.change.pr}", "to give its commit a new PR")
-    if first(Cause.NOT_SUBMITTED) or first(Cause.LOCAL_EDITS):
+    if entry := first(Cause.CONFLICT):
+        return NextStep(rebase, f"to bring {entry.name} up to date")
+    if first(Cause.NOT_SUBMITTED) or first(Cause.LOCAL_EDITS) or first(Cause.TAMPERED):
         return NextStep(submit, "to send your changes for review")
     if first(Cause.UNKNOWN):
         return NextStep("stacktool status", "for reviews and checks")
@@ -210,6 +225,6 @@ def _next_step(
         return NextStep(submit, f"once you have amended {entry.name}")
     if first(Cause.DRAFT):
         return NextStep(f"{submit} --ready", "when the drafts are ready for review")
-    if any(entry.blockers for entry in statuses):
-        return NextStep("stacktool status", "later, when reviews and checks have come in")
-    return NextStep(None, "Nothing blocks this stack from landing.")
+    if ready := [entry.name for entry in statuses if entry.wants_to_land and not entry.blockers]:
+        return NextStep(land, f"to put {listed(ready)} on {trunk}")
+    return NextStep("stacktool status", "later, when reviews and checks have come in")

@@ -37,9 +37,12 @@ def test_the_stack_is_drawn_with_reviews_checks_threads_and_blockers(alice, gith
         " · changed locally\n"
         "│ ✗ the local commit has code that is not submitted\n"
         "│ ✗ carol requested changes\n"
+        "│   get their approval, or have the review dismissed\n"
         f"│ ✗ {NEEDS_APPROVAL}\n"
         "│ ✗ 1 check failed: cuda\n"
+        "│   fix or rerun it, or waive it: `stacktool land --ignore-failing`\n"
         "│ ✗ 1 check still pending: rocm\n"
+        "│   wait for it: `stacktool land --wait`\n"
         "│\n"
         "● #1  D42  A\n"
         "│ approved by bob · checks: 1 passed · in sync\n"
@@ -59,7 +62,7 @@ def test_json_has_the_contracts_keys_and_status_writes_nothing(alice, github):
     keys = ("commit", "title", "pr", "url", "head", "base", "revision")
     assert [change[key] for key in keys] == [submitted[key] for key in keys]
     assert change["blockers"] == [NEEDS_APPROVAL]
-    assert github.traffic(lambda: status(alice)) == [("graphql", 0), ("graphql", 0)]
+    assert sorted(github.traffic(lambda: status(alice))) == [*[("graphql", 0)] * 3, ("rest", 0)]
 
 
 def test_a_draft_blocks_and_a_readers_review_does_not_count(alice, github):

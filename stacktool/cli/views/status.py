@@ -23,7 +23,14 @@ _LOCAL_WORDS = {
     Local.LANDED: ("landed", "green"),
 }
 _CHECK_STYLES = {CheckState.FAILED: "red", CheckState.PENDING: "yellow", CheckState.PASSED: "green"}
-_ALARMING = {Cause.FAILING_CHECKS, Cause.CHANGES_REQUESTED, Cause.DIVERGED, Cause.UNUSABLE}
+_ALARMING = {
+    Cause.FAILING_CHECKS,
+    Cause.CHANGES_REQUESTED,
+    Cause.DIVERGED,
+    Cause.UNUSABLE,
+    Cause.TAMPERED,
+    Cause.CONFLICT,
+}
 _ASCII = str.maketrans("●○│◆✓✗·", "*o|=+x-")
 
 
@@ -57,16 +64,15 @@ def show_status(terminal: Terminal, status: Status, *, as_json: bool) -> None:
             if blocker.cause is not Cause.UNKNOWN:
                 mark = (draw("✗ "), "red" if blocker.cause in _ALARMING else "yellow")
                 show_wrapped(Text.assemble(rail, mark), Text(inert(blocker.words)))
+                if blocker.cure:
+                    show_wrapped(Text.assemble(rail, "  "), Text(inert(blocker.cure), "dim"))
         if entry.wants_to_land and not entry.blockers:
             terminal.show(Text.assemble(rail, (draw("✓ ready to land"), "green")))
         terminal.show(Text(draw("│"), "dim"))
     terminal.show(Text(draw("◆ ") + inert(trunk), "bold"))
     terminal.show()
-    if next_step.command:
-        command = (inert(next_step.command), "bold cyan")
-        terminal.show(Text.assemble("Next: ", command, f"  ({inert(next_step.why)})"))
-    else:
-        terminal.show(next_step.why)
+    command = (inert(next_step.command), "bold cyan")
+    terminal.show(Text.assemble("Next: ", command, f"  ({inert(next_step.why)})"))
 
 
 def _headline(entry: ChangeStatus) -> Text:
@@ -131,10 +137,12 @@ def _as_json(entry: ChangeStatus) -> dict[str, object]:
     feedback = entry.feedback
     return asdict(entry.change) | {
         "blockers": [blocker.words for blocker in entry.blockers],
+        "cures": [blocker.cure for blocker in entry.blockers],
         "state": entry.state,
         "revision_state": entry.revision_state,
         "local": entry.local.value,
         "review": entry.standing and _review_state(entry.standing)[0],
-        "checks": feedback and [asdict(check) for check in feedback.checks],
+        "checks": feedback
+        and [{"name": c.name, "state": c.state, "url": c.url} for c in feedback.checks],
         "unresolved_threads": feedback and feedback.unresolved_threads,
     }

@@ -20,6 +20,11 @@ def find_phabricator(context: Context, trunk: Trunk, config: Config) -> "Phabric
     return context.connect_phabricator(config.phabricator_url or _arc_url(context, trunk))
 
 
+def is_configured(context: Context, trunk: Trunk, config: Config) -> bool:
+    """Ids alone do not say so: they may come from a Phabricator that only an importer can reach."""
+    return bool(config.uses_phabricator or config.phabricator_url or _arc_url(context, trunk))
+
+
 def _arc_url(context: Context, trunk: Trunk) -> str | None:
     if (raw := objects.read_file(context.clone, trunk.tip, _ARC_CONFIG)) is None:
         return None

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from stacktool.model.pull import PastReview, PullRequest, PullState
 from stacktool.model.story import Event, State, Story
+from stacktool.repo.announcements import is_from_insider
 from stacktool.repo.ledger.ledger import Ledger
 from stacktool.repo.revision_pulls import ids_of
 from stacktool.stack.revisions.sources import Sources
@@ -49,12 +50,8 @@ def landing_of(sources: Sources, ledger: Ledger, pull: PullRequest) -> Story | N
 def _commits_named(sources: Sources, pull: PullRequest) -> Iterator[str]:
     if pull.state is PullState.MERGED:
         yield from filter(None, [pull.merge_commit, pull.head_oid])
-    context = sources.context
     for comment in () if pull.is_open else pull.comments:
-        if (said := _MERGED_IN.search(comment.body)) and (
-            comment.by_app
-            or (comment.author and context.github.can_write(context.remote.repo, comment.author))
-        ):
+        if (said := _MERGED_IN.search(comment.body)) and is_from_insider(sources.context, comment):
             yield said[1]
 
 

@@ -1,0 +1,58 @@
+import click
+
+from stacktool.cli import options
+from stacktool.cli.invocation import Invocation
+
+
+@click.command()
+@click.argument("target", required=False)
+@click.option("--wait", is_flag=True, help="Wait for pending checks and reviews.")
+@options.timeout
+@click.option("--ignore-failing", is_flag=True, help="Waive the checks that are red now.")
+@click.option("--force", is_flag=True, help="Skip all checks, never review. Needs --reason.")
+@click.option("--reason", metavar="TEXT", help="Why; it goes on the PR and into the commit.")
+@click.option("--repair", is_flag=True, help="Only reopen a PR whose base branch was deleted.")
+@options.base
+@options.dry_run
+@options.as_json
+@options.pass_invocation
+def land(
+    invocation: Invocation,
+    target: str | None,
+    wait: bool,
+    minutes: float,
+    ignore_failing: bool,
+    force: bool,
+    reason: str | None,
+    repair: bool,
+    base: str | None,
+    dry_run: bool,
+    as_json: bool,
+) -> None:
+    """Put reviewed changes on the trunk.
+
+    Lands the PR that TARGET names and the open ones below it. Without a
+    TARGET, it lands as much of the current stack as is ready, from the bottom.
+    What lands is what GitHub shows; your branch and files are not touched.
+    """
+    force_reason = options.force_reason(force, reason)
+    if force and ignore_failing:
+        raise click.UsageError("--force covers --ignore-failing; give only one of them.")
+    if repair:
+        if target is None or wait or force or ignore_failing or base:
+            raise click.UsageError("--repair takes a TARGET, and no option for landing.")
+        from stacktool.cli.views.report import show_report
+        from stacktool.land import repair as repairing
+
+        report = repairing.repair(invocation.context, target, dry_run)
+        show_report(invocation.terminal, report, as_json=as_json, dry_run=dry_run)
+        return
+
+    from stacktool.cli.views.land import reporting_stops, show_landed
+    from stacktool.land import workflow
+    from stacktool.land.options import LandOptions
+
+    wishes = LandOptions(base, wait, minutes, ignore_failing, force_reason, dry_run)
+    with reporting_stops(dry_run):
+        landed = workflow.land(invocation.context, target, wishes)
+    show_landed(invocation.terminal, landed, as_json=as_json, dry_run=dry_run)

@@ -1,0 +1,36 @@
+import click
+
+from stacktool.cli import options
+from stacktool.cli.invocation import Invocation
+
+
+@click.command()
+@click.argument("targets", nargs=-1)
+@click.option("--all", "everyone", is_flag=True, help="Everyone's branches, not just yours.")
+@click.option("-y", "--yes", is_flag=True, help="Delete without asking.")
+@options.dry_run
+@options.as_json
+@options.pass_invocation
+def prune(
+    invocation: Invocation,
+    targets: tuple[str, ...],
+    everyone: bool,
+    yes: bool,
+    dry_run: bool,
+    as_json: bool,
+) -> None:
+    """Delete the branches of finished pull requests.
+
+    It lists the gh/ branches of your closed and merged PRs, and asks. A PR
+    without its branches cannot be reopened. TARGETS narrow it to those PRs.
+    """
+    if targets and everyone:
+        raise click.UsageError("Give either TARGETS or --all.")
+    from stacktool.cli.views.prune import PruneView
+    from stacktool.land import prune as workflow
+
+    view = PruneView(invocation.terminal, as_json=as_json, yes=yes)
+    pruned = workflow.prune(
+        invocation.context, targets, everyone=everyone, dry_run=dry_run, confirm=view.confirm
+    )
+    view.show(pruned, dry_run)

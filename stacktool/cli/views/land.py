@@ -1,0 +1,97 @@
+"""What landed, what did not and why, and the commits of a dry run."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+
+import click
+
+from stacktool.cli.terminal import Terminal, inert
+from stacktool.cli.views.plan import plan_lines, show_plan
+from stacktool.land.outcome import LANDED, SKIPPED, Entry, Landed, StoppedError, blocker_lines
+
+_LATER_STEPS = {
+    "merge": "for each PR in turn: bring it up to date, point it at {trunk}, wait for its "
+    "checks, and have GitHub squash it",
+    "external": "wait until the changes appear on {trunk}",
+}
+
+
+@contextmanager
+def reporting_stops(dry_run: bool) -> Iterator[None]:
+    """With --json, a failure also lists each PR with its blockers."""
+    try:
+        yield
+    except StoppedError as stopped:
+        stopped.error.more_json = landed_json(stopped.outcome, dry_run)
+        raise stopped.error from stopped.__cause__
+
+
+def show_landed(terminal: Terminal, landed: Landed, *, as_json: bool, dry_run: bool) -> None:
+    if as_json:
+        terminal.show_json(landed_json(landed, dry_run))
+    else:
+        shown = [entry for entry in reversed(landed.entries) if entry.action != SKIPPED]
+        width = max((len(entry.name) for entry in shown), default=0)
+        terminal.show_lines([s for e in shown for s in _lines(terminal, e, width, dry_run)])
+        show_plan(terminal, _plan(landed) if dry_run else ())
+    for note in landed.notes:
+        terminal.note(note)
+    if left := blocker_lines(landed.entries):
+        terminal.note("\n".join(["The rest of the stack is not ready.", *left]))
+    actions = {entry.action for entry in landed.entries}
+    if dry_run:
+        terminal.note("This was a dry run. Nothing was changed.")
+    elif landed.entries and LANDED not in actions:
+        terminal.note(f"That has landed on {landed.trunk} already.")
+
+
+def landed_json(landed: Landed, dry_run: bool) -> dict[str, object]:
+    changes = [
+        asdict(entry.change)
+        | {
+            "action": entry.action,
+            "blockers": [blocker.words for blocker in entry.blockers],
+            "cures": [blocker.cure for blocker in entry.blockers],
+            "author": entry.author,
+            "message": entry.message,
+        }
+        for entry in landed.entries
+    ]
+    return {
+        "changes": changes,
+        "trunk": landed.trunk,
+        "via": landed.route,
+        "notes": landed.notes,
+        "dry_run": dry_run,
+        "plan": _plan(landed) if dry_run else None,
+    }
+
+
+def _plan(landed: Landed) -> list[str]:
+    is_due = any(entry.action == LANDED for entry in landed.entries)
+    later = _LATER_STEPS.get(landed.route or "", "") if is_due else ""
+    first = [] if later and landed.route == "merge" else plan_lines(landed.planned)
+    return [*first, *([later.format(trunk=landed.trunk)] if later else [])]
+
+
+def _lines(terminal: Terminal, entry: Entry, width: int, dry_run: bool) -> Iterator[str]:
+    change, is_new = entry.change, entry.action == LANDED
+    verb = ("would land" if dry_run else "landed") if is_new else "was landed"
+    parts = [
+        click.style(f"{verb:<10}", fg="green" if is_new else None, bold=is_new, dim=not is_new),
+        click.style(f"{entry.name:<{width}}", bold=True),
+        *(
+            [click.style(change.commit[:10], fg="yellow")]
+            if change.commit and not (dry_run and is_new)
+            else []
+        ),
+        *([click.style(change.revision, fg="magenta")] if change.revision else []),
+    ]
+    lead, title = "  ".join(parts), inert(change.title)
+    room = max(terminal.width - len(click.unstyle(lead)) - 2, 10) if terminal.width else len(title)
+    yield f"{lead}  {title if len(title) <= room else title[: room - 1] + '…'}"
+    if dry_run and is_new and entry.message:
+        yield click.style(f"  Author: {inert(entry.author or '')}", dim=True)
+        yield ""
+        yield from (f"    {line}".rstrip() for line in inert(entry.message).split("\n"))

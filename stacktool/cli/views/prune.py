@@ -1,0 +1,61 @@
+"""The branches that `prune` deletes, shown before it does."""
+
+from dataclasses import asdict
+
+import click
+
+from stacktool.cli.terminal import Terminal, inert
+from stacktool.land.prune import Leftover, Pruned
+from stacktool.stack.summary import Summary
+
+
+class PruneView:
+    def __init__(self, terminal: Terminal, *, as_json: bool, yes: bool) -> None:
+        self._terminal = terminal
+        self._as_json = as_json
+        self._yes = yes
+
+    def confirm(self, pruned: Pruned) -> bool:
+        self._list(pruned)
+        return self._yes or self._terminal.confirm(f"This deletes {pruned.size}.")
+
+    def show(self, pruned: Pruned, dry_run: bool) -> None:
+        terminal = self._terminal
+        if self._as_json:
+            terminal.show_json(
+                {"changes": list(map(_as_json, pruned.leftovers)), "dry_run": dry_run}
+            )
+        elif dry_run or not pruned.doomed:
+            self._list(pruned)
+        if not pruned.doomed:
+            terminal.note("Nothing to prune.")
+        elif dry_run:
+            terminal.note(f"This was a dry run. It would delete {pruned.size}.")
+        elif not self._as_json:
+            terminal.show_lines([f"Deleted {pruned.size}."])
+
+    def _list(self, pruned: Pruned) -> None:
+        lines = [line for leftover in pruned.leftovers for line in _lines(leftover)]
+        if not self._as_json:
+            self._terminal.show_lines(lines)
+        elif not self._yes:
+            for line in lines:
+                self._terminal.relay(line)
+
+
+def _lines(leftover: Leftover) -> list[str]:
+    pull = leftover.pull
+    kinds = ",".join(branch.rpartition("/")[2] for branch in leftover.tips)
+    kept = f"  kept: {leftover.kept_because}" if leftover.kept_because else ""
+    return [
+        f"{click.style(f'#{pull.number}', bold=True)}  {pull.state}  {inert(pull.title)}",
+        click.style(f"  {pull.slot}/{{{inert(kinds)}}}", dim=True) + click.style(kept, fg="yellow"),
+    ]
+
+
+def _as_json(leftover: Leftover) -> dict[str, object]:
+    return asdict(Summary.of_pull(leftover.pull)) | {
+        "action": "skipped" if leftover.kept_because else "pruned",
+        "reason": leftover.kept_because,
+        "branches": list(leftover.tips),
+    }

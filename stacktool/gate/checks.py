@@ -1,0 +1,70 @@
+"""The rules about checks, and what a lander may waive of them."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from stacktool.gate.blockers import Blocker, Cause
+from stacktool.model.pull import Check, CheckState, Feedback
+from stacktool.model.trunk_rules import RequiredCheck
+from stacktool.model.words import counted, listed
+
+_WAIT = "wait for it: `stacktool land --wait`"
+
+
+@dataclass(frozen=True)
+class Waiver:
+    all_checks: bool = False
+    failing_now: bool = False
+    # By PR, since job names repeat down a stack.
+    failing: Mapping[int, Collection[str]] = field(default_factory=dict)
+    # Heads that `revert` has just made mechanically, and that therefore need no reviewer.
+    unreviewed_heads: Collection[str] = ()
+
+
+class CheckVerdict(NamedTuple):
+    blockers: tuple[Blocker, ...]
+    waived: tuple[str, ...]
+    waives_required: bool
+
+
+def judge_checks(
+    number: int, feedback: Feedback, required: Collection[RequiredCheck], waiver: Waiver
+) -> CheckVerdict:
+    failed = [check.name for check in feedback.checks_in(CheckState.FAILED)]
+    pending = [check.name for check in feedback.checks_in(CheckState.PENDING)]
+    absent = [need.name for need in required if not any(_meets(c, need) for c in feedback.checks)]
+    blockers: tuple[Blocker, ...] = ()
+    if waiver.all_checks:
+        waived = [*failed, *pending, *absent]
+    else:
+        waived = [n for n in failed if waiver.failing_now or n in waiver.failing.get(number, ())]
+        failed = [name for name in failed if name not in waived]
+        blockers = tuple(_blockers(failed, pending, list(dict.fromkeys(absent))))
+    needed = {need.name.lower() for need in required}
+    waives_required = any(name.lower() in needed for name in waived)
+    return CheckVerdict(blockers, tuple(dict.fromkeys(waived)), waives_required)
+
+
+def _meets(check: Check, need: RequiredCheck) -> bool:
+    is_status = check.app_id is None
+    is_named = check.name == need.name or (is_status and check.name.lower() == need.name.lower())
+    return is_named and (need.app_id in (None, check.app_id) or check.by_other_app)
+
+
+def _blockers(failed: list[str], pending: list[str], absent: list[str]) -> Iterator[Blocker]:
+    if failed:
+        yield Blocker(
+            Cause.FAILING_CHECKS,
+            f"{counted(len(failed), 'check')} failed: {listed(failed)}",
+            "fix or rerun it, or waive it: `stacktool land --ignore-failing`",
+        )
+    if pending:
+        words = f"{counted(len(pending), 'check')} still pending: {listed(pending)}"
+        yield Blocker(Cause.PENDING_CHECKS, words, _WAIT)
+    if absent:
+        yield Blocker(
+            Cause.PENDING_CHECKS,
+            f"{counted(len(absent), 'required check')} not run: {listed(absent)}",
+            "start it; a workflow that is filtered on the trunk's name skips stacked PRs",
+        )

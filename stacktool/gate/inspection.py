@@ -1,0 +1,208 @@
+"""The gate itself: one verdict for each pull request, shared by `status` and `land`."""
+
+from collections.abc import Collection, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from stacktool.errors import OldGitError
+from stacktool.gate import rules
+from stacktool.gate.approvals import Approval, Reviews, Standing
+from stacktool.gate.blockers import Blocker, Cause
+from stacktool.gate.checks import CheckVerdict, Waiver, judge_checks
+from stacktool.gate.integrity import Integrity
+from stacktool.gate.reviewers import Reviewers
+from stacktool.gate.revisions import claimed_revisions, ownership
+from stacktool.git import diffs, objects
+from stacktool.git.diffs import TreePair
+from stacktool.git.merging import Merger
+from stacktool.github.reads import Survey
+from stacktool.model.config import CONFIG_FILE, Config
+from stacktool.model.pull import Feedback, PullRequest, Repository
+from stacktool.model.trunk_rules import RequiredCheck, TrunkRules
+from stacktool.model.words import listed
+from stacktool.repo import policy
+from stacktool.repo.arrivals import Arrival, Arrivals
+from stacktool.repo.context import Context
+from stacktool.repo.local_stack import Trunk
+from stacktool.repo.proposals import Proposal, read_proposals
+
+_NO_CHECKS = CheckVerdict((), (), False)
+
+
+@dataclass(frozen=True)
+class Case:
+    proposal: Proposal
+    blockers: tuple[Blocker, ...]  # its own, without those of the PRs below it
+    arrival: Arrival | None = None
+    unlanded_below: tuple[int, ...] = ()
+    feedback: Feedback | None = None
+    standing: Standing | None = None
+    approvals: tuple[Approval, ...] = ()  # those that count
+    checks: CheckVerdict = _NO_CHECKS
+    replayed: TreePair | None = None  # its diff on top of the trunk and the PRs below
+
+    @property
+    def pull(self) -> PullRequest:
+        return self.proposal.pull
+
+    @property
+    def number(self) -> int:
+        return self.proposal.number
+
+    @property
+    def has_landed(self) -> bool:
+        return self.arrival is not None and not self.blockers
+
+
+@dataclass(frozen=True)
+class Inspection:
+    repository: Repository
+    trunk: Trunk
+    config: Config
+    rules: TrunkRules
+    cases: Mapping[int, Case]
+
+    def stack_of(self, number: int) -> list[Case]:
+        """That PR and those below it, landed or not, bottom first."""
+        below = self.cases[number].proposal.lower_numbers
+        numbers = dict.fromkeys(n for n in below if n in self.cases and n != number)
+        return [self.cases[n] for n in (*numbers, number)]
+
+
+def inspect(
+    context: Context, survey: Survey, trunk: Trunk, numbers: Collection[int], waiver: Waiver
+) -> Inspection:
+    """The trunk's tip is fetched if it is not here."""
+    repository, github = survey.repository, context.github
+    if not numbers:
+        config = policy.usable_trunk_config(context.clone, trunk)[0]
+        return Inspection(repository, trunk, config, TrunkRules(), {})
+    context.progress.working("Reading reviews and checks")
+    with ThreadPoolExecutor(1) as pool:
+        reading_rules = pool.submit(github.trunk_rules, repository.id, trunk.name)
+        proposals = read_proposals(context, survey, trunk, numbers)
+        trunk_rules = reading_rules.result()
+    heads = {number: p.head.oid for number, p in proposals.items() if p.pull.is_open}
+    feedback = github.feedback(repository.id, heads)
+    with Merger(context.clone, trunk.tip) as merger:
+        gate = _Gate(context, repository, trunk, trunk_rules, merger, proposals, waiver)
+        return gate.inspection(feedback)
+
+
+class _Gate:
+    def __init__(
+        self,
+        context: Context,
+        repository: Repository,
+        trunk: Trunk,
+        trunk_rules: TrunkRules,
+        merger: Merger,
+        proposals: Mapping[int, Proposal],
+        waiver: Waiver,
+    ) -> None:
+        self._context = context
+        self._repository = repository
+        self._trunk = trunk
+        self._rules = trunk_rules
+        self._merger = merger
+        self._proposals = proposals
+        self._waiver = waiver
+        self._config, self._problems = policy.usable_trunk_config(context.clone, trunk)
+        self._arrivals = Arrivals(context, repository, trunk, merger).of(proposals)
+        self._integrity = Integrity(context, trunk, merger, proposals, self._arrivals)
+        self._reviews = Reviews(context, trunk, merger)
+        self._reviewers = Reviewers(context, repository, trunk, self._config, trunk_rules)
+        self._trunk_tree = objects.read_commits(context.clone, [trunk.tip])[trunk.tip].tree
+
+    def inspection(self, feedback: Mapping[int, Feedback]) -> Inspection:
+        cases: dict[int, Case] = {}
+        depth = {n: len(self._integrity.unlanded_below(p)) for n, p in self._proposals.items()}
+        for number in sorted(depth, key=depth.__getitem__):
+            cases[number] = self._placed(self._proposals[number], cases)
+        pairs = {pair for case in cases.values() for pair in _diffs(case)}
+        paths = (
+            diffs.changed_paths(self._context.clone, pairs) if self._reviewers.minds_paths else {}
+        )
+        for number, said in feedback.items():
+            if (case := cases[number]).arrival is None:
+                touched = dict.fromkeys(p for pair in _diffs(case) for p in paths.get(pair, ()))
+                cases[number] = self._judged(case, said, list(touched))
+        return Inspection(self._repository, self._trunk, self._config, self._rules, cases)
+
+    def _placed(self, proposal: Proposal, lower_cases: Mapping[int, Case]) -> Case:
+        """All that git can tell: whether it has landed, is sound, and applies."""
+        pull, below = proposal.pull, tuple(self._integrity.unlanded_below(proposal))
+        if arrival := self._arrivals.get(proposal.number):
+            blocker = rules.arrival_blocker(pull, arrival)
+            return Case(proposal, (blocker,) if blocker else (), arrival)
+        if not pull.is_open:
+            can_reopen = proposal.branches is not None and proposal.branches.base is not None
+            return Case(proposal, (rules.closed_blocker(pull, can_reopen=can_reopen),), None, below)
+        case = Case(proposal, tuple(self._integrity.blockers(proposal)), None, below)
+        lower = lower_cases.get(below[-1]) if below else None
+        onto = (lower and lower.replayed and lower.replayed[1]) if below else self._trunk_tree
+        if case.blockers or not (onto and proposal.trees):
+            return case
+        with suppress(OldGitError):  # `status` does without, and `land` says so.
+            merged = self._merger.replay(*proposal.trees, onto)
+            if merged.conflicts:
+                return replace(case, blockers=(self._conflict(proposal, merged.conflicts),))
+            case = replace(case, replayed=(onto, merged.tree))
+            if merged.tree == onto:
+                words = f"would change nothing on {self._trunk.name}"
+                cure = f"close it: `stacktool close {pull.number}`"
+                return replace(case, blockers=(Blocker(Cause.CONFLICT, words, cure),))
+        return case
+
+    def _conflict(self, proposal: Proposal, files: Collection[str]) -> Blocker:
+        remote, trunk = self._context.remote_name, self._trunk.name
+        then = "`stacktool submit`" if proposal.branches else "push"
+        cure = f"`git pull --rebase {remote} {trunk}`, resolve, and {then}"
+        return Blocker(Cause.CONFLICT, f"conflicts with {trunk} in {listed(files, 20)}", cure)
+
+    def _judged(self, case: Case, feedback: Feedback, paths: list[str]) -> Case:
+        standing = self._reviews.standing(case.proposal, feedback)
+        by_path = (name for rule in self._reviewers.rules_for(paths) for name in rule.checks)
+        required = [*self._rules.checks, *map(RequiredCheck, by_path)]
+        checks = judge_checks(case.number, feedback, required, self._waiver)
+        needs_review = case.proposal.head.oid not in self._waiver.unreviewed_heads
+        blockers = (
+            *case.blockers,
+            *rules.objections(case.pull, feedback, standing, self._rules),
+            *(self._reviewers.blockers(standing, feedback, paths) if needs_review else ()),
+            *checks.blockers,
+            *self._of_revisions(case.proposal),
+            *self._of_broken_policy(),
+        )
+        approvals = tuple(self._reviewers.counted_approvals(standing))
+        return replace(
+            case,
+            blockers=blockers,
+            feedback=feedback,
+            standing=standing,
+            approvals=approvals,
+            checks=checks,
+        )
+
+    def _of_revisions(self, proposal: Proposal) -> Iterator[Blocker]:
+        context, config = self._context, self._config
+        if len(claimed_revisions(context, proposal, config)) < 2:
+            return
+        if len(own := ownership(context, self._repository, self._trunk, config, proposal).own) > 1:
+            yield Blocker(
+                Cause.POLICY,
+                f"names more than one revision: {listed(field.id for field in own)}",
+                f"take the wrong one off: `stacktool link --remove ID {proposal.number}`",
+            )
+
+    def _of_broken_policy(self) -> Iterator[Blocker]:
+        cure = f"mend {CONFIG_FILE} by a push or an ordinary merge, since its rules are unknown"
+        for problem in self._problems:
+            yield Blocker(Cause.POLICY, problem, cure)
+
+
+def _diffs(case: Case) -> list[TreePair]:
+    """A rename on the trunk can move the replayed diff to files that have other owners."""
+    is_open = case.pull.is_open and case.arrival is None
+    return [pair for pair in (case.proposal.trees, case.replayed) if pair and is_open]

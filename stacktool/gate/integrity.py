@@ -1,0 +1,137 @@
+"""Is the commit that would land the one that reviewers were shown, and nothing more?"""
+
+from collections.abc import Iterator, Mapping
+
+from stacktool.gate.blockers import Blocker, Cause
+from stacktool.git import diffs
+from stacktool.git.merging import Merger
+from stacktool.model import limits
+from stacktool.model.body import MARKER_VERSION
+from stacktool.model.landing_note import prepared_by
+from stacktool.model.layout import Slot
+from stacktool.model.tracking import STAMP_VERSION
+from stacktool.model.words import listed
+from stacktool.repo.arrivals import Arrival, is_same_change
+from stacktool.repo.change import Branches
+from stacktool.repo.context import Context
+from stacktool.repo.local_stack import Trunk
+from stacktool.repo.proposals import Layer, Proposal
+
+_RESUBMIT = "have its author run `stacktool submit`"
+
+
+class Integrity:
+    def __init__(
+        self,
+        context: Context,
+        trunk: Trunk,
+        merger: Merger,
+        proposals: Mapping[int, Proposal],
+        arrivals: Mapping[int, Arrival],
+    ) -> None:
+        self._context = context
+        self._trunk = trunk
+        self._merger = merger
+        self._proposals = proposals
+        self._arrivals = arrivals
+        self._is_known: dict[str, bool] = {}
+
+    def unlanded_below(self, proposal: Proposal) -> list[int]:
+        return [
+            number
+            for number in dict.fromkeys(proposal.lower_numbers)
+            if number in self._proposals and number != proposal.number and not self._is_in(number)
+        ]
+
+    def blockers(self, proposal: Proposal) -> list[Blocker]:
+        """For an open PR that has not landed."""
+        pull, branches = proposal.pull, proposal.branches
+        if branches is None and Slot.of_branch(pull.base):
+            words = f"its base is {pull.base}, a branch of another PR"
+            return [Blocker(Cause.UNUSABLE, words, "land that PR, and retarget this one")]
+        if proposal.trees is None:
+            words = f"its head has no single merge base with {pull.base}"
+            return [Blocker(Cause.TAMPERED, words, "rebase it")]
+        if branches is None:
+            return []
+        return [*self._of_branches(proposal, branches)] or [*self._of_layers(proposal)]
+
+    def _is_in(self, number: int) -> bool:
+        arrival = self._arrivals.get(number)
+        return arrival is not None and arrival.is_current and not arrival.is_reverted
+
+    def _of_branches(self, proposal: Proposal, branches: Branches) -> Iterator[Blocker]:
+        pull, slot, orig, start = proposal.pull, branches.slot, branches.orig, branches.merge_base
+        marker = pull.body.marker
+        if branches.submitted.recorded.version > STAMP_VERSION or (
+            marker and marker.version > MARKER_VERSION
+        ):
+            yield Blocker(Cause.POLICY, "submitted by a newer stacktool", "upgrade stacktool")
+        is_prepared = pull.base == self._trunk.name and proposal.preparers
+        shows_the_same = proposal.fork and start and proposal.fork.tree == start.tree
+        if not (pull.is_stacked or (is_prepared and shows_the_same)):
+            words = f"its base is {pull.base}, so it shows another diff; set it back to {slot.base}"
+            yield Blocker(Cause.UNUSABLE, words)
+        if orig is None or branches.base is None or not proposal.layers:
+            words = f"{slot.orig} is gone, or is no commit of this PR"
+            yield Blocker(Cause.TAMPERED, words, _RESUBMIT)
+            return
+        if branches.base != start and not prepared_by(branches.base.message):
+            yield Blocker(Cause.TAMPERED, f"{slot.base} has commits that its head lacks", _RESUBMIT)
+        elif proposal.layers[-1].trees != proposal.trees or len(orig.parents) != 1:
+            words = f"the commit on {slot.orig} does not have the diff that the PR shows"
+            yield Blocker(Cause.TAMPERED, words, _RESUBMIT)
+        elif proposal.layers[-1].number != pull.number:
+            words = f"the commit on {slot.orig} is not linked to this PR"
+            yield Blocker(Cause.TAMPERED, words, _RESUBMIT)
+
+    def _of_layers(self, proposal: Proposal) -> Iterator[Blocker]:
+        trunk, numbers = self._trunk.name, [proposal.number, *proposal.lower_numbers]
+        if len(proposal.layers) > limits.STACK_COMMITS:
+            words = f"stands more than {limits.STACK_COMMITS} commits above {trunk}, the limit"
+            yield Blocker(Cause.TAMPERED, words, "name the branch that it is for with --base")
+            return
+        hidden = [layer for layer in proposal.beneath if not self._is_accounted_for(layer)]
+        if hidden:
+            commits = listed(layer.commit.label for layer in hidden)
+            words = f"stands on {commits}, which no PR has shown and {trunk} lacks"
+            yield Blocker(Cause.TAMPERED, words, "submit the whole stack: `stacktool submit`")
+        elif len(set(numbers)) < len(numbers):
+            yield Blocker(Cause.TAMPERED, "two commits of its stack name one PR", _RESUBMIT)
+        elif below := self.unlanded_below(proposal):
+            lower = self._proposals[below[-1]]
+            if lower.pull.is_open and self.unlanded_below(lower) != below[:-1]:
+                words = f"#{lower.number} below it has since been moved within the stack"
+                yield Blocker(Cause.TAMPERED, words, _RESUBMIT)
+            elif lower.pull.is_open and _recorded_trunk(lower) != _recorded_trunk(proposal):
+                words = f"#{lower.number} below it is for another branch"
+                yield Blocker(Cause.TAMPERED, words, _RESUBMIT)
+
+    def _is_accounted_for(self, layer: Layer) -> bool:
+        if layer.commit.oid not in self._is_known:
+            self._is_known[layer.commit.oid] = len(layer.commit.parents) == 1 and (
+                layer.trees[0] == layer.trees[1]
+                or self._was_shown(layer)
+                or bool(diffs.contained_in(self._context.clone, self._trunk.tip, [layer.trees]))
+            )
+        return self._is_known[layer.commit.oid]
+
+    def _was_shown(self, layer: Layer) -> bool:
+        if (owner := self._proposals.get(layer.number or 0)) is None:
+            return False
+        if not owner.pull.is_open and owner.number not in self._arrivals:
+            return True  # It blocks in its own name.
+        if layer.commit.tree in owner.versions and layer.trees[0] in {
+            *owner.versions,
+            owner.fork and owner.fork.tree,
+        }:
+            return True
+        shown = owner.layers[-1].trees if owner.layers else None
+        return bool(
+            shown and shown[0] and is_same_change(self._context, self._merger, shown, layer.trees)
+        )
+
+
+def _recorded_trunk(proposal: Proposal) -> str | None:
+    marker = proposal.pull.body.marker
+    return marker.base if marker else None

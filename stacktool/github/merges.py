@@ -1,0 +1,77 @@
+"""Having GitHub merge a pull request, by the async route or else the old one."""
+
+import re
+from typing import TYPE_CHECKING
+
+from stacktool.errors import UnsettledError
+from stacktool.github.connection import Reply
+from stacktool.github.graphql import GraphQL, Mutation
+from stacktool.model.pull import Merge
+from stacktool.model.remote import RepoId
+from stacktool.model.runtime import Clock
+
+if TYPE_CHECKING:
+    from stacktool.github.rest import Rest
+
+_POLLS = 120
+# GitHub's idea of a PR trails a push or a retarget by some seconds.
+_PASSING_TROUBLE = re.compile(r"was modified|try (?:the merge )?again|already in progress", re.I)
+
+
+class Merges:
+    def __init__(self, rest: "Rest", graphql: GraphQL, clock: Clock) -> None:
+        self._rest = rest
+        self._graphql = graphql
+        self._clock = clock
+
+    def merge(self, repo: RepoId, merge: Merge) -> str | None:
+        """GitHub's reason if it declined, and None once the PR is merged or in the queue."""
+        path = f"/repos/{repo.slug}/pulls/{merge.pull.number}/merge"
+        squash = {
+            "sha": merge.head,
+            "merge_method": "squash",
+            "commit_title": merge.title,
+            "commit_message": merge.body,
+        }
+        wish: dict[str, object] = (
+            {"sha": merge.head, "merge_action": "merge_queue"}
+            if merge.by_queue
+            else {**squash, "merge_action": "direct_merge", "bypass_rules": merge.bypasses_rules}
+        )
+        reply = self._rest.send("PUT", f"{path}-async", wish)
+        if reply.status != 404:
+            return self._judge(self._outcome(f"{path}-async", reply))
+        if merge.by_queue:
+            fields = {"pullRequestId": merge.pull.node_id, "expectedHeadOid": merge.head}
+            purpose = f"queue #{merge.pull.number}"
+            self._graphql.mutate([Mutation("enqueuePullRequest", fields, purpose, None)])
+            return None
+        return self._judge(self._rest.refusal(self._rest.send("PUT", path, squash)))
+
+    def update_branch(self, repo: RepoId, number: int, head: str) -> str | None:
+        """Have the base merged into the head, which happens a little later."""
+        path = f"/repos/{repo.slug}/pulls/{number}/update-branch"
+        return self._rest.refusal(self._rest.send("PUT", path, {"expected_head_sha": head}))
+
+    def _outcome(self, path: str, reply: Reply) -> str | None:
+        """The rules are checked in the background, so being accepted proves nothing."""
+        ticket = _details(reply).get("uuid")
+        for polls in range(_POLLS):
+            state = reply.body.get("status") if isinstance(reply.body, dict) else None
+            if state in ("merged", "enqueued"):
+                return None
+            if state == "failed" or not ticket:
+                return _details(reply).get("message") or self._rest.refusal(reply) or "no reason"
+            if polls:
+                self._clock.sleep(1)
+            reply = self._rest.send("GET", f"{path}/{ticket}")
+        raise UnsettledError("GitHub has accepted the merge, but has not carried it out yet.")
+
+    def _judge(self, reason: str | None) -> str | None:
+        if reason and _PASSING_TROUBLE.search(reason):
+            raise UnsettledError(f"GitHub could not merge just now: {reason}")
+        return reason
+
+
+def _details(reply: Reply) -> dict[str, str]:
+    return (reply.body.get("details") if isinstance(reply.body, dict) else None) or {}

@@ -1,0 +1,1 @@
+"""The routes to the trunk, and tidying up afterwards."""

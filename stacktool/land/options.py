@@ -1,0 +1,25 @@
+"""What the lander asked for."""
+
+from dataclasses import dataclass
+
+from stacktool.gate.checks import Waiver
+
+
+@dataclass(frozen=True)
+class LandOptions:
+    base: str | None = None
+    wait: bool = False
+    minutes: float = 60
+    ignore_failing: bool = False
+    force_reason: str | None = None
+    dry_run: bool = False
+    # Heads that `revert` has just made mechanically, and that therefore need no reviewer.
+    unreviewed_heads: frozenset[str] = frozenset()
+
+    @property
+    def waiver(self) -> Waiver:
+        return Waiver(
+            all_checks=self.force_reason is not None,
+            failing_now=self.ignore_failing,
+            unreviewed_heads=self.unreviewed_heads,
+        )

@@ -1,0 +1,132 @@
+"""`prune`: delete the `gh/` branches of finished pull requests."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from stacktool.errors import RefusedError, UsageError
+from stacktool.git.transport import RefUpdate
+from stacktool.github.reads import Lookup
+from stacktool.model.layout import EVERYONES_PREFIX, Slot, branch_user, user_prefix
+from stacktool.model.pull import PullRequest, PullState, Repository
+from stacktool.model.words import counted
+from stacktool.repo import steps
+from stacktool.repo.apply import Applier, until_settled
+from stacktool.repo.context import Context
+from stacktool.repo.journal import Journal
+from stacktool.repo.lock import clone_lock
+from stacktool.repo.pull_targets import find_pull
+from stacktool.repo.targets import parse_target
+
+# Each ref is named twice on git's command line, which has a limit.
+_SLOTS_PER_PUSH = 200
+
+
+@dataclass(frozen=True)
+class Leftover:
+    pull: PullRequest
+    tips: Mapping[str, str]
+    kept_because: str | None = None
+
+
+@dataclass(frozen=True)
+class Pruned:
+    leftovers: tuple[Leftover, ...]
+
+    @property
+    def doomed(self) -> list[Leftover]:
+        return [leftover for leftover in self.leftovers if not leftover.kept_because]
+
+    @property
+    def size(self) -> str:
+        branches = sum(len(leftover.tips) for leftover in self.doomed)
+        noun = "branch" if branches == 1 else "branches"
+        return f"{branches} {noun} of {counted(len(self.doomed), 'finished PR')}"
+
+
+def prune(
+    context: Context,
+    targets: Sequence[str],
+    *,
+    everyone: bool,
+    dry_run: bool,
+    confirm: Callable[[Pruned], bool],
+) -> Pruned:
+    named = [find_pull(context, parse_target(context, words))[1] for words in targets]
+    for pull in named:
+        if pull.is_open or pull.slot is None:
+            why = "is still open" if pull.is_open else "has no gh/ branches"
+            raise UsageError(
+                f"#{pull.number} {why}.", "Name a stacked PR that is closed or merged."
+            )
+    repository, shown = _look(context, named, everyone)
+    if dry_run or not shown.doomed:
+        return shown
+    if not repository.viewer_can_push:
+        raise RefusedError(
+            f"{repository.viewer} has no write access to {repository.id.slug}.", "Ask a maintainer."
+        )
+    if not confirm(shown):
+        raise RefusedError(f"{shown.size} were left in place.", "To delete them, add --yes.")
+    agreed = {item for leftover in shown.doomed for item in leftover.tips.items()}
+
+    def attempt() -> None:
+        """Looks again, since a PR may have been reopened while the question was on the screen."""
+        groups = [
+            tuple(RefUpdate(branch, tip, None) for branch, tip in leftover.tips.items())
+            for leftover in _look(context, named, everyone)[1].doomed
+            if agreed.issuperset(leftover.tips.items())
+        ]
+        starts = range(0, len(groups), _SLOTS_PER_PUSH)
+        plan = [steps.Push(tuple(groups[at : at + _SLOTS_PER_PUSH])) for at in starts]
+        Applier(context, Journal(context), "prune").apply(repository, plan)
+
+    with clone_lock(context, "prune", dry_run):
+        until_settled(context, attempt)
+    return shown
+
+
+def _look(
+    context: Context, named: Sequence[PullRequest], everyone: bool
+) -> tuple[Repository, Pruned]:
+    context.progress.working("Looking for finished pull requests")
+    github, survey = context.github, context.github.survey(context.remote.repo)
+    repository = survey.repository
+    own = EVERYONES_PREFIX if everyone else user_prefix(branch_user(repository.viewer))
+    slots: dict[Slot, dict[str, str]] = defaultdict(dict)
+    for prefix in [f"{pull.slot}/" for pull in named] or [own]:
+        for branch, tip in github.tips_under(repository.id, prefix).items():
+            if slot := Slot.of_branch(branch):
+                slots[slot][branch] = tip
+    survey.ask([Lookup(slot=slot) for slot in slots])
+    finished = {
+        slot: pulls[0]
+        for slot in slots
+        if (pulls := survey.opened_from[slot]) and not any(pull.is_open for pull in pulls)
+    }
+    users = github.open_pulls_using(repository.id, [b for slot in finished for b in slots[slot]])
+    numbers = {pull.number for pull in named}
+    leftovers = [
+        Leftover(pull, slots[slot], _reason_to_keep(pull, slots[slot], users, bool(named)))
+        for slot, pull in finished.items()
+        if pull.number in numbers or not named
+    ]
+    return repository, Pruned(tuple(sorted(leftovers, key=lambda each: each.pull.number)))
+
+
+def _reason_to_keep(
+    pull: PullRequest,
+    tips: Mapping[str, str],
+    users: Mapping[str, Sequence[PullRequest]],
+    is_named: bool,
+) -> str | None:
+    if user := next((user for branch in tips for user in users[branch]), None):
+        return f"#{user.number} stands on it"
+    if is_named:
+        return None
+    if tips.get(pull.head, pull.head_oid) != pull.head_oid:
+        return "its head was pushed to afterwards"
+    is_merged_into_base = pull.state is PullState.MERGED and pull.is_stacked
+    if is_merged_into_base and tips.get(pull.base, pull.head_oid) != pull.head_oid:
+        return "merged into its own base, which lands nothing"
+    return None

@@ -1,0 +1,46 @@
+"""Choosing the way to the trunk, and what every way has in common."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+from stacktool.gate.inspection import Case, Inspection
+from stacktool.git import history, objects
+from stacktool.land.wording import Wording
+from stacktool.model.commit import Commit
+from stacktool.repo import steps
+from stacktool.repo.context import Context
+
+PUSH, MERGE, EXTERNAL = "push", "merge", "external"
+
+# What ShipIt and Copybara leave on each commit that they export.
+_EXPORTED = re.compile(r"^(?:fbshipit-source-id|PiperOrigin-RevId|GitOrigin-RevId): ", re.MULTILINE)
+_COMMITS_SAMPLED = 10
+
+
+class Plan(NamedTuple):
+    """The next move towards the trunk."""
+
+    steps: Sequence[steps.Step] = ()
+    commits: Sequence[Commit] = ()  # if the steps land all the PRs at once, as these
+    waits_for: str | None = None  # what must happen elsewhere before the next move
+
+
+class Route(Protocol):
+    name: str
+
+    def plan(
+        self, inspection: Inspection, cases: Sequence[Case], wordings: Sequence[Wording]
+    ) -> Plan:
+        """`cases` are the PRs that have yet to land, bottom first."""
+
+
+def choose_route(context: Context, inspection: Inspection, was_push_refused: bool) -> str:
+    if inspection.config.via != "auto":
+        return inspection.config.via
+    oids = history.first_parents(context.clone, inspection.trunk.tip, _COMMITS_SAMPLED)
+    commits = objects.read_commits(context.clone, oids).values()
+    exported = [bool(_EXPORTED.search(commit.message.text)) for commit in commits]
+    if exported[0] or 2 * sum(exported) >= len(exported):
+        return EXTERNAL
+    return MERGE if inspection.rules.bars_pushes or was_push_refused else PUSH

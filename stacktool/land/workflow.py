@@ -1,0 +1,276 @@
+"""`land`: look, make one move, and look again, until the changes are on the trunk."""
+
+import random
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from stacktool.errors import (
+    MergeDeclinedError,
+    PushRuleError,
+    RefusedError,
+    StacktoolError,
+    UnsettledError,
+)
+from stacktool.gate.blockers import Blocker, Cause
+from stacktool.gate.inspection import Case, Inspection
+from stacktool.git.merging import too_old_to_merge
+from stacktool.land import outcome
+from stacktool.land.aiming import Aim, is_in_hand, look_again, take_aim
+from stacktool.land.by_handoff import ByHandoff, awaited
+from stacktool.land.by_merge import ByMerge, retreat
+from stacktool.land.by_push import ByPush
+from stacktool.land.finishing import Finishing
+from stacktool.land.options import LandOptions
+from stacktool.land.outcome import Landed, StoppedError, UnfinishedError
+from stacktool.land.pins import Pins
+from stacktool.land.reporting import Reporter
+from stacktool.land.routes import EXTERNAL, MERGE, PUSH, Plan, Route, choose_route
+from stacktool.land.waiting import Patience
+from stacktool.land.wording import word
+from stacktool.repo import steps
+from stacktool.repo.apply import Applier, until_settled
+from stacktool.repo.arrivals import Arrival
+from stacktool.repo.context import Context
+from stacktool.repo.journal import Journal
+from stacktool.repo.lock import clone_lock
+from stacktool.repo.trunks import remote_trunk
+
+# Each lost race means that another lander got through, so a crowd needs more tries than a fault.
+_TRIES = 12
+
+
+def land(context: Context, target: str | None, options: LandOptions) -> Landed:
+    """Raises `StoppedError` once it knows the PRs, so that each one's state can be shown."""
+    aim = take_aim(context, target, options)
+    return aim if isinstance(aim, Landed) else _Landing(context, aim, options).run()
+
+
+def _pauses() -> Iterator[float]:
+    """Uneven, or landers that collided would collide again."""
+    return (min(0.2 * 1.5**tries, 5) * random.uniform(0.5, 1.5) for tries in range(_TRIES))
+
+
+class _Landing:
+    def __init__(self, context: Context, aim: Aim, options: LandOptions) -> None:
+        self._context = context
+        self._aim = aim
+        self._options = options
+        self._inspection = aim.inspection
+        self._is_fresh = True
+        self._applier = Applier(context, Journal(context), "land")
+        self._patience = Patience(context, options.minutes)
+        stack = aim.inspection.stack_of(aim.top)
+        self._pins = Pins(context, stack)
+        self._reporter = Reporter(aim)
+        red = {case.number: case.checks.waived for case in stack}
+        self._waiver = replace(options.waiver, failing_now=False, failing=red)
+        self._by_merge = ByMerge(context, options.dry_run)
+        self._routes: dict[str, Route] = {
+            PUSH: ByPush(context, options.dry_run),
+            MERGE: self._by_merge,
+            EXTERNAL: ByHandoff(context),
+        }
+        self._takes_only_pulls = False
+        self._route = choose_route(context, aim.inspection, self._takes_only_pulls)
+        self._has_written = False
+        self._is_handed_over = False
+        self._tried: set[int] = set()
+        self._declined: set[str] = set()
+
+    def run(self) -> Landed:
+        try:
+            while (result := until_settled(self._context, self._round, _pauses())) is None:
+                pass
+        except StacktoolError as error:
+            report = self._report()
+            if any(entry.action == outcome.LANDED for entry in report.entries):
+                done = (
+                    "" if self._unlanded() else f"It is all on {report.trunk}, but not tidied up."
+                )
+                error.message = f"{done or outcome.progress_of(report)} {error.message}"
+            raise StoppedError(error, report) from error
+        return result
+
+    def _round(self) -> Landed | None:
+        """None asks for another round."""
+        if not self._is_fresh:
+            self._inspection = look_again(self._context, self._aim, self._waiver)
+            self._route = choose_route(self._context, self._inspection, self._takes_only_pulls)
+        self._is_fresh = False
+        cases = [self._with_pin(case) for case in self._unlanded()]
+        if not cases:
+            return self._conclude()
+        if self._is_handed_over and all(case.pull.is_open for case in cases):
+            # Its owner judges it from here on, and may rebase it on the way.
+            self._wait(cases, awaited(cases, self._inspection.trunk.name))
+            return None
+        if waiting := [(c, b) for c in cases for b in c.blockers if not self._is_routes(c, b)]:
+            is_patient = self._options.wait and not self._options.dry_run
+            if not (is_patient and all(blocker.can_be_awaited for _, blocker in waiting)):
+                raise self._stop(cases)
+            self._wait(cases, f"#{waiting[0][0].number}: {waiting[0][1].words}")
+            return None
+        return self._advance(cases)
+
+    def _unlanded(self) -> list[Case]:
+        cases, top = self._inspection.cases, self._inspection.cases[self._aim.top]
+        if top.has_landed or (top.arrival and top.number in self._tried):
+            return []
+        return [*(cases[number] for number in top.unlanded_below), top]
+
+    def _with_pin(self, case: Case) -> Case:
+        broken = None if case.arrival else self._pins.broken_by(self._inspection, case)
+        return replace(case, blockers=(broken, *case.blockers)) if broken else case
+
+    def _is_routes(self, case: Case, blocker: Blocker) -> bool:
+        """Whether the route will wait for this by itself."""
+        is_restarted = blocker.cause is Cause.PENDING_CHECKS and self._pins.was_updated(case)
+        return self._route == MERGE and (is_restarted or is_in_hand(case, blocker))
+
+    def _advance(self, cases: Sequence[Case]) -> Landed | None:
+        inspection, options = self._inspection, self._options
+        self._check_can_land(cases)
+        # GitHub takes one PR at a time, and the next one's words may depend on what landed.
+        due = cases[:1] if self._route == MERGE and not options.dry_run else cases
+        wordings = [
+            word(self._context, inspection, case, options, by_github=self._route == MERGE)
+            for case in due
+        ]
+        self._reporter.expect(due, wordings)
+        plan = self._routes[self._route].plan(inspection, cases, wordings)
+        if options.dry_run:
+            return self._rehearsed(cases, plan)
+        self._tried |= {case.number for case in due}
+        self._carry_out(plan)
+        self._is_handed_over = self._route == EXTERNAL
+        if plan.commits:
+            self._inspection, self._is_fresh = _after_push(inspection, cases, plan), True
+        elif plan.waits_for:
+            self._wait(cases, plan.waits_for)
+        return None
+
+    def _check_can_land(self, cases: Sequence[Case]) -> None:
+        repository = self._inspection.repository
+        if repository.is_archived:
+            raise RefusedError(f"{repository.id.slug} is archived.", "Unarchive it.")
+        if not repository.viewer_can_push and self._route != EXTERNAL:
+            raise RefusedError(
+                f"{repository.viewer} has no write access to {repository.id.slug}.",
+                "Ask a maintainer to land it. `stacktool auth` shows which token is in use.",
+            )
+        if not all(case.replayed for case in cases):
+            raise too_old_to_merge()
+
+    def _carry_out(self, plan: Plan) -> None:
+        trunk = self._inspection.trunk.name
+        try:
+            self._apply(plan.steps)
+        except PushRuleError as error:
+            if self._route != PUSH:
+                raise
+            # Only admins can see a rule that asks for a PR but for no approval.
+            if self._inspection.config.via == "auto" and "through a pull request" in error.message:
+                self._takes_only_pulls = True
+                raise UnsettledError(error.message) from error
+            raise RefusedError(
+                f"The rules of {trunk} turned the push away. Nothing was landed.\n{error.message}",
+                f'If {trunk} takes only pull requests, set land.via = "merge" or "auto".',
+            ) from error
+        except MergeDeclinedError as error:
+            if error.message in self._declined:
+                self._tidy_up([])
+                raise
+            self._declined.add(error.message)  # Another lander may just have merged it.
+            raise UnsettledError(error.message) from error
+        if self._route == EXTERNAL and self._applier.declined:
+            raise UnfinishedError(self._applier.declined[0], "Check land.external.label.")
+
+    def _apply(self, plan: Sequence[steps.Step]) -> None:
+        if not plan:
+            return
+        # Held for each move and not while waiting, so that the clone stays usable.
+        with clone_lock(self._context, "land", dry_run=False):
+            for step in plan:
+                if isinstance(step, steps.UpdateBranch):
+                    self._pins.expect_update_of(step.head)
+                self._applier.apply(self._inspection.repository, [step])
+                self._by_merge.applied(step)
+                self._has_written = True
+
+    def _wait(self, cases: Sequence[Case], awaited: str) -> None:
+        if self._patience.wait_for(awaited):
+            return
+        why = f"Gave up after {self._options.minutes:g} min of waiting for {awaited}. "
+        if self._has_written or self._is_handed_over or not any(case.blockers for case in cases):
+            self._tidy_up([])
+            raise UnfinishedError(why.strip())
+        raise self._stop(cases, why)
+
+    def _stop(self, cases: Sequence[Case], why: str = "") -> StoppedError:
+        if self._has_trunk_moved():
+            raise UnsettledError(f"{self._inspection.trunk.name} keeps moving.")
+        if self._route == MERGE and not self._options.dry_run:
+            is_failing = any(b.cause is Cause.FAILING_CHECKS for b in cases[0].blockers)
+            going_back = retreat(cases[0]) if is_failing else []
+            if self._has_written or going_back:
+                self._tidy_up(going_back)
+        return outcome.blocked(self._report(cases), self._has_written, why)
+
+    def _has_trunk_moved(self) -> bool:
+        """A PR that another lander closed while we looked would seem closed without landing."""
+        trunk = self._inspection.trunk
+        survey = self._context.github.survey(self._inspection.repository.id)
+        survey.ask(branches=[trunk.name])
+        return remote_trunk(survey, trunk.name) != trunk
+
+    def _tidy_up(self, first: Sequence[steps.Step]) -> None:
+        """On the way out. The reason for stopping matters more than a failure here."""
+        with suppress(StacktoolError):
+            self._apply(first)
+            self._finish()
+
+    def _finishing(self, inspection: Inspection) -> Finishing:
+        is_ours = self._route != EXTERNAL and inspection.repository.viewer_can_push
+        cases = self._aim.cases_in(inspection) if is_ours else []
+        return Finishing(self._context, inspection, cases, self._tried)
+
+    def _finish(self) -> None:
+        finishing = self._finishing(self._inspection)
+        finishing.run(self._apply)
+        self._reporter.notes += finishing.notes
+
+    def _conclude(self) -> Landed:
+        trunk, planned = self._inspection.trunk, []
+        if self._options.dry_run:
+            planned = self._finishing(self._inspection).rehearse()
+        else:
+            self._finish()
+            self._context.clone.remember_refs({self._context.tracking_ref(trunk.name): trunk.tip})
+        report = replace(self._report(), planned=tuple(planned))
+        if self._aim.left and not (self._has_written or self._tried or planned):
+            raise outcome.blocked(report, has_written=False)
+        return report
+
+    def _rehearsed(self, cases: Sequence[Case], plan: Plan) -> Landed:
+        planned = list(plan.steps)
+        if plan.commits:
+            self._inspection = _after_push(self._inspection, cases, plan)
+            planned += self._finishing(self._inspection).rehearse()
+        self._tried |= {case.number for case in cases}
+        report = self._reporter.report(self._inspection, self._route, self._tried, dry_run=True)
+        return replace(report, planned=tuple(planned))
+
+    def _report(self, judged: Sequence[Case] = ()) -> Landed:
+        cases = {**self._inspection.cases, **{case.number: case for case in judged}}
+        return self._reporter.report(
+            replace(self._inspection, cases=cases), self._route, self._tried
+        )
+
+
+def _after_push(inspection: Inspection, cases: Sequence[Case], plan: Plan) -> Inspection:
+    """What another look would find."""
+    pairs = zip(cases, plan.commits, strict=True)
+    landed = {case.number: replace(case, arrival=Arrival(commit)) for case, commit in pairs}
+    trunk = inspection.trunk._replace(tip=plan.commits[-1].oid)
+    return replace(inspection, trunk=trunk, cases={**inspection.cases, **landed})

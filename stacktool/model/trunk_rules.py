@@ -1,0 +1,42 @@
+"""What GitHub would demand of a pull request into the trunk."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+
+class RequiredCheck(NamedTuple):
+    name: str
+    app_id: int | None = None  # the only App whose word counts
+
+
+@dataclass(frozen=True)
+class TrunkRules:
+    """Classic protection and every ruleset, taken together."""
+
+    takes_only_pulls: bool = False
+    approvals: int = 0
+    dismisses_stale: bool = False
+    code_owners: bool = False
+    resolved_threads: bool = False
+    checks: tuple[RequiredCheck, ...] = ()
+    up_to_date: bool = False
+    has_queue: bool = False
+    allows_squash: bool = True
+
+    def __or__(self, other: "TrunkRules") -> "TrunkRules":
+        return TrunkRules(
+            self.takes_only_pulls or other.takes_only_pulls,
+            max(self.approvals, other.approvals),
+            self.dismisses_stale or other.dismisses_stale,
+            self.code_owners or other.code_owners,
+            self.resolved_threads or other.resolved_threads,
+            tuple(dict.fromkeys(self.checks + other.checks)),
+            self.up_to_date or other.up_to_date,
+            self.has_queue or other.has_queue,
+            self.allows_squash and other.allows_squash,
+        )
+
+    @property
+    def bars_pushes(self) -> bool:
+        """A commit that was replayed a moment ago can have passed no check."""
+        return self.takes_only_pulls or self.has_queue or bool(self.checks)

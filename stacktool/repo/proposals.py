@@ -1,0 +1,248 @@
+"""Look: pull requests as GitHub holds them, with those beneath. The local stack plays no part."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from typing import NamedTuple
+
+from stacktool.errors import UsageError
+from stacktool.git import history, objects
+from stacktool.git.diffs import TreePair
+from stacktool.github.reads import Lookup, Survey
+from stacktool.model import limits
+from stacktool.model.commit import Ancestry, Commit
+from stacktool.model.landing_note import prepared_by
+from stacktool.model.pull import PullRequest
+from stacktool.model.tracking import Claim
+from stacktool.repo.change import Branches
+from stacktool.repo.context import Context
+from stacktool.repo.identity import linked_repo
+from stacktool.repo.local_stack import Trunk, branch_name
+from stacktool.repo.snapshot import DEEPEN_STEPS
+
+
+class Layer(NamedTuple):
+    """A commit between the trunk and some `orig`, and the PR that it claims to be."""
+
+    commit: Commit
+    trees: TreePair
+    number: int | None
+
+
+@dataclass(frozen=True)
+class Proposal:
+    pull: PullRequest
+    head: Commit
+    head_branch_tip: str | None  # None for a fork, or once the branch is gone
+    fork: Commit | None  # the newest trunk commit in the head
+    history: tuple[Commit, ...]  # what the head has and the trunk lacks, newest first
+    branches: Branches | None = None  # those of a stacked PR, while they are its own
+    layers: tuple[Layer, ...] = ()  # bottom first, with `orig` itself last
+    preparers: frozenset[str] = frozenset()  # whose `land` got it ready for GitHub to merge
+
+    @property
+    def number(self) -> int:
+        return self.pull.number
+
+    @property
+    def orig(self) -> Commit | None:
+        return self.branches.orig if self.branches else None
+
+    @property
+    def beneath(self) -> tuple[Layer, ...]:
+        return self.layers[:-1]
+
+    @property
+    def lower_numbers(self) -> list[int]:
+        return [layer.number for layer in self.beneath if layer.number]
+
+    @property
+    def trees(self) -> TreePair | None:
+        """The diff that reviewers are shown."""
+        if self.branches:
+            return self.branches.shown
+        return (self.fork.tree, self.head.tree) if self.fork else None
+
+    @property
+    def is_prepared(self) -> bool:
+        """Whether `land` has begun to get this very version ready for GitHub to merge."""
+        base = self.branches.base if self.branches else None
+        return base is not None and prepared_by(base.message) is not None
+
+    @cached_property
+    def versions(self) -> set[str]:
+        return {commit.tree for commit in self.history}
+
+
+def intended_trunk(
+    context: Context, survey: Survey, pull: PullRequest, base: str | None
+) -> str | None:
+    """The branch that a PR was submitted for. Only ghstack leaves no record, and needs `base`."""
+    named, marker = branch_name(context, base), pull.body.marker
+    default = survey.repository.default_branch
+    if marker and pull.slot:
+        recorded = marker.base or default
+    elif pull.is_stacked:
+        recorded = named or default
+    else:
+        recorded = pull.base
+    if named not in (None, recorded):
+        raise UsageError(
+            f"#{pull.number} was submitted for {recorded}, not for {named}.",
+            f"Leave out --base, or move it with `stacktool submit --base {named}`.",
+        )
+    return recorded
+
+
+def read_proposals(
+    context: Context, survey: Survey, trunk: Trunk, numbers: Collection[int]
+) -> dict[int, Proposal]:
+    """These PRs and all that are beneath them. Objects may be fetched; no ref moves."""
+    reading = _Reading(context, survey, trunk)
+    wanted = [Lookup(number) for number in numbers]
+    while wanted:
+        wanted = reading.extend(wanted)
+    return reading.proposals()
+
+
+class _Reading:
+    def __init__(self, context: Context, survey: Survey, trunk: Trunk) -> None:
+        self._context = context
+        self._clone = context.clone
+        self._survey = survey
+        self._trunk = trunk
+        self._asked: set[int | None] = set()
+        self._pulls: dict[int, PullRequest] = {}
+        self._ancestry = Ancestry({})
+        self._commits: dict[str, Commit] = {}
+        self._forks: dict[frozenset[str], str | None] = {}
+
+    def extend(self, lookups: Collection[Lookup]) -> list[Lookup]:
+        """Read these PRs, and return what their `orig` commits stand on."""
+        survey = self._survey
+        survey.ask(lookups)
+        self._asked |= {lookup.number for lookup in lookups}
+        pulls = [pull for lookup in lookups if (pull := survey.pulls[lookup.number or 0])]
+        self._pulls |= {pull.number: pull for pull in pulls}
+        survey.ask(
+            [Lookup(pull.number, pull.slot) for pull in pulls],
+            branches=[pull.head for pull in pulls if not (pull.from_fork or pull.slot)],
+        )
+        self._read_history()
+        lines = (self._line(tips[2]) for tips in map(self._slot_tips, pulls) if tips)
+        claims = [claim for line in lines for c in line for claim in c.message.claims]
+        repos = (linked_repo(claim, self._context.remote.repo.host) for claim in claims)
+        survey.ask(names=[r for r in repos if r and r.host == self._context.remote.repo.host])
+        more = {
+            Lookup(number, claim.recorded.slot)
+            for claim in claims
+            if (number := self._number_in(claim)) not in self._asked and number
+        }
+        return sorted(more, key=lambda lookup: lookup.number or 0)
+
+    def proposals(self) -> dict[int, Proposal]:
+        heads = {number: self._head(pull) for number, pull in self._pulls.items()}
+        forks = {number: self._fork(head) for number, head in heads.items()}
+        starts = {n: self._start(pull, heads[n]) for n, pull in self._pulls.items()}
+        self._read([*forks.values(), *starts.values()])
+        return {
+            number: self._proposal(pull, heads[number], forks[number], starts[number])
+            for number, pull in self._pulls.items()
+        }
+
+    def _proposal(
+        self, pull: PullRequest, head: str, fork: str | None, start: str | None
+    ) -> Proposal:
+        commit, tips = self._commits.get, self._slot_tips(pull)
+        own = self._ancestry.ancestors(head)
+        branches, layers, preparers = None, [], set()
+        if tips and pull.slot:
+            base, _, orig = tips
+            branches = Branches(pull.slot, *(commit(oid or "") for oid in (*tips, start)))
+            for upper in self._line(orig):
+                lower = commit(upper.parents[0]) if upper.parents else None
+                claims = sorted(upper.message.claims, key=lambda claim: not claim.is_full)
+                number = next(filter(None, map(self._number_in, claims)), None)
+                layers.append(Layer(upper, (lower.tree if lower else "", upper.tree), number))
+            for oid in self._ancestry.first_parents(base) if base else ():
+                if oid in self._ancestry.parents:
+                    preparers.add(prepared_by(self._commits[oid].message))
+        return Proposal(
+            pull,
+            self._commits[head],
+            None if pull.from_fork else self._survey.tips[pull.head],
+            commit(fork or ""),
+            tuple(self._commits[oid] for oid in self._ancestry.parents if oid in own),
+            branches,
+            tuple(reversed(layers)),
+            frozenset(filter(None, preparers)),
+        )
+
+    def _number_in(self, claim: Claim) -> int | None:
+        repo = linked_repo(claim, self._context.remote.repo.host)
+        is_ours = claim.is_full and repo and self._survey.is_this_repository(repo)
+        return claim.link.number if is_ours and claim.link else None
+
+    def _head(self, pull: PullRequest) -> str:
+        """The branch's tip, since the PR's own idea of it can lag a push."""
+        is_live = pull.is_open and not pull.from_fork
+        return (self._survey.tips[pull.head] if is_live else None) or pull.head_oid
+
+    def _slot_tips(self, pull: PullRequest) -> list[str | None] | None:
+        """None for an ordinary PR, and for a finished one whose slot is empty or reused."""
+        if pull.slot is None:
+            return None
+        base, head, orig = tips = [self._survey.tips[name] for name in pull.slot.branches]
+        if not (pull.is_stacked or base):
+            return None  # ghstack's direct layout.
+        if pull.is_open or head == pull.head_oid:
+            return tips
+        # GitHub may delete a head that it has merged, and a capped push deletes one by one.
+        is_remnant = head is None and (orig or base)
+        return tips if is_remnant and self._names(pull, orig, base) else None
+
+    def _names(self, pull: PullRequest, orig: str | None, base: str | None) -> bool:
+        if (commit := self._commits.get(orig or "")) is None:
+            return orig is not None or base == pull.head_oid
+        return pull.number in map(self._number_in, commit.message.claims)
+
+    def _line(self, orig: str | None) -> list[Commit]:
+        """From `orig` down to the trunk."""
+        oids = islice(self._ancestry.first_parents(orig), limits.STACK_COMMITS + 1) if orig else ()
+        return [self._commits[oid] for oid in oids if oid in self._ancestry.parents]
+
+    def _read_history(self) -> None:
+        clone, trunk, transport = self._clone, self._trunk.tip, self._context.transport
+        tips = {self._head(pull) for pull in self._pulls.values()}
+        tips |= {oid for pull in self._pulls.values() for oid in self._slot_tips(pull) or () if oid}
+        if missing := {*tips, trunk} - objects.present(clone, {*tips, trunk}):
+            self._context.progress.working("Fetching the pull requests")
+            transport.fetch(missing)
+        for depth in (*DEEPEN_STEPS, None):
+            self._ancestry = history.walk(clone, tips, [trunk])
+            if not (depth and clone.is_shallow) or all(self._ancestry.parents.values()):
+                break
+            self._context.progress.working("Deepening the shallow clone")
+            transport.fetch([trunk, *tips], depth)
+        parents = self._ancestry.parents
+        self._read([*tips, *parents, *(oid for oids in parents.values() for oid in oids)])
+
+    def _read(self, oids: Iterable[str | None]) -> None:
+        unread = (oid for oid in oids if oid and oid not in self._commits)
+        self._commits |= objects.read_commits(self._clone, unread)
+
+    def _fork(self, head: str) -> str | None:
+        edge = frozenset(self._ancestry.ancestors(head) - self._ancestry.parents.keys())
+        if len(edge) == 1 or self._trunk.tip in edge:
+            return self._trunk.tip if self._trunk.tip in edge else next(iter(edge))
+        if edge not in self._forks:
+            self._forks[edge] = history.merge_base(self._clone, self._trunk.tip, head)
+        return self._forks[edge]
+
+    def _start(self, pull: PullRequest, head: str) -> str | None:
+        """Where GitHub's diff starts. Only git can tell if the head lacks some of the base."""
+        base = (self._slot_tips(pull) or [None])[0]
+        if base is None or base in self._ancestry.ancestors(head):
+            return base
+        return history.merge_base(self._clone, base, head)
