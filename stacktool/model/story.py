@@ -47,7 +47,7 @@ class Backport(NamedTuple):
     """These field names are the keys of the JSON output."""
 
     branch: str
-    state: State | None
+    state: State
     commit: str | None
     pr: int | None
 

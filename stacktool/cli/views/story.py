@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from stacktool.cli.terminal import Terminal, inert
-from stacktool.model.story import Event, Story
+from stacktool.model.story import Backport, Event, Story
 
 if TYPE_CHECKING:
     from stacktool.stack.revisions.listing import Listing
@@ -27,7 +27,8 @@ def show_story(terminal: Terminal, shown: "Shown", *, as_json: bool) -> None:
         ]
         more = {"url": shown.url, "revision_state": shown.revision_state, "trunk": shown.trunk}
         lists = {"timeline": timeline, "linked_prs": story.linked_pulls, "notes": shown.notes}
-        terminal.show_json(_as_json(story) | more | lists)
+        backports = {"backports": [backport._asdict() for backport in story.backports]}
+        terminal.show_json(_as_json(story) | more | lists | backports)
     else:
         names = [story.revision, story.pr and f"#{story.pr}"]
         heading = "  ".join([*(str(name) for name in names if name), inert(_title(story))])
@@ -38,6 +39,7 @@ def show_story(terminal: Terminal, shown: "Shown", *, as_json: bool) -> None:
         lines += [""] * bool(story.events)
         width = max((len(event.kind) for event in story.events), default=0)
         lines += (line for event in story.events for line in _event_lines(terminal, event, width))
+        lines += [""] * bool(story.backports) + list(map(_backport_line, story.backports))
         lines += [""] * bool(story.linked_pulls) + [
             f"linked: {inert(url)}" for url in story.linked_pulls
         ]
@@ -87,6 +89,13 @@ def _event_lines(terminal: Terminal, event: Event, width: int) -> list[str]:
         for number, line in enumerate(_wrap(terminal, inert(ground), margin + 2)):
             lines.append(" " * margin + click.style(f"{' ' if number else '-'} {line}", dim=True))
     return lines
+
+
+def _backport_line(backport: Backport) -> str:
+    names = [backport.pr and f"#{backport.pr}", backport.commit and backport.commit[:10]]
+    known = ", ".join(str(name) for name in names if name)
+    state = _coloured(backport.state.replace("-", " "))
+    return f"backport to {inert(backport.branch)}: {state} ({known})"
 
 
 def _title(story: Story) -> str:

@@ -11,9 +11,11 @@ from stacktool.git import objects
 from stacktool.git.runner import encode
 from stacktool.model.config import Config
 from stacktool.model.identifiers import Home, other_pulls
-from stacktool.model.story import State, Story
+from stacktool.model.relation import Reference
+from stacktool.model.story import Backport, State, Story
 from stacktool.repo.cache import known_names
 from stacktool.repo.context import Context
+from stacktool.repo.ledger.backports import backports_of
 from stacktool.repo.ledger.evidence import Evidence
 from stacktool.repo.ledger.index import Entry, Index
 from stacktool.repo.ledger.links import Links
@@ -26,6 +28,8 @@ Answer = TypeVar("Answer")
 
 class Ledger:
     def __init__(self, context: Context, trunk: Trunk, index: Index, home: Home) -> None:
+        self._context = context
+        self._trunk = trunk
         self._clone = context.clone
         self._home = home
         self._index = index
@@ -57,10 +61,17 @@ class Ledger:
             return story if story and not story.revisions else None
         return None
 
+    def named_by(self, reference: Reference) -> list[str]:
+        """The commits that a new commit's reference could mean, oldest first."""
+        return [entry.oid for entry in self._links.candidates(reference)]
+
     def reverted_by(self, oid: str) -> list[str]:
         """The commits that this one reverts."""
         links = (link for entry in self._index.with_oid(oid) for link in self._links.of(entry))
         return [link.target.oid for link in links if link.undoes]
+
+    def backports(self, story: Story) -> list[Backport]:
+        return backports_of(self._context, self._trunk, self._index, self._home, story)
 
     def linked_pulls(self, story: Story) -> list[str]:
         """Its PRs in other repositories."""

@@ -105,7 +105,7 @@ class Links:
 
     def _find(self, source: Entry, reference: Reference) -> Entry | None:
         """The newest earlier commit that fits, since one id can land more than once."""
-        earlier = [entry for entry in self._candidates(reference) if entry.place < source.place]
+        earlier = [entry for entry in self.candidates(reference) if entry.place < source.place]
         if reference.kind is Kind.TITLE:
             exact = [entry for entry in earlier if entry.title == reference.value]
             earlier = exact or earlier
@@ -120,7 +120,7 @@ class Links:
         )
         return any(k.undoes and k.target == entry for source in sources for k in self.of(source))
 
-    def _candidates(self, reference: Reference) -> Iterator[Entry]:
+    def candidates(self, reference: Reference) -> Iterator[Entry]:
         index, value = self._index, reference.value
         match reference.kind:
             case Kind.COMMIT:

@@ -1,17 +1,23 @@
 """`show`: what happened to one change."""
 
+from contextlib import suppress
 from dataclasses import replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from stacktool.errors import StacktoolError, UsageError
 from stacktool.model.relation import bare_title
-from stacktool.model.story import State, Story
+from stacktool.model.story import Backport, State, Story
 from stacktool.model.words import counted, listed
 from stacktool.repo.context import Context
+from stacktool.repo.ledger.backports import BRANCH_PREFIX
 from stacktool.repo.ledger.ledger import Ledger, consult
 from stacktool.repo.targets import Target, is_known_name, parse_target
+from stacktool.repo.trunks import find_trunk
 from stacktool.stack.revisions.review_states import states_or_note
 from stacktool.stack.revisions.sources import Sources
+
+if TYPE_CHECKING:
+    from stacktool.model.pull import PullRequest
 
 
 class Shown(NamedTuple):
@@ -78,7 +84,8 @@ def _find(sources: Sources, ledger: Ledger, target: Target) -> tuple[Story, str 
     story, meant_for = found or (known, None)
     if story:
         linked = (*ledger.linked_pulls(story), *story.linked_pulls)
-        return replace(story, linked_pulls=linked), meant_for
+        backports = story.backports or (ledger.backports(story) if story.commit else ())
+        return replace(story, linked_pulls=linked, backports=tuple(backports)), meant_for
     places = [
         f"the {counted(ledger.size(), 'commit')} of {sources.trunk.name}",
         "the current stack",
@@ -144,5 +151,39 @@ def _with_pull(
         story,
         revisions=story.revisions or (known.revisions if known else ()),
         linked_pulls=(*story.linked_pulls, *others),
+        backports=_backports(sources, ledger, story, pull) if story.commit else (),
     )
     return story, joining.trunk_of(sources, pull)
+
+
+def _backports(
+    sources: Sources, ledger: Ledger, story: Story, original: "PullRequest"
+) -> tuple[Backport, ...]:
+    """Those announced on its PR, over those that the clone's branches show."""
+    from stacktool.model.revert_notice import backport_announced_in
+
+    assert sources.repository is not None
+    context = sources.context
+    numbers = sorted({n for c in original.comments if (n := backport_announced_in(c.body))})
+    pulls = context.github.pulls(sources.repository.id, numbers) if numbers else []
+    # Anyone can write such a comment, but only a writer can make such a branch.
+    own = f"{BRANCH_PREFIX}{original.number}-"
+    pulls = [pull for pull in pulls if pull.head.startswith(own) and not pull.from_fork]
+    for base in {pull.base for pull in pulls if not pull.is_open}:
+        with suppress(UsageError):  # The release branch is gone.
+            context.clone.remember_refs({context.tracking_ref(base): find_trunk(context, base).tip})
+    found = {backport.branch: backport for backport in ledger.backports(story)}
+    landed = {branch for branch, backport in found.items() if backport.state is State.LANDED}
+    for pull in pulls:
+        if pull.base in landed:
+            found[pull.base] = found[pull.base]._replace(pr=found[pull.base].pr or pull.number)
+        elif pull.is_open:
+            found[pull.base] = Backport(pull.base, State.IN_REVIEW, pull.head_oid, pull.number)
+        else:
+            state = (
+                State.LANDED if pull.merge_commit and pull.state == "merged" else State.ABANDONED
+            )
+            found[pull.base] = Backport(
+                pull.base, state, pull.merge_commit if state is State.LANDED else None, pull.number
+            )
+    return tuple(found[branch] for branch in sorted(found))

@@ -1,0 +1,168 @@
+from typing import TYPE_CHECKING
+
+import click
+
+from stacktool.cli import options
+from stacktool.cli.invocation import Invocation
+from stacktool.cli.views.revert_flags import check_apart, editing_options, resume
+from stacktool.errors import UsageError
+from stacktool.model.revert_note import CLASSES
+
+if TYPE_CHECKING:
+    from stacktool.revert.request import Platform
+
+
+@click.command()
+@click.argument("target", required=False)
+@click.option("-m", "--message", "reason", metavar="REASON", help="Why. Required.")
+@click.option(
+    "-c",
+    "--class",
+    "category",
+    type=click.Choice(CLASSES),
+    metavar="CLASS",
+    help=f"How it got in: {', '.join(CLASSES)}.",
+)
+@click.option("--path", "paths", multiple=True, metavar="GLOB", help="Revert only these files.")
+@click.option(
+    "--exclude",
+    "excluded",
+    multiple=True,
+    metavar="GLOB",
+    help="Leave these files, or FILE:N, as they are.",
+)
+@click.option(
+    "--hunk",
+    "hunks",
+    multiple=True,
+    metavar="FILE:N",
+    help="Revert this hunk; N may be like 1,3-4.",
+)
+@click.option("--list-hunks", is_flag=True, help="Number the change's hunks, and stop.")
+@click.option("-i", "--interactive", is_flag=True, help="Pick hunk by hunk.")
+@click.option(
+    "--keep-on", metavar="PLATFORM", help="Keep the change there, and revert it elsewhere."
+)
+@click.option("--only-on", metavar="PLATFORM", help="Revert it there, and keep it elsewhere.")
+@click.option(
+    "--guard",
+    type=click.Choice(["cpp", "jinja", "python"]),
+    help="The guard's syntax, if not the file's own.",
+)
+@click.option("--condition", metavar="EXPR", help="What is true on the platform, in that syntax.")
+@click.option(
+    "--with-dependents", is_flag=True, help="First revert the later changes that stand on it."
+)
+@click.option("--here", is_flag=True, help="Commit on HEAD though it has unlanded commits.")
+@click.option("--submit", is_flag=True, help="Open a PR on the trunk's tip, and leave HEAD alone.")
+@click.option("--no-verify", is_flag=True, help="With --submit, skip the pre-push hook.")
+@editing_options
+@options.trunk
+@options.dry_run
+@options.as_json
+@options.pass_invocation
+def revert(
+    invocation: Invocation,
+    target: str | None,
+    reason: str | None,
+    category: str | None,
+    paths: tuple[str, ...],
+    excluded: tuple[str, ...],
+    hunks: tuple[str, ...],
+    list_hunks: bool,
+    interactive: bool,
+    keep_on: str | None,
+    only_on: str | None,
+    guard: str | None,
+    condition: str | None,
+    with_dependents: bool,
+    here: bool,
+    submit: bool,
+    no_verify: bool,
+    edit: bool,
+    finish: bool,
+    abort: bool,
+    base: str | None,
+    dry_run: bool,
+    as_json: bool,
+) -> None:
+    """Take back a landed change, or a part of it.
+
+    TARGET is a revision such as D123, a PR's number or URL, or a commit. The
+    revert becomes a commit on HEAD, with no need for a network.
+
+    \b
+      stacktool revert D123 -m 'NaN on H100' -c nosignal
+      stacktool revert D123 -m 'NaN on H100' --path '*.cu' --keep-on rocm
+    """
+    if finish or abort:
+        resume(invocation, "revert", abort=abort, dry_run=dry_run, as_json=as_json)
+        return
+    if target is None:
+        raise UsageError("Say what to revert.", "For example: `stacktool revert D123 -m REASON`")
+    from stacktool.cli.views import revert as view
+    from stacktool.revert.request import RevertRequest, Selection
+
+    terminal, selection = invocation.terminal, Selection(paths, excluded, hunks)
+    if list_hunks:
+        from stacktool.cli.views.revert_hunks import show_hunks
+        from stacktool.revert import workflow
+
+        show_hunks(
+            terminal,
+            workflow.list_hunks(invocation.context, target, selection, base),
+            as_json=as_json,
+        )
+        return
+    if not (reason and reason.strip()):
+        raise UsageError("A revert needs a reason.", "Give one with -m REASON.")
+    check_apart("--submit", submit, "--here", here, "Drop --here to open a PR on the trunk's tip.")
+    check_apart(
+        "--submit", submit, "--edit", edit, "Edit it on HEAD first, then run `stacktool submit`."
+    )
+    platform = _platform(keep_on, only_on, guard, condition)
+    request = RevertRequest(
+        target, reason, category, selection, platform, with_dependents, edit, dry_run
+    )
+    choose = None
+    if interactive:
+        from stacktool.cli.views.revert_hunks import chooser
+
+        choose = chooser(terminal)
+    if submit:
+        invocation.start_finding_token()
+        from stacktool.revert.submitting import revert_by_pull
+
+        outcome = revert_by_pull(
+            invocation.context, request, base, verify=not no_verify, choose=choose
+        )
+    else:
+        from stacktool.revert.workflow import revert_on_head
+
+        outcome = revert_on_head(invocation.context, request, base, here=here, choose=choose)
+    view.show_outcome(terminal, outcome, as_json=as_json, dry_run=dry_run)
+
+
+def _platform(
+    keep_on: str | None, only_on: str | None, syntax: str | None, condition: str | None
+) -> "Platform | None":
+    from stacktool.revert.request import Platform
+
+    check_apart(
+        "--keep-on", keep_on is not None, "--only-on", only_on is not None, "Give one of them."
+    )
+    name = only_on if keep_on is None else keep_on
+    if name is None:
+        if syntax or condition is not None:
+            raise UsageError(
+                "--guard and --condition describe a platform, and none is named.",
+                "Add --keep-on PLATFORM or --only-on PLATFORM.",
+            )
+        return None
+    if not (name.strip() and name.isprintable()):
+        raise UsageError(f"{name!r} is not a platform.", "Name one like rocm, cuda or tpu.")
+    if condition is not None and not (condition.strip() and condition.isprintable()):
+        raise UsageError(
+            "A condition must be one line, and not empty.", "Write it like `defined(USE_ROCM)`."
+        )
+    return Platform(name, keep_on is not None, syntax, condition)

@@ -1,0 +1,102 @@
+"""What `revert`, `reland` and `backport` made."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict
+
+import click
+
+from stacktool.cli.terminal import Terminal, inert
+from stacktool.model.text import readable
+from stacktool.model.words import counted
+from stacktool.revert.dependents import Dependent
+from stacktool.revert.outcome import Made, Outcome
+
+_MARGIN = " " * 11
+_DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+_MOST_DEPENDENTS_NAMED = 12
+
+
+def show_outcome(terminal: Terminal, outcome: Outcome, *, as_json: bool, dry_run: bool) -> None:
+    reverted = {made.note.commit for made in outcome.changes if made.note}
+    left = [each for each in outcome.dependents if each.subject.commit.oid not in reverted]
+    if as_json:
+        dependents = [_dependent_json(each, each not in left) for each in outcome.dependents[::-1]]
+        more = {"dependents": dependents, "notes": outcome.notes, "dry_run": dry_run}
+        terminal.show_json({"changes": list(map(_change_json, outcome.changes)), **more})
+    else:
+        terminal.show_lines(
+            [line for made in outcome.changes[::-1] for line in _lines(terminal, made, dry_run)]
+        )
+    if left:
+        terminal.note(_about_dependents(left))
+    for note in outcome.notes:
+        terminal.note(note)
+    if dry_run:
+        terminal.note("This was a dry run. Nothing was changed.")
+    elif outcome.next_command:
+        first = "Adjust the files" if outcome.changes[-1].action == "editing" else "Test it"
+        terminal.say("next", None, f"{first}, then run `{outcome.next_command}`.")
+
+
+def diff_lines(lines: Iterable[str]) -> Iterator[str]:
+    for line in lines:
+        is_heading = line.startswith(("diff --git ", "--- a/", "+++ b/", "--- /dev/", "+++ /dev/"))
+        colour = None if is_heading else _DIFF_COLOURS.get(line[:1])
+        yield click.style(inert(readable(line)), fg=colour, bold=is_heading or None)
+
+
+def _lines(terminal: Terminal, made: Made, dry_run: bool) -> Iterator[str]:
+    change, scope = made.change, made.note.scope if made.note else None
+    name = f"#{change.pr}" if change.pr else (change.commit or "")[:10]
+    words = "  ".join(filter(None, [name, inert(change.title)]))
+    room = terminal.width and max(terminal.width - len(_MARGIN), 20)
+    words = words[: room - 1] + "…" if room and len(words) > room else words
+    is_done = made.action != "unchanged"
+    action = "would make" if dry_run and is_done else made.action
+    yield (
+        click.style(action.ljust(len(_MARGIN)), fg="green" if is_done else None, bold=is_done)
+        + words
+    )
+    if change.url:
+        yield _MARGIN + click.style(inert(change.url), dim=True)
+    if scope and not scope.is_whole and made.hunks:
+        where = f", {inert(scope.guards.words)}" if scope.guards else ""
+        yield f"{_MARGIN}undoes {len(scope.hunks)} of {counted(scope.of, 'hunk')}{where}"
+    for file in made.guards:
+        widened = ", widened to be sound" if file.widened else ""
+        yield _MARGIN + inert(f"{file.path}: {file.syntax} guard on `{file.condition}`{widened}")
+    if made.preview:
+        yield ""
+        yield from (f"    {inert(line)}".rstrip() for line in made.preview.message.split("\n"))
+        yield from diff_lines(line.removesuffix("\r") for line in made.preview.diff.split("\n"))
+
+
+def _about_dependents(left: list[Dependent]) -> str:
+    lines = [f"- {later.label} {why}" for later, why in left[:_MOST_DEPENDENTS_NAMED]]
+    lines += [f"- and {len(left) - len(lines)} more"] * (len(left) > len(lines))
+    heading = f"This leaves in place {counted(len(left), 'later change')} that may need it:"
+    return "\n".join([heading, *lines, "--with-dependents reverts those too."])
+
+
+def _change_json(made: Made) -> dict[str, object]:
+    note, shown = made.note, made.preview
+    return asdict(made.change) | {
+        "action": made.action,
+        "original": note and {"commit": note.commit, "pr": note.pr, "revision": note.revision},
+        "partial": note.is_partial if note and note.scope else None,
+        "hunks": made.hunks,
+        "guards": [file._asdict() for file in made.guards],
+        "message": shown and shown.message,
+        "diff": shown and readable(shown.diff),
+    }
+
+
+def _dependent_json(dependent: Dependent, is_reverted: bool) -> dict[str, object]:
+    later = dependent.subject
+    names = {
+        "commit": later.commit.oid,
+        "title": later.title,
+        "pr": later.pr,
+        "revision": later.revision,
+    }
+    return names | {"reason": dependent.why, "reverted": is_reverted}

@@ -1,0 +1,107 @@
+"""Bringing a new tree into the index and the working tree, around uncommitted work."""
+
+import shutil
+import tempfile
+from collections.abc import Collection, Mapping
+
+from stacktool.errors import RefusedError
+from stacktool.git import trees
+from stacktool.git.clone import Clone
+from stacktool.git.runner import decode, encode
+from stacktool.model.pieces import File
+from stacktool.model.words import listed
+
+_UNFINISHED = {
+    "MERGE_HEAD": "merge",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+    "rebase-apply/applying": "am",
+}
+
+
+def check_idle(clone: Clone) -> None:
+    for marker, command in _UNFINISHED.items():
+        if (clone.git_dir / marker).exists():
+            raise RefusedError(
+                f"A `git {command}` is in progress.",
+                f"Finish it with `git {command} --continue`, or give it up with --abort.",
+            )
+
+
+def uncommitted_paths(clone: Clone, tree: str) -> set[str]:
+    """Tracked files that differ from the tree, staged or not."""
+    clone.runner.attempt("update-index", "-q", "--unmerged", "--refresh")
+    options = ["-z", "--name-only", "--no-renames"]
+    staged = clone.runner.run(
+        "diff-index", "--cached", *options, "--ignore-submodules=none", tree, "--"
+    )
+    unstaged = clone.runner.run("diff-files", *options, "--ignore-submodules=all")
+    return set(filter(None, decode(staged.stdout + unstaged.stdout).split("\0")))
+
+
+def switch_tree(clone: Clone, old: str, new: str, *, rehearsal: bool = False) -> None:
+    """Changes nothing if that would cost anyone a byte. Safe to repeat."""
+    if clone.worktree is None:
+        return
+    changes = trees.changed_files(clone, old, new)
+    dirty, unlike_new = uncommitted_paths(clone, old), uncommitted_paths(clone, new)
+    # git itself would overwrite a file that it is told to ignore.
+    in_the_way = [
+        change.path
+        for change in changes
+        if change.path in unlike_new
+        and (change.path in dirty or (change.old is None and _is_file(clone, change.path)))
+    ]
+    if in_the_way:
+        raise RefusedError(
+            f"You have uncommitted work in {listed(in_the_way)}, which this would overwrite.",
+            "Commit it, or put it aside with `git stash --all`, then run the same command again.",
+        )
+    options = ["-m", "-u", "--no-recurse-submodules", *["--dry-run"] * rehearsal]
+    switched = clone.runner.attempt("read-tree", *options, old, new)
+    if not switched.ok:
+        raise RefusedError(
+            f"git cannot update the working tree, so nothing was changed:\n{switched.stderr}",
+            "Put that right, then run the same command again.",
+        )
+
+
+def as_on_disk(clone: Clone, paths: Collection[str], *, stages: bool) -> dict[str, File | None]:
+    """These files as `git add` would store them. A submodule counts as it is staged."""
+    staged = _staged(clone)
+    files = [path for path in paths if not (path in staged and staged[path].is_submodule)]
+    options = ["--add", "--remove", "--replace", "--ignore-skip-worktree-entries", "-z", "--stdin"]
+    with tempfile.TemporaryDirectory(prefix="stacktool-") as folder:
+        env = {}
+        if not stages:
+            index = clone.runner.env.get("GIT_INDEX_FILE") or clone.git_dir / "index"
+            env = {"GIT_INDEX_FILE": str(shutil.copy2(index, folder))}
+        clone.runner.run("update-index", *options, stdin=_nul_ended(sorted(files)), env=env)
+        staged = _staged(clone, env)
+    return {path: staged.get(path) for path in paths}
+
+
+def discard(clone: Clone, tree: str, paths: Collection[str]) -> None:
+    """Put these files back as the tree has them."""
+    known = _staged(clone).keys() | trees.files_in(clone, tree, paths).keys()
+    if wanted := [path for path in paths if path in known]:
+        options = ["--staged", "--worktree", "--no-recurse-submodules", "--pathspec-file-nul"]
+        stdin = _nul_ended(wanted)
+        clone.runner.run(
+            "restore", f"--source={tree}", *options, "--pathspec-from-file=-", stdin=stdin
+        )
+
+
+def _staged(clone: Clone, env: Mapping[str, str] | None = None) -> dict[str, File]:
+    listing = decode(clone.runner.run("ls-files", "--stage", "-z", env=env).stdout)
+    entries = (entry.partition("\t") for entry in listing.split("\0") if entry)
+    return {path: File(*about.split()[:2]) for about, _, path in entries}
+
+
+def _is_file(clone: Clone, path: str) -> bool:
+    place = clone.runner.directory / path
+    return place.is_symlink() or place.is_file()
+
+
+def _nul_ended(paths: Collection[str]) -> bytes:
+    return encode("".join(f"{path}\0" for path in paths))

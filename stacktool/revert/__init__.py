@@ -1,0 +1,1 @@
+"""Taking a landed change back, bringing it in again, and carrying it to another branch."""

@@ -1,0 +1,172 @@
+"""`backport`: a pull request with a landed change on a release branch."""
+
+import re
+import shlex
+from dataclasses import dataclass, replace
+
+from stacktool.errors import ConflictError, RefusedError, UsageError
+from stacktool.git import history, objects, patches
+from stacktool.git.merging import Merged, Merger
+from stacktool.git.writer import CommitWriter
+from stacktool.model.revert_note import Action, RevertNote
+from stacktool.model.revert_notice import backport_notice
+from stacktool.model.text import digest
+from stacktool.model.words import listed
+from stacktool.repo.apply import until_settled
+from stacktool.repo.context import Context
+from stacktool.repo.ledger.backports import BRANCH_PREFIX
+from stacktool.repo.local_stack import Trunk
+from stacktool.repo.lock import clone_lock
+from stacktool.repo.trunks import find_trunk
+from stacktool.revert import editing
+from stacktool.revert.carrying import carry_to_head
+from stacktool.revert.culprits import commits_changing
+from stacktool.revert.outcome import Made, Outcome, preview
+from stacktool.revert.proposing import Proposal, open_pulls, writable_trunk
+from stacktool.revert.subject import Past, Subject
+from stacktool.revert.telling import tell_original
+from stacktool.revert.wording import backport_message
+
+
+@dataclass(frozen=True)
+class BackportOptions:
+    onto: str
+    base: str | None
+    edit: bool
+    verify: bool
+    dry_run: bool
+
+
+def backport(context: Context, words: str, options: BackportOptions) -> Outcome:
+    clone = context.clone
+    with clone_lock(context, "backport", options.dry_run):
+        trunk = writable_trunk(context, options.base)
+        release = until_settled(context, lambda: _find_release(context, options.onto, trunk))
+        subject = Past(context, trunk, trunk.tip).find(words)
+        if subject.is_reverted:
+            raise RefusedError(
+                f"{subject.label} has been reverted on {trunk.name}.",
+                f"Bring it back there first: `stacktool reland {subject.name.lstrip('#')}`",
+            )
+        head = clone.head() if options.edit else None
+        if head:
+            editing.check_ready(clone)
+            if not history.is_ancestor(clone, release.tip, head.oid) or history.is_ancestor(
+                clone, subject.commit.oid, head.oid
+            ):
+                raise RefusedError(
+                    f"--edit works on HEAD, which is not on {release.name}.",
+                    _by_hand(subject, release),
+                )
+        tip = head.oid if head else release.tip
+        tree = objects.read_commits(clone, [tip])[tip].tree
+        merged = _pick(context, subject, release, tree)
+        if merged == Merged(tree):
+            return Outcome(
+                notes=(f"{release.name} has {subject.name} already. There is nothing to do.",)
+            )
+        note = subject.note(Action.BACKPORT)._replace(onto=release.name)
+        message = backport_message(subject, note)
+        if head:
+            return carry_to_head(
+                context, head, subject, note, merged, message, edit=True, dry_run=options.dry_run
+            )
+        if merged.conflicts:
+            raise _conflict(context, subject, release, merged)
+        writer = CommitWriter(clone, rehearsal=options.dry_run)
+        commit = editing.write_commit(writer, merged.tree, tip, message, subject.author)
+        outcome = _propose(
+            context, release, Proposal(commit, tree, _branch(subject, release)), note, options
+        )
+    less = [f"{subject.name} is partly reverted on {trunk.name}, and the backport follows suit."]
+    return replace(outcome, notes=(*outcome.notes, *less * bool(subject.reverts)))
+
+
+def _find_release(context: Context, name: str, trunk: Trunk) -> Trunk:
+    try:
+        release = find_trunk(context, name)
+    except UsageError as error:
+        if error.kind != "usage":
+            raise
+        raise UsageError(error.message, "Name an existing branch with --onto BRANCH.") from error
+    if release.name == trunk.name:
+        raise UsageError(
+            f"{trunk.name} is where the change landed.", "Name a release branch with --onto."
+        )
+    return release
+
+
+def _pick(context: Context, subject: Subject, release: Trunk, tree: str) -> Merged:
+    """The change as it stands today: what was found wrong on the trunk stays behind."""
+    clone = context.clone
+    commits = [
+        subject.commit,
+        *objects.read_commits(clone, (r.commit for r in subject.reverts)).values(),
+    ]
+    parents = objects.read_commits(clone, (commit.parents[0] for commit in commits[1:]))
+    befores = [subject.parent_tree, *(parents[commit.parents[0]].tree for commit in commits[1:])]
+    if history.is_ancestor(clone, subject.commit.oid, release.tip) or _has_backport(
+        context, subject, release
+    ):
+        return Merged(tree)
+    conflicts: dict[str, None] = {}
+    with Merger(clone, attributes_from=release.tip) as merger:
+        for before, commit in zip(befores, commits, strict=True):
+            tree, found = merger.replay(before, commit.tree, tree)
+            conflicts |= dict.fromkeys(found)
+    return Merged(tree, tuple(conflicts))
+
+
+def _has_backport(context: Context, subject: Subject, release: Trunk) -> bool:
+    """Later edits there may hide it from a merge."""
+    picked = f"(cherry picked from commit {subject.commit.oid})"
+    oids = history.mentioning(context.clone, [picked], release.tip, subject.commit.oid)
+    later = Past(context, release, release.tip).of_commit(oids[0]) if oids else None
+    return later is not None and not later.is_reverted
+
+
+def _propose(
+    context: Context, release: Trunk, proposal: Proposal, note: RevertNote, options: BackportOptions
+) -> Outcome:
+    dry_run = options.dry_run
+    (opened,) = open_pulls(context, release, [proposal], verify=options.verify, dry_run=dry_run)
+    notes = []
+    if opened.pull and not dry_run:
+        notes += tell_original(context, note.pr, backport_notice(release.name, opened.pull.number))
+    shown = preview(context.clone, proposal.parent_tree, proposal.commit) if dry_run else None
+    action = "created" if opened.is_new else "unchanged"
+    return Outcome(
+        (Made(opened.summary(dry_run=dry_run), action, note, preview=shown),), tuple(notes)
+    )
+
+
+def _branch(subject: Subject, release: Trunk) -> str:
+    place = re.sub(r"[^A-Za-z0-9]+", "-", release.name).strip("-")[:40]
+    mark = digest(f"{release.name} {subject.commit.oid}")[:6]
+    return (
+        f"{BRANCH_PREFIX}{subject.pr or subject.revision or subject.commit.short}-to-{place}-{mark}"
+    )
+
+
+def _conflict(context: Context, subject: Subject, release: Trunk, merged: Merged) -> ConflictError:
+    clone, oid = context.clone, subject.commit.oid
+    lines = [f"{subject.label} conflicts with {release.name} in {listed(merged.conflicts, 20)}."]
+    if fork := patches.merge_base(clone, oid, release.tip):
+        for tip, heading in (
+            (oid, f"{release.name} lacks:"),
+            (release.tip, f"Only {release.name} has:"),
+        ):
+            if causes := commits_changing(clone, fork, tip, merged.conflicts, but={oid}):
+                lines += [heading, *causes]
+    return ConflictError(
+        "\n".join([*lines, "Nothing was changed."]),
+        f"Backport what it needs first. {_by_hand(subject, release)}",
+    )
+
+
+def _by_hand(subject: Subject, release: Trunk) -> str:
+    name, onto = subject.name.lstrip("#"), shlex.quote(release.name)
+    return (
+        f"To backport by hand, run `git switch -c backport-{name} {release.tip[:10]}`, "
+        f"then `stacktool backport {name} --onto {onto} --edit`."
+    )

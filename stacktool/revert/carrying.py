@@ -1,0 +1,50 @@
+"""Committing a landed change again on HEAD, under its author's name."""
+
+from stacktool.git.clone import Head
+from stacktool.git.merging import Merged
+from stacktool.git.writer import CommitWriter
+from stacktool.model.revert_note import RevertNote
+from stacktool.repo.context import Context
+from stacktool.revert import editing
+from stacktool.revert.committing import advance_head
+from stacktool.revert.outcome import Made, Outcome, on_head, preview
+from stacktool.revert.subject import Subject
+
+
+def carry_to_head(
+    context: Context,
+    head: Head,
+    subject: Subject,
+    note: RevertNote,
+    merged: Merged,
+    message: str,
+    *,
+    edit: bool,
+    dry_run: bool,
+) -> Outcome:
+    clone, command = context.clone, note.action.lower()
+    writer = CommitWriter(clone, rehearsal=dry_run or edit)
+    commit = editing.write_commit(writer, merged.tree, head.oid, message, subject.author)
+    if edit and not dry_run:
+        texts = message, message, message
+        editing.begin(
+            context,
+            editing.Pending(
+                command, head.oid, head.oid, merged.tree, subject.author, merged.conflicts, *texts
+            ),
+        )
+    else:
+        advance_head(
+            context, head, commit.tree if dry_run else commit.oid, command, dry_run=dry_run
+        )
+    shown = preview(clone, head.oid, commit) if dry_run else None
+    made = Made(
+        on_head(commit, exists=not (dry_run or edit)),
+        "editing" if edit else "committed",
+        note,
+        preview=shown,
+    )
+    return Outcome(
+        (made,),
+        next_command=f"stacktool {command} --continue" if edit else editing.submit_command(note),
+    )

@@ -1,0 +1,38 @@
+"""Apply, for commits that go on HEAD."""
+
+from stacktool.errors import RefusedError
+from stacktool.git import checkout
+from stacktool.git.clone import Head, head_moved
+from stacktool.model.revert_note import RevertNote
+from stacktool.model.words import counted
+from stacktool.repo.context import Context
+from stacktool.repo.journal import Journal
+from stacktool.revert.subject import Past, Subject
+
+
+def has_other_work(past: Past, subject: Subject) -> bool:
+    """Whether any commit that HEAD adds to the trunk is about something else."""
+    notes = (RevertNote.of(commit.message) for commit in past.unlanded)
+    return any(note is None or note.commit != subject.commit.oid for note in notes)
+
+
+def needs_here(past: Past, alternative: str) -> RefusedError:
+    return RefusedError(
+        f"HEAD has {counted(len(past.unlanded), 'commit')} that {past.trunk.name} lacks.",
+        f"Add --here to build on top of that, or {alternative}.",
+    )
+
+
+def advance_head(context: Context, head: Head, new: str, command: str, *, dry_run: bool) -> None:
+    """Files first: after a kill in between, a rerun finds them as it wants them."""
+    clone = context.clone
+    if clone.head() != head:
+        raise head_moved(head)
+    checkout.switch_tree(clone, head.oid, new, rehearsal=dry_run)
+    if not dry_run:
+        move_head(context, head, new, command)
+
+
+def move_head(context: Context, head: Head, new: str, command: str) -> None:
+    Journal(context).record_move(command, head.ref, head.oid, new)
+    context.clone.move_head(head, new, f"stacktool {command}")

@@ -1,0 +1,115 @@
+"""The later changes that stand on a change."""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from stacktool.git import history
+from stacktool.model.fields import without_quotations
+from stacktool.model.landing_note import LandingNote
+from stacktool.model.message import Message
+from stacktool.model.remote import parse_pull_url
+from stacktool.model.revision_id import mentioned_revisions
+from stacktool.repo.targets import is_known_name
+from stacktool.revert.subject import Past, Subject
+
+_DEPENDS = re.compile(r"^(?:Summary: *)?depends[ -]on\b(.*)", re.IGNORECASE | re.MULTILINE)
+_BOT_LIST = re.compile(r"^ghstack dependencies:(.*)", re.MULTILINE)
+_NUMBER = re.compile(r"(?<![\w/])#([0-9]{1,9})\b")
+_URL = re.compile(r"https?://[^\s,)>]+")
+# ghstack picks the commits of a stack one after another, and leaves no other sign of it.
+_ONE_LANDING_SECONDS = 30
+
+
+class Dependent(NamedTuple):
+    subject: Subject
+    why: str
+
+
+class _Later(NamedTuple):
+    oid: str
+    parent: str
+    time: int
+    author: str
+    text: str
+
+
+class Successors:
+    """The commits from a change up to the one that its revert is built on."""
+
+    def __init__(self, past: Past, subject: Subject) -> None:
+        self._past = past
+        self._subject = subject
+
+    @cached_property
+    def _commits(self) -> dict[str, _Later]:
+        """Oldest first, from the change itself on."""
+        parent = next(iter(self._subject.commit.parents), None)
+        batches = history.stream_log(self._past.context.clone, self._past.onto, parent)
+        rows = [row for batch in batches for row in batch]
+        return {
+            oid: _Later(oid, parents.partition(" ")[0], int(time or 0), author, text)
+            for oid, parents, time, author, text in reversed(rows)
+        }
+
+    @cached_property
+    def places(self) -> dict[str, int]:
+        return {oid: place for place, oid in enumerate(self._commits)}
+
+    def standing_on(self, below: Subject) -> Iterator[Dependent]:
+        """By their own account, or by their place in its stack."""
+        needles = [f"{lead}{below.pr}" for lead in ("#", "/", "=") if below.pr]
+        needles += [below.revision] if below.revision else []
+        base, first = self._commits[below.commit.oid], self.places[below.commit.oid] + 1
+        for later in list(self._commits.values())[first:]:
+            if later.parent == base.oid or any(needle in later.text for needle in needles):
+                why = self._why(later, below, base)
+                if why and (subject := self.live(later.oid)):
+                    yield Dependent(subject, why)
+
+    def live(self, oid: str) -> Subject | None:
+        """The change that this commit stands for, unless it is gone or is not one to revert."""
+        past, start = self._past, self.places[self._subject.commit.oid]
+        targets = past.ask(lambda ledger: ledger.reverted_by(oid))
+        # A later change and its reverts go together, and the change speaks for both.
+        later = [target for target in targets if self.places.get(target, -1) >= start]
+        if later:
+            return self.live(later[0])
+        subject = past.of_commit(oid)
+        is_above = subject and self.places.get(subject.commit.oid, -1) > start
+        return subject if subject and is_above and not subject.is_reverted else None
+
+    def _why(self, later: _Later, below: Subject, base: _Later) -> str | None:
+        message, prose = Message(later.text), without_quotations(later.text)
+        if any(self._names(line, below) for line in _DEPENDS.findall(prose)):
+            return f"depends on {below.name}"
+        if note := LandingNote.of(message):
+            is_above = below.pr is not None and note.below == below.pr
+        elif listed := _BOT_LIST.search(prose):
+            is_above = self._names(listed[1], below)
+        else:
+            is_above = later.parent == base.oid and _were_one_stack(base, later)
+        return f"is above {below.name} in its stack" if is_above else None
+
+    def _names(self, words: str, below: Subject) -> bool:
+        links = filter(None, (parse_pull_url(url.rstrip(".")) for url in _URL.findall(words)))
+        return (
+            below.revision in mentioned_revisions(words)
+            or str(below.pr) in _NUMBER.findall(words)
+            or any(
+                k.number == below.pr and is_known_name(self._past.context, k.repo) for k in links
+            )
+        )
+
+
+def _were_one_stack(lower: _Later, upper: _Later) -> bool:
+    below, above = (
+        next((claim for claim in reversed(Message(each.text).claims) if claim.source_id), None)
+        for each in (lower, upper)
+    )
+    if not (below and below.source_id and above):
+        return False
+    if parent_tree := above.recorded.on:
+        return below.source_id.startswith(parent_tree)
+    return lower.author == upper.author and abs(upper.time - lower.time) <= _ONE_LANDING_SECONDS

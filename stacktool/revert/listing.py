@@ -1,0 +1,55 @@
+"""Hunks as a person reads them, for `--list-hunks` and `-i`."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
+from typing import NamedTuple
+
+from stacktool.git.runner import decode
+from stacktool.model.pieces import FileChange, Kind, Piece, Presence, lines_of
+from stacktool.model.text import readable
+from stacktool.revert.inventory import Inventory
+
+_CONTEXT = 2
+
+
+class Listed(NamedTuple):
+    piece: Piece
+    presence: Presence
+    path_today: str
+    lines: tuple[str, ...]  # as in a unified diff of the original change
+
+
+Chooser = Callable[[Sequence[Listed]], Sequence[Listed]]
+
+
+def describe(inventory: Inventory, pieces: Iterable[Piece]) -> list[Listed]:
+    @cache
+    def lines(file: FileChange) -> list[list[str]]:
+        sides = map(lines_of, inventory.texts(file))
+        return [[readable(decode(line)).rstrip("\r\n") for line in side] for side in sides]
+
+    def excerpt(piece: Piece) -> tuple[str, ...]:
+        (old, new), (removed, added) = lines(piece.file), piece.span
+        # Context stops short of the next hunk, whose lines would look unchanged.
+        near = inventory.pieces[max(piece.index - 2, 0) : piece.index + 1]
+        spans = [
+            p.span.new for p in near if p.file == piece.file and p.kind is Kind.LINES and p != piece
+        ]
+        top = max([added.start - _CONTEXT, 0, *(s.stop for s in spans if s.stop <= added.start)])
+        end = min([added.stop + _CONTEXT, *(s.start for s in spans if s.start >= added.stop)])
+        return (
+            *(f" {line}" for line in new[top : added.start]),
+            *(f"-{old[number]}" for number in removed),
+            *(f"+{new[number]}" for number in added),
+            *(f" {line}" for line in new[added.stop : end]),
+        )
+
+    return [
+        Listed(
+            p,
+            inventory.presence(p),
+            inventory.path_today(p.file),
+            excerpt(p) if p.kind is Kind.LINES else (),
+        )
+        for p in pieces
+    ]

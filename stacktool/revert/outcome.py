@@ -1,0 +1,67 @@
+"""What `revert`, `reland` and `backport` report."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from stacktool.git import patches
+from stacktool.git.clone import Clone
+from stacktool.model.commit import Commit
+from stacktool.model.revert_note import RevertNote
+from stacktool.revert.building import Reverts
+from stacktool.revert.dependents import Dependent
+from stacktool.revert.guarding import GuardedFile
+from stacktool.stack.summary import Summary
+
+
+class Made(NamedTuple):
+    change: Summary
+    action: str  # committed, editing, created or unchanged
+    note: RevertNote | None
+    hunks: tuple[str, ...] = ()
+    guards: tuple[GuardedFile, ...] = ()
+    preview: "Preview | None" = None
+
+
+class Preview(NamedTuple):
+    message: str
+    diff: str
+
+
+@dataclass(frozen=True)
+class Outcome:
+    changes: tuple[Made, ...] = ()  # bottom first
+    notes: tuple[str, ...] = ()
+    dependents: tuple[Dependent, ...] = ()
+    next_command: str | None = None
+
+
+def on_head(commit: Commit, *, exists: bool = True) -> Summary:
+    return Summary(
+        commit.oid if exists else None, commit.message.title, None, None, None, None, None
+    )
+
+
+def preview(clone: Clone, parent_tree: str, commit: Commit) -> Preview:
+    return Preview(commit.message.text, patches.patch_to_read(clone, (parent_tree, commit.tree)))
+
+
+def outcome_of(
+    clone: Clone,
+    reverts: Reverts,
+    changes: Sequence[Made],
+    dry_run: bool,
+    notes: Sequence[str] = (),
+    next_command: str | None = None,
+) -> Outcome:
+    """`changes` says where each of the commits went."""
+    detailed = (
+        made._replace(
+            note=draft.note,
+            hunks=tuple(piece.name for piece in sorted(draft.pieces)),
+            guards=draft.guarded,
+            preview=preview(clone, draft.inventory.today, commit) if dry_run else None,
+        )
+        for made, draft, commit in zip(changes, reverts.drafts, reverts.commits, strict=True)
+    )
+    return Outcome(tuple(detailed), (*reverts.notes, *notes), reverts.dependents, next_command)

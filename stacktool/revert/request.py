@@ -1,0 +1,30 @@
+"""What a maintainer asks of a revert."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Selection:
+    paths: tuple[str, ...] = ()
+    excluded: tuple[str, ...] = ()
+    hunks: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Platform:
+    name: str
+    keeps_change: bool
+    syntax: str | None = None
+    condition: str | None = None
+
+
+@dataclass(frozen=True)
+class RevertRequest:
+    target: str
+    reason: str
+    category: str | None = None
+    selection: Selection = field(default_factory=Selection)
+    platform: Platform | None = None
+    with_dependents: bool = False
+    edit: bool = False  # conflicts in the target are then left in its files, not raised
+    dry_run: bool = False

@@ -1,0 +1,160 @@
+"""Finding the landed commit that a target means, and what has happened to it since."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TypeVar
+
+from stacktool.errors import RefusedError, UsageError
+from stacktool.git import history, objects, trees
+from stacktool.model import limits
+from stacktool.model.commit import Commit
+from stacktool.model.revert_note import Action, RevertNote
+from stacktool.model.story import InForce, State, Story
+from stacktool.model.words import listed
+from stacktool.repo import policy
+from stacktool.repo.context import Context
+from stacktool.repo.ledger.ledger import Ledger, consult
+from stacktool.repo.local_stack import Trunk
+from stacktool.repo.targets import is_known_name, parse_target
+
+Answer = TypeVar("Answer")
+
+_UNSHALLOW = "Fetch the rest with `git fetch --unshallow`."
+
+
+@dataclass(frozen=True)
+class Subject:
+    commit: Commit
+    parent_tree: str
+    pr: int | None
+    revision: str | None
+    reverts: tuple[InForce, ...]  # oldest first
+    is_reverted: bool  # wholly
+
+    @property
+    def title(self) -> str:
+        return self.commit.message.title.removesuffix(f" (#{self.pr})")
+
+    @property
+    def name(self) -> str:
+        return self.note(Action.REVERT).name
+
+    @property
+    def label(self) -> str:
+        """How an error names it."""
+        return (
+            self.commit.label
+            if self.name == self.commit.short
+            else f"{self.name} in {self.commit.label}"
+        )
+
+    @property
+    def author(self) -> str:
+        """With the date, and in UTF-8 whatever the commit's own encoding."""
+        try:
+            return self.commit.author.decode(self.commit.encoding or "utf-8")
+        except (LookupError, ValueError):
+            return self.commit.author.decode("latin-1")
+
+    def note(self, action: Action) -> RevertNote:
+        return RevertNote(action, self.commit.oid, self.pr, self.revision)
+
+
+class Past:
+    """The trunk's history, and the commits that `onto` has on top of it."""
+
+    def __init__(self, context: Context, trunk: Trunk, onto: str) -> None:
+        self.context = context
+        self.trunk = trunk
+        self.onto = onto
+        self.config, self.problems = policy.usable_trunk_config(context.clone, trunk)
+
+    @cached_property
+    def unlanded(self) -> list[Commit]:
+        """Oldest first."""
+        clone, tips = self.context.clone, {self.onto} - {self.trunk.tip}
+        oids = history.walk(clone, tips, [self.trunk.tip], limits.STACK_COMMITS).parents
+        return list(objects.read_commits(clone, reversed(list(oids))).values())
+
+    def ask(self, question: Callable[[Ledger], Answer]) -> Answer:
+        return consult(self.context, self.trunk, question)
+
+    def find(self, words: str) -> Subject:
+        context = self.context
+        target = parse_target(context, words)
+        target.check_repository(context, lambda repo: is_known_name(context, repo))
+        if (story := self.ask(lambda ledger: ledger.of_target(target, self.config))) is None:
+            raise UsageError(
+                f"{words} is not among the changes that have landed on {self.trunk.name}.",
+                _UNSHALLOW
+                if context.clone.is_shallow
+                else "If it has just landed, run `git fetch`. If its commit does not name it, "
+                "name the commit. If it is on another branch, add --base BRANCH.",
+            )
+        if target.commit and (target.commit != story.commit or target.commit in story.landings):
+            return self._subject(story, target.commit)
+        if len(story.landings) > 1:
+            raise UsageError(
+                f"{words} landed as {listed(oid[:10] for oid in story.landings)}.",
+                "Name one of these commits.",
+            )
+        return self._subject(story, story.landings[0])
+
+    def of_commit(self, oid: str) -> Subject | None:
+        """Its latest landing, if it has been reverted and relanded. None if it is not landed."""
+        if (story := self.ask(lambda ledger: ledger.of_commit(oid))) is None:
+            return None
+        return self._subject(story, oid if oid in story.landings else story.landings[-1])
+
+    def lacking(self, subject: Subject) -> list[str]:
+        """Of the change and its reverts, those that `onto` is too old to have."""
+        oids = [subject.commit.oid, *(revert.commit for revert in subject.reverts)]
+        if self.onto == self.trunk.tip:
+            return []
+        return [oid for oid in oids if not history.is_ancestor(self.context.clone, oid, self.onto)]
+
+    def check_has(self, subject: Subject) -> None:
+        if lacking := self.lacking(subject):
+            what = "" if lacking[0] == subject.commit.oid else "the revert of "
+            raise RefusedError(
+                f"HEAD is behind {self.trunk.name}, and lacks {what}{subject.label}.",
+                f"Catch up with `git rebase {self.trunk.tip[:10]}`, the tip of {self.trunk.name}.",
+            )
+
+    def _subject(self, story: Story, oid: str) -> Subject:
+        clone = self.context.clone
+        own = story if oid == story.commit else self.ask(lambda ledger: ledger.of_commit(oid))
+        named = own if own and (own.pr or own.revision) else story
+        revision = named.revision
+        if revision is None and named.pr and self.config.numbers_revisions:
+            revision = f"D{named.pr}"
+        commit = objects.read_commits(clone, [oid])[oid]
+        if oid in clone.shallow_edges and commit.parents:
+            raise RefusedError(f"This clone is shallow, and ends at {commit.label}.", _UNSHALLOW)
+        parents = objects.read_commits(clone, commit.parents[:1]).values()
+        parent_tree = next((parent.tree for parent in parents), None) or trees.empty_tree(clone)
+        reverts = tuple(
+            each if each.of == oid else each._replace(scope=None) for each in story.in_force
+        )
+        is_reverted = story.state is State.REVERTED
+        subject = Subject(commit, parent_tree, named.pr, revision, reverts, is_reverted)
+        for later in self.unlanded:
+            subject = _after(subject, later)
+        return subject
+
+
+def _after(subject: Subject, later: Commit) -> Subject:
+    """The ledger knows only the trunk, but a revert counts from when it is committed."""
+    note = RevertNote.of(later.message)
+    if note is None or note.commit != subject.commit.oid:
+        return subject
+    if note.scope is None:
+        return (
+            replace(subject, reverts=(), is_reverted=False)
+            if note.action is Action.RELAND
+            else subject
+        )
+    scope = note.scope if note.scope.seal else None
+    revert = InForce(later.oid, note.commit, scope, note.scope.guards is not None)
+    return replace(subject, reverts=(*subject.reverts, revert), is_reverted=not note.scope.left)

@@ -1,0 +1,116 @@
+"""Taking pieces of one change out of today's tree, on top of whatever went before."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from typing import NamedTuple
+
+from stacktool.errors import StacktoolError
+from stacktool.git import trees
+from stacktool.git.clone import Clone
+from stacktool.git.merging import Merged, Merger
+from stacktool.model.pieces import File, Kind
+from stacktool.model.revert_note import Guards
+from stacktool.revert.guarding import GuardedFile, guard_tree
+from stacktool.revert.inventory import Inventory, Layers, Pieces
+from stacktool.revert.restoring import restore
+
+
+class Undone(NamedTuple):
+    tree: str
+    conflicts: tuple[str, ...] = ()
+    guarded: tuple[GuardedFile, ...] = ()
+
+
+class Undoer:
+    def __init__(self, clone: Clone, merger: Merger, inventory: Inventory) -> None:
+        self._clone = clone
+        self._merger = merger
+        self._inventory = inventory
+
+    def undo(self, pieces: Pieces, guards: Guards | None) -> Undone:
+        inventory = self._inventory
+        files = {piece.file for piece in pieces}
+        is_near_guards = any(p.file in files for each in inventory.layers.values() for p in each)
+        if is_near_guards and (pristine := self._before_earlier_reverts()):
+            # A guard may hold two copies of a line, and a merge would reach only one of them.
+            if guards is None:
+                return self._afresh(
+                    pristine, inventory.undone | pieces, _less(inventory.layers, pieces)
+                )
+            wider = inventory.layers.get(guards, frozenset()) | pieces
+            return self._afresh(pristine, inventory.undone, inventory.layers | {guards: wider})
+        if guards:
+            return self._layered(inventory.today, inventory.undone, {guards: pieces})
+        merged = self._plain(inventory.today, inventory.undone, pieces)
+        return Undone(*self._past_old_guards(merged, pieces))
+
+    def _before_earlier_reverts(self) -> str | None:
+        """Today's tree without them, provided that making them again gives back today's."""
+        inventory = self._inventory
+        restored = restore(self._clone, self._merger, inventory.subject, inventory.today)
+        if restored.conflicts:
+            return None
+        try:
+            again = self._afresh(restored.tree, inventory.undone, inventory.layers)
+        except StacktoolError:
+            return None
+        return restored.tree if again.tree == inventory.today else None
+
+    def _past_old_guards(self, merged: Merged, pieces: Pieces) -> Merged:
+        """Guards written by hand can go from a file that returns to its old state entirely."""
+        inventory = self._inventory
+        guarding = tuple(revert for revert in inventory.subject.reverts if revert.has_guards)
+        staying = set(inventory.pieces) - pieces - inventory.undone
+        kept = {inventory.path_today(piece.file) for piece in staying}
+        if not (merged.conflicts and guarding) or kept & set(merged.conflicts):
+            return merged
+        subject = replace(inventory.subject, reverts=guarding)
+        restored = restore(self._clone, self._merger, subject, inventory.today)
+        again = self._plain(restored.tree, inventory.undone, pieces)
+        if restored.conflicts or again.conflicts:
+            return merged
+        files = trees.files_in(self._clone, again.tree, merged.conflicts)
+        resolved = {path: files.get(path) for path in merged.conflicts}
+        return Merged(trees.with_files(self._clone, merged.tree, resolved))
+
+    def _afresh(self, pristine: str, undone: Pieces, layers: Layers) -> Undone:
+        merged = self._plain(pristine, frozenset(), undone)
+        result = self._layered(merged.tree, undone, layers)
+        return result._replace(conflicts=_joined(merged.conflicts, result.conflicts))
+
+    def _layered(self, tree: str, undone: Pieces, layers: Layers) -> Undone:
+        """Each side of the outermost guard holds the inner guards that still matter there."""
+        if not layers:
+            return Undone(tree)
+        inner = dict(layers)
+        guards, pieces = inner.popitem()
+        kept = self._layered(tree, undone, inner)
+        merged = self._plain(tree, undone, pieces)
+        gone = self._layered(merged.tree, undone | pieces, _less(inner, pieces))
+        conflicts = _joined(kept.conflicts, merged.conflicts, gone.conflicts)
+        sides = kept.tree, gone.tree
+        result, guarded = guard_tree(self._clone, self._inventory, guards, pieces, sides, conflicts)
+        return Undone(result, conflicts, tuple(guarded))
+
+    def _plain(self, tree: str, undone: Pieces, pieces: Pieces) -> Merged:
+        inventory = self._inventory
+        before, after = map(inventory.tree_without, (undone, undone | pieces))
+        merged = self._merger.replay(before, after, tree)
+        # To git, deleting a file that has merely been moved is a conflict.
+        added = (piece.file for piece in pieces if piece.kind is Kind.ADDED and merged.conflicts)
+        moved: dict[str, File | None] = {
+            inventory.path_today(file): None
+            for file in added
+            if inventory.path_today(file) != file.path and inventory.file_today(file) == file.new
+        }
+        if not moved:
+            return merged
+        return self._merger.replay(before, after, trees.with_files(self._clone, tree, moved))
+
+
+def _less(layers: Layers, pieces: Pieces) -> Layers:
+    return {guards: each - pieces for guards, each in layers.items() if each - pieces}
+
+
+def _joined(*paths: Collection[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(path for each in paths for path in each))

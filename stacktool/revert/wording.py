@@ -1,0 +1,75 @@
+"""The messages of reverts, relands and backports."""
+
+from collections.abc import Collection, Iterable
+from itertools import groupby
+
+from stacktool.model.borrowed_text import as_prose, description_of_landed, without_closing_keywords
+from stacktool.model.message import Message
+from stacktool.model.pieces import Piece
+from stacktool.model.revert_note import RevertNote, runs, without_notes
+from stacktool.model.text import readable
+from stacktool.model.words import counted
+from stacktool.revert.inventory import Inventory
+from stacktool.revert.subject import Subject
+
+_MOST_FILES_LISTED = 20
+
+
+def revert_message(
+    inventory: Inventory, note: RevertNote, pieces: Collection[Piece], reason: str
+) -> str:
+    assert note.scope is not None
+    title = without_closing_keywords(inventory.subject.title)
+    if note.is_partial:
+        title = f"Partial revert {note.name}: {title}"
+    else:
+        title = f'Revert "{title}"' + (f" (#{note.pr})" if note.pr else "")
+    if note.scope.seal is None:
+        scope = "The revert was edited by hand."
+    else:
+        where = f" {note.scope.guards.words}" if note.scope.guards else ""
+        scope = "\n".join([f"Undone{where}:", *_files(inventory, pieces)]) * note.is_partial
+    return _joined(
+        title, as_prose(reason), without_closing_keywords(scope), note.statement, str(note)
+    )
+
+
+def reland_message(subject: Subject, note: RevertNote, reason: str | None) -> str:
+    title = subject.title
+    if not title.startswith('Reland "'):
+        title = f'Reland "{title}"'
+    reverts = ", ".join(revert.commit[:10] for revert in subject.reverts)
+    statement = f"{note.statement}\nIt restores what {reverts} took out."
+    described = without_notes(description_of_landed(subject.commit.message.text))
+    return _with_credits(_joined(title, as_prose(reason or ""), statement, described), note)
+
+
+def backport_message(subject: Subject, note: RevertNote) -> str:
+    described = description_of_landed(subject.commit.message.text)
+    reverts = ", ".join(revert.commit[:10] for revert in subject.reverts)
+    less = f" It leaves out what {reverts} took back." if reverts else ""
+    names = f"{note.name} (#{note.pr})" if note.pr and note.revision else note.name
+    lead = f"Backport of {names}.{less}\n{note.statement}"
+    text = _joined(f"[{note.onto}] {subject.title}", lead, described)
+    return _with_credits(without_closing_keywords(text), note)
+
+
+def _files(inventory: Inventory, pieces: Iterable[Piece]) -> list[str]:
+    lines = []
+    for file, group in groupby(sorted(pieces), lambda piece: piece.file):
+        numbers = [piece.number for piece in group]
+        total = sum(piece.file == file for piece in inventory.pieces)
+        part = f", {runs(numbers)} of {counted(total, 'hunk')}" if len(numbers) < total else ""
+        lines.append(f"- {file.path if file.path.isprintable() else ascii(file.path)}{part}")
+        if len(lines) == _MOST_FILES_LISTED:
+            return [*lines, "- and perhaps more"]
+    return lines
+
+
+def _with_credits(text: str, note: RevertNote) -> str:
+    """The note joins the trailers that the text ends in, so that git still reads those."""
+    return Message(text).with_trailers([str(note)]).text
+
+
+def _joined(*paragraphs: str) -> str:
+    return readable("\n\n".join(filter(None, paragraphs))) + "\n"

@@ -1,0 +1,85 @@
+"""`revert`: list a change's hunks, or revert it on HEAD. Neither needs a network."""
+
+from typing import NamedTuple
+
+from stacktool.repo.context import Context
+from stacktool.repo.lock import clone_lock
+from stacktool.repo.trunks import find_trunk_offline
+from stacktool.revert import editing
+from stacktool.revert.building import Reverts, build_for
+from stacktool.revert.committing import advance_head, needs_here
+from stacktool.revert.inventory import Inventory
+from stacktool.revert.listing import Chooser, Listed, describe
+from stacktool.revert.outcome import Made, Outcome, on_head, outcome_of
+from stacktool.revert.request import RevertRequest, Selection
+from stacktool.revert.selection import select
+from stacktool.revert.subject import Past, Subject
+
+
+class Hunks(NamedTuple):
+    subject: Subject
+    hunks: list[Listed]
+    notes: list[str]
+
+
+def list_hunks(context: Context, words: str, selection: Selection, base: str | None) -> Hunks:
+    trunk = find_trunk_offline(context, base)
+    past = Past(context, trunk, context.clone.head().oid)
+    if past.lacking(subject := past.find(words)):
+        past = Past(context, trunk, trunk.tip)
+        subject = past.find(words)
+    inventory = Inventory(context.clone, subject, past.onto)
+    pieces, notes = select(inventory, selection)
+    return Hunks(subject, describe(inventory, pieces), notes)
+
+
+def revert_on_head(
+    context: Context,
+    request: RevertRequest,
+    base: str | None,
+    *,
+    here: bool,
+    choose: Chooser | None = None,
+) -> Outcome:
+    clone, dry_run = context.clone, request.dry_run
+    with clone_lock(context, "revert", dry_run):
+        editing.check_ready(clone)
+        head = clone.head()
+        past = Past(context, find_trunk_offline(context, base), head.oid)
+        subject = past.find(request.target)
+        refusal = needs_here(past, "--submit to open a PR without touching your branch")
+        # If the commits on HEAD are this very revert, "already done" is the better answer.
+        may_be_done = subject.reverts and not choose
+        if past.unlanded and not here and not may_be_done:
+            raise refusal
+        reverts = build_for(past, subject, request, choose)
+        if not reverts.commits:
+            return Outcome(notes=reverts.notes)
+        if past.unlanded and not here:
+            raise refusal
+        if request.edit and not dry_run:
+            editing.begin(context, _pending(reverts))
+        else:
+            top = reverts.commits[-1]
+            advance_head(context, head, top.tree if dry_run else top.oid, "revert", dry_run=dry_run)
+    exists = not (dry_run or request.edit)
+    action = "editing" if request.edit else "committed"
+    changes = (Made(on_head(commit, exists=exists), action, None) for commit in reverts.commits)
+    next_command = "stacktool revert --continue" if request.edit else "stacktool submit"
+    return outcome_of(clone, reverts, list(changes), dry_run, next_command=next_command)
+
+
+def _pending(reverts: Reverts) -> editing.Pending:
+    draft, commit = reverts.drafts[-1], reverts.commits[-1]
+    edited, partial = (draft.as_edited(leaves_some=flag).message for flag in (False, True))
+    return editing.Pending(
+        "revert",
+        reverts.onto.oid,
+        commit.parents[0],
+        draft.tree,
+        None,
+        draft.conflicts,
+        draft.message,
+        edited,
+        partial,
+    )

@@ -1,0 +1,69 @@
+"""A revert on its way to review."""
+
+from tests.scenarios.test_hooks_and_signing import FAKE_GPG
+from tests.support.reverts import branches, comments, labels, land_pull
+
+
+def test_submit_opens_a_pull_request_and_leaves_the_checkout_alone(alice, bob, github, clone_as):
+    land_pull(bob, "Fix", {"fix.c": "x\n", "test.c": "t\n"}, "Differential Revision: D100\n")
+    alice.stack("Unrelated")
+    alice.write({"unrelated.txt": "uncommitted\n"})
+    status = alice.git("status", "--porcelain=v2", "--branch")
+    words = ("revert", "1", "--path", "fix.c", "-m", "NaN, cc @carol", "-c", "weird", "--submit")
+
+    assert "cannot push" in clone_as("mallory").refused(*words)
+    alice.refused(*words, "--dry-run", expect=0)
+    alice.install_hook("pre-push", "exit 1")
+    assert "--no-verify" in alice.refused(*words)
+    (made,) = alice.run(*words, "--no-verify", "--json").changes
+
+    assert (made["action"], made["pr"], made["base"]) == ("created", 2, "main")
+    assert (github.pull(2)["title"], github.files(2)) == ("Partial revert D100: Fix", ["fix.c"])
+    assert alice.git("status", "--porcelain=v2", "--branch") == status
+    (comment,) = comments(github, 1)
+    assert comment.startswith(
+        "#2 proposes to revert part of this change.\n\nReason: `NaN, cc @carol`"
+    )
+    assert labels(github, 1) == ["revert-proposed"]
+    shown = alice.run("show", "D100", "--json").json
+    assert (shown["pr"], shown["state"]) == (1, "landed")
+
+    # The same wish from a bare clone, on a newer trunk, finds that PR.
+    bob.push_to_trunk("Later")
+    bare = clone_as("carol", "--bare")
+    assert "#2 proposes this revert already" in bare.refused(*words, expect=0)
+
+    github.edit(2, state="closed")
+    assert bare.run(*words, "--json").column("head") == [made["head"] + "-2"]
+
+
+def test_dependents_get_a_signed_pull_request_each(alice, github, sandbox):
+    land_pull(alice, "A", {"a.c": "1\n"})
+    land_pull(alice, "B", {"a.c": "2\n"})
+    alice.git("config", "gpg.program", alice.install_program("fake-gpg", FAKE_GPG))
+    alice.git("config", "commit.gpgSign", "true")
+    sandbox.require_signatures()
+    words = ("revert", "1", "-m", "Hangs", "--submit", "--json")
+
+    assert "#2" in alice.refused(*words, expect=4)
+    lower, upper = alice.run(*words, "--with-dependents").changes
+
+    assert (lower["title"], upper["title"]) == ('Revert "B" (#2)', 'Revert "A" (#1)')
+    assert (lower["base"], upper["base"]) == ("main", lower["head"])
+    assert set(branches(github)) == {"main", lower["head"], upper["head"]}
+    assert [len(comments(github, number)) for number in (1, 2)] == [1, 1]
+
+
+def test_a_revert_on_head_is_submitted_as_a_change_of_its_own(alice, github):
+    alice.submitted_stack("A")
+    alice.git("push", "origin", "HEAD:main")
+    github.edit(1, state="closed")
+
+    alice.run("revert", "1", "-m", "Hangs")
+    assert alice.submit().column("pr") == [2]
+    assert "Stacktool-Revert: v1" in github.body(2)
+
+    alice.git("push", "origin", "HEAD:main")
+    alice.run("reland", "1")
+    assert alice.submit().column("pr") == [3]
+    assert [alice.run("show", n, "--json").json["state"] for n in "13"] == ["reverted", "in-review"]

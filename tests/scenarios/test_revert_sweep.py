@@ -1,0 +1,186 @@
+"""Fail each call of `revert --submit` and `backport`, and revert random changes.
+
+`make test` runs a fixed sample; `make sweep` runs every point and many more seeds.
+"""
+
+import os
+import random
+import signal
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import product
+
+from tests.support.reverts import (  # noqa: F401
+    branches,
+    change,
+    comments,
+    labels,
+    land_pull,
+    repo_fixture,
+)
+
+
+def one_change(person):
+    person.git("push", "origin", "HEAD:refs/heads/release")
+    land_pull(person, "A", {"a.c": "1\n"})
+
+
+def two_changes(person):
+    one_change(person)
+    land_pull(person, "B", {"a.c": "2\n"})
+
+
+@dataclass(frozen=True)
+class Story:
+    prepare: Callable
+    command: tuple[str, ...]
+    originals: int
+    labels: list[str]
+    calls: str  # in order: - for a read, and W for a write
+
+
+REVERT = ("revert", "1", "-m", "Hangs", "--submit")
+PROPOSED = ["revert-proposed"]
+STORIES = {
+    "revert": Story(one_change, REVERT, 1, PROPOSED, "----WW---WW-"),
+    "stack": Story(two_changes, (*REVERT, "--with-dependents"), 2, PROPOSED, "-----WW----WW---WW-"),
+    "backport": Story(one_change, ("backport", "1", "--onto", "release"), 1, [], "-----WW--W-"),
+}
+SAMPLE = [
+    ("revert", 5, "after", "kill"),
+    ("stack", 7, "after", "502"),
+    ("backport", 10, "after", "drop"),
+]
+EVERY_FAULT = [
+    (name, call, when, how)
+    for name, story in STORIES.items()
+    for call, when, how in product(
+        range(1, len(story.calls) + 1), ["before", "after"], ["502", "drop", "kill"]
+    )
+]
+
+
+def pytest_generate_tests(metafunc):
+    is_full = metafunc.config.getoption("--every-fault")
+    if "how" in metafunc.fixturenames:
+        metafunc.parametrize(("name", "call", "when", "how"), EVERY_FAULT if is_full else SAMPLE)
+    elif "name" in metafunc.fixturenames:
+        metafunc.parametrize("name", STORIES if is_full else ["revert"])
+    elif "seed" in metafunc.fixturenames:
+        metafunc.parametrize("seed", range(100 if is_full else 4))
+
+
+def run_and_be_killed(person, command, call, when):
+    running = []
+    person.github.sandbox.fail_request(
+        call, when, "drop", lambda: os.killpg(running[0].pid, signal.SIGKILL)
+    )
+    running.append(person.spawn(*command))
+    running[0].communicate()
+    assert running[0].returncode == -signal.SIGKILL
+
+
+def test_the_sweep_knows_every_call(alice, bob, github, name):
+    story = STORIES[name]
+    story.prepare(bob)
+
+    traffic = github.traffic(lambda: alice.run(*story.command))
+    assert "".join("W" if writes else "-" for _, writes in traffic) == story.calls
+
+
+def test_a_rerun_finishes_the_job(alice, bob, github, sandbox, name, call, when, how):
+    story = STORIES[name]
+    story.prepare(bob)
+
+    if how == "kill":
+        run_and_be_killed(alice, story.command, call, when)
+        bob.push_to_trunk("Meanwhile")
+    else:
+        sandbox.fail_request(call, when, how)
+    heads = alice.run(*story.command, "--json").column("head")
+
+    assert github.writes_by(lambda: alice.run(*story.command)) == []
+    pulls = github.pulls()[story.originals :]
+    assert [(pull["head"]["ref"], pull["state"]) for pull in pulls] == [(h, "open") for h in heads]
+    assert [github.files(pull["number"]) for pull in pulls] == [["a.c"]] * story.originals
+    assert set(branches(github)) == {"main", "release", *heads}
+    for number in range(1, story.originals + 1):
+        assert (len(comments(github, number)), labels(github, number)) == (1, story.labels)
+
+
+class RandomChange:
+    """Edits of every kind, in files where many lines repeat, and later edits beside them."""
+
+    def __init__(self, seed):
+        self.random = random.Random(seed)
+        self.files = {f"d{n % 2}/f{n}.c": self._lines(self.random.randint(8, 30)) for n in range(5)}
+        self.modes = dict.fromkeys(self.files, "100644")
+
+    def _lines(self, count):
+        endings = ["\n"] * 9 + ["\r\n"]
+        choice = self.random.choice
+        return [
+            choice(["}", "", "sync();", *[f"v{self.random.getrandbits(30)};"] * 5])
+            + choice(endings)
+            for _ in range(count)
+        ]
+
+    def snapshot(self, names):
+        texts = {name: "".join(lines) for name, lines in self.files.items()}
+        return {name: (self.modes[name], texts[name]) if name in texts else None for name in names}
+
+    def edit(self, edits):
+        touched = {}
+        for _ in range(edits):
+            name, roll = self.random.choice(list(self.files)), self.random.random()
+            new = f"d0/n{self.random.getrandbits(20)}.c"
+            touched[name] = None
+            if roll < 0.7 or len(self.files) < 3:
+                at, lines = self.random.randint(0, len(self.files[name])), self.files[name]
+                lines[at : at + self.random.randint(0, 2)] = self._lines(self.random.randint(0, 3))
+            elif roll < 0.76:
+                self.files[name] = [*self.files[name], self.random.choice(["end", "\0"])]
+            elif roll < 0.82:
+                self.modes[name] = "100755"
+            elif roll < 0.88:
+                del self.files[name]
+            else:
+                self.files[new] = self.files.pop(name) if roll < 0.95 else self._lines(4)
+                self.modes[new], touched[new] = self.modes[name], None
+        return self.snapshot(touched)
+
+
+def test_reverts_add_up_and_a_reland_restores_the_tree(repo, seed):
+    story = RandomChange(seed)
+    repo.land(("Start\n", story.snapshot(story.files)))
+    target = repo.land(change(100, story.edit(8)))
+    while True:  # Until the later edits are ones that git can revert across.
+        files, modes = {name: list(lines) for name, lines in story.files.items()}, dict(story.modes)
+        tip = repo.land(("Later\n", story.edit(story.random.randint(0, 3))))
+        repo.git(
+            "revert", "--no-edit", "--strategy-option=diff-algorithm=histogram", target, check=False
+        )
+        by_git, today = repo.tree(), repo.tree(tip)
+        repo.git("reset", "--hard", tip if by_git != today else target)
+        if by_git != today:
+            break
+        story.files, story.modes = files, modes
+    hunks = [h["hunk"] for h in repo.run("revert", "D100", "--list-hunks", "--json").json["hunks"]]
+
+    repo.revert(*(f"--hunk={hunk}" for hunk in hunks))
+    assert repo.tree() == by_git
+
+    repo.git("reset", "--hard", tip)
+    part = story.random.sample(hunks, story.random.randint(1, max(len(hunks) - 1, 1)))
+    repo.revert(*(f"--hunk={hunk}" for hunk in part))
+    if seed % 2:
+        repo.run("reland", "D100")
+        assert repo.tree() == today
+        repo.git("reset", "--hard", "HEAD~")
+    repo.revert("--here")
+    assert repo.tree() == by_git
+
+    repo.push()
+    assert repo.show()["state"] == "reverted"
+    repo.run("reland", "D100")
+    assert repo.tree() == today
