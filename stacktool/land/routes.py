@@ -8,8 +8,8 @@ from stacktool.gate.inspection import Case, Inspection
 from stacktool.git import history, objects
 from stacktool.land.wording import Wording
 from stacktool.model.commit import Commit
-from stacktool.repo import steps
 from stacktool.repo.context import Context
+from stacktool.repo.steps import Step
 
 PUSH, MERGE, EXTERNAL = "push", "merge", "external"
 
@@ -21,7 +21,7 @@ _COMMITS_SAMPLED = 10
 class Plan(NamedTuple):
     """The next move towards the trunk."""
 
-    steps: Sequence[steps.Step] = ()
+    steps: Sequence[Step] = ()
     commits: Sequence[Commit] = ()  # if the steps land all the PRs at once, as these
     waits_for: str | None = None  # what must happen elsewhere before the next move
 

@@ -48,7 +48,7 @@ def test_without_a_target_the_ready_run_lands_and_local_work_is_untouched(alice,
     alice.write({"a.txt": "unstaged\n", "staged.txt": "staged\n"})
     alice.git("add", "staged.txt")
     before = alice.head(), alice.git("status", "--porcelain")
-    assert "no PR" not in alice.refused("land", "HEAD")
+    assert "not submitted yet" in alice.refused("land", "HEAD")
 
     result = alice.run("land")
 

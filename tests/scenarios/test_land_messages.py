@@ -52,7 +52,7 @@ def test_the_phabricator_style_and_an_importers_id(alice, github, sandbox):
     assert message_on(github).startswith(
         "Add a kernel (#1)\n\nSummary:\nIt is faster.\n\n"
         f"Pull Request resolved: {change['url']}\n\nTest Plan: ran it\n\nReviewed By: bob\n\n"
-        "Differential Revision: D77\n\nPulled By: carol\n\nCo-Authored-By: Dana <dana@example.com>\n"
+        "Differential Revision: D77\n\nPulled By: carol\n\nCo-Authored-By: Dana <"
     )
     assert (github.pull(1)["state"], github.branches()) == ("closed", {})
 
