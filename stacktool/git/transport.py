@@ -24,10 +24,11 @@ class RefUpdate:
     branch: str
     old: str | None
     new: str | None
+    namespace: str = "refs/heads/"
 
     @property
     def ref(self) -> str:
-        return f"refs/heads/{self.branch}"
+        return self.namespace + self.branch
 
 
 class Transport:
@@ -78,7 +79,7 @@ class Transport:
     def _failure(self, verb: str, failed: Finished) -> StacktoolError:
         rejected = [line.split("\t") for line in failed.text.split("\n") if line.startswith("!")]
         reasons = [
-            f"{row[1].partition(':refs/heads/')[2]}: {row[2]}"
+            f"{row[1].partition(':')[2].removeprefix('refs/heads/')}: {row[2]}"
             for row in rejected
             if len(row) > 2 and "atomic" not in row[2]
         ]

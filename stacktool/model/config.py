@@ -1,12 +1,17 @@
 """`.stacktool.toml`, the team's settings."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from stacktool.errors import ConfigError, UsageError
 from stacktool.model import limits
 from stacktool.model.globs import Globs
+
+if TYPE_CHECKING:
+    from stacktool.model.lanes import CiPolicy, Lane
 
 CONFIG_FILE = ".stacktool.toml"
 CONFIG_VERSION = 1
@@ -61,6 +66,24 @@ class Config:
     handoff: Handoff = field(default_factory=Handoff)
     platforms: Mapping[str, Mapping[str, str]] = field(default_factory=_PLATFORMS.copy)
     trim_blocks: bool = False
+    # Read on first use, so that only the commands that deal with lanes load their code.
+    ci_table: Mapping[str, Any] = field(default_factory=dict, compare=False)
+    origin: str = field(default=CONFIG_FILE, compare=False)
+
+    @property
+    def has_lanes(self) -> bool:
+        return bool(self.ci_table.get("lanes"))
+
+    @cached_property
+    def ci(self) -> "CiPolicy":
+        """Raises `ConfigError` if the lanes make no sense."""
+        from stacktool.model.lanes import read_ci
+
+        return read_ci(self.ci_table, self.origin)
+
+    @property
+    def lanes(self) -> Mapping[str, "Lane"]:
+        return self.ci.lanes
 
     @property
     def numbers_revisions(self) -> bool:
@@ -100,6 +123,59 @@ _COUNT = _Value("a whole number, 0 or more", lambda value: type(value) is int an
 _TEXTS = _Value(
     "a list of strings", lambda value: isinstance(value, list) and all(map(_TEXT.accepts, value))
 )
+_FROM_ONE = _Value("a whole number, 1 or more", lambda value: _COUNT.accepts(value) and value > 0)
+_POSITIVE = _Value("a number above 0", lambda value: type(value) in (int, float) and value > 0)
+_AGE = _Value(
+    'a number of hours, or a time such as "90m" or "3d"',
+    lambda value: (
+        re.fullmatch("[1-9][0-9]{0,8}[smhd]", value) is not None
+        if isinstance(value, str)
+        else _POSITIVE.accepts(value)
+    ),
+)
+
+
+def _table_of(expected: str, accepts: Callable[[Any], bool]) -> _Value:
+    return _Value(
+        f"a table of {expected}",
+        lambda table: isinstance(table, dict) and all(map(accepts, table.values())),
+    )
+
+
+def _is_axis(values: object) -> bool:
+    return isinstance(values, list) and all(type(v) in (str, int) for v in values or [None])
+
+
+_LANE: Mapping[str, _Shape] = {
+    "accelerator": _one_of("cuda", "rocm", "tpu", "cpu"),
+    "devices": _FROM_ONE,
+    "executor": _one_of("local", "actions", "slurm"),
+    "run": _TEXT,
+    "emulate": _TEXT,
+    "timeout_minutes": _POSITIVE,
+    "paths": _TEXTS,
+    "inputs": _TEXTS,
+    "fingerprint": _TEXT,
+    "max_age": _AGE,
+    "needs": _TEXTS,
+    "matrix": _table_of('lists of strings, such as { python = ["3.10", "3.13"] }', _is_axis),
+    "required": _SWITCH,
+    "unstable": _SWITCH,
+    "on_demand": _SWITCH,
+    "accept_emulated": _SWITCH,
+    "stack": _one_of("each", "top"),
+    "max_parallel": _FROM_ONE,
+    "retries": _Value("a whole number from 0 to 5", lambda n: _COUNT.accepts(n) and n <= 5),
+    "retest_on_land": _SWITCH,
+    "workflow": _TEXT,
+    "trigger": _one_of("dispatch", "tag"),
+    "repository": _TEXT,
+    "ref": _TEXT,
+    "runs_on": _TEXTS,
+    "with": _table_of("strings", _TEXT.accepts),
+    "partition": _TEXT,
+    "gres": _TEXT,
+}
 _SCHEMA: _Shape = {
     "version": _Value(
         f"{CONFIG_VERSION} (a higher version needs a newer stacktool)",
@@ -124,18 +200,12 @@ _SCHEMA: _Shape = {
     "revert": {"trim_blocks": _SWITCH},
     "platforms": _Named({"cpp": _TEXT, "jinja": _TEXT, "python": _TEXT}),
     "ci": {
-        "lanes": _Named(
-            {
-                "accelerator": _one_of("cuda", "rocm", "tpu", "cpu"),
-                "executor": _one_of("local", "actions", "slurm"),
-                "paths": _TEXTS,
-                "inputs": _TEXTS,
-                "run": _TEXT,
-                "timeout_minutes": _Value(
-                    "a number above 0", lambda value: type(value) in (int, float) and value > 0
-                ),
-            }
-        )
+        "lanes": _Named(_LANE),
+        "reporters": _TEXTS,
+        "max_age": _AGE,
+        "accept_emulated": _SWITCH,
+        "on_submit": _SWITCH,
+        "no_comment_label": _TEXT,
     },
 }
 
@@ -162,7 +232,8 @@ def parse_config(raw: bytes, origin: str) -> Config:
     except _InvalidError as error:
         raise ConfigError(f"{origin}: {error}", hint) from error
     revisions, land = table.get("revisions", {}), table.get("land", {})
-    return Config(
+    ci = table.get("ci", {})
+    config = Config(
         revision_source=revisions.get("source", Config.revision_source),
         phabricator_url=revisions.get("url"),
         approvals=land.get("approvals", Config.approvals),
@@ -177,7 +248,12 @@ def parse_config(raw: bytes, origin: str) -> Config:
             name: _PLATFORMS.get(name, {}) | own for name, own in table.get("platforms", {}).items()
         },
         trim_blocks=table.get("revert", {}).get("trim_blocks", False),
+        ci_table=ci,
+        origin=origin,
     )
+    if any("needs" in lane for lane in ci.get("lanes", {}).values()):
+        _ = config.ci  # A slip between two lanes should not wait until it is on the trunk.
+    return config
 
 
 def _path_rule(origin: str, place: int, rule: Mapping[str, Any]) -> PathRule:
