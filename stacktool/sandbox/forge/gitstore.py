@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from stacktool.sandbox.errors import SandboxError
+from stacktool.sandbox.forge.ref_files import NAMESPACES, read_plain_refs
 
 
 @dataclass(frozen=True)
@@ -63,15 +64,19 @@ class GitStore:
         output = os.fsdecode(self.run(*args, stdin=os.fsencode(stdin)))
         return output.split("\n")[:-1]
 
-    def http_backend(self, variables: Mapping[str, str], body: bytes) -> bytes:
-        """The CGI reply. It reports failures itself, so the exit status adds nothing."""
-        served = {"GIT_PROJECT_ROOT": str(self.path), "GIT_HTTP_EXPORT_ALL": "1"}
-        return self._spawn(("http-backend",), body, {**served, **variables}).stdout
+    def serve(self, service: str, protocol: str, request: bytes | None) -> bytes:
+        """One round of `upload-pack` or `receive-pack`; with no request, the advertisement.
+
+        Failures are reported in the reply, so the exit status adds nothing.
+        """
+        options = ["--stateless-rpc", *(["--advertise-refs"] if request is None else [])]
+        args = (service, *options, str(self.path))
+        return self._spawn(args, request or b"", {"GIT_PROTOCOL": protocol}).stdout
 
     def read_refs(self) -> dict[str, str]:
-        lines = self.lines(
-            "for-each-ref", "--format=%(refname) %(objectname)", "refs/heads", "refs/tags"
-        )
+        if (refs := read_plain_refs(self.path)) is not None:
+            return refs
+        lines = self.lines("for-each-ref", "--format=%(refname) %(objectname)", *NAMESPACES)
         return dict(line.split(" ") for line in lines)
 
     def write_refs(self, refs: Mapping[str, str]) -> None:

@@ -1,4 +1,4 @@
-"""Git's smart HTTP protocol: `git http-backend` behind GitHub's access rules."""
+"""Git's smart HTTP protocol: `upload-pack` and `receive-pack` behind GitHub's access rules."""
 
 import contextlib
 import gzip
@@ -11,7 +11,7 @@ from stacktool.sandbox.forge.hub import Hub
 from stacktool.sandbox.forge.push_rules import Rejection
 from stacktool.sandbox.forge.refusals import Forbidden, NotFound, Refusal, Unauthorized
 from stacktool.sandbox.forge.state import User
-from stacktool.sandbox.web.receive_pack import PushRequest
+from stacktool.sandbox.web.receive_pack import PushRequest, section
 from stacktool.sandbox.web.server import current_connection
 from stacktool.sandbox.web.site import current_site, current_user
 from stacktool.sandbox.web.traffic import Kind
@@ -45,7 +45,8 @@ def require_access(user: User, owner: str, name: str, *, writing: bool) -> None:
 @blueprint.get("/info/refs")
 def advertise(owner: str, name: str) -> Response:
     site, user, connection = current_site(), current_user(), current_connection()
-    kind = _KINDS.get(request.args.get("service", ""))
+    service = request.args.get("service", "")
+    kind = _KINDS.get(service)
     if kind is None:
         raise Forbidden("Please upgrade your git client.")
     site.git_operations.abandon(connection)
@@ -58,9 +59,9 @@ def advertise(owner: str, name: str) -> Response:
         raise
     with site.hub.transaction():
         pass  # Brings refs/pull up to date.
-    response = _run_backend(site.hub, user, "/info/refs", b"")
+    response = _advertisement(site.hub, service)
     # From version 2 on, a fetch learns the refs only with its next request.
-    if kind == "fetch" and "version=2" not in request.headers.get("Git-Protocol", ""):
+    if kind == "fetch" and not _speaks_version_2():
         site.traffic.finish(operation, writes=0)
     else:
         site.git_operations.hold(connection, operation)
@@ -72,7 +73,7 @@ def upload(owner: str, name: str) -> Response:
     site, user = current_site(), current_user()
     require_access(user, owner, name, writing=False)
     operation = site.git_operations.take(current_connection())
-    response = _run_backend(site.hub, user, "/git-upload-pack", _body())
+    response = _result(site.hub, "git-upload-pack", _body())
     if operation is not None:
         site.traffic.finish(operation, writes=0)
     return response
@@ -87,14 +88,14 @@ def receive(owner: str, name: str) -> Response:
     except ValueError:
         abort(400)
     if not push.commands:  # Git probes like this before it sends a large pack.
-        return _run_backend(site.hub, user, "/git-receive-pack", body)
+        return _result(site.hub, "git-receive-pack", body)
     operation = site.git_operations.take(current_connection())
     operation = operation or site.traffic.begin("push", user.login)
     with site.hub.transaction():
         if rejections := _judge(site.hub, user, push):
-            response = _receive_all_but(site.hub, user, push, rejections)
+            response = _receive_all_but(site.hub, push, rejections)
         else:
-            response = _run_backend(site.hub, user, "/git-receive-pack", body)
+            response = _result(site.hub, "git-receive-pack", body)
         moved = site.hub.notice_push(user.login)
     site.traffic.finish(operation, moved)
     return response
@@ -113,17 +114,13 @@ def _judge(hub: Hub, user: User, push: PushRequest) -> dict[str, Rejection]:
     return rejections
 
 
-def _receive_all_but(
-    hub: Hub, user: User, push: PushRequest, rejections: dict[str, Rejection]
-) -> Response:
+def _receive_all_but(hub: Hub, push: PushRequest, rejections: dict[str, Rejection]) -> Response:
     rest = push.without(rejections)
-    reply = _run_backend(hub, user, "/git-receive-pack", rest).get_data() if rest else None
-    report = push.report(rejections, reply)
-    return Response(report, content_type="application/x-git-receive-pack-result")
+    reply = _result(hub, "git-receive-pack", rest).get_data() if rest else None
+    return _reply("git-receive-pack-result", push.report(rejections, reply))
 
 
 def _body() -> bytes:
-    """Inflated here rather than by the backend, since pushes are read on the way."""
     if request.headers.get("Content-Encoding") not in ("gzip", "x-gzip"):
         return request.get_data()
     try:
@@ -132,16 +129,27 @@ def _body() -> bytes:
         abort(400)
 
 
-def _run_backend(hub: Hub, user: User, path: str, body: bytes) -> Response:
-    variables = {
-        "REQUEST_METHOD": request.method,
-        "PATH_INFO": path,
-        "QUERY_STRING": request.query_string.decode(),
-        "CONTENT_TYPE": request.content_type or "",
-        "CONTENT_LENGTH": str(len(body)),
-        "GIT_PROTOCOL": request.headers.get("Git-Protocol", ""),
-        "REMOTE_USER": user.login,
-    }
-    head, _, content = hub.git.http_backend(variables, body).partition(b"\r\n\r\n")
-    headers = dict(line.split(": ", 1) for line in head.decode().splitlines())
-    return Response(content, headers.pop("Status", "200 OK"), headers)
+def _speaks_version_2() -> bool:
+    return "version=2" in request.headers.get("Git-Protocol", "")
+
+
+def _advertisement(hub: Hub, service: str) -> Response:
+    heading = b"" if _speaks_version_2() else section([f"# service={service}\n".encode()])
+    return _reply(f"{service}-advertisement", heading + _run(hub, service, None))
+
+
+def _result(hub: Hub, service: str, body: bytes) -> Response:
+    if request.content_type != f"application/x-{service}-request":
+        return Response("Unsupported Media Type\n", 415, mimetype="text/plain")
+    return _reply(f"{service}-result", _run(hub, service, body))
+
+
+def _run(hub: Hub, service: str, body: bytes | None) -> bytes:
+    """As `git http-backend` would, which takes two more processes to get there."""
+    protocol = request.headers.get("Git-Protocol", "")
+    return hub.git.serve(service.removeprefix("git-"), protocol, body)
+
+
+def _reply(kind: str, content: bytes) -> Response:
+    uncached = {"Cache-Control": "no-cache, max-age=0, must-revalidate"}
+    return Response(content, headers=uncached, content_type=f"application/x-{kind}")

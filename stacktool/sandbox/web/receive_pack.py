@@ -50,21 +50,21 @@ class PushRequest:
         if not kept:
             return None
         kept[0] += b"\0" + b" ".join(self.capabilities)
-        return _section([*self.shallow_lines, *kept]) + self.options_and_pack
+        return section([*self.shallow_lines, *kept]) + self.options_and_pack
 
     def report(self, rejections: Mapping[str, Rejection], reply_to_rest: bytes | None) -> bytes:
         """Git's own reply about the other refs, if there were any, with the rejections added."""
         has_bands = b"side-band-64k" in self.capabilities
-        report = reply_to_rest or _section([b"unpack ok\n"])
+        report = reply_to_rest or section([b"unpack ok\n"])
         if reply_to_rest and has_bands:
             packets = _read_section(reply_to_rest)[0]
             report = b"".join(packet[1:] for packet in packets if packet[:1] == _REPORT_BAND)
         refusals = [_encode(f"ng {ref} {each.reason}\n") for ref, each in rejections.items()]
-        report = _section([*_read_section(report)[0], *refusals])
+        report = section([*_read_section(report)[0], *refusals])
         if not has_bands:
             return report
         messages = _encode("".join(each.explanation for each in rejections.values()))
-        return _section([*_in_band(_MESSAGE_BAND, messages), *_in_band(_REPORT_BAND, report)])
+        return section([*_in_band(_MESSAGE_BAND, messages), *_in_band(_REPORT_BAND, report)])
 
 
 def _parse_command(command: bytes) -> RefUpdate:
@@ -87,7 +87,7 @@ def _read_section(data: bytes) -> tuple[list[bytes], bytes]:
     return packets, data[start + 4 :]
 
 
-def _section(packets: Iterable[bytes]) -> bytes:
+def section(packets: Iterable[bytes]) -> bytes:
     return b"".join(b"%04x%s" % (len(packet) + 4, packet) for packet in packets) + FLUSH
 
 

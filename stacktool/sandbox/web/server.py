@@ -75,6 +75,8 @@ class Server(wsgi.Server):
         )
         self.gateway = _Gateway
         self.ssl_adapter = _DeferredHandshake(str(certificate), str(certificate))
+        # Each client is a new process with no session to resume, so tickets are wasted work.
+        self.ssl_adapter.context.num_tickets = 0
 
     def launch(self) -> int:
         """Serve in the background. Returns the port, or raises OSError if it cannot be had."""
