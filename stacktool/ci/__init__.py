@@ -1,0 +1,1 @@
+"""The build hook: which lanes a change needs, running each once, and reporting."""

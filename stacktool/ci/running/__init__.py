@@ -1,0 +1,1 @@
+"""Running one job, on this machine or on Slurm, and judging how it ended."""

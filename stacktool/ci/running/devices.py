@@ -1,0 +1,155 @@
+"""Finding this machine's accelerators, and showing a command only some of them."""
+
+import re
+import subprocess
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+# What a job that was given no GPU sees, so that it cannot disturb one that was.
+NO_GPUS = {"CUDA_VISIBLE_DEVICES": "", "ROCR_VISIBLE_DEVICES": ""}
+
+_NVIDIA_SMI_SECONDS = 30
+_NVIDIA_GPU = re.compile(r"GPU (\d+): (.+) \(UUID: (GPU-[\w-]+)\)")
+_NVIDIA_SLICE = re.compile(r"\s+MIG (\S+)\s+Device\s+\d+: \(UUID: (MIG-[\w/-]+)\)")
+_GOOGLE_VENDOR = "0x1ae0"
+_TPU_MODELS = {
+    "0x0027": "TPU v2/v3",
+    "0x005e": "TPU v4",
+    "0x0062": "TPU v5p",
+    "0x0063": "TPU v5e",
+    "0x006f": "TPU v6e",
+    "0x0076": "TPU7x",
+}
+_TPU_SHAPES = {1: "1,1,1", 2: "1,2,1", 4: "2,2,1", 8: "2,4,1"}
+
+
+class Device(NamedTuple):
+    accelerator: str
+    number: int
+    id: str  # the same in every process, whatever is visible to it
+    name: str
+
+
+def detect(env: Mapping[str, str], root: Path = Path("/")) -> Mapping[str, Sequence[Device]]:
+    """The usable devices of each accelerator. `root` holds `sys` and `dev`."""
+    return {kind: find(kind, env, root) for kind in ("cuda", "rocm", "tpu")}
+
+
+def find(accelerator: str, env: Mapping[str, str], root: Path = Path("/")) -> list[Device]:
+    if accelerator == "cuda":
+        return _visible(_cuda(env), env.get("CUDA_VISIBLE_DEVICES"))
+    if accelerator == "rocm":
+        # HIP numbers the devices that the runtime below it lets through.
+        below = _visible(_rocm(root), env.get("ROCR_VISIBLE_DEVICES"))
+        renumbered = {device._replace(number=n): device for n, device in enumerate(below)}
+        wanted = env.get("HIP_VISIBLE_DEVICES", env.get("CUDA_VISIBLE_DEVICES"))
+        return [renumbered[device] for device in _visible(list(renumbered), wanted)]
+    if accelerator == "tpu":
+        return _visible(_tpu(root), env.get("TPU_VISIBLE_CHIPS") or env.get("TPU_VISIBLE_DEVICES"))
+    return []
+
+
+def showing_only(devices: Sequence[Device]) -> dict[str, str]:
+    """The variables that confine a command to these devices, which are of one kind."""
+    numbers = ",".join(str(device.number) for device in devices)
+    if devices[0].accelerator == "cuda":
+        # By id, since CUDA and nvidia-smi may number the cards differently.
+        return {"CUDA_VISIBLE_DEVICES": ",".join(device.id for device in devices)}
+    if devices[0].accelerator == "rocm":
+        all_of_those = ",".join(map(str, range(len(devices))))
+        hip = dict.fromkeys(("HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"), all_of_those)
+        return {"ROCR_VISIBLE_DEVICES": numbers, **hip}
+    # Without the bounds, libtpu takes the whole host.
+    return {
+        "TPU_VISIBLE_CHIPS": numbers,
+        "TPU_PROCESS_BOUNDS": "1,1,1",
+        "TPU_CHIPS_PER_PROCESS_BOUNDS": _TPU_SHAPES.get(len(devices), f"1,{len(devices)},1"),
+    }
+
+
+def _visible(devices: list[Device], wanted: str | None) -> list[Device]:
+    """As the runtimes read the list: numbers or starts of ids, up to the first bad entry."""
+    if wanted is None:
+        return devices
+    chosen: list[Device] = []
+    for entry in map(str.strip, wanted.split(",")):
+        is_id = entry.startswith(("GPU-", "MIG-"))
+        matches = [
+            device
+            for device in devices
+            if (
+                device.id.lower().startswith(entry.lower())
+                if is_id
+                else entry == str(device.number)
+            )
+        ]
+        if not matches or (is_id and len(matches) > 1):
+            break
+        chosen += matches
+    return list(dict.fromkeys(chosen))
+
+
+def _cuda(env: Mapping[str, str]) -> list[Device]:
+    try:
+        listing = subprocess.run(
+            ["nvidia-smi", "-L"],
+            env=env,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_NVIDIA_SMI_SECONDS,
+        ).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        return []
+    # The status is ignored: one broken card makes it fail, and the others are still listed.
+    devices: list[Device] = []
+    card = None
+    for line in listing.decode(errors="replace").splitlines():
+        if found := _NVIDIA_GPU.match(line):
+            card = Device("cuda", int(found[1]), found[3], found[2])
+            devices.append(card)
+        elif card and (found := _NVIDIA_SLICE.match(line)):
+            if card in devices:
+                devices.remove(card)  # A partitioned card is usable only through its slices.
+            devices.append(card._replace(id=found[2], name=f"{card.name} MIG {found[1]}"))
+    return devices
+
+
+def _rocm(root: Path) -> list[Device]:
+    if not (root / "dev/kfd").exists():
+        return []
+    devices: list[Device] = []
+    nodes = (root / "sys/class/kfd/kfd/topology/nodes").glob("[0-9]*")
+    for node in sorted(nodes, key=lambda node: (len(node.name), node.name)):
+        pairs = re.findall(r"^(\w+) (\d+)$", _read(node / "properties"), re.MULTILINE)
+        facts = {name: int(value) for name, value in pairs}
+        render = f"renderD{facts.get('drm_render_minor')}"
+        # CPUs are nodes too, and a container sees the nodes of cards that it was not given.
+        if facts.get("simd_count") and (root / "dev/dri" / render).exists():
+            version, serial = facts.get("gfx_target_version", 0), facts.get("unique_id")
+            name = f"AMD gfx{version // 10_000}{version // 100 % 100:x}{version % 100:x}"
+            identity = f"GPU-{serial:016x}" if serial else render
+            if any(device.id == identity for device in devices):
+                identity = render  # The partitions of one card can share its serial number.
+            devices.append(Device("rocm", len(devices), identity, name))
+    return devices
+
+
+def _tpu(root: Path) -> list[Device]:
+    chips: dict[str, str] = {}
+    for function in sorted((root / "sys/bus/pci/devices").glob("*")):
+        if _read(function / "vendor") != _GOOGLE_VENDOR:
+            continue
+        # Older chips have a driver of their own; newer ones are reached through VFIO.
+        group = (function / "iommu_group").resolve().name
+        is_reachable = any(root.glob("dev/accel[0-9]*")) or (root / "dev/vfio" / group).exists()
+        if is_reachable and (model := _TPU_MODELS.get(_read(function / "device"))):
+            chips[function.name.rpartition(".")[0]] = model
+    return [Device("tpu", number, *chip) for number, chip in enumerate(chips.items())]
+
+
+def _read(path: Path) -> str:
+    try:
+        return path.read_text(errors="replace").strip()
+    except OSError:
+        return ""

@@ -1,0 +1,112 @@
+"""Running a job on this machine. This keeps accidents apart; it is not isolation."""
+
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from stacktool.ci.running import devices, reservations
+from stacktool.ci.running.checkout import check_out
+from stacktool.ci.running.environment import job_environment, passed_variables
+from stacktool.ci.running.jobs import Ending, Job, Outcome, counted, over_time
+from stacktool.ci.running.output import Transcript, plain
+from stacktool.ci.running.process import GRACE_SECONDS, run_command
+from stacktool.ci.running.workspace import Workspace, remove_folder
+from stacktool.errors import GitError
+from stacktool.git.clone import Clone
+
+_NEVER_STARTED = Outcome(Ending.CANCELLED, "cancelled before it started", 0)
+
+
+class LocalExecutor:
+    def __init__(
+        self,
+        clone: Clone,
+        env: Mapping[str, str],
+        passed_names: Collection[str],
+        relay: Callable[[str, str], None],
+        *,
+        system_root: Path = Path("/"),
+        grace_seconds: float = GRACE_SECONDS,
+    ) -> None:
+        self._clone = clone
+        self._env = env
+        self._passed = passed_variables(env, passed_names)
+        self._relay = relay
+        self._system_root = system_root
+        self._grace_seconds = grace_seconds
+
+    def run(self, job: Job, cancelled: threading.Event | None = None) -> Outcome:
+        """Thread-safe. Ctrl-C reaches only the main thread, so others need `cancelled` set."""
+        cancelled = cancelled or threading.Event()
+        try:
+            return self._place(job, cancelled)
+        except (GitError, OSError) as error:
+            return Outcome(
+                Ending.LOST, f"could not be run: {' '.join(plain(str(error)).split())}", 0
+            )
+
+    def _place(self, job: Job, cancelled: threading.Event) -> Outcome:
+        if job.accelerator == "cpu":
+            return self._execute(job, {}, cancelled)
+        found = devices.find(job.accelerator, self._env, self._system_root)
+        if len(found) < job.devices:
+            needed = counted(job.devices, f"{job.accelerator} device")
+            lack = f"needs {needed}, and this machine has {len(found) or 'none'}"
+            if job.emulate is None:
+                return Outcome(Ending.NO_DEVICE, lack, 0)
+            self._relay(job.name, f"[emulating: the lane {lack}]")
+            outcome = self._execute(replace(job, command=job.emulate), {}, cancelled)
+            return replace(outcome, is_emulated=True)
+        folder = reservations.lock_folder(self._env)
+        on_wait = partial(self._relay, job.name, f"[waiting for a free {job.accelerator} device]")
+        with reservations.reserve(found, job.devices, folder, cancelled, on_wait) as held:
+            outcome = self._execute(job, held, cancelled)
+        names = ", ".join(dict.fromkeys(device.name for device in held))
+        return replace(outcome, device=names or None)
+
+    def _execute(
+        self, job: Job, held: Mapping[devices.Device, int], cancelled: threading.Event
+    ) -> Outcome:
+        if cancelled.is_set():
+            return _NEVER_STARTED
+        root = tempfile.mkdtemp(prefix="stacktool-", dir=self._env.get("TMPDIR") or None)
+        workspace = Workspace(Path(root).resolve())
+        try:
+            workspace.create()
+            for note in check_out(self._clone, job.commit, workspace.checkout):
+                self._relay(job.name, note)
+            return self._execute_in(workspace, job, held, cancelled)
+        finally:
+            remove_folder(workspace.root)
+
+    def _execute_in(
+        self,
+        workspace: Workspace,
+        job: Job,
+        held: Mapping[devices.Device, int],
+        cancelled: threading.Event,
+    ) -> Outcome:
+        env = job_environment(job, self._passed, workspace.variables)
+        transcript = Transcript(partial(self._relay, job.name))
+        started = time.monotonic()
+        ended = run_command(
+            job.command,
+            workspace.checkout,
+            env | devices.showing_only(list(held)) if held else devices.NO_GPUS | env,
+            seconds=job.timeout_minutes * 60,
+            grace_seconds=self._grace_seconds,
+            cancelled=cancelled,
+            on_output=transcript.feed,
+            scratch=workspace.root,
+            locks=held.values(),
+        )
+        seconds = time.monotonic() - started
+        transcript.finish()
+        if isinstance(ended, Ending):
+            reason = over_time(job) if ended is Ending.TIMED_OUT else "cancelled"
+            return Outcome(ended, reason, seconds, tail=transcript.tail)
+        return replace(workspace.outcome(ended, seconds), tail=transcript.tail)

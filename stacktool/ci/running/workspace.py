@@ -1,0 +1,115 @@
+"""The folder that one job runs in, and what the job leaves there."""
+
+import contextlib
+import os
+import shutil
+import stat
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from stacktool.ci.running.environment import is_variable_name
+from stacktool.ci.running.jobs import Outcome
+from stacktool.ci.running.junit import REPORT_BYTES, TOO_LARGE, BadReportError, bad_report, judge
+from stacktool.ci.running.output import plain
+
+OUTPUTS_BYTES = 16_384
+_REPORT_ENTRIES = 10_000
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path
+
+    @property
+    def checkout(self) -> Path:
+        return self.root / "checkout"
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """Where the command may write."""
+        names = {"HOME": "home", "TMPDIR": "tmp"}
+        names |= {"STACKTOOL_JUNIT": "junit.xml", "STACKTOOL_OUTPUT": "outputs"}
+        return {variable: str(self.root / name) for variable, name in names.items()}
+
+    def create(self) -> None:
+        for name in ("checkout", "home", "tmp"):
+            (self.root / name).mkdir(parents=True)
+
+    def outcome(self, status: int, seconds: float) -> Outcome:
+        """Of a command that ended by itself. A negative status is a signal's number."""
+        how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
+        try:
+            outcome = judge(status == 0, self._reports(), seconds, f"the command {how}")
+        except BadReportError as error:
+            outcome = bad_report(error, seconds)
+        return replace(outcome, outputs=self._outputs())
+
+    def _reports(self) -> list[bytes]:
+        place = self.root / "junit.xml"
+        if not os.path.lexists(place):
+            return []
+        reports, room = [], REPORT_BYTES
+        try:
+            for path in _xml_files(place) if _is_folder(place) else [place]:
+                report = read_regular(path, room + 1)
+                if report is None:
+                    raise BadReportError("it is not a regular file that can be read")
+                if (room := room - len(report)) < 0:
+                    raise BadReportError(TOO_LARGE)
+                reports.append(report)
+        except OSError as error:
+            raise BadReportError(f"its folder cannot be read ({error.strerror})") from None
+        if not reports:
+            raise BadReportError("its folder has no .xml file")
+        return reports
+
+    def _outputs(self) -> dict[str, str]:
+        written = read_regular(self.root / "outputs", OUTPUTS_BYTES + 1) or b""
+        if len(written) > OUTPUTS_BYTES:
+            written = written[:OUTPUTS_BYTES].rpartition(b"\n")[0]  # Never half a value.
+        lines = plain(written.decode(errors="replace")).split("\n")
+        pairs = (line.split("=", 1) for line in lines if "=" in line)
+        return {name: value for name, value in pairs if is_variable_name(name)}
+
+
+def read_regular(path: Path, limit: int, start: int = 0) -> bytes | None:
+    """Follows no link and waits for no FIFO. A negative start counts from the end."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+    except OSError:
+        return None
+    try:
+        found = os.fstat(descriptor)
+        if not stat.S_ISREG(found.st_mode):
+            return None
+        return os.pread(descriptor, limit, max(found.st_size + start, 0) if start < 0 else start)
+    finally:
+        os.close(descriptor)
+
+
+def remove_folder(folder: Path) -> None:
+    """Also what a build made read-only, as Go and Bazel do."""
+    with contextlib.suppress(RecursionError):
+        shutil.rmtree(folder, ignore_errors=True)
+    if _is_folder(folder):
+        import subprocess
+
+        script = 'chmod -R u+rwx "$0"; rm -rf "$0"'
+        subprocess.run(["/bin/sh", "-c", script, folder], env={}, capture_output=True)
+
+
+def _is_folder(path: Path) -> bool:
+    return not path.is_symlink() and path.is_dir()
+
+
+def _xml_files(top: Path) -> Iterator[Path]:
+    folders, seen = [top], 0
+    while folders:
+        for path in sorted(folders.pop().iterdir()):
+            if (seen := seen + 1) > _REPORT_ENTRIES:
+                raise BadReportError(f"its folder has over {_REPORT_ENTRIES:,} entries")
+            if _is_folder(path):
+                folders.append(path)
+            elif path.suffix == ".xml":
+                yield path
