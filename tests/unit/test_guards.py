@@ -170,6 +170,7 @@ GUARDED = OLDER + b"a;\n#if ON\nnew;\n#else\nold;\n#endif\nb;\n"
         (b"a;\n#if ON", b"a;\n#if ON || B", None),
         (b"#if ON\nnew;\n#else\nold;\n#endif\n", b"", None),
         (b"#else\nold;\n", b"", None),
+        (b"new;\n", b"#if ON\nnew;\n#else\nold;\n#endif\nnew;\n", None),
         (b"old;\n#endif\n", b"old;\n", None),
     ],
 )

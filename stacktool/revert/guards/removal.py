@@ -8,6 +8,7 @@ from itertools import pairwise
 from stacktool.revert.guards.dialect import Conditional, resolved, squeezed
 from stacktool.revert.guards.dialects import dialect_for
 from stacktool.revert.guards.diff import shared_lines
+from stacktool.revert.guards.hunk import Span
 from stacktool.revert.guards.source import Source
 from stacktool.revert.guards.values import Guard, UnsoundError
 
@@ -70,6 +71,21 @@ def _added(
     return added
 
 
+def _settings(conditionals: list[Conditional]) -> dict[Span, tuple[int, bool]]:
+    """How many of the others enclose each, and whether the nearest holds nothing else.
+
+    Where that has changed, a guard cannot be told from a like one around it or inside it.
+    """
+    settings, around = {}, list[Conditional]()
+    for each in sorted(conditionals, key=lambda each: each.span):
+        while around and around[-1].span.end <= each.span.start:
+            around.pop()
+        is_alone = bool(around) and len(around[-1].first) + len(around[-1].second) == each.span.size
+        settings[each.span] = len(around), is_alone
+        around.append(each)
+    return settings
+
+
 class _Trace:
     """Follows conditionals from one version of a file to a later one."""
 
@@ -91,8 +107,14 @@ class _Trace:
             at for at in self._moves if at not in markers and any(map(str.isalnum, self._then[at]))
         ]
         self._ends = len(then), len(now)
+        self._settings = _settings(earlier), _settings(later)
 
     def successor(self, conditional: Conditional) -> Conditional | None:
+        found = self._likeliest(conditional)
+        then, now = self._settings
+        return found if found and now[found.span] == then[conditional.span] else None
+
+    def _likeliest(self, conditional: Conditional) -> Conditional | None:
         was, still_is = self._by_text[tuple(conditional.span.of(self._then))]
         if len(was) == len(still_is) == 1:
             return still_is[0]
