@@ -7,12 +7,13 @@ import time
 from pathlib import Path
 from typing import Any, Self, get_args
 
+from stacktool.sandbox.actions.triggers import HubWithActions
+from stacktool.sandbox.builds import Builds
 from stacktool.sandbox.directory import LOOPBACK, Directory
 from stacktool.sandbox.environment import as_shell_script, user_environment
 from stacktool.sandbox.errors import SandboxError
 from stacktool.sandbox.forge import diffs, forks, seed
 from stacktool.sandbox.forge.gitstore import GitStore
-from stacktool.sandbox.forge.hub import Hub
 from stacktool.sandbox.forge.state import Permission, State, User, initial_state
 from stacktool.sandbox.forge.storage import load_state, write_privately
 from stacktool.sandbox.settings import Settings
@@ -24,7 +25,7 @@ from stacktool.sandbox.web.site import Site
 from stacktool.sandbox.web.traffic import GraphQLDocument, RestExchange, Traffic
 
 
-class Sandbox(Settings):
+class Sandbox(Settings, Builds):
     """A local GitHub, served by threads of this process and kept in `directory`."""
 
     def __init__(
@@ -233,7 +234,7 @@ class Sandbox(Settings):
                 f"Start a new one from its branches with --from {self.git_dir}.",
             ) from error
         git = GitStore(self.git_dir)
-        hub = Hub(git, state or self._first_state(), files.state_file, identity.secret)
+        hub = HubWithActions(git, state or self._first_state(), files.state_file, identity.secret)
         traffic = Traffic(files.request_log, self._latency)
         site = Site(hub, traffic, GitOperations(traffic))
         # Clones and the links in their commits name the port, so a restart keeps it.

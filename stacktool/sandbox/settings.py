@@ -101,6 +101,11 @@ class Settings(Switches):
         with self._site.hub.transaction(writing=True) as state:
             state.closes_by_keywords = closed
 
+    def list_custom_refs(self, listed: bool = True) -> None:
+        """Without it GraphQL's `refs` finds only branches and tags, as GitHub's may."""
+        with self._site.hub.transaction(writing=True) as state:
+            state.lists_custom_refs = listed
+
     def cap_refs_per_push(self, n: int | None) -> None:
         with self._settings() as repository:
             repository.max_refs_per_push = n

@@ -143,8 +143,21 @@ def _as_of(version: str, item: Json) -> Json:
     """A copy with the changes of every API version up to this one."""
     for change in item.get(_CHANGES, []):
         if change["version"] <= version:
-            item = _merge_patch(item, change["patch"])
+            for patch in _as_merge_patches(change["patch"]):
+                item = _merge_patch(item, patch)
     return dict(item)
+
+
+def _as_merge_patches(patch: Json | list[Json]) -> Iterator[Json]:
+    """A few changes are lists of JSON Patch operations on objects."""
+    if isinstance(patch, dict):
+        yield patch
+        return
+    for operation in patch:
+        nested = operation.get("value")
+        for key in reversed(operation["path"].split("/")[1:]):
+            nested = {key.replace("~1", "/").replace("~0", "~"): nested}
+        yield nested
 
 
 def _merge_patch(target: Any, patch: Any) -> Any:

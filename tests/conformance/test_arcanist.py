@@ -62,6 +62,18 @@ def test_arc_makes_a_stack_and_pages_through_it(box, author, arc):
     assert (noted["error"], noted["response"]) == (None, None)
 
 
+def test_arc_reports_tests_as_its_diff_command_does(box, arc):
+    diff = arc("differential.createrawdiff", diff=adding("a.cu"))["response"]["phid"]
+    keys, unit = ["arcanist.lint", "arcanist.unit"], [{"name": "test_add", "result": "fail"}]
+    found = arc("harbormaster.queryautotargets", objectPHID=diff, targetKeys=keys)["response"]
+    target = found["targetMap"]["arcanist.unit"]
+    sent = arc("harbormaster.sendmessage", buildTargetPHID=target, type="fail", unit=unit)
+    assert (sent["error"], sent["response"]) == (None, None)
+    assert arc("harbormaster.sendmessage", receiver=diff, type="pass")["error"]
+    assert arc("harbormaster.sendmessage", receiver=target, type="pass", unit=[{}])["error"]
+    assert [(each.type, each.unit) for each in box.build_messages()] == [("fail", unit)]
+
+
 def test_arc_understands_the_errors(arc):
     wrong = "api-" + "x" * 28
     assert "INVALID CREDENTIALS" in arc("user.whoami", "--conduit-token", wrong, succeeds=False)

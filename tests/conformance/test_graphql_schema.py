@@ -62,6 +62,8 @@ def every_field(kind, ancestors=()):
             selections.append(f"{kind}_{name}: {name}")
         elif inner not in ancestors and name != "edges":
             arguments = "(last: 5)" if "last" in field.args else ""
+            if (kind.name, name) == ("Status", "context"):
+                arguments = '(name: "default")'
             selections.append(f"{name}{arguments} {{ {every_field(inner, (*ancestors, kind))} }}")
     return " ".join(selections)
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from stacktool.sandbox.web.app import REST_TOPICS
+from tests.support.actions import workflow
 
 VERSIONS = ["2022-11-28", "2026-03-10"]
 
@@ -47,6 +48,7 @@ def call_every_route(box, author, admin, tips):
         assert author.rest("GET", path)
     author.rest("DELETE", comment)
     call_merge_routes(box, author)
+    call_actions_routes(box, author)
 
 
 def call_merge_routes(box, author):
@@ -72,6 +74,40 @@ def call_merge_routes(box, author):
         assert author.rest("GET", f"pulls/4/merge-async/{uuid}")["status"] == status
     author.rest("PATCH", "pulls/4", {"state": "closed"})
     author.rest("PUT", "pulls/4/merge-async", status=400)
+
+
+def call_actions_routes(box, author):
+    box.unprotect("main")
+    author.git("pull", "origin", "main")
+    (author.clone / ".github/workflows").mkdir(parents=True)
+    head = author.commit(".github/workflows/gpu.yml", workflow(["key"]))
+    author.push(main=head)
+    for path in ("git/ref/heads/main", "git/matching-refs/pull/"):
+        assert author.rest("GET", path)
+    waiting = box.add_workflow_run("gpu.yml", head, needs_approval=True)
+    assert author.rest("GET", f"actions/runs?head_sha={head}")["workflow_runs"]
+    author.rest("POST", f"actions/runs/{waiting}/approve")
+
+    box.add_repository("labs/models", {"gpu.yml": workflow(["key"])})
+    assert author.rest("GET", "/repos/labs/models")
+    for root in ("actions", "/repos/labs/models/actions"):
+        gpu, request = f"{root}/workflows/gpu.yml", {"ref": "main", "inputs": {"key": "a"}}
+        is_old = author.session.headers["X-GitHub-Api-Version"] == VERSIONS[0]
+        author.rest("POST", f"{gpu}/dispatches", request, status=204 if is_old else 200)
+        request |= {"return_run_details": True} if is_old else {}
+        run_id = author.rest("POST", f"{gpu}/dispatches", request)["workflow_run_id"]
+        run = f"{root}/runs/{run_id}"
+        for action in ("cancel", "rerun", "cancel", "rerun-failed-jobs"):
+            author.rest("POST", f"{run}/{action}")
+        box.finish_run(run_id, artifacts={"junit": {"a.xml": "<a/>"}})
+        author.rest("POST", f"{run}/cancel", status=409)
+        for path in (gpu, f"{gpu}/runs?created=>2020-01-01", run, f"{run}/jobs?filter=all"):
+            assert author.rest("GET", path)
+        (artifact,) = author.rest("GET", f"{run}/artifacts")["artifacts"]
+        archive = f"{root}/artifacts/{artifact['id']}/zip"
+        assert author.request("GET", archive, allow_redirects=False).status_code == 302
+        box.expire_artifacts(run_id)
+        author.rest("GET", archive, status=410)
 
 
 @pytest.mark.parametrize("version", VERSIONS)

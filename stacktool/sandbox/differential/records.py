@@ -60,10 +60,33 @@ class Revision:
 
 
 @dataclass
+class BuildTarget:
+    id: int
+    diff_id: int
+    key: str
+
+    @property
+    def phid(self) -> str:
+        return phid("HMBT", self.id)
+
+
+@dataclass
+class BuildMessage:
+    diff_id: int
+    target: str  # its key, like arcanist.unit
+    sender: str
+    type: str
+    unit: list[dict[str, Any]]
+    lint: list[dict[str, Any]]
+
+
+@dataclass
 class Differential:
     revisions: list[Revision] = field(default_factory=list)
     diffs: list[Diff] = field(default_factory=list)
     last_transaction_id: int = 0
+    build_targets: list[BuildTarget] = field(default_factory=list)
+    build_messages: list[BuildMessage] = field(default_factory=list)
 
     def revision(self, name: object) -> Revision | None:
         """By number, `D1` or PHID."""

@@ -15,6 +15,7 @@ RUN_CONCLUSIONS = (
     *("action_required", "cancelled", "failure", "stale", "startup_failure", "timed_out"),
 )
 DESCRIPTION_LIMIT = 140
+STATUSES_PER_CONTEXT = 1000
 _ACTIONS_APP_ID = 15368
 
 
@@ -37,6 +38,10 @@ def add_status(
     if state not in STATUS_STATES:
         raise Invalid("state is not included in the list", "Status", "state")
     check_text(description or "", DESCRIPTION_LIMIT, "Status", "description", required=False)
+    alike = (each for each in hub.state.statuses if each.commit == sha)
+    if sum(each.context.lower() == context.lower() for each in alike) >= STATUSES_PER_CONTEXT:
+        message = "This SHA and context has reached the maximum number of statuses."
+        raise Invalid(message, "Status")
     status = CommitStatus(
         hub.state.new_id(), sha, context, state, description, target_url, user.login, time.time()
     )

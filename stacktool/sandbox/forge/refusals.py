@@ -35,6 +35,10 @@ class Conflict(Refusal):
     status = 409
 
 
+class Gone(Refusal):
+    status = 410
+
+
 class Unprocessable(Refusal):
     status = 422
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from stacktool.sandbox.actions.records import Actions
 from stacktool.sandbox.differential.records import Differential
 from stacktool.sandbox.forge.protections import Protection, Rules, Ruleset
 
@@ -21,6 +22,8 @@ EventKind = Literal[
 ]
 
 BRANCH_PREFIX = "refs/heads/"
+TAG_PREFIX = "refs/tags/"
+BRANCHES_AND_TAGS = (BRANCH_PREFIX, TAG_PREFIX)
 REPOSITORY_ID = 1
 _SIGNATURES_RULESET_ID = 31
 TITLE_LIMIT = 256
@@ -299,11 +302,13 @@ class State:
     statuses: list[CommitStatus] = field(default_factory=list)
     check_runs: list[CheckRun] = field(default_factory=list)
     differential: Differential = field(default_factory=Differential)
+    actions: Actions = field(default_factory=Actions)
     merge_requests: list[MergeRequest] = field(default_factory=list)
     merge_queue: list[QueueEntry] = field(default_factory=list)
     branch_updates: list[BranchUpdate] = field(default_factory=list)
     offers_async_merge: bool = True
     closes_by_keywords: bool = False
+    lists_custom_refs: bool = True
     last_id: int = 1000
 
     def new_id(self) -> int:

@@ -6,14 +6,16 @@ from pathlib import Path
 from flask import Flask, Response, request
 from werkzeug.exceptions import HTTPException
 
-from stacktool.sandbox.web import git_http, lfs
+from stacktool.sandbox.web import artifact_store, git_http, lfs
 from stacktool.sandbox.web.conduit import endpoint as conduit
 from stacktool.sandbox.web.graphql import endpoint
 from stacktool.sandbox.web.rest import (
+    actions,
     issues,
     merges,
     protections,
     pulls,
+    refs,
     repository,
     reviews,
     routing,
@@ -31,6 +33,8 @@ REST_TOPICS = (
     reviews.routes,
     issues.routes,
     statuses.routes,
+    refs.routes,
+    actions.routes,
 )
 
 _BAD_GATEWAY = "<html><body><h1>502 Bad Gateway</h1></body></html>\n"
@@ -43,6 +47,7 @@ def create_app(site: Site, error_log: Path) -> Flask:
     app.extensions[EXTENSION_NAME] = site
     app.register_blueprint(git_http.blueprint)
     app.register_blueprint(lfs.blueprint)
+    app.register_blueprint(artifact_store.blueprint)
     app.register_blueprint(endpoint.blueprint)
     app.register_blueprint(conduit.blueprint)
     app.register_blueprint(routing.blueprint(REST_TOPICS))

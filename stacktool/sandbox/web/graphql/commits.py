@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from stacktool.sandbox.forge import checks
+from stacktool.sandbox.forge import checks, refs
 from stacktool.sandbox.forge.hub import Hub
 from stacktool.sandbox.forge.state import CheckRun, CommitStatus
 from stacktool.sandbox.web.formats import node_id, timestamp
@@ -15,7 +15,7 @@ from stacktool.sandbox.web.graphql.protections import (
 )
 
 
-def ref_node(hub: Hub, ref: str, prefix: str | None = None) -> Node:
+def ref_node(hub: Hub, ref: str, oid: str, prefix: str | None = None) -> Node:
     """As on GitHub, a ref listed under a prefix is named by what follows that prefix."""
     prefix = prefix or "/".join(ref.split("/")[:2]) + "/"
     return {
@@ -23,14 +23,15 @@ def ref_node(hub: Hub, ref: str, prefix: str | None = None) -> Node:
         "id": node_id("REF", ref),
         "name": ref.removeprefix(prefix),
         "prefix": prefix,
-        "target": lambda _: object_node(hub, hub.state.refs[ref]),
+        "target": lambda _: object_node(hub, oid),
         "branchProtectionRule": lambda _: protection_rule_node(hub, ref),
         "refUpdateRule": lambda _: update_rule_node(hub, ref),
     }
 
 
 def find_ref(hub: Hub, *candidates: str) -> Node | None:
-    return next((ref_node(hub, ref) for ref in candidates if ref in hub.state.refs), None)
+    found = (ref_node(hub, ref, oid) for ref in candidates if (oid := refs.target(hub, ref)))
+    return next(found, None)
 
 
 def object_node(hub: Hub, name: str) -> Node | None:
@@ -51,9 +52,11 @@ def _status(hub: Hub, commit: str) -> Node | None:
     statuses = checks.latest_statuses(hub.state, commit)
     if not statuses:
         return None
+    contexts = {status.context.lower(): _context(hub, status) for status in statuses}
     return {
         "state": checks.combined_state([status.state for status in statuses]).upper(),
-        "contexts": [_context(hub, status) for status in statuses],
+        "context": lambda arguments: contexts.get(arguments["name"].lower()),
+        "contexts": list(contexts.values()),
     }
 
 

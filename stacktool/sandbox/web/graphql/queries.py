@@ -4,9 +4,17 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
+from stacktool.sandbox.forge import refs
 from stacktool.sandbox.forge.refusals import NotFound, Refusal
 from stacktool.sandbox.forge.search import find_pulls
-from stacktool.sandbox.forge.state import BRANCH_PREFIX, REPOSITORY_ID, Comment, PullRequest, Thread
+from stacktool.sandbox.forge.state import (
+    BRANCH_PREFIX,
+    BRANCHES_AND_TAGS,
+    REPOSITORY_ID,
+    Comment,
+    PullRequest,
+    Thread,
+)
 from stacktool.sandbox.web.formats import node_id
 from stacktool.sandbox.web.graphql.commits import find_ref, object_node, ref_node
 from stacktool.sandbox.web.graphql.paging import Arguments, Node, connection
@@ -154,8 +162,14 @@ class Queries:
         prefix = arguments["refPrefix"]
         if not prefix.endswith("/"):
             raise Refusal("refPrefix must end with a slash")
-        refs = [ref for ref in self._hub.state.refs if ref.startswith(prefix)]
-        return connection(arguments, refs, lambda ref: ref_node(self._hub, ref, prefix), key=str)
+        is_listed = self._hub.state.lists_custom_refs or prefix.startswith(BRANCHES_AND_TAGS)
+        found = refs.starting_with(self._hub, prefix) if is_listed else {}
+        return connection(
+            arguments,
+            list(found),
+            lambda ref: ref_node(self._hub, ref, found[ref], prefix),
+            key=str,
+        )
 
     def _object(self, arguments: Arguments) -> Node | None:
         oid = arguments.get("oid")

@@ -1,5 +1,6 @@
 """The viewer, the repository, and who may do what in it."""
 
+from stacktool.sandbox.actions.projects import Project
 from stacktool.sandbox.forge.refusals import Forbidden, NotFound
 from stacktool.sandbox.web.formats import timestamp
 from stacktool.sandbox.web.rest import shapes
@@ -23,11 +24,12 @@ def get_viewer(call: Call) -> Json:
     }
 
 
-@routes.on("GET", "")
-def get_repository(call: Call) -> Json:
-    is_admin, can_push = call.user.permission == "admin", call.user.can_push
+@routes.on("GET", "", takes_project=True)
+def get_repository(call: Call, project: Project) -> Json:
+    permission = project.permission(call.user)
+    is_admin, can_push = permission == "admin", permission in ("write", "admin")
     return {
-        **shapes.repository(call.hub),
+        **shapes.repository(call.hub, project.downstream),
         "allow_squash_merge": call.hub.state.repository.allows_squash,
         "delete_branch_on_merge": call.hub.state.repository.deletes_heads_on_merge,
         "network_count": 0,

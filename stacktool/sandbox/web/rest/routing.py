@@ -10,6 +10,7 @@ from urllib.parse import quote, urlencode
 
 from flask import Blueprint, Response, jsonify, request
 
+from stacktool.sandbox.actions.projects import Project, all_projects
 from stacktool.sandbox.forge.refusals import NotFound, Refusal, Unprocessable
 from stacktool.sandbox.forge.state import REPOSITORY_ID, PullRequest
 from stacktool.sandbox.web.site import Call, current_site, serve_api
@@ -33,6 +34,8 @@ class Route:
     status: int = 200
     in_repository: bool = True
     creates_pull: bool = False
+    # Downstream repositories have this route too, so its handler is told which is meant.
+    takes_project: bool = False
 
 
 class Routes(list[Route]):
@@ -154,8 +157,11 @@ def _answer(route: Route, variables: dict[str, Any], call: Call) -> Response:
             f'The version you specified in the "X-GitHub-API-Version" request header, '
             f'"{api_version()}", is not a supported version.'
         )
-    if route.in_repository and (redirect := _enter_repository(call, variables)):
+    project = _enter_downstream(call, variables) if route.takes_project else None
+    if route.in_repository and not project and (redirect := _enter_repository(call, variables)):
         return redirect
+    if route.takes_project:
+        variables["project"] = project or Project(call.hub)
     if route.method != "GET":
         call.begin_write(creates_pull=route.creates_pull)
     result = route.handler(call, **variables)
@@ -169,6 +175,18 @@ def _answer(route: Route, variables: dict[str, Any], call: Call) -> Response:
     elif response.status_code < 400:
         call.writes += 1
     return response
+
+
+def _enter_downstream(call: Call, variables: dict[str, Any]) -> Project | None:
+    """Consume the variables that name the repository, if it is a downstream one."""
+    name = f"{variables.get('owner')}/{variables.get('repo')}".lower()
+    for project in all_projects(call.hub):
+        if project.downstream and project.full_name.lower() == name:
+            if project.permission(call.user) == "none":
+                raise NotFound
+            del variables["owner"], variables["repo"]
+            return project
+    return None
 
 
 def _enter_repository(call: Call, variables: dict[str, Any]) -> Response | None:

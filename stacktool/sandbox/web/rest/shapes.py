@@ -3,8 +3,9 @@
 from typing import Any
 from urllib.parse import quote
 
+from stacktool.sandbox.actions.records import Downstream
 from stacktool.sandbox.forge.hub import Hub
-from stacktool.sandbox.forge.state import REPOSITORY_ID, Label, Team
+from stacktool.sandbox.forge.state import REPOSITORY_ID, Label, Repository, Team
 from stacktool.sandbox.web.formats import node_id, timestamp
 from stacktool.sandbox.web.rest.routing import DEFAULT_VERSION, PREFIX, api_version
 
@@ -80,28 +81,40 @@ def label(hub: Hub, record: Label) -> Json:
     }
 
 
-def repository(hub: Hub) -> Json:
-    record, url = hub.state.repository, repository_url(hub)
-    open_pulls = sum(pull.state == "OPEN" for pull in hub.state.pulls)
-    return {
-        "id": REPOSITORY_ID,
-        "node_id": node_id("R", REPOSITORY_ID),
+def repository(hub: Hub, downstream: Downstream | None = None, *, is_brief: bool = False) -> Json:
+    """The brief form, which runs embed, does not even name the default branch."""
+    record, number, pulls = hub.state.repository, REPOSITORY_ID, hub.state.pulls
+    if downstream:
+        record = Repository(downstream.default_branch, record.created_at, downstream.full_name)
+        number, pulls = downstream.id, []
+    url = f"{api_url(hub)}/repos/{record.full_name}"
+    web_url = f"https://{hub.host}/{record.full_name}"
+    brief = {
+        "id": number,
+        "node_id": node_id("R", number),
         "name": record.name,
         "full_name": record.full_name,
-        "owner": organization(hub),
+        "owner": _account(hub, record.owner, _ORGANIZATION_ID, "Organization"),
         "private": True,
         "fork": record.fork,
+        "description": None,
+        "url": url,
+        "html_url": web_url,
+        **_links(url, _REPOSITORY_LINKS),
+    }
+    if is_brief:
+        return brief
+    open_pulls = sum(pull.state == "OPEN" for pull in pulls)
+    return {
+        **brief,
         "archived": record.archived,
         "disabled": False,
         "default_branch": record.default_branch,
-        "url": url,
-        "html_url": hub.web_url,
-        "svn_url": hub.web_url,
-        "clone_url": f"{hub.web_url}.git",
+        "svn_url": web_url,
+        "clone_url": f"{web_url}.git",
         "git_url": f"git://{hub.host}/{record.full_name}.git",
         "ssh_url": f"ssh://git@{hub.host}/{record.full_name}.git",
-        **_links(url, _REPOSITORY_LINKS),
-        **dict.fromkeys(("description", "homepage", "language", "license", "mirror_url")),
+        **dict.fromkeys(("homepage", "language", "license", "mirror_url")),
         **dict.fromkeys(("created_at", "updated_at", "pushed_at"), timestamp(record.created_at)),
         **dict.fromkeys(("open_issues", "open_issues_count"), open_pulls),
         **dict.fromkeys(_REPOSITORY_COUNTS.split(), 0),

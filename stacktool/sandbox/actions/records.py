@@ -1,0 +1,88 @@
+"""Everything Actions remembers, as plain records."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+# What a server does with `return_run_details`.
+RunDetails = Literal["given", "ignored", "refused"]
+
+
+@dataclass
+class Job:
+    """Its id is also that of its check run."""
+
+    id: int
+    name: str
+    attempt: int
+    created_at: float
+    status: str = "queued"
+    conclusion: str | None = None
+    started_at: float | None = None
+    completed_at: float | None = None
+
+
+@dataclass
+class Artifact:
+    id: int
+    name: str
+    archive: str  # in base64
+    size: int
+    created_at: float
+    expired: bool = False
+
+
+@dataclass
+class WorkflowRun:
+    id: int
+    repository_id: int
+    number: int
+    workflow: str  # the file's name
+    workflow_name: str
+    job_names: list[str]
+    title: str
+    event: str
+    head_branch: str | None  # or tag
+    head_sha: str
+    inputs: dict[str, str]
+    actor: str
+    triggering_actor: str
+    created_at: float
+    started_at: float
+    updated_at: float
+    status: str = "queued"
+    conclusion: str | None = None
+    attempt: int = 1
+    jobs: list[Job] = field(default_factory=list)
+    artifacts: list[Artifact] = field(default_factory=list)
+    requests_until_cancelled: int | None = None
+    listings_to_miss: int = 0
+
+    @property
+    def latest_jobs(self) -> list[Job]:
+        return [job for job in self.jobs if job.attempt == self.attempt]
+
+    @property
+    def awaits_approval(self) -> bool:
+        return self.conclusion == "action_required" and not self.jobs
+
+
+@dataclass
+class Downstream:
+    """Another repository, of which only the workflows on its default branch are kept."""
+
+    id: int
+    full_name: str
+    default_branch: str
+    workflows: dict[str, str]
+    permissions: dict[str, str]
+
+
+@dataclass
+class Actions:
+    runs: list[WorkflowRun] = field(default_factory=list)
+    downstreams: list[Downstream] = field(default_factory=list)
+    run_details: RunDetails = "given"
+    listings_to_miss: int = 0
+
+    def run(self, run_id: int) -> WorkflowRun | None:
+        return next((run for run in self.runs if run.id == run_id), None)

@@ -1,0 +1,103 @@
+"""What starts a run: a dispatch, or a pushed tag."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from stacktool.sandbox.actions import runs
+from stacktool.sandbox.actions.projects import Project
+from stacktool.sandbox.actions.records import WorkflowRun
+from stacktool.sandbox.actions.workflows import Workflow
+from stacktool.sandbox.forge.hub import Hub
+from stacktool.sandbox.forge.ref_updates import RefUpdate, updates_between
+from stacktool.sandbox.forge.refusals import Unprocessable
+from stacktool.sandbox.forge.state import BRANCH_PREFIX, TAG_PREFIX, User
+
+_MAX_INPUTS, _MAX_INPUTS_OF_OLD = 25, 10
+_MAX_INPUT_CHARACTERS = 65_535
+_MAX_TAGS_WITH_EVENTS = 3
+_SKIP = re.compile(
+    r"\[(?:skip ci|ci skip|no ci|skip actions|actions skip)\]|^skip-checks: ?true$", re.MULTILINE
+)
+
+
+def dispatch(
+    project: Project, user: User, file_or_id: str, ref: str, given: Mapping[str, Any]
+) -> WorkflowRun:
+    """The default branch's file must allow it, but the file at `ref` is the one that runs."""
+    project.require_writer(user)
+    file = project.workflow(file_or_id).file
+    trunk, head = project.resolve(BRANCH_PREFIX + project.default_branch), project.resolve(ref)
+    if trunk is None or head is None:
+        raise Unprocessable(f"No ref found for: {ref}")
+    _dispatchable(project, trunk[1], file)
+    workflow = _dispatchable(project, head[1], file)
+    is_current = project.hub.state.actions.run_details == "given"
+    inputs = _inputs(workflow, given, _MAX_INPUTS if is_current else _MAX_INPUTS_OF_OLD)
+    return runs.create(project, workflow, "workflow_dispatch", head, user.login, inputs)
+
+
+def follow_push(hub: Hub, updates: Sequence[RefUpdate], pusher: str | None) -> None:
+    """Start the workflows that each tag's own commit holds for it."""
+    tags = [update for update in updates if update.ref.startswith(TAG_PREFIX)]
+    if len(tags) > _MAX_TAGS_WITH_EVENTS:
+        return
+    project = Project(hub)
+    for update in tags:
+        commit = hub.git.read_commit(update.new) if update.new else None
+        if commit is None or _SKIP.search(commit.message):
+            continue
+        tag = update.ref.removeprefix(TAG_PREFIX)
+        for workflow in project.workflows_at(commit.oid):
+            if workflow.runs_on_tag(tag):
+                runs.create(project, workflow, "push", (tag, commit.oid), pusher or "ghost")
+
+
+class HubWithActions(Hub):
+    """Actions builds on the hub, so the hub itself cannot call it."""
+
+    def notice_push(self, pusher: str | None) -> int:
+        before = self.state.refs
+        moved = super().notice_push(pusher)
+        if moved:
+            follow_push(self, updates_between(before, self.state.refs), pusher)
+        return moved
+
+
+def _dispatchable(project: Project, commit: str, file: str) -> Workflow:
+    workflow = project.workflow_at(commit, file)
+    if workflow is None or "workflow_dispatch" not in workflow.triggers:
+        raise Unprocessable("Workflow does not have 'workflow_dispatch' trigger")
+    return workflow
+
+
+def _inputs(workflow: Workflow, given: Mapping[str, Any], most: int) -> dict[str, str]:
+    declared = workflow.inputs
+    if (count := max(len(given), len(declared))) > most:
+        raise Unprocessable(
+            f"Invalid request.\n\nNo more than {most} properties are allowed; "
+            f"{count} were supplied."
+        )
+    if len(json.dumps(given, ensure_ascii=False)) > _MAX_INPUT_CHARACTERS:
+        raise Unprocessable("inputs are too large.")
+    if unexpected := [name for name in given if name not in declared]:
+        raise Unprocessable(f"Unexpected inputs provided: {json.dumps(unexpected)}")
+    return {name: _input(name, options, given.get(name)) for name, options in declared.items()}
+
+
+def _input(name: str, options: Mapping[str, Any], given: object) -> str:
+    """An empty string counts as not given."""
+    if isinstance(given, bool):
+        given = json.dumps(given)
+    if not isinstance(given, str | None):
+        raise Unprocessable(f"Invalid value for input '{name}'")
+    value = given or str(options.get("default", ""))
+    if not value and str(options.get("required")).lower() == "true":
+        raise Unprocessable(f"Required input '{name}' not provided")
+    choices = {"boolean": ["true", "false"], "choice": options.get("options", [])}
+    if given and given not in choices.get(str(options.get("type")), [given]):
+        raise Unprocessable(
+            f"Provided value '{given}' for input '{name}' not in the list of allowed values"
+        )
+    return value

@@ -1,0 +1,172 @@
+"""Workflows, their runs, and the runs' jobs and artifacts."""
+
+import math
+from datetime import UTC, datetime
+from functools import partial
+
+from flask import Response, request
+
+from stacktool.sandbox.actions import runs, triggers
+from stacktool.sandbox.actions.projects import Project, is_of
+from stacktool.sandbox.actions.records import WorkflowRun
+from stacktool.sandbox.forge.refusals import Gone, NotFound, Unprocessable
+from stacktool.sandbox.web import artifact_store
+from stacktool.sandbox.web.rest import action_shapes
+from stacktool.sandbox.web.rest.routing import DEFAULT_VERSION, Fields, Routes, api_version, paged
+from stacktool.sandbox.web.rest.shapes import Json
+from stacktool.sandbox.web.site import Call, json_body
+
+routes = Routes()
+on = partial(routes.on, takes_project=True)
+
+_MAX_SEARCH_RESULTS = 1000
+
+
+@on("GET", "/actions/workflows/<workflow>")
+def get_workflow(call: Call, project: Project, workflow: str) -> Json:
+    return action_shapes.workflow(project, project.workflow(workflow))
+
+
+@on("POST", "/actions/workflows/<workflow>/dispatches")
+def dispatch(call: Call, project: Project, workflow: str) -> Json | Response:
+    fields, details = Fields(json_body()), call.hub.state.actions.run_details
+    if "return_run_details" in fields and details == "refused":
+        raise Unprocessable('Invalid request.\n\n"return_run_details" is not a permitted key.')
+    wants_id = fields.optional("return_run_details", bool) or api_version() != DEFAULT_VERSION
+    ref, inputs = fields.required("ref", str), fields.optional("inputs", dict) or {}
+    run = triggers.dispatch(project, call.user, workflow, ref, inputs)
+    if details != "given" or not wants_id:
+        return Response(status=204)
+    shown = action_shapes.run(project, run)
+    return {"workflow_run_id": run.id, "run_url": shown["url"], "html_url": shown["html_url"]}
+
+
+@on("GET", "/actions/runs")
+def list_runs(call: Call, project: Project) -> Response:
+    return _listing(project, project.runs)
+
+
+@on("GET", "/actions/workflows/<workflow>/runs")
+def list_workflow_runs(call: Call, project: Project, workflow: str) -> Response:
+    project.workflow(workflow)
+    return _listing(project, [run for run in project.runs if is_of(run, workflow)])
+
+
+@on("GET", "/actions/runs/<int:run_id>")
+def get_run(call: Call, project: Project, run_id: int) -> Json:
+    return action_shapes.run(project, project.run(run_id))
+
+
+@on("GET", "/actions/runs/<int:run_id>/jobs")
+def list_jobs(call: Call, project: Project, run_id: int) -> Response:
+    run = project.run(run_id)
+    jobs = run.jobs if request.args.get("filter") == "all" else run.latest_jobs
+    render = partial(action_shapes.job, project, run)
+    return paged(jobs, render, lambda page: {"total_count": len(jobs), "jobs": page})
+
+
+@on("POST", "/actions/runs/<int:run_id>/approve", status=201)
+def approve(call: Call, project: Project, run_id: int) -> Json:
+    project.require_writer(call.user)
+    runs.approve(call.hub.state, project.run(run_id))
+    return {}
+
+
+@on("POST", "/actions/runs/<int:run_id>/cancel", status=202)
+def cancel(call: Call, project: Project, run_id: int) -> Json:
+    project.require_writer(call.user)
+    runs.cancel(call.hub.state, project.run(run_id))
+    return {}
+
+
+@on("POST", "/actions/runs/<int:run_id>/rerun", status=201)
+def rerun(call: Call, project: Project, run_id: int) -> Json:
+    project.require_writer(call.user)
+    runs.rerun(call.hub.state, project.run(run_id), call.user.login, failed_only=False)
+    return {}
+
+
+@on("POST", "/actions/runs/<int:run_id>/rerun-failed-jobs", status=201)
+def rerun_failed_jobs(call: Call, project: Project, run_id: int) -> Json:
+    project.require_writer(call.user)
+    runs.rerun(call.hub.state, project.run(run_id), call.user.login, failed_only=True)
+    return {}
+
+
+@on("GET", "/actions/runs/<int:run_id>/artifacts")
+def list_artifacts(call: Call, project: Project, run_id: int) -> Response:
+    run = project.run(run_id)
+    found = [each for each in run.artifacts if request.args.get("name") in (None, each.name)]
+    if request.args.get("direction") != "asc":
+        found.reverse()
+    render = partial(action_shapes.artifact, project)
+    return paged(found, render, lambda page: {"total_count": len(found), "artifacts": page})
+
+
+@on("GET", "/actions/artifacts/<int:artifact_id>/zip")
+def download_artifact(call: Call, project: Project, artifact_id: int) -> Response:
+    known = {artifact.id: artifact for run in project.runs for artifact in run.artifacts}
+    if artifact_id not in known:
+        raise NotFound
+    if known[artifact_id].expired:
+        raise Gone("Artifact has expired")
+    link = artifact_store.link_to(call.hub, known[artifact_id])
+    return Response(status=302, headers={"Location": link})
+
+
+def _listing(project: Project, candidates: list[WorkflowRun]) -> Response:
+    earliest, latest = _period(request.args.get("created", "*..*"))
+    found = []
+    for run in reversed(candidates):
+        if _passes_filters(run) and earliest <= int(run.created_at) <= latest:
+            if run.listings_to_miss:
+                run.listings_to_miss -= 1
+            else:
+                found.append(run)
+    is_search = request.args.keys() - {"page", "per_page", "exclude_pull_requests"}
+    return paged(
+        found[:_MAX_SEARCH_RESULTS] if is_search else found,
+        partial(action_shapes.run, project),
+        lambda page: {"total_count": len(found), "workflow_runs": page},
+    )
+
+
+def _passes_filters(run: WorkflowRun) -> bool:
+    fitting: dict[str, list[str | None]] = {
+        "actor": [run.actor],
+        "branch": [run.head_branch],
+        "event": [run.event],
+        "head_sha": [run.head_sha],
+        "status": [run.status, run.conclusion],
+    }
+    return all(
+        request.args[name] in values for name, values in fitting.items() if request.args.get(name)
+    )
+
+
+def _period(text: str) -> tuple[float, float]:
+    """The first and last second of `>=A`, `<B`, `A..B` and the like. Nonsense matches nothing."""
+    try:
+        if ".." in text:
+            first, _, last = text.partition("..")
+            return _span(first)[0], _span(last)[1]
+        moment = text.lstrip("<>=")
+        start, end = _span(moment)
+        return {
+            "": (start, end),
+            ">": (end + 1, math.inf),
+            ">=": (start, math.inf),
+            "<": (-math.inf, start - 1),
+            "<=": (-math.inf, end),
+        }[text.removesuffix(moment)]
+    except (ValueError, KeyError):
+        return math.inf, -math.inf
+
+
+def _span(moment: str) -> tuple[float, float]:
+    """A date stands for the whole day."""
+    if moment == "*":
+        return -math.inf, math.inf
+    parsed = datetime.fromisoformat(moment)
+    start = parsed.replace(tzinfo=parsed.tzinfo or UTC).timestamp()
+    return start, start if "T" in moment else start + 24 * 3600 - 1

@@ -1,0 +1,38 @@
+"""Git references, in any namespace."""
+
+from stacktool.sandbox.forge import refs
+from stacktool.sandbox.forge.hub import Hub
+from stacktool.sandbox.forge.refusals import NotFound
+from stacktool.sandbox.web.formats import node_id
+from stacktool.sandbox.web.rest import shapes
+from stacktool.sandbox.web.rest.routing import Routes
+from stacktool.sandbox.web.rest.shapes import Json
+from stacktool.sandbox.web.site import Call
+
+routes = Routes()
+
+
+@routes.on("GET", "/git/ref/<path:name>")
+def get_ref(call: Call, name: str) -> Json:
+    oid = refs.target(call.hub, f"refs/{name}")
+    if oid is None:
+        raise NotFound
+    return _ref(call.hub, f"refs/{name}", oid)
+
+
+@routes.on("GET", "/git/matching-refs/<path:prefix>")
+def list_matching_refs(call: Call, prefix: str) -> list[Json]:
+    """`tags/v1` also matches `tags/v10`."""
+    found = refs.starting_with(call.hub, f"refs/{prefix}")
+    return [_ref(call.hub, ref, oid) for ref, oid in found.items()]
+
+
+def _ref(hub: Hub, ref: str, oid: str) -> Json:
+    found, url = hub.git.read_object(oid), f"{shapes.repository_url(hub)}/git"
+    kind = found.kind if found else "commit"
+    return {
+        "ref": ref,
+        "node_id": node_id("REF", ref),
+        "url": f"{url}/{ref}",
+        "object": {"type": kind, "sha": oid, "url": f"{url}/{kind}s/{oid}"},
+    }
