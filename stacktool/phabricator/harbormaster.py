@@ -1,0 +1,104 @@
+"""Showing a lane's result on a revision, through Harbormaster."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from stacktool.errors import RemoteError
+from stacktool.phabricator.conduit import Conduit, Json
+
+Verdict = Literal["work", "pass", "fail"]
+UnitOutcome = Literal["pass", "fail", "skip", "broken", "unsound"]
+
+# The one build target for tests that a diff can have without a build plan.
+_TARGET = "arcanist.unit"
+_MAX_UNITS = 1000
+_MAX_NAME_BYTES = 255
+_MAX_DETAILS_BYTES = 4000
+_WORST_FIRST = ("fail", "broken", "unsound", "skip", "pass")
+
+
+@dataclass(frozen=True)
+class UnitResult:
+    name: str
+    result: UnitOutcome
+    seconds: float | None = None
+    details: str = ""
+
+
+class Harbormaster:
+    def __init__(self, conduit: Conduit) -> None:
+        self._conduit = conduit
+
+    def report(
+        self, revision: str, lane: str, verdict: Verdict, units: Sequence[UnitResult] = ()
+    ) -> bool:
+        """Add a lane's results to the revision's current diff. False if nothing was sent.
+
+        All lanes share one build target, which "pass" or "fail" ends. So `verdict` speaks for
+        them all, and is "work" while another is still to come.
+
+        Harbormaster only appends and cannot be read back, so a property of the diff records what
+        was sent. A failure between the two writes shows the results twice.
+        """
+        diff = self._current_diff(revision)
+        if diff is None:
+            return False
+        diff_id, diff_phid, properties = diff
+        worst = sorted(units, key=lambda unit: _WORST_FIRST.index(unit.result))[:_MAX_UNITS]
+        entries = [_entry(lane, unit) for unit in worst]
+        digest = hashlib.sha256(json.dumps(entries).encode()).hexdigest()[:16]
+        name, record = f"stacktool:lane:{lane}", [digest, verdict]
+        recorded = properties.get(name)
+        if recorded == record:
+            return False
+        if isinstance(recorded, list) and digest in recorded:
+            entries = []  # Only the verdict is new.
+
+        purpose = f"take the result of {lane} for {revision}"
+        write = self._conduit.write
+        targets = write(
+            "harbormaster.queryautotargets", purpose, objectPHID=diff_phid, targetKeys=[_TARGET]
+        )
+        target = targets["targetMap"][_TARGET]
+        write("harbormaster.sendmessage", purpose, receiver=target, type=verdict, unit=entries)
+        data = json.dumps(record)
+        write("differential.setdiffproperty", purpose, diff_id=diff_id, name=name, data=data)
+        return True
+
+    def _current_diff(self, revision: str) -> tuple[int, str, Json] | None:
+        """Its id, PHID and properties, or None if the user sees no such revision."""
+        ids, read = [int(revision.removeprefix("D"))], self._conduit.read
+        try:
+            found = read("differential.revision.search", constraints={"ids": ids})["data"]
+            if not found:
+                return None
+            diffs = read("differential.querydiffs", revisionIDs=ids)
+            newest = max(diffs, key=int)
+            properties = dict(diffs[newest].get("properties") or {})
+            return int(newest), found[0]["fields"]["diffPHID"], properties
+        except (KeyError, TypeError, ValueError, AttributeError):
+            raise RemoteError(
+                f"{self._conduit.url} described {revision} in a form that stacktool does not know.",
+                "Check that it runs a recent Phorge or Phabricator.",
+            ) from None
+
+
+def _entry(lane: str, unit: UnitResult) -> Json:
+    entry: Json = {
+        "namespace": _cut(lane, _MAX_NAME_BYTES),
+        "name": _cut(unit.name, _MAX_NAME_BYTES),
+        "result": unit.result,
+    }
+    if unit.seconds is not None and 0 <= unit.seconds < float("inf"):  # JSON has no NaN.
+        entry["duration"] = float(unit.seconds)
+    if unit.details:
+        # As text, so that no markup or mention in a test's output takes effect.
+        entry |= {"details": _cut(unit.details, _MAX_DETAILS_BYTES), "format": "text"}
+    return entry
+
+
+def _cut(text: str, size: int) -> str:
+    return text.encode(errors="replace")[:size].decode(errors="ignore")
