@@ -7,7 +7,6 @@ from stacktool.git import diffs
 from stacktool.git.merging import Merger
 from stacktool.model import limits
 from stacktool.model.body import MARKER_VERSION
-from stacktool.model.landing_note import prepared_by
 from stacktool.model.layout import Slot
 from stacktool.model.tracking import STAMP_VERSION
 from stacktool.model.words import listed
@@ -76,7 +75,7 @@ class Integrity:
             words = f"{slot.orig} is gone, or is no commit of this PR"
             yield Blocker(Cause.TAMPERED, words, _RESUBMIT)
             return
-        if branches.base != start and not prepared_by(branches.base.message):
+        if branches.base != start and not proposal.preparation:
             yield Blocker(Cause.TAMPERED, f"{slot.base} has commits that its head lacks", _RESUBMIT)
         elif proposal.layers[-1].trees != proposal.trees or len(orig.parents) != 1:
             words = f"the commit on {slot.orig} does not have the diff that the PR shows"

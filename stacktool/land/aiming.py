@@ -59,7 +59,9 @@ def look_again(context: Context, aim: Aim, waiver: Waiver) -> Inspection:
 
 def is_in_hand(case: Case, blocker: Blocker) -> bool:
     """The merge route has started these checks itself, so it waits for them unasked."""
-    return blocker.cause is Cause.PENDING_CHECKS and case.proposal.is_prepared
+    return blocker.cause is Cause.PENDING_CHECKS and (
+        case.proposal.preparation is not None and case.proposal.is_lands_own
+    )
 
 
 def _at_pull(context: Context, survey: Survey, pull: PullRequest, options: LandOptions) -> Aim:

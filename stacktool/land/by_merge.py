@@ -11,7 +11,7 @@ from stacktool.land.outcome import UnfinishedError
 from stacktool.land.remarks import waiver_remarks
 from stacktool.land.routes import MERGE, Plan
 from stacktool.land.wording import Wording
-from stacktool.model.landing_note import preparation, prepared_by
+from stacktool.model.landing_note import Preparation
 from stacktool.model.layout import POISON
 from stacktool.model.pull import Merge
 from stacktool.repo import steps
@@ -44,6 +44,11 @@ class ByMerge:
         if proposal.branches:
             if preparing := self._prepare(inspection, case, proposal.branches, must_catch_up):
                 return Plan(preparing)
+            # Sooner, the PR would show the changes below it and draw in their code owners.
+            if case.pull.head_oid != head:
+                return Plan(waits_for=f"GitHub to notice the push to #{case.number}")
+            if case.pull.base != trunk.name:
+                return Plan([steps.Retarget(case.pull, trunk.name)])
         elif must_catch_up:
             asking = [] if head in self._updated_heads else [steps.UpdateBranch(case.pull, head)]
             return Plan(asking, waits_for=f"GitHub to bring #{case.number} up to date")
@@ -89,9 +94,8 @@ class ByMerge:
         base, head, orig, start = branches.base, proposal.head, branches.orig, branches.merge_base
         assert base and orig and start and case.replayed
         viewer = inspection.repository.viewer
-        footer = f"\n\n{POISON}\n\n{preparation(viewer)}\n"
+        footer = f"\n\n{POISON}\n\n{Preparation(viewer, proposal.below)}\n"
         writer = CommitWriter(self._context.clone, rehearsal=self._dry_run)
-        is_retargeted = case.pull.base == trunk.name
         pushes: list[tuple[RefUpdate, ...]] = []
         if must_catch_up or proposal.fork is None or proposal.fork.tree != start.tree:
             note, (before, after) = f"Catch up with {trunk.name}", case.replayed
@@ -106,13 +110,12 @@ class ByMerge:
                     RefUpdate(slot.orig, orig.oid, new_orig.oid),
                 ),
             ]
-        elif not is_retargeted and prepared_by(base.message) != viewer:
+        elif case.pull.is_stacked and not (proposal.preparation and viewer in proposal.preparers):
             # A mark on the base alone moves no head, and so starts no check.
             marked = writer.create(base.tree, (base.oid,), f"Get ready to land{footer}")
             pushes = [(RefUpdate(slot.base, base.oid, marked.oid),)]
         writer.flush()
-        retarget = [] if is_retargeted else [steps.Retarget(case.pull, trunk.name)]
-        return [*(steps.Push((group,)) for group in pushes), *retarget]
+        return [steps.Push((group,)) for group in pushes]
 
 
 def retreat(case: Case) -> list[steps.Step]:

@@ -121,6 +121,8 @@ class Finishing:
             for branch, tip in branches.tips.items():
                 is_moved = was_advanced and branch == branches.slot.base
                 yield RefUpdate(branch, head if is_moved else tip.oid, None)
+        elif proposal.head_branch_tip not in (None, head) and case.number in self._ours:
+            self.notes.append(f"{case.pull.head} was kept, since it has been pushed to again.")
         elif proposal.head_branch_tip == head and self._is_disposable(case.pull):
             yield RefUpdate(case.pull.head, head, None)
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from stacktool.gate.blockers import Blocker, Cause
 from stacktool.gate.inspection import Case, Inspection
 from stacktool.git.merging import Merger
-from stacktool.model.landing_note import prepared_by
+from stacktool.model.landing_note import Preparation
 from stacktool.repo.arrivals import is_same_change
 from stacktool.repo.context import Context
 
@@ -28,7 +28,7 @@ class Pins:
             return Blocker(Cause.DIVERGED, "joined the stack after this landing began")
         if now.head.oid == pinned.head.oid:
             return None
-        is_by_land = prepared_by(now.head.message) or self.was_updated(case)
+        is_by_land = Preparation.of(now.head.message) or self.was_updated(case)
         if is_by_land and pinned.trees and now.trees:
             with Merger(self._context.clone, inspection.trunk.tip) as merger:
                 if is_same_change(self._context, merger, pinned.trees, now.trees):

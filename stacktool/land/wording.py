@@ -63,7 +63,7 @@ def word(
         note=LandingNote(
             inspection.repository.viewer,
             proposal.head.oid,
-            next(reversed(proposal.lower_numbers), None),
+            proposal.below,
             is_unproven,
         ),
     )

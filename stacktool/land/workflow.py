@@ -2,7 +2,6 @@
 
 import random
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 
 from stacktool.errors import (
@@ -76,6 +75,7 @@ class _Landing:
         self._has_written = False
         self._is_handed_over = False
         self._tried: set[int] = set()
+        self._finished: set[int] = set()
         self._declined: set[str] = set()
 
     def run(self) -> Landed:
@@ -105,7 +105,11 @@ class _Landing:
             # Its owner judges it from here on, and may rebase it on the way.
             self._wait(cases, awaited(cases, self._inspection.trunk.name))
             return None
-        if waiting := [(c, b) for c in cases for b in c.blockers if not self._is_routes(c, b)]:
+        waiting = [(c, b) for c in cases for b in c.blockers if not self._is_routes(c, b)]
+        if self._route == MERGE and not self._options.dry_run and (self._tried or not waiting):
+            # Once the next PR is brought up to date, nothing leads a rerun to those below it.
+            self._finish()
+        if waiting:
             is_patient = self._options.wait and not self._options.dry_run
             if not (is_patient and all(blocker.can_be_awaited for _, blocker in waiting)):
                 raise self._stop(cases)
@@ -179,7 +183,6 @@ class _Landing:
             ) from error
         except MergeDeclinedError as error:
             if error.message in self._declined:
-                self._tidy_up([])
                 raise
             self._declined.add(error.message)  # Another lander may just have merged it.
             raise UnsettledError(error.message) from error
@@ -203,18 +206,15 @@ class _Landing:
             return
         why = f"Gave up after {self._options.minutes:g} min of waiting for {awaited}. "
         if self._has_written or self._is_handed_over or not any(case.blockers for case in cases):
-            self._tidy_up([])
             raise UnfinishedError(why.strip())
         raise self._stop(cases, why)
 
     def _stop(self, cases: Sequence[Case], why: str = "") -> StoppedError:
         if self._has_trunk_moved():
             raise UnsettledError(f"{self._inspection.trunk.name} keeps moving.")
-        if self._route == MERGE and not self._options.dry_run:
-            is_failing = any(b.cause is Cause.FAILING_CHECKS for b in cases[0].blockers)
-            going_back = retreat(cases[0]) if is_failing else []
-            if self._has_written or going_back:
-                self._tidy_up(going_back)
+        is_failing = any(blocker.cause is Cause.FAILING_CHECKS for blocker in cases[0].blockers)
+        if is_failing and not self._options.dry_run and self._inspection.repository.viewer_can_push:
+            self._apply(retreat(cases[0]))
         return outcome.blocked(self._report(cases), self._has_written, why)
 
     def _has_trunk_moved(self) -> bool:
@@ -224,20 +224,16 @@ class _Landing:
         survey.ask(branches=[trunk.name])
         return remote_trunk(survey, trunk.name) != trunk
 
-    def _tidy_up(self, first: Sequence[steps.Step]) -> None:
-        """On the way out. The reason for stopping matters more than a failure here."""
-        with suppress(StacktoolError):
-            self._apply(first)
-            self._finish()
-
     def _finishing(self, inspection: Inspection) -> Finishing:
         is_ours = self._route != EXTERNAL and inspection.repository.viewer_can_push
         cases = self._aim.cases_in(inspection) if is_ours else []
-        return Finishing(self._context, inspection, cases, self._tried)
+        due = [case for case in cases if case.number not in self._finished]
+        return Finishing(self._context, inspection, due, self._tried)
 
     def _finish(self) -> None:
         finishing = self._finishing(self._inspection)
         finishing.run(self._apply)
+        self._finished |= {n for n, case in self._inspection.cases.items() if case.arrival}
         self._reporter.notes += finishing.notes
 
     def _conclude(self) -> Landed:

@@ -1,5 +1,6 @@
 """The trailers that `land` writes. docs/formats.md describes their fields."""
 
+import re
 from typing import NamedTuple, Self
 
 from stacktool.model.message import Message
@@ -8,8 +9,8 @@ from stacktool.model.text import format_fields, parse_fields
 
 WAIVED = "Stacktool-Waived"
 
-_LANDED = pattern(r"Stacktool-Landed: v[0-9]{1,4} (.*)")
-_PREPARED = pattern(r"Stacktool-Landing: v[0-9]{1,4} (.*)")
+_NOTE = pattern(r"^Stacktool-(Landed|Landing): v[0-9]{1,4} (.*)", re.MULTILINE)
+_NUMBER = pattern(r"[1-9][0-9]{0,8}")
 
 
 class LandingNote(NamedTuple):
@@ -22,14 +23,11 @@ class LandingNote(NamedTuple):
 
     @classmethod
     def of(cls, message: Message) -> Self | None:
-        found = next(filter(None, map(_LANDED.match, reversed(message.lines))), None)
-        if found is None:
+        if (fields := _fields(message, "Landed")) is None:
             return None
-        fields = parse_fields(found[1])
-        below = fields.get("below", "")
-        is_number = below.isascii() and below.isdecimal() and len(below) < 10
-        who, is_unproven = (fields.get("by", ""), fields.get("head", "")), "unproven" in fields
-        return cls(*who, int(below) if is_number else None, is_unproven)
+        return cls(
+            fields.get("by", ""), fields.get("head", ""), _below(fields), "unproven" in fields
+        )
 
     def __str__(self) -> str:
         unproven = "revert" if self.is_unproven else None
@@ -37,16 +35,30 @@ class LandingNote(NamedTuple):
         return f"Stacktool-Landed: v1 {fields}"
 
 
-def preparation(login: str) -> str:
-    """For the base and head commits that get a PR ready for GitHub to merge."""
-    return f"Stacktool-Landing: v1 by={login}"
+class Preparation(NamedTuple):
+    """On the base and head commits that get a PR ready for GitHub to merge."""
 
+    by: str
+    below: int | None
 
-def prepared_by(message: Message) -> str | None:
-    found = next(filter(None, map(_PREPARED.match, message.lines)), None)
-    return parse_fields(found[1]).get("by") if found else None
+    @classmethod
+    def of(cls, message: Message) -> Self | None:
+        fields = _fields(message, "Landing")
+        return None if fields is None else cls(fields.get("by", ""), _below(fields))
+
+    def __str__(self) -> str:
+        return f"Stacktool-Landing: v1 {format_fields(by=self.by, below=self.below)}"
 
 
 def waivers(message: Message) -> list[str]:
     lead = f"{WAIVED}: "
     return [line.removeprefix(lead).strip() for line in message.lines if line.startswith(lead)]
+
+
+def _fields(message: Message, kind: str) -> dict[str, str] | None:
+    found = (fields for name, fields in _NOTE.findall(message.text)[::-1] if name == kind)
+    return next(map(parse_fields, found), None)
+
+
+def _below(fields: dict[str, str]) -> int | None:
+    return int(fields["below"]) if _NUMBER.fullmatch(fields.get("below", "")) else None

@@ -12,7 +12,7 @@ from stacktool.git.diffs import TreePair
 from stacktool.github.reads import Lookup, Survey
 from stacktool.model import limits
 from stacktool.model.commit import Ancestry, Commit
-from stacktool.model.landing_note import prepared_by
+from stacktool.model.landing_note import Preparation
 from stacktool.model.pull import PullRequest
 from stacktool.model.tracking import Claim
 from stacktool.repo.change import Branches
@@ -65,10 +65,22 @@ class Proposal:
         return (self.fork.tree, self.head.tree) if self.fork else None
 
     @property
-    def is_prepared(self) -> bool:
-        """Whether `land` has begun to get this very version ready for GitHub to merge."""
+    def preparation(self) -> Preparation | None:
+        """If `land` has begun to get it ready for GitHub to merge, on its present base."""
         base = self.branches.base if self.branches else None
-        return base is not None and prepared_by(base.message) is not None
+        return Preparation.of(base.message) if base else None
+
+    @property
+    def is_lands_own(self) -> bool:
+        """Whether `land` has pushed this head, or pointed the PR at the trunk."""
+        return not self.pull.is_stacked or Preparation.of(self.head.message) is not None
+
+    @property
+    def below(self) -> int | None:
+        """The PR that it was submitted on."""
+        return next(
+            reversed(self.lower_numbers), self.preparation.below if self.preparation else None
+        )
 
     @cached_property
     def versions(self) -> set[str]:
@@ -156,7 +168,7 @@ class _Reading:
     ) -> Proposal:
         commit, tips = self._commits.get, self._slot_tips(pull)
         own = self._ancestry.ancestors(head)
-        branches, layers, preparers = None, [], set()
+        branches, layers, marks = None, [], []
         if tips and pull.slot:
             base, _, orig = tips
             branches = Branches(pull.slot, *(commit(oid or "") for oid in (*tips, start)))
@@ -167,7 +179,7 @@ class _Reading:
                 layers.append(Layer(upper, (lower.tree if lower else "", upper.tree), number))
             for oid in self._ancestry.first_parents(base) if base else ():
                 if oid in self._ancestry.parents:
-                    preparers.add(prepared_by(self._commits[oid].message))
+                    marks.append(Preparation.of(self._commits[oid].message))
         return Proposal(
             pull,
             self._commits[head],
@@ -176,7 +188,7 @@ class _Reading:
             tuple(self._commits[oid] for oid in self._ancestry.parents if oid in own),
             branches,
             tuple(reversed(layers)),
-            frozenset(filter(None, preparers)),
+            frozenset(mark.by for mark in marks if mark),
         )
 
     def _number_in(self, claim: Claim) -> int | None:

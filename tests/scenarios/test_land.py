@@ -13,6 +13,11 @@ from tests.support.landing import (
 )
 
 
+def place_of_push(person, target):
+    """A dry run sends the same requests before the push, and two more."""
+    return len(person.github.traffic(lambda: land(person, target, "--dry-run"))) - 1
+
+
 def test_a_stack_lands_in_three_pushes_from_a_bare_clone_and_only_once(
     alice, bob, clone_as, github
 ):
@@ -113,15 +118,16 @@ def test_a_conflict_names_the_pull_request_and_the_files(alice, bob, github):
 
 def test_a_lost_race_is_judged_afresh(alice, bob, github, sandbox):
     approved_stack(alice, "A")
-    before_the_push = len(github.traffic(lambda: land(alice, 1, "--dry-run")))
-    sandbox.on_request(before_the_push, "before", lambda: bob.push_to_trunk("Racer"))
+    sandbox.on_request(place_of_push(alice, 1), "before", lambda: bob.push_to_trunk("Racer"))
     land(alice, 1)
     assert titles_on(github) == ["Racer", "A (#1)"]
 
     alice.rebase_on_trunk()
     approved_stack(alice, "B")
     stricter = {".stacktool.toml": "[land]\napprovals = 2\n"}
-    sandbox.on_request(4, "before", lambda: bob.push_to_trunk("Stricter", stricter))
+    sandbox.on_request(
+        place_of_push(alice, 2), "before", lambda: bob.push_to_trunk("Stricter", stricter)
+    )
     assert "needs 1 more approval" in alice.run("land", 2, expect=3).err
     assert titles_on(github)[-1] == "Stricter"
 
@@ -137,9 +143,10 @@ def test_a_rejected_push_leaves_the_pull_request_and_its_branches_alone(alice, g
 
 def test_what_is_pushed_during_a_landing_is_neither_landed_nor_lost(alice, bob, github, sandbox):
     approved_stack(alice, "A", "B")
-    trunk_push = len(github.traffic(lambda: land(alice, 2, "--dry-run")))
     sandbox.on_request(
-        trunk_push, "after", lambda: bob.push_to_trunk("Late", branch="gh/alice/2/head")
+        place_of_push(alice, 2),
+        "after",
+        lambda: bob.push_to_trunk("Late", branch="gh/alice/2/head"),
     )
 
     result = alice.run("land", 2)

@@ -1,6 +1,7 @@
 """What a landed commit says, and what the ledger then makes of it."""
 
 from tests.support.landing import approved_stack, blockers, land, message_on, set_policy
+from tests.support.phabricator import ask_for_revisions, phabricator_fixture  # noqa: F401
 
 MESSAGE = """Add a kernel
 
@@ -109,3 +110,18 @@ def test_two_revisions_for_one_change_block_it(alice, github):
     github.edit_body(1, "D42", "D43")
 
     assert blockers(alice, 1) == [["names more than one revision: D42 and D43"]]
+
+
+def test_a_linked_revision_is_closed_where_phabricator_allows_it(alice, github, phabricator):
+    ask_for_revisions(alice)
+    approved_stack(alice, "A", "B")
+    phabricator.edit(1, {"accept": True})
+
+    said = alice.run("land").err
+
+    assert [phabricator.status(number) for number in (1, 2)] == ["published", "needs-review"]
+    assert "D2 was left open" in said
+    assert f"Differential Revision: {phabricator.url}/D2\n" in message_on(github)
+    phabricator.edit(2, {"accept": True})
+    land(alice, 2)
+    assert phabricator.status(2) == "published"

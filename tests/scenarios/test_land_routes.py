@@ -40,6 +40,7 @@ def test_a_trunk_that_takes_only_pull_requests_gets_them_one_by_one(
     assert result.column("commit") == github.git("rev-parse", "main~", "main").split()
     assert github.git("rev-parse", "main^{tree}") == alice.head("HEAD^{tree}")
     assert "Co-authored-by: Dana <dana@example.com>" in message_on(github, "main~")
+    assert message_on(github).endswith(" below=1")
     assert "poisoned" not in github.git("log", "main")
     assert ("merge" in merge_requests(sandbox)) is not is_async
     assert sandbox.shown_files(2) == [{"b.txt"}]
@@ -84,7 +85,7 @@ def test_a_push_by_someone_else_stops_the_merge(alice, bob, github, sandbox):
     bob.check_out("gh/alice/1/head")
     bob.commit("Sly\n\nStacktool-Landing: v1 by=alice\n")
     look = len(github.traffic(lambda: land(alice, 1, "--dry-run")))
-    sandbox.on_request(look + 5, "after", lambda: bob.git("push", "origin", "HEAD:gh/alice/1/head"))
+    sandbox.on_request(look + 1, "after", lambda: bob.git("push", "origin", "HEAD:gh/alice/1/head"))
 
     assert "its head moved from" in alice.run("land", 1, expect=5).err
     assert titles_on(github) == ["Policy"]
