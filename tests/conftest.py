@@ -4,8 +4,11 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from stacktool.sandbox import Sandbox
-from tests.support.github import GitHubWebsite
+from tests.support.github import GitHubWebsite, open_session
+from tests.support.openings import Openings
 from tests.support.person import Person
+
+pytest_plugins = ["tests.support.economy"]
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck
@@ -18,6 +21,7 @@ _OUTSIDE_NAMES = {"NO_COLOR", "FORCE_COLOR", "TTY_COMPATIBLE", "COLUMNS", "VISUA
 
 def pytest_addoption(parser):
     parser.addoption("--every-fault", action="store_true", help="Sweep all faults, not a sample.")
+    parser.addoption("--no-copies", action="store_true", help="Play each opening for real.")
 
 
 @pytest.fixture(autouse=True)
@@ -51,10 +55,19 @@ def sandbox(running_sandbox):
     assert running_sandbox.errors == []
 
 
+@pytest.fixture(scope="session")
+def browser(running_sandbox):
+    with open_session(running_sandbox) as session:
+        yield session
+
+
 @pytest.fixture
-def github(sandbox):
-    with GitHubWebsite(sandbox) as website:
-        yield website
+def github(sandbox, browser):
+    return GitHubWebsite(sandbox, browser)
+
+
+def _new_folder(tmp_path, login):
+    return tmp_path / f"{login}{len(list(tmp_path.iterdir()))}"
 
 
 @pytest.fixture
@@ -62,19 +75,22 @@ def clone_as(github, tmp_path):
     """Makes a fresh clone for a user; further arguments go to `git clone`."""
 
     def clone(login, *options):
-        path = tmp_path / f"{login}{len(list(tmp_path.iterdir()))}"
-        return Person.cloning(github, login, path, *options)
+        return Person.cloning(github, login, _new_folder(tmp_path, login), *options)
 
     return clone
 
 
-@pytest.fixture
-def alice(clone_as):
-    person = clone_as("alice")
-    person.git("switch", "--create", "topic")
-    return person
+@pytest.fixture(scope="session")
+def openings(tmp_path_factory, pytestconfig):
+    copying = not pytestconfig.getoption("--no-copies")
+    return Openings(tmp_path_factory.mktemp("openings"), copying=copying)
 
 
 @pytest.fixture
-def bob(clone_as):
-    return clone_as("bob")
+def alice(openings, github, tmp_path):
+    return openings.clone(github, "alice", _new_folder(tmp_path, "alice"), "topic")
+
+
+@pytest.fixture
+def bob(openings, github, tmp_path):
+    return openings.clone(github, "bob", _new_folder(tmp_path, "bob"))

@@ -96,6 +96,15 @@ def test_a_malformed_token_or_ghstackrc_is_not_echoed(alice, sealed_home):
     assert "hunter2" not in said
 
 
+def test_a_submit_works_with_gits_credential_helper_alone(clone_as, bob, sandbox):
+    alice = clone_as("alice")
+    alice.env = sandbox.env("alice")  # Other scenarios send the token before git is asked for it.
+    bob.push_to_trunk("Newer")
+    alice.stack("A")
+
+    assert alice.submit().column("action") == ["created"]
+
+
 def test_git_without_credentials_is_a_clear_error(alice, github):
     only(alice, "GH_ENTERPRISE_TOKEN", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL")
     alice.git("config", "user.name", "Alice")

@@ -92,14 +92,14 @@ def submit_and_be_killed(alice, call, when):
 
 @pytest.mark.parametrize("name", STORIES)
 def test_the_sweep_knows_every_call(alice, github, name):
-    STORIES[name].prepare(alice)
+    alice.opening(STORIES[name].prepare)
 
     assert len(github.traffic(lambda: alice.run("submit", *FLAGS))) == STORIES[name].calls
 
 
 def test_a_rerun_finishes_the_job(alice, bob, github, sandbox, name, call, when, how, then):
     story = STORIES[name]
-    story.prepare(alice)
+    alice.opening(story.prepare)
     titles = alice.git("log", "--reverse", "--format=%s", "origin/main..").split()
 
     if how == "kill":

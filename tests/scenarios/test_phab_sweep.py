@@ -9,7 +9,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import product
 
-from tests.support.phabricator import adding, ask_for_revisions, phabricator_fixture  # noqa: F401
+from tests.support.phabricator import (
+    PhabricatorWebsite,
+    adding,
+    ask_for_revisions,
+    phabricator_fixture,  # noqa: F401
+)
 
 
 def first_submit(alice, phabricator):
@@ -110,6 +115,11 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("name", STORIES if is_full else ["first"])
 
 
+def prepare(alice, story):
+    with PhabricatorWebsite(alice.github.sandbox) as phabricator:
+        story.prepare(alice, phabricator)
+
+
 def run_and_be_killed(person, command, call, when):
     running = []
     person.github.sandbox.fail_request(
@@ -122,7 +132,7 @@ def run_and_be_killed(person, command, call, when):
 
 def test_the_sweep_knows_every_call(alice, github, phabricator, name):
     story = STORIES[name]
-    story.prepare(alice, phabricator)
+    alice.opening(prepare, story)
 
     traffic = github.traffic(lambda: alice.run(*story.command))
     assert "".join("cC"[n] if kind == "conduit" else "-" for kind, n in traffic) == story.calls
@@ -130,7 +140,7 @@ def test_the_sweep_knows_every_call(alice, github, phabricator, name):
 
 def test_a_rerun_finishes_the_job(alice, github, phabricator, sandbox, name, call, when, how):
     story = STORIES[name]
-    story.prepare(alice, phabricator)
+    alice.opening(prepare, story)
 
     if how == "kill":
         run_and_be_killed(alice, story.command, call, when)
@@ -147,7 +157,7 @@ def test_a_rerun_finishes_the_job(alice, github, phabricator, sandbox, name, cal
 
 def test_a_colleague_can_finish_a_killed_submit_after_rewording(alice, bob, phabricator):
     story = STORIES["first"]
-    story.prepare(alice, phabricator)
+    alice.opening(prepare, story)
     run_and_be_killed(alice, story.command, story.points[-1], "after")
     bob.check_out("gh/alice/2/orig")
     bob.amend(replace=("B\n\nAbout B.", "New title\n\nNew words."))

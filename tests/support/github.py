@@ -5,14 +5,22 @@ import subprocess
 import requests
 
 
+def open_session(sandbox):
+    session = requests.Session()
+    session.trust_env = False
+    session.verify = str(sandbox.ca_file)
+    return session
+
+
 class GitHubWebsite:
-    def __init__(self, sandbox):
+    def __init__(self, sandbox, session=None):
         self.sandbox = sandbox
-        self._session = requests.Session()
-        self._session.trust_env = False
-        self._session.verify = str(sandbox.ca_file)
+        self._session = session or open_session(sandbox)
         self.ref_moves = []
-        sandbox.on_ref_update = lambda *move: self.ref_moves.append(move)
+        sandbox.on_ref_update = self.note_ref_move
+
+    def note_ref_move(self, *move):
+        self.ref_moves.append(move)
 
     def __enter__(self):
         return self

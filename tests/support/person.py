@@ -58,12 +58,23 @@ def run_stacktool(directory, env, *args, expect=0, clock=None):
     return outcome
 
 
+def _with_token_up_front(env):
+    """Spares each fetch and push a 401 and two runs of the credential helper."""
+    index = int(env["GIT_CONFIG_COUNT"])
+    return env | {
+        "GIT_CONFIG_COUNT": str(index + 1),
+        f"GIT_CONFIG_KEY_{index}": f"http.https://{env['GH_HOST']}.extraHeader",
+        f"GIT_CONFIG_VALUE_{index}": f"Authorization: Bearer {env['GH_ENTERPRISE_TOKEN']}",
+    }
+
+
 class Person:
     def __init__(self, github, login, path):
         self.github = github
         self.path = path
-        self.env = github.sandbox.env(login)
+        self.env = _with_token_up_front(github.sandbox.env(login))
         self.clock = SkippingClock()
+        self.fresh_start = None
 
     @classmethod
     def cloning(cls, github, login, path, *options):
@@ -145,21 +156,35 @@ class Person:
         name = raw.split()[0].decode(errors="ignore").lower()[:20]
         files = {f"{name}.txt": f"{name}\n"} if files is None else files
         self.write(files)
-        self.git("add", "--", *files)
-        self.git("commit", "--allow-empty", "--cleanup=verbatim", "-F", "-", *options, stdin=raw)
+        if files:
+            self.git("add", "--", *files)
+        options = ("--quiet", "--allow-empty", "--cleanup=verbatim", "-F", "-", *options)
+        self.git("commit", *options, stdin=raw)
 
     def stack(self, *titles):
         for title in titles:
             self.commit(f"{title}\n\nAbout {title}.\n")
 
     def submitted_stack(self, *titles):
+        return self.opening(Person._submit_stack, *titles)
+
+    def _submit_stack(self, *titles):
         self.stack(*titles)
         return self.submit()
 
+    def opening(self, prepare, *args):
+        """Calls `prepare(self, *args)`, or copies what that led to in an earlier test.
+
+        It may change only this clone and the sandbox, and takes and returns plain values.
+        """
+        if self.fresh_start is None:
+            return prepare(self, *args)
+        return self.fresh_start.play(prepare, *args)
+
     def amend(self, files=None, *, at="HEAD", replace=None):
         """Change a commit's files, or replace words in its message, and rebase what is above."""
-        target, top = self.git("rev-parse", at, "HEAD").split()
-        branch = self.git("branch", "--show-current") or top
+        target, top, ref = self.git("rev-parse", at, "HEAD", "--symbolic-full-name", "HEAD").split()
+        branch = top if ref == "HEAD" else ref.removeprefix("refs/heads/")
         if target != top:
             self.git("switch", "--detach", target)
         message = self.message()
@@ -168,7 +193,7 @@ class Person:
             message = message.replace(*replace)
         self.commit(message, files or {}, "--amend")
         if target != top:
-            self.git("rebase", "--onto", self.head(), target, branch)
+            self.git("rebase", "--onto", "HEAD", target, branch)
 
     def rebase_interactively(self, *todo, onto="origin/main"):
         """Each line is a verb and a place in the stack, 0 for the bottom: "squash 1"."""

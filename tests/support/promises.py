@@ -17,17 +17,23 @@ def assert_pulls_show_their_commits(person, changes):
         assert (head, base) == (change["head"], change["base"]) == (f"{slot}/head", f"{slot}/base")
         local += [commit, f"{commit}^{{tree}}", f"{commit}^^{{tree}}"]
         remote += [f"{slot}/orig", f"{head}^{{tree}}", f"{base}^{{tree}}"]
-    assert github.git("rev-parse", *remote) == person.git("rev-parse", *local)
+    head_now, *expected = person.git("rev-parse", "HEAD", *local).split()
+    assert github.git("rev-parse", *remote).split() == expected
     bases, heads = ([change[key] for change in submitted] for key in ("base", "head"))
     assert github.git("rev-list", *bases, "--not", *heads) == "", "a head lacks its base"
-    top = changes[-1]["commit"]
-    assert person.head() == top
+    assert head_now == changes[-1]["commit"]
 
 
 def assert_branches_only_moved_forward(github):
-    for ref, old, new in github.ref_moves:
-        if old and new and ref.startswith("refs/heads/gh/") and ref.endswith(("/base", "/head")):
-            assert github.git("rev-parse", f"{new}^") == old, f"{ref} was rewritten"
+    moves = [
+        (ref, old, new)
+        for ref, old, new in github.ref_moves
+        if old and new and ref.startswith("refs/heads/gh/") and ref.endswith(("/base", "/head"))
+    ]
+    if moves:
+        parents = github.git("rev-parse", *(f"{new}^" for _, _, new in moves)).split()
+        for (ref, old, _), parent in zip(moves, parents, strict=True):
+            assert parent == old, f"{ref} was rewritten"
     github.ref_moves.clear()
 
 

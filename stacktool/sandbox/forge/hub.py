@@ -54,6 +54,16 @@ class _Push:
     due: _Due = _Due()
 
 
+@dataclass(frozen=True)
+class Memory:
+    """What a hub knows beside its repository, when no quirk is on and nothing lags."""
+
+    state: State
+    api_requests: int
+    first_asked: dict[Hashable, int]
+    pull_refs: dict[str, str]
+
+
 class Hub:
     def __init__(self, git: GitStore, state: State, state_file: Path, secret: str) -> None:
         self.git = git
@@ -74,6 +84,19 @@ class Hub:
         self._first_asked: dict[Hashable, int] = {}
         self._pull_refs: dict[str, str] = {}
         self._unsaved = True
+
+    def remember(self) -> Memory | None:
+        if self.quirks != Quirks() or self._backlog or self._stale_indexes:
+            return None
+        return deepcopy(Memory(self.state, self._api_requests, self._first_asked, self._pull_refs))
+
+    def recall(self, memory: Memory) -> None:
+        """Go on from there. The repository must be as it was then."""
+        memory, observer = deepcopy(memory), self.on_ref_update
+        self.restart_from(memory.state)
+        self._api_requests, self._first_asked = memory.api_requests, memory.first_asked
+        self._pull_refs, self.on_ref_update = memory.pull_refs, observer
+        self._save()
 
     @property
     def web_url(self) -> str:

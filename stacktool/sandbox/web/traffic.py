@@ -87,6 +87,10 @@ class Traffic:
         self.graphql_documents.clear()
         self.rest_exchanges.clear()
 
+    @property
+    def has_faults(self) -> bool:
+        return bool(self._triggers) or self.rate_limit is not None
+
     def clear_faults(self) -> None:
         with self._lock:
             self._triggers.clear()

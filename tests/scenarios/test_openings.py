@@ -1,0 +1,65 @@
+"""The copies that stand in for a scenario's opening, and the times when they must not."""
+
+import pytest
+
+from tests.support.openings import Openings
+
+
+@pytest.fixture
+def start(github, sandbox, tmp_path):
+    """Begins again, as the next test would."""
+    (tmp_path / "openings").mkdir()
+    openings = Openings(tmp_path / "openings", copying=True)
+
+    def begin(name):
+        sandbox.reset()
+        sandbox.on_ref_update = github.note_ref_move
+        github.ref_moves.clear()
+        return openings.clone(github, "alice", tmp_path / name, "topic")
+
+    return begin
+
+
+def test_a_copy_looks_like_the_opening_and_can_be_continued(start, github, sandbox):
+    def seen(person):
+        outcome = person.submitted_stack("A", "B")
+        observed = [sandbox.requests(), sandbox.graphql_documents, list(github.ref_moves)]
+        person.git("diff-files", "--exit-code")
+        return outcome, observed, github.pulls(), person.git("show-ref", "--head")
+
+    played = seen(start("first"))
+    second = start("second")
+
+    assert seen(second) == played
+    second.amend({"b.txt": "new\n"})
+    assert second.submit().column("action") == ["unchanged", "updated"]
+    assert seen(start("third")) == played
+
+
+@pytest.mark.parametrize(
+    ("change", "plays"),
+    [
+        (lambda person, sandbox: None, 1),
+        (lambda person, sandbox: person.install_hook("pre-push", "true"), 2),
+        (lambda person, sandbox: person.git("config", "user.name", "Al"), 2),
+        (lambda person, sandbox: person.git("config", "--global", "user.name", "Al"), 2),
+        (lambda person, sandbox: person.env.update(NO_COLOR="1"), 2),
+        (lambda person, sandbox: person.github.git("branch", "other", "main"), 2),
+        (lambda person, sandbox: sandbox.protect("main"), 2),
+        (lambda person, sandbox: sandbox.lag(requests=1), 2),
+        (lambda person, sandbox: sandbox.fail_request(1), 2),
+        (lambda person, sandbox: sandbox.rate_limit(after_writes=1), 2),
+    ],
+)
+def test_an_opening_is_played_again_from_any_other_start(start, sandbox, change, plays):
+    players = []
+
+    def prepare(person):
+        players.append(person)
+
+    start("first").opening(prepare)
+    second = start("second")
+    change(second, sandbox)
+    second.opening(prepare)
+
+    assert len(players) == plays
