@@ -1,0 +1,219 @@
+"""Running a job on a Slurm cluster, through a folder that its nodes share with this machine."""
+
+import contextlib
+import os
+import re
+import signal
+import threading
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from stacktool.ci.running.checkout import check_out
+from stacktool.ci.running.environment import job_environment, passed_variables
+from stacktool.ci.running.jobs import Ending, Job, Outcome, over_time
+from stacktool.ci.running.output import Transcript
+from stacktool.ci.running.slurm_client import NoSuchDeviceError, SlurmClient
+from stacktool.ci.running.slurm_folder import NAME_PREFIX, JobFolder, remove_old_folders
+from stacktool.ci.running.slurm_request import gres_of, options_for, script_for
+from stacktool.ci.running.workspace import remove_folder
+from stacktool.errors import ConfigError, RemoteError, StacktoolError
+from stacktool.git.clone import Clone
+from stacktool.model.runtime import Clock
+
+NEVER_QUEUED = "0"  # the id of a job that no node could run; `poll` says why
+
+_STOPPED_BY_SLURM = {
+    "CANCELLED": (Ending.CANCELLED, "cancelled"),
+    "OUT_OF_MEMORY": (Ending.FAILED, "ran out of memory"),
+    "NODE_FAIL": (Ending.LOST, "its node was lost"),
+    "BOOT_FAIL": (Ending.LOST, "its node did not start"),
+    "PREEMPTED": (Ending.LOST, "another job took its node"),
+    "DEADLINE": (Ending.LOST, "it could not start before the cluster's deadline"),
+}
+_FINAL_STATES = {"COMPLETED", "FAILED", "TIMEOUT", *_STOPPED_BY_SLURM}
+_ENDED = re.compile(r"(timeout|[0-9]{1,3}) ([0-9]{1,12})")
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 10.0
+_OUTAGE_SECONDS = 300
+_CHUNK_BYTES = 1 << 16
+
+
+class SlurmExecutor:
+    def __init__(
+        self, clone: Clone, env: Mapping[str, str], passed_names: Collection[str], shared_dir: Path
+    ) -> None:
+        self._clone = clone
+        self._passed = passed_variables(env, passed_names)
+        self._shared_dir = shared_dir.resolve()
+        self._slurm = SlurmClient(env)
+
+    def start(self, job: Job, tag: str) -> str:
+        """The job's id. One tag is one job, so a retry needs a new tag."""
+        from filelock import FileLock
+
+        folder = JobFolder.of(self._shared_dir, tag)
+        try:
+            remove_old_folders(self._shared_dir)
+            folder.path.mkdir(parents=True, exist_ok=True)
+            with FileLock(folder.path / "lock"):
+                job_id = self._earlier_id(folder) or self._submit(job, folder)
+                folder.write("id", job_id)
+        except OSError as error:
+            raise ConfigError(
+                f"Slurm's shared folder {self._shared_dir} cannot be used: {error.strerror}.",
+                "Choose a folder that this machine and the nodes can all write to.",
+            ) from None
+        return job_id
+
+    def poll(self, job: Job, tag: str, job_id: str) -> Outcome | None:
+        """None while the job is queued or running."""
+        folder = JobFolder.of(self._shared_dir, tag)
+        is_its_folder = folder.read("id") == job_id
+        if is_its_folder and (saved := folder.saved_outcome()):
+            return saved
+        queued = self._slurm.by_id(job_id)
+        # A cluster that was reset gives its ids out again.
+        state = queued.state if queued and queued.name.startswith(folder.path.name) else None
+        if state is not None and state not in _FINAL_STATES:
+            return None
+        if not is_its_folder:
+            return Outcome(Ending.LOST, f"the folder of Slurm job {job_id} is gone", 0)
+        folder.refresh()
+        state = state or self._slurm.accounted_state(job_id, folder.read("name"))
+        outcome = _judge(job, folder, state)
+        # Another process may have concluded, and removed the reports while we were reading.
+        if saved := folder.saved_outcome():
+            return saved
+        folder.conclude(outcome)
+        return outcome
+
+    def cancel(self, job_id: str) -> None:
+        """Leaves alone a job that has ended, or that stacktool did not start."""
+        queued = self._slurm.by_id(job_id)
+        if queued and queued.name.startswith(NAME_PREFIX) and queued.state not in _FINAL_STATES:
+            self._slurm.cancel(job_id)
+
+    def run(
+        self,
+        job: Job,
+        tag: str,
+        clock: Clock,
+        relay: Callable[[str, str], None],
+        cancelled: threading.Event | None = None,
+    ) -> Outcome:
+        """Ctrl-C and TERM reach only the main thread, so others need `cancelled` set."""
+        folder = JobFolder.of(self._shared_dir, tag)
+        say = partial(relay, job.name)
+        with _term_as_interrupt():
+            try:
+                job_id = self.start(job, tag)
+                for note in folder.read("notes").splitlines():
+                    say(note)
+                if job_id != NEVER_QUEUED:
+                    say(f"[Slurm job {job_id}]")
+                outcome = self._follow(job, tag, job_id, clock, say, cancelled or threading.Event())
+            except RemoteError:
+                raise  # The job may be running, and the same tag finds it again.
+            except BaseException:
+                with contextlib.suppress(StacktoolError):
+                    self.cancel(self._earlier_id(folder) or NEVER_QUEUED)
+                    remove_folder(folder.path)
+                raise
+        remove_folder(folder.path)
+        return outcome
+
+    def _earlier_id(self, folder: JobFolder) -> str | None:
+        if job_id := folder.read("id"):
+            return job_id
+        name = folder.read("name")
+        queued = self._slurm.by_name(name) if name else None
+        return queued.id if queued else folder.read("started") or None
+
+    def _submit(self, job: Job, folder: JobFolder) -> str:
+        remove_folder(folder.workspace.root)
+        folder.workspace.create()
+        notes = check_out(self._clone, job.commit, folder.workspace.checkout)
+        folder.write("notes", "\n".join(notes))
+        folder.write("emulated", "")
+        # Slurm may still remember a job of this tag whose folder was removed.
+        folder.write("name", f"{folder.path.name}-{os.urandom(4).hex()}")
+        with contextlib.suppress(NoSuchDeviceError):
+            return self._sbatch(job, folder)
+        if job.emulate is None:
+            folder.conclude(Outcome(Ending.NO_DEVICE, f"no Slurm node offers {gres_of(job)}", 0))
+            return NEVER_QUEUED
+        folder.write("emulated", "yes")
+        return self._sbatch(replace(job, command=job.emulate, accelerator="cpu", gres=None), folder)
+
+    def _sbatch(self, job: Job, folder: JobFolder) -> str:
+        env = job_environment(job, self._passed, folder.workspace.variables)
+        options = options_for(job, folder.read("name"), folder.path)
+        return self._slurm.submit(options, script_for(job, folder.path, env))
+
+    def _follow(
+        self,
+        job: Job,
+        tag: str,
+        job_id: str,
+        clock: Clock,
+        say: Callable[[str], None],
+        cancelled: threading.Event,
+    ) -> Outcome:
+        folder = JobFolder.of(self._shared_dir, tag)
+        transcript = Transcript(say)
+        outcome, position, pause = None, 0, _FIRST_PAUSE
+        next_poll = last_answer = clock.now()
+        while True:
+            if cancelled.is_set():
+                self.cancel(job_id)
+                outcome = Outcome(Ending.CANCELLED, "cancelled", 0, tail=folder.tail())
+            elif clock.now() >= next_poll:
+                try:
+                    outcome, last_answer = self.poll(job, tag, job_id), clock.now()
+                except RemoteError:
+                    if clock.now() - last_answer > _OUTAGE_SECONDS:
+                        raise
+                # The log is cheap to watch, but the controller serves the whole cluster.
+                next_poll, pause = clock.now() + pause, min(pause * 1.25, _LONGEST_PAUSE)
+            while chunk := folder.log_from(position, _CHUNK_BYTES):
+                position += len(chunk)
+                transcript.feed(chunk)
+            if outcome:
+                transcript.finish()
+                return outcome
+            clock.sleep(_FIRST_PAUSE)
+
+
+def _judge(job: Job, folder: JobFolder, state: str | None) -> Outcome:
+    """Slurm's word comes first, since a command that Slurm stops also seems to fail."""
+    ended = _ENDED.fullmatch(folder.read("ended"))
+    seconds = int(ended[2]) / 1000 if ended else 0
+    if state in _STOPPED_BY_SLURM:
+        outcome = Outcome(*_STOPPED_BY_SLURM[state], seconds)
+    elif state == "TIMEOUT" or (ended and ended[1] == "timeout"):
+        outcome = Outcome(Ending.TIMED_OUT, over_time(job), seconds or job.timeout_minutes * 60)
+    elif ended:
+        outcome = folder.workspace.outcome(int(ended[1]), seconds)
+    elif folder.read("started"):
+        outcome = Outcome(Ending.LOST, "its Slurm job ended without a result", 0)
+    else:
+        outcome = Outcome(
+            Ending.LOST, f"it never began; can the nodes see {folder.path.parent}?", 0
+        )
+    is_emulated = bool(folder.read("emulated"))
+    device = None if is_emulated else gres_of(job)
+    return replace(outcome, is_emulated=is_emulated, device=device, tail=folder.tail())
+
+
+@contextlib.contextmanager
+def _term_as_interrupt() -> Iterator[None]:
+    is_main = threading.current_thread() is threading.main_thread()
+    if not is_main or signal.getsignal(signal.SIGTERM) != signal.SIG_DFL:
+        yield
+        return
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)

@@ -1,0 +1,231 @@
+"""The Slurm executor against a real one-node Slurm that keeps no accounts."""
+
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import uuid
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from stacktool.ci.running.jobs import Ending, FailedTest, Job
+from stacktool.ci.running.slurm import SlurmExecutor
+from stacktool.ci.running.slurm_client import SlurmClient
+from stacktool.errors import ConfigError
+from stacktool.git.clone import Clone
+from stacktool.model.runtime import Clock
+from tests.conformance.slurm_cluster import NODE, Cluster, wait_until
+
+FAILING_REPORT = """<testsuite><testcase classname="gemm" name="fp16">
+<failure message="off by 0.5"/></testcase><testcase name="fp32"/></testsuite>"""
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    # Not under pytest's folder: the path of a socket must be short.
+    with tempfile.TemporaryDirectory(prefix="slurm-") as home, Cluster(Path(home)) as running:
+        yield running
+
+
+class Site:
+    """A clone and a shared folder on the cluster's login node."""
+
+    def __init__(self, cluster, folder):
+        self.env = {**os.environ, **cluster.env, "GH_TOKEN": "ghp_secret", "WANTED": "it's\r\n$x"}
+        self.repository, self.shared = folder / "clone", folder / "shared 100%j"
+        self.repository.mkdir()
+        (self.repository / "report.xml").write_text(FAILING_REPORT)
+        identity = ("-c", "user.name=Alice", "-c", "user.email=alice@example.com")
+        for args in (["init"], ["add", "."], [*identity, "commit", "--message=Add a report"]):
+            subprocess.run(["git", *args], cwd=self.repository, check=True, capture_output=True)
+        self.clone = Clone.find(self.repository, self.env)
+        self.tag = f"lane/{uuid.uuid4()}"
+        self.lines = []
+
+    @property
+    def executor(self):
+        """A new one each time, as in a later process."""
+        return SlurmExecutor(self.clone, self.env, ["WANTED"], self.shared)
+
+    def job(self, command, **more):
+        return Job("lane", self.clone.head().oid, command, **more)
+
+    def run(self, command, **more):
+        return self.executor.run(self.job(command, **more), self.tag, Clock(), self.relay)
+
+    def relay(self, _, line):
+        self.lines.append(line)
+
+    def start_hanging(self):
+        mark = self.repository.with_name("running")
+        job = self.job(f"touch {mark}; sleep 600")
+        job_id = self.executor.start(job, self.tag)
+        wait_until(mark.exists, "the job to start")
+        return job, job_id
+
+    def outcome(self, job, job_id):
+        return wait_until(lambda: self.executor.poll(job, self.tag, job_id), "the job to end")
+
+
+@pytest.fixture
+def site(cluster, tmp_path):
+    return Site(cluster, tmp_path)
+
+
+def test_a_gpu_job_passes_with_a_clean_environment_and_leaves_nothing(site, cluster):
+    command = r"""env; printf '%s' "$WANTED" | od -An -c | tr -d ' '
+        printf '\033[31mred\n'; sleep 600 & echo IMAGE=abc >"$STACKTOOL_OUTPUT" """
+    outcome = site.run(
+        command, accelerator="cuda", partition="kernels", timeout_minutes=7, variables={"CELL": "1"}
+    )
+
+    assert (outcome.ending, outcome.device) == (Ending.PASSED, "gpu:1")
+    assert outcome.outputs == {"IMAGE": "abc"}
+    assert {"CELL=1", "CUDA_VISIBLE_DEVICES=0", r"it's\r\n$x", "red"} <= set(site.lines)
+    assert not any("ghp_secret" in line or os.environ["HOME"] in line for line in site.lines)
+    job_id = site.lines[0].removeprefix("[Slurm job ").removesuffix("]")
+    partition, limit, gres = cluster.job_field(job_id, "%P %l %b").split()
+    assert (partition, limit) == ("kernels", "8:00")
+    assert gres.endswith("gpu:1")
+    assert list(site.shared.iterdir()) == []
+
+
+def test_a_failed_test_is_named_also_after_slurm_forgot_the_job(site, cluster, monkeypatch):
+    job = site.job('cp report.xml "$STACKTOOL_JUNIT"; echo last words; exit 1')
+    job_id = site.executor.start(job, site.tag)
+    wait_until(lambda: cluster.job_field(job_id, "%T") == "FAILED", "the job to fail")
+    assert SlurmClient(site.env).by_id("999999") is None
+    monkeypatch.setattr(SlurmClient, "by_id", lambda *_: None)
+
+    outcome = site.outcome(job, job_id)
+
+    assert (outcome.ending, outcome.passed, outcome.tail) == (Ending.FAILED, 1, "last words")
+    assert outcome.failures == (FailedTest("gemm.fp16", "off by 0.5"),)
+    assert site.outcome(job, job_id) == outcome
+    assert list(site.shared.rglob("report.xml")) == []
+
+
+@pytest.mark.parametrize(("command", "status"), [("exit 124", 124), ("kill 0", 143)])
+def test_a_command_that_ends_oddly_has_failed(site, command, status):
+    outcome = site.run(command)
+    assert outcome.ending is Ending.FAILED
+    assert outcome.reason == f"the command exited with status {status}"
+
+
+def test_a_flood_is_stopped_at_the_time_limit_and_cannot_fill_the_disk(site):
+    job = site.job("yes flood", timeout_minutes=0.03)
+    outcome = site.outcome(job, site.executor.start(job, site.tag))
+    assert outcome.ending is Ending.TIMED_OUT
+    assert "flood\nflood" in outcome.tail
+    (log,) = site.shared.glob("*/log")
+    assert log.stat().st_size < 33 << 20
+
+
+def test_a_running_job_is_cancelled(site):
+    job, job_id = site.start_hanging()
+    assert site.executor.poll(job, site.tag, job_id) is None
+    site.executor.cancel(job_id)
+    assert site.outcome(job, job_id).ending is Ending.CANCELLED
+    site.executor.cancel(job_id)
+
+
+def test_a_job_that_is_not_ours_is_not_cancelled(site, cluster):
+    job_id = cluster.ask("sbatch", "--parsable", "--partition=paused", "--wrap=true")
+    site.executor.cancel(job_id)
+    site.executor.cancel("--user=root")
+    assert cluster.job_field(job_id, "%T") == "PENDING"
+
+
+def test_a_queued_job_is_cancelled_from_another_thread(site, cluster):
+    before, cancelled = cluster.job_ids(), threading.Event()
+    job = site.job("true", partition="paused")
+    outcome = site.executor.run(job, site.tag, Clock(), lambda *_: cancelled.set(), cancelled)
+    (job_id,) = cluster.job_ids() - before
+    assert (outcome.ending, cluster.job_field(job_id, "%T")) == (Ending.CANCELLED, "CANCELLED")
+
+
+FOLLOWER = """
+import os, sys
+from pathlib import Path
+from stacktool.ci.running.slurm import Clock, Clone, Job, SlurmExecutor
+executor = SlurmExecutor(Clone.find(Path.cwd(), os.environ), os.environ, [], Path(sys.argv[1]))
+relay = lambda _, line: print(line, flush=True)
+executor.run(Job("lane", "HEAD", "echo streamed; sleep 600"), "tag", Clock(), relay)
+"""
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_interrupting_the_follower_cancels_the_job(site, cluster, number):
+    with subprocess.Popen(
+        [sys.executable, "-c", FOLLOWER, site.shared],
+        cwd=site.repository,
+        env=site.env,
+        stdout=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as follower:
+        job_id = follower.stdout.readline().strip("[Slurm job]\n")
+        assert follower.stdout.readline() == "streamed\n"
+        follower.send_signal(number)
+    wait_until(lambda: cluster.job_field(job_id, "%T") == "CANCELLED", "the job to be cancelled")
+    assert list(site.shared.iterdir()) == []
+
+
+@pytest.mark.parametrize("is_forgotten", [False, True])
+def test_a_crash_right_after_sbatch_starts_no_second_job(site, cluster, monkeypatch, is_forgotten):
+    job, before, submit = site.job("true"), cluster.job_ids(), SlurmClient.submit
+
+    def submit_and_crash(*args):
+        submit(*args)
+        raise SystemExit
+
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(SlurmClient, "submit", submit_and_crash)
+        site.executor.start(job, site.tag)
+    (job_id,) = cluster.job_ids() - before
+    if is_forgotten:
+        wait_until(lambda: cluster.job_field(job_id, "%T") == "COMPLETED", "the job to end")
+        monkeypatch.setattr(SlurmClient, "_find", lambda *_: None)
+
+    assert site.executor.start(job, site.tag) == site.executor.start(job, site.tag) == job_id
+    assert site.outcome(job, job_id).ending is Ending.PASSED
+    assert cluster.job_ids() - before == {job_id}
+
+
+@pytest.mark.parametrize("wants", [{"accelerator": "tpu"}, {"accelerator": "cuda", "devices": 2}])
+def test_a_device_that_no_node_has_is_not_a_pass(site, wants):
+    assert site.run("true", **wants).ending is Ending.NO_DEVICE
+
+
+def test_a_missing_device_is_emulated(site):
+    outcome = site.run("false", accelerator="tpu", emulate="true")
+    assert (outcome.ending, outcome.is_emulated, outcome.device) == (Ending.PASSED, True, None)
+
+
+def test_an_unknown_partition_is_the_configuration_s_fault(site):
+    job = site.job("true", partition="nowhere")
+    with pytest.raises(ConfigError, match="Invalid partition"):
+        site.executor.start(job, site.tag)
+    job = replace(job, partition="main")
+    assert site.outcome(job, site.executor.start(job, site.tag)).ending is Ending.PASSED
+
+
+def test_a_job_whose_script_is_killed_is_lost(site, cluster):
+    job, job_id = site.start_hanging()
+    cluster.ask("scancel", "--batch", "--signal=USR1", job_id)
+    outcome = site.outcome(job, job_id)
+    assert (outcome.ending, outcome.reason) == (Ending.LOST, "its Slurm job ended without a result")
+
+
+def test_a_lost_node_is_not_a_failed_test(site, cluster):
+    job, job_id = site.start_hanging()
+    cluster.ask("scontrol", "update", f"NodeName={NODE}", "State=DOWN", "Reason=test")
+    try:
+        outcome = site.outcome(job, job_id)
+    finally:
+        cluster.ask("scontrol", "update", f"NodeName={NODE}", "State=RESUME")
+    assert (outcome.ending, outcome.reason) == (Ending.LOST, "its node was lost")
