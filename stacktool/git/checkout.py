@@ -3,12 +3,13 @@
 import shutil
 import tempfile
 from collections.abc import Collection, Mapping
+from pathlib import Path
 
 from stacktool.errors import RefusedError
 from stacktool.git import trees
 from stacktool.git.clone import Clone
 from stacktool.git.runner import decode, encode
-from stacktool.model.pieces import File
+from stacktool.model.pieces import File, FileChange
 from stacktool.model.words import listed
 
 _UNFINISHED = {
@@ -45,12 +46,13 @@ def switch_tree(clone: Clone, old: str, new: str, *, rehearsal: bool = False) ->
         return
     changes = trees.changed_files(clone, old, new)
     dirty, unlike_new = uncommitted_paths(clone, old), uncommitted_paths(clone, new)
+    removed = {change.path for change in changes if change.new is None}
     # git itself would overwrite a file that it is told to ignore.
     in_the_way = [
         change.path
         for change in changes
         if change.path in unlike_new
-        and (change.path in dirty or (change.old is None and _is_file(clone, change.path)))
+        and (change.path in dirty or _is_blocked(clone, change, removed))
     ]
     if in_the_way:
         raise RefusedError(
@@ -98,9 +100,16 @@ def _staged(clone: Clone, env: Mapping[str, str] | None = None) -> dict[str, Fil
     return {path: File(*about.split()[:2]) for about, _, path in entries}
 
 
-def _is_file(clone: Clone, path: str) -> bool:
-    place = clone.runner.directory / path
-    return place.is_symlink() or place.is_file()
+def _is_blocked(clone: Clone, change: FileChange, removed: Collection[str]) -> bool:
+    """Whether a file that git does not track stands where a new one goes, above it or below."""
+    if change.old or (change.new and change.new.is_submodule):
+        return False
+    top = clone.runner.directory
+    place = top / change.path
+    near = [place, *(top / folder for folder in Path(change.path).parents[:-1])]
+    near += place.rglob("*") if place.is_dir() and not place.is_symlink() else ()
+    files = (each for each in near if each.is_symlink() or each.is_file())
+    return any(each.relative_to(top).as_posix() not in removed for each in files)
 
 
 def _nul_ended(paths: Collection[str]) -> bytes:

@@ -43,8 +43,7 @@ def as_prose(text: str) -> str:
         f"> {line}" if n in fields or _RECORD.match(line) or _CLAIMS_A_REVERT.search(line) else line
         for n, line in enumerate(split_lines(text))
     ]
-    # An open code block would swallow the fields below it.
-    return "".join(lines).replace("```", "'''").replace("~~~", "---")
+    return "".join(lines)
 
 
 def description_of_landed(message: str) -> str:

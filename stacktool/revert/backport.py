@@ -40,7 +40,7 @@ class BackportOptions:
 def backport(context: Context, words: str, options: BackportOptions) -> Outcome:
     clone = context.clone
     with clone_lock(context, "backport", options.dry_run):
-        trunk = writable_trunk(context, options.base)
+        trunk = writable_trunk(context, options.base, dry_run=options.dry_run)
         release = until_settled(context, lambda: _find_release(context, options.onto, trunk))
         subject = Past(context, trunk, trunk.tip).find(words)
         if subject.is_reverted:

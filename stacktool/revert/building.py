@@ -17,6 +17,7 @@ from stacktool.repo.local_stack import Trunk
 from stacktool.revert.culprits import Culprit, find_culprits
 from stacktool.revert.dependents import Dependent, Successors
 from stacktool.revert.drafting import Draft, draft_revert, still_there
+from stacktool.revert.guarding import guardable
 from stacktool.revert.inventory import Inventory
 from stacktool.revert.listing import Chooser, describe
 from stacktool.revert.request import RevertRequest
@@ -69,6 +70,8 @@ def build_for(
     pieces, notes = select(inventory, request.selection)
     if not (pieces := sorted(still_there(inventory, pieces, request.platform))):
         return nothing
+    if choose and request.platform:
+        pieces = guardable(clone, request.platform, inventory, pieces) or pieces
     if choose and not (pieces := [each.piece for each in choose(describe(inventory, pieces))]):
         return replace(nothing, notes=("No hunk was picked, so nothing was reverted.",))
     past.context.progress.working(f"Reverting {subject.name}")
@@ -135,7 +138,11 @@ class _Builder:
             culprits = find_culprits(
                 self._clone, last.inventory, last.pieces, last.conflicts, self._past.onto
             )
-            has_grown = self._add(self._behind(last.subject, culprits))
+            # Its own reverts and relands mostly cancel out, so they are suspected last.
+            others = [c for c in culprits if c.commit not in last.subject.sequels]
+            has_grown = any(
+                self._add(self._behind(last.subject, each)) for each in (others, culprits)
+            )
             if has_grown and request.with_dependents:
                 continue
             if request.edit and last.subject is subject:
@@ -200,9 +207,8 @@ class _Builder:
     ) -> ConflictError:
         lines = [f"Reverting {draft.subject.label} conflicts in {listed(draft.conflicts, 20)}."]
         causes = [f"{later.label} {why}" for later, why in self.dependents()] * can_go_on
-        others = {
-            c.commit: c.path for c in culprits if c.commit not in self._found or not can_go_on
-        }
+        explained = self._found.keys() | draft.subject.sequels if can_go_on else set()
+        others = {c.commit: c.path for c in culprits if c.commit not in explained}
         for oid, commit in objects.read_commits(self._clone, others).items():
             causes.append(f"{commit.label} changes {others[oid]}")
         if len(causes) > _MOST_CAUSES_NAMED:

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
+from stacktool.errors import ConfigError
 from stacktool.git import history
 from stacktool.model.fields import without_quotations
 from stacktool.model.landing_note import LandingNote
 from stacktool.model.message import Message
-from stacktool.model.remote import parse_pull_url
+from stacktool.model.remote import RepoId, parse_pull_url
 from stacktool.model.revision_id import mentioned_revisions
 from stacktool.repo.targets import is_known_name
 from stacktool.revert.subject import Past, Subject
@@ -97,10 +98,14 @@ class Successors:
         return (
             below.revision in mentioned_revisions(words)
             or str(below.pr) in _NUMBER.findall(words)
-            or any(
-                k.number == below.pr and is_known_name(self._past.context, k.repo) for k in links
-            )
+            or any(k.number == below.pr and self._is_ours(k.repo) for k in links)
         )
+
+    def _is_ours(self, repo: RepoId) -> bool:
+        try:
+            return is_known_name(self._past.context, repo)
+        except ConfigError:  # No remote on GitHub to tell by.
+            return True
 
 
 def _were_one_stack(lower: _Later, upper: _Later) -> bool:

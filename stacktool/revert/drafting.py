@@ -9,12 +9,13 @@ from stacktool.git.merging import Merger
 from stacktool.model.config import Config
 from stacktool.model.extent import seal_of
 from stacktool.model.pieces import Piece, Presence
-from stacktool.model.revert_note import Action, RevertNote, Scope
+from stacktool.model.revert_note import Action, Guards, RevertNote, Scope
+from stacktool.revert.guard_faults import Fault, GuardFaultError, refusal
 from stacktool.revert.guarding import GuardedFile, choose_guards
 from stacktool.revert.inventory import Inventory, Pieces
 from stacktool.revert.request import Platform, RevertRequest
 from stacktool.revert.subject import Subject
-from stacktool.revert.undoing import Undoer
+from stacktool.revert.undoing import Undoer, Undone
 from stacktool.revert.wording import revert_message
 
 
@@ -50,12 +51,13 @@ def still_there(
     inventory: Inventory, pieces: Collection[Piece], platform: Platform | None
 ) -> Pieces:
     """Those that no earlier revert has dealt with in the way that is asked for now."""
-    if not inventory.subject.reverts:
-        return frozenset(pieces)
-    done = {piece for piece in pieces if inventory.presence(piece) is Presence.REVERTED}
-    if all(revert.scope for revert in inventory.subject.reverts):
-        # Their own word is surer than a diff, which lines that repeat can mislead.
-        done = done if inventory.subject.is_reverted else set(inventory.undone)
+    subject = inventory.subject
+    unrecorded = [revert for revert in subject.reverts if not revert.scope]
+    # A diff is the last resort: lines that repeat mislead it, and so do old lines in a guard.
+    if subject.is_reverted or (unrecorded and not any(revert.has_guards for revert in unrecorded)):
+        done = {piece for piece in pieces if inventory.presence(piece) is Presence.REVERTED}
+    else:
+        done = set(inventory.undone)
     for guards, guarded in inventory.layers.items():
         if platform and (guards.platform, guards.keeps_change) == (
             platform.name,
@@ -77,8 +79,12 @@ def draft_revert(
     platform = request.platform
     if not (pieces := still_there(inventory, chosen, platform)):
         return None
-    guards = choose_guards(clone, config, platform, inventory, pieces) if platform else None
-    tree, conflicts, guarded = Undoer(clone, merger, inventory).undo(pieces, guards)
+    undoer = Undoer(clone, merger, inventory)
+    if platform:
+        guards, undone = _behind_guards(clone, config, platform, undoer, inventory, pieces)
+    else:
+        guards, undone = None, undoer.undo(pieces, None)
+    tree, conflicts, guarded = undone
     if tree == inventory.today and not conflicts:
         return None
     left = still_there(inventory, inventory.pieces, None) - (frozenset() if guards else pieces)
@@ -89,3 +95,27 @@ def draft_revert(
     paths = {inventory.path_today(piece.file) for piece in pieces if guards}
     own = tuple(file for file in guarded if file.path in paths)
     return Draft(inventory, pieces, tree, conflicts, own, scope, request.reason, request.category)
+
+
+def _behind_guards(
+    clone: Clone,
+    config: Config,
+    platform: Platform,
+    undoer: Undoer,
+    inventory: Inventory,
+    pieces: Pieces,
+) -> tuple[Guards, Undone]:
+    """After a fault it goes on with the rest, so that the flags in its hint are sure to do."""
+    faults: dict[Piece, Fault] = {}
+    while rest := pieces.difference(faults):
+        try:
+            guards = choose_guards(clone, config, platform, inventory, rest)
+            undone = undoer.undo(rest, guards)
+        except GuardFaultError as error:
+            faults |= error.faults
+            if rest & error.faults.keys():
+                continue
+        if faults:
+            break
+        return guards, undone
+    raise refusal(inventory, faults, pieces)

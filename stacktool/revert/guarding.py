@@ -1,24 +1,22 @@
 """Putting a plain revert behind a platform's condition, file by file."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
-from stacktool.errors import RefusedError, UsageError
+from stacktool.errors import UsageError
 from stacktool.git import objects, trees
 from stacktool.git.clone import Clone
 from stacktool.git.runner import encode
 from stacktool.model.config import CONFIG_FILE, Config
-from stacktool.model.pieces import Kind, Piece
+from stacktool.model.pieces import FileChange, Kind, Piece
 from stacktool.model.revert_note import Guards
 from stacktool.model.words import listed
 from stacktool.revert import guards as engine
+from stacktool.revert.guard_faults import Fault, GuardFaultError
 from stacktool.revert.guards import ConditionError, Guard, Syntax, UnguardableError
 from stacktool.revert.inventory import Inventory
 from stacktool.revert.request import Platform
-from stacktool.revert.selection import flags_to_exclude
-
-_MOST_FAULTS_NAMED = 10
 
 
 class GuardedFile(NamedTuple):
@@ -43,40 +41,37 @@ def choose_guards(
             f"There is no platform {platform.name}, only {listed(config.platforms)}.",
             f"Describe it under [platforms] in {CONFIG_FILE}, or add --condition EXPR.",
         )
-    files = {
-        p.file: now for p in pieces if (now := inventory.file_today(p.file)) and now.is_regular
-    }
-    blobs = objects.read_blobs(clone, [now.oid for now in files.values()])
-    contents = {file: blob or b"" for file, blob in zip(files, blobs, strict=True)}
-    syntaxes = {
-        file: Syntax(platform.syntax)
-        if platform.syntax
-        else engine.detect_syntax(inventory.path_today(file), content)
-        for file, content in contents.items()
-    }
-    faults = {p: f"it is {p.about}" for p in pieces if p.kind is not Kind.LINES}
-    faults |= {
-        p: "its file has no syntax for a condition" if p.file in files else "its file is gone"
-        for p in pieces
-        if p not in faults and not syntaxes.get(p.file)
-    }
-    if faults:
-        raise _refusal(inventory, faults, pieces)
+    contents = _contents(clone, inventory, pieces)
+    syntaxes = _syntaxes(platform, inventory, contents)
+    if faults := _plain_faults(pieces, syntaxes):
+        raise GuardFaultError(faults)
     needed = sorted({syntax for syntax in syntaxes.values() if syntax})
     if platform.condition is not None and len(needed) > 1:
         raise UsageError(
             f"One --condition cannot serve both {listed(needed)} files.",
             "Revert each kind by itself, with --path.",
         )
-    conditions = tuple(
-        (
-            str(syntax),
-            _condition(clone, config, platform, syntax, inventory.today, contents.values()),
-        )
-        for syntax in needed
-    )
+    conditions = tuple((str(syntax), _condition(config, platform, syntax)) for syntax in needed)
+    for syntax, condition in conditions if platform.condition is None else ():
+        for name in engine.condition_names(Syntax(syntax), condition):
+            if not _is_mentioned(clone, inventory.today, contents.values(), name):
+                reason = (
+                    f"the repository does not mention {name}, so `{condition}` says nothing here"
+                )
+                faults |= {p: Fault(reason, True) for p in pieces if syntaxes[p.file] == syntax}
+                break
+    if faults:
+        raise GuardFaultError(faults)
     trims = config.trim_blocks and Syntax.JINJA in needed
     return Guards(platform.name, platform.keeps_change, conditions, trims)
+
+
+def guardable(
+    clone: Clone, platform: Platform, inventory: Inventory, pieces: Collection[Piece]
+) -> list[Piece]:
+    """Those that are not ruled out by their kind, or by their file's."""
+    syntaxes = _syntaxes(platform, inventory, _contents(clone, inventory, pieces))
+    return sorted(set(pieces) - _plain_faults(pieces, syntaxes).keys())
 
 
 def guard_for(guards: Guards, path: str, content: bytes) -> Guard | None:
@@ -100,7 +95,7 @@ def guard_tree(
     changes = [c for c in trees.changed_files(clone, *sides) if c.path not in conflicts]
     oids = [file.oid for change in changes for file in (change.old, change.new) if file]
     blobs = dict(zip(oids, objects.read_blobs(clone, oids), strict=True))
-    contents, guarded, faults = {}, [], dict[Piece, str]()
+    contents, guarded, faults = {}, [], dict[Piece, Fault]()
     for _, path, kept, gone in changes:
         own = [p for p in pieces if inventory.path_today(p.file) == path] or list(pieces)
         today, reverted = (blobs[file.oid] if file else None for file in (kept, gone))
@@ -110,37 +105,57 @@ def guard_tree(
             or reverted is None
             or not (guard := guard_for(guards, path, today))
         ):
-            faults |= dict.fromkeys(own, f"{path} has no syntax for a condition")
+            faults |= dict.fromkeys(own, Fault(f"{path} has no syntax for a condition"))
             continue
         try:
             result = engine.apply_guard(today, reverted, guard)
         except UnguardableError as error:
-            faults[_nearest(inventory, own, error.line - 1)] = (
-                f"at line {error.line}, {error.reason}"
-            )
+            reason = f"at line {error.line}, {error.reason}"
+            faults[_nearest(inventory, own, error.line - 1)] = Fault(reason)
             continue
         except ConditionError as error:
-            raise _bad_condition(
-                guard.condition, f"cannot be used in {path}: {error.reason}"
-            ) from error
+            reason = f"`{guard.condition}` will not do, since {error.reason}"
+            faults |= dict.fromkeys(own, Fault(reason, is_of_condition=True))
+            continue
         contents[path] = kept.mode, result.content
         is_widened = any(region.widened for region in result.regions)
         guarded.append(GuardedFile(path, guard.syntax, guard.condition, is_widened))
     if faults:
-        # The engine stops at a file's first fault, so only leaving out the file is sure to do.
-        files = {piece.file for piece in faults}
-        raise _refusal(inventory, faults, pieces, [p for p in inventory.pieces if p.file in files])
+        raise GuardFaultError(faults)
     return trees.with_files(clone, sides[1], trees.stored(clone, contents)), guarded
 
 
-def _condition(
-    clone: Clone,
-    config: Config,
-    platform: Platform,
-    syntax: Syntax,
-    tree: str,
-    texts: Collection[bytes],
-) -> str:
+def _contents(
+    clone: Clone, inventory: Inventory, pieces: Iterable[Piece]
+) -> dict[FileChange, bytes]:
+    today = {p.file: inventory.file_today(p.file) for p in pieces if p.kind is Kind.LINES}
+    oids = {file: now.oid for file, now in today.items() if now and now.is_regular}
+    blobs = objects.read_blobs(clone, list(oids.values()))
+    return {file: blob or b"" for file, blob in zip(oids, blobs, strict=True)}
+
+
+def _syntaxes(
+    platform: Platform, inventory: Inventory, contents: Mapping[FileChange, bytes]
+) -> dict[FileChange, Syntax | None]:
+    if platform.syntax:
+        return dict.fromkeys(contents, Syntax(platform.syntax))
+    return {f: engine.detect_syntax(inventory.path_today(f), text) for f, text in contents.items()}
+
+
+def _plain_faults(
+    pieces: Iterable[Piece], syntaxes: Mapping[FileChange, Syntax | None]
+) -> dict[Piece, Fault]:
+    def reason(piece: Piece) -> str | None:
+        if piece.kind is not Kind.LINES:
+            return f"it is {piece.about}"
+        if piece.file not in syntaxes:
+            return "the file is gone"
+        return None if syntaxes[piece.file] else "such a file has no syntax for a condition"
+
+    return {piece: Fault(words) for piece in pieces if (words := reason(piece))}
+
+
+def _condition(config: Config, platform: Platform, syntax: Syntax) -> str:
     if platform.condition is not None:
         return platform.condition.strip()
     if (condition := config.platforms[platform.name].get(syntax)) is None:
@@ -148,20 +163,12 @@ def _condition(
             f"The platform {platform.name} has no condition for {syntax} files.",
             f"Add one under [platforms.{platform.name}] in {CONFIG_FILE}, or add --condition EXPR.",
         )
-    for name in engine.condition_names(syntax, condition):
-        word = re.compile(rb"\b%b\b" % re.escape(encode(name)))
-        if not (any(map(word.search, texts)) or trees.has_word(clone, tree, name)):
-            raise _bad_condition(
-                condition, f"may never hold: the repository does not mention {name}"
-            )
     return condition
 
 
-def _bad_condition(condition: str, fault: str) -> RefusedError:
-    return RefusedError(
-        f"The condition `{condition}` {fault}.",
-        "Say how this code tells the platform, with --condition EXPR.",
-    )
+def _is_mentioned(clone: Clone, tree: str, at_hand: Iterable[bytes], name: str) -> bool:
+    word = re.compile(rb"\b%b\b" % re.escape(encode(name)))
+    return any(map(word.search, at_hand)) or trees.has_word(clone, tree, name)
 
 
 def _nearest(inventory: Inventory, pieces: Iterable[Piece], line: int) -> Piece:
@@ -170,20 +177,3 @@ def _nearest(inventory: Inventory, pieces: Iterable[Piece], line: int) -> Piece:
         return max(lines.start - line, line + 1 - lines.stop, 0)
 
     return min(sorted(pieces), key=distance)
-
-
-def _refusal(
-    inventory: Inventory,
-    faults: dict[Piece, str],
-    chosen: Collection[Piece],
-    unwanted: Collection[Piece] = (),
-) -> RefusedError:
-    lines = [f"Hunk {piece.name} cannot be guarded: {faults[piece]}." for piece in sorted(faults)]
-    if len(lines) > _MOST_FAULTS_NAMED:
-        lines[_MOST_FAULTS_NAMED:] = [f"Nor can {len(lines) - _MOST_FAULTS_NAMED} more."]
-    unwanted = set(unwanted or faults)
-    if unwanted >= set(chosen):
-        hint = "Choose other hunks with --path, --exclude or --hunk, or revert on every platform."
-    else:
-        hint = f"To leave that as it is, add `{flags_to_exclude(inventory, unwanted)}`."
-    return RefusedError("\n".join(lines), hint)

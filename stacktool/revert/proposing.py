@@ -49,13 +49,15 @@ class Opened(NamedTuple):
         return Summary(commit, title, number, url, self.branch, self.base, None)
 
 
-def writable_trunk(context: Context, base: str | None) -> Trunk:
+def writable_trunk(context: Context, base: str | None, *, dry_run: bool) -> Trunk:
     """As it is on GitHub now."""
 
     def look() -> Trunk:
         survey = context.github.survey(context.remote.repo)
         trunk = find_trunk(context, base, survey)
         _check_can_push(survey.repository)
+        if not dry_run:
+            context.clone.remember_refs({context.tracking_ref(trunk.name): trunk.tip})
         return trunk
 
     return until_settled(context, look)

@@ -35,7 +35,7 @@ def reland(context: Context, words: str, options: RelandOptions) -> Outcome:
         editing.check_ready(clone)
         head = clone.head()
         past = Past(context, find_trunk_offline(context, options.base), head.oid)
-        subject = past.find(words)
+        subject = _find(past, words)
         if not subject.reverts:
             return Outcome(
                 notes=(f"No revert of {subject.name} is in force. There is nothing to do.",)
@@ -64,6 +64,15 @@ def reland(context: Context, words: str, options: RelandOptions) -> Outcome:
             edit=options.edit,
             dry_run=options.dry_run,
         )
+
+
+def _find(past: Past, words: str) -> Subject:
+    """A revert stands for the change that it reverted."""
+    named = past.find(words)
+    reverted = (
+        [] if named.reverts else past.ask(lambda ledger: ledger.reverted_by(named.commit.oid))
+    )
+    return (past.of_commit(reverted[0]) if len(reverted) == 1 else None) or named
 
 
 def _conflict(past: Past, subject: Subject, merged: Merged) -> ConflictError:

@@ -6,9 +6,11 @@ from functools import cached_property
 from typing import TypeVar
 
 from stacktool.errors import RefusedError, UsageError
-from stacktool.git import history, objects, trees
+from stacktool.git import history, hunks, objects, trees
+from stacktool.git.clone import Clone
 from stacktool.model import limits
 from stacktool.model.commit import Commit
+from stacktool.model.extent import seal_of
 from stacktool.model.revert_note import Action, RevertNote
 from stacktool.model.story import InForce, State, Story
 from stacktool.model.words import listed
@@ -31,6 +33,7 @@ class Subject:
     revision: str | None
     reverts: tuple[InForce, ...]  # oldest first
     is_reverted: bool  # wholly
+    sequels: frozenset[str]  # every commit that has reverted or relanded any of it
 
     @property
     def title(self) -> str:
@@ -43,10 +46,9 @@ class Subject:
     @property
     def label(self) -> str:
         """How an error names it."""
-        return (
-            self.commit.label
-            if self.name == self.commit.short
-            else f"{self.name} in {self.commit.label}"
+        title = self.title if len(self.title) <= 60 else f"{self.title[:57]}..."
+        return f'{self.name} "{title}"' + f" ({self.commit.short})" * (
+            self.name != self.commit.short
         )
 
     @property
@@ -85,6 +87,11 @@ class Past:
         target = parse_target(context, words)
         target.check_repository(context, lambda repo: is_known_name(context, repo))
         if (story := self.ask(lambda ledger: ledger.of_target(target, self.config))) is None:
+            if any(commit.oid == target.commit for commit in self.unlanded):
+                raise UsageError(
+                    f"{words} is on HEAD, but has not landed on {self.trunk.name}.",
+                    "Change or drop it with `git rebase -i`. If it has landed, run `git fetch`.",
+                )
             raise UsageError(
                 f"{words} is not among the changes that have landed on {self.trunk.name}.",
                 _UNSHALLOW
@@ -138,13 +145,14 @@ class Past:
             each if each.of == oid else each._replace(scope=None) for each in story.in_force
         )
         is_reverted = story.state is State.REVERTED
-        subject = Subject(commit, parent_tree, named.pr, revision, reverts, is_reverted)
+        sequels = frozenset(event.commit for event in story.events if event.commit) - {oid}
+        subject = Subject(commit, parent_tree, named.pr, revision, reverts, is_reverted, sequels)
         for later in self.unlanded:
-            subject = _after(subject, later)
+            subject = _after(clone, subject, later)
         return subject
 
 
-def _after(subject: Subject, later: Commit) -> Subject:
+def _after(clone: Clone, subject: Subject, later: Commit) -> Subject:
     """The ledger knows only the trunk, but a revert counts from when it is committed."""
     note = RevertNote.of(later.message)
     if note is None or note.commit != subject.commit.oid:
@@ -155,6 +163,10 @@ def _after(subject: Subject, later: Commit) -> Subject:
             if note.action is Action.RELAND
             else subject
         )
-    scope = note.scope if note.scope.seal else None
-    revert = InForce(later.oid, note.commit, scope, note.scope.guards is not None)
-    return replace(subject, reverts=(*subject.reverts, revert), is_reverted=not note.scope.left)
+    is_sealed = note.scope.seal == seal_of(hunks.patches_of(clone, [later.oid])[later.oid])
+    is_amended = note.scope.seal is not None and not is_sealed
+    revert = InForce(
+        later.oid, note.commit, note.scope if is_sealed else None, note.scope.guards is not None
+    )
+    is_reverted = not (note.scope.left or is_amended)
+    return replace(subject, reverts=(*subject.reverts, revert), is_reverted=is_reverted)

@@ -24,7 +24,7 @@ def revert_by_pull(
 ) -> Outcome:
     dry_run = request.dry_run
     with clone_lock(context, "revert", dry_run):
-        trunk = writable_trunk(context, base)
+        trunk = writable_trunk(context, base, dry_run=dry_run)
         reverts = build_reverts(context, trunk, trunk.tip, request, choose)
         if not reverts.commits:
             return Outcome(notes=reverts.notes)

@@ -8,7 +8,6 @@ from stacktool.model.message import Message
 from stacktool.model.pieces import Piece
 from stacktool.model.revert_note import RevertNote, runs, without_notes
 from stacktool.model.text import readable
-from stacktool.model.words import counted
 from stacktool.revert.inventory import Inventory
 from stacktool.revert.subject import Subject
 
@@ -59,7 +58,9 @@ def _files(inventory: Inventory, pieces: Iterable[Piece]) -> list[str]:
     for file, group in groupby(sorted(pieces), lambda piece: piece.file):
         numbers = [piece.number for piece in group]
         total = sum(piece.file == file for piece in inventory.pieces)
-        part = f", {runs(numbers)} of {counted(total, 'hunk')}" if len(numbers) < total else ""
+        part = f", hunk{'s' * (len(numbers) > 1)} {runs(numbers)} of {total}" * (
+            len(numbers) < total
+        )
         lines.append(f"- {file.path if file.path.isprintable() else ascii(file.path)}{part}")
         if len(lines) == _MOST_FILES_LISTED:
             return [*lines, "- and perhaps more"]

@@ -1,4 +1,4 @@
-"""How fast `revert` finds a change 5,000 commits back, and what stands on it. Run by `make bench`."""
+"""How fast `revert` finds a change 5,000 commits back, and what stands on it."""
 
 import json
 import shutil
@@ -36,7 +36,7 @@ def main():
         git("config", "user.name", "Mona")
         git("config", "user.email", "mona@example.com")
         git("config", "gc.auto", "0")
-        # The target's file is edited 50 times afterwards. One edit conflicts, and one depends on it.
+        # Of 50 later edits to the target's file, one conflicts and one says that it depends.
         values = {}
         land(1, kernel())
         values |= {"v10": "fix", "v20": "fix"}

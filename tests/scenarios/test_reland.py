@@ -46,10 +46,14 @@ def test_guards_come_out_though_the_code_around_them_has_changed(kernels):
     kernels.revert("--path", "*.cu", "--keep-on", "rocm")
     edited = kernels.read(KERNEL).replace("__syncthreads", "__syncwarp")
     kernels.land(("Move\n", {KERNEL: None, "moved.cu": edited}))
+    beside = edited.replace("  {%- endif %}\n}", "  {%- endif %}\n  done();\n}")
+    kernels.land(("Right below a guard\n", {"moved.cu": beside}))
 
-    kernels.run("reland", "D100")
+    kernels.run("reland", "HEAD~2")
 
-    assert kernels.read("moved.cu") == NEW_KERNEL.replace("__syncthreads", "__syncwarp")
+    assert kernels.read("moved.cu") == NEW_KERNEL.replace("__syncthreads", "__syncwarp").replace(
+        "sum);\n}", "sum);\n  done();\n}"
+    )
 
 
 def test_a_commit_that_reverted_two_changes_gives_back_only_one(kernels):

@@ -178,6 +178,19 @@ def test_uncommitted_work_survives_or_nothing_changes(kernels):
     kernels.write("test/backward_test.py", "mine\n")
     assert "backward_test.py" in kernels.run("reland", "D100", expect=3).err
     assert kernels.read("test/backward_test.py") == "mine\n"
+    (kernels.path / "test/backward_test.py").unlink()
+    kernels.write("test/backward_test.py/inside", "mine\n")
+    kernels.run("reland", "D100", expect=3)
+
+
+def test_hunks_are_picked_at_a_terminal(kernels, terminal):
+    words = ("revert", "D100", "-m", "NaN", "-i", "--keep-on", "rocm")
+
+    code, screen = terminal(kernels, *words, keys=b"?\ny\nk\nn\ny\nq\n")
+
+    assert code == 0, screen
+    assert "(1/3) Revert this hunk" in screen  # The added file cannot be guarded.
+    assert f"- {KERNEL}, hunk 2 of 2" in kernels.message()
 
 
 def test_borrowed_words_do_not_act_and_settings_change_nothing(repo):
@@ -210,10 +223,9 @@ def test_a_merge_is_reverted_against_its_first_parent(tmp_path, options):
     side = repo.land(("One\n", {"b": "b\n"}), ("Two\n", {"c": "c\n"}))
     repo.git("reset", "--hard", start)
     repo.git("merge", "--no-ff", "-m", "Merge pull request #9 from acme/topic", side)
-    repo.push()
 
+    repo.git("remote", "remove", "origin")
     repo.revert(target="#9")
 
     assert repo.tree() == repo.tree(start)
-    repo.push()
     assert repo.show("9")["state"] == "reverted"

@@ -70,11 +70,11 @@ def test_what_cannot_be_guarded_is_named_with_the_flags_that_would_do(repo):
         ("Start\n", {"k.c": numbered(), "README.md": "old\n", "docs/README.md": "a\n", **MENTION})
     )
     files = {"k.c": ("100755", numbered(l5="int x;")), "README.md": "new\n", "t [1].c": "t();\n"}
-    repo.land(change(100, files))
+    repo.land(("Script\n", {"k.py": "n = 1\n"}), change(100, files | {"k.py": "n = 2\n"}))
 
     said = repo.refused("--keep-on", "rocm")
 
-    for hunk in ("README.md:1", "k.c:2", "t [1].c:1"):
+    for hunk in ("README.md:1", "k.c:2", "k.py:1", "t [1].c:1"):
         assert f"Hunk {hunk} cannot be guarded" in said
     repo.revert("--keep-on", "rocm", *shlex.split(said.split("`")[-2]))
     assert repo.changed() == ["k.c"]

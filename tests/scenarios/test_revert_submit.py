@@ -46,10 +46,13 @@ def test_dependents_get_a_signed_pull_request_each(alice, github, sandbox):
     words = ("revert", "1", "-m", "Hangs", "--submit", "--json")
 
     assert "#2" in alice.refused(*words, expect=4)
+    (alone,) = alice.run("revert", "2", "-m", "Hangs", "--submit", "--json").changes
+    alice.push_to_trunk("Later")
     lower, upper = alice.run(*words, "--with-dependents").changes
 
     assert (lower["title"], upper["title"]) == ('Revert "B" (#2)', 'Revert "A" (#1)')
     assert (lower["base"], upper["base"]) == ("main", lower["head"])
+    assert (lower["pr"], lower["action"], github.files(4)) == (alone["pr"], "unchanged", ["a.c"])
     assert set(branches(github)) == {"main", lower["head"], upper["head"]}
     assert [len(comments(github, number)) for number in (1, 2)] == [1, 1]
 
@@ -67,3 +70,21 @@ def test_a_revert_on_head_is_submitted_as_a_change_of_its_own(alice, github):
     alice.run("reland", "1")
     assert alice.submit().column("pr") == [3]
     assert [alice.run("show", n, "--json").json["state"] for n in "13"] == ["reverted", "in-review"]
+
+
+def test_a_revert_that_lands_keeps_its_scope(alice, github):
+    alice.commit("A", {"a.c": "a\n", "b.c": "b\n"})
+    alice.submitted_stack("B")
+    for number in (1, 2):
+        github.review(number)
+    alice.run("land", "2")
+
+    result = alice.run("revert", "1", "--path", "a.c", "-m", "Hangs", "--submit", "--json").json
+    assert [each["reason"] for each in result["dependents"]] == ["is above #1 in its stack"]
+    github.review(3)
+    alice.run("land", "3")
+
+    shown = alice.run("show", "1", "--json").json
+    assert shown["state"] == "partly-reverted"
+    assert "it records that it undoes hunk 1 of 2, in a.c" in shown["timeline"][-1]["evidence"]
+    assert alice.run("show", "3", "--json").json["state"] == "landed"

@@ -5,6 +5,7 @@
 
 import os
 import random
+import shlex
 import signal
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -150,6 +151,14 @@ class RandomChange:
         return self.snapshot(touched)
 
 
+def guard_what_can_be(repo, flags):
+    flags = [*flags, "--keep-on=rocm", "--condition=AMD"]
+    tried = repo.revert(*flags, "--json", expect=None)
+    assert tried.code in (0, 3), tried.err
+    if tried.code and "`--exclude" in (hint := tried.json["error"]["hint"]):
+        repo.revert(*flags, *shlex.split(hint.split("`")[-2]))
+
+
 def test_reverts_add_up_and_a_reland_restores_the_tree(repo, seed):
     story = RandomChange(seed)
     repo.land(("Start\n", story.snapshot(story.files)))
@@ -172,11 +181,15 @@ def test_reverts_add_up_and_a_reland_restores_the_tree(repo, seed):
 
     repo.git("reset", "--hard", tip)
     part = story.random.sample(hunks, story.random.randint(1, max(len(hunks) - 1, 1)))
-    repo.revert(*(f"--hunk={hunk}" for hunk in part))
+    if seed % 4 < 2:
+        repo.revert(*(f"--hunk={hunk}" for hunk in part))
+    else:
+        guard_what_can_be(repo, [f"--hunk={hunk}" for hunk in part])
     if seed % 2:
+        partly = repo.git("rev-parse", "HEAD")
         repo.run("reland", "D100")
         assert repo.tree() == today
-        repo.git("reset", "--hard", "HEAD~")
+        repo.git("reset", "--hard", partly)
     repo.revert("--here")
     assert repo.tree() == by_git
 

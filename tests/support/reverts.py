@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from tests.support.person import run_stacktool
+from tests.support.person import Person, run_stacktool
 
 URL = "https://github.invalid/acme/kernels"
 KERNEL = "codegen/backward_template.cu"
@@ -55,6 +55,8 @@ def numbered(count=30, **changed):
 
 
 class Offline:
+    spawn = Person.spawn
+
     def __init__(self, path, *options):
         self.path = path
         self.env = {"TZ": "UTC"}

@@ -29,8 +29,8 @@ def reland(
 ) -> None:
     """Bring back what was reverted, for a new review.
 
-    TARGET is the original change. The commit goes on HEAD, with the guards
-    removed and under the original author's name.
+    TARGET is the original change, or its revert. The commit goes on HEAD, with
+    the guards removed and under the original author's name.
     """
     if finish or abort:
         resume(invocation, "reland", abort=abort, dry_run=dry_run, as_json=as_json)

@@ -7,7 +7,7 @@ import click
 
 from stacktool.cli.terminal import Terminal, inert
 from stacktool.model.text import readable
-from stacktool.model.words import counted
+from stacktool.model.words import counted, listed
 from stacktool.revert.dependents import Dependent
 from stacktool.revert.outcome import Made, Outcome
 
@@ -62,6 +62,9 @@ def _lines(terminal: Terminal, made: Made, dry_run: bool) -> Iterator[str]:
     if scope and not scope.is_whole and made.hunks:
         where = f", {inert(scope.guards.words)}" if scope.guards else ""
         yield f"{_MARGIN}undoes {len(scope.hunks)} of {counted(scope.of, 'hunk')}{where}"
+    if made.action == "editing" and made.hunks:
+        paths = dict.fromkeys(hunk.rpartition(":")[0] for hunk in made.hunks)
+        yield f"{_MARGIN}in {inert(listed(paths))}"
     for file in made.guards:
         widened = ", widened to be sound" if file.widened else ""
         yield _MARGIN + inert(f"{file.path}: {file.syntax} guard on `{file.condition}`{widened}")

@@ -150,8 +150,9 @@ class Telling:
             self._was_relanded |= bool(self._in_force)
             self._in_force.clear()
         elif link.undoes:
-            extent = self._extent(link)
+            extent, scope = self._extent(link), self._scope(link)
             is_partial = extent.standing > 0 if extent else _says_partial(entry)
+            is_partial = scope.left > 0 if scope else is_partial
             kind = "partly relanded" if is_partial else "relanded"
             evidence = f"it reverts the revert {link.target.oid[:10]}"
             self._was_relanded = True
