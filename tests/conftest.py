@@ -38,6 +38,7 @@ def sealed_home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("EDITOR", "false")
     (home / ".gitconfig").write_text(
         "[init]\ndefaultBranch = main\ntemplateDir =\n[maintenance]\nauto = false\n[gc]\nauto = 0\n"
+        "[core]\nfsync = none\n[pack]\nthreads = 1\n"
     )
     return home
 

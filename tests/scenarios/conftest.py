@@ -4,6 +4,18 @@ from contextlib import suppress
 
 import pytest
 
+_NEEDED_NAMES = {"PATH", "HOME", "USER", "LOGNAME", "LANG", "TZ", "TMPDIR", "TERM", "EDITOR"}
+_NEEDED_NAMES |= {"REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE"}
+_NEEDED_PREFIXES = ("GIT_", "LC_", "PYTHON", "PYTEST", "COV", "LD_", "DYLD_")
+
+
+@pytest.fixture(autouse=True)
+def few_variables(sealed_home, monkeypatch):
+    """Each variable is copied and encoded again for each of a scenario's many processes."""
+    for name in list(os.environ):
+        if name not in _NEEDED_NAMES and not name.startswith(_NEEDED_PREFIXES):
+            monkeypatch.delenv(name)
+
 
 @pytest.fixture
 def terminal():

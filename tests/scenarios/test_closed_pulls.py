@@ -82,11 +82,15 @@ def test_a_pull_request_merged_into_its_own_base_has_not_landed(alice, github):
     assert "#1 was merged into gh/alice/1/base, but" in alice.refused("submit")
 
 
-@pytest.mark.parametrize("target", ["2", "#2", "{url}", "{url}/files", "HEAD", "{commit}", "D42"])
-def test_close_takes_any_target(alice, github, target):
+def submit_d42_above_another(alice):
     alice.stack("A")
     alice.commit("B\n\nDifferential Revision: D42\n")
-    change = alice.submit().changes[1]
+    return alice.submit().changes[1]
+
+
+@pytest.mark.parametrize("target", ["2", "#2", "{url}", "{url}/files", "HEAD", "{commit}", "D42"])
+def test_close_takes_any_target(alice, github, target):
+    change = alice.opening(submit_d42_above_another)
 
     result = alice.run("close", target.format(**change), "--json")
 

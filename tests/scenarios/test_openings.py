@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.openings import Openings
+from tests.support.person import Person
 
 
 @pytest.fixture
@@ -34,6 +35,14 @@ def test_a_copy_looks_like_the_opening_and_can_be_continued(start, github, sandb
     second.amend({"b.txt": "new\n"})
     assert second.submit().column("action") == ["unchanged", "updated"]
     assert seen(start("third")) == played
+
+
+def test_an_opening_that_follows_another_is_told_apart_by_it(start):
+    for name, first in [("one", "A"), ("two", "B"), ("three", "A")]:
+        person = start(name)
+        person.opening(Person.stack, first)
+
+        assert person.submitted_stack("C").column("title") == [first, "C"]
 
 
 @pytest.mark.parametrize(

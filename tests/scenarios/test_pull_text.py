@@ -7,10 +7,14 @@ import pytest
 PARAGRAPHS = "A\n\nFirst.\n\nSecond.\n\nThird.\n"
 
 
-@pytest.fixture
-def submitted(alice):
+def submit_paragraphs(alice):
     alice.commit(PARAGRAPHS)
     alice.submit()
+
+
+@pytest.fixture
+def submitted(alice):
+    alice.opening(submit_paragraphs)
 
 
 def description(github, number=1):

@@ -21,10 +21,14 @@ def listed(person, *flags):
     return [(each["revision"], each["pr"], each["state"]) for each in found]
 
 
-@pytest.fixture
-def in_review(alice):
+def submit_d100(alice):
     alice.commit("A\n\nDifferential Revision: D100\n")
     return alice.submit().changes[0]
+
+
+@pytest.fixture
+def in_review(alice):
+    return alice.opening(submit_d100)
 
 
 def test_a_change_is_followed_from_review_to_revert(alice, bob, clone_as, github, in_review):

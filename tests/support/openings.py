@@ -48,7 +48,7 @@ class Openings:
 
 
 class FreshStart:
-    """A person's clone as it was made, which tells whether an opening still starts from there."""
+    """A clone as it was made or as an opening left it, to tell whether the next starts there."""
 
     def __init__(self, openings, person, origin):
         self._openings = openings
@@ -63,10 +63,13 @@ class FreshStart:
         setting = _setting(person)
         key = (prepare, args, self._origin, setting, _sandbox_now(person.github))
         if key in recordings:
-            return recordings[key].copy_to(person)
-        result = prepare(person, *args)
-        if _is_calm(person) and _setting(person) == setting and _is_movable(person, result):
-            recordings[key] = Recording(person, result, self._openings.new_folder())
+            result = recordings[key].copy_to(person)
+        else:
+            result = prepare(person, *args)
+            if _is_calm(person) and _setting(person) == setting and _is_movable(person, result):
+                recordings[key] = Recording(person, result, self._openings.new_folder())
+        if key in recordings:  # Another opening can go on from here.
+            self._origin, self._contents = key, _contents(person.path)
         return result
 
 

@@ -122,5 +122,9 @@ def phabricator_fixture(sandbox):
 
 def ask_for_revisions(person):
     """Configure the trunk, from a branch that then starts there."""
+    person.opening(_configure_trunk)
+
+
+def _configure_trunk(person):
     person.commit("Configure", {".stacktool.toml": '[revisions]\nsource = "phabricator"\n'})
     person.git("push", "origin", "HEAD:main")

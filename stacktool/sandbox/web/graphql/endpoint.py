@@ -65,7 +65,7 @@ def serve() -> Response:
     return serve_api("graphql", cost.top_level_fields if mutates else 0, answer)
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=1024)
 def _parse_and_validate(query: str) -> DocumentNode | list[GraphQLError]:
     try:
         document = parse(query)
