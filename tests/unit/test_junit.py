@@ -1,0 +1,119 @@
+"""The samples are written after the output of pytest 9, gtest 1.12 and ctest 3.25."""
+
+import pytest
+
+from stacktool.ci.running.jobs import Ending
+from stacktool.ci.running.junit import REPORT_BYTES, judge
+
+PYTEST = b"""<?xml version="1.0" encoding="utf-8"?><testsuites name="pytest tests">
+<testsuite name="pytest" errors="1" failures="1" skipped="2" tests="5">
+<testcase classname="" name="test_conv"><error message="collection failure">test_conv.py:1: in top
+E   ModuleNotFoundError: No module named 'cudnn'</error></testcase>
+<testcase classname="test_gemm" name="test_shape[8]" time="0.001" />
+<testcase classname="test_gemm" name="test_sum"><failure message="assert 1 == 2">source</failure>
+</testcase>
+<testcase classname="test_gemm" name="test_fp8"><skipped type="pytest.xfail" message="" />
+</testcase>
+<testcase classname="test_gemm" name="test_tf32"><skipped message="no GPU">why</skipped></testcase>
+</testsuite></testsuites>"""
+
+GTEST = b"""<testsuites tests="4" failures="1" disabled="1" errors="0" name="AllTests">
+<testsuite name="Gemm" tests="4" failures="1" disabled="1" skipped="1" errors="0">
+<testcase name="Shape" status="run" result="completed" classname="Gemm" />
+<testcase name="Sum" status="run" result="completed" classname="Gemm">
+<failure message="gemm.cc:2&#x0A;Expected 1, got 2" type=""><![CDATA[gemm.cc:2]]></failure>
+<failure message="gemm.cc:3&#x0A;Expected 3, got 4" type=""><![CDATA[gemm.cc:3]]></failure>
+</testcase>
+<testcase name="DISABLED_Fp8" status="notrun" result="suppressed" classname="Gemm" />
+<testcase name="Tf32" status="run" result="skipped" classname="Gemm" />
+</testsuite></testsuites>"""
+
+CTEST = b"""<testsuite name="(empty)" tests="4" failures="1" disabled="1" skipped="1">
+<testcase name="shape" classname="shape" status="run"><system-out></system-out></testcase>
+<testcase name="sum" classname="sum" status="fail"><failure message=""/>
+<system-out>off by one
+</system-out></testcase>
+<testcase name="fp8" classname="fp8" status="disabled"><system-out>Disabled</system-out></testcase>
+<testcase name="tf32" classname="tf32" status="notrun"><skipped message="SKIP_RETURN_CODE=77"/>
+</testcase></testsuite>"""
+
+BOMB = '<!DOCTYPE a [<!ENTITY a "aa"><!ENTITY b "&a;&a;">]><testsuite name="&b;"/>'
+
+
+def suite(cases):
+    return f"<testsuite>{cases}</testsuite>".encode()
+
+
+PASSING, SKIPPED = suite('<testcase name="a"/>'), suite("<testcase><skipped/></testcase>")
+
+
+@pytest.mark.parametrize(
+    ("report", "failures"),
+    [
+        (
+            PYTEST,
+            {
+                "test_conv": "test_conv.py:1: in top\n"
+                "E   ModuleNotFoundError: No module named 'cudnn'",
+                "test_gemm.test_sum": "assert 1 == 2",
+            },
+        ),
+        (GTEST, {"Gemm.Sum": "gemm.cc:2\nExpected 1, got 2"}),
+        (CTEST, {"sum": "off by one"}),
+    ],
+    ids=["pytest", "gtest", "ctest"],
+)
+def test_each_tool_s_failures_are_named_whatever_the_status(report, failures):
+    outcome = judge(True, [report], 1)
+    assert (outcome.ending, outcome.passed, outcome.skipped) == (Ending.FAILED, 1, 2)
+    assert dict(outcome.failures) == failures
+
+
+@pytest.mark.parametrize(
+    ("succeeded", "reports", "ending"),
+    [
+        (True, [], Ending.PASSED),
+        (False, [], Ending.FAILED),
+        (True, [PASSING, SKIPPED], Ending.PASSED),
+        (False, [PASSING], Ending.FAILED),
+        (True, [SKIPPED], Ending.ALL_SKIPPED),
+        (True, [suite("")], Ending.ALL_SKIPPED),
+        (True, [suite(PASSING.decode())], Ending.PASSED),
+        (True, [PASSING, b"<testsuite>"], Ending.BAD_REPORT),
+    ],
+)
+def test_a_pass_needs_success_and_a_test_that_ran(succeeded, reports, ending):
+    assert judge(succeeded, reports, 1).ending is ending
+
+
+@pytest.mark.parametrize(
+    ("report", "words"),
+    [
+        (b"", "not XML"),
+        (b"\xff\x00", "not XML"),
+        (b"<html/>", "not JUnit"),
+        (b'<?xml version="1.0" encoding="nonsense"?><testsuite/>', "encoding"),
+        (BOMB.encode(), "DOCTYPE"),
+        (BOMB.encode("utf-16"), "DOCTYPE"),
+        (b"<testsuite>" * 5000, "nested"),
+        (b'<testsuite errors="1"><testcase name="a"/></testsuite>', "names none"),
+    ],
+    ids=range(8),
+)
+def test_a_broken_report_fails(report, words):
+    outcome = judge(True, [report], 1)
+    assert outcome.ending is Ending.BAD_REPORT
+    assert words in outcome.reason
+
+
+def test_the_size_limit_is_for_all_reports_together():
+    assert "25 MB" in judge(True, [PASSING.ljust(REPORT_BYTES // 2 + 1)] * 2, 1).reason
+
+
+def test_every_failure_keeps_a_short_name_of_its_own():
+    case = '<testcase name="{}&#10;&#x9b;2J{}"><failure message="{}"/></testcase>'
+    cases = "".join(case.format("n" * 400, number, "a b " * 500) for number in range(150))
+    failures = judge(False, [suite(cases)], 1).failures
+    assert len({name for name, _ in failures}) == 150
+    assert all(name.isprintable() and len(name) < 320 for name, _ in failures)
+    assert sum(len(excerpt) for _, excerpt in failures) <= 100_000

@@ -1,0 +1,309 @@
+import os
+import signal
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from stacktool.ci.running.jobs import Ending, Job
+from stacktool.ci.running.local import LocalExecutor
+from stacktool.errors import UsageError
+from stacktool.git.clone import Clone
+
+TOKEN = "ghp_0123456789"
+PASSING = "'<testsuite><testcase name=\"a\"/></testsuite>'"
+
+
+def git(folder, *args):
+    command = ["git", "-c", "user.name=Alice", "-c", "user.email=alice@example.com", *args]
+    return subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True).stdout
+
+
+@pytest.fixture(scope="module")
+def origin(tmp_path_factory):
+    """Read by every test, so a test that changes a repository clones it first."""
+    folder = tmp_path_factory.mktemp("origin")
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("GIT_")]:
+            patch.delenv(name)
+        patch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+        patch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+        git(folder, "init", "--template=")
+        git(folder, "config", "uploadpack.allowFilter", "true")
+        (folder / "src").mkdir()
+        for version in ("old", "new"):
+            (folder / "src/kernel").write_text(f"{version}\n")
+            git(folder, "add", ".")
+            git(folder, "commit", "--message", version)
+    return folder
+
+
+class Machine:
+    def __init__(self, repository, folder):
+        self.repository, self.folder, self.lines = repository, folder, []
+        self.scratch = folder / "scratch"
+        self.scratch.mkdir()
+        self.env = os.environ | {
+            "PATH": f"{folder}:{os.environ['PATH']}",
+            "TMPDIR": str(self.scratch),
+            "STACKTOOL_DEVICE_LOCKS": str(folder / "locks"),
+            "GH_TOKEN": TOKEN,
+        }
+        self.env.pop("CUDA_VISIBLE_DEVICES", None)
+        self.install_gpus(0)
+
+    def install_gpus(self, count):
+        cards = "".join(f"echo 'GPU {n}: Stub (UUID: GPU-{n})'\n" for n in range(count))
+        (self.folder / "nvidia-smi").write_text(f"#!/bin/sh\n{cards}")
+        (self.folder / "nvidia-smi").chmod(0o755)
+
+    def run(self, command, *, commit="HEAD", names=(), on_line=None, cancelled=None, **more):
+        def relay(_, line):
+            self.lines.append(line)
+            if on_line:
+                on_line(line)
+
+        clone, grace = Clone.find(self.repository, self.env), more.pop("grace_seconds", 0.2)
+        executor = LocalExecutor(clone, self.env, names, relay, grace_seconds=grace)
+        return executor.run(Job("lane", commit, command, **more), cancelled)
+
+    def clone(self, *options):
+        git(self.folder, "clone", *options, self.repository.as_uri(), "clone")
+        self.repository = self.folder / "clone"
+        return self.repository
+
+
+@pytest.fixture
+def machine(origin, tmp_path):
+    return Machine(origin, tmp_path)
+
+
+class Lifeline:
+    """A FIFO that a job's processes inherit. Reading it ends when the last of them has."""
+
+    def __init__(self, path):
+        os.mkfifo(path)
+        self.hold = f"exec 9>{path}; echo held >&9"
+        self._end = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+
+    def is_released(self):
+        os.set_blocking(self._end, True)
+        with os.fdopen(self._end) as end:
+            return end.read() == "held\n"
+
+
+@pytest.fixture
+def lifeline(tmp_path):
+    return Lifeline(tmp_path / "lifeline")
+
+
+# Should it survive, it writes to the lifeline, so a broken kill fails a test instead of hanging it.
+STUBBORN = "(trap '' TERM; echo ready; sleep 30; echo survived >&9) &"
+
+
+def test_a_job_sees_its_commit_and_leaves_nothing(machine):
+    command = "cat src/kernel; git status --short; cat; mkdir -p a/b; chmod 0 a; exit 3"
+    outcome = machine.run(command, commit="HEAD~")
+    assert (outcome.ending, outcome.reason) == (Ending.FAILED, "the command exited with status 3")
+    assert machine.lines == [outcome.tail] == ["old"]
+    assert list(machine.scratch.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    "options", ["--bare", "--depth=1", "--filter=blob:none --bare", "--filter=tree:0 --bare"]
+)
+def test_any_kind_of_clone_will_do(machine, options):
+    machine.clone(*options.split())
+    machine.env.pop("GIT_NO_LAZY_FETCH", None)
+    assert machine.run("cat src/kernel; git fsck --no-progress").tail == "new"
+
+
+def test_a_sha256_repository_will_do(machine):
+    machine.repository = machine.folder / "sha256"
+    git(machine.folder, "init", "--object-format=sha256", "sha256")
+    git(machine.repository, "commit", "--allow-empty", "--message=Start")
+    assert machine.run("git log --format=%s").tail == "Start"
+
+
+def test_the_checkout_knows_nothing_of_the_clone(machine, sealed_home):
+    clone = machine.clone()
+    hook = machine.folder / "post-checkout"
+    hook.write_text(f"#!/bin/sh\ntouch {machine.folder}/hooked\n")
+    hook.chmod(0o755)
+    git(clone, "config", "--global", "core.hooksPath", str(machine.folder))
+    git(clone, "config", "http.extraHeader", f"Authorization: {TOKEN}")
+    machine.env["GIT_DIR"] = str(clone / ".git")
+
+    outcome = machine.run(f"git config --list; env; grep -r {clone} .git; git tag made")
+
+    assert outcome.ending is Ending.PASSED
+    secrets = (TOKEN, str(clone), str(sealed_home))
+    assert not any(secret in line for line in machine.lines for secret in secrets)
+    assert not (machine.folder / "hooked").exists()
+    assert git(clone, "tag") == ""
+    assert not (clone / ".git/worktrees").exists()
+
+
+def test_submodules_and_lfs_are_pointed_out(machine):
+    clone = machine.clone()
+    (clone / "src/.gitattributes").write_text("*.bin filter=lfs\n")
+    git(clone, "add", ".")
+    git(clone, "update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},third party")
+    git(clone, "commit", "--message=Add a submodule")
+    assert machine.run("test -d 'third party'").ending is Ending.PASSED
+    assert [line.split(" are ")[0] for line in machine.lines] == ["[submodules", "[Git LFS files"]
+
+
+def test_a_missing_commit_is_not_the_code_s_fault(machine):
+    assert machine.run("true", commit="1" * 40).ending is Ending.LOST
+
+
+def test_only_named_variables_are_passed(machine, sealed_home):
+    machine.env |= {"NAMED": "yes", "OTHER": "no"}
+    variables = {"CELL": "12.4", "GH_TOKEN": "x", "STACKTOOL_JUNIT": "moved"}
+    command = 'echo "$NAMED,$OTHER,$CELL,$GH_TOKEN,$HOME,${STACKTOOL_JUNIT##*/}"'
+    outcome = machine.run(command, names=["NAMED", "HOME", "UNSET"], variables=variables)
+    assert outcome.tail == f"yes,,12.4,,{sealed_home},junit.xml"
+
+
+@pytest.mark.parametrize("name", ["GH_TOKEN", "STACKTOOL_PHABRICATOR_TOKEN", "URL", f"A={TOKEN}"])
+def test_a_token_is_refused_even_if_named(machine, name):
+    machine.env["URL"] = f"https://x:{TOKEN}@example.com"
+    with pytest.raises(UsageError) as refusal:
+        machine.run("true", names=[name])
+    assert TOKEN not in refusal.value.message
+
+
+@pytest.mark.parametrize(
+    ("command", "ending", "words"),
+    [
+        (f"echo {PASSING} >$J", Ending.PASSED, "1 test passed"),
+        (f"mkdir -p $J/x; echo {PASSING} | tee $J/a.xml $J/x/b.xml $J/c", Ending.PASSED, "2 tests"),
+        ("mkdir $J", Ending.BAD_REPORT, "no .xml"),
+        ("mkfifo $J $STACKTOOL_OUTPUT", Ending.BAD_REPORT, "regular"),
+        (f"echo {PASSING} >a; ln -s $PWD/a $J", Ending.BAD_REPORT, "regular"),
+        ("mkdir $J; ln -s /dev/zero $J/a.xml", Ending.BAD_REPORT, "regular"),
+        ("dd if=/dev/null of=$J bs=1 seek=9000000000", Ending.BAD_REPORT, "25 MB"),
+    ],
+)
+def test_reports_are_collected_with_care(machine, command, ending, words):
+    outcome = machine.run(f"J=$STACKTOOL_JUNIT; {command}")
+    assert outcome.ending is ending
+    assert words in outcome.reason
+
+
+def test_outputs_are_whole_lines_of_a_bounded_file(machine):
+    command = r"printf 'URL=a=b\nnot a name=c\nnoise\nLONG=%20000s\n' x >$STACKTOOL_OUTPUT"
+    assert machine.run(command).outputs == {"URL": "a=b"}
+
+
+def test_the_time_limit_ends_the_whole_group(machine, lifeline):
+    outcome = machine.run(f"{lifeline.hold}; {STUBBORN} yes", timeout_minutes=0.01)
+    assert outcome.ending is Ending.TIMED_OUT
+    assert lifeline.is_released()
+
+
+def test_the_time_limit_holds_while_the_relay_is_blocked(machine, lifeline):
+    released = []
+    outcome = machine.run(
+        f"{lifeline.hold}; {STUBBORN} wait",
+        timeout_minutes=0.01,
+        on_line=lambda _: released.append(released or lifeline.is_released()),
+    )
+    assert (outcome.ending, released[0]) == (Ending.TIMED_OUT, True)
+
+
+def test_a_background_child_ends_with_the_command(machine, lifeline):
+    assert machine.run(f"{lifeline.hold}; {STUBBORN} true").ending is Ending.PASSED
+    assert lifeline.is_released()
+
+
+def test_a_daemon_that_holds_the_pipe_is_not_waited_for(machine):
+    start = "import subprocess as s; print(s.Popen(['sleep', '30'], start_new_session=True).pid)"
+    outcome = machine.run(f'{sys.executable} -S -c "{start}"')
+    os.kill(int(outcome.tail), signal.SIGKILL)  # Raises if we waited for its end.
+    assert outcome.ending is Ending.PASSED
+
+
+def test_cancelling_sends_term_first(machine, lifeline):
+    cancelled = threading.Event()
+    command = f"{lifeline.hold}; trap 'echo tidied; exit' TERM; sleep 30 & echo ready; wait"
+    outcome = machine.run(
+        command, cancelled=cancelled, on_line=lambda _: cancelled.set(), grace_seconds=2
+    )
+    assert (outcome.ending, machine.lines[-1]) == (Ending.CANCELLED, "tidied")
+    assert lifeline.is_released()
+
+
+RUNNER = """
+import os, pathlib, sys
+from stacktool.ci.running.local import Clone, Job, LocalExecutor
+clone, relay = Clone.find(pathlib.Path.cwd(), os.environ), lambda _, line: print(line, flush=True)
+executor = LocalExecutor(clone, os.environ, [], relay, grace_seconds=0)
+executor.run(Job("lane", "HEAD", sys.argv[1], "cuda"))
+"""
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_a_job_and_its_reservation_end_with_stacktool(machine, lifeline, number):
+    machine.install_gpus(1)
+    with subprocess.Popen(
+        [sys.executable, "-c", RUNNER, f"{lifeline.hold}; {STUBBORN} wait"],
+        cwd=machine.repository,
+        env=machine.env | {"PYTHONPATH": str(Path(__file__).parents[2])},
+        stdout=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as other:
+        assert other.stdout.readline() == b"ready\n"
+        outcome = machine.run(
+            "true", accelerator="cuda", on_line=lambda _: other.send_signal(number)
+        )
+    assert machine.lines == ["[waiting for a free cuda device]"]
+    assert outcome.ending is Ending.PASSED
+    assert lifeline.is_released()
+    assert list(machine.scratch.iterdir()) == []
+
+
+def test_concurrent_jobs_get_different_devices(machine):
+    machine.install_gpus(3)
+    both_run = threading.Barrier(2, timeout=30)
+
+    def meet(line):
+        if line.startswith("GPU"):
+            both_run.wait()
+
+    def run(count):
+        command = "echo $CUDA_VISIBLE_DEVICES"
+        return machine.run(command, accelerator="cuda", devices=count, on_line=meet)
+
+    with ThreadPoolExecutor() as pool:
+        one, two = pool.map(run, (1, 2))
+    assert sorted(f"{one.tail},{two.tail}".split(",")) == ["GPU-0", "GPU-1", "GPU-2"]
+    assert (one.device, one.is_emulated) == ("Stub", False)
+
+
+def test_waiting_for_a_device_can_be_cancelled(machine):
+    machine.install_gpus(1)
+    cancelled, waiters = threading.Event(), []
+
+    def queue_up(_):
+        more = {"cancelled": cancelled, "on_line": lambda _: cancelled.set()}
+        waiters.append(machine.run("true", accelerator="cuda", **more).ending)
+
+    machine.run("echo holding", accelerator="cuda", on_line=queue_up)
+    assert waiters == [Ending.CANCELLED]
+
+
+def test_too_few_devices_is_no_pass_but_may_be_emulated(machine):
+    machine.install_gpus(1)
+    absent = machine.run("true", accelerator="cuda", devices=2)
+    assert absent.ending is Ending.NO_DEVICE
+    assert absent.reason == "needs 2 cuda devices, and this machine has 1"
+
+    emulate = 'echo "sees [${CUDA_VISIBLE_DEVICES-all}]"'
+    emulated = machine.run("false", accelerator="cuda", devices=2, emulate=emulate)
+    assert (emulated.ending, emulated.is_emulated) == (Ending.PASSED, True)
+    assert emulated.tail == "sees []"
