@@ -15,7 +15,8 @@ def call_every_route(box, author, admin, tips):
     box.protect("main", approvals=1, required_checks=["lint"], pushers=["bob"])
     strictest = dict.fromkeys(("merge_queue", "restrict_updates", "linear_history"), True)
     apps = {"required_checks": ["lint"], "check_apps": {"test": "github-actions"}}
-    box.add_ruleset("release", approvals=1, signatures=True, **strictest, **apps)
+    ruleset = box.add_ruleset("release", approvals=1, signatures=True, **strictest, **apps)
+    assert author.rest("GET", f"rulesets/{ruleset}")
     for path in ("/user", "", "collaborators/bob/permission", "branches/main/protection"):
         admin.rest("GET", path)
     for path in ("rules/branches/release", "/orgs/acme/teams/gpu/memberships/bob"):

@@ -21,6 +21,7 @@ def test_a_ref_outside_branches_and_tags_is_claimed_once_and_read_back(box, auth
     ref = "refs/stacktool/claims/1"
     claim = ("push", f"--force-with-lease={ref}:", "origin")
     author.git(*claim, f"{tips['one']}:{ref}")
+    assert box.requests()[-1] == {"kind": "push", "user": "alice", "writes": 1}
     assert "stale info" in reviewer.git_fails(*claim, f"{tips['two']}:{ref}")
     reviewer.git("fetch", "origin", ref)
     assert reviewer.git("rev-parse", "FETCH_HEAD") == tips["one"]

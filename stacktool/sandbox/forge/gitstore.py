@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from stacktool.sandbox.errors import SandboxError
-from stacktool.sandbox.forge.ref_files import NAMESPACES, read_plain_refs
+from stacktool.sandbox.forge.ref_files import PULL_REFS, read_plain_refs
 
 
 @dataclass(frozen=True)
@@ -76,8 +76,8 @@ class GitStore:
     def read_refs(self) -> dict[str, str]:
         if (refs := read_plain_refs(self.path)) is not None:
             return refs
-        lines = self.lines("for-each-ref", "--format=%(refname) %(objectname)", *NAMESPACES)
-        return dict(line.split(" ") for line in lines)
+        lines = self.lines("for-each-ref", "--format=%(refname) %(objectname)")
+        return dict(line.split(" ") for line in lines if not line.startswith(PULL_REFS))
 
     def write_refs(self, refs: Mapping[str, str]) -> None:
         commands = "".join(f"update {ref} {oid}\n" for ref, oid in refs.items())

@@ -1,4 +1,4 @@
-"""Reads branches and tags from a repository's files.
+"""Reads the refs that users can push from a repository's files.
 
 Every request must notice refs that were changed directly in git, and starting git to list them
 would cost more than the rest of the request.
@@ -9,9 +9,9 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-NAMESPACES = ("refs/heads", "refs/tags")
+PULL_REFS = "refs/pull/"
 
-_PACKED = re.compile(r"^([0-9a-f]{40}) (refs/(?:heads|tags)/.+)$", re.MULTILINE)
+_PACKED = re.compile(r"^([0-9a-f]{40}) (refs/(?!pull/).+)$", re.MULTILINE)
 _LOOSE = re.compile(rb"[0-9a-f]{40}\n")
 
 
@@ -20,11 +20,10 @@ def read_plain_refs(git_dir: Path) -> dict[str, str] | None:
     refs = {}
     try:
         # Loose refs first, as git does, so that none is missed while they are being packed.
-        for namespace in NAMESPACES:
-            for ref, content in _loose_refs(str(git_dir), namespace):
-                if not _LOOSE.fullmatch(content):
-                    return None
-                refs[ref] = content[:-1].decode()
+        for ref, content in _loose_refs(str(git_dir), "refs"):
+            if not _LOOSE.fullmatch(content):
+                return None
+            refs[ref] = content[:-1].decode()
         packed_file = git_dir / "packed-refs"
         packed = os.fsdecode(packed_file.read_bytes()) if packed_file.exists() else ""
     except OSError:
@@ -38,7 +37,8 @@ def _loose_refs(git_dir: str, folder: str) -> Iterator[tuple[str, bytes]]:
         if entry.name.startswith(".") or entry.name.endswith(".lock"):
             continue
         if entry.is_dir():
-            yield from _loose_refs(git_dir, f"{folder}/{entry.name}")
+            if f"{folder}/{entry.name}/" != PULL_REFS:
+                yield from _loose_refs(git_dir, f"{folder}/{entry.name}")
             continue
         descriptor = os.open(entry.path, os.O_RDONLY)
         try:

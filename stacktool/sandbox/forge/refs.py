@@ -1,19 +1,18 @@
-"""Looking up refs in any namespace, such as refs/notes and refs/pull."""
+"""Looking up refs in any namespace."""
 
-from stacktool.sandbox.forge.hub import Hub
-from stacktool.sandbox.forge.state import BRANCHES_AND_TAGS
+from stacktool.sandbox.forge.ref_files import PULL_REFS
+from stacktool.sandbox.forge.state import State
 
 
-def starting_with(hub: Hub, prefix: str) -> dict[str, str]:
+def starting_with(state: State, prefix: str) -> dict[str, str]:
     """In order of name. The prefix may end in the middle of one."""
-    refs = hub.state.refs
-    if not prefix.startswith(BRANCHES_AND_TAGS):
-        lines = hub.git.lines("for-each-ref", "--format=%(refname) %(objectname)")
-        refs = dict(line.split(" ") for line in lines)
+    refs = state.refs | _of_pulls(state)
     return {ref: refs[ref] for ref in sorted(refs) if ref.startswith(prefix)}
 
 
-def target(hub: Hub, ref: str) -> str | None:
-    if ref.startswith(BRANCHES_AND_TAGS) or not ref.startswith("refs/"):
-        return hub.state.refs.get(ref)
-    return starting_with(hub, ref).get(ref)
+def target(state: State, ref: str) -> str | None:
+    return (_of_pulls(state) if ref.startswith(PULL_REFS) else state.refs).get(ref)
+
+
+def _of_pulls(state: State) -> dict[str, str]:
+    return {f"{PULL_REFS}{pull.number}/head": pull.head_oid for pull in state.pulls}

@@ -295,7 +295,7 @@ class State:
     repository: Repository
     users: list[User]
     teams: list[Team]
-    # Branches and tags as last read from git; the difference from the next reading is a push.
+    # All but refs/pull, as last read from git; the difference from the next reading is a push.
     refs: dict[str, str] = field(default_factory=dict)
     pulls: list[PullRequest] = field(default_factory=list)
     labels: list[Label] = field(default_factory=list)

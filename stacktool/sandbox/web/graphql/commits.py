@@ -30,8 +30,8 @@ def ref_node(hub: Hub, ref: str, oid: str, prefix: str | None = None) -> Node:
 
 
 def find_ref(hub: Hub, *candidates: str) -> Node | None:
-    found = (ref_node(hub, ref, oid) for ref in candidates if (oid := refs.target(hub, ref)))
-    return next(found, None)
+    targets = ((ref, refs.target(hub.state, ref)) for ref in candidates)
+    return next((ref_node(hub, ref, oid) for ref, oid in targets if oid), None)
 
 
 def object_node(hub: Hub, name: str) -> Node | None:

@@ -163,7 +163,7 @@ class Queries:
         if not prefix.endswith("/"):
             raise Refusal("refPrefix must end with a slash")
         is_listed = self._hub.state.lists_custom_refs or prefix.startswith(BRANCHES_AND_TAGS)
-        found = refs.starting_with(self._hub, prefix) if is_listed else {}
+        found = refs.starting_with(self._hub.state, prefix) if is_listed else {}
         return connection(
             arguments,
             list(found),

@@ -36,6 +36,26 @@ def list_rules(call: Call, branch: str) -> Response:
     return paged(rules, dict)
 
 
+@routes.on("GET", "/rulesets/<int:ruleset_id>")
+def get_ruleset(call: Call, ruleset_id: int) -> Json:
+    """The one place that tells a user whether they may bypass it."""
+    repository = call.hub.state.repository
+    candidates = [*repository.rulesets, *repository.rulesets_on(repository.default_branch)]
+    ruleset = next((each for each in candidates if each.id == ruleset_id), None)
+    if ruleset is None:
+        raise NotFound
+    return {
+        "id": ruleset.id,
+        "name": f"Protect {ruleset.pattern}",
+        "target": "branch",
+        "source_type": "Repository",
+        "source": repository.full_name,
+        "enforcement": "active",
+        "current_user_can_bypass": "always" if call.user.is_exempt_from(ruleset) else "never",
+        "rules": list(_rules(ruleset)),
+    }
+
+
 @routes.on("GET", "/branches/<path:branch>/protection")
 def get_protection(call: Call, branch: str) -> Json:
     """Only an admin may look, so to anyone else every branch seems unprotected."""

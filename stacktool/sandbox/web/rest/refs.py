@@ -14,7 +14,7 @@ routes = Routes()
 
 @routes.on("GET", "/git/ref/<path:name>")
 def get_ref(call: Call, name: str) -> Json:
-    oid = refs.target(call.hub, f"refs/{name}")
+    oid = refs.target(call.hub.state, f"refs/{name}")
     if oid is None:
         raise NotFound
     return _ref(call.hub, f"refs/{name}", oid)
@@ -23,7 +23,7 @@ def get_ref(call: Call, name: str) -> Json:
 @routes.on("GET", "/git/matching-refs/<path:prefix>")
 def list_matching_refs(call: Call, prefix: str) -> list[Json]:
     """`tags/v1` also matches `tags/v10`."""
-    found = refs.starting_with(call.hub, f"refs/{prefix}")
+    found = refs.starting_with(call.hub.state, f"refs/{prefix}")
     return [_ref(call.hub, ref, oid) for ref, oid in found.items()]
 
 
