@@ -83,6 +83,10 @@ class Clone:
         oid, ref = found.text.split("\n")[:2]
         return Head(oid, ref)
 
+    def head_ref(self) -> str:
+        """Also on a branch that has no commits yet."""
+        return self.runner.attempt("symbolic-ref", "--quiet", "HEAD").text or "HEAD"
+
     def resolve(self, revision: str) -> str | None:
         """The commit that a user's words name."""
         found = self.runner.attempt(
@@ -102,7 +106,7 @@ class Clone:
         return {name: (oid, target) for name, oid, target in rows if name in refs}
 
     def move_head(self, head: Head, new: str, reason: str) -> None:
-        """Only ever used between commits with one tree, so index and files stay right."""
+        """The index and the files are left as they are."""
         moved = self.runner.attempt(
             "update-ref", "--no-deref", "-m", reason, head.ref, new, head.oid
         )

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import asdict, dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from stacktool.errors import ConfigError
 from stacktool.model.layout import Slot
@@ -34,12 +34,32 @@ class Attempt:
         return Slot.parse(self.slot)
 
 
+class Entry(NamedTuple):
+    """A command that moved a branch or, if it has a `way_back`, one that acted elsewhere."""
+
+    command: str
+    time: int
+    ref: str
+    old: str | None = None
+    new: str | None = None  # None while git finishes a rebase
+    words: str | None = None
+    way_back: str | None = None
+    undoes: str | None = None  # the `key` of the entry that this one took back
+
+    @property
+    def key(self) -> str:
+        return f"{self.command} {self.time} {self.old}"
+
+
 class Journal:
     """`stacks` has the PRs that each branch held when it was last submitted."""
 
     def __init__(self, context: Context) -> None:
         self._context = context
         self._path = context.state_dir / "journal.json"
+        self._load()
+
+    def _load(self) -> None:
         state = read_state(self._path)
         if isinstance(version := state.get("version"), int) and version > JOURNAL_VERSION:
             raise ConfigError(f"{self._path} was written by a newer stacktool.", "Upgrade.")
@@ -78,10 +98,27 @@ class Journal:
             self.stacks = dict([*others[-_KEPT:], (ref, pulls)])
             self._save()
 
+    @property
+    def entries(self) -> list[Entry]:
+        """Oldest first. A damaged one is left out."""
+        return [entry for entry in map(_entry, self._moves) if entry]
+
     def record_move(self, command: str, ref: str, old: str, new: str) -> None:
-        time = int(self._context.clock.now())
-        move = {"command": command, "time": time, "ref": ref, "old": old, "new": new}
-        self._moves = [*self._moves[-_KEPT:], move]
+        self.record(Entry(command, int(self._context.clock.now()), ref, old, new))
+
+    def record_deed(self, command: str, words: str, way_back: str) -> None:
+        """For a command that moved no local branch. `undo` stops at it, with `way_back` as a hint.
+
+        Hold the clone's lock, which may have been let go since this journal was read.
+        """
+        self._load()
+        if not any(last.words == words for last in self.entries[-1:]):
+            ref, time = self._context.clone.head_ref(), int(self._context.clock.now())
+            self.record(Entry(command, time, ref, words=words, way_back=way_back))
+
+    def record(self, entry: Entry) -> None:
+        fields = {name: value for name, value in entry._asdict().items() if value is not None}
+        self._moves = [*self._moves[-_KEPT:], fields]
         self._save()
 
     def _save(self) -> None:
@@ -95,3 +132,12 @@ def _attempt(entry: dict[str, Any]) -> Attempt:
     if attempt.place is None or not isinstance(attempt.change_id, str):
         raise ValueError(entry)
     return attempt
+
+
+def _entry(fields: object) -> Entry | None:
+    match fields:
+        case {"command": str(command), "time": int(time), "ref": str(ref), **rest}:
+            texts = (rest.get(name) for name in Entry._fields[3:])
+            entry = Entry(command, time, ref, *(t if isinstance(t, str) else None for t in texts))
+            return entry if entry.old or entry.way_back else None
+    return None
