@@ -8,6 +8,7 @@ import tempfile
 import threading
 import uuid
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -191,7 +192,11 @@ def test_a_crash_right_after_sbatch_starts_no_second_job(site, cluster, monkeypa
         wait_until(lambda: cluster.job_field(job_id, "%T") == "COMPLETED", "the job to end")
         monkeypatch.setattr(SlurmClient, "_find", lambda *_: None)
 
-    assert site.executor.start(job, site.tag) == site.executor.start(job, site.tag) == job_id
+    start, find = partial(site.executor.start, job), site.executor.find
+    assert [ask(site.tag) for ask in ((find, start) if is_forgotten else (start, find))] == [
+        job_id
+    ] * 2
+    assert find("another tag") is None
     assert site.outcome(job, job_id).ending is Ending.PASSED
     assert cluster.job_ids() - before == {job_id}
 

@@ -147,6 +147,11 @@ def test_the_checkout_knows_nothing_of_the_clone(machine, sealed_home):
     assert not (clone / ".git/worktrees").exists()
 
 
+def test_git_does_not_find_a_clone_around_the_job(machine):
+    machine.env["TMPDIR"] = str(machine.clone() / ".git")
+    assert "not a git repository" in machine.run("cd; git remote").tail
+
+
 def test_submodules_and_lfs_are_pointed_out(machine):
     clone = machine.clone()
     (clone / "src/.gitattributes").write_text("*.bin filter=lfs\n")

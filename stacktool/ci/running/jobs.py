@@ -52,9 +52,5 @@ class Outcome:
     outputs: Mapping[str, str] = field(default_factory=dict)  # from $STACKTOOL_OUTPUT
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
-
-
 def over_time(job: Job) -> str:
     return f"stopped at its time limit of {job.timeout_minutes:g} min"

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from stacktool.ci.running.jobs import Ending, FailedTest, Outcome, counted
+from stacktool.ci.running.jobs import Ending, FailedTest, Outcome
 from stacktool.ci.running.output import plain
+from stacktool.model.text import digest
+from stacktool.model.words import counted
 
 if TYPE_CHECKING:
     from xml.etree.ElementTree import Element
@@ -141,8 +143,6 @@ def _name(group: str | None, test: str | None) -> str:
     name = " ".join(plain(whole).split()) or "(unnamed)"
     if len(name) <= _NAME_LENGTH:
         return name
-    from stacktool.model.text import digest
-
     return f"{name[:_NAME_LENGTH]}...{digest(name)}"  # Long names often differ only at the end.
 
 

@@ -11,12 +11,13 @@ from pathlib import Path
 from stacktool.ci.running import devices, reservations
 from stacktool.ci.running.checkout import check_out
 from stacktool.ci.running.environment import job_environment, passed_variables
-from stacktool.ci.running.jobs import Ending, Job, Outcome, counted, over_time
+from stacktool.ci.running.jobs import Ending, Job, Outcome, over_time
 from stacktool.ci.running.output import Transcript, plain
 from stacktool.ci.running.process import GRACE_SECONDS, run_command
 from stacktool.ci.running.workspace import Workspace, remove_folder
 from stacktool.errors import GitError
 from stacktool.git.clone import Clone
+from stacktool.model.words import counted
 
 _NEVER_STARTED = Outcome(Ending.CANCELLED, "cancelled before it started", 0)
 

@@ -66,6 +66,14 @@ class SlurmExecutor:
             ) from None
         return job_id
 
+    def find(self, tag: str) -> str | None:
+        """The id of a job that was started, even if `start` did not live to return it."""
+        folder = JobFolder.of(self._shared_dir, tag)
+        job_id = self._earlier_id(folder)
+        if job_id and not folder.read("id"):
+            folder.write("id", job_id)
+        return job_id
+
     def poll(self, job: Job, tag: str, job_id: str) -> Outcome | None:
         """None while the job is queued or running."""
         folder = JobFolder.of(self._shared_dir, tag)
@@ -108,8 +116,6 @@ class SlurmExecutor:
         with _term_as_interrupt():
             try:
                 job_id = self.start(job, tag)
-                for note in folder.read("notes").splitlines():
-                    say(note)
                 if job_id != NEVER_QUEUED:
                     say(f"[Slurm job {job_id}]")
                 outcome = self._follow(job, tag, job_id, clock, say, cancelled or threading.Event())
@@ -117,7 +123,7 @@ class SlurmExecutor:
                 raise  # The job may be running, and the same tag finds it again.
             except BaseException:
                 with contextlib.suppress(StacktoolError):
-                    self.cancel(self._earlier_id(folder) or NEVER_QUEUED)
+                    self.cancel(self.find(tag) or NEVER_QUEUED)
                     remove_folder(folder.path)
                 raise
         remove_folder(folder.path)
@@ -134,7 +140,7 @@ class SlurmExecutor:
         remove_folder(folder.workspace.root)
         folder.workspace.create()
         notes = check_out(self._clone, job.commit, folder.workspace.checkout)
-        folder.write("notes", "\n".join(notes))
+        folder.write("log", "".join(f"{note}\n" for note in notes))
         folder.write("emulated", "")
         # Slurm may still remember a job of this tag whose folder was removed.
         folder.write("name", f"{folder.path.name}-{os.urandom(4).hex()}")

@@ -30,7 +30,9 @@ class Workspace:
         """Where the command may write."""
         names = {"HOME": "home", "TMPDIR": "tmp"}
         names |= {"STACKTOOL_JUNIT": "junit.xml", "STACKTOOL_OUTPUT": "outputs"}
-        return {variable: str(self.root / name) for variable, name in names.items()}
+        places = {variable: str(self.root / name) for variable, name in names.items()}
+        # Should this folder lie in a clone, git run from HOME or TMPDIR must not find that.
+        return places | {"GIT_CEILING_DIRECTORIES": str(self.root)}
 
     def create(self) -> None:
         for name in ("checkout", "home", "tmp"):
@@ -43,7 +45,8 @@ class Workspace:
             outcome = judge(status == 0, self._reports(), seconds, f"the command {how}")
         except BadReportError as error:
             outcome = bad_report(error, seconds)
-        return replace(outcome, outputs=self._outputs())
+        written = read_regular(self.root / "outputs", OUTPUTS_BYTES + 1)
+        return replace(outcome, outputs=parse_outputs(written or b""))
 
     def _reports(self) -> list[bytes]:
         place = self.root / "junit.xml"
@@ -64,13 +67,13 @@ class Workspace:
             raise BadReportError("its folder has no .xml file")
         return reports
 
-    def _outputs(self) -> dict[str, str]:
-        written = read_regular(self.root / "outputs", OUTPUTS_BYTES + 1) or b""
-        if len(written) > OUTPUTS_BYTES:
-            written = written[:OUTPUTS_BYTES].rpartition(b"\n")[0]  # Never half a value.
-        lines = plain(written.decode(errors="replace")).split("\n")
-        pairs = (line.split("=", 1) for line in lines if "=" in line)
-        return {name: value for name, value in pairs if is_variable_name(name)}
+
+def parse_outputs(written: bytes) -> dict[str, str]:
+    if len(written) > OUTPUTS_BYTES:
+        written = written[:OUTPUTS_BYTES].rpartition(b"\n")[0]  # Never half a value.
+    lines = plain(written.decode(errors="replace")).split("\n")
+    pairs = (line.split("=", 1) for line in lines if "=" in line)
+    return {name: value for name, value in pairs if is_variable_name(name)}
 
 
 def read_regular(path: Path, limit: int, start: int = 0) -> bytes | None:
