@@ -14,9 +14,10 @@ from stacktool.errors import StacktoolError, UsageError
 
 _SECTIONS = {
     "Work on a stack": ["submit", "status", "sync", "unlink", "close"],
+    "Test on accelerators": ["ci"],
     "Land": ["land", "revert", "reland", "backport", "prune"],
     "Follow revisions": ["show", "revisions", "link", "phab"],
-    "Set up": ["auth", "demo", "sandbox", "completion"],
+    "Set up": ["auth", "doctor", "demo", "sandbox", "completion"],
 }
 
 

@@ -1,6 +1,6 @@
 """Everything that the rest of stacktool may ask of GitHub."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import starmap
 from typing import TYPE_CHECKING
@@ -24,7 +24,10 @@ from stacktool.model.remote import RepoId
 from stacktool.model.trunk_rules import TrunkRules
 
 if TYPE_CHECKING:
+    from stacktool.github.actions import Actions
     from stacktool.github.rest import Rest
+    from stacktool.github.reviewing import Reviewing
+    from stacktool.github.statuses import Standing, Status, Statuses, Tip
 
 
 class GitHub:
@@ -41,8 +44,20 @@ class GitHub:
         return Rest(self._connection)
 
     @cached_property
+    def reviewing(self) -> "Reviewing":
+        from stacktool.github.reviewing import Reviewing
+
+        return Reviewing(self._graphql)
+
+    @cached_property
     def merges(self) -> Merges:
         return Merges(self.rest, self._graphql, self._connection.clock)
+
+    @cached_property
+    def actions(self) -> "Actions":
+        from stacktool.github.actions import Actions
+
+        return Actions(self.rest, self._connection)
 
     @property
     def token_source(self) -> str:
@@ -122,6 +137,30 @@ class GitHub:
     def tips_under(self, repo: RepoId, prefix: str) -> dict[str, str]:
         return dict(reads.branches_under(self._graphql, repo, prefix))
 
+    def tips(
+        self, repo: RepoId, refs: Collection[str], prefixes: Collection[str] = ()
+    ) -> dict[str, "Tip"]:
+        from stacktool.github.statuses import read_tips
+
+        return read_tips(self._graphql, repo, refs, prefixes)
+
+    def standings(self, repo: RepoId, heads: Mapping[int, str]) -> dict[int, "Standing"]:
+        from stacktool.github.statuses import read_standings
+
+        return read_standings(self._graphql, repo, heads)
+
+    def statuses_on(self, repo: RepoId, commit: str) -> "Statuses":
+        from stacktool.github.statuses import read_statuses
+
+        return read_statuses(self._graphql, repo, commit)
+
+    def post_statuses(self, repo: RepoId, statuses: Sequence[tuple[str, "Status"]]) -> None:
+        """One by one: PyGithub's connection cannot be shared between threads."""
+        from stacktool.github.statuses import post_status
+
+        for commit, status in statuses:
+            post_status(self.rest, repo, commit, status)
+
     def create_pulls(self, repository: Repository, pulls: Sequence[NewPull]) -> list[int]:
         """Returns their numbers, which rise in the order given."""
         return self._graphql.mutate([_creation(repository, pull) for pull in pulls])
@@ -142,6 +181,9 @@ class GitHub:
 
     def add_comments(self, comments: Sequence[tuple[PullRequest, str]]) -> None:
         self._graphql.mutate_in_any_order(list(starmap(_comment, comments)))
+
+    def edit_comments(self, edits: Sequence[tuple[PullRequest, Comment, str]]) -> None:
+        self._graphql.mutate_in_any_order(list(starmap(_comment_edit, edits)))
 
     def delete_comment(self, pull: PullRequest, comment: Comment) -> None:
         fields, purpose = {"id": comment.node_id}, f"delete a doubled comment on #{pull.number}"
@@ -181,6 +223,11 @@ def _creation(repository: Repository, pull: NewPull) -> Mutation:
 def _comment(pull: PullRequest, text: str) -> Mutation:
     fields = {"subjectId": pull.node_id, "body": text}
     return Mutation("addComment", fields, f"comment on #{pull.number}", "subject")
+
+
+def _comment_edit(pull: PullRequest, comment: Comment, text: str) -> Mutation:
+    fields = {"id": comment.node_id, "body": text}
+    return Mutation("updateIssueComment", fields, f"edit a comment on #{pull.number}", None, True)
 
 
 def _update(edit: PullEdit) -> Mutation:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 from itertools import product
@@ -10,6 +10,7 @@ from typing import Any
 
 from stacktool.errors import ConfigError, UsageError
 from stacktool.model.globs import Globs
+from stacktool.model.words import listed
 
 LOCAL, ACTIONS, SLURM = EXECUTORS = ("local", "actions", "slurm")
 LANE_WORKFLOW = "stacktool-lane.yml"
@@ -93,6 +94,12 @@ class CiPolicy:
 
     def trusts(self, login: str | None) -> bool:
         return not self.reporters or (login or "").lower() in self.reporters
+
+    def check_names(self, names: Iterable[str], origin: str) -> None:
+        for name in names:
+            if name not in self.lanes:
+                known = f"Its lanes are {listed(self.lanes, 20)}." if self.lanes else "It has none."
+                raise UsageError(f"{origin} has no lane {name!r:.60}.", known)
 
 
 class _MistakeError(Exception):
@@ -180,7 +187,9 @@ def _mistakes(lane: Lane, keys: Mapping[str, Any], names: list[str]) -> Iterator
             yield from (f'{key} needs executor = "{executor}".' for key in own_keys if key in keys)
     if not (lane.run or "").strip() and "workflow" not in keys:
         yield "it needs a command, `run`" + ", or a `workflow`" * (lane.executor == ACTIONS) + "."
-    if "\0" in "".join([lane.run or "", lane.emulate or "", *(v for c in lane.cells for _, v in c)]):
+    if "\0" in "".join(
+        [lane.run or "", lane.emulate or "", *(v for c in lane.cells for _, v in c)]
+    ):
         yield "a command or a value of the matrix holds a NUL."
     if lane.is_unstable and lane.is_required:
         yield "it cannot be both required and unstable."

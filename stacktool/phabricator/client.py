@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from stacktool.errors import RemoteError
 from stacktool.phabricator.conduit import PAGE_SIZE, Conduit, Json
+from stacktool.phabricator.harbormaster import Harbormaster
 from stacktool.phabricator.values import TEXT_FIELDS, Diff, Revision, RevisionEdit, User
 
 # Each comes with all its hunks.
@@ -25,6 +26,10 @@ class Phabricator:
 
     def url_of(self, revision: str) -> str:
         return f"{self.url}/{revision}"
+
+    @property
+    def harbormaster(self) -> Harbormaster:
+        return Harbormaster(self._conduit)
 
     @cached_property
     def viewer(self) -> User:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from stacktool.model.layout import branch_user
 from stacktool.model.pull import Comment, PullRequest, Repository
+from stacktool.model.text import normalize
 from stacktool.repo.announcements import is_from_insider
 from stacktool.repo.context import Context
 
@@ -46,6 +47,29 @@ def post_once(context: Context, repository: Repository, remarks: Sequence[Remark
     for remark in remarks:
         for double in remarks_on(context, repository, now[remark.pull.number], remark.topic)[1:]:
             github.delete_comment(remark.pull, double)
+
+
+def is_current(context: Context, repository: Repository, remark: Remark) -> bool:
+    """A remark with no text is one that should not be there."""
+    found = remarks_on(context, repository, remark.pull, remark.topic)
+    return [normalize(c.body) for c in found] == [normalize(remark.body)] * bool(remark.text)
+
+
+def keep_current(context: Context, repository: Repository, remarks: Sequence[Remark]) -> None:
+    """Leaves each PR with one comment on the topic, edited in place to say this."""
+    edits, unsaid = [], []
+    for remark in remarks:
+        found = remarks_on(context, repository, remark.pull, remark.topic)
+        kept = found[: bool(remark.text)]
+        for surplus in found[len(kept) :]:
+            context.github.delete_comment(remark.pull, surplus)
+        if kept and normalize(kept[0].body) != normalize(remark.body):
+            edits.append((remark.pull, kept[0], remark.body))
+        elif remark.text and not kept:
+            unsaid.append(remark)
+    context.github.edit_comments(edits)
+    if unsaid:
+        post_once(context, repository, unsaid)
 
 
 def _marker(topic: str) -> str:

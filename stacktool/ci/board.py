@@ -1,0 +1,157 @@
+"""Look: every lane of every change in a scene, with all that is known of its runs."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from stacktool.ci import holders
+from stacktool.ci.executors import LONGEST_LEASE_SECONDS, Executors
+from stacktool.ci.inputs import Contents
+from stacktool.ci.records import Attempt, Claim, Result
+from stacktool.ci.rows import Row
+from stacktool.ci.scenes import Scene
+from stacktool.ci.selection import Selection, select
+from stacktool.ci.store import Shelves, Store, Stored
+from stacktool.ci.subjects import Subject
+from stacktool.ci.tasks import Task, Tasks
+from stacktool.ci.trust import hold_on
+from stacktool.ci.verdicts import Judge, Pause, Stage, Verdict
+from stacktool.repo.context import Context
+
+
+@dataclass(frozen=True)
+class Board:
+    scene: Scene
+    rows: tuple[Row, ...]  # bottom first, and each lane after those that it needs
+    tasks: Tasks
+    judge: Judge
+    shelves: Shelves
+    # Runs that have ended elsewhere. They count already; `ci trigger` puts them on record.
+    finished: Mapping[str, Attempt] = field(default_factory=dict)
+
+    def rows_of(self, subject: Subject) -> list[Row]:
+        return [row for row in self.rows if row.subject is subject]
+
+
+class BoardReader:
+    """Remembers what cannot change from one look to the next."""
+
+    def __init__(self, context: Context, executors: Executors | None = None) -> None:
+        self._context = context
+        self._contents = Contents(context.clone)
+        self.executors = executors or Executors(context)
+
+    def tasks(self, scene: Scene) -> Tasks:
+        is_trial = scene.choice.config_from_pr
+        return Tasks(self._contents, scene.policy, scene.trunk, is_trial=is_trial)
+
+    def read(self, scene: Scene, *, with_neighbours: bool = False) -> Board:
+        """`with_neighbours` also follows the runs that may be in the way of these."""
+        tasks = self.tasks(scene)
+        chosen = _selections(scene, tasks)
+        reading = _Reading(self._context, scene, self.executors)
+        own = [task for _, selection in chosen for task in selection.tasks]
+        if scene.policy.lanes:
+            reading.add(own, with_neighbours=with_neighbours)
+        judge = reading.judge()
+        baselines = {
+            task: tasks.at(task.lane, task.cell, subject.base)
+            for subject, selection in chosen
+            for task in selection.tasks
+            if subject.base and _may_be_the_trunks(judge.of(task))
+        }
+        if baselines:
+            reading.add([each for task in baselines.values() for each in task.with_needs()])
+            judge = reading.judge()
+        rows = []
+        for subject, selection in chosen:
+            rows += [Row(subject, selection)] * (not selection.tasks)
+            for task in selection.tasks:
+                baseline = judge.of(baselines[task]) if task in baselines else None
+                row = Row(subject, selection, judge.of(task), baseline)
+                if row.stage is not Stage.PASSED:
+                    row = replace(row, hold=hold_on(self._context, scene, tasks, subject, task))
+                rows.append(row)
+        return Board(scene, tuple(rows), tasks, judge, reading.shelves, reading.finished)
+
+
+def _selections(scene: Scene, tasks: Tasks) -> list[tuple[Subject, Selection]]:
+    def of(subject: Subject, asked: Collection[str] = ()) -> list[Selection]:
+        return select(scene.policy, tasks, subject, scene.labels(subject), asked)
+
+    by_rules = [(subject, each) for subject in scene.subjects for each in of(subject)]
+    if not (scene.choice.lanes and scene.subjects):
+        return by_rules
+    # A lane that is named runs where its rules say, or else on the last change.
+    *lower, last = scene.subjects
+    ruled = {each.lane.name for _, each in by_rules if each.tasks and not each.lane.is_top_only}
+    asked = [
+        name for name in scene.choice.lanes if name not in ruled or scene.choice.is_for_landing
+    ]
+    return [
+        *((subject, each) for subject in lower for each in of(subject)),
+        *((last, each) for each in of(last, asked)),
+    ]
+
+
+def _may_be_the_trunks(verdict: Verdict) -> bool:
+    is_named = verdict.stage is Stage.FAILED and verdict.last and verdict.last.is_explained
+    return bool(is_named) and verdict.task.lane.is_required and not verdict.is_makeshift
+
+
+class _Reading:
+    def __init__(self, context: Context, scene: Scene, executors: Executors) -> None:
+        self._context = context
+        self._scene = scene
+        self._executors = executors
+        self._store = Store(context, scene.repository.id, scene.policy)
+        self._keys: set[str] | None = None
+        self.shelves = Shelves({}, {}, {})
+        self.finished: dict[str, Attempt] = {}
+
+    def add(self, tasks: Sequence[Task], *, with_neighbours: bool = False) -> None:
+        keys = {task.key for task in tasks}
+        if self._keys is None:
+            self.shelves, self._keys = self._store.read(keys), set()
+            unread = {key for key in self._neighbours(with_neighbours) if key not in keys}
+            keys |= unread
+        else:
+            keys = unread = keys - self._keys
+        self._keys |= keys
+        if unread:
+            results = {**self.shelves.results, **self._store.read_results(unread)}
+            self.shelves = replace(self.shelves, results=results)
+        for key in sorted(keys & self.shelves.claims.keys()):
+            if attempt := self._executors.ending_of(self._scene, self.shelves.claims[key]):
+                self.finished[key] = attempt
+
+    def _neighbours(self, are_wanted: bool) -> Iterable[str]:
+        scene, now = self._scene, self._context.clock.now()
+        numbers = {*scene.closed, *(subject.number for subject in scene.subjects)}
+        capped = {name for name, lane in scene.policy.lanes.items() if lane.max_parallel}
+        for key, stored in self.shelves.claims.items() if are_wanted else ():
+            claim = stored.record
+            if not claim or claim.pr in numbers or claim.lane in capped or claim.expires < now:
+                yield key
+
+    def judge(self) -> Judge:
+        now, shelves = self._context.clock.now(), self.shelves
+        results = {key: result for key, s in shelves.results.items() if (result := s.trusted)}
+        running = {}
+        for key, stored in shelves.claims.items():
+            if stored.record and key in self.finished:
+                known = results.get(key) or Result(key, stored.record.lane)
+                results[key] = known.adding(self.finished[key])
+            elif stored.record and self._is_alive(stored, stored.record, now):
+                running[key] = stored.record
+        pauses = {
+            lane: Pause(stored.voucher or "", suspension.reason, suspension.until)
+            for lane, stored in shelves.suspensions.items()
+            if (suspension := stored.trusted) and now < suspension.until
+        }
+        return Judge(now, results, running, pauses)
+
+    def _is_alive(self, stored: Stored[Claim], claim: Claim, now: float) -> bool:
+        if claim.handle:
+            return stored.counts and now < claim.expires
+        is_in_time = now < claim.expires < now + LONGEST_LEASE_SECONDS
+        return is_in_time and not holders.has_died(self._context, claim.holder)

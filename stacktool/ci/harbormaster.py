@@ -1,0 +1,83 @@
+"""Showing a change's lanes on its Phabricator revision."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from stacktool.ci.board import Board
+from stacktool.ci.rows import Blame, Row
+from stacktool.ci.subjects import Subject
+from stacktool.ci.trust import is_from_writer
+from stacktool.ci.verdicts import Stage
+from stacktool.errors import RemoteError, UnsettledError, UsageError
+from stacktool.git import diffs
+from stacktool.phabricator.values import Diff
+from stacktool.repo.announcements import revisions_of
+from stacktool.repo.context import Context
+from stacktool.repo.phabricator_server import find_phabricator, is_configured
+
+if TYPE_CHECKING:
+    from stacktool.phabricator.harbormaster import UnitResult
+
+
+def send_results(context: Context, board: Board, subjects: Sequence[Subject]) -> list[str]:
+    """Once all of a change's required lanes have ended. Returns notes on what went wrong."""
+    scene = board.scene
+    linked = [
+        (revisions[0], subject)
+        for subject in subjects
+        if subject.pull and _has_ended(board.rows_of(subject))
+        if len(revisions := revisions_of(context, subject.pull)) == 1
+    ]
+    if not linked or scene.config.numbers_revisions:
+        return []
+    try:
+        if not is_configured(context, scene.trunk, scene.config):
+            return []
+        phabricator = find_phabricator(context, scene.trunk, scene.config)
+        known = phabricator.diffs([revision for revision, _ in linked])
+        for revision, subject in linked:
+            if known[revision] and _shows(context, board, known[revision][0], subject):
+                rows = board.rows_of(subject)
+                is_green = all(row.is_satisfied for row in rows if row.is_required)
+                units = [unit for row in rows for unit in _units(row)]
+                report = phabricator.harbormaster.report
+                report(revision, "lanes", "pass" if is_green else "fail", units)
+    except UnsettledError:
+        raise
+    except (UsageError, RemoteError) as error:
+        return [f"Phabricator was not told of the results. {error.message}"]
+    return []
+
+
+def _has_ended(rows: Sequence[Row]) -> bool:
+    waits = (row.is_under_way or row.stage is Stage.EMULATED for row in rows if row.is_required)
+    return any(row.verdict for row in rows) and not any(waits)
+
+
+def _shows(context: Context, board: Board, diff: Diff, subject: Subject) -> bool:
+    """Whether the diff is this version of this PR. Any PR can name any revision."""
+    record = diff.properties.get("stacktool")
+    if not (isinstance(record, dict) and subject.pull and subject.trees):
+        return is_from_writer(context, board.scene, subject)
+    fingerprint = diffs.fingerprints(context.clone, [subject.trees])[subject.trees]
+    return (record.get("pull_id"), record.get("fingerprint")) == (subject.pull.node_id, fingerprint)
+
+
+def _units(row: Row) -> Iterator["UnitResult"]:
+    from stacktool.phabricator.harbormaster import UnitResult
+
+    if row.verdict is None or row.is_under_way:
+        return
+    seconds, details = (row.last.seconds, row.last.reason) if row.last else (None, row.reason)
+    if row.stage is Stage.PASSED:
+        yield UnitResult(row.title, "pass", seconds, details)
+    elif row.stage is Stage.FAILED:
+        blocks = row.is_required and not row.is_excused
+        yield UnitResult(row.title, "fail" if blocks else "unsound", seconds, details)
+    else:
+        yield UnitResult(row.title, "skip", None, row.reason)
+    for blame, failures, _ in row.findings:
+        for failure in failures:
+            name, details = f"{row.title}: {failure.test}", f"{blame}\n{failure.excerpt}"
+            blocks = blame is Blame.NEW and row.is_required
+            yield UnitResult(name, "fail" if blocks else "unsound", None, details)

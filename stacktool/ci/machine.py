@@ -1,0 +1,117 @@
+"""This machine, as its operator offers it, and the jobs that are running on it."""
+
+import re
+import threading
+from collections.abc import Iterator, Sequence
+from concurrent import futures
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import NamedTuple
+
+from stacktool.ci.jobs import Passes, attempt_of, job_for, stands_on_emulation
+from stacktool.ci.records import Attempt, Claim
+from stacktool.ci.running import devices
+from stacktool.ci.running.local import LocalExecutor
+from stacktool.ci.tasks import Task
+from stacktool.git.clone import Clone
+from stacktool.model.lanes import EXECUTORS, Lane
+from stacktool.repo.context import Context
+
+# Jobs that end together are reported together.
+_SECONDS_FOR_STRAGGLERS = 1
+
+
+@dataclass(frozen=True)
+class Offer:
+    """The operator's to say, and never the repository's."""
+
+    executors: tuple[str, ...] = EXECUTORS
+    passed_names: tuple[str, ...] = ()  # variables that jobs may see
+    jobs: int = 4  # at a time, on this machine
+
+
+def offer_of(
+    clone: Clone, executors: Sequence[str] = (), names: Sequence[str] = (), jobs: int = Offer.jobs
+) -> Offer:
+    """With the operator's standing choices, which `submit --ci` and `land` have no options for."""
+
+    def setting(key: str) -> list[str]:
+        return [word for value in clone.all_values(key) for word in re.findall(r"[^\s,]+", value)]
+
+    offered = executors or setting("stacktool.ciexecutors") or EXECUTORS
+    return Offer(tuple(offered), (*setting("stacktool.cienv"), *names), jobs)
+
+
+class _Running(NamedTuple):
+    claim: Claim
+    attempt: futures.Future[Attempt]
+    cancelled: threading.Event
+
+
+class Machine:
+    def __init__(self, context: Context, offer: Offer, pool: futures.ThreadPoolExecutor) -> None:
+        clone = context.clone
+        self._context = context
+        self._offer = offer
+        self._pool = pool
+        self._executor = LocalExecutor(clone, clone.runner.env, offer.passed_names, self._relay)
+        self._printing = threading.Lock()
+        self._running: dict[str, _Running] = {}
+        self._count_devices = cache(lambda kind: len(devices.find(kind, clone.runner.env)))
+
+    @property
+    def claims(self) -> list[Claim]:
+        return [running.claim for running in self._running.values()]
+
+    @property
+    def room(self) -> int:
+        return self._offer.jobs - len(self._running)
+
+    def has_device(self, lane: Lane) -> bool:
+        return not lane.uses_accelerator or self._count_devices(lane.accelerator) >= lane.devices
+
+    def can_run(self, lane: Lane) -> bool:
+        return bool(lane.emulate) or self.has_device(lane)
+
+    def start(self, claim: Claim, task: Task, passes: Passes) -> None:
+        name = f"#{claim.pr} {task.title}" if claim.pr else task.title
+        job = replace(job_for(task, passes), name=name)
+        cancelled = threading.Event()
+
+        def run() -> Attempt:
+            self._relay(name, f"[testing {claim.commit[:10]}]")
+            attempt = attempt_of(
+                claim, self._executor.run(job, cancelled), self._context.clock.now()
+            )
+            self._relay(name, f"[{attempt.reason}]")
+            return replace(attempt, emulated=attempt.emulated or stands_on_emulation(task, passes))
+
+        self._running[claim.name] = _Running(claim, self._pool.submit(run), cancelled)
+
+    def stop(self, claim: Claim) -> None:
+        self._running.pop(claim.name).cancelled.set()
+
+    def wait(self, seconds: float | None) -> dict[str, Attempt]:
+        """Until a job ends, or the time is up. Returns those that have ended, by key."""
+        attempts = [running.attempt for running in self._running.values()]
+        if futures.wait(attempts, seconds, futures.FIRST_COMPLETED).done:
+            futures.wait(attempts, _SECONDS_FOR_STRAGGLERS)
+        ended = [key for key, running in self._running.items() if running.attempt.done()]
+        return {key: self._running.pop(key).attempt.result() for key in ended}
+
+    def _relay(self, name: str, line: str) -> None:
+        with self._printing:
+            self._context.progress.relay(f"{name} | {line}")
+
+
+@contextmanager
+def using_machine(context: Context, offer: Offer) -> Iterator[Machine]:
+    """However the block is left, no job outlives it."""
+    with futures.ThreadPoolExecutor(offer.jobs) as pool:
+        machine = Machine(context, offer, pool)
+        try:
+            yield machine
+        finally:
+            for claim in machine.claims:
+                machine.stop(claim)

@@ -1,0 +1,231 @@
+"""The `actions` executor: a run of a workflow, started by a dispatch or by a tag."""
+
+import json
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import asdict, dataclass, replace
+from string import Template
+
+from stacktool.ci.jobs import attempt_of
+from stacktool.ci.records import Attempt, Claim, decoded
+from stacktool.ci.running.environment import is_variable_name
+from stacktool.ci.running.jobs import Ending, Job, Outcome
+from stacktool.ci.running.junit import BadReportError, bad_report, judge
+from stacktool.ci.running.output import plain, tail_of
+from stacktool.ci.running.workspace import OUTPUTS_BYTES
+from stacktool.ci.scenes import Scene
+from stacktool.git.transport import RefUpdate
+from stacktool.github.actions import ArtifactError, DispatchRefusedError, Run
+from stacktool.github.graphql import batches
+from stacktool.model.lanes import Lane
+from stacktool.model.remote import RepoId
+from stacktool.repo.context import Context
+
+_TAGS = "refs/tags/"
+_TAGS_PER_PUSH = 3  # GitHub starts no workflow for a push of more.
+_SECONDS_TO_APPEAR = 600
+_DAY = 86400
+_ARTIFACT_PREFIXES = ("stacktool", "junit")
+_MOST_ARTIFACTS = 20
+_WITHOUT_VERDICT = {
+    "cancelled": (Ending.CANCELLED, "the workflow run was cancelled"),
+    "timed_out": (Ending.TIMED_OUT, "the workflow run timed out"),
+    "stale": (Ending.LOST, "GitHub gave up on the workflow run"),
+    "skipped": (Ending.ALL_SKIPPED, "the workflow skipped all its jobs"),
+    "neutral": (Ending.ALL_SKIPPED, "the workflow run came to no verdict"),
+}
+
+
+@dataclass(frozen=True)
+class _Handle:
+    repository: str
+    workflow: str
+    started: float
+    run_id: int | None = None  # unknown for a tag, and on older servers
+    tag: str | None = None
+    after: int = 0  # runs of the tag up to this id are of earlier attempts
+
+    def __str__(self) -> str:
+        return json.dumps(asdict(self))
+
+
+class OnActions:
+    def __init__(self, context: Context, scene: Scene) -> None:
+        self._context = context
+        self._scene = scene
+        self._here = scene.repository.id
+        self._actions = context.github.actions
+
+    def dispatch(self, claim: Claim, lane: Lane, job: Job) -> str:
+        handle = self._blank_handle(claim, lane)
+        repo = self._repo(handle)
+        inputs = {"ticket": claim.ticket, "commit": claim.commit}
+        if lane.repository:
+            inputs["repository"] = self._here.slug
+        if lane.run:
+            inputs["job"] = _as_input(job, lane)
+        for name, value in lane.workflow_inputs.items():
+            inputs.setdefault(name, Template(value).safe_substitute(job.variables))
+        run_id = self._actions.dispatch(repo, lane.workflow, self._ref(claim, lane, repo), inputs)
+        return str(replace(handle, run_id=run_id))
+
+    def push_tags(self, claims: Sequence[tuple[Claim, Lane]]) -> list[str]:
+        handles = [self._blank_handle(claim, lane) for claim, lane in claims]
+        tips = self._tag_tips(handles)
+        updates = []
+        for place, ((claim, _), handle) in enumerate(zip(claims, handles, strict=True)):
+            assert handle.tag
+            if tips.get(handle.tag) != claim.commit:
+                earlier = (run.id for run in self._runs_of_tag(claim, handle))
+                handles[place] = replace(handle, after=max(earlier, default=0))
+                updates.append(RefUpdate(handle.tag, tips.get(handle.tag), claim.commit, _TAGS))
+        for batch in batches(updates, _TAGS_PER_PUSH):
+            self._context.transport.push([[update] for update in batch])
+        return list(map(str, handles))
+
+    def find(self, claim: Claim, lane: Lane, recorded_runs: Collection[int]) -> str | None:
+        """The run that a process started just before it died, or lost GitHub's answer."""
+        handle = self._blank_handle(claim, lane)
+        if handle.tag is None:
+            run = self._run_of_ticket(claim, handle)
+            return str(replace(handle, run_id=run.id)) if run else None
+        if self._tag_tips([handle]).get(handle.tag) != claim.commit:
+            return None
+        dropped = (r.id for r in self._runs_of_tag(claim, handle) if r.conclusion == "cancelled")
+        return str(replace(handle, after=max([*recorded_runs, *dropped], default=0)))
+
+    def poll(self, claim: Claim) -> Attempt | None:
+        now = self._context.clock.now()
+        if (handle := _parse(claim)) is None:
+            return None
+        if (run := self._run(claim, handle)) is None:
+            if now < handle.started + _SECONDS_TO_APPEAR:
+                return None
+            why = "; tags pushed with GITHUB_TOKEN start none" * bool(handle.tag)
+            lost = Outcome(Ending.LOST, f"GitHub shows no run of {handle.workflow}{why}", 0)
+            return attempt_of(claim, lost, handle.started + _SECONDS_TO_APPEAR)
+        if not run.is_finished:
+            return None
+        attempt = attempt_of(claim, self._outcome(self._repo(handle), run), run.updated_at)
+        return replace(attempt, url=run.url, run_id=run.id)
+
+    def cancel(self, claim: Claim, unless_also: Claim | None) -> None:
+        """Spares a run that is also the other claim's."""
+        handle, others = _parse(claim), unless_also and _parse(unless_also)
+        if handle is None or (run := self._run(claim, handle)) is None or run.is_finished:
+            return
+        spared = self._run(unless_also, others) if unless_also and others else None
+        if spared is None or spared.id != run.id:
+            self._actions.cancel(self._repo(handle), run.id)
+
+    def remove_tags(self, claims: Sequence[Claim]) -> None:
+        tagged = {h: claim.commit for claim in claims if (h := _parse(claim)) and h.tag}
+        tips = self._tag_tips(tagged)
+        ours = {h.tag: oid for h, oid in tagged.items() if h.tag and tips.get(h.tag) == oid}
+        self._context.transport.push([[RefUpdate(t, oid, None, _TAGS)] for t, oid in ours.items()])
+
+    def _blank_handle(self, claim: Claim, lane: Lane) -> _Handle:
+        tag = f"{lane.label}/{claim.pr or claim.commit[:12]}" if lane.by_tag else None
+        now = int(self._context.clock.now())
+        return _Handle(lane.repository or self._here.slug, lane.workflow, now, tag=tag)
+
+    def _repo(self, handle: _Handle) -> RepoId:
+        owner, _, name = handle.repository.partition("/")
+        return RepoId(self._here.host, owner, name)
+
+    def _ref(self, claim: Claim, lane: Lane, repo: RepoId) -> str:
+        scene = self._scene
+        if lane.ref:
+            return lane.ref
+        if lane.repository is None:
+            pulls = (s.pull for s in scene.subjects if s.pull and s.head == claim.commit)
+            own = next((pull.head for pull in pulls if not pull.from_fork), None)
+            return own if own and scene.choice.config_from_pr else scene.trunk.name
+        if branch := self._actions.default_branch(repo):
+            return branch
+        raise DispatchRefusedError(
+            f"The lane {lane.name} runs in {repo.slug}, which the token cannot see.",
+            "Use a token for both repositories. GITHUB_TOKEN reaches only its own.",
+        )
+
+    def _run(self, claim: Claim, handle: _Handle) -> Run | None:
+        if handle.run_id:
+            return self._actions.find_run(self._repo(handle), handle.run_id)
+        if handle.tag is None:
+            return self._run_of_ticket(claim, handle)
+        later = (run for run in self._runs_of_tag(claim, handle) if run.id > handle.after)
+        return max(later, key=lambda run: run.id, default=None)
+
+    def _run_of_ticket(self, claim: Claim, handle: _Handle) -> Run | None:
+        """A ticket is no secret, so the run must also be one that a reporter started."""
+        since = min(handle.started, claim.expires) - _DAY
+        runs = self._actions.runs(
+            self._repo(handle), handle.workflow, "workflow_dispatch", since=max(since, 1)
+        )
+        trusts = self._scene.policy.trusts
+        ours = (run for run in runs if claim.ticket in run.title and trusts(run.actor))
+        return min(ours, key=lambda run: run.id, default=None)
+
+    def _runs_of_tag(self, claim: Claim, handle: _Handle) -> list[Run]:
+        runs = self._actions.runs(self._here, handle.workflow, "push", claim.commit)
+        return [run for run in runs if run.head_branch == handle.tag]
+
+    def _tag_tips(self, handles: Collection[_Handle]) -> dict[str, str]:
+        tips = self._context.github.tips(self._here, [f"{_TAGS}{h.tag}" for h in handles])
+        return {ref.removeprefix(_TAGS): tip.oid for ref, tip in tips.items()}
+
+    def _outcome(self, repo: RepoId, run: Run) -> Outcome:
+        """The PR's code made the artifacts. They can fail a run, but never pass one."""
+        seconds = run.updated_at - run.started_at
+        if run.conclusion in _WITHOUT_VERDICT:
+            return Outcome(*_WITHOUT_VERDICT[run.conclusion], seconds)
+        try:
+            files = self._files(repo, run)
+        except ArtifactError as error:
+            return bad_report(BadReportError(error.message), seconds)
+        named = dict(files)
+        if "no-device" in named:
+            return Outcome(Ending.NO_DEVICE, "the runner lacks the lane's device", 0)
+        reports = [content for name, content in files if name.endswith(".xml")]
+        outcome = judge(run.conclusion == "success", reports, seconds, "the workflow run failed")
+        outputs = _outputs(named.get("outputs", b""))
+        return replace(outcome, outputs=outputs, tail=tail_of(named.get("log", b"")))
+
+    def _files(self, repo: RepoId, run: Run) -> list[tuple[str, bytes]]:
+        newest = {
+            artifact.name: artifact
+            for artifact in reversed(self._actions.artifacts(repo, run.id))
+            if artifact.name.startswith(_ARTIFACT_PREFIXES)
+        }
+        if len(newest) > _MOST_ARTIFACTS:
+            raise ArtifactError(f"The run left more than {_MOST_ARTIFACTS} reports.")
+        return [f for each in newest.values() for f in self._actions.download(repo, each).items()]
+
+
+def _parse(claim: Claim) -> _Handle | None:
+    try:
+        return decoded(_Handle, json.loads(claim.handle or ""))
+    except (ValueError, TypeError, RecursionError):
+        return None
+
+
+def _outputs(written: bytes) -> dict[str, str]:
+    text = plain(written.decode(errors="replace")) if len(written) <= OUTPUTS_BYTES else ""
+    pairs = (line.split("=", 1) for line in text.split("\n") if "=" in line)
+    return {name: value for name, value in pairs if is_variable_name(name)}
+
+
+def _as_input(job: Job, lane: Lane) -> str:
+    """What the generated workflow reads."""
+    default = ["self-hosted", lane.accelerator] if lane.uses_accelerator else ["ubuntu-latest"]
+    return json.dumps(
+        {
+            "version": 1,
+            "name": job.name,
+            "command": job.command,
+            "accelerator": job.accelerator,
+            "runs_on": lane.runs_on or default,
+            "timeout_minutes": math.ceil(job.timeout_minutes),
+            "variables": job.variables,
+        }
+    )

@@ -1,0 +1,164 @@
+"""What is kept on GitHub about jobs and lanes. Each record is the message of a commit."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields, is_dataclass
+from enum import StrEnum
+from types import UnionType
+from typing import Any, TypeVar, get_args, get_origin
+
+from stacktool.errors import RefusedError
+
+VERSION = 1
+_MOST_ATTEMPTS = 8
+_LARGEST_NUMBER = 1e15
+
+
+class End(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    TIMED_OUT = "timed-out"
+    NO_DEVICE = "no-device"
+    ALL_SKIPPED = "all-skipped"
+    BAD_REPORT = "bad-report"
+    LOST = "lost"  # with its node or its runner, which says nothing about the code
+    CANCELLED = "cancelled"
+
+
+class Purpose(StrEnum):
+    """Why a job runs, which decides what supersedes it."""
+
+    RULES = "rules"
+    ASKED = "asked"  # for by name
+    TRIAL = "trial"  # of a PR's own configuration
+    LANDING = "landing"
+
+
+@dataclass(frozen=True)
+class Failure:
+    test: str
+    excerpt: str = ""
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One run of a job."""
+
+    ticket: str
+    end: End
+    reason: str
+    commit: str
+    tree: str
+    executor: str
+    finished: float
+    seconds: float
+    round: int = 0
+    device: str | None = None
+    emulated: bool = False
+    failures: tuple[Failure, ...] = ()
+    # Whether those tests are all that went wrong: no crash, no timeout, none left off the list.
+    is_explained: bool = False
+    tail: str = ""  # the end of the output, where no test is named
+    outputs: Mapping[str, str] = field(default_factory=dict)
+    url: str | None = None
+    run_id: int | None = None
+
+    @property
+    def has_passed(self) -> bool:
+        return self.end is End.PASSED
+
+
+@dataclass(frozen=True)
+class Result:
+    """The latest attempts at one key, oldest first. `ci rerun` starts a new round."""
+
+    name: str  # the key
+    lane: str
+    round: int = 0
+    attempts: tuple[Attempt, ...] = ()
+
+    def adding(self, attempt: Attempt) -> "Result":
+        if any(known.ticket == attempt.ticket for known in self.attempts):
+            return self
+        attempts = (*self.attempts, attempt)[-_MOST_ATTEMPTS:]
+        return Result(self.name, self.lane, max(self.round, attempt.round), attempts)
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A job that someone is starting, or has started."""
+
+    name: str  # the key
+    lane: str
+    title: str
+    ticket: str  # names the run, so that it can be found if its id is lost
+    holder: str  # the process that made the claim
+    expires: float
+    commit: str
+    tree: str
+    executor: str
+    pr: int | None = None
+    round: int = 0
+    purpose: Purpose = Purpose.RULES
+    handle: str | None = None  # the executor's name for the run, once it has started
+
+
+@dataclass(frozen=True)
+class Suspension:
+    name: str  # the lane
+    reason: str
+    until: float
+
+
+Record = TypeVar("Record", Result, Claim, Suspension)
+
+
+def as_message(record: Result | Claim | Suspension) -> str:
+    kind = type(record).__name__.lower()
+    return f"stacktool {kind}\n\n{json.dumps({'version': VERSION, **asdict(record)})}\n"
+
+
+def from_message(kind: type[Record], name: str, message: str) -> Record | None:
+    """None for anything malformed, or made for another name: any writer can push these refs."""
+    heading, _, body = message.partition("\n\n")
+    try:
+        data = json.loads(body)
+        if heading != f"stacktool {kind.__name__.lower()}" or data["name"] != name:
+            return None
+        if data["version"] > VERSION:
+            raise RefusedError(
+                "This repository's test results were written by a newer stacktool.",
+                "Upgrade stacktool.",
+            )
+        return decoded(kind, data)
+    except (ValueError, KeyError, TypeError, RecursionError):
+        return None
+
+
+Value = TypeVar("Value")
+
+
+def decoded(kind: type[Value], data: object) -> Value:
+    """Raises TypeError or ValueError unless the JSON has exactly the types that `kind` declares."""
+    value: Value = _decode(kind, data)
+    return value
+
+
+def _decode(kind: Any, data: Any) -> Any:
+    origin, parts = get_origin(kind), get_args(kind)
+    if origin is UnionType:
+        return None if data is None else _decode(parts[0], data)
+    if origin is tuple and isinstance(data, list):
+        return tuple(_decode(parts[0], item) for item in data)
+    if origin is Mapping and isinstance(data, dict):
+        return {name: _decode(parts[1], item) for name, item in data.items()}
+    if isinstance(kind, type) and is_dataclass(kind) and isinstance(data, dict):
+        given = (each for each in fields(kind) if each.name in data)
+        return kind(**{each.name: _decode(each.type, data[each.name]) for each in given})
+    if kind in (End, Purpose):
+        return kind(data)
+    if kind in (int, float) and type(data) in (int, kind) and 0 <= data < _LARGEST_NUMBER:
+        return data
+    if kind in (str, bool) and type(data) is kind:
+        return data
+    raise TypeError(kind)

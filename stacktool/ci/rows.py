@@ -1,0 +1,197 @@
+"""One job of one change, in words that are the same on every machine."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from enum import StrEnum
+from functools import cached_property
+from typing import NamedTuple
+
+from stacktool.ci.records import Attempt, Failure
+from stacktool.ci.selection import Selection
+from stacktool.ci.subjects import Subject
+from stacktool.ci.verdicts import UNDER_WAY, Pause, Stage, Verdict
+from stacktool.model.lanes import Lane
+
+
+class State(StrEnum):
+    SELECTED = "selected"
+    SKIPPED = "skipped"
+    REUSED = "reused"
+    PENDING = "pending"
+    PASSED = "passed"
+    FAILED = "failed"
+
+
+class Blame(StrEnum):
+    NEW = "new"
+    FLAKY = "flaky"
+    TRUNK = "broken on the trunk"
+    UNSTABLE = "unstable"
+
+
+class Finding(NamedTuple):
+    blame: Blame
+    failures: tuple[Failure, ...]  # none if the run failed without naming a test
+    attempt: Attempt
+
+
+class Hold(NamedTuple):
+    """Why a job that is due may not start."""
+
+    words: str
+    cure: str
+
+
+_STATES = {
+    Stage.DUE: State.SELECTED,
+    Stage.WAITING: State.SELECTED,
+    Stage.RUNNING: State.PENDING,
+    Stage.FAILED: State.FAILED,
+    Stage.BLOCKED: State.SKIPPED,
+    Stage.SUSPENDED: State.SKIPPED,
+}
+
+
+@dataclass(frozen=True)
+class Row:
+    subject: Subject
+    selection: Selection
+    verdict: Verdict | None = None  # None if the lane is skipped
+    baseline: Verdict | None = None  # the same job at the stack's base, once this one has failed
+    hold: Hold | None = None
+
+    @property
+    def lane(self) -> Lane:
+        return self.selection.lane
+
+    @property
+    def title(self) -> str:
+        return self.verdict.task.title if self.verdict else self.lane.name
+
+    @property
+    def stage(self) -> Stage | None:
+        return self.verdict.stage if self.verdict else None
+
+    @property
+    def last(self) -> Attempt | None:
+        return self.verdict.last if self.verdict else None
+
+    @property
+    def is_required(self) -> bool:
+        return self.verdict is not None and self.lane.is_required
+
+    @property
+    def is_borrowed(self) -> bool:
+        """Whether its result was made at another tree with the same inputs."""
+        return self.last is not None and self.last.tree != self.subject.tree
+
+    @property
+    def awaits_baseline(self) -> bool:
+        return self.baseline is not None and self.baseline.stage in UNDER_WAY
+
+    @property
+    def is_under_way(self) -> bool:
+        return self.stage in UNDER_WAY or self.awaits_baseline
+
+    @property
+    def is_excused(self) -> bool:
+        """It failed, and every test that did so fails at the stack's base too."""
+        blames = {finding.blame for finding in self.findings} - {Blame.FLAKY}
+        return self.stage is Stage.FAILED and blames == {Blame.TRUNK}
+
+    @property
+    def is_satisfied(self) -> bool:
+        return self.stage in (None, Stage.PASSED, Stage.SUSPENDED) or self.is_excused
+
+    def state(self, new_tickets: Collection[str] | None = None) -> State:
+        """With `new_tickets`, any pass that is not one of them counts as reused."""
+        if self.stage is None:
+            return State.SKIPPED
+        if self.stage in _STATES:
+            return _STATES[self.stage]
+        is_old = new_tickets is not None and self.last and self.last.ticket not in new_tickets
+        return State.REUSED if self.is_borrowed or is_old else State.PASSED
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        verdict, last = self.verdict, self.last
+        if not (verdict and last and self.stage in (Stage.PASSED, Stage.EMULATED, Stage.FAILED)):
+            return []
+        findings = [] if last.has_passed else self._of_failed(last)
+        if (last.has_passed or last.is_explained) and (setbacks := verdict.setbacks):
+            still = {failure.test for failure in last.failures}
+            gone = {f.test: f for each in setbacks for f in each.failures if f.test not in still}
+            if gone or last.has_passed:
+                findings.append(Finding(Blame.FLAKY, tuple(gone.values()), setbacks[-1]))
+        return findings
+
+    def _of_failed(self, last: Attempt) -> list[Finding]:
+        if self.lane.is_unstable:
+            return [Finding(Blame.UNSTABLE, last.failures, last)]
+        at_base = self.baseline.last if self.baseline and not self.awaits_baseline else None
+        is_comparable = at_base and at_base.emulated == last.emulated and last.is_explained
+        broken = {failure.test for failure in at_base.failures} if at_base and is_comparable else ()
+        new = tuple(failure for failure in last.failures if failure.test not in broken)
+        old = tuple(failure for failure in last.failures if failure.test in broken)
+        findings = [Finding(Blame.NEW, new, last)] if new or not old else []
+        return findings + [Finding(Blame.TRUNK, old, last)] * bool(old)
+
+    @cached_property
+    def reason(self) -> str:
+        verdict, why = self.verdict, self.selection.reason
+        if verdict is None:
+            return why
+        if self.hold and verdict.stage in (Stage.DUE, Stage.WAITING):
+            return f"{why}; {self.hold.words}"
+        if verdict.stage is Stage.SUSPENDED and verdict.pause:
+            through = f"needs {verdict.obstacle.task.title}, which is " if verdict.obstacle else ""
+            return through + about_pause(verdict.pause)
+        if verdict.obstacle:
+            need = verdict.obstacle.task.title
+            is_waiting = verdict.stage is Stage.WAITING
+            return f"{why}; waits for {need}" if is_waiting else f"needs {need}, which did not pass"
+        if verdict.stage is Stage.RUNNING:
+            return "running again" if verdict.last else "running"
+        if verdict.last is None:
+            again = "; its last result has expired" * verdict.has_expired
+            return why + ("; a rerun was asked for" if verdict.earlier else again)
+        if verdict.stage is Stage.DUE:
+            return f"to be retried: {verdict.last.reason}"
+        return "; ".join([verdict.last.reason, *self._qualifiers(verdict, verdict.last)])
+
+    def _qualifiers(self, verdict: Verdict, last: Attempt) -> list[str]:
+        is_short = verdict.stage is Stage.EMULATED and self.is_required
+        blames = {finding.blame for finding in self.findings}
+        conditions = {
+            "emulated" + ", which does not satisfy the lane" * is_short: last.emulated,
+            "flaky: it failed before": last.has_passed and Blame.FLAKY in blames,
+            f"same inputs as {last.commit[:10]}": self.is_borrowed,
+            "broken on the trunk too": self.is_excused,
+            "the stack's base is still to be tested": self.awaits_baseline,
+            "the lane is unstable": Blame.UNSTABLE in blames,
+        }
+        return [words for words, applies in conditions.items() if applies]
+
+    @property
+    def minutes_spent(self) -> float:
+        """Of accelerator time, on runs that were made for this very tree."""
+        runs = (*self.verdict.earlier, *self.verdict.attempts) if self.verdict else ()
+        return sum(self.minutes_of(run) for run in runs if run.tree == self.subject.tree)
+
+    @property
+    def minutes_saved(self) -> float:
+        return self.minutes_of(self.last) if self.last and self.is_borrowed else 0
+
+    def minutes_of(self, attempt: Attempt) -> float:
+        is_booked = self.lane.uses_accelerator and not attempt.emulated
+        return attempt.seconds * self.lane.devices / 60 if is_booked else 0
+
+
+def about_pause(pause: Pause) -> str:
+    return f"disabled by {pause.by} until {moment(pause.until)}: {pause.reason}"
+
+
+def moment(seconds: float) -> str:
+    last_that_fits = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
+    return datetime.fromtimestamp(min(seconds, last_that_fits), UTC).strftime("%Y-%m-%d %H:%M UTC")

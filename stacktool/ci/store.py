@@ -1,0 +1,155 @@
+"""Records on GitHub, under refs that no clone fetches unasked.
+
+Any writer can push such a ref, and a commit can name any author. What GitHub does attest is who
+posted a status, so a record is vouched for by a status on its commit.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Generic
+
+from stacktool.ci.records import (
+    Claim,
+    Purpose,
+    Record,
+    Result,
+    Suspension,
+    as_message,
+    from_message,
+)
+from stacktool.git import objects, trees
+from stacktool.git.runner import Runner
+from stacktool.git.transport import RefUpdate
+from stacktool.git.writer import CommitWriter
+from stacktool.github.statuses import Status, Tip
+from stacktool.model.lanes import ACTIONS, CiPolicy
+from stacktool.model.remote import RepoId
+from stacktool.repo.context import Context
+
+_FOLDERS: Mapping[type, str] = {
+    Result: "refs/stacktool/ci/results/",
+    Claim: "refs/stacktool/ci/claims/",
+    Suspension: "refs/stacktool/ci/suspensions/",
+}
+_VOUCHER = Status("stacktool-ci/record", "success", "v1")
+# A build machine often has no git identity, and a record's author means nothing.
+_IDENTITY = {"GIT_COMMITTER_NAME": "stacktool", "GIT_COMMITTER_EMAIL": "stacktool@invalid"}
+# No branch holds the commit that is about to land, and a runner has to fetch it.
+_NEEDS_ITS_COMMIT = (Purpose.LANDING, ACTIONS)
+
+
+@dataclass(frozen=True)
+class Stored(Generic[Record]):
+    oid: str
+    record: Record | None  # None if it is malformed
+    voucher: str | None  # the account that vouched for it
+    counts: bool
+
+    @property
+    def trusted(self) -> Record | None:
+        return self.record if self.counts else None
+
+
+@dataclass(frozen=True)
+class Shelves:
+    """The results that were asked for, and all claims and suspensions, each by its name."""
+
+    results: Mapping[str, Stored[Result]]
+    claims: Mapping[str, Stored[Claim]]
+    suspensions: Mapping[str, Stored[Suspension]]
+
+
+@dataclass(frozen=True)
+class Write:
+    """Puts a record, or None, in place of the commit `old`. It fails if that has been replaced."""
+
+    kind: type
+    name: str
+    old: str | None
+    record: Result | Claim | Suspension | None
+
+
+class Store:
+    def __init__(self, context: Context, repo: RepoId, policy: CiPolicy) -> None:
+        self._context = context
+        self._repo = repo
+        self._policy = policy
+
+    def read(self, keys: Collection[str]) -> Shelves:
+        listed = [_FOLDERS[Claim], _FOLDERS[Suspension]]
+        tips = self._context.github.tips(self._repo, self._result_refs(keys), listed)
+        return Shelves(
+            self._shelf(Result, tips), self._shelf(Claim, tips), self._shelf(Suspension, tips)
+        )
+
+    def read_results(self, keys: Collection[str]) -> dict[str, Stored[Result]]:
+        return self._shelf(Result, self._context.github.tips(self._repo, self._result_refs(keys)))
+
+    def write(self, *groups: Sequence[Write]) -> dict[str, str]:
+        """In one push. Returns the new commits by name."""
+        writes = [write for group in groups for write in group]
+        if not writes:
+            return {}
+        made = {(w.kind, w.name): self._commit(w.record) for w in writes if w.record}
+        self._writer.flush()
+        self._context.transport.push(
+            [
+                [RefUpdate(w.name, w.old, made.get((w.kind, w.name)), _FOLDERS[w.kind]) for w in g]
+                for g in groups
+            ]
+        )
+        vouched = [made[w.kind, w.name] for w in writes if self._needs_voucher(w.record)]
+        self._context.github.post_statuses(self._repo, [(oid, _VOUCHER) for oid in vouched])
+        return {name: oid for (_, name), oid in made.items()}
+
+    def _needs_voucher(self, record: Result | Claim | Suspension | None) -> bool:
+        if isinstance(record, Claim):  # Until it names a run it is only a lock.
+            return bool(self._policy.reporters and record.handle)
+        return isinstance(record, Suspension) or bool(record and self._policy.reporters)
+
+    def _result_refs(self, keys: Collection[str]) -> list[str]:
+        return [_FOLDERS[Result] + key for key in keys]
+
+    def _shelf(self, kind: type[Record], tips: Mapping[str, Tip]) -> dict[str, Stored[Record]]:
+        shelf: dict[str, Stored[Record]] = {}
+        counts = self._may_suspend if kind is Suspension else self._policy.trusts
+        for ref, tip in tips.items():
+            if (name := ref.removeprefix(_FOLDERS[kind])) != ref:
+                posted = tip.statuses.get(_VOUCHER.context)
+                voucher = posted.creator if posted else None
+                record = from_message(kind, name, tip.message)
+                shelf[name] = Stored(tip.oid, record, voucher, counts(voucher))
+        return shelf
+
+    def _may_suspend(self, login: str | None) -> bool:
+        return login is not None and may_suspend(self._context, self._repo, self._policy, login)
+
+    @cached_property
+    def _writer(self) -> CommitWriter:
+        clone = self._context.clone
+        if not clone.is_enabled("commit.gpgsign"):
+            runner = Runner(clone.runner.directory, {**clone.runner.env, **_IDENTITY})
+            clone = replace(clone, runner=runner)
+        return CommitWriter(clone)
+
+    @cached_property
+    def _empty_tree(self) -> str:
+        return trees.empty_tree(self._context.clone)
+
+    def _commit(self, record: Result | Claim | Suspension) -> str:
+        parents: tuple[str, ...] = ()
+        if isinstance(record, Claim) and (record.purpose, record.executor) == _NEEDS_ITS_COMMIT:
+            parents = tuple(objects.present(self._context.clone, [record.commit]))
+        return self._writer.create(self._empty_tree, parents, as_message(record)).oid
+
+
+def claimed_pulls(context: Context, repo: RepoId) -> set[int]:
+    tips = context.github.tips(repo, (), [_FOLDERS[Claim]]).items()
+    claims = (from_message(Claim, ref.removeprefix(_FOLDERS[Claim]), t.message) for ref, t in tips)
+    return {claim.pr for claim in claims if claim and claim.pr and claim.pr < 1 << 31}
+
+
+def may_suspend(context: Context, repo: RepoId, policy: CiPolicy, login: str) -> bool:
+    """A suspension lets changes through, so it takes no less trust than a result does."""
+    return policy.trusts(login) or context.github.rest.permission(repo, login) == "admin"

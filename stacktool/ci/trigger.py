@@ -1,0 +1,247 @@
+"""`ci trigger`, the hook: look, make one move, and look again, until nothing is left to do."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from stacktool.ci import planning
+from stacktool.ci.board import Board, BoardReader
+from stacktool.ci.claiming import Claiming, about
+from stacktool.ci.executors import Executors
+from stacktool.ci.holders import holding
+from stacktool.ci.machine import Machine, Offer, using_machine
+from stacktool.ci.planning import Wish
+from stacktool.ci.publishing import Publisher
+from stacktool.ci.records import Claim
+from stacktool.ci.report import CiReport, notes_about, rows_in_question
+from stacktool.ci.scenes import Scene, choose_all, read_scene
+from stacktool.ci.store import claimed_pulls
+from stacktool.errors import RefusedError, UnsettledError
+from stacktool.model.lanes import LOCAL
+from stacktool.model.words import listed
+from stacktool.repo.apply import until_settled
+from stacktool.repo.context import Context
+
+_PAUSES = (0.2, 0.5, 1.0, 2.0, 5.0)
+_SECONDS_BETWEEN_LOOKS = 60
+_MOST_PUBLICATIONS = 3
+_MOST_MOVES = 50  # without a job ending in between
+
+
+@dataclass(frozen=True)
+class TriggerOptions:
+    offer: Offer = field(default_factory=Offer)
+    runs_all_here: bool = False  # whichever executor a lane has
+    wait_minutes: float | None = None  # for the jobs that run elsewhere
+    dry_run: bool = False
+
+
+def trigger(context: Context, scene: Scene, options: TriggerOptions) -> CiReport:
+    """Returns once the jobs on this machine have ended, and all the others have been started."""
+    if not (scene.policy.lanes and (scene.subjects or scene.closed)):
+        return CiReport((), tuple(notes_about(scene)))
+    check_can_write(scene)
+    with _triggering(context, scene, options) as triggering:
+        return triggering.rehearse() if options.dry_run else triggering.run()
+
+
+def trigger_all(context: Context, options: TriggerOptions) -> CiReport:
+    """Every open PR, and the closed ones that still have jobs."""
+    survey = context.github.survey(context.remote.repo)
+    claimants = claimed_pulls(context, survey.repository.id)
+    reports = [
+        trigger(context, scene, options)
+        for choice in choose_all(context, survey, claimants)
+        if (scene := read_scene(context, choice, survey)).policy.lanes
+    ]
+    return CiReport(
+        tuple(row for report in reports for row in report.rows),
+        tuple(dict.fromkeys(note for report in reports for note in report.notes)),
+        frozenset(ticket for report in reports for ticket in report.new_tickets or ()),
+        tuple(step for report in reports for step in report.done),
+    )
+
+
+def check_can_write(scene: Scene) -> None:
+    repository = scene.repository
+    if not repository.viewer_can_push:
+        raise RefusedError(
+            f"{repository.viewer} has no write access to {repository.id.slug}.",
+            "`stacktool ci run` tests here without reporting.",
+        )
+
+
+def why_not_reporter(scene: Scene) -> str | None:
+    if scene.policy.trusts(scene.repository.viewer):
+        return None
+    reporters = listed(scene.policy.reporters, joint="or")
+    return (
+        f"Only results from {reporters} count (ci.reporters), and not {scene.repository.viewer}'s."
+    )
+
+
+@contextmanager
+def _triggering(context: Context, scene: Scene, options: TriggerOptions) -> Iterator["_Triggering"]:
+    with holding(context) as holder, using_machine(context, options.offer) as machine:
+        yield _Triggering(context, scene, options, machine, holder)
+
+
+class _Triggering:
+    def __init__(
+        self, context: Context, scene: Scene, options: TriggerOptions, machine: Machine, holder: str
+    ) -> None:
+        self._context = context
+        self._options = options
+        self._machine = machine
+        self._executors = Executors(context, options.offer.passed_names, insists=True)
+        self._reader = BoardReader(context, self._executors)
+        self._claiming = Claiming(context, self._executors, machine, holder)
+        self._publisher = Publisher(context)
+        self._scene = scene
+        self._is_scene_fresh = True
+        self._claims_before_scene: set[str] = set()
+        self._publications = 0
+        self._deadline = context.clock.now() + 60 * (options.wait_minutes or 0)
+        self._pause = 1.0
+
+    def run(self) -> CiReport:
+        while True:
+            board = self._settle()
+            if not self._wait(board):
+                break
+            self._is_scene_fresh, self._publications = False, 0
+        report = self._report(board, [*self._claiming.done, *self._publisher.done])
+        for refusal in self._claiming.refusals.values():
+            raise refusal
+        return report
+
+    def rehearse(self) -> CiReport:
+        board = self._reader.read(self._scene, with_neighbours=True)
+        planned = []
+        if self._is_reporter:
+            stale = self._superseded(board)
+            finished = filter(None, (board.shelves.claims[key].record for key in board.finished))
+            planned += [f"record the result of {about(claim)}" for claim in finished]
+            planned += [f"cancel {about(claim)}" for claim in stale]
+            for claim in stale:
+                board.judge.running = {k: c for k, c in board.judge.running.items() if c != claim}
+            for wish in planning.within_caps(board, self._feasible(board)):
+                planned.append(f"{'run' if wish.executor == LOCAL else 'start'} {wish.words}")
+        return self._report(board, [*planned, *self._publisher.plan(board).words])
+
+    def _settle(self) -> Board:
+        for _ in range(_MOST_MOVES):
+            if board := until_settled(self._context, self._move, _PAUSES):
+                return board
+        raise UnsettledError("The lanes' records on GitHub keep changing.")
+
+    def _move(self) -> Board | None:
+        """None asks for another look."""
+        if not self._is_scene_fresh:
+            self._scene, self._is_scene_fresh = read_scene(self._context, self._scene.choice), True
+        board = self._reader.read(self._scene, with_neighbours=True)
+        if self._is_reporter and self._move_jobs(board):
+            return None
+        if self._publications == _MOST_PUBLICATIONS:
+            return board
+        if not (publication := self._publisher.plan(board)).words:
+            self._publisher.tell_phabricator(board)
+            return board
+        # Another process may be publishing something older, so look at the outcome.
+        self._is_scene_fresh = False
+        self._publisher.apply(board, publication)
+        self._publications += 1
+        return None
+
+    def _move_jobs(self, board: Board) -> bool:
+        claiming = self._claiming
+        if claiming.start(board) or claiming.collect(board) or claiming.tend_local_jobs(board):
+            return True
+        stale = self._superseded(board)
+        if unconfirmed := {claim.ticket for claim in stale} - self._claims_before_scene:
+            # They may be for a head that is newer than the one we saw.
+            self._claims_before_scene |= unconfirmed
+            self._is_scene_fresh = False
+            return True
+        if claiming.cancel(board, stale):
+            return True
+        startable = planning.within_caps(board, self._feasible(board))
+        here = [wish for wish in startable if wish.executor == LOCAL][: self._machine.room]
+        elsewhere = [wish for wish in startable if wish.executor != LOCAL]
+        return claiming.claim(board, [*here, *elsewhere])
+
+    def _superseded(self, board: Board) -> list[Claim]:
+        return [claim for claim in planning.superseded(board) if self._executors.can_stop(claim)]
+
+    def _feasible(self, board: Board) -> list[Wish]:
+        wishes = self._wishes(board)
+        unrefused = (w for w in wishes if w.verdict.task.key not in self._claiming.refusals)
+        return [wish for wish in unrefused if not self._obstacle(board, wish)]
+
+    def _wishes(self, board: Board) -> list[Wish]:
+        all_here = self._options.runs_all_here
+        return planning.wishes(board, self._machine.has_device, all_here=all_here)
+
+    def _obstacle(self, board: Board, wish: Wish) -> str | None:
+        """Why this process leaves a job to another."""
+        lane = wish.lane
+        if wish.executor != LOCAL:
+            if lane.executor not in self._options.offer.executors:
+                return f"{lane.name} runs on {lane.executor}, which was not offered."
+            needs = (board.judge.of(need) for need in wish.verdict.task.needs)
+            is_unsound = any(need.is_makeshift for need in needs)
+            return f"{lane.name} waits for real results of what it needs." if is_unsound else None
+        if LOCAL not in self._options.offer.executors:
+            return f"{lane.name} is left to a machine that runs local lanes."
+        if not lane.run:
+            return f"{lane.name} has no command, only a workflow."
+        if not self._machine.can_run(lane):
+            return (
+                f"{lane.name} has not run, since this machine lacks its {lane.accelerator} device."
+            )
+        return None
+
+    @property
+    def _is_reporter(self) -> bool:
+        return why_not_reporter(self._scene) is None
+
+    def _wait(self, board: Board) -> bool:
+        """False if there is nothing more to wait for."""
+        clock = self._context.clock
+        if self._machine.claims:
+            for attempt in self._machine.wait(_SECONDS_BETWEEN_LOOKS).values():
+                self._executors.keep(attempt)
+            return True
+        claims = [
+            v.claim for row in board.rows for v in (row.verdict, row.baseline) if v and v.claim
+        ]
+        # If whoever is starting these has died, they will be ours in a minute.
+        starting = [c for c in claims if c.executor != LOCAL and not c.handle and self._is_reporter]
+        is_queued = self._is_reporter and bool(self._feasible(board))
+        if not (starting or ((claims or is_queued) and clock.now() < self._deadline)):
+            return False
+        names = listed(map(about, starting or claims), 3) or "a lane's other runs"
+        self._context.progress.working(f"Waiting for {names}")
+        clock.sleep(self._pause)
+        self._pause = min(2 * self._pause, 5 if starting else _SECONDS_BETWEEN_LOOKS / 2)
+        return True
+
+    def _report(self, board: Board, done: list[str]) -> CiReport:
+        notes = [*notes_about(board.scene), *self._publisher.notes]
+        wishes = self._wishes(board)
+        if wishes and (refusal := why_not_reporter(board.scene)):
+            notes.append(f"{refusal} So the missing jobs are left to them.")
+        else:
+            notes += filter(None, (self._obstacle(board, wish) for wish in wishes))
+            feasible = self._feasible(board)
+            allowed = planning.within_caps(board, feasible)
+            if queued := [wish.words for wish in feasible if wish not in allowed]:
+                notes.append(f"Held back by max_parallel until a later trigger: {listed(queued)}.")
+        here = (wish.lane for wish in wishes if wish.executor == LOCAL)
+        return CiReport(
+            rows_in_question(board.scene, board.rows),
+            tuple(dict.fromkeys(notes)),
+            frozenset(self._claiming.new_tickets),
+            tuple(dict.fromkeys(done)),
+            lacking_device=frozenset(lane.name for lane in here if not self._machine.can_run(lane)),
+        )

@@ -1,0 +1,52 @@
+"""Whose code may run. An outsider's does only once a maintainer has approved that very commit."""
+
+from stacktool.ci.rows import Hold
+from stacktool.ci.scenes import Scene
+from stacktool.ci.subjects import Subject
+from stacktool.ci.tasks import Task, Tasks
+from stacktool.github.statuses import Status
+from stacktool.repo.context import Context
+
+# Only those with write access can post a status, and it stays with the commit.
+APPROVAL = Status("stacktool-ci/approved", "success", "Its lanes may run")
+
+
+def hold_on(
+    context: Context, scene: Scene, tasks: Tasks, subject: Subject, task: Task
+) -> Hold | None:
+    if subject.pull is None or subject.head is None:
+        return None
+    number, lane = subject.pull.number, task.lane
+    if not is_from_writer(context, scene, subject):
+        if lane.by_tag:
+            # A tag's workflow gets the repository's secrets, whatever was approved.
+            cure = "have someone with write access submit it"
+            return Hold("runs by tag, so only for authors with write access", cure)
+        if not is_approved(scene, subject):
+            cure = f"read it, then `stacktool ci approve {number} {subject.head[:12]}`"
+            return Hold("waits for a maintainer to approve this commit", cure)
+    if lane.by_tag and lane.workflow_path and subject.base and not scene.choice.config_from_pr:
+        trees = (subject.base.tree, subject.tree)
+        if len({tasks.contents.blob(tree, lane.workflow_path) for tree in trees}) > 1:
+            cure = f"try it with `stacktool ci trigger {number} --config-from-pr`"
+            return Hold(f"the stack changes {lane.workflow}, which would judge it", cure)
+    return None
+
+
+def is_from_writer(context: Context, scene: Scene, subject: Subject) -> bool:
+    pull, repository = subject.pull, scene.repository
+    if pull is None or pull.is_stacked:  # Only writers can push a stack's branches.
+        return True
+    if pull.author == repository.viewer:
+        return repository.viewer_can_push
+    return pull.author is not None and context.github.can_write(repository.id, pull.author)
+
+
+def is_approved(scene: Scene, subject: Subject) -> bool:
+    number = subject.number or 0
+    standing, feedback = scene.standings.get(number), scene.feedback.get(number)
+    posted = standing.statuses.get(APPROVAL.context) if standing else None
+    return bool(posted and posted.status.state == APPROVAL.state) or any(
+        review.approves and review.by_writer and review.commit == subject.head
+        for review in (feedback.reviews if feedback else ())
+    )

@@ -1,0 +1,128 @@
+"""Where a task stands, given what is known of its runs. Nothing here reads or writes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import NamedTuple
+
+from stacktool.ci.records import Attempt, Claim, End, Result
+from stacktool.ci.tasks import Task
+
+_MOST_LOSSES = 3
+
+
+class Stage(Enum):
+    DUE = auto()
+    WAITING = auto()  # for a task that it needs
+    RUNNING = auto()
+    PASSED = auto()
+    EMULATED = auto()  # passed, but not on the device that the lane insists on
+    FAILED = auto()
+    BLOCKED = auto()  # by a task that it needs
+    SUSPENDED = auto()
+
+
+UNDER_WAY = (Stage.DUE, Stage.WAITING, Stage.RUNNING)
+
+
+class Pause(NamedTuple):
+    """A suspension in force."""
+
+    by: str
+    reason: str
+    until: float
+
+
+@dataclass(frozen=True)
+class Verdict:
+    task: Task
+    stage: Stage
+    attempts: tuple[Attempt, ...] = ()  # those that decide, oldest first
+    earlier: tuple[Attempt, ...] = ()  # from before a rerun was asked for
+    round: int = 0
+    claim: Claim | None = None
+    obstacle: "Verdict | None" = None  # the need that holds it up
+    pause: Pause | None = None
+    has_expired: bool = False
+
+    @property
+    def last(self) -> Attempt | None:
+        return self.attempts[-1] if self.attempts else None
+
+    @property
+    def is_makeshift(self) -> bool:
+        """Whether only emulation has been tried, where the lane wants the real device."""
+        return bool(self.last and self.last.emulated and not self.task.lane.accepts_emulated)
+
+    @property
+    def setbacks(self) -> list[Attempt]:
+        """The failed runs before the last one."""
+        return [each for each in (*self.earlier, *self.attempts[:-1]) if each.end is End.FAILED]
+
+
+@dataclass
+class Judge:
+    now: float
+    results: Mapping[str, Result] = field(default_factory=dict)
+    running: Mapping[str, Claim] = field(default_factory=dict)
+    pauses: Mapping[str, Pause] = field(default_factory=dict)  # by lane
+    retries: bool = True
+    _verdicts: dict[Task, Verdict] = field(default_factory=dict, init=False)
+
+    def of(self, task: Task) -> Verdict:
+        if task not in self._verdicts:
+            self._verdicts[task] = self._judge(task)
+        return self._verdicts[task]
+
+    def passes_needed_by(self, task: Task) -> dict[str, Attempt]:
+        return {need.key: last for need in task.needs if (last := self.of(need).last)}
+
+    def _judge(self, task: Task) -> Verdict:
+        lane = task.lane
+        result = self.results.get(task.key) or Result(task.key, lane.name)
+        fresh = [each for each in result.attempts if self.now < each.finished + lane.max_age]
+        current = [each for each in fresh if each.round == result.round]
+        # What a real device said outweighs any emulation, before or after.
+        attempts = tuple([each for each in current if not each.emulated] or current)
+        is_emulated = bool(attempts) and attempts[-1].emulated
+        earlier = tuple(a for a in fresh if a.round < result.round and a.emulated == is_emulated)
+        stage, obstacle = self._stage(task, attempts)
+        return Verdict(
+            task,
+            stage,
+            attempts,
+            earlier,
+            result.round,
+            self.running.get(task.key),
+            obstacle,
+            self.pauses.get(lane.name) or (obstacle.pause if obstacle else None),
+            has_expired=bool(result.attempts) and not fresh,
+        )
+
+    def _stage(self, task: Task, attempts: tuple[Attempt, ...]) -> tuple[Stage, Verdict | None]:
+        last = attempts[-1] if attempts else None
+        if last and last.has_passed and (task.lane.accepts_emulated or not last.emulated):
+            return Stage.PASSED, None
+        if task.lane.name in self.pauses:
+            return Stage.SUSPENDED, None
+        if task.key in self.running:
+            return Stage.RUNNING, None
+        if last and last.has_passed:
+            return Stage.EMULATED, None
+        if last and not self._is_retry_due(task, attempts):
+            return Stage.FAILED, None
+        needs = [self.of(need) for need in task.needs]
+        for causes, stage in (
+            ((Stage.FAILED, Stage.BLOCKED), Stage.BLOCKED),
+            ((Stage.SUSPENDED,), Stage.SUSPENDED),
+            (UNDER_WAY, Stage.WAITING),
+        ):
+            if obstacle := next((need for need in needs if need.stage in causes), None):
+                return stage, obstacle
+        return Stage.DUE, None
+
+    def _is_retry_due(self, task: Task, attempts: tuple[Attempt, ...]) -> bool:
+        """A timeout is not retried, since it costs the most and seldom goes away."""
+        end = attempts[-1].end
+        allowed = {End.FAILED: task.lane.retries + 1, End.LOST: _MOST_LOSSES}.get(end, 0)
+        return self.retries and sum(each.end is end for each in attempts) < allowed

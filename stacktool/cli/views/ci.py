@@ -1,0 +1,163 @@
+"""Lanes as a list for each change, with the reason for each state."""
+
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
+
+import click
+
+from stacktool.ci.report import CiReport
+from stacktool.ci.rows import Blame, Row, State
+from stacktool.ci.subjects import Subject
+from stacktool.cli.terminal import Terminal, inert
+from stacktool.model.words import counted
+
+COLOURS = {
+    State.SELECTED: "cyan",
+    State.SKIPPED: "bright_black",
+    State.REUSED: "green",
+    State.PENDING: "yellow",
+    State.PASSED: "green",
+    State.FAILED: "red",
+}
+_TESTS_SHOWN = 10
+_EXCERPTS_SHOWN = 3
+_EXCERPT_LINES = 5
+_DRY_RUN = "This was a dry run. Nothing was changed."
+
+
+def show_lanes(
+    terminal: Terminal,
+    report: CiReport,
+    *,
+    as_json: bool,
+    dry_run: bool = False,
+    with_skipped: bool = False,
+) -> None:
+    if as_json:
+        terminal.show_json(as_json_value(report) | {"dry_run": dry_run})
+    else:
+        terminal.show_lines(lane_lines(report, terminal.width, dry_run, with_skipped))
+    for note in (*report.notes, *[_DRY_RUN] * dry_run):
+        terminal.note(note)
+
+
+def show_decision(
+    terminal: Terminal,
+    words: str,
+    facts: Mapping[str, object],
+    changed: bool,
+    *,
+    as_json: bool,
+    dry_run: bool,
+) -> None:
+    if as_json:
+        terminal.show_json({**facts, "changed": changed, "dry_run": dry_run})
+    else:
+        terminal.show_lines([inert(words)])
+    if dry_run or not changed:
+        terminal.note(_DRY_RUN if dry_run else "That was so already.")
+
+
+def lane_lines(
+    report: CiReport, width: int | None, dry_run: bool = False, with_skipped: bool = False
+) -> list[str]:
+    """Top first, like `git log`."""
+    lines = []
+    has_any = any(row.verdict for row in report.rows)
+    shown = [row for row in report.rows if row.verdict or with_skipped or not has_any]
+    column = max((len(inert(row.title)) for row in shown), default=0)
+    for subject, rows in reversed(by_change(shown)):
+        lines.append(click.style(cut(f"{subject.name}  {subject.title}", width), bold=True))
+        for row in rows:
+            state = report.state(row)
+            lead = f"  {inert(row.title):<{column}}  "
+            reason = wrapped(row.reason, len(lead) + 10, width)
+            lines.append(lead + click.style(f"{state:<10}", fg=COLOURS[state]) + reason)
+            lines += detail_lines(row, width)
+    if dry_run and report.done:
+        lines += ["", "Plan:", *(f"  {inert(step)}" for step in report.done)]
+    else:
+        lines += [f"Cancelled {inert(s[7:])}." for s in report.done if s.startswith("cancel ")]
+    return lines
+
+
+def detail_lines(row: Row, width: int | None) -> Iterator[str]:
+    if row.hold and not row.is_satisfied:
+        yield "    " + wrapped(f"To go on, {row.hold.cure}.", 4, width)
+    for blame, failures, attempt in row.findings:
+        label = click.style(f"{blame}: ", fg="red" if blame is Blame.NEW else "yellow")
+        for place, failure in enumerate(failures[:_TESTS_SHOWN]):
+            yield f"    {label}{inert(failure.test)}"
+            if blame is Blame.NEW and place < _EXCERPTS_SHOWN:
+                yield from _quoted(failure.excerpt.splitlines()[:_EXCERPT_LINES], width)
+        if unshown := failures[_TESTS_SHOWN:]:
+            yield f"    {label}{counted(len(unshown), 'more test')}"
+        if blame is Blame.NEW:
+            yield from _quoted(attempt.tail.splitlines()[-_EXCERPT_LINES:], width)
+    if row.findings and (url := row.findings[0].attempt.url):
+        yield f"    {inert(url)}"
+
+
+def by_change(rows: Sequence[Row]) -> list[tuple[Subject, list[Row]]]:
+    groups: dict[int, tuple[Subject, list[Row]]] = {}
+    for row in rows:
+        groups.setdefault(id(row.subject), (row.subject, []))[1].append(row)
+    return list(groups.values())
+
+
+def cut(text: str, width: int | None) -> str:
+    text = inert(text).expandtabs(4)
+    return text if width is None or len(text) <= width else text[: max(width - 1, 1)] + "…"
+
+
+def wrapped(text: str, indent: int, width: int | None) -> str:
+    """For a line that already has `indent` columns."""
+    room = max(width - indent, 20) if width else 10**6
+    lines = textwrap.wrap(inert(text), room, break_on_hyphens=False, break_long_words=False)
+    return f"\n{' ' * indent}".join(lines)
+
+
+def _quoted(lines: Sequence[str], width: int | None) -> Iterator[str]:
+    return (click.style(cut(f"      {line}", width), dim=True) for line in lines)
+
+
+def as_json_value(report: CiReport) -> dict[str, object]:
+    return {
+        "lanes": [_row_as_json(report, row) for row in report.rows],
+        "checks": [
+            {"name": check.name, "pr": subject.number, "state": check.state, "url": check.url}
+            for subject, check in report.other_checks
+        ],
+        "minutes": {
+            "spent": round(report.minutes_spent, 3),
+            "saved": round(report.minutes_saved, 3),
+        },
+        "steps": report.done,
+        "notes": report.notes,
+    }
+
+
+def _row_as_json(report: CiReport, row: Row) -> dict[str, object]:
+    last, task = row.last, row.verdict.task if row.verdict else None
+    return {
+        "name": row.lane.name,
+        "commit": row.subject.commit,
+        "pr": row.subject.number,
+        "state": report.state(row),
+        "reason": row.reason,
+        "head": row.subject.head,
+        "matrix": dict(task.cell) if task else None,
+        "key": task and task.key,
+        "required": row.is_required,
+        "satisfied": row.is_satisfied,
+        "emulated": last and last.emulated,
+        "device": last and last.device,
+        "seconds": last and last.seconds,
+        "url": last and last.url,
+        "outputs": last and last.outputs,
+        "failures": [
+            {"test": failure.test, "kind": finding.blame, "excerpt": failure.excerpt}
+            for finding in row.findings
+            for failure in finding.failures
+        ],
+    }

@@ -1,0 +1,138 @@
+"""`ci status`: a table of changes by lanes, redrawn while jobs run."""
+
+from collections.abc import Iterator, Sequence
+
+import click
+
+from stacktool.ci.report import CiReport
+from stacktool.ci.rows import Row, State, about_pause
+from stacktool.ci.verdicts import Stage
+from stacktool.cli.terminal import Terminal, inert
+from stacktool.cli.views.ci import COLOURS, as_json_value, by_change, cut, detail_lines, wrapped
+from stacktool.model.pull import CheckState
+
+_WORST_FIRST = (State.FAILED, State.PENDING, State.SELECTED, State.SKIPPED, State.PASSED)
+_SHORTEST_TITLE = 16
+_LONGEST_TITLE = 50
+
+
+def show_table(
+    terminal: Terminal, reports: Iterator[CiReport], *, as_json: bool, is_live: bool
+) -> CiReport:
+    """Returns the last report."""
+    report = next(reports)
+    if as_json:
+        *_, report = report, *reports
+        terminal.show_json(as_json_value(report))
+    elif is_live and terminal.width:
+        report = _show_live(terminal, report, reports)
+    else:
+        terminal.show_lines(shown := _lines(report, terminal.width))
+        for report in reports:
+            if (lines := _lines(report, terminal.width)) != shown:
+                terminal.show_lines(["", *(shown := lines)])
+    for note in report.notes:
+        terminal.note(note)
+    if not is_live and any(row.stage is Stage.DUE and not row.hold for row in report.rows):
+        terminal.note("`stacktool ci trigger` starts the selected jobs.")
+    return report
+
+
+def _show_live(terminal: Terminal, report: CiReport, reports: Iterator[CiReport]) -> CiReport:
+    from rich.live import Live
+    from rich.text import Text
+
+    def drawn(report: CiReport) -> Text:
+        is_idle = not any(row.stage is Stage.RUNNING for row in report.rows)
+        advice = "Nothing is running; `stacktool ci trigger` starts jobs. " * is_idle
+        footer = click.style(
+            wrapped(f"{advice}Ctrl-C stops watching.", 0, terminal.width), dim=True
+        )
+        return Text.from_ansi("\n".join([*_lines(report, terminal.width), footer]))
+
+    terminal.stop()
+    with Live(drawn(report), console=terminal.out, auto_refresh=False, transient=True) as live:
+        for report in reports:
+            terminal.stop()
+            live.update(drawn(report), refresh=True)
+    terminal.show_lines(_lines(report, terminal.width))
+    return report
+
+
+def _lines(report: CiReport, width: int | None) -> list[str]:
+    if not report.rows:
+        return []
+    minutes = f"{report.minutes_spent:.1f} spent, {report.minutes_saved:.1f} saved by reuse"
+    details = list(_details(report, width))
+    return [
+        *_table(report, width),
+        "",
+        *details,
+        *[""] * bool(details),
+        f"Accelerator minutes: {minutes}",
+    ]
+
+
+def _table(report: CiReport, width: int | None) -> Iterator[str]:
+    """Top first. Lanes that do not fit across go into another table below."""
+    changes = by_change(report.rows)[::-1]
+    columns = {
+        name: [_cell([row for row in rows if row.lane.name == name]) for _, rows in changes]
+        for name in dict.fromkeys(row.lane.name for row in report.rows)
+    }
+    widths = {
+        n: max(len(n), *(len(words) for words, _ in cells)) + 2 for n, cells in columns.items()
+    }
+    pages: list[list[str]] = [[]]
+    for name in columns:
+        if (
+            width
+            and pages[-1]
+            and sum(map(widths.__getitem__, [*pages[-1], name])) > (width - _SHORTEST_TITLE)
+        ):
+            pages.append([])
+        pages[-1].append(name)
+    digits = max(len(subject.name) for subject, _ in changes)
+    titles = [inert(f"{subject.name:<{digits}} {subject.title}") for subject, _ in changes]
+    for page in pages:
+        left = width - sum(map(widths.__getitem__, page)) if width else _LONGEST_TITLE
+        room = min(max(map(len, titles)), max(left, _SHORTEST_TITLE), _LONGEST_TITLE)
+        yield from [""] * (page is not pages[0])
+        heading = "".join(f"  {name}".ljust(widths[name]) for name in page)
+        yield click.style((" " * room + heading).rstrip(), bold=True)
+        for place, title in enumerate(titles):
+            cells = ((columns[name][place], widths[name] * (name != page[-1])) for name in page)
+            drawn = (click.style(f"  {words}".ljust(w), fg=colour) for (words, colour), w in cells)
+            yield cut(title, room).ljust(room) + "".join(drawn)
+
+
+def _cell(rows: Sequence[Row]) -> tuple[str, str]:
+    """The words and the colour for one lane of one change."""
+    if not (rows and rows[0].verdict):
+        return "-", COLOURS[State.SKIPPED]
+    order = [*_WORST_FIRST, State.REUSED]
+    row = min(rows, key=lambda row: (row.is_satisfied, order.index(row.state())))
+    state, count = (
+        row.state(),
+        f" {sum(r.is_satisfied for r in rows)}/{len(rows)}" * (len(rows) > 1),
+    )
+    if row.stage is Stage.SUSPENDED:
+        return f"disabled{count}", "yellow"
+    if row.last and row.last.emulated and state in (State.PASSED, State.REUSED):
+        return f"emulated{count}", "green" if row.is_satisfied else "yellow"
+    is_harmless = state is State.FAILED and (row.is_satisfied or not row.is_required)
+    return f"{state}{count}", "yellow" if is_harmless else COLOURS[state]
+
+
+def _details(report: CiReport, width: int | None) -> Iterator[str]:
+    paused = {}
+    for row in reversed(report.rows):
+        if row.verdict and row.verdict.pause and not row.verdict.obstacle:
+            paused[row.lane.name] = f"{row.lane.name} is {about_pause(row.verdict.pause)}"
+        if row.findings or row.hold or row.stage in (Stage.BLOCKED, Stage.EMULATED):
+            yield wrapped(f"{row.subject.name} {row.title}: {row.reason}", 0, width)
+            yield from detail_lines(row, width)
+    for subject, check in reversed(report.other_checks):
+        if check.state is not CheckState.PASSED:
+            yield inert(f"{subject.name} {check.name}: {check.state}  {check.url or ''}".rstrip())
+    yield from (click.style(wrapped(words, 0, width), fg="yellow") for words in paused.values())

@@ -1,0 +1,137 @@
+"""Commit statuses, refs outside the branches, and labels: what the build hook reads."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+from stacktool.errors import RemoteError
+from stacktool.github.graphql import GraphQL, Json, batches, literal
+from stacktool.github.reads import PAGE_INFO
+from stacktool.model.remote import RepoId
+
+if TYPE_CHECKING:
+    from stacktool.github.rest import Rest
+
+_DESCRIPTION_LENGTH = 140
+_REFS_PER_LOOKUP = 5
+_STATUSES = """status { contexts {
+  context state description targetUrl creator { __typename login } } }"""
+_TARGET = f"target {{ oid ... on Commit {{ message {_STATUSES} }} }}"
+
+
+class Status(NamedTuple):
+    context: str
+    state: str  # pending, success, failure or error
+    description: str
+    url: str | None = None
+
+    def fitted(self) -> "Status":
+        """As GitHub will take it: one short line, of characters that fit in three bytes."""
+        text = "".join(c if c.isprintable() and c <= "\uffff" else "?" for c in self.description)
+        is_long = len(text) > _DESCRIPTION_LENGTH
+        return self._replace(description=text[: _DESCRIPTION_LENGTH - 1] + "…" if is_long else text)
+
+
+class Posted(NamedTuple):
+    status: Status
+    creator: str | None  # GitHub's word, unlike a commit's author. An App's ends in [bot].
+
+
+# The latest status of each context, by its name in lower case.
+Statuses = Mapping[str, Posted]
+
+
+@dataclass(frozen=True)
+class Tip:
+    oid: str
+    message: str
+    statuses: Statuses
+
+
+class Standing(NamedTuple):
+    labels: frozenset[str]
+    statuses: Statuses
+
+
+def read_tips(
+    graphql: GraphQL, repo: RepoId, refs: Collection[str], prefixes: Collection[str] = ()
+) -> dict[str, Tip]:
+    """Those of `refs` that exist, and every ref under `prefixes`, by full name."""
+    named = [
+        f"r{n}: ref(qualifiedName: {literal(ref)}) {{ {_TARGET} }}" for n, ref in enumerate(refs)
+    ]
+    lookups = [" ".join(group) for group in batches(named, _REFS_PER_LOOKUP)]
+    lookups += [f"p{n}: {_listing(prefix, None)}" for n, prefix in enumerate(prefixes)]
+    data = graphql.look_up(repo, lookups) if lookups else {}
+    nodes = {ref: data[f"r{n}"] for n, ref in enumerate(refs)}
+    for n, prefix in enumerate(prefixes):
+        nodes |= dict(_all_under(graphql, repo, prefix, data[f"p{n}"]))
+    targets = {ref: node["target"] for ref, node in nodes.items() if node}
+    return {ref: Tip(t["oid"], t.get("message", ""), _statuses(t)) for ref, t in targets.items()}
+
+
+def read_standings(graphql: GraphQL, repo: RepoId, heads: Mapping[int, str]) -> dict[int, Standing]:
+    """Each PR's labels, and the statuses on the given head."""
+    lookups = [
+        f"l{number}: pullRequest(number: {number}) {{ labels(first: 100) {{ nodes {{ name }} }} }} "
+        f"s{number}: object(oid: {literal(head)}) {{ ... on Commit {{ {_STATUSES} }} }}"
+        for number, head in heads.items()
+    ]
+    data = graphql.look_up(repo, lookups) if lookups else {}
+    return {
+        number: Standing(
+            frozenset(n["name"].lower() for n in data[f"l{number}"]["labels"]["nodes"] if n),
+            _statuses(data[f"s{number}"] or {}),
+        )
+        for number in heads
+    }
+
+
+def read_statuses(graphql: GraphQL, repo: RepoId, commit: str) -> Statuses:
+    selection = f"object(oid: {literal(commit)}) {{ ... on Commit {{ {_STATUSES} }} }}"
+    return _statuses(graphql.look_up(repo, [selection])["object"] or {})
+
+
+def post_status(rest: "Rest", repo: RepoId, commit: str, status: Status) -> None:
+    context, state, description, url = status.fitted()
+    request = {"context": context, "state": state, "description": description, "target_url": url}
+    if reason := rest.refusal(rest.send("POST", f"/repos/{repo.slug}/statuses/{commit}", request)):
+        raise RemoteError(
+            f"GitHub refused the status {context} on {commit[:10]}: {reason}",
+            "Give the token write access to commit statuses; see `stacktool auth`.",
+        )
+
+
+def _listing(prefix: str, cursor: str | None) -> str:
+    arguments = f"refPrefix: {literal(prefix)}, first: 100, after: {literal(cursor)}"
+    return f"refs({arguments}) {{ nodes {{ name {_TARGET} }} {PAGE_INFO} }}"
+
+
+def _all_under(
+    graphql: GraphQL, repo: RepoId, prefix: str, page: Json | None
+) -> Iterator[tuple[str, Json]]:
+    while page:
+        yield from ((prefix + node["name"], node) for node in page["nodes"] if node)
+        if not page["pageInfo"]["hasNextPage"]:
+            return
+        page = graphql.look_up(repo, [_listing(prefix, page["pageInfo"]["endCursor"])])["refs"]
+
+
+def _statuses(commit: Json) -> Statuses:
+    return {
+        node["context"].lower(): Posted(
+            Status(
+                node["context"], node["state"].lower(), node["description"] or "", node["targetUrl"]
+            ),
+            _account(node["creator"]),
+        )
+        for node in (commit.get("status") or {}).get("contexts", ())
+    }
+
+
+def _account(actor: Json | None) -> str | None:
+    """GraphQL leaves the suffix off, so that an App could pass for the user of that name."""
+    if actor is None:
+        return None
+    login: str = actor["login"]
+    return login.removesuffix("[bot]") + "[bot]" if actor["__typename"] == "Bot" else login
