@@ -1,0 +1,202 @@
+"""`doctor` finds what would get in the way, goes on after a failure, and says what to do."""
+
+import shutil
+
+import click
+import pytest
+
+from stacktool.onboarding import ref_filters, workflow_files
+from tests.support.actions import workflow
+
+CONFIG = ".stacktool.toml"
+WORKFLOWS = ".github/workflows"
+LANES = """\
+[ci.lanes]
+lint = { run = "make lint" }
+cuda = { run = "make", accelerator = "cuda" }
+multi = { run = "make", accelerator = "cuda", devices = 8, emulate = "make emulated" }
+cluster = { run = "make", executor = "slurm" }
+hosted = { run = "make", executor = "actions" }
+tagged = { executor = "actions", workflow = "gpu.yml", trigger = "tag" }
+untagged = { executor = "actions", workflow = "gpu.yml", trigger = "tag" }
+picky = { executor = "actions", workflow = "gpu.yml", with = { size = "large" } }
+models = { executor = "actions", workflow = "e2e.yml", repository = "labs/models" }
+typo = { executor = "actions", workflow = "e2f.yml", repository = "labs/models" }
+hidden = { executor = "actions", workflow = "e2e.yml", repository = "labs/hidden" }
+"""
+
+
+class Report:
+    def __init__(self, person, *args, expect):
+        shown = person.run("doctor", "--json", *args, expect=expect).json
+        self.findings = shown["findings"]
+        assert shown["ok"] == (expect == 0)
+        assert all(each["hint"] for each in self.findings if each["state"] != "ok")
+
+    def states(self, check):
+        return [each["state"] for each in self.findings if each["check"] == check]
+
+    def about(self, words):
+        (found,) = (each for each in self.findings if words in each["message"])
+        return found
+
+    def state(self, words):
+        return self.about(words)["state"]
+
+
+def test_a_plain_repository_is_well_and_nothing_is_written(alice, github):
+    said = []
+    assert github.writes_by(lambda: said.append(alice.run("doctor").out)) == []
+    assert "alice may push to acme/kernels" in said[0]
+    assert "Changes land on main by push." in said[0]
+    assert said[0].endswith("All is well.\n")
+
+
+def test_it_goes_on_without_access(alice, sandbox):
+    alice.write({CONFIG: "[land]\naprovals = 2\n"})
+    sandbox.add_user("alice", "read")
+    report = Report(alice, expect=1)
+    assert report.state("alice cannot push") == "failed"
+    assert "approvals" in report.about("in the working tree")["message"]
+
+    sandbox.expire_token("alice")
+    report = Report(alice, expect=1)
+    assert report.state("rejected the token") == "failed"
+    assert (report.states("landing"), report.states("workflows")) == (["skipped"], ["ok"])
+
+
+def test_offline_it_reads_the_trunk_as_last_fetched(alice, github, sandbox):
+    alice.push_to_trunk("CI", {f"{WORKFLOWS}/ci.yml": "on: {pull_request: {branches: main}}"})
+    sandbox.fail_request(1, how="drop")
+    report = Report(alice, expect=1)
+    assert "--local" in report.about("No answer from")["hint"]
+    assert report.state("ci.yml on main skips stacked PRs") == "advice"
+    assert github.traffic(lambda: Report(alice, "--local", expect=0)) == []
+
+
+def test_outside_a_repository_it_checks_git_and_the_token(alice, tmp_path):
+    outside = alice.at(tmp_path)
+    report = Report(outside, expect=0)
+    assert [each["state"] for each in report.findings] == ["ok", "skipped", "ok"]
+    for version, state, code in (("2.37.1 (Apple Git-137)", "advice", 0), ("2.9.5", "failed", 1)):
+        stand_in = f'[ "$1" = --version ] && exec echo "git version {version}"'
+        alice.install_program("git", f'{stand_in}\nexec {shutil.which("git")} "$@"')
+        assert Report(alice.at(tmp_path), "--local", expect=code).states("git") == [state]
+
+
+def test_the_trunks_rules_are_held_against_the_route(alice, sandbox):
+    sandbox.protect("main", approvals=1)
+    sandbox.allow_squash_merges(False)
+    report = Report(alice, expect=1)
+    assert report.state("squash merge, which is turned off") == "failed"
+    assert report.state("shows only admins") == "advice"
+
+    sandbox.unprotect("main")
+    alice.push_to_trunk("Configure", {CONFIG: '[land]\nvia = "push"\n'})
+    ruleset = sandbox.add_ruleset("main", pull_requests=True)
+    assert "land.via" in Report(alice, expect=1).about("takes only pull requests")["hint"]
+    sandbox.remove_ruleset(ruleset)
+    sandbox.add_ruleset("main", pull_requests=True, bypass=["alice"])
+    assert Report(alice, expect=0).state("bypassing its rulesets") == "ok"
+
+
+def test_an_exported_trunk_needs_a_handoff(alice):
+    alice.push_to_trunk("Export\n\nfbshipit-source-id: 0123abc\n")
+    assert "[land.external]" in Report(alice, expect=1).about("exported commits")["hint"]
+
+
+def test_rules_on_stack_branches_are_found(alice, sandbox):
+    alice.git("push", "origin", "HEAD:refs/heads/gh/alice/7/orig")
+    sandbox.protect("gh/**/*", pull_requests=True, approvals=1)
+    assert Report(alice, expect=1).state("covers gh/alice/7/orig") == "failed"
+    sandbox.add_ruleset("~ALL", linear_history=True, signatures=True)
+    report = Report(alice, expect=1)
+    assert report.state("forbids merge commits and forbids force pushes") == "failed"
+    assert report.states("branches") == ["failed", "failed"]
+
+
+def test_a_broken_config_on_the_trunk_is_found_without_a_pull(alice, bob):
+    bob.push_to_trunk("Configure", {CONFIG: "[ci.lanes.cuda]\n"})
+    report = Report(alice, expect=1)
+    assert report.state(f"{CONFIG} on main, lane cuda") == "failed"
+    assert report.states("landing") == report.states("lanes") == ["skipped"]
+
+
+def test_each_lane_is_checked(alice, sandbox):
+    gpu = workflow(["ticket"], tags=["ciflow/tagged/*"])
+    alice.push_to_trunk("Configure", {CONFIG: LANES, f"{WORKFLOWS}/gpu.yml": gpu})
+    sandbox.add_repository("labs/models", {"e2e.yml": workflow()})
+    folder = alice.install_program("nvidia-smi", "echo 'GPU 0: H100 (UUID: GPU-1)'").parent
+    (folder / "git").symlink_to(shutil.which("git"))
+    alice.env |= {"PATH": str(folder), "CUDA_VISIBLE_DEVICES": "0"}
+
+    report = Report(alice, expect=1)
+    lanes = (each for each in report.findings if each["check"] == "lanes")
+    assert {each["message"].partition(":")[0]: each["state"] for each in lanes} == {
+        **dict.fromkeys(("lint", "cuda", "tagged", "models"), "ok"),
+        **dict.fromkeys(("multi", "cluster", "hidden"), "advice"),
+        **dict.fromkeys(("hosted", "untagged", "picky", "typo"), "failed"),
+    }
+    assert report.about("1 x H100") and report.about("only emulated")
+    assert "stacktool init" in report.about("stacktool-lane.yml is not on main")["hint"]
+    assert report.about("does not declare the input commit and size")
+    assert report.states("config") == ["ok"]
+
+
+def test_workflows_that_skip_stacked_pulls_are_named(alice, terminal):
+    files = {
+        "windows.yml": "\ufeffon:\r\n  pull_request:\r\n    branches: [main]\r\n",
+        "anchored.yaml": "'on':\n  push: &both {branches: ['*']}\n  pull_request: *both\n",
+        "ignoring.yml": "on: {pull_request: {branches-ignore: ['gh/**']}}",
+        "broken\x1b[2J.yml": "on:\n\tpush: [",
+        "wide.yml": "on: {pull_request: {branches: [main, 'gh/**']}}",
+        "releases.yml": "on: {pull_request: {branches: ['release/*']}}",
+        "plain.yml": "on: [push, pull_request]",
+        "below/unread.yml": "{",
+    }
+    alice.push_to_trunk("CI", {f"{WORKFLOWS}/{name}": text for name, text in files.items()})
+    alice.write({f"{WORKFLOWS}/windows.yml": "on: pull_request"})
+
+    report = Report(alice, expect=0)
+    assert report.states("workflows") == ["advice"] * 4
+    assert "Your copy is right" in report.about("windows.yml")["hint"]
+    assert '"gh/*/*/base"' in report.about("anchored.yaml")["hint"]
+    assert "branches-ignore" in report.about("ignoring.yml")["hint"]
+    assert report.about("not valid YAML at line 2")
+
+    code, screen = terminal(alice, "doctor")
+    assert code == 0 and "\x1b[2J" not in screen
+    assert max(map(len, click.unstyle(screen).splitlines())) <= 80
+
+
+@pytest.mark.parametrize(
+    ("patterns", "is_selected"),
+    [
+        ("**", True),
+        ("gh/*", False),
+        ("gh/*/*/base", True),
+        ("gh/**/base", True),
+        ("gh/*/[0-9]/base", False),
+        ("gh/*/[0-9]+/base", True),
+        ("gh/alice/1?/base", False),
+        ("gh/alices?/12/base", True),
+        ("GH/**", False),
+        (r"gh/\*/12/base", False),
+        ("** !gh/**", False),
+        ("!gh/** **/base", True),
+        ("!main", False),
+        ("**a" * 200 + " [ +", False),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_filter_patterns(patterns, is_selected):
+    assert ref_filters.selects(patterns.split(), "gh/alice/12/base") == is_selected
+
+
+@pytest.mark.parametrize(
+    "raw",
+    [b"", b"\xff\x00\x01", b"- a", b"on: *missing", b"[" * 100_000, b"? [a]\n: b", b"on: &a [*a]"],
+    ids=lambda raw: repr(raw[:12]),
+)
+def test_a_file_that_is_no_workflow_is_a_finding(raw):
+    assert workflow_files.parse(raw).mistake
