@@ -85,13 +85,9 @@ def as_on_disk(clone: Clone, paths: Collection[str], *, stages: bool) -> dict[st
 
 def discard(clone: Clone, tree: str, paths: Collection[str]) -> None:
     """Put these files back as the tree has them."""
-    known = _staged(clone).keys() | trees.files_in(clone, tree, paths).keys()
-    if wanted := [path for path in paths if path in known]:
-        options = ["--staged", "--worktree", "--no-recurse-submodules", "--pathspec-file-nul"]
-        stdin = _nul_ended(wanted)
-        clone.runner.run(
-            "restore", f"--source={tree}", *options, "--pathspec-from-file=-", stdin=stdin
-        )
+    if paths:
+        edited = trees.with_files(clone, tree, as_on_disk(clone, paths, stages=True))
+        switch_tree(clone, edited, tree)
 
 
 def _staged(clone: Clone, env: Mapping[str, str] | None = None) -> dict[str, File]:

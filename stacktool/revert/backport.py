@@ -134,9 +134,8 @@ def _propose(
     if opened.pull and not dry_run:
         notes += tell_original(context, note.pr, backport_notice(release.name, opened.pull.number))
     shown = preview(context.clone, proposal.parent_tree, proposal.commit) if dry_run else None
-    action = "created" if opened.is_new else "unchanged"
     return Outcome(
-        (Made(opened.summary(dry_run=dry_run), action, note, preview=shown),), tuple(notes)
+        (Made(opened.summary(dry_run=dry_run), opened.action, note, preview=shown),), tuple(notes)
     )
 
 

@@ -163,9 +163,8 @@ class _Builder:
                 f"It {why}, and goes with the revert of {inventory.subject.name}:\n{request.reason}"
             )
             own = Inventory(self._clone, later, tree)
-            if draft := self._draft(
-                own, own.pieces, replace(request, reason=reason, platform=None)
-            ):
+            whole = replace(request, reason=reason, platform=None)
+            if draft := self._draft(own, own.pieces, whole):
                 drafts, tree = [*drafts, draft], draft.tree
                 if draft.conflicts:
                     return drafts
@@ -226,11 +225,8 @@ class _Builder:
 
 
 def _already_gone(subject: Subject) -> str:
-    by = (
-        f", by {listed(revert.commit[:10] for revert in subject.reverts)}"
-        if subject.reverts
-        else ""
-    )
+    reverts = listed(revert.commit[:10] for revert in subject.reverts)
+    by = reverts and f", by {reverts}"
     if subject.parent_tree == subject.commit.tree:
         return f"{subject.name} changes no file, so there is nothing to revert."
     what = subject.name if subject.is_reverted else f"What you chose of {subject.name}"

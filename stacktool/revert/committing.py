@@ -1,6 +1,6 @@
 """Apply, for commits that go on HEAD."""
 
-from stacktool.errors import RefusedError
+from stacktool.errors import RefusedError, UsageError
 from stacktool.git import checkout
 from stacktool.git.clone import Head, head_moved
 from stacktool.model.revert_note import RevertNote
@@ -26,6 +26,11 @@ def needs_here(past: Past, alternative: str) -> RefusedError:
 def advance_head(context: Context, head: Head, new: str, command: str, *, dry_run: bool) -> None:
     """Files first: after a kill in between, a rerun finds them as it wants them."""
     clone = context.clone
+    if clone.worktree is None and not dry_run:
+        raise UsageError(
+            f"This clone is bare, so a {command} has no checkout to go on.",
+            "Run it in an ordinary clone" + (", or add --submit." if command == "revert" else "."),
+        )
     if clone.head() != head:
         raise head_moved(head)
     checkout.switch_tree(clone, head.oid, new, rehearsal=dry_run)

@@ -42,6 +42,10 @@ class Opened(NamedTuple):
     is_new: bool
     is_as_built: bool  # whether the branch holds the proposal's change and nothing else
 
+    @property
+    def action(self) -> str:
+        return "created" if self.is_new else "unchanged"
+
     def summary(self, *, dry_run: bool) -> Summary:
         number, url = (self.pull.number, self.pull.url) if self.pull else (None, None)
         commit = None if dry_run and self.is_new else self.commit.oid

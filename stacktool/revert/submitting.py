@@ -1,7 +1,7 @@
 """`revert --submit`: the revert as a pull request, with the checkout left as it is."""
 
 from stacktool.model.revert_notice import revert_notice
-from stacktool.model.text import digest
+from stacktool.model.text import digest, format_fields
 from stacktool.repo.context import Context
 from stacktool.repo.local_stack import Trunk
 from stacktool.repo.lock import clone_lock
@@ -28,23 +28,17 @@ def revert_by_pull(
         reverts = build_reverts(context, trunk, trunk.tip, request, choose)
         if not reverts.commits:
             return Outcome(notes=reverts.notes)
-        opened = open_pulls(
-            context, trunk, proposals_of(reverts, trunk), verify=verify, dry_run=dry_run
-        )
-        changes, notes = [], []
+        proposals = proposals_of(reverts, trunk)
+        opened = open_pulls(context, trunk, proposals, verify=verify, dry_run=dry_run)
+        notes = []
         for draft, each in zip(reverts.drafts, opened, strict=True):
-            changes.append(
-                Made(each.summary(dry_run=dry_run), "created" if each.is_new else "unchanged", None)
-            )
-            if each.pull and not each.is_new:
-                notes.append(
-                    f"#{each.pull.number} proposes this revert already, and stays as it is."
-                )
-            if each.pull and not dry_run:
-                notice = revert_notice(
-                    draft.note, request.reason, pull=each.pull.number, landed=None
-                )
+            number = each.pull.number if each.pull else None
+            if not each.is_new:
+                notes.append(f"#{number} proposes this revert already, and stays as it is.")
+            if not dry_run:
+                notice = revert_notice(draft.note, request.reason, pull=number, landed=None)
                 notes += tell_original(context, draft.subject.pr, notice)
+    changes = [Made(each.summary(dry_run=dry_run), each.action, None) for each in opened]
     return outcome_of(context.clone, reverts, changes, dry_run, notes)
 
 
@@ -57,7 +51,6 @@ def proposals_of(reverts: Reverts, trunk: Trunk) -> list[Proposal]:
 
 def _branch(draft: Draft, trunk: Trunk) -> str:
     subject, scope = draft.subject, draft.scope
-    what = repr(
-        [trunk.name, subject.commit.oid, sorted(scope.hunks), scope.guards and tuple(scope.guards)]
-    )
+    part = format_fields(**scope.fields | {"left": None, "seal": None})
+    what = f"{trunk.name} {subject.commit.oid} {part}"
     return f"revert-{subject.pr or subject.revision or subject.commit.short}-{digest(what)[:6]}"

@@ -33,6 +33,8 @@ def test_submit_opens_a_pull_request_and_leaves_the_checkout_alone(alice, bob, g
     bare = clone_as("carol", "--bare")
     assert "#2 proposes this revert already" in bare.refused(*words, expect=0)
 
+    assert "--submit" in bare.refused(*words[:-1], expect=2)
+
     github.edit(2, state="closed")
     assert bare.run(*words, "--json").column("head") == [made["head"] + "-2"]
 
