@@ -55,6 +55,11 @@ class Slot:
         return f"{self}/orig"
 
     @property
+    def next(self) -> str:
+        """Only in the direct layout, where it follows the head."""
+        return f"{self}/next"
+
+    @property
     def branches(self) -> tuple[str, str, str]:
         return self.base, self.head, self.orig
 

@@ -86,6 +86,8 @@ class Applier:
             case steps.PostOnce(remarks):
                 working("Commenting")
                 post_once(self._context, repository, remarks)
+            case steps.PostStatuses(statuses):
+                github.post_statuses(repository.id, statuses)
             case steps.Retarget(pull, base):
                 github.retarget(pull, base)
             case steps.UpdateBranch(pull, head):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from stacktool.git.clone import Head
 from stacktool.git.transport import RefUpdate
+from stacktool.github.statuses import Status
 from stacktool.model.layout import Slot
 from stacktool.model.pull import Merge, NewPull, PullRequest
 from stacktool.model.pull_text import RevisionIntent, TextIntent
@@ -69,6 +70,11 @@ class PostOnce:
 
 
 @dataclass(frozen=True)
+class PostStatuses:
+    statuses: tuple[tuple[str, Status], ...]  # each with its commit
+
+
+@dataclass(frozen=True)
 class Retarget:
     pull: PullRequest
     base: str
@@ -122,6 +128,7 @@ Step = (
     | EditRevision
     | AddComment
     | PostOnce
+    | PostStatuses
     | Retarget
     | UpdateBranch
     | MergePull

@@ -38,6 +38,8 @@ def _describe(step: steps.Step) -> Iterator[str]:
             yield f"comment on #{pull.number}"
         case steps.PostOnce(remarks):
             yield f"comment on {_numbers(tuple(remark.pull for remark in remarks))}"
+        case steps.PostStatuses(statuses):
+            yield from (f"post {status.context} on {commit[:10]}" for commit, status in statuses)
         case steps.Retarget(pull, base):
             yield f"point #{pull.number} at {base}"
         case steps.UpdateBranch(pull):
