@@ -48,6 +48,10 @@ class Rest:
     def add_labels(self, repo: RepoId, number: int, labels: Sequence[str]) -> str | None:
         return self._post(f"/repos/{repo.slug}/issues/{number}/labels", {"labels": list(labels)})
 
+    def remove_label(self, repo: RepoId, number: int, label: str) -> None:
+        """One that is gone already is no error."""
+        self.send("DELETE", f"/repos/{repo.slug}/issues/{number}/labels/{quote(label, safe='')}")
+
     def permission(self, repo: RepoId, login: str) -> str | None:
         """admin, write, read or none. None if GitHub will not say."""
         reply = self.send("GET", f"/repos/{repo.slug}/collaborators/{quote(login)}/permission")

@@ -13,7 +13,7 @@ from stacktool.model.words import counted
 from stacktool.repo import steps
 from stacktool.repo.context import Context
 from stacktool.repo.journal import Journal
-from stacktool.repo.remarks import post_once
+from stacktool.repo.remarks import keep_current, post_once
 
 Result = TypeVar("Result")
 
@@ -86,6 +86,8 @@ class Applier:
             case steps.PostOnce(remarks):
                 working("Commenting")
                 post_once(self._context, repository, remarks)
+            case steps.KeepCurrent(remarks):
+                keep_current(self._context, repository, remarks)
             case steps.PostStatuses(statuses):
                 github.post_statuses(repository.id, statuses)
             case steps.Retarget(pull, base):
@@ -106,6 +108,8 @@ class Applier:
                 working(f"Labelling #{number}")
                 if reason := github.rest.add_labels(repository.id, number, labels):
                     self.declined.append(f"#{number} could not be labelled: {reason}")
+            case steps.RemoveLabel(number, label):
+                github.rest.remove_label(repository.id, number, label)
             case steps.ReopenPulls(pulls):
                 github.reopen_pulls(pulls)
             case steps.ClosePulls(pulls):

@@ -70,6 +70,13 @@ class PostOnce:
 
 
 @dataclass(frozen=True)
+class KeepCurrent:
+    """Like `PostOnce`, but a comment that says something else is edited."""
+
+    remarks: tuple[Remark, ...]
+
+
+@dataclass(frozen=True)
 class PostStatuses:
     statuses: tuple[tuple[str, Status], ...]  # each with its commit
 
@@ -104,6 +111,12 @@ class AddLabels:
 
 
 @dataclass(frozen=True)
+class RemoveLabel:
+    number: int
+    label: str
+
+
+@dataclass(frozen=True)
 class ReopenPulls:
     pulls: tuple[PullRequest, ...]
 
@@ -128,12 +141,14 @@ Step = (
     | EditRevision
     | AddComment
     | PostOnce
+    | KeepCurrent
     | PostStatuses
     | Retarget
     | UpdateBranch
     | MergePull
     | RequestReviews
     | AddLabels
+    | RemoveLabel
     | ReopenPulls
     | ClosePulls
     | MarkReady

@@ -36,7 +36,7 @@ def _describe(step: steps.Step) -> Iterator[str]:
             yield f"edit the text of #{number}"
         case steps.AddComment(pull):
             yield f"comment on #{pull.number}"
-        case steps.PostOnce(remarks):
+        case steps.PostOnce(remarks) | steps.KeepCurrent(remarks):
             yield f"comment on {_numbers(tuple(remark.pull for remark in remarks))}"
         case steps.PostStatuses(statuses):
             yield from (f"post {status.context} on {commit[:10]}" for commit, status in statuses)
@@ -50,6 +50,8 @@ def _describe(step: steps.Step) -> Iterator[str]:
             yield f"ask {listed(names)} to review #{number}"
         case steps.AddLabels(number, labels):
             yield f"label #{number} {listed(labels)}"
+        case steps.RemoveLabel(number, label):
+            yield f"take the label {label} off #{number}"
         case steps.ReopenPulls(pulls):
             yield f"reopen {_numbers(pulls)}"
         case steps.ClosePulls(pulls):
