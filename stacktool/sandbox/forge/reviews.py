@@ -19,6 +19,12 @@ from stacktool.sandbox.forge.state import (
     User,
 )
 
+EVENTS: dict[str, ReviewState] = {
+    "APPROVE": "APPROVED",
+    "REQUEST_CHANGES": "CHANGES_REQUESTED",
+    "COMMENT": "COMMENTED",
+}
+
 _COMMENT = "PullRequestReviewComment"
 
 

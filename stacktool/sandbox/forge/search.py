@@ -10,7 +10,9 @@ MAX_QUERY_LENGTH = 256
 MAX_RESULTS = 1000
 _PLACES = ("title", "body", "comments")
 _TERM = re.compile(r'"[^"]*"|\S+')
-_QUALIFIER = re.compile(r"(repo|is|type|state|author|head|base|in):(\S+)", re.IGNORECASE)
+_QUALIFIER = re.compile(
+    r"(repo|is|type|state|author|head|base|in|review-requested|reviewed-by):(\S+)", re.IGNORECASE
+)
 
 
 def find_pulls(hub: Hub, user: User, query: str) -> list[PullRequest]:
@@ -31,12 +33,12 @@ def find_pulls(hub: Hub, user: User, query: str) -> list[PullRequest]:
     return [
         pull
         for pull in hub.indexed_pulls
-        if all(_qualifies(pull, name, value) for name, value in qualifiers)
+        if all(_qualifies(hub, pull, name, value) for name, value in qualifiers)
         and all(_mentions(pull, phrase, places or list(_PLACES)) for phrase in phrases)
     ][-MAX_RESULTS:]
 
 
-def _qualifies(pull: PullRequest, name: str, value: str) -> bool:
+def _qualifies(hub: Hub, pull: PullRequest, name: str, value: str) -> bool:
     if name in ("is", "type", "state"):
         return {
             "pr": True,
@@ -46,6 +48,12 @@ def _qualifies(pull: PullRequest, name: str, value: str) -> bool:
             "unmerged": pull.state != "MERGED",
             "draft": pull.draft,
         }.get(value, False)
+    if name == "review-requested":  # A request to a team is one to each of its members.
+        teams = (team for team in hub.state.teams if team.slug in pull.requested_teams)
+        asked = [*pull.requested_users, *(login for team in teams for login in team.members)]
+        return value in map(str.lower, asked)
+    if name == "reviewed-by":
+        return any(review.author.lower() == value for review in pull.reviews)
     if name == "head":
         return pull.head_branch.lower().startswith(value)
     return {"author": pull.author, "base": pull.base}.get(name, value).lower() == value

@@ -4,10 +4,11 @@ from collections.abc import Callable
 from functools import partial
 
 from stacktool.sandbox.forge import issues, merge_queue, pulls, reviews
+from stacktool.sandbox.forge.refusals import Unprocessable
 from stacktool.sandbox.web.graphql.paging import Arguments, Node, edge
 from stacktool.sandbox.web.graphql.pulls import pull_node, queue_entry_node
 from stacktool.sandbox.web.graphql.queries import Queries
-from stacktool.sandbox.web.graphql.reviews import comment_node, thread_node
+from stacktool.sandbox.web.graphql.reviews import comment_node, review_node, thread_node
 from stacktool.sandbox.web.site import Call
 
 
@@ -31,6 +32,7 @@ class Mutations:
             "addComment": self._add_comment,
             "updateIssueComment": self._update_comment,
             "deleteIssueComment": self._delete_comment,
+            "addPullRequestReview": self._add_review,
             "resolveReviewThread": partial(self._set_resolved, True),
             "unresolveReviewThread": partial(self._set_resolved, False),
         }
@@ -98,6 +100,14 @@ class Mutations:
     def _delete_comment(self, given: Arguments) -> Node:
         issues.delete_comment(self._hub, self._user, *self._find.comment_with_id(given["id"]))
         return {}
+
+    def _add_review(self, given: Arguments) -> Node:
+        pull = self._find.pull_with_id(given["pullRequestId"])
+        if not given.get("event"):
+            raise Unprocessable("The sandbox keeps no pending reviews: supply an event.")
+        state, body = reviews.EVENTS[given["event"]], given.get("body") or ""
+        review = reviews.submit(self._hub, self._user, pull, state, body, given.get("commitOID"))
+        return {"pullRequestReview": review_node(self._hub, review)}
 
     def _set_resolved(self, resolved: bool, given: Arguments) -> Node:
         pull, thread = self._find.thread_with_id(given["threadId"])

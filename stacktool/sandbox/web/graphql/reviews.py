@@ -30,7 +30,8 @@ def thread_node(hub: Hub, thread: Thread) -> Node:
         "isResolved": thread.resolved,
         "path": thread.path,
         "line": thread.line,
-        "comments": partial(by_id, thread.comments, partial(_review_comment, hub)),
+        "originalLine": thread.line,
+        "comments": partial(by_id, thread.comments, partial(_review_comment, hub, thread)),
     }
 
 
@@ -47,9 +48,10 @@ def review_node(hub: Hub, review: Review) -> Node:
     }
 
 
-def _review_comment(hub: Hub, comment: ReviewComment) -> Node:
+def _review_comment(hub: Hub, thread: Thread, comment: ReviewComment) -> Node:
     return {
         "id": node_id("PRRC", comment.id),
+        "originalCommit": lambda _: object_node(hub, thread.commit),
         "author": user_node(hub, comment.author),
         "body": comment.body,
         "createdAt": timestamp(comment.created_at),

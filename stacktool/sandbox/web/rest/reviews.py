@@ -7,7 +7,7 @@ from flask import Response
 from stacktool.sandbox.forge import reviews
 from stacktool.sandbox.forge.hub import Hub
 from stacktool.sandbox.forge.refusals import Unacceptable, Unprocessable
-from stacktool.sandbox.forge.state import PullRequest, Review, ReviewComment, ReviewState, Thread
+from stacktool.sandbox.forge.state import PullRequest, Review, ReviewComment, Thread
 from stacktool.sandbox.web.formats import node_id, timestamp
 from stacktool.sandbox.web.rest import pulls, shapes
 from stacktool.sandbox.web.rest.routing import Fields, Routes, find_pull, paged
@@ -15,12 +15,6 @@ from stacktool.sandbox.web.rest.shapes import Json
 from stacktool.sandbox.web.site import Call, json_body
 
 routes = Routes()
-
-_EVENTS: dict[str, ReviewState] = {
-    "APPROVE": "APPROVED",
-    "REQUEST_CHANGES": "CHANGES_REQUESTED",
-    "COMMENT": "COMMENTED",
-}
 
 
 @routes.on("GET", "/pulls/<int:number>/reviews")
@@ -32,13 +26,14 @@ def list_reviews(call: Call, number: int) -> Response:
 @routes.on("POST", "/pulls/<int:number>/reviews")
 def submit_review(call: Call, number: int) -> Json:
     pull, fields = find_pull(call, number), Fields(json_body())
-    event = fields.choice("event", list(_EVENTS))
+    event = fields.choice("event", list(reviews.EVENTS))
     if event is None:
         raise Unprocessable("The sandbox keeps no pending reviews: supply an event.")
     body, commit = fields.optional("body", str) or "", fields.optional("commit_id", str)
     remarks = [_remark(Fields(each)) for each in fields.optional("comments", list) or []]
+    state = reviews.EVENTS[event]
     try:
-        review = reviews.submit(call.hub, call.user, pull, _EVENTS[event], body, commit, remarks)
+        review = reviews.submit(call.hub, call.user, pull, state, body, commit, remarks)
     except Unprocessable as refusal:
         raise Unacceptable(refusal.message) from refusal
     return _review(call.hub, pull, review)
