@@ -13,11 +13,13 @@ from stacktool.cli.invocation import Invocation
 from stacktool.errors import StacktoolError, UsageError
 
 _SECTIONS = {
-    "Work on a stack": ["submit", "status", "sync", "unlink", "close"],
+    "Work on a stack": ["submit", "status", "list", "sync", "unlink", "close"],
+    "Edit a stack": ["rebase", "amend", "absorb", "pull", "undo"],
     "Test on accelerators": ["ci"],
+    "Review": ["inbox", "checkout", "cherry-pick", "diff", "log", "review"],
     "Land": ["land", "revert", "reland", "backport", "prune"],
     "Follow revisions": ["show", "revisions", "link", "phab"],
-    "Set up": ["auth", "doctor", "demo", "sandbox", "completion"],
+    "Set up": ["init", "auth", "doctor", "demo", "sandbox", "completion"],
 }
 
 
@@ -39,7 +41,8 @@ class _Commands(Mapping[str, click.Command]):
 
     def __getitem__(self, name: str) -> click.Command:
         if (command := self._loaded[name]) is None:
-            command = getattr(import_module(f"stacktool.cli.commands.{name}"), name)
+            module = name.replace("-", "_")
+            command = getattr(import_module(f"stacktool.cli.commands.{module}"), module)
             _accept_debug(command)
             self._loaded[name] = command
         return command

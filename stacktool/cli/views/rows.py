@@ -1,0 +1,82 @@
+"""Changes, one to a line, with the title cut to fit the terminal."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from typing import TYPE_CHECKING, NamedTuple
+
+import click
+from rich.cells import cell_len, set_cell_size
+
+from stacktool.cli.terminal import Terminal, inert
+
+if TYPE_CHECKING:
+    from stacktool.stack.reviewing.outcome import Outcome
+
+_LEAST_TITLE = 20
+_ACTION_COLOURS = {"changes-requested": "red", "unchanged": None, "skipped": None}
+
+
+class Line(NamedTuple):
+    lead: str  # inert already, apart from its `click.style`
+    title: str
+    remark: str = ""
+    colour: str | None = None
+
+
+def aligned(terminal: Terminal, lines: Sequence[Line]) -> list[str]:
+    """The remarks stand in a column after the titles."""
+    titles = [" ".join(inert(line.title).split()) for line in lines]
+    width = max(map(cell_len, titles), default=0)
+    if terminal.width:
+        others = (len(click.unstyle(line.lead)) + len(line.remark) + 4 for line in lines)
+        width = min(width, max(terminal.width - max(others, default=0), _LEAST_TITLE))
+    drawn = []
+    for line, title in zip(lines, titles, strict=True):
+        title = title if cell_len(title) <= width else set_cell_size(title, width - 3) + "..."
+        remark = click.style(inert(line.remark), fg=line.colour, dim=line.colour is None)
+        rest = f"{set_cell_size(title, width)}  {remark}" if line.remark else title
+        drawn.append(f"{line.lead}  {rest}")
+    return drawn
+
+
+def show_outcome(
+    terminal: Terminal,
+    outcome: "Outcome",
+    *,
+    as_json: bool,
+    dry_run: bool,
+    more_json: Mapping[str, object] | None = None,
+    last_line: str | None = None,
+) -> None:
+    if as_json:
+        changes = [
+            asdict(row.change)
+            | {"action": row.action, "version": row.version, "reason": row.reason}
+            for row in outcome.rows
+        ]
+        more = {"notes": outcome.notes, "dry_run": dry_run, **(more_json or {})}
+        terminal.show_json({"changes": changes, **more})
+    else:
+        terminal.show_lines([*_outcome_lines(terminal, outcome), *filter(None, [last_line])])
+    for note in outcome.notes:
+        terminal.note(note)
+    if dry_run:
+        terminal.note("This was a dry run. Nothing was changed.")
+
+
+def _outcome_lines(terminal: Terminal, outcome: "Outcome") -> list[str]:
+    """Top first, like `git log`."""
+    rows = outcome.rows[::-1]
+    names = [
+        " ".join([f"#{row.change.pr or '-'}", *([f"v{row.version}"] if row.version else [])])
+        for row in rows
+    ]
+    action_width = max((len(row.action) for row in rows), default=0)
+    lines = []
+    for row, name in zip(rows, names, strict=True):
+        colour = _ACTION_COLOURS.get(row.action, "green")
+        words = row.action.replace("-", " ").ljust(action_width)
+        lead = click.style(words, fg=colour, dim=colour is None) + "  "
+        lead += click.style(name.ljust(max(map(len, names))), bold=True)
+        lines.append(Line(lead, row.change.title, f"({row.reason})" if row.reason else ""))
+    return aligned(terminal, lines)

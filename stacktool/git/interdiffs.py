@@ -1,0 +1,63 @@
+"""What differs between two versions of a change, apart from what differs beneath them."""
+
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+from stacktool.git import objects, trees
+from stacktool.git.clone import Clone
+from stacktool.git.diffs import TreePair
+from stacktool.git.merging import Merger
+from stacktool.model.pieces import File
+
+_SETTINGS = ["core.quotePath=true", "diff.suppressBlankEmpty=false", "diff.indentHeuristic=true"]
+_PATCH = ["-r", "--unified=3", *trees.FIND_RENAMES, "--no-ext-diff", "--no-textconv", "--no-color"]
+
+
+class Interdiff(NamedTuple):
+    trees: TreePair
+    conflicts: tuple[str, ...] = ()
+
+    @property
+    def is_empty(self) -> bool:
+        return self.trees[0] == self.trees[1]
+
+
+def interdiff(clone: Clone, merger: Merger, old: TreePair, new: TreePair) -> Interdiff:
+    """From the old version, replayed where the new one starts, to the new one.
+
+    Lines that conflict are left as the new start has them, so that all the new version does there
+    shows. Keeping the old version's would hide an author who threw away the trunk's edit.
+    """
+    replayed, conflicts = merger.replay(*old, new[0])
+    if not conflicts:
+        return Interdiff((replayed, new[1]))
+    before, after, onto = (trees.files_in(clone, tree, conflicts) for tree in (*old, new[0]))
+    merged = {
+        path: (onto[path].mode, content)
+        for path in before.keys() & after.keys() & onto.keys()
+        if (content := _keeping_ours(clone, onto[path], before[path], after[path])) is not None
+    }
+    files = {path: onto.get(path) for path in conflicts} | trees.stored(clone, merged)
+    return Interdiff((trees.with_files(clone, replayed, files), new[1]), conflicts)
+
+
+def exact_patch(clone: Clone, pair: TreePair) -> bytes:
+    """For `git apply`, binary files included."""
+    settings = (word for setting in _SETTINGS for word in ("-c", setting))
+    options = [*_PATCH, "--binary", "--full-index", "--ignore-submodules=none"]
+    return clone.runner.run(*settings, "diff-tree", *options, *pair).stdout
+
+
+def _keeping_ours(clone: Clone, ours: File, base: File, theirs: File) -> bytes | None:
+    """None unless all three are text."""
+    files = {"ours": ours, "base": base, "theirs": theirs}
+    if not all(file.mode.startswith("100") for file in files.values()):
+        return None
+    contents = objects.read_blobs(clone, [file.oid for file in files.values()])
+    with tempfile.TemporaryDirectory(prefix="stacktool-") as folder:
+        paths = [Path(folder, name) for name in files]
+        for path, content in zip(paths, contents, strict=True):
+            path.write_bytes(content or b"")
+        merged = clone.runner.attempt("merge-file", "--stdout", "--ours", *map(str, paths))
+    return merged.stdout if merged.ok else None

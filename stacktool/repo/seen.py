@@ -1,0 +1,51 @@
+"""Which head of each pull request this clone last showed. A review is tied to it.
+
+Each PR has a file of its own, so commands that only read need no lock.
+"""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from stacktool.model.pull import PullRequest
+from stacktool.repo.context import Context
+from stacktool.repo.state_files import read_state, write_state
+
+SEEN_VERSION = 1
+
+
+class Sighting(NamedTuple):
+    commit: str
+    # Never shown: an unfinished `review` chose it, and a rerun must not move on to a newer head.
+    is_assumed: bool = False
+
+
+class Seen:
+    def __init__(self, context: Context) -> None:
+        self._folder = context.state_dir / "seen"
+
+    def of(self, pull: PullRequest) -> Sighting | None:
+        state = read_state(self._path(pull))
+        is_readable = state.get("version") == SEEN_VERSION and state.get("id") == pull.node_id
+        if is_readable and isinstance(commit := state.get("commit"), str):
+            return Sighting(commit, state.get("assumed") is True)
+        return None
+
+    def number_at(self, commit: str) -> int | None:
+        paths = (path for path in self._folder.glob("*.json") if path.stem.isdecimal())
+        numbers = (int(path.stem) for path in paths if read_state(path).get("commit") == commit)
+        return max(numbers, default=None)
+
+    def record(self, pull: PullRequest, sighting: Sighting) -> None:
+        if sighting != self.of(pull):
+            state = {"id": pull.node_id, "commit": sighting.commit, "assumed": sighting.is_assumed}
+            with suppress(PermissionError):  # A read-only clone can still show a diff.
+                self._folder.parent.mkdir(exist_ok=True)
+                write_state(self._path(pull), {"version": SEEN_VERSION, **state})
+
+    def drop_assumption(self, pull: PullRequest) -> None:
+        if (sighting := self.of(pull)) and sighting.is_assumed:
+            self._path(pull).unlink(missing_ok=True)
+
+    def _path(self, pull: PullRequest) -> Path:
+        return self._folder / f"{pull.number}.json"

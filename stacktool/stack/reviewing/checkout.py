@@ -1,0 +1,122 @@
+"""`checkout`: put a pull request, and those beneath it, in the working tree."""
+
+from dataclasses import dataclass
+
+from stacktool.errors import RefusedError
+from stacktool.git import branches, history, objects, patches, switching
+from stacktool.git.checkout import switch_tree
+from stacktool.git.clone import Head, head_moved
+from stacktool.model.activity import is_same_user
+from stacktool.model.layout import is_branch_name
+from stacktool.repo.context import Context
+from stacktool.repo.dossiers import Dossier
+from stacktool.repo.journal import Journal
+from stacktool.repo.seen import Sighting
+from stacktool.stack.editing.moving import editing
+from stacktool.stack.reviewing.contents import Piece, notes_on_age, stacked_pieces
+from stacktool.stack.reviewing.desk import Desk
+from stacktool.stack.reviewing.outcome import Outcome
+
+
+@dataclass(frozen=True)
+class CheckedOut:
+    outcome: Outcome
+    head: Head
+
+
+def checkout(context: Context, words: str, *, same_base: bool, dry_run: bool) -> CheckedOut:
+    clone = context.clone
+    with editing(context, "checkout", dry_run), Desk(context) as desk:
+        dossier, old = desk.open(words), clone.head()
+        if dossier.pull.slot:
+            pieces = stacked_pieces(desk, dossier, with_lower=True)
+            orig, notes = pieces[-1].commit.oid, list(notes_on_age(desk, pieces))
+            new = old if old.oid == orig else Head(orig, "HEAD")
+        else:
+            current = desk.versions(dossier).current
+            pieces = [Piece(current.head, current.trees, dossier, current)]
+            new, notes = _place_for_ordinary(desk, dossier)
+        if same_base:
+            _check_same_base(context, dossier, old, new)
+        if old.branch is None and switching.is_on_no_ref(clone, old.oid, new.oid):
+            notes += _leaving_behind(desk, old)
+        if clone.head() != old:
+            raise head_moved(old)
+        switch_tree(clone, old.oid, new.oid, rehearsal=dry_run)
+        if not dry_run:
+            _move(context, dossier, old, new)
+            _remember(desk, dossier, pieces)
+    rows = tuple(piece.row("unchanged" if new == old else "checked-out") for piece in pieces)
+    return CheckedOut(Outcome(rows, tuple(notes)), new)
+
+
+def _place_for_ordinary(desk: Desk, dossier: Dossier) -> tuple[Head, list[str]]:
+    """A local branch named like the PR's, if that costs nothing; otherwise a detached HEAD."""
+    clone, pull = desk.context.clone, dossier.pull
+    on_branch, detached = Head(dossier.head, f"refs/heads/{pull.head}"), Head(dossier.head, "HEAD")
+    is_strangers = pull.from_fork and not is_same_user(pull.author, desk.repository.viewer)
+    is_usable = is_branch_name(pull.head) and pull.head not in ("HEAD", pull.base)
+    if is_strangers or not (pull.is_open and is_usable):
+        return detached, []
+    local = branches.tips_under(clone, "refs/heads/")
+    clashes = (n for n in local if n.startswith(f"{pull.head}/") or pull.head.startswith(f"{n}/"))
+    versions = [each.head.oid for each in desk.versions(dossier).all]
+    if clash := next(clashes, None):
+        obstacle = f"cannot be made beside {clash}"
+    elif pull.head not in local:
+        return on_branch, []
+    elif place := switching.other_worktree_on(clone, on_branch.ref):
+        obstacle = f"is checked out in {place}, and stays as it is"
+    elif history.walk(clone, [local[pull.head]], versions, limit=1).parents:
+        obstacle = f"has commits that #{pull.number} lacks, and stays as it is"
+    else:
+        return on_branch, []
+    return detached, [f"HEAD is detached, since the branch {pull.head} {obstacle}."]
+
+
+def _check_same_base(context: Context, dossier: Dossier, old: Head, new: Head) -> None:
+    trunk = dossier.trunk
+    ours, theirs = (patches.merge_base(context.clone, trunk.tip, h.oid) or "" for h in (old, new))
+    if ours != theirs:
+        raise RefusedError(
+            f"#{dossier.number} would change the merge-base with {trunk.name} from "
+            f"{ours[:10] or 'none'} to {theirs[:10] or 'none'}, and --same-base was given.",
+            f"Stay on this base with `stacktool cherry-pick {dossier.number} --stack`.",
+        )
+
+
+def _leaving_behind(desk: Desk, old: Head) -> list[str]:
+    if desk.seen.number_at(old.oid):
+        return []
+    commit = objects.read_commits(desk.context.clone, [old.oid])[old.oid]
+    return [f"{commit.label} is on no branch. To keep it: `git branch NAME {commit.short}`."]
+
+
+def _move(context: Context, dossier: Dossier, old: Head, new: Head) -> None:
+    """The files have moved already: after a kill in between, a rerun finds them as it wants."""
+    clone = context.clone
+    if new.branch and new != old:
+        if (found := clone.read_refs([new.ref]).get(new.ref)) is None:
+            upstream = None if dossier.pull.from_fork else context.remote_name
+            switching.create_branch(clone, new, upstream)
+        elif found[0] != new.oid:
+            Journal(context).record_move("checkout", new.ref, found[0], new.oid)
+            clone.move_head(Head(found[0], new.ref), new.oid, "stacktool checkout")
+    elif old.branch is None and new != old:
+        Journal(context).record_move("checkout", "HEAD", old.oid, new.oid)
+    if new != old and not (new.branch and new.ref == old.ref):
+        switching.switch_head(clone, old, new)
+
+
+def _remember(desk: Desk, dossier: Dossier, pieces: list[Piece]) -> None:
+    context, pull = desk.context, dossier.pull
+    for piece in pieces:
+        if piece.dossier:
+            shown = piece.version.head if piece.version else piece.commit
+            desk.seen.record(piece.dossier.pull, Sighting(shown.oid))
+    tips = {dossier.trunk.name: dossier.trunk.tip}
+    if pull.is_open and not pull.from_fork:
+        tips[pull.head] = dossier.head
+    if pull.slot:
+        tips[pull.slot.orig] = pieces[-1].commit.oid
+    context.clone.remember_refs({context.tracking_ref(name): oid for name, oid in tips.items()})

@@ -1,0 +1,149 @@
+"""`review`: give a verdict on the version that was seen, and give it once."""
+
+from dataclasses import dataclass, replace
+
+from stacktool.errors import RefusedError, UsageError
+from stacktool.github.reviewing import NewReview
+from stacktool.model import limits
+from stacktool.model.activity import Verdict, is_same_user
+from stacktool.model.text import normalize
+from stacktool.model.words import listed
+from stacktool.repo.apply import until_settled
+from stacktool.repo.context import Context
+from stacktool.repo.dossiers import Dossier
+from stacktool.repo.lock import clone_lock
+from stacktool.repo.seen import Sighting
+from stacktool.repo.versions import Version
+from stacktool.stack.reviewing.desk import Desk
+from stacktool.stack.reviewing.outcome import Outcome, Row, of_pull
+
+
+@dataclass(frozen=True)
+class Request:
+    target: str
+    verdict: Verdict
+    text: str
+    version: str | None
+    whole_stack: bool
+    dry_run: bool
+
+
+def review(context: Context, request: Request) -> Outcome:
+    request = replace(request, text=normalize(request.text))
+    if not request.text and request.verdict is not Verdict.APPROVED:
+        raise UsageError("Only an approval can go without words.", "Add them with -m TEXT.")
+    if len(request.text) > limits.BODY_LENGTH:
+        raise UsageError(
+            f"The text is over GitHub's limit of {limits.BODY_LENGTH:,} characters.", "Shorten it."
+        )
+    attempted: set[int] = set()
+
+    def attempt() -> Outcome:
+        with Desk(context) as desk:
+            return _Reviewing(desk, request, attempted).run()
+
+    with clone_lock(context, "review", request.dry_run):
+        return until_settled(context, attempt)
+
+
+class _Reviewing:
+    def __init__(self, desk: Desk, request: Request, attempted: set[int]) -> None:
+        self._desk = desk
+        self._request = request
+        self._attempted = attempted  # by this run, whether or not GitHub's answer came
+        self._due: list[NewReview] = []
+        self._unseen: list[NewReview] = []
+        self._notes: list[str] = []
+
+    def run(self) -> Outcome:
+        desk, request = self._desk, self._request
+        top = desk.open(request.target)
+        if desk.repository.is_archived:
+            raise RefusedError(f"{desk.repository.id.slug} is archived, and takes no reviews.")
+        if obstacle := self._obstacle(top):
+            raise RefusedError(
+                f"#{top.number} is {obstacle}, so you can only comment on it.",
+                f"Use `stacktool review {top.number} --comment -m TEXT`.",
+            )
+        lower = desk.beneath(top) if request.whole_stack else []
+        rows = [*map(self._plan_lower, lower), self._plan(top, request.version)]
+        if unseen := [f"#{each.pull.number}" for each in self._unseen]:
+            self._notes.append(
+                f"This clone has not shown {listed(unseen)}, so the review is of the newest head."
+            )
+        if not request.dry_run:
+            self._apply([*lower, top])
+        return Outcome(tuple(rows), tuple(self._notes))
+
+    def _apply(self, dossiers: list[Dossier]) -> None:
+        desk, context = self._desk, self._desk.context
+        for each in self._unseen:
+            desk.seen.record(each.pull, Sighting(each.commit, is_assumed=True))
+        self._attempted |= {each.pull.number for each in self._due}
+        context.progress.working("Sending the review")
+        context.github.reviewing.give(self._due)
+        for dossier in dossiers:
+            desk.seen.drop_assumption(dossier.pull)
+
+    def _obstacle(self, dossier: Dossier) -> str | None:
+        pull = dossier.pull
+        if self._request.verdict is Verdict.COMMENTED:
+            return None
+        if not pull.is_open:
+            return pull.state.value
+        return "your own" if is_same_user(pull.author, self._desk.repository.viewer) else None
+
+    def _plan_lower(self, dossier: Dossier) -> Row:
+        pull = dossier.pull
+        if reason := (self._obstacle(dossier) if pull.is_open else pull.state.value):
+            return Row(of_pull(pull, dossier.head), "skipped", reason=reason)
+        return self._plan(dossier, None)
+
+    def _plan(self, dossier: Dossier, named: str | None) -> Row:
+        request, pull, versions = self._request, dossier.pull, self._desk.versions(dossier)
+        sighting = None if named is not None else self._desk.seen.of(pull)
+        version = versions.current if named is None else versions.named(named)
+        if sighting:
+            version = versions.at(sighting.commit) or _refuse_unknown(dossier)
+        if version is not versions.current:
+            self._notes.append(self._moved_on(dossier, version))
+        is_given = self._is_given(dossier, version)
+        if not is_given:
+            self._due.append(NewReview(pull, version.head.oid, request.verdict, request.text))
+            if named is None and (sighting is None or sighting.is_assumed):
+                self._unseen.append(self._due[-1])
+        change = of_pull(pull, version.head.oid)
+        if is_given and pull.number not in self._attempted:
+            return Row(change, "unchanged", version.number, "you have given this review")
+        return Row(change, request.verdict.value, version.number)
+
+    def _is_given(self, dossier: Dossier, version: Version) -> bool:
+        """A review that was asked for again, or that a change of base voided, is due again."""
+        request, activity, viewer = self._request, dossier.activity, self._desk.repository.viewer
+        mine = activity.reviews_by(viewer)
+        if request.verdict is not Verdict.COMMENTED:
+            latest = [each for each in mine if each.verdict is not Verdict.COMMENTED][-1:]
+            is_asked_again = activity.asks(viewer) and dossier.number not in self._attempted
+            mine = [each for each in latest if not (each.predates_base_move or is_asked_again)]
+        return any(
+            (each.verdict, each.commit) == (request.verdict, version.head.oid)
+            and request.text in ("", normalize(each.body))
+            for each in mine
+        )
+
+    def _moved_on(self, dossier: Dossier, seen: Version) -> str:
+        number, current = dossier.number, self._desk.versions(dossier).current
+        words = f"The review is of {seen.name}, and #{number} has moved on to {current.name}"
+        if not self._desk.has_changed_since(dossier, seen.head.oid):
+            return f"{words}, which makes the same change."
+        return (
+            f"{words}, with changes that the review does not cover. Read them with "
+            f"`stacktool diff {number} --from {seen.number}`, then review again."
+        )
+
+
+def _refuse_unknown(dossier: Dossier) -> Version:
+    raise RefusedError(
+        f"What this clone last showed of #{dossier.number} is not one of the PR's versions.",
+        f"Read it with `stacktool diff {dossier.number}`, or name a version with --version.",
+    )

@@ -1,0 +1,85 @@
+"""`inbox` and `list`: many pull requests at once, sorted into stacks."""
+
+
+def stacks(outcome, key):
+    return sorted([(c["pr"], c[key]) for c in s["changes"]] for s in outcome.json["stacks"])
+
+
+def ask(github, number, **who):
+    github.rest("POST", f"pulls/{number}/requested_reviewers", "alice", **who)
+
+
+def test_the_inbox_has_requests_and_real_changes_but_no_mere_rebase(alice, bob, github, sandbox):
+    assert "Nothing waits" in bob.run("inbox").err
+    alice.submitted_stack("A", "B", "C", "D")
+    alice.git("switch", "--create", "other", "origin/main")
+    alice.stack("E")
+    alice.submit("--draft", "--reviewer", "bob")
+    alice.git("switch", "topic")
+    ask(github, 1, reviewers=["bob"])
+    ask(github, 4, team_reviewers=["gpu"])
+    github.review(2)
+    github.review(3, "REQUEST_CHANGES")
+    alice.amend({"c.txt": "c2\n"}, at="HEAD~")
+    alice.rebase_interactively("pick 3", "pick 0", "pick 1", "pick 2")
+    alice.submit()
+    github.edit(3, body="The list is gone.")
+    sandbox.hide_teams()
+
+    waiting = [(4, "team"), (1, "requested"), (3, "changed")]
+    assert stacks(bob.run("inbox", "--json"), "reason") == [waiting]
+    assert stacks(bob.run("inbox", "--drafts", "--json"), "reason") == [waiting, [(5, "requested")]]
+    assert stacks(alice.run("inbox", "--json"), "reason") == []
+
+    sandbox.lag(requests=100)
+    github.review(1)
+    shown = bob.run("inbox")
+    assert shown.out.splitlines()[1:3] == [
+        "  #3  C  changed since your review",
+        "  #4  D  requested of your team",
+    ]
+    assert "1 draft" in shown.err
+
+
+def test_list_shows_my_stacks_wherever_they_are(alice, bob, github, sandbox, clone_as):
+    alice.submitted_stack("A", "B")
+    bob.stack("Bobs")
+    bob.submit()
+    github.review(1)
+    github.review(2)
+    alice.amend({"a.txt": "a2\n"}, at="HEAD~")
+    alice.submit()
+    alice.git("switch", "--detach", "origin/main")
+    sandbox.lag(requests=100)
+    for branch, base in [("lower", "main"), ("upper", "lower")]:
+        alice.stack(branch)
+        alice.git("push", "origin", f"HEAD:refs/heads/{branch}")
+        github.rest("POST", "pulls", "alice", title=branch, head=branch, base=base)
+    alice.git("switch", "topic")
+
+    assert stacks(alice.run("list", "--json"), "review") == [
+        [(1, "approved-earlier"), (2, "approved")],
+        [(4, "none"), (5, "none")],
+    ]
+    shown = alice.run("list").out
+    assert "* topic -> main  2 PRs" in shown
+    assert "`stacktool checkout 5` -> main" in shown
+    assert bob.run("review", 5, "--approve", "--stack", "--json").column("pr") == [4, 5]
+
+
+def test_requests_do_not_grow_with_each_pull_request(alice, bob, github):
+    alice.stack(*(f"C{number}" for number in range(31)))
+    alice.run("submit")
+    ask(github, 1, reviewers=["bob"])
+    for number in range(2, 14):
+        github.review(number)
+    alice.amend({"c0.txt": "changed\n"}, at="HEAD~30")
+    alice.run("submit")
+
+    assert [kind for kind, _ in github.traffic(lambda: bob.run("inbox"))] == [
+        *["graphql"] * 3,
+        "fetch",
+    ]
+    listed = []
+    assert len(github.traffic(lambda: listed.append(alice.run("list", "--json")))) == 4
+    assert stacks(listed[0], "state") == [[(number, "open") for number in range(1, 32)]]
