@@ -1,11 +1,13 @@
 """Work on a PR's branches that the local commit does not have."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import takewhile
 
 from stacktool.git import diffs, history, objects
 from stacktool.git.clone import Clone
 from stacktool.model.commit import Commit
+from stacktool.model.pulled import mark_of, pulled_marks
 from stacktool.model.tracking import tree_mark
 from stacktool.repo.change import Branches, Change
 from stacktool.repo.journal import Attempt
@@ -32,29 +34,35 @@ Divergence = PushedOn | Resubmitted
 
 
 def find_divergence(clone: Clone, snapshot: Snapshot, change: Change) -> Divergence | None:
+    return next(find_divergences(clone, snapshot, change), None)
+
+
+def find_divergences(clone: Clone, snapshot: Snapshot, change: Change) -> Iterator[Divergence]:
+    """In the order in which they build on each other."""
     branches = change.branches
     if branches is None or branches.head is None:
-        return None
+        return
     attempts = _own_attempts(snapshot, change, branches)
-    if change.pull and (orig := branches.orig):
+    if change.pull and (orig := branches.orig) and not _was_pulled(orig, change):
         is_stale = _has_newer_code(clone, change, branches, orig, attempts)
         if is_stale or _has_newer_words(clone, change, branches, orig, attempts):
-            return Resubmitted(orig, branches.slot.orig)
+            yield Resubmitted(orig, branches.slot.orig)
     base = branches.base
     if (
         base
         and base != branches.merge_base
         and (pushed := _pushed_on(clone, snapshot, change, base))
     ):
-        return PushedOn(branches.slot.base, pushed)
+        yield PushedOn(branches.slot.base, pushed)
     head = branches.head
     expected = {change.claim.source_id, branches.orig and branches.orig.tree, change.commit.tree}
     if head.tree in expected or any(attempt.tree == head.tree for attempt in attempts):
-        return None
+        return
     if head.message.is_poisoned:
-        return Resubmitted(head, branches.slot.head) if change.pull else None
-    pushed = _pushed_on(clone, snapshot, change, head)
-    return PushedOn(branches.slot.head, pushed) if pushed else None
+        if change.pull and not _was_pulled(head, change):
+            yield Resubmitted(head, branches.slot.head)
+    elif pushed := _pushed_on(clone, snapshot, change, head):
+        yield PushedOn(branches.slot.head, pushed)
 
 
 def _own_attempts(snapshot: Snapshot, change: Change, branches: Branches) -> list[Attempt]:
@@ -107,7 +115,7 @@ def _pushed_on(clone: Clone, snapshot: Snapshot, change: Change, tip: Commit) ->
     if tip.message.is_poisoned:
         return ()
     line = list(objects.read_commits(clone, snapshot.ancestry.first_parents(tip.oid)).values())
-    pushed = list(takewhile(lambda commit: not _was_submitted(commit, change), line))
+    pushed = list(takewhile(lambda commit: not _is_known(commit, change), line))
     # The line ends at the trunk, or where a shallow clone's history does.
     if len(pushed) == len(line) and line[-1].oid not in snapshot.ancestry.parents:
         pushed.pop()
@@ -117,5 +125,10 @@ def _pushed_on(clone: Clone, snapshot: Snapshot, change: Change, tip: Commit) ->
     return tuple(reversed(pushed))
 
 
-def _was_submitted(commit: Commit, change: Change) -> bool:
-    return commit.message.is_poisoned or commit.tree == change.claim.source_id
+def _is_known(commit: Commit, change: Change) -> bool:
+    was_submitted = commit.message.is_poisoned or commit.tree == change.claim.source_id
+    return was_submitted or _was_pulled(commit, change)
+
+
+def _was_pulled(commit: Commit, change: Change) -> bool:
+    return mark_of(commit.oid) in pulled_marks(change.commit.message, change.claim)

@@ -1,0 +1,110 @@
+"""What rebase, absorb and undo did."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+import click
+
+from stacktool.cli.terminal import Terminal, inert
+from stacktool.cli.views.report import show_changes, show_notes, show_report
+from stacktool.repo.journal import Entry
+from stacktool.stack.summary import Report
+
+if TYPE_CHECKING:
+    from stacktool.stack.editing.absorb import Absorbed
+    from stacktool.stack.editing.history import Act
+    from stacktool.stack.editing.rebase import Rebased
+    from stacktool.stack.editing.undo import Undone
+
+_LATEST_TIME = 2**37
+
+
+def show_rebased(terminal: Terminal, rebased: "Rebased", *, as_json: bool, dry_run: bool) -> None:
+    if as_json:
+        more = {"trunk": rebased.trunk, "onto": rebased.commit}
+        show_report(terminal, rebased.report, as_json=True, dry_run=dry_run, more_json=more)
+        return
+    lead = ("Would be on" if dry_run else "Now on") if rebased.is_moved else "Already on"
+    _show(terminal, rebased.report, [f"{lead} {rebased.onto} ({rebased.commit[:10]})."], dry_run)
+
+
+def show_absorbed(
+    terminal: Terminal, absorbed: "Absorbed", *, as_json: bool, dry_run: bool
+) -> None:
+    report, left = absorbed.report, [hunk for hunk in absorbed.hunks if hunk.reason]
+    if left:
+        note = "Choose a commit for what stays staged with `stacktool amend TARGET`."
+        report = replace(report, notes=(*report.notes, note))
+    if as_json:
+        more = {"hunks": [asdict(hunk) for hunk in absorbed.hunks]}
+        show_report(terminal, report, as_json=True, dry_run=dry_run, more_json=more)
+        return
+    lines = [f"  {h.path}{f':{h.line}' if h.line else ''}  {h.reason}" for h in left]
+    _show(terminal, report, ["", "Still staged:", *lines] if left else [], dry_run)
+
+
+def show_undone(terminal: Terminal, undone: "Undone", *, as_json: bool, dry_run: bool) -> None:
+    entry = undone.entry
+    if as_json:
+        more = {"undone": entry and _as_json(entry)}
+        show_report(terminal, undone.report, as_json=True, dry_run=dry_run, more_json=more)
+        return
+    verb = "Would take" if dry_run else "Took"
+    lines = [f"{verb} back the {entry.command} of {_when(entry)}."] if entry else []
+    _show(terminal, undone.report, lines, dry_run)
+
+
+def show_journal(
+    terminal: Terminal, acts: Sequence["Act"], upcoming: Entry | None, *, as_json: bool
+) -> None:
+    if as_json:
+        states = ({"undone": act.is_undone, "next": act.entry is upcoming} for act in acts)
+        rows = [_as_json(act.entry) | state for act, state in zip(acts, states, strict=True)]
+        terminal.show_json({"journal": rows})
+        return
+    if not acts:
+        terminal.note("The journal is empty.")
+    width = max((len(act.entry.command) for act in acts), default=0)
+    lines = []
+    for act in reversed(acts):
+        entry = act.entry
+        what = entry.words or f"{_branch(entry) or 'HEAD'}  {entry.old:.7} to {entry.new:.7}"
+        line = inert(f"{_when(entry)}  {entry.command:<{width}}  {what}")
+        if act.is_undone:
+            line = click.style(f"{line}  (undone)", dim=True)
+        elif entry is upcoming and not entry.way_back:
+            line = click.style(f"{line}  (next to undo)", bold=True)
+        lines.append(line)
+    terminal.show_lines(lines)
+
+
+def _show(terminal: Terminal, report: Report, closing: Sequence[str], dry_run: bool) -> None:
+    show_changes(terminal, report)
+    terminal.show_lines([inert(line) for line in closing])
+    show_notes(terminal, report, dry_run)
+
+
+def _as_json(entry: Entry) -> dict[str, object]:
+    return {
+        "command": entry.command,
+        "time": _time(entry).isoformat(),
+        "branch": _branch(entry),
+        "old": entry.old,
+        "new": entry.new,
+        "summary": entry.words,
+        "way_back": entry.way_back,
+    }
+
+
+def _branch(entry: Entry) -> str | None:
+    return None if entry.ref == "HEAD" else entry.ref.removeprefix("refs/heads/")
+
+
+def _time(entry: Entry) -> datetime:
+    return datetime.fromtimestamp(min(max(entry.time, 0), _LATEST_TIME), UTC)
+
+
+def _when(entry: Entry) -> str:
+    return f"{_time(entry).astimezone():%Y-%m-%d %H:%M}"

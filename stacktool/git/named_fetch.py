@@ -1,0 +1,26 @@
+"""Fetching a branch by its name, for commands that do without GitHub's API."""
+
+import os
+
+from stacktool.git.transport import Transport
+
+
+class NamedFetch(Transport):
+    def branch(self, name: str) -> str | None:
+        """Its tip, or None if the remote has no such branch. No lasting ref moves.
+
+        `ls-remote` would need no ref at all, but has the server list every ref that it has.
+        """
+        scratch = f"refs/stacktool/fetching/{os.getpid()}"
+        options = ["--quiet", "--no-tags", "--no-prune", "--refmap=", "--no-write-fetch-head"]
+        options += ["--recurse-submodules=no", "--no-auto-maintenance"]
+        try:
+            refspec = f"+refs/heads/{name}:{scratch}"
+            fetched = self._run("fetch", *options, "--", self._remote, refspec)
+            if "couldn't find remote ref" in fetched.stderr:
+                return None
+            if not fetched.ok:
+                raise self._failure("fetch", fetched)
+            return self._clone.read_refs([scratch])[scratch][0]
+        finally:
+            self._clone.runner.attempt("update-ref", "-d", scratch)

@@ -1,0 +1,1 @@
+"""Editing the local stack: rebase, amend, absorb, pull and undo."""

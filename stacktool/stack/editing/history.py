@@ -1,0 +1,61 @@
+"""The journal as `undo` reads it: one act for each command, and which were taken back."""
+
+from dataclasses import dataclass, replace
+
+from stacktool.git import rebasing
+from stacktool.git.clone import Clone, Head
+from stacktool.repo.journal import Entry
+
+
+@dataclass(frozen=True)
+class Act:
+    entry: Entry
+    is_undone: bool = False
+
+
+class History:
+    def __init__(self, clone: Clone, entries: list[Entry]) -> None:
+        self.acts: list[Act] = []  # oldest first
+        # The tip that an undo made, and the one that it stands for. They differ in trailers alone.
+        self._stand_ins: dict[str, str] = {}
+        previous = None
+        for entry in entries:
+            if entry.undoes:
+                self._note_undo(entry)
+            elif previous and _is_one_submit(previous, entry):
+                self.acts[-1] = Act(self.acts[-1].entry._replace(new=entry.new))
+            elif entry.old and not entry.new:
+                # git took this rebase over. If it never finished, nothing happened.
+                if new := rebasing.result_of(clone, entry.ref, entry.old):
+                    self.acts.append(Act(entry._replace(new=new)))
+            else:
+                self.acts.append(Act(entry))
+            previous = entry
+
+    def next_to_undo(self, head: Head) -> Entry | None:
+        """Each branch has its own history, but a landing just made counts on all of them."""
+        standing = [act.entry for act in self.acts if not act.is_undone]
+        if standing and standing[-1].way_back:
+            return standing[-1]
+        return next((entry for entry in reversed(standing) if entry.ref == head.ref), None)
+
+    def stands_for(self, tip: str, earlier: str | None) -> bool:
+        seen = set()
+        while tip != earlier and tip in self._stand_ins and tip not in seen:
+            seen.add(tip)
+            tip = self._stand_ins[tip]
+        return tip == earlier
+
+    def _note_undo(self, undo: Entry) -> None:
+        for place, act in reversed(list(enumerate(self.acts))):
+            if (act.entry.key, act.entry.ref, act.is_undone) == (undo.undoes, undo.ref, False):
+                self.acts[place] = replace(act, is_undone=True)
+                if undo.new and act.entry.old and undo.new != act.entry.old:
+                    self._stand_ins[undo.new] = act.entry.old
+                return
+
+
+def _is_one_submit(first: Entry, second: Entry) -> bool:
+    """It moves the branch once to stamp new commits, and again to link them."""
+    is_chained = (first.ref, first.new) == (second.ref, second.old)
+    return first.command == second.command == "submit" and is_chained and bool(second.new)

@@ -1,0 +1,1 @@
+"""`pull`: fold in what others pushed or submitted to the PRs of the stack."""

@@ -1,0 +1,105 @@
+"""Plan: which commits the stack will have after the pull, in what order and on what."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from stacktool.git import history, objects
+from stacktool.git.merging import Merger
+from stacktool.model.commit import Commit
+from stacktool.model.words import listed
+from stacktool.repo.change import Change
+from stacktool.repo.context import Context
+from stacktool.repo.divergence import find_divergences
+from stacktool.repo.identity import identify_offline
+from stacktool.repo.local_stack import StackReader
+from stacktool.repo.snapshot import Snapshot
+from stacktool.stack.editing.landings import Landings
+from stacktool.stack.editing.pull.incoming import Incoming
+from stacktool.stack.editing.pull.plan import Layer, Plan
+from stacktool.stack.summary import Summary
+
+
+def plan_pull(
+    context: Context, snapshot: Snapshot, chosen: Sequence[Change], merger: Merger
+) -> Plan:
+    clone, stack, repo = context.clone, snapshot.stack, context.remote.repo
+    fork = stack.fork_point.oid if stack.fork_point else stack.head.oid
+    layers, arrivals, waiting = [], [], []
+    for change in snapshot.changes:
+        is_open = change.pull is not None and change.pull.is_open
+        found = list(find_divergences(clone, snapshot, change)) if is_open else []
+        layer = Layer(change.commit.oid, change.parent_tree, Summary.of(change, repo))
+        if found and change in chosen:
+            arrivals.append(Incoming(clone, merger, snapshot, change, found))
+            layer = arrivals[-1].layer(layer.summary)
+        elif found:
+            waiting.append(change.name)
+        layers.append(layer)
+    notes = [note for incoming in arrivals for note in incoming.notes]
+    if waiting:
+        notes.append(f"There is more to pull for {listed(waiting)}: run `stacktool pull`.")
+
+    base = fork
+    for theirs in (oid for incoming in arrivals for oid in incoming.forks):
+        base = theirs if history.is_ancestor(clone, base, theirs) else base
+    if base != fork:
+        onto = objects.read_commits(clone, [base])[base]
+        landings = Landings(clone, merger, snapshot.changes, fork, onto)
+        layers = list(_without_landed(layers, snapshot.changes, landings))
+        notes.append(f"The stack moves up to {onto.short} of {stack.trunk.name}, as its PRs have.")
+    for orig in filter(None, (incoming.newer_orig for incoming in arrivals)):
+        their_stack = _stack_under(context, snapshot, orig)
+        layers = _with_additions(
+            context, snapshot, _in_order(snapshot, layers, their_stack), their_stack
+        )
+    return Plan(stack.head.oid, stack.head.ref, stack.trunk.tip, base, tuple(layers), tuple(notes))
+
+
+def _without_landed(
+    layers: Sequence[Layer], changes: Sequence[Change], landings: Landings
+) -> Iterator[Layer]:
+    for layer, change in zip(layers, changes, strict=True):
+        if layer.updates:
+            yield layer
+        elif submitted := landings.landed_version(change):
+            yield replace(layer, parent_tree=submitted)
+        elif landed := landings.landed.get(layer.commit):
+            yield replace(layer, action="dropped", reason=f"landed as {landed.short}")
+        else:
+            yield layer
+
+
+def _stack_under(context: Context, snapshot: Snapshot, orig: Commit) -> list[Change]:
+    reader = StackReader(context, None)
+    reader.head = reader.head._replace(oid=orig.oid)
+    stack = reader.read(snapshot.stack.trunk)
+    is_straight = all(len(commit.parents) == 1 for commit in stack.commits) and stack.fork_point
+    return identify_offline(context, stack) if is_straight else []
+
+
+def _in_order(snapshot: Snapshot, layers: list[Layer], theirs: Sequence[Change]) -> list[Layer]:
+    """Take their order, unless the author has reordered these commits too."""
+    by_number = {layer.summary.pr: layer for layer in layers if layer.summary.pr}
+    their_order = [change.number for change in theirs if change.number in by_number]
+    ours = [number for number in by_number if number in their_order]
+    recorded = [number for number in snapshot.recorded if number in ours]
+    if recorded != [number for number in ours if number in recorded]:
+        return layers
+    queue = iter(their_order)
+    return [by_number[next(queue) or 0] if layer.summary.pr in ours else layer for layer in layers]
+
+
+def _with_additions(
+    context: Context, snapshot: Snapshot, layers: list[Layer], theirs: Sequence[Change]
+) -> list[Layer]:
+    """PRs that a colleague put beneath ours. One that the author has dropped stays out."""
+    layers, place = list(layers), len(layers)
+    for change in reversed(theirs):
+        numbers = [layer.summary.pr for layer in layers]
+        pull = snapshot.evidence.pulls.get(change.number or 0)
+        if change.number and change.number in numbers:
+            place = numbers.index(change.number)
+        elif pull and pull.is_open and pull.number not in snapshot.recorded:
+            summary = Summary.of(replace(change, pull=pull), context.remote.repo)
+            layers.insert(place, Layer(change.commit.oid, change.parent_tree, summary, "added"))
+    return layers
