@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 from stacktool.model.markdown import code_span
+from stacktool.model.message import Message
 from stacktool.model.patterns import pattern
-from stacktool.model.revert_note import RevertNote
+from stacktool.model.revert_note import Action, RevertNote
 
 PROPOSED_LABEL = "revert-proposed"
 
@@ -38,6 +39,13 @@ def revert_notice(note: RevertNote, reason: str, *, pull: int | None, landed: st
     ]
     topic = f"revert #{pull}" if pull else f"revert {landed}"
     return Notice(topic, "\n\n".join(filter(None, lines)), label)
+
+
+def landed_notices(message: Message, commit: str, pull: int | None) -> dict[int, Notice]:
+    """For each PR that this trunk commit reverts. Its first paragraph is the reason."""
+    reason = message.description.partition("\n\n")[0]
+    notes = (note for note in RevertNote.all_in(message.text) if note.action is Action.REVERT)
+    return {n.pr: revert_notice(n, reason, pull=pull, landed=commit) for n in notes if n.pr}
 
 
 def backport_notice(branch: str, pull: int) -> Notice:

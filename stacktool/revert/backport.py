@@ -17,6 +17,7 @@ from stacktool.repo.context import Context
 from stacktool.repo.ledger.backports import BRANCH_PREFIX
 from stacktool.repo.local_stack import Trunk
 from stacktool.repo.lock import clone_lock
+from stacktool.repo.telling import tell_original
 from stacktool.repo.trunks import find_trunk
 from stacktool.revert import editing
 from stacktool.revert.carrying import carry_to_head
@@ -24,7 +25,6 @@ from stacktool.revert.culprits import commits_changing
 from stacktool.revert.outcome import Made, Outcome, preview
 from stacktool.revert.proposing import Proposal, open_pulls, writable_trunk
 from stacktool.revert.subject import Past, Subject
-from stacktool.revert.telling import tell_original
 from stacktool.revert.wording import backport_message
 
 

@@ -5,13 +5,13 @@ from stacktool.model.text import digest, format_fields
 from stacktool.repo.context import Context
 from stacktool.repo.local_stack import Trunk
 from stacktool.repo.lock import clone_lock
+from stacktool.repo.telling import tell_original
 from stacktool.revert.building import Reverts, build_reverts
 from stacktool.revert.drafting import Draft
 from stacktool.revert.listing import Chooser
 from stacktool.revert.outcome import Made, Outcome, outcome_of
 from stacktool.revert.proposing import Proposal, open_pulls, writable_trunk
 from stacktool.revert.request import RevertRequest
-from stacktool.revert.telling import tell_original
 
 
 def revert_by_pull(
