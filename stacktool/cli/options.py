@@ -1,5 +1,7 @@
 """Options that several commands share."""
 
+import math
+
 import click
 
 from stacktool.cli.invocation import Invocation
@@ -18,11 +20,20 @@ trunk = click.option(
     "-B", "--base", metavar="BRANCH", help="Read this branch, not the default one."
 )
 local = click.option("--local", is_flag=True, help="Use no network: answer from git alone.")
+
+
+def _reject_nan(_context: click.Context, _parameter: click.Parameter, value: float) -> float:
+    if math.isnan(value):
+        raise click.BadParameter("nan is not a number.")
+    return value
+
+
 timeout = click.option(
     "--timeout",
     "minutes",
     metavar="MINUTES",
     type=click.FloatRange(0, 7 * 24 * 60),
+    callback=_reject_nan,
     default=60,
     show_default=True,
     help="Stop waiting after this long.",

@@ -137,6 +137,9 @@ class Terminal:
 
 
 def _wrap(line: str, width: int) -> list[str]:
+    if item := re.match(r"  - |    (?=\S)", line):
+        first, *rest = _wrap(line[item.end() :], width - 4)
+        return [item[0] + first, *(f"    {more}" for more in rest)]
     if line.startswith(" "):
         return [line]
     lines = [""]

@@ -1,14 +1,15 @@
 """Which reviews count. GitHub cannot say: its rules do not guard a PR into `gh/USER/N/base`."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
 from stacktool.errors import OldGitError, UnsettledError
+from stacktool.gate.starts import recorded_start
 from stacktool.git import diffs, history, objects
 from stacktool.git.diffs import TreePair
 from stacktool.git.merging import Merger
-from stacktool.model.layout import branch_user
-from stacktool.model.pull import BaseMove, Feedback, Review
+from stacktool.model.pull import BaseMove, Feedback, Repository, Review
 from stacktool.repo.arrivals import is_same_change
 from stacktool.repo.context import Context
 from stacktool.repo.local_stack import Trunk
@@ -48,7 +49,10 @@ class Standing:
 
 
 class Reviews:
-    def __init__(self, context: Context, trunk: Trunk, merger: Merger) -> None:
+    def __init__(
+        self, context: Context, repository: Repository, trunk: Trunk, merger: Merger
+    ) -> None:
+        self._repository = repository
         self._context = context
         self._clone = context.clone
         self._trunk = trunk
@@ -62,37 +66,32 @@ class Reviews:
         )
 
     def _weigh(self, proposal: Proposal, review: Review) -> Approval:
-        who = _name(review), review.by_writer
-        if not all(self._is_by_land(proposal, move) for move in review.later_moves):
-            return Approval(*who, is_void=True)
-        then, now = self._diff_seen(proposal, review), proposal.trees
-        if then is None or now is None:
-            return Approval(*who, is_stale=True)
+        who, head, now = (_name(review), review.by_writer), review.commit, proposal.trees
+        if head is None or now is None or not self._has(proposal, head):
+            return Approval(*who, is_void=bool(review.later_moves), is_stale=True)
+        if head == proposal.head.oid and not review.later_moves and proposal.shows_own_diff:
+            return Approval(*who)
+        if (start := self._start(proposal, head, review.later_moves)) is None:
+            return Approval(*who, is_void=bool(review.later_moves), is_stale=True)
+        commits = objects.read_commits(self._clone, [start, head])
+        then = commits[start].tree, commits[head].tree
         if is_same_change(self._context, self._merger, then, now):
             return Approval(*who)
         return Approval(*who, is_stale=True, changed=self._changed_files(then, now))
 
-    def _is_by_land(self, proposal: Proposal, move: BaseMove) -> bool:
-        """The mark can be forged, so the diff is still taken from the base of that time."""
-        slot = proposal.pull.slot
-        return (
-            slot is not None
-            and {move.old, move.new} == {slot.base, self._trunk.name}
-            and move.actor in {branch_user(login) for login in proposal.preparers}
-        )
-
-    def _diff_seen(self, proposal: Proposal, review: Review) -> TreePair | None:
-        branches, head = proposal.branches, review.commit
-        base_then = review.later_moves[0].old if review.later_moves else proposal.pull.base
-        base = branches.base if branches and base_then == branches.slot.base else None
-        if head == proposal.head.oid and (base or not branches):
-            return proposal.trees
-        if head is None or not self._has(proposal, head):
+    def _start(self, proposal: Proposal, head: str, moves: Sequence[BaseMove]) -> str | None:
+        """The merge base at the time of the review, if that can still be told."""
+        pull, trunk = proposal.pull, self._trunk
+        if not moves:
+            base = trunk.tip if pull.base == trunk.name else proposal.base_tip
+            return base and history.merge_base(self._clone, base, head)
+        # These are the ways that `land` points a PR, and it leaves a record when it does.
+        usual = {trunk.name, pull.slot and pull.slot.base}
+        if not all(move.new and move.new in usual for move in moves):
             return None
-        if start := history.merge_base(self._clone, base.oid if base else self._trunk.tip, head):
-            commits = objects.read_commits(self._clone, [start, head])
-            return commits[start].tree, commits[head].tree
-        return None
+        if moves[0].old == trunk.name and proposal.preparers:
+            return history.merge_base(self._clone, trunk.tip, head)
+        return recorded_start(self._context, self._repository, pull, head)
 
     def _has(self, proposal: Proposal, oid: str) -> bool:
         """GitHub keeps a head that was forced away, for a while."""

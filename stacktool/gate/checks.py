@@ -10,6 +10,9 @@ from stacktool.model.trunk_rules import RequiredCheck
 from stacktool.model.words import counted, listed
 
 _WAIT = "wait for it: `stacktool land --wait`"
+_UNTESTED = Blocker(
+    Cause.PENDING_CHECKS, "no check has run on it yet", "add --wait, or --force --reason TEXT"
+)
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,7 @@ class Waiver:
     # By PR, since job names repeat down a stack.
     failing: Mapping[int, Collection[str]] = field(default_factory=dict)
     # Heads that `revert` has just made mechanically, and that therefore need no reviewer.
+    # No person has seen them either, so silence from CI is not enough.
     unreviewed_heads: Collection[str] = ()
 
 
@@ -29,7 +33,7 @@ class CheckVerdict(NamedTuple):
 
 
 def judge_checks(
-    number: int, feedback: Feedback, required: Collection[RequiredCheck], waiver: Waiver
+    number: int, head: str, feedback: Feedback, required: Collection[RequiredCheck], waiver: Waiver
 ) -> CheckVerdict:
     failed = [check.name for check in feedback.checks_in(CheckState.FAILED)]
     pending = [check.name for check in feedback.checks_in(CheckState.PENDING)]
@@ -41,6 +45,8 @@ def judge_checks(
         waived = [n for n in failed if waiver.failing_now or n in waiver.failing.get(number, ())]
         failed = [name for name in failed if name not in waived]
         blockers = tuple(_blockers(failed, pending, list(dict.fromkeys(absent))))
+        if head in waiver.unreviewed_heads and not (feedback.checks or blockers):
+            blockers = (_UNTESTED,)
     needed = {need.name.lower() for need in required}
     waives_required = any(name.lower() in needed for name in waived)
     return CheckVerdict(blockers, tuple(dict.fromkeys(waived)), waives_required)
@@ -66,5 +72,5 @@ def _blockers(failed: list[str], pending: list[str], absent: list[str]) -> Itera
         yield Blocker(
             Cause.PENDING_CHECKS,
             f"{counted(len(absent), 'required check')} not run: {listed(absent)}",
-            "start it; a workflow that is filtered on the trunk's name skips stacked PRs",
+            "wait for it, or start it; `stacktool doctor` finds workflows that skip stacked PRs",
         )

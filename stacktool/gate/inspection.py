@@ -109,9 +109,9 @@ class _Gate:
         self._proposals = proposals
         self._waiver = waiver
         self._config, self._problems = policy.usable_trunk_config(context.clone, trunk)
-        self._arrivals = Arrivals(context, repository, trunk, merger).of(proposals)
-        self._integrity = Integrity(context, trunk, merger, proposals, self._arrivals)
-        self._reviews = Reviews(context, trunk, merger)
+        finder = Arrivals(context, repository, trunk, merger)
+        self._integrity = Integrity(context, trunk, merger, proposals, finder)
+        self._reviews = Reviews(context, repository, trunk, merger)
         self._reviewers = Reviewers(context, repository, trunk, self._config, trunk_rules)
         self._trunk_tree = objects.read_commits(context.clone, [trunk.tip])[trunk.tip].tree
 
@@ -133,11 +133,13 @@ class _Gate:
     def _placed(self, proposal: Proposal, lower_cases: Mapping[int, Case]) -> Case:
         """All that git can tell: whether it has landed, is sound, and applies."""
         pull, below = proposal.pull, tuple(self._integrity.unlanded_below(proposal))
-        if arrival := self._arrivals.get(proposal.number):
+        if arrival := self._integrity.arrivals.get(proposal.number):
             blocker = rules.arrival_blocker(pull, arrival)
             return Case(proposal, (blocker,) if blocker else (), arrival)
         if not pull.is_open:
-            can_reopen = proposal.branches is not None and proposal.branches.base is not None
+            can_reopen = bool(
+                proposal.branches and proposal.branches.head and proposal.branches.merge_base
+            )
             return Case(proposal, (rules.closed_blocker(pull, can_reopen=can_reopen),), None, below)
         case = Case(proposal, tuple(self._integrity.blockers(proposal)), None, below)
         lower = lower_cases.get(below[-1]) if below else None
@@ -165,7 +167,7 @@ class _Gate:
         standing = self._reviews.standing(case.proposal, feedback)
         by_path = (name for rule in self._reviewers.rules_for(paths) for name in rule.checks)
         required = [*self._rules.checks, *map(RequiredCheck, by_path)]
-        checks = judge_checks(case.number, feedback, required, self._waiver)
+        checks = judge_checks(case.number, case.proposal.head.oid, feedback, required, self._waiver)
         needs_review = case.proposal.head.oid not in self._waiver.unreviewed_heads
         blockers = (
             *case.blockers,

@@ -1,16 +1,16 @@
 """Is the commit that would land the one that reviewers were shown, and nothing more?"""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from stacktool.gate.blockers import Blocker, Cause
-from stacktool.git import diffs
+from stacktool.git.diffs import TreePair
 from stacktool.git.merging import Merger
 from stacktool.model import limits
 from stacktool.model.body import MARKER_VERSION
 from stacktool.model.layout import Slot
 from stacktool.model.tracking import STAMP_VERSION
 from stacktool.model.words import listed
-from stacktool.repo.arrivals import Arrival, is_same_change
+from stacktool.repo.arrivals import Arrivals, is_same_change
 from stacktool.repo.change import Branches
 from stacktool.repo.context import Context
 from stacktool.repo.local_stack import Trunk
@@ -26,20 +26,20 @@ class Integrity:
         trunk: Trunk,
         merger: Merger,
         proposals: Mapping[int, Proposal],
-        arrivals: Mapping[int, Arrival],
+        finder: Arrivals,
     ) -> None:
+        self._finder = finder
         self._context = context
         self._trunk = trunk
         self._merger = merger
         self._proposals = proposals
-        self._arrivals = arrivals
+        self.arrivals = finder.of(proposals)
         self._is_known: dict[str, bool] = {}
 
     def unlanded_below(self, proposal: Proposal) -> list[int]:
+        numbers = (layer.number for layer in proposal.beneath if not self._has_landed(layer))
         return [
-            number
-            for number in dict.fromkeys(proposal.lower_numbers)
-            if number in self._proposals and number != proposal.number and not self._is_in(number)
+            n for n in dict.fromkeys(numbers) if n in self._proposals and n and n != proposal.number
         ]
 
     def blockers(self, proposal: Proposal) -> list[Blocker]:
@@ -55,9 +55,17 @@ class Integrity:
             return []
         return [*self._of_branches(proposal, branches)] or [*self._of_layers(proposal)]
 
-    def _is_in(self, number: int) -> bool:
-        arrival = self._arrivals.get(number)
-        return arrival is not None and arrival.is_current and not arrival.is_reverted
+    def _has_landed(self, layer: Layer) -> bool:
+        """What was pushed to that PR after its landing is no concern of those above."""
+        arrival = self.arrivals.get(layer.number or 0)
+        if arrival is None or arrival.reverts:
+            return False
+        return arrival.is_current or self._is_version_of(arrival.trees, layer)
+
+    def _is_version_of(self, change: TreePair | None, layer: Layer) -> bool:
+        if not (change and change[0] and layer.trees[0]):
+            return False
+        return is_same_change(self._context, self._merger, change, layer.trees)
 
     def _of_branches(self, proposal: Proposal, branches: Branches) -> Iterator[Blocker]:
         pull, slot, orig, start = proposal.pull, branches.slot, branches.orig, branches.merge_base
@@ -68,14 +76,14 @@ class Integrity:
             yield Blocker(Cause.POLICY, "submitted by a newer stacktool", "upgrade stacktool")
         is_prepared = pull.base == self._trunk.name and proposal.preparers
         shows_the_same = proposal.fork and start and proposal.fork.tree == start.tree
-        if not (pull.is_stacked or (is_prepared and shows_the_same)):
+        if not (pull.is_stacked or proposal.is_direct or (is_prepared and shows_the_same)):
             words = f"its base is {pull.base}, so it shows another diff; set it back to {slot.base}"
             yield Blocker(Cause.UNUSABLE, words)
-        if orig is None or branches.base is None or not proposal.layers:
+        if orig is None or not proposal.layers:
             words = f"{slot.orig} is gone, or is no commit of this PR"
             yield Blocker(Cause.TAMPERED, words, _RESUBMIT)
             return
-        if branches.base != start and not proposal.preparation:
+        if branches.base not in (None, start) and not proposal.preparation:
             yield Blocker(Cause.TAMPERED, f"{slot.base} has commits that its head lacks", _RESUBMIT)
         elif proposal.layers[-1].trees != proposal.trees or len(orig.parents) != 1:
             words = f"the commit on {slot.orig} does not have the diff that the PR shows"
@@ -90,7 +98,8 @@ class Integrity:
             words = f"stands more than {limits.STACK_COMMITS} commits above {trunk}, the limit"
             yield Blocker(Cause.TAMPERED, words, "name the branch that it is for with --base")
             return
-        hidden = [layer for layer in proposal.beneath if not self._is_accounted_for(layer)]
+        lines = (proposal.layers[: place + 1] for place in range(len(proposal.beneath)))
+        hidden = [line[-1] for line in lines if not self._is_accounted_for(line)]
         if hidden:
             commits = listed(layer.commit.label for layer in hidden)
             words = f"stands on {commits}, which no PR has shown and {trunk} lacks"
@@ -106,29 +115,31 @@ class Integrity:
                 words = f"#{lower.number} below it is for another branch"
                 yield Blocker(Cause.TAMPERED, words, _RESUBMIT)
 
-    def _is_accounted_for(self, layer: Layer) -> bool:
+    def _is_accounted_for(self, line: Sequence[Layer]) -> bool:
+        """For the last of these layers."""
+        layer = line[-1]
         if layer.commit.oid not in self._is_known:
             self._is_known[layer.commit.oid] = len(layer.commit.parents) == 1 and (
                 layer.trees[0] == layer.trees[1]
                 or self._was_shown(layer)
-                or bool(diffs.contained_in(self._context.clone, self._trunk.tip, [layer.trees]))
+                or self._finder.has_content(line, self.arrivals)
             )
         return self._is_known[layer.commit.oid]
 
     def _was_shown(self, layer: Layer) -> bool:
         if (owner := self._proposals.get(layer.number or 0)) is None:
             return False
-        if not owner.pull.is_open and owner.number not in self._arrivals:
+        if not owner.pull.is_open and owner.number not in self.arrivals:
             return True  # It blocks in its own name.
         if layer.commit.tree in owner.versions and layer.trees[0] in {
             *owner.versions,
             owner.fork and owner.fork.tree,
         }:
             return True
-        shown = owner.layers[-1].trees if owner.layers else None
-        return bool(
-            shown and shown[0] and is_same_change(self._context, self._merger, shown, layer.trees)
-        )
+        arrival = self.arrivals.get(owner.number)
+        return self._is_version_of(
+            arrival.trees if arrival else None, layer
+        ) or self._is_version_of(owner.layers[-1].trees if owner.layers else None, layer)
 
 
 def _recorded_trunk(proposal: Proposal) -> str | None:

@@ -27,7 +27,7 @@ def closed_blocker(pull: PullRequest, *, can_reopen: bool) -> Blocker:
 
 def arrival_blocker(pull: PullRequest, arrival: Arrival) -> Blocker | None:
     where = arrival.commit and arrival.commit.short
-    if arrival.is_reverted:
+    if arrival.reverts:
         cure = f"drop it from the stack, or bring it back: `stacktool reland {pull.number}`"
         return Blocker(Cause.UNUSABLE, f"landed as {where}, but was reverted", cure)
     return None if arrival.is_current else changed_since_landing(pull, arrival)

@@ -3,7 +3,7 @@
 import re
 from typing import TYPE_CHECKING
 
-from stacktool.errors import UnsettledError
+from stacktool.errors import RemoteError, UnsettledError
 from stacktool.github.connection import Reply
 from stacktool.github.graphql import GraphQL, Mutation
 from stacktool.model.pull import Merge
@@ -44,7 +44,12 @@ class Merges:
         if merge.by_queue:
             fields = {"pullRequestId": merge.pull.node_id, "expectedHeadOid": merge.head}
             purpose = f"queue #{merge.pull.number}"
-            self._graphql.mutate([Mutation("enqueuePullRequest", fields, purpose, None)])
+            try:
+                self._graphql.mutate([Mutation("enqueuePullRequest", fields, purpose, None)])
+            except UnsettledError:
+                raise
+            except RemoteError as error:
+                return self._judge(error.message.partition(": ")[2])
             return None
         return self._judge(self._rest.refusal(self._rest.send("PUT", path, squash)))
 
@@ -70,7 +75,7 @@ class Merges:
     def _judge(self, reason: str | None) -> str | None:
         if reason and _PASSING_TROUBLE.search(reason):
             raise UnsettledError(f"GitHub could not merge just now: {reason}")
-        return reason
+        return reason and " ".join(reason.split())
 
 
 def _details(reply: Reply) -> dict[str, str]:

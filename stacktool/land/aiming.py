@@ -102,7 +102,12 @@ def _at_current_stack(
     left = _entries(statuses[len(run) :])
     numbers = [s.change.pr for s in run if s.change.pr and s.change.pr in inspection.cases]
     if left and (target or not numbers):
-        raise blocked(Landed(trunk, _entries(statuses)), has_written=False)
+        refusal = blocked(Landed(trunk, _entries(statuses)), has_written=False)
+        if not any(status.change.pr for status in statuses):
+            refusal.error.hint = (
+                "Run `stacktool submit`, or name an ordinary PR: `stacktool land N`"
+            )
+        raise refusal
     if not numbers:
         return Landed(trunk, _entries(run))
     return Aim(inspection, numbers[-1], left)

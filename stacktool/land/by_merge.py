@@ -7,8 +7,10 @@ from stacktool.errors import ConfigError, UnsettledError
 from stacktool.gate.inspection import Case, Inspection
 from stacktool.git.transport import RefUpdate
 from stacktool.git.writer import CommitWriter
+from stacktool.land.options import LandOptions
 from stacktool.land.outcome import UnfinishedError
 from stacktool.land.remarks import waiver_remarks
+from stacktool.land.retargeting import retargeting
 from stacktool.land.routes import MERGE, Plan
 from stacktool.land.wording import Wording
 from stacktool.model.landing_note import Preparation
@@ -22,9 +24,9 @@ from stacktool.repo.context import Context
 class ByMerge:
     name = MERGE
 
-    def __init__(self, context: Context, dry_run: bool) -> None:
+    def __init__(self, context: Context, options: LandOptions) -> None:
         self._context = context
-        self._dry_run = dry_run
+        self._options = options
         self._updated_heads: set[str] = set()
         self._queued_heads: set[str] = set()
         self._missed_heads: set[str] = set()
@@ -48,7 +50,10 @@ class ByMerge:
             if case.pull.head_oid != head:
                 return Plan(waits_for=f"GitHub to notice the push to #{case.number}")
             if case.pull.base != trunk.name:
-                return Plan([steps.Retarget(case.pull, trunk.name)])
+                reviews = case.feedback.reviews if case.feedback else ()
+                return Plan(
+                    retargeting(self._context, inspection, case.pull, proposal.base_tip, reviews)
+                )
         elif must_catch_up:
             asking = [] if head in self._updated_heads else [steps.UpdateBranch(case.pull, head)]
             return Plan(asking, waits_for=f"GitHub to bring #{case.number} up to date")
@@ -59,7 +64,12 @@ class ByMerge:
         message = wordings[0].message
         body = message.body(wordings[0].style)
         merge = Merge(
-            case.pull, head, message.subject, body, rules.has_queue, case.checks.waives_required
+            case.pull,
+            head,
+            message.subject,
+            body,
+            rules.has_queue,
+            case.checks.waives_required or head in self._options.unreviewed_heads,
         )
         # The queue writes its own message, so a waiver would otherwise leave no trace.
         remarks = waiver_remarks(inspection, case, message.waivers) if rules.has_queue else ()
@@ -91,37 +101,40 @@ class ByMerge:
     ) -> list[steps.Step]:
         """The PR must show the same diff against the trunk as against its own base."""
         proposal, trunk, slot = case.proposal, inspection.trunk, branches.slot
-        base, head, orig, start = branches.base, proposal.head, branches.orig, branches.merge_base
-        assert base and orig and start and case.replayed
+        base, head, orig = branches.base, proposal.head, branches.orig
+        assert orig and case.replayed and proposal.trees
         viewer = inspection.repository.viewer
         footer = f"\n\n{POISON}\n\n{Preparation(viewer, proposal.below)}\n"
-        writer = CommitWriter(self._context.clone, rehearsal=self._dry_run)
-        pushes: list[tuple[RefUpdate, ...]] = []
-        if must_catch_up or proposal.fork is None or proposal.fork.tree != start.tree:
-            note, (before, after) = f"Catch up with {trunk.name}", case.replayed
-            new_base = writer.create(before, (base.oid, trunk.tip), f"{note} (base update){footer}")
-            new_head = writer.create(after, (head.oid, new_base.oid), note + footer)
+        writer = CommitWriter(self._context.clone, rehearsal=self._options.dry_run)
+        bases, heads = list[RefUpdate](), list[RefUpdate]()
+        if must_catch_up or proposal.fork is None or proposal.fork.tree != proposal.trees[0]:
+            note, (before, after), below = f"Catch up with {trunk.name}", case.replayed, trunk.tip
+            if base:
+                below = writer.create(
+                    before, (base.oid, below), f"{note} (base update){footer}"
+                ).oid
+                bases.append(RefUpdate(slot.base, base.oid, below))
+            new_head = writer.create(after, (head.oid, below), note + footer).oid
             # Its trailers stay, so that the author's next submit is not taken for a stale one.
-            new_orig = writer.write(replace(orig, tree=after, parents=(trunk.tip,)))
-            pushes = [
-                (RefUpdate(slot.base, base.oid, new_base.oid),),
-                (
-                    RefUpdate(slot.head, head.oid, new_head.oid),
-                    RefUpdate(slot.orig, orig.oid, new_orig.oid),
-                ),
+            new_orig = writer.write(replace(orig, tree=after, parents=(trunk.tip,))).oid
+            heads += [
+                RefUpdate(slot.head, head.oid, new_head),
+                RefUpdate(slot.orig, orig.oid, new_orig),
             ]
-        elif case.pull.is_stacked and not (proposal.preparation and viewer in proposal.preparers):
+            if following := proposal.next_tip:
+                heads.append(RefUpdate(slot.next, following, new_head))
+        elif base and case.pull.is_stacked and not proposal.preparation:
             # A mark on the base alone moves no head, and so starts no check.
             marked = writer.create(base.tree, (base.oid,), f"Get ready to land{footer}")
-            pushes = [(RefUpdate(slot.base, base.oid, marked.oid),)]
+            bases.append(RefUpdate(slot.base, base.oid, marked.oid))
         writer.flush()
-        return [steps.Push((group,)) for group in pushes]
+        return [steps.Push((tuple(group),)) for group in (bases, heads) if group]
 
 
 def retreat(case: Case) -> list[steps.Step]:
     """Point a PR back at its own base, since `submit` updates no other."""
     branches = case.proposal.branches
-    is_ours = branches and case.proposal.preparers and case.pull.is_open
+    is_ours = branches and branches.base and case.proposal.preparers and case.pull.is_open
     if branches and is_ours and not case.pull.is_stacked:
         return [steps.Retarget(case.pull, branches.slot.base)]
     return []

@@ -5,17 +5,21 @@ The branches go last, and the top PR's last of all, because a rerun finds the st
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
+from urllib.parse import quote
 
 from stacktool.errors import PushRuleError, UnsettledError
 from stacktool.gate.inspection import Case, Inspection
 from stacktool.git.transport import RefUpdate
 from stacktool.land.differential import close_revisions
 from stacktool.land.remarks import landing_remark
+from stacktool.land.retargeting import adopting
 from stacktool.model.pull import PullRequest
+from stacktool.model.revert_notice import landed_notices
 from stacktool.model.words import listed
 from stacktool.repo import steps
 from stacktool.repo.context import Context
 from stacktool.repo.remarks import is_settled
+from stacktool.repo.telling import plan_telling
 
 # GitHub notices a push some seconds later. Deleting the branches sooner would close the PRs.
 _PAUSES_UNTIL_MERGED = (0.0, 0.5, 1.0, 2.0, 4.0, 8.0, 15.0)
@@ -55,6 +59,7 @@ class Finishing:
             self._await_merged()
         apply(_closing(self._open()))
         apply(self._telling())
+        apply(self._telling_originals())
         self.notes += close_revisions(self._context, self._inspection, self._current())
         try:
             apply(self._deleting(advanced))
@@ -95,12 +100,22 @@ class Finishing:
         due = tuple(r for r in remarks if not is_settled(self._context, self._repository, r))
         return [steps.PostOnce(due)] if due else []
 
+    def _telling_originals(self) -> list[steps.Step]:
+        survey, plan = self._context.github.survey(self._repository.id), []
+        for case in self._cases:
+            if case.arrival and (commit := case.arrival.commit):
+                for number, notice in landed_notices(
+                    commit.message, commit.oid, case.number
+                ).items():
+                    plan += plan_telling(self._context, survey, number, notice)
+        return plan
+
     def _deleting(self, advanced: Collection[int]) -> list[steps.Step]:
         groups = {
             c.number: tuple(self._deletions(c, c.number in advanced)) for c in self._current()
         }
         branches = [update.branch for group in groups.values() for update in group]
-        heads = [branch for branch in branches if not branch.endswith(("/base", "/orig"))]
+        heads = [branch for branch in branches if not branch.endswith(("/base", "/orig", "/next"))]
         users = self._context.github.open_pulls_using(self._repository.id, heads) if heads else {}
         plan: list[steps.Step] = []
         for case in self._current():
@@ -110,14 +125,17 @@ class Finishing:
                 groups[case.number] = ()
                 continue
             # Deleting its base would close a PR.
-            plan += [steps.Retarget(child, self._inspection.trunk.name) for child in others]
-            self.notes += [self._about_child(child, case) for child in others]
+            for child in others:
+                plan += adopting(self._context, self._inspection, child, case.proposal.head.oid)
+                self.notes.append(self._about_child(child, case))
         due = tuple(filter(None, groups.values()))
         return [*plan, *([steps.Push(due)] if due else [])]
 
     def _deletions(self, case: Case, was_advanced: bool) -> Iterator[RefUpdate]:
         proposal, head = case.proposal, case.proposal.head.oid
         if branches := proposal.branches:
+            if proposal.next_tip:
+                yield RefUpdate(branches.slot.next, proposal.next_tip, None)
             for branch, tip in branches.tips.items():
                 is_moved = was_advanced and branch == branches.slot.base
                 yield RefUpdate(branch, head if is_moved else tip.oid, None)
@@ -129,13 +147,20 @@ class Finishing:
     def _is_disposable(self, pull: PullRequest) -> bool:
         """A PR can come from a long-lived branch. A reused `gh/` slot has another head by now."""
         repo, github = self._repository, self._context.github
-        return pull.head != repo.default_branch and not github.is_protected(repo.id, pull.head)
+        if pull.head == repo.default_branch or github.is_protected(repo.id, pull.head):
+            return False
+        # A stacked PR names its trunk only in its text.
+        mentioning = github.pulls_that_may_be(repo.id, quote(pull.head))
+        markers = {p.number: p.body.marker for p in mentioning if p.is_open}
+        if stacked := [
+            f"#{n}" for n, marker in markers.items() if marker and marker.base == pull.head
+        ]:
+            self.notes.append(f"{pull.head} was kept for {listed(stacked)}.")
+        return not stacked
 
     def _about_child(self, child: PullRequest, case: Case) -> str:
         trunk = self._inspection.trunk.name
-        return (
-            f"#{child.number} stood on #{case.number}. It now targets {trunk}, and needs a rebase."
-        )
+        return f"#{child.number} stood on #{case.number}, and now targets {trunk}."
 
 
 def _can_show_merged(case: Case) -> bool:

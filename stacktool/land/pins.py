@@ -22,16 +22,17 @@ class Pins:
     def was_updated(self, case: Case) -> bool:
         return not self._updates_asked.isdisjoint(case.proposal.head.parents[:1])
 
-    def broken_by(self, inspection: Inspection, case: Case) -> Blocker | None:
+    def broken_by(self, inspection: Inspection, case: Case, may_rebase: bool) -> Blocker | None:
         pinned, now = self._pinned.get(case.number), case.proposal
         if pinned is None:
             return Blocker(Cause.DIVERGED, "joined the stack after this landing began")
         if now.head.oid == pinned.head.oid:
             return None
         is_by_land = Preparation.of(now.head.message) or self.was_updated(case)
-        if is_by_land and pinned.trees and now.trees:
+        if (is_by_land or may_rebase) and pinned.trees and now.trees:
             with Merger(self._context.clone, inspection.trunk.tip) as merger:
                 if is_same_change(self._context, merger, pinned.trees, now.trees):
                     return None
+        cure = "look at what is new" + ", and call off the trunk's owner" * may_rebase
         moved = f"its head moved from {pinned.head.short} to {now.head.short}"
-        return Blocker(Cause.DIVERGED, f"{moved} after this landing began", "look at what is new")
+        return Blocker(Cause.DIVERGED, f"{moved} after this landing began", cure)

@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from stacktool.errors import RefusedError, UsageError
 from stacktool.git.transport import RefUpdate
+from stacktool.github.graphql import batches
 from stacktool.github.reads import Lookup
+from stacktool.model import limits
 from stacktool.model.layout import EVERYONES_PREFIX, Slot, branch_user, user_prefix
 from stacktool.model.pull import PullRequest, PullState, Repository
 from stacktool.model.words import counted
@@ -68,22 +70,30 @@ def prune(
         )
     if not confirm(shown):
         raise RefusedError(f"{shown.size} were left in place.", "To delete them, add --yes.")
-    agreed = {item for leftover in shown.doomed for item in leftover.tips.items()}
+
+    doomed = {leftover.pull.number: leftover for leftover in shown.doomed}
 
     def attempt() -> None:
         """Looks again, since a PR may have been reopened while the question was on the screen."""
-        groups = [
-            tuple(RefUpdate(branch, tip, None) for branch, tip in leftover.tips.items())
-            for leftover in _look(context, named, everyone)[1].doomed
-            if agreed.issuperset(leftover.tips.items())
-        ]
-        starts = range(0, len(groups), _SLOTS_PER_PUSH)
-        plan = [steps.Push(tuple(groups[at : at + _SLOTS_PER_PUSH])) for at in starts]
+        survey = context.github.survey(repository.id)
+        survey.ask(
+            [Lookup(number) for number in doomed], [b for x in doomed.values() for b in x.tips]
+        )
+        groups = []
+        for number, leftover in doomed.items():
+            pull, tips = survey.pulls[number], {b: survey.tips[b] for b in leftover.tips}
+            if (pull and pull.is_open) or any(
+                t not in (None, leftover.tips[b]) for b, t in tips.items()
+            ):
+                doomed[number] = replace(leftover, kept_because="it changed in the meantime")
+            elif not leftover.kept_because:
+                groups.append(tuple(RefUpdate(b, tip, None) for b, tip in tips.items() if tip))
+        plan = [steps.Push(tuple(batch)) for batch in batches(groups, _SLOTS_PER_PUSH)]
         Applier(context, Journal(context), "prune").apply(repository, plan)
 
     with clone_lock(context, "prune", dry_run):
         until_settled(context, attempt)
-    return shown
+    return Pruned(tuple(doomed.get(each.pull.number, each) for each in shown.leftovers))
 
 
 def _look(
@@ -105,6 +115,13 @@ def _look(
         if (pulls := survey.opened_from[slot]) and not any(pull.is_open for pull in pulls)
     }
     users = github.open_pulls_using(repository.id, [b for slot in finished for b in slots[slot]])
+    closed = [pull for pull in finished.values() if pull.state is PullState.CLOSED and not named]
+    survey.ask([Lookup(number) for pull in closed for number in _listed_above(pull)])
+    for pull in closed:  # It may yet be reopened, so that they can land.
+        above = filter(None, map(survey.pulls.get, _listed_above(pull)))
+        users.setdefault(pull.head, []).extend(
+            p for p in above if p.is_open and pull.number in p.body.stack
+        )
     numbers = {pull.number for pull in named}
     leftovers = [
         Leftover(pull, slots[slot], _reason_to_keep(pull, slots[slot], users, bool(named)))
@@ -112,6 +129,11 @@ def _look(
         if pull.number in numbers or not named
     ]
     return repository, Pruned(tuple(sorted(leftovers, key=lambda each: each.pull.number)))
+
+
+def _listed_above(pull: PullRequest) -> Sequence[int]:
+    stack = pull.body.stack[: limits.STACK_COMMITS]
+    return stack[stack.index(pull.number) + 1 :] if pull.number in stack else ()
 
 
 def _reason_to_keep(

@@ -43,7 +43,7 @@ class Reporter:
     def _entry(self, case: Case, is_tried: bool, dry_run: bool) -> Entry:
         arrival, wording = case.arrival, self._wordings.get(case.number)
         summary = Summary.of_pull(case.pull)
-        if arrival and (is_tried or not case.blockers):
+        if arrival and ((is_tried and not arrival.reverts) or not case.blockers):
             action = LANDED if is_tried else UNCHANGED
             if (commit := arrival.commit) is None:
                 return Entry(summary, action)

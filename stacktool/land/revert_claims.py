@@ -1,16 +1,11 @@
 """A PR may say that it reverts or relands a change only if its diff bears that out."""
 
-from typing import TYPE_CHECKING
-
 from stacktool.git import diffs, objects
 from stacktool.git.diffs import TreePair
 from stacktool.model.message import Message
 from stacktool.model.relation import Kind, Reference, read_relation
 from stacktool.repo.context import Context
 from stacktool.repo.local_stack import Trunk
-
-if TYPE_CHECKING:
-    from stacktool.repo.ledger.ledger import Ledger
 
 
 def has_unproven_claim(context: Context, trunk: Trunk, message: Message, change: TreePair) -> bool:
@@ -31,7 +26,7 @@ def has_unproven_claim(context: Context, trunk: Trunk, message: Message, change:
         # A reland often copies the marks of the revert that it takes back.
         return bool(relation and relation.titled_reland) and _touches(context, oid, change)
 
-    named = consult(context, trunk, lambda ledger: [_named(context, ledger, c) for c in claims])
+    named = consult(context, trunk, lambda ledger: [ledger.named_by(claim) for claim in claims])
     verdicts = [
         any(holds(claim, oid) for oid in oids)
         for claim, oids in zip(claims, named, strict=True)
@@ -39,21 +34,6 @@ def has_unproven_claim(context: Context, trunk: Trunk, message: Message, change:
     ]
     is_by_title_alone = all(claim.kind is Kind.TITLE for claim in claims)
     return not (all(verdicts) and (verdicts or is_by_title_alone))
-
-
-def _named(context: Context, ledger: "Ledger", claim: Reference) -> list[str]:
-    """The trunk commits that a claim could mean."""
-    number = claim.value.rpartition("#")[2]
-    match claim.kind:
-        case Kind.COMMIT:
-            return [oid for oid in [context.clone.resolve(claim.value)] if oid]
-        case Kind.REVISION:
-            story = ledger.of_revision(claim.value)
-        case Kind.PULL:
-            story = ledger.of_pull(int(number))
-        case _:
-            story = None
-    return list(story.landings) if story else []
 
 
 def _touches(context: Context, oid: str, change: TreePair) -> bool:

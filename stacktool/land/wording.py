@@ -22,6 +22,8 @@ from stacktool.repo.announcements import is_from_insider
 from stacktool.repo.context import Context
 from stacktool.repo.proposals import Proposal
 
+UNREVIEWED = "review was skipped for a mechanical revert"
+
 _OUR_MARKERS = re.compile(r"^<!-- stacktool-[a-z]+ v[0-9].*-->[ \t]*$\n?", re.MULTILINE)
 _ADDRESS = re.compile(r"<([^<>]*)>")
 
@@ -82,7 +84,7 @@ def word(
 def waivers_of(case: Case, options: LandOptions) -> Iterator[str]:
     names = listed(case.checks.waived, 20)
     if case.proposal.head.oid in options.unreviewed_heads:
-        yield "review was skipped for a mechanical revert"
+        yield UNREVIEWED
     if options.force_reason is not None:
         yield f"checks were skipped{f' ({names})' if names else ''}: {options.force_reason}"
     elif names:

@@ -27,6 +27,7 @@ from stacktool.land.reporting import Reporter
 from stacktool.land.routes import EXTERNAL, MERGE, PUSH, Plan, Route, choose_route
 from stacktool.land.waiting import Patience
 from stacktool.land.wording import word
+from stacktool.model.words import listed
 from stacktool.repo import steps
 from stacktool.repo.apply import Applier, until_settled
 from stacktool.repo.arrivals import Arrival
@@ -64,7 +65,7 @@ class _Landing:
         self._reporter = Reporter(aim)
         red = {case.number: case.checks.waived for case in stack}
         self._waiver = replace(options.waiver, failing_now=False, failing=red)
-        self._by_merge = ByMerge(context, options.dry_run)
+        self._by_merge = ByMerge(context, options)
         self._routes: dict[str, Route] = {
             PUSH: ByPush(context, options.dry_run),
             MERGE: self._by_merge,
@@ -98,10 +99,11 @@ class _Landing:
             self._inspection = look_again(self._context, self._aim, self._waiver)
             self._route = choose_route(self._context, self._inspection, self._takes_only_pulls)
         self._is_fresh = False
-        cases = [self._with_pin(case) for case in self._unlanded()]
+        cases = [self._as_pinned(case) for case in self._unlanded()]
         if not cases:
             return self._conclude()
-        if self._is_handed_over and all(case.pull.is_open for case in cases):
+        is_moved = any(b.cause is Cause.DIVERGED for case in cases for b in case.blockers)
+        if self._is_handed_over and not is_moved and all(case.pull.is_open for case in cases):
             # Its owner judges it from here on, and may rebase it on the way.
             self._wait(cases, awaited(cases, self._inspection.trunk.name))
             return None
@@ -123,9 +125,18 @@ class _Landing:
             return []
         return [*(cases[number] for number in top.unlanded_below), top]
 
-    def _with_pin(self, case: Case) -> Case:
-        broken = None if case.arrival else self._pins.broken_by(self._inspection, case)
-        return replace(case, blockers=(broken, *case.blockers)) if broken else case
+    def _as_pinned(self, case: Case) -> Case:
+        """With what the first look adds to a later one."""
+        if case.arrival:
+            return case
+        # A new head may not have run the waived checks at all, but they were waived all the same.
+        waived = dict.fromkeys([*self._waiver.failing.get(case.number, ()), *case.checks.waived])
+        broken = self._pins.broken_by(self._inspection, case, may_rebase=self._is_handed_over)
+        return replace(
+            case,
+            blockers=(*filter(None, [broken]), *case.blockers),
+            checks=case.checks._replace(waived=tuple(waived)),
+        )
 
     def _is_routes(self, case: Case, blocker: Blocker) -> bool:
         """Whether the route will wait for this by itself."""
@@ -179,10 +190,11 @@ class _Landing:
                 raise UnsettledError(error.message) from error
             raise RefusedError(
                 f"The rules of {trunk} turned the push away. Nothing was landed.\n{error.message}",
-                f'If {trunk} takes only pull requests, set land.via = "merge" or "auto".',
+                'Meet that rule, or have GitHub merge the PRs by setting land.via = "merge".',
             ) from error
         except MergeDeclinedError as error:
             if error.message in self._declined:
+                self._retreat(self._unlanded()[0])
                 raise
             self._declined.add(error.message)  # Another lander may just have merged it.
             raise UnsettledError(error.message) from error
@@ -212,10 +224,13 @@ class _Landing:
     def _stop(self, cases: Sequence[Case], why: str = "") -> StoppedError:
         if self._has_trunk_moved():
             raise UnsettledError(f"{self._inspection.trunk.name} keeps moving.")
-        is_failing = any(blocker.cause is Cause.FAILING_CHECKS for blocker in cases[0].blockers)
-        if is_failing and not self._options.dry_run and self._inspection.repository.viewer_can_push:
-            self._apply(retreat(cases[0]))
+        if not all(blocker.can_be_awaited for blocker in cases[0].blockers):
+            self._retreat(cases[0])
         return outcome.blocked(self._report(cases), self._has_written, why)
+
+    def _retreat(self, case: Case) -> None:
+        if self._inspection.repository.viewer_can_push and not self._options.dry_run:
+            self._apply(retreat(case))
 
     def _has_trunk_moved(self) -> bool:
         """A PR that another lander closed while we looked would seem closed without landing."""
@@ -230,7 +245,17 @@ class _Landing:
         due = [case for case in cases if case.number not in self._finished]
         return Finishing(self._context, inspection, due, self._tried)
 
+    def _record(self) -> None:
+        """So that `undo` does not reach past a landing."""
+        landed = [entry.name for entry in self._report().entries if entry.action == outcome.LANDED]
+        if landed:
+            words = f"landed {listed(landed)} on {self._inspection.trunk.name}"
+            way_back = f"Take it back with `stacktool revert {landed[-1].lstrip('#')} -m REASON`."
+            with clone_lock(self._context, "land", dry_run=False):
+                Journal(self._context).record_deed("land", words, way_back)
+
     def _finish(self) -> None:
+        self._record()
         finishing = self._finishing(self._inspection)
         finishing.run(self._apply)
         self._finished |= {n for n, case in self._inspection.cases.items() if case.arrival}
@@ -267,6 +292,9 @@ class _Landing:
 def _after_push(inspection: Inspection, cases: Sequence[Case], plan: Plan) -> Inspection:
     """What another look would find."""
     pairs = zip(cases, plan.commits, strict=True)
-    landed = {case.number: replace(case, arrival=Arrival(commit)) for case, commit in pairs}
+    landed = {
+        case.number: replace(case, arrival=Arrival(commit, trees=case.replayed))
+        for case, commit in pairs
+    }
     trunk = inspection.trunk._replace(tip=plan.commits[-1].oid)
     return replace(inspection, trunk=trunk, cases={**inspection.cases, **landed})

@@ -7,6 +7,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from stacktool.model.fields import Label, without_quotations
+from stacktool.model.landing_note import LandingNote
 from stacktool.model.message import Message
 from stacktool.model.patterns import pattern
 from stacktool.model.revert_note import Action, RevertNote
@@ -164,7 +165,12 @@ def is_revert_title(title: str) -> bool:
 
 def read_relation(message: Message) -> Relation | None:
     notes = [n for n in RevertNote.all_in(message.text) if n.action is not Action.BACKPORT]
-    return _declared(notes) if notes else _read_words(message)
+    relation = _declared(notes) if notes else _read_words(message)
+    landing = LandingNote.of(message) if relation else None
+    if relation and landing and landing.is_unproven:  # `land` keeps a title as it is.
+        doubted = tuple(replace(each, is_hearsay=True) for each in relation.references)
+        return relation._replace(references=doubted, notes=())
+    return relation
 
 
 def _declared(notes: list[RevertNote]) -> Relation:

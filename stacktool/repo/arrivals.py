@@ -1,9 +1,9 @@
 """Which pull requests have reached the trunk. A message proves nothing unless the diff agrees."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from stacktool.errors import OldGitError
@@ -14,12 +14,12 @@ from stacktool.model.commit import Commit
 from stacktool.model.identifiers import Home, read_identifiers
 from stacktool.model.landing_note import LandingNote
 from stacktool.model.pull import PullState, Repository
-from stacktool.model.relation import is_revert_title
+from stacktool.model.relation import bare_title, is_revert_title
 from stacktool.model.story import State
 from stacktool.repo.announcements import revisions_of
 from stacktool.repo.context import Context
 from stacktool.repo.local_stack import Trunk
-from stacktool.repo.proposals import Proposal
+from stacktool.repo.proposals import Layer, Proposal
 from stacktool.repo.remarks import remarks_on
 
 
@@ -27,7 +27,8 @@ from stacktool.repo.remarks import remarks_on
 class Arrival:
     commit: Commit | None  # None if only the content shows that it is there
     is_current: bool = True  # or else the PR has changed since
-    is_reverted: bool = False
+    reverts: tuple[str, ...] = ()  # if they have taken all of it back
+    trees: TreePair | None = None  # the commit's diff
 
     @cached_property
     def note(self) -> LandingNote | None:
@@ -63,24 +64,40 @@ class Arrivals:
         self._home = Home(frozenset(slugs), "")
 
     def of(self, proposals: Mapping[int, Proposal]) -> dict[int, Arrival]:
-        named = dict(self._named(proposals.values()))
-        parents = objects.read_commits(self._clone, (c.parents[0] for c in named.values()))
-        made = {n: (parents[c.parents[0]].tree, c.tree) for n, c in named.items()}
+        named = list(self._named(proposals.values()))
+        parents = objects.read_commits(self._clone, (commit.parents[0] for _, commit in named))
+        made = {commit.oid: (parents[commit.parents[0]].tree, commit.tree) for _, commit in named}
+        present = diffs.contained_in(self._clone, self._trunk.tip, set(made.values()))
         layers = {layer.number: layer.trees for p in proposals.values() for layer in p.layers}
-        own = {n: _submitted(p) or layers.get(n) for n, p in proposals.items()}
-        closed = {n: pair for n, pair in own.items() if pair and not proposals[n].pull.is_open}
-        suspects = {pair for pair in (*made.values(), *closed.values()) if all(pair)}
-        present = diffs.contained_in(self._clone, self._trunk.tip, suspects)
-
-        arrivals = {}
-        for number, proposal in proposals.items():
-            commit = named.get(number)
-            arrival = commit and self._judge(proposal, own[number], commit, made[number], present)
-            if arrival is None and closed.get(number) in present:
-                arrival = Arrival(None)
-            if arrival:
+        arrivals: dict[int, Arrival] = {}
+        for number, commit in named:
+            own = _submitted(proposals[number]) or layers.get(number)
+            if number not in arrivals and (
+                arrival := self._judge(proposals[number], own, commit, made[commit.oid], present)
+            ):
                 arrivals[number] = arrival
-        return arrivals
+        for proposal in proposals.values():
+            for place, layer in enumerate(proposal.layers):
+                owner = proposals.get(layer.number or 0)
+                if owner and not owner.pull.is_open and owner.number not in arrivals:
+                    is_in = self.has_content(proposal.layers[: place + 1], arrivals)
+                    arrivals |= {owner.number: Arrival(None)} if is_in else {}
+        # A stack that holds a change and its revert expects that change to be gone.
+        landed = {arrival.commit.oid for arrival in arrivals.values() if arrival.commit}
+        return {
+            number: replace(arrival, reverts=()) if landed.issuperset(arrival.reverts) else arrival
+            for number, arrival in arrivals.items()
+        }
+
+    def has_content(self, layers: Sequence[Layer], landed: Collection[int]) -> bool:
+        """Whether the trunk has the last layer's change, and would keep it under those below."""
+        own, lower = layers[-1].trees, {x.trees for x in layers[:-1] if x.number not in landed}
+        if not all(pair[0] for pair in (own, *lower)):
+            return False
+        present = diffs.contained_in(self._clone, self._trunk.tip, {own, *lower})
+        paths = diffs.changed_paths(self._clone, {own, *lower}) if own in present else {}
+        coming = {path for pair in lower - present for path in paths.get(pair, ())}
+        return own in present and coming.isdisjoint(paths[own])
 
     def _judge(
         self,
@@ -90,21 +107,23 @@ class Arrivals:
         made: TreePair,
         present: Collection[TreePair],
     ) -> Arrival | None:
-        pull = proposal.pull
+        pull, note = proposal.pull, LandingNote.of(commit.message)
         is_same = commit.oid == pull.merge_commit or bool(
             own and own[0] and is_same_change(self._context, self._merger, own, made)
         )
-        if not (is_same or self._has_paths_in_common(proposal, made)):
+        # A number at the end of a title may be a mere mention.
+        is_linked = f"/pull/{pull.number}" in commit.message.text or commit.message.revisions
+        is_kin = is_linked or bare_title(commit.message.title) == bare_title(pull.title)
+        if not (is_same or (is_kin and self._has_paths_in_common(proposal, made))):
             return None
         # An importer may well touch a change up, and then closes its PR.
-        arrival = Arrival(commit, is_same or not pull.is_open)
-        if made in present or not self._is_reverted(commit):
+        is_as_closed = not pull.is_open and (note is None or note.head == proposal.head.oid)
+        arrival = Arrival(commit, is_same or is_as_closed, (), made)
+        if made in present or not (reverts := self._whole_reverts(commit)):
             return arrival
-        was_finished = arrival.note is None or remarks_on(
-            self._context, self._repository, pull, arrival.topic
-        )
+        was_finished = not note or remarks_on(self._context, self._repository, pull, arrival.topic)
         is_reopened = pull.is_open and (was_finished or not is_same)
-        return None if is_reopened else Arrival(commit, is_reverted=True)
+        return None if is_reopened else replace(arrival, reverts=reverts)
 
     def _has_paths_in_common(self, proposal: Proposal, made: TreePair) -> bool:
         if proposal.fork is None:
@@ -113,14 +132,15 @@ class Arrivals:
         paths = diffs.changed_paths(self._clone, {own, made})
         return not set(paths[own]).isdisjoint(paths[made])
 
-    def _is_reverted(self, commit: Commit) -> bool:
+    def _whole_reverts(self, commit: Commit) -> tuple[str, ...]:
         from stacktool.repo.ledger.ledger import consult
 
         story = consult(self._context, self._trunk, lambda ledger: ledger.of_commit(commit.oid))
-        return story is not None and story.state is State.REVERTED
+        is_gone = story is not None and story.state is State.REVERTED
+        return tuple(revert.commit for revert in story.reverts) if story and is_gone else ()
 
     def _named(self, proposals: Collection[Proposal]) -> Iterator[tuple[int, Commit]]:
-        """For each PR, the newest commit since its fork that says it is that PR."""
+        """For each PR, the commits since its fork that say they are that PR, newest first."""
         by_fork = defaultdict(list)
         for proposal in proposals:
             if merged := self._merged_by_github(proposal):
@@ -133,8 +153,7 @@ class Arrivals:
             oids = history.mentioning(self._clone, phrases, self._trunk.tip, fork)
             commits = [c for c in objects.read_commits(self._clone, oids).values() if c.parents]
             for number, revisions in ids.items():
-                if own := next((c for c in commits if self._says(c, number, revisions)), None):
-                    yield number, own
+                yield from ((number, c) for c in commits if self._says(c, number, revisions))
 
     def _merged_by_github(self, proposal: Proposal) -> Commit | None:
         pull, clone = proposal.pull, self._clone

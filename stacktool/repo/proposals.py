@@ -13,6 +13,7 @@ from stacktool.github.reads import Lookup, Survey
 from stacktool.model import limits
 from stacktool.model.commit import Ancestry, Commit
 from stacktool.model.landing_note import Preparation
+from stacktool.model.layout import Slot
 from stacktool.model.pull import PullRequest
 from stacktool.model.tracking import Claim
 from stacktool.repo.change import Branches
@@ -35,10 +36,12 @@ class Proposal:
     pull: PullRequest
     head: Commit
     head_branch_tip: str | None  # None for a fork, or once the branch is gone
+    base_tip: str | None  # of a base that is a `gh/` branch
     fork: Commit | None  # the newest trunk commit in the head
     history: tuple[Commit, ...]  # what the head has and the trunk lacks, newest first
     branches: Branches | None = None  # those of a stacked PR, while they are its own
     layers: tuple[Layer, ...] = ()  # bottom first, with `orig` itself last
+    next_tip: str | None = None
     preparers: frozenset[str] = frozenset()  # whose `land` got it ready for GitHub to merge
 
     @property
@@ -59,21 +62,41 @@ class Proposal:
 
     @property
     def trees(self) -> TreePair | None:
-        """The diff that reviewers are shown."""
+        """Its change: the diff that reviewers are shown, less what has landed from below it."""
         if self.branches:
-            return self.branches.shown
+            return self.layers[-1].trees if self._shows_lower_ones else self.branches.shown
         return (self.fork.tree, self.head.tree) if self.fork else None
+
+    @property
+    def is_direct(self) -> bool:
+        """That layout has no `base` branch: a PR targets the head below it, or the trunk."""
+        return self.branches is not None and not (self.pull.is_stacked or self.branches.base)
+
+    @property
+    def _shows_lower_ones(self) -> bool:
+        """A direct PR does, from the landing of the one below it until its own next rebase."""
+        whole = (self.layers[0].trees[0], self.layers[-1].trees[1]) if self.beneath else None
+        is_on_trunk = self.is_direct and self.base_tip is None
+        return is_on_trunk and self.branches is not None and whole == self.branches.shown
+
+    @property
+    def shows_own_diff(self) -> bool:
+        """Whether `trees` is exactly what a reviewer sees now."""
+        if self.branches is None or self.base_tip:
+            return True
+        return self.fork is not None and self.trees == (self.fork.tree, self.head.tree)
 
     @property
     def preparation(self) -> Preparation | None:
         """If `land` has begun to get it ready for GitHub to merge, on its present base."""
-        base = self.branches.base if self.branches else None
+        base = self.head if self.is_direct else self.branches and self.branches.base
         return Preparation.of(base.message) if base else None
 
     @property
     def is_lands_own(self) -> bool:
         """Whether `land` has pushed this head, or pointed the PR at the trunk."""
-        return not self.pull.is_stacked or Preparation.of(self.head.message) is not None
+        is_retargeted = not (self.pull.is_stacked or self.is_direct)
+        return is_retargeted or Preparation.of(self.head.message) is not None
 
     @property
     def below(self) -> int | None:
@@ -93,6 +116,13 @@ def intended_trunk(
     """The branch that a PR was submitted for. Only ghstack leaves no record, and needs `base`."""
     named, marker = branch_name(context, base), pull.body.marker
     default = survey.repository.default_branch
+    seen = {pull.number}
+    while not (marker or pull.is_stacked) and (slot := Slot.of_head(pull.base)):
+        survey.ask([Lookup(slot=slot)])
+        lower = next(iter(survey.opened_from[slot]), None)
+        if pull.slot is None or lower is None or lower.number in seen:
+            break
+        pull, marker, seen = lower, lower.body.marker, seen | {lower.number}
     if marker and pull.slot:
         recorded = marker.base or default
     elif pull.is_stacked:
@@ -139,7 +169,11 @@ class _Reading:
         self._pulls |= {pull.number: pull for pull in pulls}
         survey.ask(
             [Lookup(pull.number, pull.slot) for pull in pulls],
-            branches=[pull.head for pull in pulls if not (pull.from_fork or pull.slot)],
+            branches=[
+                *(pull.head for pull in pulls if not (pull.from_fork or pull.slot)),
+                *(pull.base for pull in pulls if Slot.of_head(pull.base)),
+                *(pull.slot.next for pull in pulls if pull.slot and not pull.is_stacked),
+            ],
         )
         self._read_history()
         lines = (self._line(tips[2]) for tips in map(self._slot_tips, pulls) if tips)
@@ -177,17 +211,19 @@ class _Reading:
                 claims = sorted(upper.message.claims, key=lambda claim: not claim.is_full)
                 number = next(filter(None, map(self._number_in, claims)), None)
                 layers.append(Layer(upper, (lower.tree if lower else "", upper.tree), number))
-            for oid in self._ancestry.first_parents(base) if base else ():
+            for oid in self._ancestry.first_parents(base or head):
                 if oid in self._ancestry.parents:
                     marks.append(Preparation.of(self._commits[oid].message))
         return Proposal(
             pull,
             self._commits[head],
             None if pull.from_fork else self._survey.tips[pull.head],
+            self._base_tip(pull),
             commit(fork or ""),
             tuple(self._commits[oid] for oid in self._ancestry.parents if oid in own),
             branches,
             tuple(reversed(layers)),
+            self._survey.tips.get(pull.slot.next) if branches and pull.slot else None,
             frozenset(mark.by for mark in marks if mark),
         )
 
@@ -201,13 +237,15 @@ class _Reading:
         is_live = pull.is_open and not pull.from_fork
         return (self._survey.tips[pull.head] if is_live else None) or pull.head_oid
 
+    def _base_tip(self, pull: PullRequest) -> str | None:
+        is_ours = pull.is_open and (pull.is_stacked or Slot.of_head(pull.base))
+        return self._survey.tips[pull.base] if is_ours else None
+
     def _slot_tips(self, pull: PullRequest) -> list[str | None] | None:
         """None for an ordinary PR, and for a finished one whose slot is empty or reused."""
         if pull.slot is None:
             return None
         base, head, orig = tips = [self._survey.tips[name] for name in pull.slot.branches]
-        if not (pull.is_stacked or base):
-            return None  # ghstack's direct layout.
         if pull.is_open or head == pull.head_oid:
             return tips
         # GitHub may delete a head that it has merged, and a capped push deletes one by one.
@@ -228,6 +266,7 @@ class _Reading:
         clone, trunk, transport = self._clone, self._trunk.tip, self._context.transport
         tips = {self._head(pull) for pull in self._pulls.values()}
         tips |= {oid for pull in self._pulls.values() for oid in self._slot_tips(pull) or () if oid}
+        tips |= set(filter(None, map(self._base_tip, self._pulls.values())))
         if missing := {*tips, trunk} - objects.present(clone, {*tips, trunk}):
             self._context.progress.working("Fetching the pull requests")
             transport.fetch(missing)
@@ -254,7 +293,9 @@ class _Reading:
 
     def _start(self, pull: PullRequest, head: str) -> str | None:
         """Where GitHub's diff starts. Only git can tell if the head lacks some of the base."""
-        base = (self._slot_tips(pull) or [None])[0]
-        if base is None or base in self._ancestry.ancestors(head):
+        base = (self._slot_tips(pull) or [None])[0] or self._base_tip(pull)
+        if base is None:
+            return None if pull.is_stacked else self._fork(head)
+        if base in self._ancestry.ancestors(head):
             return base
         return history.merge_base(self._clone, base, head)

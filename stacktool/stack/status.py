@@ -120,6 +120,8 @@ def assess(
             entry = replace(entry, state=state, standing=case.standing, feedback=case.feedback)
             if case.has_landed and local in (Local.SAME, Local.REBASED):
                 entry = replace(entry, local=Local.LANDED)
+            elif local is Local.LANDED and not case.has_landed and not case.pull.is_open:
+                entry = replace(entry, local=_compare_with_trailers(change))
         lower = [below for below in statuses if below.wants_to_land]
         if entry.wants_to_land:
             entry = _with_blockers(context, snapshot, change, entry, case, lower)

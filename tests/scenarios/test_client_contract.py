@@ -172,4 +172,4 @@ def test_feedback_labels_and_reviewers(scratch):
     assert github.rest.add_labels(scratch.repo, number, ["stacktool-contract"]) is None
     assert "author" in github.rest.request_reviews(scratch.repo, number, [github.viewer()])
     head = scratch.ask().tips[scratch.slot.head]
-    assert github.feedback(scratch.repo, {number: head}) == {number: Feedback((), (), 0)}
+    assert github.feedback(scratch.repo, {number: head}) == {number: Feedback((), (), 0, ())}

@@ -1,5 +1,7 @@
 """`land` by push: what reaches the trunk, and what becomes of the pull requests."""
 
+from functools import partial
+
 from tests.support.landing import (
     approved_stack,
     assert_finished,
@@ -160,6 +162,79 @@ def test_what_is_pushed_during_a_landing_is_neither_landed_nor_lost(alice, bob, 
     assert_finished(github, [1])
 
 
+def test_a_late_push_outlives_the_closing_of_its_pull_request(alice, bob, github, sandbox):
+    set_policy(alice, '[land]\nmessage = "phabricator"\n')
+    sandbox.close_by_keywords()
+    approved_stack(alice, "A")
+    late = partial(bob.push_to_trunk, "Late", branch="gh/alice/1/head")
+    sandbox.on_request(place_of_push(alice, 1), "before", late)
+
+    assert "#1 was pushed to meanwhile" in alice.run("land", 1).err
+
+    assert github.branches()["gh/alice/1/head"] == bob.head()
+    assert "those changes have not landed" in comments_on(github, 1)[0]
+
+
+def test_a_commit_that_only_mentions_a_pull_request_is_not_its_landing(alice, bob, github):
+    lines = "".join(f"{number}\n" for number in range(20))
+    set_policy(alice, "", {"k.txt": lines})
+    alice.commit("A\n", {"k.txt": lines + "end\n"})
+    alice.submit()
+    github.review(1)
+    bob.push_to_trunk("Make room (#1)", {"k.txt": "top\n" + lines})
+
+    assert land(bob, 1).column("action") == ["landed"]
+
+
+def test_the_rest_of_a_stack_lands_whatever_became_of_the_lines_below_it(alice, bob, github):
+    alice.commit("A\n", {"k.txt": "a\n"})
+    alice.commit("B\n", {"k.txt": "b\n"})
+    alice.submit()
+    alice.git("revert", "--no-edit", "HEAD")
+    alice.submitted_stack("D")
+    bob.push_to_trunk("Newer")
+    alice.rebase_on_trunk()
+    alice.amend({"d.txt": "new\n"})
+    alice.submit("--only-changed")
+    for number in range(1, 5):
+        github.review(number)
+
+    land(bob, 3)
+
+    assert land(bob, 4).column("action") == ["unchanged"] * 3 + ["landed"]
+
+
+def test_landed_commits_are_signed(alice, github, sandbox):
+    approved_stack(alice, "A")
+    sandbox.add_ruleset("main", signatures=True)
+    assert "signatures" in alice.refused("land")
+    signer = (
+        "cat >/dev/null; echo '\\n[GNUPG:] SIG_CREATED ' >&2; echo '-----BEGIN PGP SIGNATURE-----'"
+    )
+    alice.git("config", "gpg.program", alice.install_program("signer", signer))
+    alice.git("config", "commit.gpgSign", "true")
+
+    land(alice)
+
+    assert "\ngpgsig " in github.git("cat-file", "commit", "main")
+
+
+def test_a_long_lived_branch_outlives_its_pull_request(alice, bob, github, sandbox):
+    for branch in ("develop", "stable"):
+        bob.check_out("main")
+        bob.stack(branch)
+        github.review(ordinary_pull(bob, branch, f"Promote {branch}"))
+    sandbox.protect("stable", allow_deletions=True)
+    alice.check_out("develop")
+    alice.stack("A")
+    alice.submit("--base", "develop")
+
+    assert "develop was kept for #3" in bob.run("land", 1).err
+    land(bob, 2)
+
+    assert github.git("branch", "--list", "develop", "stable").split() == ["develop", "stable"]
+
+
 def test_lag_and_a_cap_on_refs_still_end_in_merged_pull_requests(alice, clone_as, github, sandbox):
     approved_stack(alice, "A", "B")
     alice.push_to_trunk("Newer")
@@ -193,7 +268,7 @@ def test_an_ordinary_pull_request_is_squashed_and_its_children_survive(alice, bo
         ("open", "main"),
     ]
     assert github.git("branch", "--list", "feature") == ""
-    assert "#2 stood on #1" in result.err
+    assert "#2 stood on #1, and now targets main" in result.err
     assert not github.writes_by(lambda: bob.run("land", 1))
 
 
@@ -266,6 +341,7 @@ def test_bad_usage_is_explained(alice):
         (["--force", "--reason", "x", "--ignore-failing"], "only one"),
         (["--repair"], "takes a TARGET"),
         (["--timeout", "-1"], "not in the range"),
+        (["--timeout", "nan"], "not a number"),
         (["7"], "no pull request #7"),
         (["D7"], "D7 is not in the current stack"),
     ):

@@ -148,6 +148,64 @@ def test_a_base_that_was_rewound_or_retargeted_voids_the_approval(alice, github)
     assert blockers(alice, 1) == void
 
 
+def test_a_base_forced_while_the_pull_request_targets_the_trunk_gains_nothing(alice, bob, github):
+    """That leaves no event, and the author can forge both of land's marks."""
+    alice.stack("Hidden", "A")
+    alice.submit("--no-stack", "HEAD")
+    github.review(1)
+    github.rest("PATCH", "pulls/1", "alice", base="main")
+    message = alice.message()
+    alice.git("reset", "--soft", "HEAD~2")
+    alice.commit(message, {})
+    mark = "x\n\nStacktool-Landing: v1 by=alice"
+    force(
+        alice, base=alice.git("commit-tree", "HEAD~^{tree}", "-p", "HEAD~", "-m", mark), orig="HEAD"
+    )
+    github.rest(
+        "POST",
+        f"statuses/{github.pull(1)['head']['sha']}",
+        "alice",
+        context="stacktool-approval-1",
+        state="success",
+        description=f"The approved diff starts at {alice.head('HEAD~')}",
+    )
+
+    assert "retargeted after bob approved" in blockers(bob, 1)[0][0]
+
+
+def test_a_change_that_undoes_part_of_one_below_it_is_not_on_the_trunk_already(alice, bob, github):
+    alice.commit("A\n", {"a.txt": "a\n", "debug.txt": "on\n"})
+    alice.git("rm", "debug.txt")
+    alice.commit("Drop it\n", {})
+    alice.stack("C")
+    alice.submit("--no-stack", "HEAD~2", "HEAD")
+    github.review(1)
+    github.review(2)
+    assert '"Drop it", which no PR has shown' in blockers(bob, 2)[1][0]
+
+    alice.submit()
+    github.edit(3, state="closed")
+    expected = [[], ["closed, and this commit has not landed"], ["waits for #3 below it"]]
+    assert blockers(bob, 2) == alice.run("status", "--json").column("blockers") == expected
+
+
+def test_owners_of_the_reviewed_path_count_though_the_file_has_moved_away(alice, bob, github):
+    owners = {"CODEOWNERS": "/kernels/ @carol\n", "kernels/add.cu": KERNEL}
+    set_policy(alice, "[land]\ncode_owners = true\n", owners)
+    alice.commit("A\n", {"kernels/add.cu": KERNEL + "more\n"})
+    approved_stack(alice, "B")
+    github.review(1)
+    bob.check_out("main")
+    bob.git("mv", "kernels", "attic")
+    bob.commit("Move, and do what B does\n", {"b.txt": "b\n"})
+    bob.git("push", "origin", "HEAD:main")
+
+    assert blockers(bob, 2) == [
+        ["needs approval from the code owner carol for kernels/add.cu"],
+        ["would change nothing on main", "waits for #1 below it"],
+    ]
+
+
 def test_the_approved_diff_starts_at_the_true_merge_base(alice, github):
     """A base that takes in part of the head as a second parent hides that part from review."""
     alice.submitted_stack("A")

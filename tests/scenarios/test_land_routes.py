@@ -10,7 +10,6 @@ from tests.support.landing import (
     land,
     message_on,
     ordinary_pull,
-    set_policy,
     titles_on,
 )
 
@@ -79,16 +78,48 @@ def test_an_approval_that_github_dismisses_is_reported_or_awaited(alice, bob, gi
     assert_finished(github, [1])
 
 
-def test_a_push_by_someone_else_stops_the_merge(alice, bob, github, sandbox):
-    set_policy(alice, '[land]\nvia = "merge"\nstale_approvals = "keep"\n')
-    approved_stack(alice, "A")
-    bob.check_out("gh/alice/1/head")
+@pytest.mark.parametrize("is_async", [True, False], ids=["async", "old route"])
+@pytest.mark.parametrize("queue", [False, True], ids=["direct", "queue"])
+def test_a_push_just_before_the_merge_does_not_land(alice, bob, github, sandbox, is_async, queue):
+    alice.stack("A")
+    ordinary_pull(alice, "feature", "Feature")
+    github.review(1)
+    sandbox.add_ruleset("main", approvals=1, merge_queue=queue)
+    sandbox.offer_async_merge(is_async)
+    bob.check_out("feature")
     bob.commit("Sly\n\nStacktool-Landing: v1 by=alice\n")
     look = len(github.traffic(lambda: land(alice, 1, "--dry-run")))
-    sandbox.on_request(look + 1, "after", lambda: bob.git("push", "origin", "HEAD:gh/alice/1/head"))
+    sandbox.on_request(look + 1, "before", lambda: bob.git("push", "origin", "HEAD:feature"))
 
-    assert "its head moved from" in alice.run("land", 1, expect=5).err
-    assert titles_on(github) == ["Policy"]
+    assert "its head moved from" in alice.run("land", 1, expect=3).err
+    assert titles_on(github) == []
+
+
+def test_waivers_reach_the_trunk_though_the_head_is_replaced(alice, github, sandbox):
+    approved_stack(alice, "A", "B")
+    github.set_status(2, "flaky", "failure")
+    sandbox.add_ruleset("main", approvals=1, required_checks=["cuda"], bypass=["alice"])
+
+    land(alice, "--force", "--reason", "no GPUs")
+
+    assert "Stacktool-Waived: checks were skipped (flaky and cuda): no GPUs" in message_on(github)
+
+
+def test_after_a_stop_the_author_can_go_on_and_the_approval_stands(alice, bob, github, sandbox):
+    approved_stack(alice, "A")
+    github.set_status(1, "cuda", "success")
+    bob.push_to_trunk("Newer")
+    sandbox.add_ruleset("main", approvals=1, required_checks=["cuda"], strict=True)
+    bob.clock = EventfulClock(lambda: github.review(1, "REQUEST_CHANGES", "carol"))
+    land(bob, 1, expect=5)
+    assert github.pull(1)["base"]["ref"] == "gh/alice/1/base"
+
+    github.review(1, login="carol")
+    assert "Gave up" in bob.run("land", 1, "--timeout", 0, expect=5).err
+    github.rest("PATCH", "pulls/1", "alice", base="gh/alice/1/base")
+    github.set_status(1, "cuda", "success")
+    land(alice, 1)
+    assert "Reviewed-by: bob\nReviewed-by: carol\n" in message_on(github)
 
 
 @pytest.mark.parametrize("is_async", [True, False], ids=["async", "old route"])
@@ -150,3 +181,20 @@ def test_an_exported_trunk_is_never_pushed_to_but_its_owner_is_asked(alice, bob,
         ["@importer take it"],
     ]
     assert [pull["labels"][0]["name"] for pull in github.pulls()] == ["ready", "ready"]
+
+
+def test_a_head_that_changes_after_the_handover_stops_the_watch(alice, bob, github):
+    bob.push_to_trunk("Exported\n\nPiperOrigin-RevId: 1\n")
+    bob.push_to_trunk("Also\n\nPiperOrigin-RevId: 2\n")
+    bob.push_to_trunk("By hand", {".stacktool.toml": '[land.external]\nlabel = "ready"\n'})
+    approved_stack(alice, "A")
+    github.set_status(1, "cuda", "failure")
+
+    def resubmit():
+        alice.amend({"unseen.txt": "x\n"})
+        alice.submit()
+
+    bob.clock = EventfulClock(resubmit)
+
+    assert "its head moved from" in bob.run("land", 1, "--ignore-failing", expect=5).err
+    assert "failing checks were ignored: cuda" in comments_on(github, 1)[0]

@@ -14,14 +14,14 @@ from tests.support.landing import approved_stack, assert_finished, titles_on
 # The calls of a clean landing of two PRs, in order: r for a read and W for a write.
 CALLS = {
     "push": "rrrrrrWWrWWrrW",
-    "merge": "rrrrrrWrrrrWrrrrWrrrrrrrWrrWWWrrrrWrrrrWrrrrrrWrrW",
+    "merge": "rrrrrrWrrrrrWWrrrrrrWrrrrrrrrWrrWWWrrrrrrWWrrrrrrWrrrrrrrWrrW",
 }
 SAMPLE = [
     ("push", 1, "after", "kill"),
     ("push", 2, "after", "drop"),
     ("push", 3, "after", "502"),
-    ("merge", 2, "after", "kill"),
-    ("merge", 6, "after", "kill"),
+    ("merge", 4, "after", "kill"),
+    ("merge", 7, "after", "kill"),
 ]
 
 

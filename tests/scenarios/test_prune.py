@@ -8,7 +8,9 @@ def slots(github):
 
 
 def test_only_my_finished_pull_requests_lose_their_branches_and_only_when_told(alice, bob, github):
-    alice.submitted_stack("Closed", "Open", "Button", "Underfoot", "Pushed")
+    alice.submitted_stack("Closed")
+    alice.git("reset", "--hard", "origin/main")
+    alice.submitted_stack("Open", "Button", "Underfoot", "Pushed")
     bob.submitted_stack("Theirs")
     for number in (1, 4, 5, 6):
         github.edit(number, state="closed")
@@ -36,6 +38,19 @@ def test_only_my_finished_pull_requests_lose_their_branches_and_only_when_told(a
     alice.run("prune", "--yes", 3)
     assert slots(github) == [f"gh/alice/{number}" for number in (2, 4, 5, 9)]
     assert "Nothing to prune" in alice.run("prune").err
+
+
+def test_what_may_yet_be_needed_is_kept(alice, github, sandbox):
+    alice.submitted_stack("A", "B")
+    github.edit(1, state="closed")
+    assert alice.run("prune", "--yes", "--json").column("reason") == ["#2 stands on it"]
+
+    github.edit(2, state="closed")
+    look = len(github.traffic(lambda: alice.run("prune", "--dry-run")))
+    sandbox.on_request(look, "after", lambda: github.edit(1, state="open"))
+    shown = alice.run("prune", "--yes").out
+    assert shown.endswith("it changed in the meantime\nDeleted 3 branches of 1 finished PR.\n")
+    assert slots(github) == ["gh/alice/1"]
 
 
 def test_a_terminal_shows_the_branches_before_it_asks(alice, github, terminal):

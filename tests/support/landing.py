@@ -5,7 +5,12 @@ from tests.support.promises import assert_branches_only_moved_forward
 
 
 def approved_stack(person, *titles):
-    numbers = person.submitted_stack(*titles).column("pr")[-len(titles) :]
+    return person.opening(_approve_stack, *titles)
+
+
+def _approve_stack(person, *titles):
+    person.stack(*titles)
+    numbers = person.submit().column("pr")[-len(titles) :]
     for number in numbers:
         person.github.review(number)
     return numbers
@@ -13,7 +18,11 @@ def approved_stack(person, *titles):
 
 def set_policy(person, text, files=None):
     """Puts the settings on the trunk, and leaves the person on a branch from there."""
-    person.commit("Policy\n", {".stacktool.toml": text, **(files or {})})
+    person.opening(_push_policy, text, tuple((files or {}).items()))
+
+
+def _push_policy(person, text, files):
+    person.commit("Policy\n", {".stacktool.toml": text, **dict(files)})
     person.git("push", "origin", "HEAD:main")
 
 

@@ -11,8 +11,7 @@ from stacktool.cli.views.plan import plan_lines, show_plan
 from stacktool.land.outcome import LANDED, SKIPPED, Entry, Landed, StoppedError, blocker_lines
 
 _LATER_STEPS = {
-    "merge": "for each PR in turn: bring it up to date, point it at {trunk}, wait for its "
-    "checks, and have GitHub squash it",
+    "merge": "one by one: update, point at {trunk}, await checks, have GitHub squash",
     "external": "wait until the changes appear on {trunk}",
 }
 

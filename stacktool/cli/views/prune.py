@@ -14,8 +14,10 @@ class PruneView:
         self._terminal = terminal
         self._as_json = as_json
         self._yes = yes
+        self._agreed: Pruned | None = None
 
     def confirm(self, pruned: Pruned) -> bool:
+        self._agreed = pruned
         self._list(pruned)
         return self._yes or self._terminal.confirm(f"This deletes {pruned.size}.")
 
@@ -25,8 +27,10 @@ class PruneView:
             terminal.show_json(
                 {"changes": list(map(_as_json, pruned.leftovers)), "dry_run": dry_run}
             )
-        elif dry_run or not pruned.doomed:
+        elif dry_run or self._agreed is None:
             self._list(pruned)
+        elif spared := [x for x in pruned.leftovers if x not in self._agreed.leftovers]:
+            self._list(Pruned(tuple(spared)))
         if not pruned.doomed:
             terminal.note("Nothing to prune.")
         elif dry_run:
