@@ -1,4 +1,6 @@
 import gc
+import os
+import sys
 
 
 def run() -> None:
@@ -8,7 +10,12 @@ def run() -> None:
     from stacktool.cli.main import main
 
     try:
-        main(prog_name="stacktool")
+        if sys.argv[0].rpartition(os.sep)[2] == "ghstack":
+            from stacktool.cli.ghstack_link import run_as_ghstack
+
+            run_as_ghstack(sys.argv[1:])
+        else:
+            main(prog_name="stacktool")
     finally:
         gc.freeze()
 

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
@@ -15,9 +16,13 @@ from stacktool.model.runtime import Clock
 if TYPE_CHECKING:
     from stacktool.git.clone import Clone
     from stacktool.github.client import GitHub
+    from stacktool.github.connection import Connection
     from stacktool.github.tokens import GhstackSettings, Token
     from stacktool.phabricator.connect import Phabricator
     from stacktool.repo.context import Context
+
+# Their speed counts, so they are logged only when they fail or run with --debug.
+_QUICK_COMMANDS = ("show", "revisions")
 
 
 class Invocation:
@@ -28,6 +33,9 @@ class Invocation:
         self._tokens: dict[str, Token | Exception] = {}
         self._token_search: Thread | None = None
         self._clients: list[GitHub | Phabricator] = []
+        self.connections: list[Connection] = []
+        self._ghstack: dict[bool, GhstackSettings | None] = {}
+        self.started = self.clock.now()
 
     @cached_property
     def directory(self) -> Path:
@@ -54,7 +62,7 @@ class Invocation:
         usual_host = self.env.get("GH_HOST", "").lower() or None
 
         def choose_remote() -> str:
-            ghstack = self._ghstack_settings(clone)
+            ghstack = self.ghstack_settings(clone)
             return remotes.choose_remote(clone, ghstack.remote if ghstack else None)
 
         return Context(
@@ -85,7 +93,7 @@ class Invocation:
 
         if host not in self._tokens:
             try:
-                ghstack = self._ghstack_settings(clone)
+                ghstack = self.ghstack_settings(clone)
                 self._tokens[host] = find_token(
                     host, self.directory, self.env, ghstack, is_users_choice
                 )
@@ -99,12 +107,25 @@ class Invocation:
         if isinstance(token := self._token_or_error(host, clone), Exception):
             raise token
         # Only now, so that a command that can do without a token never loads an HTTP library.
+        from stacktool.cli.personal import connection_preferences
         from stacktool.github.client import GitHub
         from stacktool.github.connection import Connection
 
-        github = GitHub(Connection(host, token, self.env, self.clock, self.terminal))
+        preferences = connection_preferences(self, host, clone)
+        connection = Connection(host, token, self.env, self.clock, self.terminal, preferences)
+        self.connections.append(connection)
+        github = GitHub(connection)
         self._clients.append(github)
         return github
+
+    def log_run(self, words: Sequence[str], exit_code: int, error: Exception | None) -> None:
+        """For `rage`. A run that needed no clone is logged only if it failed."""
+        command = next((word for word in words if not word.startswith("-")), None)
+        is_quick = command in _QUICK_COMMANDS and "--debug" not in words
+        if command != "rage" and (error or ("clone" in vars(self) and not is_quick)):
+            from stacktool.cli.run_record import record
+
+            record(self, words, exit_code, error)
 
     def _connect_phabricator(self, url: str | None) -> "Phabricator":
         from stacktool.phabricator.connect import connect
@@ -118,11 +139,20 @@ class Invocation:
         for client in self._clients:
             client.close()
 
-    def _ghstack_settings(self, clone: "Clone | None") -> "GhstackSettings | None":
+    def ghstack_settings(self, clone: "Clone | None") -> "GhstackSettings | None":
+        from stacktool.git.runner import Runner
         from stacktool.github.tokens import read_ghstack_settings
 
         def is_tracked(path: Path) -> bool:
-            worktree = clone and clone.worktree
-            return bool(clone and worktree and worktree in path.parents and clone.is_tracked(path))
+            if clone and clone.worktree in path.parents:
+                return clone.is_tracked(path)
+            # It may still be a superproject's, or that of a clone which this command did not open.
+            if (clone is None or "modules" in clone.git_dir.parts) and path.parent != home:
+                runner = Runner(path.parent, self.env)
+                return runner.attempt("ls-files", "--error-unmatch", "--", path.name).ok
+            return False
 
-        return read_ghstack_settings(self.directory, self.env, is_tracked)
+        home, has_clone = Path(self.env.get("HOME", "")), clone is not None
+        if has_clone not in self._ghstack:
+            self._ghstack[has_clone] = read_ghstack_settings(self.directory, self.env, is_tracked)
+        return self._ghstack[has_clone]

@@ -13,13 +13,13 @@ from stacktool.cli.invocation import Invocation
 from stacktool.errors import StacktoolError, UsageError
 
 _SECTIONS = {
-    "Work on a stack": ["submit", "status", "list", "sync", "unlink", "close"],
+    "Work on a stack": ["submit", "status", "list", "sync", "unlink", "close", "action"],
     "Edit a stack": ["rebase", "amend", "absorb", "pull", "undo"],
     "Test on accelerators": ["ci"],
     "Review": ["inbox", "checkout", "cherry-pick", "diff", "log", "review"],
     "Land": ["land", "revert", "reland", "backport", "prune"],
     "Follow revisions": ["show", "revisions", "link", "phab"],
-    "Set up": ["init", "auth", "doctor", "demo", "sandbox", "completion"],
+    "Set up": ["init", "auth", "config", "doctor", "rage", "demo", "sandbox", "completion"],
 }
 
 
@@ -61,6 +61,7 @@ class _Stacktool(click.Group):
         invocation = extra.pop("obj", None) or Invocation()
         extra |= {"standalone_mode": False, "obj": invocation}
         code: int | None
+        failure = None
         try:
             code = super().main(words, *rest, **extra)
             sys.stdout.flush()
@@ -72,9 +73,10 @@ class _Stacktool(click.Group):
             invocation.terminal.stop()
             if "--debug" in flags:
                 sys.excepthook(type(caught), caught, caught.__traceback__)
-            code = _report(invocation, _explain(caught), "--json" in flags)
+            failure, code = caught, _report(invocation, _explain(caught), "--json" in flags)
         finally:
             invocation.close()
+        invocation.log_run(words, code or 0, failure)
         sys.exit(code or 0)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -135,6 +137,10 @@ def main(ctx: click.Context) -> None:
     """
     if ctx.invoked_subcommand is None:
         click.echo(ctx.get_help())
+    elif ctx.invoked_subcommand == "submit":
+        from stacktool.cli.personal import submit_defaults
+
+        ctx.default_map = {"submit": submit_defaults(ctx.ensure_object(Invocation))}
 
 
 _accept_debug(main)

@@ -197,6 +197,7 @@ class Actions:
                 auth=lambda request: request,  # Or requests would add an entry of ~/.netrc.
                 timeout=TIMEOUT_SECONDS,
                 verify=self._connection.ca_bundle or True,
+                proxies=self._connection.proxies,
                 allow_redirects=False,
                 stream=True,
             ) as response,

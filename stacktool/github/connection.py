@@ -3,9 +3,11 @@
 import math
 import re
 import threading
+import time
+from collections import deque
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import requests
 
@@ -18,9 +20,17 @@ REST_VERSION = "2022-11-28"
 TIMEOUT_SECONDS = 30
 
 _HASTY_SECONDS = 2
-_RATE_LIMIT_WAITS = 6
+_EXCHANGES_KEPT = 20
 _LONGEST_WAIT_SECONDS = 3700
 _RATE_LIMIT_TEXT = re.compile(r"rate limit|abuse detection|submitted too quickly", re.IGNORECASE)
+
+
+class Preferences(NamedTuple):
+    """The user's own. A proxy named here outweighs the proxy variables."""
+
+    proxy: str | None = None
+    rate_limit_waits: int = 6
+    first_wait_seconds: int = 60
 
 
 @dataclass(frozen=True)
@@ -45,8 +55,16 @@ def is_rate_limit(error: Mapping[str, Any]) -> bool:
 
 class Connection:
     def __init__(
-        self, host: str, token: Token, env: Mapping[str, str], clock: Clock, progress: Progress
+        self,
+        host: str,
+        token: Token,
+        env: Mapping[str, str],
+        clock: Clock,
+        progress: Progress,
+        preferences: Preferences | None = None,
     ) -> None:
+        self._preferences = preferences or Preferences()
+        self.exchanges: deque[str] = deque(maxlen=_EXCHANGES_KEPT)  # for `rage`
         self.host = host
         self.token = token
         self.ca_bundle = ca_bundle(env)
@@ -63,6 +81,11 @@ class Connection:
         request.headers["Authorization"] = f"Bearer {self.token.secret}"
         return request
 
+    @property
+    def proxies(self) -> dict[str, str]:
+        """A new one each time, since requests adds the environment's to it."""
+        return {"https": proxy} if (proxy := self._preferences.proxy) else {}
+
     def close(self) -> None:
         self._session.close()
 
@@ -72,13 +95,23 @@ class Connection:
     def post(self, url: str, payload: object, *, writes: bool) -> Reply:
         return self._request("POST", url, payload, writes=writes)
 
+    def rest(self, verb: str, url: str, payload: object) -> Reply:
+        """In place of PyGithub, which takes a proxy only from the environment."""
+        reply = self._request(verb, url, payload, writes=verb != "GET")
+        if reply.status in (301, 307):
+            raise UnsettledError("The repository was renamed just now.")
+        return Reply(200, reply.headers, reply.body) if 200 <= reply.status < 300 else reply
+
     def _request(self, verb: str, url: str, payload: object, *, writes: bool) -> Reply:
+        is_rest = not url.endswith("/graphql") or verb == "GET"
+
         def attempt() -> Reply:
             response = self._session.request(
                 verb,
                 url,
                 json=payload,
-                headers={"X-GitHub-Api-Version": REST_VERSION} if verb == "GET" else None,
+                headers={"X-GitHub-Api-Version": REST_VERSION} if is_rest else None,
+                proxies=self.proxies,
                 timeout=(TIMEOUT_SECONDS if self.is_patient else _HASTY_SECONDS, TIMEOUT_SECONDS),
                 verify=self.ca_bundle or True,
                 allow_redirects=False,
@@ -98,7 +131,7 @@ class Connection:
         waits = 0
         while True:
             try:
-                reply = self._once(attempt)
+                reply = self._once(attempt, writes)
             except UnsettledError as error:
                 if (pause := next(pauses, None)) is not None:
                     self.clock.sleep(pause)
@@ -113,7 +146,7 @@ class Connection:
         seconds = self._seconds_to_wait(reply.headers, earlier_waits)
         if (
             not self.is_patient
-            or earlier_waits >= _RATE_LIMIT_WAITS
+            or earlier_waits >= self._preferences.rate_limit_waits
             or seconds > _LONGEST_WAIT_SECONDS
         ):
             raise RemoteError(
@@ -130,11 +163,17 @@ class Connection:
     def redact(self, text: str) -> str:
         return text.replace(self.token.secret, "***")
 
-    def _once(self, attempt: Callable[[], Reply]) -> Reply:
+    def _once(self, attempt: Callable[[], Reply], writes: bool) -> Reply:
         with self._pause:  # Send nothing while another thread waits out a rate limit.
             pass
-        with explaining_failures(self.host, self.token.secret):
-            reply = attempt()
+        started, outcome = time.monotonic(), "no answer"
+        try:
+            with explaining_failures(self.host, self.token.secret):
+                reply = attempt()
+            outcome = f"HTTP {reply.status} {reply.headers.get('x-github-request-id', '')}".strip()
+        finally:
+            kind, seconds = "write" if writes else "read", time.monotonic() - started
+            self.exchanges.append(f"{kind}, {seconds:.2f} s, {outcome}")
         if reply.status == 401:
             raise AuthError(
                 f"{self.host} rejected the token from {self.token.source}; it may have expired.",
@@ -151,7 +190,7 @@ class Connection:
         if headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal():
             # The floor grows, in case our clock runs ahead of GitHub's.
             return max(int(reset) - self.clock.now(), 0) + float(3**earlier_waits)
-        return float(60 * 2**earlier_waits)
+        return float(max(self._preferences.first_wait_seconds, 1) * 2**earlier_waits)
 
 
 def _was_turned_away(reply: Reply) -> bool:

@@ -73,6 +73,8 @@ class Rest:
 
     def send(self, verb: str, path: str, request: Mapping[str, object] | None = None) -> Reply:
         """Every success has the status 200."""
+        if self._connection.proxies:
+            return self._connection.rest(verb, rest_url(self._connection.host) + path, request)
 
         def attempt() -> Reply:
             try:

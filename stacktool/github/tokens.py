@@ -4,9 +4,13 @@ import subprocess
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from stacktool.errors import AuthError, ConfigError
 from stacktool.model.remote import PUBLIC_HOST, is_cloud_host
+
+if TYPE_CHECKING:
+    from stacktool.model.personal import Setting
 
 _CLOUD_VARIABLES = ("GH_TOKEN", "GITHUB_TOKEN")
 _SERVER_VARIABLES = ("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
@@ -24,9 +28,30 @@ class GhstackSettings:
     """What we read from `.ghstackrc`. The file is never written."""
 
     path: Path
-    host: str
-    token: str | None = field(repr=False)
-    remote: str | None
+    values: Mapping[str, str] = field(repr=False)
+
+    @property
+    def host(self) -> str:
+        return self.values.get("github_url", PUBLIC_HOST).lower()
+
+    @property
+    def token(self) -> str | None:
+        return self.values.get("github_oauth")
+
+    @property
+    def remote(self) -> str | None:
+        return self.values.get("remote_name")
+
+    def is_for(self, host: str) -> bool:
+        """One host's reviewers or proxy are of no use on another. The token is stricter still."""
+        return "github_url" not in self.values or self.host == host
+
+    def for_any_host(self) -> "GhstackSettings":
+        """The remote's name applies before the host is known."""
+        return GhstackSettings(self.path, {"remote_name": self.remote} if self.remote else {})
+
+    def value_of(self, setting: "Setting") -> str | None:
+        return self.values.get(setting.ghstack_name or "") if setting.is_inherited else None
 
 
 def read_ghstack_settings(
@@ -51,8 +76,8 @@ def read_ghstack_settings(
             f"{path} cannot be read as an INI file.", "Correct or remove it."
         ) from None
     values = dict(parser["ghstack"]) if parser.has_section("ghstack") else {}
-    host = values.get("github_url", PUBLIC_HOST).lower()
-    return GhstackSettings(path, host, values.get("github_oauth"), values.get("remote_name"))
+    # ghstack reads the file with interpolation, so its users have doubled each percent sign.
+    return GhstackSettings(path, {key: value.replace("%%", "%") for key, value in values.items()})
 
 
 def find_token(

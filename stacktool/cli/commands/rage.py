@@ -1,0 +1,32 @@
+import click
+
+from stacktool.cli import options
+from stacktool.cli.invocation import Invocation
+
+
+@click.command()
+@click.option("--latest", is_flag=True, help="Report only the last command, not the last ten.")
+@options.as_json
+@options.pass_invocation
+def rage(invocation: Invocation, latest: bool, as_json: bool) -> None:
+    """Write a report for a bug, with no secrets in it.
+
+    It has the last commands of this clone and how they ended, versions,
+    settings and the shape of the stack. It uses no network.
+    """
+    from stacktool.cli.personal import open_settings
+    from stacktool.cli.run_record import known_secrets
+    from stacktool.cli.views.rage import show_rage
+    from stacktool.onboarding.doctor import Machine
+    from stacktool.onboarding.rage import gather
+
+    machine = Machine(
+        invocation.directory,
+        invocation.env,
+        open_repository=lambda: invocation.context,
+        connect=invocation.connect,
+        progress=invocation.terminal,
+    )
+    settings = open_settings(invocation, despite_errors=True)
+    found = gather(machine, settings, lambda: known_secrets(invocation), latest=latest)
+    show_rage(invocation.terminal, found, as_json=as_json)

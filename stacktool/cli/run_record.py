@@ -1,0 +1,82 @@
+"""Noting how a run ended, without its secrets, in the log that `rage` reads."""
+
+import shlex
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import click
+
+from stacktool.errors import StacktoolError, UsageError
+from stacktool.model.secrets import HIDDEN, scrubbed, secrets_in
+from stacktool.repo.run_log import Run, record_run
+
+if TYPE_CHECKING:
+    from stacktool.cli.invocation import Invocation
+
+_LONGEST = 6000
+_CONFIG_WORDS = {
+    "config",
+    "get",
+    "set",
+    "unset",
+    "list",
+    "--global",
+    "--unset",
+    "--list",
+    "--debug",
+}
+
+
+def record(
+    invocation: "Invocation", words: Sequence[str], exit_code: int, error: Exception | None
+) -> None:
+    with suppress(StacktoolError, OSError):
+        run = Run(
+            int(invocation.started),
+            shlex.join(["stacktool", *_without_config_value(words)]),
+            exit_code,
+            round(float(invocation.clock.now() - invocation.started), 2),
+            error and _error_words(error),
+            error and _call_stack(error),
+            [line for each in invocation.connections for line in list(each.exchanges)],
+        )
+        secrets = known_secrets(invocation)
+        # Scrubbed first, or the cut could leave half a secret.
+        record_run(invocation.clone, run.with_text(lambda text: _cut(scrubbed(text, secrets))))
+
+
+def known_secrets(invocation: "Invocation") -> list[str]:
+    secrets = secrets_in(invocation.env) + [each.token.secret for each in invocation.connections]
+    with suppress(UsageError):
+        if ghstack := invocation.ghstack_settings(invocation.clone):
+            secrets += secrets_in(ghstack.values)
+    return secrets
+
+
+def _error_words(error: Exception) -> str:
+    if isinstance(error, StacktoolError):
+        return error.message
+    return f"{type(error).__name__}: {error}"
+
+
+def _call_stack(error: Exception) -> str | None:
+    """Only for a bug or a Ctrl-C; our own errors explain themselves."""
+    if isinstance(error, StacktoolError | click.ClickException):
+        return None
+    import traceback
+
+    return "".join(traceback.format_exception(error))
+
+
+def _cut(text: str) -> str:
+    half = _LONGEST // 2
+    return text if len(text) <= _LONGEST else f"{text[:half]} [...] {text[-half:]}"
+
+
+def _without_config_value(words: Sequence[str]) -> Sequence[str]:
+    """Someone used to ghstack may well type a token there."""
+    if "config" not in words[:2]:
+        return words
+    key = next((place for place, word in enumerate(words) if word not in _CONFIG_WORDS), len(words))
+    return [*words[: key + 1], *([HIDDEN] if words[key + 1 :] else [])]

@@ -1,0 +1,40 @@
+"""The report of `rage`, as Markdown that can be pasted into an issue."""
+
+from collections.abc import Iterable, Iterator
+
+from stacktool.cli.terminal import Terminal, inert
+from stacktool.onboarding.rage import Rage, utc
+from stacktool.repo.run_log import Run
+
+
+def show_rage(terminal: Terminal, rage: Rage, *, as_json: bool) -> None:
+    if as_json:
+        runs = [run._asdict() for run in rage.runs]
+        terminal.show_json({"sections": rage.sections, "runs": runs})
+        return
+    lines = ["# stacktool rage"]
+    for run in reversed(rage.runs):
+        lines += _section(f"Command at {utc(run.time)}", _of_run(run))
+    for heading, body in rage.sections.items():
+        lines += _section(heading, body or ["none"])
+    terminal.show_lines(lines)
+    terminal.note(
+        "Nothing was sent anywhere. Secrets are left out, but names and paths are not, so read "
+        "it before you share it."
+    )
+
+
+def _section(heading: str, body: Iterable[str]) -> list[str]:
+    """Indented as code, which no text inside can end."""
+    lines = (line for text in body for line in inert(text).rstrip("\n").split("\n"))
+    return ["", f"## {heading}", "", *(f"    {line}".rstrip() for line in lines)]
+
+
+def _of_run(run: Run) -> Iterator[str]:
+    yield f"$ {run.command}"
+    yield f"exit {run.exit_code} after {run.seconds:.1f} s"
+    if run.error:
+        yield f"error: {run.error}"
+    yield from (f"GitHub: {request}" for request in run.requests)
+    if run.traceback:
+        yield run.traceback

@@ -1,0 +1,32 @@
+"""Taking secrets out of text that is going to be kept or shared."""
+
+import re
+from collections.abc import Iterable, Mapping
+
+HIDDEN = "***"
+
+_SHORTEST = 6  # A shorter value would blank out ordinary words.
+_SECRET_NAME = r"(?:TOKEN|SECRET|PASSW(?:OR)?D|OAUTH|CREDENTIALS?|(?:API|PRIVATE|ACCESS)[-_]?KEY)"
+# Each keeps its first group.
+_SHAPES = (
+    r"(://)[^/\s]+(?=@)",
+    r"()(?<![^\s'\"=])[\w.%-]+:[^/\s]+(?=@[\w.-]+)",
+    r"()\b(?:gh[opsur]_\w{16,}|github_pat_\w{16,}|(?:api|cli)-[a-z0-9]{28}\b|sk-[\w-]{20,})",
+    r"(\b(?:Authorization: *\w+|Bearer) +)[\w.~+/=-]{8,}",
+    rf"((?:{_SECRET_NAME}\w{{0,40}} *=|--[\w-]{{0,40}}{_SECRET_NAME} +) *)\S+",
+    r"()-----BEGIN [A-Z ]*PRIVATE KEY-----[\s\S]*?(?:-----END [A-Z ]*-----|\Z)",
+)
+
+
+def secrets_in(env: Mapping[str, str]) -> list[str]:
+    return [value for name, value in env.items() if re.search(_SECRET_NAME, name.upper())]
+
+
+def scrubbed(text: str, known: Iterable[str]) -> str:
+    """Without the known secrets, and without whatever has the shape of one."""
+    for secret in sorted({each.strip() for each in known}, key=len, reverse=True):
+        if len(secret) >= _SHORTEST:
+            text = text.replace(secret, HIDDEN)
+    for shape in _SHAPES:
+        text = re.sub(shape, rf"\1{HIDDEN}", text, flags=re.IGNORECASE)
+    return text
