@@ -1,6 +1,6 @@
 """Look: every lane of every change in a scene, with all that is known of its runs."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from stacktool.ci import holders
@@ -30,6 +30,13 @@ class Board:
 
     def rows_of(self, subject: Subject) -> list[Row]:
         return [row for row in self.rows if row.subject is subject]
+
+    def verdicts_behind(self, row: Row) -> Iterator[Verdict]:
+        """Its own, and those at the stack's base that it is waiting for."""
+        if row.verdict:
+            yield row.verdict
+        if row.baseline and row.awaits_baseline:
+            yield from map(self.judge.of, row.baseline.task.with_needs())
 
 
 class BoardReader:

@@ -115,7 +115,7 @@ class Claiming:
             task = wish.verdict.task
             passes = board.judge.passes_needed_by(task)
             if claim.executor == LOCAL:
-                self._machine.start(claim, task, passes)
+                self._machine.start(claim, task, passes, self._executors.keep)
                 self.done.append(f"run {wish.words}")
                 del self._intended[key]
             else:

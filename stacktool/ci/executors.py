@@ -6,6 +6,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from stacktool.ci import holders
 from stacktool.ci.jobs import attempt_of, has_fitting_ticket
 from stacktool.ci.records import VERSION, Attempt, Claim, decoded
 from stacktool.ci.running.jobs import Ending, Job, Outcome
@@ -73,7 +74,8 @@ class Executors:
         if claim is None or not has_fitting_ticket(claim):
             return None
         if claim.executor == LOCAL:
-            return self._kept(claim)
+            is_orphan = holders.has_died(self._context, claim.holder)
+            return self._kept(claim) if is_orphan else self._endings.get(claim.ticket)
         if not (stored.counts and claim.handle):
             return None
         if claim.ticket not in self._endings and (attempt := self._poll(scene, claim)):
@@ -95,6 +97,10 @@ class Executors:
     def remove_tags(self, scene: Scene, claims: Sequence[Claim]) -> None:
         if on_actions := [claim for claim in claims if claim.executor == ACTIONS]:
             self._actions(scene).remove_tags(on_actions)
+
+    def learn(self, attempt: Attempt) -> None:
+        """Of a job that this process ran."""
+        self._endings[attempt.ticket] = attempt
 
     def keep(self, attempt: Attempt) -> None:
         """Until it is on GitHub, so that a kill does not cost the run."""

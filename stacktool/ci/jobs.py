@@ -94,4 +94,4 @@ def attempt_of(claim: Claim, outcome: Outcome, finished: float) -> Attempt:
 
 
 def _variable(*parts: str) -> str:
-    return re.sub(r"\W", "_", "_".join(["STACKTOOL", *parts]).upper())
+    return re.sub("[^A-Z0-9]", "_", "_".join(["STACKTOOL", *parts]).upper())

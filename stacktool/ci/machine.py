@@ -2,7 +2,7 @@
 
 import re
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent import futures
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -74,7 +74,13 @@ class Machine:
     def can_run(self, lane: Lane) -> bool:
         return bool(lane.emulate) or self.has_device(lane)
 
-    def start(self, claim: Claim, task: Task, passes: Passes) -> None:
+    def start(
+        self,
+        claim: Claim,
+        task: Task,
+        passes: Passes,
+        keep: Callable[[Attempt], None] | None = None,
+    ) -> None:
         name = f"#{claim.pr} {task.title}" if claim.pr else task.title
         job = replace(job_for(task, passes), name=name)
         cancelled = threading.Event()
@@ -85,7 +91,11 @@ class Machine:
                 claim, self._executor.run(job, cancelled), self._context.clock.now()
             )
             self._relay(name, f"[{attempt.reason}]")
-            return replace(attempt, emulated=attempt.emulated or stands_on_emulation(task, passes))
+            if stands_on_emulation(task, passes):
+                attempt = replace(attempt, emulated=True)
+            if keep and not cancelled.is_set():
+                keep(attempt)
+            return attempt
 
         self._running[claim.name] = _Running(claim, self._pool.submit(run), cancelled)
 

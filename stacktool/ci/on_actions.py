@@ -2,6 +2,7 @@
 
 import json
 import math
+import shlex
 from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass, replace
 from string import Template
@@ -218,14 +219,14 @@ def _outputs(written: bytes) -> dict[str, str]:
 def _as_input(job: Job, lane: Lane) -> str:
     """What the generated workflow reads."""
     default = ["self-hosted", lane.accelerator] if lane.uses_accelerator else ["ubuntu-latest"]
+    exports = (f"{name}={shlex.quote(value)}" for name, value in job.variables.items())
     return json.dumps(
         {
             "version": 1,
             "name": job.name,
-            "command": job.command,
+            "script": f"export {' '.join(exports)}\n{job.command}",
             "accelerator": job.accelerator,
             "runs_on": lane.runs_on or default,
             "timeout_minutes": math.ceil(job.timeout_minutes),
-            "variables": job.variables,
         }
     )

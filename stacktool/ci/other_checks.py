@@ -1,20 +1,27 @@
 """The checks on a pull request that are not lanes."""
 
+from collections.abc import Sequence
+
+from stacktool.ci.board import Board
+from stacktool.ci.rows import Row
+from stacktool.ci.subjects import Subject
 from stacktool.model.lanes import STATUS_PREFIX
-from stacktool.model.pull import Check, CheckState, Feedback, PullRequest
+from stacktool.model.pull import Check, CheckState, Feedback
 from stacktool.model.remote import RepoId
 from stacktool.repo.context import Context
 
 _OUR_PREFIXES = (STATUS_PREFIX, "stacktool-ci/")
 
 
-def is_ours(check: Check) -> bool:
-    """Such a status only mirrors a record, and any writer could have posted it."""
-    return check.app_id is None and check.name.lower().startswith(_OUR_PREFIXES)
-
-
-def foreign(feedback: Feedback) -> list[Check]:
-    return [check for check in feedback.checks if not is_ours(check)]
+def foreign(feedback: Feedback, rows: Sequence[Row]) -> list[Check]:
+    """Without our statuses, which any writer could post, and the jobs of a lane's own runs."""
+    runs = tuple(f"{row.last.url}/" for row in rows if row.last and row.last.url)
+    return [
+        check
+        for check in feedback.checks
+        if not (check.app_id is None and check.name.lower().startswith(_OUR_PREFIXES))
+        and not (check.url or "").startswith(runs)
+    ]
 
 
 def awaiting_approval(context: Context, repo: RepoId, head: str) -> list[Check]:
@@ -28,8 +35,11 @@ def awaiting_approval(context: Context, repo: RepoId, head: str) -> list[Check]:
     ]
 
 
-def all_on(
-    context: Context, repo: RepoId, pull: PullRequest, head: str, feedback: Feedback
-) -> list[Check]:
-    held = [] if pull.is_stacked else awaiting_approval(context, repo, head)
-    return sorted([*foreign(feedback), *held], key=lambda check: check.name)
+def all_on(context: Context, board: Board, subject: Subject) -> list[Check]:
+    if not (subject.pull and subject.head):
+        return []
+    scene, pull = board.scene, subject.pull
+    checks = foreign(scene.feedback[pull.number], board.rows_of(subject))
+    if not pull.is_stacked:
+        checks += awaiting_approval(context, scene.repository.id, subject.head)
+    return sorted(checks, key=lambda check: check.name)

@@ -1,7 +1,7 @@
 """Plan: from a board to the jobs to stop and the jobs to start."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import NamedTuple
 
 from stacktool.ci.board import Board
@@ -34,7 +34,7 @@ def wishes(board: Board, has_device: Callable[[Lane], bool], *, all_here: bool) 
     """Each key once, from the bottom of the stack up. `all_here` overrides the lanes' executors."""
     by_key: dict[str, Wish] = {}
     for row in rows_in_question(board.scene, board.rows):
-        for verdict in () if row.hold else _verdicts_behind(board, row):
+        for verdict in () if row.hold else board.verdicts_behind(row):
             executor = LOCAL if all_here else verdict.task.lane.executor
             wish = Wish(row, verdict, _purpose(board, row), executor)
             if verdict.stage is Stage.DUE or _would_be_real(board, wish, has_device):
@@ -63,7 +63,7 @@ def superseded(board: Board) -> list[Claim]:
     wanted = {
         verdict.task.key
         for row in board.rows
-        for verdict in _verdicts_behind(board, row)
+        for verdict in board.verdicts_behind(row)
         if verdict.stage is not Stage.SUSPENDED
     }
     heads = {subject.number: subject for subject in scene.subjects if subject.head}
@@ -90,13 +90,6 @@ def superseded(board: Board) -> list[Claim]:
     claims = filter(None, (stored.record for stored in board.shelves.claims.values()))
     unfinished = (claim for claim in claims if claim.name not in board.finished)
     return [claim for claim in unfinished if claim.name not in wanted and is_superseded(claim)]
-
-
-def _verdicts_behind(board: Board, row: Row) -> Iterator[Verdict]:
-    if row.verdict:
-        yield row.verdict
-    if row.baseline and row.awaits_baseline:
-        yield from map(board.judge.of, row.baseline.task.with_needs())
 
 
 def _would_be_real(board: Board, wish: Wish, has_device: Callable[[Lane], bool]) -> bool:

@@ -45,7 +45,7 @@ class Publisher:
         for subject in _public_subjects(scene):
             rows = board.rows_of(subject)
             statuses += [(subject, status) for status in self._new_statuses(scene, subject, rows)]
-            remark = self._remark(scene, subject, rows)
+            remark = self._remark(board, subject)
             if remark and not is_current(self._context, scene.repository, remark):
                 remarks.append(remark)
         return Publication(tuple(statuses), tuple(remarks))
@@ -90,13 +90,14 @@ class Publisher:
             self._required = {n.lower() for n in (*(c.name for c in rules.checks), *by_path)}
         return self._required
 
-    def _remark(self, scene: Scene, subject: Subject, rows: Sequence[Row]) -> Remark | None:
+    def _remark(self, board: Board, subject: Subject) -> Remark | None:
+        scene, rows = board.scene, board.rows_of(subject)
         if (pull := subject.pull) is None:
             return None
         if scene.policy.no_comment_label.lower() in scene.labels(subject):
             return Remark(pull, TOPIC, "")
-        context, repo, head = self._context, scene.repository.id, subject.version.commit
-        checks = other_checks.all_on(context, repo, pull, head, scene.feedback[pull.number])
+        context, repo = self._context, scene.repository.id
+        checks = other_checks.all_on(context, board, subject)
         at_base = []
         if subject.base and any(check.state is CheckState.FAILED for check in checks):
             base = context.github.feedback(repo, {pull.number: subject.base.commit})[pull.number]

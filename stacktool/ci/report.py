@@ -20,6 +20,7 @@ class CiReport:
     done: tuple[str, ...] = ()  # in words; in a dry run, what would be
     other_checks: tuple[tuple[Subject, Check], ...] = ()
     lacking_device: frozenset[str] = frozenset()  # the lanes that this machine could not run
+    is_moving: bool = False  # whether a job is running, or queued behind `max_parallel`
 
     def state(self, row: Row) -> State:
         return row.state(self.new_tickets)

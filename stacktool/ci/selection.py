@@ -15,6 +15,7 @@ class Selection(NamedTuple):
     tasks: tuple[Task, ...] = ()  # none if the lane is skipped
     is_put_off: bool = False  # skipped for now, though the change touches its paths
     was_asked_for: bool = False
+    is_a_need: bool = False  # selected only for another lane's sake
 
 
 def select(
@@ -31,7 +32,9 @@ def select(
             own = chosen[need.lane.name]
             if not own.tasks:
                 asked_for = chosen[name].was_asked_for
-                own = Selection(need.lane, f"needed by {name}", was_asked_for=asked_for)
+                own = Selection(
+                    need.lane, f"needed by {name}", was_asked_for=asked_for, is_a_need=True
+                )
             if need not in own.tasks:
                 chosen[need.lane.name] = own._replace(tasks=(*own.tasks, need))
     return list(chosen.values())

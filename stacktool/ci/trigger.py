@@ -1,6 +1,6 @@
 """`ci trigger`, the hook: look, make one move, and look again, until nothing is left to do."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -9,14 +9,15 @@ from stacktool.ci.board import Board, BoardReader
 from stacktool.ci.claiming import Claiming, about
 from stacktool.ci.executors import Executors
 from stacktool.ci.holders import holding
-from stacktool.ci.machine import Machine, Offer, using_machine
+from stacktool.ci.machine import Machine, Offer, offer_of, using_machine
 from stacktool.ci.planning import Wish
 from stacktool.ci.publishing import Publisher
 from stacktool.ci.records import Claim
 from stacktool.ci.report import CiReport, notes_about, rows_in_question
-from stacktool.ci.scenes import Scene, choose_all, read_scene
+from stacktool.ci.scenes import Choice, Scene, choose_all, read_scene
 from stacktool.ci.store import claimed_pulls
-from stacktool.errors import RefusedError, UnsettledError
+from stacktool.ci.verdicts import Stage
+from stacktool.errors import RefusedError, RemoteError, UnsettledError
 from stacktool.model.lanes import LOCAL
 from stacktool.model.words import listed
 from stacktool.repo.apply import until_settled
@@ -43,6 +44,11 @@ def trigger(context: Context, scene: Scene, options: TriggerOptions) -> CiReport
     check_can_write(scene)
     with _triggering(context, scene, options) as triggering:
         return triggering.rehearse() if options.dry_run else triggering.run()
+
+
+def trigger_submitted(context: Context, trunk: str, numbers: Sequence[int]) -> CiReport:
+    scene = read_scene(context, Choice(trunk, tuple(numbers)))
+    return trigger(context, scene, TriggerOptions(offer_of(context.clone)))
 
 
 def trigger_all(context: Context, options: TriggerOptions) -> CiReport:
@@ -106,9 +112,14 @@ class _Triggering:
 
     def run(self) -> CiReport:
         while True:
-            board = self._settle()
-            if not self._wait(board):
-                break
+            try:
+                if not self._wait(board := self._settle()):
+                    break
+            except RemoteError as error:
+                if not self._machine.claims:
+                    raise
+                self._context.progress.relay(f"{error.message} The jobs here go on.")
+                self._wait_for_machine()
             self._is_scene_fresh, self._publications = False, 0
         report = self._report(board, [*self._claiming.done, *self._publisher.done])
         for refusal in self._claiming.refusals.values():
@@ -209,12 +220,9 @@ class _Triggering:
         """False if there is nothing more to wait for."""
         clock = self._context.clock
         if self._machine.claims:
-            for attempt in self._machine.wait(_SECONDS_BETWEEN_LOOKS).values():
-                self._executors.keep(attempt)
+            self._wait_for_machine()
             return True
-        claims = [
-            v.claim for row in board.rows for v in (row.verdict, row.baseline) if v and v.claim
-        ]
+        claims = _claims_awaited(board)
         # If whoever is starting these has died, they will be ours in a minute.
         starting = [c for c in claims if c.executor != LOCAL and not c.handle and self._is_reporter]
         is_queued = self._is_reporter and bool(self._feasible(board))
@@ -226,9 +234,13 @@ class _Triggering:
         self._pause = min(2 * self._pause, 5 if starting else _SECONDS_BETWEEN_LOOKS / 2)
         return True
 
+    def _wait_for_machine(self) -> None:
+        for attempt in self._machine.wait(_SECONDS_BETWEEN_LOOKS).values():
+            self._executors.learn(attempt)
+
     def _report(self, board: Board, done: list[str]) -> CiReport:
         notes = [*notes_about(board.scene), *self._publisher.notes]
-        wishes = self._wishes(board)
+        wishes, queued = self._wishes(board), []
         if wishes and (refusal := why_not_reporter(board.scene)):
             notes.append(f"{refusal} So the missing jobs are left to them.")
         else:
@@ -244,4 +256,11 @@ class _Triggering:
             frozenset(self._claiming.new_tickets),
             tuple(dict.fromkeys(done)),
             lacking_device=frozenset(lane.name for lane in here if not self._machine.can_run(lane)),
+            is_moving=bool(queued or _claims_awaited(board)),
         )
+
+
+def _claims_awaited(board: Board) -> list[Claim]:
+    rows = rows_in_question(board.scene, board.rows)
+    verdicts = (verdict for row in rows for verdict in board.verdicts_behind(row))
+    return [v.claim for v in verdicts if v.claim and v.stage is Stage.RUNNING]

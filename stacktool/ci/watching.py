@@ -1,10 +1,9 @@
 """`ci plan` and `ci status`, which only read."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
-from stacktool.ci import other_checks
 from stacktool.ci.board import BoardReader
+from stacktool.ci.other_checks import all_on
 from stacktool.ci.report import CiReport, notes_about, rows_in_question
 from stacktool.ci.scenes import Scene, read_scene
 from stacktool.model.pull import CheckState
@@ -25,8 +24,10 @@ def watch(context: Context, scene: Scene, minutes: float) -> Iterator[CiReport]:
     reader, clock = BoardReader(context), context.clock
     deadline, pause = clock.now() + 60 * minutes, _FIRST_PAUSE_SECONDS
     while True:
-        rows = rows_in_question(scene, reader.read(scene).rows)
-        report = _with_other_checks(context, scene, CiReport(rows, tuple(notes_about(scene))))
+        board = reader.read(scene)
+        checks = tuple((s, c) for s in scene.subjects for c in all_on(context, board, s))
+        rows = rows_in_question(scene, board.rows)
+        report = CiReport(rows, tuple(notes_about(scene)), other_checks=checks)
         yield report
         is_checking = any(check.state is CheckState.PENDING for _, check in report.other_checks)
         if not (report.is_under_way or is_checking) or (left := deadline - clock.now()) <= 0:
@@ -34,15 +35,3 @@ def watch(context: Context, scene: Scene, minutes: float) -> Iterator[CiReport]:
         clock.sleep(min(pause, left))
         pause = min(1.5 * pause, _LONGEST_PAUSE_SECONDS)
         scene = read_scene(context, scene.choice)
-
-
-def _with_other_checks(context: Context, scene: Scene, report: CiReport) -> CiReport:
-    checks = [
-        (subject, check)
-        for subject in scene.subjects
-        if (pull := subject.pull) and (head := subject.head)
-        for check in other_checks.all_on(
-            context, scene.repository.id, pull, head, scene.feedback[pull.number]
-        )
-    ]
-    return replace(report, other_checks=tuple(checks))

@@ -74,6 +74,10 @@ class Config:
     def has_lanes(self) -> bool:
         return bool(self.ci_table.get("lanes"))
 
+    @property
+    def triggers_on_submit(self) -> bool:
+        return bool(self.ci_table.get("on_submit"))
+
     @cached_property
     def ci(self) -> "CiPolicy":
         """Raises `ConfigError` if the lanes make no sense."""

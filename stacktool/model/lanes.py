@@ -89,7 +89,6 @@ class Lane:
 class CiPolicy:
     lanes: Mapping[str, Lane]  # each after those that it needs
     reporters: tuple[str, ...]  # in lower case
-    on_submit: bool
     no_comment_label: str
 
     def trusts(self, login: str | None) -> bool:
@@ -125,7 +124,6 @@ def read_ci(table: Mapping[str, Any], origin: str) -> CiPolicy:
     return CiPolicy(
         {name: lanes[name] for name in order},
         tuple(login.removeprefix("@").lower() for login in table.get("reporters", ())),
-        table.get("on_submit", False),
         table.get("no_comment_label", "no-ci-comment"),
     )
 

@@ -1,7 +1,7 @@
 import pytest
 
 from stacktool.errors import ConfigError
-from stacktool.model.config import Config, parse_config
+from stacktool.model.config import parse_config
 
 EVERY_SETTING = """
 version = 1
@@ -30,9 +30,12 @@ timeout_minutes = 5
 def test_every_setting_is_accepted_however_the_file_was_saved(encoding, newline):
     raw = EVERY_SETTING.replace("\n", newline).encode(encoding)
 
-    assert parse_config(raw, "file") == Config(
-        "pull-request", approvals=2, keep_stale_approvals=True
-    )
+    config = parse_config(raw, "file")
+
+    assert (config.revision_source, config.approvals, config.via) == ("pull-request", 2, "push")
+    assert config.keep_stale_approvals
+    assert (config.path_rules[0].checks, config.platforms["rocm"]["jinja"]) == (("lint",), "hip")
+    assert (config.lanes["gpu"].run, config.lanes["gpu"].timeout_minutes) == ("make", 5)
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,14 @@
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from stacktool.cli import options
 from stacktool.cli.invocation import Invocation
+from stacktool.errors import StacktoolError
+
+if TYPE_CHECKING:
+    from stacktool.stack.submit.workflow import Submitted
 
 
 def _names(_ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...]:
@@ -57,6 +62,12 @@ def _names(_ctx: click.Context, param: click.Parameter, values: tuple[str, ...])
 @click.option("--no-fetch", is_flag=True, help="Use only the commits that are already here.")
 @click.option("--no-verify", is_flag=True, help="Skip the pre-push and pre-ghstack hooks.")
 @click.option("-y", "--yes", is_flag=True, help="Do not ask before opening over 50 PRs.")
+@click.option(
+    "--ci/--no-ci",
+    "with_ci",
+    default=None,
+    help="Then start the lanes that the PRs need, as `stacktool ci trigger` does.",
+)
 @click.option("--short", is_flag=True, help="Print only the PRs' URLs, bottom first.")
 @options.dry_run
 @options.as_json
@@ -69,6 +80,7 @@ def submit(
     yes: bool,
     no_fetch: bool,
     no_verify: bool,
+    with_ci: bool | None,
     **wishes: Any,
 ) -> None:
     """Open or update one pull request for each commit.
@@ -92,4 +104,35 @@ def submit(
     result = workflow.submit(
         invocation.context, chosen, lambda question: yes or terminal.confirm(question)
     )
-    show_submitted(terminal, result, as_json=as_json, short=short, dry_run=chosen.dry_run)
+    shown = partial(show_submitted, terminal, result, as_json=as_json, short=short)
+    if chosen.dry_run or not _wants_ci(invocation, result, with_ci):
+        shown(dry_run=chosen.dry_run)
+        return
+    from stacktool.ci.trigger import trigger_submitted
+    from stacktool.cli.views.ci import as_json_value, lane_lines
+
+    if not as_json:  # Lanes can take long, and the PRs are ready now.
+        shown(dry_run=False)
+    numbers = [entry.change.pr for entry in result.report.changes if entry.change.pr]
+    try:
+        lanes = trigger_submitted(invocation.context, result.trunk, numbers)
+    except StacktoolError as error:
+        error.message = f"The stack is submitted, but not its lanes. {error.message}"
+        raise
+    if as_json:
+        shown(dry_run=False, more_json={"lanes": as_json_value(lanes)["lanes"]})
+    elif not short and lanes.rows:
+        terminal.show_lines(["", *lane_lines(lanes, terminal.width)])
+    for note in lanes.notes:
+        terminal.note(note)
+
+
+def _wants_ci(invocation: Invocation, result: "Submitted", flag: bool | None) -> bool:
+    """The flag outweighs the user's setting, and that the team's."""
+    if flag is not None:
+        return flag
+    if not result.config.has_lanes:
+        return False
+    if "stacktool.ci" in invocation.clone.settings:
+        return invocation.clone.is_enabled("stacktool.ci")
+    return result.config.triggers_on_submit

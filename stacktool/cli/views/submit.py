@@ -1,5 +1,6 @@
 """The result of a submit, and the plan of a dry run."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, replace
 
 from stacktool.cli.terminal import Terminal, inert
@@ -9,7 +10,13 @@ from stacktool.stack.submit.workflow import Submitted
 
 
 def show_submitted(
-    terminal: Terminal, result: Submitted, *, as_json: bool, short: bool, dry_run: bool
+    terminal: Terminal,
+    result: Submitted,
+    *,
+    as_json: bool,
+    short: bool,
+    dry_run: bool,
+    more_json: Mapping[str, object] | None = None,
 ) -> None:
     report = result.report
     if not report.changes:
@@ -20,7 +27,9 @@ def show_submitted(
     if as_json:
         dropped = [asdict(summary) for summary in result.dropped]
         more = {"trunk": result.trunk, "dropped": dropped, "plan": plan if dry_run else None}
-        show_report(terminal, report, as_json=True, dry_run=dry_run, more_json=more)
+        show_report(
+            terminal, report, as_json=True, dry_run=dry_run, more_json={**more, **(more_json or {})}
+        )
         return
     if short:
         for entry in report.changes:

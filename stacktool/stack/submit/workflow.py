@@ -35,6 +35,7 @@ class Submitted:
     trunk: str
     dropped: tuple[Summary, ...]
     planned: tuple[steps.Step, ...]  # only in a dry run
+    config: Config  # the trunk's
     planned_elsewhere: tuple[str, ...] = ()  # in Phabricator, in words
 
 
@@ -253,7 +254,8 @@ class _Submission:
             said.append("--reviewer, --label and --draft apply to new PRs, and there are none.")
         report = Report(tuple(changes), tuple(dict.fromkeys(said)))
         trunk = plan.snapshot.stack.trunk.name
-        return Submitted(report, trunk, tuple(self._dropped.values()), tuple(planned))
+        dropped = tuple(self._dropped.values())
+        return Submitted(report, trunk, dropped, tuple(planned), self._config)
 
     def _action(self, plan: Triage, change: Change) -> str:
         if change.number in self._updated - self._created:

@@ -1,0 +1,30 @@
+"""The files that `init` wrote, and those that it left alone."""
+
+from collections.abc import Sequence
+
+import click
+
+from stacktool.cli.terminal import Terminal
+from stacktool.onboarding.init import Written
+
+_NEXT = (
+    "Declare your lanes in .stacktool.toml and try them: `stacktool ci run --local`. "
+    "Set the repository's Actions variable STACKTOOL_PACKAGE to what pip should install, such as "
+    "the URL of stacktool's wheel. Then land these files, and run `stacktool doctor`."
+)
+
+
+def show_written(
+    terminal: Terminal, written: Sequence[Written], *, as_json: bool, dry_run: bool
+) -> None:
+    actions = {path: "created" if is_new else "kept" for path, is_new in written}
+    if as_json:
+        files = [{"path": path, "action": action} for path, action in actions.items()]
+        terminal.show_json({"files": files, "dry_run": dry_run})
+    else:
+        styled = {"created": click.style("created", fg="green"), "kept": "kept   "}
+        terminal.show_lines([f"{styled[action]}  {path}" for path, action in actions.items()])
+    if dry_run:
+        terminal.note("This was a dry run. Nothing was changed.")
+    elif any(each.is_new for each in written):
+        terminal.say("next", None, _NEXT)

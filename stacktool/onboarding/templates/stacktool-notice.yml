@@ -1,0 +1,27 @@
+# Written by `stacktool init`. It does nothing itself: its end starts stacktool-hook.yml.
+# A pull request can edit this file, whereas GitHub always takes that one from the default branch.
+name: stacktool notice
+
+# No `branches:` filter, which would skip stacked pull requests.
+on:
+  pull_request:
+    types:
+      - opened
+      - reopened
+      - synchronize
+      - closed
+      - labeled
+      - unlabeled
+      - ready_for_review
+      - converted_to_draft
+  pull_request_review:
+    types: [submitted]
+
+permissions: {}
+
+jobs:
+  notice:
+    runs-on: ubuntu-latest
+    timeout-minutes: 5
+    steps:
+      - run: "true"

@@ -1,0 +1,36 @@
+"""The workflows that `init` writes, against actionlint."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.support.person import run_stacktool
+
+HERE = Path(__file__).parent
+# Before the tests seal the home directory, which holds the installer's settings.
+OUTSIDE = dict(os.environ)
+
+
+@pytest.fixture(scope="module")
+def env():
+    subprocess.run([HERE / "install-actionlint"], env=OUTSIDE, check=True)
+    return {"PATH": f"{HERE.parents[1] / '.tools/actionlint/bin'}{os.pathsep}{OUTSIDE['PATH']}"}
+
+
+def test_actionlint_passes_them_and_would_catch_a_slip(env, tmp_path):
+    subprocess.run(["git", "init", "--quiet", tmp_path], check=True)
+    run_stacktool(tmp_path, {}, "init")
+
+    def lint():
+        return subprocess.run(["actionlint"], cwd=tmp_path, env=env, capture_output=True, text=True)
+
+    passed = lint()
+    assert (passed.returncode, passed.stdout) == (0, "")
+
+    lane = tmp_path / ".github/workflows/stacktool-lane.yml"
+    lane.write_text(
+        lane.read_text().replace("inputs.commit", "inputs.sha").replace('"$report"', "$report")
+    )
+    assert all(words in lint().stdout for words in ('"sha" is not defined', "shellcheck"))

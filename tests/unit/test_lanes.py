@@ -1,0 +1,70 @@
+"""The settings of lanes, and the records of their results."""
+
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from stacktool.ci.records import Attempt, End, Result, as_message, from_message
+from stacktool.errors import ConfigError, RefusedError
+from stacktool.model.config import parse_config
+
+
+@pytest.mark.parametrize(
+    ("keys", "words"),
+    [
+        ('a = {run = "x", needs = ["b"]}\nb = {run = "x", needs = ["a"]}', "wait for each other"),
+        ('a = {run = "x", needs = ["b"]}', "it needs 'b'"),
+        ("a = {}", "needs a command"),
+        ('"a/../b" = {run = "x"}', "a name has"),
+        ('a = {run = "x"}\nA = {run = "x"}', "ignores case"),
+        ('a = {run = "x", paths = ["[z-a]"]}', "malformed"),
+        ('a = {run = "x", inputs = []}', "no inputs"),
+        ('a = {run = "x", required = true, unstable = true}', "both"),
+        ('a = {run = "x", partition = "p"}', 'executor = "slurm"'),
+        ('a = {run = "x", matrix.py = [3.10]}', "lists of strings"),
+        ('a = {run = "x", matrix."a b" = [1]}', "variable's name"),
+        (f'a = {{run = "x", matrix.n = {list(range(257))}}}', "256 cells"),
+        ('a = {run = "x", max_age = "soon"}', "number of hours"),
+        ('a = {executor = "actions", workflow = "../x.yml"}', "name of a file"),
+        ('a = {executor = "actions", workflow = "x.yml", repository = "a/.."}', "OWNER/NAME"),
+        ('a = {executor = "actions", workflow = "x.yml", trigger = "tag", with.a = ""}', "carry"),
+    ],
+    ids=lambda value: "" if "{" in value else value,
+)
+def test_a_mistake_in_a_lane_is_named(keys, words):
+    with pytest.raises(ConfigError) as caught:
+        _ = parse_config(f"[ci.lanes]\n{keys}".encode(), "file").lanes
+
+    assert words in caught.value.message
+
+
+RESULT = Result("key", "cuda", 1, (Attempt("t", End.PASSED, "ok", "c", "t", "local", 1.5, 2),))
+JSON = st.recursive(
+    st.none() | st.booleans() | st.floats() | st.integers() | st.text(max_size=3),
+    lambda inner: (
+        st.lists(inner, max_size=2) | st.dictionaries(st.text(max_size=2), inner, max_size=2)
+    ),
+    max_leaves=3,
+)
+
+
+@given(st.sampled_from(list(vars(RESULT.attempts[0]))), JSON)
+def test_a_damaged_record_reads_as_none_or_as_what_it_says(field, value):
+    heading, _, body = as_message(RESULT).partition("\n\n")
+    data = json.loads(body)
+    data["attempts"][0][field] = value
+
+    read = from_message(Result, "key", f"{heading}\n\n{json.dumps(data)}")
+
+    assert read is None or from_message(Result, "key", as_message(read)) == read
+
+
+def test_a_record_counts_only_under_its_own_name_and_version():
+    message = as_message(RESULT)
+
+    assert from_message(Result, "key", message) == RESULT
+    assert from_message(Result, "other", message) is None
+    with pytest.raises(RefusedError, match="newer stacktool"):
+        from_message(Result, "key", message.replace('"version": 1', '"version": 2'))
