@@ -13,7 +13,7 @@ _PLAIN_LOG += ["--no-decorate", "--no-ext-diff", "--no-textconv", "--no-notes"]
 
 def cherry_pick(clone: Clone, oids: Sequence[str]) -> Finished:
     options = ["--allow-empty", "--allow-empty-message", "--no-rerere-autoupdate", "--no-edit"]
-    return clone.runner.attempt("cherry-pick", *options, "--cleanup=whitespace", *oids)
+    return clone.runner.attempt("cherry-pick", *options, "--cleanup=verbatim", *oids)
 
 
 def log(clone: Clone, directory: Path, tip: str, stop: Sequence[str], args: Sequence[str]) -> bytes:

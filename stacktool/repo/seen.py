@@ -16,6 +16,7 @@ SEEN_VERSION = 1
 
 class Sighting(NamedTuple):
     commit: str
+    start: str  # the tree at which the diff started, since the base can move under a head
     # Never shown: an unfinished `review` chose it, and a rerun must not move on to a newer head.
     is_assumed: bool = False
 
@@ -27,8 +28,9 @@ class Seen:
     def of(self, pull: PullRequest) -> Sighting | None:
         state = read_state(self._path(pull))
         is_readable = state.get("version") == SEEN_VERSION and state.get("id") == pull.node_id
-        if is_readable and isinstance(commit := state.get("commit"), str):
-            return Sighting(commit, state.get("assumed") is True)
+        match state:
+            case {"commit": str(commit), "start": str(start)} if is_readable:
+                return Sighting(commit, start, state.get("is_assumed") is True)
         return None
 
     def number_at(self, commit: str) -> int | None:
@@ -38,7 +40,7 @@ class Seen:
 
     def record(self, pull: PullRequest, sighting: Sighting) -> None:
         if sighting != self.of(pull):
-            state = {"id": pull.node_id, "commit": sighting.commit, "assumed": sighting.is_assumed}
+            state = {"id": pull.node_id, **sighting._asdict()}
             with suppress(PermissionError):  # A read-only clone can still show a diff.
                 self._folder.parent.mkdir(exist_ok=True)
                 write_state(self._path(pull), {"version": SEEN_VERSION, **state})

@@ -143,3 +143,12 @@ def test_a_conflict_goes_to_git_unless_there_is_uncommitted_work(alice, bob):
     bob.git("add", "b.txt")
     bob.git("cherry-pick", "--continue")
     assert bob.git("log", "--format=%s", f"{start}..").split() == ["C", "B", "A"]
+
+
+def test_a_submodule_is_a_clone_like_any_other(alice, bob, sandbox):
+    alice.submitted_stack("A")
+    bob.git("submodule", "add", sandbox.clone_url, "inner")
+    inner = bob.at(bob.path / "inner")
+    inner.run("cherry-pick", 1)
+    assert (inner.head("main"), bob.head()) == (alice.head(), bob.head("origin/main"))
+    assert inner.run("diff", "--json").column("files") == [["a.txt"]]

@@ -68,18 +68,20 @@ def test_list_shows_my_stacks_wherever_they_are(alice, bob, github, sandbox, clo
 
 
 def test_requests_do_not_grow_with_each_pull_request(alice, bob, github):
-    alice.stack(*(f"C{number}" for number in range(31)))
-    alice.run("submit")
-    ask(github, 1, reviewers=["bob"])
-    for number in range(2, 14):
-        github.review(number)
-    alice.amend({"c0.txt": "changed\n"}, at="HEAD~30")
-    alice.run("submit")
+    def push(numbers):
+        alice.git("push", "--force", "origin", *(f"HEAD:refs/heads/b{n}" for n in numbers))
 
-    assert [kind for kind, _ in github.traffic(lambda: bob.run("inbox"))] == [
-        *["graphql"] * 3,
-        "fetch",
-    ]
-    listed = []
-    assert len(github.traffic(lambda: listed.append(alice.run("list", "--json")))) == 4
-    assert stacks(listed[0], "state") == [[(number, "open") for number in range(1, 32)]]
+    alice.stack("A")
+    push(range(1, 32))
+    for number in range(1, 32):
+        github.rest("POST", "pulls", "alice", title="A", head=f"b{number}", base="main")
+    for number in range(1, 12):
+        github.review(number)
+    alice.amend({"a.txt": "changed\n"})
+    push(range(1, 12))
+
+    shown = []
+    inbox = github.traffic(lambda: shown.append(bob.run("inbox", "--json")))
+    own = github.traffic(lambda: shown.append(alice.run("list", "--json")))
+    assert [kind for kind, _ in inbox] == ["graphql", "graphql", "graphql", "fetch"]
+    assert (len(own), [len(each.json["stacks"]) for each in shown]) == (4, [11, 31])

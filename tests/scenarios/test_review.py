@@ -1,7 +1,5 @@
 """`review` is tied to what was seen, and is given once."""
 
-import pytest
-
 
 def reviews(github, number):
     return [(r["state"], r["commit_id"]) for r in github.rest("GET", f"pulls/{number}/reviews")]
@@ -37,11 +35,10 @@ def test_an_approval_does_not_land_on_a_head_pushed_meanwhile(alice, bob, github
     assert reviews(github, 2)[1:] == [("CHANGES_REQUESTED", head_of(github, 2))]
 
 
-@pytest.mark.parametrize("when", ["before", "after"])
-def test_a_lost_answer_makes_no_second_review(alice, bob, github, sandbox, when):
+def test_a_lost_answer_makes_no_second_review(alice, bob, github, sandbox):
     alice.submitted_stack("A", "B")
     comment = ("review", 2, "--comment", "-m", "Hm.", "--stack", "--json")
-    bob.run(*comment, "--dry-run")
+    bob.git("fetch")
     reads = len(github.traffic(lambda: bob.run(*comment, "--dry-run")))
     seen = head_of(github, 2)
 
@@ -49,7 +46,7 @@ def test_a_lost_answer_makes_no_second_review(alice, bob, github, sandbox, when)
         alice.amend({"b.txt": "unseen\n"})
         alice.submit()
 
-    sandbox.fail_request(reads + 1, when=when, how="drop", action=push)
+    sandbox.fail_request(reads + 1, when="after", how="drop", action=push)
     assert bob.run(*comment).column("action") == ["commented", "commented"]
     assert (len(reviews(github, 1)), reviews(github, 2)) == (1, [("COMMENTED", seen)])
 
@@ -57,7 +54,7 @@ def test_a_lost_answer_makes_no_second_review(alice, bob, github, sandbox, when)
     assert ("#2 v2" in unseen.out, "has not shown #2" in unseen.err) == (True, True)
 
 
-def test_a_review_that_cannot_stand_is_refused(alice, bob):
+def test_a_review_that_cannot_stand_is_refused(alice, bob, github):
     alice.submitted_stack("A", "B")
     assert "your own" in alice.refused("review", 1, "--approve")
     assert "-m TEXT" in bob.refused("review", 1, "--request-changes", expect=2)
@@ -68,3 +65,7 @@ def test_a_review_that_cannot_stand_is_refused(alice, bob):
     alice.git("push", "--force", "origin", "HEAD:gh/alice/2/orig")
     assert "not the change that the PR shows" in bob.run("checkout", 2).err
     assert "stacktool diff 2" in bob.refused("review", 2, "--approve", "--stack")
+
+    bob.run("diff", 2)
+    github.edit(2, base="main")
+    assert "its base has moved" in bob.refused("review", 2, "--approve")

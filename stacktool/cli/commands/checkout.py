@@ -30,11 +30,13 @@ def checkout(
     done = workflow.checkout(invocation.context, target, same_base=same_base, dry_run=dry_run)
     oid, branch = done.head.oid, done.head.branch
     place = f"on {inert(branch)}" if branch else "detached"
+    has_left = not (dry_run or branch) and done.outcome.rows[-1].action != "unchanged"
+    way_back = " `git checkout -` goes back." if has_left else ""
     show_outcome(
         invocation.terminal,
         done.outcome,
         as_json=as_json,
         dry_run=dry_run,
         more_json={"commit": oid, "branch": branch},
-        last_line=f"HEAD {'would be' if dry_run else 'is'} {place} at {oid[:10]}.",
+        last_line=f"HEAD {'would be' if dry_run else 'is'} {place} at {oid[:10]}." + way_back,
     )

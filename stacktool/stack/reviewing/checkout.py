@@ -111,9 +111,10 @@ def _move(context: Context, dossier: Dossier, old: Head, new: Head) -> None:
 def _remember(desk: Desk, dossier: Dossier, pieces: list[Piece]) -> None:
     context, pull = desk.context, dossier.pull
     for piece in pieces:
-        if piece.dossier:
-            shown = piece.version.head if piece.version else piece.commit
-            desk.seen.record(piece.dossier.pull, Sighting(shown.oid))
+        if piece.dossier and piece.version:
+            desk.mark_seen(piece.dossier, piece.version)
+        elif piece.dossier:  # No version, so `review` will refuse until the real one is shown.
+            desk.seen.record(piece.dossier.pull, Sighting(piece.commit.oid, piece.trees[0]))
     tips = {dossier.trunk.name: dossier.trunk.tip}
     if pull.is_open and not pull.from_fork:
         tips[pull.head] = dossier.head

@@ -1,6 +1,6 @@
 """`cherry-pick`: put a pull request's commits on HEAD. In memory, unless they conflict."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from stacktool.errors import ConflictError, GitError, RefusedError
@@ -42,6 +42,8 @@ def cherry_pick(
             notes.append(
                 f"#{dossier.number} has moved since it was fetched; this is the old commit."
             )
+        if any(len(piece.commit.parents) > 1 for piece in pieces):
+            notes.append("Merge commits are left out, and with them any edits made in them.")
         rows = _Picking(desk, dossier, dry_run).run(pieces)
         return Outcome(tuple(rows), tuple(notes))
 
@@ -122,7 +124,6 @@ class _Picking:
         clone, head = self._clone, self._head
         name = f"#{stuck.dossier.number}" if stuck.dossier else stuck.commit.label
         trouble = f"{name} conflicts with {head.branch or 'HEAD'} in {listed(merged.conflicts)}."
-        is_alone = len(pieces) == 1 and self._dossier.lower_numbers
         if self._dry_run:
             raise ConflictError(
                 trouble, "Without --dry-run, git would stop there for you to resolve."
@@ -142,12 +143,21 @@ class _Picking:
             return [p.row("picked", now=c) for p, c in zip(pieces, commits, strict=True)]
         if not clone.resolve("CHERRY_PICK_HEAD"):
             raise GitError(f"git cherry-pick failed:\n{picked.stderr}", "See `git status`.")
-        raise ConflictError(
-            trouble,
+        raise ConflictError(trouble, "\n".join(self._ways_on(pieces)))
+
+    def _ways_on(self, pieces: Sequence[Piece]) -> Iterator[str]:
+        yield (
             "Resolve that, `git add` the files and run `git cherry-pick --continue`, or go back "
             "with `git cherry-pick --abort`."
-            + (" With --stack, the PRs beneath it come along." if is_alone else ""),
         )
+        mark = self._clone.settings.get("core.commentchar", "#")
+        if any(line.startswith(mark) for piece in pieces for line in piece.commit.message.lines):
+            yield (
+                f"git would drop the message's lines that start with {mark}. To keep them, "
+                "commit with `git commit -C CHERRY_PICK_HEAD --cleanup=verbatim`."
+            )
+        if len(pieces) == 1 and self._dossier.lower_numbers:
+            yield "If it needs the PRs beneath it, start again with --stack."
 
     def _check_ignored_files(self, pieces: Sequence[Piece], head: Head) -> None:
         """git would overwrite them without a word."""

@@ -15,7 +15,7 @@ from stacktool.repo.arrivals import is_same_change
 from stacktool.repo.context import Context
 from stacktool.repo.dossiers import Dossier, claimed_number, read_dossiers
 from stacktool.repo.pull_targets import find_pull
-from stacktool.repo.seen import Seen
+from stacktool.repo.seen import Seen, Sighting
 from stacktool.repo.targets import parse_target
 from stacktool.repo.versions import Version, Versions, read_versions
 
@@ -95,6 +95,9 @@ class Desk:
             (v for v in newest_first if self.is_same(dossier, v.trees, trees)), None
         )
 
+    def mark_seen(self, dossier: Dossier, version: Version, *, is_assumed: bool = False) -> None:
+        self.seen.record(dossier.pull, Sighting(version.head.oid, version.trees[0], is_assumed))
+
     def has_changed_since(self, dossier: Dossier, head: str | None) -> bool:
         """In content. A mere rebase is no change."""
         if head == dossier.head:
@@ -115,10 +118,11 @@ class Desk:
         return self._mergers[tip]
 
     def _open_from(self, branch: str, fork_owner: str | None) -> Activity | None:
-        if branch == self.repository.default_branch and fork_owner is None:
-            return None
+        """A PR out of the default branch is about a release, not about anyone's work on it."""
+        is_default = branch == self.repository.default_branch
         for activity in self.context.github.reviewing.open_from(self.repository.id, branch):
             pull = activity.pull
-            if not pull.from_fork or (fork_owner and is_same_user(pull.author, fork_owner)):
+            is_owners = fork_owner is not None and is_same_user(pull.author, fork_owner)
+            if is_owners if pull.from_fork else not is_default:
                 return activity
         return None

@@ -9,7 +9,6 @@ from stacktool.model.words import listed
 from stacktool.repo.context import Context
 from stacktool.repo.dossiers import Dossier
 from stacktool.repo.journal import Journal
-from stacktool.repo.seen import Sighting
 from stacktool.repo.snapshot import Scope, look
 from stacktool.repo.targets import parse_target
 from stacktool.repo.versions import Version
@@ -61,7 +60,7 @@ def diff(context: Context, words: str | None, span: Span, *, exact: bool) -> Dif
         if end is not versions.current:
             notes.append(f"#{number} has moved on to {versions.current.name}.")
         patch = _patch(context, of_pull(dossier.pull, end.head.oid), shown, exact)
-        desk.seen.record(dossier.pull, Sighting(end.head.oid))
+        desk.mark_seen(dossier, end)
         patch = replace(patch, start=start.number if start else None, end=end.number)
         return Diff((patch,), (*notes, *_conflict_notes(patch)))
 
@@ -154,7 +153,7 @@ def _last_reviewed(desk: Desk, dossier: Dossier, notes: list[str]) -> Version | 
 
 def _nothing_between(number: int, start: Version, end: Version) -> str:
     if start is end:
-        return f"#{number} has nothing new: both ends are {end.name}."
+        return f"#{number} has nothing new since {start.name}."
     if start.trees == end.trees:
         return f"#{number} has the same code in {start.name} and {end.name}."
     return f"#{number} was merely rebased between {start.name} and {end.name}."

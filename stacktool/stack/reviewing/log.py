@@ -11,7 +11,6 @@ from stacktool.git.writer import CommitWriter
 from stacktool.model.activity import GivenReview, Thread, Verdict
 from stacktool.repo.context import Context
 from stacktool.repo.dossiers import Dossier
-from stacktool.repo.seen import Sighting
 from stacktool.repo.versions import Version, Versions
 from stacktool.stack.reviewing.desk import Desk
 from stacktool.stack.reviewing.diff import changed_files, patch_text
@@ -82,7 +81,7 @@ def log(context: Context, words: str | None, *, with_patches: bool) -> Log:
             tuple(context.github.reviewing.threads(desk.repository.id, pull.number)),
             _gaps(dossier),
         )
-        desk.seen.record(pull, Sighting(dossier.head))
+        desk.mark_seen(dossier, versions.current)
         return result
 
 
@@ -100,7 +99,7 @@ def git_log(context: Context, words: str | None, args: Sequence[str], directory:
         is_unbroken = dossier.pull.slot and not dossier.activity.force_pushes
         stop = versions.all[0].head.parents[:1] if is_unbroken else filter(None, [current.start])
         text = passthrough.log(context.clone, directory, tip, list(stop), args)
-        desk.seen.record(dossier.pull, Sighting(dossier.head))
+        desk.mark_seen(dossier, current)
         return text
 
 

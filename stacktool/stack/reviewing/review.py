@@ -52,7 +52,7 @@ class _Reviewing:
         self._request = request
         self._attempted = attempted  # by this run, whether or not GitHub's answer came
         self._due: list[NewReview] = []
-        self._unseen: list[NewReview] = []
+        self._unseen: list[Dossier] = []
         self._notes: list[str] = []
 
     def run(self) -> Outcome:
@@ -67,7 +67,7 @@ class _Reviewing:
             )
         lower = desk.beneath(top) if request.whole_stack else []
         rows = [*map(self._plan_lower, lower), self._plan(top, request.version)]
-        if unseen := [f"#{each.pull.number}" for each in self._unseen]:
+        if unseen := [f"#{each.number}" for each in self._unseen]:
             self._notes.append(
                 f"This clone has not shown {listed(unseen)}, so the review is of the newest head."
             )
@@ -78,7 +78,7 @@ class _Reviewing:
     def _apply(self, dossiers: list[Dossier]) -> None:
         desk, context = self._desk, self._desk.context
         for each in self._unseen:
-            desk.seen.record(each.pull, Sighting(each.commit, is_assumed=True))
+            desk.mark_seen(each, desk.versions(each).current, is_assumed=True)
         self._attempted |= {each.pull.number for each in self._due}
         context.progress.working("Sending the review")
         context.github.reviewing.give(self._due)
@@ -104,18 +104,30 @@ class _Reviewing:
         sighting = None if named is not None else self._desk.seen.of(pull)
         version = versions.current if named is None else versions.named(named)
         if sighting:
-            version = versions.at(sighting.commit) or _refuse_unknown(dossier)
+            version = self._sighted(dossier, sighting)
         if version is not versions.current:
             self._notes.append(self._moved_on(dossier, version))
         is_given = self._is_given(dossier, version)
         if not is_given:
             self._due.append(NewReview(pull, version.head.oid, request.verdict, request.text))
-            if named is None and (sighting is None or sighting.is_assumed):
-                self._unseen.append(self._due[-1])
+            if named is None and sighting is None:
+                self._unseen.append(dossier)
         change = of_pull(pull, version.head.oid)
         if is_given and pull.number not in self._attempted:
             return Row(change, "unchanged", version.number, "you have given this review")
         return Row(change, request.verdict.value, version.number)
+
+    def _sighted(self, dossier: Dossier, sighting: Sighting) -> Version:
+        version = self._desk.versions(dossier).at(sighting.commit)
+        if version and self._desk.is_same(
+            dossier, (sighting.start, version.head.tree), version.trees
+        ):
+            return version
+        why = "its base has moved" if version else "it is not one of the PR's versions"
+        raise RefusedError(
+            f"What this clone last showed of #{dossier.number} cannot be reviewed: {why}.",
+            f"Read it with `stacktool diff {dossier.number}`, or name a version with --version.",
+        )
 
     def _is_given(self, dossier: Dossier, version: Version) -> bool:
         """A review that was asked for again, or that a change of base voided, is due again."""
@@ -140,10 +152,3 @@ class _Reviewing:
             f"{words}, with changes that the review does not cover. Read them with "
             f"`stacktool diff {number} --from {seen.number}`, then review again."
         )
-
-
-def _refuse_unknown(dossier: Dossier) -> Version:
-    raise RefusedError(
-        f"What this clone last showed of #{dossier.number} is not one of the PR's versions.",
-        f"Read it with `stacktool diff {dossier.number}`, or name a version with --version.",
-    )
