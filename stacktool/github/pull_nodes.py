@@ -6,7 +6,7 @@ from stacktool.github.graphql import GraphQL, Json, literal
 from stacktool.model.pull import Comment, PullRequest, PullState
 from stacktool.model.remote import RepoId
 
-_COMMENTS = """{ nodes { id body createdAt author { __typename login } }
+_COMMENTS = """{ nodes { id databaseId body createdAt author { __typename login } }
   pageInfo { hasPreviousPage startCursor } }"""
 _FIELDS = """id number url title body state isDraft createdAt updatedAt closedAt
   author { login } mergeCommit { oid } headRefName baseRefName headRefOid baseRefOid
@@ -53,4 +53,5 @@ def _comment(node: Json) -> Comment:
     author = node["author"] or {}
     created = datetime.fromisoformat(node["createdAt"])
     is_app = author.get("__typename") == "Bot"
-    return Comment(author.get("login"), is_app, node["body"], created, node["id"])
+    number = str(node.get("databaseId") or "")
+    return Comment(author.get("login"), is_app, node["body"], created, node["id"], number)

@@ -167,7 +167,8 @@ def is_queued(graphql: GraphQL, repo: RepoId, number: int) -> bool:
 
 def _keys(lookup: Lookup) -> list[int | str | Slot]:
     pull = lookup.number or lookup.slot
-    return [*([pull] if pull else []), *(lookup.slot.branches if lookup.slot else [])]
+    branches = [*lookup.slot.branches, lookup.slot.next] if lookup.slot else []
+    return [*([pull] if pull else []), *branches]
 
 
 def _selection(key: int | str | Slot) -> str:

@@ -89,9 +89,11 @@ class Body:
     number: int
 
     @classmethod
-    def draft(cls, description: str, revision: str | None, marker: Marker) -> str:
+    def draft(
+        cls, description: str, revision: str | None, marker: Marker, *, listed: bool = True
+    ) -> str:
         """The body of a PR whose number, and so whose stack list, is not known yet."""
-        empty = cls(f"{_OUR_HEADER}\n{_PLACEHOLDER}\n", 0)
+        empty = cls(f"{_OUR_HEADER}\n{_PLACEHOLDER}\n" * listed, 0)
         return empty.with_description(description, revision).with_marker(marker).text
 
     @property
@@ -99,6 +101,11 @@ class Body:
         """The listed PRs, bottom first."""
         rows = (_ROW.fullmatch(self._bare[number]) for number in reversed(self._rows))
         return tuple(int(row[1]) for row in rows if row and row[1])
+
+    @property
+    def is_only_a_list(self) -> bool:
+        """As the comment is that holds the list in the direct layout."""
+        return "* " in self.text and bool(self._rows and self._headers) and not self.description
 
     @cached_property
     def marker(self) -> Marker | None:
@@ -117,7 +124,9 @@ class Body:
         return undivided if _BULLET.match(undivided) else text
 
     def with_stack(self, stack: Sequence[int]) -> Self:
-        """Exactly one list, right below its header."""
+        """Exactly one list, right below its header. An empty stack has none."""
+        if not stack:
+            return self._without_stack()
         is_whole = len(self._own_runs) == 1 and self._headers == [self._rows[0] - 1]
         if is_whole and self.stack == tuple(stack):
             return self
@@ -127,6 +136,12 @@ class Body:
         header = self._bare[self._headers[0]] if self._headers else _OUR_HEADER
         below = [line for n, line in enumerate(self._lines) if n >= place and n not in ours]
         return self._spliced(self._lines[:place], [header, *rows], below)
+
+    def _without_stack(self) -> Self:
+        ours = [*self._headers, *(number for run in self._own_runs for number in run)]
+        if not ours:
+            return self
+        return type(self)("".join(drop_lines(self._lines, ours)).lstrip("\r\n"), self.number)
 
     def with_marker(self, marker: Marker) -> Self:
         places = [number for number, line in enumerate(self._lines) if Marker.parse(line)]
@@ -142,7 +157,7 @@ class Body:
     def with_description(self, description: str, revision: str | None) -> Self:
         """Replace all the human text."""
         stack_list = "\n".join(self._bare[number] for number in [*self._headers[:1], *self._rows])
-        if _BULLET.match(description):
+        if _BULLET.match(description) and (stack_list or description.startswith(_DIVIDER)):
             description = _DIVIDER + description
         parts = [stack_list, str(self.marker or ""), description, revision]
         text = "\n\n".join(part for part in parts if part) + "\n"

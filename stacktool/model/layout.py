@@ -1,7 +1,8 @@
-"""The branches of a change. Only this module knows how they are named."""
+"""The branches of a change. Only this module knows their names, and which one a PR targets."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import Self
 
 from stacktool.model.patterns import pattern
@@ -10,6 +11,9 @@ from stacktool.model.patterns import pattern
 POISON = "[ghstack-poisoned]"
 
 EVERYONES_PREFIX = "gh/"
+
+# A repository that has this file asks for the direct layout.
+DIRECT_FILE = ".github/ghstack_direct"
 
 _SLOT = pattern(r"gh/([A-Za-z0-9_][A-Za-z0-9_-]*)/(0|[1-9][0-9]{0,8})")
 _ILLEGAL_IN_BRANCH = pattern(
@@ -62,6 +66,16 @@ class Slot:
     @property
     def branches(self) -> tuple[str, str, str]:
         return self.base, self.head, self.orig
+
+
+class Layout(StrEnum):
+    CLASSIC = "classic"  # each PR targets a `base` branch of its own
+    DIRECT = "direct"  # each PR targets the head below it, and the bottom one the trunk
+
+    def base_of(self, slot: Slot | None, below: Slot | None, trunk: str) -> str:
+        if self is Layout.CLASSIC and slot:
+            return slot.base
+        return below.head if below else trunk
 
 
 def branch_user(login: str) -> str:

@@ -34,6 +34,7 @@ class Comment:
     body: str
     created: datetime
     node_id: str
+    number: str = ""  # its id in the REST API, by which ghstack's trailer names it
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,15 @@ class PullRequest:
     @cached_property
     def body(self) -> Body:
         return Body(self.raw_body, self.number)
+
+    @cached_property
+    def stack(self) -> tuple[int, ...]:
+        """The listed PRs, bottom first. The direct layout has the list in a comment."""
+        if self.body.stack or self.slot is None:
+            return self.body.stack
+        comments = sorted(self.comments, key=lambda comment: comment.author != self.author)
+        bodies = (Body(comment.body, self.number) for comment in comments)
+        return next((body.stack for body in bodies if body.is_only_a_list), ())
 
 
 @dataclass(frozen=True)

@@ -117,9 +117,10 @@ class Wording:
     overwrite: bool
     base: str | None
 
-    def first_body(self) -> str:
+    def first_body(self, *, listed: bool = True) -> str:
         revision = self.revision.spelling if self.revision else None
-        return Body.draft(self.text.description or self.template, revision, self.marker())
+        description = self.text.description or self.template
+        return Body.draft(description, revision, self.marker(), listed=listed)
 
     def marker(self) -> Marker:
         marker = replace(self.text.marker(self.source), base=self.base)
@@ -143,7 +144,7 @@ class TextIntent:
 
     baseline: Baseline
     wording: Wording | None = None
-    stack: tuple[int, ...] | None = None
+    stack: tuple[int, ...] | None = None  # empty where the list is in a comment
     pin_baseline: bool = False
 
     def resolve(self, pull: PullRequest, merge: TextMerge) -> TextOutcome:
@@ -157,7 +158,7 @@ class TextIntent:
         # A body without a marker gets one only when it is written to anyway.
         if self.pin_baseline or body != pull.body or marker != self.baseline.marker_of(pull):
             body = body.with_marker(marker)
-        if len(body.text) > limits.BODY_LENGTH and self.stack is not None:
+        if len(body.text) > limits.BODY_LENGTH and self.stack:
             body = body.with_stack([pull.number])
         if len(body.text) > limits.BODY_LENGTH:
             return TextOutcome(None, False, conflicts, overflows=True)

@@ -1,6 +1,7 @@
 """Apply: carry out a plan's steps. The caller holds the clone's lock."""
 
-from collections.abc import Callable, Iterable, Mapping
+import random
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from typing import TypeVar, assert_never
 
@@ -12,12 +13,21 @@ from stacktool.model.pull_text import TextIntent, TextOutcome
 from stacktool.model.words import counted
 from stacktool.repo import steps
 from stacktool.repo.context import Context
+from stacktool.repo.heads import await_heads
 from stacktool.repo.journal import Journal
 from stacktool.repo.remarks import keep_current, post_once
 
 Result = TypeVar("Result")
 
 _PAUSES_BETWEEN_LOOKS = (0.5, 2.0, 5.0)
+
+
+def racing_pauses() -> Iterator[float]:
+    """Each lost race means that someone else got through, so a crowd needs more tries than a fault.
+
+    They are uneven, or those who collided would collide again.
+    """
+    return (min(0.2 * 1.5**tries, 5) * random.uniform(0.5, 1.5) for tries in range(12))
 
 
 def until_settled(
@@ -83,6 +93,15 @@ class Applier:
                 github.edit_pulls(repository.id, [number], intent.edit)
             case steps.AddComment(pull, text):
                 github.add_comment(pull, text)
+            case steps.WriteComments(added, edited, deleted):
+                working("Listing the stack")
+                github.add_comments(added)
+                github.edit_comments(edited)
+                for pull, comment in deleted:
+                    github.delete_comment(pull, comment)
+            case steps.AwaitHeads(heads):
+                working("Waiting for GitHub to notice the push")
+                await_heads(self._context, repository, heads)
             case steps.PostOnce(remarks):
                 working("Commenting")
                 post_once(self._context, repository, remarks)

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from stacktool.git.diffs import TreePair
 from stacktool.model.commit import Commit
-from stacktool.model.layout import Slot
+from stacktool.model.layout import Layout, Slot
 from stacktool.model.message import Message
 from stacktool.model.pull import PullRequest
 from stacktool.model.tracking import Claim, Stamp
@@ -22,10 +22,14 @@ class Branches:
     orig: Commit | None = None
     # The version of base that head contains. Behind base while a submit is half done.
     merge_base: Commit | None = None
+    next: Commit | None = None
+    # In the direct layout: the tip of the branch that the PR targets, for which `merge_base` is.
+    target: str | None = None
 
     @property
     def tips(self) -> dict[str, Commit]:
-        pairs = zip(self.slot.branches, (self.base, self.head, self.orig), strict=True)
+        names, commits = self.slot.branches, (self.base, self.head, self.orig)
+        pairs = [*zip(names, commits, strict=True), (self.slot.next, self.next)]
         return {branch: commit for branch, commit in pairs if commit}
 
     @property
@@ -77,7 +81,19 @@ class Change:
 
     @property
     def can_reopen(self) -> bool:
-        return self.branches is not None and self.branches.base is not None
+        if (branches := self.branches) is None:
+            return False
+        is_direct = self.layout is Layout.DIRECT and self.pull and not self.pull.is_stacked
+        return bool(branches.target if is_direct else branches.base)
+
+    @property
+    def layout(self) -> Layout | None:
+        """None until it has a head."""
+        branches, pull = self.branches, self.pull
+        if branches is None or branches.head is None:
+            return None
+        is_baseless = pull and not (branches.base or pull.is_stacked or pull.body.stack)
+        return Layout.DIRECT if branches.next or is_baseless else Layout.CLASSIC
 
     @property
     def trees(self) -> TreePair:

@@ -150,11 +150,15 @@ class _Looking:
         return self._reader.read(trunk)
 
     def _needs_no_newer_trunk(self, stack: LocalStack) -> bool:
-        """If every commit has an open PR, none of them can be a trunk commit in disguise."""
+        """If every commit has an open PR, none of them can be a trunk commit in disguise.
+
+        What a direct PR shows depends on the trunk, though.
+        """
 
         def is_in_review(commit: Commit) -> bool:
             numbers = (c.link.number for c in commit.message.claims if c.is_full and c.link)
-            return any(pull and pull.is_open for pull in map(self._survey.pulls.get, numbers))
+            pulls = filter(None, map(self._survey.pulls.get, numbers))
+            return any(pull.is_open and (pull.is_stacked or pull.body.stack) for pull in pulls)
 
         return not self._scope.fresh_trunk and all(map(is_in_review, stack.commits))
 
@@ -190,34 +194,67 @@ class _Looking:
             elif not claim.link and claim.stamp and claim.stamp.slot:
                 slots.add(claim.stamp.slot)
         slots |= {pull.slot for pull in pulls if pull.slot}
-        listed = dict.fromkeys(n for pull in pulls for n in pull.body.stack[: limits.STACK_COMMITS])
+        listed = dict.fromkeys(n for pull in pulls for n in pull.stack[: limits.STACK_COMMITS])
         survey.ask([*(Lookup(pull.number, pull.slot) for pull in pulls), *map(Lookup, listed)])
         return slots
+
+    def _direct_bases(self, slots: Collection[Slot]) -> dict[Slot, str]:
+        """For the slots whose newest PR targets another branch than their own `base`."""
+        pulls = sorted(filter(None, self._survey.pulls.values()), key=lambda pull: pull.number)
+        newest = {pull.slot: pull for pull in pulls if pull.slot and pull.slot in slots}
+        bases = {slot: pull.base for slot, pull in newest.items() if not pull.is_stacked}
+        self._survey.ask(branches=list(bases.values()))
+        return bases
 
     def _read_branches(
         self, slots: Collection[Slot], stack: LocalStack
     ) -> tuple[dict[Slot, Branches], Ancestry]:
-        tips = {slot: [self._survey.tips.get(name) for name in slot.branches] for slot in slots}
-        oids = {oid for three in tips.values() for oid in three if oid}
+        tip, trunk = self._survey.tips.get, stack.trunk
+        targets = {
+            slot: trunk.tip if base == trunk.name else tip(base)
+            for slot, base in self._direct_bases(slots).items()
+            if tip(slot.next) or not tip(slot.base)
+        }
+        tips = {slot: [tip(name) for name in (*slot.branches, slot.next)] for slot in slots}
+        oids = {oid for oid in chain(*tips.values(), targets.values()) if oid}
         if missing := oids - objects.present(self._clone, oids):
             self._fetch(missing, "the branches of this stack's PRs")
-        pairs = {slot: (base, head) for slot, (base, head, _) in tips.items() if base and head}
-        synthetic = {oid for three in tips.values() for oid in three[:2] if oid}
+        ends = {slot: (targets.get(slot, base), head) for slot, (base, head, *_) in tips.items()}
+        pairs = {slot: (base, head) for slot, (base, head) in ends.items() if base and head}
+        synthetic = {oid for four in tips.values() for oid in four[:2] if oid}
         for depth in (*DEEPEN_STEPS, None):
-            ancestry = history.walk(self._clone, synthetic, [stack.trunk.tip])
-            forks = {slot: ancestry.merge_base(*pair) for slot, pair in pairs.items()}
+            ancestry = history.walk(self._clone, synthetic, [trunk.tip])
+            forks = {
+                slot: self._start_of(ancestry, *pair)
+                if slot in targets
+                else ancestry.merge_base(*pair)
+                for slot, pair in pairs.items()
+            }
             cut = [oid for slot, pair in pairs.items() if not forks[slot] for oid in pair]
             if not (cut and depth and self._clone.is_shallow):
                 break
             self._fetch(cut, "the branches of this stack's PRs", depth)
-        for slot, three in tips.items():
-            three.append(forks.get(slot))
-        commits = objects.read_commits(self._clone, filter(None, chain(*tips.values())))
+        wanted = filter(None, chain(*tips.values(), forks.values()))
+        commit = objects.read_commits(self._clone, wanted).get
         branches = {
-            slot: Branches(slot, *(commits[oid] if oid else None for oid in four))
-            for slot, four in tips.items()
+            slot: Branches(
+                slot,
+                base=commit(base or ""),
+                head=commit(head or ""),
+                orig=commit(orig or ""),
+                merge_base=commit(forks.get(slot) or ""),
+                next=commit(following or ""),
+                target=targets.get(slot),
+            )
+            for slot, (base, head, orig, following) in tips.items()
         }
         return branches, ancestry
+
+    def _start_of(self, ancestry: Ancestry, target: str, head: str) -> str | None:
+        """Where a direct PR's diff starts. Only git can tell if the head lacks its target's tip."""
+        if target in ancestry.ancestors(head):
+            return target
+        return history.merge_base(self._clone, target, head)
 
     def _fetch(self, oids: Collection[str], what: str, deepen: int | None = None) -> None:
         if not self._scope.fetch:

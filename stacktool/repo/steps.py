@@ -7,7 +7,7 @@ from stacktool.git.clone import Head
 from stacktool.git.transport import RefUpdate
 from stacktool.github.statuses import Status
 from stacktool.model.layout import Slot
-from stacktool.model.pull import Merge, NewPull, PullRequest
+from stacktool.model.pull import Comment, Merge, NewPull, PullRequest
 from stacktool.model.pull_text import RevisionIntent, TextIntent
 from stacktool.repo.journal import Attempt
 from stacktool.repo.remarks import Remark
@@ -60,6 +60,20 @@ class EditRevision:
 class AddComment:
     pull: PullRequest
     text: str
+
+
+@dataclass(frozen=True)
+class WriteComments:
+    added: tuple[tuple[PullRequest, str], ...] = ()
+    edited: tuple[tuple[PullRequest, Comment, str], ...] = ()
+    deleted: tuple[tuple[PullRequest, Comment], ...] = ()
+
+
+@dataclass(frozen=True)
+class AwaitHeads:
+    """Until GitHub shows these PRs at these commits."""
+
+    heads: Mapping[int, str]
 
 
 @dataclass(frozen=True)
@@ -140,6 +154,8 @@ Step = (
     | EditPulls
     | EditRevision
     | AddComment
+    | WriteComments
+    | AwaitHeads
     | PostOnce
     | KeepCurrent
     | PostStatuses

@@ -35,6 +35,11 @@ def _names(_ctx: click.Context, param: click.Parameter, values: tuple[str, ...])
     default=True,
     help="Include the commits below REVS (the default), or not.",
 )
+@click.option(
+    "--direct/--no-direct",
+    default=None,
+    help="Have each PR target the one below it, or a base branch of its own.",
+)
 @click.option("--draft", is_flag=True, help="Open new PRs as drafts.")
 @click.option("--ready", is_flag=True, help="Mark draft PRs as ready for review.")
 @click.option(

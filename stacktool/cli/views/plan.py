@@ -36,6 +36,9 @@ def _describe(step: steps.Step) -> Iterator[str]:
             yield f"edit the text of #{number}"
         case steps.AddComment(pull):
             yield f"comment on #{pull.number}"
+        case steps.WriteComments(added, edited, deleted):
+            touched = [p for p, _ in added] + [p for p, _, _ in edited] + [p for p, _ in deleted]
+            yield f"update the stack comment on {_numbers(tuple(dict.fromkeys(touched)))}"
         case steps.PostOnce(remarks) | steps.KeepCurrent(remarks):
             yield f"comment on {_numbers(tuple(remark.pull for remark in remarks))}"
         case steps.PostStatuses(statuses):
@@ -58,7 +61,7 @@ def _describe(step: steps.Step) -> Iterator[str]:
             yield f"close {_numbers(pulls)}"
         case steps.MarkReady(pulls):
             yield f"mark {_numbers(pulls)} as ready for review"
-        case steps.BeginAttempts() | steps.SettleAttempts():
+        case steps.BeginAttempts() | steps.SettleAttempts() | steps.AwaitHeads():
             pass
         case _:
             assert_never(step)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from stacktool.git.transport import RefUpdate
 from stacktool.git.writer import CommitWriter
 from stacktool.model.commit import Commit
-from stacktool.model.layout import POISON, Slot
+from stacktool.model.layout import POISON, Layout, Slot
 from stacktool.model.message import Message
 from stacktool.model.pull_text import is_unused_sync
 from stacktool.model.tracking import Claim, Stamp, tree_mark
@@ -23,6 +23,20 @@ class Version:
     stamp: Stamp
     base: RefUpdate | None
     head: RefUpdate | None
+    target: str  # the branch that its PR is for
+    # The rest is for the direct layout.
+    next: RefUpdate | None = None
+    early: tuple[RefUpdate, ...] = ()  # to be pushed before any other head
+    parks: bool = False  # the PR targets its own base while its head moves
+    comment_id: str | None = None
+
+    @property
+    def head_oid(self) -> str:
+        updates = (self.head, *self.early)
+        new = (update.new for update in updates if update and update.branch == self.slot.head)
+        oid = next(new, self.branches.head.oid if self.branches.head else None)
+        assert oid
+        return oid
 
     @property
     def slot(self) -> Slot:
@@ -30,7 +44,12 @@ class Version:
 
     @property
     def claim(self) -> Claim:
-        return replace(self.change.claim, source_id=self.change.commit.tree, stamp=self.stamp)
+        return replace(
+            self.change.claim,
+            source_id=self.change.commit.tree,
+            comment_id=self.comment_id,
+            stamp=self.stamp,
+        )
 
     def message(self, claim: Claim) -> Message | None:
         """The commit's message with these trailers, or None if it has them already."""
@@ -42,8 +61,8 @@ class Version:
 
     def head_and_orig(self, orig: Commit) -> tuple[RefUpdate, ...]:
         old = self.branches.orig.oid if self.branches.orig else None
-        updates = (self.head, RefUpdate(self.slot.orig, old, orig.oid) if old != orig.oid else None)
-        return tuple(update for update in updates if update)
+        update = RefUpdate(self.slot.orig, old, orig.oid) if old != orig.oid else None
+        return tuple(filter(None, (self.head, self.next, update)))
 
     def attempt(self, branch: str, *, opens: bool) -> Attempt:
         change = self.change
@@ -61,8 +80,8 @@ class Version:
         )
 
 
-def next_version(writer: CommitWriter, plan: Triage, change: Change, branches: Branches) -> Version:
-    stamp = Stamp(
+def next_stamp(plan: Triage, change: Change, branches: Branches) -> Stamp:
+    return Stamp(
         id=change.claim.recorded.id or Stamp.new_id(),
         slot=branches.slot,
         text=change.digest,
@@ -70,8 +89,19 @@ def next_version(writer: CommitWriter, plan: Triage, change: Change, branches: B
         base=plan.remembered_base,
         synced=_still_synced(change),
     )
-    note = (plan.options.note or "").strip() or ("Update" if branches.head else "First version")
-    footer = f"\n\n{POISON}\n\n{Stamp(stamp.id)}\n"
+
+
+def note_for(plan: Triage, change: Change, branches: Branches) -> str:
+    return (plan.options.note or "").strip() or ("Update" if branches.head else "First version")
+
+
+def poisoned(note: str, stamp: Stamp) -> str:
+    return f"{note}\n\n{POISON}\n\n{Stamp(stamp.id)}\n"
+
+
+def next_version(writer: CommitWriter, plan: Triage, change: Change, branches: Branches) -> Version:
+    """In the classic layout."""
+    stamp = next_stamp(plan, change, branches)
     slot, base, head = branches.slot, branches.base, branches.head
 
     if base is None or base.tree != change.parent_tree:
@@ -79,24 +109,27 @@ def next_version(writer: CommitWriter, plan: Triage, change: Change, branches: B
         parents = [base.oid] if base else []
         if base is None or fork_point not in plan.snapshot.ancestry.ancestors(base.oid):
             parents.append(fork_point)
-        base = writer.create(change.parent_tree, tuple(parents), f"{note} (base update){footer}")
+        message = poisoned(f"{note_for(plan, change, branches)} (base update)", stamp)
+        base = writer.create(change.parent_tree, tuple(parents), message)
 
     lacks_base = base != branches.merge_base
     is_forced = head is not None and head.oid in plan.forced_heads
     if head is None or head.tree != change.commit.tree or lacks_base or is_forced:
         parents = [*([head.oid] if head else []), *([base.oid] if lacks_base else [])]
-        head = writer.create(change.commit.tree, tuple(parents), note + footer)
+        message = poisoned(note_for(plan, change, branches), stamp)
+        head = writer.create(change.commit.tree, tuple(parents), message)
 
     return Version(
         change,
         branches,
         stamp,
-        _update(slot.base, branches.base, base),
-        _update(slot.head, branches.head, head),
+        moved(slot.base, branches.base, base),
+        moved(slot.head, branches.head, head),
+        Layout.CLASSIC.base_of(slot, None, plan.snapshot.stack.trunk.name),
     )
 
 
-def _update(branch: str, old: Commit | None, new: Commit) -> RefUpdate | None:
+def moved(branch: str, old: Commit | None, new: Commit) -> RefUpdate | None:
     return None if old == new else RefUpdate(branch, old.oid if old else None, new.oid)
 
 

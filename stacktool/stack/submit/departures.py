@@ -40,12 +40,12 @@ def find_departures(snapshot: Snapshot) -> Departures:
     above: list[int] = []
     on_sibling = snapshot.elsewhere - set(gone)
     for pull in reversed(pulls):
-        listed = pull.body.stack if pull.is_open else ()
+        listed = pull.stack if pull.is_open else ()
         top = max((index for index, number in enumerate(listed) if number in present), default=-1)
         for index, number in enumerate(listed):
             neighbour = snapshot.evidence.pulls.get(number)
             # One whose own list has let go of this stack has moved to another.
-            if number not in above and neighbour and present & set(neighbour.body.stack):
+            if number not in above and neighbour and present & set(neighbour.stack):
                 (above if index > top else gone).append(number)
 
     def still_open(numbers: list[int]) -> tuple[PullRequest, ...]:

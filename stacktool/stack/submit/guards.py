@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from stacktool.errors import RefusedError, UsageError
+from stacktool.model.layout import Layout, Slot
 from stacktool.model.pull import PullRequest, PullState
 from stacktool.model.words import counted, listed
 from stacktool.repo.change import Change, Landing
@@ -43,7 +44,7 @@ def check_change(change: Change, options: SubmitOptions) -> None:
     if pull := change.pull:
         if not pull.is_open:
             _check_closed(change, pull, options)
-        elif not pull.is_stacked:
+        elif not (pull.is_stacked or change.layout is Layout.DIRECT):
             raise RefusedError(
                 f"#{pull.number} merges {pull.head} into {pull.base}, "
                 "which is not the layout of a stacked PR.",
@@ -71,6 +72,11 @@ def _check_closed(change: Change, pull: PullRequest, options: SubmitOptions) -> 
             f"Give it a new PR with {replace}, or drop the commit with `git rebase -i`.",
         )
     can_reopen = change.can_reopen
+    if change.layout is Layout.DIRECT and Slot.of_head(pull.base) and not can_reopen:
+        raise RefusedError(
+            f"#{pull.number} is closed, and {pull.base}, which it targets, has been deleted.",
+            f"Bring it back with `stacktool land --repair {pull.number}`, then submit again.",
+        )
     if not (can_reopen and options.reopen):
         raise RefusedError(
             f"#{pull.number} was closed without landing"

@@ -5,17 +5,19 @@ whatever was made. Once the PRs exist, the plan for updating takes over and link
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 from stacktool.git.writer import CommitWriter
 from stacktool.model import layout
-from stacktool.model.layout import Slot
+from stacktool.model.layout import Layout, Slot
 from stacktool.model.message import Message
 from stacktool.model.pull import NewPull
 from stacktool.repo import steps
 from stacktool.repo.change import Branches, Change
 from stacktool.repo.context import Context
 from stacktool.repo.restack import restack
-from stacktool.stack.submit.commits import next_version
+from stacktool.stack.submit.commits import Version, next_version
+from stacktool.stack.submit.direct.heads import DirectHeads
 from stacktool.stack.submit.triage import Triage
 from stacktool.stack.submit.wording import Wordings
 
@@ -23,7 +25,7 @@ from stacktool.stack.submit.wording import Wordings
 @dataclass(frozen=True)
 class Opening:
     steps: list[steps.Step]
-    slots: dict[str, Slot]  # by commit
+    versions: dict[str, Version]  # by commit
 
 
 def plan_opening(context: Context, plan: Triage, writer: CommitWriter) -> Opening:
@@ -34,8 +36,14 @@ def plan_opening(context: Context, plan: Triage, writer: CommitWriter) -> Openin
     def branches(slot: Slot) -> Branches:
         return held.get(slot, Branches(slot))
 
+    is_direct = plan.layout is Layout.DIRECT
+    first_version = (
+        DirectHeads(plan, writer).first_version
+        if is_direct
+        else partial(next_version, writer, plan)
+    )
     versions = {
-        change.commit.oid: next_version(writer, plan, change, branches(slots[change.commit.oid]))
+        change.commit.oid: first_version(change, branches(slots[change.commit.oid]))
         for change in plan.to_open
     }
 
@@ -50,11 +58,8 @@ def plan_opening(context: Context, plan: Triage, writer: CommitWriter) -> Openin
     for oid, version in versions.items():
         groups.append((*filter(None, [version.base]), *version.head_and_orig(origs[oid])))
         slot, wording = version.slot, wordings.of(version.change, origs[oid].oid)
-        pulls.append(
-            NewPull(
-                slot.head, slot.base, wording.text.title, wording.first_body(), plan.options.draft
-            )
-        )
+        title, body = wording.text.title, wording.first_body(listed=not is_direct)
+        pulls.append(NewPull(slot.head, version.target, title, body, plan.options.draft))
     attempts = tuple(version.attempt(head.ref, opens=True) for version in versions.values())
     return Opening(
         [
@@ -63,7 +68,7 @@ def plan_opening(context: Context, plan: Triage, writer: CommitWriter) -> Openin
             *([steps.Push(tuple(filter(None, groups)))] if any(groups) else []),
             steps.CreatePulls(tuple(pulls)),
         ],
-        slots,
+        versions,
     )
 
 

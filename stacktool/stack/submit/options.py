@@ -8,6 +8,7 @@ class SubmitOptions:
     revisions: tuple[str, ...] = ()
     with_lower: bool = True  # also submit what lies below each of `revisions`
     base: str | None = None
+    direct: bool | None = None  # None leaves the layout to the stack and the repository
     note: str | None = None
     overwrite_text: bool = False
     draft: bool = False

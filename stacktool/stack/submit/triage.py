@@ -4,11 +4,14 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from stacktool.git import diffs
+from stacktool.model.layout import Layout
 from stacktool.model.tracking import tree_mark
 from stacktool.repo.change import Change, Landing
 from stacktool.repo.context import Context
 from stacktool.repo.snapshot import Snapshot
 from stacktool.stack.submit import guards
+from stacktool.stack.submit.direct import footing
+from stacktool.stack.submit.layouts import choose_layout
 from stacktool.stack.submit.options import SubmitOptions
 
 NOT_SELECTED = "not selected"
@@ -22,6 +25,7 @@ class Triage:
     snapshot: Snapshot
     options: SubmitOptions
     skipped: dict[str, str]  # the reason, by commit
+    layout: Layout = Layout.CLASSIC
     forced_heads: frozenset[str] = frozenset()  # to be replaced even if nothing has changed
 
     @property
@@ -70,12 +74,17 @@ def triage(
         for change in wanted.to_update:
             guards.check_is_no_backport(change, wanted.former_trunk(change), snapshot)
         guards.check_nothing_is_overwritten(context, snapshot, wanted.submitted)
-    if options.only_changed:
-        skipped = skipped | dict.fromkeys(_merely_rebased(context, wanted), ONLY_REBASED)
-    return Triage(snapshot, options, skipped)
+    layout = choose_layout(context, snapshot, wanted.submitted, options.direct)
+    rebased = _merely_rebased(context, wanted, layout) if options.only_changed else []
+    if layout is Layout.DIRECT:
+        rebased = footing.truly_skippable(snapshot, wanted.submitted, rebased)
+    plan = Triage(snapshot, options, skipped | dict.fromkeys(rebased, ONLY_REBASED), layout)
+    if layout is Layout.DIRECT:
+        footing.check_footing(context, snapshot, plan.submitted, options)
+    return plan
 
 
-def _merely_rebased(context: Context, wanted: Triage) -> list[str]:
+def _merely_rebased(context: Context, wanted: Triage, layout: Layout) -> list[str]:
     shown = {}
     for change in wanted.to_update:
         branches = change.branches
@@ -83,10 +92,12 @@ def _merely_rebased(context: Context, wanted: Triage) -> list[str]:
             continue
         stamp = branches.submitted.recorded
         # A half-done submit must be finished, or the PR and its commit would stay at odds.
-        is_whole = branches.base == branches.merge_base and branches.shown[1] == branches.orig.tree
+        has_base = branches.base == (branches.merge_base if layout is Layout.CLASSIC else None)
+        is_whole = has_base and branches.shown[1] == branches.orig.tree
         is_last_submit = change.claim.source_id == branches.submitted.source_id
         if (
             is_whole
+            and change.layout is layout
             and is_last_submit
             and branches.shown != change.trees
             and branches.orig.digest == change.digest

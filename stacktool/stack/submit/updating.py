@@ -1,12 +1,14 @@
 """The plan that brings existing pull requests into line with their commits."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from stacktool.git import diffs
+from stacktool.git.transport import RefUpdate
 from stacktool.git.writer import CommitWriter
 from stacktool.model.commit import Commit
+from stacktool.model.layout import Layout
 from stacktool.model.message import Message
 from stacktool.model.pull_text import TextIntent, TextOutcome
 from stacktool.model.remote import PullLink
@@ -17,6 +19,9 @@ from stacktool.repo.context import Context
 from stacktool.repo.restack import restack
 from stacktool.stack.submit.commits import Version, next_version
 from stacktool.stack.submit.departures import Departures, find_departures
+from stacktool.stack.submit.direct import lists
+from stacktool.stack.submit.direct.heads import DirectHeads
+from stacktool.stack.submit.direct.moving import plan_moving
 from stacktool.stack.submit.triage import ONLY_REBASED, Triage
 from stacktool.stack.submit.wording import Wordings
 
@@ -28,15 +33,22 @@ class Updating:
     updated: set[int]  # PRs whose code, message, text or draft state changes
     texts: dict[int, TextOutcome]
     departures: Departures
+    versions: dict[str, Version]  # by commit
 
 
-def plan_updating(context: Context, plan: Triage, writer: CommitWriter) -> Updating:
+def plan_first_lists(context: Context, plan: Triage) -> list[steps.Step]:
+    if plan.layout is not Layout.DIRECT:
+        return []
+    return lists.plan_first_lists(context, plan, _stack(plan, find_departures(plan.snapshot)))
+
+
+def plan_updating(
+    context: Context, plan: Triage, writer: CommitWriter, opened: Mapping[str, Version]
+) -> Updating:
+    """`opened` are the new versions, by commit, that a dry run takes for pushed."""
     snapshot, head = plan.snapshot, plan.snapshot.stack.head
-    versions = {
-        change.commit.oid: next_version(writer, plan, change, change.branches)
-        for change in plan.to_update
-        if change.branches
-    }
+    direct = DirectHeads(plan, writer, opened) if plan.layout is Layout.DIRECT else None
+    versions = _versions(context, plan, writer, direct)
     restacked = restack(writer, snapshot.changes, partial(_linked_message, context, versions))
     commits = dict(zip((commit.oid for commit in snapshot.stack.commits), restacked, strict=True))
     departures = find_departures(snapshot)
@@ -53,9 +65,14 @@ def plan_updating(context: Context, plan: Triage, writer: CommitWriter) -> Updat
         and intent.wording
         and intent.wording.text.marker(intent.baseline.assumed.source) != intent.baseline.assumed
     }
-    bases = tuple((version.base,) for version in versions.values() if version.base)
     heads = {oid: version.head_and_orig(commits[oid]) for oid, version in versions.items()}
-    tips = tuple(filter(None, [*heads.values(), departures.deletions]))
+    pushes = (
+        plan_moving(context, plan, direct.ancestry, versions, commits, departures.deletions)
+        if direct
+        else _bases_then_heads(versions, [*heads.values(), departures.deletions])
+    )
+    commented = [change for change in _listed(plan) if _is_direct(plan, change)]
+    relisting = lists.plan_lists(context, plan, commented, _stack(plan, departures))
     attempts = tuple(versions[oid].attempt(head.ref, opens=False) for oid in heads if heads[oid])
     new_top = restacked[-1].oid if restacked else head.oid
     settled = departures.abandoned | {version.slot for version in versions.values()}
@@ -69,21 +86,43 @@ def plan_updating(context: Context, plan: Triage, writer: CommitWriter) -> Updat
         *((True, step) for step in _greetings(plan)),
         (pins, steps.EditPulls(pins)),
         (attempts, steps.BeginAttempts(attempts)),
-        # GitHub takes even an atomic push ref by ref, and a head ahead of its base would
-        # show other people's commits for a moment.
-        (bases, steps.Push(bases)),
-        (tips, steps.Push(tips)),
+        *((True, step) for step in pushes),
         (new_top != head.oid, steps.MoveHead(head, new_top)),
         (attempts or snapshot.attempts, steps.SettleAttempts(settled)),
         (edits, steps.EditPulls(edits)),
+        *((snapshot.repository.viewer_can_push, step) for step in relisting),
         (drafts, steps.MarkReady(drafts)),
     ]
     updated = {number for number, outcome in texts.items() if outcome.reworded}
     updated |= {pull.number for pull in drafts}
     updated |= {v.change.pull.number for v in versions.values() if v.change.pull and _is_news(v)}
     return Updating(
-        [step for needed, step in wanted if needed], commits, updated, texts, departures
+        [step for needed, step in wanted if needed], commits, updated, texts, departures, versions
     )
+
+
+def _versions(
+    context: Context, plan: Triage, writer: CommitWriter, direct: DirectHeads | None
+) -> dict[str, Version]:
+    versions = {}
+    for change in plan.to_update:
+        assert change.branches
+        if direct is None:
+            version = next_version(writer, plan, change, change.branches)
+        else:
+            numbers = (comment.number for comment in lists.list_comments(context, plan, change))
+            version = direct.next_version(change, change.branches)
+            version = replace(version, comment_id=next(numbers, None))
+        versions[change.commit.oid] = version
+    return versions
+
+
+def _bases_then_heads(
+    versions: Mapping[str, Version], tips: list[tuple[RefUpdate, ...]]
+) -> list[steps.Step]:
+    """GitHub takes a push ref by ref, and a head ahead of its base shows others' commits."""
+    bases = tuple((version.base,) for version in versions.values() if version.base)
+    return [steps.Push(groups) for groups in (bases, tuple(filter(None, tips))) if groups]
 
 
 def _linked_message(
@@ -106,6 +145,8 @@ def _is_news(version: Version) -> bool:
     return bool(
         version.base
         or version.head
+        or (version.change.pull and version.change.pull.base != version.target)
+        or version.comment_id != version.branches.submitted.comment_id
         or orig is None
         or orig.tree != version.change.commit.tree
         or orig.digest != version.stamp.text
@@ -118,15 +159,29 @@ def _speaks(plan: Triage, change: Change) -> bool:
     return plan.skipped.get(change.commit.oid, ONLY_REBASED) == ONLY_REBASED
 
 
-def _text_intents(
-    context: Context, plan: Triage, commits: Mapping[str, Commit], departures: Departures
-) -> dict[int, TextIntent]:
-    listed = [
-        (change, change.pull)
+def _is_direct(plan: Triage, change: Change) -> bool:
+    """Once this submit is done. One that is left alone keeps its layout."""
+    return (change.layout if change.commit.oid in plan.skipped else plan.layout) is Layout.DIRECT
+
+
+def _listed(plan: Triage) -> list[Change]:
+    return [
+        change
         for change in plan.snapshot.changes
         if change.pull and change.pull.slot and (change.pull.is_open or _speaks(plan, change))
     ]
-    stack = tuple(pull.number for pull in [*(pull for _, pull in listed), *departures.above])
+
+
+def _stack(plan: Triage, departures: Departures) -> tuple[int, ...]:
+    pulls = [*(change.pull for change in _listed(plan)), *departures.above]
+    return tuple(pull.number for pull in pulls if pull)
+
+
+def _text_intents(
+    context: Context, plan: Triage, commits: Mapping[str, Commit], departures: Departures
+) -> dict[int, TextIntent]:
+    listed = [(change, change.pull) for change in _listed(plan) if change.pull]
+    stack = _stack(plan, departures)
     wordings = Wordings(context, plan)
     intents = {}
     for change, pull in listed if plan.snapshot.repository.viewer_can_push else ():
@@ -135,7 +190,8 @@ def _text_intents(
             commits[change.commit.oid] if is_pushed else change.branches and change.branches.orig
         )
         wording = wordings.of(change, source.oid) if source and _speaks(plan, change) else None
-        intents[pull.number] = TextIntent(find_baseline(context, change, pull), wording, stack)
+        rows = () if _is_direct(plan, change) else stack
+        intents[pull.number] = TextIntent(find_baseline(context, change, pull), wording, rows)
     return intents
 
 

@@ -1,0 +1,1 @@
+"""The direct layout, in which each PR targets the head branch of the one below."""
