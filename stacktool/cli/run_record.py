@@ -37,8 +37,8 @@ def record(
             shlex.join(["stacktool", *_without_config_value(words)]),
             exit_code,
             round(float(invocation.clock.now() - invocation.started), 2),
-            error and _error_words(error),
-            error and _call_stack(error),
+            _error_words(error) if error else None,
+            _call_stack(error) if error else None,
             [line for each in invocation.connections for line in list(each.exchanges)],
         )
         secrets = known_secrets(invocation)

@@ -8,17 +8,16 @@ from stacktool.errors import RefusedError, UsageError
 from stacktool.gate.blockers import Blocker, Cause
 from stacktool.gate.checks import Waiver
 from stacktool.gate.inspection import Case, Inspection, inspect
-from stacktool.github.reads import Lookup, Survey
+from stacktool.github.reads import Lookup
 from stacktool.land.options import LandOptions
 from stacktool.land.outcome import SKIPPED, UNCHANGED, Entry, Landed, blocked
-from stacktool.model.pull import PullRequest
 from stacktool.model.story import State
 from stacktool.repo import policy
 from stacktool.repo.context import Context
-from stacktool.repo.proposals import intended_trunk
 from stacktool.repo.pull_targets import find_pull
 from stacktool.repo.targets import Target, parse_target
 from stacktool.repo.trunks import find_trunk, remote_trunk
+from stacktool.stack.pull_status import inspect_pull
 from stacktool.stack.status import ChangeStatus, Local, assess
 from stacktool.stack.summary import Summary
 
@@ -43,7 +42,8 @@ def take_aim(context: Context, words: str | None, options: LandOptions) -> Aim |
         if target is None or target.commit:
             return _at_current_stack(context, target, options)
         survey = context.github.survey(context.remote.repo)
-        return _at_pull(context, survey, find_pull(context, target, survey)[1], options)
+        pull = find_pull(context, target, survey)[1]
+        return Aim(inspect_pull(context, survey, pull, options.base, options.waiver), pull.number)
     except UsageError:
         if target and not target.number and (landed := _on_trunk(context, target, options)):
             return landed
@@ -62,18 +62,6 @@ def is_in_hand(case: Case, blocker: Blocker) -> bool:
     return blocker.cause is Cause.PENDING_CHECKS and (
         case.proposal.preparation is not None and case.proposal.is_lands_own
     )
-
-
-def _at_pull(context: Context, survey: Survey, pull: PullRequest, options: LandOptions) -> Aim:
-    name = intended_trunk(context, survey, pull, options.base)
-    survey.ask([Lookup(pull.number, pull.slot)], [name] if name else [])
-    if name == pull.base and survey.tips[pull.base] is None:
-        raise RefusedError(
-            f"#{pull.number} is {pull.state}, and its base {pull.base} has been deleted.",
-            f"If that closed it, bring it back with `stacktool land --repair {pull.number}`.",
-        )
-    trunk = remote_trunk(survey, name)
-    return Aim(inspect(context, survey, trunk, [pull.number], options.waiver), pull.number)
 
 
 def _at_current_stack(

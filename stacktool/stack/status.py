@@ -19,7 +19,7 @@ from stacktool.repo.context import Context
 from stacktool.repo.divergence import find_divergence
 from stacktool.repo.identity import identify_offline
 from stacktool.repo.journal import Journal
-from stacktool.repo.local_stack import LocalStack, read_offline
+from stacktool.repo.local_stack import Trunk, read_offline
 from stacktool.repo.snapshot import Scope, Snapshot, look
 from stacktool.stack.revisions.review_states import states_or_note
 from stacktool.stack.summary import Summary
@@ -49,7 +49,7 @@ _MOVED = Blocker(Cause.LOCAL_EDITS, "its new place in the stack is not submitted
 @dataclass(frozen=True)
 class ChangeStatus:
     change: Summary
-    local: Local
+    local: Local | None  # None where a PR was asked about, and not a commit
     blockers: tuple[Blocker, ...] = ()
     state: str | None = None  # open, draft, closed or merged
     standing: Standing | None = None
@@ -73,7 +73,7 @@ class NextStep:
 
 @dataclass(frozen=True)
 class Status:
-    stack: LocalStack
+    trunk: Trunk
     changes: tuple[ChangeStatus, ...]  # bottom first
     next_step: NextStep
     notes: tuple[str, ...] = ()
@@ -88,7 +88,8 @@ def local_status(context: Context, base: str | None) -> Status:
         local = _compare_with_trailers(change)
         blockers = () if local is Local.EMPTY else (_LOCAL_BLOCKERS.get(local, unknown),)
         statuses.append(ChangeStatus(Summary.of(change, context.remote.repo), local, blockers))
-    return Status(stack, tuple(statuses), _next_step(context, stack, statuses, base))
+    next_step = choose_next_step(context, stack.trunk, statuses, base)
+    return Status(stack.trunk, tuple(statuses), next_step)
 
 
 def status(context: Context, base: str | None) -> Status:
@@ -98,8 +99,8 @@ def status(context: Context, base: str | None) -> Status:
     trunk = snapshot.stack.trunk
     states, notes = states_or_note(context, trunk, inspection.config, ids)
     statuses = [replace(s, revision_state=states.get(s.change.revision or "")) for s in statuses]
-    next_step = _next_step(context, snapshot.stack, statuses, base)
-    return Status(snapshot.stack, tuple(statuses), next_step, notes)
+    next_step = choose_next_step(context, trunk, statuses, base)
+    return Status(trunk, tuple(statuses), next_step, notes)
 
 
 def assess(
@@ -194,10 +195,10 @@ def _compare(context: Context, snapshot: Snapshot) -> list[Local]:
     return list(map(compare, snapshot.changes))
 
 
-def _next_step(
-    context: Context, stack: LocalStack, statuses: Sequence[ChangeStatus], base: str | None
+def choose_next_step(
+    context: Context, branch: Trunk, statuses: Sequence[ChangeStatus], base: str | None
 ) -> NextStep:
-    trunk = stack.trunk.name
+    trunk = branch.name
     submit = "stacktool submit" + (f" --base {trunk}" if base else "")
 
     def first(cause: Cause) -> ChangeStatus | None:

@@ -35,7 +35,7 @@ _ASCII = str.maketrans("●○│◆✓✗·", "*o|=+x-")
 
 
 def show_status(terminal: Terminal, status: Status, *, as_json: bool) -> None:
-    trunk, next_step = status.stack.trunk.name, status.next_step
+    trunk, next_step = status.trunk.name, status.next_step
     for note in status.notes:
         terminal.note(note)
     if as_json:
@@ -96,8 +96,10 @@ def _facts(entry: ChangeStatus) -> Iterator[Text]:
         yield _check_words(feedback)
         if feedback.unresolved_threads:
             yield Text(counted(feedback.unresolved_threads, "unresolved thread"), "yellow")
-    is_unfinished = entry.local is Local.NEW and entry.change.pr
-    yield Text("submit unfinished", "yellow") if is_unfinished else Text(*_LOCAL_WORDS[entry.local])
+    if entry.local is Local.NEW and entry.change.pr:
+        yield Text("submit unfinished", "yellow")
+    elif entry.local:
+        yield Text(*_LOCAL_WORDS[entry.local])
 
 
 def _review_state(standing: Standing) -> tuple[str, tuple[str, ...]]:
@@ -140,7 +142,7 @@ def _as_json(entry: ChangeStatus) -> dict[str, object]:
         "cures": [blocker.cure for blocker in entry.blockers],
         "state": entry.state,
         "revision_state": entry.revision_state,
-        "local": entry.local.value,
+        "local": entry.local and entry.local.value,
         "review": entry.standing and _review_state(entry.standing)[0],
         "checks": feedback
         and [{"name": c.name, "state": c.state, "url": c.url} for c in feedback.checks],
