@@ -229,7 +229,9 @@ class _Reading:
 
     def _number_in(self, claim: Claim) -> int | None:
         repo = linked_repo(claim, self._context.remote.repo.host)
-        is_ours = claim.is_full and repo and self._survey.is_this_repository(repo)
+        is_oldest_spelling = claim.link and not claim.link.repo.host  # It came without a source id.
+        is_a_tools = claim.is_full or is_oldest_spelling
+        is_ours = is_a_tools and repo and self._survey.is_this_repository(repo)
         return claim.link.number if is_ours and claim.link else None
 
     def _head(self, pull: PullRequest) -> str:
