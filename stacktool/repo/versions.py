@@ -191,6 +191,10 @@ class _Numbering:
         """A direct PR can move onto a commit that its head holds already, and gain no parent."""
         bases = [self._dossier.base, self._dossier.trunk.tip]
         starts = [before, *filter(None, (self._merge_base(head, [base]) for base in bases))]
+        # Once the PR below has landed its branch is gone, and only `orig` tells of its tree.
+        under_orig = [layer.trees[0] for layer in self._dossier.layers[-1:]]
+        held = objects.read_commits(self._clone, sorted(self._ancestry.ancestors(head.oid)))
+        starts += (oid for oid, commit in held.items() if commit.tree in under_orig)
         read = objects.read_commits(self._clone, (oid for oid in starts if oid != head.oid))
         paths = diffs.changed_paths(self._clone, {(c.tree, head.tree) for c in read.values()})
         return min(read, key=lambda oid: len(paths[read[oid].tree, head.tree]), default=before)

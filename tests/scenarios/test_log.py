@@ -105,8 +105,14 @@ def test_heads_that_stand_on_each_other_are_told_apart(alice, bob, github):
     assert story(1) == [("Update", "first", ["a.txt"]), ("Fix A", "changed", ["a.txt"])]
     assert story(3) == [("B", "first", ["b.txt"]), ("Fix A", "rebased", [])]
 
-    alice.rebase_interactively("pick 1")
+    # GitHub now shows the lower change in #2 as well, which is noise only once that has landed.
+    push(alice_2_orig=alice.head())
     github.edit(2, base="main")
+    assert bob.run("diff", 2, "--json").column("files") == [["a.txt", "b.txt"]]
+    bob.push_to_trunk("A (#1)", {"a.txt": "a2\n"})
+    assert bob.run("diff", 2, "--json").column("files") == [["b.txt"]]
+
+    alice.rebase_interactively("pick 1")
     direct = head("[UPDATE] Drop A", "HEAD", direct)
     alice.amend({"b.txt": "b2\n"})
     push(alice_2_head=head("[UPDATE] Fix B", "HEAD", direct))
