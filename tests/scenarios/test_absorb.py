@@ -55,7 +55,7 @@ def test_lines_are_followed_through_a_rename_and_around_a_removal(alice):
     result = alice.run("absorb", "--no-verify")
 
     assert "new:5  a later commit removed lines" in result.out
-    assert alice.git("show", "HEAD~2:old").split() == "one 2 3 4 5 6 7 8 9".split()
+    assert alice.git_bytes("show", "HEAD~2:old").decode() == text("one 2 3 4 5 6 7 8 9")
     assert alice.git("ls-tree", "--name-only", "HEAD~").split() == ["README.md", "new"]
     assert alice.git("show", "HEAD:old") == "still another"
     assert alice.git("status", "--short") == "M  new"

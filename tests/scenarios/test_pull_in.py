@@ -120,3 +120,16 @@ def test_conflicts_wait_in_the_working_tree_one_after_another(alice, bob, github
     assert "#1 has 1 commit" in alice.refused("submit")
     alice.git("reset", "--keep", pulled)
     assert alice.submit().column("pr") == [1, 2]
+
+
+def test_a_conflict_without_markers_must_be_settled_in_the_index(alice, bob, github):
+    alice.submitted_stack("A", "B")
+    push_to(bob, 2, {"image": b"\0bob's"})
+    alice.amend({"image": b"\0mine"})
+    alice.refused("pull", expect=4)
+    assert "still a conflict in image" in alice.refused("pull", "--continue", expect=4)
+
+    alice.git("checkout", "--theirs", "image")
+    alice.run("pull", "--continue")
+
+    assert (alice.git("show", "HEAD:image"), alice.git("status", "--short")) == ("\0bob's", "")

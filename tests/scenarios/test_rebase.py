@@ -103,7 +103,7 @@ def test_what_was_reverted_or_amended_since_it_landed_is_kept(alice, bob, github
     assert result.column("action") == ["rebased", "rebased", "dropped"]
     assert "reverted it, so it is kept" in result.err
     assert "#2 has landed. What you changed since is kept." in result.err
-    assert alice.git("diff", "--numstat", "origin/main").split() == "1 0 a.txt 1 0 b.txt".split()
+    assert alice.git("diff", "--numstat", "origin/main") == "1\t0\ta.txt\n1\t0\tb.txt"
 
 
 def test_onto_moves_the_stack_but_not_its_trunk(alice, bob, github):
@@ -170,3 +170,19 @@ def test_a_shallow_clone_and_a_trunk_that_was_rewound(alice, clone_as):
 
     assert shallow.run("rebase", "--json").column("title") == ["A"]
     assert shallow.head("HEAD~") == alice.head()
+
+
+def test_a_partial_revert_brings_back_what_it_took_and_a_reland_has_the_last_word(alice, bob):
+    alice.commit("A\n", {"one": "1\n", "two": "2\n"})
+    bob.push_to_trunk("Landed\n", {"one": "1\n", "two": "2\n"})
+    bob.run("revert", "HEAD", "--path", "two", "-m", "Broke the build")
+    bob.git("push", "origin", "HEAD:main")
+
+    assert "so it is kept" in alice.run("rebase").err
+    assert alice.git("diff", "--name-only", "origin/main") == "two"
+
+    alice.run("undo")
+    bob.commit("Again\n", {"two": "2\n"})
+    bob.commit("Polish\n", {"two": "II\n"})
+    bob.git("push", "origin", "HEAD:main")
+    assert alice.run("rebase", "--json").column("action") == ["dropped"]

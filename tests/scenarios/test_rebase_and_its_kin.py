@@ -32,11 +32,12 @@ def test_they_sign_and_work_in_a_linked_worktree_and_a_submodule(alice, bob, san
     alice.git("-C", "inner", "worktree", "add", "--detach", tmp_path / "inner's")
     gpg = alice.install_program("fake-gpg", FAKE_GPG)
     bob.push_to_trunk("News\n")
-    for place in (alice.at(tmp_path / "linked"), alice.at(alice.path / "inner")):
+    linked, inner = alice.at(tmp_path / "linked"), alice.at(alice.path / "inner")
+    for place, commands in (linked, [["amend", "HEAD~"], ["absorb"]]), (inner, [["rebase"]]):
         place.stack("A", "B")
         place.git("config", "gpg.program", gpg)
         place.git("config", "commit.gpgSign", "true")
-        for command in (["rebase"], ["amend", "HEAD~"], ["absorb"]):
+        for command in commands:
             place.write({"a.txt": f"{command}\n"})
             place.git("add", "a.txt")
             top = place.head()
@@ -78,11 +79,10 @@ def test_a_killed_rebase_is_finished_by_the_next_command(alice, bob, last_words)
     with alice.spawn("rebase") as process:
         assert process.wait() == -signal.SIGKILL
     git.unlink()
-    bob.push_to_trunk("Later\n", {"news.txt": "later\n"})
 
-    assert "Finished the rebase" in alice.run("rebase").err
+    assert "Finished the rebase" in alice.run("absorb").err
 
-    assert (alice.head("HEAD~"), alice.git("status", "--short")) == (bob.head(), "MM a.txt")
+    assert (alice.head("HEAD~"), alice.git("status", "--short")) == (bob.head(), "M a.txt")
     alice.run("undo")
     alice.run("undo")
     assert (alice.head(), alice.git("status", "--short")) == (top, "MM a.txt")

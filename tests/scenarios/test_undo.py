@@ -34,7 +34,7 @@ def test_undoing_past_a_submit_keeps_the_links_so_the_pulls_go_back_too(alice, b
     assert alice.submit().column("pr") == [1, 2, 3]
     assert (github.pull(3)["title"], github.git("show", "gh/alice/1/head:a.txt")) == ("C", "a")
     journal = alice.run("undo", "--list", "--json").json["journal"]
-    assert [row["command"] for row in journal] == "submit rebase amend absorb submit submit".split()
+    assert " ".join(row["command"] for row in journal) == "submit rebase amend absorb submit submit"
     assert [row["undone"] for row in journal] == [False, True, True, True, True, False]
     assert alice.run("undo", "--list").out.splitlines()[0].endswith("(next to undo)")
 

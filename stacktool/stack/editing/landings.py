@@ -187,17 +187,20 @@ class Landings:
         landed, tally = self._trunk[landing.place], _sum(landing.members)
         paths = {path for member in landing.members for path in member.paths}
         before, after = landing.trees
+        revert = None
         for place, later in enumerate(self._trunk):
             if place <= landing.place or place in landing_places or not later.paths & paths:
                 continue
             message, tree = later.commit.message, later.commit.tree
-            # A message is enough to keep a commit, and tells a partial revert from an edit.
-            if message.revert_marks and landed.commit.short in message.text:
-                return later.commit
             is_opposed = not tally or any(later.tally[line] * n < 0 for line, n in tally.items())
-            if is_opposed and self._merger.replay(after, before, tree) == Merged(tree):
-                return later.commit
-        return None
+            if revert:
+                revert = None if self._holds(tree, landing.trees) else revert
+            # A message is enough to keep a commit, and tells a partial revert from an edit.
+            elif (message.revert_marks and landed.commit.short in message.text) or (
+                is_opposed and self._merger.replay(after, before, tree) == Merged(tree)
+            ):
+                revert = later.commit
+        return revert
 
     def _holds(self, tree: str, change: TreePair) -> bool:
         return bool(diffs.contained_in(self._clone, tree, [change]))

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from stacktool.errors import RefusedError
 from stacktool.git import trees
 from stacktool.git.clone import Clone
 from stacktool.git.writer import CommitWriter
@@ -10,6 +11,7 @@ from stacktool.model.commit import Commit
 from stacktool.model.message import Message
 from stacktool.repo.change import Change
 from stacktool.repo.context import Context
+from stacktool.repo.local_stack import LocalStack, StackReader, Trunk
 from stacktool.stack.summary import Acted, Summary
 
 
@@ -29,6 +31,18 @@ class Rebuilder:
     def finish(self) -> Commit:
         self._writer.flush()
         return self.top
+
+
+def stack_under(context: Context, oid: str, trunk: Trunk) -> LocalStack:
+    """The stack that another commit than HEAD tops. It is empty if that is no straight line."""
+    reader = StackReader(context, None)
+    reader.head = reader.head._replace(oid=oid)
+    stack = reader.read(trunk)
+    try:
+        stack.check_shape()
+    except RefusedError:
+        return replace(stack, commits=(), fork_point=None)
+    return stack
 
 
 def tracking_lines(change: Change) -> list[str]:

@@ -15,6 +15,7 @@ from stacktool.repo.local_stack import LocalStack, StackReader, Trunk
 from stacktool.repo.trunks import find_trunk_offline
 from stacktool.stack.editing.history import Act, History
 from stacktool.stack.editing.moving import editing, move_branch
+from stacktool.stack.editing.rebuilding import stack_under
 from stacktool.stack.editing.relinking import relinked
 from stacktool.stack.summary import Acted, Report, Summary
 
@@ -88,11 +89,7 @@ def _stack_at(context: Context, oid: str, trunk: Trunk) -> LocalStack:
             f"git has discarded {oid[:10]}, so there is nothing to go back to.",
             "`git reflog` lists what it still has.",
         )
-    reader = StackReader(context, None)
-    reader.head = reader.head._replace(oid=oid)
-    stack = reader.read(trunk)
-    stack.check_shape()
-    return stack
+    return stack_under(context, oid, trunk)
 
 
 def _nothing_to_undo(past: History, head: Head) -> str:
@@ -143,6 +140,8 @@ def _notes(
         return
     if entry.command in _TOOK_STAGED_CHANGES:
         yield "Any changes that it took are staged again."
+    if entry.command == "checkout" and entry.ref == "HEAD":
+        yield "HEAD is still detached. `git switch BRANCH` returns to a branch."
     if entry.command == "link":
         yield "The PR's text is left as it is. `stacktool link` changes both."
     if was_submitted and any(change.number for change in restored):

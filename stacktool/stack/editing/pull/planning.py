@@ -5,17 +5,16 @@ from dataclasses import replace
 
 from stacktool.git import history, objects
 from stacktool.git.merging import Merger
-from stacktool.model.commit import Commit
 from stacktool.model.words import listed
 from stacktool.repo.change import Change
 from stacktool.repo.context import Context
 from stacktool.repo.divergence import find_divergences
 from stacktool.repo.identity import identify_offline
-from stacktool.repo.local_stack import StackReader
 from stacktool.repo.snapshot import Snapshot
 from stacktool.stack.editing.landings import Landings
 from stacktool.stack.editing.pull.incoming import Incoming
 from stacktool.stack.editing.pull.plan import Layer, Plan
+from stacktool.stack.editing.rebuilding import stack_under
 from stacktool.stack.summary import Summary
 
 
@@ -48,7 +47,7 @@ def plan_pull(
         layers = list(_without_landed(layers, snapshot.changes, landings))
         notes.append(f"The stack moves up to {onto.short} of {stack.trunk.name}, as its PRs have.")
     for orig in filter(None, (incoming.newer_orig for incoming in arrivals)):
-        their_stack = _stack_under(context, snapshot, orig)
+        their_stack = identify_offline(context, stack_under(context, orig.oid, stack.trunk))
         layers = _with_additions(
             context, snapshot, _in_order(snapshot, layers, their_stack), their_stack
         )
@@ -67,14 +66,6 @@ def _without_landed(
             yield replace(layer, action="dropped", reason=f"landed as {landed.short}")
         else:
             yield layer
-
-
-def _stack_under(context: Context, snapshot: Snapshot, orig: Commit) -> list[Change]:
-    reader = StackReader(context, None)
-    reader.head = reader.head._replace(oid=orig.oid)
-    stack = reader.read(snapshot.stack.trunk)
-    is_straight = all(len(commit.parents) == 1 for commit in stack.commits) and stack.fork_point
-    return identify_offline(context, stack) if is_straight else []
 
 
 def _in_order(snapshot: Snapshot, layers: list[Layer], theirs: Sequence[Change]) -> list[Layer]:
