@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/python -m pytest -q -n auto --dist worksteal
 
-.PHONY: demo test lint sweep conformance contract bench clean
+.PHONY: demo test lint sweep conformance test-kernels contract bench clean
 
 demo: .venv/installed
 	@$(BIN)/stacktool demo
@@ -24,11 +24,15 @@ conformance: .venv/installed-test .venv/installed-conformance
 	PYTHON=$(PYTHON) tests/conformance/install-tools
 	$(PYTEST) tests/conformance
 
+test-kernels: .venv/installed-test
+	PYTHON=$(PYTHON) tests/kernels/run
+
 contract: .venv/installed-test
 	$(BIN)/python -m pytest -q tests/scenarios/test_client_contract.py
 
 bench: .venv/installed
 	$(BIN)/python -m tests.bench.ledger
+	$(BIN)/python -m tests.bench.revert
 
 clean:
 	rm -rf .venv .tools dist

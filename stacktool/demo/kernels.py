@@ -6,6 +6,7 @@ SOFTMAX_TEST = "tests/test_softmax.py"
 
 TRUNK = {
     ".stacktool.toml": '[revisions]\nsource = "pull-request"\n',
+    "setup.py": 'DEFINES = ["USE_ROCM"] if torch.version.hip else []\n',
     SOFTMAX: """\
 // One warp for each row of at most 32 columns.
 __global__ void softmax(const float* x, float* y, int cols) {
@@ -54,12 +55,6 @@ __global__ void softmax(const float* x, float* y, int cols) {
   if (lane < cols) y[blockIdx.x * cols + lane] = power / sum;
 }
 """
-
-_STABLE_POWER = "  const float power = __expf(value - warp_max(value));\n"
-GUARDED_SOFTMAX = STABLE_SOFTMAX.replace(
-    _STABLE_POWER,
-    f"#ifdef USE_ROCM\n{_STABLE_POWER}#else\n  const float power = __expf(value);\n#endif\n",
-)
 
 LARGE_LOGITS_TEST = """\
 from kernels import softmax

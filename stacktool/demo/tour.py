@@ -46,13 +46,18 @@ def give_tour(stage: Stage) -> None:
     stage.run("stacktool submit")
     stage.run("stacktool close 3")
 
-    say("Both changes reach main. Later the second is taken back on NVIDIA, by hand.")
-    stage.run("git push --quiet origin HEAD:main")
-    stage.stage_files({kernels.SOFTMAX: kernels.GUARDED_SOFTMAX})
-    stage.run("git commit --quiet -m 'Revert D2'")
-    stage.run("git push --quiet origin HEAD:main")
+    say("Land both. GitHub cannot guard a stacked PR, so stacktool applies the rules of main.")
+    stage.run("stacktool land")
+    stage.run("stacktool rebase")
 
-    say("Its title does not say that the revert was partial. Its diff does.")
+    say("Later the second proves wrong on NVIDIA, but AMD needs it. Take it back there alone.")
+    stage.run(f"stacktool revert D2 -m 'NaN on H100' --path {kernels.SOFTMAX} --keep-on rocm")
+    stage.run(f"git --no-pager show --format= {kernels.SOFTMAX}")
+
+    say("Once that has been reviewed and has landed, the ledger tells the whole story.")
+    stage.run("stacktool submit")
+    stage.on_github("bob", "POST", "pulls/4/reviews", event="APPROVE")
+    stage.run("stacktool land")
     stage.run("stacktool show D2")
     stage.run("stacktool revisions")
 

@@ -1,9 +1,12 @@
 """A PR may say that it reverts or relands a change only if its diff bears that out."""
 
-from stacktool.git import diffs, objects
+from collections.abc import Iterable
+
+from stacktool.git import diffs, hunks, objects
+from stacktool.git.clone import Clone
 from stacktool.git.diffs import TreePair
 from stacktool.model.message import Message
-from stacktool.model.relation import Kind, Reference, read_relation
+from stacktool.model.relation import Kind, read_relation
 from stacktool.repo.context import Context
 from stacktool.repo.local_stack import Trunk
 
@@ -20,25 +23,26 @@ def has_unproven_claim(context: Context, trunk: Trunk, message: Message, change:
     clone = context.clone
     (candidate,) = objects.scratch_commits(clone, *change)
 
-    def holds(claim: Reference, oid: str) -> bool:
-        if claim.undoes and measure_revert(clone, oid, candidate).is_related:
-            return True
-        # A reland often copies the marks of the revert that it takes back.
-        return bool(relation and relation.titled_reland) and _touches(context, oid, change)
-
     named = consult(context, trunk, lambda ledger: [ledger.named_by(claim) for claim in claims])
-    verdicts = [
-        any(holds(claim, oid) for oid in oids)
+    undone = {
+        oid
         for claim, oids in zip(claims, named, strict=True)
+        for oid in oids
+        if claim.undoes and measure_revert(clone, oid, candidate).is_related
+    }
+    own_paths = set(diffs.changed_paths(clone, [change])[change])
+    # A reland often copies the marks of the revert that it takes back. And where a change goes
+    # together with a later one that rewrote its lines, the diff shows only the later one's.
+    is_reland = bool(relation and relation.titled_reland)
+    telling = own_paths if is_reland else own_paths & {p for o in undone for p in _paths(clone, o)}
+    verdicts = [
+        any(oid in undone or not telling.isdisjoint(_paths(clone, oid)) for oid in oids)
+        for oids in named
         if oids
     ]
     is_by_title_alone = all(claim.kind is Kind.TITLE for claim in claims)
     return not (all(verdicts) and (verdicts or is_by_title_alone))
 
 
-def _touches(context: Context, oid: str, change: TreePair) -> bool:
-    commit = objects.read_commits(context.clone, [oid])[oid]
-    parents = objects.read_commits(context.clone, commit.parents[:1])
-    made = [(parent.tree, commit.tree) for parent in parents.values()]
-    paths = diffs.changed_paths(context.clone, {change, *made})
-    return any(set(paths[pair]) & set(paths[change]) for pair in made)
+def _paths(clone: Clone, oid: str) -> Iterable[str]:
+    return hunks.patches_of(clone, [oid])[oid]

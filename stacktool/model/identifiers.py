@@ -78,6 +78,10 @@ def other_pulls(message: Message, home: Home) -> list[str]:
     return [link[0] for link in _links(message) if _is_foreign(link, in_title, home)]
 
 
+def number_in_title(title: str) -> int | None:
+    return int(_number_in(title)) or None
+
+
 def _number_in(title: str) -> str:
     found = _TITLE_NUMBER.fullmatch(title, title.rfind("(#")) or _MERGE_NUMBER.match(title)
     return found[1] if found else "0"

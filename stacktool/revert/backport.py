@@ -23,7 +23,7 @@ from stacktool.revert import editing
 from stacktool.revert.carrying import carry_to_head
 from stacktool.revert.culprits import commits_changing
 from stacktool.revert.outcome import Made, Outcome, preview
-from stacktool.revert.proposing import Proposal, open_pulls, writable_trunk
+from stacktool.revert.proposing import Proposal, open_pull, writable_trunk
 from stacktool.revert.subject import Past, Subject
 from stacktool.revert.wording import backport_message
 
@@ -129,7 +129,7 @@ def _propose(
     context: Context, release: Trunk, proposal: Proposal, note: RevertNote, options: BackportOptions
 ) -> Outcome:
     dry_run = options.dry_run
-    (opened,) = open_pulls(context, release, [proposal], verify=options.verify, dry_run=dry_run)
+    opened = open_pull(context, release, proposal, verify=options.verify, dry_run=dry_run)
     notes = []
     if opened.pull and not dry_run:
         notes += tell_original(context, note.pr, backport_notice(release.name, opened.pull.number))

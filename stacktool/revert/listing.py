@@ -53,3 +53,15 @@ def describe(inventory: Inventory, pieces: Iterable[Piece]) -> list[Listed]:
         )
         for p in pieces
     ]
+
+
+def asking_once(choose: Chooser) -> Chooser:
+    """A revert that lost a race is built again, and must not ask again."""
+    picked: list[set[str]] = []
+
+    def recall(offered: Sequence[Listed]) -> list[Listed]:
+        if not picked:
+            picked.append({each.piece.name for each in choose(offered)})
+        return [each for each in offered if each.piece.name in picked[0]]
+
+    return recall

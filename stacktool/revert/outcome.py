@@ -16,7 +16,7 @@ from stacktool.stack.summary import Summary
 
 class Made(NamedTuple):
     change: Summary
-    action: str  # committed, editing, created or unchanged
+    action: str  # committed, editing, created, unchanged or landed
     note: RevertNote | None
     hunks: tuple[str, ...] = ()
     guards: tuple[GuardedFile, ...] = ()

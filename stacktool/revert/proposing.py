@@ -1,24 +1,20 @@
-"""Opening pull requests for commits that are on no local branch.
+"""Opening a pull request for commits that are on no local branch.
 
 A branch is named after what it does, so that a rerun, or a colleague with the same idea, finds it.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import count
 from typing import NamedTuple
 
-from stacktool.errors import ConflictError, RefusedError, UnsettledError
+from stacktool.errors import RefusedError, UnsettledError
 from stacktool.git import diffs, history, hooks, objects
-from stacktool.git.merging import Merger
 from stacktool.git.transport import RefUpdate
-from stacktool.git.writer import CommitWriter
 from stacktool.github.reads import Survey
 from stacktool.model.commit import Commit
 from stacktool.model.pull import NewPull, PullRequest, Repository
 from stacktool.model.pull_text import PullText
 from stacktool.model.revert_note import RevertNote
-from stacktool.model.words import listed
 from stacktool.repo import steps
 from stacktool.repo.apply import Applier, until_settled
 from stacktool.repo.context import Context
@@ -29,9 +25,17 @@ from stacktool.stack.summary import Summary
 
 
 class Proposal(NamedTuple):
-    commit: Commit
-    parent_tree: str
+    commit: Commit  # the top one, if there are several
+    parent_tree: str  # of the lowest
     branch: str  # gets a number after it if a PR from there has been closed
+    lower: tuple[Commit, ...] = ()  # bottom first
+
+    @property
+    def text(self) -> PullText:
+        """It lands as one commit, so the text declares all that the commits do."""
+        top = PullText.of_message(self.commit.message)
+        others = (f"## {c.message.title}\n\n{c.message.description}" for c in self.lower[::-1])
+        return PullText(top.title, "\n\n".join([top.description, *others])).cut_to_fit()
 
 
 class Opened(NamedTuple):
@@ -75,69 +79,52 @@ def _check_can_push(repository: Repository) -> None:
         )
 
 
-def open_pulls(
-    context: Context,
-    trunk: Trunk,
-    proposals: Sequence[Proposal],
-    *,
-    verify: bool = True,
-    dry_run: bool = False,
-) -> list[Opened]:
-    """One for each, bottom first, and each into the branch below it. The caller holds the lock."""
-    return until_settled(context, _Opening(context, trunk, proposals, verify, dry_run).run)
+def open_pull(
+    context: Context, trunk: Trunk, proposal: Proposal, *, verify: bool, dry_run: bool
+) -> Opened:
+    """The caller holds the lock."""
+    return until_settled(context, _Opening(context, trunk, proposal, verify, dry_run).run)
 
 
 class _Opening:
     """What must be remembered from one round to the next."""
 
     def __init__(
-        self,
-        context: Context,
-        trunk: Trunk,
-        proposals: Sequence[Proposal],
-        verify: bool,
-        dry_run: bool,
+        self, context: Context, trunk: Trunk, proposal: Proposal, verify: bool, dry_run: bool
     ) -> None:
         self._context = context
         self._trunk = trunk
-        self._proposals = proposals
+        self._proposal = proposal
         self._hook_is_due = verify
         self._dry_run = dry_run
-        self._new: set[str] = set()
+        self._is_new = False
 
-    def run(self) -> list[Opened]:
-        context = self._context
+    def run(self) -> Opened:
+        context, text = self._context, self._proposal.text
         survey = context.github.survey(context.remote.repo)
-        survey.ask(branches=[proposal.branch for proposal in self._proposals])
-        repository = survey.repository
-        found: list[Opened] = []
-        for proposal in self._proposals:
-            found.append(self._look(survey, proposal, found[-1] if found else None))
+        survey.ask(branches=[self._proposal.branch])
+        repository, found = survey.repository, self._look(survey)
         if self._dry_run:
             return found
-        updates = [
-            RefUpdate(o.branch, None, o.commit.oid) for o in found if not survey.tips[o.branch]
-        ]
-        new_pulls = tuple(_new_pull(each) for each in found if each.pull is None)
-        plan: list[steps.Step] = [steps.Push(tuple((u,) for u in updates))] if updates else []
-        plan += [steps.CreatePulls(new_pulls)] if new_pulls else []
-        self._run_hook(updates)
+        plan: list[steps.Step] = []
+        if not survey.tips[found.branch]:
+            update = RefUpdate(found.branch, None, found.commit.oid)
+            self._run_hook([update])
+            plan.append(steps.Push(((update,),)))
+        if found.pull is None:
+            new = NewPull(found.branch, found.base, text.title, text.description, draft=False)
+            plan.append(steps.CreatePulls((new,)))
         Applier(context, Journal(context), "revert").apply(repository, plan)
-        context.clone.remember_refs({context.tracking_ref(o.branch): o.commit.oid for o in found})
-        return [
-            each._replace(pull=each.pull or self._read_back(repository, each)) for each in found
-        ]
+        context.clone.remember_refs({context.tracking_ref(found.branch): found.commit.oid})
+        return found._replace(pull=found.pull or self._read_back(repository, found))
 
-    def _look(self, survey: Survey, proposal: Proposal, below: Opened | None) -> Opened:
+    def _look(self, survey: Survey) -> Opened:
+        proposal, trunk, clone = self._proposal, self._trunk.name, self._context.clone
         branch, pull = self._free_branch(survey.repository, proposal.branch)
         survey.ask(branches=[branch])
-        if pull is None:
-            self._new.add(branch)
+        self._is_new |= pull is None
         if (tip := survey.tips[branch]) is None:
-            commit = self._built_on(below.commit, proposal) if below else proposal.commit
-            base = below.branch if below else self._trunk.name
-            return Opened(commit, branch, base, pull, branch in self._new, is_as_built=True)
-        clone = self._context.clone
+            return Opened(proposal.commit, branch, trunk, pull, self._is_new, is_as_built=True)
         if not objects.present(clone, [tip]):
             self._context.transport.fetch([tip])
         commit = objects.read_commits(clone, [tip])[tip]
@@ -147,10 +134,9 @@ class _Opening:
                 f"by {commit.author_name}.",
                 "Open a PR from it, or delete it, then run the same command again.",
             )
-        below = below if below and commit.parents == (below.commit.oid,) else None
-        base = pull.base if pull else below.branch if below else self._trunk.name
-        is_as_built = self._is_as_built(commit, proposal, is_stacked=below is not None)
-        return Opened(commit, branch, base, pull, branch in self._new, is_as_built)
+        base = pull.base if pull else trunk
+        is_as_built = base == trunk and self._is_as_built(commit)
+        return Opened(commit, branch, base, pull, self._is_new, is_as_built)
 
     def _free_branch(self, repository: Repository, stem: str) -> tuple[str, PullRequest | None]:
         """A closed PR was somebody's decision, so it is left as it is."""
@@ -162,36 +148,16 @@ class _Opening:
                 return branch, pull
         raise AssertionError
 
-    def _is_as_built(self, commit: Commit, proposal: Proposal, *, is_stacked: bool) -> bool:
-        clone = self._context.clone
-        if len(commit.parents) != 1:
+    def _is_as_built(self, commit: Commit) -> bool:
+        clone, proposal = self._context.clone, self._proposal
+        if (fork := history.merge_base(clone, self._trunk.tip, commit.oid)) is None:
             return False
-        parent = objects.read_commits(clone, commit.parents)[commit.parents[0]]
-        if not (is_stacked or history.is_ancestor(clone, parent.oid, self._trunk.tip)):
-            return False
-        versions = (proposal.parent_tree, proposal.commit.tree), (parent.tree, commit.tree)
+        start = objects.read_commits(clone, [fork])[fork].tree
+        versions = (proposal.parent_tree, proposal.commit.tree), (start, commit.tree)
         return bool(diffs.same_changes(clone, {commit.oid: versions}))
 
-    def _built_on(self, below: Commit, proposal: Proposal) -> Commit:
-        """The branch below may be from an earlier run, on an older trunk."""
-        commit, clone = proposal.commit, self._context.clone
-        if commit.parents == (below.oid,):
-            return commit
-        with Merger(clone, attributes_from=self._trunk.tip) as merger:
-            merged = merger.replay(proposal.parent_tree, commit.tree, below.tree)
-        if merged.conflicts:
-            raise ConflictError(
-                f"{commit.label} does not fit on {below.label}, which was proposed earlier: "
-                f"they conflict in {listed(merged.conflicts)}.",
-                "Land or close that one's PR, then run the same command again.",
-            )
-        writer = CommitWriter(clone, rehearsal=self._dry_run)
-        commit = writer.write(replace(commit, tree=merged.tree, parents=(below.oid,)))
-        writer.flush()
-        return commit
-
     def _run_hook(self, updates: Sequence[RefUpdate]) -> None:
-        if not (updates and self._hook_is_due):
+        if not self._hook_is_due:
             return
         context, remote, self._hook_is_due = self._context, self._context.remote, False
         arguments, stdin = [remote.name, remote.push_url], hooks.pre_push_input(updates)
@@ -204,11 +170,6 @@ class _Opening:
         for pull in self._context.github.pulls_from(repository.id, opened.branch):
             return pull
         raise UnsettledError(f"GitHub does not show the PR from {opened.branch} yet.")
-
-
-def _new_pull(opened: Opened) -> NewPull:
-    text = PullText.of_message(opened.commit.message).cut_to_fit()
-    return NewPull(opened.branch, opened.base, text.title, text.description, draft=False)
 
 
 def _purpose(commit: Commit) -> object:

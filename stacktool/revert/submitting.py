@@ -1,5 +1,7 @@
 """`revert --submit`: the revert as a pull request, with the checkout left as it is."""
 
+from dataclasses import replace
+
 from stacktool.model.revert_notice import revert_notice
 from stacktool.model.text import digest, format_fields
 from stacktool.repo.context import Context
@@ -10,8 +12,9 @@ from stacktool.revert.building import Reverts, build_reverts
 from stacktool.revert.drafting import Draft
 from stacktool.revert.listing import Chooser
 from stacktool.revert.outcome import Made, Outcome, outcome_of
-from stacktool.revert.proposing import Proposal, open_pulls, writable_trunk
+from stacktool.revert.proposing import Proposal, open_pull, writable_trunk
 from stacktool.revert.request import RevertRequest
+from stacktool.stack.summary import Summary
 
 
 def revert_by_pull(
@@ -28,29 +31,35 @@ def revert_by_pull(
         reverts = build_reverts(context, trunk, trunk.tip, request, choose)
         if not reverts.commits:
             return Outcome(notes=reverts.notes)
-        proposals = proposals_of(reverts, trunk)
-        opened = open_pulls(context, trunk, proposals, verify=verify, dry_run=dry_run)
-        notes = []
-        for draft, each in zip(reverts.drafts, opened, strict=True):
-            number = each.pull.number if each.pull else None
-            if not each.is_new:
-                notes.append(f"#{number} proposes this revert already, and stays as it is.")
-            if not dry_run:
-                notice = revert_notice(draft.note, request.reason, pull=number, landed=None)
-                notes += tell_original(context, draft.subject.pr, notice)
-    changes = [Made(each.summary(dry_run=dry_run), each.action, None) for each in opened]
+        proposal = proposal_of(reverts, trunk)
+        opened = open_pull(context, trunk, proposal, verify=verify, dry_run=dry_run)
+        number = opened.pull.number if opened.pull else None
+        notes = (
+            []
+            if opened.is_new
+            else [f"#{number} proposes this revert already, and stays as it is."]
+        )
+        for draft in () if dry_run else reverts.drafts:
+            notice = revert_notice(draft.note, request.reason, pull=number, landed=None)
+            notes += tell_original(context, draft.subject.pr, notice)
+    changes = carried_by(opened.summary(dry_run=dry_run), reverts, opened.action)
     return outcome_of(context.clone, reverts, changes, dry_run, notes)
 
 
-def proposals_of(reverts: Reverts, trunk: Trunk) -> list[Proposal]:
-    return [
-        Proposal(commit, draft.inventory.today, _branch(draft, trunk))
-        for draft, commit in zip(reverts.drafts, reverts.commits, strict=True)
-    ]
+def carried_by(pull: Summary, reverts: Reverts, action: str) -> list[Made]:
+    """One PR carries all the commits, so that they land together or not at all."""
+    lower = (replace(pull, title=commit.message.title) for commit in reverts.commits[:-1])
+    return [Made(summary, action, None) for summary in (*lower, pull)]
 
 
-def _branch(draft: Draft, trunk: Trunk) -> str:
-    subject, scope = draft.subject, draft.scope
-    part = format_fields(**scope.fields | {"left": None, "seal": None})
-    what = f"{trunk.name} {subject.commit.oid} {part}"
-    return f"revert-{subject.pr or subject.revision or subject.commit.short}-{digest(what)[:6]}"
+def proposal_of(reverts: Reverts, trunk: Trunk) -> Proposal:
+    *lower, top = reverts.commits
+    subject = reverts.subject
+    what = " ".join([trunk.name, *map(_what_it_undoes, reverts.drafts)])
+    branch = f"revert-{subject.pr or subject.revision or subject.commit.short}-{digest(what)[:6]}"
+    return Proposal(top, reverts.onto.tree, branch, tuple(lower))
+
+
+def _what_it_undoes(draft: Draft) -> str:
+    part = format_fields(**draft.scope.fields | {"left": None, "seal": None})
+    return f"{draft.subject.commit.oid} {part}"

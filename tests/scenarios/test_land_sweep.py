@@ -3,18 +3,17 @@
 `make test` runs a fixed sample; `make sweep` runs every point.
 """
 
-import os
-import signal
 from itertools import product
 
 import pytest
 
+from tests.support.faults import calls_of, faults_of, place_of_write, run_and_be_killed
 from tests.support.landing import approved_stack, assert_finished, titles_on
 
-# The calls of a clean landing of two PRs, in order: r for a read and W for a write.
+# The calls of a clean landing of two PRs.
 CALLS = {
-    "push": "rrrrrrWWrWWrrW",
-    "merge": "rrrrrrWrrrrrWWrrrrrrWrrrrrrrrWrrWWWrrrrrrWWrrrrrrWrrrrrrrWrrW",
+    "push": "------WW-WW--W",
+    "merge": "------W-----WW------W--------W--WWW------WW------W-------W--W",
 }
 SAMPLE = [
     ("push", 1, "after", "kill"),
@@ -25,27 +24,14 @@ SAMPLE = [
 ]
 
 
-def place_of_write(route, number):
-    return [place for place, call in enumerate(CALLS[route], 1) if call == "W"][number - 1]
-
-
-def every_fault():
-    """A kill at a read is the same as one after the write before it."""
-    for route, calls in CALLS.items():
-        for place, call in enumerate(calls, 1):
-            faults = product(["before", "after"], ["502", "drop", "kill"])
-            yield from (
-                (route, place, *f) for f in (faults if call == "W" else [("before", "drop")])
-            )
+EVERY_FAULT = [(route, *fault) for route, calls in CALLS.items() for fault in faults_of(calls)]
 
 
 def pytest_generate_tests(metafunc):
     is_full = metafunc.config.getoption("--every-fault")
     if "how" in metafunc.fixturenames:
-        sample = [(route, place_of_write(route, n), *fault) for route, n, *fault in SAMPLE]
-        metafunc.parametrize(
-            ("route", "call", "when", "how"), list(every_fault()) if is_full else sample
-        )
+        sample = [(route, place_of_write(CALLS[route], n), *fault) for route, n, *fault in SAMPLE]
+        metafunc.parametrize(("route", "call", "when", "how"), EVERY_FAULT if is_full else sample)
     if "targets" in metafunc.fixturenames:
         eight = [1, 2, 3, 3, 4, 5, 5, 2]
         races = list(product(CALLS, [eight])) if is_full else [("push", [2, 3, 5])]
@@ -62,20 +48,14 @@ def prepare(alice, route):
 def test_the_sweep_knows_every_call(alice, github, route):
     prepare(alice, route)
 
-    traffic = github.traffic(lambda: alice.run("land", 2))
-
-    assert "".join("W" if writes else "r" for _, writes in traffic) == CALLS[route]
+    assert calls_of(alice, ["land", "2"]) == CALLS[route]
 
 
 def test_a_rerun_finishes_the_job(alice, clone_as, github, sandbox, route, call, when, how):
     prepare(alice, route)
 
     if how == "kill":
-        running = []
-        sandbox.fail_request(call, when, "drop", lambda: os.killpg(running[0].pid, signal.SIGKILL))
-        running.append(alice.spawn("land", "2"))
-        running[0].communicate()
-        assert running[0].returncode == -signal.SIGKILL
+        run_and_be_killed(alice, ["land", "2"], call, when)
         # Nothing that a rerun needs is kept in the clone.
         clone_as("bob").run("land", 2)
     else:

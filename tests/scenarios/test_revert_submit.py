@@ -39,24 +39,29 @@ def test_submit_opens_a_pull_request_and_leaves_the_checkout_alone(alice, bob, g
     assert bare.run(*words, "--json").column("head") == [made["head"] + "-2"]
 
 
-def test_dependents_get_a_signed_pull_request_each(alice, github, sandbox):
+def test_dependents_share_one_signed_pull_request_and_land_with_it(alice, github, sandbox):
     land_pull(alice, "A", {"a.c": "1\n"})
-    land_pull(alice, "B", {"a.c": "2\n"})
+    land_pull(alice, "B", {"a.c": "2\n", "b.c": "b\n"})
     alice.git("config", "gpg.program", alice.install_program("fake-gpg", FAKE_GPG))
     alice.git("config", "commit.gpgSign", "true")
     sandbox.require_signatures()
     words = ("revert", "1", "-m", "Hangs", "--submit", "--json")
 
     assert "#2" in alice.refused(*words, expect=4)
-    (alone,) = alice.run("revert", "2", "-m", "Hangs", "--submit", "--json").changes
-    alice.push_to_trunk("Later")
-    lower, upper = alice.run(*words, "--with-dependents").changes
+    result = alice.run(*words, "--with-dependents")
 
-    assert (lower["title"], upper["title"]) == ('Revert "B" (#2)', 'Revert "A" (#1)')
-    assert (lower["base"], upper["base"]) == ("main", lower["head"])
-    assert (lower["pr"], lower["action"], github.files(4)) == (alone["pr"], "unchanged", ["a.c"])
-    assert set(branches(github)) == {"main", lower["head"], upper["head"]}
-    assert [len(comments(github, number)) for number in (1, 2)] == [1, 1]
+    assert result.column("title") == ['Revert "B" (#2)', 'Revert "A" (#1)']
+    assert (result.column("pr"), github.files(3)) == ([3, 3], ["a.c", "b.c"])
+    github.review(3)
+    alice.run("land", 3)
+    assert branches(github) == ["main"]
+    for number in (1, 2):
+        assert alice.run("show", number, "--json").json["state"] == "reverted"
+        (comment,) = comments(github, number)
+        assert comment.startswith(
+            f"This change was reverted in {github.git('rev-parse', 'main')} (#3)"
+        )
+        assert labels(github, number) == ["reverted"]
 
 
 def test_a_revert_on_head_is_submitted_as_a_change_of_its_own(alice, github):

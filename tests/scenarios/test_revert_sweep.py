@@ -3,14 +3,12 @@
 `make test` runs a fixed sample; `make sweep` runs every point and many more seeds.
 """
 
-import os
 import random
 import shlex
-import signal
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import product
 
+from tests.support.faults import calls_of, faults_of, run_and_be_killed
 from tests.support.reverts import (  # noqa: F401
     branches,
     change,
@@ -44,20 +42,18 @@ REVERT = ("revert", "1", "-m", "Hangs", "--submit")
 PROPOSED = ["revert-proposed"]
 STORIES = {
     "revert": Story(one_change, REVERT, 1, PROPOSED, "----WW---WW-"),
-    "stack": Story(two_changes, (*REVERT, "--with-dependents"), 2, PROPOSED, "-----WW----WW---WW-"),
+    "stack": Story(two_changes, (*REVERT, "--with-dependents"), 2, PROPOSED, "----WW---WW---WW-"),
     "backport": Story(one_change, ("backport", "1", "--onto", "release"), 1, [], "-----WW--W-"),
 }
 SAMPLE = [
     ("revert", 5, "after", "kill"),
-    ("stack", 7, "after", "502"),
+    ("stack", 6, "after", "502"),
     ("backport", 10, "after", "drop"),
 ]
 EVERY_FAULT = [
     (name, call, when, how)
     for name, story in STORIES.items()
-    for call, when, how in product(
-        range(1, len(story.calls) + 1), ["before", "after"], ["502", "drop", "kill"]
-    )
+    for call, when, how in faults_of(story.calls)
 ]
 
 
@@ -71,40 +67,29 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("seed", range(100 if is_full else 4))
 
 
-def run_and_be_killed(person, command, call, when):
-    running = []
-    person.github.sandbox.fail_request(
-        call, when, "drop", lambda: os.killpg(running[0].pid, signal.SIGKILL)
-    )
-    running.append(person.spawn(*command))
-    running[0].communicate()
-    assert running[0].returncode == -signal.SIGKILL
-
-
 def test_the_sweep_knows_every_call(alice, bob, github, name):
     story = STORIES[name]
-    story.prepare(bob)
+    bob.opening(story.prepare)
 
-    traffic = github.traffic(lambda: alice.run(*story.command))
-    assert "".join("W" if writes else "-" for _, writes in traffic) == story.calls
+    assert calls_of(alice, story.command) == story.calls
 
 
 def test_a_rerun_finishes_the_job(alice, bob, github, sandbox, name, call, when, how):
     story = STORIES[name]
-    story.prepare(bob)
+    bob.opening(story.prepare)
 
     if how == "kill":
         run_and_be_killed(alice, story.command, call, when)
         bob.push_to_trunk("Meanwhile")
     else:
         sandbox.fail_request(call, when, how)
-    heads = alice.run(*story.command, "--json").column("head")
+    (head,) = set(alice.run(*story.command, "--json").column("head"))
 
     assert github.writes_by(lambda: alice.run(*story.command)) == []
     pulls = github.pulls()[story.originals :]
-    assert [(pull["head"]["ref"], pull["state"]) for pull in pulls] == [(h, "open") for h in heads]
-    assert [github.files(pull["number"]) for pull in pulls] == [["a.c"]] * story.originals
-    assert set(branches(github)) == {"main", "release", *heads}
+    assert [(pull["head"]["ref"], pull["state"]) for pull in pulls] == [(head, "open")]
+    assert github.files(pulls[0]["number"]) == ["a.c"]
+    assert set(branches(github)) == {"main", "release", head}
     for number in range(1, story.originals + 1):
         assert (len(comments(github, number)), labels(github, number)) == (1, story.labels)
 

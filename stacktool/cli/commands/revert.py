@@ -55,7 +55,12 @@ if TYPE_CHECKING:
 )
 @click.option("--here", is_flag=True, help="Commit on HEAD though it has unlanded commits.")
 @click.option("--submit", is_flag=True, help="Open a PR on the trunk's tip, and leave HEAD alone.")
-@click.option("--no-verify", is_flag=True, help="With --submit, skip the pre-push hook.")
+@click.option("--land", is_flag=True, help="Put it on the trunk, and leave HEAD alone.")
+@click.option("--wait", is_flag=True, help="With --land, wait for the checks or review it needs.")
+@options.timeout
+@click.option("--force", is_flag=True, help="With --land, skip the checks. Needs --reason.")
+@click.option("--reason", "excuse", metavar="TEXT", help="Why the checks are skipped.")
+@click.option("--no-verify", is_flag=True, help="Skip the pre-push hook when opening a PR.")
 @editing_options
 @options.trunk
 @options.dry_run
@@ -78,6 +83,11 @@ def revert(
     with_dependents: bool,
     here: bool,
     submit: bool,
+    land: bool,
+    wait: bool,
+    minutes: float,
+    force: bool,
+    excuse: str | None,
     no_verify: bool,
     edit: bool,
     finish: bool,
@@ -116,10 +126,14 @@ def revert(
         return
     if not (reason and reason.strip()):
         raise UsageError("A revert needs a reason.", "Give one with -m REASON.")
-    check_apart("--submit", submit, "--here", here, "Drop --here to open a PR on the trunk's tip.")
-    check_apart(
-        "--submit", submit, "--edit", edit, "Edit it on HEAD first, then run `stacktool submit`."
-    )
+    force_reason = options.force_reason(force, excuse)
+    if (wait or force) and not land:
+        raise UsageError("--wait and --force go with --land.", "Add --land, or leave them out.")
+    check_apart("--submit", submit, "--land", land, "--land opens a PR itself if it needs one.")
+    flag, is_remote = "--land" if land else "--submit", land or submit
+    check_apart(flag, is_remote, "--here", here, "Drop --here to build it on the trunk's tip.")
+    by_hand = "An edited revert needs review. Edit it on HEAD, then run `stacktool submit`."
+    check_apart(flag, is_remote, "--edit", edit, by_hand)
     platform = _platform(keep_on, only_on, guard, condition)
     request = RevertRequest(
         target, reason, category, selection, platform, with_dependents, edit, dry_run
@@ -129,7 +143,18 @@ def revert(
         from stacktool.cli.views.revert_hunks import chooser
 
         choose = chooser(terminal)
-    if submit:
+    if land:
+        invocation.start_finding_token()
+        from stacktool.cli.views.land import reporting_stops
+        from stacktool.land.options import LandOptions
+        from stacktool.revert.landing import revert_on_trunk
+
+        wishes = LandOptions(base, wait, minutes, force_reason=force_reason)
+        with reporting_stops(dry_run):
+            outcome = revert_on_trunk(
+                invocation.context, request, wishes, verify=not no_verify, choose=choose
+            )
+    elif submit:
         invocation.start_finding_token()
         from stacktool.revert.submitting import revert_by_pull
 

@@ -52,7 +52,8 @@ def _lines(terminal: Terminal, made: Made, dry_run: bool) -> Iterator[str]:
     room = terminal.width and max(terminal.width - len(_MARGIN), 20)
     words = words[: room - 1] + "…" if room and len(words) > room else words
     is_done = made.action != "unchanged"
-    action = "would make" if dry_run and is_done else made.action
+    would = "would land" if made.action == "landed" else "would make"
+    action = would if dry_run and is_done else made.action
     yield (
         click.style(action.ljust(len(_MARGIN)), fg="green" if is_done else None, bold=is_done)
         + words

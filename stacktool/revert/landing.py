@@ -1,0 +1,177 @@
+"""`revert --land`: the revert on the trunk, by the route that any other change would take."""
+
+from contextlib import suppress
+from dataclasses import replace
+from itertools import takewhile
+
+from stacktool.errors import PushRuleError
+from stacktool.gate.inspection import Inspection
+from stacktool.git import history, objects
+from stacktool.git.transport import RefUpdate
+from stacktool.git.writer import CommitWriter
+from stacktool.land import outcome as landing_outcome
+from stacktool.land.options import LandOptions
+from stacktool.land.routes import PUSH, choose_route
+from stacktool.land.wording import UNREVIEWED
+from stacktool.land.workflow import land
+from stacktool.model import limits
+from stacktool.model.commit import Commit
+from stacktool.model.identifiers import number_in_title
+from stacktool.model.landing_note import WAIVED, LandingNote, waivers
+from stacktool.model.revert_notice import landed_notices
+from stacktool.model.words import listed
+from stacktool.repo import policy
+from stacktool.repo.apply import racing_pauses, until_settled
+from stacktool.repo.context import Context
+from stacktool.repo.journal import Journal
+from stacktool.repo.local_stack import Trunk
+from stacktool.repo.lock import clone_lock
+from stacktool.repo.telling import tell_original
+from stacktool.revert.building import Reverts, build_reverts
+from stacktool.revert.listing import Chooser, asking_once
+from stacktool.revert.outcome import Made, Outcome, on_head, outcome_of
+from stacktool.revert.proposing import open_pull, writable_trunk
+from stacktool.revert.request import RevertRequest
+from stacktool.revert.submitting import carried_by, proposal_of
+
+_WHOLE = "a whole revert needs none"
+
+
+def revert_on_trunk(
+    context: Context,
+    request: RevertRequest,
+    options: LandOptions,
+    *,
+    verify: bool,
+    choose: Chooser | None = None,
+) -> Outcome:
+    landing = _RevertLanding(context, request, options, verify, choose and asking_once(choose))
+    return until_settled(context, landing.run, racing_pauses())
+
+
+class _RevertLanding:
+    def __init__(
+        self,
+        context: Context,
+        request: RevertRequest,
+        options: LandOptions,
+        verify: bool,
+        choose: Chooser | None,
+    ) -> None:
+        self._context = context
+        self._request = request
+        self._options = options
+        self._verify = verify
+        self._choose = choose
+        self._pushed: tuple[Reverts, list[Commit]] | None = None
+
+    def run(self) -> Outcome:
+        context, dry_run = self._context, self._request.dry_run
+        trunk = writable_trunk(context, self._options.base, dry_run=dry_run)
+        # The push may have gone through, though its answer was lost.
+        if self._pushed and history.is_ancestor(context.clone, self._pushed[1][-1].oid, trunk.tip):
+            return self._report_push(*self._pushed)
+        reverts = build_reverts(context, trunk, trunk.tip, self._request, self._choose)
+        if not reverts.commits:
+            return Outcome(notes=(*reverts.notes, *self._tidy_up(reverts, trunk)))
+        reason = self._options.force_reason or (_WHOLE if reverts.is_clean_whole else None)
+        if reason and reverts.is_mechanical and self._takes_a_push(reverts, trunk):
+            with suppress(PushRuleError):  # `land` explains a rule, or finds the route for it.
+                return self._push(reverts, trunk, reason)
+        return self._by_pull(reverts, trunk)
+
+    def _takes_a_push(self, reverts: Reverts, trunk: Trunk) -> bool:
+        """With neither review nor checks to wait for, a PR would add nothing but delay."""
+        context, github = self._context, self._context.github
+        repository = github.survey(context.remote.repo).repository
+        config, rules = (
+            policy.trunk_config(context.clone, trunk),
+            github.trunk_rules(repository.id, trunk.name),
+        )
+        if choose_route(context, Inspection(repository, trunk, config, rules, {}), False) != PUSH:
+            return False
+        earlier = github.pulls_from(repository.id, proposal_of(reverts, trunk).branch)
+        return not earlier
+
+    def _push(self, reverts: Reverts, trunk: Trunk, reason: str) -> Outcome:
+        context, dry_run = self._context, self._request.dry_run
+        waived = [f"{WAIVED}: {UNREVIEWED}", f"{WAIVED}: checks were skipped: {reason}"]
+        writer, commits = CommitWriter(context.clone, rehearsal=dry_run), list[Commit]()
+        for commit in reverts.commits:
+            draft = commit.with_message(commit.message.with_trailers(waived))
+            commits.append(
+                writer.write(replace(draft, parents=(commits[-1].oid if commits else trunk.tip,)))
+            )
+        writer.flush()
+        if not dry_run:
+            self._pushed = reverts, commits
+            with clone_lock(context, "revert", dry_run):
+                context.progress.working("Pushing")
+                context.transport.push([[RefUpdate(trunk.name, trunk.tip, commits[-1].oid)]])
+            context.clone.remember_refs({context.tracking_ref(trunk.name): commits[-1].oid})
+        return self._report_push(reverts, commits)
+
+    def _report_push(self, reverts: Reverts, commits: list[Commit]) -> Outcome:
+        context, dry_run = self._context, self._request.dry_run
+        notes = [] if dry_run else self._tell(commits)
+        if not dry_run:
+            name = reverts.subject.name
+            way_back = f"Bring it back with `stacktool reland {name.lstrip('#')}`."
+            with clone_lock(context, "revert", dry_run):
+                Journal(context).record_deed("revert", f"landed a revert of {name}", way_back)
+        changes = [Made(on_head(commit, exists=not dry_run), "landed", None) for commit in commits]
+        return outcome_of(
+            context.clone, replace(reverts, commits=tuple(commits)), changes, dry_run, notes
+        )
+
+    def _tell(self, commits: list[Commit]) -> list[str]:
+        """The target's PR comes last, as its revert does."""
+        notes = []
+        with clone_lock(self._context, "revert", dry_run=False):
+            for commit in commits:
+                for number, notice in landed_notices(commit.message, commit.oid, None).items():
+                    notes += tell_original(self._context, number, notice)
+        return notes
+
+    def _by_pull(self, reverts: Reverts, trunk: Trunk) -> Outcome:
+        context, options, dry_run = self._context, self._options, self._request.dry_run
+        with clone_lock(context, "revert", dry_run):
+            proposal = proposal_of(reverts, trunk)
+            opened = open_pull(context, trunk, proposal, verify=self._verify, dry_run=dry_run)
+        summary, doubts = opened.summary(dry_run=dry_run), list(reverts.needs_review)
+        doubts += [] if opened.is_as_built else ["its branch has been pushed to"]
+        if not doubts:
+            reason = options.force_reason or (_WHOLE if reverts.is_clean_whole else None)
+            heads = frozenset([opened.commit.oid])
+            options = replace(options, force_reason=reason, unreviewed_heads=heads)
+        needs = [f"It needs review, since {listed(doubts)}."] if doubts else []
+        if dry_run or opened.pull is None:
+            needs += [] if options.force_reason else ["It lands once its PR's checks have passed."]
+            return outcome_of(
+                context.clone, reverts, carried_by(summary, reverts, "landed"), dry_run, needs
+            )
+        try:
+            landed = land(context, f"#{opened.pull.number}", options)
+        except landing_outcome.StoppedError as stopped:
+            lead = " ".join([f"The revert is {opened.pull.url}.", *needs])
+            stopped.error.message = f"{lead}\n{stopped.error.message}"
+            raise
+        summary = replace(summary, commit=landed.entries[-1].change.commit)
+        changes = carried_by(summary, reverts, "landed")
+        return outcome_of(context.clone, reverts, changes, dry_run, landed.notes)
+
+    def _tidy_up(self, reverts: Reverts, trunk: Trunk) -> list[str]:
+        """An earlier run may have been cut short once the trunk had moved."""
+        context, subject = self._context, reverts.subject
+        if self._request.dry_run or not subject.reverts:
+            return []
+        oid = subject.reverts[-1].commit
+        oids = history.first_parents(context.clone, oid, limits.STACK_COMMITS)
+        line = list(objects.read_commits(context.clone, oids).values())
+        proposed = number_in_title(line[0].message.title)
+        if proposed and proposed != subject.pr:
+            return list(land(context, f"#{proposed}", self._options).notes)
+        pushed = takewhile(
+            lambda c: UNREVIEWED in waivers(c.message) and not LandingNote.of(c.message), line
+        )
+        return self._tell(list(pushed)[::-1])

@@ -1,0 +1,93 @@
+"""`revert --land`: what may skip review and checks, and what may not."""
+
+from tests.support.landing import EventfulClock, message_on, titles_on
+from tests.support.reverts import branches, comments, labels, land_pull
+
+WHOLE = ("revert", "1", "-m", "Hangs on H100", "--land")
+PART = (*WHOLE, "--path", "a.c")
+
+
+def one_change(person):
+    land_pull(person, "A", {"a.c": "#ifdef USE_ROCM\n#endif\n", "b.c": "b\n"})
+
+
+def state_of(person, number):
+    return person.run("show", number, "--json").json["state"]
+
+
+def test_a_whole_revert_and_its_dependents_land_at_once_even_after_a_lost_race(
+    alice, bob, github, sandbox
+):
+    bob.opening(one_change)
+    land_pull(bob, "B", {"b.c": "new\n"})
+    alice.write({"mine.txt": "uncommitted\n"})
+    before = alice.git("status", "--porcelain=v2", "--branch")
+    words = (*WHOLE, "--with-dependents", "-c", "nosignal")
+    assert "#2" in alice.refused(*WHOLE, expect=4)
+    look = len(github.traffic(lambda: alice.refused(*words, "--dry-run", expect=0)))
+    sandbox.on_request(look + 1, "before", lambda: bob.push_to_trunk("Racer"))
+
+    result = alice.run(*words, "--json")
+
+    assert titles_on(github)[2:] == ["Racer", 'Revert "B" (#2)', 'Revert "A" (#1)']
+    assert result.column("commit") == github.git("rev-parse", "main~", "main").split()
+    assert "Stacktool-Waived: review was skipped for a mechanical revert" in message_on(github)
+    assert alice.git("status", "--porcelain=v2", "--branch") == before
+    assert (len(github.pulls()), branches(github)) == (2, ["main"])
+    for number in (1, 2):
+        assert (state_of(alice, number), labels(github, number)) == ("reverted", ["reverted"])
+    (comment,) = comments(github, 1)
+    assert "Reason: `Hangs on H100`" in comment and "Class: nosignal" in comment
+    assert "already reverted" in alice.refused(*words, expect=0)
+
+
+def test_a_part_needs_its_checks_but_no_review(alice, bob, clone_as, github):
+    bob.opening(one_change)
+    assert "cannot push" in clone_as("mallory").refused(*PART)
+
+    said = alice.run(*PART, expect=3).err
+
+    assert "/pull/2" in said and "no check has run on it yet" in said and "approval" not in said
+    assert (titles_on(github), comments(github, 1)) == (["A (#1)"], [])
+    github.set_status(2, "cuda", "pending")
+    alice.clock = EventfulClock(lambda: github.set_status(2, "cuda", "success"))
+    alice.run(*PART, "--wait")
+    assert titles_on(github)[-1] == "Partial revert #1: A (#2)"
+    assert (state_of(alice, 1), labels(github, 1)) == ("partly-reverted", ["partly-reverted"])
+    assert (len(comments(github, 1)), branches(github)) == (1, ["main"])
+
+    alice.run(*WHOLE, "--path", "b.c", "--force", "--reason", "no GPUs")
+    assert "Stacktool-Waived: checks were skipped: no GPUs" in message_on(github)
+    assert state_of(alice, 1) == "reverted"
+
+
+def test_what_is_not_purely_mechanical_needs_review_whatever_the_flags(alice, bob, github):
+    bob.opening(one_change)
+    land_pull(bob, "Owners", {"CODEOWNERS": "* @carol\n"})
+    land_pull(bob, "Tweak", {"a.c": "#ifdef USE_ROCM\n#endif\nint x;\n"})
+    forced = ("-m", "Hangs", "--land", "--force", "--reason", "urgent")
+    own_condition = ("3", "--keep-on", "rocm", "--condition", "defined(HIP)", *forced)
+
+    assert "since it changes CODEOWNERS" in alice.run("revert", "2", *forced, expect=3).err
+    assert "its own --condition" in alice.run("revert", *own_condition, expect=3).err
+    assert "--land and --edit" in alice.refused("revert", "2", *forced, "--edit", expect=2)
+
+    (head,) = alice.run("revert", "3", "-m", "Hangs", "--submit", "--json").column("head")
+    bob.push_to_trunk("Smuggled", branch=head)
+    assert "has been pushed to" in alice.run("revert", "3", *forced, expect=3).err
+    assert titles_on(github)[-1] == "Tweak (#3)"
+
+    github.review(5)
+    alice.run("revert", *own_condition)
+    assert "#if defined(HIP)\nint x;" in github.git("show", "main:a.c")
+
+
+def test_a_trunk_that_takes_only_pull_requests_gets_one(alice, bob, clone_as, github, sandbox):
+    bob.opening(one_change)
+    sandbox.add_ruleset("main", approvals=1, required_checks=["cuda"], bypass=["carol"])
+
+    assert "GitHub would not merge #2" in alice.run(*WHOLE, expect=5).err
+    clone_as("carol").run(*WHOLE)
+
+    assert titles_on(github)[-1] == 'Revert "A" (#1) (#2)'
+    assert (state_of(alice, 1), labels(github, 1)) == ("reverted", ["reverted"])
