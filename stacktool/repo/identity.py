@@ -129,6 +129,8 @@ def _match_unlinked(claim: Claim, evidence: Evidence) -> _Match:
     stamp = claim.stamp
     if stamp is None or stamp.slot is None:
         return _Match(claim)
+    if claim.source_id is None:  # `ghstack unlink` takes out every line but ours.
+        return _Match(replace(claim, stamp=None))
     branches = evidence.branches[stamp.slot]
     if not branches.tips:
         return _Match(claim, None, branches)

@@ -141,6 +141,7 @@ def _way_to_continue(change: Change, submit: Resubmitted) -> str:
         return f"Amend your commit with what this shows: `git diff {ours} {theirs}`"
     return (
         f"Compare: `git range-diff {theirs}^! {ours}^!`\n"
+        "Merge it with yours: `stacktool pull`\n"
         f"Continue from it: `git switch --detach {theirs}`"
     )
 
@@ -153,7 +154,7 @@ def _way_to_fold_in(change: Change, push: PushedOn, snapshot: Snapshot) -> str:
         f"git rebase -i --autosquash {change.commit.short}^",
     ]
     if len(picks) == len(push.commits):
-        return "\n  ".join(["Fold it in, then submit again:", *commands])
+        return "\n  ".join(["Fold it in with `stacktool pull`, or by hand:", *commands])
     # Folding in a merge would make the trunk's changes part of the commit.
     rebase = f"git rebase {snapshot.stack.trunk.tip[:10]}"
     lead = "Rebase in place of the merge, then submit with --force:"
