@@ -83,14 +83,19 @@ class BoardReader:
 
 def _selections(scene: Scene, tasks: Tasks) -> list[tuple[Subject, Selection]]:
     def of(subject: Subject, asked: Collection[str] = ()) -> list[Selection]:
-        return select(scene.policy, tasks, subject, scene.labels(subject), asked)
+        named = [*asked, *scene.asked_for(subject)]
+        return select(scene.policy, tasks, subject, scene.labels(subject), named)
 
     by_rules = [(subject, each) for subject in scene.subjects for each in of(subject)]
     if not (scene.choice.lanes and scene.subjects):
         return by_rules
     # A lane that is named runs where its rules say, or else on the last change.
     *lower, last = scene.subjects
-    ruled = {each.lane.name for _, each in by_rules if each.tasks and not each.lane.is_top_only}
+    ruled = {
+        each.lane.name
+        for _, each in by_rules
+        if each.tasks and not (each.lane.is_top_only or each.was_asked_for)
+    }
     asked = [
         name for name in scene.choice.lanes if name not in ruled or scene.choice.is_for_landing
     ]

@@ -16,6 +16,7 @@ from stacktool.ci.machine import Machine
 from stacktool.ci.planning import Wish
 from stacktool.ci.records import Claim, End, Result
 from stacktool.ci.store import Store, Stored, Write
+from stacktool.ci.verdicts import Stage
 from stacktool.errors import StacktoolError
 from stacktool.model.lanes import LOCAL
 from stacktool.repo.context import Context
@@ -28,7 +29,7 @@ _SECONDS_TO_BE_LISTED = 5
 
 
 class Claiming:
-    """Each method returns whether it wrote, which calls for another look."""
+    """Each move returns whether it wrote, which calls for another look."""
 
     def __init__(
         self, context: Context, executors: Executors, machine: Machine, holder: str
@@ -41,9 +42,16 @@ class Claiming:
         self._intended: dict[str, tuple[Claim, Wish]] = {}
         self._maybe_started: set[str] = set()  # tickets
         self._unnoted: dict[str, Claim] = {}  # started, but GitHub's claim may not say so
+        self._own_tickets: set[str] = set()
+        self._run_to_end: set[str] = set()  # keys
         self.refusals: dict[str, StacktoolError] = {}  # by key
         self.new_tickets: set[str] = set()
         self.done: list[str] = []
+
+    def is_through_with(self, wish: Wish) -> bool:
+        """Only a retry follows our own run. A result that expires at once would never end."""
+        key, is_retry = wish.verdict.task.key, wish.verdict.stage is Stage.DUE and wish.verdict.last
+        return key in self.refusals or (key in self._run_to_end and not is_retry)
 
     def collect(self, board: Board) -> bool:
         claims = [c for key in board.finished if (c := board.shelves.claims[key].record)]
@@ -51,6 +59,8 @@ class Claiming:
         for claim in claims:
             stored, result = board.shelves.results.get(claim.name), board.judge.results[claim.name]
             self.new_tickets.add(claim.ticket)
+            if claim.ticket in self._own_tickets:
+                self._run_to_end.add(claim.name)
             if board.finished[claim.name].end is End.LOST:
                 self._executors.cancel(board.scene, claim)
             if not (stored and stored.trusted == result):
@@ -100,6 +110,7 @@ class Claiming:
                 claim = replace(claim, ticket=orphan.ticket)
                 self._maybe_started.add(claim.ticket)
             self._intended[task.key] = (claim, wish)
+            self._own_tickets.add(claim.ticket)
             writes.append([_write(board, task.key, claim)])
         return bool(self._store(board).write(*writes))
 
@@ -115,7 +126,7 @@ class Claiming:
             task = wish.verdict.task
             passes = board.judge.passes_needed_by(task)
             if claim.executor == LOCAL:
-                self._machine.start(claim, task, passes, self._executors.keep)
+                self._machine.start(claim, task, passes, self._executors.keep, wish.aside)
                 self.done.append(f"run {wish.words}")
                 del self._intended[key]
             else:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from urllib.parse import quote
 
 from stacktool.ci.rows import Blame, Finding, Row, State
+from stacktool.ci.running.output import plain
 from stacktool.ci.subjects import Subject
 from stacktool.ci.verdicts import Stage
 from stacktool.model import limits
@@ -18,6 +19,8 @@ TOPIC = "ci"
 _TESTS_SHOWN = 10
 _EXCERPTS_SHOWN = 3
 _ROOM = limits.BODY_LENGTH - 1000
+# Our comment is an insider's, so a test's output could otherwise link the PR to a revision.
+_IN_ANNOUNCEMENT = re.compile(" (?=this pull request|from Phabricator)", re.IGNORECASE)
 _HEADINGS = {
     Blame.NEW: "New failures",
     Blame.FLAKY: "Flaky: passed on a retry of the same inputs",
@@ -44,7 +47,7 @@ def comment_text(
             text += "\n\nThe rest does not fit; `stacktool ci status` shows it."
             break
         text += joint + block
-    return readable(text.strip())
+    return _IN_ANNOUNCEMENT.sub("\N{NO-BREAK SPACE}", plain(readable(text.strip())))
 
 
 def _headline(rows: Sequence[Row], checks: Sequence[Check]) -> str:

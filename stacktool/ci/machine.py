@@ -80,8 +80,9 @@ class Machine:
         task: Task,
         passes: Passes,
         keep: Callable[[Attempt], None] | None = None,
+        aside: str = "",
     ) -> None:
-        name = f"#{claim.pr} {task.title}" if claim.pr else task.title
+        name = " ".join(filter(None, [f"#{claim.pr}" * bool(claim.pr), task.title, aside]))
         job = replace(job_for(task, passes), name=name)
         cancelled = threading.Event()
 

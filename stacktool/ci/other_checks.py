@@ -40,6 +40,6 @@ def all_on(context: Context, board: Board, subject: Subject) -> list[Check]:
         return []
     scene, pull = board.scene, subject.pull
     checks = foreign(scene.feedback[pull.number], board.rows_of(subject))
-    if not pull.is_stacked:
+    if not pull.slot:
         checks += awaiting_approval(context, scene.repository.id, subject.head)
     return sorted(checks, key=lambda check: check.name)

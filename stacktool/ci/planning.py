@@ -25,6 +25,13 @@ class Wish(NamedTuple):
         return self.verdict.task.lane
 
     @property
+    def aside(self) -> str:
+        """What tells its output from that of the job's first run."""
+        if self.verdict is not self.row.verdict:
+            return "at the base"
+        return "again" if self.verdict.last else ""
+
+    @property
     def words(self) -> str:
         at_base = "" if self.verdict is self.row.verdict else "the base of "
         return f"{self.verdict.task.title} for {at_base}{self.row.subject.name}"
@@ -107,4 +114,5 @@ def _purpose(board: Board, row: Row) -> Purpose:
         return Purpose.LANDING
     if board.scene.choice.config_from_pr:
         return Purpose.TRIAL
-    return Purpose.ASKED if row.selection.was_asked_for else Purpose.RULES
+    is_asked_for = row.selection.was_asked_for or board.scene.choice.is_whole_stack
+    return Purpose.ASKED if is_asked_for else Purpose.RULES

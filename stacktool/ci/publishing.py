@@ -7,7 +7,7 @@ from stacktool.ci import other_checks
 from stacktool.ci.board import Board
 from stacktool.ci.comment import TOPIC, comment_text
 from stacktool.ci.rows import Row
-from stacktool.ci.scenes import Scene
+from stacktool.ci.scenes import ASKED_FOR, Scene
 from stacktool.ci.subjects import Subject
 from stacktool.ci.verdicts import Stage
 from stacktool.github.statuses import Status, Statuses
@@ -116,6 +116,8 @@ def _status(context: str, rows: Sequence[Row]) -> Status:
     words = worst.reason if worst.verdict else f"skipped: {worst.reason}"
     if len(rows) > 1:
         words = f"{sum(row.is_satisfied for row in rows)} of {len(rows)}; {worst.title}: {words}"
+    if worst.selection.was_asked_for and not worst.selection.is_a_need:
+        words = ASKED_FOR + words
     return Status(context, _state(worst), words, worst.last.url if worst.last else None)
 
 

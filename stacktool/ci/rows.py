@@ -11,7 +11,7 @@ from stacktool.ci.records import Attempt, Failure
 from stacktool.ci.selection import Selection
 from stacktool.ci.subjects import Subject
 from stacktool.ci.verdicts import UNDER_WAY, Pause, Stage, Verdict
-from stacktool.model.lanes import Lane
+from stacktool.model.lanes import LOCAL, Lane
 
 
 class State(StrEnum):
@@ -152,7 +152,9 @@ class Row:
             is_waiting = verdict.stage is Stage.WAITING
             return f"{why}; waits for {need}" if is_waiting else f"needs {need}, which did not pass"
         if verdict.stage is Stage.RUNNING:
-            return "running again" if verdict.last else "running"
+            is_remote = verdict.claim and verdict.claim.executor != LOCAL
+            where = f" on {verdict.claim.executor}" if verdict.claim and is_remote else ""
+            return f"running{' again' * bool(verdict.last)}{where}"
         if verdict.last is None:
             again = "; its last result has expired" * verdict.has_expired
             return why + ("; a rerun was asked for" if verdict.earlier else again)

@@ -9,7 +9,7 @@ from stacktool.git import history, objects
 from stacktool.github.reads import Lookup, Survey
 from stacktool.github.statuses import Standing
 from stacktool.model.config import CONFIG_FILE, Config, parse_config
-from stacktool.model.lanes import CiPolicy
+from stacktool.model.lanes import STATUS_PREFIX, CiPolicy
 from stacktool.model.pull import Feedback, Repository
 from stacktool.model.words import listed
 from stacktool.repo import policy as policies
@@ -23,6 +23,9 @@ from stacktool.repo.snapshot import Scope, look
 from stacktool.repo.targets import parse_target
 from stacktool.repo.trunks import find_trunk
 
+# Opens the status of a lane that runs only because it was named.
+ASKED_FOR = "asked for: "
+
 
 @dataclass(frozen=True)
 class Choice:
@@ -34,6 +37,7 @@ class Choice:
     lanes: tuple[str, ...] = ()  # if any, only these, whether their rules select them or not
     config_from_pr: bool = False
     is_for_landing: bool = False
+    is_whole_stack: bool = False  # whatever PRs are listed above
     notes: tuple[str, ...] = ()
 
 
@@ -52,6 +56,13 @@ class Scene:
     def labels(self, subject: Subject) -> frozenset[str]:
         standing = self.standings.get(subject.number or 0)
         return standing.labels if standing else frozenset()
+
+    def asked_for(self, subject: Subject) -> list[str]:
+        """The lanes that someone has named for this head. They stay selected, as if labelled."""
+        standing = self.standings.get(subject.number or 0) if subject.head else None
+        statuses = (posted.status for posted in standing.statuses.values()) if standing else ()
+        asked = (status for status in statuses if status.description.startswith(ASKED_FOR))
+        return [status.context.removeprefix(STATUS_PREFIX) for status in asked]
 
 
 def find_scene(
@@ -159,7 +170,8 @@ def _subjects(
 
     def is_top(number: int) -> bool:
         uppers = map(survey.pulls.get, above.get(number, ()))
-        return number in above and not any(pull and pull.is_open for pull in uppers)
+        is_covered = not choice.is_whole_stack and any(pull and pull.is_open for pull in uppers)
+        return number in above and not is_covered
 
     submitted = {p.number: of_proposal(p, is_top=is_top(p.number)) for p in live}
     if not choice.commits:

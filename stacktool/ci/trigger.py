@@ -17,7 +17,7 @@ from stacktool.ci.report import CiReport, notes_about, rows_in_question
 from stacktool.ci.scenes import Choice, Scene, choose_all, read_scene
 from stacktool.ci.store import claimed_pulls
 from stacktool.ci.verdicts import Stage
-from stacktool.errors import RefusedError, RemoteError, UnsettledError
+from stacktool.errors import ConfigError, RefusedError, RemoteError, UnsettledError
 from stacktool.model.lanes import LOCAL
 from stacktool.model.words import listed
 from stacktool.repo.apply import until_settled
@@ -55,11 +55,15 @@ def trigger_all(context: Context, options: TriggerOptions) -> CiReport:
     """Every open PR, and the closed ones that still have jobs."""
     survey = context.github.survey(context.remote.repo)
     claimants = claimed_pulls(context, survey.repository.id)
-    reports = [
-        trigger(context, scene, options)
-        for choice in choose_all(context, survey, claimants)
-        if (scene := read_scene(context, choice, survey)).policy.lanes
-    ]
+    reports, failures = [], []
+    for place, choice in enumerate(choose_all(context, survey, claimants)):
+        try:
+            scene = read_scene(context, choice, None if place else survey)
+            reports += [trigger(context, scene, options)] if scene.policy.lanes else []
+        except (ConfigError, RemoteError) as error:  # One trunk's trouble must not hold up others.
+            failures.append(error)
+    for failure in failures:
+        raise failure
     return CiReport(
         tuple(row for report in reports for row in report.rows),
         tuple(dict.fromkeys(note for report in reports for note in report.notes)),
@@ -186,8 +190,8 @@ class _Triggering:
 
     def _feasible(self, board: Board) -> list[Wish]:
         wishes = self._wishes(board)
-        unrefused = (w for w in wishes if w.verdict.task.key not in self._claiming.refusals)
-        return [wish for wish in unrefused if not self._obstacle(board, wish)]
+        untried = (wish for wish in wishes if not self._claiming.is_through_with(wish))
+        return [wish for wish in untried if not self._obstacle(board, wish)]
 
     def _wishes(self, board: Board) -> list[Wish]:
         all_here = self._options.runs_all_here

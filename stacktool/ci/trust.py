@@ -35,7 +35,7 @@ def hold_on(
 
 def is_from_writer(context: Context, scene: Scene, subject: Subject) -> bool:
     pull, repository = subject.pull, scene.repository
-    if pull is None or pull.is_stacked:  # Only writers can push a stack's branches.
+    if pull is None or pull.slot:  # Only writers can push a stack's branches.
         return True
     if pull.author == repository.viewer:
         return repository.viewer_can_push

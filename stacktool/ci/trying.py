@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 from stacktool.ci.board import BoardReader
 from stacktool.ci.inputs import Contents
@@ -16,6 +17,7 @@ from stacktool.ci.selection import Selection, select
 from stacktool.ci.subjects import of_head
 from stacktool.ci.tasks import Tasks
 from stacktool.ci.trigger import TriggerOptions, check_can_write, trigger, why_not_reporter
+from stacktool.ci.trust import hold_on
 from stacktool.ci.verdicts import Judge, Pause, Stage
 from stacktool.errors import ConfigError, RefusedError
 from stacktool.git import checkout
@@ -53,7 +55,10 @@ def try_scene(
 ) -> CiReport:
     """A pass on record is reused, unless the runs are to be `fresh`."""
     board = BoardReader(context).read(scene)
-    rows = _runnable(rows_in_question(scene, board.rows), scene.choice.lanes)
+    rows = _runnable(rows_in_question(scene, board.rows), scene.choice.lanes, fresh=fresh)
+    if fresh:  # A pass from another commit says nothing of whether this one may run.
+        held = partial(hold_on, context, scene, board.tasks)
+        rows = [replace(r, hold=held(r.subject, r.verdict.task)) if r.verdict else r for r in rows]
     _refuse_held(rows)
     passed = (row.verdict.task.key for row in rows if row.verdict and row.stage is Stage.PASSED)
     results = {} if fresh else {key: board.judge.results[key] for key in passed}
@@ -102,14 +107,14 @@ def _refuse_held(rows: Sequence[Row]) -> None:
             )
 
 
-def _runnable(rows: Sequence[Row], named: Sequence[str]) -> list[Row]:
+def _runnable(rows: Sequence[Row], named: Sequence[str], *, fresh: bool = False) -> list[Row]:
     """A lane of another executor runs here only if it is named, or a named one needs it."""
     kept = []
     for row in rows:
         lanes = [task.lane for task in row.verdict.task.with_needs()] if row.verdict else []
         commandless = [lane for lane in lanes if not lane.run]
         remote = [lane for lane in lanes if lane.executor != LOCAL and not named]
-        if (elsewhere := commandless or remote) and row.stage is not Stage.PASSED:
+        if (elsewhere := commandless or remote) and (fresh or row.stage is not Stage.PASSED):
             lane = elsewhere[-1]
             who = "runs" if lane is row.lane else f"needs {lane.name}, which runs"
             how = "" if commandless else f"; --lane {row.lane.name} runs it here"

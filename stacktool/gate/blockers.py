@@ -17,13 +17,15 @@ class Cause(Enum):
     THREADS = auto()
     FAILING_CHECKS = auto()
     PENDING_CHECKS = auto()
+    UNTESTED = auto()  # a lane has yet to be started
     CONFLICT = auto()
     BELOW = auto()
     POLICY = auto()
     UNKNOWN = auto()
 
 
-_CLEARED_BY_WAITING = {Cause.APPROVAL, Cause.THREADS, Cause.PENDING_CHECKS, Cause.BELOW}
+AWAITING_CI = {Cause.PENDING_CHECKS, Cause.UNTESTED}
+_CLEARED_BY_WAITING = {Cause.APPROVAL, Cause.THREADS, Cause.BELOW, *AWAITING_CI}
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """The rules about checks, and what a lander may waive of them."""
 
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from stacktool.gate.blockers import Blocker, Cause
@@ -30,6 +30,35 @@ class CheckVerdict(NamedTuple):
     blockers: tuple[Blocker, ...]
     waived: tuple[str, ...]
     waives_required: bool
+
+
+@dataclass(frozen=True)
+class LaneVerdict:
+    blockers: tuple[Blocker, ...] = ()
+    as_top: tuple[Blocker, ...] = ()  # more, unless a PR above it lands along with it
+    waived: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    retested: tuple[str, ...] = ()  # the lanes that must also pass on the tree to be landed
+    checks: tuple[Check, ...] = ()  # its required jobs, for display
+    other_checks: tuple[Check, ...] | None = None  # None where there are no lanes
+
+    def to_be_judged(self, feedback: Feedback, required: Collection[RequiredCheck]) -> Feedback:
+        """A lane's status counts only where a rule names it, and then besides the lane's result."""
+        if self.other_checks is None:
+            return feedback
+        names = {need.name.lower() for need in required}
+        named = (check for check in feedback.checks if check.name.lower() in names)
+        passed = (
+            check
+            for check in self.checks
+            if check.state is CheckState.PASSED and check.name.lower() not in names
+        )
+        return replace(feedback, checks=tuple(dict.fromkeys([*self.other_checks, *named, *passed])))
+
+    def to_be_shown(self, feedback: Feedback) -> Feedback:
+        if self.other_checks is None:
+            return feedback
+        return replace(feedback, checks=(*self.other_checks, *self.checks))
 
 
 def judge_checks(

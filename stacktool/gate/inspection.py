@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from stacktool.errors import OldGitError
 from stacktool.gate import rules
 from stacktool.gate.approvals import Approval, Reviews, Standing
-from stacktool.gate.blockers import Blocker, Cause
-from stacktool.gate.checks import CheckVerdict, Waiver, judge_checks
+from stacktool.gate.blockers import AWAITING_CI, Blocker, Cause
+from stacktool.gate.checks import CheckVerdict, LaneVerdict, Waiver, judge_checks
 from stacktool.gate.integrity import Integrity
 from stacktool.gate.reviewers import Reviewers
 from stacktool.gate.revisions import claimed_revisions, ownership
@@ -28,6 +28,7 @@ from stacktool.repo.local_stack import Trunk
 from stacktool.repo.proposals import Proposal, read_proposals
 
 _NO_CHECKS = CheckVerdict((), (), False)
+_NO_LANES = LaneVerdict()
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ class Case:
     approvals: tuple[Approval, ...] = ()  # those that count
     checks: CheckVerdict = _NO_CHECKS
     replayed: TreePair | None = None  # its diff on top of the trunk and the PRs below
+    lanes: LaneVerdict = _NO_LANES
 
     @property
     def pull(self) -> PullRequest:
@@ -49,6 +51,15 @@ class Case:
     @property
     def number(self) -> int:
         return self.proposal.number
+
+    @property
+    def notes(self) -> list[str]:
+        return [f"#{self.number}: {words}." for words in self.lanes.notes]
+
+    def as_top(self) -> "Case":
+        """As the last PR of a landing."""
+        blockers = dict.fromkeys([*self.blockers, *self.lanes.as_top])
+        return replace(self, blockers=tuple(blockers))
 
     @property
     def has_landed(self) -> bool:
@@ -124,11 +135,35 @@ class _Gate:
         paths = (
             diffs.changed_paths(self._context.clone, pairs) if self._reviewers.minds_paths else {}
         )
+        lanes = self._lanes(cases, feedback)
         for number, said in feedback.items():
             if (case := cases[number]).arrival is None:
                 touched = dict.fromkeys(p for pair in _diffs(case) for p in paths.get(pair, ()))
+                case = replace(case, lanes=lanes.get(number, _NO_LANES))
                 cases[number] = self._judged(case, said, list(touched))
+        cases = {
+            n: case if _is_carried(case, cases) else case.as_top() for n, case in cases.items()
+        }
         return Inspection(self._repository, self._trunk, self._config, self._rules, cases)
+
+    def _lanes(
+        self, cases: Mapping[int, Case], feedback: Mapping[int, Feedback]
+    ) -> dict[int, LaneVerdict]:
+        unlanded = [cases[number] for number in feedback if cases[number].arrival is None]
+        if not (self._config.has_lanes and unlanded):
+            return {}
+        from stacktool.gate.lanes import judge_lanes
+
+        return judge_lanes(
+            self._context,
+            self._repository,
+            self._trunk,
+            self._config,
+            [case.proposal for case in unlanded],
+            feedback,
+            {case.number: case.replayed[1] for case in unlanded if case.replayed},
+            self._waiver,
+        )
 
     def _placed(self, proposal: Proposal, lower_cases: Mapping[int, Case]) -> Case:
         """All that git can tell: whether it has landed, is sound, and applies."""
@@ -167,13 +202,16 @@ class _Gate:
         standing = self._reviews.standing(case.proposal, feedback)
         by_path = (name for rule in self._reviewers.rules_for(paths) for name in rule.checks)
         required = [*self._rules.checks, *map(RequiredCheck, by_path)]
-        checks = judge_checks(case.number, case.proposal.head.oid, feedback, required, self._waiver)
+        judged = case.lanes.to_be_judged(feedback, required)
+        checks = judge_checks(case.number, case.proposal.head.oid, judged, required, self._waiver)
+        checks = checks._replace(waived=tuple(dict.fromkeys([*checks.waived, *case.lanes.waived])))
         needs_review = case.proposal.head.oid not in self._waiver.unreviewed_heads
         blockers = (
             *case.blockers,
             *rules.objections(case.pull, feedback, standing, self._rules),
             *(self._reviewers.blockers(standing, feedback, paths) if needs_review else ()),
             *checks.blockers,
+            *case.lanes.blockers,
             *self._of_revisions(case.proposal),
             *self._of_broken_policy(),
         )
@@ -181,7 +219,7 @@ class _Gate:
         return replace(
             case,
             blockers=blockers,
-            feedback=feedback,
+            feedback=case.lanes.to_be_shown(feedback),
             standing=standing,
             approvals=approvals,
             checks=checks,
@@ -202,6 +240,21 @@ class _Gate:
         cure = f"mend {CONFIG_FILE} by a push or an ordinary merge, since its rules are unknown"
         for problem in self._problems:
             yield Blocker(Cause.POLICY, problem, cure)
+
+
+def _is_carried(case: Case, cases: Mapping[int, Case]) -> bool:
+    """Whether it can land under a PR that answers for the lanes with `stack = "top"`."""
+
+    def is_clear(each: Case) -> bool:
+        is_in_hand = each.proposal.is_lands_own and each.proposal.preparation is not None
+        return all(is_in_hand and blocker.cause in AWAITING_CI for blocker in each.blockers)
+
+    return not case.lanes.as_top or any(
+        case.number in upper.unlanded_below
+        and not upper.lanes.as_top
+        and all(is_clear(cases[n]) for n in (*upper.unlanded_below, upper.number) if n in cases)
+        for upper in cases.values()
+    )
 
 
 def _diffs(case: Case) -> list[TreePair]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from stacktool.errors import RefusedError, UsageError
-from stacktool.gate.blockers import Blocker, Cause
+from stacktool.gate.blockers import AWAITING_CI, Blocker, Cause
 from stacktool.gate.checks import Waiver
 from stacktool.gate.inspection import Case, Inspection, inspect
 from stacktool.github.reads import Lookup
@@ -59,7 +59,7 @@ def look_again(context: Context, aim: Aim, waiver: Waiver) -> Inspection:
 
 def is_in_hand(case: Case, blocker: Blocker) -> bool:
     """The merge route has started these checks itself, so it waits for them unasked."""
-    return blocker.cause is Cause.PENDING_CHECKS and (
+    return blocker.cause in AWAITING_CI and (
         case.proposal.preparation is not None and case.proposal.is_lands_own
     )
 

@@ -1,8 +1,12 @@
 """What the lander asked for."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from stacktool.gate.checks import Waiver
+
+if TYPE_CHECKING:
+    from stacktool.ci.machine import Offer
 
 
 @dataclass(frozen=True)
@@ -15,6 +19,8 @@ class LandOptions:
     dry_run: bool = False
     # Heads that `revert` has just made mechanically, and that therefore need no reviewer.
     unreviewed_heads: frozenset[str] = frozenset()
+    # What may run here, if not what the clone's settings say.
+    offer: "Offer | None" = None
 
     @property
     def waiver(self) -> Waiver:

@@ -69,7 +69,7 @@ def word(
             is_unproven,
         ),
     )
-    notes = [f"#{pull.number}: {words}." for words in message.waivers]
+    notes = [f"#{pull.number}: {words}." for words in message.waivers] + case.notes
     if stale := [approval for approval in case.approvals if approval.is_stale]:
         notes.append(f"#{pull.number}: {what_changed(stale)}; land.stale_approvals allows that.")
     if owned.disowned:

@@ -3,6 +3,8 @@
 import random
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from stacktool.errors import (
     MergeDeclinedError,
@@ -11,7 +13,7 @@ from stacktool.errors import (
     StacktoolError,
     UnsettledError,
 )
-from stacktool.gate.blockers import Blocker, Cause
+from stacktool.gate.blockers import AWAITING_CI, Blocker, Cause
 from stacktool.gate.inspection import Case, Inspection
 from stacktool.git.merging import too_old_to_merge
 from stacktool.land import outcome
@@ -35,6 +37,9 @@ from stacktool.repo.context import Context
 from stacktool.repo.journal import Journal
 from stacktool.repo.lock import clone_lock
 from stacktool.repo.trunks import remote_trunk
+
+if TYPE_CHECKING:
+    from stacktool.land.retesting import Retesting
 
 # Each lost race means that another lander got through, so a crowd needs more tries than a fault.
 _TRIES = 12
@@ -115,6 +120,7 @@ class _Landing:
             is_patient = self._options.wait and not self._options.dry_run
             if not (is_patient and all(blocker.can_be_awaited for _, blocker in waiting)):
                 raise self._stop(cases)
+            self._keep_lanes_going(cases)
             self._wait(cases, f"#{waiting[0][0].number}: {waiting[0][1].words}")
             return None
         return self._advance(cases)
@@ -123,7 +129,7 @@ class _Landing:
         cases, top = self._inspection.cases, self._inspection.cases[self._aim.top]
         if top.has_landed or (top.arrival and top.number in self._tried):
             return []
-        return [*(cases[number] for number in top.unlanded_below), top]
+        return [*(cases[number] for number in top.unlanded_below), top.as_top()]
 
     def _as_pinned(self, case: Case) -> Case:
         """With what the first look adds to a later one."""
@@ -140,7 +146,7 @@ class _Landing:
 
     def _is_routes(self, case: Case, blocker: Blocker) -> bool:
         """Whether the route will wait for this by itself."""
-        is_restarted = blocker.cause is Cause.PENDING_CHECKS and self._pins.was_updated(case)
+        is_restarted = blocker.cause in AWAITING_CI and self._pins.was_updated(case)
         return self._route == MERGE and (is_restarted or is_in_hand(case, blocker))
 
     def _advance(self, cases: Sequence[Case]) -> Landed | None:
@@ -148,6 +154,8 @@ class _Landing:
         self._check_can_land(cases)
         # GitHub takes one PR at a time, and the next one's words may depend on what landed.
         due = cases[:1] if self._route == MERGE and not options.dry_run else cases
+        if not self._has_passed_retest(cases, due):
+            return None
         wordings = [
             word(self._context, inspection, case, options, by_github=self._route == MERGE)
             for case in due
@@ -162,8 +170,35 @@ class _Landing:
         if plan.commits:
             self._inspection, self._is_fresh = _after_push(inspection, cases, plan), True
         elif plan.waits_for:
+            self._keep_lanes_going(cases)
             self._wait(cases, plan.waits_for)
         return None
+
+    @cached_property
+    def _retesting(self) -> "Retesting":
+        from stacktool.land.retesting import Retesting
+
+        return Retesting(self._context, self._options, self._reporter.notes.append)
+
+    def _has_passed_retest(self, cases: Sequence[Case], due: Sequence[Case]) -> bool:
+        """False asks for another round. A trunk's owner makes its own tree, which is unknown."""
+        is_needed = any(case.lanes.retested for case in due) and self._route != EXTERNAL
+        if not is_needed or due[-1].blockers:
+            return True
+        retest = self._retesting.test(self._inspection, due)
+        self._has_written |= retest.has_run or bool(retest.waits_for)
+        if retest.blockers:
+            failed = replace(due[-1], blockers=retest.blockers)
+            raise self._stop([failed if case is due[-1] else case for case in cases])
+        if retest.waits_for:
+            self._wait(cases, retest.waits_for)
+        return not (retest.has_run or retest.waits_for)
+
+    def _keep_lanes_going(self, cases: Sequence[Case]) -> None:
+        awaited = [(c, b) for c in cases for b in c.blockers if b.cause in AWAITING_CI]
+        if awaited and self._inspection.config.has_lanes:
+            is_own = any(self._is_routes(case, blocker) for case, blocker in awaited)
+            self._retesting.keep_going(self._inspection, cases[-1], has_made_head=is_own)
 
     def _check_can_land(self, cases: Sequence[Case]) -> None:
         repository = self._inspection.repository

@@ -100,6 +100,7 @@ def status(context: Context, base: str | None) -> Status:
     states, notes = states_or_note(context, trunk, inspection.config, ids)
     statuses = [replace(s, revision_state=states.get(s.change.revision or "")) for s in statuses]
     next_step = choose_next_step(context, trunk, statuses, base)
+    notes += tuple(note for case in inspection.cases.values() for note in case.notes)
     return Status(trunk, tuple(statuses), next_step, notes)
 
 
@@ -230,4 +231,6 @@ def choose_next_step(
         return NextStep(f"{submit} --ready", "when the drafts are ready for review")
     if ready := [entry.name for entry in statuses if entry.wants_to_land and not entry.blockers]:
         return NextStep(land, f"to put {listed(ready)} on {trunk}")
+    if entry := first(Cause.UNTESTED):
+        return NextStep("stacktool ci trigger", f"to start the lanes that {entry.name} needs")
     return NextStep("stacktool status", "later, when reviews and checks have come in")

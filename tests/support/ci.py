@@ -7,9 +7,15 @@ import tempfile
 from importlib.resources import files
 from pathlib import Path
 
+import pytest
 import yaml
 
 from tests.support.actions import Outcome
+from tests.support.person import SkippingClock
+
+in_the_sweep = pytest.mark.skipif(
+    "not config.getoption('--every-fault')", reason="Part of `make sweep`."
+)
 
 ON_ACTIONS = 'executor = "actions"'
 
@@ -78,6 +84,18 @@ class Runs:
         names = self.all()
         fresh, self._read = names[self._read :], len(names)
         return sorted(fresh)
+
+
+class WorkingClock(SkippingClock):
+    """The runners get their work done during each pause."""
+
+    def __init__(self, runner):
+        super().__init__()
+        self.runner = runner
+
+    def sleep(self, seconds):
+        self.runner.work()
+        super().sleep(seconds)
 
 
 def give_gpus(person, count=1):

@@ -10,6 +10,7 @@ from stacktool.ci.verdicts import Stage
 from stacktool.cli.terminal import Terminal, inert
 from stacktool.cli.views.ci import COLOURS, as_json_value, by_change, cut, detail_lines, wrapped
 from stacktool.model.pull import CheckState
+from stacktool.model.words import listed
 
 _WORST_FIRST = (State.FAILED, State.PENDING, State.SELECTED, State.SKIPPED, State.PASSED)
 _SHORTEST_TITLE = 16
@@ -129,9 +130,12 @@ def _details(report: CiReport, width: int | None) -> Iterator[str]:
     for row in reversed(report.rows):
         if row.verdict and row.verdict.pause and not row.verdict.obstacle:
             paused[row.lane.name] = f"{row.lane.name} is {about_pause(row.verdict.pause)}"
-        if row.findings or row.hold or row.stage in (Stage.BLOCKED, Stage.EMULATED):
+        if row.findings or row.hold or row.stage is Stage.BLOCKED:
             yield wrapped(f"{row.subject.name} {row.title}: {row.reason}", 0, width)
             yield from detail_lines(row, width)
+    emulated = (r.lane.name for r in report.rows if r.stage is Stage.EMULATED and r.is_required)
+    if names := listed(dict.fromkeys(emulated)):
+        yield wrapped(f"An emulated pass does not satisfy {names}.", 0, width)
     for subject, check in reversed(report.other_checks):
         if check.state is not CheckState.PASSED:
             yield inert(f"{subject.name} {check.name}: {check.state}  {check.url or ''}".rstrip())

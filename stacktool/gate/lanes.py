@@ -1,0 +1,157 @@
+"""The rules about lanes. They rest on recorded results, never on the statuses that show them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from stacktool.ci import other_checks
+from stacktool.ci.board import Board, BoardReader
+from stacktool.ci.rows import Blame, Row
+from stacktool.ci.scenes import Choice, Scene
+from stacktool.ci.subjects import Version, of_proposal
+from stacktool.ci.verdicts import Stage
+from stacktool.errors import ConfigError
+from stacktool.gate.blockers import Blocker, Cause
+from stacktool.gate.checks import LaneVerdict, Waiver
+from stacktool.git import objects
+from stacktool.model.config import CONFIG_FILE, Config
+from stacktool.model.lanes import STATUS_PREFIX
+from stacktool.model.pull import Check, CheckState, Feedback, Repository
+from stacktool.model.words import listed
+from stacktool.repo.context import Context
+from stacktool.repo.local_stack import Trunk
+from stacktool.repo.proposals import Proposal
+
+
+def judge_lanes(
+    context: Context,
+    repository: Repository,
+    trunk: Trunk,
+    config: Config,
+    proposals: Sequence[Proposal],
+    feedback: Mapping[int, Feedback],
+    trees_once_landed: Mapping[int, str],
+    waiver: Waiver,
+) -> dict[int, LaneVerdict]:
+    try:
+        policy = config.ci
+    except ConfigError as error:
+        cure = f"mend {CONFIG_FILE}, and land that with `stacktool land --force --reason TEXT`"
+        broken = LaneVerdict(blockers=(Blocker(Cause.POLICY, error.message, cure),))
+        verdict = LaneVerdict(waived=("the lanes",)) if waiver.all_checks else broken
+        return {proposal.number: verdict for proposal in proposals}
+    # Any of them may turn out to be the top of what lands.
+    subjects = {p.number: of_proposal(p, is_top=True) for p in proposals}
+    standings = context.github.standings(repository.id, {p.number: p.head.oid for p in proposals})
+    scene = Scene(
+        Choice(trunk.name), repository, trunk, config, policy, tuple(subjects.values()), feedback
+    )
+    board = BoardReader(context).read(replace(scene, standings=standings))
+    has_workflows = objects.has_file(context.clone, trunk.tip, ".github/workflows")
+    verdicts = {}
+    for proposal in proposals:
+        number = proposal.number
+        rows = [row for row in board.rows_of(subjects[number]) if row.verdict]
+        others = other_checks.foreign(feedback[number], rows)
+        if not proposal.pull.slot or (has_workflows and not others):
+            others += other_checks.awaiting_approval(context, repository.id, proposal.head.oid)
+        notes = _notes(board, rows, trees_once_landed.get(number))
+        verdict = _verdict(number, rows, waiver)
+        verdicts[number] = replace(verdict, other_checks=tuple(others), notes=notes)
+    return verdicts
+
+
+def blocker_of(row: Row, number: int) -> Blocker:
+    """For a required job that is not satisfied."""
+    name = f"lane {row.title}"
+    named = f" --lane {row.lane.name}" * row.lane.is_top_only
+    if row.hold:
+        return Blocker(Cause.UNTESTED, f"{name} {row.hold.words}", row.hold.cure)
+    running = (v for v in (row.verdict, row.baseline) if v and v.stage is Stage.RUNNING)
+    if verdict := next(running, None):
+        where = "" if verdict is row.verdict else " at the stack's base, to compare its failures"
+        cure = "wait for it: `stacktool land --wait`"
+        return Blocker(Cause.PENDING_CHECKS, f"{name} is running{where}", cure)
+    start = f"`stacktool ci trigger {number}{named}`"
+    if row.awaits_baseline:
+        words = f"{name} failed, and has not run at the stack's base for comparison"
+        return Blocker(Cause.UNTESTED, words, f"start that: {start}")
+    if row.stage is Stage.EMULATED:
+        cure = f"run it where there is a {row.lane.accelerator} device: {start}"
+        return Blocker(Cause.UNTESTED, f"{name} has passed only in emulation", cure)
+    if row.is_under_way:
+        return Blocker(Cause.UNTESTED, f"{name} has not passed yet: {row.reason}", start)
+    new = [f.test for found in row.findings if found.blame is Blame.NEW for f in found.failures]
+    cure = f"fix it, or `stacktool ci rerun {number} --failed`, or land with --ignore-failing"
+    return Blocker(Cause.FAILING_CHECKS, f"{name} failed: {listed(new, 3) or row.reason}", cure)
+
+
+def _verdict(number: int, rows: Sequence[Row], waiver: Waiver) -> LaneVerdict:
+    blockers, as_top, waived = [], [], []
+    required = [row for row in rows if row.is_required]
+    for row in required:
+        if row.is_satisfied:
+            continue
+        is_red = row.stage in (Stage.FAILED, Stage.BLOCKED)
+        is_let_off = waiver.failing_now or _name(row) in waiver.failing.get(number, ())
+        if waiver.all_checks or (is_red and is_let_off):
+            waived.append(_name(row))
+        elif _is_for_whole_stack(row, rows):
+            as_top.append(blocker_of(row, number))
+        else:
+            blockers.append(blocker_of(row, number))
+    retested = (r.lane.name for r in required if r.lane.retests_on_land and r.is_satisfied)
+    return LaneVerdict(
+        blockers=tuple(blockers),
+        as_top=tuple(as_top),
+        waived=tuple(waived),
+        checks=tuple(map(_as_check, required)),
+        retested=() if waiver.all_checks else tuple(dict.fromkeys(retested)),
+    )
+
+
+def _is_for_whole_stack(row: Row, rows: Sequence[Row]) -> bool:
+    """Whether only lanes with `stack = "top"` call for this job."""
+    assert row.verdict
+    task = row.verdict.task
+    callers = (
+        other.selection
+        for other in rows
+        if other.verdict
+        and not other.selection.is_a_need
+        and task in other.verdict.task.with_needs()
+    )
+    return all(caller.lane.is_top_only for caller in callers)
+
+
+def _notes(board: Board, rows: Sequence[Row], landed_tree: str | None) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(words for row in rows for words in _about(board, row, landed_tree)))
+
+
+def _about(board: Board, row: Row, landed_tree: str | None) -> Iterator[str]:
+    lane, trunk = row.lane, board.scene.trunk.name
+    if not (row.verdict and row.is_required and row.is_satisfied):
+        return
+    if row.stage is Stage.SUSPENDED:
+        yield f"lane {lane.name} is not required now: {row.reason}"
+        return
+    for blame, failures, _ in row.findings:
+        tests = listed((failure.test for failure in failures), 3)
+        yield f"lane {row.title} is let through as {blame}" + f": {tests}" * bool(tests)
+    if row.last and row.last.emulated:
+        yield f"lane {lane.name} passed in emulation, which the trunk's policy accepts"
+    if landed_tree:
+        task = row.verdict.task
+        if board.tasks.at(lane, task.cell, Version("", landed_tree)).key != task.key:
+            then = ", so it runs again before landing" * lane.retests_on_land
+            yield f"{trunk} has changed the inputs of lane {lane.name} since it ran{then}"
+
+
+def _name(row: Row) -> str:
+    return STATUS_PREFIX + row.title
+
+
+def _as_check(row: Row) -> Check:
+    is_open = row.is_under_way or row.stage is Stage.EMULATED
+    unmet = CheckState.PENDING if is_open else CheckState.FAILED
+    state = CheckState.PASSED if row.is_satisfied else unmet
+    return Check(_name(row), state, row.last.url if row.last else None)

@@ -1,0 +1,104 @@
+"""What lanes add to landing."""
+
+import pytest
+
+from tests.support.actions import Runner
+from tests.support.ci import (
+    ON_ACTIONS,
+    Runs,
+    WorkingClock,
+    as_generated_workflow,
+    blockers,
+    ci,
+    in_the_sweep,
+    lane,
+    records,
+    set_lanes,
+    set_remote_lanes,
+    states,
+)
+from tests.support.landing import titles_on
+
+
+@pytest.fixture
+def runs(alice, tmp_path):
+    return Runs(tmp_path).counted_for(alice)
+
+
+def test_a_lane_for_the_top_counts_only_for_the_whole_stack(alice, github, runs):
+    set_lanes(alice, lane("cuda", 'stack = "top"'))
+    alice.commit("Kernel", {"cuda/a": "1"})
+    alice.commit("Mend", {"cuda/a": "2"})
+    alice.submit()
+    assert "lane cuda has not passed" in blockers(alice)[0]
+
+    assert states(ci(alice, "trigger")) == {"2 cuda": "passed"}
+
+    assert blockers(alice) == ["", ""]
+    assert "ci trigger 1 --lane cuda" in alice.refused("land", "HEAD~")
+    alice.run("land")
+    assert (len(titles_on(github)), runs.new()) == (3, ["cuda"])
+
+
+def test_a_lane_is_retested_on_the_tree_to_be_landed(alice, bob, github, runs):
+    set_lanes(alice, lane("cuda", "retest_on_land = true", "retries = 0"), lane("rocm"))
+    alice.commit("Kernel", {"common/a": "1"})
+    alice.submit("--ci")
+    runs.new()
+    bob.push_to_trunk("Helper", {"common/b": "1"})
+
+    said = alice.run("status").err
+    assert "main has changed the inputs of lane rocm since it ran." in said
+    assert "would first run" in alice.run("land", "--dry-run").err
+    alice.run("land")
+
+    tested = runs.path.read_text().split()[-1]
+    assert runs.new() == ["cuda"]
+    assert alice.head(f"{tested}^{{tree}}") == github.git("rev-parse", "main^{tree}")
+
+
+def test_a_clash_with_the_trunk_fails_the_retest(alice, bob, github, runs):
+    clash = "! [ -e common/a -a -e common/b ]"
+    set_lanes(alice, lane("cuda", "retest_on_land = true", "retries = 0", run=clash))
+    alice.commit("Kernel", {"common/a": "1"})
+    alice.submit("--ci")
+    bob.push_to_trunk("Helper", {"common/b": "1"})
+
+    assert "on top of main, lane cuda failed" in alice.run("land", expect=1).err
+    assert titles_on(github)[-1] == "Helper"
+    alice.run("land", "--force", "--reason", "The lane is wrong")
+
+
+@in_the_sweep
+def test_retests_end_on_a_trunk_that_keeps_moving(alice, bob, github, sandbox, runs):
+    set_remote_lanes(alice, lane("cuda", ON_ACTIONS, "retest_on_land = true"))
+    alice.commit("Kernel", {"cuda/a": "1"})
+    alice.submit()
+    really = as_generated_workflow(github, {"RUNS": str(runs.path)})
+
+    def while_the_trunk_moves(run):
+        bob.push_to_trunk("Helper", {"common/b": str(run.id)})
+        return really(run)
+
+    runner = Runner(sandbox, while_the_trunk_moves)
+    alice.clock = WorkingClock(runner)
+
+    assert "each of 3 retests" in alice.run("land", "--wait", expect=5).err
+    assert runs.new() == ["cuda"] * 4
+    runner.job = really
+    alice.run("land")
+    assert (runs.new(), records(github, "claims")) == (["cuda"], [])
+
+
+def test_land_tests_and_reports_on_a_head_that_it_makes(alice, bob, github, sandbox, runs):
+    set_lanes(alice, lane("cuda"), lane("rocm"))
+    alice.commit("Kernel", {"cuda/a": "1"})
+    alice.submit("--ci")
+    bob.push_to_trunk("Other kernel", {"cuda/b": "1"})
+    names = ["stacktool/cuda", "stacktool/rocm"]
+    sandbox.protect("main", pull_requests=True, required_checks=names, strict=True)
+    ci(alice, "trigger")
+
+    alice.run("land")
+
+    assert (titles_on(github)[-1], runs.new()) == ("Kernel (#1)", ["cuda", "cuda"])
