@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
+from stacktool.github.branch_pulls import BranchPull, HeadName, read_branch_pulls
 from stacktool.github.graphql import GraphQL, Json, literal, repository_field
 from stacktool.github.pull_nodes import PULL, read_pull
 from stacktool.model.layout import Slot
@@ -14,6 +15,8 @@ PAGE_INFO = "pageInfo { hasNextPage endCursor }"
 _REPOSITORY = """id nameWithOwner viewerPermission isArchived isFork parent { nameWithOwner }
   defaultBranchRef { name target { oid } }"""
 _NEWEST_FIRST = "orderBy: {field: CREATED_AT, direction: DESC}"
+
+_Key = int | str | Slot | HeadName
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,7 @@ class Survey:
         self.pulls: dict[int, PullRequest | None] = {}
         self.tips: dict[str, str | None] = {}
         self.opened_from: dict[Slot, list[PullRequest]] = {}
+        self.from_branch: dict[str, list[BranchPull]] = {}
 
     @property
     def repository(self) -> Repository:
@@ -52,16 +56,19 @@ class Survey:
         lookups: Collection[Lookup] = (),
         branches: Collection[str] = (),
         names: Collection[RepoId] = (),
+        heads: Collection[str] = (),
     ) -> None:
-        aliases: dict[int | str | Slot, str] = {}
+        """`heads` are branch names whose PRs, forks' included, go into `from_branch`."""
+        aliases: dict[_Key, str] = {}
 
-        def field(key: int | str | Slot) -> str:
+        def field(key: _Key) -> str:
             if key in aliases or key in self.pulls or key in self.tips or key in self.opened_from:
                 return ""
             aliases[key] = f"a{len(aliases)}"
             return f"{aliases[key]}: {_selection(key)} "
 
-        once = "".join(map(field, branches))
+        new_heads = (HeadName(head) for head in heads if head not in self.from_branch)
+        once = "".join([*map(field, branches), *map(field, new_heads)])
         units = [unit for lookup in lookups if (unit := "".join(map(field, _keys(lookup))))]
         unknown = list({repo.key: repo for repo in names if repo.key not in self._is_ours}.values())
         root = "".join(
@@ -82,8 +89,20 @@ class Survey:
         for key, alias in aliases.items():
             self._learn(key, data[alias])
 
-    def _learn(self, key: int | str | Slot, node: Json | None) -> None:
-        if isinstance(key, int):
+    def reviewers(self, number: int) -> set[str]:
+        """Who is asked to review a PR, or has done so: logins and ORG/TEAMs in lower case."""
+        who = "... on User { name: login } ... on Team { team: combinedSlug }"
+        selection = f"""pullRequest(number: {number}) {{
+          reviewRequests(first: 100) {{ nodes {{ who: requestedReviewer {{ {who} }} }} }}
+          reviews(last: 100) {{ nodes {{ who: author {{ login }} }} }} }}"""
+        pull = self._graphql.look_up(self._repo, [selection])["pullRequest"]
+        nodes = filter(None, [*pull["reviewRequests"]["nodes"], *pull["reviews"]["nodes"]])
+        return {name.lower() for node in nodes for name in (node["who"] or {}).values()}
+
+    def _learn(self, key: _Key, node: Json | None) -> None:
+        if isinstance(key, HeadName):
+            self.from_branch[key.branch] = read_branch_pulls(self._repo.host, key, node)
+        elif isinstance(key, int):
             self.pulls[key] = read_pull(self._graphql, self._repo, node) if node else None
         elif isinstance(key, str):
             self.tips[key] = node["target"]["oid"] if node else None
@@ -171,7 +190,9 @@ def _keys(lookup: Lookup) -> list[int | str | Slot]:
     return [*([pull] if pull else []), *branches]
 
 
-def _selection(key: int | str | Slot) -> str:
+def _selection(key: _Key) -> str:
+    if isinstance(key, HeadName):
+        return key.selection
     if isinstance(key, int):
         return f"pullRequest(number: {key}) {PULL}"
     if isinstance(key, str):

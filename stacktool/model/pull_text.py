@@ -9,7 +9,7 @@ from stacktool.model import limits
 from stacktool.model.body import Body, Marker, without_markers
 from stacktool.model.message import Message
 from stacktool.model.pull import PullEdit, PullRequest
-from stacktool.model.revision import RevisionField, without_revision
+from stacktool.model.revision import RevisionField
 from stacktool.model.text import digest, normalize
 
 # (base, ours, theirs) to the merged text, or None where they overlap.
@@ -191,20 +191,3 @@ class TextIntent:
             marker = replace(marker, description=new.description, source=source)
         title = pull.title if merged.text.title == web.title else merged.text.title
         return title, body, marker, merged.conflicts
-
-
-@dataclass(frozen=True)
-class RevisionIntent:
-    """A wish to put a revision into a PR's body or take it out, and touch nothing else."""
-
-    field: RevisionField
-    remove: bool
-
-    def edit(self, pull: PullRequest) -> PullEdit | None:
-        old = pull.body
-        body = (
-            Body(without_revision(old.text, self.field.id, has_title=False), pull.number)
-            if self.remove
-            else old.with_revision(self.field)
-        )
-        return None if body == old else PullEdit(pull, None, body.text)

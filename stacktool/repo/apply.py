@@ -16,6 +16,7 @@ from stacktool.repo.context import Context
 from stacktool.repo.heads import await_heads
 from stacktool.repo.journal import Journal
 from stacktool.repo.remarks import keep_current, post_once
+from stacktool.repo.unstacking import Unstacker
 
 Result = TypeVar("Result")
 
@@ -62,6 +63,7 @@ class Applier:
         self.opened: dict[Slot, int] = {}
         self.texts: dict[int, TextOutcome] = {}
         self.declined: list[str] = []
+        self.unstacker = Unstacker(context)
 
     def move_head(self, step: steps.MoveHead) -> None:
         self._journal.record_move(self._command, step.head.ref, step.head.oid, step.new)
@@ -110,12 +112,13 @@ class Applier:
             case steps.PostStatuses(statuses):
                 github.post_statuses(repository.id, statuses)
             case steps.Retarget(pull, base):
-                github.retarget(pull, base)
+                self.unstacker.retarget(repository, pull, base)
             case steps.UpdateBranch(pull, head):
                 reason = github.merges.update_branch(repository.id, pull.number, head)
                 _insist(reason, f"bring #{pull.number} up to date")
             case steps.MergePull(merge):
                 working(f"Merging #{merge.pull.number}")
+                self.unstacker.before_merging(repository, merge.pull)
                 _insist(github.merges.merge(repository.id, merge), f"merge #{merge.pull.number}")
             case steps.EditPulls(intents):
                 working(f"Updating the text of {counted(len(intents), 'pull request')}")

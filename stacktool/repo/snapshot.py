@@ -7,6 +7,7 @@ from itertools import chain
 
 from stacktool.errors import RefusedError
 from stacktool.git import history, objects
+from stacktool.github.branch_pulls import BranchPull
 from stacktool.github.reads import Lookup, Survey
 from stacktool.model import limits
 from stacktool.model.commit import Ancestry, Commit
@@ -22,6 +23,7 @@ from stacktool.repo.identity import Evidence, identify, linked_repo
 from stacktool.repo.journal import Attempt, Journal
 from stacktool.repo.landed import mark_landed
 from stacktool.repo.local_stack import LocalStack, StackReader, Trunk
+from stacktool.repo.ordinary import own_pulls
 from stacktool.repo.trunks import remote_trunk
 
 DEEPEN_STEPS = (32, 512, 8192)
@@ -38,6 +40,7 @@ class Snapshot:
     interrupted: tuple[Attempt, ...]  # the attempts at opening PRs that are this branch's to finish
     recorded: tuple[int, ...]  # the PRs on this branch at its last submit
     elsewhere: frozenset[int]  # the PRs on this clone's other branches at theirs
+    ordinary: BranchPull | None = None  # the branch's own open PR, if the scope asks for it
 
     @cached_property
     def tips(self) -> dict[str, str]:
@@ -52,6 +55,7 @@ class Scope:
     base: str | None = None
     fetch: bool = True
     fresh_trunk: bool = False  # fetch the trunk even if the stack can be told without
+    finds_ordinary: bool = False  # only where a commit has no stacked PR
     # PRs opened a moment ago, which a search by branch may not find yet.
     just_opened: Mapping[Slot, int] = field(default_factory=dict)
 
@@ -114,7 +118,14 @@ class _Looking:
             self._interrupted,
             self._recorded,
             self._elsewhere,
+            self._ordinary(stack) if not all(change.pull for change in changes) else None,
         )
+
+    def _ordinary(self, stack: LocalStack) -> BranchPull | None:
+        if not self._scope.finds_ordinary:
+            return None
+        pulls = own_pulls(self._clone, self._survey, stack.head, stack.trunk.name)
+        return next((pull for pull in pulls if pull.is_open), None)
 
     def _find_stack(self) -> LocalStack:
         """Guess from local refs, so that one request can both check the guess and use it."""
@@ -124,7 +135,9 @@ class _Looking:
         commits = reader.read(Trunk(guess, tip)).commits if guess and tip else ()
         commits = commits if len(commits) <= limits.STACK_COMMITS else ()
         claims = [claim for commit in commits for claim in commit.message.claims if claim.is_full]
-        self._ask_about(claims, [guess] if guess else [])
+        may_open = not commits or sum(bool(claim.link) for claim in claims) < len(commits)
+        branch = reader.head.branch if may_open and self._scope.finds_ordinary else None
+        self._ask_about(claims, [guess] if guess else [], [branch] if branch else [])
 
         default_branch = survey.repository.default_branch
         stack = self._read_against(reader.trunk_name(default_branch))
@@ -166,7 +179,9 @@ class _Looking:
         repos = (linked_repo(claim, self._host) for claim in claims)
         return [repo for repo in repos if repo and repo.host == self._host]
 
-    def _ask_about(self, claims: Collection[Claim], branches: Collection[str] = ()) -> None:
+    def _ask_about(
+        self, claims: Collection[Claim], branches: Collection[str] = (), heads: Collection[str] = ()
+    ) -> None:
         lookups = [Lookup(number) for number in self._recorded]
         lookups += [Lookup(slot=slot) for slot in self._interrupted_slots()]
         claimed = []
@@ -176,7 +191,7 @@ class _Looking:
                 claimed.append(Lookup(self._scope.just_opened.get(slot) if slot else None, slot))
             elif self._repos([claim]):
                 claimed.append(Lookup(claim.link.number, slot))
-        self._survey.ask(claimed + lookups, branches, self._repos(claims))
+        self._survey.ask(claimed + lookups, branches, self._repos(claims), heads)
 
     def _interrupted_slots(self) -> list[Slot]:
         slots = (attempt.place for attempt in self._interrupted)

@@ -8,7 +8,8 @@ from stacktool.git.transport import RefUpdate
 from stacktool.github.statuses import Status
 from stacktool.model.layout import Slot
 from stacktool.model.pull import Comment, Merge, NewPull, PullRequest
-from stacktool.model.pull_text import RevisionIntent, TextIntent
+from stacktool.model.pull_text import TextIntent
+from stacktool.model.revision_intent import RevisionIntent
 from stacktool.repo.journal import Attempt
 from stacktool.repo.remarks import Remark
 

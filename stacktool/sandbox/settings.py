@@ -96,6 +96,11 @@ class Settings(Switches):
         with self._site.hub.transaction(writing=True) as state:
             state.offers_async_merge = offered
 
+    def offer_native_stacks(self, offered: bool = True) -> None:
+        """Without it every `stacks` route is a 404."""
+        with self._site.hub.transaction(writing=True) as state:
+            state.offers_stacks = offered
+
     def close_by_keywords(self, closed: bool = True) -> None:
         """Let "Fixes #N" and the like close a pull request on reaching the default branch."""
         with self._site.hub.transaction(writing=True) as state:

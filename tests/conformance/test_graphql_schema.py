@@ -91,7 +91,8 @@ def test_every_field_of_a_busy_pull_request_resolves(
     enqueue = "enqueuePullRequest(input: {pullRequestId: $id}) { clientMutationId }"
     dequeue = "dequeuePullRequest(input: {id: $id}) { mergeQueueEntry { state } }"
     author.graphql(f"mutation($id: ID!) {{ {enqueue} {dequeue} b: {enqueue} }}", id=pull["node_id"])
-    found = admin.pull(every_field(schema().type_map["PullRequest"]))
+    types = schema().type_map
+    found = admin.pull(every_field(types["PullRequest"], (types["Repository"],)))
     lists = [each["nodes"] for each in found.values() if isinstance(each, dict) and "nodes" in each]
     assert len(lists) == 8
     assert all(found["baseRef"].values())

@@ -50,6 +50,7 @@ def call_every_route(box, author, admin, tips):
     author.rest("DELETE", comment)
     call_merge_routes(box, author)
     call_actions_routes(box, author)
+    call_stack_and_fork_routes(author)
 
 
 def call_merge_routes(box, author):
@@ -75,6 +76,20 @@ def call_merge_routes(box, author):
         assert author.rest("GET", f"pulls/4/merge-async/{uuid}")["status"] == status
     author.rest("PATCH", "pulls/4", {"state": "closed"})
     author.rest("PUT", "pulls/4/merge-async", status=400)
+
+
+def call_stack_and_fork_routes(author):
+    for name in ("lower", "upper"):
+        author.push(**{name: author.commit(f"{name}.txt", name)})
+    numbers = [
+        author.open_pull(*ends)["number"] for ends in [("lower", "main"), ("upper", "lower")]
+    ]
+    author.rest("POST", "stacks", {"pull_requests": numbers[::-1]}, status=422)
+    author.rest("POST", "stacks", {"pull_requests": numbers})
+    assert author.rest("GET", f"stacks?pull_request={numbers[0]}")
+    author.rest("POST", "stacks/1/unstack", status=204)
+    author.rest("POST", "forks", {"default_branch_only": False}, status=202)
+    assert author.open_pull("alice:upper", "main")["head"]["repo"]["fork"]
 
 
 def call_actions_routes(box, author):

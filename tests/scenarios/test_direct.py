@@ -136,3 +136,49 @@ def test_a_flag_converts_a_stack_either_way(alice, github):
     assert "ghstack-comment-id" not in alice.trailers()
     assert_each_only_ever_showed_its_own(github, "AB")
     assert github.traffic(lambda: alice.run("submit")) == [("graphql", 0)]
+
+
+def test_what_the_layout_cannot_show_is_refused(alice, bob, github):
+    direct_stack(alice, "A", "B")
+    submitted = alice.head()
+    alice.amend({"a.txt": "new\n"}, at="HEAD~")
+    assert "#1 is not submitted as it is now" in alice.refused("submit", "--no-stack")
+
+    alice.git("reset", "--hard", submitted)
+    bob.push_to_trunk("Newer")
+    alice.rebase_on_trunk()
+    assert alice.run("submit", "--json", "--only-changed").column("action") == ["skipped"] * 2
+    alice.amend({"b.txt": "new\n"})
+    assert submit_direct(alice, "--only-changed").column("action") == ["updated"] * 2
+
+    alice.git("rebase", "--onto", "origin/main~", "origin/main")
+    assert "would seem to revert" in alice.refused("submit")
+
+    alice.rebase_on_trunk()
+    alice.stack("C")
+    alice.run("submit", "--no-direct", "--no-stack")
+    assert "mixes the direct layout (#1 and #2)" in alice.refused("submit")
+
+
+def test_a_reorder_waits_for_github_to_notice_each_spacer(alice, github, sandbox):
+    direct_stack(alice, "A", "B", "C")
+    reorder(alice, "201")
+    sandbox.lag(requests=3)
+
+    changes = alice.run("submit", "--json").changes
+    sandbox.lag(requests=0)
+
+    assert_only_direct_branches(github, changes)
+
+
+def test_a_list_that_was_deleted_doubled_or_imitated_is_mended(alice, github):
+    direct_stack(alice, "A", "B")
+    (first,), (second,) = (github.rest("GET", f"issues/{n}/comments") for n in (1, 2))
+    github.rest("DELETE", f"issues/comments/{first['id']}", "alice")
+    github.rest("POST", "issues/2/comments", "alice", body=second["body"])
+    imitation = github.rest("POST", "issues/1/comments", "mallory", body=first["body"])
+
+    result = submit_direct(alice)
+
+    github.rest("DELETE", f"issues/comments/{imitation['id']}", "mallory")
+    assert_comments_list_the_stack(alice, result.changes)

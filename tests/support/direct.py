@@ -61,3 +61,26 @@ def assert_comments_list_the_stack(person, changes):
 
 def files_ever_shown(github, number):
     return set().union(*github.sandbox.shown_files(number))
+
+
+def approved_direct_stack(person, route, *titles):
+    for number in direct_stack(person, *titles).column("pr"):
+        person.github.review(number)
+    if route == "merge":
+        person.github.sandbox.protect("main", approvals=1)
+
+
+def assert_landed(github, numbers):
+    """Each PR is over, has one comment that names its one commit, and has no branch."""
+    log = [line.split(" ", 1) for line in github.git("log", "--format=%H %s", "main").splitlines()]
+    for number in numbers:
+        (commit,) = (oid for oid, title in log if title.endswith(f"(#{number})"))
+        comments = github.rest("GET", f"issues/{number}/comments")
+        assert sum(commit in comment["body"] for comment in comments) == 1
+    assert github.pulls("open") == []
+    assert github.branches() == {}
+
+
+def native_stacks(github):
+    stacks = github.rest("GET", "stacks")
+    return [[member["number"] for member in stack["pull_requests"]] for stack in stacks]

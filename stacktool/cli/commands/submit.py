@@ -40,6 +40,9 @@ def _names(_ctx: click.Context, param: click.Parameter, values: tuple[str, ...])
     default=None,
     help="Have each PR target the one below it, or a base branch of its own.",
 )
+@click.option(
+    "--single", is_flag=True, help="Make one ordinary PR for the branch, from a fork if need be."
+)
 @click.option("--draft", is_flag=True, help="Open new PRs as drafts.")
 @click.option("--ready", is_flag=True, help="Mark draft PRs as ready for review.")
 @click.option(
@@ -82,6 +85,7 @@ def submit(
     /,
     as_json: bool,
     short: bool,
+    single: bool,
     yes: bool,
     no_fetch: bool,
     no_verify: bool,
@@ -97,18 +101,31 @@ def submit(
     from stacktool.stack.submit import workflow
     from stacktool.stack.submit.options import SubmitOptions
 
+    sources = map(click.get_current_context().get_parameter_source, ["reviewers", "labels"])
+    wishes["names_are_defaults"] = click.core.ParameterSource.COMMANDLINE not in sources
     chosen = SubmitOptions(fetch=not no_fetch, verify=not no_verify, **wishes)
     for names, both in {
         "--draft and --ready": chosen.draft and chosen.ready,
         "--only-changed and --no-skip": chosen.only_changed and chosen.push_unchanged,
         "--short and --json": short and as_json,
+        "--single and REVS": single and chosen.revisions,
+        "--single and --no-stack": single and not chosen.with_lower,
+        "--single and --direct": single and chosen.direct,
+        "--single and --only-changed": single and chosen.only_changed,
+        "--single and --no-skip": single and chosen.push_unchanged,
+        "--single and --message": single and chosen.note,
     }.items():
         if both:
             raise click.UsageError(f"{names} exclude each other.", click.get_current_context())
     terminal = invocation.terminal
-    result = workflow.submit(
-        invocation.context, chosen, lambda question: yes or terminal.confirm(question)
-    )
+    if single:
+        from stacktool.stack.single.workflow import submit_single
+
+        result = submit_single(invocation.context, chosen)
+    else:
+        result = workflow.submit(
+            invocation.context, chosen, lambda question: yes or terminal.confirm(question)
+        )
     shown = partial(show_submitted, terminal, result, as_json=as_json, short=short)
     if chosen.dry_run or not _wants_ci(invocation, result, with_ci):
         shown(dry_run=chosen.dry_run)

@@ -4,7 +4,7 @@ from stacktool.sandbox.forge import merge_commits, merges, push_rules
 from stacktool.sandbox.forge.hub import Hub
 from stacktool.sandbox.forge.ref_updates import RefUpdate, move_head
 from stacktool.sandbox.forge.refusals import Forbidden, Unprocessable
-from stacktool.sandbox.forge.state import BRANCH_PREFIX, BranchUpdate, PullRequest, User
+from stacktool.sandbox.forge.state import BRANCH_PREFIX, BranchUpdate, PullRequest, User, ref_of
 
 
 def request(hub: Hub, user: User, pull: PullRequest, expected_head: str | None) -> None:
@@ -42,8 +42,8 @@ def advance(hub: Hub) -> None:
         pull = hub.state.pulls[update.number - 1]
         if pull.state != "OPEN" or not merges.has_head(hub, pull, update.old):
             continue  # Overtaken, and nobody is told.
-        if pull.is_from_fork:
+        if hub.state.branch_tip(pull.head) is None:  # A fork that is not served.
             move_head(hub.state, hub.history, pull, update.new, update.requester)
         else:
-            hub.git.run("update-ref", BRANCH_PREFIX + pull.head, update.new, update.old)
+            hub.git.run("update-ref", ref_of(pull.head), update.new, update.old)
             hub.notice_push(update.requester)

@@ -1,4 +1,4 @@
-"""Pull requests from forks. No fork is served, so `refs/pull/N/head` alone holds their commits."""
+"""Forks, and pull requests from forks that are not served."""
 
 import time
 from pathlib import Path
@@ -7,12 +7,49 @@ from stacktool.sandbox.errors import SandboxError
 from stacktool.sandbox.forge.gitstore import GitFailure
 from stacktool.sandbox.forge.hub import Hub
 from stacktool.sandbox.forge.ref_updates import move_head
-from stacktool.sandbox.forge.state import Comparison, PullRequest, User
+from stacktool.sandbox.forge.state import (
+    BRANCH_PREFIX,
+    FORK_PREFIX,
+    Comparison,
+    Fork,
+    PullRequest,
+    User,
+    ref_of,
+)
+
+
+def create(hub: Hub, user: User, name: str | None, *, default_branch_only: bool) -> Fork:
+    """A user has one fork. Asking again gives the same one."""
+    state, default = hub.state, hub.state.repository.default_branch
+    if fork := state.fork_of(user.login):
+        return fork
+    fork = Fork(state.new_id(), user.login, name or state.repository.name)
+    state.forks.append(fork)
+    namespace = f"{FORK_PREFIX}{user.login}/"
+    wanted = (r for r in state.refs if r.startswith(BRANCH_PREFIX))
+    copied = [ref_of(default)] if default_branch_only else wanted
+    hub.git.write_refs({namespace + ref: state.refs[ref] for ref in copied})
+    hub.git.run("symbolic-ref", f"{namespace}HEAD", namespace + ref_of(default))
+    hub.notice_push(user.login)
+    return fork
+
+
+def may_push(hub: Hub, user: User, fork: Fork, branches: list[str | None] | None = None) -> bool:
+    """Maintainers may, to the head of an open pull request that allows edits."""
+    editable = {
+        pull.head_branch
+        for pull in hub.state.pulls
+        if pull.state == "OPEN" and pull.maintainer_can_modify
+        if pull.head.startswith(f"{fork.owner}:")
+    }
+    is_maintainer = user.can_push and bool(editable) and editable.issuperset(branches or ())
+    return user.login == fork.owner or is_maintainer
 
 
 def propose(
     hub: Hub, user: User, clone: Path, branch: str, title: str, body: str, editable: bool
 ) -> PullRequest:
+    """From a local clone, so that `refs/pull/N/head` alone holds its commits."""
     state, head, now = hub.state, f"{user.login}:{branch}", time.time()
     pull = next((p for p in state.pulls if (p.head, p.state) == (head, "OPEN")), None)
     number = pull.number if pull else len(state.pulls) + 1

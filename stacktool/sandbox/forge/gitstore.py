@@ -64,14 +64,15 @@ class GitStore:
         output = os.fsdecode(self.run(*args, stdin=os.fsencode(stdin)))
         return output.split("\n")[:-1]
 
-    def serve(self, service: str, protocol: str, request: bytes | None) -> bytes:
+    def serve(self, service: str, protocol: str, request: bytes | None, fork: str = "") -> bytes:
         """One round of `upload-pack` or `receive-pack`; with no request, the advertisement.
 
         Failures are reported in the reply, so the exit status adds nothing.
         """
         options = ["--stateless-rpc", *(["--advertise-refs"] if request is None else [])]
-        args = (service, *options, str(self.path))
-        return self._spawn(args, request or b"", {"GIT_PROTOCOL": protocol}).stdout
+        args = ("-c", "transfer.hideRefs=refs/namespaces", service, *options, str(self.path))
+        env = {"GIT_PROTOCOL": protocol, **({"GIT_NAMESPACE": fork} if fork else {})}
+        return self._spawn(args, request or b"", env).stdout
 
     def read_refs(self) -> dict[str, str]:
         if (refs := read_plain_refs(self.path)) is not None:

@@ -15,6 +15,8 @@ def enqueue(hub: Hub, user: User, pull: PullRequest, sha: str | None) -> QueueEn
     state = hub.state
     if pull.state != "OPEN" or pull.draft:
         raise Unprocessable(f"Pull request is {'in draft' if pull.state == 'OPEN' else 'closed'}")
+    if state.stack_of(pull):
+        raise Unprocessable("Pull request is part of a stack")
     if not state.repository.has_merge_queue(pull.base):
         raise Unprocessable(f"No merge queue found for branch '{pull.base}'")
     if state.queue_entry(pull):

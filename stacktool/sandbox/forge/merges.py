@@ -6,7 +6,7 @@ from stacktool.sandbox.forge import merge_commits, requirements
 from stacktool.sandbox.forge.hub import Hub
 from stacktool.sandbox.forge.protections import Rules, Ruleset
 from stacktool.sandbox.forge.ref_updates import end_pull
-from stacktool.sandbox.forge.refusals import Conflict, NotFound, Unmergeable
+from stacktool.sandbox.forge.refusals import Conflict, Forbidden, NotFound, Unmergeable
 from stacktool.sandbox.forge.state import BRANCH_PREFIX, PullRequest, User
 
 HEAD_MODIFIED = "Head branch was modified. Review and try the merge again."
@@ -35,6 +35,8 @@ def merge(
         raise NotFound
     if pull.state != "OPEN":
         raise Unmergeable(_NOT_MERGEABLE)
+    if hub.state.stack_of(pull):
+        raise Forbidden("Merging stacked PRs via this endpoint is not supported")
     if pull.draft:
         raise Unmergeable("Pull Request is still a draft")
     if hub.state.queue_entry(pull):
@@ -67,7 +69,8 @@ def complete(hub: Hub, pull: PullRequest, commit: str, merger: str) -> None:
 
 def has_head(hub: Hub, pull: PullRequest, sha: str | None) -> bool:
     """Whether the head is `sha`, if given, and no push to it is still on its way."""
-    is_settled = pull.is_from_fork or hub.state.branch_tip(pull.head) == pull.head_oid
+    tip = hub.state.branch_tip(pull.head)
+    is_settled = tip == pull.head_oid or (pull.is_from_fork and tip is None)
     return is_settled and sha in (None, pull.head_oid)
 
 

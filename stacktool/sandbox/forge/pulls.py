@@ -22,7 +22,8 @@ def create(
     hub.require_unarchived()
     state = hub.state
     head, base = own_branch(hub, head), base.removeprefix(BRANCH_PREFIX)
-    if not user.can_push:
+    owner, is_fork, _ = head.partition(":")
+    if not (user.can_push or (is_fork and owner == user.login)):
         raise _invalid("must be a collaborator")
     _check_texts(title, body)
     head_oid, base_oid = state.branch_tip(head), state.branch_tip(base)
@@ -36,7 +37,8 @@ def create(
             "invalid",
         )
     if _open_pull_between(hub, base, head):
-        raise _invalid(f"A pull request already exists for {state.repository.owner}:{head}.")
+        label = head if is_fork else f"{state.repository.owner}:{head}"
+        raise _invalid(f"A pull request already exists for {label}.")
     # All branches at once, so that a batch of new pull requests costs one git process.
     hub.history.load(tip for ref, tip in state.refs.items() if ref.startswith(BRANCH_PREFIX))
     if hub.history.contains(base_oid, head_oid):
@@ -59,6 +61,7 @@ def create(
         comparisons=[Comparison(base_oid, head_oid)],
         created_at=now,
         updated_at=now,
+        maintainer_can_modify=bool(is_fork),
     )
     state.pulls.append(pull)
     return pull
@@ -76,6 +79,9 @@ def edit(
 ) -> None:
     """Change the fields that are given: all of them, or none if one is refused."""
     require_author_or_writer(hub, user, pull)
+    if base is not None and hub.state.stack_of(pull):  # Even if it is the base that it has.
+        reason = "Cannot change the base branch because the pull request is part of a stack."
+        raise _invalid(reason, "base")
     title = pull.title if title is None else title
     body = pull.body if body is None else body
     base = pull.base if base is None else base
@@ -115,7 +121,7 @@ def require_author_or_writer(hub: Hub, user: User, pull: PullRequest) -> None:
 
 
 def own_branch(hub: Hub, head: str) -> str:
-    """The branch in `OWNER:BRANCH`. Another owner stays in the name, which no branch then has."""
+    """The branch in `OWNER:BRANCH`. The owner of a fork stays in the name."""
     owner, colon, branch = head.partition(":")
     if colon and owner.lower() == hub.state.repository.owner.lower():
         return branch

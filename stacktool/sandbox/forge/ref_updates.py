@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from stacktool.sandbox.forge import timeline
 from stacktool.sandbox.forge.history import History
-from stacktool.sandbox.forge.state import BRANCH_PREFIX, Comparison, PullRequest, PullState, State
+from stacktool.sandbox.forge.state import Comparison, PullRequest, PullState, State, branch_of
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class RefUpdate:
 
     @property
     def branch(self) -> str | None:
-        return self.ref.removeprefix(BRANCH_PREFIX) if self.ref.startswith(BRANCH_PREFIX) else None
+        return branch_of(self.ref)
 
 
 def updates_between(old: Mapping[str, str], new: Mapping[str, str]) -> list[RefUpdate]:

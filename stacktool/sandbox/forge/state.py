@@ -24,6 +24,8 @@ EventKind = Literal[
 BRANCH_PREFIX = "refs/heads/"
 TAG_PREFIX = "refs/tags/"
 BRANCHES_AND_TAGS = (BRANCH_PREFIX, TAG_PREFIX)
+# Forks share the repository's objects, as on GitHub. Each has its refs in a git namespace.
+FORK_PREFIX = "refs/namespaces/"
 REPOSITORY_ID = 1
 _SIGNATURES_RULESET_ID = 31
 TITLE_LIMIT = 256
@@ -197,6 +199,26 @@ class MergeRequest:
 
 
 @dataclass
+class Stack:
+    id: int
+    number: int
+    base: str
+    created_at: float
+    members: list[int]  # bottom first; none once it is dissolved
+
+
+@dataclass
+class Fork:
+    id: int
+    owner: str
+    name: str
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.owner}/{self.name}"
+
+
+@dataclass
 class BranchUpdate:
     number: int
     requester: str
@@ -306,6 +328,9 @@ class State:
     merge_requests: list[MergeRequest] = field(default_factory=list)
     merge_queue: list[QueueEntry] = field(default_factory=list)
     branch_updates: list[BranchUpdate] = field(default_factory=list)
+    stacks: list[Stack] = field(default_factory=list)
+    forks: list[Fork] = field(default_factory=list)
+    offers_stacks: bool = True
     offers_async_merge: bool = True
     closes_by_keywords: bool = False
     lists_custom_refs: bool = True
@@ -335,11 +360,35 @@ class State:
         return next((e for e in self.merge_queue if (e.number, e.base, e.head) == wanted), None)
 
     def branch_tip(self, branch: str) -> str | None:
-        return self.refs.get(BRANCH_PREFIX + branch)
+        return self.refs.get(ref_of(branch))
+
+    def stack_of(self, pull: PullRequest) -> Stack | None:
+        return next((stack for stack in self.stacks if pull.number in stack.members), None)
+
+    def fork_named(self, full_name: str) -> Fork | None:
+        return next((f for f in self.forks if f.full_name.lower() == full_name.lower()), None)
+
+    def fork_of(self, login: str) -> Fork | None:
+        return next((fork for fork in self.forks if fork.owner.lower() == login.lower()), None)
 
     def can_push(self, login: str) -> bool:
         user = self.user(login)
         return user is not None and user.can_push
+
+
+def ref_of(branch: str) -> str:
+    """A fork's branch is OWNER:BRANCH."""
+    owner, _, name = branch.rpartition(":")
+    return f"{FORK_PREFIX}{owner}/" * bool(owner) + BRANCH_PREFIX + name
+
+
+def branch_of(ref: str) -> str | None:
+    owner = ""
+    if ref.startswith(FORK_PREFIX):
+        owner, _, ref = ref.removeprefix(FORK_PREFIX).partition("/")
+    if not ref.startswith(BRANCH_PREFIX):
+        return None
+    return f"{owner}:" * bool(owner) + ref.removeprefix(BRANCH_PREFIX)
 
 
 def initial_state(default_branch: str, now: float) -> State:

@@ -19,6 +19,7 @@ from stacktool.sandbox.web.rest import (
     repository,
     reviews,
     routing,
+    stacks,
     statuses,
 )
 from stacktool.sandbox.web.server import current_connection
@@ -30,6 +31,7 @@ REST_TOPICS = (
     protections.routes,
     pulls.routes,
     merges.routes,
+    stacks.routes,
     reviews.routes,
     issues.routes,
     statuses.routes,

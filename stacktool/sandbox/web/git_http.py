@@ -5,12 +5,12 @@ import gzip
 
 from flask import Blueprint, Response, abort, request
 
-from stacktool.sandbox.forge import push_rules
+from stacktool.sandbox.forge import forks, push_rules
 from stacktool.sandbox.forge.gitstore import GitFailure
 from stacktool.sandbox.forge.hub import Hub
 from stacktool.sandbox.forge.push_rules import Rejection
 from stacktool.sandbox.forge.refusals import Forbidden, NotFound, Refusal, Unauthorized
-from stacktool.sandbox.forge.state import User
+from stacktool.sandbox.forge.state import Fork, User
 from stacktool.sandbox.web.receive_pack import PushRequest, section
 from stacktool.sandbox.web.server import current_connection
 from stacktool.sandbox.web.site import current_site, current_user
@@ -31,7 +31,12 @@ def refuse(refusal: Refusal) -> Response:
 
 
 def require_access(user: User, owner: str, name: str, *, writing: bool) -> None:
-    repository = current_site().hub.state.repository
+    hub = current_site().hub
+    repository = hub.state.repository
+    if (fork := _fork()) and user.permission != "none":
+        if writing and not forks.may_push(hub, user, fork):
+            raise Forbidden(f"Permission to {fork.full_name}.git denied to {user.login}.")
+        return
     if user.permission == "none" or not repository.answers_to(
         f"{owner}/{name.removesuffix('.git')}"
     ):
@@ -40,6 +45,13 @@ def require_access(user: User, owner: str, name: str, *, writing: bool) -> None:
         raise Forbidden(f"Permission to {repository.full_name}.git denied to {user.login}.")
     if writing and repository.archived:
         raise Forbidden("This repository was archived so it is read-only.")
+
+
+def _fork() -> Fork | None:
+    """The one that this request is for, if it is not for the repository itself."""
+    path = request.view_args or {}
+    name = f"{path['owner']}/{path['name'].removesuffix('.git')}"
+    return current_site().hub.state.fork_named(name)
 
 
 @blueprint.get("/info/refs")
@@ -103,6 +115,9 @@ def receive(owner: str, name: str) -> Response:
 
 def _judge(hub: Hub, user: User, push: PushRequest) -> dict[str, Rejection]:
     updates = push.updates
+    if fork := _fork():
+        is_allowed = forks.may_push(hub, user, fork, [update.branch for update in updates])
+        return {} if is_allowed else {u.ref: Rejection("permission denied", "") for u in updates}
     if push_rules.needs_objects(hub, updates):
         with contextlib.suppress(GitFailure):
             hub.git.run("unpack-objects", "-q", stdin=push.pack)
@@ -147,7 +162,8 @@ def _result(hub: Hub, service: str, body: bytes) -> Response:
 def _run(hub: Hub, service: str, body: bytes | None) -> bytes:
     """As `git http-backend` would, which takes two more processes to get there."""
     protocol = request.headers.get("Git-Protocol", "")
-    return hub.git.serve(service.removeprefix("git-"), protocol, body)
+    fork = _fork()
+    return hub.git.serve(service.removeprefix("git-"), protocol, body, fork.owner if fork else "")
 
 
 def _reply(kind: str, content: bytes) -> Response:

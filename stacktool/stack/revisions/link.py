@@ -8,9 +8,9 @@ from stacktool.model.announcement import detachment
 from stacktool.model.fields import Label
 from stacktool.model.message import Message
 from stacktool.model.pull import PullRequest, Repository
-from stacktool.model.pull_text import RevisionIntent
 from stacktool.model.revision import RevisionField
 from stacktool.model.revision_id import parse_revision
+from stacktool.model.revision_intent import RevisionIntent
 from stacktool.model.words import listed
 from stacktool.repo import steps
 from stacktool.repo.announcements import announced_revision, revisions_of

@@ -91,10 +91,6 @@ def next_stamp(plan: Triage, change: Change, branches: Branches) -> Stamp:
     )
 
 
-def note_for(plan: Triage, change: Change, branches: Branches) -> str:
-    return (plan.options.note or "").strip() or ("Update" if branches.head else "First version")
-
-
 def poisoned(note: str, stamp: Stamp) -> str:
     return f"{note}\n\n{POISON}\n\n{Stamp(stamp.id)}\n"
 
@@ -109,14 +105,14 @@ def next_version(writer: CommitWriter, plan: Triage, change: Change, branches: B
         parents = [base.oid] if base else []
         if base is None or fork_point not in plan.snapshot.ancestry.ancestors(base.oid):
             parents.append(fork_point)
-        message = poisoned(f"{note_for(plan, change, branches)} (base update)", stamp)
+        message = poisoned(f"{plan.note_for(change, branches)} (base update)", stamp)
         base = writer.create(change.parent_tree, tuple(parents), message)
 
     lacks_base = base != branches.merge_base
     is_forced = head is not None and head.oid in plan.forced_heads
     if head is None or head.tree != change.commit.tree or lacks_base or is_forced:
         parents = [*([head.oid] if head else []), *([base.oid] if lacks_base else [])]
-        message = poisoned(note_for(plan, change, branches), stamp)
+        message = poisoned(plan.note_for(change, branches), stamp)
         head = writer.create(change.commit.tree, tuple(parents), message)
 
     return Version(

@@ -24,14 +24,26 @@ def check_repository(context: Context, snapshot: Snapshot) -> None:
         raise RefusedError(
             f"{repository.viewer} cannot push to {slug}. Each PR of a stack needs its base "
             "branch in that repository, so a fork will not do.",
-            "Ask for write access, or open one ordinary PR from a fork. "
+            "Ask for write access, or open one ordinary PR from a fork: "
+            "`stacktool submit --single`. "
             "`stacktool auth` shows which token is in use.",
         )
     if repository.fork_of and "stacktool.remote" not in context.clone.settings:
         raise RefusedError(
             f"{slug} is a fork of {repository.fork_of}, and the PRs would open in the fork.",
             "Name the remote that should get them: `git config stacktool.remote NAME`. "
-            f"Name {context.remote.name} if you do mean the fork.",
+            f"Name {context.remote.name} if you do mean the fork. "
+            f"For one ordinary PR to {repository.fork_of}: `stacktool submit --single`",
+        )
+
+
+def check_has_no_ordinary_pull(snapshot: Snapshot) -> None:
+    if pull := snapshot.ordinary:
+        raise RefusedError(
+            f"{pull.branch} is in review as #{pull.number}, an ordinary PR, "
+            "and this would open a second PR for each of its commits.",
+            "Update that one with `stacktool submit --single`. "
+            f"To replace it with a stack, first run `stacktool close {pull.number}`.",
         )
 
 
@@ -63,7 +75,7 @@ def _check_closed(change: Change, pull: PullRequest, options: SubmitOptions) -> 
     if change.landing is Landing.CHANGED_SINCE:
         raise RefusedError(
             f"#{pull.number} has landed, but {change.commit.label} was changed afterwards.",
-            f"Rebase onto the trunk, then give what remains a new PR with {replace}.",
+            f"Run `stacktool rebase`, then give what remains a new PR with {replace}.",
         )
     if pull.state is PullState.MERGED:
         raise RefusedError(
@@ -131,31 +143,22 @@ def check_nothing_is_overwritten(
         lines.append(f"{change.name} has {what} on {push.branch} that your commit lacks:")
         shown = push.commits[:_MOST_COMMITS_NAMED]
         lines += [f"  {commit.label} by {commit.author_name}" for commit in shown]
-    way = _way_to_continue(*newer[-1]) if newer else _way_to_fold_in(*pushed[0], snapshot)
+    way = _way_to_continue(*newer[-1]) if newer else _way_to_fold_in([push for _, push in pushed])
     raise RefusedError("\n".join(lines), f"{way}\nOr overwrite it: `stacktool submit --force`")
 
 
 def _way_to_continue(change: Change, submit: Resubmitted) -> str:
     ours, theirs = change.commit.short, submit.commit.short
+    pulling = "Take it in with `stacktool pull`, then submit again."
     if submit.commit.message.is_poisoned:
-        return f"Amend your commit with what this shows: `git diff {ours} {theirs}`"
+        return f"Compare: `git diff {ours} {theirs}`\n{pulling}"
     return (
-        f"Compare: `git range-diff {theirs}^! {ours}^!`\n"
-        "Merge it with yours: `stacktool pull`\n"
-        f"Continue from it: `git switch --detach {theirs}`"
+        f"Compare: `git range-diff {theirs}^! {ours}^!`\n{pulling}\n"
+        f"Or continue from it: `git switch --detach {theirs}`"
     )
 
 
-def _way_to_fold_in(change: Change, push: PushedOn, snapshot: Snapshot) -> str:
-    picks = [commit.short for commit in push.commits if len(commit.parents) == 1]
-    commands = [
-        f"git cherry-pick --no-commit {' '.join(picks)}",
-        f"git commit --fixup {change.commit.short}",
-        f"git rebase -i --autosquash {change.commit.short}^",
-    ]
-    if len(picks) == len(push.commits):
-        return "\n  ".join(["Fold it in with `stacktool pull`, or by hand:", *commands])
-    # Folding in a merge would make the trunk's changes part of the commit.
-    rebase = f"git rebase {snapshot.stack.trunk.tip[:10]}"
-    lead = "Rebase in place of the merge, then submit with --force:"
-    return "\n  ".join([lead, *(commands if picks else []), rebase])
+def _way_to_fold_in(pushes: Sequence[PushedOn]) -> str:
+    if any(len(commit.parents) > 1 for push in pushes for commit in push.commits):
+        return "Rebase in place of the merge with `stacktool pull`, then submit again."
+    return "Fold it in with `stacktool pull`, then submit again."

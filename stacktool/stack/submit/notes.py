@@ -30,7 +30,7 @@ def about_commits(plan: Triage, written: set[int]) -> Iterator[str]:
     for change in plan.snapshot.changes:
         reason = plan.skipped.get(change.commit.oid)
         if reason == LANDED:
-            yield f"{change.name} is on {trunk} already. Rebase onto {trunk} to drop it."
+            yield f"{change.name} is on {trunk} already. Drop it with `stacktool rebase`."
         elif reason == EMPTY and change.pull and change.pull.is_open:
             yield (
                 f"The commit of {change.name} is empty now, so the PR was left as it is. "

@@ -4,6 +4,7 @@ Each is stamped with a random id and a slot before anything is pushed, so a reru
 whatever was made. Once the PRs exist, the plan for updating takes over and links them.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 
@@ -28,7 +29,12 @@ class Opening:
     versions: dict[str, Version]  # by commit
 
 
-def plan_opening(context: Context, plan: Triage, writer: CommitWriter) -> Opening:
+def plan_opening(
+    context: Context, plan: Triage, writer: CommitWriter, below: Mapping[str, Version]
+) -> Opening:
+    """`below` are the new versions, by commit, that a dry run takes for pushed."""
+    if not plan.to_open:
+        return Opening([], {})
     head = plan.snapshot.stack.head
     slots = _assign_slots(context, plan)
     held = {change.branches.slot: change.branches for change in plan.to_open if change.branches}
@@ -38,7 +44,7 @@ def plan_opening(context: Context, plan: Triage, writer: CommitWriter) -> Openin
 
     is_direct = plan.layout is Layout.DIRECT
     first_version = (
-        DirectHeads(plan, writer).first_version
+        DirectHeads(plan, writer, below).first_version
         if is_direct
         else partial(next_version, writer, plan)
     )

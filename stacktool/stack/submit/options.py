@@ -16,6 +16,7 @@ class SubmitOptions:
     reopen: bool = False
     reviewers: tuple[str, ...] = ()
     labels: tuple[str, ...] = ()
+    names_are_defaults: bool = False  # the reviewers and labels come from the settings
     force: bool = False
     push_unchanged: bool = False
     only_changed: bool = False

@@ -1,12 +1,12 @@
 """Sorting the stack into what gets a PR, what updates one, and what is left alone."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
 
 from stacktool.git import diffs
 from stacktool.model.layout import Layout
 from stacktool.model.tracking import tree_mark
-from stacktool.repo.change import Change, Landing
+from stacktool.repo.change import Branches, Change, Landing
 from stacktool.repo.context import Context
 from stacktool.repo.snapshot import Snapshot
 from stacktool.stack.submit import guards
@@ -19,12 +19,15 @@ LANDED = "already landed"
 EMPTY = "empty"
 ONLY_REBASED = "only rebased"
 
+NoteWriter = Callable[[Change, Branches], str]
+
 
 @dataclass(frozen=True)
 class Triage:
     snapshot: Snapshot
     options: SubmitOptions
     skipped: dict[str, str]  # the reason, by commit
+    note_for: NoteWriter
     layout: Layout = Layout.CLASSIC
     forced_heads: frozenset[str] = frozenset()  # to be replaced even if nothing has changed
 
@@ -41,6 +44,18 @@ class Triage:
         return [change for change in self.submitted if change.pull and change.branches]
 
     @property
+    def groundwork(self) -> "Triage | None":
+        """Just the PRs below the new ones, where a new direct PR needs them updated first."""
+        submitted, count = self.submitted, len(self.to_update)
+        if self.layout is not Layout.DIRECT or submitted[:count] != self.to_update:
+            return None
+        branches = submitted[count - 1].branches if 0 < count < len(submitted) else None
+        if not (branches and branches.head) or branches.head.tree == submitted[count].parent_tree:
+            return None
+        later = {change.commit.oid: NOT_SELECTED for change in self.to_open}
+        return replace(self, skipped=self.skipped | later)
+
+    @property
     def remembered_base(self) -> str | None:
         trunk = self.snapshot.stack.trunk.name
         return None if trunk == self.snapshot.repository.default_branch else trunk
@@ -54,7 +69,11 @@ class Triage:
 
 
 def triage(
-    context: Context, snapshot: Snapshot, options: SubmitOptions, depths: Collection[int]
+    context: Context,
+    snapshot: Snapshot,
+    options: SubmitOptions,
+    depths: Collection[int],
+    note_for: NoteWriter,
 ) -> Triage:
     """Raises if a guard refuses."""
     skipped = {}
@@ -65,7 +84,9 @@ def triage(
             skipped[change.commit.oid] = LANDED
         elif change.is_empty:
             skipped[change.commit.oid] = EMPTY
-    wanted = Triage(snapshot, options, skipped)
+    wanted = Triage(snapshot, options, skipped, note_for)
+    if wanted.to_open:
+        guards.check_has_no_ordinary_pull(snapshot)
     if wanted.submitted:
         guards.check_repository(context, snapshot)
     for change in wanted.submitted:
@@ -78,7 +99,9 @@ def triage(
     rebased = _merely_rebased(context, wanted, layout) if options.only_changed else []
     if layout is Layout.DIRECT:
         rebased = footing.truly_skippable(snapshot, wanted.submitted, rebased)
-    plan = Triage(snapshot, options, skipped | dict.fromkeys(rebased, ONLY_REBASED), layout)
+    plan = Triage(
+        snapshot, options, skipped | dict.fromkeys(rebased, ONLY_REBASED), note_for, layout
+    )
     if layout is Layout.DIRECT:
         footing.check_footing(context, snapshot, plan.submitted, options)
     return plan

@@ -1,13 +1,15 @@
 """`submit`: look, plan and apply in rounds, until every commit has its pull request."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from stacktool.errors import RefusedError, UnsettledError
 from stacktool.git.clone import Head, head_moved
 from stacktool.git.writer import CommitWriter
 from stacktool.model import limits
 from stacktool.model.config import Config
+from stacktool.model.layout import Layout, Slot
 from stacktool.repo import policy, steps
 from stacktool.repo.apply import Applier, until_settled
 from stacktool.repo.change import Change
@@ -17,6 +19,7 @@ from stacktool.repo.local_stack import BASE_HINT
 from stacktool.repo.lock import clone_lock
 from stacktool.repo.snapshot import Scope, Snapshot, look
 from stacktool.stack.submit import notes
+from stacktool.stack.submit.commits import Version
 from stacktool.stack.submit.direct.parking import plan_leaving
 from stacktool.stack.submit.hooks import orig_updates, pushed_by, run_hooks
 from stacktool.stack.submit.opening import Opening, plan_opening
@@ -25,6 +28,7 @@ from stacktool.stack.submit.revision_source import RevisionSource
 from stacktool.stack.submit.revisions import with_revisions
 from stacktool.stack.submit.selection import select_depths
 from stacktool.stack.submit.triage import Triage, triage
+from stacktool.stack.submit.update_notes import UpdateNotes
 from stacktool.stack.submit.updating import Updating, plan_first_lists, plan_updating
 from stacktool.stack.summary import Acted, Report, Summary
 
@@ -62,6 +66,7 @@ class _Submission:
         self._forced_heads = frozenset[str]()
         self._config = Config()
         self._source = RevisionSource(context, self._config)
+        self._update_notes = UpdateNotes(context, options)
         self._hooks_are_due = options.verify
         self._created: set[int] = set()
         self._updated: set[int] = set()
@@ -73,8 +78,11 @@ class _Submission:
         plan = self._after(plan, self._plan_reopening(plan))
         if plan.to_open:
             self._ask_if_many(plan)
+            if groundwork := plan.groundwork:
+                self._update(groundwork)
+                plan = self._look()
             writer = CommitWriter(self._context.clone)
-            self._apply(plan, plan_opening(self._context, plan, writer).steps, writer)
+            self._apply(plan, plan_opening(self._context, plan, writer, {}).steps, writer)
             plan = self._look()
         if behind := [c for c in plan.submitted if not (c.pull and c.pull.is_open and c.branches)]:
             raise UnsettledError(f"GitHub does not show an open PR for {behind[0].name} yet.")
@@ -84,12 +92,15 @@ class _Submission:
             self._run_hooks(plan, [])
         if self._source.publish(plan) or self._source.links:
             plan = self._triage(plan.snapshot)
-        writer = CommitWriter(self._context.clone)
-        updating = self._plan_updating(plan, writer, Opening([], {}))
-        self._apply(plan, updating.steps, writer)
+        updating = self._update(plan)
         numbers = [change.pull.number for change in plan.snapshot.changes if change.pull]
         self._journal.record_stack(plan.snapshot.stack.head.ref, numbers)
         self._remember_tips(plan, updating.steps)
+        chain = [change.pull.number for change in plan.to_update if change.pull]
+        if plan.layout is Layout.DIRECT and (
+            note := self._applier.unstacker.restack(plan.snapshot.repository, chain)
+        ):
+            self._notes[note] = None
         return self._result(plan, updating)
 
     def rehearse(self) -> Submitted:
@@ -97,12 +108,23 @@ class _Submission:
         elsewhere = self._source.publish(plan)
         writer = CommitWriter(self._context.clone, rehearsal=True)
         reopening = self._plan_reopening(plan)
-        opening = plan_opening(self._context, plan, writer) if plan.to_open else Opening([], {})
         converting = [*self._plan_leaving(plan), *plan_first_lists(self._context, plan)]
-        updating = self._plan_updating(plan, writer, opening)
-        planned = [*reopening, *opening.steps, *converting, *updating.steps]
+        if plan.groundwork:
+            updating = self._plan_updating(plan, writer, {})
+            opening = plan_opening(self._context, plan, writer, updating.versions)
+            planned = [*reopening, *updating.steps, *opening.steps, *converting]
+        else:
+            opening = plan_opening(self._context, plan, writer, {})
+            updating = self._plan_updating(plan, writer, opening.versions)
+            planned = [*reopening, *opening.steps, *converting, *updating.steps]
         result = self._result(plan, updating, opening, planned)
         return replace(result, planned_elsewhere=tuple(elsewhere))
+
+    def _update(self, plan: Triage) -> Updating:
+        writer = CommitWriter(self._context.clone)
+        updating = self._plan_updating(plan, writer, {})
+        self._apply(plan, updating.steps, writer)
+        return updating
 
     def _after(self, plan: Triage, planned: Sequence[steps.Step]) -> Triage:
         """A round that makes no commits, if there is anything to do in it."""
@@ -113,7 +135,9 @@ class _Submission:
 
     def _look(self) -> Triage:
         options = self._options
-        scope = Scope(options.base, options.fetch, just_opened=self._applier.opened)
+        scope = Scope(
+            options.base, options.fetch, finds_ordinary=True, just_opened=self._applier.opened
+        )
         snapshot = look(self._context, self._journal, scope)
         head = snapshot.stack.head
         if self._start is None:
@@ -126,7 +150,8 @@ class _Submission:
 
     def _triage(self, snapshot: Snapshot) -> Triage:
         snapshot = with_revisions(snapshot, self._config, self._depths, self._source.links)
-        plan = triage(self._context, snapshot, self._options, self._depths)
+        note_for = partial(self._update_notes.of, snapshot.stack.trunk)
+        plan = triage(self._context, snapshot, self._options, self._depths, note_for)
         self._notes |= dict.fromkeys([*notes.about_copies(plan), *notes.about_new_trunks(plan)])
         return replace(plan, forced_heads=self._forced_heads)
 
@@ -155,8 +180,10 @@ class _Submission:
             }
         return leaving
 
-    def _plan_updating(self, plan: Triage, writer: CommitWriter, opening: Opening) -> Updating:
-        updating = plan_updating(self._context, plan, writer, opening.versions)
+    def _plan_updating(
+        self, plan: Triage, writer: CommitWriter, opened: Mapping[str, Version]
+    ) -> Updating:
+        updating = plan_updating(self._context, plan, writer, opened)
         self._created |= {c.pull.number for c in plan.to_update if c.pull and not c.claim.link}
         self._updated |= updating.updated | self._source.updated
         self._dropped |= {p.number: Summary.of_pull(p) for p in updating.departures.dropped}
@@ -199,13 +226,20 @@ class _Submission:
     ) -> Submitted:
         opened = opening.versions if opening else {}
         versions = opened | updating.versions
-        changes = []
+        changes, below, trunk = [], None, plan.snapshot.stack.trunk.name
         for change in plan.snapshot.changes:
             oid = change.commit.oid
             now = None if self._options.dry_run else updating.commits[oid]
             summary = Summary.of(change, self._context.remote.repo, now)
             if version := versions.get(oid):
-                summary = replace(summary, head=version.slot.head, base=version.target)
+                # In a dry run, a new PR may yet be parked.
+                base = (
+                    plan.layout.base_of(version.slot, below, trunk)
+                    if oid in opened
+                    else version.target
+                )
+                summary = replace(summary, head=version.slot.head, base=base)
+            below = below if change.is_empty else Slot.of_head(summary.head or "")
             changes.append(Acted(summary, self._action(plan, change), plan.skipped.get(oid)))
         said = [
             *notes.about_commits(plan, self._created | self._updated),
@@ -213,12 +247,13 @@ class _Submission:
             *self._applier.declined,
             *self._notes,
             *self._source.notes,
+            *self._update_notes.problems,
         ]
         options = self._options
-        if (options.reviewers or options.labels or options.draft) and not (self._created or opened):
+        has_names = (options.reviewers or options.labels) and not options.names_are_defaults
+        if (has_names or options.draft) and not (self._created or opened):
             said.append("--reviewer, --label and --draft apply to new PRs, and there are none.")
         report = Report(tuple(changes), tuple(dict.fromkeys(said)))
-        trunk = plan.snapshot.stack.trunk.name
         dropped = tuple(self._dropped.values())
         return Submitted(report, trunk, dropped, tuple(planned), self._config)
 

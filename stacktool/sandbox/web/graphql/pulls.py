@@ -37,6 +37,7 @@ def pull_node(hub: Hub, pull: PullRequest) -> Node:
         "mergedAt": timestamp(pull.merged_at),
         "mergedBy": user_node(hub, pull.merged_by),
         "headRef": lambda _: find_ref(hub, BRANCH_PREFIX + pull.head),
+        "headRepository": lambda _: _head_repository(hub, pull),
         "headRefName": pull.head_branch,
         "headRefOid": pull.head_oid,
         "baseRef": lambda _: find_ref(hub, BRANCH_PREFIX + pull.base),
@@ -57,6 +58,16 @@ def pull_node(hub: Hub, pull: PullRequest) -> Node:
         "reviewThreads": partial(by_id, pull.threads, partial(thread_node, hub)),
         "timelineItems": partial(timeline_items, hub, pull),
     }
+
+
+def _head_repository(hub: Hub, pull: PullRequest) -> Node | None:
+    """Only its names. A fork that is not served passes for deleted."""
+    home = (
+        hub.state.fork_of(pull.head.partition(":")[0])
+        if pull.is_from_fork
+        else hub.state.repository
+    )
+    return {"name": home.name, "nameWithOwner": home.full_name} if home else None
 
 
 def queue_entry_node(hub: Hub, entry: QueueEntry) -> Node:

@@ -12,8 +12,10 @@ from stacktool.sandbox.forge.state import (
     BRANCHES_AND_TAGS,
     REPOSITORY_ID,
     Comment,
+    Fork,
     PullRequest,
     Thread,
+    ref_of,
 )
 from stacktool.sandbox.web.formats import node_id
 from stacktool.sandbox.web.graphql.commits import find_ref, object_node, ref_node
@@ -100,6 +102,8 @@ class Queries:
 
     def _find_repository(self, arguments: Arguments) -> Node:
         name, repository = f"{arguments['owner']}/{arguments['name']}", self._hub.state.repository
+        if (fork := self._hub.state.fork_named(name)) and self._user.permission != "none":
+            return self._fork(fork)
         matches = repository.answers_to if arguments["followRenames"] else repository.is_named
         if self._user.permission == "none" or not matches(name):
             raise NotFound(f"Could not resolve to a Repository with the name '{name}'.")
@@ -145,6 +149,33 @@ class Queries:
             **dict.fromkeys(("parent", "defaultBranchRef", "ref", "object", "pullRequest")),
             **dict.fromkeys(("refs", "pullRequests"), nothing),
             "mergeQueue": None,
+        }
+
+    def _fork(self, fork: Fork) -> Node:
+        """It has branches, and no pull requests of its own."""
+        hub, nothing = self._hub, partial(connection, items=[], render=dict)
+
+        def branch(name: str) -> Node | None:
+            name = name.removeprefix(BRANCH_PREFIX)
+            oid = hub.state.refs.get(ref_of(f"{fork.owner}:{name}"))
+            node = ref_node(hub, BRANCH_PREFIX + name, oid) if oid else None
+            return node and {**node, **dict.fromkeys(("branchProtectionRule", "refUpdateRule"))}
+
+        return {
+            **self._repository(),
+            "id": node_id("R", fork.id),
+            "databaseId": fork.id,
+            "name": fork.name,
+            "nameWithOwner": fork.full_name,
+            "url": f"https://{hub.host}/{fork.full_name}",
+            "isFork": True,
+            "isArchived": False,
+            "parent": lambda _: self._repository(),
+            "viewerPermission": "ADMIN" if self._user.login == fork.owner else "READ",
+            "defaultBranchRef": branch(hub.state.repository.default_branch),
+            "ref": lambda arguments: branch(arguments["qualifiedName"]),
+            **dict.fromkeys(("pullRequest", "mergeQueue")),
+            **dict.fromkeys(("refs", "pullRequests"), nothing),
         }
 
     def _merge_queue(self, arguments: Arguments) -> Node | None:

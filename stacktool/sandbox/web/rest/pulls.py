@@ -166,13 +166,14 @@ def _requested_teams(hub: Hub, pull: PullRequest) -> list[Json]:
 
 def _end(hub: Hub, branch: str, oid: str) -> Json:
     owner, is_fork, name = branch.partition(":")
-    if is_fork:  # As for a fork that was deleted, since none is served.
+    if is_fork:
+        fork = hub.state.fork_of(owner)  # One that is not served passes for deleted.
         return {
             "label": branch,
             "ref": name,
             "sha": oid,
             "user": shapes.user(hub, owner),
-            "repo": None,
+            "repo": fork and shapes.fork(hub, fork),
         }
     return {
         "label": f"{hub.state.repository.owner}:{branch}",

@@ -1,12 +1,13 @@
 """The viewer, the repository, and who may do what in it."""
 
 from stacktool.sandbox.actions.projects import Project
+from stacktool.sandbox.forge import forks
 from stacktool.sandbox.forge.refusals import Forbidden, NotFound
 from stacktool.sandbox.web.formats import timestamp
 from stacktool.sandbox.web.rest import shapes
-from stacktool.sandbox.web.rest.routing import Routes
+from stacktool.sandbox.web.rest.routing import Fields, Routes
 from stacktool.sandbox.web.rest.shapes import Json
-from stacktool.sandbox.web.site import Call
+from stacktool.sandbox.web.site import Call, json_body
 
 routes = Routes()
 
@@ -42,6 +43,14 @@ def get_repository(call: Call, project: Project) -> Json:
             "pull": True,
         },
     }
+
+
+@routes.on("POST", "/forks", status=202)
+def create_fork(call: Call) -> Json:
+    fields = Fields(json_body() or {})
+    only = fields.optional("default_branch_only", bool) or False
+    fork = forks.create(call.hub, call.user, fields.optional("name", str), default_branch_only=only)
+    return {**shapes.fork(call.hub, fork), "network_count": 1, "subscribers_count": 0}
 
 
 @routes.on("GET", "/collaborators/<login>/permission")

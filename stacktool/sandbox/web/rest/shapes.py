@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 from stacktool.sandbox.actions.records import Downstream
 from stacktool.sandbox.forge.hub import Hub
-from stacktool.sandbox.forge.state import REPOSITORY_ID, Label, Repository, Team
+from stacktool.sandbox.forge.state import REPOSITORY_ID, Fork, Label, Repository, Team
 from stacktool.sandbox.web.formats import node_id, timestamp
 from stacktool.sandbox.web.rest.routing import DEFAULT_VERSION, PREFIX, api_version
 
@@ -121,6 +121,11 @@ def repository(hub: Hub, downstream: Downstream | None = None, *, is_brief: bool
         **dict.fromkeys(_REPOSITORY_FEATURES.split(), False),
         **({"has_downloads": False} if api_version() == DEFAULT_VERSION else {}),
     }
+
+
+def fork(hub: Hub, record: Fork) -> Json:
+    copy = Downstream(record.id, record.full_name, hub.state.repository.default_branch, {}, {})
+    return {**repository(hub, copy), "fork": True, "owner": user(hub, record.owner)}
 
 
 def hrefs(**urls: str) -> Json:

@@ -20,7 +20,6 @@ from stacktool.stack.submit.commits import (
     moved,
     next_stamp,
     next_version,
-    note_for,
     poisoned,
 )
 from stacktool.stack.submit.direct.footing import lower_changes
@@ -108,7 +107,7 @@ class DirectHeads:
         if head and is_current and not lacks_base and head.oid not in self._plan.forced_heads:
             return version
         parents = [*filter(None, [tip]), *([base] if lacks_base else [])]
-        message = poisoned(note_for(self._plan, change, version.branches), version.stamp)
+        message = poisoned(self._plan.note_for(change, version.branches), version.stamp)
         new = self._create(change.commit.tree, parents, message)
         return replace(version, head=RefUpdate(version.slot.head, tip, new.oid))
 

@@ -1,0 +1,48 @@
+"""The pull requests from branches of one name, in a repository or any of its forks."""
+
+from typing import NamedTuple
+
+from stacktool.github.graphql import Json, literal
+from stacktool.model.remote import RepoId
+
+_FIELDS = (
+    "number state author { login } headRefOid isCrossRepository headRepository { nameWithOwner }"
+)
+_NEWEST_FIRST = "orderBy: {field: CREATED_AT, direction: DESC}"
+
+
+class HeadName(NamedTuple):
+    branch: str
+
+    @property
+    def selection(self) -> str:
+        # Many forks can have a branch of one name, so each PR gets only a few fields.
+        arguments = f"headRefName: {literal(self.branch)}, first: 100, {_NEWEST_FIRST}"
+        return f"pullRequests({arguments}) {{ nodes {{ {_FIELDS} }} }}"
+
+
+class BranchPull(NamedTuple):
+    number: int
+    branch: str
+    is_open: bool
+    author: str | None
+    head_oid: str
+    from_fork: bool
+    home: RepoId | None  # of the branch; None once a fork is deleted
+
+
+def read_branch_pulls(host: str, name: HeadName, page: Json | None) -> list[BranchPull]:
+    """Newest first."""
+    return [
+        BranchPull(
+            node["number"],
+            name.branch,
+            node["state"] == "OPEN",
+            (node["author"] or {}).get("login"),
+            node["headRefOid"],
+            node["isCrossRepository"],
+            (home := node["headRepository"]) and RepoId(host, *home["nameWithOwner"].split("/")),
+        )
+        for node in (page or {}).get("nodes", ())
+        if node
+    ]

@@ -1,0 +1,20 @@
+"""Forking a repository."""
+
+from typing import TYPE_CHECKING
+
+from stacktool.errors import RefusedError
+from stacktool.model.remote import RepoId
+
+if TYPE_CHECKING:
+    from stacktool.github.rest import Rest
+
+
+def fork(rest: "Rest", repo: RepoId) -> RepoId:
+    """Where the user has a fork already, under whatever name, GitHub answers with that one."""
+    reply = rest.send("POST", f"/repos/{repo.slug}/forks", {"default_branch_only": True})
+    if reason := rest.refusal(reply):
+        raise RefusedError(
+            f"You cannot push to {repo.slug}, and GitHub would not fork it: {reason}",
+            "Ask for write access. `stacktool auth` shows which token is in use.",
+        )
+    return RepoId(repo.host, *reply.body["full_name"].split("/"))

@@ -1,0 +1,1 @@
+"""`submit --single`: one ordinary PR for the whole branch."""

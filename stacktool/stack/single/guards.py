@@ -1,0 +1,108 @@
+"""The reasons to refuse `submit --single`. All are checked before anything is written."""
+
+from collections.abc import Sequence
+
+from stacktool.errors import RefusedError, UsageError
+from stacktool.git import history, objects
+from stacktool.git.clone import Head
+from stacktool.git.reflogs import has_held
+from stacktool.github.reads import Lookup
+from stacktool.model import limits
+from stacktool.model.commit import Commit
+from stacktool.model.layout import POISON, Slot
+from stacktool.model.pull import PullRequest, PullState
+from stacktool.model.words import counted
+from stacktool.repo.identity import linked_repo
+from stacktool.repo.local_stack import Trunk
+from stacktool.stack.single.places import Place
+
+_MOST_COMMITS_NAMED = 10
+_NEW_BRANCH = "Make one with `git switch --create NAME`, then run the same command again."
+
+
+def branch_of(head: Head) -> str:
+    if head.branch is None:
+        raise UsageError("HEAD is detached, and an ordinary PR needs a branch.", _NEW_BRANCH)
+    if Slot.of_branch(head.branch):
+        raise UsageError(f"{head.branch} is named like a branch of a stacked PR.", _NEW_BRANCH)
+    return head.branch
+
+
+def check_is_no_trunk(upstream: Place, branch: str, trunk: Trunk) -> None:
+    """For a branch that goes to the upstream repository itself."""
+    repository, github = upstream.survey.repository, upstream.context.github
+    is_shared = upstream.survey.tips[branch] and github.is_protected(repository.id, branch)
+    if branch in (trunk.name, repository.default_branch) or is_shared:
+        raise RefusedError(
+            f"This would push straight to {branch}. An ordinary PR needs a branch of its own.",
+            _NEW_BRANCH,
+        )
+
+
+def check_commits(upstream: Place, trunk: Trunk, commits: Sequence[Commit]) -> None:
+    if len(commits) > limits.STACK_COMMITS or not all(commit.parents for commit in commits):
+        is_cut = upstream.context.clone.is_shallow
+        raise RefusedError(
+            f"HEAD does not meet {trunk.name} within {limits.STACK_COMMITS} commits.",
+            "Fetch the rest of this shallow clone with `git fetch --unshallow`. " * is_cut
+            + "If the PR is for another branch, name it with --base.",
+        )
+    for commit in commits:
+        if commit.message.is_poisoned:
+            raise RefusedError(
+                f"{commit.label} is marked {POISON}: it comes from the head or base "
+                "branch of a stacked PR, and must not be submitted or landed.",
+                "Check out that PR's `orig` branch instead, or remove the commit.",
+            )
+
+
+def check_none_is_stacked(upstream: Place, commits: Sequence[Commit]) -> None:
+    survey, host = upstream.survey, upstream.repo.host
+    linked = {
+        claim.link.number: commit
+        for commit in commits
+        for claim in commit.message.claims
+        if claim.is_full and claim.link and (repo := linked_repo(claim, host))
+        if survey.is_this_repository(repo)
+    }
+    survey.ask([Lookup(number) for number in linked])
+    for number, commit in linked.items():
+        if (pull := survey.pulls[number]) and pull.is_open:
+            raise RefusedError(
+                f"{commit.label} is in review as #{number}, a stacked PR.",
+                "Update that with `stacktool submit`, or detach the commits with "
+                "`stacktool unlink`. For a second PR all the same, add --force.",
+            )
+
+
+def check_is_not_over(pull: PullRequest, commits: Sequence[Commit]) -> None:
+    """For the branch's last PR, which is closed. The name may since have been used for new work."""
+    if pull.head_oid not in {commit.oid for commit in commits}:
+        return
+    if pull.state is PullState.MERGED:
+        raise RefusedError(
+            f"#{pull.number} from this branch was merged, and the branch still has its commits.",
+            "Drop them with `stacktool rebase`, or add --force for a new PR with all of them.",
+        )
+    raise RefusedError(
+        f"#{pull.number} from this branch is closed.",
+        "Reopen it with `stacktool submit --single --reopen`, or add --force for a new PR.",
+    )
+
+
+def check_nothing_is_overwritten(home: Place, head: Head, tip: str, trunk: Trunk) -> None:
+    clone = home.context.clone
+    if has_held(clone, head, tip):
+        return
+    theirs = history.walk(clone, [tip], [head.oid, trunk.tip]).parents
+    picked = history.with_equal_patch_on(clone, head.oid, tip)
+    unseen = (oid for oid in theirs if oid not in picked and not has_held(clone, head, oid))
+    if not (lost := list(objects.read_commits(clone, unseen).values())):
+        return
+    lines = [f"{head.branch} in {home.repo.slug} has {counted(len(lost), 'commit')} that you lack:"]
+    lines += [f"  {commit.label} by {commit.author_name}" for commit in lost[:_MOST_COMMITS_NAMED]]
+    raise RefusedError(
+        "\n".join(lines),
+        f"Take that in with `git merge {tip[:10]}`, "
+        "or overwrite it: `stacktool submit --single --force`",
+    )

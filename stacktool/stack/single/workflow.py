@@ -1,0 +1,242 @@
+"""`submit --single`: push the branch as it is, and open or update its one pull request."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from stacktool.errors import RefusedError, UnsettledError
+from stacktool.git import diffs, hooks, objects
+from stacktool.git.transport import RefUpdate
+from stacktool.github import forks
+from stacktool.github.branch_pulls import BranchPull
+from stacktool.github.reads import Lookup
+from stacktool.model.commit import Commit
+from stacktool.model.config import Config
+from stacktool.model.pull import NewPull, PullRequest
+from stacktool.model.pull_text import Wording
+from stacktool.model.words import listed
+from stacktool.repo import policy, steps
+from stacktool.repo.apply import Applier, until_settled
+from stacktool.repo.context import Context
+from stacktool.repo.journal import Journal
+from stacktool.repo.local_stack import Trunk, branch_name
+from stacktool.repo.lock import clone_lock
+from stacktool.repo.ordinary import own_pulls
+from stacktool.repo.trunks import remote_trunk
+from stacktool.stack.single import guards
+from stacktool.stack.single.places import Place, find_home, find_upstream
+from stacktool.stack.single.wording import commits_of, intent_for, wording_of
+from stacktool.stack.submit.options import SubmitOptions
+from stacktool.stack.submit.workflow import Submitted
+from stacktool.stack.summary import Acted, Report, Summary
+
+
+@dataclass(frozen=True)
+class _Scene:
+    upstream: Place
+    home: Place | None  # None for a fork that has yet to be made
+    trunk: Trunk
+    commits: Sequence[Commit]
+    pull: PullRequest | None
+    tip: str | None  # of the branch on GitHub
+
+
+def submit_single(context: Context, options: SubmitOptions) -> Submitted:
+    policy.check_local_config(context.clone)
+    with clone_lock(context, "submit", options.dry_run):
+        return until_settled(context, _Single(context, options).run)
+
+
+class _Single:
+    """What must be remembered from one round to the next."""
+
+    def __init__(self, context: Context, options: SubmitOptions) -> None:
+        self._context = context
+        self._options = options
+        self._head = context.clone.head()
+        self._branch = guards.branch_of(self._head)
+        self._hook_is_due = options.verify
+        self._action: str | None = None
+        self._notes: dict[str, None] = {}
+
+    def run(self) -> Submitted:
+        scene, options = self._look(), self._options
+        if not scene.commits:
+            return Submitted(Report(()), scene.trunk.name, (), (), Config())
+        clone, head = self._context.clone, self._head
+        wording = wording_of(clone, scene.trunk, scene.commits, overwrite=options.overwrite_text)
+        if scene.home is None and not options.dry_run:
+            scene = self._with_fork(scene)
+        update = RefUpdate(self._branch, scene.tip, head.oid)
+        pushing = [steps.Push(((update,),))] if scene.tip != head.oid else []
+        before, after = self._plan_before(scene), self._plan_after(scene, wording)
+        if before or pushing or after:
+            self._action = self._action or ("updated" if scene.pull else "created")
+        if options.dry_run:
+            if scene.home is None:
+                self._notes[f"{scene.upstream.repo.slug} would be forked first."] = None
+            return self._result(scene, wording, [*before, *pushing, *after])
+
+        assert scene.home
+        if pushing:
+            self._run_hook(scene.home, update)
+        self._apply(scene.upstream, before)
+        self._apply(scene.home, pushing)
+        self._remember(scene.home, self._branch, head.oid)
+        self._apply(scene.upstream, after)
+        if scene.pull is None:
+            scene = self._look()
+            if scene.pull is None:
+                raise UnsettledError(f"GitHub does not show the PR from {self._branch} yet.")
+            self._apply(scene.upstream, self._plan_greeting(scene.upstream, scene.pull))
+        self._remember(scene.upstream, scene.trunk.name, scene.trunk.tip)
+        return self._result(scene, wording, ())
+
+    def _look(self) -> _Scene:
+        context, options, head = self._context, self._options, self._head
+        context.progress.working("Reading the branch")
+        here = Place(context, context.github.survey(context.remote.repo))
+        named = branch_name(context, options.base)
+        here.survey.ask(branches=[self._branch, *filter(None, [named])], heads=[self._branch])
+        upstream = find_upstream(here)
+        found = next(iter(own_pulls(context.clone, upstream.survey, head, named)), None)
+        last = self._read_pull(upstream, found)
+        pull = (
+            last if last and (last.is_open or (options.reopen and not last.merge_commit)) else None
+        )
+
+        repository = upstream.survey.repository
+        if repository.is_archived:
+            slug = repository.id.slug
+            raise RefusedError(
+                f"{slug} is archived, so it takes no pull requests.", "Unarchive it."
+            )
+        base = named or (pull.base if pull else repository.default_branch)
+        trunk = remote_trunk(upstream.survey, base)
+        self._fetch(upstream, trunk.tip, trunk.name)
+        commits = commits_of(context.clone, head.oid, trunk)
+        if not commits:
+            return _Scene(upstream, None, trunk, commits, pull, None)
+        guards.check_commits(upstream, trunk, commits)
+        if not (pull or options.force):
+            guards.check_none_is_stacked(upstream, commits)
+            if last:
+                guards.check_is_not_over(last, commits)
+        home = find_home(here, upstream, found if pull else None)
+        scene = _Scene(upstream, None, trunk, commits, pull, None)
+        return self._at_home(scene, home) if home else scene
+
+    def _read_pull(self, upstream: Place, found: BranchPull | None) -> PullRequest | None:
+        if found is None:
+            return None
+        upstream.survey.ask([Lookup(found.number)])
+        return upstream.survey.pulls[found.number]
+
+    def _at_home(self, scene: _Scene, home: Place) -> _Scene:
+        home.survey.ask(branches=[self._branch])
+        tip = home.survey.tips[self._branch]
+        if home is scene.upstream and (tip != self._head.oid or not scene.pull):
+            guards.check_is_no_trunk(home, self._branch, scene.trunk)
+        if tip and tip != self._head.oid and not self._options.force:
+            self._fetch(home, tip, self._branch)
+            guards.check_nothing_is_overwritten(home, self._head, tip, scene.trunk)
+        return replace(scene, home=home, tip=tip)
+
+    def _with_fork(self, scene: _Scene) -> _Scene:
+        context, repo = self._context, scene.upstream.repo
+        context.progress.working(f"Forking {repo.slug}")
+        fork = forks.fork(context.github.rest, repo)
+        return self._at_home(scene, Place.of(context, fork))
+
+    def _fetch(self, place: Place, oid: str, branch: str) -> None:
+        if objects.present(self._context.clone, [oid]):
+            return
+        if not self._options.fetch:
+            raise RefusedError(
+                f"This clone lacks the newest commits of {branch}, and --no-fetch was given.",
+                "Run the command without --no-fetch.",
+            )
+        self._context.progress.working(f"Fetching {branch}")
+        place.context.transport.fetch([oid])
+
+    def _plan_before(self, scene: _Scene) -> list[steps.Step]:
+        """GitHub reopens no PR whose branch was forced, and the old base may hold the head."""
+        pull, planned = scene.pull, list[steps.Step]()
+        if pull and not pull.is_open:
+            planned.append(steps.ReopenPulls((pull,)))
+        if pull and pull.base != scene.trunk.name:
+            planned.append(steps.Retarget(pull, scene.trunk.name))
+        return planned
+
+    def _plan_after(self, scene: _Scene, wording: Wording) -> list[steps.Step]:
+        clone, pull, options = self._context.clone, scene.pull, self._options
+        if pull is None:
+            viewer, home = scene.upstream.survey.repository.viewer, scene.home
+            owner = "" if home is scene.upstream else f"{home.repo.owner if home else viewer}:"
+            title, body = wording.text.title, wording.first_body(listed=False)
+            new = NewPull(owner + self._branch, scene.trunk.name, title, body, options.draft)
+            if owner:
+                self._notes[f"The PR comes from a fork, as {new.head}."] = None
+            return [steps.CreatePulls((new,))]
+        planned = self._plan_greeting(scene.upstream, pull)
+        if intent := intent_for(clone, scene.trunk, pull, wording):
+            outcome = intent.resolve(pull, partial(diffs.merge_text, clone))
+            planned += [steps.EditPulls({pull.number: intent})] if outcome.edit else []
+            if outcome.conflicts:
+                self._notes[
+                    f"Conflict in the {listed(outcome.conflicts)} of #{pull.number}: it was edited "
+                    "both in the commits and on GitHub, and the PR keeps its text. "
+                    "Choose the commits' with `stacktool submit --single -u`."
+                ] = None
+        return [*planned, *([steps.MarkReady((pull,))] if options.ready and pull.is_draft else [])]
+
+    def _plan_greeting(self, upstream: Place, pull: PullRequest) -> list[steps.Step]:
+        """For a new PR. To a rerun, that is one still at the commit which gave it its text."""
+        github, repo, options = self._context.github, upstream.repo, self._options
+        planned, marker = list[steps.Step](), pull.body.marker
+        if not (marker and marker.source == pull.head_oid):
+            return planned
+        if options.reviewers:
+            asked = upstream.survey.reviewers(pull.number) | {(pull.author or "").lower()}
+            names = tuple(name for name in options.reviewers if name.lower() not in asked)
+            planned += [steps.RequestReviews(pull.number, names)] if names else []
+        if options.labels:
+            present = {label.lower() for label in github.labels(repo, pull.number)}
+            labels = tuple(label for label in options.labels if label.lower() not in present)
+            planned += [steps.AddLabels(pull.number, labels)] if labels else []
+        return planned
+
+    def _run_hook(self, home: Place, update: RefUpdate) -> None:
+        if self._hook_is_due:
+            context, remote, self._hook_is_due = home.context, home.context.remote, False
+            arguments, stdin = [remote.name, remote.push_url], hooks.pre_push_input([update])
+            hooks.run_hook(context.clone, "pre-push", arguments, context.progress.relay, stdin)
+
+    def _apply(self, place: Place, planned: Sequence[steps.Step]) -> None:
+        applier = Applier(place.context, Journal(self._context), "submit")
+        applier.apply(place.survey.repository, planned)
+        self._notes |= dict.fromkeys(applier.declined)
+
+    def _remember(self, place: Place, branch: str, oid: str) -> None:
+        if place.context.remote_name in self._context.clone.remotes():
+            self._context.clone.remember_refs({place.context.tracking_ref(branch): oid})
+
+    def _result(self, scene: _Scene, wording: Wording, planned: Sequence[steps.Step]) -> Submitted:
+        pull, trunk = scene.pull, scene.trunk
+        follows = pull is None or pull.body.marker is not None or wording.overwrite
+        summary = Summary(
+            commit=self._head.oid,
+            title=pull.title if pull and not follows else wording.text.title,
+            pr=pull.number if pull else None,
+            url=pull.url if pull else None,
+            head=self._branch,
+            base=trunk.name,
+            revision=wording.revision.id if wording.revision else None,
+        )
+        report = Report((Acted(summary, self._action or "unchanged"),), tuple(self._notes))
+        # Lanes start only from the repository itself, and for those who may push there.
+        is_insider = scene.home is scene.upstream and scene.upstream.context is self._context
+        config = (
+            policy.usable_trunk_config(self._context.clone, trunk)[0] if is_insider else Config()
+        )
+        return Submitted(report, trunk.name, (), tuple(planned), config)

@@ -1,0 +1,153 @@
+"""`submit --single`: one ordinary PR for the branch, from a fork if need be."""
+
+import pytest
+
+from tests.support.landing import ordinary_pull, titles_on
+
+
+def single(person, *args):
+    (change,) = person.run("submit", "--single", "--json", *args).changes
+    return change
+
+
+def head_of(github, number):
+    head = github.pull(number)["head"]
+    return head["label"], head["sha"]
+
+
+@pytest.fixture
+def mallory(clone_as):
+    """She may read the repository, but not push to it."""
+    person = clone_as("mallory")
+    person.git("switch", "--create", "topic")
+    return person
+
+
+def test_a_branch_gets_one_pull_request_and_its_commits_stay_as_they_are(alice, github):
+    alice.stack("A", "B")
+    head = alice.head()
+    flags = ["--reviewer", "bob,acme/gpu", "--label", "perf"]
+    assert github.writes_by(lambda: alice.run("submit", "--single", "--dry-run")) == []
+
+    change = single(alice, "--draft", *flags)
+
+    assert (change["action"], change["head"], change["base"]) == ("created", "topic", "main")
+    assert head_of(github, 1) == ("acme:topic", head) == ("acme:topic", alice.head())
+    pull = github.pull(1)
+    assert (pull["title"], pull["draft"]) == ("A", True)
+    assert pull["body"].endswith("About A.\n\n## B\n\nAbout B.\n")
+    assert len(pull["labels"]) == len(pull["requested_reviewers"]) == 1
+    assert github.writes_by(lambda: single(alice, *flags)) == []
+
+    github.edit_body(1, "About A.", "All about A.")
+    alice.amend({"b.txt": "new\n"}, replace=("About B.", "More on B."))
+    assert single(alice, "--ready")["action"] == "updated"
+    assert head_of(github, 1)[1] == alice.head()
+    assert github.body(1).replace("\r", "").endswith("All about A.\n\n## B\n\nMore on B.\n")
+    assert not github.pull(1)["draft"]
+
+
+def test_plain_submit_refuses_a_branch_that_has_an_ordinary_pull_request(alice, bob, github):
+    alice.stack("A")
+    ordinary_pull(alice, "topic", "By hand", "Written on the web.")
+    alice.amend({"a.txt": "new\n"})
+
+    assert "`stacktool submit --single`" in alice.refused("submit")
+
+    assert single(alice)["action"] == "updated"
+    assert (github.pull(1)["title"], github.body(1)) == ("By hand", "Written on the web.")
+    single(alice, "-u")
+    assert github.pull(1)["title"] == "A"
+
+    bob.git("switch", "--force-create", "topic")
+    bob.stack("Unrelated")
+    bob.submit()
+
+
+def test_a_colleagues_push_is_not_overwritten(alice, bob, github):
+    alice.stack("A")
+    single(alice)
+    bob.push_to_trunk("Typo", branch="topic")
+    alice.amend({"a.txt": "new\n"})
+
+    assert bob.head()[:10] in alice.refused("submit", "--single")
+
+    alice.git("cherry-pick", bob.head())
+    single(alice)
+    bob.push_to_trunk("Another", branch="topic")
+    single(alice, "--force")
+    assert head_of(github, 1)[1] == alice.head()
+
+
+def test_someone_who_cannot_push_is_refused_a_stack_and_gets_a_fork(mallory, alice, github):
+    mallory.stack("A", "B")
+    assert "`stacktool submit --single`" in mallory.refused("submit")
+    assert github.writes_by(lambda: mallory.run("submit", "--single", "--dry-run")) == []
+
+    assert single(mallory)["action"] == "created"
+    mallory.amend({"b.txt": "new\n"})
+    assert single(mallory)["action"] == "updated"
+
+    assert head_of(github, 1) == ("mallory:topic", mallory.head())
+    assert github.files(1) == ["a.txt", "b.txt"]
+    assert mallory.git("remote") == "origin"
+    assert "topic" not in mallory.git("ls-remote", "origin")
+    assert github.writes_by(lambda: single(mallory)) == []
+    assert "#1, an ordinary PR" in mallory.refused("submit")
+
+    github.review(1)
+    alice.run("land", 1)
+    assert titles_on(github) == ["A (#1)"]
+
+
+def test_a_clone_of_a_fork_opens_the_pull_request_upstream(mallory, bob, github, sandbox):
+    github.rest("POST", "forks", "mallory", name="mine")
+    mallory.git(
+        "remote", "set-url", "origin", sandbox.clone_url.replace("acme/kernels", "mallory/mine")
+    )
+    bob.push_to_trunk("Newer")
+    mallory.stack("A")
+
+    assert single(mallory)["url"].endswith("/acme/kernels/pull/1")
+    assert head_of(github, 1) == ("mallory:topic", mallory.head("origin/topic"))
+
+    bob.git("fetch", "origin", "refs/pull/1/head")
+    bob.git("switch", "--force-create", "topic", "FETCH_HEAD")
+    bob.stack("Fix")
+    assert single(bob)["action"] == "updated"
+    assert head_of(github, 1) == ("mallory:topic", bob.head())
+
+
+@pytest.mark.parametrize("write", ["fork", "push", "open"])
+def test_a_lost_answer_makes_no_second_pull_request(mallory, github, sandbox, write):
+    mallory.stack("A")
+    sandbox.fail_request({"fork": 3, "push": 5, "open": 6}[write], "after", "drop")
+
+    assert single(mallory, "--label", "perf")["action"] == "created"
+    assert [pull["head"]["sha"] for pull in github.pulls()] == [mallory.head()]
+
+
+def test_a_closed_pull_request_is_reopened_only_on_request(alice, github):
+    alice.stack("A")
+    single(alice)
+    github.edit(1, state="closed")
+    alice.stack("B")
+
+    assert "--reopen" in alice.refused("submit", "--single")
+    assert single(alice, "--reopen")["pr"] == 1
+    assert github.files(1) == ["a.txt", "b.txt"]
+
+
+def test_what_cannot_be_an_ordinary_pull_request_is_refused(alice, github):
+    assert "Nothing to submit" in alice.run("submit", "--single").err
+    alice.git("switch", "main")
+    alice.stack("A")
+    assert "straight to main" in alice.refused("submit", "--single")
+    assert "exclude each other" in alice.refused("submit", "--single", "HEAD", expect=2)
+    alice.git("switch", "--detach")
+    assert "needs a branch" in alice.refused("submit", "--single", expect=2)
+    alice.git("switch", "--create", "other")
+    alice.install_hook("pre-push", "exit 1")
+    assert "pre-push hook failed" in alice.refused("submit", "--single")
+    alice.submit("--no-verify")
+    assert "#1, a stacked PR" in alice.refused("submit", "--single")
