@@ -187,7 +187,7 @@ def _subjects(
 
 
 def _listed_above(proposal: Proposal) -> Sequence[int]:
-    stack = list(proposal.pull.body.stack) if proposal.pull.slot else []
+    stack = list(proposal.pull.stack) if proposal.pull.slot else []
     return stack[stack.index(proposal.number) + 1 :] if proposal.number in stack else []
 
 

@@ -120,7 +120,7 @@ def _look(
     for pull in closed:  # It may yet be reopened, so that they can land.
         above = filter(None, map(survey.pulls.get, _listed_above(pull)))
         users.setdefault(pull.head, []).extend(
-            p for p in above if p.is_open and pull.number in p.body.stack
+            p for p in above if p.is_open and pull.number in p.stack
         )
     numbers = {pull.number for pull in named}
     leftovers = [
@@ -132,7 +132,7 @@ def _look(
 
 
 def _listed_above(pull: PullRequest) -> Sequence[int]:
-    stack = pull.body.stack[: limits.STACK_COMMITS]
+    stack = pull.stack[: limits.STACK_COMMITS]
     return stack[stack.index(pull.number) + 1 :] if pull.number in stack else ()
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import assert_never
 
 from stacktool.cli.terminal import Terminal, inert
+from stacktool.model.layout import Slot
 from stacktool.model.pull import PullRequest
 from stacktool.model.words import listed
 from stacktool.repo import steps
@@ -29,7 +30,8 @@ def _describe(step: steps.Step) -> Iterator[str]:
         case steps.CreatePulls(pulls):
             for pull in pulls:
                 yield f"open a {'draft ' * pull.draft}PR from {pull.head}: {pull.title}"
-            yield "link the new PRs to their commits, and list them in each PR of the stack"
+            if any(Slot.of_head(pull.head) for pull in pulls):
+                yield "link the new PRs to their commits, and list them in each PR of the stack"
         case steps.EditPulls(intents):
             yield f"edit the text of {listed(f'#{number}' for number in intents)}"
         case steps.EditRevision(number):
