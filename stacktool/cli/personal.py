@@ -30,16 +30,13 @@ def connection_preferences(
     )
 
 
-def submit_defaults(invocation: "Invocation") -> dict[str, Callable[[], list[str]]]:
-    """For click's `default_map`, so each is looked up only if its flag is not given."""
+def usual_names(invocation: "Invocation", setting: Setting) -> str:
+    """The standing reviewers or labels, as their flag would take them."""
+    return _reader(invocation, invocation.context.remote.repo.host, invocation.clone)(setting) or ""
 
-    def names(setting: Setting) -> list[str]:
-        with suppress(UsageError):  # The submit itself says what is wrong with the clone.
-            host = invocation.context.remote.repo.host
-            return [_reader(invocation, host, invocation.clone)(setting) or ""]
-        return []
 
-    return {"reviewers": lambda: names(personal.REVIEWER), "labels": lambda: names(personal.LABEL)}
+def submit_defaults(invocation: "Invocation") -> dict[str, object]:
+    return {}
 
 
 def open_settings(

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -12,8 +13,12 @@ if TYPE_CHECKING:
 
 
 def _names(_ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...]:
+    return _split(param.name, values)
+
+
+def _split(wish: str | None, values: tuple[str, ...]) -> tuple[str, ...]:
     names = (name.strip() for value in values for name in value.split(","))
-    names = (name.removeprefix("@") if param.name == "reviewers" else name for name in names)
+    names = (name.removeprefix("@") if wish == "reviewers" else name for name in names)
     return tuple(dict.fromkeys(filter(None, names)))
 
 
@@ -117,7 +122,7 @@ def submit(
     }.items():
         if both:
             raise click.UsageError(f"{names} exclude each other.", click.get_current_context())
-    terminal = invocation.terminal
+    terminal, chosen = invocation.terminal, replace(chosen, **_usual_names(invocation))
     if single:
         from stacktool.stack.single.workflow import submit_single
 
@@ -147,6 +152,19 @@ def submit(
         terminal.show_lines(["", *lane_lines(lanes, terminal.width)])
     for note in lanes.notes:
         terminal.note(note)
+
+
+def _usual_names(invocation: Invocation) -> dict[str, Any]:
+    """Even an empty flag outweighs the user's setting."""
+    from stacktool.cli.personal import usual_names
+    from stacktool.model.personal import LABEL, REVIEWER
+
+    source_of = click.get_current_context().get_parameter_source
+    return {
+        f"usual_{wish}": _split(wish, (usual_names(invocation, setting),))
+        for wish, setting in (("reviewers", REVIEWER), ("labels", LABEL))
+        if source_of(wish) is click.core.ParameterSource.DEFAULT
+    }
 
 
 def _wants_ci(invocation: Invocation, result: "Submitted", flag: bool | None) -> bool:

@@ -196,6 +196,7 @@ class _Single:
         planned, marker = list[steps.Step](), pull.body.marker
         if not (marker and marker.source == pull.head_oid):
             return planned
+        options = options.for_new_pulls() if self._action == "created" else options
         if options.reviewers:
             asked = upstream.survey.reviewers(pull.number) | {(pull.author or "").lower()}
             names = tuple(name for name in options.reviewers if name.lower() not in asked)

@@ -1,6 +1,7 @@
 """What the author asked of a submit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,9 @@ class SubmitOptions:
     reopen: bool = False
     reviewers: tuple[str, ...] = ()
     labels: tuple[str, ...] = ()
+    # The user's standing choices. Unlike a flag, they never add to a PR that is already there.
+    usual_reviewers: tuple[str, ...] = ()
+    usual_labels: tuple[str, ...] = ()
     names_are_defaults: bool = False  # the reviewers and labels come from the settings
     force: bool = False
     push_unchanged: bool = False
@@ -23,3 +27,7 @@ class SubmitOptions:
     fetch: bool = True
     verify: bool = True
     dry_run: bool = False
+
+    def for_new_pulls(self) -> Self:
+        reviewers, labels = self.reviewers or self.usual_reviewers, self.labels or self.usual_labels
+        return replace(self, reviewers=reviewers, labels=labels)

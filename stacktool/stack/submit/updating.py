@@ -197,10 +197,11 @@ def _text_intents(
 
 def _greetings(plan: Triage) -> Iterator[steps.Step]:
     """Reviewers and labels for new PRs. They come before the link, so a rerun repeats them."""
+    options = plan.options.for_new_pulls()
     for change in plan.to_update:
         if (pull := change.pull) and change.claim.link is None:
             author = (pull.author or "").lower()
-            if names := tuple(name for name in plan.options.reviewers if name.lower() != author):
+            if names := tuple(name for name in options.reviewers if name.lower() != author):
                 yield steps.RequestReviews(pull.number, names)
-            if plan.options.labels:
-                yield steps.AddLabels(pull.number, plan.options.labels)
+            if options.labels:
+                yield steps.AddLabels(pull.number, options.labels)
