@@ -29,7 +29,9 @@ COMMAND = Kind("a shell command", lambda text: "\0" not in text)
 _WORD = Kind("one word", lambda text: text.isprintable() and text.split() == [text])
 _HOST = Kind("a host name like github.example.com", lambda text: is_host(text.lower()))
 _PROXY = Kind("a URL like http://proxy.example:8080", lambda text: not text or _is_proxy(text))
-_COUNT = Kind("a whole number below 10000", lambda text: text.isdecimal() and len(text) < 5)
+_COUNT = Kind(
+    "a whole number below 10000", lambda text: text.isascii() and text.isdecimal() and len(text) < 5
+)
 _SWITCH = Kind(
     "true or false",
     lambda text: text.lower() in ("true", "false", "yes", "no", "on", "off", "1", "0"),

@@ -7,10 +7,10 @@ HIDDEN = "***"
 
 _SHORTEST = 6  # A shorter value would blank out ordinary words.
 _SECRET_NAME = r"(?:TOKEN|SECRET|PASSW(?:OR)?D|OAUTH|CREDENTIALS?|(?:API|PRIVATE|ACCESS)[-_]?KEY)"
-# Each keeps its first group.
+# Each keeps its first group. The bounds keep a very long word from taking minutes.
 _SHAPES = (
     r"(://)[^/\s]+(?=@)",
-    r"()(?<![^\s'\"=])[\w.%-]+:[^/\s]+(?=@[\w.-]+)",
+    r"()(?<![^\s'\"=])[\w.%-]{1,100}:[^/\s]{1,300}(?=@[\w.-]+)",
     r"()\b(?:gh[opsur]_\w{16,}|github_pat_\w{16,}|(?:api|cli)-[a-z0-9]{28}\b|sk-[\w-]{20,})",
     r"(\b(?:Authorization: *\w+|Bearer) +)[\w.~+/=-]{8,}",
     rf"((?:{_SECRET_NAME}\w{{0,40}} *=|--[\w-]{{0,40}}{_SECRET_NAME} +) *)\S+",

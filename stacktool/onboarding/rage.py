@@ -1,6 +1,7 @@
-"""`rage`: what a bug report needs. Only chosen facts go in: no code, no commit text, no secret."""
+"""`rage`: what a bug report needs. Only chosen facts go in: no code, and no secret."""
 
 import platform
+import textwrap
 import time
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
@@ -19,6 +20,7 @@ from stacktool.repo.local_stack import read_offline
 from stacktool.repo.run_log import Run, read_runs
 
 _RUNS_SHOWN = 10
+_LINE_WIDTH = 90
 _LIBRARIES = ("click", "GitPython", "PyGithub", "requests", "rich")
 _VARIABLE_PREFIXES = ("GH_", "GITHUB_", "GIT_", "GHSTACK", "STACKTOOL_", "SSL_CERT")
 _VARIABLE_SUFFIXES = ("_PROXY", "_CA_BUNDLE")
@@ -90,9 +92,12 @@ def _settings(settings: Settings) -> Iterator[str]:
 
 
 def _variable_names(env: Mapping[str, str]) -> Iterator[str]:
-    for name in sorted(env):
-        if name.startswith(_VARIABLE_PREFIXES) or name.upper().endswith(_VARIABLE_SUFFIXES):
-            yield name
+    names = (
+        name
+        for name in sorted(env)
+        if name.startswith(_VARIABLE_PREFIXES) or name.upper().endswith(_VARIABLE_SUFFIXES)
+    )
+    yield from textwrap.wrap(" ".join(names), _LINE_WIDTH)
 
 
 def _stack(context: Context) -> Iterator[str]:

@@ -122,6 +122,8 @@ class Settings:
             return Value(setting.key, own[-1].value, own[-1].scope, setting.about)
         if self.ghstack and (value := self.ghstack.value_of(setting)) is not None:
             return Value(setting.key, value, str(self.ghstack.path), setting.about)
+        if self.ghstack and setting.kind is personal.COMMAND and "automsg" in self.ghstack.values:
+            return Value(setting.key, None, None, f"{setting.about}; automsg is not run for it")
         return Value(setting.key, None, None, setting.about)
 
 

@@ -1,0 +1,90 @@
+"""`rage`: a report that helps, and that can be shared."""
+
+from tests.support.person import SkippingClock, run_stacktool
+
+
+def commands(person, *args):
+    return [run["command"] for run in person.run("rage", "--json", *args).json["runs"]]
+
+
+def test_the_report_has_the_last_commands_and_the_stack_but_no_text_of_it(alice, github):
+    alice.commit("Hush\n\nUnannounced.\n")
+    alice.run("submit")
+    alice.run("land", "9", expect=2)
+    outcomes = []
+
+    assert github.traffic(lambda: outcomes.append(alice.run("rage"))) == []
+
+    report = outcomes[0].out
+    assert report.index("$ stacktool land 9\n    exit 2") < report.index("$ stacktool submit")
+    for fact in ("no pull request #9", "git version", "GitHub: write", "at=gh/alice/1", "GH_HOST"):
+        assert fact in report
+    assert "Hush" not in report
+    assert "Unannounced" not in report
+    assert commands(alice, "--latest") == ["stacktool land 9"]
+
+
+def test_a_bug_leaves_its_traceback_without_debug(alice, sandbox):
+    class BrokenClock(SkippingClock):
+        def sleep(self, seconds):
+            raise ZeroDivisionError(sandbox.token("alice"))
+
+    sandbox.fail_request(1, "before", "drop")
+    run_stacktool(alice.path, alice.env, "status", clock=BrokenClock(), expect=70)
+
+    report = alice.run("rage", "--latest").out
+
+    assert "Traceback" in report
+    assert "ZeroDivisionError: ***" in report
+
+
+def test_no_secret_reaches_the_report_or_the_log(alice, sandbox, sealed_home):
+    token = sandbox.token("alice")
+    (sealed_home / ".ghstackrc").write_text(
+        "[ghstack]\ngithub_oauth = hunter1x\ncircle_token = hunter2x\nautomsg = ask hunter3x\n"
+    )
+    alice.env |= {"MY_API_KEY": "hunter4x", "HTTPS_PROXY": "http://me:hunter5x@127.0.0.1:1"}
+    alice.git("remote", "set-url", "origin", sandbox.clone_url.replace("//", f"//alice:{token}@"))
+    alice.git("config", "stacktool.webhook", "hunter6x")
+    alice.run("config", "noteCommand", "ask", "--key", "hunter7x")
+    alice.run("config", "github_oauth", "hunter8x", expect=2)
+    for words in (
+        token,
+        "hunter1x hunter2x hunter4x",
+        "https://me:hunter9x@h/o/r",
+        "ghp_" + "hunter" * 6,
+    ):
+        alice.run("close", words, expect=2)
+    alice.run("config", "proxy", "me:hunter0x@127.0.0.1:1")
+
+    told = alice.run("rage").out + alice.run("rage", "--json").out
+    kept = "".join(path.read_text() for path in (alice.path / ".git/stacktool").iterdir())
+
+    assert "circle_token" in told
+    assert len(commands(alice)) == 7
+    assert [line for line in (told + kept).split("\n") if "hunter" in line or token in line] == []
+
+
+def test_it_reports_whatever_is_broken(alice, sealed_home, tmp_path):
+    assert "not in a git repository" in run_stacktool(tmp_path, {}, "rage").out
+
+    alice.run("status", "--local")
+    with (alice.path / ".git/stacktool/runs.jsonl").open("ab") as log:
+        log.write(b'\n[]\n{"time": 1}\n\xff{"cut')
+    (sealed_home / ".ghstackrc").write_text("github_oauth = hunter2\n")
+    alice.git("remote", "remove", "origin")
+    alice.run("sync", expect=2)
+
+    assert commands(alice) == ["stacktool status --local", "stacktool sync"]
+    assert "cannot be read" in alice.run("rage").out
+
+
+def test_the_log_stays_small_and_spares_show(alice):
+    alice.run("show", "--local", "HEAD")
+    assert commands(alice) == []
+
+    for number in range(32):
+        alice.run("close", f"{number} " + "x " * 4000, expect=2)
+
+    assert sum(path.stat().st_size for path in alice.path.glob(".git/stacktool/runs*")) < 300_000
+    assert [command.split()[2] for command in commands(alice)] == [f"'{n}" for n in range(22, 32)]
