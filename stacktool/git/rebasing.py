@@ -2,13 +2,14 @@
 
 import shlex
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
 
 from stacktool.errors import GitError
 from stacktool.git import worktrees
 from stacktool.git.clone import Clone, as_lines
+from stacktool.model.cleanup import Cleanup, comment_mark
 from stacktool.model.commit import Commit
 
 _SETTINGS = [
@@ -19,13 +20,20 @@ _SETTINGS = [
     "submodule.recurse=false",
 ]
 _OPTIONS = ["--interactive", "--empty=drop", "--no-autosquash", "--no-autostash", "--no-fork-point"]
+# Amends only a HEAD that has this commit's author, date and words, but not all its bytes.
+_RESTORE_MESSAGE = (
+    "m() {{ git show -s --no-show-signature --format='%an %ae %at%n%n%B' $1; }}; "
+    'test "$(m HEAD)" = "$(m {oid})" || '
+    'test "$(m HEAD | git stripspace -s)" != "$(m {oid} | git stripspace -s)" || '
+    "git -c core.hooksPath=/dev/null commit -q --amend --allow-empty --cleanup=verbatim -C {oid}"
+)
 
 
 def start(clone: Clone, onto: str, picks: Sequence[Commit]) -> bool:
     """Rebuild the current branch as `onto` and the picks. Returns whether git has finished."""
     with tempfile.TemporaryDirectory(prefix="stacktool-") as folder:
         todo = Path(folder, "todo")
-        todo.write_bytes(as_lines(f"pick {pick.oid} {pick.message.title}" for pick in picks))
+        todo.write_bytes(as_lines(line for pick in picks for line in _steps(clone, pick)))
         ran = clone.runner.attempt(
             *(word for setting in _SETTINGS for word in ("-c", setting)),
             *("rebase", *_OPTIONS, "--onto", onto, picks[0].parents[0]),
@@ -37,6 +45,14 @@ def start(clone: Clone, onto: str, picks: Sequence[Commit]) -> bool:
             "Put that right, then run the same command again.",
         )
     return ran.ok
+
+
+def _steps(clone: Clone, pick: Commit) -> Iterator[str]:
+    """After a conflict, `git rebase --continue` cuts what it takes for comments from a message."""
+    yield f"pick {pick.oid} {pick.message.title}"
+    text = pick.message.text
+    if Cleanup("strip", comment_mark(clone.settings, text)).tidy(text, "") != text:
+        yield f"exec {_RESTORE_MESSAGE.format(oid=pick.oid)}"
 
 
 def result_of(clone: Clone, ref: str, old: str) -> str | None:

@@ -21,21 +21,34 @@ def mark_landed(clone: Clone, stack: LocalStack, changes: Sequence[Change]) -> l
 
     suspects = [c for c in changes if c.commit.oid in picked or (c.pull and not c.pull.is_open)]
     contained = diffs.contained_in(clone, trunk, {change.trees for change in suspects})
+    paths = diffs.changed_paths(clone, {change.trees for change in changes} if suspects else ())
+    marked: list[Change] = []
 
     def landing(change: Change) -> Landing:
         is_closed = change.pull is not None and not change.pull.is_open
-        is_picked = change.commit.oid in picked
         if change.is_empty:
             return Landing.LANDED if is_closed else Landing.NONE
+        # The trunk also seems to have a change that only takes back part of one still to come.
+        own = set(paths.get(change.trees, ()))
+        coming = [
+            lower
+            for lower in marked
+            if lower.landing is Landing.NONE and own.intersection(paths.get(lower.trees, ()))
+        ]
+        is_picked = change.commit.oid in picked and not any(
+            diffs.contained_in(clone, lower.parent_tree, [change.trees]) for lower in coming
+        )
         # A picked change may have been reverted since, so the content decides.
-        if (is_closed or is_picked) and change.trees in contained:
+        if (is_picked or (is_closed and not coming)) and change.trees in contained:
             return Landing.LANDED
         if is_closed and (is_picked or change.number in named):
             is_as_submitted = change.commit.tree == change.claim.source_id
             return Landing.LANDED if is_picked or is_as_submitted else Landing.CHANGED_SINCE
         return Landing.NONE
 
-    return [replace(change, landing=landing(change)) for change in changes]
+    for change in changes:
+        marked.append(replace(change, landing=landing(change)))
+    return marked
 
 
 def _is_at_rest(change: Change) -> bool:

@@ -1,5 +1,7 @@
 """`rebase` follows the trunk, and drops a commit only if its content has landed."""
 
+import pytest
+
 from tests.support.landing import approved_stack
 
 
@@ -146,11 +148,10 @@ def test_a_conflict_is_handed_to_git(alice):
     assert alice.head() == top
     assert "nothing to undo" in alice.run("undo").err
 
-    assert "-C REBASE_HEAD" in alice.run("rebase", expect=4).err
+    assert "git rebase --continue" in alice.run("rebase", expect=4).err
     alice.write({"f": lines((2, "both"))})
     alice.git("add", "f")
-    alice.git("commit", "--cleanup=verbatim", "-C", "REBASE_HEAD")
-    alice.git("rebase", "--continue")
+    alice.git("rebase", "--continue", env={"GIT_EDITOR": "true"})
 
     assert titles(alice) == ["A", "B", "Empty"]
     assert alice.message("HEAD~") == "B\n\n# Heading\n"
@@ -168,7 +169,9 @@ def test_a_shallow_clone_and_a_trunk_that_was_rewound(alice, clone_as):
     alice.stack("Better")
     alice.git("push", "--force", "origin", "HEAD:main")
 
-    assert shallow.run("rebase", "--json").column("title") == ["A"]
+    result = shallow.run("rebase", "--json")
+    assert result.column("title") == ["A"]
+    assert "forced off main" in result.err
     assert shallow.head("HEAD~") == alice.head()
 
 
@@ -186,3 +189,57 @@ def test_a_partial_revert_brings_back_what_it_took_and_a_reland_has_the_last_wor
     bob.commit("Polish\n", {"two": "II\n"})
     bob.git("push", "origin", "HEAD:main")
     assert alice.run("rebase", "--json").column("action") == ["dropped"]
+
+
+def test_git_keeps_a_message_that_was_edited_and_a_commit_can_be_skipped(alice):
+    start_with(alice, {"f": lines(), "g": lines()})
+    alice.commit("A\n\n# One\n", {"f": lines((2, "mine"))})
+    alice.commit("B\n\n# Two\n", {"g": lines((2, "mine"))})
+    on_trunk(alice, ("Theirs\n", {"f": lines((2, "theirs")), "g": lines((2, "theirs"))}))
+    alice.git("config", "core.editor", "echo Edited >")
+    alice.run("rebase", expect=4)
+    alice.git("checkout", "--theirs", "f")
+    alice.git("add", "f")
+    with pytest.raises(AssertionError, match="conflict in g"):
+        alice.git("rebase", "--continue")
+    alice.git("rebase", "--skip")
+
+    assert (titles(alice), alice.message()) == (["Edited"], "Edited\n")
+
+
+def test_a_change_that_the_stack_takes_back_and_makes_again_is_kept(alice):
+    start_with(alice, {"f": lines()})
+    alice.commit("On\n", {"f": lines((2, "on"))})
+    alice.commit("Off\n", {"f": lines(), "g": "why\n"})
+    alice.commit("Again\n", {"f": lines((2, "on"))})
+    on_trunk(alice, ("Landed\n", {"f": lines((2, "on"))}))
+    tree = alice.head("HEAD^{tree}")
+
+    alice.run("rebase")
+
+    assert (titles(alice), alice.head("HEAD^{tree}")) == (["Off", "Again"], tree)
+
+
+def test_undoing_part_of_a_commit_that_has_not_landed_is_no_landing(alice, github):
+    start_with(alice, {"f": lines()})
+    alice.commit("A\n", {"f": lines((2, "debug"), (9, "nine"))})
+    alice.commit("B\n", {"f": lines((9, "nine"))})
+    alice.submit()
+    on_trunk(alice, ("News\n", {"f": lines((18, "news"))}))
+    github.edit(2, state="closed")
+    assert "#2 was closed without landing" in alice.refused("submit")
+
+    alice.amend({"g": "more\n"})
+    assert "has landed" not in alice.run("rebase").err
+    assert (alice.path / "f").read_text() == lines((9, "nine"), (18, "news"))
+
+
+def test_git_is_not_handed_a_stack_that_passes_through_an_ignored_file(alice):
+    alice.commit("Mine\n", {"f": "mine\n"})
+    alice.commit("Oops\n", {"local.env": "old\n"})
+    alice.git("rm", "local.env")
+    alice.commit("Ignore\n", {".gitignore": "local.env\n"})
+    on_trunk(alice, ("Theirs\n", {"f": "theirs\n"}))
+    alice.write({"local.env": "precious\n"})
+
+    assert "uncommitted work in local.env" in alice.refused("rebase")

@@ -7,7 +7,7 @@ from stacktool.git import history, objects
 from stacktool.git.named_fetch import NamedFetch
 from stacktool.model.commit import Commit
 from stacktool.model.layout import is_branch_name
-from stacktool.model.words import counted
+from stacktool.model.words import counted, listed
 from stacktool.repo.context import Context
 from stacktool.repo.local_stack import LocalStack, StackReader, Trunk
 from stacktool.repo.snapshot import DEEPEN_STEPS
@@ -36,7 +36,8 @@ def find_destination(context: Context, onto: str | None, base: str | None) -> De
             "Name the trunk with --base BRANCH.",
         )
     trunk = Trunk(name, tip)
-    stack = _read_stack(context, reader, trunk)
+    notes: list[str] = []
+    stack = _read_stack(context, reader, trunk, notes)
     reader.check_remembered_base(stack, default_branch)
 
     # A known-green branch follows the default branch, and is no place for a release's stack.
@@ -47,7 +48,6 @@ def find_destination(context: Context, onto: str | None, base: str | None) -> De
         if onto is None:
             raise ConfigError(problem, f"Correct it with `git config {DEFAULT_ONTO} REF`.")
         raise UsageError(problem, "Give --onto a branch, a tag or a commit.")
-    notes = []
     if oid != tip and (extra := history.walk(clone, [oid], [tip]).parents):
         problem = f"{words} has {counted(len(extra), 'commit')} that {name} lacks"
         if onto is None:
@@ -62,7 +62,9 @@ def find_destination(context: Context, onto: str | None, base: str | None) -> De
     return Destination(stack, trunk, words, commit, fetched, tuple(notes))
 
 
-def _read_stack(context: Context, reader: StackReader, trunk: Trunk) -> LocalStack:
+def _read_stack(
+    context: Context, reader: StackReader, trunk: Trunk, notes: list[str]
+) -> LocalStack:
     stack = reader.read(trunk)
     for depth in DEEPEN_STEPS:
         if stack.cut_at:
@@ -73,7 +75,12 @@ def _read_stack(context: Context, reader: StackReader, trunk: Trunk) -> LocalSta
     # What was pushed off the trunk by force is not the author's to bring back.
     tracked = reader.tracked_tip(trunk.name)
     earlier = reader.read(Trunk(trunk.name, tracked)) if tracked else stack
-    return earlier if len(earlier.commits) < len(stack.commits) else stack
+    if len(earlier.commits) >= len(stack.commits):
+        return stack
+    gone = stack.commits[: len(stack.commits) - len(earlier.commits)]
+    labels = listed((commit.label for commit in gone), 3)
+    notes.append(f"What was forced off {trunk.name} is left out of the stack: {labels}.")
+    return earlier
 
 
 def _resolve(context: Context, words: str, fetched: dict[str, str]) -> str | None:

@@ -89,7 +89,8 @@ class Landings:
         paths = paths_between(clone, change.parent_tree, version.tree)
         is_sure = claim.recorded.on or paths <= own.paths
         pair = change.parent_tree, version.tree
-        return version.tree if is_sure and self._holds(self._onto.tree, pair) else None
+        has_landed = is_sure and self._holds(self._onto.tree, pair)
+        return version.tree if has_landed and self._outlasts(own, self._onto.tree, pair) else None
 
     @cached_property
     def _own(self) -> list[_Diff]:
@@ -122,7 +123,7 @@ class Landings:
             return
         landings = [found for place in range(len(self._trunk)) for found in self._made_by(place)]
         standing = diffs.contained_in(self._clone, self._onto.tree, {f.trees for f in landings})
-        places = {landing.place for landing in landings}
+        places, last = {landing.place for landing in landings}, dict[str, _Landing]()
         for landing in landings:  # A reland comes later, and so has the last word.
             revert = None if landing.trees in standing else self._revert_of(landing, places)
             for oid in (member.commit.oid for member in landing.members):
@@ -130,6 +131,24 @@ class Landings:
                 self.reverted.pop(oid, None)
                 verdicts = self.reverted if revert else self.landed
                 verdicts[oid] = revert or self._trunk[landing.place].commit
+                last[oid] = landing
+        for diff in self._own:  # Bottom first, since each verdict rests on those below.
+            landed = self.landed.get(oid := diff.commit.oid)
+            if landed and not self._outlasts(diff, landed.tree, last[oid].trees):
+                del self.landed[oid]
+
+    def _outlasts(self, own: _Diff, tree: str, change: TreePair) -> bool:
+        """Whether `tree`, which has the change, still would under the lower commits that stay.
+
+        If one of those does the opposite, this commit is needed whatever the trunk has.
+        """
+        lower = self._own[: self._own.index(own)]
+        staying = [diff for diff in lower if diff.commit.oid not in self.landed]
+        if not any(diff.paths & own.paths for diff in staying):
+            return True
+        for diff in staying:
+            tree = self._merger.replay(diff.before, diff.commit.tree, tree).tree
+        return self._holds(tree, change)
 
     def _made_by(self, place: int) -> Iterator[_Landing]:
         theirs = self._trunk[place]

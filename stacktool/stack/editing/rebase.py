@@ -7,7 +7,6 @@ from stacktool.errors import ConflictError
 from stacktool.git import checkout, rebasing, worktrees
 from stacktool.git.clone import head_moved
 from stacktool.git.merging import Merged, Merger
-from stacktool.model.cleanup import comment_mark
 from stacktool.model.commit import Commit
 from stacktool.model.words import listed
 from stacktool.repo.change import Change
@@ -92,30 +91,21 @@ def _hand_over(
         problem += f" Nothing was changed, since you have uncommitted work in {listed(dirty)}."
         hint = "Commit it, or put it aside with `git stash`, then run the same command again."
     else:
-        checkout.switch_tree(clone, head.oid, merged.tree, rehearsal=True)
+        # git passes through each of these, and would overwrite an ignored file on the way.
+        for tree in dict.fromkeys([top.tree, merged.tree, *(c.commit.tree for c in rest)]):
+            checkout.switch_tree(clone, head.oid, tree, rehearsal=True)
         if clone.head() != head:
             raise head_moved(head)
         Journal(context).record(Entry("rebase", int(context.clock.now()), head.ref, head.oid))
         if rebasing.start(clone, top.oid, [change.commit for change in rest]):
             return
-        hint = _way_on(context, rest)
+        hint = (
+            "git has taken over. Settle the conflict, `git add` the files and run "
+            "`git rebase --continue`, or go back with `git rebase --abort`."
+        )
     error = ConflictError(problem, hint)
     error.more_json = {"conflicts": merged.conflicts, "rebasing": worktrees.is_rebasing(clone)}
     raise error
-
-
-def _way_on(context: Context, rest: Sequence[Change]) -> str:
-    hint = (
-        "git has taken over. Settle the conflict, `git add` the files and run "
-        "`git rebase --continue`, or go back with `git rebase --abort`."
-    )
-    mark = comment_mark(context.clone.settings, "")
-    if any(line.startswith(mark) for change in rest for line in change.message.lines):
-        hint += (
-            f"\ngit would cut the message's lines that start with {mark}. To keep them, first run "
-            "`git commit --cleanup=verbatim -C REBASE_HEAD`."
-        )
-    return hint
 
 
 def _finished_by_git(context: Context, to: Destination) -> Rebased:
