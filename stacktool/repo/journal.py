@@ -45,6 +45,7 @@ class Entry(NamedTuple):
     words: str | None = None
     way_back: str | None = None
     undoes: str | None = None  # the `key` of the entry that this one took back
+    left: str | None = None  # a checkout moved no branch, but HEAD from this ref to `ref`
 
     @property
     def key(self) -> str:

@@ -23,7 +23,6 @@ def test_undoing_past_a_submit_keeps_the_links_so_the_pulls_go_back_too(alice, b
     alice.submit()
     top = alice.head()
 
-    assert "again takes back the absorb" in alice.run("undo").err
     assert "Would take back the absorb" in alice.run("undo", "--dry-run").out
     assert alice.head() == top
     assert undone(alice) == "absorb"
@@ -88,3 +87,26 @@ def test_an_older_journal_opens_whole_and_a_landing_cannot_be_undone(alice, monk
     Journal(Invocation().context).record_deed("land", "#4 landed.", "Run `stacktool revert 4`.")
     assert "stacktool revert 4" in alice.refused("undo")
     assert "land  #4 landed." in alice.run("undo", "--list").out
+
+
+def test_a_first_submit_is_taken_back_alone(alice):
+    alice.stack("A")
+    alice.run("amend", "HEAD", "-m", "New")
+    alice.submit()
+
+    assert "again takes back the amend" in alice.refused("undo", expect=0)
+    assert (undone(alice), alice.submit().column("pr")) == ("amend", [1])
+
+
+def test_a_checkout_goes_back_to_where_it_started(alice, bob):
+    alice.submitted_stack("A", "B")
+    bob.run("checkout", 1)
+    first = bob.head()
+    bob.run("checkout", 2)
+    bob.write({"b.txt": "mine\n"})
+    assert "uncommitted work in b.txt" in bob.refused("undo")
+    bob.git("restore", "b.txt")
+
+    assert (undone(bob), bob.head()) == ("checkout", first)
+    assert (undone(bob), bob.git("branch", "--show-current")) == ("checkout", "main")
+    assert (undone(bob), bob.git("status", "--short")) == (None, "")

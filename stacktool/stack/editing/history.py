@@ -6,6 +6,8 @@ from stacktool.git import rebasing
 from stacktool.git.clone import Clone, Head
 from stacktool.repo.journal import Entry
 
+_EDITS = {"rebase", "amend", "absorb", "pull"}
+
 
 @dataclass(frozen=True)
 class Act:
@@ -39,6 +41,13 @@ class History:
             return standing[-1]
         return next((entry for entry in reversed(standing) if entry.ref == head.ref), None)
 
+    def published_by(self, submit: Entry) -> Entry | None:
+        """The edit whose result this submit sent, with nothing in between."""
+        own = [act.entry for act in self.acts if not act.is_undone and act.entry.ref == submit.ref]
+        if submit.command != "submit" or len(own) < 2 or own[-1] != submit:
+            return None
+        return own[-2] if own[-2].command in _EDITS and own[-2].new == submit.old else None
+
     def stands_for(self, tip: str, earlier: str | None) -> bool:
         seen = set()
         while tip != earlier and tip in self._stand_ins and tip not in seen:
@@ -49,7 +58,14 @@ class History:
     def _note_undo(self, undo: Entry) -> None:
         for place, act in reversed(list(enumerate(self.acts))):
             if (act.entry.key, act.entry.ref, act.is_undone) == (undo.undoes, undo.ref, False):
-                self.acts[place] = replace(act, is_undone=True)
+                # Any later act of this branch is the submit that published it.
+                self.acts[place:] = [
+                    replace(later, is_undone=True)
+                    if later is act
+                    or (later.entry.command, later.entry.ref) == ("submit", undo.ref)
+                    else later
+                    for later in self.acts[place:]
+                ]
                 if undo.new and act.entry.old and undo.new != act.entry.old:
                     self._stand_ins[undo.new] = act.entry.old
                 return

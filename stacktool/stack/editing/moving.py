@@ -82,8 +82,8 @@ def _finish_interrupted(context: Context, dry_run: bool) -> Entry | None:
     match read_state(_path(clone)):
         case {"version": int(version)} if version > MOVE_VERSION:
             raise ConfigError(f"{_path(clone)} was written by a newer stacktool.", "Upgrade.")
-        case {"entry": [str(), int(), str(ref), str(old), str(new), _, _, _] as fields, **rest}:
-            entry, with_files = Entry(*fields), bool(rest.get("files"))
+        case {"entry": [str(), int(), str(ref), str(old), str(new), *_] as fields, **rest}:
+            entry, with_files = Entry(*fields[: len(Entry._fields)]), bool(rest.get("files"))
         case _:
             return None
     if dry_run:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from stacktool.errors import RefusedError
-from stacktool.git import checkout, history, objects
+from stacktool.git import checkout, history, objects, switching
 from stacktool.git.clone import Head
 from stacktool.model.words import counted, listed
 from stacktool.repo.change import Change
@@ -49,6 +49,8 @@ def undo(context: Context, dry_run: bool) -> Undone:
                 f"`stacktool {entry.command}` cannot be undone from here: {entry.words}",
                 entry.way_back,
             )
+        if entry.left:
+            return _switch_back(context, past, head, entry, dry_run)
         # It may have been cut short before the branch moved, or been taken back by hand.
         has_effect = not past.stands_for(head.oid, entry.old)
         if has_effect and not past.stands_for(head.oid, entry.new):
@@ -57,6 +59,9 @@ def undo(context: Context, dry_run: bool) -> Undone:
         trunk = _trunk(context)
         now = before = _stack_at(context, head.oid, trunk)
         new, tree = head.oid, head.oid
+        if has_effect and (edit := past.published_by(entry)) and _had_pulls(context, edit, trunk):
+            entry = edit
+        assert entry.old and entry.new
         # All that a submit does to commits is to link them, and that must stay.
         if has_effect and entry.command != "submit":
             before = _stack_at(context, entry.old, trunk)
@@ -74,6 +79,37 @@ def undo(context: Context, dry_run: bool) -> Undone:
     notes = _notes(entry, restored, past, was_submitted=head.oid != entry.new)
     acted = _account(context, restored, identify_offline(context, now))
     return Undone(entry, Report(acted, tuple(notes) if has_effect else ()))
+
+
+def _had_pulls(context: Context, edit: Entry, trunk: Trunk) -> bool:
+    """Then the way to take its submit back is to restore the stack and submit that."""
+    if not (edit.old and objects.present(context.clone, [edit.old])):
+        return False
+    return any(c.number for c in identify_offline(context, stack_under(context, edit.old, trunk)))
+
+
+def _switch_back(
+    context: Context, past: History, head: Head, entry: Entry, dry_run: bool
+) -> Undone:
+    """Returns HEAD to where a checkout took it from. No branch moves."""
+    assert entry.left and entry.old and entry.new
+    clone, back = context.clone, Head(entry.old, "HEAD")
+    if head != (entry.old, entry.left) and not past.stands_for(head.oid, entry.new):
+        raise _later_work(context, head, entry, entry.new)
+    if entry.left != "HEAD" and (tip := clone.resolve(entry.left)):
+        back = Head(tip, entry.left)
+        if place := switching.other_worktree_on(clone, back.ref):
+            raise RefusedError(
+                f"{back.branch} is checked out in {place} by now.",
+                f"Run `git switch --detach {back.branch}` to get its files here.",
+            )
+    checkout.switch_tree(clone, head.oid, back.oid, rehearsal=dry_run)
+    if not dry_run:
+        switching.switch_head(clone, head, back)
+        time = int(context.clock.now())
+        Journal(context).record(Entry("undo", time, entry.ref, head.oid, undoes=entry.key))
+    note = f"HEAD {'would be' if dry_run else 'is'} back on {back.branch or back.oid[:10]}."
+    return Undone(entry, Report((), (note,)))
 
 
 def _trunk(context: Context) -> Trunk:
@@ -140,8 +176,6 @@ def _notes(
         return
     if entry.command in _TOOK_STAGED_CHANGES:
         yield "Any changes that it took are staged again."
-    if entry.command == "checkout" and entry.ref == "HEAD":
-        yield "HEAD is still detached. `git switch BRANCH` returns to a branch."
     if entry.command == "link":
         yield "The PR's text is left as it is. `stacktool link` changes both."
     if was_submitted and any(change.number for change in restored):

@@ -10,7 +10,7 @@ from stacktool.model.activity import is_same_user
 from stacktool.model.layout import is_branch_name
 from stacktool.repo.context import Context
 from stacktool.repo.dossiers import Dossier
-from stacktool.repo.journal import Journal
+from stacktool.repo.journal import Entry, Journal
 from stacktool.repo.seen import Sighting
 from stacktool.stack.editing.moving import editing
 from stacktool.stack.reviewing.contents import Piece, notes_on_age, stacked_pieces
@@ -102,9 +102,9 @@ def _move(context: Context, dossier: Dossier, old: Head, new: Head) -> None:
         elif found[0] != new.oid:
             Journal(context).record_move("checkout", new.ref, found[0], new.oid)
             clone.move_head(Head(found[0], new.ref), new.oid, "stacktool checkout")
-    elif old.branch is None and new != old:
-        Journal(context).record_move("checkout", "HEAD", old.oid, new.oid)
     if new != old and not (new.branch and new.ref == old.ref):
+        time = int(context.clock.now())
+        Journal(context).record(Entry("checkout", time, new.ref, old.oid, new.oid, left=old.ref))
         switching.switch_head(clone, old, new)
 
 
