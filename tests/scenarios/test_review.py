@@ -69,3 +69,19 @@ def test_a_review_that_cannot_stand_is_refused(alice, bob, github):
     bob.run("diff", 2)
     github.edit(2, base="main")
     assert "its base has moved" in bob.refused("review", 2, "--approve")
+
+
+def test_an_approval_moves_on_only_with_code_that_was_shown(alice, bob, github):
+    alice.submitted_stack("A", "B")
+    bob.run("diff", 2)
+    alice.amend({"b.txt": "unseen\n"})
+    alice.submit()
+    approve = ("review", 2, "--approve", "--json")
+
+    bob.run("log", 2)
+    assert bob.run(*approve).column("version") == [1]
+    bob.run("log", 2, "-p")
+    assert bob.run(*approve).column("version") == [2]
+
+    github.edit(2, base="main")
+    assert "+++ b/a.txt" in bob.run("diff", 2, "--since-review").out

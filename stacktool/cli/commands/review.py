@@ -29,9 +29,9 @@ def review(
 ) -> None:
     """Approve a pull request, request changes, or comment.
 
-    The review is of the version that `diff`, `log` or `checkout` last showed in
-    this clone, even if the author has pushed since. If none has, it is of the
-    newest.
+    The review is of the version that `diff`, `log -p` or `checkout` last showed
+    in this clone, even if the author has pushed since. If none has, it is of
+    the newest.
     """
     chosen = {"approved": approve, "changes-requested": request_changes, "commented": comment}
     if sum(chosen.values()) != 1:

@@ -124,12 +124,16 @@ class _Picking:
         clone, head = self._clone, self._head
         name = f"#{stuck.dossier.number}" if stuck.dossier else stuck.commit.label
         trouble = f"{name} conflicts with {head.branch or 'HEAD'} in {listed(merged.conflicts)}."
+
+        def conflict(problem: str, hint: str) -> ConflictError:
+            error = ConflictError(problem, hint)
+            error.more_json = {"conflicts": merged.conflicts}
+            return error
+
         if self._dry_run:
-            raise ConflictError(
-                trouble, "Without --dry-run, git would stop there for you to resolve."
-            )
+            raise conflict(trouble, "Without --dry-run, git would stop there for you to resolve.")
         if dirty := checkout.uncommitted_paths(clone, head.oid):
-            raise ConflictError(
+            raise conflict(
                 f"{trouble} You have uncommitted work in {listed(sorted(dirty))}, "
                 "so nothing was changed.",
                 "Commit it, or put it aside with `git stash`, then run the same command again.",
@@ -143,7 +147,7 @@ class _Picking:
             return [p.row("picked", now=c) for p, c in zip(pieces, commits, strict=True)]
         if not clone.resolve("CHERRY_PICK_HEAD"):
             raise GitError(f"git cherry-pick failed:\n{picked.stderr}", "See `git status`.")
-        raise ConflictError(trouble, "\n".join(self._ways_on(pieces)))
+        raise conflict(trouble, "\n".join(self._ways_on(pieces)))
 
     def _ways_on(self, pieces: Sequence[Piece]) -> Iterator[str]:
         yield (

@@ -148,6 +148,10 @@ def _last_reviewed(desk: Desk, dossier: Dossier, notes: list[str]) -> Version | 
         notes.append(f"You have not reviewed #{dossier.number}, so this is the whole change.")
     elif version is None:
         notes.append("GitHub no longer has the version you reviewed, so this is the whole change.")
+    elif review.predates_base_move and version is desk.versions(dossier).current:
+        # The same head may make another diff now, and nothing records the one that was read.
+        notes.append("The base has changed since your review, so this is the whole change.")
+        return None
     return version
 
 

@@ -81,7 +81,7 @@ def log(context: Context, words: str | None, *, with_patches: bool) -> Log:
             tuple(context.github.reviewing.threads(desk.repository.id, pull.number)),
             _gaps(dossier),
         )
-        desk.mark_seen(dossier, versions.current)
+        _note_sighting(desk, dossier, has_code=with_patches)
         return result
 
 
@@ -99,8 +99,14 @@ def git_log(context: Context, words: str | None, args: Sequence[str], directory:
         is_unbroken = dossier.pull.slot and not dossier.activity.force_pushes
         stop = versions.all[0].head.parents[:1] if is_unbroken else filter(None, [current.start])
         text = passthrough.log(context.clone, directory, tip, list(stop), args)
-        desk.mark_seen(dossier, current)
+        _note_sighting(desk, dossier, has_code=False)  # Its arguments may leave any part out.
         return text
+
+
+def _note_sighting(desk: Desk, dossier: Dossier, *, has_code: bool) -> None:
+    """A glance at the list must not carry a review over to code that was never shown."""
+    if has_code or desk.seen.of(dossier.pull) is None:
+        desk.mark_seen(dossier, desk.versions(dossier).current)
 
 
 def _pending(desk: Desk, dossier: Dossier) -> Unsubmitted | None:
