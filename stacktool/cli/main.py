@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any, NoReturn, cast
 
@@ -79,11 +80,28 @@ class _Stacktool(click.Group):
         invocation.log_run(words, code or 0, failure)
         sys.exit(code or 0)
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _bare_broken_pipe():
+            return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with _bare_broken_pipe():
+            return super().invoke(ctx)
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, names in _SECTIONS.items():
             commands = [self.commands[name] for name in names]
             with formatter.section(title):
                 formatter.write_dl([(f"{c.name:10}", c.get_short_help_str(64)) for c in commands])
+
+
+@contextmanager
+def _bare_broken_pipe() -> Iterator[None]:
+    """click turns an error with EPIPE in it into exit code 1, which would mean a failed check."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise BrokenPipeError from None
 
 
 def _explain(caught: Exception) -> StacktoolError:

@@ -3,8 +3,8 @@
 import signal
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 
 import click
 
@@ -26,26 +26,15 @@ def page(invocation: Invocation, command: str, lines: Sequence[str]) -> None:
         env = {**_GITS_DEFAULTS, **invocation.env}
         if _feed(pager, text.encode(sys.stdout.encoding, "replace"), env) not in _COULD_NOT_RUN:
             return
-    with _quiet_pipe():
-        terminal.show_lines(lines)
+    terminal.show_lines(lines)
 
 
 def write_exactly(content: bytes) -> None:
     """An unbuffered stdout may take only a part, and tells of a closed pipe at the next write."""
     sys.stdout.flush()
     rest = memoryview(content)
-    with _quiet_pipe():
-        while rest:
-            rest = rest[sys.stdout.buffer.write(rest) :]
-
-
-@contextmanager
-def _quiet_pipe() -> Iterator[None]:
-    """click turns an error with EPIPE in it into exit code 1, which would mean a failed check."""
-    try:
-        yield
-    except BrokenPipeError:
-        raise BrokenPipeError from None
+    while rest:
+        rest = rest[sys.stdout.buffer.write(rest) :]
 
 
 def _feed(pager: str, content: bytes, env: dict[str, str]) -> int:

@@ -57,7 +57,11 @@ class Terminal:
     def _console(self, stream: TextIO) -> "Console":
         from rich.console import Console
 
-        return Console(
+        class PipedConsole(Console):
+            def on_broken_pipe(self) -> None:
+                raise BrokenPipeError  # rich would exit with 1.
+
+        return PipedConsole(
             file=_lenient(stream),
             force_terminal=self._is_forced or None,
             color_system="auto" if self.has_colour(stream) else None,

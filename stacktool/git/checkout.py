@@ -55,9 +55,12 @@ def switch_tree(clone: Clone, old: str, new: str, *, rehearsal: bool = False) ->
         and (change.path in dirty or _is_blocked(clone, change, removed))
     ]
     if in_the_way:
+        # `git stash --all` would take the ignored ones too, but with the whole build.
+        ways = ["Commit it, or put it aside with `git stash`"] * bool(dirty & set(in_the_way))
+        ways += ["Move away what git does not track"] * bool(set(in_the_way) - dirty)
         raise RefusedError(
             f"You have uncommitted work in {listed(in_the_way)}, which this would overwrite.",
-            "Commit it, or put it aside with `git stash --all`, then run the same command again.",
+            f"{'. '.join(ways)}, then run the same command again.",
         )
     options = ["-m", "-u", "--no-recurse-submodules", *["--dry-run"] * rehearsal]
     switched = clone.runner.attempt("read-tree", *options, old, new)

@@ -1,7 +1,7 @@
 """Apply, for commits that go on HEAD."""
 
 from stacktool.errors import RefusedError, UsageError
-from stacktool.git import checkout
+from stacktool.git import checkout, worktrees
 from stacktool.git.clone import Head, head_moved
 from stacktool.model.revert_note import RevertNote
 from stacktool.model.words import counted
@@ -33,6 +33,7 @@ def advance_head(context: Context, head: Head, new: str, command: str, *, dry_ru
         )
     if clone.head() != head:
         raise head_moved(head)
+    worktrees.check_only_here(clone, head)
     checkout.switch_tree(clone, head.oid, new, rehearsal=dry_run)
     if not dry_run:
         move_head(context, head, new, command)

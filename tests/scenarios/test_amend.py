@@ -120,3 +120,14 @@ def test_changes_that_depend_on_a_later_commit_stay_staged(alice):
         said = alice.refused("amend", "HEAD~", expect=4)
         assert f"they depend on {alice.head()[:10]}" in said
         assert alice.git("status", "--short") == "M  f"
+
+
+def test_a_reworded_revert_still_declares_what_it_reverts(alice):
+    alice.stack("A")
+    alice.git("push", "origin", "HEAD:main")
+    alice.run("revert", "HEAD", "-m", "Broke")
+    declared = alice.trailers()["Stacktool-Revert"]
+
+    alice.run("amend", "HEAD", "-m", "Better words")
+
+    assert alice.message() == f"Better words\n\nStacktool-Revert: {declared}\n"

@@ -133,3 +133,12 @@ def test_a_conflict_without_markers_must_be_settled_in_the_index(alice, bob, git
     alice.run("pull", "--continue")
 
     assert (alice.git("show", "HEAD:image"), alice.git("status", "--short")) == ("\0bob's", "")
+
+
+def test_the_name_on_a_pushed_commit_cannot_drive_the_terminal(alice, bob):
+    alice.submitted_stack("A")
+    bob.check_out("gh/alice/1/head")
+    bob.commit("Fix\n", None, "--author=E\x1b[2Jve <eve@example.com>")
+    bob.git("push", "origin", "HEAD:gh/alice/1/head")
+
+    assert "1 commit by E\\x1b[2Jve" in alice.run("pull").out

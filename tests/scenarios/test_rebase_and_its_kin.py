@@ -1,5 +1,6 @@
 """What holds for every command that edits the stack."""
 
+import os
 import shutil
 import signal
 
@@ -14,8 +15,9 @@ printf -- '-----BEGIN PGP SIGNATURE-----\\n\\nsigned\\n-----END PGP SIGNATURE---
 
 def test_none_moves_a_branch_that_another_worktree_has_or_cuts_into_a_merge(alice, tmp_path):
     alice.stack("A")
+    alice.git("push", "origin", "HEAD:main")
     alice.git("worktree", "add", "--force", tmp_path / "twin", "topic")
-    for command in COMMANDS:
+    for command in [*COMMANDS, ["cherry-pick", 1], ["revert", "HEAD", "-m", "Broke"]]:
         assert f"also checked out in {tmp_path / 'twin'}" in alice.refused(*command)
 
     twin = alice.at(tmp_path / "twin")
@@ -53,7 +55,10 @@ def test_work_in_the_way_stops_a_rebase(alice, bob):
     bob.push_to_trunk("News\n", {"README.md": "theirs\n", "built": "theirs\n"})
     alice.write({"README.md": "mine\n", "built": "mine\n", ".git/info/exclude": "built\n"})
 
-    assert "uncommitted work in README.md and built" in alice.refused("rebase")
+    said = alice.refused("rebase")
+
+    assert "uncommitted work in README.md and built" in said
+    assert "`git stash`. Move away what git does not track" in said
 
     assert {(alice.path / name).read_text() for name in ("README.md", "built")} == {"mine\n"}
     assert "nothing to undo" in alice.run("undo").err
@@ -90,3 +95,13 @@ def test_a_killed_rebase_is_finished_by_the_next_command(alice, bob, last_words)
         "staged",
         "unstaged\n",
     )
+
+
+@pytest.mark.parametrize("command", [["--help"], ["undo", "--json"], COMMANDS[1]], ids=" ".join)
+def test_a_closed_pipe_is_not_a_failed_check(alice, command):
+    alice.stack("A")
+    reader, writer = os.pipe()
+    os.close(reader)
+    with alice.spawn(*command, stdout=writer) as process:
+        os.close(writer)
+        assert (process.stderr.read(), process.wait()) == ("", 141)

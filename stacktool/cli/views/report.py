@@ -57,7 +57,7 @@ def _show_change(terminal: Terminal, entry: Acted, width: int) -> None:
         (f"{change.revision}  " if change.revision else "", "magenta"),
         inert(change.title),
     )
-    reason = Text(f" ({entry.reason})" if entry.reason else "", "dim")
+    reason = Text(f" ({inert(entry.reason)})" if entry.reason else "", "dim")
     if terminal.out.is_terminal:
         line.truncate(terminal.out.width - len(reason), overflow="ellipsis")
     terminal.show(line + reason)

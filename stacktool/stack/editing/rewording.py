@@ -10,6 +10,7 @@ from stacktool.model.cleanup import Cleanup
 from stacktool.model.fields import Label
 from stacktool.model.layout import POISON
 from stacktool.model.message import Message
+from stacktool.model.revert_note import RevertNote
 from stacktool.repo.change import Change
 from stacktool.repo.context import Context
 
@@ -65,12 +66,17 @@ def _advice(change: Change, staged: Sequence[str]) -> list[str]:
 
 
 def _with_records(change: Change, words: Message) -> Message:
-    """-m replaces the prose. The revision and other people's credit are not the prose."""
+    """-m replaces the prose. The revision, credit and what a revert declares are not the prose."""
     words = _without_tracking(change, words)
     _check(words)
     if change.message.revisions and not words.revisions:
         words = words.with_field(Label.REVISION, change.message.revisions[0].value)
-    return words.with_trailers(line for line in change.message.credits if line not in words.text)
+    records = list(change.message.credits)
+    if (note := RevertNote.of(change.message)) and not RevertNote.of(words):
+        records += [
+            line.strip() for line in change.message.lines if note in RevertNote.all_in(line)
+        ]
+    return words.with_trailers(line for line in records if line not in words.text)
 
 
 def _without_tracking(change: Change, words: Message) -> Message:
