@@ -56,7 +56,9 @@ def find_divergences(clone: Clone, snapshot: Snapshot, change: Change) -> Iterat
         yield PushedOn(branches.slot.base, pushed)
     head = branches.head
     expected = {change.claim.source_id, branches.orig and branches.orig.tree, change.commit.tree}
-    if head.tree in expected or any(attempt.tree == head.tree for attempt in attempts):
+    is_expected = head.tree in expected or any(attempt.tree == head.tree for attempt in attempts)
+    # A push that takes back what was pulled arrives at a tree that is expected.
+    if is_expected and not _last_pulled(clone, snapshot, change, head):
         return
     if head.message.is_poisoned:
         if change.pull and not _was_pulled(head, change):
@@ -115,7 +117,10 @@ def _pushed_on(clone: Clone, snapshot: Snapshot, change: Change, tip: Commit) ->
     if tip.message.is_poisoned:
         return ()
     line = list(objects.read_commits(clone, snapshot.ancestry.first_parents(tip.oid)).values())
-    pushed = list(takewhile(lambda commit: not _is_known(commit, change), line))
+    if pulled := _last_pulled(clone, snapshot, change, tip):
+        pushed = line[: line.index(pulled)]
+    else:
+        pushed = list(takewhile(lambda commit: not _is_known(commit, change), line))
     # The line ends at the trunk, or where a shallow clone's history does.
     if len(pushed) == len(line) and line[-1].oid not in snapshot.ancestry.parents:
         pushed.pop()
@@ -123,6 +128,15 @@ def _pushed_on(clone: Clone, snapshot: Snapshot, change: Change, tip: Commit) ->
     if below and diffs.contained_in(clone, change.commit.tree, [(below[0].tree, tip.tree)]):
         return ()
     return tuple(reversed(pushed))
+
+
+def _last_pulled(clone: Clone, snapshot: Snapshot, change: Change, tip: Commit) -> Commit | None:
+    """Among the commits pushed since the last submit."""
+    if tip.message.is_poisoned or not pulled_marks(change.commit.message, change.claim):
+        return None
+    line = objects.read_commits(clone, snapshot.ancestry.first_parents(tip.oid)).values()
+    pushed = takewhile(lambda commit: not commit.message.is_poisoned, line)
+    return next((commit for commit in pushed if _was_pulled(commit, change)), None)
 
 
 def _is_known(commit: Commit, change: Change) -> bool:

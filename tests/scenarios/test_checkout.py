@@ -152,3 +152,22 @@ def test_a_submodule_is_a_clone_like_any_other(alice, bob, sandbox):
     inner.run("cherry-pick", 1)
     assert (inner.head("main"), bob.head()) == (alice.head(), bob.head("origin/main"))
     assert inner.run("diff", "--json").column("files") == [["a.txt"]]
+
+
+def test_a_pull_request_cannot_run_its_hooks_or_hide_its_code(alice, bob):
+    hook = "hooks/reference-transaction"
+    alice.write({hook: "#!/bin/sh\ntouch ran\n", ".gitattributes": "*.cu -diff\n"})
+    (alice.path / hook).chmod(0o755)
+    alice.git("add", ".")
+    alice.commit("A\n", {"k.cu": "hidden\n"})
+    alice.submit()
+    bob.git("config", "core.hooksPath", "hooks")
+
+    bob.run("checkout", 1)
+    assert "+hidden" in bob.run("diff", 1).out
+    assert not (bob.path / "ran").exists()
+
+    bob.git("switch", "main")
+    (bob.path / "ran").unlink(missing_ok=True)
+    bob.run("cherry-pick", 1)
+    assert not (bob.path / "ran").exists()

@@ -142,3 +142,21 @@ def test_the_name_on_a_pushed_commit_cannot_drive_the_terminal(alice, bob):
     bob.git("push", "origin", "HEAD:gh/alice/1/head")
 
     assert "1 commit by E\\x1b[2Jve" in alice.run("pull").out
+
+
+def test_a_push_that_takes_back_what_was_pulled_is_pulled_too(alice, bob):
+    alice.submitted_stack("A")
+    bob.check_out("gh/alice/1/head")
+    bob.commit("Try\n", {"a.txt": "bad\n"})
+    bob.git("push", "origin", "HEAD:gh/alice/1/head")
+    alice.run("pull")
+    alice.amend({"mine": "mine\n"})
+    assert alice.run("diff", "--local", "--json").column("files") == [["mine"]]
+    bob.commit("Sorry\n", {"a.txt": "a\n"})
+    bob.git("push", "origin", "HEAD:gh/alice/1/head")
+
+    assert "Sorry" in alice.refused("submit")
+    alice.run("pull")
+
+    assert (alice.path / "a.txt").read_text() == "a\n"
+    assert alice.submit().column("action") == ["updated"]

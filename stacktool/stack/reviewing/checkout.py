@@ -1,11 +1,12 @@
 """`checkout`: put a pull request, and those beneath it, in the working tree."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from stacktool.errors import RefusedError
 from stacktool.git import branches, history, objects, patches, switching
 from stacktool.git.checkout import switch_tree
 from stacktool.git.clone import Head, head_moved
+from stacktool.git.shielding import without_tracked_hooks
 from stacktool.model.activity import is_same_user
 from stacktool.model.layout import is_branch_name
 from stacktool.repo.context import Context
@@ -25,6 +26,7 @@ class CheckedOut:
 
 
 def checkout(context: Context, words: str, *, same_base: bool, dry_run: bool) -> CheckedOut:
+    context = replace(context, clone=without_tracked_hooks(context.clone))
     clone = context.clone
     with editing(context, "checkout", dry_run), Desk(context) as desk:
         dossier, old = desk.open(words), clone.head()

@@ -7,6 +7,7 @@ from stacktool.errors import ConflictError, GitError, RefusedError
 from stacktool.git import checkout, history, objects, passthrough
 from stacktool.git.clone import Head
 from stacktool.git.merging import Merged
+from stacktool.git.shielding import without_tracked_hooks
 from stacktool.git.writer import CommitWriter
 from stacktool.model import limits
 from stacktool.model.commit import Commit
@@ -30,6 +31,7 @@ _COMMAND = "cherry-pick"
 def cherry_pick(
     context: Context, words: str, *, whole_stack: bool, fetch: bool, dry_run: bool
 ) -> Outcome:
+    context = replace(context, clone=without_tracked_hooks(context.clone))
     with editing(context, _COMMAND, dry_run), Desk(context, fetch=fetch) as desk:
         dossier = desk.open(words)
         if dossier.pull.slot:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from stacktool.git import checkout, objects, patches, trees
 from stacktool.git.interdiffs import Interdiff, exact_patch
 from stacktool.git.runner import encode
+from stacktool.git.shielding import without_attributes
 from stacktool.model.words import listed
 from stacktool.repo.context import Context
 from stacktool.repo.dossiers import Dossier
@@ -97,9 +98,10 @@ def local_diff(context: Context, words: str | None, base: str | None, *, exact: 
 def patch_text(context: Context, shown: Interdiff, exact: bool) -> bytes:
     if shown.is_empty:
         return b""
-    if exact:
-        return exact_patch(context.clone, shown.trees)
-    return encode(patches.patch_to_read(context.clone, shown.trees))
+    with without_attributes(context.clone) as clone:
+        if exact:
+            return exact_patch(clone, shown.trees)
+        return encode(patches.patch_to_read(clone, shown.trees))
 
 
 def changed_files(context: Context, shown: Interdiff) -> tuple[str, ...]:

@@ -6,6 +6,7 @@ from stacktool.errors import UsageError
 from stacktool.git import objects, patches
 from stacktool.git.interdiffs import Interdiff
 from stacktool.model.commit import Commit
+from stacktool.model.pulled import mark_of, pulled_marks
 from stacktool.repo.dossiers import Dossier
 from stacktool.repo.versions import Version
 from stacktool.stack.reviewing.desk import Desk
@@ -40,4 +41,5 @@ def unsubmitted(desk: Desk, dossier: Dossier, oid: str) -> Unsubmitted:
 
 def _stems_from(commit: Commit, version: Version) -> bool:
     trees = {commit.tree, *(claim.source_id for claim in commit.message.claims)}
-    return version.head.tree in trees
+    marks = (pulled_marks(commit.message, claim) for claim in commit.message.claims)
+    return version.head.tree in trees or any(mark_of(version.head.oid) in each for each in marks)

@@ -1,0 +1,42 @@
+"""Views of a clone in which the files that are checked out, which may be a PR's, have no say."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from stacktool.git.clone import Clone
+from stacktool.git.runner import Runner
+
+
+def without_tracked_hooks(clone: Clone) -> Clone:
+    """Even plumbing runs hooks, and `core.hooksPath` may name a folder that a PR can fill."""
+    hooks = clone.hooks_dir
+    is_in_worktree = clone.worktree and hooks.is_relative_to(clone.worktree)
+    if not is_in_worktree or hooks.is_relative_to(clone.common_dir):
+        return clone
+    place = int(clone.runner.env.get("GIT_CONFIG_COUNT") or 0)
+    env = {
+        **clone.runner.env,
+        "GIT_CONFIG_COUNT": str(place + 1),
+        f"GIT_CONFIG_KEY_{place}": "core.hooksPath",
+        f"GIT_CONFIG_VALUE_{place}": "/dev/null",
+    }
+    return replace(clone, runner=Runner(clone.runner.directory, env))
+
+
+@contextmanager
+def without_attributes(clone: Clone) -> Iterator[Clone]:
+    """A `.gitattributes` could pass code off as binary, and so keep it out of a diff."""
+    if clone.worktree is None:
+        yield clone
+        return
+    with tempfile.TemporaryDirectory(prefix="stacktool-") as folder:
+        env = {
+            **clone.runner.env,
+            "GIT_DIR": str(clone.git_dir),
+            "GIT_WORK_TREE": folder,
+            "GIT_INDEX_FILE": str(Path(folder, "index")),
+        }
+        yield replace(clone, runner=Runner(Path(folder), env))
