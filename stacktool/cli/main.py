@@ -155,10 +155,6 @@ def main(ctx: click.Context) -> None:
     """
     if ctx.invoked_subcommand is None:
         click.echo(ctx.get_help())
-    elif ctx.invoked_subcommand == "submit":
-        from stacktool.cli.personal import submit_defaults
-
-        ctx.default_map = {"submit": submit_defaults(ctx.ensure_object(Invocation))}
 
 
 _accept_debug(main)

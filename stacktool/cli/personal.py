@@ -35,10 +35,6 @@ def usual_names(invocation: "Invocation", setting: Setting) -> str:
     return _reader(invocation, invocation.context.remote.repo.host, invocation.clone)(setting) or ""
 
 
-def submit_defaults(invocation: "Invocation") -> dict[str, object]:
-    return {}
-
-
 def open_settings(
     invocation: "Invocation", *, everywhere: bool = False, despite_errors: bool = False
 ) -> "Settings":

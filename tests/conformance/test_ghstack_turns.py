@@ -91,6 +91,7 @@ def test_each_tool_continues_and_lands_the_others_work(
     assert titles_on(github) == ["Newer", "B (#2)", "A (#1)", "C (#3)"]
     assert github.git("rev-parse", "main^{tree}") == alice.head("HEAD^{tree}")
     assert github.pulls("open") == []
+    assert second is ghstack_as or github.branches() == {}  # ghstack leaves `next` behind.
     assert alice.run("status", "--json").column("local") == ["landed"] * 3
     assert alice.run("rebase", "--json").column("action") == ["dropped"] * 3
 

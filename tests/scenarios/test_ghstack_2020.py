@@ -1,7 +1,5 @@
 """Stacks as ghstack left them in 2020: each base is the head below, and the trailers are older."""
 
-import pytest
-
 from tests.support.landing import assert_finished, land, message_on, titles_on
 from tests.support.promises import assert_lists_are_complete, assert_nothing_is_stray
 
