@@ -16,6 +16,7 @@ _CLOSING = pattern(
 _RECORD = pattern(
     r"(?:stacktool-[a-z]+|ghstack[- ][a-z-]+|gh-metadata|reviewed-by|change-id):", re.IGNORECASE
 )
+_ENDS_IN_A_NUMBER = pattern(r"\((#[0-9]+)\)\s*\Z")
 _REVERT_NOTE = "Stacktool-Revert:"
 _CLAIMS_A_REVERT = pattern(r"this\s+reverts\s+commit", re.IGNORECASE)
 _OF_ONE_LANDING = {
@@ -33,6 +34,11 @@ _OF_ONE_LANDING = {
 def without_closing_keywords(text: str) -> str:
     """GitHub closes an issue only where the keyword stands right in front of it."""
     return _CLOSING.sub(r"\1issue ", text)
+
+
+def as_end_of_title(title: str) -> str:
+    """A title that ends in `(#12)` would pass for that PR's own."""
+    return _ENDS_IN_A_NUMBER.sub(r"(see \1)", title)
 
 
 def as_prose(text: str) -> str:

@@ -16,6 +16,7 @@ NOTE_VERSION = 1
 CLASSES = ("nosignal", "ignoredsignal", "landrace", "weird", "ghfirst")
 
 _FIELD = pattern(r"^Stacktool-(Revert|Reland|Backport): v([0-9]{1,4}) (.*)$", re.MULTILINE)
+_SEAL = pattern(r"^(Stacktool-Revert: .* seal=)\w+", re.MULTILINE)
 _OID = pattern(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _PULL = pattern(r"[1-9][0-9]{0,8}")
 _REVISION = pattern(r"D[0-9]{1,12}")
@@ -155,6 +156,11 @@ class RevertNote(NamedTuple):
 def without_notes(text: str) -> str:
     lines = split_lines(text)
     return "".join(drop_lines(lines, [n for n, line in enumerate(lines) if _FIELD.match(line)]))
+
+
+def resealed(text: str, seal: str) -> str:
+    """For reverts that land as one commit, whose diff is then the one that bears them all out."""
+    return _SEAL.sub(rf"\g<1>{seal}", text)
 
 
 def runs(numbers: Iterable[int]) -> str:

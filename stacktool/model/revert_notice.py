@@ -28,7 +28,7 @@ def revert_notice(note: RevertNote, reason: str, *, pull: int | None, landed: st
     if landed:
         by = f"{landed} (#{pull})" if pull else landed
         news = f"This change was {'partly ' * note.is_partial}reverted in {by}{where}."
-        label = "partly-reverted" if note.is_partial else "reverted"
+        label = "partly-reverted" if note.scope and note.scope.left else "reverted"
     else:
         news = f"#{pull} proposes to revert {'part of ' * note.is_partial}this change{where}."
         label = PROPOSED_LABEL
@@ -43,7 +43,7 @@ def revert_notice(note: RevertNote, reason: str, *, pull: int | None, landed: st
 
 def landed_notices(message: Message, commit: str, pull: int | None) -> dict[int, Notice]:
     """For each PR that this trunk commit reverts. Its first paragraph is the reason."""
-    reason = message.description.partition("\n\n")[0]
+    reason = message.description.removeprefix("Summary:").lstrip().partition("\n\n")[0]
     notes = (note for note in RevertNote.all_in(message.text) if note.action is Action.REVERT)
     return {n.pr: revert_notice(n, reason, pull=pull, landed=commit) for n in notes if n.pr}
 

@@ -24,6 +24,7 @@ from stacktool.revert.carrying import carry_to_head
 from stacktool.revert.culprits import commits_changing
 from stacktool.revert.outcome import Made, Outcome, preview
 from stacktool.revert.proposing import Proposal, open_pull, writable_trunk
+from stacktool.revert.restoring import own_part, whole_of
 from stacktool.revert.subject import Past, Subject
 from stacktool.revert.wording import backport_message
 
@@ -99,20 +100,18 @@ def _find_release(context: Context, name: str, trunk: Trunk) -> Trunk:
 def _pick(context: Context, subject: Subject, release: Trunk, tree: str) -> Merged:
     """The change as it stands today: what was found wrong on the trunk stays behind."""
     clone = context.clone
-    commits = [
-        subject.commit,
-        *objects.read_commits(clone, (r.commit for r in subject.reverts)).values(),
-    ]
-    parents = objects.read_commits(clone, (commit.parents[0] for commit in commits[1:]))
-    befores = [subject.parent_tree, *(parents[commit.parents[0]].tree for commit in commits[1:])]
     if history.is_ancestor(clone, subject.commit.oid, release.tip) or _has_backport(
         context, subject, release
     ):
         return Merged(tree)
     conflicts: dict[str, None] = {}
     with Merger(clone, attributes_from=release.tip) as merger:
-        for before, commit in zip(befores, commits, strict=True):
-            tree, found = merger.replay(before, commit.tree, tree)
+        moves = [(subject.parent_tree, subject.commit.tree)]
+        for revert in subject.reverts:
+            part = own_part(clone, merger, revert) or whole_of(clone, revert.commit)
+            moves.append((part.before, part.after))
+        for before, after in moves:
+            tree, found = merger.replay(before, after, tree)
             conflicts |= dict.fromkeys(found)
     return Merged(tree, tuple(conflicts))
 

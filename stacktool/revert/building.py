@@ -4,12 +4,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from stacktool.errors import ConflictError, RefusedError
-from stacktool.git import objects, trees
+from stacktool.git import hunks, objects, trees
 from stacktool.git.merging import Merger
 from stacktool.git.writer import CommitWriter
 from stacktool.model import limits
 from stacktool.model.commit import Commit
 from stacktool.model.config import CONFIG_FILE
+from stacktool.model.extent import seal_of
 from stacktool.model.pieces import Piece
 from stacktool.model.words import counted, listed
 from stacktool.repo.context import Context
@@ -17,7 +18,7 @@ from stacktool.repo.local_stack import Trunk
 from stacktool.revert.culprits import Culprit, find_culprits
 from stacktool.revert.dependents import Dependent, Successors
 from stacktool.revert.drafting import Draft, draft_revert, still_there
-from stacktool.revert.guarding import guardable
+from stacktool.revert.guarding import guardable, overrides_syntax
 from stacktool.revert.inventory import Inventory
 from stacktool.revert.listing import Chooser, describe
 from stacktool.revert.request import RevertRequest
@@ -40,6 +41,7 @@ class Reverts:
     dependents: tuple[Dependent, ...]  # newest first, whether reverted or not
     needs_review: tuple[str, ...]  # why it is not purely mechanical
     notes: tuple[str, ...]
+    joint_seal: str | None = None  # of all the commits' diffs together, if there are several
 
     @property
     def is_mechanical(self) -> bool:
@@ -47,7 +49,13 @@ class Reverts:
 
     @property
     def is_clean_whole(self) -> bool:
-        return self.is_mechanical and all(draft.scope.is_whole for draft in self.drafts)
+        is_whole = all(draft.scope.is_whole for draft in self.drafts)
+        return self.is_mechanical and is_whole and not self.left_standing
+
+    @property
+    def left_standing(self) -> list[Dependent]:
+        reverted = {draft.subject.commit.oid for draft in self.drafts}
+        return [later for later in self.dependents if later.subject.commit.oid not in reverted]
 
 
 def build_reverts(
@@ -91,7 +99,9 @@ def build_for(
     changed = (
         c.path for d in drafts for c in trees.changed_files(clone, d.inventory.today, d.tree)
     )
-    needs_review = _needs_review(request, changed)
+    platform = request.platform
+    has_own_syntax = bool(platform and overrides_syntax(clone, platform, inventory, pieces))
+    needs_review = _needs_review(request, changed, has_own_syntax)
     return Reverts(
         subject,
         onto,
@@ -100,6 +110,7 @@ def build_for(
         dependents,
         needs_review,
         (*past.problems, *notes),
+        seal_of(hunks.patch_of_trees(clone, onto.tree, drafts[-1].tree)) if drafts[1:] else None,
     )
 
 
@@ -233,13 +244,16 @@ def _already_gone(subject: Subject) -> str:
     return f"{what} is already reverted{by}. There is nothing to do."
 
 
-def _needs_review(request: RevertRequest, paths: Iterable[str]) -> tuple[str, ...]:
+def _needs_review(
+    request: RevertRequest, paths: Iterable[str], has_own_syntax: bool
+) -> tuple[str, ...]:
     policy = [
         p for p in paths if p.rpartition("/")[2] in _POLICY_NAMES or p.startswith(_POLICY_FOLDERS)
     ]
     reasons = {
         "it is edited by hand": request.edit,
         "it has its own --condition": request.platform and request.platform.condition is not None,
+        "its --guard is not the file's own syntax": has_own_syntax,
         f"it changes {listed(dict.fromkeys(policy))}": policy,
     }
     return tuple(reason for reason, holds in reasons.items() if holds)

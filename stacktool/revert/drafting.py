@@ -43,7 +43,7 @@ class Draft:
         return revert_message(self.inventory, self.note, self.pieces, self.reason)
 
     def as_edited(self, *, leaves_some: bool) -> "Draft":
-        left = max(self.scope.left, leaves_some)
+        left = max(self.scope.left, int(leaves_some))
         return replace(self, scope=self.scope._replace(left=left, seal=None))
 
 
@@ -79,7 +79,7 @@ def draft_revert(
     platform = request.platform
     if not (pieces := still_there(inventory, chosen, platform)):
         return None
-    undoer = Undoer(clone, merger, inventory)
+    undoer = Undoer(clone, merger, inventory, is_for_editing=request.edit)
     if platform:
         guards, undone = _behind_guards(clone, config, platform, undoer, inventory, pieces)
     else:

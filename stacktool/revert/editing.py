@@ -1,11 +1,12 @@
 """`--edit`, `--continue` and `--abort`: a commit that waits in the working tree for a person."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from stacktool.errors import ConfigError, ConflictError, RefusedError, UsageError
-from stacktool.git import checkout, objects, trees
+from stacktool.git import checkout, objects, trees, worktrees
 from stacktool.git.clone import Clone
 from stacktool.git.runner import encode
 from stacktool.git.writer import CommitWriter
@@ -62,8 +63,7 @@ def begin(context: Context, pending: Pending) -> None:
     checkout.switch_tree(clone, pending.head, tree)
     if pending.conflicts:
         raise ConflictError(
-            f"The {command} is in your working tree, "
-            f"with conflicts in {listed(pending.conflicts, 20)}.",
+            " ".join(_about_conflicts(clone, pending)),
             f"Settle them, then run `stacktool {command} --continue`. "
             f"To give up, run `stacktool {command} --abort`.",
         )
@@ -78,9 +78,11 @@ def finish(context: Context, command: str, *, dry_run: bool) -> Outcome:
                 f"HEAD has moved since this {command} began.",
                 f"Go back to {pending.head[:10]}, or forget it with `stacktool {command} --abort`.",
             )
+        worktrees.check_only_here(clone, head)
         parent = objects.read_commits(clone, [pending.parent])[pending.parent]
         files = checkout.as_on_disk(clone, _paths(clone, pending), stages=False)
-        tree = trees.with_files(clone, pending.head, files)
+        today = objects.read_commits(clone, [head.oid])[head.oid].tree
+        tree = trees.with_files(clone, today, files)
         _check_settled(clone, pending, tree)
         if tree == parent.tree:
             raise RefusedError(
@@ -136,6 +138,21 @@ def submit_command(note: RevertNote | None) -> str:
     return "stacktool submit" + (f" --base {note.onto}" if note and note.onto else "")
 
 
+def _about_conflicts(clone: Clone, pending: Pending) -> Iterator[str]:
+    command, conflicts = pending.command, pending.conflicts
+    yield f"The {command} is in your working tree, with conflicts in {listed(conflicts, 20)}."
+    if unmarked := _untouched_conflicts(clone, pending, pending.tree):
+        yield f"There are no markers in {listed(unmarked, 20)}, which is left as it is today."
+    if any(note.scope and note.scope.guards for note in RevertNote.all_in(pending.message)):
+        yield "What is in conflict has no guard: write that one by hand."
+
+
+def _untouched_conflicts(clone: Clone, pending: Pending, tree: str) -> list[str]:
+    """A binary file, or one that only one side has, takes no markers and is easily missed."""
+    changed = {change.path for change in trees.changed_files(clone, pending.parent, tree)}
+    return [path for path in pending.conflicts if path not in changed]
+
+
 def _ways_out(command: str) -> str:
     return (
         f"Finish it with `stacktool {command} --continue`, "
@@ -155,6 +172,8 @@ def _message(clone: Clone, pending: Pending, tree: str) -> str:
     notes = RevertNote.all_in(pending.message)
     if pending.partial_message == pending.edited_message or not notes:
         return pending.edited_message
+    if _untouched_conflicts(clone, pending, tree):
+        return pending.partial_message
     parent = objects.read_commits(clone, [pending.parent])[pending.parent]
     (trial,) = objects.scratch_commits(clone, parent.tree, tree)
     extent = measure_revert(clone, notes[-1].commit, trial)

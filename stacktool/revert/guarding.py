@@ -43,7 +43,7 @@ def choose_guards(
         )
     contents = _contents(clone, inventory, pieces)
     syntaxes = _syntaxes(platform, inventory, contents)
-    if faults := _plain_faults(pieces, syntaxes):
+    if faults := _plain_faults(pieces, syntaxes, platform):
         raise GuardFaultError(faults)
     needed = sorted({syntax for syntax in syntaxes.values() if syntax})
     if platform.condition is not None and len(needed) > 1:
@@ -71,7 +71,16 @@ def guardable(
 ) -> list[Piece]:
     """Those that are not ruled out by their kind, or by their file's."""
     syntaxes = _syntaxes(platform, inventory, _contents(clone, inventory, pieces))
-    return sorted(set(pieces) - _plain_faults(pieces, syntaxes).keys())
+    return sorted(set(pieces) - _plain_faults(pieces, syntaxes, platform).keys())
+
+
+def overrides_syntax(
+    clone: Clone, platform: Platform, inventory: Inventory, pieces: Collection[Piece]
+) -> bool:
+    """Whether `--guard` names a syntax that some file's content does not show."""
+    contents = _contents(clone, inventory, pieces) if platform.syntax else {}
+    found = (engine.detect_syntax(inventory.path_today(f), text) for f, text in contents.items())
+    return any(syntax != platform.syntax for syntax in found)
 
 
 def guard_for(guards: Guards, path: str, content: bytes) -> Guard | None:
@@ -138,19 +147,23 @@ def _syntaxes(
     platform: Platform, inventory: Inventory, contents: Mapping[FileChange, bytes]
 ) -> dict[FileChange, Syntax | None]:
     if platform.syntax:
-        return dict.fromkeys(contents, Syntax(platform.syntax))
+        named = Syntax(platform.syntax)
+        return {
+            f: named if engine.can_take(named, inventory.path_today(f)) else None for f in contents
+        }
     return {f: engine.detect_syntax(inventory.path_today(f), text) for f, text in contents.items()}
 
 
 def _plain_faults(
-    pieces: Iterable[Piece], syntaxes: Mapping[FileChange, Syntax | None]
+    pieces: Iterable[Piece], syntaxes: Mapping[FileChange, Syntax | None], platform: Platform
 ) -> dict[Piece, Fault]:
     def reason(piece: Piece) -> str | None:
         if piece.kind is not Kind.LINES:
             return f"it is {piece.about}"
         if piece.file not in syntaxes:
             return "the file is gone"
-        return None if syntaxes[piece.file] else "such a file has no syntax for a condition"
+        lacking = f"{platform.syntax} syntax" if platform.syntax else "syntax"
+        return None if syntaxes[piece.file] else f"such a file has no {lacking} for a condition"
 
     return {piece: Fault(words) for piece in pieces if (words := reason(piece))}
 

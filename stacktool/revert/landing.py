@@ -9,9 +9,10 @@ from stacktool.gate.inspection import Inspection
 from stacktool.git import history, objects
 from stacktool.git.transport import RefUpdate
 from stacktool.git.writer import CommitWriter
+from stacktool.github.reads import Lookup
 from stacktool.land import outcome as landing_outcome
 from stacktool.land.options import LandOptions
-from stacktool.land.routes import PUSH, choose_route
+from stacktool.land.routes import EXTERNAL, PUSH, choose_route
 from stacktool.land.wording import UNREVIEWED
 from stacktool.land.workflow import land
 from stacktool.model import limits
@@ -32,7 +33,8 @@ from stacktool.revert.listing import Chooser, asking_once
 from stacktool.revert.outcome import Made, Outcome, on_head, outcome_of
 from stacktool.revert.proposing import open_pull, writable_trunk
 from stacktool.revert.request import RevertRequest
-from stacktool.revert.submitting import carried_by, proposal_of
+from stacktool.revert.subject import Subject
+from stacktool.revert.submitting import branch_stem, carried_by, proposal_of
 
 _WHOLE = "a whole revert needs none"
 
@@ -73,7 +75,7 @@ class _RevertLanding:
             return self._report_push(*self._pushed)
         reverts = build_reverts(context, trunk, trunk.tip, self._request, self._choose)
         if not reverts.commits:
-            return Outcome(notes=(*reverts.notes, *self._tidy_up(reverts, trunk)))
+            return Outcome(notes=(*reverts.notes, *self._tidy_up(reverts.subject)))
         reason = self._options.force_reason or (_WHOLE if reverts.is_clean_whole else None)
         if reason and reverts.is_mechanical and self._takes_a_push(reverts, trunk):
             with suppress(PushRuleError):  # `land` explains a rule, or finds the route for it.
@@ -124,12 +126,12 @@ class _RevertLanding:
             context.clone, replace(reverts, commits=tuple(commits)), changes, dry_run, notes
         )
 
-    def _tell(self, commits: list[Commit]) -> list[str]:
+    def _tell(self, commits: list[Commit], pull: int | None = None) -> list[str]:
         """The target's PR comes last, as its revert does."""
         notes = []
         with clone_lock(self._context, "revert", dry_run=False):
             for commit in commits:
-                for number, notice in landed_notices(commit.message, commit.oid, None).items():
+                for number, notice in landed_notices(commit.message, commit.oid, pull).items():
                     notes += tell_original(self._context, number, notice)
         return notes
 
@@ -145,33 +147,52 @@ class _RevertLanding:
             heads = frozenset([opened.commit.oid])
             options = replace(options, force_reason=reason, unreviewed_heads=heads)
         needs = [f"It needs review, since {listed(doubts)}."] if doubts else []
+        if reverts.left_standing and not options.force_reason:
+            names = listed(later.subject.name for later in reverts.left_standing)
+            needs.append(f"It needs its checks, since it leaves {names} without what it stood on.")
         if dry_run or opened.pull is None:
             needs += [] if options.force_reason else ["It lands once its PR's checks have passed."]
             return outcome_of(
                 context.clone, reverts, carried_by(summary, reverts, "landed"), dry_run, needs
             )
         try:
-            landed = land(context, f"#{opened.pull.number}", options)
+            commit, notes = self._land(opened.pull.number, options)
         except landing_outcome.StoppedError as stopped:
             lead = " ".join([f"The revert is {opened.pull.url}.", *needs])
             stopped.error.message = f"{lead}\n{stopped.error.message}"
             raise
-        summary = replace(summary, commit=landed.entries[-1].change.commit)
+        summary = replace(summary, commit=commit)
         changes = carried_by(summary, reverts, "landed")
-        return outcome_of(context.clone, reverts, changes, dry_run, landed.notes)
+        return outcome_of(context.clone, reverts, changes, dry_run, notes)
 
-    def _tidy_up(self, reverts: Reverts, trunk: Trunk) -> list[str]:
+    def _land(self, pull: int, options: LandOptions) -> tuple[str | None, list[str]]:
+        """Its commit on the trunk, and notes. `land` tells nobody of what others have landed."""
+        landed = land(self._context, f"#{pull}", options)
+        oid, notes = landed.entries[-1].change.commit, list(landed.notes)
+        if oid and landed.route == EXTERNAL:
+            notes += self._tell([objects.read_commits(self._context.clone, [oid])[oid]], pull)
+        return oid, notes
+
+    def _tidy_up(self, subject: Subject) -> list[str]:
         """An earlier run may have been cut short once the trunk had moved."""
-        context, subject = self._context, reverts.subject
+        context = self._context
         if self._request.dry_run or not subject.reverts:
             return []
         oid = subject.reverts[-1].commit
         oids = history.first_parents(context.clone, oid, limits.STACK_COMMITS)
         line = list(objects.read_commits(context.clone, oids).values())
-        proposed = number_in_title(line[0].message.title)
-        if proposed and proposed != subject.pr:
-            return list(land(context, f"#{proposed}", self._options).notes)
-        pushed = takewhile(
-            lambda c: UNREVIEWED in waivers(c.message) and not LandingNote.of(c.message), line
-        )
-        return self._tell(list(pushed)[::-1])
+        if pushed := list(takewhile(_was_pushed_without_pull, line)):
+            return self._tell(pushed[::-1])
+        # The number that a title ends in may be any PR's, and only our own is ours to land.
+        if (number := number_in_title(line[0].message.title)) is None:
+            return []
+        survey = context.github.survey(context.remote.repo)
+        survey.ask([Lookup(number)])
+        pull = survey.pulls[number]
+        if pull is None or not pull.head.startswith(branch_stem(subject)):
+            return []
+        return self._land(number, LandOptions(self._options.base))[1]
+
+
+def _was_pushed_without_pull(commit: Commit) -> bool:
+    return UNREVIEWED in waivers(commit.message) and not LandingNote.of(commit.message)

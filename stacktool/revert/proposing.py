@@ -14,7 +14,7 @@ from stacktool.github.reads import Survey
 from stacktool.model.commit import Commit
 from stacktool.model.pull import NewPull, PullRequest, Repository
 from stacktool.model.pull_text import PullText
-from stacktool.model.revert_note import RevertNote
+from stacktool.model.revert_note import RevertNote, resealed
 from stacktool.repo import steps
 from stacktool.repo.apply import Applier, until_settled
 from stacktool.repo.context import Context
@@ -29,13 +29,16 @@ class Proposal(NamedTuple):
     parent_tree: str  # of the lowest
     branch: str  # gets a number after it if a PR from there has been closed
     lower: tuple[Commit, ...] = ()  # bottom first
+    joint_seal: str | None = None  # of all their diffs together, if there are several
 
     @property
     def text(self) -> PullText:
         """It lands as one commit, so the text declares all that the commits do."""
         top = PullText.of_message(self.commit.message)
         others = (f"## {c.message.title}\n\n{c.message.description}" for c in self.lower[::-1])
-        return PullText(top.title, "\n\n".join([top.description, *others])).cut_to_fit()
+        text = "\n\n".join([top.description, *others])
+        text = resealed(text, self.joint_seal) if self.joint_seal else text
+        return PullText(top.title, text).cut_to_fit()
 
 
 class Opened(NamedTuple):
@@ -83,7 +86,14 @@ def open_pull(
     context: Context, trunk: Trunk, proposal: Proposal, *, verify: bool, dry_run: bool
 ) -> Opened:
     """The caller holds the lock."""
-    return until_settled(context, _Opening(context, trunk, proposal, verify, dry_run).run)
+    try:
+        return until_settled(context, _Opening(context, trunk, proposal, verify, dry_run).run)
+    except _OutdatedError:
+        raise UnsettledError(f"{trunk.name} has just moved.") from None
+
+
+class _OutdatedError(Exception):
+    """Another round here would not help: the proposal must be built again."""
 
 
 class _Opening:
@@ -121,7 +131,11 @@ class _Opening:
     def _look(self, survey: Survey) -> Opened:
         proposal, trunk, clone = self._proposal, self._trunk.name, self._context.clone
         branch, pull = self._free_branch(survey.repository, proposal.branch)
-        survey.ask(branches=[branch])
+        follows_another = pull is None and branch != proposal.branch
+        survey.ask(branches=[branch, trunk] if follows_another else [branch])
+        # The earlier PR may have been closed by landing, since we looked at the trunk.
+        if follows_another and survey.tips[trunk] != self._trunk.tip:
+            raise _OutdatedError
         self._is_new |= pull is None
         if (tip := survey.tips[branch]) is None:
             return Opened(proposal.commit, branch, trunk, pull, self._is_new, is_as_built=True)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from stacktool.errors import ConflictError
+from stacktool.errors import ConflictError, UsageError
 from stacktool.git import objects
 from stacktool.git.merging import Merged, Merger
 from stacktool.model.revert_note import Action
@@ -72,7 +72,12 @@ def _find(past: Past, words: str) -> Subject:
     reverted = (
         [] if named.reverts else past.ask(lambda ledger: ledger.reverted_by(named.commit.oid))
     )
-    return (past.of_commit(reverted[0]) if len(reverted) == 1 else None) or named
+    changes = [change for oid in reverted if (change := past.of_commit(oid))]
+    if len(names := dict.fromkeys(change.name for change in changes)) > 1:
+        raise UsageError(
+            f"{named.label} reverts {listed(names)}.", "Reland them one by one, the oldest first."
+        )
+    return changes[0] if changes else named
 
 
 def _conflict(past: Past, subject: Subject, merged: Merged) -> ConflictError:

@@ -8,6 +8,7 @@ class Selection:
     paths: tuple[str, ...] = ()
     excluded: tuple[str, ...] = ()
     hunks: tuple[str, ...] = ()
+    is_strict: bool = False  # an `excluded` that matches nothing is then an error, not a note
 
 
 @dataclass(frozen=True)

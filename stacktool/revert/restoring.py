@@ -1,12 +1,21 @@
 """Putting back what a change's reverts took out, and taking out their guards."""
 
+from typing import NamedTuple
+
 from stacktool.git import hunks, objects, trees
 from stacktool.git.clone import Clone
 from stacktool.git.merging import Merged, Merger
 from stacktool.model.revert_note import Guards, RevertNote
+from stacktool.model.story import InForce
 from stacktool.revert import guards as engine
 from stacktool.revert.guarding import guard_for
 from stacktool.revert.subject import Subject
+
+
+class Part(NamedTuple):
+    before: str
+    after: str
+    guards: Guards | None
 
 
 def restore(clone: Clone, merger: Merger, subject: Subject, onto: str) -> Merged:
@@ -15,10 +24,8 @@ def restore(clone: Clone, merger: Merger, subject: Subject, onto: str) -> Merged
 
     tree, conflicts = onto, dict[str, None]()
     for revert in reversed(subject.reverts):
-        # Reversing a commit that reverted several changes would bring them all back.
-        merged = (
-            redo_change(tree) if revert.is_shared else _reverse(clone, merger, revert.commit, tree)
-        )
+        own = own_part(clone, merger, revert)
+        merged = _reverse(clone, merger, own, tree) if own else redo_change(tree)
         tree, conflicts = merged.tree, conflicts | dict.fromkeys(merged.conflicts)
     if conflicts and not any(revert.has_guards for revert in subject.reverts):
         redone = redo_change(onto)
@@ -27,14 +34,40 @@ def restore(clone: Clone, merger: Merger, subject: Subject, onto: str) -> Merged
     return Merged(tree, tuple(conflicts))
 
 
-def _reverse(clone: Clone, merger: Merger, oid: str, onto: str) -> Merged:
-    revert = objects.read_commits(clone, [oid])[oid]
-    before = objects.read_commits(clone, revert.parents[:1])[revert.parents[0]].tree
-    merged = merger.replay(revert.tree, before, onto)
-    note = RevertNote.of(revert.message)
-    if not (merged.conflicts and note and note.scope and note.scope.guards):
+def own_part(clone: Clone, merger: Merger, revert: InForce) -> Part | None:
+    """What the commit did to this change alone. None if it took others too, in some unknown way."""
+    before, after, _ = whole_of(clone, revert.commit)
+    message = objects.read_commits(clone, [revert.commit])[revert.commit].message
+    notes = RevertNote.all_in(message.text)
+    if revert.is_shared:
+        # Our squash names the target first, and then its dependents from the oldest on.
+        if not (notes[1:] and notes[0].commit == revert.of):
+            return None
+        if any(not note.scope or note.scope.left for note in notes[1:]):
+            return None
+        if len(objects.present(clone, [note.commit for note in notes])) < len(notes):
+            return None
+        for note in notes[:0:-1]:
+            later = whole_of(clone, note.commit)
+            before, conflicts = merger.replay(later.after, later.before, before)
+            if conflicts:
+                return None
+    scope = notes[0 if revert.is_shared else -1].scope if notes else None
+    return Part(before, after, scope.guards if scope else None)
+
+
+def whole_of(clone: Clone, oid: str) -> Part:
+    commit = objects.read_commits(clone, [oid])[oid]
+    parents = objects.read_commits(clone, commit.parents[:1]).values()
+    before = next((parent.tree for parent in parents), None) or trees.empty_tree(clone)
+    return Part(before, commit.tree, None)
+
+
+def _reverse(clone: Clone, merger: Merger, part: Part, onto: str) -> Merged:
+    merged = merger.replay(part.after, part.before, onto)
+    if not (merged.conflicts and part.guards):
         return merged
-    return _with_guards_removed(clone, note.scope.guards, merged, (onto, before, revert.tree))
+    return _with_guards_removed(clone, part.guards, merged, (onto, part.before, part.after))
 
 
 def _with_guards_removed(

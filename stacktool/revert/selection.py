@@ -32,6 +32,8 @@ def select(inventory: Inventory, selection: Selection) -> tuple[list[Piece], lis
             chosen = {piece for piece in chosen if piece.file not in matched}
         elif _HUNKS.fullmatch(words):
             chosen -= _numbered(inventory, words)
+        elif selection.is_strict:
+            raise _no_match(inventory, f"--exclude {shlex.quote(words)} matches nothing")
         else:
             notes.append(f"--exclude {shlex.quote(words)} matches no file of the change.")
     if inventory.pieces and not chosen:

@@ -14,6 +14,7 @@ from stacktool.revert.listing import Chooser
 from stacktool.revert.outcome import Made, Outcome, outcome_of
 from stacktool.revert.proposing import Proposal, open_pull, writable_trunk
 from stacktool.revert.request import RevertRequest
+from stacktool.revert.subject import Subject
 from stacktool.stack.summary import Summary
 
 
@@ -54,10 +55,13 @@ def carried_by(pull: Summary, reverts: Reverts, action: str) -> list[Made]:
 
 def proposal_of(reverts: Reverts, trunk: Trunk) -> Proposal:
     *lower, top = reverts.commits
-    subject = reverts.subject
     what = " ".join([trunk.name, *map(_what_it_undoes, reverts.drafts)])
-    branch = f"revert-{subject.pr or subject.revision or subject.commit.short}-{digest(what)[:6]}"
-    return Proposal(top, reverts.onto.tree, branch, tuple(lower))
+    branch = branch_stem(reverts.subject) + digest(what)[:6]
+    return Proposal(top, reverts.onto.tree, branch, tuple(lower), reverts.joint_seal)
+
+
+def branch_stem(subject: Subject) -> str:
+    return f"revert-{subject.pr or subject.revision or subject.commit.short}-"
 
 
 def _what_it_undoes(draft: Draft) -> str:

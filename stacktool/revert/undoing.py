@@ -22,10 +22,13 @@ class Undone(NamedTuple):
 
 
 class Undoer:
-    def __init__(self, clone: Clone, merger: Merger, inventory: Inventory) -> None:
+    def __init__(
+        self, clone: Clone, merger: Merger, inventory: Inventory, *, is_for_editing: bool
+    ) -> None:
         self._clone = clone
         self._merger = merger
         self._inventory = inventory
+        self._is_for_editing = is_for_editing
 
     def undo(self, pieces: Pieces, guards: Guards | None) -> Undone:
         inventory = self._inventory
@@ -88,9 +91,21 @@ class Undoer:
         merged = self._plain(tree, undone, pieces)
         gone = self._layered(merged.tree, undone | pieces, _less(inner, pieces))
         conflicts = _joined(kept.conflicts, merged.conflicts, gone.conflicts)
+        is_marked = merged.conflicts and self._is_for_editing
+        if is_marked and (clashing := self._clashing(tree, undone, pieces, merged)) < pieces:
+            # A file with markers takes no guard, so its other hunks get theirs first.
+            rest = self._layered(tree, undone, layers | {guards: pieces - clashing})
+            marked = self._plain(rest.tree, undone, clashing)
+            return Undone(marked.tree, _joined(conflicts, marked.conflicts), rest.guarded)
         sides = kept.tree, gone.tree
         result, guarded = guard_tree(self._clone, self._inventory, guards, pieces, sides, conflicts)
         return Undone(result, conflicts, tuple(guarded))
+
+    def _clashing(self, tree: str, undone: Pieces, pieces: Pieces, merged: Merged) -> Pieces:
+        """Those that conflict by themselves, or all if none does."""
+        suspects = (p for p in pieces if self._inventory.path_today(p.file) in merged.conflicts)
+        found = (p for p in suspects if self._plain(tree, undone, frozenset([p])).conflicts)
+        return frozenset(found) or pieces
 
     def _plain(self, tree: str, undone: Pieces, pieces: Pieces) -> Merged:
         inventory = self._inventory

@@ -3,7 +3,12 @@
 from collections.abc import Collection, Iterable
 from itertools import groupby
 
-from stacktool.model.borrowed_text import as_prose, description_of_landed, without_closing_keywords
+from stacktool.model.borrowed_text import (
+    as_end_of_title,
+    as_prose,
+    description_of_landed,
+    without_closing_keywords,
+)
 from stacktool.model.message import Message
 from stacktool.model.pieces import Piece
 from stacktool.model.revert_note import RevertNote, runs, without_notes
@@ -20,7 +25,7 @@ def revert_message(
     assert note.scope is not None
     title = without_closing_keywords(inventory.subject.title)
     if note.is_partial:
-        title = f"Partial revert {note.name}: {title}"
+        title = f"Partial revert {note.name}: {as_end_of_title(title)}"
     else:
         title = f'Revert "{title}"' + (f" (#{note.pr})" if note.pr else "")
     if note.scope.seal is None:
@@ -49,7 +54,7 @@ def backport_message(subject: Subject, note: RevertNote) -> str:
     less = f" It leaves out what {reverts} took back." if reverts else ""
     names = f"{note.name} (#{note.pr})" if note.pr and note.revision else note.name
     lead = f"Backport of {names}.{less}\n{note.statement}"
-    text = _joined(f"[{note.onto}] {subject.title}", lead, described)
+    text = _joined(f"[{note.onto}] {as_end_of_title(subject.title)}", lead, described)
     return _with_credits(without_closing_keywords(text), note)
 
 

@@ -114,3 +114,17 @@ def test_an_edit_that_keeps_some_of_the_change_makes_the_revert_partial(repo):
     assert "This reverts commit" not in repo.message()
     repo.push()
     assert repo.show()["state"] == "partly-reverted"
+
+
+def test_a_conflict_without_markers_is_not_taken_as_settled(repo):
+    repo.land(("Start\n", {"a.c": "1\n"}), change(100, {"a.c": "2\n", "new.c": "x\n"}))
+    repo.land(("Retune\n", {"new.c": "y\n"}))
+    repo.revert("--path", "new.c", "--edit", expect=4)
+    assert "leave nothing" in repo.run("revert", "--continue", expect=3).err
+    repo.run("revert", "--abort")
+
+    assert "no markers in new.c" in repo.revert("--edit", expect=4).err
+    (made,) = repo.run("revert", "--continue", "--json").changes
+
+    repo.push()
+    assert (made["partial"], repo.show()["state"]) == (True, "partly-reverted")

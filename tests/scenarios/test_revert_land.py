@@ -1,6 +1,6 @@
 """`revert --land`: what may skip review and checks, and what may not."""
 
-from tests.support.landing import EventfulClock, message_on, titles_on
+from tests.support.landing import EventfulClock, message_on, ordinary_pull, titles_on
 from tests.support.reverts import branches, comments, labels, land_pull
 
 WHOLE = ("revert", "1", "-m", "Hangs on H100", "--land")
@@ -59,17 +59,20 @@ def test_a_part_needs_its_checks_but_no_review(alice, bob, clone_as, github):
     alice.run(*WHOLE, "--path", "b.c", "--force", "--reason", "no GPUs")
     assert "Stacktool-Waived: checks were skipped: no GPUs" in message_on(github)
     assert state_of(alice, 1) == "reverted"
+    assert "reverted" in labels(github, 1)
 
 
 def test_what_is_not_purely_mechanical_needs_review_whatever_the_flags(alice, bob, github):
     bob.opening(one_change)
-    land_pull(bob, "Owners", {"CODEOWNERS": "* @carol\n"})
+    land_pull(bob, "Owners", {"CODEOWNERS": "* @carol\n", "gen.py": "is_rocm = True\n"})
     land_pull(bob, "Tweak", {"a.c": "#ifdef USE_ROCM\n#endif\nint x;\n"})
     forced = ("-m", "Hangs", "--land", "--force", "--reason", "urgent")
     own_condition = ("3", "--keep-on", "rocm", "--condition", "defined(HIP)", *forced)
 
     assert "since it changes CODEOWNERS" in alice.run("revert", "2", *forced, expect=3).err
     assert "its own --condition" in alice.run("revert", *own_condition, expect=3).err
+    own_syntax = ("3", "--keep-on", "rocm", "--guard", "jinja", *forced, "--dry-run")
+    assert "its --guard is not" in alice.refused("revert", *own_syntax, expect=0)
     assert "--land and --edit" in alice.refused("revert", "2", *forced, "--edit", expect=2)
 
     (head,) = alice.run("revert", "3", "-m", "Hangs", "--submit", "--json").column("head")
@@ -91,3 +94,48 @@ def test_a_trunk_that_takes_only_pull_requests_gets_one(alice, bob, clone_as, gi
 
     assert titles_on(github)[-1] == 'Revert "A" (#1) (#2)'
     assert (state_of(alice, 1), labels(github, 1)) == ("reverted", ["reverted"])
+
+
+def test_a_rerun_lands_no_pull_request_that_a_title_merely_mentions(alice, github):
+    alice.commit("Unrelated")
+    github.review(ordinary_pull(alice, "unrelated", "Unrelated"))
+    land_pull(alice, "Prepare for the new op (#1)", {"a.c": "a\n", "b.c": "b\n"})
+    words = ("revert", "2", "-m", "Hangs", "--land", "--force", "--reason", "urgent", "--path")
+    alice.run(*words, "a.c")
+    assert titles_on(github)[-1] == "Partial revert #2: Prepare for the new op (see #1)"
+    assert "already reverted" in alice.refused(*words, "a.c", expect=0)
+
+    alice.check_out("main")
+    alice.run("revert", "2", "-m", "By hand")
+    alice.commit(f"Revert the op (#1)\n\n{alice.message()}", {}, "--amend")
+    alice.git("push", "origin", "HEAD:main")
+    assert "already reverted" in alice.refused(*words, "b.c", expect=0)
+    assert github.pull(1)["state"] == "open"
+
+
+def test_what_may_break_the_trunk_is_not_pushed_untested(alice, bob, github):
+    bob.opening(one_change)
+    assert "matches nothing" in alice.refused(*WHOLE, "--exclude", "tset/", expect=2)
+    land_pull(bob, "B", {"c.c": "c\n"}, "Depends on #1")
+
+    said = alice.run(*WHOLE, expect=3).err
+
+    assert "it leaves #2 without" in said and "no check has run" in said
+    assert titles_on(github)[-1] == "B (#2)"
+
+
+def test_the_original_is_told_when_the_trunks_owner_lands_the_revert(alice, bob, github):
+    policy = '[land]\nvia = "external"\n[land.external]\nlabel = "import"\n'
+    land_pull(bob, "A", {"a.c": "a\n"})
+    bob.push_to_trunk("Policy", {".stacktool.toml": policy})
+
+    def export():
+        bob.git("rm", "a.c")
+        bob.commit(f'Revert "A" (#1) (#2)\n\nSummary:\n{github.body(2)}', {})
+        bob.git("push", "origin", "HEAD:main")
+
+    alice.clock = EventfulClock(export)
+    alice.run(*WHOLE)
+
+    (comment,) = comments(github, 1)
+    assert "Reason: `Hangs on H100`" in comment and labels(github, 1) == ["reverted"]

@@ -142,3 +142,23 @@ def test_guards_written_by_hand_go_with_the_rest(repo):
 
     repo.push()
     assert (repo.read("k.c"), repo.show()["state"]) == (numbered(), "reverted")
+
+
+def test_a_named_syntax_does_not_go_into_another_language(repo):
+    before = {"k.c": "int a;\n", "k.py": "n = 1\n", "README.md": "old\n"}
+    repo.land(("Start\n", before | MENTION), change(100, {p: t * 2 for p, t in before.items()}))
+
+    said = repo.refused("--keep-on", "rocm", "--guard", "cpp")
+
+    assert "README.md:1 and k.py:1 cannot be guarded: such a file has no cpp syntax" in said
+
+
+def test_a_hunk_beside_a_conflict_still_gets_its_guard(repo):
+    repo.land(("Start\n", {"k.c": numbered(), **MENTION}))
+    repo.land(change(100, {"k.c": numbered(l5="a();", l15="b();")}))
+    repo.land(("Retune\n", {"k.c": numbered(l5="c();", l15="b();")}))
+
+    said = repo.revert("--keep-on", "rocm", "--edit", expect=4).err
+
+    assert "has no guard" in said and "<<<<<<< today\nc();\n" in repo.read("k.c")
+    assert "#if defined(USE_ROCM)\nb();\n#else\nint v15 = 15;\n#endif\n" in repo.read("k.c")

@@ -95,3 +95,22 @@ def test_a_revert_that_lands_keeps_its_scope(alice, github):
     assert shown["state"] == "partly-reverted"
     assert "it records that it undoes hunk 1 of 2, in a.c" in shown["timeline"][-1]["evidence"]
     assert alice.run("show", "3", "--json").json["state"] == "landed"
+
+
+def test_guards_that_share_a_commit_with_a_dependent_are_known_and_come_out(alice, github):
+    text = "#ifdef USE_ROCM\n#endif\nint {};\n"
+    alice.push_to_trunk("Start", {"a.c": text.format("old")})
+    alice.git("push", "origin", "HEAD:refs/heads/release")
+    land_pull(alice, "A", {"a.c": text.format("a")})
+    land_pull(alice, "B", {"a.c": text.format("b")})
+    words = ("revert", "1", "-m", "Hangs", "--keep-on", "rocm")
+    alice.run(*words, "--with-dependents", "--submit")
+    github.review(3)
+    alice.run("land", "3")
+    alice.check_out("main")
+
+    assert "already reverted" in alice.refused(*words, expect=0)
+    assert "+int a;" in alice.run("backport", "1", "--onto", "release", "--dry-run").out
+    assert "reverts #1 and #2" in alice.refused("reland", "3", expect=2)
+    alice.run("reland", "1")
+    assert (alice.path / "a.c").read_text() == text.format("a")

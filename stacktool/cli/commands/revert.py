@@ -113,7 +113,8 @@ def revert(
     from stacktool.cli.views import revert as view
     from stacktool.revert.request import RevertRequest, Selection
 
-    terminal, selection = invocation.terminal, Selection(paths, excluded, hunks)
+    # Once it is on the trunk, it is too late for a note about a mistyped --exclude.
+    terminal, selection = invocation.terminal, Selection(paths, excluded, hunks, is_strict=land)
     if list_hunks:
         from stacktool.cli.views.revert_hunks import show_hunks
         from stacktool.revert import workflow

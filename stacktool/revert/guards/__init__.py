@@ -4,7 +4,7 @@ Bytes in, bytes out: nothing here reads a file or runs the user's code.
 """
 
 from stacktool.revert.guards.applying import apply_guard
-from stacktool.revert.guards.detection import detect_syntax
+from stacktool.revert.guards.detection import can_take, detect_syntax
 from stacktool.revert.guards.dialects import condition_names
 from stacktool.revert.guards.removal import remove_guard
 from stacktool.revert.guards.values import (
@@ -24,6 +24,7 @@ __all__ = [
     "Syntax",
     "UnguardableError",
     "apply_guard",
+    "can_take",
     "condition_names",
     "detect_syntax",
     "remove_guard",

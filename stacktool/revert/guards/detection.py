@@ -54,6 +54,14 @@ def detect_syntax(path: str, content: bytes) -> Syntax | None:
     return language
 
 
+def can_take(syntax: Syntax, path: str) -> bool:
+    """Any text can be a template, but `#if` in Python is a comment, and both sides would run."""
+    suffix = PurePosixPath(path).suffix.lower()
+    own = _BY_SUFFIX.get(suffix)
+    is_foreign = suffix in _DOCUMENTS or own not in (None, syntax, Syntax.JINJA)
+    return syntax is Syntax.JINJA or not is_foreign
+
+
 def _language(name: PurePosixPath, text: str) -> Syntax | None:
     if name.suffix == ".S":  # Assembly is preprocessed only when the S is a capital.
         return Syntax.CPP
