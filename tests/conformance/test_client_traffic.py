@@ -3,7 +3,10 @@
 import re
 from pathlib import Path
 
+import pytest
+
 import stacktool.github
+from tests.support.landing import EventfulClock, ordinary_pull, set_policy
 
 
 def test_every_document_and_rest_request_is_valid(
@@ -30,7 +33,12 @@ def test_every_document_and_rest_request_is_valid(
     sandbox.rename("acme/renamed")
     carol = clone_as("carol")
     carol.check_out("gh/alice/2/orig")
-    carol.run("sync")
+    for command in ("sync", "inbox", "list", "log 2", "review 2 --approve", "doctor"):
+        carol.run(*command.split())
+    sandbox.add_ruleset("main", approvals=1, merge_queue=True)
+    sandbox.offer_async_merge(False)
+    carol.run("land", 1)
+    carol.run("prune")
 
     assert traffic_problems(sandbox) == []
 
@@ -48,12 +56,30 @@ def test_every_document_and_rest_request_is_valid(
         'after: "',
         "query { viewer",
     ]
-    assert len(mutations) == 5
+    assert len(mutations) == 7
     assert [kind for kind in [*mutations, *reads] if kind not in sent] == []
     ours = [e for e in sandbox.rest_exchanges if "stacktool" in str(e.headers)]
-    assert {exchange.path.rpartition("/")[2] for exchange in ours} == {
-        "labels",
-        "permission",
-        "requested_reviewers",
-    }
+    routes = {re.sub("/[0-9a-f]{40}$", "", e.path).rpartition("/")[2] for e in ours}
+    assert routes >= {"labels", "permission", "requested_reviewers", "main", "statuses"}
     assert all("2022-11-28" in str(exchange.headers) for exchange in ours)
+
+
+@pytest.mark.parametrize("is_async", [True, False], ids=["async", "old route"])
+def test_merging_and_reverting_are_valid(alice, bob, github, sandbox, traffic_problems, is_async):
+    set_policy(alice, '[[land.rules]]\napprovers = ["acme/gpu"]\n')
+    alice.stack("A")
+    github.review(ordinary_pull(alice, "feature", "Feature"))
+    github.set_status(1, "cuda", "success")
+    bob.push_to_trunk("Newer")
+    sandbox.protect("main", required_checks=["cuda"], strict=True)
+    sandbox.offer_async_merge(is_async)
+    bob.clock = EventfulClock(*[lambda: github.set_status(1, "cuda", "success")] * 5)
+    bob.run("land", 1)
+    sandbox.unprotect("main")
+    for flag in ("--submit", "--land"):
+        bob.run("revert", 1, "-m", "Hangs", flag)
+
+    assert traffic_problems(sandbox) == []
+    paths = " ".join(exchange.path for exchange in sandbox.rest_exchanges)
+    wanted = ["/update-branch", "/memberships/bob", "/labels/revert-proposed", "/merge-async"]
+    assert [path for path in wanted if path not in paths] == []
