@@ -36,8 +36,7 @@ def test_following_the_hint_folds_a_pushed_commit_in(alice, bob, github):
     push_onto(bob, "gh/alice/1/head", "And another", {"typo.txt": "y\n"})
     alice.amend({"a.txt": "new\n"}, at="HEAD~")
 
-    for command in re.findall(r"^ +git (.*)", alice.refused("submit"), re.MULTILINE):
-        alice.git(*command.split(), env={"GIT_SEQUENCE_EDITOR": "true"})
+    alice.run(*re.search(r"`stacktool ([^`]+)`", alice.refused("submit"))[1].split())
     alice.submit()
 
     assert github.files(1) == ["a.txt", "typo.txt"]
