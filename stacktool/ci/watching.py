@@ -6,11 +6,13 @@ from stacktool.ci.board import BoardReader
 from stacktool.ci.other_checks import all_on
 from stacktool.ci.report import CiReport, notes_about, rows_in_question
 from stacktool.ci.scenes import Scene, read_scene
+from stacktool.ci.verdicts import UNDER_WAY
 from stacktool.model.pull import CheckState
 from stacktool.repo.context import Context
 
 _FIRST_PAUSE_SECONDS = 2.0
 _LONGEST_PAUSE_SECONDS = 20.0
+_IDLE_SECONDS = 180  # for someone to start what is selected
 
 
 def plan(context: Context, scene: Scene) -> CiReport:
@@ -23,6 +25,7 @@ def watch(context: Context, scene: Scene, minutes: float) -> Iterator[CiReport]:
     """How things stand now, and then after each pause, until all has ended or the time is up."""
     reader, clock = BoardReader(context), context.clock
     deadline, pause = clock.now() + 60 * minutes, _FIRST_PAUSE_SECONDS
+    last_busy = clock.now()
     while True:
         board = reader.read(scene)
         checks = tuple((s, c) for s in scene.subjects for c in all_on(context, board, s))
@@ -30,7 +33,12 @@ def watch(context: Context, scene: Scene, minutes: float) -> Iterator[CiReport]:
         report = CiReport(rows, tuple(notes_about(scene)), other_checks=checks)
         yield report
         is_checking = any(check.state is CheckState.PENDING for _, check in report.other_checks)
-        if not (report.is_under_way or is_checking) or (left := deadline - clock.now()) <= 0:
+        behind = (v for row in rows for v in board.verdicts_behind(row))
+        awaited = {verdict.task.lane.name for verdict in behind if verdict.stage in UNDER_WAY}
+        if is_checking or any(claim.lane in awaited for claim in board.judge.running.values()):
+            last_busy = clock.now()
+        left = min(deadline, last_busy + _IDLE_SECONDS) - clock.now()
+        if not (awaited or is_checking) or left <= 0:
             return
         clock.sleep(min(pause, left))
         pause = min(1.5 * pause, _LONGEST_PAUSE_SECONDS)

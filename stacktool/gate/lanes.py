@@ -16,7 +16,7 @@ from stacktool.git import objects
 from stacktool.model.config import CONFIG_FILE, Config
 from stacktool.model.lanes import STATUS_PREFIX
 from stacktool.model.pull import Check, CheckState, Feedback, Repository
-from stacktool.model.words import listed
+from stacktool.model.words import counted, listed
 from stacktool.repo.context import Context
 from stacktool.repo.local_stack import Trunk
 from stacktool.repo.proposals import Proposal
@@ -60,8 +60,21 @@ def judge_lanes(
     return verdicts
 
 
-def blocker_of(row: Row, number: int) -> Blocker:
-    """For a required job that is not satisfied."""
+def blockers_of(unmet: Sequence[Row], number: int) -> tuple[Blocker, ...]:
+    """The cells of a matrix that have the same trouble share a line."""
+    alike: dict[object, list[Blocker]] = {}
+    for row in unmet:
+        blocker = _blocker(row, number)
+        alike.setdefault((row.lane.name, blocker.cause, blocker.cure), []).append(blocker)
+    return tuple(
+        replace(first, words=f"{first.words} (and {counted(len(more), 'more cell')})")
+        if more
+        else first
+        for first, *more in alike.values()
+    )
+
+
+def _blocker(row: Row, number: int) -> Blocker:
     name = f"lane {row.title}"
     named = f" --lane {row.lane.name}" * row.lane.is_top_only
     if row.hold:
@@ -86,7 +99,7 @@ def blocker_of(row: Row, number: int) -> Blocker:
 
 
 def _verdict(number: int, rows: Sequence[Row], waiver: Waiver) -> LaneVerdict:
-    blockers, as_top, waived = [], [], []
+    unmet, unmet_as_top, waived = [], [], []
     required = [row for row in rows if row.is_required]
     for row in required:
         if row.is_satisfied:
@@ -96,13 +109,13 @@ def _verdict(number: int, rows: Sequence[Row], waiver: Waiver) -> LaneVerdict:
         if waiver.all_checks or (is_red and is_let_off):
             waived.append(_name(row))
         elif _is_for_whole_stack(row, rows):
-            as_top.append(blocker_of(row, number))
+            unmet_as_top.append(row)
         else:
-            blockers.append(blocker_of(row, number))
+            unmet.append(row)
     retested = (r.lane.name for r in required if r.lane.retests_on_land and r.is_satisfied)
     return LaneVerdict(
-        blockers=tuple(blockers),
-        as_top=tuple(as_top),
+        blockers=blockers_of(unmet, number),
+        as_top=blockers_of(unmet_as_top, number),
         waived=tuple(waived),
         checks=tuple(map(_as_check, required)),
         retested=() if waiver.all_checks else tuple(dict.fromkeys(retested)),

@@ -12,7 +12,7 @@ from stacktool.ci.subjects import of_commit
 from stacktool.ci.trigger import TriggerOptions, trigger
 from stacktool.gate.blockers import Blocker, Cause
 from stacktool.gate.inspection import Case, Inspection
-from stacktool.gate.lanes import blocker_of
+from stacktool.gate.lanes import blockers_of
 from stacktool.git import objects
 from stacktool.git.writer import CommitWriter
 from stacktool.land.options import LandOptions
@@ -99,7 +99,7 @@ class Retesting:
             names = listed(dict.fromkeys(row.lane.name for row in report.rows))
             self._note(f"{names} passed on the tree to be landed.")
             return Retest(has_run=True)
-        blockers = [blocker_of(row, top.number) for row in unmet]
+        blockers = blockers_of(unmet, top.number)
         causes = {blocker.cause for blocker in blockers}
         if Cause.FAILING_CHECKS not in causes and report.is_moving:
             names = listed(row.title for row in unmet)

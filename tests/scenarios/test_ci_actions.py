@@ -75,6 +75,10 @@ def test_runs_are_capped_from_the_bottom_up_and_cancelled_once_superseded(
         alice.commit(name, {f"cuda/{name}": "1"})
     alice.submit()
 
+    assert (
+        "`stacktool ci trigger` starts"
+        in alice.run("ci", "status", "--watch", "--timeout=0.01", expect=5).err
+    )
     assert list(states(ci(alice, "trigger")).values()) == ["pending", "pending", "selected"]
     alice.amend({"cuda/b": "2"}, at="HEAD~")
     alice.submit("--ci")

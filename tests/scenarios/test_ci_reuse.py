@@ -1,6 +1,6 @@
 """A reused result equals a fresh run, whatever happens to the tree in between."""
 
-from hypothesis import Phase, given, settings
+from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 
 from tests.support.ci import ci, set_lanes
@@ -22,7 +22,9 @@ needs = ["build"]
 run = '''own=$({READ.format("cuda")} | cksum)
 echo "sum=$STACKTOOL_NEEDS_BUILD_SUM $own" > $STACKTOOL_OUTPUT'''
 """
-PATHS = st.sampled_from(["cuda/a", "cuda/sub/a", "cuda/a b", "cuda/a.md", "common/a", "docs/a"])
+PATHS = st.sampled_from(
+    ["cuda/a", "cuda/sub/a", "cuda/a b", "cuda/a.md", "common/a", "common/b", "docs/a"]
+)
 EDITS = st.tuples(
     st.sampled_from(["write", "write", "delete", "chmod", "link", "move", "crlf"]),
     PATHS,
@@ -55,9 +57,19 @@ def test_a_reused_result_equals_a_fresh_run(alice, pytestconfig):
     seen = []
 
     @settings(
-        max_examples=25 if pytestconfig.getoption("--every-fault") else 2, phases=[Phase.generate]
+        max_examples=25 if pytestconfig.getoption("--every-fault") else 1,
+        phases=[Phase.explicit, Phase.generate],
     )
     @given(st.lists(EDITS, min_size=2, max_size=3))
+    @example(
+        [
+            ("write", "docs/a", "docs/a", "2\n"),
+            ("write", "common/a", "common/a", "2\n"),
+            ("chmod", "cuda/a", "cuda/a", ""),
+            ("crlf", "cuda/a", "cuda/a", "1\n"),
+            ("write", "cuda/a.md", "cuda/a.md", "2\n"),
+        ]
+    )
     def check(edits):
         alice.git("reset", "--hard", "origin/main")
         for number, change in enumerate(edits):

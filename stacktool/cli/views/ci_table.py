@@ -34,7 +34,7 @@ def show_table(
                 terminal.show_lines(["", *(shown := lines)])
     for note in report.notes:
         terminal.note(note)
-    if not is_live and any(row.stage is Stage.DUE and not row.hold for row in report.rows):
+    if any(row.stage is Stage.DUE and not row.hold for row in report.rows):
         terminal.note("`stacktool ci trigger` starts the selected jobs.")
     return report
 
