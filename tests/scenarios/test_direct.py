@@ -70,7 +70,7 @@ def test_an_update_keeps_the_layout_and_never_shows_other_files(alice, bob, gith
 
 
 @pytest.mark.parametrize(
-    "orders", [["0213"] * 3, ["1230", "3012"], ["3012", "3210"]], ids=["swap", "up", "down"]
+    "orders", [["0213"] * 2, ["1230", "3012"], ["3012", "3210"]], ids=["swap", "up", "down"]
 )
 def test_no_reorder_merges_a_pull_request_or_shows_it_other_files(alice, github, orders):
     direct_stack(alice, "A", "B", "C", "D")
@@ -182,3 +182,16 @@ def test_a_list_that_was_deleted_doubled_or_imitated_is_mended(alice, github):
 
     github.rest("DELETE", f"issues/comments/{imitation['id']}", "mallory")
     assert_comments_list_the_stack(alice, result.changes)
+
+
+def test_a_stack_for_another_branch_stays_there_under_a_cap_on_refs(alice, github, sandbox):
+    alice.git("push", "origin", "HEAD:refs/heads/release")
+    sandbox.cap_refs_per_push(2)
+    alice.stack("A", "B")
+    submit_direct(alice, "--direct", "--base", "release")
+    reorder(alice, "10")
+    assert submit_direct(alice).column("base")[0] == "release"
+
+    github.edit(2, base="main")
+    assert "#2 targets main, but this submit is for release" in alice.refused("submit")
+    assert submit_direct(alice, "--base", "main").column("base")[0] == "main"

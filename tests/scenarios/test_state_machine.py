@@ -14,6 +14,7 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
+from tests.support.direct import assert_comments_list_the_stack, submit_direct
 from tests.support.promises import assert_branches_only_moved_forward, assert_lists_are_complete
 
 PLACE = st.integers(0, 11)
@@ -42,6 +43,7 @@ class StackLife(RuleBasedStateMachine):
         self.serial = count()
         self.stack = []
         self.opened = 0
+        self.landed = set()
         self.web_notes = {}
 
     def fresh(self, stem):
@@ -162,15 +164,24 @@ class StackLife(RuleBasedStateMachine):
     def submit_all(self):
         result = self.submit()
         assert "skipped" not in result.column("action")
-        assert_lists_are_complete(self.github, result.changes)
+        self.check_lists(result.changes)
         head = self.alice.head()
         assert self.github.writes_by(lambda: self.alice.run("submit")) == []
         assert self.alice.head() == head
 
+    def check_lists(self, changes):
+        assert_lists_are_complete(self.github, changes)
+
+    def checked_submit(self, *words):
+        return self.alice.submit(*words)
+
+    def branches_in_use(self, pulls):
+        return 3 * len(pulls)
+
     def submit(self, *words):
         authorship = ("log", "--format=%T %an %ae %ad %s", "origin/main..")
         before = self.alice.git(*authorship)
-        result = self.alice.submit(*words)
+        result = self.checked_submit(*words)
         assert self.alice.git(*authorship) == before
         kept = set(result.column("pr"))
         for change, reported in zip(self.stack, result.changes, strict=True):
@@ -189,8 +200,10 @@ class StackLife(RuleBasedStateMachine):
     @invariant()
     def nothing_is_merged_duplicated_stray_or_lost(self):
         pulls = self.github.pulls()
-        assert [pull["state"] for pull in pulls] == ["open"] * self.opened
-        assert len(self.github.branches()) == 3 * self.opened
+        still_open = [pull for pull in pulls if pull["state"] == "open"]
+        assert len(pulls) == self.opened
+        assert {pull["number"] for pull in pulls if pull not in still_open} == self.landed
+        assert len(self.github.branches()) == self.branches_in_use(still_open)
         assert all(note in pulls[number - 1]["body"] for number, note in self.web_notes.items())
         assert (self.alice.path / "scratch").read_text() == "uncommitted"
         assert_branches_only_moved_forward(self.github)
@@ -199,6 +212,43 @@ class StackLife(RuleBasedStateMachine):
         for number in range(1, self.opened + 1):
             for shown in self.github.sandbox.shown_files(number):
                 assert not any(name.startswith("trunk") for name in shown)
+
+
+class DirectStackLife(StackLife):
+    """Here a reorder can put a head into its own base, and a landing removes a base."""
+
+    def checked_submit(self, *words):
+        return submit_direct(self.alice, *words, *["--direct"] * (self.opened == 0))
+
+    def check_lists(self, changes):
+        assert_comments_list_the_stack(self.alice, changes)
+
+    def branches_in_use(self, pulls):
+        parked = [pull for pull in pulls if pull["base"]["ref"].endswith("/base")]
+        return 3 * len(pulls) + len(parked)
+
+    @rule(place=PLACE, flag=st.sampled_from(["--stack", "--no-stack", "--only-changed"]))
+    def submit_part(self, place, flag):
+        words = flag, self.revision(place % len(self.stack))
+        rehearsal = self.alice.run("submit", "--dry-run", *words, expect=None)
+        if rehearsal.code == 0:
+            self.submit(*words)
+        else:
+            assert flag == "--no-stack"
+            assert "targets the PR below it" in self.alice.refused("submit", *words)
+
+    @precondition(lambda self: len(self.stack) > 1)
+    @rule()
+    def land_the_bottom(self):
+        self.submit()
+        change = self.stack.pop(0)
+        self.github.review(change.pr)
+        self.bob.run("land", change.pr)
+        self.landed.add(change.pr)
+        assert (
+            set(self.github.git("show", "--name-only", "--format=", "main").split()) == change.files
+        )
+        self.alice.rebase_on_trunk()
 
 
 def test_the_promises_hold_through_any_life_of_a_stack(clone_as, github, request):

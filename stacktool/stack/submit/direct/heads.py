@@ -2,8 +2,8 @@
 
 So after a reorder a head contains the heads that used to be below it, and GitHub takes a PR
 whose base contains its head for merged. Such a PR first gets a spacer: an empty commit that no
-other branch has. A PR that moves down would show the changes that it used to stand on, so it is
-parked on a `base` branch of its own while its head moves.
+other branch has. A PR whose diff would start in the wrong place for a while, as when it moves
+down, is instead parked on a `base` branch of its own until its head has moved.
 """
 
 from collections.abc import Mapping
@@ -14,6 +14,7 @@ from stacktool.git.transport import RefUpdate
 from stacktool.git.writer import CommitWriter
 from stacktool.model.commit import Ancestry, Commit
 from stacktool.model.layout import Layout, Slot
+from stacktool.model.pull import PullRequest
 from stacktool.repo.change import Branches, Change, Landing
 from stacktool.stack.submit.commits import (
     Version,
@@ -64,14 +65,25 @@ class DirectHeads:
         if footing is None:
             return self._finished(self._unmoved(change, branches, pull.base))
         version = self._unmoved(change, branches, footing.branch)
-        below, start = self.ancestry.ancestors(footing.oid), branches.merge_base
-        if head.oid in below:
-            return self._finished(self._with_head(self._with_spacer(version, head), footing.oid))
-        if pull.base == footing.branch or start is None or start.oid in below:
-            return self._finished(self._with_head(version, footing.oid))
-        parking = self._parking(version, start, footing)
-        version = replace(version, base=moved(branches.slot.base, branches.base, parking))
-        return self._finished(replace(self._with_head(version, parking.oid), parks=True))
+        if (start := branches.merge_base) and self._would_mislead(pull, head, start, footing):
+            version, parking = self._parked(version, pull, start)
+            return self._finished(self._with_head(version, parking, footing.oid))
+        if head.oid in self.ancestry.ancestors(footing.oid):
+            version = self._with_spacer(version, head)
+        return self._finished(self._with_head(version, footing.oid))
+
+    def _would_mislead(
+        self, pull: PullRequest, head: Commit, start: Commit, footing: Footing
+    ) -> bool:
+        """Whether the PR would show others' files between its base's move and its head's."""
+        ancestors = self.ancestry.ancestors
+        shown = (ancestors(head.oid) - ancestors(start.oid)) & self._parents.keys()
+        moved_first = [v.head_oid for v in self._versions.values() if v.slot.head == pull.base]
+        for base in map(ancestors, [*moved_first, footing.oid]):
+            # A base that has the head itself makes the diff empty, which misleads nobody.
+            if head.oid not in base and shown & base:
+                return True
+        return pull.base != footing.branch and start.oid not in ancestors(footing.oid)
 
     def _footing(self, change: Change) -> Footing | None:
         """None above a change that has landed."""
@@ -99,34 +111,37 @@ class DirectHeads:
         spacer = self._create(head.tree, [head.oid], message)
         return replace(version, early=(RefUpdate(version.slot.head, head.oid, spacer.oid),))
 
-    def _with_head(self, version: Version, base: str) -> Version:
+    def _with_head(self, version: Version, *bases: str) -> Version:
         change, head = version.change, version.branches.head
-        tip = version.head_oid if head else None
-        lacks_base = tip is None or base not in self.ancestry.ancestors(tip)
+        tips = [version.head_oid] if head else []
+        contained = {oid for tip in tips for oid in self.ancestry.ancestors(tip)}
+        lacking = [base for base in bases if base not in contained]
         is_current = head and head.tree == change.commit.tree
-        if head and is_current and not lacks_base and head.oid not in self._plan.forced_heads:
+        if head and is_current and not lacking and head.oid not in self._plan.forced_heads:
             return version
-        parents = [*filter(None, [tip]), *([base] if lacks_base else [])]
         message = poisoned(self._plan.note_for(change, version.branches), version.stamp)
-        new = self._create(change.commit.tree, parents, message)
-        return replace(version, head=RefUpdate(version.slot.head, tip, new.oid))
+        new = self._create(change.commit.tree, tips + lacking, message)
+        return replace(version, head=RefUpdate(version.slot.head, next(iter(tips), None), new.oid))
 
-    def _parking(self, version: Version, start: Commit, footing: Footing) -> Commit:
-        """A base that leads from where the PR's diff starts now to where it will."""
-        base, tree = version.branches.base, version.change.parent_tree
-        contained = self.ancestry.ancestors(base.oid) if base else set()
-        lacking = [oid for oid in (start.oid, footing.oid) if oid not in contained]
-        if base and base.tree == tree and not lacking:
-            return base
-        parents = [*([base.oid] if base else []), *lacking]
-        return self._create(tree, parents, poisoned("Reorder (base update)", version.stamp))
+    def _parked(self, version: Version, pull: PullRequest, start: Commit) -> tuple[Version, str]:
+        """With the tip of a base that suits both the present head and the next one."""
+        base, branch, tree = version.branches.base, version.slot.base, version.change.parent_tree
+        version = replace(version, parks=True)
+        if base and not pull.is_stacked:  # An interrupted submit left it behind.
+            version, base = replace(version, early=(RefUpdate(branch, base.oid, None),)), None
+        if base and base.tree == tree:
+            return version, base.oid
+        message = poisoned("Reorder (base update)", version.stamp)
+        parking = self._create(tree, [(base or start).oid], message)
+        return replace(version, base=moved(branch, base, parking)), parking.oid
 
     def _finished(self, version: Version) -> Version:
         """`next` follows the head, as ghstack requires. It is also what tells the layout."""
         branches, early = version.branches, version.early
         following = branches.next.oid if branches.next else None
-        if version.change.pull and branches.head and (early or following is None):
-            tip = early[0].new if early else branches.head.oid
+        tip = version.head.old if version.head else version.head_oid
+        has_spacer = branches.head and tip != branches.head.oid
+        if version.change.pull and (has_spacer or following is None):
             early, following = (*early, RefUpdate(version.slot.next, following, tip)), tip
         update = RefUpdate(version.slot.next, following, version.head_oid)
         version = replace(version, early=early, next=None if update.old == update.new else update)

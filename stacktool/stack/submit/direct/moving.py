@@ -30,6 +30,11 @@ def plan_moving(
     moving = _Moving()
     for version, _ in ordered:
         moving.push(version.early)
+    for version, _ in ordered:
+        moving.push(tuple(filter(None, [version.base])))
+    for version, pull in ordered:
+        if version.parks and not pull.is_stacked:
+            moving.then(steps.Retarget(pull, version.slot.base))
     if any(version.head for version, _ in ordered):
         moving.then(*_awaiting_old_heads(ordered))
         moving.then(*park_bystanders(context, plan, ancestry, list(versions.values())))
@@ -65,10 +70,8 @@ class _Moving:
         self._pending: list[_Group] = []
 
     def move(self, version: Version, pull: PullRequest, updates: _Group) -> None:
-        parking, target = version.slot.base, version.target
+        target = version.target
         if version.parks:
-            self.push(tuple(filter(None, [version.base])))
-            self.then(*([] if pull.base == parking else [steps.Retarget(pull, parking)]))
             self.push(updates)
             if version.head:
                 self.then(steps.AwaitHeads({pull.number: version.head_oid}))

@@ -1,0 +1,172 @@
+"""Fail each remote call of a direct submit and of its landing, and live random lives in it.
+
+`make test` runs a fixed sample; `make sweep` runs every point.
+"""
+
+import os
+import random
+import signal
+from itertools import product
+
+from hypothesis import Phase, seed, settings
+from hypothesis.stateful import run_state_machine_as_test
+
+from tests.scenarios.test_state_machine import DirectStackLife
+from tests.support.direct import (
+    approved_direct_stack,
+    assert_comments_list_the_stack,
+    assert_landed,
+    assert_only_direct_branches,
+    direct_stack,
+    files_ever_shown,
+    submit_direct,
+)
+from tests.support.landing import titles_on
+from tests.support.promises import assert_branches_only_moved_forward
+
+
+def first(alice):
+    alice.stack("A", "B")
+    return ["submit", "--direct"]
+
+
+def reordered(alice):
+    """The top goes to the bottom, so that both other heads end up in their own bases."""
+    direct_stack(alice, "A", "B", "C")
+    alice.rebase_interactively("pick 2", "pick 0", "pick 1")
+    return ["submit"]
+
+
+def converted(alice):
+    alice.submitted_stack("A", "B")
+    return ["submit", "--direct"]
+
+
+def landing_by(route):
+    def prepare(alice):
+        approved_direct_stack(alice, route, "A", "B")
+        return ["land", "2"]
+
+    return prepare
+
+
+STORIES = {
+    "first": first,
+    "reordered": reordered,
+    "converted": converted,
+    "push": landing_by("push"),
+    "merge": landing_by("merge"),
+}
+# The calls of a clean run, in order: r for a read and W for a write.
+CALLS = {
+    "first": "rrWWrWWrW",
+    "reordered": "rrrWWrWrWWWWWWWW",
+    "converted": "rWWrrrWWWWrWWrW",
+    "push": "rrrrrrrWrWWWrrW",
+    "merge": "rrrrrrrrWrrrrrrrWrrrrrWWWWrrrrrrWrrrrrrWrrW",
+}
+# Each names a write by its number. After "undo", the author puts the commits back in their order.
+SAMPLE = [
+    ("first", 3, "after", "drop"),
+    ("reordered", 3, "after", "kill"),
+    ("reordered", 5, "after", "undo"),
+    ("merge", 2, "after", "502"),
+]
+
+
+def writes_of(story):
+    return [place for place, call in enumerate(CALLS[story], 1) if call == "W"]
+
+
+def every_fault():
+    """A fault before a call leaves what one after the write before it does."""
+    for story in STORIES:
+        ways = ["kill", "drop", *["undo"] * (story == "reordered")]
+        yield from product([story], writes_of(story), ["after"], ways)
+
+
+def pytest_generate_tests(metafunc):
+    is_full = metafunc.config.getoption("--every-fault")
+    if "how" in metafunc.fixturenames:
+        sample = [(story, writes_of(story)[n - 1], *fault) for story, n, *fault in SAMPLE]
+        faults = list(every_fault()) if is_full else sample
+        metafunc.parametrize(("story", "call", "when", "how"), faults)
+    elif "orders" in metafunc.fixturenames:
+        shuffles = [random.Random(n).sample(range(4), 4) for n in range(10)]
+        metafunc.parametrize(
+            "orders", [[[0, 2, 1, 3]] * 10, shuffles] if is_full else [shuffles[:1]]
+        )
+    elif "story" in metafunc.fixturenames:
+        metafunc.parametrize("story", STORIES if is_full else ["reordered"])
+
+
+def test_the_sweep_knows_every_call(alice, github, story):
+    words = STORIES[story](alice)
+
+    traffic = github.traffic(lambda: alice.run(*words))
+
+    assert "".join("W" if writes else "r" for _, writes in traffic) == CALLS[story]
+
+
+def test_a_rerun_finishes_the_job(alice, github, sandbox, story, call, when, how):
+    words = STORIES[story](alice)
+
+    if how in ("kill", "undo"):
+        running = []
+        sandbox.fail_request(call, when, "drop", lambda: os.killpg(running[0].pid, signal.SIGKILL))
+        running.append(alice.spawn(*words))
+        running[0].communicate()
+        assert running[0].returncode == -signal.SIGKILL
+    else:
+        sandbox.fail_request(call, when, how)
+        alice.run(*words)
+    if how == "undo":
+        alice.rebase_interactively("pick 1", "pick 2", "pick 0")
+
+    if words[0] == "land":
+        alice.run(*words)
+        assert titles_on(github) == ["A (#1)", "B (#2)"]
+        assert_landed(github, [1, 2])
+        return
+    changes = submit_direct(alice, *words[1:]).changes
+    assert_only_direct_branches(github, changes)
+    assert_comments_list_the_stack(alice, changes)
+    assert_branches_only_moved_forward(github)
+    for change in changes:
+        assert files_ever_shown(github, change["pr"]) == {f"{change['title'].lower()}.txt"}
+    assert github.traffic(lambda: alice.run("submit")) == [("graphql", 0)]
+
+
+def test_no_run_of_reorders_merges_a_pull_request_or_shows_other_files(alice, bob, github, orders):
+    direct_stack(alice, "A", "B", "C", "D")
+
+    for turn, order in enumerate(orders):
+        if turn % 3 == 2:
+            bob.push_to_trunk(f"Trunk{turn}")
+            alice.rebase_on_trunk()
+        alice.rebase_interactively(*(f"pick {place}" for place in order))
+        changes = submit_direct(alice).changes
+
+    assert_only_direct_branches(github, changes)
+    for change in changes:
+        assert files_ever_shown(github, change["pr"]) == {f"{change['title'].lower()}.txt"}
+
+
+def test_the_promises_hold_through_any_life_of_a_direct_stack(clone_as, github, request):
+    if not request.config.getoption("--every-fault"):
+        life = DirectStackLife(clone_as, github)
+        for step, *arguments in [
+            (life.start,),
+            (life.reorder, 2, 0),
+            (life.split, 1),
+            (life.rebase,),
+            (life.submit_part, 2, "--stack"),
+            (life.land_the_bottom,),
+            (life.submit_all,),
+        ]:
+            step(*arguments)
+            life.nothing_is_merged_duplicated_stray_or_lost()
+        life.teardown()
+        return
+    effort = settings(max_examples=12, stateful_step_count=14, phases=[Phase.generate])
+    run_state_machine_as_test(seed(1)(lambda: DirectStackLife(clone_as, github)), settings=effort)
