@@ -106,8 +106,6 @@ def submit(
     from stacktool.stack.submit import workflow
     from stacktool.stack.submit.options import SubmitOptions
 
-    sources = map(click.get_current_context().get_parameter_source, ["reviewers", "labels"])
-    wishes["names_are_defaults"] = click.core.ParameterSource.COMMANDLINE not in sources
     chosen = SubmitOptions(fetch=not no_fetch, verify=not no_verify, **wishes)
     for names, both in {
         "--draft and --ready": chosen.draft and chosen.ready,

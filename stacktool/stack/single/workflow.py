@@ -191,12 +191,11 @@ class _Single:
         return [*planned, *([steps.MarkReady((pull,))] if options.ready and pull.is_draft else [])]
 
     def _plan_greeting(self, upstream: Place, pull: PullRequest) -> list[steps.Step]:
-        """For a new PR. To a rerun, that is one still at the commit which gave it its text."""
+        """Whatever the PR lacks. It counts as new while it is at the commit that worded it."""
         github, repo, options = self._context.github, upstream.repo, self._options
         planned, marker = list[steps.Step](), pull.body.marker
-        if not (marker and marker.source == pull.head_oid):
-            return planned
-        options = options.for_new_pulls() if self._action == "created" else options
+        if marker and marker.source == pull.head_oid:
+            options = options.for_new_pulls()
         if options.reviewers:
             asked = upstream.survey.reviewers(pull.number) | {(pull.author or "").lower()}
             names = tuple(name for name in options.reviewers if name.lower() not in asked)

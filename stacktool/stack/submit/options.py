@@ -20,7 +20,6 @@ class SubmitOptions:
     # The user's standing choices. Unlike a flag, they never add to a PR that is already there.
     usual_reviewers: tuple[str, ...] = ()
     usual_labels: tuple[str, ...] = ()
-    names_are_defaults: bool = False  # the reviewers and labels come from the settings
     force: bool = False
     push_unchanged: bool = False
     only_changed: bool = False

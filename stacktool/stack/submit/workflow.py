@@ -250,8 +250,7 @@ class _Submission:
             *self._update_notes.problems,
         ]
         options = self._options
-        has_names = (options.reviewers or options.labels) and not options.names_are_defaults
-        if (has_names or options.draft) and not (self._created or opened):
+        if (options.reviewers or options.labels or options.draft) and not (self._created or opened):
             said.append("--reviewer, --label and --draft apply to new PRs, and there are none.")
         report = Report(tuple(changes), tuple(dict.fromkeys(said)))
         dropped = tuple(self._dropped.values())
