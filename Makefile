@@ -18,7 +18,8 @@ lint: .venv/installed-lint
 
 sweep: .venv/installed-test
 	$(PYTEST) --every-fault tests/scenarios/test_state_machine.py tests/scenarios/test_*_sweep.py \
-		tests/scenarios/test_phab_import.py
+		tests/scenarios/test_phab_import.py tests/scenarios/test_ci.py \
+		tests/scenarios/test_ci_land.py tests/scenarios/test_ci_reuse.py
 
 conformance: .venv/installed-test .venv/installed-conformance
 	PYTHON=$(PYTHON) tests/conformance/install-tools
@@ -30,9 +31,10 @@ test-kernels: .venv/installed-test
 contract: .venv/installed-test
 	$(BIN)/python -m pytest -q tests/scenarios/test_client_contract.py
 
-bench: .venv/installed
+bench: .venv/installed-test
 	$(BIN)/python -m tests.bench.ledger
 	$(BIN)/python -m tests.bench.revert
+	$(BIN)/python -m tests.bench.lanes
 
 clean:
 	rm -rf .venv .tools dist

@@ -1,11 +1,37 @@
 """The small kernel library that the tour works on."""
 
+import sys
+
 SOFTMAX = "kernels/softmax.cu"
 REDUCE = "kernels/reduce.cuh"
 SOFTMAX_TEST = "tests/test_softmax.py"
 
+_LANE = """
+[ci.lanes.{name}]
+accelerator = "{name}"
+paths = ["kernels/**"]
+inputs = ["kernels/**", "check_kernels.py"]
+run = "pytest tests"
+emulate = '''"{python}" check_kernels.py {name}'''
+accept_emulated = true
+"""
+
+_CHECK_KERNELS = """\
+"What can be checked without a GPU."
+import pathlib, re, sys
+
+for path in pathlib.Path("kernels").iterdir():
+    code = path.read_text()
+    for header in re.findall(r'#include "(.+)"', code):
+        assert (path.parent / header).exists(), f"{path} includes {header}, which is missing"
+    assert code.count("#if") == code.count("#endif"), f"{path} has an open conditional"
+    assert sys.argv[1] != "rocm" or "kWarp = 32" not in code, "a wavefront has 64 lanes"
+"""
+
 TRUNK = {
-    ".stacktool.toml": '[revisions]\nsource = "pull-request"\n',
+    ".stacktool.toml": '[revisions]\nsource = "pull-request"\n'
+    + "".join(_LANE.format(name=name, python=sys.executable) for name in ("cuda", "rocm")),
+    "check_kernels.py": _CHECK_KERNELS,
     "setup.py": 'DEFINES = ["USE_ROCM"] if torch.version.hip else []\n',
     SOFTMAX: """\
 // One warp for each row of at most 32 columns.

@@ -103,4 +103,8 @@ def _author_env(env: Mapping[str, str], sandbox: Sandbox, folder: Path) -> dict[
         "PATH": f"{launcher.parent}:{env.get('PATH', '')}",
         "GIT_CONFIG_GLOBAL": str(folder / "gitconfig"),
         "GIT_CONFIG_NOSYSTEM": "1",
+        # The tour must not take anyone's GPU.
+        **dict.fromkeys(
+            ("CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES"), ""
+        ),
     }

@@ -24,18 +24,20 @@ def give_tour(stage: Stage) -> None:
     stage.on_github("bob", "PATCH", "pulls/3", title="Test softmax with logits that overflow exp")
     stage.run("stacktool status")
 
-    say("Mend the first commit with plain git, and submit again.")
+    say("Stage a fix for the first commit, fold it in, and submit again.")
     stage.stage_files({kernels.REDUCE: kernels.PORTABLE_WARP_REDUCTIONS})
-    stage.run("git commit --quiet --fixup HEAD~2")
-    stage.run("git -c sequence.editor=: rebase --quiet -i --autosquash origin/main")
+    stage.run("stacktool absorb")
     stage.run("stacktool submit -m 'Use warpSize'")
+
+    say("Test each change on each GPU vendor. With no device here, the lanes are emulated.")
+    stage.run("stacktool ci trigger")
 
     say("bob's title was not overwritten. Copy it into your commit.")
     stage.run("stacktool sync")
     stage.run("stacktool submit")
 
-    say("With nothing new, nothing is pushed and nothing is edited.")
-    stage.run("stacktool submit")
+    say("With nothing new, nothing is pushed, nothing is edited and no lane runs again.")
+    stage.run("stacktool submit --ci")
 
     say("bob approves the first. His approval of the second survived the rebase.")
     stage.on_github("bob", "POST", "pulls/1/reviews", event="APPROVE")
@@ -55,7 +57,7 @@ def give_tour(stage: Stage) -> None:
     stage.run(f"git --no-pager show --format= {kernels.SOFTMAX}")
 
     say("Once that has been reviewed and has landed, the ledger tells the whole story.")
-    stage.run("stacktool submit")
+    stage.run("stacktool submit --ci")
     stage.on_github("bob", "POST", "pulls/4/reviews", event="APPROVE")
     stage.run("stacktool land")
     stage.run("stacktool show D2")

@@ -193,9 +193,9 @@ class _Gate:
         return case
 
     def _conflict(self, proposal: Proposal, files: Collection[str]) -> Blocker:
-        remote, trunk = self._context.remote_name, self._trunk.name
+        trunk = self._trunk.name
         then = "`stacktool submit`" if proposal.branches else "push"
-        cure = f"`git pull --rebase {remote} {trunk}`, resolve, and {then}"
+        cure = f"`stacktool rebase`, resolve, and {then}"
         return Blocker(Cause.CONFLICT, f"conflicts with {trunk} in {listed(files, 20)}", cure)
 
     def _judged(self, case: Case, feedback: Feedback, paths: list[str]) -> Case:

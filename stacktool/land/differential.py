@@ -14,8 +14,8 @@ def close_revisions(context: Context, inspection: Inspection, cases: Sequence[Ca
     if not linked or inspection.config.numbers_revisions:
         return []
     from stacktool.phabricator.values import RevisionEdit
+    from stacktool.repo.phabricator_server import find_phabricator, is_configured
     from stacktool.stack.phab.lookup import read_revisions
-    from stacktool.stack.phab.server import find_phabricator, is_configured
 
     if not is_configured(context, inspection.trunk, inspection.config):
         return []

@@ -1,7 +1,6 @@
 """`land`: look, make one move, and look again, until the changes are on the trunk."""
 
-import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -31,7 +30,7 @@ from stacktool.land.waiting import Patience
 from stacktool.land.wording import word
 from stacktool.model.words import listed
 from stacktool.repo import steps
-from stacktool.repo.apply import Applier, until_settled
+from stacktool.repo.apply import Applier, racing_pauses, until_settled
 from stacktool.repo.arrivals import Arrival
 from stacktool.repo.context import Context
 from stacktool.repo.journal import Journal
@@ -41,19 +40,11 @@ from stacktool.repo.trunks import remote_trunk
 if TYPE_CHECKING:
     from stacktool.land.retesting import Retesting
 
-# Each lost race means that another lander got through, so a crowd needs more tries than a fault.
-_TRIES = 12
-
 
 def land(context: Context, target: str | None, options: LandOptions) -> Landed:
     """Raises `StoppedError` once it knows the PRs, so that each one's state can be shown."""
     aim = take_aim(context, target, options)
     return aim if isinstance(aim, Landed) else _Landing(context, aim, options).run()
-
-
-def _pauses() -> Iterator[float]:
-    """Uneven, or landers that collided would collide again."""
-    return (min(0.2 * 1.5**tries, 5) * random.uniform(0.5, 1.5) for tries in range(_TRIES))
 
 
 class _Landing:
@@ -86,7 +77,7 @@ class _Landing:
 
     def run(self) -> Landed:
         try:
-            while (result := until_settled(self._context, self._round, _pauses())) is None:
+            while (result := until_settled(self._context, self._round, racing_pauses())) is None:
                 pass
         except StacktoolError as error:
             report = self._report()

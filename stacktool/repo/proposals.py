@@ -204,8 +204,10 @@ class _Reading:
         own = self._ancestry.ancestors(head)
         branches, layers, marks = None, [], []
         if tips and pull.slot:
-            base, _, orig = tips
-            branches = Branches(pull.slot, *(commit(oid or "") for oid in (*tips, start)))
+            base, tip, orig = (oid or "" for oid in tips)
+            branches = Branches(
+                pull.slot, commit(base), commit(tip), commit(orig), commit(start or "")
+            )
             for upper in self._line(orig):
                 lower = commit(upper.parents[0]) if upper.parents else None
                 claims = sorted(upper.message.claims, key=lambda claim: not claim.is_full)

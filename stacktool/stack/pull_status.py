@@ -33,6 +33,7 @@ def status_of(context: Context, words: str, base: str | None, *, local: bool) ->
         changes.append(_of_case(case, changes))
     ids = [entry.change.revision for entry in changes if entry.change.revision]
     states, notes = states_or_note(context, inspection.trunk, inspection.config, ids)
+    notes += tuple(note for case in inspection.cases.values() for note in case.notes)
     changes = [replace(s, revision_state=states.get(s.change.revision or "")) for s in changes]
     return Status(inspection.trunk, tuple(changes), _next_step(inspection, changes, base), notes)
 

@@ -207,7 +207,7 @@ def choose_next_step(
 
     if not any(entry.local is not Local.EMPTY for entry in statuses):
         return NextStep("git commit", f"to start a stack on {trunk}")
-    rebase = f"git pull --rebase {context.remote.name} {trunk}"
+    rebase = "stacktool rebase" + (f" --base {trunk}" if base else "")
     land = "stacktool land" + (f" --base {trunk}" if base else "")
     if any(entry.local is Local.LANDED and entry.state == "open" for entry in statuses):
         return NextStep(land, "to finish the landing that was cut short")

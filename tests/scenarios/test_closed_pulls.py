@@ -47,7 +47,7 @@ def test_a_landed_commit_is_skipped_and_those_above_go_on(alice, bob, github):
     assert result.column("action") == ["skipped", "updated"]
     assert "#1 is on main already" in result.err
     assert github.listed(2) == ["__->__ #2"]
-    assert "git pull --rebase origin main" in alice.run("status").out
+    assert "Next: stacktool rebase" in alice.run("status").out
 
 
 def test_a_commit_amended_after_it_landed_is_refused(alice, bob):

@@ -31,6 +31,7 @@ def test_the_tour_shows_each_command_with_its_output(demo):
     assert "D2  #2  Subtract the row maximum in softmax\npartly reverted" in shown
     assert "$ stacktool land\nlanded      #2" in shown
     assert "+#if defined(USE_ROCM)\n" in shown
+    assert "emulated" in shown.partition("$ stacktool ci trigger")[2].partition("$ ")[0]
     assert "✓ ready to land" in shown
     assert "$ stacktool close 3\nclosed    #3" in shown
 

@@ -18,12 +18,12 @@ from stacktool.repo.apply import until_settled
 from stacktool.repo.context import Context
 from stacktool.repo.local_stack import Trunk, branch_name
 from stacktool.repo.lock import clone_lock
+from stacktool.repo.phabricator_server import find_phabricator
 from stacktool.repo.trunks import find_trunk
 from stacktool.stack.phab.comments import export_comment, is_announced
 from stacktool.stack.phab.export_commit import Export, Exported
 from stacktool.stack.phab.export_text import ExportText
 from stacktool.stack.phab.lookup import Found, read_revisions
-from stacktool.stack.phab.server import find_phabricator
 from stacktool.stack.summary import Acted, Report, Summary
 
 if TYPE_CHECKING:

@@ -15,6 +15,7 @@ from stacktool.repo.apply import until_settled
 from stacktool.repo.context import Context
 from stacktool.repo.journal import Journal
 from stacktool.repo.lock import clone_lock
+from stacktool.repo.phabricator_server import find_phabricator
 from stacktool.repo.snapshot import Scope, look
 from stacktool.repo.targets import Target, parse_target
 from stacktool.repo.trunks import find_trunk, remote_trunk
@@ -23,7 +24,6 @@ from stacktool.stack.phab.applying import apply_plan
 from stacktool.stack.phab.comments import import_comment, is_announced
 from stacktool.stack.phab.edges import Edges
 from stacktool.stack.phab.lookup import Found, find_unlinked, read_revisions
-from stacktool.stack.phab.server import find_phabricator
 from stacktool.stack.phab.wording import revision_texts
 from stacktool.stack.summary import Acted, Report, Summary
 

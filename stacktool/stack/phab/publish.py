@@ -10,11 +10,11 @@ from stacktool.model.config import Config
 from stacktool.repo.change import Change
 from stacktool.repo.context import Context
 from stacktool.repo.local_stack import Trunk
+from stacktool.repo.phabricator_server import find_phabricator
 from stacktool.stack.phab import planning, wording
 from stacktool.stack.phab.applying import apply_plan
 from stacktool.stack.phab.edges import Edges
 from stacktool.stack.phab.lookup import Found, find_unlinked, read_revisions
-from stacktool.stack.phab.server import find_phabricator
 
 if TYPE_CHECKING:
     from stacktool.phabricator.client import Phabricator

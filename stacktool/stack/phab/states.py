@@ -5,7 +5,7 @@ from collections.abc import Collection
 from stacktool.model.config import Config
 from stacktool.repo.context import Context
 from stacktool.repo.local_stack import Trunk
-from stacktool.stack.phab.server import find_phabricator
+from stacktool.repo.phabricator_server import find_phabricator
 
 
 def review_states(

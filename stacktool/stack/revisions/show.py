@@ -103,7 +103,7 @@ def _find(sources: Sources, ledger: Ledger, target: Target) -> tuple[Story, str 
 
 
 def _only_in_phabricator(sources: Sources, revision: str) -> Story | None:
-    from stacktool.stack.phab.server import find_phabricator
+    from stacktool.repo.phabricator_server import find_phabricator
 
     try:
         found = find_phabricator(sources.context, sources.trunk, sources.config).revisions(
