@@ -123,15 +123,19 @@ class _Reading:
     def add(self, tasks: Sequence[Task], *, with_neighbours: bool = False) -> None:
         keys = {task.key for task in tasks}
         if self._keys is None:
-            self.shelves, self._keys = self._store.read(keys), set()
+            # Other changes' jobs matter only to one who tends them, or who queues behind them.
+            is_capped = any(task.lane.max_parallel for task in tasks)
+            self.shelves = self._store.read(keys, all_claims=with_neighbours or is_capped)
+            self._keys = set()
             unread = {key for key in self._neighbours(with_neighbours) if key not in keys}
             keys |= unread
         else:
             keys = unread = keys - self._keys
         self._keys |= keys
         if unread:
-            results = {**self.shelves.results, **self._store.read_results(unread)}
-            self.shelves = replace(self.shelves, results=results)
+            known, more = self.shelves, self._store.read(unread)
+            results, claims = {**known.results, **more.results}, {**known.claims, **more.claims}
+            self.shelves = replace(known, results=results, claims=claims)
         for key in sorted(keys & self.shelves.claims.keys()):
             if attempt := self._executors.ending_of(self._scene, self.shelves.claims[key]):
                 self.finished[key] = attempt

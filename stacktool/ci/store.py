@@ -53,7 +53,7 @@ class Stored(Generic[Record]):
 
 @dataclass(frozen=True)
 class Shelves:
-    """The results that were asked for, and all claims and suspensions, each by its name."""
+    """The results and claims that were asked for, and the lanes' suspensions, each by name."""
 
     results: Mapping[str, Stored[Result]]
     claims: Mapping[str, Stored[Claim]]
@@ -76,15 +76,15 @@ class Store:
         self._repo = repo
         self._policy = policy
 
-    def read(self, keys: Collection[str]) -> Shelves:
-        listed = [_FOLDERS[Claim], _FOLDERS[Suspension]]
-        tips = self._context.github.tips(self._repo, self._result_refs(keys), listed)
+    def read(self, keys: Collection[str], *, all_claims: bool = False) -> Shelves:
+        github = self._context.github
+        refs = [_FOLDERS[kind] + key for key in keys for kind in (Result, Claim)]
+        refs += [_FOLDERS[Suspension] + lane for lane in self._policy.lanes]
+        refs += github.refs_under(self._repo, _FOLDERS[Claim]) if all_claims else []
+        tips = github.tips(self._repo, dict.fromkeys(refs))
         return Shelves(
             self._shelf(Result, tips), self._shelf(Claim, tips), self._shelf(Suspension, tips)
         )
-
-    def read_results(self, keys: Collection[str]) -> dict[str, Stored[Result]]:
-        return self._shelf(Result, self._context.github.tips(self._repo, self._result_refs(keys)))
 
     def write(self, *groups: Sequence[Write]) -> dict[str, str]:
         """In one push. Returns the new commits by name."""
@@ -107,9 +107,6 @@ class Store:
         if isinstance(record, Claim):  # Until it names a run it is only a lock.
             return bool(self._policy.reporters and record.handle)
         return isinstance(record, Suspension) or bool(record and self._policy.reporters)
-
-    def _result_refs(self, keys: Collection[str]) -> list[str]:
-        return [_FOLDERS[Result] + key for key in keys]
 
     def _shelf(self, kind: type[Record], tips: Mapping[str, Tip]) -> dict[str, Stored[Record]]:
         shelf: dict[str, Stored[Record]] = {}
@@ -145,7 +142,7 @@ class Store:
 
 
 def claimed_pulls(context: Context, repo: RepoId) -> set[int]:
-    tips = context.github.tips(repo, (), [_FOLDERS[Claim]]).items()
+    tips = context.github.tips(repo, context.github.refs_under(repo, _FOLDERS[Claim])).items()
     claims = (from_message(Claim, ref.removeprefix(_FOLDERS[Claim]), t.message) for ref, t in tips)
     return {claim.pr for claim in claims if claim and claim.pr and claim.pr < 1 << 31}
 

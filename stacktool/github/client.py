@@ -8,9 +8,16 @@ from typing import TYPE_CHECKING
 from stacktool.github import finding, reads
 from stacktool.github.connection import Connection
 from stacktool.github.feedback import read_feedback
-from stacktool.github.graphql import MUTATIONS_PER_REQUEST, GraphQL, Mutation, batches, in_parallel
+from stacktool.github.graphql import (
+    MUTATIONS_PER_REQUEST,
+    GraphQL,
+    Json,
+    Mutation,
+    batches,
+    in_parallel,
+)
 from stacktool.github.merges import Merges
-from stacktool.github.rules import is_protected, read_rules
+from stacktool.github.rules import is_protected, read_rules, ruleset_rules
 from stacktool.model.pull import (
     Comment,
     Feedback,
@@ -119,6 +126,9 @@ class GitHub:
     def trunk_rules(self, repo: RepoId, branch: str) -> TrunkRules:
         return read_rules(self._graphql, self._connection, repo, branch)
 
+    def ruleset_rules(self, repo: RepoId, branch: str) -> list[Json]:
+        return list(ruleset_rules(self._connection, repo, branch))
+
     def is_protected(self, repo: RepoId, branch: str) -> bool:
         return is_protected(self._graphql, self._connection, repo, branch)
 
@@ -137,12 +147,15 @@ class GitHub:
     def tips_under(self, repo: RepoId, prefix: str) -> dict[str, str]:
         return dict(reads.branches_under(self._graphql, repo, prefix))
 
-    def tips(
-        self, repo: RepoId, refs: Collection[str], prefixes: Collection[str] = ()
-    ) -> dict[str, "Tip"]:
+    def tips(self, repo: RepoId, refs: Collection[str]) -> dict[str, "Tip"]:
         from stacktool.github.statuses import read_tips
 
-        return read_tips(self._graphql, repo, refs, prefixes)
+        return read_tips(self._graphql, repo, refs)
+
+    def refs_under(self, repo: RepoId, prefix: str) -> list[str]:
+        from stacktool.github.statuses import list_refs
+
+        return list_refs(self._connection, repo, prefix)
 
     def standings(self, repo: RepoId, heads: Mapping[int, str]) -> dict[int, "Standing"]:
         from stacktool.github.statuses import read_standings

@@ -21,13 +21,13 @@ _FOR_ADMINS = """requiresApprovingReviews requiresStatusChecks requiresStrictSta
 
 def read_rules(graphql: GraphQL, connection: Connection, repo: RepoId, branch: str) -> TrunkRules:
     classic = _classic_rules(graphql.look_up(repo, [_classic_selection(branch)]))
-    return reduce(or_, map(_of_ruleset, _ruleset_rules(connection, repo, branch)), classic)
+    return reduce(or_, map(_of_ruleset, ruleset_rules(connection, repo, branch)), classic)
 
 
 def is_protected(graphql: GraphQL, connection: Connection, repo: RepoId, branch: str) -> bool:
     """Whether a rule marks the branch as one to keep, even if this user could delete it."""
     ref = graphql.look_up(repo, [_classic_selection(branch)])["protected"] or {}
-    kinds = (rule["type"] for rule in _ruleset_rules(connection, repo, branch))
+    kinds = (rule["type"] for rule in ruleset_rules(connection, repo, branch))
     return any(ref.values()) or any(kind in ("deletion", "pull_request") for kind in kinds)
 
 
@@ -63,7 +63,7 @@ def _classic_rules(data: Json) -> TrunkRules:
     )
 
 
-def _ruleset_rules(connection: Connection, repo: RepoId, branch: str) -> Iterator[Json]:
+def ruleset_rules(connection: Connection, repo: RepoId, branch: str) -> Iterator[Json]:
     url = f"{rest_url(repo.host)}/repos/{repo.slug}/rules/branches/{quote(branch)}"
     for page in count(1):
         reply = connection.get(f"{url}?per_page={_PAGE}&page={page}")

@@ -1,13 +1,14 @@
 """Commit statuses, refs outside the branches, and labels: what the build hook reads."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
+from urllib.parse import quote
 
 from stacktool.errors import RemoteError
+from stacktool.github.connection import Connection
 from stacktool.github.graphql import GraphQL, Json, batches, literal
-from stacktool.github.reads import PAGE_INFO
-from stacktool.model.remote import RepoId
+from stacktool.model.remote import RepoId, rest_url
 
 if TYPE_CHECKING:
     from stacktool.github.rest import Rest
@@ -53,21 +54,25 @@ class Standing(NamedTuple):
     statuses: Statuses
 
 
-def read_tips(
-    graphql: GraphQL, repo: RepoId, refs: Collection[str], prefixes: Collection[str] = ()
-) -> dict[str, Tip]:
-    """Those of `refs` that exist, and every ref under `prefixes`, by full name."""
+def read_tips(graphql: GraphQL, repo: RepoId, refs: Collection[str]) -> dict[str, Tip]:
+    """Those of `refs` that exist, by full name."""
     named = [
         f"r{n}: ref(qualifiedName: {literal(ref)}) {{ {_TARGET} }}" for n, ref in enumerate(refs)
     ]
     lookups = [" ".join(group) for group in batches(named, _REFS_PER_LOOKUP)]
-    lookups += [f"p{n}: {_listing(prefix, None)}" for n, prefix in enumerate(prefixes)]
     data = graphql.look_up(repo, lookups) if lookups else {}
-    nodes = {ref: data[f"r{n}"] for n, ref in enumerate(refs)}
-    for n, prefix in enumerate(prefixes):
-        nodes |= dict(_all_under(graphql, repo, prefix, data[f"p{n}"]))
-    targets = {ref: node["target"] for ref, node in nodes.items() if node}
+    targets = {ref: node["target"] for n, ref in enumerate(refs) if (node := data[f"r{n}"])}
     return {ref: Tip(t["oid"], t.get("message", ""), _statuses(t)) for ref, t in targets.items()}
+
+
+def list_refs(connection: Connection, repo: RepoId, prefix: str) -> list[str]:
+    """By REST, since GraphQL is only known to list branches and tags. There are no pages."""
+    path = f"/repos/{repo.slug}/git/matching-refs/{quote(prefix.removeprefix('refs/'))}"
+    reply = connection.get(rest_url(repo.host) + path)
+    if reply.status != 200 or not isinstance(reply.body, list):
+        said = connection.redact(reply.message) or f"HTTP {reply.status}"
+        raise RemoteError(f"GitHub would not list {prefix} in {repo.slug}: {said}")
+    return [found["ref"] for found in reply.body]
 
 
 def read_standings(graphql: GraphQL, repo: RepoId, heads: Mapping[int, str]) -> dict[int, Standing]:
@@ -100,21 +105,6 @@ def post_status(rest: "Rest", repo: RepoId, commit: str, status: Status) -> None
             f"GitHub refused the status {context} on {commit[:10]}: {reason}",
             "Give the token write access to commit statuses; see `stacktool auth`.",
         )
-
-
-def _listing(prefix: str, cursor: str | None) -> str:
-    arguments = f"refPrefix: {literal(prefix)}, first: 100, after: {literal(cursor)}"
-    return f"refs({arguments}) {{ nodes {{ name {_TARGET} }} {PAGE_INFO} }}"
-
-
-def _all_under(
-    graphql: GraphQL, repo: RepoId, prefix: str, page: Json | None
-) -> Iterator[tuple[str, Json]]:
-    while page:
-        yield from ((prefix + node["name"], node) for node in page["nodes"] if node)
-        if not page["pageInfo"]["hasNextPage"]:
-            return
-        page = graphql.look_up(repo, [_listing(prefix, page["pageInfo"]["endCursor"])])["refs"]
 
 
 def _statuses(commit: Json) -> Statuses:

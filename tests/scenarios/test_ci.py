@@ -257,6 +257,7 @@ def test_a_disabled_lane_is_visibly_not_required_until_its_date(alice, bob, gith
     set_lanes(alice, lane("cuda"))
     alice.commit("Kernel", {"cuda/a": "bad"})
     alice.submit()
+    github.sandbox.list_custom_refs(False)
     tomorrow = time.strftime("%Y-%m-%d", time.gmtime(time.time() + 86400))
     disable = ("ci", "disable", "cuda", "--reason", "Rack 4 is down", "--until", tomorrow)
 

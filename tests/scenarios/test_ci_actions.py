@@ -71,6 +71,7 @@ def test_runs_are_capped_from_the_bottom_up_and_cancelled_once_superseded(
     alice, github, sandbox, runner
 ):
     set_remote_lanes(alice, lane("cuda", ON_ACTIONS, "max_parallel = 2"))
+    sandbox.list_custom_refs(False)
     for name in "abc":
         alice.commit(name, {f"cuda/{name}": "1"})
     alice.submit()

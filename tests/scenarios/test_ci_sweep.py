@@ -56,12 +56,12 @@ def local(alice):
 
 # Each story's calls in order, with a capital for a write: GraphQL, REST or push.
 STORIES = {
-    dispatch: "ggggPgRPRgrRGggggggr",
-    collect: "ggggrrPRPgRGggggg",
-    supersede: "gggggrggggggrrRgPPgPggrPPgrRGgggggrGgggggr",
-    local: "ggggPgRGgggggggggggPgRGggggg",
+    dispatch: "gggrgPrgRPRrgrRGgggggrgr",
+    collect: "gggrgrrPRPrgRGggggrg",
+    supersede: "gggrggrggggrggrrRgPPrgPrggrPPrgrRGggggrgrGggggrgr",
+    local: "gggrgPrgRGgggggrgggggrgPrgRGggggrg",
 }
-SAMPLE = [(dispatch, 7, "after", "kill")]
+SAMPLE = [(dispatch, 9, "after", "kill")]
 # A kill before a write, or at a read, leaves what a kill after the last write leaves.
 FAULTS_OF_A_WRITE = [("before", "502"), ("after", "drop"), ("after", "kill")]
 EVERY_FAULT = [
@@ -70,7 +70,7 @@ EVERY_FAULT = [
     for call, kind in enumerate(calls, 1)
     if kind.isupper()
     for when, how in FAULTS_OF_A_WRITE
-] + [(collect, call, "before", "drop") for call in (1, 4, 5, 6)]
+] + [(collect, call, "before", "drop") for call in (1, 4, 5, 6, 7)]
 
 
 def pytest_generate_tests(metafunc):
