@@ -6,7 +6,8 @@ from stacktool.github.graphql import Json, literal
 from stacktool.model.remote import RepoId
 
 _FIELDS = (
-    "number state author { login } headRefOid isCrossRepository headRepository { nameWithOwner }"
+    "number state author { login } baseRefName headRefOid isCrossRepository "
+    "headRepository { nameWithOwner } commits(first: 1) { nodes { commit { oid } } }"
 )
 _NEWEST_FIRST = "orderBy: {field: CREATED_AT, direction: DESC}"
 
@@ -29,6 +30,8 @@ class BranchPull(NamedTuple):
     head_oid: str
     from_fork: bool
     home: RepoId | None  # of the branch; None once a fork is deleted
+    base: str
+    first_oid: str | None
 
 
 def read_branch_pulls(host: str, name: HeadName, page: Json | None) -> list[BranchPull]:
@@ -42,6 +45,8 @@ def read_branch_pulls(host: str, name: HeadName, page: Json | None) -> list[Bran
             node["headRefOid"],
             node["isCrossRepository"],
             (home := node["headRepository"]) and RepoId(host, *home["nameWithOwner"].split("/")),
+            node["baseRefName"],
+            next((each["commit"]["oid"] for each in node["commits"]["nodes"] if each), None),
         )
         for node in (page or {}).get("nodes", ())
         if node

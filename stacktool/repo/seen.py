@@ -3,6 +3,7 @@
 Each PR has a file of its own, so commands that only read need no lock.
 """
 
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -34,9 +35,11 @@ class Seen:
         return None
 
     def number_at(self, commit: str) -> int | None:
+        return max(self.numbers_at({commit}), default=None)
+
+    def numbers_at(self, commits: Collection[str]) -> set[int]:
         paths = (path for path in self._folder.glob("*.json") if path.stem.isdecimal())
-        numbers = (int(path.stem) for path in paths if read_state(path).get("commit") == commit)
-        return max(numbers, default=None)
+        return {int(path.stem) for path in paths if str(read_state(path).get("commit")) in commits}
 
     def record(self, pull: PullRequest, sighting: Sighting) -> None:
         if sighting != self.of(pull):

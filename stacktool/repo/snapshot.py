@@ -124,7 +124,7 @@ class _Looking:
     def _ordinary(self, stack: LocalStack) -> BranchPull | None:
         if not self._scope.finds_ordinary:
             return None
-        pulls = own_pulls(self._clone, self._survey, stack.head, stack.trunk.name)
+        pulls = own_pulls(self._context, self._survey, stack.head, stack.trunk)
         return next((pull for pull in pulls if pull.is_open), None)
 
     def _find_stack(self) -> LocalStack:

@@ -1,18 +1,23 @@
-"""`status TARGET`: any pull request and those below it, as `land TARGET` would judge them."""
+"""`status` of the branch, or of any PR and those below it, as `land` would judge them."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 from stacktool.errors import RefusedError, UsageError
-from stacktool.gate.blockers import Cause, waits_for
+from stacktool.gate.blockers import Blocker, Cause, waits_for
 from stacktool.gate.checks import Waiver
 from stacktool.gate.inspection import Case, Inspection, inspect
+from stacktool.git.clone import Head
+from stacktool.git.reflogs import has_held
 from stacktool.github.reads import Lookup, Survey
 from stacktool.model.pull import PullRequest
 from stacktool.model.words import listed
+from stacktool.repo import policy
 from stacktool.repo.context import Context
+from stacktool.repo.journal import Journal
 from stacktool.repo.proposals import intended_trunk
 from stacktool.repo.pull_targets import find_pull
+from stacktool.repo.snapshot import Scope, Snapshot, look
 from stacktool.repo.targets import Target, is_known_name, parse_target
 from stacktool.repo.trunks import remote_trunk
 from stacktool.stack import status as current
@@ -26,7 +31,56 @@ def status_of(context: Context, words: str, base: str | None, *, local: bool) ->
     if local or target.commit:
         return _of_current_stack(context, target, base, local)
     survey = context.github.survey(context.remote.repo)
-    pull = find_pull(context, target, survey)[1]
+    return _of_pull(context, survey, find_pull(context, target, survey)[1], base)
+
+
+def branch_status(context: Context, base: str | None) -> Status:
+    return _of_snapshot(context, *_look(context, base), base)
+
+
+def _look(context: Context, base: str | None) -> tuple[Survey, Snapshot]:
+    policy.check_local_config(context.clone)
+    survey = context.github.survey(context.remote.repo)
+    scope = Scope(base, fresh_trunk=True, finds_ordinary=True)
+    return survey, look(context, Journal(context), scope, survey)
+
+
+def _of_snapshot(context: Context, survey: Survey, snapshot: Snapshot, base: str | None) -> Status:
+    ordinary = snapshot.ordinary
+    if ordinary and not any(change.pull for change in snapshot.changes):
+        survey.ask([Lookup(ordinary.number)])
+        if pull := survey.pulls[ordinary.number]:
+            return _of_ordinary(context, survey, pull, snapshot.stack.head, base)
+    return current.stack_status(context, survey, snapshot, base)
+
+
+def _of_ordinary(
+    context: Context, survey: Survey, pull: PullRequest, head: Head, base: str | None
+) -> Status:
+    """The whole branch is one change, and `submit --single` is what updates it."""
+    found = _of_pull(context, survey, pull, base)
+    entry, step, sending = found.changes[-1], found.next_step, "stacktool submit --single"
+    if entry.local is Local.LANDED:
+        return found
+    own: tuple[Blocker, ...] = ()
+    if head.oid == pull.head_oid:
+        local = Local.SAME
+        if any(blocker.cause is Cause.DRAFT for blocker in entry.blockers):
+            step = NextStep(f"{sending} --ready", "when the draft is ready for review")
+        elif not all(blocker.can_be_awaited for blocker in entry.blockers):
+            step = NextStep(sending, f"once you have dealt with what blocks {entry.name}")
+    elif has_held(context.clone, head, pull.head_oid):
+        local, own = Local.CHANGED, (current.LOCAL_BLOCKERS[Local.CHANGED],)
+        step = NextStep(sending, "to send your changes for review")
+    else:
+        local, own = Local.BEHIND, (Blocker(Cause.DIVERGED, "it has commits that you lack"),)
+        step = NextStep(f"{sending} --dry-run", f"to see how to take in what {entry.name} gained")
+    summary = replace(entry.change, commit=head.oid)
+    entry = replace(entry, change=summary, local=local, blockers=(*own, *entry.blockers))
+    return replace(found, changes=(*found.changes[:-1], entry), next_step=step)
+
+
+def _of_pull(context: Context, survey: Survey, pull: PullRequest, base: str | None) -> Status:
     inspection = inspect_pull(context, survey, pull, base, Waiver())
     changes: list[ChangeStatus] = []
     for case in inspection.stack_of(pull.number):
@@ -62,7 +116,14 @@ def look_up(context: Context, words: str) -> Report:
 
 def _of_current_stack(context: Context, target: Target, base: str | None, local: bool) -> Status:
     target.check_repository(context, lambda repo: is_known_name(context, repo))
-    whole = (current.local_status if local else current.status)(context, base)
+    if local:
+        whole = current.local_status(context, base)
+    else:
+        survey, snapshot = _look(context, base)
+        whole = _of_snapshot(context, survey, snapshot, base)
+        is_ordinary = snapshot.ordinary and snapshot.ordinary.number == whole.changes[-1].change.pr
+        if is_ordinary and target.commit in {commit.oid for commit in snapshot.stack.commits}:
+            return whole
     for place, entry in enumerate(whole.changes):
         own = {entry.change.commit, entry.change.pr, entry.change.revision} - {None}
         if own & {target.commit, target.number, target.revision}:

@@ -10,6 +10,7 @@ from stacktool.gate.blockers import Blocker, Cause, waits_for
 from stacktool.gate.checks import Waiver
 from stacktool.gate.inspection import Case, Inspection, inspect
 from stacktool.git import diffs
+from stacktool.github.reads import Survey
 from stacktool.model.pull import Feedback
 from stacktool.model.tracking import tree_mark
 from stacktool.model.words import listed
@@ -38,7 +39,7 @@ class Local(StrEnum):
     LANDED = "landed"
 
 
-_LOCAL_BLOCKERS = {
+LOCAL_BLOCKERS = {
     Local.NEW: Blocker(Cause.NOT_SUBMITTED, "not submitted yet"),
     Local.CHANGED: Blocker(Cause.LOCAL_EDITS, "the local commit has code that is not submitted"),
     Local.REWORDED: Blocker(Cause.LOCAL_EDITS, "the local commit's new message is not submitted"),
@@ -86,15 +87,14 @@ def local_status(context: Context, base: str | None) -> Status:
     statuses = []
     for change in identify_offline(context, stack):
         local = _compare_with_trailers(change)
-        blockers = () if local is Local.EMPTY else (_LOCAL_BLOCKERS.get(local, unknown),)
+        blockers = () if local is Local.EMPTY else (LOCAL_BLOCKERS.get(local, unknown),)
         statuses.append(ChangeStatus(Summary.of(change, context.remote.repo), local, blockers))
     next_step = choose_next_step(context, stack.trunk, statuses, base)
     return Status(stack.trunk, tuple(statuses), next_step)
 
 
-def status(context: Context, base: str | None) -> Status:
-    policy.check_local_config(context.clone)
-    snapshot, inspection, statuses = assess(context, base, Waiver())
+def stack_status(context: Context, survey: Survey, snapshot: Snapshot, base: str | None) -> Status:
+    inspection, statuses = _judge(context, survey, snapshot, Waiver())
     ids = [revision for change in snapshot.changes for revision in change.revisions]
     trunk = snapshot.stack.trunk
     states, notes = states_or_note(context, trunk, inspection.config, ids)
@@ -110,6 +110,12 @@ def assess(
     """The gate's verdicts on the current stack, and what the local commits add to them."""
     survey = context.github.survey(context.remote.repo)
     snapshot = look(context, Journal(context), Scope(base, fresh_trunk=True), survey)
+    return snapshot, *_judge(context, survey, snapshot, waiver)
+
+
+def _judge(
+    context: Context, survey: Survey, snapshot: Snapshot, waiver: Waiver
+) -> tuple[Inspection, list[ChangeStatus]]:
     numbers = [change.pull.number for change in snapshot.changes if change.pull]
     inspection = inspect(context, survey, snapshot.stack.trunk, numbers, waiver)
     statuses: list[ChangeStatus] = []
@@ -128,7 +134,7 @@ def assess(
         if entry.wants_to_land:
             entry = _with_blockers(context, snapshot, change, entry, case, lower)
         statuses.append(entry)
-    return snapshot, inspection, statuses
+    return inspection, statuses
 
 
 def _with_blockers(
@@ -146,8 +152,8 @@ def _with_blockers(
         pass
     elif divergence := find_divergence(context.clone, snapshot, change):
         entry, own = replace(entry, local=Local.BEHIND), [rules.divergence_blocker(divergence)]
-    elif entry.local in _LOCAL_BLOCKERS:
-        own = [_LOCAL_BLOCKERS[entry.local]]
+    elif entry.local in LOCAL_BLOCKERS:
+        own = [LOCAL_BLOCKERS[entry.local]]
     blocked = next((below for below in lower if below.blockers), None)
     # Where the local commit explains a mismatch of the branches, once is enough.
     blockers = [*own, *(b for b in remote if not (own and b.cause is Cause.TAMPERED))]

@@ -151,3 +151,74 @@ def test_what_cannot_be_an_ordinary_pull_request_is_refused(alice, github):
     assert "pre-push hook failed" in alice.refused("submit", "--single")
     alice.submit("--no-verify")
     assert "#1, a stacked PR" in alice.refused("submit", "--single")
+
+
+def test_status_shows_the_branch_as_its_one_pull_request(alice, bob, github):
+    def status(*args):
+        result = alice.run("status", "--json", *args)
+        return result.column("pr"), result.column("local"), result.json["next"]
+
+    alice.stack("A", "B")
+    single(alice)
+    github.review(1)
+    assert status() == status("HEAD~") == ([1], ["same"], "stacktool land 1")
+
+    alice.amend({"b.txt": "new\n"})
+    assert status() == ([1], ["changed"], "stacktool submit --single")
+
+    bob.push_to_trunk("Typo", branch="topic")
+    assert status() == ([1], ["behind"], "stacktool submit --single --dry-run")
+
+
+@pytest.mark.parametrize(
+    ("files", "words"), [({"a.txt": "  a\n"}, None), ({}, ("About A.", "Better."))]
+)
+def test_a_colleagues_rewording_or_indenting_is_not_overwritten(alice, bob, files, words):
+    alice.stack("A")
+    single(alice)
+    bob.run("checkout", 1)
+    bob.amend(files, replace=words)
+    assert single(bob)["pr"] == 1
+    alice.stack("B")
+
+    assert bob.head()[:10] in alice.refused("submit", "--single")
+
+
+def test_a_contributors_pull_request_gets_no_double_after_it_moves_on(mallory, bob, alice, github):
+    mallory.stack("A")
+    single(mallory)
+    bob.run("checkout", 1)
+    bob.git("switch", "--create", "review")
+    bob.stack("Fix")
+    assert "`git branch --move topic`" in bob.refused("submit", "--single")
+    bob.git("branch", "-M", "topic")
+    alice.git("pull", "origin", "refs/pull/1/head")
+
+    mallory.stack("B")
+    single(mallory)
+    assert "1 commit that you lack" in alice.refused("submit", "--single")
+    mallory.amend({"a.txt": "new\n"}, at="HEAD~")
+    single(mallory)
+    assert "2 commits that you lack" in bob.refused("submit", "--single")
+
+    bob.git("reset", "--hard", mallory.head())
+    bob.stack("Fix")
+    assert single(bob)["pr"] == 1
+    assert head_of(github, 1) == ("mallory:topic", bob.head())
+
+
+def test_a_namesake_pull_request_does_not_draw_the_push(mallory, alice, github):
+    alice.git("push", "origin", "HEAD:refs/heads/release")
+    alice.push_to_trunk("Newer")
+    mallory.rebase_on_trunk()
+    single(mallory, "--base", "release")
+    alice.git("switch", "--force-create", "topic")
+    alice.stack("A")
+    assert single(alice)["pr"] == 2
+
+    # The same branch, proposed for a second base, and then renamed.
+    github.rest("POST", "pulls", "alice", head="topic", base="release", title="Too")
+    assert single(alice, "--base", "main")["pr"] == 2
+    alice.git("branch", "--move", "better")
+    alice.amend({"a.txt": "new\n"})
+    assert "in review as #2" in alice.refused("submit", "--single")

@@ -19,12 +19,11 @@ def status(
     GitHub has them, from any clone. A commit shows your stack up to there.
     """
     from stacktool.cli.views.status import show_status
-    from stacktool.stack import status as workflow
+    from stacktool.stack.pull_status import branch_status, status_of
+    from stacktool.stack.status import local_status
 
     if target is None:
-        found = (workflow.local_status if local else workflow.status)(invocation.context, base)
+        found = (local_status if local else branch_status)(invocation.context, base)
     else:
-        from stacktool.stack.pull_status import status_of
-
         found = status_of(invocation.context, target, base, local=local)
     show_status(invocation.terminal, found, as_json=as_json)

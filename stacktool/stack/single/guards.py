@@ -1,11 +1,12 @@
 """The reasons to refuse `submit --single`. All are checked before anything is written."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from shlex import quote
 
 from stacktool.errors import RefusedError, UsageError
-from stacktool.git import history, objects
-from stacktool.git.clone import Head
-from stacktool.git.reflogs import has_held
+from stacktool.git import diffs, history, objects
+from stacktool.git.clone import Clone, Head
+from stacktool.git.reflogs import former_names, has_held, held_beyond
 from stacktool.github.reads import Lookup
 from stacktool.model import limits
 from stacktool.model.commit import Commit
@@ -14,6 +15,7 @@ from stacktool.model.pull import PullRequest, PullState
 from stacktool.model.words import counted
 from stacktool.repo.identity import linked_repo
 from stacktool.repo.local_stack import Trunk
+from stacktool.repo.seen import Seen
 from stacktool.stack.single.places import Place
 
 _MOST_COMMITS_NAMED = 10
@@ -75,6 +77,29 @@ def check_none_is_stacked(upstream: Place, commits: Sequence[Commit]) -> None:
             )
 
 
+def check_has_no_pull_by_another_name(
+    upstream: Place, head: Head, trunk: Trunk, commits: Sequence[Commit]
+) -> None:
+    """For a branch that was renamed, tracks another name, or was made from a checked-out PR."""
+    clone, survey = upstream.context.clone, upstream.survey
+    tracked = clone.settings.get(f"branch.{head.branch}.merge", "").removeprefix("refs/heads/")
+    names = sorted({*former_names(clone, head), tracked} - {"", head.branch, trunk.name})
+    numbers = Seen(upstream.context).numbers_at({commit.oid for commit in commits})
+    if names:
+        survey.ask(heads=names)
+        held = held_beyond(clone, head, trunk.tip)
+        pulls = (pull for name in names for pull in survey.from_branch[name])
+        numbers |= {pull.number for pull in pulls if held & {pull.head_oid, pull.first_oid}}
+    survey.ask([Lookup(number) for number in numbers])
+    for pull in filter(None, map(survey.pulls.get, sorted(numbers))):
+        if pull.is_open and not pull.slot and pull.head != trunk.name:
+            raise RefusedError(
+                f"The commits of {head.branch} are in review as #{pull.number}, from {pull.head}.",
+                f"To update it, use that name: `git branch --move {quote(pull.head)}`. "
+                "For a second PR all the same, add --force.",
+            )
+
+
 def check_is_not_over(pull: PullRequest, commits: Sequence[Commit]) -> None:
     """For the branch's last PR, which is closed. The name may since have been used for new work."""
     if pull.head_oid not in {commit.oid for commit in commits}:
@@ -94,10 +119,11 @@ def check_nothing_is_overwritten(home: Place, head: Head, tip: str, trunk: Trunk
     clone = home.context.clone
     if has_held(clone, head, tip):
         return
+    held = held_beyond(clone, head, trunk.tip)
     theirs = history.walk(clone, [tip], [head.oid, trunk.tip]).parents
-    picked = history.with_equal_patch_on(clone, head.oid, tip)
-    unseen = (oid for oid in theirs if oid not in picked and not has_held(clone, head, oid))
-    if not (lost := list(objects.read_commits(clone, unseen).values())):
+    unseen = list(objects.read_commits(clone, (oid for oid in theirs if oid not in held)).values())
+    copied = _copied(clone, unseen, objects.read_commits(clone, held).values())
+    if not (lost := [commit for commit in unseen if commit.oid not in copied]):
         return
     lines = [f"{head.branch} in {home.repo.slug} has {counted(len(lost), 'commit')} that you lack:"]
     lines += [f"  {commit.label} by {commit.author_name}" for commit in lost[:_MOST_COMMITS_NAMED]]
@@ -106,3 +132,31 @@ def check_nothing_is_overwritten(home: Place, head: Head, tip: str, trunk: Trunk
         f"Take that in with `git merge {tip[:10]}`, "
         "or overwrite it: `stacktool submit --single --force`",
     )
+
+
+def _words(commit: Commit) -> str:
+    return commit.message.text.partition("\n(cherry picked from commit ")[0].strip()
+
+
+def _copied(clone: Clone, theirs: Collection[Commit], ours: Collection[Commit]) -> set[str]:
+    """Those of theirs that one of ours repeats, as after a cherry-pick or a rebase.
+
+    git's patch ids would not do: they miss a rewording, and a change of white space.
+    """
+    pairs = [
+        (their, our)
+        for their in theirs
+        for our in ours
+        if len(their.parents) == len(our.parents) == 1 and _words(their) == _words(our)
+    ]
+    parents = objects.read_commits(clone, {c.parents[0] for pair in pairs for c in pair})
+
+    def trees(commit: Commit) -> diffs.TreePair:
+        return parents[commit.parents[0]].tree, commit.tree
+
+    versions = {
+        (their.oid, our.oid): (trees(their), trees(our))
+        for their, our in pairs
+        if their.parents[0] in parents and our.parents[0] in parents  # Not at a shallow edge.
+    }
+    return {their for their, _ in diffs.same_changes(clone, versions)}

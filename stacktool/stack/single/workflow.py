@@ -99,7 +99,7 @@ class _Single:
         named = branch_name(context, options.base)
         here.survey.ask(branches=[self._branch, *filter(None, [named])], heads=[self._branch])
         upstream = find_upstream(here)
-        found = next(iter(own_pulls(context.clone, upstream.survey, head, named)), None)
+        found = self._find_pull(upstream, named)
         last = self._read_pull(upstream, found)
         pull = (
             last if last and (last.is_open or (options.reopen and not last.merge_commit)) else None
@@ -120,11 +120,23 @@ class _Single:
         guards.check_commits(upstream, trunk, commits)
         if not (pull or options.force):
             guards.check_none_is_stacked(upstream, commits)
+            guards.check_has_no_pull_by_another_name(upstream, head, trunk, commits)
             if last:
                 guards.check_is_not_over(last, commits)
         home = find_home(here, upstream, found if pull else None)
         scene = _Scene(upstream, None, trunk, commits, pull, None)
         return self._at_home(scene, home) if home else scene
+
+    def _find_pull(self, upstream: Place, base: str | None) -> BranchPull | None:
+        """A branch can have a PR for each of several bases."""
+        survey = upstream.survey
+        survey.ask(branches=[base] if base else [], heads=[self._branch])
+        if not survey.from_branch[self._branch]:
+            return None
+        trunk = remote_trunk(survey, base or survey.repository.default_branch)
+        self._fetch(upstream, trunk.tip, trunk.name)
+        pulls = own_pulls(self._context, survey, self._head, trunk)
+        return min(pulls, key=lambda p: (not p.is_open, p.base != trunk.name), default=None)
 
     def _read_pull(self, upstream: Place, found: BranchPull | None) -> PullRequest | None:
         if found is None:
