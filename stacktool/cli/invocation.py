@@ -140,17 +140,14 @@ class Invocation:
             client.close()
 
     def ghstack_settings(self, clone: "Clone | None") -> "GhstackSettings | None":
-        from stacktool.git.runner import Runner
+        from stacktool.git.clone import is_tracked_nearby
         from stacktool.github.tokens import read_ghstack_settings
 
         def is_tracked(path: Path) -> bool:
             if clone and clone.worktree in path.parents:
                 return clone.is_tracked(path)
-            # It may still be a superproject's, or that of a clone which this command did not open.
-            if (clone is None or "modules" in clone.git_dir.parts) and path.parent != home:
-                runner = Runner(path.parent, self.env)
-                return runner.attempt("ls-files", "--error-unmatch", "--", path.name).ok
-            return False
+            # It may still be that of a repository around this one, or one that was not opened.
+            return path.parent != home and is_tracked_nearby(path, self.env)
 
         home, has_clone = Path(self.env.get("HOME", "")), clone is not None
         if has_clone not in self._ghstack:

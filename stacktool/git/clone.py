@@ -123,7 +123,7 @@ class Clone:
             self.runner.attempt("update-ref", "-m", "stacktool", "--stdin", stdin=encode(commands))
 
     def is_tracked(self, path: Path) -> bool:
-        return self.runner.attempt("ls-files", "--error-unmatch", "--", str(path)).ok
+        return _is_tracked(self.runner, str(path))
 
     def is_submodule(self) -> bool:
         return bool(self.runner.attempt("rev-parse", "--show-superproject-working-tree").text)
@@ -131,6 +131,19 @@ class Clone:
     def remotes(self) -> list[str]:
         urls = (key for key in self.settings if key.startswith("remote.") and key.endswith(".url"))
         return [key.removeprefix("remote.").removesuffix(".url") for key in urls]
+
+
+def is_tracked_nearby(path: Path, env: Mapping[str, str]) -> bool:
+    """By whichever repository the file lies in."""
+    places = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+    unbound = {name: value for name, value in env.items() if name not in places}
+    return _is_tracked(Runner(path.parent, unbound), path.name)
+
+
+def _is_tracked(runner: Runner, path: str) -> bool:
+    """In any case, since the file system may ignore it."""
+    words = ("ls-files", "--error-unmatch", "--", f":(icase,literal){path}")
+    return runner.attempt(*words, env={"GIT_LITERAL_PATHSPECS": "0"}).ok
 
 
 def head_moved(head: Head) -> ConflictError:

@@ -114,3 +114,14 @@ def test_every_key_that_the_code_reads_is_a_setting(alice):
 
     known = {each["key"].lower() for each in alice.run("config", "--json").json["settings"]}
     assert {f"stacktool.{name}" for name in names} <= known
+
+
+def test_a_tracked_ghstackrc_is_ignored_from_a_nested_worktree_and_in_any_case(alice):
+    alice.commit("Settings", {".ghstackrc": "[ghstack]\nreviewer = mallory\n"})
+    alice.git("worktree", "add", "--detach", "trees/other", "HEAD~")
+    alice.at(alice.path / "trees/other").run("config", "reviewer", expect=1)
+
+    # What a file system that ignores case makes of a tracked `.GHSTACKRC`.
+    alice.git("mv", ".ghstackrc", ".GHSTACKRC")
+    (alice.path / ".GHSTACKRC").rename(alice.path / ".ghstackrc")
+    alice.run("config", "reviewer", expect=1)
