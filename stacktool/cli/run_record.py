@@ -1,5 +1,6 @@
 """Noting how a run ended, without its secrets, in the log that `rage` reads."""
 
+import re
 import shlex
 from collections.abc import Sequence
 from contextlib import suppress
@@ -32,16 +33,18 @@ def record(
     invocation: "Invocation", words: Sequence[str], exit_code: int, error: Exception | None
 ) -> None:
     with suppress(StacktoolError, OSError):
+        secrets = known_secrets(invocation) + _pasted_tokens(words)
+        # Before they are quoted, which can break a secret in two.
+        plain = [scrubbed(word, secrets) for word in _without_config_value(words)]
         run = Run(
             int(invocation.started),
-            shlex.join(["stacktool", *_without_config_value(words)]),
+            shlex.join(["stacktool", *plain]),
             exit_code,
             round(float(invocation.clock.now() - invocation.started), 2),
             _error_words(error) if error else None,
             _call_stack(error) if error else None,
             [line for each in invocation.connections for line in list(each.exchanges)],
         )
-        secrets = known_secrets(invocation)
         # Scrubbed first, or the cut could leave half a secret.
         record_run(invocation.clone, run.with_text(lambda text: _cut(scrubbed(text, secrets))))
 
@@ -72,6 +75,12 @@ def _call_stack(error: Exception) -> str | None:
 def _cut(text: str) -> str:
     half = _LONGEST // 2
     return text if len(text) <= _LONGEST else f"{text[:half]} [...] {text[-half:]}"
+
+
+def _pasted_tokens(words: Sequence[str]) -> list[str]:
+    """An older token has no telling prefix, but neither command takes so long a word."""
+    is_about_tokens = not {"auth", "config"}.isdisjoint(words[:2])
+    return [word for word in words if is_about_tokens and re.fullmatch(r"\w{30,}", word)]
 
 
 def _without_config_value(words: Sequence[str]) -> Sequence[str]:

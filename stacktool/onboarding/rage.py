@@ -1,6 +1,7 @@
 """`rage`: what a bug report needs. Only chosen facts go in: no code, and no secret."""
 
 import platform
+import re
 import textwrap
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -11,7 +12,7 @@ from typing import NamedTuple
 from stacktool import __version__
 from stacktool.errors import StacktoolError
 from stacktool.model.personal import COMMAND, GHSTACK_ONLY, find_setting
-from stacktool.model.secrets import scrubbed
+from stacktool.model.secrets import HIDDEN, scrubbed
 from stacktool.onboarding.doctor import Machine, diagnose
 from stacktool.onboarding.settings import Settings
 from stacktool.repo.context import Context
@@ -85,6 +86,8 @@ def _settings(settings: Settings) -> Iterator[str]:
         # A command line can hold a key in any shape.
         is_command = (setting := find_setting(key)) is not None and setting.kind is COMMAND
         if value is not None:
+            # What follows could be an indented line of `.ghstackrc`, or a variable's value.
+            value = re.sub(r"(?s)([=\n]).+", rf"\1{HIDDEN}", value)
             yield f"{key} = {'(a command)' if is_command else value} ({source})"
     if ghstack := settings.ghstack:
         keys = (key for key in ghstack.values if key in GHSTACK_ONLY or find_setting(key))

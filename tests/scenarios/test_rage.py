@@ -65,6 +65,25 @@ def test_no_secret_reaches_the_report_or_the_log(alice, sandbox, sealed_home):
     assert [line for line in (told + kept).split("\n") if "hunter" in line or token in line] == []
 
 
+def test_a_secret_in_the_wrong_place_is_left_out_too(alice, sealed_home):
+    (sealed_home / ".ghstackrc").write_text("[ghstack]\nlabel = gpu\n  other: hunter1x\n")
+    alice.git("config", "stacktool.ciEnv", "HF=hunter2x")
+    alice.env |= {"GH_PAT": "hunter3x", "DB_PASS": "o'hunter4x"}
+    for words in (
+        ["close", "hunter3x o'hunter4x"],
+        ["confg", "github_oauth", "hunter5x"],
+        ["config", "circle_token:hunter6x"],
+        ["config", "hunter7x" * 5],
+        ["auth", "hunter8x" * 5],
+    ):
+        alice.run(*words, expect=2)
+
+    told = alice.run("rage").out + (alice.path / ".git/stacktool/runs.jsonl").read_text()
+
+    assert "stacktool.label = gpu" in told
+    assert [line for line in told.split("\n") if "hunter" in line] == []
+
+
 def test_it_reports_whatever_is_broken(alice, sealed_home, tmp_path):
     assert "not in a git repository" in run_stacktool(tmp_path, {}, "rage").out
 
