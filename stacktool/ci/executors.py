@@ -67,7 +67,7 @@ class Executors:
             return None
         if lane.executor == ACTIONS:
             return self._actions(scene).find(claim, lane, recorded_runs)
-        return self._slurm_id(claim) if lane.executor == SLURM else None
+        return self._slurm().find(claim.ticket) if lane.executor == SLURM else None
 
     def ending_of(self, scene: Scene, stored: Stored[Claim]) -> Attempt | None:
         claim = stored.record
@@ -163,8 +163,12 @@ class Executors:
 
     @property
     def _slurm_dir(self) -> Path:
-        chosen = self._context.clone.settings.get("stacktool.slurmdir")
-        return Path(chosen).expanduser() if chosen else self._context.state_dir / "ci" / "slurm"
+        """Never in the clone: test runners look for settings in the folders above a checkout."""
+        clone = self._context.clone
+        if chosen := clone.settings.get("stacktool.slurmdir"):
+            return Path(chosen).expanduser()
+        # Not XDG_CACHE_HOME, which clusters often put on each node's own disk.
+        return Path(clone.runner.env.get("HOME") or Path.home(), ".cache", "stacktool", "slurm")
 
 
 def _is_definite(error: StacktoolError) -> bool:

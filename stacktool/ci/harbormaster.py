@@ -10,12 +10,14 @@ from stacktool.ci.trust import is_from_writer
 from stacktool.ci.verdicts import Stage
 from stacktool.errors import RemoteError, UnsettledError, UsageError
 from stacktool.git import diffs
+from stacktool.git.patches import apply_patch
 from stacktool.phabricator.values import Diff
 from stacktool.repo.announcements import revisions_of
 from stacktool.repo.context import Context
 from stacktool.repo.phabricator_server import find_phabricator, is_configured
 
 if TYPE_CHECKING:
+    from stacktool.phabricator.client import Phabricator
     from stacktool.phabricator.harbormaster import UnitResult
 
 
@@ -30,23 +32,27 @@ def send_results(context: Context, board: Board, subjects: Sequence[Subject]) ->
     ]
     if not linked or scene.config.numbers_revisions:
         return []
+    notes = []
     try:
         if not is_configured(context, scene.trunk, scene.config):
             return []
         phabricator = find_phabricator(context, scene.trunk, scene.config)
         known = phabricator.diffs([revision for revision, _ in linked])
         for revision, subject in linked:
-            if known[revision] and _shows(context, board, known[revision][0], subject):
+            diff = next(iter(known[revision]), None)
+            if diff and _shows(context, board, phabricator, diff, subject):
                 rows = board.rows_of(subject)
                 is_green = all(row.is_satisfied for row in rows if row.is_required)
                 units = [unit for row in rows for unit in _units(row)]
                 report = phabricator.harbormaster.report
-                report(revision, "lanes", "pass" if is_green else "fail", units)
+                report(revision, "lanes", "pass" if is_green else "fail", units, diff_id=diff.id)
+            elif diff:
+                notes.append(f"{revision} gets no results: its diff is not that of {subject.name}.")
     except UnsettledError:
         raise
     except (UsageError, RemoteError) as error:
-        return [f"Phabricator was not told of the results. {error.message}"]
-    return []
+        notes.append(f"Phabricator was not told of the results. {error.message}")
+    return notes
 
 
 def _has_ended(rows: Sequence[Row]) -> bool:
@@ -54,11 +60,19 @@ def _has_ended(rows: Sequence[Row]) -> bool:
     return any(row.verdict for row in rows) and not any(waits)
 
 
-def _shows(context: Context, board: Board, diff: Diff, subject: Subject) -> bool:
+def _shows(
+    context: Context, board: Board, phabricator: "Phabricator", diff: Diff, subject: Subject
+) -> bool:
     """Whether the diff is this version of this PR. Any PR can name any revision."""
     record = diff.properties.get("stacktool")
-    if not (isinstance(record, dict) and subject.pull and subject.trees):
-        return is_from_writer(context, board.scene, subject)
+    if not (subject.pull and subject.trees):
+        return False
+    if not isinstance(record, dict):  # Another tool uploaded it.
+        before, after = subject.trees
+        return (
+            is_from_writer(context, board.scene, subject)
+            and apply_patch(context.clone, before, phabricator.patch(diff)) == after
+        )
     fingerprint = diffs.fingerprints(context.clone, [subject.trees])[subject.trees]
     return (record.get("pull_id"), record.get("fingerprint")) == (subject.pull.node_id, fingerprint)
 

@@ -34,7 +34,10 @@ class Contents:
         if (globs, tree) not in self._digests:
             entries = sorted(self._inputs(globs, tree).items())
             listing = "".join(f"{file.mode} {file.oid} {path}\0" for path, file in entries)
-            self._digests[globs, tree] = hashlib.sha256(encode(listing)).hexdigest()
+            digest = hashlib.sha256(encode(listing)).hexdigest()
+            # Misspelt patterns match nothing, and one pass would then count for every change.
+            has_any = any(_covers(globs, path, file) for path, file in entries)
+            self._digests[globs, tree] = digest if has_any else tree
         return self._digests[globs, tree]
 
     def blob(self, tree: str, path: str) -> str | None:

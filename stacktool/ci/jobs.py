@@ -87,6 +87,7 @@ def attempt_of(claim: Claim, outcome: Outcome, finished: float) -> Attempt:
         emulated=outcome.is_emulated,
         failures=failures,
         is_explained=outcome.ending is Ending.FAILED
+        and not outcome.is_cut_short
         and 0 < len(outcome.failures) <= _MOST_FAILURES,
         tail=tail if is_unexplained else "",
         outputs=dict(outcome.outputs),

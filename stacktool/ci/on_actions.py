@@ -9,11 +9,10 @@ from string import Template
 
 from stacktool.ci.jobs import attempt_of
 from stacktool.ci.records import Attempt, Claim, decoded
-from stacktool.ci.running.environment import is_variable_name
 from stacktool.ci.running.jobs import Ending, Job, Outcome
-from stacktool.ci.running.junit import BadReportError, bad_report, judge
-from stacktool.ci.running.output import plain, tail_of
-from stacktool.ci.running.workspace import OUTPUTS_BYTES
+from stacktool.ci.running.junit import BadReportError, bad_report, is_crash, judge
+from stacktool.ci.running.output import tail_of
+from stacktool.ci.running.workspace import parse_outputs
 from stacktool.ci.scenes import Scene
 from stacktool.git.transport import RefUpdate
 from stacktool.github.actions import ArtifactError, DispatchRefusedError, Run
@@ -28,6 +27,7 @@ _SECONDS_TO_APPEAR = 600
 _DAY = 86400
 _ARTIFACT_PREFIXES = ("stacktool", "junit")
 _MOST_ARTIFACTS = 20
+_RUN_FAILED = "the workflow run failed"
 _WITHOUT_VERDICT = {
     "cancelled": (Ending.CANCELLED, "the workflow run was cancelled"),
     "timed_out": (Ending.TIMED_OUT, "the workflow run timed out"),
@@ -60,13 +60,12 @@ class OnActions:
     def dispatch(self, claim: Claim, lane: Lane, job: Job) -> str:
         handle = self._blank_handle(claim, lane)
         repo = self._repo(handle)
-        inputs = {"ticket": claim.ticket, "commit": claim.commit}
-        if lane.repository:
-            inputs["repository"] = self._here.slug
-        if lane.run:
-            inputs["job"] = _as_input(job, lane)
-        for name, value in lane.workflow_inputs.items():
-            inputs.setdefault(name, Template(value).safe_substitute(job.variables))
+        given = {
+            n: Template(v).safe_substitute(job.variables) for n, v in lane.workflow_inputs.items()
+        }
+        own = {"ticket": claim.ticket, "commit": claim.commit, "repository": self._here.slug}
+        own["job"] = _as_input(job, lane)
+        inputs = given | {name: own[name] for name in lane.own_inputs}
         run_id = self._actions.dispatch(repo, lane.workflow, self._ref(claim, lane, repo), inputs)
         return str(replace(handle, run_id=run_id))
 
@@ -188,8 +187,12 @@ class OnActions:
         if "no-device" in named:
             return Outcome(Ending.NO_DEVICE, "the runner lacks the lane's device", 0)
         reports = [content for name, content in files if name.endswith(".xml")]
-        outcome = judge(run.conclusion == "success", reports, seconds, "the workflow run failed")
-        outputs = _outputs(named.get("outputs", b""))
+        status = named.get("status", b"")[:4].strip()
+        has_crashed = status.isdigit() and is_crash(int(status))
+        words = f"the command exited with status {int(status)}" if has_crashed else _RUN_FAILED
+        has_passed = run.conclusion == "success"
+        outcome = judge(has_passed, reports, seconds, words, has_crashed=has_crashed)
+        outputs = parse_outputs(named.get("outputs", b""))
         return replace(outcome, outputs=outputs, tail=tail_of(named.get("log", b"")))
 
     def _files(self, repo: RepoId, run: Run) -> list[tuple[str, bytes]]:
@@ -208,12 +211,6 @@ def _parse(claim: Claim) -> _Handle | None:
         return decoded(_Handle, json.loads(claim.handle or ""))
     except (ValueError, TypeError, RecursionError):
         return None
-
-
-def _outputs(written: bytes) -> dict[str, str]:
-    text = plain(written.decode(errors="replace")) if len(written) <= OUTPUTS_BYTES else ""
-    pairs = (line.split("=", 1) for line in text.split("\n") if "=" in line)
-    return {name: value for name, value in pairs if is_variable_name(name)}
 
 
 def _as_input(job: Job, lane: Lane) -> str:

@@ -16,7 +16,6 @@ from stacktool.repo.apply import until_settled
 from stacktool.repo.context import Context
 
 _ENDED = (Stage.PASSED, Stage.EMULATED, Stage.FAILED)
-_SHORTEST_ID = 7
 
 
 def rerun(context: Context, scene: Scene, options: TriggerOptions, *, failed: bool) -> CiReport:
@@ -100,10 +99,11 @@ def approve(context: Context, scene: Scene, commit: str, *, dry_run: bool) -> bo
     subject = scene.subjects[-1] if scene.subjects else None
     if not (subject and subject.pull and subject.head):
         raise UsageError("There is no open pull request with lanes to approve.", "Name its number.")
-    if len(commit) < _SHORTEST_ID or not subject.head.startswith(commit.lower()):
+    # An author can easily make two commits whose ids begin alike, and show the harmless one.
+    if subject.head != commit.lower():
         raise RefusedError(
-            f"The head of {subject.name} is {subject.head[:12]}, not {commit!r:.50}.",
-            f"Read that commit, and name at least {_SHORTEST_ID} digits of it.",
+            f"The head of {subject.name} is {subject.head}, not {commit!r:.70}.",
+            "Read that commit, and name it by its whole id.",
         )
     if is_approved(scene, subject):
         return False

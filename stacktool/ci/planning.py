@@ -44,6 +44,8 @@ def wishes(board: Board, has_device: Callable[[Lane], bool], *, all_here: bool) 
         for verdict in () if row.hold else board.verdicts_behind(row):
             executor = LOCAL if all_here else verdict.task.lane.executor
             wish = Wish(row, verdict, _purpose(board, row), executor)
+            if board.scene.choice.is_routine and _has_lain_idle(row):
+                continue
             if verdict.stage is Stage.DUE or _would_be_real(board, wish, has_device):
                 by_key.setdefault(verdict.task.key, wish)
     return list(by_key.values())
@@ -97,6 +99,12 @@ def superseded(board: Board) -> list[Claim]:
     claims = filter(None, (stored.record for stored in board.shelves.claims.values()))
     unfinished = (claim for claim in claims if claim.name not in board.finished)
     return [claim for claim in unfinished if claim.name not in wanted and is_superseded(claim)]
+
+
+def _has_lain_idle(row: Row) -> bool:
+    """Nothing was pushed since its result expired. Renewing those would never end."""
+    expired = row.verdict.expired if row.verdict else None
+    return expired is not None and expired.commit == row.subject.head
 
 
 def _would_be_real(board: Board, wish: Wish, has_device: Callable[[Lane], bool]) -> bool:

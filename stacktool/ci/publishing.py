@@ -42,9 +42,14 @@ class Publisher:
     def plan(self, board: Board) -> Publication:
         scene = board.scene
         statuses, remarks = [], []
-        for subject in _public_subjects(scene):
-            rows = board.rows_of(subject)
-            statuses += [(subject, status) for status in self._new_statuses(scene, subject, rows)]
+        subjects = _public_subjects(scene)
+        # Statuses belong to a commit, and anyone can open a second PR with the same head.
+        ranked = sorted(subjects, key=lambda s: (bool(s.pull and s.pull.from_fork), s.number or 0))
+        speakers = {subject.head: subject for subject in reversed(ranked)}
+        for subject in subjects:
+            if speakers[subject.head] is subject:
+                new = self._new_statuses(scene, subject, board.rows_of(subject))
+                statuses += [(subject, status) for status in new]
             remark = self._remark(board, subject)
             if remark and not is_current(self._context, scene.repository, remark):
                 remarks.append(remark)

@@ -156,7 +156,7 @@ class Row:
             where = f" on {verdict.claim.executor}" if verdict.claim and is_remote else ""
             return f"running{' again' * bool(verdict.last)}{where}"
         if verdict.last is None:
-            again = "; its last result has expired" * verdict.has_expired
+            again = "; its last result has expired" * bool(verdict.expired)
             return why + ("; a rerun was asked for" if verdict.earlier else again)
         if verdict.stage is Stage.DUE:
             return f"to be retried: {verdict.last.reason}"

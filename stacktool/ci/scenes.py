@@ -38,6 +38,7 @@ class Choice:
     config_from_pr: bool = False
     is_for_landing: bool = False
     is_whole_stack: bool = False  # whatever PRs are listed above
+    is_routine: bool = False  # a look at every PR, which nobody asked for by name
     notes: tuple[str, ...] = ()
 
 
@@ -123,7 +124,7 @@ def choose_all(context: Context, survey: Survey, also: Collection[int]) -> list[
         by_trunk.setdefault(intended_trunk(context, survey, pull, None), set()).add(pull.number)
     survey.ask(branches=list(filter(None, by_trunk)))
     return [
-        Choice(trunk, tuple(sorted(numbers)))
+        Choice(trunk, tuple(sorted(numbers)), is_routine=True)
         for trunk, numbers in by_trunk.items()
         if survey.tips.get(trunk or "")
     ]
@@ -149,12 +150,28 @@ def read_scene(context: Context, choice: Choice, survey: Survey | None = None) -
         repository,
         trunk,
         config,
-        policy or config.ci,
+        _within_default_reporters(context, survey, trunk, policy or config.ci),
         subjects,
         context.github.feedback(repository.id, heads),
         context.github.standings(repository.id, heads),
         frozenset(number for number, proposal in proposals.items() if not proposal.pull.is_open),
     )
+
+
+def _within_default_reporters(
+    context: Context, survey: Survey, trunk: Trunk, policy: CiPolicy
+) -> CiPolicy:
+    """All trunks share the records, and any writer can push a branch that names more reporters.
+
+    Working there, a reporter would take that writer's word and vouch for it on the default branch.
+    """
+    viewer = survey.repository.viewer
+    if trunk.name == survey.repository.default_branch or not policy.trusts(viewer):
+        return policy
+    default = policies.trunk_config(context.clone, find_trunk(context, None, survey)).ci
+    if not (default.reporters and default.trusts(viewer)):
+        return policy
+    return replace(policy, reporters=tuple(filter(policy.trusts, default.reporters)))
 
 
 def _subjects(

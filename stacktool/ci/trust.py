@@ -23,7 +23,7 @@ def hold_on(
             cure = "have someone with write access submit it"
             return Hold("runs by tag, so only for authors with write access", cure)
         if not is_approved(scene, subject):
-            cure = f"read it, then `stacktool ci approve {number} {subject.head[:12]}`"
+            cure = f"read it, then `stacktool ci approve {number} {subject.head}`"
             return Hold("waits for a maintainer to approve this commit", cure)
     if lane.by_tag and lane.workflow_path and subject.base and not scene.choice.config_from_pr:
         trees = (subject.base.tree, subject.tree)
@@ -37,9 +37,14 @@ def is_from_writer(context: Context, scene: Scene, subject: Subject) -> bool:
     pull, repository = subject.pull, scene.repository
     if pull is None or pull.slot:  # Only writers can push a stack's branches.
         return True
-    if pull.author == repository.viewer:
-        return repository.viewer_can_push
-    return pull.author is not None and context.github.can_write(repository.id, pull.author)
+
+    def can_write(login: str | None) -> bool:
+        if login == repository.viewer:
+            return repository.viewer_can_push
+        return login is not None and context.github.can_write(repository.id, login)
+
+    # A writer can open a PR from anyone's fork, and its owner can then push to it.
+    return can_write(pull.author) and (not pull.from_fork or can_write(pull.head_owner))
 
 
 def is_approved(scene: Scene, subject: Subject) -> bool:

@@ -43,7 +43,7 @@ class Verdict:
     claim: Claim | None = None
     obstacle: "Verdict | None" = None  # the need that holds it up
     pause: Pause | None = None
-    has_expired: bool = False
+    expired: Attempt | None = None  # the last run, if all are too old to count
 
     @property
     def last(self) -> Attempt | None:
@@ -96,7 +96,7 @@ class Judge:
             self.running.get(task.key),
             obstacle,
             self.pauses.get(lane.name) or (obstacle.pause if obstacle else None),
-            has_expired=bool(result.attempts) and not fresh,
+            expired=result.attempts[-1] if result.attempts and not fresh else None,
         )
 
     def _stage(self, task: Task, attempts: tuple[Attempt, ...]) -> tuple[Stage, Verdict | None]:

@@ -10,7 +10,7 @@ _COMMENTS = """{ nodes { id databaseId body createdAt author { __typename login 
   pageInfo { hasPreviousPage startCursor } }"""
 _FIELDS = """id number url title body state isDraft createdAt updatedAt closedAt
   author { login } mergeCommit { oid } headRefName baseRefName headRefOid baseRefOid
-  isCrossRepository"""
+  isCrossRepository headRepository { nameWithOwner }"""
 
 PULL = f"{{ {_FIELDS} comments(last: 100) {_COMMENTS} }}"
 
@@ -35,6 +35,7 @@ def read_pull(graphql: GraphQL, repo: RepoId, node: Json) -> PullRequest:
         merge_commit=(node["mergeCommit"] or {}).get("oid"),
         closed=datetime.fromisoformat(node["closedAt"]) if node["closedAt"] else None,
         comments=tuple(map(_comment, _all_comments(graphql, repo, node))),
+        head_owner=(home := node["headRepository"]) and home["nameWithOwner"].partition("/")[0],
     )
 
 

@@ -79,6 +79,16 @@ class Lane:
         return self.accelerator != "cpu"
 
     @property
+    def own_inputs(self) -> list[str]:
+        """What stacktool sends with a dispatch, besides `workflow_inputs`."""
+        return [
+            "ticket",
+            "commit",
+            *["repository"] * bool(self.repository),
+            *["job"] * bool(self.run),
+        ]
+
+    @property
     def workflow_path(self) -> str | None:
         """Where its workflow is, if that is in this repository."""
         is_here = self.executor == ACTIONS and self.repository is None

@@ -57,6 +57,7 @@ class PullRequest:
     closed: datetime | None
     merge_commit: str | None
     comments: tuple[Comment, ...]  # oldest first
+    head_owner: str | None = None  # of the head's repository, unless that was deleted
 
     @property
     def is_open(self) -> bool:

@@ -65,6 +65,11 @@ class RuleChecks:
         yield from findings or [ok("No rule that GitHub shows is in the way of gh/ branches.")]
 
     def _of_merging(self, trunk: str, rules: TrunkRules) -> Finding:
+        if not rules.queue_squashes:
+            return failed(
+                f"The merge queue of {trunk} does not squash, so no stacked PR can land by it.",
+                "Ask an admin to set its merge method to squash.",
+            )
         if rules.has_queue:
             return ok(f"Changes land through the merge queue of {trunk}.")
         if not rules.allows_squash:

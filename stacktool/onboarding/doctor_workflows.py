@@ -71,7 +71,7 @@ def _check_lane(lane: Lane, trunk: str, workflow: Workflow) -> Finding:
 def _undeclared_inputs(lane: Lane, workflow: Workflow) -> list[str]:
     if lane.ref:  # The file that declares them is then the one on that ref.
         return []
-    sent = ["ticket", "commit", *(["job"] if lane.run else []), *lane.workflow_inputs]
+    sent = [*lane.own_inputs, *lane.workflow_inputs]
     return [name for name in dict.fromkeys(sent) if name not in workflow.inputs]
 
 

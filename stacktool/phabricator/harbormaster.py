@@ -33,9 +33,17 @@ class Harbormaster:
         self._conduit = conduit
 
     def report(
-        self, revision: str, lane: str, verdict: Verdict, units: Sequence[UnitResult] = ()
+        self,
+        revision: str,
+        lane: str,
+        verdict: Verdict,
+        units: Sequence[UnitResult] = (),
+        *,
+        diff_id: int | None = None,
     ) -> bool:
         """Add a lane's results to the revision's current diff. False if nothing was sent.
+
+        With `diff_id`, nothing is sent once another diff has replaced that one.
 
         All lanes share one build target, which "pass" or "fail" ends. So `verdict` speaks for
         them all, and is "work" while another is still to come.
@@ -44,7 +52,7 @@ class Harbormaster:
         was sent. A failure between the two writes shows the results twice.
         """
         diff = self._current_diff(revision)
-        if diff is None:
+        if diff is None or diff_id not in (None, diff[0]):
             return False
         diff_id, diff_phid, properties = diff
         worst = sorted(units, key=lambda unit: _WORST_FIRST.index(unit.result))[:_MAX_UNITS]

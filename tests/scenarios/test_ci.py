@@ -5,6 +5,7 @@ import time
 import pytest
 
 from stacktool.model.announcement import read_announcement
+from stacktool.model.pull import PullRequest
 from tests.support.ci import (
     Runs,
     blockers,
@@ -19,7 +20,7 @@ from tests.support.ci import (
     states,
     statuses,
 )
-from tests.support.phabricator import phabricator_fixture  # noqa: F401
+from tests.support.phabricator import adding, phabricator_fixture  # noqa: F401
 
 
 @pytest.fixture
@@ -204,6 +205,7 @@ def test_an_outsiders_code_runs_only_once_that_commit_is_approved(alice, github,
     assert "approve this commit" in reasons(ci(alice, "trigger", "1"))["1 cuda"]
     assert "ci approve 1" in alice.refused("ci", "run", "1")
     read = alice.head()
+    assert "whole id" in alice.refused("ci", "approve", "1", read[:12])
     alice.run("ci", "approve", "1", read)
     ci(alice, "trigger", "1")
     assert runs.new() == ["cuda"]
@@ -331,3 +333,107 @@ def test_a_linked_revision_gets_the_result_once(alice, github, phabricator, sand
     (message,) = sandbox.build_messages("D1")
     units = {unit["name"]: unit["result"] for unit in message.unit}
     assert (message.type, units) == ("pass", {"cuda": "pass", "cuda: cuda/a": "unsound"})
+
+
+def test_a_diff_from_another_tool_gets_only_its_own_results(alice, phabricator, sandbox, runs):
+    set_lanes(
+        alice, lane("cuda"), files={".arcconfig": f'{{"phabricator.uri": "{phabricator.url}"}}'}
+    )
+    phabricator.create(adding("cuda/a", "untested"))
+    link = f"Differential Revision: {phabricator.url}/D1"
+    alice.commit(f"Kernel\n\n{link}\n", {"cuda/a": "one\n"})
+    alice.submit()
+
+    assert "its diff is not that of #1" in ci(alice, "trigger")["notes"][0]
+    assert sandbox.build_messages("D1") == []
+    phabricator.update(1, adding("cuda/a", "one"))
+    ci(alice, "trigger")
+    assert [message.type for message in sandbox.build_messages("D1")] == ["pass"]
+
+
+def test_a_crash_does_not_hide_behind_the_trunks_failure(alice, runs):
+    crashing = "sh suite.sh cuda; [ -e cuda/a ] && kill -SEGV $$; exit 1"
+    set_lanes(alice, lane("cuda", "retries = 0", run=crashing), files={"cuda/old": "bad"})
+    alice.commit("Kernel", {"cuda/a": "1"})
+    alice.submit()
+
+    (row,) = ci(alice, "trigger")["lanes"]
+
+    assert (row["satisfied"], runs.new()) == (False, ["cuda"])
+    assert row["reason"].startswith("1 test failed, and the command")
+
+
+def test_misspelt_inputs_reuse_nothing_and_idle_prs_are_not_renewed(alice, github, sandbox, runs):
+    set_lanes(
+        alice, "[ci.lanes.cuda]", 'paths = ["cuda"]\ninputs = ["cdua"]\nrun = "sh suite.sh cuda"'
+    )
+    alice.commit("One", {"cuda/a": "1"})
+    alice.commit("Two", {"cuda/a": "2"})
+    alice.submit("--ci")
+    assert runs.new() == ["cuda", "cuda"]
+
+    alice.clock.sleep(73 * 3600)
+    assert "has expired" in reasons(ci(alice, "trigger", "--all"))["1 cuda"]
+    assert runs.new() == []
+    ci(alice, "trigger", "1")
+    assert runs.new() == ["cuda"]
+
+
+def test_a_second_pr_with_the_same_head_leaves_the_statuses_alone(alice, github, sandbox, runs):
+    set_lanes(alice, lane("cuda"))
+    alice.commit("Kernel", {"cuda/a": "1"})
+    alice.submit("--draft")
+    alice.git("fetch", "origin", f"{github.pull(1)['head']['ref']}:copy")
+    alice.git("switch", "copy")
+    sandbox.propose_from_fork("mallory", alice.path, "copy")
+    alice.git("config", "stacktool.ciExecutors", "actions")
+
+    steps = ci(alice, "trigger", "--all")["steps"]
+
+    assert [step for step in steps if step.startswith("post")] == ["post stacktool/cuda on #1"]
+
+
+def test_a_branch_cannot_make_a_reporter_vouch_for_another_writer(alice, clone_as, github, runs):
+    set_lanes(alice, 'ci.reporters = ["stackbot"]', lane("cuda"))
+    settings = "\n".join(['ci.reporters = ["stackbot", "alice"]', lane("cuda")])
+    alice.commit("Trust me", {".stacktool.toml": settings})
+    alice.git("push", "origin", "HEAD:refs/heads/mine")
+    alice.commit("Kernel", {"cuda/a": "1"})
+    alice.submit("--base", "mine", "--ci")
+
+    assert states(ci(clone_as("stackbot", "--bare"), "plan", "1")) == {"1 cuda": "selected"}
+
+
+def test_a_writers_pr_from_an_outsiders_fork_needs_approval(alice, sandbox, runs, monkeypatch):
+    set_lanes(alice, lane("cuda"))
+    alice.commit("Fix", {"cuda/a": "1"})
+    sandbox.propose_from_fork("bob", alice.path, "topic")
+
+    def with_fork_of(owner):
+        monkeypatch.setattr(
+            "stacktool.github.pull_nodes.PullRequest",
+            lambda **fields: PullRequest(**fields | {"head_owner": owner}),
+        )
+        return reasons(ci(alice, "plan", "1"))["1 cuda"]
+
+    assert "approve this commit" in with_fork_of("mallory")
+    assert "approve this commit" not in with_fork_of("bob")
+
+
+def test_a_slurm_job_is_cancelled_though_its_id_was_lost(alice, github, runs, tmp_path):
+    set_lanes(alice, lane("cuda", 'executor = "slurm"'))
+    queue, cancelled = tmp_path / "queue", tmp_path / "cancelled"
+    enqueue = (
+        f'for o; do case $o in --job-name=*) echo "7|PENDING|${{o#*=}}" >>{queue};; esac; done'
+    )
+    alice.install_program("sbatch", f"{enqueue}; echo 'Socket timed out' >&2; exit 1")
+    alice.install_program("squeue", f"cat {queue}")
+    alice.install_program("scancel", f'echo "$2" >{cancelled}')
+    alice.commit("Kernel", {"cuda/a": "1"})
+    alice.run("submit", "--ci", expect=5)
+    github.edit(1, state="closed")
+
+    ci(alice, "trigger", "--all")
+
+    assert (cancelled.read_text(), len(queue.read_text().split())) == ("7\n", 1)
+    assert list(alice.path.rglob("suite.sh")) == [alice.path / "suite.sh"]  # no checkout in here

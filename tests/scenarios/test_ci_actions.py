@@ -134,3 +134,18 @@ def test_a_run_that_awaits_approval_is_no_pass(alice, github, sandbox):
     sandbox.add_workflow_run("lint.yml", head, event="pull_request", needs_approval=True)
 
     assert "lint.yml (awaits approval)" in blockers(alice)[0]
+
+
+def test_a_crash_on_a_runner_is_not_compared_with_the_trunk(alice, runner):
+    set_remote_lanes(
+        alice,
+        lane("cuda", ON_ACTIONS, "retries = 0", run="sh suite.sh cuda; exit 139"),
+        files={"cuda/old": "bad"},
+    )
+    alice.commit("Kernel", {"cuda/a": "1"})
+    alice.submit("--ci")
+    runner.work()
+
+    (row,) = ci(alice, "status")["lanes"]
+
+    assert row["reason"] == "1 test failed, and the command exited with status 139"

@@ -117,3 +117,16 @@ def test_every_failure_keeps_a_short_name_of_its_own():
     assert len({name for name, _ in failures}) == 150
     assert all(name.isprintable() and len(name) < 320 for name, _ in failures)
     assert sum(len(excerpt) for _, excerpt in failures) <= 100_000
+
+
+def test_a_run_in_which_pytest_loaded_nothing_is_cut_short():
+    error = b'<testcase name="test_conv"><error message="collection failure"/></testcase>'
+
+    assert judge(False, [b"<testsuite>%s</testsuite>" % error], 0).is_cut_short
+    assert not judge(False, [PYTEST], 0).is_cut_short
+
+
+def test_a_failure_in_a_second_report_is_another_failure():
+    names = [failed.name for failed in judge(False, [CTEST, CTEST], 0).failures]
+
+    assert names == ["sum", "sum (in 2 reports)"]

@@ -48,6 +48,7 @@ class Outcome:
     passed: int = 0
     skipped: int = 0
     failures: tuple[FailedTest, ...] = ()
+    is_cut_short: bool = False  # so tests that are not named may be broken too
     tail: str = ""  # the end of the output, without escapes
     outputs: Mapping[str, str] = field(default_factory=dict)  # from $STACKTOOL_OUTPUT
 

@@ -1,5 +1,6 @@
 """Judging a run by its exit status and its JUnit reports."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -22,6 +23,7 @@ _EXCERPT_LENGTH = 1_000
 _EXCERPT_LINES = 12
 # Every failure keeps its name, or a new one could hide behind the trunk's.
 _EXCERPTS = 100
+_FIRST_STATUS_OF_THE_SHELL = 126
 # gtest and ctest say in an attribute that a test did not run, not always in an element.
 _NOT_RUN = {"notrun", "disabled", "skipped", "suppressed"}
 
@@ -35,6 +37,8 @@ class _Tally:
     passed: int = 0
     skipped: int = 0
     failures: dict[str, str] = field(default_factory=dict)
+    reports_failing: Counter[str] = field(default_factory=Counter)  # by test
+    has_uncollected: bool = False
 
 
 def judge(
@@ -42,6 +46,8 @@ def judge(
     reports: Sequence[bytes],
     seconds: float,
     failure_reason: str = "the command failed",
+    *,
+    has_crashed: bool = False,
 ) -> Outcome:
     """A pass needs both: success, and reports (if any) with a pass and no failure."""
     tally = _Tally()
@@ -53,8 +59,12 @@ def judge(
     except BadReportError as error:
         return bad_report(error, seconds)
     failures = tuple(FailedTest(*failure) for failure in tally.failures.items())
+    # After a file that it cannot import, pytest runs no test at all.
+    never_began = tally.has_uncollected and not tally.passed
     if failures:
         ending, reason = Ending.FAILED, f"{counted(len(failures), 'test')} failed"
+        if has_crashed or never_began:
+            reason += f", and {failure_reason}" if has_crashed else " to load, and none passed"
     elif not succeeded:
         ending, reason = Ending.FAILED, failure_reason
     elif not reports:
@@ -67,8 +77,19 @@ def judge(
     else:
         ending, reason = Ending.ALL_SKIPPED, "the report lists no tests"
     return Outcome(
-        ending, reason, seconds, passed=tally.passed, skipped=tally.skipped, failures=failures
+        ending,
+        reason,
+        seconds,
+        passed=tally.passed,
+        skipped=tally.skipped,
+        failures=failures,
+        is_cut_short=has_crashed or never_began,
     )
+
+
+def is_crash(status: int) -> bool:
+    """A signal, or a program that the shell could not start."""
+    return not 0 <= status < _FIRST_STATUS_OF_THE_SHELL
 
 
 def bad_report(error: BadReportError, seconds: float) -> Outcome:
@@ -118,23 +139,34 @@ def _count(root: "Element", tally: _Tally) -> None:
     import junitparser
 
     case_type: Any = junitparser.TestCase  # Its methods have no annotations.
-    names_a_failure = False
+    failing: set[str] = set()
     for element in root.iter("testcase"):
         case = case_type.fromelem(element)
         results = case.result
         problems = [result for result in results if not isinstance(result, junitparser.Skipped)]
         if problems or element.get("status") in {"fail", "failed"}:
-            names_a_failure = True
-            excerpt = _excerpt(problems, case) if len(tally.failures) < _EXCERPTS else ""
-            tally.failures.setdefault(_name(case.classname, case.name), excerpt)
+            name = _name(case.classname, case.name)
+            if name not in failing:
+                failing.add(name)
+                _add_failure(tally, name, problems, case)
+            tally.has_uncollected |= any(p.message == "collection failure" for p in problems)
         elif results or _NOT_RUN & {element.get("status"), element.get("result")}:
             tally.skipped += 1
         else:
             tally.passed += 1
-    if not names_a_failure:
+    if not failing:
         for suite in (root, *root.iter("testsuite")):
             if any(suite.get(total, "").strip("0 ") for total in ("failures", "errors")):
                 raise BadReportError("it counts failures but names none")
+
+
+def _add_failure(tally: _Tally, name: str, problems: Sequence[Any], case: Any) -> None:
+    """A suite may run once for each data type, and the trunk may break only one of those runs."""
+    tally.reports_failing[name] += 1
+    if (times := tally.reports_failing[name]) > 1:
+        name = f"{name} (in {times} reports)"
+    excerpt = _excerpt(problems, case) if len(tally.failures) < _EXCERPTS else ""
+    tally.failures.setdefault(name, excerpt)
 
 
 def _name(group: str | None, test: str | None) -> str:

@@ -10,7 +10,14 @@ from pathlib import Path
 
 from stacktool.ci.running.environment import is_variable_name
 from stacktool.ci.running.jobs import Outcome
-from stacktool.ci.running.junit import REPORT_BYTES, TOO_LARGE, BadReportError, bad_report, judge
+from stacktool.ci.running.junit import (
+    REPORT_BYTES,
+    TOO_LARGE,
+    BadReportError,
+    bad_report,
+    is_crash,
+    judge,
+)
 from stacktool.ci.running.output import plain
 
 OUTPUTS_BYTES = 16_384
@@ -42,7 +49,8 @@ class Workspace:
         """Of a command that ended by itself. A negative status is a signal's number."""
         how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
         try:
-            outcome = judge(status == 0, self._reports(), seconds, f"the command {how}")
+            reports, words = self._reports(), f"the command {how}"
+            outcome = judge(status == 0, reports, seconds, words, has_crashed=is_crash(status))
         except BadReportError as error:
             outcome = bad_report(error, seconds)
         written = read_regular(self.root / "outputs", OUTPUTS_BYTES + 1)

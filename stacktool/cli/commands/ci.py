@@ -305,8 +305,8 @@ def enable(
 def approve(invocation: Invocation, target: str, commit: str, dry_run: bool, as_json: bool) -> None:
     """Let the lanes run on an outsider's commit.
 
-    COMMIT is the head of the PR that you have read. A later push needs a new
-    approval. An approving review of that commit does the same.
+    COMMIT is the whole id of the head that you have read. A later push needs
+    a new approval. An approving review of that commit does the same.
     """
     from stacktool.ci import operating
     from stacktool.cli.views.ci import show_decision

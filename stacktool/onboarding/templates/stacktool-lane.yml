@@ -54,7 +54,7 @@ jobs:
             exit 1
           fi
           export STACKTOOL_JUNIT="$report/junit.xml" STACKTOOL_OUTPUT="$report/outputs"
-          trap 'tail -c 8192 "$RUNNER_TEMP/lane.log" > "$report/log"' EXIT
+          trap 'echo $? > "$report/status"; tail -c 8192 "$RUNNER_TEMP/lane.log" > "$report/log"' EXIT
           sh -c "$SCRIPT" 2>&1 | tee "$RUNNER_TEMP/lane.log"
       - name: Hand back the report
         if: always()
