@@ -35,7 +35,7 @@ def _classic_selection(branch: str) -> str:
     """Only admins see the whole rule, and only others are sure to see the part that binds them."""
     both = f"refUpdateRule {{ {_SHARED} }} branchProtectionRule {{ {_SHARED} {_FOR_ADMINS} }}"
     ref = f"ref(qualifiedName: {literal('refs/heads/' + branch)})"
-    queue = f"mergeQueue(branch: {literal(branch)}) {{ id }}"
+    queue = f"mergeQueue(branch: {literal(branch)}) {{ id configuration {{ mergeMethod }} }}"
     return f"protected: {ref} {{ {both} }} squashMergeAllowed {queue}"
 
 
@@ -48,6 +48,7 @@ def _classic_rules(data: Json) -> TrunkRules:
         rule.get("requiredStatusCheckContexts") if rule.get("requiresStatusChecks", True) else ()
     )
     checks = tuple(RequiredCheck(name) for name in names or () if name)
+    queueing = (data["mergeQueue"] or {}).get("configuration") or {}
     return TrunkRules(
         takes_only_pulls=takes_only_pulls,
         approvals=(approvals or 0) if takes_only_pulls else 0,
@@ -60,6 +61,7 @@ def _classic_rules(data: Json) -> TrunkRules:
         up_to_date=bool(checks) and rule.get("requiresStrictStatusChecks", True),
         has_queue=data["mergeQueue"] is not None,
         allows_squash=data["squashMergeAllowed"],
+        queue_squashes=queueing.get("mergeMethod") in (None, "SQUASH"),
     )
 
 
@@ -102,5 +104,6 @@ def _of_ruleset(rule: Json) -> TrunkRules:
                 up_to_date=given.get("strict_required_status_checks_policy", False),
             )
         case "merge_queue":
-            return TrunkRules(has_queue=True)
+            squashes = given.get("merge_method", "SQUASH") == "SQUASH"
+            return TrunkRules(has_queue=True, queue_squashes=squashes)
     return TrunkRules()

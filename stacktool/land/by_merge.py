@@ -41,6 +41,13 @@ class ByMerge:
                 f"{trunk.name} takes only pull requests, and squash merging is turned off.",
                 'Allow it in the settings of the repository, or set land.via = "push".',
             )
+        if proposal.branches and not rules.queue_squashes:
+            # A head's history has its synthetic commits, and in the direct layout other PRs' heads.
+            raise ConfigError(
+                f"The merge queue of {trunk.name} does not squash, so it would put the whole "
+                f"history of #{case.number} there.",
+                "Ask an admin to set its merge method to squash.",
+            )
         is_behind = proposal.fork is None or proposal.fork.oid != trunk.tip
         must_catch_up = is_behind and rules.up_to_date and not rules.has_queue
         if proposal.branches:

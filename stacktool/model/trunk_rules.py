@@ -22,6 +22,7 @@ class TrunkRules:
     up_to_date: bool = False
     has_queue: bool = False
     allows_squash: bool = True
+    queue_squashes: bool = True
 
     def __or__(self, other: "TrunkRules") -> "TrunkRules":
         return TrunkRules(
@@ -34,6 +35,7 @@ class TrunkRules:
             self.up_to_date or other.up_to_date,
             self.has_queue or other.has_queue,
             self.allows_squash and other.allows_squash,
+            self.queue_squashes and other.queue_squashes,
         )
 
     @property

@@ -2,6 +2,7 @@
 
 import pytest
 
+from stacktool.sandbox.web.rest import protections
 from tests.support.direct import (
     approved_direct_stack,
     assert_landed,
@@ -31,6 +32,20 @@ def test_a_stack_lands_bit_by_bit_even_from_a_native_stack(alice, github, sandbo
 
     assert titles_on(github) == ["A (#1)", "B (#2)", "C (#3)"]
     assert_landed(github, [1, 2, 3])
+
+
+def test_a_queue_that_would_mark_a_dropped_pull_request_is_not_used(
+    alice, github, sandbox, monkeypatch
+):
+    direct_stack(alice, "A", "B")
+    alice.rebase_interactively("pick 1")
+    submit_direct(alice)
+    github.review(2)
+    sandbox.add_ruleset("main", merge_queue=True)
+    monkeypatch.setitem(protections._QUEUE, "merge_method", "MERGE")
+
+    assert "does not squash" in alice.refused("land", 2, expect=2)
+    assert "does not squash" in alice.run("doctor", expect=1).out
 
 
 def test_a_reorder_dissolves_a_native_stack_and_makes_it_again(alice, github):

@@ -183,7 +183,11 @@ class Queries:
         branch = arguments.get("branch") or repository.default_branch
         if not repository.has_merge_queue(branch):
             return None
-        return {"id": node_id("MQ", branch), "url": f"{self._hub.web_url}/queue/{branch}"}
+        return {
+            "id": node_id("MQ", branch),
+            "url": f"{self._hub.web_url}/queue/{branch}",
+            "configuration": {"mergeMethod": "SQUASH"},
+        }
 
     def _ref(self, arguments: Arguments) -> Node | None:
         name = arguments["qualifiedName"]
