@@ -13,7 +13,7 @@ from tests.support.landing import approved_stack, assert_finished, titles_on
 # The calls of a clean landing of two PRs.
 CALLS = {
     "push": "------WW-WW--W",
-    "merge": "------W-----WW------W--------W--WWW------WW------W-------W--W",
+    "merge": "------W-----WW-----W-------W--WWW-----WW-----W------W--W",
 }
 SAMPLE = [
     ("push", 1, "after", "kill"),
