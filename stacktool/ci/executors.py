@@ -1,5 +1,7 @@
 """One way to start, follow and stop a claimed job, wherever it runs."""
 
+import os
+import shutil
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
@@ -159,6 +161,9 @@ class Executors:
     def _slurm_id(self, claim: Claim) -> str | None:
         from stacktool.ci.running.slurm_folder import JobFolder
 
+        # A workstation may share the cluster's home folders, and yet have no way to ask it.
+        if not shutil.which("squeue", path=self._context.clone.runner.env.get("PATH", os.defpath)):
+            return None
         return JobFolder.of(self._slurm_dir, claim.ticket).read("id") or None
 
     @property

@@ -14,7 +14,9 @@ APPROVAL = Status("stacktool-ci/approved", "success", "Its lanes may run")
 def hold_on(
     context: Context, scene: Scene, tasks: Tasks, subject: Subject, task: Task
 ) -> Hold | None:
-    if subject.pull is None or subject.head is None:
+    # What is not on GitHub is the user's own, or is being landed, which approves all but a tag.
+    is_tagged_to_land = scene.choice.is_for_landing and task.lane.by_tag
+    if subject.pull is None or not (subject.head or is_tagged_to_land):
         return None
     number, lane = subject.pull.number, task.lane
     if not is_from_writer(context, scene, subject):

@@ -21,6 +21,8 @@ def test_jobs_are_started_followed_and_cancelled(alice, bob, github, cluster, tm
     set_lanes(alice, lane("cuda", *keys, run=hanging))
     runs = Runs(tmp_path).counted_for(alice)
     alice.env = {**alice.env, **cluster.env}
+    bob.git("config", "stacktool.slurmDir", str(tmp_path / "another-machine"))
+    bob.env = {**bob.env, **cluster.env}
     alice.commit("Kernel", {"cuda/a": "hang"})
     alice.submit("--ci")
     (first,) = cluster.job_ids()

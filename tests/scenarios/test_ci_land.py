@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.actions import Runner
+from tests.support.actions import Runner, workflow
 from tests.support.ci import (
     ON_ACTIONS,
     Runs,
@@ -102,3 +102,21 @@ def test_land_tests_and_reports_on_a_head_that_it_makes(alice, bob, github, sand
     alice.run("land")
 
     assert (titles_on(github)[-1], runs.new()) == ("Kernel (#1)", ["cuda", "cuda"])
+
+
+@in_the_sweep
+def test_an_outsiders_code_is_not_retested_by_tag(alice, bob, github, sandbox):
+    keys = 'trigger = "tag"\nworkflow = "gpu.yml"\nretest_on_land = true'
+    scope = 'paths = ["docs"]\ninputs = ["cuda"]'
+    files = {".github/workflows/gpu.yml": workflow(tags=["ciflow/gpu/*"]), "cuda/a": "1"}
+    set_lanes(alice, "[ci.lanes.gpu]", ON_ACTIONS, keys, scope, files=files)
+    ci(alice, "trigger", alice.head())
+    runner = Runner(sandbox)
+    runner.work()
+    ci(alice, "trigger", alice.head())
+    alice.commit("Borrow that pass", {"docs/a": "1"})
+    sandbox.propose_from_fork("mallory", alice.path, "topic")
+    bob.push_to_trunk("Kernel", {"cuda/a": "2"})
+
+    assert "only for authors with write access" in bob.refused("land", "1")
+    assert runner.waiting() == []
