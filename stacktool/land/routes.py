@@ -4,8 +4,10 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
+from stacktool.errors import RefusedError
 from stacktool.gate.inspection import Case, Inspection
 from stacktool.git import history, objects
+from stacktool.git.merging import too_old_to_merge
 from stacktool.land.wording import Wording
 from stacktool.model.commit import Commit
 from stacktool.repo.context import Context
@@ -44,3 +46,16 @@ def choose_route(context: Context, inspection: Inspection, was_push_refused: boo
     if exported[0] or 2 * sum(exported) >= len(exported):
         return EXTERNAL
     return MERGE if inspection.rules.bars_pushes or was_push_refused else PUSH
+
+
+def check_can_land(inspection: Inspection, route: str, cases: Sequence[Case]) -> None:
+    repository = inspection.repository
+    if repository.is_archived:
+        raise RefusedError(f"{repository.id.slug} is archived.", "Unarchive it.")
+    if not repository.viewer_can_push and route != EXTERNAL:
+        raise RefusedError(
+            f"{repository.viewer} has no write access to {repository.id.slug}.",
+            "Ask a maintainer to land it. `stacktool auth` shows which token is in use.",
+        )
+    if not all(case.replayed for case in cases):
+        raise too_old_to_merge()

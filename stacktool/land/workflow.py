@@ -14,21 +14,19 @@ from stacktool.errors import (
 )
 from stacktool.gate.blockers import AWAITING_CI, Blocker, Cause
 from stacktool.gate.inspection import Case, Inspection
-from stacktool.git.merging import too_old_to_merge
 from stacktool.land import outcome
+from stacktool.land.aftermath import Aftermath
 from stacktool.land.aiming import Aim, is_in_hand, look_again, take_aim
 from stacktool.land.by_handoff import ByHandoff, awaited
 from stacktool.land.by_merge import ByMerge, retreat
 from stacktool.land.by_push import ByPush
-from stacktool.land.finishing import Finishing
 from stacktool.land.options import LandOptions
 from stacktool.land.outcome import Landed, StoppedError, UnfinishedError
 from stacktool.land.pins import Pins
 from stacktool.land.reporting import Reporter
-from stacktool.land.routes import EXTERNAL, MERGE, PUSH, Plan, Route, choose_route
+from stacktool.land.routes import EXTERNAL, MERGE, PUSH, Plan, Route, check_can_land, choose_route
 from stacktool.land.waiting import Patience
 from stacktool.land.wording import word
-from stacktool.model.words import listed
 from stacktool.repo import steps
 from stacktool.repo.apply import Applier, racing_pauses, until_settled
 from stacktool.repo.arrivals import Arrival
@@ -72,7 +70,7 @@ class _Landing:
         self._has_written = False
         self._is_handed_over = False
         self._tried: set[int] = set()
-        self._finished: set[int] = set()
+        self._aftermath = Aftermath(context, aim)
         self._declined: set[str] = set()
 
     def run(self) -> Landed:
@@ -142,7 +140,7 @@ class _Landing:
 
     def _advance(self, cases: Sequence[Case]) -> Landed | None:
         inspection, options = self._inspection, self._options
-        self._check_can_land(cases)
+        check_can_land(inspection, self._route, cases)
         # GitHub takes one PR at a time, and the next one's words may depend on what landed.
         due = cases[:1] if self._route == MERGE and not options.dry_run else cases
         if not self._has_passed_retest(cases, due):
@@ -190,18 +188,6 @@ class _Landing:
         if awaited and self._inspection.config.has_lanes:
             is_own = any(self._is_routes(case, blocker) for case, blocker in awaited)
             self._retesting.keep_going(self._inspection, cases[-1], has_made_head=is_own)
-
-    def _check_can_land(self, cases: Sequence[Case]) -> None:
-        repository = self._inspection.repository
-        if repository.is_archived:
-            raise RefusedError(f"{repository.id.slug} is archived.", "Unarchive it.")
-        if not repository.viewer_can_push and self._route != EXTERNAL:
-            raise RefusedError(
-                f"{repository.viewer} has no write access to {repository.id.slug}.",
-                "Ask a maintainer to land it. `stacktool auth` shows which token is in use.",
-            )
-        if not all(case.replayed for case in cases):
-            raise too_old_to_merge()
 
     def _carry_out(self, plan: Plan) -> None:
         trunk = self._inspection.trunk.name
@@ -265,32 +251,20 @@ class _Landing:
         survey.ask(branches=[trunk.name])
         return remote_trunk(survey, trunk.name) != trunk
 
-    def _finishing(self, inspection: Inspection) -> Finishing:
-        is_ours = self._route != EXTERNAL and inspection.repository.viewer_can_push
-        cases = self._aim.cases_in(inspection) if is_ours else []
-        due = [case for case in cases if case.number not in self._finished]
-        return Finishing(self._context, inspection, due, self._tried)
-
-    def _record(self) -> None:
-        """So that `undo` does not reach past a landing."""
-        landed = [entry.name for entry in self._report().entries if entry.action == outcome.LANDED]
-        if landed:
-            words = f"landed {listed(landed)} on {self._inspection.trunk.name}"
-            way_back = f"Take it back with `stacktool revert {landed[-1].lstrip('#')} -m REASON`."
-            with clone_lock(self._context, "land", dry_run=False):
-                Journal(self._context).record_deed("land", words, way_back)
-
     def _finish(self) -> None:
-        self._record()
-        finishing = self._finishing(self._inspection)
+        self._aftermath.record(self._report())
+        finishing = self._aftermath.due(self._inspection, self._route, self._tried)
         finishing.run(self._apply)
-        self._finished |= {n for n, case in self._inspection.cases.items() if case.arrival}
+        self._aftermath.settle(self._inspection)
         self._reporter.notes += finishing.notes
+
+    def _rehearse_finishing(self) -> list[steps.Step]:
+        return self._aftermath.due(self._inspection, self._route, self._tried).rehearse()
 
     def _conclude(self) -> Landed:
         trunk, planned = self._inspection.trunk, []
         if self._options.dry_run:
-            planned = self._finishing(self._inspection).rehearse()
+            planned = self._rehearse_finishing()
         else:
             self._finish()
             self._context.clone.remember_refs({self._context.tracking_ref(trunk.name): trunk.tip})
@@ -303,7 +277,7 @@ class _Landing:
         planned = list(plan.steps)
         if plan.commits:
             self._inspection = _after_push(self._inspection, cases, plan)
-            planned += self._finishing(self._inspection).rehearse()
+            planned += self._rehearse_finishing()
         self._tried |= {case.number for case in cases}
         report = self._reporter.report(self._inspection, self._route, self._tried, dry_run=True)
         return replace(report, planned=tuple(planned))

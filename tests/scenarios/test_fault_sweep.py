@@ -3,14 +3,13 @@
 `make test` runs a fixed sample; `make sweep` runs every point.
 """
 
-import os
-import signal
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import product
 
 import pytest
 
+from tests.support.faults import run_and_be_killed
 from tests.support.promises import (
     assert_branches_only_moved_forward,
     assert_lists_are_complete,
@@ -81,13 +80,7 @@ def pytest_generate_tests(metafunc):
 
 
 def submit_and_be_killed(alice, call, when):
-    running = []
-    alice.github.sandbox.fail_request(
-        call, when, "drop", lambda: os.killpg(running[0].pid, signal.SIGKILL)
-    )
-    running.append(alice.spawn("submit", *FLAGS))
-    running[0].communicate()
-    assert running[0].returncode == -signal.SIGKILL
+    run_and_be_killed(alice, ["submit", *FLAGS], call, when)
 
 
 @pytest.mark.parametrize("name", STORIES)

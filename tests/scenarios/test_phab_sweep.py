@@ -3,12 +3,11 @@
 `make test` runs a fixed sample; `make sweep` runs every point.
 """
 
-import os
-import signal
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import product
 
+from tests.support.faults import run_and_be_killed
 from tests.support.phabricator import (
     PhabricatorWebsite,
     adding,
@@ -118,16 +117,6 @@ def pytest_generate_tests(metafunc):
 def prepare(alice, story):
     with PhabricatorWebsite(alice.github.sandbox) as phabricator:
         story.prepare(alice, phabricator)
-
-
-def run_and_be_killed(person, command, call, when):
-    running = []
-    person.github.sandbox.fail_request(
-        call, when, "drop", lambda: os.killpg(running[0].pid, signal.SIGKILL)
-    )
-    running.append(person.spawn(*command))
-    running[0].communicate()
-    assert running[0].returncode == -signal.SIGKILL
 
 
 def test_the_sweep_knows_every_call(alice, github, phabricator, name):
