@@ -206,7 +206,7 @@ class _Single:
         """Whatever the PR lacks. It counts as new while it is at the commit that worded it."""
         github, repo, options = self._context.github, upstream.repo, self._options
         planned, marker = list[steps.Step](), pull.body.marker
-        if marker and marker.source == pull.head_oid:
+        if marker and marker.source == pull.head_oid == self._context.clone.head().oid:
             options = options.for_new_pulls()
         if options.reviewers:
             asked = upstream.survey.reviewers(pull.number) | {(pull.author or "").lower()}
