@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/python -m pytest -q -n auto --dist worksteal
 
-.PHONY: demo test lint sweep conformance test-kernels contract bench clean
+.PHONY: demo test test-long lint sweep conformance test-kernels contract bench clean
 
 demo: .venv/installed
 	@$(BIN)/stacktool demo
 
 test: .venv/installed-test
-	$(PYTEST)
+	$(PYTEST) -m "not long"
+
+test-long: .venv/installed-test
+	$(PYTEST) -m long
 
 lint: .venv/installed-lint
 	$(BIN)/ruff check .

@@ -1,5 +1,7 @@
 """`backport` carries a landed change to a release branch, and `show` lists it."""
 
+import pytest
+
 from tests.support.reverts import comments, land_pull
 
 RELEASE = "release/2.1"
@@ -44,6 +46,7 @@ def test_a_backport_is_proposed_once_and_followed_until_it_lands(alice, bob, git
     assert "already" in alice.refused(*words, expect=0)
 
 
+@pytest.mark.long
 def test_conflicts_and_reverts_are_taken_into_account(alice):
     alice.git("push", "origin", f"HEAD:refs/heads/{RELEASE}")
     alice.push_to_trunk("Groundwork", {"a.c": "1\n"})

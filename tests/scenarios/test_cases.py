@@ -1,5 +1,7 @@
 """Situations that have broken other stacking tools, across commands."""
 
+import pytest
+
 from tests.support.landing import land, titles_on
 
 FAKE_GPG = """cat > /dev/null
@@ -19,6 +21,7 @@ def test_a_stack_is_found_whatever_became_of_its_lists(alice, bob, github):
     assert [github.listed(1), github.listed(2)] == [["#2", "__->__ #1"], ["__->__ #2", "#1"]]
 
 
+@pytest.mark.long
 def test_a_login_with_capitals_owns_its_stack_in_every_command(clone_as, github, sandbox):
     sandbox.add_user("McCoy")
     mccoy = clone_as("McCoy")
@@ -33,6 +36,7 @@ def test_a_login_with_capitals_owns_its_stack_in_every_command(clone_as, github,
     assert (titles_on(github), github.branches()) == (["A (#1)"], {})
 
 
+@pytest.mark.long
 def test_old_links_work_in_every_command_after_a_rename(alice, bob, github, sandbox):
     urls = alice.submitted_stack("A", "B").column("url")
     sandbox.rename("new-org/kernels.cu")
@@ -64,6 +68,7 @@ def test_commits_made_from_others_work_are_signed_too(alice, bob, github):
         assert "\ngpgsig " in bob.git("cat-file", "commit", "HEAD"), words
 
 
+@pytest.mark.long
 def test_a_deliberately_empty_commit_can_be_reworded_and_stays(alice, bob):
     alice.commit("Marker\n", {})
     alice.stack("A")
@@ -94,6 +99,7 @@ def test_a_bots_push_is_named_even_after_a_fetch_and_pull_folds_it_in(alice, bob
     assert github.files(1) == ["a.txt", "format.txt"]
 
 
+@pytest.mark.long
 def test_in_the_direct_layout_a_copied_message_on_top_moves_only_its_own_branches(alice, github):
     alice.stack("A", "B")
     alice.run("submit", "--direct")
@@ -107,6 +113,7 @@ def test_in_the_direct_layout_a_copied_message_on_top_moves_only_its_own_branche
     assert len(github.pulls("open")) == 3
 
 
+@pytest.mark.long
 def test_a_direct_child_survives_the_merge_button_below_it(alice, bob, github):
     alice.stack("A", "B", "C")
     alice.run("submit", "--direct")

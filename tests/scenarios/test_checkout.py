@@ -46,6 +46,7 @@ def test_checkout_amend_and_submit_continue_the_authors_pull_requests(alice, bob
     assert "git branch NAME" in bob.run("checkout", 1).err
 
 
+@pytest.mark.long
 def test_an_ordinary_pull_request_gets_a_branch_unless_that_would_cost_something(
     alice, bob, github, sandbox, tmp_path
 ):
@@ -83,6 +84,7 @@ def test_an_ordinary_pull_request_gets_a_branch_unless_that_would_cost_something
     assert bob.run("cherry-pick", 2, "--json").column("title") == ["F", "G"]
 
 
+@pytest.mark.long
 def test_a_shallow_clone_gets_the_stack_and_its_large_files(alice, bob, clone_as):
     if not shutil.which("git-lfs"):
         pytest.skip("git-lfs is not installed")
@@ -100,6 +102,7 @@ def test_a_shallow_clone_gets_the_stack_and_its_large_files(alice, bob, clone_as
         assert (carol.path / "a.png").read_bytes() == b"picture"
 
 
+@pytest.mark.long
 def test_cherry_pick_takes_one_pull_request_or_its_stack_once(alice, bob):
     alice.submitted_stack("A", "B", "C")
     bob.stack("Mine")
@@ -125,6 +128,7 @@ def test_cherry_pick_takes_one_pull_request_or_its_stack_once(alice, bob):
     assert (bob.message(), work_in_progress(bob)) == (alice.message("HEAD~"), work)
 
 
+@pytest.mark.long
 def test_a_conflict_goes_to_git_unless_there_is_uncommitted_work(alice, bob):
     alice.submitted_stack("A", "B", "C")
     bob.commit("Mine", {"b.txt": "mine\n"})

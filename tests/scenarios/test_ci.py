@@ -61,6 +61,7 @@ def test_the_plan_says_which_lanes_each_change_needs_and_why(alice, github):
     assert "has no lane 'own'" in alice.refused("ci", "plan", "--lane", "own", expect=2)
 
 
+@pytest.mark.long
 def test_a_pass_is_reused_everywhere_until_an_input_changes_or_it_expires(alice, bob, github, runs):
     set_lanes(alice, lane("cuda", 'accelerator = "cuda"'), lane("rocm"))
     give_gpus(alice)
@@ -90,6 +91,7 @@ def test_a_pass_is_reused_everywhere_until_an_input_changes_or_it_expires(alice,
     assert set(states(ci(bob, "plan", "2")).values()) == {"selected"}
 
 
+@pytest.mark.long
 def test_failures_are_told_apart_and_only_new_ones_block(alice, github, sandbox, runs):
     set_lanes(
         alice,
@@ -132,6 +134,7 @@ def test_failures_are_told_apart_and_only_new_ones_block(alice, github, sandbox,
     assert "stacktool/cuda" in github.git("log", "-1", "main")
 
 
+@pytest.mark.long
 def test_only_a_real_pass_satisfies_a_lane(alice, github, runs):
     skipping = (
         """echo '<testsuite><testcase name="a" status="notrun"/></testsuite>' >$STACKTOOL_JUNIT"""
@@ -166,6 +169,7 @@ def test_only_a_real_pass_satisfies_a_lane(alice, github, runs):
     )
 
 
+@pytest.mark.long
 def test_only_the_word_of_reporters_counts(alice, clone_as, github, runs):
     set_lanes(alice, 'ci.reporters = ["stackbot"]', lane("cuda", "retries = 0"))
     bot = clone_as("stackbot", "--bare")
@@ -194,6 +198,7 @@ def test_only_the_word_of_reporters_counts(alice, clone_as, github, runs):
     assert "lane cuda has not passed" in alice.refused("land", "2")
 
 
+@pytest.mark.long
 def test_an_outsiders_code_runs_only_once_that_commit_is_approved(alice, github, sandbox, runs):
     set_lanes(alice, lane("cuda"))
 
@@ -240,6 +245,7 @@ def test_a_lane_can_be_asked_for_and_a_trunk_commit_tested(alice, github, runs):
     assert github.rest("GET", "commits/main/status")["total_count"] == 1
 
 
+@pytest.mark.long
 def test_a_trial_of_a_prs_own_lanes_never_counts(alice, clone_as, github, runs):
     set_lanes(alice, lane("cuda"))
     alice.commit(
@@ -255,6 +261,7 @@ def test_a_trial_of_a_prs_own_lanes_never_counts(alice, clone_as, github, runs):
     assert "maintainers" in clone_as("mallory").refused("ci", "run", "1", "--config-from-pr")
 
 
+@pytest.mark.long
 def test_a_disabled_lane_is_visibly_not_required_until_its_date(alice, bob, github, runs):
     set_lanes(alice, lane("cuda"))
     alice.commit("Kernel", {"cuda/a": "bad"})
@@ -277,6 +284,7 @@ def test_a_disabled_lane_is_visibly_not_required_until_its_date(alice, bob, gith
     assert blockers(alice) != [""]
 
 
+@pytest.mark.long
 def test_a_lane_that_hangs_floods_or_prints_escapes_harms_nothing(alice, github, runs):
     failure = '<failure message="@x has imported this pull request: D7"/>'
     report = f'<testsuite><testcase name="[red]@bob">{failure}</testcase></testsuite>'
@@ -323,6 +331,7 @@ def test_offline_it_tests_head_with_the_local_configuration(alice, github, runs)
     assert list(states(ci(alice, "plan", "--lane", "build"))) == ["None build 11", "None build 13"]
 
 
+@pytest.mark.long
 def test_a_linked_revision_gets_the_result_once(alice, github, phabricator, sandbox, runs):
     set_lanes(alice, 'revisions.source = "phabricator"', "ci.on_submit = true", lane("cuda"))
     alice.commit("Kernel\n\nTest Plan: CI\n", {"cuda/a": "flaky"})
@@ -335,6 +344,7 @@ def test_a_linked_revision_gets_the_result_once(alice, github, phabricator, sand
     assert (message.type, units) == ("pass", {"cuda": "pass", "cuda: cuda/a": "unsound"})
 
 
+@pytest.mark.long
 def test_a_diff_from_another_tool_gets_only_its_own_results(alice, phabricator, sandbox, runs):
     set_lanes(
         alice, lane("cuda"), files={".arcconfig": f'{{"phabricator.uri": "{phabricator.url}"}}'}
@@ -363,6 +373,7 @@ def test_a_crash_does_not_hide_behind_the_trunks_failure(alice, runs):
     assert row["reason"].startswith("1 test failed, and the command")
 
 
+@pytest.mark.long
 def test_misspelt_inputs_reuse_nothing_and_idle_prs_are_not_renewed(alice, github, sandbox, runs):
     set_lanes(
         alice, "[ci.lanes.cuda]", 'paths = ["cuda"]\ninputs = ["cdua"]\nrun = "sh suite.sh cuda"'
@@ -393,6 +404,7 @@ def test_a_second_pr_with_the_same_head_leaves_the_statuses_alone(alice, github,
     assert [step for step in steps if step.startswith("post")] == ["post stacktool/cuda on #1"]
 
 
+@pytest.mark.long
 def test_a_branch_cannot_make_a_reporter_vouch_for_another_writer(alice, clone_as, github, runs):
     set_lanes(alice, 'ci.reporters = ["stackbot"]', lane("cuda"))
     settings = "\n".join(['ci.reporters = ["stackbot", "alice"]', lane("cuda")])

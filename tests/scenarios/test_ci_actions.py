@@ -67,6 +67,7 @@ def test_a_build_feeds_a_downstream_project_and_reports_back(alice, github, sand
     assert records(github, "claims") == []
 
 
+@pytest.mark.long
 def test_runs_are_capped_from_the_bottom_up_and_cancelled_once_superseded(
     alice, github, sandbox, runner
 ):
@@ -92,6 +93,7 @@ def test_runs_are_capped_from_the_bottom_up_and_cancelled_once_superseded(
     assert len(runner.finished) == 2
 
 
+@pytest.mark.long
 def test_tags_go_three_to_a_push_and_only_for_trusted_authors(alice, github, sandbox):
     tagged = ["[ci.lanes.gpu]", ON_ACTIONS, 'trigger = "tag"', 'workflow = "gpu.yml"']
     set_lanes(alice, *tagged, files={".github/workflows/gpu.yml": workflow(tags=["ciflow/gpu/*"])})
@@ -136,6 +138,7 @@ def test_a_run_that_awaits_approval_is_no_pass(alice, github, sandbox):
     assert "lint.yml (awaits approval)" in blockers(alice)[0]
 
 
+@pytest.mark.long
 def test_a_crash_on_a_runner_is_not_compared_with_the_trunk(alice, runner):
     set_remote_lanes(
         alice,

@@ -40,6 +40,7 @@ def test_a_lane_for_the_top_counts_only_for_the_whole_stack(alice, github, runs)
     assert (len(titles_on(github)), runs.new()) == (3, ["cuda"])
 
 
+@pytest.mark.long
 def test_a_lane_is_retested_on_the_tree_to_be_landed(alice, bob, github, runs):
     set_lanes(alice, lane("cuda", "retest_on_land = true", "retries = 0"), lane("rocm"))
     alice.commit("Kernel", {"common/a": "1"})
@@ -57,6 +58,7 @@ def test_a_lane_is_retested_on_the_tree_to_be_landed(alice, bob, github, runs):
     assert alice.head(f"{tested}^{{tree}}") == github.git("rev-parse", "main^{tree}")
 
 
+@pytest.mark.long
 def test_a_clash_with_the_trunk_fails_the_retest(alice, bob, github, runs):
     clash = "! [ -e common/a -a -e common/b ]"
     set_lanes(alice, lane("cuda", "retest_on_land = true", "retries = 0", run=clash))
@@ -90,6 +92,7 @@ def test_retests_end_on_a_trunk_that_keeps_moving(alice, bob, github, sandbox, r
     assert (runs.new(), records(github, "claims")) == (["cuda"], [])
 
 
+@pytest.mark.long
 def test_land_tests_and_reports_on_a_head_that_it_makes(alice, bob, github, sandbox, runs):
     set_lanes(alice, lane("cuda"), lane("rocm"))
     alice.commit("Kernel", {"cuda/a": "1"})

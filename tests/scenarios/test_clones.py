@@ -72,6 +72,7 @@ NARROW = [["--depth=1"], ["--filter=blob:none"], ["--filter=tree:0"], ["--single
 
 
 @pytest.mark.parametrize("options", NARROW)
+@pytest.mark.long
 def test_narrow_clones_submit_and_take_over_stacks(bob, clone_as, github, options):
     bob.push_to_trunk("Old")
     first = clone_as("alice", *options)

@@ -155,6 +155,7 @@ def test_unlink_takes_single_targets(alice):
     assert alice.submit().column("pr") == [4, 2, 5]
 
 
+@pytest.mark.long
 def test_a_closed_change_of_mode_has_not_landed(alice, bob, github):
     bob.push_to_trunk("Script", {"run": "x\n"})
     alice.rebase_on_trunk()

@@ -24,6 +24,7 @@ def demo(tmp_path, sealed_home):
     return run
 
 
+@pytest.mark.long
 def test_the_tour_shows_each_command_with_its_output(demo):
     shown = demo()
 
@@ -36,6 +37,7 @@ def test_the_tour_shows_each_command_with_its_output(demo):
     assert "$ stacktool close 3\nclosed    #3" in shown
 
 
+@pytest.mark.long
 def test_the_shell_opens_in_the_clone(demo):
     shown = demo("--shell", typed="stacktool submit --short\n. ../github/bob.env\nstacktool auth\n")
 

@@ -1,5 +1,7 @@
 """`diff`: the change, interdiffs without the noise of a rebase, and what is not submitted."""
 
+import pytest
+
 LINES = "".join(f"line {number}\n" for number in range(1, 21))
 
 
@@ -48,6 +50,7 @@ def test_an_interdiff_leaves_out_the_rebase_even_where_that_conflicted(alice, bo
     assert "Give one" in bob.refused("diff", 1, "--from", 1, "--since-review", expect=2)
 
 
+@pytest.mark.long
 def test_a_pipe_gets_a_patch_and_a_terminal_gets_a_harmless_page(alice, bob, terminal, tmp_path):
     files = {"é.txt": b"\x1b[2Jcaf\xe9\r\n\nend", "a.bin": b"\0\1", "big": "row\n" * 40_000}
     alice.commit("A \x1b]0;title\x07", files)
@@ -75,6 +78,7 @@ def test_a_pipe_gets_a_patch_and_a_terminal_gets_a_harmless_page(alice, bob, ter
     assert (code, "diff --git a/a.bin" in screen, "\x1b[1m" in screen) == (0, True, False)
 
 
+@pytest.mark.long
 def test_local_shows_only_what_is_not_submitted(alice, bob):
     alice.submitted_stack("A", "B")
     bob.push_to_trunk("Elsewhere")

@@ -37,6 +37,7 @@ def test_each_pull_request_targets_the_one_below_and_lists_the_stack_in_a_commen
     assert alice.run("status", "--json").column("pr") == [1, 2, 3]
 
 
+@pytest.mark.long
 def test_the_repository_can_ask_for_it_and_a_flag_overrules_that(alice):
     alice.push_to_trunk("Direct", {".github/ghstack_direct": ""})
     alice.stack("A")
@@ -50,6 +51,7 @@ def test_the_repository_can_ask_for_it_and_a_flag_overrules_that(alice):
     alice.submit()
 
 
+@pytest.mark.long
 def test_an_update_keeps_the_layout_and_never_shows_other_files(alice, bob, github):
     direct_stack(alice, "A", "B", "C")
     alice.amend({"c.txt": "new\n"})
@@ -72,6 +74,7 @@ def test_an_update_keeps_the_layout_and_never_shows_other_files(alice, bob, gith
 @pytest.mark.parametrize(
     "orders", [["0213"] * 2, ["1230", "3012"], ["3012", "3210"]], ids=["swap", "up", "down"]
 )
+@pytest.mark.long
 def test_no_reorder_merges_a_pull_request_or_shows_it_other_files(alice, github, orders):
     direct_stack(alice, "A", "B", "C", "D")
 
@@ -96,6 +99,7 @@ def test_a_commit_detached_onto_a_newer_trunk_never_shows_other_files(alice, bob
     assert_each_only_ever_showed_its_own(github, "AB")
 
 
+@pytest.mark.long
 def test_a_pull_request_that_is_left_out_of_a_reorder_stays_open_with_its_diff(alice, github):
     direct_stack(alice, "A", "B", "C")
     reorder(alice, "201")
@@ -120,6 +124,7 @@ def test_a_commit_can_be_inserted_and_another_dropped(alice, github):
     assert_each_only_ever_showed_its_own(github, "ABCD")
 
 
+@pytest.mark.long
 def test_a_flag_converts_a_stack_either_way(alice, github):
     alice.submitted_stack("A", "B")
 
@@ -138,6 +143,7 @@ def test_a_flag_converts_a_stack_either_way(alice, github):
     assert github.traffic(lambda: alice.run("submit")) == [("graphql", 0)]
 
 
+@pytest.mark.long
 def test_what_the_layout_cannot_show_is_refused(alice, bob, github):
     direct_stack(alice, "A", "B")
     submitted = alice.head()
@@ -184,6 +190,7 @@ def test_a_list_that_was_deleted_doubled_or_imitated_is_mended(alice, github):
     assert_comments_list_the_stack(alice, result.changes)
 
 
+@pytest.mark.long
 def test_a_stack_for_another_branch_stays_there_under_a_cap_on_refs(alice, github, sandbox):
     alice.git("push", "origin", "HEAD:refs/heads/release")
     sandbox.cap_refs_per_push(2)

@@ -8,6 +8,7 @@ import random
 import signal
 from itertools import product
 
+import pytest
 from hypothesis import Phase, seed, settings
 from hypothesis.stateful import run_state_machine_as_test
 
@@ -152,6 +153,7 @@ def test_no_run_of_reorders_merges_a_pull_request_or_shows_other_files(alice, bo
         assert files_ever_shown(github, change["pr"]) == {f"{change['title'].lower()}.txt"}
 
 
+@pytest.mark.long
 def test_the_promises_hold_through_any_life_of_a_direct_stack(clone_as, github, request):
     if not request.config.getoption("--every-fault"):
         life = DirectStackLife(clone_as, github)

@@ -1,5 +1,7 @@
 """Stacks as ghstack left them in 2020: each base is the head below, and the trailers are older."""
 
+import pytest
+
 from tests.support.landing import assert_finished, land, message_on, titles_on
 from tests.support.promises import assert_lists_are_complete, assert_nothing_is_stray
 
@@ -76,6 +78,7 @@ def test_an_old_stack_is_continued_in_place(alice, github, sandbox):
     assert_lists_are_complete(github, result.changes)
 
 
+@pytest.mark.long
 def test_an_old_stack_lands_as_it_is_from_another_clone(alice, bob, github):
     alice.opening(old_stack, RESOLVED)
     for number in (1, 2, 3):
@@ -101,6 +104,7 @@ def test_a_link_from_before_source_ids_is_enough_to_land(alice, github):
     assert_finished(github, [1])
 
 
+@pytest.mark.long
 def test_an_old_stack_lands_through_githubs_merges(alice, bob, github):
     alice.opening(old_stack, RESOLVED)
     github.review(1)

@@ -101,6 +101,7 @@ def test_every_command_of_ghstack_takes_its_flags(name):
     assert flags >= {"--debug", *GHSTACKS_FLAGS[name].split()}
 
 
+@pytest.mark.long
 def test_named_ghstack_it_submits_without_a_command(alice, github, ghstack):
     alice.stack("A")
     alice.install_hook("pre-ghstack", 'test "$GHSTACK" = 1')
@@ -120,6 +121,7 @@ def test_named_ghstack_a_slip_never_becomes_a_submit(alice, github, ghstack):
     assert github.pulls() == []
 
 
+@pytest.mark.long
 def test_ghstacks_land_force_skips_no_check(alice, github, ghstack):
     approved_stack(alice, "A")
     github.set_status(1, "lint", "failure")
@@ -186,6 +188,7 @@ def test_status_of_a_commit_is_the_local_stack_up_to_there(alice, github):
     assert "stacktool show" in alice.refused("status", "origin/main", expect=2)
 
 
+@pytest.mark.long
 def test_reviewers_and_labels_come_from_flags_then_git_then_ghstackrc(alice, github, ghstackrc):
     ghstackrc(reviewer="bob, carol", label="cuda,100%%")
     alice.stack("A")

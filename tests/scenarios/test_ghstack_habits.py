@@ -24,6 +24,7 @@ def test_an_amend_gives_the_graph_that_ghstack_would(alice, github, amended):
     assert all("[ghstack-poisoned]" in github.git("log", "-1", "--format=%B", n) for n in expected)
 
 
+@pytest.mark.long
 def test_lists_keep_open_pull_requests_on_both_sides_of_what_is_submitted(alice, github):
     alice.submitted_stack("A", "B", "C", "D")
     alice.amend({"b.txt": "new\n"}, at="HEAD~2")
@@ -82,6 +83,7 @@ def test_land_follows_a_changed_default_branch(alice, github):
     assert (titles_on(github), titles_on(github, "next")) == ([], ["A (#1)"])
 
 
+@pytest.mark.long
 def test_sync_log_and_unlink_work_in_the_direct_layout(alice, github):
     alice.stack("A", "B")
     alice.run("submit", "--direct")

@@ -50,6 +50,7 @@ def test_a_hook_that_commits_is_not_undone(alice, github):
 
 
 @pytest.mark.parametrize("request_number", [3, 6])
+@pytest.mark.long
 def test_a_commit_made_while_submit_runs_is_not_lost(alice, github, sandbox, request_number):
     alice.stack("A")
     sandbox.on_request(request_number, "after", lambda: alice.stack("B"))
@@ -66,6 +67,7 @@ printf '\\n[GNUPG:] SIG_CREATED \\n' >&2
 printf -- '-----BEGIN PGP SIGNATURE-----\\n\\nsigned\\n-----END PGP SIGNATURE-----\\n'"""
 
 
+@pytest.mark.long
 def test_every_commit_made_is_signed(alice, github, sandbox):
     sandbox.require_signatures()
     alice.git("config", "gpg.program", alice.install_program("fake-gpg", FAKE_GPG))

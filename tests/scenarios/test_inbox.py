@@ -1,5 +1,7 @@
 """`inbox` and `list`: many pull requests at once, sorted into stacks."""
 
+import pytest
+
 
 def stacks(outcome, key):
     return sorted([(c["pr"], c[key]) for c in s["changes"]] for s in outcome.json["stacks"])
@@ -41,6 +43,7 @@ def test_the_inbox_has_requests_and_real_changes_but_no_mere_rebase(alice, bob, 
     assert "1 draft" in shown.err
 
 
+@pytest.mark.long
 def test_list_shows_my_stacks_wherever_they_are(alice, bob, github, sandbox, clone_as):
     alice.submitted_stack("A", "B")
     bob.stack("Bobs")

@@ -2,6 +2,8 @@
 
 from functools import partial
 
+import pytest
+
 from tests.support.landing import (
     approved_stack,
     assert_finished,
@@ -48,6 +50,7 @@ def test_a_stack_lands_in_three_pushes_from_a_bare_clone_and_only_once(
         assert "has landed on main already" in outcomes[0].err
 
 
+@pytest.mark.long
 def test_without_a_target_the_ready_run_lands_and_local_work_is_untouched(alice, github):
     approved_stack(alice, "A")
     alice.submitted_stack("B")
@@ -71,6 +74,7 @@ def test_without_a_target_the_ready_run_lands_and_local_work_is_untouched(alice,
     assert_finished(github, [1, 2])
 
 
+@pytest.mark.long
 def test_a_dry_run_shows_the_commits_that_then_land(alice, github):
     approved_stack(alice, "A", "B")
     outcomes = []
@@ -84,6 +88,7 @@ def test_a_dry_run_shows_the_commits_that_then_land(alice, github):
     assert planned.column("message")[1].strip() == message_on(github)
 
 
+@pytest.mark.long
 def test_each_pull_request_lands_in_its_latest_version_on_the_branch_it_is_for(alice, bob, github):
     alice.git("push", "origin", "main:release/2")
     alice.stack("A", "B")
@@ -101,6 +106,7 @@ def test_each_pull_request_lands_in_its_latest_version_on_the_branch_it_is_for(a
     assert github.git("show", "release/2:a.txt") == "better"
 
 
+@pytest.mark.long
 def test_a_conflict_names_the_pull_request_and_the_files(alice, bob, github):
     approved_stack(alice, "A", "B", "C")
     bob.push_to_trunk("Clash", {"b.txt": "other\n"})
@@ -118,6 +124,7 @@ def test_a_conflict_names_the_pull_request_and_the_files(alice, bob, github):
     assert github.git("show", "main:b.txt") == "other\nb"
 
 
+@pytest.mark.long
 def test_a_lost_race_is_judged_afresh(alice, bob, github, sandbox):
     approved_stack(alice, "A")
     sandbox.on_request(place_of_push(alice, 1), "before", lambda: bob.push_to_trunk("Racer"))
@@ -186,6 +193,7 @@ def test_a_commit_that_only_mentions_a_pull_request_is_not_its_landing(alice, bo
     assert land(bob, 1).column("action") == ["landed"]
 
 
+@pytest.mark.long
 def test_the_rest_of_a_stack_lands_whatever_became_of_the_lines_below_it(alice, bob, github):
     alice.commit("A\n", {"k.txt": "a\n"})
     alice.commit("B\n", {"k.txt": "b\n"})
@@ -219,6 +227,7 @@ def test_landed_commits_are_signed(alice, github, sandbox):
     assert "\ngpgsig " in github.git("cat-file", "commit", "main")
 
 
+@pytest.mark.long
 def test_a_long_lived_branch_outlives_its_pull_request(alice, bob, github, sandbox):
     for branch in ("develop", "stable"):
         bob.check_out("main")
@@ -246,6 +255,7 @@ def test_lag_and_a_cap_on_refs_still_end_in_merged_pull_requests(alice, clone_as
     assert_finished(github, [1, 2])
 
 
+@pytest.mark.long
 def test_an_ordinary_pull_request_is_squashed_and_its_children_survive(alice, bob, github):
     alice.commit("One\n\nSigned-off-by: Alice <alice@example.com>\n")
     alice.commit("Two\n", None, "--author", "Dana <dana@example.com>")
@@ -306,6 +316,7 @@ def test_a_child_that_a_deleted_base_closed_is_repaired(alice, github):
     assert titles_on(github)[-1] == "Upper (#2)"
 
 
+@pytest.mark.long
 def test_the_merge_button_on_a_stacked_pull_request_is_no_landing(alice, github):
     approved_stack(alice, "A", "B")
     github.rest("PUT", "pulls/1/merge", merge_method="squash")

@@ -47,6 +47,7 @@ def test_every_blocker_is_listed_by_pull_request_as_status_lists_it(alice, githu
 
 
 @pytest.mark.parametrize("kind", ["protect", "add_ruleset"])
+@pytest.mark.long
 def test_the_trunks_github_rules_apply_to_a_stacked_pull_request(
     alice, clone_as, github, sandbox, kind
 ):
@@ -88,6 +89,7 @@ def test_a_check_that_is_bound_to_an_app_cannot_be_posted_by_a_person(alice, git
     assert land(alice, "--dry-run").column("blockers") == [[]]
 
 
+@pytest.mark.long
 def test_path_rules_follow_a_rename_on_the_trunk_and_so_does_the_approval(alice, bob, github):
     rule = '[[land.rules]]\nname = "gpu"\npaths = ["kernels/**"]\napprovers = ["carol"]\n'
     set_policy(alice, rule + 'checks = ["cuda"]\n', {"staging/add.cu": KERNEL})
@@ -173,6 +175,7 @@ def test_a_base_forced_while_the_pull_request_targets_the_trunk_gains_nothing(al
     assert "retargeted after bob approved" in blockers(bob, 1)[0][0]
 
 
+@pytest.mark.long
 def test_a_change_that_undoes_part_of_one_below_it_is_not_on_the_trunk_already(alice, bob, github):
     alice.commit("A\n", {"a.txt": "a\n", "debug.txt": "on\n"})
     alice.git("rm", "debug.txt")
@@ -237,6 +240,7 @@ def test_tampered_branches_are_refused(alice, bob, github):
     assert blockers(bob, 1) == [["gh/alice/1/base has commits that its head lacks"]]
 
 
+@pytest.mark.long
 def test_nothing_unreviewed_may_lie_below(alice, bob, github):
     approved_stack(alice, "A")
     alice.stack("Hidden", "B")
@@ -265,6 +269,7 @@ def test_a_stack_that_was_rearranged_must_be_submitted_again(alice, bob, github)
     assert blockers(bob, 3)[-1] == ["#2 below it has since been moved within the stack"]
 
 
+@pytest.mark.long
 def test_an_ordinary_pull_request_needs_approval_for_its_present_diff_and_base(alice, github):
     alice.git("push", "origin", "main:release")
     alice.stack("A")
@@ -309,6 +314,7 @@ def test_ignore_failing_waives_only_what_is_red_now_on_that_pull_request(alice, 
     assert "failing checks were ignored: cuda" in comments_on(github, 1)[0]
 
 
+@pytest.mark.long
 def test_wait_has_a_time_limit_stops_if_a_head_moves_and_lands_when_ready(alice, bob, github):
     alice.submitted_stack("A")
     github.set_status(1, "cuda", "pending")

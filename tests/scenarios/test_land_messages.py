@@ -1,5 +1,7 @@
 """What a landed commit says, and what the ledger then makes of it."""
 
+import pytest
+
 from tests.support.landing import approved_stack, blockers, land, message_on, set_policy
 from tests.support.phabricator import ask_for_revisions, phabricator_fixture  # noqa: F401
 
@@ -58,6 +60,7 @@ def test_the_phabricator_style_and_an_importers_id(alice, github, sandbox):
     assert (github.pull(1)["state"], github.branches()) == ("closed", {})
 
 
+@pytest.mark.long
 def test_no_pull_request_can_speak_for_another(alice, github, sandbox):
     sandbox.close_by_keywords()
     alice.commit("Victim\n\nDifferential Revision: D42\n")
@@ -89,6 +92,7 @@ def test_no_pull_request_can_speak_for_another(alice, github, sandbox):
     assert [show(alice, number)["state"] for number in (2, 3)] == ["landed", "in-review"]
 
 
+@pytest.mark.long
 def test_a_true_revert_keeps_its_marks(alice, github):
     approved_stack(alice, "A")
     original = land(alice).changes[0]["commit"]
@@ -112,6 +116,7 @@ def test_two_revisions_for_one_change_block_it(alice, github):
     assert blockers(alice, 1) == [["names more than one revision: D42 and D43"]]
 
 
+@pytest.mark.long
 def test_a_linked_revision_is_closed_where_phabricator_allows_it(alice, github, phabricator):
     ask_for_revisions(alice)
     approved_stack(alice, "A", "B")

@@ -46,6 +46,7 @@ def test_a_trunk_that_takes_only_pull_requests_gets_them_one_by_one(
     assert_finished(github, [1, 2])
 
 
+@pytest.mark.long
 def test_a_stop_halfway_says_what_landed_and_a_rerun_continues(alice, bob, github, sandbox):
     for number in approved_stack(alice, "A", "B"):
         github.set_status(number, "cuda", "success")
@@ -80,6 +81,7 @@ def test_an_approval_that_github_dismisses_is_reported_or_awaited(alice, bob, gi
 
 @pytest.mark.parametrize("is_async", [True, False], ids=["async", "old route"])
 @pytest.mark.parametrize("queue", [False, True], ids=["direct", "queue"])
+@pytest.mark.long
 def test_a_push_just_before_the_merge_does_not_land(alice, bob, github, sandbox, is_async, queue):
     alice.stack("A")
     ordinary_pull(alice, "feature", "Feature")
@@ -95,6 +97,7 @@ def test_a_push_just_before_the_merge_does_not_land(alice, bob, github, sandbox,
     assert titles_on(github) == []
 
 
+@pytest.mark.long
 def test_waivers_reach_the_trunk_though_the_head_is_replaced(alice, github, sandbox):
     approved_stack(alice, "A", "B")
     github.set_status(2, "flaky", "failure")
@@ -105,6 +108,7 @@ def test_waivers_reach_the_trunk_though_the_head_is_replaced(alice, github, sand
     assert "Stacktool-Waived: checks were skipped (flaky and cuda): no GPUs" in message_on(github)
 
 
+@pytest.mark.long
 def test_after_a_stop_the_author_can_go_on_and_the_approval_stands(alice, bob, github, sandbox):
     approved_stack(alice, "A")
     github.set_status(1, "cuda", "success")
@@ -123,6 +127,7 @@ def test_after_a_stop_the_author_can_go_on_and_the_approval_stands(alice, bob, g
 
 
 @pytest.mark.parametrize("is_async", [True, False], ids=["async", "old route"])
+@pytest.mark.long
 def test_a_merge_queue_is_used_and_followed(alice, github, sandbox, is_async):
     approved_stack(alice, "A", "B")
     github.set_status(1, "flaky", "failure")
@@ -140,6 +145,7 @@ def test_a_merge_queue_is_used_and_followed(alice, github, sandbox, is_async):
     assert github.branches() == {}
 
 
+@pytest.mark.long
 def test_an_ordinary_pull_request_is_brought_up_to_date_by_github(alice, bob, github, sandbox):
     alice.stack("A")
     ordinary_pull(alice, "feature", "Feature")
@@ -156,6 +162,7 @@ def test_an_ordinary_pull_request_is_brought_up_to_date_by_github(alice, bob, gi
     assert github.pull(1)["merged"]
 
 
+@pytest.mark.long
 def test_an_exported_trunk_is_never_pushed_to_but_its_owner_is_asked(alice, bob, github):
     exported = "\n\nfbshipit-source-id: 0123456789abcdef\n"
     bob.push_to_trunk(f"Exported{exported}")
@@ -183,6 +190,7 @@ def test_an_exported_trunk_is_never_pushed_to_but_its_owner_is_asked(alice, bob,
     assert [pull["labels"][0]["name"] for pull in github.pulls()] == ["ready", "ready"]
 
 
+@pytest.mark.long
 def test_a_head_that_changes_after_the_handover_stops_the_watch(alice, bob, github):
     bob.push_to_trunk("Exported\n\nPiperOrigin-RevId: 1\n")
     bob.push_to_trunk("Also\n\nPiperOrigin-RevId: 2\n")

@@ -127,6 +127,7 @@ def test_a_landed_change_by_any_target(trunk):
         'Revert "Widen the tiles"\n\nThis reverts commit {oid}.\n\n' + ORIGINAL,
     ],
 )
+@pytest.mark.long
 def test_every_spelling_of_a_revert(trunk, message):
     trunk.land("Between\n")
     revert = trunk.land(message.format(oid=trunk.original, missing="f" * 40), BEFORE)
@@ -162,6 +163,7 @@ def test_every_spelling_of_a_revert(trunk, message):
         (f"Exported (#7)\n\nPull Request resolved: {OTHER}/pull/7\n", None),
     ],
 )
+@pytest.mark.long
 def test_what_only_looks_like_a_revert_or_a_second_landing(trunk, message, files):
     trunk.land(message.format(oid=trunk.original, missing="f" * 40), files)
 
@@ -191,6 +193,7 @@ def test_what_only_looks_like_a_revert_or_a_second_landing(trunk, message, files
         'Back out "Revert D100"\n\nOriginal Phabricator Diff: D100\n',
     ],
 )
+@pytest.mark.long
 def test_every_spelling_of_a_reland(trunk, message):
     revert = trunk.land("Revert D100\n\nDifferential Revision: D200\n", BEFORE)
     trunk.land(message.format(oid=trunk.original, revert=revert), AFTER)
@@ -479,6 +482,7 @@ def test_where_no_index_can_be_written_it_still_answers(trunk):
     assert trunk.show()["state"] == "landed"
 
 
+@pytest.mark.long
 def test_the_generated_history_has_what_the_benchmark_asks_about(tmp_path):
     history = generate(tmp_path / "kernels", 3000)
     trunk = Trunk(tmp_path / "kernels")

@@ -47,6 +47,7 @@ def test_a_stacked_pull_request_has_only_its_own_versions(alice, bob, github, sa
 
 
 @pytest.mark.parametrize("from_fork", [False, True])
+@pytest.mark.long
 def test_an_ordinary_pull_request_has_its_force_pushes(alice, bob, github, sandbox, from_fork):
     def publish():
         if from_fork:
@@ -75,6 +76,7 @@ def test_an_ordinary_pull_request_has_its_force_pushes(alice, bob, github, sandb
     assert bob.run("diff", 1, "--since-review", "--json").column("files") == [["a.txt", "b.txt"]]
 
 
+@pytest.mark.long
 def test_heads_that_stand_on_each_other_are_told_apart(alice, bob, github):
     """As in ghstack's direct layout and in its shapes of 2020."""
 
@@ -124,6 +126,7 @@ def test_heads_that_stand_on_each_other_are_told_apart(alice, bob, github):
     ]
 
 
+@pytest.mark.long
 def test_a_landed_pull_request_keeps_its_past(alice, bob, github):
     alice.submitted_stack("A", "B")
     alice.amend({"b.txt": "b2\n"})

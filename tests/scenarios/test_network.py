@@ -37,6 +37,7 @@ def test_fifteen_commits_get_fifteen_pull_requests_across_a_rate_limit(alice, gi
         ("too-quickly", None, 60),
     ],
 )
+@pytest.mark.long
 def test_every_kind_of_rate_limit_is_waited_out(
     alice, github, sandbox, style, retry_after, least_wait
 ):
@@ -82,6 +83,7 @@ def test_a_query_that_is_too_heavy_is_split(alice, github, sandbox):
 
 
 @pytest.mark.parametrize("cap", [1, 2, 5])
+@pytest.mark.long
 def test_a_cap_on_refs_per_push_is_learnt_and_kept(alice, github, sandbox, cap):
     sandbox.cap_refs_per_push(cap)
     alice.submitted_stack("A", "B")
@@ -101,6 +103,7 @@ def test_pull_requests_that_lag_behind_their_branches_cause_no_false_alarm(alice
     assert github.writes_by(alice.submit) == []
 
 
+@pytest.mark.long
 def test_two_clones_that_pick_the_same_branch_number_do_not_collide(
     alice, clone_as, github, sandbox
 ):
@@ -115,6 +118,7 @@ def test_two_clones_that_pick_the_same_branch_number_do_not_collide(
     assert len(github.branches()) == 6
 
 
+@pytest.mark.long
 def test_ctrl_c_leaves_head_safe_and_a_rerun_finishes(alice, github, sandbox):
     alice.stack("A", "B")
     tree = alice.head("HEAD^{tree}")
@@ -159,6 +163,7 @@ def test_the_ca_variables_are_obeyed(alice):
     assert "/no/such/file" in alice.run("auth", expect=2).err
 
 
+@pytest.mark.long
 def test_a_silent_server_times_out(alice, github, sandbox, monkeypatch):
     alice.stack("A")
     monkeypatch.setattr("stacktool.github.connection.TIMEOUT_SECONDS", 2)

@@ -60,6 +60,7 @@ def test_an_opening_that_follows_another_is_told_apart_by_it(start):
         (lambda person, sandbox: sandbox.rate_limit(after_writes=1), 2),
     ],
 )
+@pytest.mark.long
 def test_an_opening_is_played_again_from_any_other_start(start, sandbox, change, plays):
     players = []
 

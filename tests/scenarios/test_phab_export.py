@@ -1,5 +1,7 @@
 """`phab export` makes a pull request of a revision."""
 
+import pytest
+
 from tests.support.phabricator import adding, phabricator_fixture  # noqa: F401
 
 
@@ -50,6 +52,7 @@ def test_a_revision_is_exported_and_followed(alice, bob, clone_as, github, phabr
     assert len(github.pulls()) == 1
 
 
+@pytest.mark.long
 def test_a_change_survives_import_and_export(alice, bob, github, phabricator):
     lines = [f"{number}\n" for number in range(40)]
     bob.push_to_trunk("Start", {"long.txt": "".join(lines), "old.txt": "moved\n", "gone": "x\n"})
@@ -70,6 +73,7 @@ def test_a_change_survives_import_and_export(alice, bob, github, phabricator):
     assert "Pull Request:" not in exported(github, "%B")
 
 
+@pytest.mark.long
 def test_nobodys_push_is_overwritten(alice, bob, github, phabricator, sandbox):
     phabricator.create()
     export(alice)

@@ -52,6 +52,7 @@ def test_each_commit_gets_a_revision_and_only_changes_are_sent(alice, bob, githu
     assert "needs-revision" in alice.run("show", "D1", "--json").out
 
 
+@pytest.mark.long
 def test_edges_follow_reorders_and_drops_and_spare_those_made_by_hand(alice, phabricator):
     alice.submitted_stack("A", "B", "C")
     other = phabricator.create()
@@ -91,6 +92,7 @@ def test_an_edge_that_would_close_a_cycle_is_left_out(alice, phabricator):
     assert phabricator.edges() == {(2, between), (between, 1)}
 
 
+@pytest.mark.long
 def test_edits_made_in_phabricator_are_kept(alice, phabricator):
     alice.commit(LONG + "\nReviewers: bob\n")
     alice.submit()
@@ -128,6 +130,7 @@ def test_what_phabricator_would_refuse_is_made_acceptable(alice, phabricator):
     assert "+é\r\n" in phabricator.patch(1) and "+caf" not in phabricator.patch(1)
 
 
+@pytest.mark.long
 def test_revisions_that_are_not_the_commits_to_update_are_left_alone(alice, github, phabricator):
     phabricator.create(login="bob")
     for ending in ({"abandon": True}, {"close": True}):

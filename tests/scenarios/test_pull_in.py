@@ -1,5 +1,7 @@
 """`pull` folds in other people's work on the stack's PRs, after which `submit` goes through."""
 
+import pytest
+
 
 def push_to(person, number, files, message="Fix\n"):
     person.push_to_trunk(message, files, branch=f"gh/alice/{number}/head")
@@ -35,6 +37,7 @@ def test_pushes_to_several_pulls_go_into_their_commits_with_credit(alice, bob, g
     assert "pulled=" not in alice.git("log")
 
 
+@pytest.mark.long
 def test_a_merge_of_the_trunk_becomes_a_rebase(alice, bob, github):
     alice.submitted_stack("A", "B")
     bob.push_to_trunk("News\n", {"news.txt": "news\n", "b.txt": "the trunk's\n"})
@@ -52,6 +55,7 @@ def test_a_merge_of_the_trunk_becomes_a_rebase(alice, bob, github):
     assert (github.files(1), github.files(2)) == (["a.txt"], ["b.txt"])
 
 
+@pytest.mark.long
 def test_a_colleagues_newer_submit_is_merged_with_local_edits(alice, bob, github):
     alice.submitted_stack("A", "B")
     bob.push_to_trunk("News\n")
@@ -73,6 +77,7 @@ def test_a_colleagues_newer_submit_is_merged_with_local_edits(alice, bob, github
     assert alice.submit().column("pr") == [1, 3, 2]
 
 
+@pytest.mark.long
 def test_ones_own_reorder_from_another_clone_is_taken_as_it_is(alice, clone_as, github):
     alice.submitted_stack("A", "B")
     laptop = clone_as("alice")
@@ -86,6 +91,7 @@ def test_ones_own_reorder_from_another_clone_is_taken_as_it_is(alice, clone_as, 
     assert github.writes_by(alice.submit) == []
 
 
+@pytest.mark.long
 def test_conflicts_wait_in_the_working_tree_one_after_another(alice, bob, github):
     alice.submitted_stack("A", "B")
     push_to(bob, 1, {"a.txt": "bob's\n"})
@@ -144,6 +150,7 @@ def test_the_name_on_a_pushed_commit_cannot_drive_the_terminal(alice, bob):
     assert "1 commit by E\\x1b[2Jve" in alice.run("pull").out
 
 
+@pytest.mark.long
 def test_a_push_that_takes_back_what_was_pulled_is_pulled_too(alice, bob):
     alice.submitted_stack("A")
     bob.check_out("gh/alice/1/head")

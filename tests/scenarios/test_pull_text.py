@@ -179,6 +179,7 @@ def test_a_leading_bullet_list_stays_apart_from_the_stack_list(alice, github):
         ("Third.", "Some prose.\n\nStack from stacktool (oldest at bottom):\n* __->__ #1"),
     ],
 )
+@pytest.mark.long
 def test_a_damaged_stack_list_is_mended_and_stands_once(alice, github, submitted, old, new):
     github.edit_body(1, old, new)
     alice.stack("B")
@@ -253,6 +254,7 @@ def test_two_different_revisions_are_an_error_that_shows_both(alice, github):
     assert description(github) == "Differential Revision: D2\n"
 
 
+@pytest.mark.long
 def test_text_too_long_for_github_is_cut_and_the_commit_keeps_it(alice, github):
     message = "é" * 300 + "\n\nStart.\n\n" + "A long line.\n" * 6000 + "End.\n"
     alice.commit(message, {"a.txt": "a\n"})
@@ -287,6 +289,7 @@ def test_a_crlf_message_keeps_its_bytes(alice, github):
         (b"", b"Caf\xe9 \xc3\xa9\n", "Café é"),
     ],
 )
+@pytest.mark.long
 def test_a_message_that_is_not_utf8_keeps_its_bytes(alice, github, header, raw, title):
     alice.stack("A")
     headers = alice.git_bytes("cat-file", "commit", "HEAD").partition(b"\n\n")[0]
@@ -337,6 +340,7 @@ def test_credit_added_on_the_web_becomes_one_trailer(alice, github, submitted):
 @pytest.mark.parametrize(
     "prose", ["----\n\n* x", "As in\n* __->__ #1\n* #9", "Stand-by: not credit"]
 )
+@pytest.mark.long
 def test_prose_that_looks_like_ours_survives_submit_and_sync(alice, github, prose):
     alice.commit(f"A\n\n{prose}\n")
     alice.submit()

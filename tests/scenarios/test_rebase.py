@@ -91,6 +91,7 @@ def test_a_squash_is_known_by_its_content_even_after_later_edits(alice):
     assert alice.git("diff", "--name-only", "origin/main").split() == ["apart", "claimed"]
 
 
+@pytest.mark.long
 def test_what_was_reverted_or_amended_since_it_landed_is_kept(alice, bob, github):
     approved_stack(alice, "A", "B", "C")
     bob.run("land", "3")
@@ -108,6 +109,7 @@ def test_what_was_reverted_or_amended_since_it_landed_is_kept(alice, bob, github
     assert alice.git("diff", "--numstat", "origin/main") == "1\t0\ta.txt\n1\t0\tb.txt"
 
 
+@pytest.mark.long
 def test_onto_moves_the_stack_but_not_its_trunk(alice, bob, github):
     alice.stack("A", "B")
     bob.push_to_trunk("Green\n")
@@ -127,6 +129,7 @@ def test_onto_moves_the_stack_but_not_its_trunk(alice, bob, github):
     assert "cannot serve as stacktool.rebaseOnto" in alice.refused("rebase", expect=2)
 
 
+@pytest.mark.long
 def test_a_conflict_is_handed_to_git(alice):
     start_with(alice, {"f": lines()})
     alice.stack("A")
@@ -175,6 +178,7 @@ def test_a_shallow_clone_and_a_trunk_that_was_rewound(alice, clone_as):
     assert shallow.head("HEAD~") == alice.head()
 
 
+@pytest.mark.long
 def test_a_partial_revert_brings_back_what_it_took_and_a_reland_has_the_last_word(alice, bob):
     alice.commit("A\n", {"one": "1\n", "two": "2\n"})
     bob.push_to_trunk("Landed\n", {"one": "1\n", "two": "2\n"})

@@ -28,6 +28,7 @@ def test_none_moves_a_branch_that_another_worktree_has_or_cuts_into_a_merge(alic
         assert "`git merge` is in progress" in alice.refused(*command)
 
 
+@pytest.mark.long
 def test_they_sign_and_work_in_a_linked_worktree_and_a_submodule(alice, bob, sandbox, tmp_path):
     alice.git("worktree", "add", "-b", "linked", tmp_path / "linked")
     alice.git("submodule", "add", sandbox.clone_url, "inner")
@@ -73,6 +74,7 @@ def test_work_in_the_way_stops_a_rebase(alice, bob):
     ],
     ids=["amid the files", "before the branch", "after the branch"],
 )
+@pytest.mark.long
 def test_a_killed_rebase_is_finished_by_the_next_command(alice, bob, last_words):
     alice.stack("A")
     bob.push_to_trunk("News\n", {"news.txt": "news\n", "other.txt": "other\n"})

@@ -1,5 +1,7 @@
 """`revert --land`: what may skip review and checks, and what may not."""
 
+import pytest
+
 from tests.support.landing import EventfulClock, message_on, ordinary_pull, titles_on
 from tests.support.reverts import branches, comments, labels, land_pull
 
@@ -41,6 +43,7 @@ def test_a_whole_revert_and_its_dependents_land_at_once_even_after_a_lost_race(
     assert "already reverted" in alice.refused(*words, expect=0)
 
 
+@pytest.mark.long
 def test_a_part_needs_its_checks_but_no_review(alice, bob, clone_as, github):
     bob.opening(one_change)
     assert "cannot push" in clone_as("mallory").refused(*PART)
@@ -62,6 +65,7 @@ def test_a_part_needs_its_checks_but_no_review(alice, bob, clone_as, github):
     assert "reverted" in labels(github, 1)
 
 
+@pytest.mark.long
 def test_what_is_not_purely_mechanical_needs_review_whatever_the_flags(alice, bob, github):
     bob.opening(one_change)
     land_pull(bob, "Owners", {"CODEOWNERS": "* @carol\n", "gen.py": "is_rocm = True\n"})
@@ -85,6 +89,7 @@ def test_what_is_not_purely_mechanical_needs_review_whatever_the_flags(alice, bo
     assert "#if defined(HIP)\nint x;" in github.git("show", "main:a.c")
 
 
+@pytest.mark.long
 def test_a_trunk_that_takes_only_pull_requests_gets_one(alice, bob, clone_as, github, sandbox):
     bob.opening(one_change)
     sandbox.add_ruleset("main", approvals=1, required_checks=["cuda"], bypass=["carol"])
@@ -96,6 +101,7 @@ def test_a_trunk_that_takes_only_pull_requests_gets_one(alice, bob, clone_as, gi
     assert (state_of(alice, 1), labels(github, 1)) == ("reverted", ["reverted"])
 
 
+@pytest.mark.long
 def test_a_rerun_lands_no_pull_request_that_a_title_merely_mentions(alice, github):
     alice.commit("Unrelated")
     github.review(ordinary_pull(alice, "unrelated", "Unrelated"))
@@ -124,6 +130,7 @@ def test_what_may_break_the_trunk_is_not_pushed_untested(alice, bob, github):
     assert titles_on(github)[-1] == "B (#2)"
 
 
+@pytest.mark.long
 def test_the_original_is_told_when_the_trunks_owner_lands_the_revert(alice, bob, github):
     policy = '[land]\nvia = "external"\n[land.external]\nlabel = "import"\n'
     land_pull(bob, "A", {"a.c": "a\n"})

@@ -3,6 +3,8 @@
 import shlex
 from types import SimpleNamespace
 
+import pytest
+
 from tests.support.guards import filled_lines, preprocess, render, run_python
 from tests.support.reverts import (  # noqa: F401
     KERNEL,
@@ -106,6 +108,7 @@ def test_a_condition_that_would_be_silently_wrong_is_refused(repo):
     assert repo.read("k.in") == "{% if is_mtia %}\nb\n{% else %}\na\n{% endif %}\n"
 
 
+@pytest.mark.long
 def test_later_reverts_see_through_earlier_guards(repo):
     old, new = numbered(), numbered(l5="int x;", l15="int y;", l25="int z;")
     start = repo.land(("Start\n", {"k.c": old, **MENTION}))

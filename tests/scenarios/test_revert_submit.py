@@ -1,5 +1,7 @@
 """A revert on its way to review."""
 
+import pytest
+
 from tests.scenarios.test_hooks_and_signing import FAKE_GPG
 from tests.support.reverts import branches, comments, labels, land_pull
 
@@ -39,6 +41,7 @@ def test_submit_opens_a_pull_request_and_leaves_the_checkout_alone(alice, bob, g
     assert bare.run(*words, "--json").column("head") == [made["head"] + "-2"]
 
 
+@pytest.mark.long
 def test_dependents_share_one_signed_pull_request_and_land_with_it(alice, github, sandbox):
     land_pull(alice, "A", {"a.c": "1\n"})
     land_pull(alice, "B", {"a.c": "2\n", "b.c": "b\n"})
@@ -64,6 +67,7 @@ def test_dependents_share_one_signed_pull_request_and_land_with_it(alice, github
         assert labels(github, number) == ["reverted"]
 
 
+@pytest.mark.long
 def test_a_revert_on_head_is_submitted_as_a_change_of_its_own(alice, github):
     alice.submitted_stack("A")
     alice.git("push", "origin", "HEAD:main")
@@ -79,6 +83,7 @@ def test_a_revert_on_head_is_submitted_as_a_change_of_its_own(alice, github):
     assert [alice.run("show", n, "--json").json["state"] for n in "13"] == ["reverted", "in-review"]
 
 
+@pytest.mark.long
 def test_a_revert_that_lands_keeps_its_scope(alice, github):
     alice.commit("A", {"a.c": "a\n", "b.c": "b\n"})
     alice.submitted_stack("B")
@@ -97,6 +102,7 @@ def test_a_revert_that_lands_keeps_its_scope(alice, github):
     assert alice.run("show", "3", "--json").json["state"] == "landed"
 
 
+@pytest.mark.long
 def test_guards_that_share_a_commit_with_a_dependent_are_known_and_come_out(alice, github):
     text = "#ifdef USE_ROCM\n#endif\nint {};\n"
     alice.push_to_trunk("Start", {"a.c": text.format("old")})

@@ -68,6 +68,7 @@ def test_a_closed_pull_request_is_abandoned_unless_a_trusted_comment_names_its_l
     assert (show(alice, "1")["state"], show(alice, "1")["commit"]) == ("landed", bob.head())
 
 
+@pytest.mark.long
 def test_an_old_pull_request_is_found_by_search_and_every_open_one_is_listed(
     alice, github, in_review
 ):
@@ -113,6 +114,7 @@ def test_every_command_takes_a_revision(alice, in_review):
         assert alice.run(command, "D100", "--json").column("pr") == [1]
 
 
+@pytest.mark.long
 def test_link_attaches_an_id_to_commit_and_pull_request_and_remove_undoes_it(alice, github):
     alice.commit("A\n\nWhy.\n\nSigned-off-by: Alice <alice@example.com>\n")
     alice.submitted_stack("B")
@@ -168,6 +170,7 @@ def test_an_id_linked_from_another_clone_reaches_the_commit_at_the_next_submit(a
         "This pull request was **exported** from Phabricator. Differential Revision: D77",
     ],
 )
+@pytest.mark.long
 def test_an_id_that_an_importer_announced_reaches_commit_and_body(alice, github, text):
     alice.submitted_stack("A")
     comment(github, 1, IMPORTED.format("D66"))
@@ -216,6 +219,7 @@ def by_number(alice, bob):
     alice.rebase_on_trunk()
 
 
+@pytest.mark.long
 def test_each_change_can_take_the_number_of_its_pull_request(alice, bob, github, by_number):
     assert alice.submitted_stack("A", "B", "C").column("revision") == ["D1", "D2", "D3"]
     assert "Differential Revision: D2\n" in alice.message("HEAD~")
@@ -231,6 +235,7 @@ def test_each_change_can_take_the_number_of_its_pull_request(alice, bob, github,
     assert show(bob, "D4")["state"] == "in-review"
 
 
+@pytest.mark.long
 def test_numbering_refuses_an_id_that_the_history_has(alice, bob, by_number):
     bob.push_to_trunk("From Phabricator\n\nDifferential Revision: D2\n")
     alice.stack("A", "B")
@@ -241,6 +246,7 @@ def test_numbering_refuses_an_id_that_the_history_has(alice, bob, by_number):
     assert alice.submit().column("revision") == ["D1", "D9000"]
 
 
+@pytest.mark.long
 def test_an_open_pull_request_that_repeats_a_landed_id_is_still_in_review(alice, bob):
     bob.env |= {"GIT_COMMITTER_DATE": "2020-01-01T00:00:00Z"}
     bob.push_to_trunk("Old\n\nDifferential Revision: D50\n")

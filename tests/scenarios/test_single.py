@@ -47,6 +47,7 @@ def test_a_branch_gets_one_pull_request_and_its_commits_stay_as_they_are(alice, 
     assert not github.pull(1)["draft"]
 
 
+@pytest.mark.long
 def test_plain_submit_refuses_a_branch_that_has_an_ordinary_pull_request(alice, bob, github):
     alice.stack("A")
     ordinary_pull(alice, "topic", "By hand", "Written on the web.")
@@ -64,6 +65,7 @@ def test_plain_submit_refuses_a_branch_that_has_an_ordinary_pull_request(alice, 
     bob.submit()
 
 
+@pytest.mark.long
 def test_a_colleagues_push_is_not_overwritten(alice, bob, github):
     alice.stack("A")
     single(alice)
@@ -79,6 +81,7 @@ def test_a_colleagues_push_is_not_overwritten(alice, bob, github):
     assert head_of(github, 1)[1] == alice.head()
 
 
+@pytest.mark.long
 def test_someone_who_cannot_push_is_refused_a_stack_and_gets_a_fork(mallory, alice, github):
     mallory.stack("A", "B")
     assert "`stacktool submit --single`" in mallory.refused("submit")
@@ -153,6 +156,7 @@ def test_what_cannot_be_an_ordinary_pull_request_is_refused(alice, github):
     assert "#1, a stacked PR" in alice.refused("submit", "--single")
 
 
+@pytest.mark.long
 def test_status_shows_the_branch_as_its_one_pull_request(alice, bob, github):
     def status(*args):
         result = alice.run("status", "--json", *args)
@@ -173,6 +177,7 @@ def test_status_shows_the_branch_as_its_one_pull_request(alice, bob, github):
 @pytest.mark.parametrize(
     ("files", "words"), [({"a.txt": "  a\n"}, None), ({}, ("About A.", "Better."))]
 )
+@pytest.mark.long
 def test_a_colleagues_rewording_or_indenting_is_not_overwritten(alice, bob, files, words):
     alice.stack("A")
     single(alice)
@@ -184,6 +189,7 @@ def test_a_colleagues_rewording_or_indenting_is_not_overwritten(alice, bob, file
     assert bob.head()[:10] in alice.refused("submit", "--single")
 
 
+@pytest.mark.long
 def test_a_contributors_pull_request_gets_no_double_after_it_moves_on(mallory, bob, alice, github):
     mallory.stack("A")
     single(mallory)
@@ -207,6 +213,7 @@ def test_a_contributors_pull_request_gets_no_double_after_it_moves_on(mallory, b
     assert head_of(github, 1) == ("mallory:topic", bob.head())
 
 
+@pytest.mark.long
 def test_a_namesake_pull_request_does_not_draw_the_push(mallory, alice, github):
     alice.git("push", "origin", "HEAD:refs/heads/release")
     alice.push_to_trunk("Newer")

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from itertools import count
 
+import pytest
 from hypothesis import Phase, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
@@ -251,6 +252,7 @@ class DirectStackLife(StackLife):
         self.alice.rebase_on_trunk()
 
 
+@pytest.mark.long
 def test_the_promises_hold_through_any_life_of_a_stack(clone_as, github, request):
     examples = 40 if request.config.getoption("--every-fault") else 4
     effort = settings(max_examples=examples, stateful_step_count=14, phases=[Phase.generate])
@@ -258,6 +260,7 @@ def test_the_promises_hold_through_any_life_of_a_stack(clone_as, github, request
     run_state_machine_as_test(seed(1)(lambda: StackLife(clone_as, github)), settings=effort)
 
 
+@pytest.mark.long
 def test_one_life_takes_every_kind_of_step(clone_as, github):
     """Which steps a short random run takes depends on the version of hypothesis."""
     life = StackLife(clone_as, github)

@@ -76,6 +76,7 @@ def test_a_draft_blocks_and_a_readers_review_does_not_count(alice, github):
     assert result.json["next"] == "stacktool submit --ready"
 
 
+@pytest.mark.long
 def test_an_approval_survives_a_rebase_but_not_a_change(alice, bob, github):
     alice.submitted_stack("A", "B")
     github.review(1)

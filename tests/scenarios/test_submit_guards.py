@@ -30,6 +30,7 @@ def test_a_commit_pushed_by_someone_else_is_named(alice, bob, branch, has_fetche
     assert f'{pushed} "Fix a typo" by Bob' in said
 
 
+@pytest.mark.long
 def test_following_the_hint_folds_a_pushed_commit_in(alice, bob, github):
     alice.submitted_stack("A", "B")
     push_onto(bob, "gh/alice/1/head", "Fix a typo", {"typo.txt": "x\n"})
@@ -66,6 +67,7 @@ def test_a_push_that_arrives_during_the_submit_is_not_overwritten(alice, bob, gi
     "edit", [{"files": {"a.txt": "by bob\n"}}, {"replace": ("About A", "Reworded by bob")}]
 )
 @pytest.mark.parametrize("has_edited", [False, True])
+@pytest.mark.long
 def test_a_newer_submit_from_another_clone_is_named(alice, bob, edit, has_edited):
     alice.submitted_stack("A")
     bob.check_out("gh/alice/1/orig")
@@ -82,6 +84,7 @@ def test_a_newer_submit_from_another_clone_is_named(alice, bob, edit, has_edited
     assert "newer submit" in bob.refused("submit")
 
 
+@pytest.mark.long
 def test_a_colleagues_split_is_a_newer_submit_though_the_tree_is_the_same(alice, bob):
     alice.commit("Both\n", {"a.txt": "a\n", "b.txt": "b\n"})
     alice.submit()
@@ -193,6 +196,7 @@ def test_more_than_500_commits_are_refused(alice):
     assert "more than 500 commits" in alice.refused("submit", "--yes")
 
 
+@pytest.mark.long
 def test_more_than_50_new_pull_requests_need_a_yes(alice):
     grow_stack(alice, 51)
 

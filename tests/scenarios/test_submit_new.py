@@ -131,6 +131,7 @@ def test_hidden_teams_and_nameless_reviewers_are_left_alone(alice, github, sandb
 
 
 @pytest.mark.parametrize("path", [".github/PULL_REQUEST_TEMPLATE.md", "pull_request_template.md"])
+@pytest.mark.long
 def test_the_template_stands_in_for_a_missing_body(alice, bob, github, path):
     bob.push_to_trunk("Template", {path: "\ufeff## Why\r\n\r\n## Test plan\r\n"})
     alice.rebase_on_trunk()

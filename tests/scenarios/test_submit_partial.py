@@ -85,6 +85,7 @@ def release(alice, bob):
     return alice.submit("-B", "release/2.1")
 
 
+@pytest.mark.long
 def test_the_base_is_remembered_in_the_commit(alice, clone_as, github, release):
     alice.stack("B")
     assert alice.submit().column("title") == ["A", "B"]

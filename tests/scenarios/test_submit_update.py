@@ -50,6 +50,7 @@ def test_after_a_rebase_no_pull_request_ever_shows_the_trunks_files(alice, bob, 
     assert alice.github.git("merge-base", "main", "gh/alice/2/base") == bob.head()
 
 
+@pytest.mark.long
 def test_reordering_never_marks_a_pull_request_merged(alice, github, sandbox):
     alice.submitted_stack("A", "B", "C", "D")
 
@@ -126,6 +127,7 @@ def test_after_a_split_one_half_keeps_the_pull_request(alice, github):
 
 
 @pytest.mark.parametrize("order", [("pick 0", "pick 1"), ("pick 1", "pick 0")])
+@pytest.mark.long
 def test_a_copied_message_never_takes_the_pull_request(alice, github, order):
     alice.submitted_stack("A")
     alice.commit(alice.message(), {"other.txt": "x\n"})
@@ -147,6 +149,7 @@ def test_a_copied_message_never_takes_the_pull_request(alice, github, order):
         "Unrelated\n\nghstack-source-id: abc\nPull-Request: https://{host}/acme/other/pull/1\n",
     ],
 )
+@pytest.mark.long
 def test_a_quoted_link_never_takes_over_a_pull_request(alice, github, sandbox, quoting):
     (first,) = alice.submitted_stack("A").changes
     message = quoting.format(**first, message=alice.message(), host=sandbox.host)
@@ -209,6 +212,7 @@ def test_no_skip_pushes_a_new_head_for_an_unchanged_commit(alice, github):
     assert github.git("rev-parse", "gh/alice/1/head^") == before
 
 
+@pytest.mark.long
 def test_only_changed_spares_pull_requests_that_were_merely_rebased(alice, bob, github):
     lines = "".join(f"line {number}\n" for number in range(30))
     bob.push_to_trunk("Code", {"code.py": lines})

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from stacktool.cli.invocation import Invocation
 from stacktool.repo.journal import Journal
 
@@ -38,6 +40,7 @@ def test_undoing_past_a_submit_keeps_the_links_so_the_pulls_go_back_too(alice, b
     assert alice.run("undo", "--list").out.splitlines()[0].endswith("(next to undo)")
 
 
+@pytest.mark.long
 def test_sync_link_unlink_and_revert_are_taken_back(alice, github):
     alice.stack("Old")
     alice.git("push", "origin", "HEAD:main")
