@@ -1,5 +1,7 @@
 """`amend` changes one commit of the stack, and nothing else."""
 
+import pytest
+
 
 def stage(person, files):
     person.write(files)
@@ -34,6 +36,7 @@ def test_staged_changes_go_into_a_colleagues_commit_without_touching_a_file(alic
     assert github.files(2) == ["b.txt", "new.txt"]
 
 
+@pytest.mark.long
 def test_a_new_message_keeps_the_pull_the_revision_and_the_credit(alice, github):
     alice.commit("A\n\nOld.\n\nDifferential Revision: D7\n\nCo-authored-by: Bo <bo@example.com>\n")
     alice.submit()
@@ -55,6 +58,7 @@ def test_a_new_message_keeps_the_pull_the_revision_and_the_credit(alice, github)
     assert "not in the current stack" in alice.refused("amend", "main", expect=2)
 
 
+@pytest.mark.long
 def test_the_editor_obeys_the_cleanup_mode_and_loses_no_line(alice):
     original = b"Empty \n\n# Heading\n\n\ncaf\xe9\n"
     alice.git(

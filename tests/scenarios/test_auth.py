@@ -96,6 +96,7 @@ def test_a_malformed_token_or_ghstackrc_is_not_echoed(alice, sealed_home):
     assert "hunter2" not in said
 
 
+@pytest.mark.long
 def test_a_submit_works_with_gits_credential_helper_alone(clone_as, bob, sandbox):
     alice = clone_as("alice")
     alice.env = sandbox.env("alice")  # Other scenarios send the token before git is asked for it.

@@ -51,6 +51,7 @@ def test_old_links_work_in_every_command_after_a_rename(alice, bob, github, sand
     assert len(github.pulls()) == 2
 
 
+@pytest.mark.long
 def test_commits_made_from_others_work_are_signed_too(alice, bob, github):
     alice.submitted_stack("A", "B")
     bob.stack("Mine")
@@ -82,6 +83,7 @@ def test_a_deliberately_empty_commit_can_be_reworded_and_stays(alice, bob):
     assert (result.column("title"), result.column("pr")) == (["Release marker", "A"], [None, 1])
 
 
+@pytest.mark.long
 def test_a_bots_push_is_named_even_after_a_fetch_and_pull_folds_it_in(alice, bob, github):
     alice.submitted_stack("A")
     bob.check_out("gh/alice/1/head")

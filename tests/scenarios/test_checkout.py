@@ -158,6 +158,7 @@ def test_a_submodule_is_a_clone_like_any_other(alice, bob, sandbox):
     assert inner.run("diff", "--json").column("files") == [["a.txt"]]
 
 
+@pytest.mark.long
 def test_a_pull_request_cannot_run_its_hooks_or_hide_its_code(alice, bob):
     hook = "hooks/reference-transaction"
     alice.write({hook: "#!/bin/sh\ntouch ran\n", ".gitattributes": "*.cu -diff\n"})

@@ -361,6 +361,7 @@ def test_a_diff_from_another_tool_gets_only_its_own_results(alice, phabricator, 
     assert [message.type for message in sandbox.build_messages("D1")] == ["pass"]
 
 
+@pytest.mark.long
 def test_a_crash_does_not_hide_behind_the_trunks_failure(alice, runs):
     crashing = "sh suite.sh cuda; [ -e cuda/a ] && kill -SEGV $$; exit 1"
     set_lanes(alice, lane("cuda", "retries = 0", run=crashing), files={"cuda/old": "bad"})
@@ -432,6 +433,7 @@ def test_a_writers_pr_from_an_outsiders_fork_needs_approval(alice, sandbox, runs
     assert "approve this commit" not in with_fork_of("bob")
 
 
+@pytest.mark.long
 def test_a_slurm_job_is_cancelled_though_its_id_was_lost(alice, github, runs, tmp_path):
     set_lanes(alice, lane("cuda", 'executor = "slurm"'))
     queue, cancelled = tmp_path / "queue", tmp_path / "cancelled"

@@ -117,6 +117,7 @@ def test_tags_go_three_to_a_push_and_only_for_trusted_authors(alice, github, san
     assert (runner.waiting(), github.git("tag")) == ([], "")
 
 
+@pytest.mark.long
 def test_a_refused_dispatch_is_an_error_and_leaves_no_claim(alice, github, sandbox):
     set_lanes(alice, lane("cuda", ON_ACTIONS))
     alice.commit("Kernel", {"cuda/a": "1"})

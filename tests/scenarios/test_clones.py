@@ -92,6 +92,7 @@ def test_narrow_clones_submit_and_take_over_stacks(bob, clone_as, github, option
     assert_nothing_is_stray(github, result.changes)
 
 
+@pytest.mark.long
 def test_a_shallow_clone_of_a_feature_branch_is_deepened_as_needed(alice, bob, clone_as):
     alice.stack("A", "B", "C")
     alice.git("push", "origin", "topic")
@@ -102,6 +103,7 @@ def test_a_shallow_clone_of_a_feature_branch_is_deepened_as_needed(alice, bob, c
     assert shallow.submit().column("title") == ["A", "B", "C"]
 
 
+@pytest.mark.long
 def test_a_stale_copy_of_the_trunk_does_not_turn_its_commits_into_pull_requests(
     alice, bob, sandbox
 ):
@@ -159,6 +161,7 @@ def test_the_users_git_settings_change_nothing(alice, github):
         ("https://{host}/acme/kernels", ("git@work:", "https://{host}/")),
     ],
 )
+@pytest.mark.long
 def test_an_ssh_alias_is_resolved_for_the_api_and_used_for_the_push(alice, sandbox, url, rewrite):
     alice.install_program(
         "ssh",

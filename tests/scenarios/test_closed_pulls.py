@@ -36,6 +36,7 @@ def test_a_reused_branch_number_is_not_mistaken_for_the_closed_pull_request(alic
     assert github.files(2) == ["b.txt"]
 
 
+@pytest.mark.long
 def test_a_landed_commit_is_skipped_and_those_above_go_on(alice, bob, github):
     alice.submitted_stack("A", "B")
     land_by_squashing(bob, 1, {"a.txt": "a\n"})
@@ -66,6 +67,7 @@ def test_a_change_that_is_on_the_trunk_is_not_uploaded_again(alice, bob, github)
     assert len(github.pulls()) == 1
 
 
+@pytest.mark.long
 def test_a_change_that_was_reverted_on_the_trunk_is_uploaded(alice, bob):
     alice.stack("A")
     bob.push_to_trunk("The same", {"a.txt": "a\n"})
@@ -132,6 +134,7 @@ def test_close_refuses_a_bad_target(alice, sandbox, target, words):
     assert words in alice.refused("close", target.format(host=sandbox.host), expect=2)
 
 
+@pytest.mark.long
 def test_unlink_restores_the_messages_offline_and_the_next_submit_opens_new_ones(alice, github):
     alice.submitted_stack("A", "B")
     head = alice.head()

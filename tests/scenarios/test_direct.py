@@ -88,6 +88,7 @@ def test_no_reorder_merges_a_pull_request_or_shows_it_other_files(alice, github,
     assert_branches_only_moved_forward(github)
 
 
+@pytest.mark.long
 def test_a_commit_detached_onto_a_newer_trunk_never_shows_other_files(alice, bob, github):
     direct_stack(alice, "A", "B")
     top = alice.head()
@@ -111,6 +112,7 @@ def test_a_pull_request_that_is_left_out_of_a_reorder_stays_open_with_its_diff(a
     assert_each_only_ever_showed_its_own(github, "ABC")
 
 
+@pytest.mark.long
 def test_a_commit_can_be_inserted_and_another_dropped(alice, github):
     direct_stack(alice, "A", "B", "C")
     alice.stack("D")
@@ -166,6 +168,7 @@ def test_what_the_layout_cannot_show_is_refused(alice, bob, github):
     assert "mixes the direct layout (#1 and #2)" in alice.refused("submit")
 
 
+@pytest.mark.long
 def test_a_reorder_waits_for_github_to_notice_each_spacer(alice, github, sandbox):
     direct_stack(alice, "A", "B", "C")
     reorder(alice, "201")

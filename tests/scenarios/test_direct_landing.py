@@ -48,6 +48,7 @@ def test_a_queue_that_would_mark_a_dropped_pull_request_is_not_used(
     assert "does not squash" in alice.run("doctor", expect=1).out
 
 
+@pytest.mark.long
 def test_a_reorder_dissolves_a_native_stack_and_makes_it_again(alice, github):
     direct_stack(alice, "A", "B")
     github.rest("POST", "stacks", pull_requests=[1, 2])

@@ -143,6 +143,7 @@ def test_each_lane_is_checked(alice, sandbox):
     assert report.states("config") == ["ok"]
 
 
+@pytest.mark.long
 def test_workflows_that_skip_stacked_pulls_are_named(alice, terminal):
     files = {
         "windows.yml": "\ufeffon:\r\n  pull_request:\r\n    branches: [main]\r\n",

@@ -118,6 +118,7 @@ def test_an_old_stack_lands_through_githubs_merges(alice, bob, github):
     assert github.files(3) == ["c.txt"]
 
 
+@pytest.mark.long
 def test_a_colleague_takes_over_an_old_stack_and_the_author_is_then_behind(alice, bob):
     alice.opening(old_stack, RESOLVED)
 

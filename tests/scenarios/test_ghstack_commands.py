@@ -145,6 +145,7 @@ def test_action_closes_only_when_told(alice, bob, github):
     assert github.pull(1)["state"] == "closed"
 
 
+@pytest.mark.long
 def test_status_of_a_pull_request_is_lands_verdict_from_any_clone(alice, clone_as, github):
     submitted = alice.submitted_stack("A", "B", "C")
     github.review(1)
@@ -230,6 +231,7 @@ def test_remote_name_chooses_among_the_remotes(alice, ghstackrc, tmp_path):
     assert alice.submit().column("pr") == [1]
 
 
+@pytest.mark.long
 def test_the_proxy_carries_graphql_and_rest(alice, github, sandbox, ghstackrc, proxy):
     address, tunnels = proxy
     ghstackrc(proxy=f"http://me:p%%40ss@{address}", label="cuda")

@@ -59,6 +59,7 @@ def test_update_fields_overwrites_the_web_and_keeps_the_amended_message(alice, g
     assert alice.message().startswith("Mine\n\nMy words.\n")
 
 
+@pytest.mark.long
 def test_landing_again_does_not_touch_the_pull_request_that_reuses_the_number(alice, github):
     approved_stack(alice, "A")
     land(alice, 1)

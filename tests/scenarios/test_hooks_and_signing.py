@@ -21,6 +21,7 @@ def test_pre_push_runs_once_and_hears_of_every_change(alice, sandbox):
 
 
 @pytest.mark.parametrize("hook", ["pre-push", "pre-ghstack"])
+@pytest.mark.long
 def test_a_failing_hook_stops_everything_unless_it_is_skipped(alice, hook):
     alice.stack("A")
     alice.install_hook(hook, "echo 'lint: bad indent' >&2; exit 7")

@@ -70,6 +70,7 @@ def test_list_shows_my_stacks_wherever_they_are(alice, bob, github, sandbox, clo
     assert bob.run("review", 5, "--approve", "--stack", "--json").column("pr") == [4, 5]
 
 
+@pytest.mark.long
 def test_requests_do_not_grow_with_each_pull_request(alice, bob, github):
     def push(numbers):
         alice.git("push", "--force", "origin", *(f"HEAD:refs/heads/b{n}" for n in numbers))

@@ -150,6 +150,7 @@ def test_a_rejected_push_leaves_the_pull_request_and_its_branches_alone(alice, g
     assert (github.pull(1)["state"], len(github.branches())) == ("open", 3)
 
 
+@pytest.mark.long
 def test_what_is_pushed_during_a_landing_is_neither_landed_nor_lost(alice, bob, github, sandbox):
     approved_stack(alice, "A", "B")
     sandbox.on_request(
@@ -169,6 +170,7 @@ def test_what_is_pushed_during_a_landing_is_neither_landed_nor_lost(alice, bob, 
     assert_finished(github, [1])
 
 
+@pytest.mark.long
 def test_a_late_push_outlives_the_closing_of_its_pull_request(alice, bob, github, sandbox):
     set_policy(alice, '[land]\nmessage = "phabricator"\n')
     sandbox.close_by_keywords()
@@ -182,6 +184,7 @@ def test_a_late_push_outlives_the_closing_of_its_pull_request(alice, bob, github
     assert "those changes have not landed" in comments_on(github, 1)[0]
 
 
+@pytest.mark.long
 def test_a_commit_that_only_mentions_a_pull_request_is_not_its_landing(alice, bob, github):
     lines = "".join(f"{number}\n" for number in range(20))
     set_policy(alice, "", {"k.txt": lines})
@@ -244,6 +247,7 @@ def test_a_long_lived_branch_outlives_its_pull_request(alice, bob, github, sandb
     assert github.git("branch", "--list", "develop", "stable").split() == ["develop", "stable"]
 
 
+@pytest.mark.long
 def test_lag_and_a_cap_on_refs_still_end_in_merged_pull_requests(alice, clone_as, github, sandbox):
     approved_stack(alice, "A", "B")
     alice.push_to_trunk("Newer")
@@ -282,6 +286,7 @@ def test_an_ordinary_pull_request_is_squashed_and_its_children_survive(alice, bo
     assert not github.writes_by(lambda: bob.run("land", 1))
 
 
+@pytest.mark.long
 def test_a_fork_lands_and_its_approval_survives_a_forced_rebase(bob, clone_as, github, sandbox):
     mallory = clone_as("mallory")
     mallory.stack("Fix")
@@ -298,6 +303,7 @@ def test_a_fork_lands_and_its_approval_survives_a_forced_rebase(bob, clone_as, g
     assert (github.pull(1)["state"], len(comments_on(github, 1))) == ("closed", 1)
 
 
+@pytest.mark.long
 def test_a_child_that_a_deleted_base_closed_is_repaired(alice, github):
     alice.stack("A")
     ordinary_pull(alice, "lower", "Lower")
@@ -332,6 +338,7 @@ def test_the_merge_button_on_a_stacked_pull_request_is_no_landing(alice, github)
     assert titles_on(github) == ["A (#3)", "B (#2)"]
 
 
+@pytest.mark.long
 def test_a_reverted_change_has_not_landed(alice, bob, github):
     approved_stack(alice, "A", "B")
     land(alice, 1)

@@ -117,6 +117,7 @@ def test_path_rules_follow_a_rename_on_the_trunk_and_so_does_the_approval(alice,
     assert "Reviewed-by: bob\nReviewed-by: carol\n" in message_on(github)
 
 
+@pytest.mark.long
 def test_a_changed_diff_needs_a_new_approval_unless_the_trunk_keeps_them(alice, bob, github):
     approved_stack(alice, "A")
     alice.amend({"extra.txt": "unseen\n"})
@@ -129,6 +130,7 @@ def test_a_changed_diff_needs_a_new_approval_unless_the_trunk_keeps_them(alice, 
     assert changed in alice.run("land", "--dry-run").err
 
 
+@pytest.mark.long
 def test_a_base_that_was_rewound_or_retargeted_voids_the_approval(alice, github):
     set_policy(alice, '[land]\nstale_approvals = "keep"\n')
     alice.stack("Hidden", "A")
@@ -192,6 +194,7 @@ def test_a_change_that_undoes_part_of_one_below_it_is_not_on_the_trunk_already(a
     assert blockers(bob, 2) == alice.run("status", "--json").column("blockers") == expected
 
 
+@pytest.mark.long
 def test_owners_of_the_reviewed_path_count_though_the_file_has_moved_away(alice, bob, github):
     owners = {"CODEOWNERS": "/kernels/ @carol\n", "kernels/add.cu": KERNEL}
     set_policy(alice, "[land]\ncode_owners = true\n", owners)
@@ -209,6 +212,7 @@ def test_owners_of_the_reviewed_path_count_though_the_file_has_moved_away(alice,
     ]
 
 
+@pytest.mark.long
 def test_the_approved_diff_starts_at_the_true_merge_base(alice, github):
     """A base that takes in part of the head as a second parent hides that part from review."""
     alice.submitted_stack("A")
@@ -225,6 +229,7 @@ def test_the_approved_diff_starts_at_the_true_merge_base(alice, github):
     assert "the diff has changed since bob approved, in a.txt" in blockers(alice, 1)[0][0]
 
 
+@pytest.mark.long
 def test_tampered_branches_are_refused(alice, bob, github):
     approved_stack(alice, "A")
     honest = alice.head()
@@ -260,6 +265,7 @@ def test_nothing_unreviewed_may_lie_below(alice, bob, github):
     ]
 
 
+@pytest.mark.long
 def test_a_stack_that_was_rearranged_must_be_submitted_again(alice, bob, github):
     approved_stack(alice, "A", "B", "C")
     alice.rebase_interactively("pick 1")

@@ -41,6 +41,7 @@ def test_the_message_has_the_pull_requests_present_text_and_all_credit(alice, gi
     assert [show(alice, "D42")[key] for key in ("pr", "state")] == [1, "landed"]
 
 
+@pytest.mark.long
 def test_the_phabricator_style_and_an_importers_id(alice, github, sandbox):
     set_policy(alice, '[land]\nmessage = "phabricator"\n')
     sandbox.close_by_keywords()

@@ -68,6 +68,7 @@ def test_a_stop_halfway_says_what_landed_and_a_rerun_continues(alice, bob, githu
     assert_finished(github, [1, 2])
 
 
+@pytest.mark.long
 def test_an_approval_that_github_dismisses_is_reported_or_awaited(alice, bob, github, sandbox):
     approved_stack(alice, "A")
     sandbox.protect("main", approvals=1, dismiss_stale=True)

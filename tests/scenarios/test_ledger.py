@@ -263,6 +263,7 @@ MARKS = "\n\nOriginal commit changeset: ab12cd34ef56\n\nDifferential Revision: D
         ("Revert D100: partial tiles", BEFORE | {"flag.h": "off\n"}, False, "undoes 3 of 3 hunks"),
     ],
 )
+@pytest.mark.long
 def test_partial_is_told_from_whole_by_the_evidence(trunk, title, files, partial, evidence):
     trunk.land(title + MARKS, files)
 
@@ -309,6 +310,7 @@ def guarded(opening, middle="{%- else %}", closing="{%- endif %}"):
         (["if (on_amd) {", "} else {", "}"], OLD, "partly-reverted"),
     ],
 )
+@pytest.mark.long
 def test_a_revert_by_guards_and_the_unmarked_commit_that_takes_them_out(
     trunk, guards, final, state
 ):

@@ -93,6 +93,7 @@ def test_a_cap_on_refs_per_push_is_learnt_and_kept(alice, github, sandbox, cap):
     assert sandbox.shown_files(2) == [{"b.txt"}]
 
 
+@pytest.mark.long
 def test_pull_requests_that_lag_behind_their_branches_cause_no_false_alarm(alice, github, sandbox):
     alice.submitted_stack("A", "B")
     sandbox.lag(requests=50)

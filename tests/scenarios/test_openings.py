@@ -37,6 +37,7 @@ def test_a_copy_looks_like_the_opening_and_can_be_continued(start, github, sandb
     assert seen(start("third")) == played
 
 
+@pytest.mark.long
 def test_an_opening_that_follows_another_is_told_apart_by_it(start):
     for name, first in [("one", "A"), ("two", "B"), ("three", "A")]:
         person = start(name)

@@ -89,6 +89,7 @@ def test_nobodys_push_is_overwritten(alice, bob, github, phabricator, sandbox):
     assert github.files(1) == ["other.txt"]
 
 
+@pytest.mark.long
 def test_a_patch_that_does_not_apply_is_a_conflict(alice, github, phabricator):
     phabricator.create()
     phabricator.create(
@@ -108,6 +109,7 @@ def test_a_patch_that_does_not_apply_is_a_conflict(alice, github, phabricator):
     assert "is for export-D1" in alice.refused("phab", "export", "D2", "--base", "main")
 
 
+@pytest.mark.long
 def test_what_cannot_be_exported_is_refused(alice, clone_as, github, phabricator):
     phabricator.create()
     assert "not a revision" in alice.refused("phab", "export", "12", expect=2)

@@ -71,6 +71,7 @@ def test_edges_follow_reorders_and_drops_and_spare_those_made_by_hand(alice, pha
     assert phabricator.edges() == {(2, 3), (2, other)}
 
 
+@pytest.mark.long
 def test_the_edge_to_a_landed_revision_stays(alice, github, phabricator):
     alice.submitted_stack("A", "B")
     alice.git("push", "origin", "HEAD~:main")
@@ -118,6 +119,7 @@ def test_edits_made_in_phabricator_are_kept(alice, phabricator):
     assert "stays in the revision's history" in alice.submit().err
 
 
+@pytest.mark.long
 def test_what_phabricator_would_refuse_is_made_acceptable(alice, phabricator):
     title, quoted = "É" * 200, "```\nTests: 3 passed\n```"
     files = {"latin.txt": b"caf\xe9\n", "blob.bin": b"\0\1", "sp ace.txt": "é\r\n"}

@@ -128,6 +128,7 @@ def test_conflicts_wait_in_the_working_tree_one_after_another(alice, bob, github
     assert alice.submit().column("pr") == [1, 2]
 
 
+@pytest.mark.long
 def test_a_conflict_without_markers_must_be_settled_in_the_index(alice, bob, github):
     alice.submitted_stack("A", "B")
     push_to(bob, 2, {"image": b"\0bob's"})
@@ -141,6 +142,7 @@ def test_a_conflict_without_markers_must_be_settled_in_the_index(alice, bob, git
     assert (alice.git("show", "HEAD:image"), alice.git("status", "--short")) == ("\0bob's", "")
 
 
+@pytest.mark.long
 def test_the_name_on_a_pushed_commit_cannot_drive_the_terminal(alice, bob):
     alice.submitted_stack("A")
     bob.check_out("gh/alice/1/head")

@@ -44,6 +44,7 @@ def test_web_edits_survive_byte_for_byte(alice, github, submitted):
     assert github.body(1) == before.replace("* __->__ #1", "* #2\r\n* __->__ #1")
 
 
+@pytest.mark.long
 def test_edits_in_different_places_are_merged(alice, github, submitted):
     github.edit(1, title="From the web")
     github.edit_body(1, "Third.", "Three.")
@@ -64,6 +65,7 @@ def conflict(alice, github, submitted):
     alice.amend(replace=("A\n\nFirst.\n\nSecond.", "Local title\n\nFirst.\n\nLocal."))
 
 
+@pytest.mark.long
 def test_a_conflict_keeps_the_web_text_and_is_reported_every_time(alice, github, conflict):
     for _ in range(2):
         said = alice.submit().err
@@ -215,6 +217,7 @@ def test_heading_lines_survive_any_cleanup_setting(alice, github):
     assert "# Heading" in github.body(1)
 
 
+@pytest.mark.long
 def test_a_revision_in_the_commit_is_shown_and_stands_once(alice, github):
     alice.commit("A\n\nFirst.\n\nDifferential Revision: D123\n")
 

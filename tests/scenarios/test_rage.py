@@ -1,5 +1,7 @@
 """`rage`: a report that helps, and that can be shared."""
 
+import pytest
+
 from tests.support.person import SkippingClock, run_stacktool
 
 
@@ -98,6 +100,7 @@ def test_it_reports_whatever_is_broken(alice, sealed_home, tmp_path):
     assert "cannot be read" in alice.run("rage").out
 
 
+@pytest.mark.long
 def test_the_log_stays_small_and_spares_show(alice):
     alice.run("show", "--local", "HEAD")
     assert commands(alice) == []

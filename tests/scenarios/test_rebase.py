@@ -163,6 +163,7 @@ def test_a_conflict_is_handed_to_git(alice):
     assert (alice.head(), alice.git("status", "--short")) == (top, "")
 
 
+@pytest.mark.long
 def test_a_shallow_clone_and_a_trunk_that_was_rewound(alice, clone_as):
     start_with(alice, {"f": "one\n"})
     alice.push_to_trunk("Mistake\n")
@@ -224,6 +225,7 @@ def test_a_change_that_the_stack_takes_back_and_makes_again_is_kept(alice):
     assert (titles(alice), alice.head("HEAD^{tree}")) == (["Off", "Again"], tree)
 
 
+@pytest.mark.long
 def test_undoing_part_of_a_commit_that_has_not_landed_is_no_landing(alice, github):
     start_with(alice, {"f": lines()})
     alice.commit("A\n", {"f": lines((2, "debug"), (9, "nine"))})

@@ -51,6 +51,7 @@ def test_a_whole_revert_says_what_it_reverts_and_claims_nothing(kernels):
     assert (kernels.show()["state"], kernels.tree()) == ("relanded", kernels.tree(kernels.fix))
 
 
+@pytest.mark.long
 def test_hunks_are_listed_and_reverted_a_few_at_a_time(kernels):
     def states():
         hunks = kernels.run("revert", "D100", "--list-hunks", "--json").json["hunks"]

@@ -1,5 +1,7 @@
 """Later changes that stand on the target, and settling a revert by hand."""
 
+import pytest
+
 from tests.support.reverts import URL, change, numbered, repo_fixture  # noqa: F401
 
 
@@ -74,6 +76,7 @@ def test_dependents_go_all_or_nothing(repo):
     assert '"Not landed" changes b.c' in said
 
 
+@pytest.mark.long
 def test_a_conflict_is_settled_by_hand(repo):
     repo.land(("Start\n", {"a.c": numbered(), "b.c": "old\n", "notes": "1\n", "call.c": "1\n"}))
     repo.land(change(100, {"a.c": numbered(l5="A"), "b.c": "new\n"}))
@@ -116,6 +119,7 @@ def test_an_edit_that_keeps_some_of_the_change_makes_the_revert_partial(repo):
     assert repo.show()["state"] == "partly-reverted"
 
 
+@pytest.mark.long
 def test_a_conflict_without_markers_is_not_taken_as_settled(repo):
     repo.land(("Start\n", {"a.c": "1\n"}), change(100, {"a.c": "2\n", "new.c": "x\n"}))
     repo.land(("Retune\n", {"new.c": "y\n"}))

@@ -119,6 +119,7 @@ def test_a_rerun_lands_no_pull_request_that_a_title_merely_mentions(alice, githu
     assert github.pull(1)["state"] == "open"
 
 
+@pytest.mark.long
 def test_what_may_break_the_trunk_is_not_pushed_untested(alice, bob, github):
     bob.opening(one_change)
     assert "matches nothing" in alice.refused(*WHOLE, "--exclude", "tset/", expect=2)

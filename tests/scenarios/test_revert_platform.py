@@ -82,6 +82,7 @@ def test_what_cannot_be_guarded_is_named_with_the_flags_that_would_do(repo):
     assert repo.changed() == ["k.c"]
 
 
+@pytest.mark.long
 def test_a_condition_that_would_be_silently_wrong_is_refused(repo):
     repo.land(
         (

@@ -1,5 +1,7 @@
 """`review` is tied to what was seen, and is given once."""
 
+import pytest
+
 
 def reviews(github, number):
     return [(r["state"], r["commit_id"]) for r in github.rest("GET", f"pulls/{number}/reviews")]
@@ -35,6 +37,7 @@ def test_an_approval_does_not_land_on_a_head_pushed_meanwhile(alice, bob, github
     assert reviews(github, 2)[1:] == [("CHANGES_REQUESTED", head_of(github, 2))]
 
 
+@pytest.mark.long
 def test_a_lost_answer_makes_no_second_review(alice, bob, github, sandbox):
     alice.submitted_stack("A", "B")
     comment = ("review", 2, "--comment", "-m", "Hm.", "--stack", "--json")
@@ -54,6 +57,7 @@ def test_a_lost_answer_makes_no_second_review(alice, bob, github, sandbox):
     assert ("#2 v2" in unseen.out, "has not shown #2" in unseen.err) == (True, True)
 
 
+@pytest.mark.long
 def test_a_review_that_cannot_stand_is_refused(alice, bob, github):
     alice.submitted_stack("A", "B")
     assert "your own" in alice.refused("review", 1, "--approve")
@@ -71,6 +75,7 @@ def test_a_review_that_cannot_stand_is_refused(alice, bob, github):
     assert "its base has moved" in bob.refused("review", 2, "--approve")
 
 
+@pytest.mark.long
 def test_an_approval_moves_on_only_with_code_that_was_shown(alice, bob, github):
     alice.submitted_stack("A", "B")
     bob.run("diff", 2)

@@ -86,6 +86,7 @@ def test_an_old_pull_request_is_found_by_search_and_every_open_one_is_listed(
     assert "the pull requests of acme/kernels" in alice.run("show", "D7", expect=2).err
 
 
+@pytest.mark.long
 def test_a_stack_for_a_release_branch_is_listed_under_it(alice, bob):
     bob.git("push", "origin", "HEAD:refs/heads/release")
     alice.commit("A\n\nDifferential Revision: D100\n")
@@ -185,6 +186,7 @@ def test_an_id_that_an_importer_announced_reaches_commit_and_body(alice, github,
     assert github.writes_by(alice.submit) == []
 
 
+@pytest.mark.long
 def test_an_announcement_is_found_behind_a_hundred_comments(alice, github):
     alice.submitted_stack("A")
     for text in [IMPORTED.format("D77"), *["ping"] * 100]:

@@ -103,6 +103,7 @@ def test_someone_who_cannot_push_is_refused_a_stack_and_gets_a_fork(mallory, ali
     assert titles_on(github) == ["A (#1)"]
 
 
+@pytest.mark.long
 def test_a_clone_of_a_fork_opens_the_pull_request_upstream(mallory, bob, github, sandbox):
     github.rest("POST", "forks", "mallory", name="mine")
     mallory.git(
@@ -122,6 +123,7 @@ def test_a_clone_of_a_fork_opens_the_pull_request_upstream(mallory, bob, github,
 
 
 @pytest.mark.parametrize("write", ["fork", "push", "open"])
+@pytest.mark.long
 def test_a_lost_answer_makes_no_second_pull_request(mallory, github, sandbox, write):
     mallory.stack("A")
     sandbox.fail_request({"fork": 3, "push": 5, "open": 6}[write], "after", "drop")
@@ -141,6 +143,7 @@ def test_a_closed_pull_request_is_reopened_only_on_request(alice, github):
     assert github.files(1) == ["a.txt", "b.txt"]
 
 
+@pytest.mark.long
 def test_what_cannot_be_an_ordinary_pull_request_is_refused(alice, github):
     assert "Nothing to submit" in alice.run("submit", "--single").err
     alice.git("switch", "main")

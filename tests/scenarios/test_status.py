@@ -93,6 +93,7 @@ def test_an_approval_survives_a_rebase_but_not_a_change(alice, bob, github):
     assert status(alice).column("blockers") == [[], []]
 
 
+@pytest.mark.long
 def test_policy_comes_from_the_trunk_and_not_from_the_stack(alice, bob, github):
     bob.push_to_trunk("Policy", {".stacktool.toml": "[land]\napprovals = 2\n"})
     alice.rebase_on_trunk()
@@ -182,6 +183,7 @@ def test_an_empty_stack_says_how_to_start(alice):
 
 
 @pytest.mark.parametrize("command", ["submit", "status"])
+@pytest.mark.long
 def test_text_from_commits_and_checks_cannot_drive_the_terminal(alice, github, command):
     alice.commit("[bold]x[/bold] :smile: \x1b]0;owned\x07 \u202e\n", {"a.txt": "a\n"})
     alice.submit()

@@ -219,6 +219,7 @@ def test_a_message_over_one_mebibyte_is_refused(alice):
     assert "1 MiB" in alice.refused("submit")
 
 
+@pytest.mark.long
 def test_a_second_command_waits_and_then_says_who_holds_the_lock(alice, sandbox):
     alice.stack("A")
     second = []
@@ -255,6 +256,7 @@ def test_a_pushed_change_of_mode_is_named(alice, bob):
     assert '"Executable" by Bob' in alice.refused("submit")
 
 
+@pytest.mark.long
 def test_a_push_counts_as_folded_in_beside_the_authors_own_edit(alice, bob):
     alice.commit("A\n", {"a.txt": "1\n2\n3\n4\n"})
     alice.submit()

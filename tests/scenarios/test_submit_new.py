@@ -116,6 +116,7 @@ def test_an_unknown_reviewer_is_a_warning_and_the_others_are_asked(alice, github
     assert [user["login"] for user in github.pull(1)["requested_reviewers"]] == ["bob"]
 
 
+@pytest.mark.long
 def test_hidden_teams_and_nameless_reviewers_are_left_alone(alice, github, sandbox):
     alice.stack("A")
     alice.submit("--reviewer", "acme/gpu")

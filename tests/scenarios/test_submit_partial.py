@@ -29,6 +29,7 @@ def test_only_the_named_commits_are_submitted_and_the_rest_can_follow(
     assert_lists_are_complete(github, result.changes)
 
 
+@pytest.mark.long
 def test_an_unselected_edit_is_neither_pushed_nor_later_called_stale(alice, github):
     alice.submitted_stack("A", "B")
     alice.amend({"a.txt": "new\n"}, at="HEAD~")
@@ -98,6 +99,7 @@ def test_the_base_is_remembered_in_the_commit(alice, clone_as, github, release):
     assert "base=release/2.1" in github.git("log", "-1", "--format=%B", "gh/alice/2/orig")
 
 
+@pytest.mark.long
 def test_a_stack_moved_to_the_default_branch_must_say_so(alice, github, release):
     alice.git("rebase", "--onto", "origin/main", "HEAD~")
 

@@ -67,6 +67,7 @@ def test_reordering_never_marks_a_pull_request_merged(alice, github, sandbox):
 
 
 @pytest.mark.parametrize("dropped", [0, 1, 2])
+@pytest.mark.long
 def test_a_dropped_commit_is_reported_with_the_command_that_closes_it(alice, github, dropped):
     alice.submitted_stack("A", "B", "C")
     alice.rebase_interactively(*(f"pick {place}" for place in range(3) if place != dropped))
@@ -110,6 +111,7 @@ def test_a_squash_keeps_the_lower_pull_request_and_reports_the_upper(alice, gith
     assert ("About B." in github.body(1)) == (verb == "squash")
 
 
+@pytest.mark.long
 def test_after_a_split_one_half_keeps_the_pull_request(alice, github):
     alice.commit("Both\n", {"a.txt": "a\n", "b.txt": "b\n"})
     alice.submit()
@@ -173,6 +175,7 @@ def test_a_quoted_link_never_takes_over_a_pull_request(alice, github, sandbox, q
         "gh-metadata: acme kernels 1 gh/alice/1/head",
     ],
 )
+@pytest.mark.long
 def test_older_spellings_of_the_link_are_read_and_kept(alice, spelling):
     (change,) = alice.submitted_stack("A").changes
     link = spelling.format(**change)
@@ -193,6 +196,7 @@ def test_a_commit_amended_to_nothing_leaves_its_pull_request_alone(alice, github
     assert github.branches() == before
 
 
+@pytest.mark.long
 def test_a_colleagues_submit_keeps_the_author_and_the_branches(alice, bob, github):
     alice.commit("A\n", None, "--date=2001-02-03T04:05:06+0930")
     alice.submit()
@@ -236,6 +240,7 @@ def test_only_changed_spares_pull_requests_that_were_merely_rebased(alice, bob, 
     assert alice.submit().column("action") == ["updated", "unchanged", "updated", "unchanged"]
 
 
+@pytest.mark.long
 def test_only_changed_sees_a_changed_binary(alice):
     alice.stack("A")
     alice.commit("B\n", {"b.bin": b"\0one"})
@@ -246,6 +251,7 @@ def test_only_changed_sees_a_changed_binary(alice):
     assert alice.submit("--only-changed").column("action") == ["updated", "updated"]
 
 
+@pytest.mark.long
 def test_the_same_edit_in_another_place_is_no_mere_rebase(alice, bob):
     twins = "x\na\nb\nc\n{}\nd\ne\nf\n" * 2
     bob.push_to_trunk("Code", {"code": twins.format("old", "old")})
@@ -257,6 +263,7 @@ def test_the_same_edit_in_another_place_is_no_mere_rebase(alice, bob):
     assert alice.submit("--only-changed").column("action") == ["updated"]
 
 
+@pytest.mark.long
 def test_a_sibling_branchs_pull_request_is_not_called_dropped(alice):
     alice.submitted_stack("A", "B")
     alice.git("switch", "--create", "sibling", "HEAD~")

@@ -92,6 +92,7 @@ def test_an_older_journal_opens_whole_and_a_landing_cannot_be_undone(alice, monk
     assert "land  #4 landed." in alice.run("undo", "--list").out
 
 
+@pytest.mark.long
 def test_a_first_submit_is_taken_back_alone(alice):
     alice.stack("A")
     alice.run("amend", "HEAD", "-m", "New")
