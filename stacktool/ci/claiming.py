@@ -14,7 +14,8 @@ from stacktool.ci.executors import LONGEST_LEASE_SECONDS, Executors, Launch
 from stacktool.ci.jobs import has_fitting_ticket, job_for, new_claim
 from stacktool.ci.machine import Machine
 from stacktool.ci.planning import Wish
-from stacktool.ci.records import Claim, End, Result
+from stacktool.ci.records import Claim, Result
+from stacktool.ci.running.jobs import Ending
 from stacktool.ci.store import Store, Stored, Write
 from stacktool.ci.verdicts import Stage
 from stacktool.errors import StacktoolError
@@ -61,7 +62,7 @@ class Claiming:
             self.new_tickets.add(claim.ticket)
             if claim.ticket in self._own_tickets:
                 self._run_to_end.add(claim.name)
-            if board.finished[claim.name].end is End.LOST:
+            if board.finished[claim.name].end is Ending.LOST:
                 self._executors.cancel(board.scene, claim)
             if not (stored and stored.trusted == result):
                 writes[claim.name] = [Write(Result, claim.name, _oid(stored), result)]

@@ -4,7 +4,7 @@ import re
 import secrets
 from collections.abc import Mapping
 
-from stacktool.ci.records import Attempt, Claim, End, Failure, Purpose
+from stacktool.ci.records import Attempt, Claim, Failure, Purpose
 from stacktool.ci.running.jobs import Ending, Job, Outcome
 from stacktool.ci.tasks import Task
 from stacktool.model.lanes import LOCAL
@@ -75,7 +75,7 @@ def attempt_of(claim: Claim, outcome: Outcome, finished: float) -> Attempt:
     tail = "\n".join(outcome.tail.split("\n")[-_TAIL_LINES:])[-_TAIL_LENGTH:]
     return Attempt(
         ticket=claim.ticket,
-        end=End(outcome.ending.value),
+        end=outcome.ending,
         reason=outcome.reason,
         commit=claim.commit,
         tree=claim.tree,

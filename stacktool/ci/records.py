@@ -7,22 +7,12 @@ from enum import StrEnum
 from types import UnionType
 from typing import Any, TypeVar, get_args, get_origin
 
+from stacktool.ci.running.jobs import Ending
 from stacktool.errors import RefusedError
 
 VERSION = 1
 _MOST_ATTEMPTS = 8
 _LARGEST_NUMBER = 1e15
-
-
-class End(StrEnum):
-    PASSED = "passed"
-    FAILED = "failed"
-    TIMED_OUT = "timed-out"
-    NO_DEVICE = "no-device"
-    ALL_SKIPPED = "all-skipped"
-    BAD_REPORT = "bad-report"
-    LOST = "lost"  # with its node or its runner, which says nothing about the code
-    CANCELLED = "cancelled"
 
 
 class Purpose(StrEnum):
@@ -45,7 +35,7 @@ class Attempt:
     """One run of a job."""
 
     ticket: str
-    end: End
+    end: Ending
     reason: str
     commit: str
     tree: str
@@ -65,7 +55,7 @@ class Attempt:
 
     @property
     def has_passed(self) -> bool:
-        return self.end is End.PASSED
+        return self.end is Ending.PASSED
 
 
 @dataclass(frozen=True)
@@ -155,7 +145,7 @@ def _decode(kind: Any, data: Any) -> Any:
     if isinstance(kind, type) and is_dataclass(kind) and isinstance(data, dict):
         given = (each for each in fields(kind) if each.name in data)
         return kind(**{each.name: _decode(each.type, data[each.name]) for each in given})
-    if kind in (End, Purpose):
+    if kind in (Ending, Purpose):
         return kind(data)
     if kind in (int, float) and type(data) in (int, kind) and 0 <= data < _LARGEST_NUMBER:
         return data

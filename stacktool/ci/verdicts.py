@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple
 
-from stacktool.ci.records import Attempt, Claim, End, Result
+from stacktool.ci.records import Attempt, Claim, Result
+from stacktool.ci.running.jobs import Ending
 from stacktool.ci.tasks import Task
 
 _MOST_LOSSES = 3
@@ -57,7 +58,7 @@ class Verdict:
     @property
     def setbacks(self) -> list[Attempt]:
         """The failed runs before the last one."""
-        return [each for each in (*self.earlier, *self.attempts[:-1]) if each.end is End.FAILED]
+        return [each for each in (*self.earlier, *self.attempts[:-1]) if each.end is Ending.FAILED]
 
 
 @dataclass
@@ -124,5 +125,5 @@ class Judge:
     def _is_retry_due(self, task: Task, attempts: tuple[Attempt, ...]) -> bool:
         """A timeout is not retried, since it costs the most and seldom goes away."""
         end = attempts[-1].end
-        allowed = {End.FAILED: task.lane.retries + 1, End.LOST: _MOST_LOSSES}.get(end, 0)
+        allowed = {Ending.FAILED: task.lane.retries + 1, Ending.LOST: _MOST_LOSSES}.get(end, 0)
         return self.retries and sum(each.end is end for each in attempts) < allowed

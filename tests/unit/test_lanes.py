@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stacktool.ci.records import Attempt, End, Result, as_message, from_message
+from stacktool.ci.records import Attempt, Result, as_message, from_message
+from stacktool.ci.running.jobs import Ending
 from stacktool.errors import ConfigError, RefusedError
 from stacktool.model.config import parse_config
 
@@ -40,7 +41,7 @@ def test_a_mistake_in_a_lane_is_named(keys, words):
     assert words in caught.value.message
 
 
-RESULT = Result("key", "cuda", 1, (Attempt("t", End.PASSED, "ok", "c", "t", "local", 1.5, 2),))
+RESULT = Result("key", "cuda", 1, (Attempt("t", Ending.PASSED, "ok", "c", "t", "local", 1.5, 2),))
 JSON = st.recursive(
     st.none() | st.booleans() | st.floats() | st.integers() | st.text(max_size=3),
     lambda inner: (
