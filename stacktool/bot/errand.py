@@ -1,0 +1,67 @@
+"""One command from a comment, on its way through the bot."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from enum import Enum, StrEnum, auto
+from functools import cached_property
+from typing import NamedTuple
+
+from stacktool.bot.station import Station
+from stacktool.model.conversation import Post
+from stacktool.model.pull import PullRequest, Repository
+from stacktool.repo.context import Context
+
+
+class State(StrEnum):
+    WORKING = "working"
+    WAITING = "waiting"
+    DONE = "done"
+    REFUSED = "refused"
+    CANCELLED = "cancelled"
+
+    @property
+    def is_final(self) -> bool:
+        return self not in (State.WORKING, State.WAITING)
+
+
+@dataclass(frozen=True)
+class Answer:
+    text: str  # Markdown, in which other people's words are inside code spans or blocks
+    state: State = State.DONE
+    # What GITHUB_TOKEN does raises no event, so the bot follows up on these by itself.
+    new_heads: tuple[int, ...] = ()  # PRs that the command opened, pushed to or labelled
+    pushed_trunk: str | None = None
+    heads: Mapping[int, str] = field(default_factory=dict)  # those that the text names as current
+
+
+@dataclass(frozen=True)
+class Errand:
+    station: Station
+    repository: Repository
+    pull: PullRequest
+    post: Post  # the comment or review that gave the command
+    asker: str  # its author, whose rights have been checked
+    bot_name: str
+    # Heads that the bot has stated on this PR, in a reply from before the command.
+    stated_heads: Mapping[int, str] = field(default_factory=dict)
+
+    @cached_property
+    def context(self) -> Context:
+        return self.station.context()
+
+
+class Right(Enum):
+    ANYONE = auto()
+    AUTHOR = auto()  # of the PR, or anyone with write access
+    WRITE = auto()
+
+
+class Task(NamedTuple):
+    """What a verb's click command returns, having only checked its options.
+
+    After a kill, `run` is called again, and must end as one clean run would. It raises
+    `RemoteError` to be tried again later. Any other `StacktoolError` becomes the reply.
+    """
+
+    right: Right
+    run: Callable[[Errand], Answer]
