@@ -1,4 +1,4 @@
-"""What the bot works with in one repository: its token, its own bare clone, and its operator's offer."""
+"""What the bot works with in one repository: a token, and a bare clone of its own."""
 
 import shutil
 from base64 import b64encode
