@@ -1,5 +1,6 @@
 """What the lander asked for."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -21,6 +22,9 @@ class LandOptions:
     unreviewed_heads: frozenset[str] = frozenset()
     # What may run here, if not what the clone's settings say.
     offer: "Offer | None" = None
+    # On whose behalf the bot lands, and the head of each PR that they agreed to.
+    asker: str | None = None
+    heads: Mapping[int, str] | None = None
 
     @property
     def waiver(self) -> Waiver:

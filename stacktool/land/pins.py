@@ -1,6 +1,6 @@
 """A lander agrees to the PRs as they were when first seen, and to nothing pushed later."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from stacktool.gate.blockers import Blocker, Cause
 from stacktool.gate.inspection import Case, Inspection
@@ -11,8 +11,12 @@ from stacktool.repo.context import Context
 
 
 class Pins:
-    def __init__(self, context: Context, cases: Sequence[Case]) -> None:
+    def __init__(
+        self, context: Context, cases: Sequence[Case], agreed: Mapping[int, str] | None = None
+    ) -> None:
+        """`agreed` has the heads that an earlier look found, if the lander rests on one."""
         self._context = context
+        self._agreed = agreed
         self._pinned = {case.number: case.proposal for case in cases}
         self._updates_asked: set[str] = set()
 
@@ -26,6 +30,8 @@ class Pins:
         pinned, now = self._pinned.get(case.number), case.proposal
         if pinned is None:
             return Blocker(Cause.DIVERGED, "joined the stack after this landing began")
+        if self._agreed is not None and self._agreed.get(case.number) != pinned.head.oid:
+            return Blocker(Cause.DIVERGED, "has changed since this landing was asked for")
         if now.head.oid == pinned.head.oid:
             return None
         is_by_land = Preparation.of(now.head.message) or self.was_updated(case)

@@ -63,7 +63,7 @@ def word(
         importer=_importer(context, proposal),
         waivers=tuple(waivers_of(case, options)),
         note=LandingNote(
-            inspection.repository.viewer,
+            options.asker or inspection.repository.viewer,
             proposal.head.oid,
             proposal.below,
             is_unproven,

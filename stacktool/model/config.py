@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 CONFIG_FILE = ".stacktool.toml"
 CONFIG_VERSION = 1
+_LOGIN = "[A-Za-z0-9][A-Za-z0-9_-]{0,38}"
 
 
 # For each platform, the condition that is true on it in each syntax.
@@ -66,6 +67,8 @@ class Config:
     handoff: Handoff = field(default_factory=Handoff)
     platforms: Mapping[str, Mapping[str, str]] = field(default_factory=_PLATFORMS.copy)
     trim_blocks: bool = False
+    bot_name: str = "stackbot"
+    declares_bot: bool = False
     # Read on first use, so that only the commands that deal with lanes load their code.
     ci_table: Mapping[str, Any] = field(default_factory=dict, compare=False)
     origin: str = field(default=CONFIG_FILE, compare=False)
@@ -202,6 +205,12 @@ _SCHEMA: _Shape = {
         "external": {"comment": _TEXT, "label": _TEXT},
     },
     "revert": {"trim_blocks": _SWITCH},
+    "bot": {
+        "name": _Value(
+            'a login without the "@", such as "stackbot"',
+            lambda name: isinstance(name, str) and re.fullmatch(_LOGIN, name) is not None,
+        )
+    },
     "platforms": _Named({"cpp": _TEXT, "jinja": _TEXT, "python": _TEXT}),
     "ci": {
         "lanes": _Named(_LANE),
@@ -252,6 +261,8 @@ def parse_config(raw: bytes, origin: str) -> Config:
             name: _PLATFORMS.get(name, {}) | own for name, own in table.get("platforms", {}).items()
         },
         trim_blocks=table.get("revert", {}).get("trim_blocks", False),
+        bot_name=table.get("bot", {}).get("name", Config.bot_name),
+        declares_bot="bot" in table,
         ci_table=ci,
         origin=origin,
     )
