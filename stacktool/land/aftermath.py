@@ -14,9 +14,10 @@ from stacktool.repo.lock import clone_lock
 
 
 class Aftermath:
-    def __init__(self, context: Context, aim: Aim) -> None:
+    def __init__(self, context: Context, aim: Aim, asker: str | None) -> None:
         self._context = context
         self._aim = aim
+        self._asker = asker
         self._settled: set[int] = set()
 
     def due(self, inspection: Inspection, route: str, ours: Collection[int]) -> Finishing:
@@ -24,7 +25,7 @@ class Aftermath:
         is_for_us = route != EXTERNAL and inspection.repository.viewer_can_push
         cases = self._aim.cases_in(inspection) if is_for_us else []
         unsettled = [case for case in cases if case.number not in self._settled]
-        return Finishing(self._context, inspection, unsettled, ours)
+        return Finishing(self._context, inspection, unsettled, ours, self._asker)
 
     def settle(self, inspection: Inspection) -> None:
         self._settled |= {number for number, case in inspection.cases.items() if case.arrival}

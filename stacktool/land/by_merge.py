@@ -110,8 +110,8 @@ class ByMerge:
         proposal, trunk, slot = case.proposal, inspection.trunk, branches.slot
         base, head, orig = branches.base, proposal.head, branches.orig
         assert orig and case.replayed and proposal.trees
-        viewer = inspection.repository.viewer
-        footer = f"\n\n{POISON}\n\n{Preparation(viewer, proposal.below)}\n"
+        lander = self._options.asker or inspection.repository.viewer
+        footer = f"\n\n{POISON}\n\n{Preparation(lander, proposal.below)}\n"
         writer = CommitWriter(self._context.clone, rehearsal=self._options.dry_run)
         bases, heads = list[RefUpdate](), list[RefUpdate]()
         if must_catch_up or proposal.fork is None or proposal.fork.tree != proposal.trees[0]:

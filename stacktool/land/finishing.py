@@ -27,13 +27,19 @@ _PAUSES_UNTIL_MERGED = (0.0, 0.5, 1.0, 2.0, 4.0, 8.0, 15.0)
 
 class Finishing:
     def __init__(
-        self, context: Context, inspection: Inspection, cases: Sequence[Case], ours: Collection[int]
+        self,
+        context: Context,
+        inspection: Inspection,
+        cases: Sequence[Case],
+        ours: Collection[int],
+        asker: str | None = None,
     ) -> None:
         """`ours` are the PRs that this run landed. What others landed and closed is left alone."""
         self._context = context
         self._inspection = inspection
         self._repository = inspection.repository
         self._ours = ours
+        self._lander = asker or inspection.repository.viewer
         self._cases = [case for case in cases if self._is_due(case)]
         self.notes: list[str] = []
 
@@ -94,7 +100,7 @@ class Finishing:
     def _telling(self) -> list[steps.Step]:
         remarks = []
         for case in self._cases:
-            lander = self._repository.viewer if case.number in self._ours else None
+            lander = self._lander if case.number in self._ours else None
             lander = lander or min(case.proposal.preparers, default=None)
             remarks.append(landing_remark(self._inspection, case, lander))
         due = tuple(r for r in remarks if not is_settled(self._context, self._repository, r))

@@ -43,6 +43,10 @@ class UnfinishedError(RemoteError):
     kind = "unfinished"
 
 
+class WaitingError(UnfinishedError):
+    """The time ran out while nothing was wrong. A later run goes on from here."""
+
+
 class StoppedError(Exception):
     """Carries the state of every PR along with the error."""
 

@@ -21,7 +21,7 @@ from stacktool.land.by_handoff import ByHandoff, awaited
 from stacktool.land.by_merge import ByMerge, retreat
 from stacktool.land.by_push import ByPush
 from stacktool.land.options import LandOptions
-from stacktool.land.outcome import Landed, StoppedError, UnfinishedError
+from stacktool.land.outcome import Landed, StoppedError, UnfinishedError, WaitingError
 from stacktool.land.pins import Pins
 from stacktool.land.reporting import Reporter
 from stacktool.land.routes import EXTERNAL, MERGE, PUSH, Plan, Route, check_can_land, choose_route
@@ -55,7 +55,7 @@ class _Landing:
         self._applier = Applier(context, Journal(context), "land")
         self._patience = Patience(context, options.minutes)
         stack = aim.inspection.stack_of(aim.top)
-        self._pins = Pins(context, stack)
+        self._pins = Pins(context, stack, options.heads)
         self._reporter = Reporter(aim)
         red = {case.number: case.checks.waived for case in stack}
         self._waiver = replace(options.waiver, failing_now=False, failing=red)
@@ -70,7 +70,7 @@ class _Landing:
         self._has_written = False
         self._is_handed_over = False
         self._tried: set[int] = set()
-        self._aftermath = Aftermath(context, aim)
+        self._aftermath = Aftermath(context, aim, options.asker)
         self._declined: set[str] = set()
 
     def run(self) -> Landed:
@@ -230,7 +230,7 @@ class _Landing:
             return
         why = f"Gave up after {self._options.minutes:g} min of waiting for {awaited}. "
         if self._has_written or self._is_handed_over or not any(case.blockers for case in cases):
-            raise UnfinishedError(why.strip())
+            raise WaitingError(why.strip())
         raise self._stop(cases, why)
 
     def _stop(self, cases: Sequence[Case], why: str = "") -> StoppedError:
