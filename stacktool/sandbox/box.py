@@ -162,6 +162,9 @@ class Sandbox(Settings, Builds):
                 state.users.append(User(state.new_id(), login, permission))
             self._publish()
 
+    def set_permission(self, login: str, permission: Permission) -> None:
+        self.add_user(self._user(login).login, permission)
+
     def delete_user(self, login: str) -> None:
         """Delete an account. What it wrote stays, with a null author."""
         with self._site.hub.transaction(writing=True) as state:

@@ -96,6 +96,11 @@ class Settings(Switches):
         with self._site.hub.transaction(writing=True) as state:
             state.offers_async_merge = offered
 
+    def offer_activity(self, offered: bool = True) -> None:
+        """Without it the `activity` route is a 404, as on an older Enterprise Server."""
+        with self._site.hub.transaction(writing=True) as state:
+            state.offers_activity = offered
+
     def offer_native_stacks(self, offered: bool = True) -> None:
         """Without it every `stacks` route is a 404."""
         with self._site.hub.transaction(writing=True) as state:

@@ -1,6 +1,5 @@
 """The switches that tests and rehearsals flip: faults, quirks and what Apps report."""
 
-import time
 from collections.abc import Callable, Sequence
 from typing import get_args
 
@@ -99,6 +98,20 @@ class Switches:
     def on_ref_update(self, observer: RefObserver | None) -> None:
         self._site.hub.on_ref_update = observer
 
+    # The clock
+
+    def advance_clock(self, seconds: float) -> None:
+        """Move GitHub's time on. Git's commit dates and `lag` keep to the real time."""
+        if seconds < 0:
+            raise SandboxError("The clock cannot go back.")
+        with self._site.hub.transaction(writing=True) as state:
+            state.clock.offset += seconds
+
+    def freeze_clock(self, frozen: bool = True) -> None:
+        """Give everything the same time, until `advance_clock` or `freeze_clock(False)`."""
+        with self._site.hub.transaction(writing=True) as state:
+            state.clock.freeze(frozen)
+
     # Background work
 
     def hold_merge_queue(self, held: bool = True) -> None:
@@ -135,7 +148,7 @@ class Switches:
             commit = self._site.hub.git.read_commit(sha)
             if commit is None:
                 raise SandboxError(f"The sandbox has no commit {sha}.", "Push it first.")
-            run_id, now = state.new_id(), time.time()
+            run_id, now = state.new_id(), state.now()
             state.check_runs.append(
                 CheckRun(run_id, commit.oid, name, status, conclusion, app, workflow, event, now)
             )

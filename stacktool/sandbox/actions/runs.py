@@ -1,7 +1,6 @@
 """The life of a run: queued, started, finished or cancelled, and run again."""
 
 import base64
-import time
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -26,7 +25,7 @@ def create(
     needs_approval: bool = False,
 ) -> WorkflowRun:
     """`head` is a branch or tag, and its commit."""
-    state, now, (name, commit) = project.hub.state, time.time(), head
+    state, now, (name, commit) = project.hub.state, project.hub.state.now(), head
     github = {"actor": actor, "event_name": event, "ref_name": name or "", "sha": commit}
     title = workflow.title(inputs or {}, github)
     if not title and event == "push" and (pushed := project.hub.git.read_commit(commit)):
@@ -65,7 +64,7 @@ def approve(state: State, run: WorkflowRun) -> None:
 
 
 def start(state: State, run: WorkflowRun) -> None:
-    run.status, run.updated_at = "in_progress", time.time()
+    run.status, run.updated_at = "in_progress", state.now()
     for job in run.latest_jobs:
         if job.status == "queued":
             job.status, job.started_at = "in_progress", run.updated_at
@@ -76,7 +75,7 @@ def finish(
     state: State, run: WorkflowRun, conclusion: str, jobs: Mapping[str, str] | None = None
 ) -> None:
     """A job that `jobs` does not name ends as the run does."""
-    run.status, run.conclusion, run.updated_at = "completed", conclusion, time.time()
+    run.status, run.conclusion, run.updated_at = "completed", conclusion, state.now()
     run.requests_until_cancelled = None
     usual = "failure" if conclusion in ("stale", "startup_failure") else conclusion
     for job in run.latest_jobs:
@@ -88,7 +87,7 @@ def finish(
 
 def upload(state: State, run: WorkflowRun, name: str, archive: bytes) -> None:
     encoded = base64.b64encode(archive).decode()
-    run.artifacts.append(Artifact(state.new_id(), name, encoded, len(archive), time.time()))
+    run.artifacts.append(Artifact(state.new_id(), name, encoded, len(archive), state.now()))
 
 
 def cancel(state: State, run: WorkflowRun) -> None:
@@ -116,7 +115,7 @@ def rerun(state: State, run: WorkflowRun, login: str, *, failed_only: bool) -> N
     """The same id, commit and inputs. Only a partial rerun keeps the earlier artifacts."""
     if run.status != "completed":
         raise Forbidden("This workflow is already running")
-    if time.time() - run.created_at > _RERUN_SECONDS:
+    if state.now() - run.created_at > _RERUN_SECONDS:
         raise Forbidden("Unable to retry this workflow run because it was created over a month ago")
     if run.awaits_approval or (failed_only and run.conclusion in PASSING_CONCLUSIONS):
         raise Forbidden("This workflow run cannot be retried")
@@ -130,7 +129,7 @@ def rerun(state: State, run: WorkflowRun, login: str, *, failed_only: bool) -> N
 
 def _queue(state: State, run: WorkflowRun) -> None:
     run.status, run.conclusion = "queued", None
-    run.started_at = run.updated_at = time.time()
+    run.started_at = run.updated_at = state.now()
     kept = {job.name for job in run.latest_jobs}
     for name in run.job_names:
         if name not in kept:

@@ -42,4 +42,4 @@ def close_named(state: State, web_url: str, message: str) -> None:
     reference = rf"(?:(?:{name})?#|{url}/(?:pull|issues)/)([0-9]{{1,9}})\b"
     for number in re.findall(keyword + reference, message, re.IGNORECASE):
         if (pull := state.pull(int(number))) and pull.state == "OPEN":
-            end_pull(pull, "CLOSED")
+            end_pull(state, pull, "CLOSED")

@@ -1,6 +1,5 @@
 """Commit statuses and check runs."""
 
-import time
 from zlib import crc32
 
 from stacktool.sandbox.forge.hub import Hub
@@ -43,7 +42,14 @@ def add_status(
         message = "This SHA and context has reached the maximum number of statuses."
         raise Invalid(message, "Status")
     status = CommitStatus(
-        hub.state.new_id(), sha, context, state, description, target_url, user.login, time.time()
+        hub.state.new_id(),
+        sha,
+        context,
+        state,
+        description,
+        target_url,
+        user.login,
+        hub.state.now(),
     )
     hub.state.statuses.append(status)
     return status

@@ -1,6 +1,5 @@
 """Forks, and pull requests from forks that are not served."""
 
-import time
 from pathlib import Path
 
 from stacktool.sandbox.errors import SandboxError
@@ -50,7 +49,7 @@ def propose(
     hub: Hub, user: User, clone: Path, branch: str, title: str, body: str, editable: bool
 ) -> PullRequest:
     """From a local clone, so that `refs/pull/N/head` alone holds its commits."""
-    state, head, now = hub.state, f"{user.login}:{branch}", time.time()
+    state, head, now = hub.state, f"{user.login}:{branch}", hub.state.now()
     pull = next((p for p in state.pulls if (p.head, p.state) == (head, "OPEN")), None)
     number = pull.number if pull else len(state.pulls) + 1
     ref = f"refs/pull/{number}/head"

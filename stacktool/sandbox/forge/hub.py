@@ -20,7 +20,7 @@ from stacktool.sandbox.forge.ref_updates import (
     updates_between,
 )
 from stacktool.sandbox.forge.refusals import Forbidden, Unauthorized
-from stacktool.sandbox.forge.state import PullRequest, State, User
+from stacktool.sandbox.forge.state import Activity, PullRequest, State, User
 from stacktool.sandbox.forge.storage import save_state
 
 RefObserver = Callable[[str, str | None, str | None], object]
@@ -51,6 +51,7 @@ class _Push:
     updates: list[RefUpdate]
     pulls: list[PullRequest]
     pusher: str | None
+    time: float
     due: _Due = _Due()
 
 
@@ -192,9 +193,10 @@ class Hub:
         # Keywords first, so they can close what another ref was about to show as merged.
         updates.sort(key=lambda update: not self._may_close_by_keywords(update))
         # A deletion does not lag, so it can close a pull request that was about to show as merged.
-        self._process(_Push([update for update in updates if not update.new], pulls, pusher))
+        now = self.state.now()
+        self._process(_Push([update for update in updates if not update.new], pulls, pusher, now))
         moves = [update for update in updates if update.new]
-        self._backlog.append(_Push(moves, pulls, pusher, self._end_of_lag()))
+        self._backlog.append(_Push(moves, pulls, pusher, now, self._end_of_lag()))
 
     def _end_of_lag(self) -> _Due:
         return _Due(
@@ -215,6 +217,9 @@ class Hub:
         self.history.load(oid for move in moves for oid in (move.old, move.new) if oid)
         were_open = [pull for pull in push.pulls if pull.state == "OPEN"]
         for update in push.updates:
+            if branch := update.branch:
+                move = (update.old, update.new, push.pusher, push.time)
+                self.state.activity.append(Activity(self.state.new_id(), branch, *move))
             for pull in concerned.get(update.branch, []):
                 apply_update(self.state, self.history, pull, update, push.pusher)
             if update.old and update.new and self._may_close_by_keywords(update):

@@ -1,10 +1,10 @@
 """What a pull request has because it is also an issue: comments and labels."""
 
-import time
+import re
 
 from stacktool.sandbox.forge.hub import Hub
-from stacktool.sandbox.forge.refusals import Forbidden, NotFound, check_text
-from stacktool.sandbox.forge.state import BODY_LIMIT, Comment, Label, PullRequest, User
+from stacktool.sandbox.forge.refusals import Forbidden, Invalid, NotFound, check_text
+from stacktool.sandbox.forge.state import BODY_LIMIT, Comment, Label, PullRequest, Review, User
 
 LABEL_LIMIT = 50
 
@@ -12,7 +12,7 @@ LABEL_LIMIT = 50
 def add_comment(hub: Hub, user: User, pull: PullRequest, body: str) -> Comment:
     hub.require_unarchived()
     check_text(body, BODY_LIMIT, "IssueComment", "body", required=True)
-    pull.updated_at = now = time.time()
+    pull.updated_at = now = hub.state.now()
     comment = Comment(hub.state.new_id(), user.login, body, now, now)
     pull.comments.append(comment)
     return comment
@@ -26,19 +26,34 @@ def find_comment(hub: Hub, comment_id: int) -> tuple[PullRequest, Comment]:
     raise NotFound
 
 
-def edit_comment(hub: Hub, user: User, comment: Comment, body: str) -> None:
-    _require_control(hub, user, comment)
+def edit_comment(hub: Hub, user: User, pull: PullRequest, comment: Comment, body: str) -> None:
+    require_control(hub, user, comment)
     check_text(body, BODY_LIMIT, "IssueComment", "body", required=True)
-    comment.body, comment.updated_at = body, time.time()
+    if body != comment.body:
+        comment.body = body
+        pull.updated_at = comment.updated_at = comment.edited_at = hub.state.now()
 
 
 def delete_comment(hub: Hub, user: User, pull: PullRequest, comment: Comment) -> None:
-    _require_control(hub, user, comment)
+    require_control(hub, user, comment)
     pull.comments.remove(comment)
+    pull.updated_at = hub.state.now()
 
 
 def labels_of(hub: Hub, pull: PullRequest) -> list[Label]:
     return [label for label in hub.state.labels if label.name in pull.labels]
+
+
+def create_label(hub: Hub, user: User, name: str, color: str | None, description: str) -> Label:
+    _require_writer(hub, user)
+    check_text(name, LABEL_LIMIT, "Label", "name", required=True)
+    if hub.state.label(name):
+        raise Invalid("Name has already been taken", "Label", "name", "already_exists")
+    if color is not None and not re.fullmatch(r"[0-9A-Fa-f]{6}", color):
+        raise Invalid("Color is invalid", "Label", "color", "invalid")
+    label = Label(hub.state.new_id(), name, color or Label.color, description)
+    hub.state.labels.append(label)
+    return label
 
 
 def add_labels(hub: Hub, user: User, pull: PullRequest, names: list[str]) -> None:
@@ -53,7 +68,7 @@ def add_labels(hub: Hub, user: User, pull: PullRequest, names: list[str]) -> Non
             hub.state.labels.append(label)
         if label.name not in pull.labels:
             pull.labels.append(label.name)
-    pull.updated_at = time.time()
+    pull.updated_at = hub.state.now()
 
 
 def remove_label(hub: Hub, user: User, pull: PullRequest, name: str) -> None:
@@ -62,10 +77,10 @@ def remove_label(hub: Hub, user: User, pull: PullRequest, name: str) -> None:
     if label is None or label.name not in pull.labels:
         raise NotFound("Label does not exist")
     pull.labels.remove(label.name)
-    pull.updated_at = time.time()
+    pull.updated_at = hub.state.now()
 
 
-def _require_control(hub: Hub, user: User, comment: Comment) -> None:
+def require_control(hub: Hub, user: User, comment: Comment | Review) -> None:
     if user.login == comment.author:
         hub.require_unarchived()
     else:

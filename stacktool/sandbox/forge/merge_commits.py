@@ -1,6 +1,5 @@
 """The commits that GitHub makes itself, and their default messages."""
 
-import time
 from collections.abc import Sequence
 
 from stacktool.sandbox.forge.hub import Hub
@@ -51,7 +50,7 @@ def _identity(hub: Hub, login: str) -> str:
 
 
 def _write(hub: Hub, tree: str, parents: Sequence[str], author: str, message: str) -> str:
-    now = f"{int(time.time())} +0000"
+    now = f"{int(hub.state.now())} +0000"
     lines = [
         f"tree {tree}",
         *(f"parent {parent}" for parent in parents),

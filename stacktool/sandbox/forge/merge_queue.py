@@ -1,7 +1,5 @@
 """The merge queue: one squash at a time for each branch. Its own run of the checks is implied."""
 
-import time
-
 from stacktool.sandbox.forge import merge_commits, merges, requirements, timeline
 from stacktool.sandbox.forge.hub import Hub
 from stacktool.sandbox.forge.refusals import Forbidden, Unprocessable
@@ -35,7 +33,7 @@ def enqueue(hub: Hub, user: User, pull: PullRequest, sha: str | None) -> QueueEn
         base=pull.base,
         head=pull.head_oid,
         enqueuer=user.login,
-        enqueued_at=time.time(),
+        enqueued_at=hub.state.now(),
         requests_left=REQUESTS_AT_THE_FRONT,
     )
     state.merge_queue.append(entry)

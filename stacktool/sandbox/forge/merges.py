@@ -61,7 +61,7 @@ def merge(
 
 def complete(hub: Hub, pull: PullRequest, commit: str, merger: str) -> None:
     hub.git.run("update-ref", BRANCH_PREFIX + pull.base, commit, pull.comparison.base)
-    end_pull(pull, "MERGED", merger)
+    end_pull(hub.state, pull, "MERGED", merger)
     pull.merge_commit = commit
     hub.follow_merge(pull)
     hub.notice_push(merger)

@@ -1,7 +1,5 @@
 """The rules for opening, editing, closing and reopening pull requests."""
 
-import time
-
 from stacktool.sandbox.forge import timeline
 from stacktool.sandbox.forge.hub import Hub
 from stacktool.sandbox.forge.ref_updates import end_pull
@@ -47,7 +45,7 @@ def create(
         raise _invalid(f"The {head} branch has no history in common with {base}")
     if draft:
         _require_drafts(hub)
-    now = time.time()
+    now = hub.state.now()
     pull = PullRequest(
         id=state.new_id(),
         number=len(state.pulls) + 1,
@@ -95,13 +93,13 @@ def edit(
     if base != pull.base:
         timeline.record(hub.state, pull, "BaseRefChangedEvent", user.login, pull.base, base)
     pull.title, pull.body, pull.base = title.strip(), body, base
-    pull.updated_at = time.time()
+    pull.updated_at = hub.state.now()
     if comparison is not None:
         timeline.show(hub.state, hub.history, pull, comparison, user.login)
         pull.recorded_base_oid = comparison.base
         pull.state, pull.closed_at = "OPEN", None
     if closed and pull.state == "OPEN":
-        end_pull(pull, "CLOSED")
+        end_pull(hub.state, pull, "CLOSED")
 
 
 def set_draft(hub: Hub, user: User, pull: PullRequest, draft: bool) -> None:
@@ -111,7 +109,7 @@ def set_draft(hub: Hub, user: User, pull: PullRequest, draft: bool) -> None:
     if draft:
         _require_drafts(hub)
     pull.draft = draft
-    pull.updated_at = time.time()
+    pull.updated_at = hub.state.now()
 
 
 def require_author_or_writer(hub: Hub, user: User, pull: PullRequest) -> None:

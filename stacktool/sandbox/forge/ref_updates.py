@@ -1,6 +1,5 @@
 """What moving a ref does to pull requests. GitHub works through a push one ref at a time."""
 
-import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -39,22 +38,22 @@ def apply_update(
     if update.new is None:
         if update.branch == pull.base:
             timeline.record(state, pull, "BaseRefDeletedEvent", pusher, pull.base)
-        end_pull(pull, "CLOSED")
+        end_pull(state, pull, "CLOSED")
     elif update.branch == pull.head:
         move_head(state, history, pull, update.new, pusher)
     else:
         if update.old and not history.contains(update.new, update.old):
             timeline.record(state, pull, "BaseRefForcePushedEvent", pusher, update.old, update.new)
         if history.contains(update.new, pull.head_oid):
-            end_pull(pull, "MERGED", pusher)
+            end_pull(state, pull, "MERGED", pusher)
         else:
             timeline.show(state, history, pull, Comparison(update.new, pull.head_oid), pusher)
 
 
-def end_pull(pull: PullRequest, state: PullState, merged_by: str | None = None) -> None:
-    pull.state = state
-    pull.merged_by = merged_by
-    pull.closed_at = pull.updated_at = time.time()
+def end_pull(state: State, pull: PullRequest, end: PullState, actor: str | None = None) -> None:
+    pull.state = end
+    pull.merged_by = actor if end == "MERGED" else None
+    pull.closed_at = pull.updated_at = state.now()
 
 
 def move_head(
@@ -65,8 +64,8 @@ def move_head(
         timeline.record(state, pull, "HeadRefForcePushedEvent", pusher, pull.head_oid, head)
     timeline.show(state, history, pull, Comparison(base, head), pusher)
     pull.recorded_base_oid, pull.last_pusher = base, pusher
-    pull.updated_at = time.time()
+    pull.updated_at = state.now()
     if head == base:
-        end_pull(pull, "CLOSED")
+        end_pull(state, pull, "CLOSED")
     elif history.contains(base, head):
-        end_pull(pull, "MERGED", pusher)
+        end_pull(state, pull, "MERGED", pusher)

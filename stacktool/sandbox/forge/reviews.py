@@ -1,10 +1,9 @@
 """Reviews, requests for them, and the threads that hang on lines of a diff."""
 
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from stacktool.sandbox.forge import diffs, timeline
+from stacktool.sandbox.forge import diffs, issues, timeline
 from stacktool.sandbox.forge.hub import Hub
 from stacktool.sandbox.forge.pulls import require_author_or_writer
 from stacktool.sandbox.forge.refusals import Invalid, NotFound, Unprocessable, check_text
@@ -65,6 +64,21 @@ def submit(
     return review
 
 
+def find(pull: PullRequest, review_id: int) -> Review:
+    review = next((each for each in pull.reviews if each.id == review_id), None)
+    if review is None:
+        raise NotFound
+    return review
+
+
+def edit(hub: Hub, user: User, pull: PullRequest, review: Review, body: str) -> None:
+    issues.require_control(hub, user, review)
+    check_text(body, BODY_LIMIT, "PullRequestReview", "body", required=True)
+    if body != review.body:
+        review.body = body
+        pull.updated_at = review.edited_at = hub.state.now()
+
+
 def reply(hub: Hub, user: User, pull: PullRequest, comment_id: int, body: str) -> Thread:
     hub.require_unarchived()
     check_text(body, BODY_LIMIT, _COMMENT, "body", required=True)
@@ -95,13 +109,13 @@ def request(hub: Hub, user: User, pull: PullRequest, logins: list[str], slugs: l
         )
     pull.requested_users = list(dict.fromkeys(pull.requested_users + [u.login for u in users]))
     pull.requested_teams = list(dict.fromkeys(pull.requested_teams + [t.slug for t in teams]))
-    pull.updated_at = time.time()
+    pull.updated_at = hub.state.now()
 
 
 def dismiss(hub: Hub, user: User, pull: PullRequest, review_id: int, message: str) -> Review:
     hub.require_unarchived()
-    review = next((each for each in pull.reviews if each.id == review_id), None)
-    if review is None or not user.can_push:
+    review = find(pull, review_id)
+    if not user.can_push:
         raise NotFound
     if review.state not in ("APPROVED", "CHANGES_REQUESTED"):
         raise Unprocessable(f"Can not dismiss a {review.state.lower()} pull request review")
@@ -143,7 +157,7 @@ def _thread(hub: Hub, comparison: Comparison, remark: Remark) -> Thread:
 def _record(
     hub: Hub, user: User, pull: PullRequest, state: ReviewState, body: str, commit: str
 ) -> Review:
-    pull.updated_at = time.time()
+    pull.updated_at = hub.state.now()
     base = pull.comparison.base
     review = Review(hub.state.new_id(), user.login, state, body, commit, pull.updated_at, base)
     pull.reviews.append(review)

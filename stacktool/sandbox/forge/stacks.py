@@ -1,6 +1,5 @@
 """GitHub's native stacks: chains of pull requests whose members cannot be retargeted."""
 
-import time
 from itertools import pairwise
 
 from stacktool.sandbox.forge.hub import Hub
@@ -18,7 +17,7 @@ def create(hub: Hub, user: User, numbers: list[int]) -> Stack:
     pulls = [_candidate(hub, number) for number in numbers]
     if any(upper.base != lower.head for lower, upper in pairwise(pulls)):
         raise _invalid("Pull requests must form a stack, each based on the head of the one below")
-    stack = Stack(state.new_id(), len(state.stacks) + 1, pulls[0].base, time.time(), numbers)
+    stack = Stack(state.new_id(), len(state.stacks) + 1, pulls[0].base, hub.state.now(), numbers)
     state.stacks.append(stack)
     return stack
 

@@ -5,6 +5,7 @@ from typing import Literal
 
 from stacktool.sandbox.actions.records import Actions
 from stacktool.sandbox.differential.records import Differential
+from stacktool.sandbox.forge.clock import Clock
 from stacktool.sandbox.forge.protections import Protection, Rules, Ruleset
 
 Permission = Literal["none", "read", "write", "admin"]
@@ -64,6 +65,16 @@ class Team:
 class Label:
     id: int
     name: str
+    color: str = "ededed"
+    description: str = ""
+
+
+@dataclass
+class Reaction:
+    id: int
+    author: str
+    content: str  # as GraphQL spells it
+    created_at: float
 
 
 @dataclass
@@ -73,6 +84,8 @@ class Comment:
     body: str
     created_at: float
     updated_at: float
+    edited_at: float | None = field(default=None, kw_only=True)
+    reactions: list[Reaction] = field(default_factory=list, kw_only=True)
 
 
 @dataclass
@@ -85,6 +98,8 @@ class Review:
     submitted_at: float
     # The base branch's tip at the time. GitHub shows it to nobody.
     base: str | None = None
+    edited_at: float | None = field(default=None, kw_only=True)
+    reactions: list[Reaction] = field(default_factory=list, kw_only=True)
 
 
 @dataclass
@@ -219,6 +234,18 @@ class Fork:
 
 
 @dataclass
+class Activity:
+    """One move of a branch."""
+
+    id: int
+    branch: str
+    before: str | None
+    after: str | None
+    actor: str | None
+    created_at: float
+
+
+@dataclass
 class BranchUpdate:
     number: int
     requester: str
@@ -330,11 +357,17 @@ class State:
     branch_updates: list[BranchUpdate] = field(default_factory=list)
     stacks: list[Stack] = field(default_factory=list)
     forks: list[Fork] = field(default_factory=list)
+    activity: list[Activity] = field(default_factory=list)
+    clock: Clock = field(default_factory=Clock)
+    offers_activity: bool = True
     offers_stacks: bool = True
     offers_async_merge: bool = True
     closes_by_keywords: bool = False
     lists_custom_refs: bool = True
     last_id: int = 1000
+
+    def now(self) -> float:
+        return self.clock.now()
 
     def new_id(self) -> int:
         self.last_id += 1

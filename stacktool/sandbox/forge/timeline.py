@@ -1,7 +1,5 @@
 """What happens to a pull request besides reviews and comments, and the approvals it costs."""
 
-import time
-
 from stacktool.sandbox.forge.history import History
 from stacktool.sandbox.forge.state import Comparison, Event, EventKind, PullRequest, Review, State
 
@@ -14,7 +12,7 @@ def record(
     before: str | None = None,
     after: str | None = None,
 ) -> Event:
-    event = Event(state.new_id(), kind, actor, time.time(), before, after)
+    event = Event(state.new_id(), kind, actor, state.now(), before, after)
     pull.events.append(event)
     return event
 

@@ -11,6 +11,7 @@ from stacktool.sandbox.web.conduit import endpoint as conduit
 from stacktool.sandbox.web.graphql import endpoint
 from stacktool.sandbox.web.rest import (
     actions,
+    activity,
     issues,
     merges,
     protections,
@@ -37,6 +38,7 @@ REST_TOPICS = (
     statuses.routes,
     refs.routes,
     actions.routes,
+    activity.routes,
 )
 
 _BAD_GATEWAY = "<html><body><h1>502 Bad Gateway</h1></body></html>\n"

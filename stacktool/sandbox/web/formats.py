@@ -3,6 +3,8 @@
 import base64
 import time
 
+NO_COMMIT = "0" * 40
+
 
 def timestamp(seconds: float | None) -> str | None:
     return None if seconds is None else time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))

@@ -3,12 +3,19 @@
 from collections.abc import Callable
 from functools import partial
 
-from stacktool.sandbox.forge import issues, merge_queue, pulls, reviews
+from stacktool.sandbox.forge import issues, merge_queue, pulls, reactions, reviews
 from stacktool.sandbox.forge.refusals import Unprocessable
+from stacktool.sandbox.forge.state import Comment, Reaction, Review
+from stacktool.sandbox.web.formats import node_id
 from stacktool.sandbox.web.graphql.paging import Arguments, Node, edge
 from stacktool.sandbox.web.graphql.pulls import pull_node, queue_entry_node
 from stacktool.sandbox.web.graphql.queries import Queries
-from stacktool.sandbox.web.graphql.reviews import comment_node, review_node, thread_node
+from stacktool.sandbox.web.graphql.reviews import (
+    comment_node,
+    reaction_groups,
+    review_node,
+    thread_node,
+)
 from stacktool.sandbox.web.site import Call
 
 
@@ -32,6 +39,8 @@ class Mutations:
             "addComment": self._add_comment,
             "updateIssueComment": self._update_comment,
             "deleteIssueComment": self._delete_comment,
+            "addReaction": partial(self._react, reactions.add),
+            "removeReaction": partial(self._react, reactions.remove),
             "addPullRequestReview": self._add_review,
             "resolveReviewThread": partial(self._set_resolved, True),
             "unresolveReviewThread": partial(self._set_resolved, False),
@@ -94,12 +103,27 @@ class Mutations:
 
     def _update_comment(self, given: Arguments) -> Node:
         pull, comment = self._find.comment_with_id(given["id"])
-        issues.edit_comment(self._hub, self._user, comment, given["body"])
+        issues.edit_comment(self._hub, self._user, pull, comment, given["body"])
         return {"issueComment": comment_node(self._hub, pull, comment)}
 
     def _delete_comment(self, given: Arguments) -> Node:
         issues.delete_comment(self._hub, self._user, *self._find.comment_with_id(given["id"]))
         return {}
+
+    def _react(self, change: Callable[..., Reaction], given: Arguments) -> Node:
+        subject: Comment | Review
+        if given["subjectId"].startswith("PRR_"):
+            pull, subject = self._find.review_with_id(given["subjectId"])
+            node = review_node(self._hub, pull, subject)
+        else:
+            pull, subject = self._find.comment_with_id(given["subjectId"])
+            node = comment_node(self._hub, pull, subject)
+        reaction = change(self._hub, self._user, subject, given["content"])
+        return {
+            "reaction": {"id": node_id("REA", reaction.id), "content": reaction.content},
+            "reactionGroups": reaction_groups(subject),
+            "subject": node,
+        }
 
     def _add_review(self, given: Arguments) -> Node:
         pull = self._find.pull_with_id(given["pullRequestId"])
@@ -107,7 +131,7 @@ class Mutations:
             raise Unprocessable("The sandbox keeps no pending reviews: supply an event.")
         state, body = reviews.EVENTS[given["event"]], given.get("body") or ""
         review = reviews.submit(self._hub, self._user, pull, state, body, given.get("commitOID"))
-        return {"pullRequestReview": review_node(self._hub, review)}
+        return {"pullRequestReview": review_node(self._hub, pull, review)}
 
     def _set_resolved(self, resolved: bool, given: Arguments) -> Node:
         pull, thread = self._find.thread_with_id(given["threadId"])

@@ -51,13 +51,25 @@ def pull_node(hub: Hub, pull: PullRequest) -> Node:
         "reviewDecision": lambda _: requirements.review_decision(hub, pull),
         "comments": partial(by_id, pull.comments, partial(comment_node, hub, pull)),
         "commits": partial(_commits, hub, pull),
-        "labels": partial(by_id, issues.labels_of(hub, pull), _label),
+        "labels": partial(by_id, issues.labels_of(hub, pull), label_node),
         "latestOpinionatedReviews": partial(_latest_opinions, hub, pull),
         "reviewRequests": partial(_review_requests, hub, pull),
-        "reviews": partial(by_id, pull.reviews, partial(review_node, hub)),
+        "reviews": partial(by_id, pull.reviews, partial(review_node, hub, pull)),
         "reviewThreads": partial(by_id, pull.threads, partial(thread_node, hub)),
         "timelineItems": partial(timeline_items, hub, pull),
     }
+
+
+def pull_connection(hub: Hub, pulls: list[PullRequest], arguments: Arguments) -> Node:
+    order = arguments.get("orderBy") or {"field": "CREATED_AT", "direction": "ASC"}
+    by_update = order["field"] == "UPDATED_AT"
+    return connection(
+        arguments,
+        pulls,
+        partial(pull_node, hub),
+        key=lambda pull: [pull.updated_at if by_update else 0, pull.number],
+        descending=order["direction"] == "DESC",
+    )
 
 
 def _head_repository(hub: Hub, pull: PullRequest) -> Node | None:
@@ -87,7 +99,7 @@ def _commits(hub: Hub, pull: PullRequest, arguments: Arguments) -> Node:
 
 def _latest_opinions(hub: Hub, pull: PullRequest, arguments: Arguments) -> Node:
     latest = reviews.latest_opinions(hub, pull, writers_only=bool(arguments["writersOnly"]))
-    return by_id(latest, partial(review_node, hub), arguments)
+    return by_id(latest, partial(review_node, hub, pull), arguments)
 
 
 def _review_requests(hub: Hub, pull: PullRequest, arguments: Arguments) -> Node:
@@ -98,5 +110,5 @@ def _review_requests(hub: Hub, pull: PullRequest, arguments: Arguments) -> Node:
     return connection(arguments, reviewers, lambda reviewer: {"requestedReviewer": reviewer})
 
 
-def _label(label: Label) -> Node:
+def label_node(label: Label) -> Node:
     return {"id": node_id("LA", label.id), "name": label.name}

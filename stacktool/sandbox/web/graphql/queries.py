@@ -14,6 +14,7 @@ from stacktool.sandbox.forge.state import (
     Comment,
     Fork,
     PullRequest,
+    Review,
     Thread,
     ref_of,
 )
@@ -21,8 +22,8 @@ from stacktool.sandbox.web.formats import node_id
 from stacktool.sandbox.web.graphql.commits import find_ref, object_node, ref_node
 from stacktool.sandbox.web.graphql.paging import Arguments, Node, connection
 from stacktool.sandbox.web.graphql.people import user_node
-from stacktool.sandbox.web.graphql.pulls import pull_node
-from stacktool.sandbox.web.graphql.reviews import comment_node, thread_node
+from stacktool.sandbox.web.graphql.pulls import label_node, pull_connection, pull_node
+from stacktool.sandbox.web.graphql.reviews import comment_node, review_node, thread_node
 from stacktool.sandbox.web.site import Call
 
 REPOSITORY_NODE_ID = node_id("R", REPOSITORY_ID)
@@ -77,6 +78,13 @@ class Queries:
                     return pull, comment
         raise UnknownNode(wanted)
 
+    def review_with_id(self, wanted: str) -> tuple[PullRequest, Review]:
+        for pull in self._visible_pulls():
+            for review in pull.reviews:
+                if node_id("PRR", review.id) == wanted:
+                    return pull, review
+        raise UnknownNode(wanted)
+
     def _visible_pulls(self) -> Iterator[PullRequest]:
         if self._user.permission != "none":
             yield from self._hub.state.pulls
@@ -87,6 +95,8 @@ class Queries:
             return pull_node(self._hub, self.pull_with_id(wanted))
         if wanted.startswith("PRRT_"):
             return thread_node(self._hub, self.thread_with_id(wanted)[1])
+        if wanted.startswith("PRR_"):
+            return review_node(self._hub, *self.review_with_id(wanted))
         if wanted.startswith("IC_"):
             return comment_node(self._hub, *self.comment_with_id(wanted))
         self.require_repository(wanted)
@@ -127,6 +137,7 @@ class Queries:
             "squashMergeAllowed": repository.allows_squash,
             "deleteBranchOnMerge": repository.deletes_heads_on_merge,
             "mergeQueue": self._merge_queue,
+            "label": self._label,
             "ref": self._ref,
             "refs": self._refs,
             "object": self._object,
@@ -148,7 +159,7 @@ class Queries:
             "viewerPermission": "READ",
             **dict.fromkeys(("parent", "defaultBranchRef", "ref", "object", "pullRequest")),
             **dict.fromkeys(("refs", "pullRequests"), nothing),
-            "mergeQueue": None,
+            **dict.fromkeys(("label", "mergeQueue")),
         }
 
     def _fork(self, fork: Fork) -> Node:
@@ -174,7 +185,7 @@ class Queries:
             "viewerPermission": "ADMIN" if self._user.login == fork.owner else "READ",
             "defaultBranchRef": branch(hub.state.repository.default_branch),
             "ref": lambda arguments: branch(arguments["qualifiedName"]),
-            **dict.fromkeys(("pullRequest", "mergeQueue")),
+            **dict.fromkeys(("label", "pullRequest", "mergeQueue")),
             **dict.fromkeys(("refs", "pullRequests"), nothing),
         }
 
@@ -188,6 +199,10 @@ class Queries:
             "url": f"{self._hub.web_url}/queue/{branch}",
             "configuration": {"mergeMethod": "SQUASH"},
         }
+
+    def _label(self, arguments: Arguments) -> Node | None:
+        label = self._hub.state.label(arguments["name"])
+        return label_node(label) if label else None
 
     def _ref(self, arguments: Arguments) -> Node | None:
         name = arguments["qualifiedName"]
@@ -231,12 +246,4 @@ class Queries:
             and arguments.get("baseRefName") in (None, pull.base)
             and pull.state in (arguments.get("states") or [pull.state])
         ]
-        order = arguments.get("orderBy") or {"field": "CREATED_AT", "direction": "ASC"}
-        by_update = order["field"] == "UPDATED_AT"
-        return connection(
-            arguments,
-            found,
-            partial(pull_node, self._hub),
-            key=lambda pull: [pull.updated_at if by_update else 0, pull.number],
-            descending=order["direction"] == "DESC",
-        )
+        return pull_connection(self._hub, found, arguments)

@@ -2,12 +2,14 @@
 
 from functools import partial
 
+from stacktool.sandbox.forge import reactions
 from stacktool.sandbox.forge.hub import Hub
 from stacktool.sandbox.forge.state import Comment, PullRequest, Review, ReviewComment, Thread
 from stacktool.sandbox.web.formats import node_id, timestamp
 from stacktool.sandbox.web.graphql.commits import object_node
 from stacktool.sandbox.web.graphql.paging import Node, by_id
 from stacktool.sandbox.web.graphql.people import user_node
+from stacktool.sandbox.web.site import current_user
 
 
 def comment_node(hub: Hub, pull: PullRequest, comment: Comment) -> Node:
@@ -20,6 +22,9 @@ def comment_node(hub: Hub, pull: PullRequest, comment: Comment) -> Node:
         "body": comment.body,
         "createdAt": timestamp(comment.created_at),
         "updatedAt": timestamp(comment.updated_at),
+        "lastEditedAt": timestamp(comment.edited_at),
+        "viewerDidAuthor": lambda _: current_user().login == comment.author,
+        "reactionGroups": lambda _: reaction_groups(comment),
     }
 
 
@@ -35,7 +40,7 @@ def thread_node(hub: Hub, thread: Thread) -> Node:
     }
 
 
-def review_node(hub: Hub, review: Review) -> Node:
+def review_node(hub: Hub, pull: PullRequest, review: Review) -> Node:
     return {
         "__typename": "PullRequestReview",
         "id": node_id("PRR", review.id),
@@ -44,8 +49,22 @@ def review_node(hub: Hub, review: Review) -> Node:
         "body": review.body,
         "commit": lambda _: object_node(hub, review.commit),
         "state": review.state,
-        "submittedAt": timestamp(review.submitted_at),
+        "databaseId": review.id,
+        "url": f"{hub.web_url}/pull/{pull.number}#pullrequestreview-{review.id}",
+        **dict.fromkeys(("createdAt", "submittedAt"), timestamp(review.submitted_at)),
+        "lastEditedAt": timestamp(review.edited_at),
+        "viewerDidAuthor": lambda _: current_user().login == review.author,
+        "reactionGroups": lambda _: reaction_groups(review),
     }
+
+
+def reaction_groups(subject: Comment | Review) -> list[Node]:
+    """All eight, whether or not anyone has used them."""
+    viewer = current_user()
+    return [
+        {"content": content, "viewerHasReacted": bool(reactions.find(viewer, subject, content))}
+        for content in reactions.REST_NAMES
+    ]
 
 
 def _review_comment(hub: Hub, thread: Thread, comment: ReviewComment) -> Node:

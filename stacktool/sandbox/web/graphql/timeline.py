@@ -30,7 +30,7 @@ def _item_type(item: Item) -> str:
 
 def _item(hub: Hub, pull: PullRequest, item: Item) -> Node:
     if isinstance(item, Review):
-        return review_node(hub, item)
+        return review_node(hub, pull, item)
     if isinstance(item, Comment):
         return comment_node(hub, pull, item)
     return {
@@ -62,7 +62,7 @@ def _details(hub: Hub, pull: PullRequest, event: Event) -> Node:
         case "ReviewDismissedEvent":
             review = next(each for each in pull.reviews if each.id == event.review_id)
             return {
-                "review": review_node(hub, review),
+                "review": review_node(hub, pull, review),
                 "previousReviewState": event.before,
                 "dismissalMessage": event.message,
                 "pullRequestCommit": {"commit": commit(event.after)} if event.after else None,

@@ -2,11 +2,12 @@
 
 from functools import partial
 
-from flask import Response
+from flask import Response, request
 
 from stacktool.sandbox.forge import issues
 from stacktool.sandbox.forge.hub import Hub
-from stacktool.sandbox.forge.state import Comment, PullRequest
+from stacktool.sandbox.forge.reactions import REST_NAMES
+from stacktool.sandbox.forge.state import Comment, PullRequest, Reaction
 from stacktool.sandbox.web.formats import node_id, timestamp
 from stacktool.sandbox.web.rest import shapes
 from stacktool.sandbox.web.rest.routing import Fields, Routes, find_pull, paged
@@ -36,7 +37,8 @@ def get_comment(call: Call, comment_id: int) -> Json:
 @routes.on("PATCH", "/issues/comments/<int:comment_id>")
 def edit_comment(call: Call, comment_id: int) -> Json:
     pull, comment = issues.find_comment(call.hub, comment_id)
-    issues.edit_comment(call.hub, call.user, comment, Fields(json_body()).required("body", str))
+    body = Fields(json_body()).required("body", str)
+    issues.edit_comment(call.hub, call.user, pull, comment, body)
     return _comment(call.hub, pull, comment)
 
 
@@ -44,6 +46,26 @@ def edit_comment(call: Call, comment_id: int) -> Json:
 def delete_comment(call: Call, comment_id: int) -> Response:
     issues.delete_comment(call.hub, call.user, *issues.find_comment(call.hub, comment_id))
     return Response()
+
+
+@routes.on("GET", "/issues/comments/<int:comment_id>/reactions")
+def list_reactions(call: Call, comment_id: int) -> Response:
+    given, wanted = (
+        issues.find_comment(call.hub, comment_id)[1].reactions,
+        request.args.get("content"),
+    )
+    found = [each for each in given if wanted in (None, REST_NAMES[each.content])]
+    return paged(found, partial(_reaction, call.hub))
+
+
+@routes.on("POST", "/labels", status=201)
+def create_label(call: Call) -> Json:
+    fields = Fields(json_body())
+    name, color = fields.required("name", str), fields.optional("color", str)
+    description = fields.optional("description", str) or ""
+    return shapes.label(
+        call.hub, issues.create_label(call.hub, call.user, name, color, description)
+    )
 
 
 @routes.on("GET", "/issues/<int:number>/labels")
@@ -65,6 +87,16 @@ def remove_label(call: Call, number: int, name: str) -> list[Json]:
     pull = find_pull(call, number)
     issues.remove_label(call.hub, call.user, pull, name)
     return _labels(call.hub, pull)
+
+
+def _reaction(hub: Hub, reaction: Reaction) -> Json:
+    return {
+        "id": reaction.id,
+        "node_id": node_id("REA", reaction.id),
+        "user": shapes.user(hub, reaction.author),
+        "content": REST_NAMES[reaction.content],
+        "created_at": timestamp(reaction.created_at),
+    }
 
 
 def _labels(hub: Hub, pull: PullRequest) -> list[Json]:

@@ -39,6 +39,14 @@ def submit_review(call: Call, number: int) -> Json:
     return _review(call.hub, pull, review)
 
 
+@routes.on("PUT", "/pulls/<int:number>/reviews/<int:review_id>")
+def edit_review(call: Call, number: int, review_id: int) -> Json:
+    pull, body = find_pull(call, number), Fields(json_body()).required("body", str)
+    review = reviews.find(pull, review_id)
+    reviews.edit(call.hub, call.user, pull, review, body)
+    return _review(call.hub, pull, review)
+
+
 @routes.on("PUT", "/pulls/<int:number>/reviews/<int:review_id>/dismissals")
 def dismiss_review(call: Call, number: int, review_id: int) -> Json:
     pull, message = find_pull(call, number), Fields(json_body()).required("message", str)

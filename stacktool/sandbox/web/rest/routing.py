@@ -12,7 +12,7 @@ from flask import Blueprint, Response, jsonify, request
 
 from stacktool.sandbox.actions.projects import Project, all_projects
 from stacktool.sandbox.forge.refusals import NotFound, Refusal, Unprocessable
-from stacktool.sandbox.forge.state import REPOSITORY_ID, PullRequest
+from stacktool.sandbox.forge.state import REPOSITORY_ID, Fork, PullRequest
 from stacktool.sandbox.web.site import Call, current_site, serve_api
 from stacktool.sandbox.web.traffic import RestExchange
 
@@ -36,6 +36,8 @@ class Route:
     creates_pull: bool = False
     # Downstream repositories have this route too, so its handler is told which is meant.
     takes_project: bool = False
+    # Forks have it too, and its handler is given the fork or None.
+    takes_fork: bool = False
 
 
 class Routes(list[Route]):
@@ -102,10 +104,14 @@ def find_pull(call: Call, number: int) -> PullRequest:
     return pull
 
 
+def page_size() -> int:
+    return min(_positive_argument("per_page", 30), 100)
+
+
 def paged(
     items: Sequence[T], render: Callable[[T], Any], envelope: Callable[[list[Any]], Any] = list
 ) -> Response:
-    size = min(_positive_argument("per_page", 30), 100)
+    size = page_size()
     page, last = _positive_argument("page", 1), math.ceil(len(items) / size)
     shown = items[(page - 1) * size : page * size]
     response = jsonify(envelope([render(item) for item in shown]))
@@ -158,8 +164,12 @@ def _answer(route: Route, variables: dict[str, Any], call: Call) -> Response:
             f'"{api_version()}", is not a supported version.'
         )
     project = _enter_downstream(call, variables) if route.takes_project else None
-    if route.in_repository and not project and (redirect := _enter_repository(call, variables)):
+    fork = _enter_fork(call, variables) if route.takes_fork else None
+    is_own = route.in_repository and not (project or fork)
+    if is_own and (redirect := _enter_repository(call, variables)):
         return redirect
+    if route.takes_fork:
+        variables["fork"] = fork
     if route.takes_project:
         variables["project"] = project or Project(call.hub)
     if route.method != "GET":
@@ -187,6 +197,15 @@ def _enter_downstream(call: Call, variables: dict[str, Any]) -> Project | None:
             del variables["owner"], variables["repo"]
             return project
     return None
+
+
+def _enter_fork(call: Call, variables: dict[str, Any]) -> Fork | None:
+    """Consume the variables that name the repository, if it is a fork."""
+    fork = call.hub.state.fork_named(f"{variables.get('owner')}/{variables.get('repo')}")
+    if fork is None or call.user.permission == "none":
+        return None
+    del variables["owner"], variables["repo"]
+    return fork
 
 
 def _enter_repository(call: Call, variables: dict[str, Any]) -> Response | None:
