@@ -8,7 +8,7 @@ from tests.support.github import GitHubWebsite, open_session
 from tests.support.openings import Openings
 from tests.support.person import Person
 
-pytest_plugins = ["tests.support.economy"]
+pytest_plugins = ["tests.support.economy", "tests.support.gits"]
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck
@@ -25,7 +25,7 @@ def pytest_addoption(parser):
 
 
 @pytest.fixture(autouse=True)
-def sealed_home(tmp_path_factory, monkeypatch):
+def sealed_home(tmp_path_factory, monkeypatch, chosen_git):
     """No test sees the developer's settings, tokens, proxies or editor."""
     home = tmp_path_factory.mktemp("home")
     for name in list(os.environ):
@@ -33,12 +33,13 @@ def sealed_home(tmp_path_factory, monkeypatch):
         if is_proxy or name.startswith(_OUTSIDE_PREFIXES) or name in _OUTSIDE_NAMES:
             monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(home))
-    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    for name, value in chosen_git.variables.items():
+        monkeypatch.setenv(name, value)
     monkeypatch.setenv("GIT_CEILING_DIRECTORIES", str(tmp_path_factory.getbasetemp()))
     monkeypatch.setenv("EDITOR", "false")
     (home / ".gitconfig").write_text(
         "[init]\ndefaultBranch = main\ntemplateDir =\n[maintenance]\nauto = false\n[gc]\nauto = 0\n"
-        "[core]\nfsync = none\n[pack]\nthreads = 1\n"
+        f"[core]\nfsync = none\n[pack]\nthreads = 1\n{chosen_git.global_settings}"
     )
     return home
 

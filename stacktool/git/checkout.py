@@ -18,15 +18,22 @@ _UNFINISHED = {
     "REVERT_HEAD": "revert",
     "rebase-apply/applying": "am",
 }
+_KEPT_AS_REFS = {"CHERRY_PICK_HEAD", "REVERT_HEAD"}
 
 
 def check_idle(clone: Clone) -> None:
     for marker, command in _UNFINISHED.items():
-        if (clone.git_dir / marker).exists():
+        if _has_marker(clone, marker):
             raise RefusedError(
                 f"A `git {command}` is in progress.",
                 f"Finish it with `git {command} --continue`, or give it up with --abort.",
             )
+
+
+def _has_marker(clone: Clone, marker: str) -> bool:
+    if marker in _KEPT_AS_REFS and clone.settings.get("extensions.refstorage", "files") != "files":
+        return clone.runner.attempt("show-ref", "--exists", marker).ok
+    return (clone.git_dir / marker).exists()
 
 
 def uncommitted_paths(clone: Clone, tree: str) -> set[str]:

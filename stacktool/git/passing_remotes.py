@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from stacktool.errors import ConfigError
 from stacktool.git.clone import Clone
+from stacktool.git.pinned import with_settings
 from stacktool.git.remotes import Remote
 from stacktool.git.runner import Runner
 from stacktool.model.remote import RepoId
@@ -18,12 +19,7 @@ def with_remote_for(clone: Clone, known: Remote, repo: RepoId) -> tuple[Clone, R
         raise ConfigError(
             f"This clone has no remote for {repo.slug}.", "Add one with `git remote add NAME URL`."
         )
-    name, env = f"stacktool-{repo.owner}", clone.runner.env
-    place = int(env.get("GIT_CONFIG_COUNT") or 0)
-    setting = {
-        "GIT_CONFIG_COUNT": str(place + 1),
-        f"GIT_CONFIG_KEY_{place}": f"remote.{name}.url",
-        f"GIT_CONFIG_VALUE_{place}": url,
-    }
-    runner = Runner(clone.runner.directory, {**env, **setting})
+    name = f"stacktool-{repo.owner}"
+    env = with_settings(clone.runner.env, {f"remote.{name}.url": url})
+    runner = Runner(clone.runner.directory, env)
     return replace(clone, runner=runner), Remote(name, url, repo)

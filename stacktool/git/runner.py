@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from stacktool.errors import GitError
+from stacktool.git.pinned import command_of, with_pinned_settings
 
 _NEUTRAL_ENV = {
     "LANGUAGE": "C",
@@ -19,7 +20,7 @@ _NEUTRAL_ENV = {
     "GIT_ICASE_PATHSPECS": "0",
     "GIT_DIFF_OPTS": "",
 }
-_URL_CREDENTIALS = re.compile(r"(?<=://)[^/@\s]+@")
+_URL_CREDENTIALS = re.compile(r"(?<=://)[^/@\s]++@")
 
 
 def decode(raw: bytes) -> str:
@@ -54,7 +55,7 @@ class Runner:
         self.env = env
 
     def _start(self, args: Sequence[str], env: Mapping[str, str]) -> subprocess.Popen[bytes]:
-        pipe, env = subprocess.PIPE, {**self.env, **_NEUTRAL_ENV, **env}
+        pipe, env = subprocess.PIPE, with_pinned_settings({**self.env, **_NEUTRAL_ENV, **env}, args)
         try:
             return subprocess.Popen(
                 ["git", *args], cwd=self.directory, env=env, stdin=pipe, stdout=pipe, stderr=pipe
@@ -93,8 +94,7 @@ class Runner:
     def run(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> Finished:
         finished = self.attempt(*args, stdin=stdin, env=env)
         if not finished.ok:
-            name = next(arg for arg in args if not arg.startswith("-") and "=" not in arg)
-            raise GitError(f"git {name} failed:\n{finished.stderr}")
+            raise GitError(f"git {command_of(args)} failed:\n{finished.stderr}")
         return finished
 
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from stacktool.git.clone import Clone
+from stacktool.git.pinned import with_settings
 from stacktool.git.runner import Runner
 
 
@@ -16,13 +17,7 @@ def without_tracked_hooks(clone: Clone) -> Clone:
     is_in_worktree = clone.worktree and hooks.is_relative_to(clone.worktree)
     if not is_in_worktree or hooks.is_relative_to(clone.common_dir):
         return clone
-    place = int(clone.runner.env.get("GIT_CONFIG_COUNT") or 0)
-    env = {
-        **clone.runner.env,
-        "GIT_CONFIG_COUNT": str(place + 1),
-        f"GIT_CONFIG_KEY_{place}": "core.hooksPath",
-        f"GIT_CONFIG_VALUE_{place}": "/dev/null",
-    }
+    env = with_settings(clone.runner.env, {"core.hooksPath": "/dev/null"})
     return replace(clone, runner=Runner(clone.runner.directory, env))
 
 
@@ -39,4 +34,5 @@ def without_attributes(clone: Clone) -> Iterator[Clone]:
             "GIT_WORK_TREE": folder,
             "GIT_INDEX_FILE": str(Path(folder, "index")),
         }
+        env.pop("GIT_ATTR_SOURCE", None)
         yield replace(clone, runner=Runner(Path(folder), env))

@@ -18,9 +18,9 @@ def other_worktree_on(clone: Clone, ref: str) -> str | None:
         held = {path.read_text(errors="replace").strip() for path in names if path.is_file()}
         if held & {ref, ref.removeprefix("refs/heads/")}:
             link = folder / "gitdir"
-            return (link.read_text().strip() if link.exists() else str(folder)).removesuffix(
-                "/.git"
-            )
+            # Under `worktree.useRelativePaths` the link starts from its own folder.
+            place = folder / link.read_text().strip() if link.exists() else folder
+            return str(place.resolve()).removesuffix("/.git")
     return None
 
 

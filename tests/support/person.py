@@ -16,6 +16,7 @@ from stacktool.model.runtime import Clock
 from tests.support.promises import assert_pulls_show_their_commits
 
 STACKTOOL = [sys.executable, "-m", "stacktool"]
+FOR_SET_UP = {"GIT_CONFIG_NOSYSTEM": "1"}
 
 
 class SkippingClock(Clock):
@@ -49,8 +50,13 @@ class Outcome:
         return [change[key] for change in self.changes]
 
 
+def for_stacktool(env):
+    """With the settings of `pytest --git`. They are the system's, so a test's own beat them."""
+    return {**env, "GIT_CONFIG_NOSYSTEM": "0"} if "GIT_CONFIG_SYSTEM" in os.environ else env
+
+
 def run_stacktool(directory, env, *args, expect=0, clock=None):
-    with chdir(directory), patch.dict(os.environ, env):
+    with chdir(directory), patch.dict(os.environ, for_stacktool(env)):
         words = [str(arg) for arg in args]
         result = CliRunner().invoke(main, words, obj=Invocation(clock or SkippingClock()))
     outcome = Outcome(result.exit_code, result.stdout, result.stderr)
@@ -93,7 +99,7 @@ class Person:
         finished = subprocess.run(
             ["git", *map(str, args)],
             cwd=self.path,
-            env={**os.environ, **self.env, **(env or {})},
+            env={**os.environ, **self.env, **FOR_SET_UP, **(env or {})},
             input=stdin,
             capture_output=True,
         )
@@ -111,7 +117,7 @@ class Person:
         return subprocess.Popen(
             [*STACKTOOL, *args],
             cwd=self.path,
-            env={**os.environ, **self.env},
+            env={**os.environ, **for_stacktool(self.env)},
             start_new_session=True,
             text=True,
             **{"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}

@@ -1,0 +1,90 @@
+"""`pytest --git current,reftable,signing,hostile` runs the same tests with another git, or with
+other settings. Any of the names can be combined.
+"""
+
+import os
+import subprocess
+from argparse import ArgumentTypeError
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from tests.support.person import FOR_SET_UP
+
+_HERE = Path(__file__).parent
+_TOOLS = _HERE.parents[1] / ".tools"
+_RELEASES = ("current", "oldest")
+_NAMES = (*_RELEASES, "reftable", "signing", "hostile")
+
+
+@dataclass(frozen=True)
+class ChosenGit:
+    names: frozenset[str]
+    variables: dict[str, str]
+    global_settings: str
+
+
+def pytest_addoption(parser):
+    parser.addoption("--git", type=_names, default=frozenset(), help=f"Any of {','.join(_NAMES)}.")
+
+
+def _names(text):
+    names = frozenset(text.split(","))
+    if unknown := names.difference(_NAMES):
+        raise ArgumentTypeError(f"{', '.join(sorted(unknown))} is not one of {', '.join(_NAMES)}")
+    if "oldest" in names and names & {"current", "reftable"}:
+        raise ArgumentTypeError("oldest goes only with signing and hostile")
+    if "reftable" in names:
+        names |= {"current"}
+    for release in names.intersection(_RELEASES):
+        if not _program(release).exists():
+            raise ArgumentTypeError(f"run `tests/conformance/install-git {release}` first")
+    return names
+
+
+def _program(release):
+    return _TOOLS / f"git-{release}/bin/git"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def chosen_git(pytestconfig, tmp_path_factory):
+    names, folder = pytestconfig.getoption("--git"), tmp_path_factory.mktemp("git")
+    system = folder / "gitconfig"
+    system.write_text(
+        "".join(write(folder) for name, write in _SYSTEM_SETTINGS.items() if name in names)
+    )
+    variables = {"GIT_CONFIG_SYSTEM": str(system), **FOR_SET_UP}
+    if "reftable" in names:
+        variables["GIT_DEFAULT_REF_FORMAT"] = "reftable"
+    for release in names.intersection(_RELEASES):
+        # Only git, without the perl and curl that came with it.
+        (folder / "bin").mkdir()
+        (folder / "bin/git").symlink_to(_program(release))
+        variables["PATH"] = f"{folder / 'bin'}{os.pathsep}{os.environ['PATH']}"
+    shared = (_HERE / "hostile-shared.gitconfig").read_text() if "hostile" in names else ""
+    with pytest.MonkeyPatch.context() as patch:
+        if "current" in names:  # For the sandbox too, which needs more than the oldest git has.
+            patch.setenv("PATH", variables["PATH"])
+        yield ChosenGit(names, variables, shared)
+
+
+def _signing(folder):
+    key, signers = folder / "key", folder / "allowed_signers"
+    subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key], check=True)
+    signers.write_text(f"* {key.with_suffix('.pub').read_text()}")
+    return (
+        f'[commit]\ngpgSign = true\n[user]\nsigningKey = "{key}"\n[gpg]\nformat = ssh\n'
+        f'[gpg "ssh"]\nallowedSignersFile = "{signers}"\n'
+    )
+
+
+def _hostile(folder):
+    attributes, order = folder / "attributes", folder / "order"
+    attributes.write_text("* diff=hostile\n")
+    order.write_text("z*\nc*\nb*\n*.py\n")
+    files = f'[core]\nattributesFile = "{attributes}"\n[diff]\norderFile = "{order}"\n'
+    return (_HERE / "hostile.gitconfig").read_text() + files
+
+
+_SYSTEM_SETTINGS = {"signing": _signing, "hostile": _hostile}
