@@ -32,6 +32,8 @@ from stacktool.model.trunk_rules import TrunkRules
 
 if TYPE_CHECKING:
     from stacktool.github.actions import Actions
+    from stacktool.github.auto_merge import AutoMerge
+    from stacktool.github.conversations import Conversations
     from stacktool.github.rest import Rest
     from stacktool.github.reviewing import Reviewing
     from stacktool.github.statuses import Standing, Status, Statuses, Tip
@@ -65,6 +67,18 @@ class GitHub:
         from stacktool.github.actions import Actions
 
         return Actions(self.rest, self._connection)
+
+    @cached_property
+    def conversations(self) -> "Conversations":
+        from stacktool.github.conversations import Conversations
+
+        return Conversations(self._graphql, self._connection)
+
+    @cached_property
+    def auto_merge(self) -> "AutoMerge":
+        from stacktool.github.auto_merge import AutoMerge
+
+        return AutoMerge(self._graphql)
 
     @property
     def token_source(self) -> str:

@@ -113,13 +113,13 @@ def _statuses(commit: Json) -> Statuses:
             Status(
                 node["context"], node["state"].lower(), node["description"] or "", node["targetUrl"]
             ),
-            _account(node["creator"]),
+            account_of(node["creator"]),
         )
         for node in (commit.get("status") or {}).get("contexts", ())
     }
 
 
-def _account(actor: Json | None) -> str | None:
+def account_of(actor: Json | None) -> str | None:
     """GraphQL leaves the suffix off, so that an App could pass for the user of that name."""
     if actor is None:
         return None

@@ -16,11 +16,22 @@ class Post:
     written: datetime
     is_edited: bool
     own_reactions: frozenset[str]  # those of whoever is reading
+    reviewed_head: str | None = None  # of a review
     is_before_retarget: bool = False  # someone else has since changed the PR's base
+
+    @property
+    def is_by_app(self) -> bool:
+        return (self.author or "").endswith("[bot]")
+
+
+class Conversation(NamedTuple):
+    number: int
+    node_id: str
+    viewer: str
+    posts: tuple[Post, ...]  # oldest first
 
 
 class Push(NamedTuple):
-    before: str
-    after: str
+    head: str
     time: datetime
     actor: str | None

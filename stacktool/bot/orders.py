@@ -1,0 +1,126 @@
+"""From a PR's conversation to the commands in it, each with the reply that it has so far."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from stacktool.bot import replies
+from stacktool.bot.commands import read_commands
+from stacktool.bot.errand import State
+from stacktool.bot.replies import Key, Reply
+from stacktool.github.client import GitHub
+from stacktool.model.conversation import Conversation, Post
+from stacktool.model.remote import RepoId
+
+# As long as GitHub lets a delivery be sent again. Older comments were meant for another time.
+MEMORY_SECONDS = 3 * 24 * 3600
+COMMANDS_PER_COMMENT = 5
+
+SEEN, DONE, NOT_DONE = "EYES", "THUMBS_UP", "CONFUSED"
+
+
+@dataclass(frozen=True)
+class Order:
+    post: Post
+    line: int
+    command: str  # without the bot's name
+    reply: Reply | None
+
+    @property
+    def key(self) -> Key:
+        return Key(self.post.node_id, self.line)
+
+    @property
+    def asker(self) -> str:
+        return self.post.author or ""
+
+    @property
+    def state(self) -> State | None:
+        return self.reply.answer.state if self.reply else None
+
+
+class Orders:
+    def __init__(
+        self, github: GitHub, repo: RepoId, conversation: Conversation, bot_name: str, now: float
+    ) -> None:
+        self.conversation = conversation
+        self._github = github
+        self._repo = repo
+        self._bot_name = bot_name
+        self._now = now
+
+    @cached_property
+    def all(self) -> list[Order]:
+        """In the order in which they were given."""
+        first = {reply.key: reply for reply in reversed(self._replies)}
+        return [
+            Order(post, line, command, first.get(Key(post.node_id, line)))
+            for post in self.conversation.posts
+            if post.author and not (post.is_edited or post.is_by_app or replies.is_reply(post))
+            for line, command in enumerate(self._commands_in(post))
+        ]
+
+    @cached_property
+    def unfinished(self) -> list[Order]:
+        return [order for order in self.all if self._is_unfinished(order)]
+
+    @property
+    def doubled_replies(self) -> list[Reply]:
+        first = {reply.key: reply for reply in reversed(self._replies)}
+        return [reply for reply in self._replies if first[reply.key] is not reply]
+
+    @property
+    def orphaned_replies(self) -> list[Reply]:
+        """Their command was edited or deleted while it was under way."""
+        keys = {order.key for order in self.all}
+        return [r for r in self._replies if r.key not in keys and not r.answer.state.is_final]
+
+    def missing_reactions(self) -> Iterator[tuple[Post, str]]:
+        """A reply can be deleted, but nobody can take away the reaction that marks its end."""
+        busy = {order.post.node_id for order in self.unfinished}
+        failed = {order.post.node_id for order in self.all if order.state is not State.DONE}
+        for post in {order.post.node_id: order.post for order in self.all}.values():
+            if post.node_id in busy:
+                if SEEN not in post.own_reactions:
+                    yield post, SEEN
+            elif post.own_reactions == {SEEN}:
+                yield post, NOT_DONE if post.node_id in failed else DONE
+
+    def stated_before(self, order: Order) -> Mapping[int, str]:
+        """Heads that the timeline shows to have been there before the command."""
+        stated: dict[int, str] = {}
+        by_post = {reply.post.node_id: reply for reply in self._replies}
+        for post in self.conversation.posts:
+            if post is order.post:
+                break
+            if post.reviewed_head:
+                stated[self.conversation.number] = post.reviewed_head
+            # An edit may have come after the command.
+            if (reply := by_post.get(post.node_id)) and reply.answer.state is State.REFUSED:
+                stated |= reply.answer.heads
+        return stated
+
+    def _commands_in(self, post: Post) -> list[str]:
+        is_own = post.author == self.conversation.viewer
+        commands = [] if is_own else read_commands(post.body, self._bot_name)
+        return commands[: COMMANDS_PER_COMMENT + 1]
+
+    def _is_unfinished(self, order: Order) -> bool:
+        if order.state:
+            return not order.state.is_final
+        reactions = order.post.own_reactions
+        is_recent = self._now - order.post.written.timestamp() < MEMORY_SECONDS
+        return (is_recent or SEEN in reactions) and reactions.isdisjoint({DONE, NOT_DONE})
+
+    @cached_property
+    def _replies(self) -> list[Reply]:
+        posts = [p for p in self.conversation.posts if replies.is_reply(p) and self._is_trusted(p)]
+        for post in posts:
+            replies.check_version(post)
+        return list(filter(None, map(Reply.of, posts)))
+
+    def _is_trusted(self, post: Post) -> bool:
+        """Another bot may run under an account of its own."""
+        if post.is_by_app or post.author == self.conversation.viewer:
+            return True
+        return post.author is not None and self._github.can_write(self._repo, post.author)

@@ -1,0 +1,108 @@
+"""The bot's one reply to each command. Its first line records how far the command has got."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import NamedTuple, Self
+
+from stacktool.bot.errand import Answer, State
+from stacktool.ci.records import decoded
+from stacktool.errors import RefusedError, StacktoolError
+from stacktool.model import limits
+from stacktool.model.conversation import Post
+from stacktool.model.markdown import code_block, code_span
+from stacktool.model.text import readable
+
+VERSION = 1
+
+_MARKER = re.compile(r"<!-- stacktool-reply v([0-9]{1,4}) (\{[^\r\n]*\}) -->")
+_NUMBER = re.compile("[1-9][0-9]{0,8}")
+_OID = re.compile("[0-9a-f]{40}|[0-9a-f]{64}")
+# So that no name of a check can end the HTML comment.
+_ESCAPES = {ord(mark): f"\\u{ord(mark):04x}" for mark in "<>"}
+_SIGNS = {
+    State.WORKING: "\N{GEAR}\N{VARIATION SELECTOR-16}",
+    State.WAITING: "\N{HOURGLASS WITH FLOWING SAND}",
+    State.DONE: "\N{WHITE HEAVY CHECK MARK}",
+    State.REFUSED: "\N{CROSS MARK}",
+    State.CANCELLED: "\N{NO ENTRY SIGN}",
+}
+_ECHO_LENGTH = 120
+_ERROR_LENGTH = 8000
+
+
+class Key(NamedTuple):
+    post: str  # the node id of a comment or review
+    line: int  # among its commands
+
+
+@dataclass(frozen=True)
+class _Memo:
+    to: str
+    line: int
+    state: str
+    heads: Mapping[str, str] = field(default_factory=dict)
+    waived: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    failures: int = 0
+
+
+@dataclass(frozen=True)
+class Reply:
+    post: Post
+    key: Key
+    answer: Answer  # without its text
+    failures: int  # in a row
+
+    @classmethod
+    def of(cls, post: Post) -> Self | None:
+        """Anyone can write a marker, so the caller must check who did."""
+        if (marker := _MARKER.match(post.body)) is None:
+            return None
+        try:
+            memo = decoded(_Memo, json.loads(marker[2]))
+            state = State(memo.state)
+        except (ValueError, TypeError, RecursionError):
+            return None
+        heads = {
+            int(number): oid
+            for number, oid in memo.heads.items()
+            if _NUMBER.fullmatch(number) and _OID.fullmatch(oid)
+        }
+        waived = {int(n): names for n, names in memo.waived.items() if _NUMBER.fullmatch(n)}
+        answer = Answer("", state, heads=heads, waived=waived)
+        return cls(post, Key(memo.to, memo.line), answer, memo.failures)
+
+
+def is_reply(post: Post) -> bool:
+    return _MARKER.match(post.body) is not None
+
+
+def check_version(post: Post) -> None:
+    """To overlook a newer bot's reply would be to carry its command out again."""
+    if (marker := _MARKER.match(post.body)) and int(marker[1]) > VERSION:
+        raise RefusedError(f"{post.url} is by a newer stacktool.", "Upgrade stacktool.")
+
+
+def echo(bot_name: str, command: str, post: Post) -> str:
+    shown = command if len(command) <= _ECHO_LENGTH else command[: _ECHO_LENGTH - 1] + "…"
+    return f"{code_span(f'@{bot_name} {shown}')} [from {code_span(post.author or '')}]({post.url})"
+
+
+def reply_body(key: Key, heading: str, answer: Answer, failures: int = 0) -> str:
+    memo = _Memo(
+        *key,
+        answer.state,
+        {str(number): oid for number, oid in answer.heads.items()},
+        {str(number): tuple(names) for number, names in answer.waived.items() if names},
+        failures,
+    )
+    fields = {name: value for name, value in asdict(memo).items() if value or name == "line"}
+    data = json.dumps(fields, separators=(",", ":")).translate(_ESCAPES)
+    body = f"<!-- stacktool-reply v{VERSION} {data} -->\n{_SIGNS[answer.state]} {heading}\n\n"
+    return readable(body + answer.text)[: limits.DESCRIPTION_LENGTH]
+
+
+def about_error(error: StacktoolError) -> str:
+    """An error quotes titles and paths, so it is shown as code."""
+    return code_block("\n".join(filter(None, [error.message[:_ERROR_LENGTH], error.hint])))

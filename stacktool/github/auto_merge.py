@@ -1,0 +1,37 @@
+"""GitHub's own "merge when ready"."""
+
+from typing import NamedTuple
+
+from stacktool.github.graphql import GraphQL, Mutation
+from stacktool.model.pull import Merge
+from stacktool.model.remote import RepoId
+
+
+class AutoMergeState(NamedTuple):
+    is_allowed: bool
+    squash_message: tuple[str, str] | None  # the title and body, if a squash is set up
+
+
+class AutoMerge:
+    def __init__(self, graphql: GraphQL) -> None:
+        self._graphql = graphql
+
+    def read(self, repo: RepoId, number: int) -> AutoMergeState:
+        request = "autoMergeRequest { mergeMethod commitHeadline commitBody }"
+        selection = f"autoMergeAllowed pullRequest(number: {number}) {{ {request} }}"
+        data = self._graphql.look_up(repo, [selection])
+        found = data["pullRequest"]["autoMergeRequest"]
+        is_squash = found and found["mergeMethod"] == "SQUASH"
+        message = (found["commitHeadline"] or "", found["commitBody"] or "") if is_squash else None
+        return AutoMergeState(data["autoMergeAllowed"], message)
+
+    def turn_on(self, merge: Merge) -> None:
+        fields = {
+            "pullRequestId": merge.pull.node_id,
+            "mergeMethod": "SQUASH",
+            "commitHeadline": merge.title,
+            "commitBody": merge.body,
+            "expectedHeadOid": merge.head,
+        }
+        purpose = f"turn on auto-merge for #{merge.pull.number}"
+        self._graphql.mutate([Mutation("enablePullRequestAutoMerge", fields, purpose)])
