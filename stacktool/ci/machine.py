@@ -29,6 +29,7 @@ class Offer:
     executors: tuple[str, ...] = EXECUTORS
     passed_names: tuple[str, ...] = ()  # variables that jobs may see
     jobs: int = 4  # at a time, on this machine
+    run_as: str | None = None  # the account of local and Slurm jobs, if not ours
 
 
 def offer_of(

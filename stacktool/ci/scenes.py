@@ -10,7 +10,7 @@ from stacktool.github.reads import Lookup, Survey
 from stacktool.github.statuses import Standing
 from stacktool.model.config import CONFIG_FILE, Config, parse_config
 from stacktool.model.lanes import STATUS_PREFIX, CiPolicy
-from stacktool.model.pull import Feedback, Repository
+from stacktool.model.pull import Feedback, PullRequest, Repository
 from stacktool.model.words import listed
 from stacktool.repo import policy as policies
 from stacktool.repo.change import Change, Landing
@@ -119,8 +119,13 @@ def choose_all(context: Context, survey: Survey, also: Collection[int]) -> list[
     """Every open PR and those in `also`, by trunk."""
     pulls = list(context.github.list_pulls(survey.repository.id, open_ones=True))
     survey.ask([Lookup(number) for number in also])
+    return choose_pulls(context, survey, [*pulls, *filter(None, map(survey.pulls.get, also))])
+
+
+def choose_pulls(context: Context, survey: Survey, pulls: Sequence[PullRequest]) -> list[Choice]:
+    """By trunk, for a look that nobody asked for by name."""
     by_trunk: dict[str | None, set[int]] = {}
-    for pull in (*pulls, *filter(None, map(survey.pulls.get, also))):
+    for pull in pulls:
         by_trunk.setdefault(intended_trunk(context, survey, pull, None), set()).add(pull.number)
     survey.ask(branches=list(filter(None, by_trunk)))
     return [

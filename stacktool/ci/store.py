@@ -22,6 +22,7 @@ from stacktool.git import objects, trees
 from stacktool.git.runner import Runner
 from stacktool.git.transport import RefUpdate
 from stacktool.git.writer import CommitWriter
+from stacktool.github.client import GitHub
 from stacktool.github.statuses import Status, Tip
 from stacktool.model.lanes import ACTIONS, CiPolicy
 from stacktool.model.remote import RepoId
@@ -141,10 +142,11 @@ class Store:
         return self._writer.create(self._empty_tree, parents, as_message(record)).oid
 
 
-def claimed_pulls(context: Context, repo: RepoId) -> set[int]:
-    tips = context.github.tips(repo, context.github.refs_under(repo, _FOLDERS[Claim])).items()
+def read_claims(github: GitHub, repo: RepoId) -> list[Claim]:
+    """All of them, whoever vouches for them."""
+    tips = github.tips(repo, github.refs_under(repo, _FOLDERS[Claim])).items()
     claims = (from_message(Claim, ref.removeprefix(_FOLDERS[Claim]), t.message) for ref, t in tips)
-    return {claim.pr for claim in claims if claim and claim.pr and claim.pr < 1 << 31}
+    return list(filter(None, claims))
 
 
 def may_suspend(context: Context, repo: RepoId, policy: CiPolicy, login: str) -> bool:

@@ -15,7 +15,8 @@ from stacktool.ci.publishing import Publisher
 from stacktool.ci.records import Claim
 from stacktool.ci.report import CiReport, notes_about, rows_in_question
 from stacktool.ci.scenes import Choice, Scene, choose_all, read_scene
-from stacktool.ci.store import claimed_pulls
+from stacktool.ci.store import read_claims
+from stacktool.ci.tending import claimants
 from stacktool.ci.verdicts import Stage
 from stacktool.errors import ConfigError, RefusedError, RemoteError, UnsettledError
 from stacktool.model.lanes import LOCAL
@@ -54,9 +55,9 @@ def trigger_submitted(context: Context, trunk: str, numbers: Sequence[int]) -> C
 def trigger_all(context: Context, options: TriggerOptions) -> CiReport:
     """Every open PR, and the closed ones that still have jobs."""
     survey = context.github.survey(context.remote.repo)
-    claimants = claimed_pulls(context, survey.repository.id)
+    with_jobs = claimants(read_claims(context.github, survey.repository.id))
     reports, failures = [], []
-    for place, choice in enumerate(choose_all(context, survey, claimants)):
+    for place, choice in enumerate(choose_all(context, survey, with_jobs)):
         try:
             scene = read_scene(context, choice, None if place else survey)
             reports += [trigger(context, scene, options)] if scene.policy.lanes else []

@@ -39,6 +39,11 @@ def is_from_writer(context: Context, scene: Scene, subject: Subject) -> bool:
     pull, repository = subject.pull, scene.repository
     if pull is None or pull.slot:  # Only writers can push a stack's branches.
         return True
+    # An App has no permission to ask about, and its PRs name it without its suffix. A user may
+    # have that name too, but cannot push to a branch here.
+    apps = (repository.viewer.lower(), *scene.policy.reporters)
+    if not pull.from_fork and f"{pull.author}[bot]".lower() in apps:
+        return True
 
     def can_write(login: str | None) -> bool:
         if login == repository.viewer:

@@ -1,0 +1,159 @@
+"""The build hook, as the bot calls it. Each function returns one line for each deed."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from stacktool.bot.cues import Cue
+from stacktool.bot.station import Station
+from stacktool.ci import tending, trunk_pushes
+from stacktool.ci.machine import Offer
+from stacktool.ci.records import Claim
+from stacktool.ci.scenes import Choice, choose_pulls, read_scene
+from stacktool.ci.store import read_claims
+from stacktool.ci.trigger import TriggerOptions, trigger
+from stacktool.errors import ConfigError, RefusedError, RemoteError
+from stacktool.github.actions import DispatchRefusedError
+from stacktool.model.lanes import LOCAL
+from stacktool.model.pull import PullRequest
+from stacktool.repo.context import Context
+from stacktool.repo.policy import trunk_config
+from stacktool.repo.trunks import find_trunk
+
+_OID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+
+
+def tend_pulls(station: Station, numbers: Collection[int]) -> list[str]:
+    hook = _Hook(station, remote_offer(station))
+    return hook.run(hook.pulls(numbers))
+
+
+def tend_trunk(station: Station, branch: str) -> list[str]:
+    """Does nothing for a branch that is no trunk."""
+    hook = _Hook(station, remote_offer(station))
+    return hook.run((), hook.pushed(branch))
+
+
+def tend_running(station: Station) -> list[str]:
+    """What has a claim, and what may have been waiting for one to end."""
+    hook = _Hook(station, remote_offer(station))
+    return hook.run([*hook.claimants(), *hook.waiting()], hook.waiting_commits())
+
+
+def tend_all(station: Station) -> list[str]:
+    """What has a claim, the PRs that were updated last, and a push that was missed."""
+    hook = _Hook(station, remote_offer(station))
+    return hook.run([*hook.claimants(), *hook.recent], [*hook.missed(), *hook.waiting_commits()])
+
+
+def run_local_lanes(station: Station, cue: Cue) -> list[str]:
+    """Returns when they have ended. Call it after `attend`, whose pending statuses it goes by."""
+    if LOCAL not in station.setup.offer.executors:
+        return []
+    hook = _Hook(station, station.setup.offer)
+    named = hook.pulls({*cue.comments, *cue.heads, *cue.verdicts})
+    return hook.run(hook.waiting(named), hook.waiting_commits(cue.branch))
+
+
+def remote_offer(station: Station) -> Offer:
+    """Without the executor that would keep the caller waiting."""
+    offer = station.setup.offer
+    return replace(offer, executors=tuple(each for each in offer.executors if each != LOCAL))
+
+
+class _Hook:
+    """It asks for the clone only once there is something to test."""
+
+    def __init__(self, station: Station, offer: Offer) -> None:
+        self._station = station
+        self._options = TriggerOptions(offer)
+        self._github = station.github
+        self._survey = station.github.survey(station.repo)
+        self._repo = station.repo
+
+    def run(self, pulls: Sequence[PullRequest], commits: Iterable[Choice] = ()) -> list[str]:
+        choices = choose_pulls(self._context, self._survey, pulls) if pulls else []
+        deeds: list[str] = []
+        failures = []
+        for choice in dict.fromkeys([*choices, *commits]):
+            try:
+                scene = read_scene(self._context, choice)
+                deeds += trigger(self._context, scene, self._options).done
+            except (ConfigError, RefusedError, DispatchRefusedError) as error:
+                # Trying again would not help, and must not hold up the bot's other work.
+                deeds.append(f"leave the lanes of {choice.trunk}: {error.message}")
+            except RemoteError as error:
+                failures.append(error)
+        for failure in failures:
+            raise failure
+        return deeds
+
+    def pulls(self, numbers: Collection[int]) -> list[PullRequest]:
+        return self._github.pulls(self._repo, sorted(numbers)) if numbers else []
+
+    @cached_property
+    def recent(self) -> list[PullRequest]:
+        return tending.recent_pulls(self._github, self._repo)
+
+    def claimants(self) -> list[PullRequest]:
+        return tending.with_their_stacks(self._github, self._repo, tending.claimants(self._claims))
+
+    def waiting(self, also: Sequence[PullRequest] = ()) -> list[PullRequest]:
+        pulls = [pull for pull in (*self.recent, *also) if pull.is_open]
+        return tending.waiting_among(self._github, self._repo, pulls)
+
+    def pushed(self, branch: str) -> list[Choice]:
+        self._survey.ask(branches=[branch])
+        if not (self._survey.tips[branch] and self._is_trunk(branch)):
+            return []
+        trunk = find_trunk(self._context, branch, self._survey)
+        try:
+            if not trunk_config(self._context.clone, trunk).has_lanes:
+                return []
+        except ConfigError:  # Its PRs' blockers say so.
+            return []
+        trunk_pushes.mark_tip(self._context, self._repo, trunk, None)
+        choice = trunk_pushes.choose_commit(self._context, self._repo, trunk, trunk.tip)
+        return [choice] if choice else []
+
+    def missed(self) -> list[Choice]:
+        """What was pushed before the bot first saw a push is not its business."""
+        trunk = find_trunk(self._context, None, self._survey)
+        last = trunk_pushes.last_marked(self._context, self._repo, trunk)
+        return self.pushed(trunk.name) if last else []
+
+    def waiting_commits(self, branch: str | None = None) -> Iterator[Choice]:
+        """The trunks' commits that have a claim, and their tips if a lane is pending there."""
+        claimed = {c.commit for c in self._claims if c.pr is None and _OID.fullmatch(c.commit)}
+        names = list(dict.fromkeys([*self._trunks, *filter(None, [branch])]))
+        self._survey.ask(branches=names)
+        for name in names:
+            if (tip := self._survey.tips[name]) is None:
+                continue
+            statuses = self._github.statuses_on(self._repo, tip)
+            is_waiting = trunk_pushes.is_marked(statuses) and tending.awaits_a_lane(statuses)
+            for oid in sorted(claimed | {tip} if is_waiting else claimed):
+                trunk = find_trunk(self._context, name, self._survey)
+                if choice := trunk_pushes.choose_commit(self._context, self._repo, trunk, oid):
+                    claimed.discard(oid)
+                    yield choice
+
+    def _is_trunk(self, branch: str) -> bool:
+        if branch == self._survey.repository.default_branch:
+            return True
+        using = self._github.open_pulls_using(self._repo, [branch])[branch]
+        return any(pull.base == branch for pull in using) or branch in self._trunks
+
+    @cached_property
+    def _trunks(self) -> list[str]:
+        named = map(tending.trunk_named_by, self.recent)
+        return list(dict.fromkeys(filter(None, [self._survey.repository.default_branch, *named])))
+
+    @cached_property
+    def _claims(self) -> list[Claim]:
+        return read_claims(self._github, self._repo)
+
+    @cached_property
+    def _context(self) -> Context:
+        return self._station.context()

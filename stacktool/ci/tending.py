@@ -1,0 +1,51 @@
+"""Which pull requests the hook should look at, in a repository too large to look at all."""
+
+from collections.abc import Collection, Sequence
+from itertools import islice
+
+from stacktool.ci.records import Claim
+from stacktool.github.client import GitHub
+from stacktool.github.statuses import Statuses
+from stacktool.model.lanes import STATUS_PREFIX
+from stacktool.model.pull import PullRequest
+from stacktool.model.remote import RepoId
+
+MOST_RECENT = 120  # three pages
+
+
+def recent_pulls(github: GitHub, repo: RepoId) -> list[PullRequest]:
+    return list(islice(github.list_pulls(repo, open_ones=True), MOST_RECENT))
+
+
+def with_their_stacks(github: GitHub, repo: RepoId, numbers: Collection[int]) -> list[PullRequest]:
+    """These, open or not, and the open ones beside them, which may wait for the same jobs."""
+    pulls = github.pulls(repo, sorted(numbers)) if numbers else []
+    listed = {number for pull in pulls for number in pull.stack if number < 1 << 31}
+    others = sorted(listed.difference(numbers))
+    return [*pulls, *(p for p in (github.pulls(repo, others) if others else ()) if p.is_open)]
+
+
+def claimants(claims: Collection[Claim]) -> set[int]:
+    return {claim.pr for claim in claims if claim.pr and claim.pr < 1 << 31}
+
+
+def waiting_among(github: GitHub, repo: RepoId, pulls: Sequence[PullRequest]) -> list[PullRequest]:
+    """A job has no claim while it is queued, shared with another PR, or left to another machine."""
+    standings = github.standings(repo, {pull.number: pull.head_oid for pull in pulls})
+    return [pull for pull in pulls if awaits_a_lane(standings[pull.number].statuses)]
+
+
+def awaits_a_lane(statuses: Statuses) -> bool:
+    return any(
+        name.startswith(STATUS_PREFIX)
+        and posted.status.state == "pending"
+        and not posted.status.description.startswith("skipped:")
+        for name, posted in statuses.items()
+    )
+
+
+def trunk_named_by(pull: PullRequest) -> str | None:
+    """None for the default branch, and where only the PRs beneath it could tell."""
+    if pull.slot and pull.body.marker:
+        return pull.body.marker.base
+    return None if pull.base.startswith("gh/") else pull.base

@@ -1,0 +1,68 @@
+"""Testing a trunk's tip for all that has changed since the hook last saw that trunk.
+
+A status on each such tip names where the change begins, so any later look selects the same lanes.
+"""
+
+import re
+from dataclasses import replace
+
+from stacktool.ci.scenes import Choice
+from stacktool.ci.subjects import of_commit
+from stacktool.git import history, objects
+from stacktool.github.statuses import Status, Statuses
+from stacktool.model.remote import RepoId
+from stacktool.repo.apply import until_settled
+from stacktool.repo.context import Context
+from stacktool.repo.local_stack import Trunk
+
+_MARK = "stacktool-ci/trunk"
+_WORDS = "Lanes are chosen for the changes since "
+_SINCE = re.compile(f"{_WORDS}([0-9a-f]{{40}}|[0-9a-f]{{64}})")
+# Each costs a request.
+_MOST_ANCESTORS = 30
+
+
+def is_marked(statuses: Statuses) -> bool:
+    return _since(statuses) is not None
+
+
+def mark_tip(context: Context, repo: RepoId, trunk: Trunk, before: str | None) -> None:
+    """`before` is the tip before the last push. It counts only if no recent tip has a mark."""
+
+    def mark() -> None:
+        if not is_marked(context.github.statuses_on(repo, trunk.tip)):
+            since = last_marked(context, repo, trunk) or _start(context, trunk, before)
+            status = Status(_MARK, "success", _WORDS + since)
+            context.github.post_statuses(repo, [(trunk.tip, status)])
+
+    until_settled(context, mark)
+
+
+def last_marked(context: Context, repo: RepoId, trunk: Trunk) -> str | None:
+    recent = history.first_parents(context.clone, trunk.tip, _MOST_ANCESTORS + 1)
+    return next((oid for oid in recent if is_marked(context.github.statuses_on(repo, oid))), None)
+
+
+def choose_commit(context: Context, repo: RepoId, trunk: Trunk, oid: str) -> Choice | None:
+    """None unless it is on this trunk, and has a mark."""
+    clone = context.clone
+    if not (objects.present(clone, [oid]) and history.is_ancestor(clone, oid, trunk.tip)):
+        return None
+    if (since := _since(context.github.statuses_on(repo, oid))) is None:
+        return None
+    commits = objects.read_commits(clone, [oid, *objects.present(clone, [since])])
+    start = commits.get(since) if since != oid else None
+    subject = of_commit(commits[oid], start.tree if start else None)
+    return Choice(trunk.name, commits=(replace(subject, head=oid),), is_routine=True)
+
+
+def _start(context: Context, trunk: Trunk, before: str | None) -> str:
+    if before and objects.present(context.clone, [before]):
+        return before
+    return history.first_parents(context.clone, trunk.tip, 2)[-1]
+
+
+def _since(statuses: Statuses) -> str | None:
+    posted = statuses.get(_MARK)
+    found = _SINCE.fullmatch(posted.status.description) if posted else None
+    return found[1] if found else None
