@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache, cached_property
-from pathlib import Path
+from importlib import import_module
 from threading import Thread
 from typing import TYPE_CHECKING
 
@@ -14,6 +14,8 @@ from stacktool.errors import UsageError
 from stacktool.model.runtime import Clock
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from stacktool.git.clone import Clone
     from stacktool.github.client import GitHub
     from stacktool.github.connection import Connection
@@ -38,7 +40,9 @@ class Invocation:
         self.started = self.clock.now()
 
     @cached_property
-    def directory(self) -> Path:
+    def directory(self) -> "Path":
+        from pathlib import Path
+
         try:
             return Path.cwd()
         except FileNotFoundError:
@@ -78,11 +82,12 @@ class Invocation:
     def start_finding_token(self) -> None:
         """Asking `gh` and git takes a while, which a command can spend loading its code."""
         with suppress(UsageError):
-            host, clone = self.context.remote.repo.host, self.clone
-            self._token_search = Thread(
-                target=self._token_or_error, args=(host, clone), daemon=True
-            )
-            self._token_search.start()
+            self._token_search = self._search_for_token(self.context.remote.repo.host, self.clone)
+
+    def _search_for_token(self, host: str, clone: "Clone | None") -> Thread:
+        search = Thread(target=self._token_or_error, args=(host, clone), daemon=True)
+        search.start()
+        return search
 
     def _token_or_error(self, host: str, clone: "Clone | None") -> "Token | Exception":
         from stacktool.github.tokens import find_token
@@ -102,11 +107,13 @@ class Invocation:
         return self._tokens[host]
 
     def connect(self, host: str, clone: "Clone | None") -> "GitHub":
-        if self._token_search:
-            self._token_search.join()
+        if (search := self._token_search) is None:
+            search = self._search_for_token(host, clone)
+            import_module("stacktool.github.client")  # It takes about as long as `gh` does.
+        search.join()
         if isinstance(token := self._token_or_error(host, clone), Exception):
             raise token
-        # Only now, so that a command that can do without a token never loads an HTTP library.
+        # Only now, so that `show` without a token never loads an HTTP library.
         from stacktool.cli.personal import connection_preferences
         from stacktool.github.client import GitHub
         from stacktool.github.connection import Connection
@@ -140,6 +147,8 @@ class Invocation:
             client.close()
 
     def ghstack_settings(self, clone: "Clone | None") -> "GhstackSettings | None":
+        from pathlib import Path
+
         from stacktool.git.clone import is_tracked_nearby
         from stacktool.github.tokens import read_ghstack_settings
 

@@ -1,32 +1,23 @@
 """The `stacktool` command, and the one place where failures become messages and exit codes."""
 
-import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from typing import Any, NoReturn, cast
 
 import click
 
 from stacktool import __version__
+from stacktool.cli.contents import SECTIONS
 from stacktool.cli.invocation import Invocation
+from stacktool.cli.process import INTERRUPTED, is_interruption
 from stacktool.errors import StacktoolError, UsageError
-
-_SECTIONS = {
-    "Work on a stack": ["submit", "status", "list", "sync", "unlink", "close", "action"],
-    "Edit a stack": ["rebase", "amend", "absorb", "pull", "undo"],
-    "Test on accelerators": ["ci"],
-    "Review": ["inbox", "checkout", "cherry-pick", "diff", "log", "review"],
-    "Land": ["land", "revert", "reland", "backport", "prune"],
-    "Follow revisions": ["show", "revisions", "link", "phab"],
-    "Set up": ["init", "auth", "config", "doctor", "rage", "demo", "sandbox", "completion"],
-}
 
 
 class _InterruptedError(StacktoolError):
     kind = "interrupted"
-    exit_code = 130
+    exit_code = INTERRUPTED
 
 
 class _InternalError(StacktoolError):
@@ -67,8 +58,6 @@ class _Stacktool(click.Group):
             code = super().main(words, *rest, **extra)
             sys.stdout.flush()
         except BrokenPipeError:
-            # Or Python would complain again when it flushes at exit.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             code = 141
         except Exception as caught:
             invocation.terminal.stop()
@@ -89,10 +78,9 @@ class _Stacktool(click.Group):
             return super().invoke(ctx)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for title, names in _SECTIONS.items():
-            commands = [self.commands[name] for name in names]
+        for title, summaries in SECTIONS.items():
             with formatter.section(title):
-                formatter.write_dl([(f"{c.name:10}", c.get_short_help_str(64)) for c in commands])
+                formatter.write_dl([(f"{name:10}", words) for name, words in summaries.items()])
 
 
 @contextmanager
@@ -105,6 +93,8 @@ def _bare_broken_pipe() -> Iterator[None]:
 
 
 def _explain(caught: Exception) -> StacktoolError:
+    if isinstance(caught, click.Abort) or is_interruption(caught):
+        return _InterruptedError("Interrupted.", "Run the same command again to continue.")
     match caught:
         case StacktoolError():
             return caught
@@ -112,10 +102,10 @@ def _explain(caught: Exception) -> StacktoolError:
             context = getattr(caught, "ctx", None)
             command = context.command_path if context else "stacktool"
             return UsageError(caught.format_message(), f"See `{command} --help`.")
-        case click.Abort():
-            return _InterruptedError("Interrupted.", "Run the same command again to continue.")
         case OSError():
-            return UsageError(str(caught), "Put that right, then run the same command again.")
+            place = caught.filename2 or caught.filename
+            words = f"{place}: {caught.strerror}." if place else f"{caught.strerror or caught}."
+            return UsageError(words, "Put that right, then run the same command again.")
     return _InternalError(
         f"stacktool has a bug: {type(caught).__name__}: {caught}",
         "Run the command again with --debug, and report what it prints.",
@@ -126,7 +116,8 @@ def _report(invocation: Invocation, error: StacktoolError, as_json: bool) -> int
     terminal = invocation.terminal
     if as_json:
         fields = {"kind": error.kind, "message": error.message, "hint": error.hint}
-        terminal.show_json({"error": fields, **error.more_json})
+        with suppress(OSError):  # The output may be the very thing that failed.
+            terminal.show_json({"error": fields, **error.more_json})
     terminal.say("error", "red", error.message)
     if error.hint:
         terminal.say(" hint", None, error.hint)
@@ -158,4 +149,4 @@ def main(ctx: click.Context) -> None:
 
 
 _accept_debug(main)
-main.commands = cast(Any, _Commands(name for names in _SECTIONS.values() for name in names))
+main.commands = cast(Any, _Commands(name for names in SECTIONS.values() for name in names))

@@ -1,10 +1,10 @@
 """Printing. Results go to stdout; progress, notes and errors to stderr."""
 
-import json
 import re
 import shutil
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, TextIO
 
@@ -82,6 +82,8 @@ class Terminal:
         self.out.print(line)
 
     def show_json(self, value: object) -> None:
+        import json
+
         self.stop()
         click.echo(json.dumps(value, indent=2))
 
@@ -97,7 +99,7 @@ class Terminal:
             lambda found: click.style(found[0], fg="cyan"), f"\n{indent}".join(lines)
         )
         lead = click.style(f"{label}: ", fg=colour, bold=True)
-        click.echo(lead + text, _lenient(sys.stderr), color=self.has_colour(sys.stderr))
+        self._advise(lead + text)
 
     def note(self, words: str) -> None:
         self.say("note", "yellow", words)
@@ -132,7 +134,12 @@ class Terminal:
 
     def relay(self, line: str) -> None:
         self.stop()
-        click.echo(inert(click.unstyle(line).rpartition("\r")[2]), err=True)
+        self._advise(inert(click.unstyle(line).rpartition("\r")[2]))
+
+    def _advise(self, text: str) -> None:
+        """Work goes on, and keeps its exit code, even if nobody can be told about it."""
+        with suppress(OSError):
+            click.echo(text, _lenient(sys.stderr), color=self.has_colour(sys.stderr))
 
     def stop(self) -> None:
         if self._spinner is not None:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from stacktool.errors import UsageError
 from stacktool.git.clone import Clone, as_lines
 from stacktool.git.runner import decode
+from stacktool.git.streams import Streamer
 from stacktool.model.commit import Ancestry
 from stacktool.model.text import readable
 
@@ -85,7 +86,8 @@ def stream_log(clone: Clone, tip: str, stop: str | None) -> Iterator[list[list[s
     options = ["-z", "--format=%H%n%P%n%ct%n%an <%ae>%n%B", "--encoding=UTF-8", "--no-color"]
     options += ["--no-show-signature", "--no-notes", "--no-mailmap", "--no-patch"]
     unfinished: list[bytes] = []
-    for chunk in clone.runner.stream("log", *options, tip, *([f"^{stop}"] if stop else []), "--"):
+    git = Streamer(clone.runner.directory, clone.runner.env)
+    for chunk in git.chunks("log", *options, tip, *([f"^{stop}"] if stop else []), "--"):
         whole, end, rest = chunk.rpartition(b"\0")
         if end:
             raw, unfinished = b"".join([*unfinished, whole]), []

@@ -1,5 +1,7 @@
 """Finding the user's token for one host, and never for another."""
 
+import os
+import shutil
 import subprocess
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -126,11 +128,31 @@ def _candidates(
     quiet = {key: value for key, value in env.items() if key not in _SERVER_VARIABLES}
     quiet |= {"GIT_TERMINAL_PROMPT": "0", "GIT_ASKPASS": "", "GCM_INTERACTIVE": "never"}
     quiet |= {"GH_NO_UPDATE_NOTIFIER": "1"}
-    yield _ask(["gh", "auth", "token", "--hostname", host], "", directory, quiet), "gh auth token"
+    if _gh_may_have_a_token(quiet):
+        command = ["gh", "auth", "token", "--hostname", host]
+        yield _ask(command, "", directory, quiet), "gh auth token"
     question = f"protocol=https\nhost={host}\n\n"
     for line in _ask(["git", "credential", "fill"], question, directory, quiet).split("\n"):
         if line.startswith("password="):
             yield line.removeprefix("password="), "git's credential helper"
+
+
+def _gh_may_have_a_token(env: Mapping[str, str]) -> bool:
+    """gh takes a tenth of a second to say that it has never logged in."""
+    if (program := shutil.which("gh", path=env.get("PATH", os.defpath))) is None:
+        return False
+    settings = env.get("XDG_CONFIG_HOME") or f"{env.get('HOME', '')}/.config"
+    # Each login leaves this file, even one whose token goes to the keyring.
+    hosts = os.path.join(env.get("GH_CONFIG_DIR") or f"{settings}/gh", "hosts.yml")
+    if os.path.exists(hosts) or any(map(env.get, _CLOUD_VARIABLES)):
+        return True
+    # A script, or a link to a launcher such as snap's, may keep its token anywhere.
+    real = Path(program).resolve()
+    try:
+        with real.open("rb") as file:
+            return real.name != "gh" or file.read(2) == b"#!"
+    except OSError:
+        return True
 
 
 def _ask(command: list[str], question: str, directory: Path, env: Mapping[str, str]) -> str:

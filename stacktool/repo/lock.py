@@ -1,13 +1,19 @@
 """One writing command at a time in a clone. The system frees the lock if its holder dies."""
 
+import errno
+import fcntl
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from stacktool.errors import RefusedError
 from stacktool.repo.context import Context
+from stacktool.repo.state_files import make_way
 
 _PATIENCE_SECONDS = 120
+_LONGEST_NAME = 200
+_WITHOUT_FLOCK = (errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP)
 
 
 @contextmanager
@@ -15,28 +21,57 @@ def clone_lock(context: Context, command: str, dry_run: bool) -> Iterator[None]:
     if dry_run:
         yield
         return
-    from filelock import FileLock, Timeout
-
     context.state_dir.mkdir(exist_ok=True)
-    holder = context.state_dir / "lock-holder"
-    lock = FileLock(context.state_dir / "lock")
+    path, holder = context.state_dir / "lock", context.state_dir / "lock-holder"
+    make_way(path)
     deadline = context.clock.now() + _PATIENCE_SECONDS
-    is_announced = False
-    while not lock.is_locked:
-        try:
-            lock.acquire(blocking=False)
-        except Timeout:
-            who = (holder.read_text() if holder.exists() else "") or "another stacktool"
-            if context.clock.now() >= deadline:
-                raise RefusedError(
-                    f"This clone is locked by {who}.", "Let it finish, then try again."
-                ) from None
-            if not is_announced:
-                context.progress.relay(f"Waiting for {who} to finish.")
-                is_announced = True
-            context.clock.sleep(0.2)
+    announced = None
+    while (release := _take(path)) is None:
+        who = _name_in(holder)
+        if context.clock.now() >= deadline:
+            raise RefusedError(f"This clone is locked by {who}.", "Let it finish, then try again.")
+        if who != announced:
+            context.progress.relay(f"Waiting for {who} to finish.")
+            announced = who
+        context.clock.sleep(0.2)
     try:
-        holder.write_text(f"`stacktool {command}` (process {os.getpid()})")
+        with suppress(OSError):  # The name is only a courtesy.
+            make_way(holder)
+            holder.write_text(f"`stacktool {command}` (process {os.getpid()})")
         yield
     finally:
-        lock.release()
+        release()
+
+
+def _take(path: Path) -> Callable[[], None] | None:
+    """The way to let go, or None if another has it. It is filelock's lock, which is slow to load."""
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:
+        os.close(descriptor)
+        if isinstance(error, BlockingIOError):
+            return None
+        if error.errno in _WITHOUT_FLOCK:
+            return _take_by_creating(path.with_name("soft-lock"))
+        raise
+    return lambda: os.close(descriptor)
+
+
+def _take_by_creating(path: Path) -> Callable[[], None] | None:
+    """Some cluster file systems are mounted without locks."""
+    from filelock import SoftFileLock, Timeout
+
+    lock = SoftFileLock(path)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        return None
+    return lock.release
+
+
+def _name_in(holder: Path) -> str:
+    with suppress(OSError, ValueError), holder.open() as file:
+        if (name := file.read(_LONGEST_NAME)).startswith("`stacktool "):
+            return name
+    return "another stacktool"

@@ -2,6 +2,7 @@
 
 import json
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,14 @@ def write_state(path: Path, state: dict[str, Any]) -> None:
             json.dump(state, file, indent=1)
             file.flush()
             os.fsync(file.fileno())
+        make_way(path)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def make_way(path: Path) -> None:
+    """Set aside a folder that stands where one of our files belongs. What it holds is kept."""
+    if path.is_dir():
+        with suppress(FileNotFoundError):  # Another command got there first.
+            path.rename(f"{path}.{os.getpid()}.damaged")

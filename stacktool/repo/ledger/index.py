@@ -20,6 +20,7 @@ from stacktool.model.relation import (
     title_key,
 )
 from stacktool.repo.ledger.reading import read_commits
+from stacktool.repo.state_files import make_way
 
 # Raise this whenever a message would be read differently.
 INDEX_VERSION = 1
@@ -84,19 +85,28 @@ class Index:
         basis = [INDEX_VERSION, sorted(home.slugs), home.name, sorted(clone.shallow_edges)]
         if self._seal() == _read(self._seal_path):
             self._db = _connect(path)
-            old_tip = self.recall("tip") if self.recall("basis") == basis else None
-            if old_tip == tip:
-                return
-            if old_tip and history.is_ancestor(clone, old_tip, tip):
-                self._read_commits(tip, old_tip)
-                return
+            with suppress(sqlite3.OperationalError):  # A read-only clone, or a full disk.
+                if self.recall("basis") == basis and self._catch_up(tip):
+                    return
             self._db.close()
         self._rebuild(tip, basis)
+
+    def _catch_up(self, tip: str) -> bool:
+        if self.recall("tip") == tip:
+            return True
+        # Asked again under SQLite's lock, or two commands at once could both add the new commits.
+        self._db.execute("BEGIN IMMEDIATE")
+        old_tip = self.recall("tip")
+        if not (old_tip and history.is_ancestor(self._clone, old_tip, tip)):
+            return False
+        self._read_commits(tip, old_tip)
+        return True
 
     def close(self) -> None:
         with suppress(sqlite3.Error, OSError):
             self._db.commit()
             if self._is_dirty:
+                make_way(self._seal_path)
                 self._seal_path.write_text(self._seal())
         self._db.close()
 
@@ -186,6 +196,7 @@ class Index:
             draft.unlink(missing_ok=True)
             self._fill(_connect(draft), tip, basis)
             self._db.close()
+            make_way(self._path)
             draft.replace(self._path)
             self._db = _connect(self._path)
         except (OSError, sqlite3.OperationalError):
