@@ -10,6 +10,7 @@ from stacktool.git import diffs, history, objects
 from stacktool.git.diffs import TreePair
 from stacktool.git.merging import Merger
 from stacktool.model.pull import BaseMove, Feedback, Repository, Review
+from stacktool.model.revert_note import RevertNote
 from stacktool.repo.arrivals import is_same_change
 from stacktool.repo.context import Context
 from stacktool.repo.local_stack import Trunk
@@ -34,6 +35,7 @@ class Standing:
 
     approvals: tuple[Approval, ...] = ()
     requested_changes: tuple[str, ...] = ()
+    self_approved: tuple[str, ...] = ()  # they approved what the bot opened for them
 
     @property
     def approved(self) -> tuple[str, ...]:
@@ -60,9 +62,13 @@ class Reviews:
 
     def standing(self, proposal: Proposal, feedback: Feedback) -> Standing:
         reviews = feedback.reviews
+        approving = [review for review in reviews if review.approves]
+        owners = _owners(proposal) if approving else set()
+        own = [review for review in approving if _name(review).lower() in owners]
         return Standing(
-            tuple(self._weigh(proposal, review) for review in reviews if review.approves),
+            tuple(self._weigh(proposal, review) for review in approving if review not in own),
             tuple(_name(review) for review in reviews if review.by_writer and not review.approves),
+            tuple(map(_name, own)),
         )
 
     def _weigh(self, proposal: Proposal, review: Review) -> Approval:
@@ -111,6 +117,12 @@ class Reviews:
             since = self._merger.replay(*then, now[0]).tree, now[1]
             return tuple(diffs.changed_paths(self._clone, [since])[since])
         return ()
+
+
+def _owners(proposal: Proposal) -> set[str]:
+    """GitHub stops only a PR's opener from approving it, and that may be the bot."""
+    notes = (RevertNote.of(commit.message) for commit in proposal.history)
+    return {name.lower() for note in notes if note and note.asking for name in note.asking.owners}
 
 
 def _name(review: Review) -> str:

@@ -93,6 +93,8 @@ class Reviewers:
             yield f"{what_changed(stale)} ({why})"
         if void := [approval.login for approval in lost if approval.is_void]:
             yield f"its base was forced or retargeted after {listed(void)} approved"
+        if own := standing.self_approved:
+            yield f"{listed(own)} wrote this change or asked for it, and cannot approve it"
         if feedback.dismissed:
             yield f"the review by {listed(feedback.dismissed)} was dismissed"
 

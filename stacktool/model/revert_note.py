@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import NamedTuple, Self
 from urllib.parse import quote, unquote
 
+from stacktool.model.asking import Asking
 from stacktool.model.fields import Label, without_quotations
 from stacktool.model.message import Message
 from stacktool.model.patterns import pattern
@@ -87,6 +88,7 @@ class RevertNote(NamedTuple):
     category: str | None = None  # one of CLASSES
     scope: Scope | None = None  # every revert has one
     onto: str | None = None  # and every backport this
+    asking: Asking | None = None  # if the bot made it
 
     @classmethod
     def all_in(cls, text: str) -> list[Self]:
@@ -120,6 +122,7 @@ class RevertNote(NamedTuple):
             fields["class"] if fields.get("class") in CLASSES else None,
             scope,
             onto,
+            Asking.parse(fields),
         )
 
     @property
@@ -149,6 +152,7 @@ class RevertNote(NamedTuple):
     def __str__(self) -> str:
         fields = {"commit": self.commit, "pr": self.pr, "revision": self.revision}
         fields |= {"class": self.category, "onto": self.onto and _escaped(self.onto)}
+        fields |= self.asking.fields if self.asking else {}
         words = format_fields(**fields, **(self.scope.fields if self.scope else {}))
         return f"Stacktool-{self.action}: v{NOTE_VERSION} {words}"
 

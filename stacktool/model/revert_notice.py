@@ -2,12 +2,13 @@
 
 from typing import NamedTuple
 
+from stacktool.model.asking import Asking
 from stacktool.model.markdown import code_span
 from stacktool.model.message import Message
 from stacktool.model.patterns import pattern
 from stacktool.model.revert_note import Action, RevertNote
 
-PROPOSED_LABEL = "revert-proposed"
+_PROPOSED, _REVERTED, _PARTLY_REVERTED = "revert-proposed", "reverted", "partly-reverted"
 
 _LONGEST_REASON = 1000
 _BACKPORT_TOPIC = pattern(r"<!-- stacktool-remark v1 backport #([1-9][0-9]{0,8}) -->\s*\Z")
@@ -17,6 +18,7 @@ class Notice(NamedTuple):
     topic: str  # one comment for each
     text: str
     label: str | None
+    outdated_labels: tuple[str, ...] = ()
 
 
 def revert_notice(note: RevertNote, reason: str, *, pull: int | None, landed: str | None) -> Notice:
@@ -28,24 +30,39 @@ def revert_notice(note: RevertNote, reason: str, *, pull: int | None, landed: st
     if landed:
         by = f"{landed} (#{pull})" if pull else landed
         news = f"This change was {'partly ' * note.is_partial}reverted in {by}{where}."
-        label = "partly-reverted" if note.scope and note.scope.left else "reverted"
+        label = _PARTLY_REVERTED if note.scope and note.scope.left else _REVERTED
     else:
         news = f"#{pull} proposes to revert {'part of ' * note.is_partial}this change{where}."
-        label = PROPOSED_LABEL
+        label = _PROPOSED
     lines = [
         news,
         reason.strip() and f"Reason: {code_span(reason[:_LONGEST_REASON])}",
         note.category and f"Class: {note.category}",
+        _who_asked(note.asking),
     ]
     topic = f"revert #{pull}" if pull else f"revert {landed}"
-    return Notice(topic, "\n\n".join(filter(None, lines)), label)
+    return Notice(topic, "\n\n".join(filter(None, lines)), label, (_PROPOSED,) if landed else ())
 
 
 def landed_notices(message: Message, commit: str, pull: int | None) -> dict[int, Notice]:
-    """For each PR that this trunk commit reverts. Its first paragraph is the reason."""
+    """For each PR that this trunk commit reverts or relands. Its first paragraph is the reason."""
     reason = message.description.removeprefix("Summary:").lstrip().partition("\n\n")[0]
-    notes = (note for note in RevertNote.all_in(message.text) if note.action is Action.REVERT)
-    return {n.pr: revert_notice(n, reason, pull=pull, landed=commit) for n in notes if n.pr}
+    notices = {}
+    for note in RevertNote.all_in(message.text):
+        if note.pr and note.action is Action.REVERT:
+            notices[note.pr] = revert_notice(note, reason, pull=pull, landed=commit)
+        elif note.pr and note.action is Action.RELAND:
+            by = f"{commit} (#{pull})" if pull else commit
+            news = f"This change was relanded in {by}."
+            notices[note.pr] = Notice(f"reland {commit}", news, None, (_REVERTED, _PARTLY_REVERTED))
+    return notices
+
+
+def _who_asked(asking: Asking | None) -> str | None:
+    if asking is None:
+        return None
+    where = f" in [this comment]({asking.comment})" if asking.comment else ""
+    return f"Requested by {code_span(asking.login)}{where}."
 
 
 def backport_notice(branch: str, pull: int) -> Notice:

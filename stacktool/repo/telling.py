@@ -1,7 +1,7 @@
-"""Telling the original pull request of its revert or its backport, in one comment."""
+"""Telling the original pull request of its revert, reland or backport, in one comment."""
 
 from stacktool.github.reads import Lookup, Survey
-from stacktool.model.revert_notice import PROPOSED_LABEL, Notice
+from stacktool.model.revert_notice import Notice
 from stacktool.repo import steps
 from stacktool.repo.apply import Applier, until_settled
 from stacktool.repo.context import Context
@@ -31,12 +31,12 @@ def plan_telling(
     if (pull := survey.pulls[number]) is None:
         return []
     repository, remark = survey.repository, Remark(pull, notice.topic, notice.text)
-    labels = context.github.labels(repository.id, number) if notice.label else set()
+    minds_labels = notice.label or notice.outdated_labels
+    labels = context.github.labels(repository.id, number) if minds_labels else set()
     plan: list[steps.Step] = []
     if notice.label and notice.label not in labels:
         plan.append(steps.AddLabels(number, (notice.label,)))
-    if notice.label != PROPOSED_LABEL and PROPOSED_LABEL in labels:
-        plan.append(steps.RemoveLabel(number, PROPOSED_LABEL))
+    plan += [steps.RemoveLabel(number, old) for old in notice.outdated_labels if old in labels]
     if not is_current(context, repository, remark):
         plan.append(steps.KeepCurrent((remark,)))
     return plan

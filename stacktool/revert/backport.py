@@ -8,6 +8,7 @@ from stacktool.errors import ConflictError, RefusedError, UsageError
 from stacktool.git import history, objects, patches
 from stacktool.git.merging import Merged, Merger
 from stacktool.git.writer import CommitWriter
+from stacktool.model.asking import Asking
 from stacktool.model.revert_note import Action, RevertNote
 from stacktool.model.revert_notice import backport_notice
 from stacktool.model.text import digest
@@ -36,6 +37,7 @@ class BackportOptions:
     edit: bool
     verify: bool
     dry_run: bool
+    asking: Asking | None = None
 
 
 def backport(context: Context, words: str, options: BackportOptions) -> Outcome:
@@ -66,7 +68,7 @@ def backport(context: Context, words: str, options: BackportOptions) -> Outcome:
             return Outcome(
                 notes=(f"{release.name} has {subject.name} already. There is nothing to do.",)
             )
-        note = subject.note(Action.BACKPORT)._replace(onto=release.name)
+        note = subject.note(Action.BACKPORT)._replace(onto=release.name, asking=options.asking)
         message = backport_message(subject, note)
         if head:
             return carry_to_head(

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from stacktool.git import hunks
 from stacktool.git.clone import Clone
 from stacktool.git.merging import Merger
+from stacktool.model.asking import Asking
 from stacktool.model.config import Config
 from stacktool.model.extent import seal_of
 from stacktool.model.pieces import Piece, Presence
@@ -29,6 +30,7 @@ class Draft:
     scope: Scope
     reason: str
     category: str | None
+    asking: Asking | None
 
     @property
     def subject(self) -> Subject:
@@ -36,7 +38,8 @@ class Draft:
 
     @property
     def note(self) -> RevertNote:
-        return self.subject.note(Action.REVERT)._replace(category=self.category, scope=self.scope)
+        note = self.subject.note(Action.REVERT)
+        return note._replace(category=self.category, scope=self.scope, asking=self.asking)
 
     @property
     def message(self) -> str:
@@ -80,9 +83,10 @@ def draft_revert(
     if not (pieces := still_there(inventory, chosen, platform)):
         return None
     undoer = Undoer(clone, merger, inventory, is_for_editing=request.edit)
+    guards = None
     if platform:
         guards, undone = _behind_guards(clone, config, platform, undoer, inventory, pieces)
-    else:
+    if guards is None or _leave_no_platform(inventory, guards, pieces):
         guards, undone = None, undoer.undo(pieces, None)
     tree, conflicts, guarded = undone
     if tree == inventory.today and not conflicts:
@@ -94,7 +98,19 @@ def draft_revert(
     )
     paths = {inventory.path_today(piece.file) for piece in pieces if guards}
     own = tuple(file for file in guarded if file.path in paths)
-    return Draft(inventory, pieces, tree, conflicts, own, scope, request.reason, request.category)
+    why = request.reason, request.category, request.asking
+    return Draft(inventory, pieces, tree, conflicts, own, scope, *why)
+
+
+def _leave_no_platform(inventory: Inventory, guards: Guards, pieces: Pieces) -> bool:
+    """Whether the pieces now stand only where these guards would take them out."""
+    opposed = (
+        guarded
+        for earlier, guarded in inventory.layers.items()
+        if earlier.keeps_change != guards.keeps_change
+        and set(guards.conditions) <= set(earlier.conditions)
+    )
+    return any(pieces <= guarded for guarded in opposed)
 
 
 def _behind_guards(

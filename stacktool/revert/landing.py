@@ -39,6 +39,18 @@ from stacktool.revert.submitting import branch_stem, carried_by, proposal_of
 _WHOLE = "a whole revert needs none"
 
 
+class RevertStoppedError(landing_outcome.StoppedError):
+    """The revert has a PR, whose landing stopped."""
+
+    def __init__(
+        self, stopped: landing_outcome.StoppedError, pull: int, needs: list[str], needs_review: bool
+    ) -> None:
+        super().__init__(stopped.error, stopped.outcome)
+        self.pull = pull
+        self.needs = needs
+        self.needs_review = needs_review
+
+
 def revert_on_trunk(
     context: Context,
     request: RevertRequest,
@@ -46,8 +58,11 @@ def revert_on_trunk(
     *,
     verify: bool,
     choose: Chooser | None = None,
+    may_bypass: bool = True,
 ) -> Outcome:
-    landing = _RevertLanding(context, request, options, verify, choose and asking_once(choose))
+    """Without `may_bypass`, GitHub's own rules are met even where the token could skip them."""
+    choose = choose and asking_once(choose)
+    landing = _RevertLanding(context, request, options, verify, choose, may_bypass)
     return until_settled(context, landing.run, racing_pauses())
 
 
@@ -59,7 +74,9 @@ class _RevertLanding:
         options: LandOptions,
         verify: bool,
         choose: Chooser | None,
+        may_bypass: bool,
     ) -> None:
+        self._may_bypass = may_bypass
         self._context = context
         self._request = request
         self._options = options
@@ -77,10 +94,23 @@ class _RevertLanding:
         if not reverts.commits:
             return Outcome(notes=(*reverts.notes, *self._tidy_up(reverts.subject)))
         reason = self._options.force_reason or (_WHOLE if reverts.is_clean_whole else None)
+        if not self._may_bypass:
+            wants_review, wants_checks = self._demands_of(trunk)
+            if wants_review:
+                doubts = (*reverts.needs_review, f"the rules of {trunk.name} ask for it")
+                reverts = replace(reverts, needs_review=doubts)
+            reason = None if wants_checks else reason
         if reason and reverts.is_mechanical and self._takes_a_push(reverts, trunk):
             with suppress(PushRuleError):  # `land` explains a rule, or finds the route for it.
                 return self._push(reverts, trunk, reason)
-        return self._by_pull(reverts, trunk)
+        return self._by_pull(reverts, trunk, reason)
+
+    def _demands_of(self, trunk: Trunk) -> tuple[bool, bool]:
+        """Whether GitHub would hold a writer to review, and to checks."""
+        github, repo = self._context.github, self._context.remote.repo
+        rules = github.trunk_rules(repo, trunk.name)
+        is_restricted = any(r["type"] == "update" for r in github.ruleset_rules(repo, trunk.name))
+        return bool(rules.approvals or rules.code_owners or is_restricted), bool(rules.checks)
 
     def _takes_a_push(self, reverts: Reverts, trunk: Trunk) -> bool:
         """With neither review nor checks to wait for, a PR would add nothing but delay."""
@@ -135,7 +165,7 @@ class _RevertLanding:
                     notes += tell_original(self._context, number, notice)
         return notes
 
-    def _by_pull(self, reverts: Reverts, trunk: Trunk) -> Outcome:
+    def _by_pull(self, reverts: Reverts, trunk: Trunk, reason: str | None) -> Outcome:
         context, options, dry_run = self._context, self._options, self._request.dry_run
         with clone_lock(context, "revert", dry_run):
             proposal = proposal_of(reverts, trunk)
@@ -143,7 +173,6 @@ class _RevertLanding:
         summary, doubts = opened.summary(dry_run=dry_run), list(reverts.needs_review)
         doubts += [] if opened.is_as_built else ["its branch has been pushed to"]
         if not doubts:
-            reason = options.force_reason or (_WHOLE if reverts.is_clean_whole else None)
             heads = frozenset([opened.commit.oid])
             options = replace(options, force_reason=reason, unreviewed_heads=heads)
         needs = [f"It needs review, since {listed(doubts)}."] if doubts else []
@@ -160,7 +189,7 @@ class _RevertLanding:
         except landing_outcome.StoppedError as stopped:
             lead = " ".join([f"The revert is {opened.pull.url}.", *needs])
             stopped.error.message = f"{lead}\n{stopped.error.message}"
-            raise
+            raise RevertStoppedError(stopped, opened.pull.number, needs, bool(doubts)) from stopped
         summary = replace(summary, commit=commit)
         changes = carried_by(summary, reverts, "landed")
         return outcome_of(context.clone, reverts, changes, dry_run, notes)
@@ -191,7 +220,7 @@ class _RevertLanding:
         pull = survey.pulls[number]
         if pull is None or not pull.head.startswith(branch_stem(subject)):
             return []
-        return self._land(number, LandOptions(self._options.base))[1]
+        return self._land(number, replace(self._options, wait=False, force_reason=None))[1]
 
 
 def _was_pushed_without_pull(commit: Commit) -> bool:

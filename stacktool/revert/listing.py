@@ -10,6 +10,11 @@ from stacktool.model.text import readable
 from stacktool.revert.inventory import Inventory
 
 _CONTEXT = 2
+_REMARKS = {
+    Presence.EDITED: "edited since",
+    Presence.GUARDED: "behind a guard",
+    Presence.REVERTED: "already reverted",
+}
 
 
 class Listed(NamedTuple):
@@ -17,6 +22,11 @@ class Listed(NamedTuple):
     presence: Presence
     path_today: str
     lines: tuple[str, ...]  # as in a unified diff of the original change
+
+    @property
+    def remarks(self) -> str:
+        moved = f"now {self.path_today}" if self.path_today != self.piece.file.path else None
+        return "; ".join(filter(None, [self.piece.about, moved, _REMARKS.get(self.presence)]))
 
 
 Chooser = Callable[[Sequence[Listed]], Sequence[Listed]]

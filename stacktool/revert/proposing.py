@@ -114,7 +114,7 @@ class _Opening:
         survey = context.github.survey(context.remote.repo)
         survey.ask(branches=[self._proposal.branch])
         repository, found = survey.repository, self._look(survey)
-        if self._dry_run:
+        if self._dry_run or (found.pull and not found.pull.is_open):
             return found
         plan: list[steps.Step] = []
         if not survey.tips[found.branch]:
@@ -157,10 +157,16 @@ class _Opening:
         for attempt in count(1):
             branch = stem if attempt == 1 else f"{stem}-{attempt}"
             pulls = self._context.github.pulls_from(repository.id, branch)
-            pull = next((pull for pull in pulls if pull.is_open), None)
+            pull = next((p for p in pulls if p.is_open or self._is_for_same_comment(p)), None)
             if pull or not pulls:
                 return branch, pull
         raise AssertionError
+
+    def _is_for_same_comment(self, pull: PullRequest) -> bool:
+        """One comment gets one PR, even if that was closed before the bot could answer."""
+        note = RevertNote.of(self._proposal.commit.message)
+        asking = note.asking if note else None
+        return asking is not None and str(asking) in pull.raw_body.splitlines()
 
     def _is_as_built(self, commit: Commit) -> bool:
         clone, proposal = self._context.clone, self._proposal

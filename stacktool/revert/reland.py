@@ -5,7 +5,11 @@ from dataclasses import dataclass
 from stacktool.errors import ConflictError, UsageError
 from stacktool.git import objects
 from stacktool.git.merging import Merged, Merger
-from stacktool.model.revert_note import Action
+from stacktool.git.writer import CommitWriter
+from stacktool.github.reads import Lookup
+from stacktool.model.asking import Asking
+from stacktool.model.revert_note import Action, RevertNote
+from stacktool.model.text import digest
 from stacktool.model.words import listed
 from stacktool.repo.context import Context
 from stacktool.repo.lock import clone_lock
@@ -14,7 +18,8 @@ from stacktool.revert import editing
 from stacktool.revert.carrying import carry_to_head
 from stacktool.revert.committing import has_other_work, needs_here
 from stacktool.revert.culprits import commits_changing
-from stacktool.revert.outcome import Outcome
+from stacktool.revert.outcome import Made, Outcome
+from stacktool.revert.proposing import Proposal, open_pull, writable_trunk
 from stacktool.revert.restoring import restore
 from stacktool.revert.subject import Past, Subject
 from stacktool.revert.wording import reland_message
@@ -37,21 +42,14 @@ def reland(context: Context, words: str, options: RelandOptions) -> Outcome:
         past = Past(context, find_trunk_offline(context, options.base), head.oid)
         subject = _find(past, words)
         if not subject.reverts:
-            return Outcome(
-                notes=(f"No revert of {subject.name} is in force. There is nothing to do.",)
-            )
+            return _nothing_to_do(subject)
         past.check_has(subject)
         if has_other_work(past, subject) and not options.here:
             raise needs_here(past, f"start a branch from {past.trunk.name}")
         today = objects.read_commits(clone, [head.oid])[head.oid].tree
-        with Merger(clone, attributes_from=past.trunk.tip) as merger:
-            merged = restore(clone, merger, subject, today)
-        if merged.conflicts and not options.edit:
-            raise _conflict(past, subject, merged)
+        merged = _restored(past, subject, today, may_conflict=options.edit)
         if merged == Merged(today):
-            return Outcome(
-                notes=(f"All of {subject.name} is back already. There is nothing to do.",)
-            )
+            return _nothing_to_do(subject)
         note = subject.note(Action.RELAND)
         message = reland_message(subject, note, options.reason)
         return carry_to_head(
@@ -64,6 +62,56 @@ def reland(context: Context, words: str, options: RelandOptions) -> Outcome:
             edit=options.edit,
             dry_run=options.dry_run,
         )
+
+
+def reland_by_pull(
+    context: Context, words: str, reason: str | None, base: str | None, asking: Asking
+) -> Outcome:
+    """As a PR on the trunk's tip, which needs no checkout."""
+    clone = context.clone
+    with clone_lock(context, "reland", dry_run=False):
+        trunk = writable_trunk(context, base, dry_run=False)
+        past = Past(context, trunk, trunk.tip)
+        subject = _find(past, words)
+        today = objects.read_commits(clone, [trunk.tip])[trunk.tip].tree
+        if not subject.reverts or (tree := _restored(past, subject, today).tree) == today:
+            return _nothing_to_do(subject)
+        asking = asking._replace(author=_login_of_author(context, subject))
+        note = subject.note(Action.RELAND)._replace(asking=asking)
+        message = reland_message(subject, note, reason)
+        commit = editing.write_commit(CommitWriter(clone), tree, trunk.tip, message, subject.author)
+        proposal = Proposal(commit, today, _branch(subject, trunk.name))
+        opened = open_pull(context, trunk, proposal, verify=False, dry_run=False)
+    return Outcome((Made(opened.summary(dry_run=False), opened.action, note),))
+
+
+def _restored(past: Past, subject: Subject, today: str, *, may_conflict: bool = False) -> Merged:
+    clone = past.context.clone
+    with Merger(clone, attributes_from=past.trunk.tip) as merger:
+        merged = restore(clone, merger, subject, today)
+    if merged.conflicts and not may_conflict:
+        raise _conflict(past, subject, merged)
+    return merged
+
+
+def _nothing_to_do(subject: Subject) -> Outcome:
+    why = "All of {} is back already." if subject.reverts else "No revert of {} is in force."
+    return Outcome(notes=(f"{why.format(subject.name)} There is nothing to do.",))
+
+
+def _login_of_author(context: Context, subject: Subject) -> str | None:
+    """Where the bot opened the change's PR, its commit says for whom."""
+    if (earlier := RevertNote.of(subject.commit.message)) and earlier.asking:
+        return earlier.asking.author or earlier.asking.login
+    survey = context.github.survey(context.remote.repo)
+    survey.ask([Lookup(subject.pr)] if subject.pr else [])
+    pull = survey.pulls.get(subject.pr or 0)
+    return pull.author if pull else None
+
+
+def _branch(subject: Subject, trunk: str) -> str:
+    what = " ".join([trunk, subject.commit.oid, *(revert.commit for revert in subject.reverts)])
+    return f"reland-{subject.pr or subject.revision or subject.commit.short}-{digest(what)[:6]}"
 
 
 def _find(past: Past, words: str) -> Subject:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from stacktool.model.asking import Asking
+
 
 @dataclass(frozen=True)
 class Selection:
@@ -29,3 +31,4 @@ class RevertRequest:
     with_dependents: bool = False
     edit: bool = False  # conflicts in the target are then left in its files, not raised
     dry_run: bool = False
+    asking: Asking | None = None

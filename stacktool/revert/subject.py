@@ -25,6 +25,10 @@ Answer = TypeVar("Answer")
 _UNSHALLOW = "Fetch the rest with `git fetch --unshallow`."
 
 
+class NotLandedError(UsageError):
+    pass
+
+
 @dataclass(frozen=True)
 class Subject:
     commit: Commit
@@ -92,7 +96,7 @@ class Past:
                     f"{words} is on HEAD, but has not landed on {self.trunk.name}.",
                     "Change or drop it with `git rebase -i`. If it has landed, run `git fetch`.",
                 )
-            raise UsageError(
+            raise NotLandedError(
                 f"{words} is not among the changes that have landed on {self.trunk.name}.",
                 _UNSHALLOW
                 if context.clone.is_shallow

@@ -33,9 +33,8 @@ def revert_message(
     else:
         where = f" {note.scope.guards.words}" if note.scope.guards else ""
         scope = "\n".join([f"Undone{where}:", *_files(inventory, pieces)]) * note.is_partial
-    return _joined(
-        title, as_prose(reason), without_closing_keywords(scope), note.statement, str(note)
-    )
+    scope = without_closing_keywords(scope)
+    return _joined(title, as_prose(reason), _asked(note), scope, note.statement, str(note))
 
 
 def reland_message(subject: Subject, note: RevertNote, reason: str | None) -> str:
@@ -45,7 +44,8 @@ def reland_message(subject: Subject, note: RevertNote, reason: str | None) -> st
     reverts = ", ".join(revert.commit[:10] for revert in subject.reverts)
     statement = f"{note.statement}\nIt restores what {reverts} took out."
     described = without_notes(description_of_landed(subject.commit.message.text))
-    return _with_credits(_joined(title, as_prose(reason or ""), statement, described), note)
+    text = _joined(title, as_prose(reason or ""), _asked(note), statement, described)
+    return _with_credits(text, note)
 
 
 def backport_message(subject: Subject, note: RevertNote) -> str:
@@ -54,8 +54,13 @@ def backport_message(subject: Subject, note: RevertNote) -> str:
     less = f" It leaves out what {reverts} took back." if reverts else ""
     names = f"{note.name} (#{note.pr})" if note.pr and note.revision else note.name
     lead = f"Backport of {names}.{less}\n{note.statement}"
-    text = _joined(f"[{note.onto}] {as_end_of_title(subject.title)}", lead, described)
+    title = f"[{note.onto}] {as_end_of_title(subject.title)}"
+    text = _joined(title, lead, _asked(note), described)
     return _with_credits(without_closing_keywords(text), note)
+
+
+def _asked(note: RevertNote) -> str:
+    return str(note.asking or "")
 
 
 def _files(inventory: Inventory, pieces: Iterable[Piece]) -> list[str]:

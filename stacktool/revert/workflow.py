@@ -28,7 +28,11 @@ def list_hunks(context: Context, words: str, selection: Selection, base: str | N
     if past.lacking(subject := past.find(words)):
         past = Past(context, trunk, trunk.tip)
         subject = past.find(words)
-    inventory = Inventory(context.clone, subject, past.onto)
+    return hunks_of(past, subject, selection)
+
+
+def hunks_of(past: Past, subject: Subject, selection: Selection) -> Hunks:
+    inventory = Inventory(past.context.clone, subject, past.onto)
     pieces, notes = select(inventory, selection)
     return Hunks(subject, describe(inventory, pieces), notes)
 

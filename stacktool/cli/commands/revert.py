@@ -1,58 +1,20 @@
-from typing import TYPE_CHECKING
-
 import click
 
 from stacktool.cli import options
 from stacktool.cli.invocation import Invocation
 from stacktool.cli.views.revert_flags import check_apart, editing_options, resume
 from stacktool.errors import UsageError
-from stacktool.model.revert_note import CLASSES
-
-if TYPE_CHECKING:
-    from stacktool.revert.request import Platform
+from stacktool.revert import flags
+from stacktool.revert.request import RevertRequest, Selection
 
 
 @click.command()
 @click.argument("target", required=False)
-@click.option("-m", "--message", "reason", metavar="REASON", help="Why. Required.")
-@click.option(
-    "-c",
-    "--class",
-    "category",
-    type=click.Choice(CLASSES),
-    metavar="CLASS",
-    help=f"How it got in: {', '.join(CLASSES)}.",
-)
-@click.option("--path", "paths", multiple=True, metavar="GLOB", help="Revert only these files.")
-@click.option(
-    "--exclude",
-    "excluded",
-    multiple=True,
-    metavar="GLOB",
-    help="Leave these files, or FILE:N, as they are.",
-)
-@click.option(
-    "--hunk",
-    "hunks",
-    multiple=True,
-    metavar="FILE:N",
-    help="Revert this hunk; N may be like 1,3-4.",
-)
-@click.option("--list-hunks", is_flag=True, help="Number the change's hunks, and stop.")
+@flags.reason_options
+@flags.selection_options
 @click.option("-i", "--interactive", is_flag=True, help="Pick hunk by hunk.")
-@click.option(
-    "--keep-on", metavar="PLATFORM", help="Keep the change there, and revert it elsewhere."
-)
-@click.option("--only-on", metavar="PLATFORM", help="Revert it there, and keep it elsewhere.")
-@click.option(
-    "--guard",
-    type=click.Choice(["cpp", "jinja", "python"]),
-    help="The guard's syntax, if not the file's own.",
-)
-@click.option("--condition", metavar="EXPR", help="What is true on the platform, in that syntax.")
-@click.option(
-    "--with-dependents", is_flag=True, help="First revert the later changes that stand on it."
-)
+@flags.platform_options
+@flags.with_dependents
 @click.option("--here", is_flag=True, help="Commit on HEAD though it has unlanded commits.")
 @click.option("--submit", is_flag=True, help="Open a PR on the trunk's tip, and leave HEAD alone.")
 @click.option("--land", is_flag=True, help="Put it on the trunk, and leave HEAD alone.")
@@ -111,7 +73,6 @@ def revert(
     if target is None:
         raise UsageError("Say what to revert.", "For example: `stacktool revert D123 -m REASON`")
     from stacktool.cli.views import revert as view
-    from stacktool.revert.request import RevertRequest, Selection
 
     # Once it is on the trunk, it is too late for a note about a mistyped --exclude.
     terminal, selection = invocation.terminal, Selection(paths, excluded, hunks, is_strict=land)
@@ -125,8 +86,7 @@ def revert(
             as_json=as_json,
         )
         return
-    if not (reason and reason.strip()):
-        raise UsageError("A revert needs a reason.", "Give one with -m REASON.")
+    reason = flags.checked_reason(reason)
     force_reason = options.force_reason(force, excuse)
     if (wait or force) and not land:
         raise UsageError("--wait and --force go with --land.", "Add --land, or leave them out.")
@@ -135,7 +95,7 @@ def revert(
     check_apart(flag, is_remote, "--here", here, "Drop --here to build it on the trunk's tip.")
     by_hand = "An edited revert needs review. Edit it on HEAD, then run `stacktool submit`."
     check_apart(flag, is_remote, "--edit", edit, by_hand)
-    platform = _platform(keep_on, only_on, guard, condition)
+    platform = flags.checked_platform(keep_on, only_on, guard, condition)
     request = RevertRequest(
         target, reason, category, selection, platform, with_dependents, edit, dry_run
     )
@@ -167,28 +127,3 @@ def revert(
 
         outcome = revert_on_head(invocation.context, request, base, here=here, choose=choose)
     view.show_outcome(terminal, outcome, as_json=as_json, dry_run=dry_run)
-
-
-def _platform(
-    keep_on: str | None, only_on: str | None, syntax: str | None, condition: str | None
-) -> "Platform | None":
-    from stacktool.revert.request import Platform
-
-    check_apart(
-        "--keep-on", keep_on is not None, "--only-on", only_on is not None, "Give one of them."
-    )
-    name = only_on if keep_on is None else keep_on
-    if name is None:
-        if syntax or condition is not None:
-            raise UsageError(
-                "--guard and --condition describe a platform, and none is named.",
-                "Add --keep-on PLATFORM or --only-on PLATFORM.",
-            )
-        return None
-    if not (name.strip() and name.isprintable()):
-        raise UsageError(f"{name!r} is not a platform.", "Name one like rocm, cuda or tpu.")
-    if condition is not None and not (condition.strip() and condition.isprintable()):
-        raise UsageError(
-            "A condition must be one line, and not empty.", "Write it like `defined(USE_ROCM)`."
-        )
-    return Platform(name, keep_on is not None, syntax, condition)

@@ -10,7 +10,6 @@ import click
 from stacktool.cli.terminal import Terminal, inert
 from stacktool.cli.views.revert import diff_lines
 from stacktool.errors import UsageError
-from stacktool.model.pieces import Presence
 from stacktool.model.text import readable
 from stacktool.revert.listing import Chooser, Listed
 
@@ -18,11 +17,6 @@ if TYPE_CHECKING:
     from stacktool.revert.workflow import Hunks
 
 _MOST_LINES_LISTED = 16
-_REMARKS = {
-    Presence.EDITED: "edited since",
-    Presence.GUARDED: "behind a guard",
-    Presence.REVERTED: "already reverted",
-}
 _ANSWERS = {
     "y": "revert this hunk",
     "n": "keep this hunk",
@@ -81,9 +75,7 @@ def _choose(terminal: Terminal, hunks: Sequence[Listed]) -> list[Listed]:
 
 
 def _lines(hunk: Listed, most: int | None) -> Iterator[str]:
-    piece = hunk.piece
-    moved = f"now {hunk.path_today}" if hunk.path_today != piece.file.path else None
-    remarks = "; ".join(filter(None, [piece.about, moved, _REMARKS.get(hunk.presence)]))
+    piece, remarks = hunk.piece, hunk.remarks
     yield ""
     yield f"{click.style(inert(readable(piece.name)), fg='cyan', bold=True)}  {inert(remarks)}"
     yield from (f"  {line}" for line in diff_lines(hunk.lines[:most]))

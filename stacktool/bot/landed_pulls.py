@@ -1,0 +1,67 @@
+"""What `revert`, `reland` and `backport` share: each acts on the change that a PR landed."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from stacktool.bot.errand import Answer, Errand
+from stacktool.errors import PushRuleError, RefusedError, UsageError
+from stacktool.model.asking import Asking
+from stacktool.model.markdown import code_block, code_span
+from stacktool.model.words import listed
+from stacktool.repo.proposals import intended_trunk
+from stacktool.revert.outcome import Outcome
+from stacktool.revert.subject import NotLandedError
+
+
+def asking_of(errand: Errand) -> Asking:
+    return Asking(errand.asker, errand.post.url)
+
+
+def target_of(errand: Errand) -> str:
+    return f"#{errand.pull.number}"
+
+
+def trunk_of(errand: Errand) -> str | None:
+    context = errand.context
+    return intended_trunk(context, context.github.survey(errand.repository.id), errand.pull, None)
+
+
+def comment_form(errand: Errand, command: str) -> str:
+    return code_span(f"@{errand.bot_name} {command}")
+
+
+def checked_text(text: str) -> str:
+    if "\0" in text:
+        raise UsageError("A commit message cannot hold a NUL character.", "Leave it out.")
+    return text
+
+
+@contextmanager
+def for_commenters() -> Iterator[None]:
+    """A commenter has no clone to fetch into, and no retry gets past a rule."""
+    try:
+        yield
+    except NotLandedError as error:
+        raise UsageError(error.message, "Comment on a PR that has landed.") from error
+    except PushRuleError as error:
+        raise RefusedError(error.message, "Meet that rule, then comment again.") from error
+
+
+def with_notes(text: str, outcome: Outcome) -> str:
+    """They quote titles and paths."""
+    notes = code_block("\n".join(outcome.notes)) if outcome.notes else ""
+    return "\n\n".join(filter(None, [text, notes]))
+
+
+def proposed(errand: Errand, outcome: Outcome, deed: str) -> Answer:
+    """For a reland or a backport, which is reviewed like any other change."""
+    if not outcome.changes:
+        return Answer(with_notes("", outcome))
+    made = outcome.changes[-1]
+    assert made.change.pr and made.note and made.note.asking
+    owners = listed(map(code_span, made.note.asking.owners))
+    text = (
+        f"#{made.change.pr} {deed}. It needs a review from someone other than {owners}. "
+        f"Then comment {comment_form(errand, 'land')} there."
+    )
+    return Answer(with_notes(text, outcome), new_heads=(made.change.pr,))

@@ -1,0 +1,137 @@
+from functools import partial
+
+import click
+
+from stacktool.bot import landed_pulls
+from stacktool.bot.errand import Answer, Errand, Right, Task
+from stacktool.bot.hunk_list import hunk_list
+from stacktool.bot.landed_pulls import comment_form, for_commenters, target_of, with_notes
+from stacktool.errors import MergeDeclinedError, PushRuleError, RemoteError
+from stacktool.git import objects
+from stacktool.land.options import LandOptions
+from stacktool.land.outcome import UnfinishedError, blocker_lines
+from stacktool.model.markdown import code_block, code_span
+from stacktool.model.revert_note import Action, RevertNote
+from stacktool.model.words import listed
+from stacktool.repo.trunks import find_trunk
+from stacktool.revert import flags
+from stacktool.revert.landing import RevertStoppedError, revert_on_trunk
+from stacktool.revert.outcome import Outcome
+from stacktool.revert.request import Platform, RevertRequest, Selection
+from stacktool.revert.subject import Past, Subject
+from stacktool.revert.workflow import hunks_of
+
+
+@click.command()
+@flags.reason_options
+@flags.selection_options
+@flags.platform_options
+@flags.with_dependents
+def revert(
+    reason: str | None,
+    category: str | None,
+    paths: tuple[str, ...],
+    excluded: tuple[str, ...],
+    hunks: tuple[str, ...],
+    list_hunks: bool,
+    keep_on: str | None,
+    only_on: str | None,
+    guard: str | None,
+    condition: str | None,
+    with_dependents: bool,
+) -> Task:
+    """Take back this landed change, or a part of it.
+
+    A revert that needs checks or review first gets a PR, which stays open.
+    """
+    selection = Selection(paths, excluded, hunks, is_strict=True)
+    if list_hunks:
+        return Task(Right.AUTHOR, partial(_list_hunks, selection))
+    reason = landed_pulls.checked_text(flags.checked_reason(reason))
+    platform = flags.checked_platform(keep_on, only_on, guard, condition)
+    return Task(
+        Right.WRITE, partial(_revert, reason, category, selection, platform, with_dependents)
+    )
+
+
+def _look(errand: Errand) -> tuple[Past, Subject]:
+    trunk = find_trunk(errand.context, landed_pulls.trunk_of(errand))
+    past = Past(errand.context, trunk, trunk.tip)
+    return past, past.find(target_of(errand))
+
+
+@for_commenters()
+def _list_hunks(selection: Selection, errand: Errand) -> Answer:
+    how = comment_form(errand, "revert -m REASON --hunk FILE:N")
+    return Answer(f"Revert one with {how}.\n\n{hunk_list(hunks_of(*_look(errand), selection))}")
+
+
+@for_commenters()
+def _revert(
+    reason: str,
+    category: str | None,
+    selection: Selection,
+    platform: Platform | None,
+    with_dependents: bool,
+    errand: Errand,
+) -> Answer:
+    past, subject = _look(errand)
+    trunk, earlier = past.trunk.name, _made_for_this_comment(errand, subject)
+    if taken_back := sorted(earlier.keys() - {each.commit for each in subject.reverts}):
+        return Answer(f"This was reverted in {listed(taken_back)}, and has been relanded since.")
+    asking = landed_pulls.asking_of(errand)
+    request = RevertRequest(
+        target_of(errand), reason, category, selection, platform, with_dependents, asking=asking
+    )
+    options = LandOptions(trunk, minutes=0, offer=errand.station.setup.offer, asker=errand.asker)
+    # The bot's token may be exempt from rules that bind a writer. An admin could lift them anyway.
+    is_admin = errand.context.github.rest.permission(errand.repository.id, errand.asker) == "admin"
+    try:
+        outcome = revert_on_trunk(
+            errand.context, request, options, verify=False, may_bypass=is_admin
+        )
+    except RevertStoppedError as stopped:
+        return _left_open(errand, stopped)
+    if outcome.changes:
+        made = outcome.changes[-1]
+        return _landed(errand, trunk, made.change.commit, made.note, outcome)
+    if ours := [each.commit for each in subject.reverts if each.commit in earlier]:
+        return _landed(errand, trunk, ours[-1], earlier[ours[-1]], Outcome())
+    return Answer(with_notes("", outcome))
+
+
+def _made_for_this_comment(errand: Errand, subject: Subject) -> dict[str, RevertNote]:
+    """A run that was cut short may have got as far as the trunk."""
+    return {
+        oid: note
+        for oid, commit in objects.read_commits(errand.context.clone, subject.sequels).items()
+        for note in RevertNote.all_in(commit.message.text)[:1]
+        if note.action is Action.REVERT and note.asking == landed_pulls.asking_of(errand)
+    }
+
+
+def _landed(
+    errand: Errand, trunk: str, commit: str | None, note: RevertNote | None, outcome: Outcome
+) -> Answer:
+    deed = "Partly reverted" if note and note.is_partial else "Reverted"
+    way_back = comment_form(errand, "reland")
+    text = f"{deed} on {code_span(trunk)} in {commit}. To bring it back, comment {way_back}."
+    return Answer(with_notes(text, outcome), pushed_trunk=trunk)
+
+
+def _left_open(errand: Errand, stopped: RevertStoppedError) -> Answer:
+    error, number, land = stopped.error, stopped.pull, comment_form(errand, "land")
+    is_lasting = isinstance(error, UnfinishedError | MergeDeclinedError | PushRuleError)
+    if isinstance(error, RemoteError) and not is_lasting:
+        raise error from stopped
+    if stopped.needs_review:
+        way = f"Once someone other than {code_span(errand.asker)} has approved it, comment {land}"
+        way += " there."
+    else:
+        way = (
+            "It needs no review if you repeat this command here once that has cleared. "
+            f"Or have it approved, and comment {land} there."
+        )
+    reasons = [*stopped.needs, *(blocker_lines(stopped.outcome.entries) or [error.message])]
+    lead = f"The revert is #{number}, which has not landed yet."
+    return Answer("\n\n".join([lead, code_block("\n".join(reasons)), way]), new_heads=(number,))
