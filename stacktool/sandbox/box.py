@@ -16,6 +16,7 @@ from stacktool.sandbox.forge import diffs, forks, seed
 from stacktool.sandbox.forge.gitstore import GitStore
 from stacktool.sandbox.forge.state import Permission, State, User, initial_state
 from stacktool.sandbox.forge.storage import load_state, write_privately
+from stacktool.sandbox.integrations import Integrations
 from stacktool.sandbox.settings import Settings
 from stacktool.sandbox.switches import require_one_of
 from stacktool.sandbox.web.app import create_app
@@ -23,9 +24,11 @@ from stacktool.sandbox.web.git_operations import GitOperations
 from stacktool.sandbox.web.server import Server
 from stacktool.sandbox.web.site import Site
 from stacktool.sandbox.web.traffic import GraphQLDocument, RestExchange, Traffic
+from stacktool.sandbox.webhooks.deliveries import Address
+from stacktool.sandbox.webhooks.hooks import Hooks
 
 
-class Sandbox(Settings, Builds):
+class Sandbox(Settings, Builds, Integrations):
     """A local GitHub, served by threads of this process and kept in `directory`."""
 
     def __init__(
@@ -34,7 +37,14 @@ class Sandbox(Settings, Builds):
         source: str | os.PathLike[str] | None = None,
         latency: bool = False,
         port: int = 0,
+        *,
+        webhook: str | None = None,
+        webhook_secret: str | None = None,
     ) -> None:
+        """`webhook` is the App's. By default its secret is one that the directory keeps."""
+        if webhook is not None:
+            Address.parse(webhook)
+        self._webhook, self._webhook_secret = webhook, webhook_secret
         self.directory = Path(directory).resolve()
         self._files = Directory(self.directory)
         self.git_dir = self._files.git_dir
@@ -76,6 +86,7 @@ class Sandbox(Settings, Builds):
             if self._server is not None:
                 self._server.stop()
             if self._running is not None:
+                self._hooks.close()
                 self._running.hub.git.close()
                 if self._files.state_file.exists():
                     self.catch_up()
@@ -91,9 +102,10 @@ class Sandbox(Settings, Builds):
         with site.hub.lock:
             site.hub.git.close()
             seed.restore(self._files.template, self.git_dir)
+            self._hooks.close()
             site.hub.restart_from(self._first_state())
-            with site.hub.transaction():
-                self._publish()
+            self._hooks = Hooks(site.hub)
+            self._connect_and_publish()
         site.traffic.reset()
         site.errors.clear()
 
@@ -132,6 +144,7 @@ class Sandbox(Settings, Builds):
                 }
                 for user in self._site.hub.state.users
             },
+            **self._describe_app(),
         }
 
     def rename(self, full_name: str) -> None:
@@ -251,10 +264,34 @@ class Sandbox(Settings, Builds):
                 "Stop what is using it, or choose another with --port.",
             ) from error
         hub.host = f"{LOOPBACK}:{identity.port}"
-        self._server, self._running = server, site
+        if files.app_public_key.exists():
+            hub.app_public_key = files.app_public_key.read_text()
+        self._server, self._running, self._hooks = server, site, Hooks(hub)
         files.save_identity(identity)
-        with hub.transaction():
+        self._connect_and_publish()
+
+    def _connect_and_publish(self) -> None:
+        if self._webhook is not None:
+            self.add_webhook(self._webhook, self._secret_of_webhook(), app=True)
+        with self._site.hub.transaction():
             self._publish()
+
+    def _secret_of_webhook(self) -> str:
+        return self._webhook_secret or self._site.hub.webhook_secret()
+
+    def _describe_app(self) -> dict[str, Any]:
+        if self._webhook is None:
+            return {}
+        app = self.app()
+        return {
+            "app": {
+                "id": app.id,
+                "installation_id": app.installation_id,
+                "login": app.login,
+                "key_file": str(app.key_file),
+            },
+            "webhook": {"url": self._webhook, "secret": self._secret_of_webhook()},
+        }
 
     def _first_state(self) -> State:
         return initial_state(seed.default_branch(self._files.template), time.time())

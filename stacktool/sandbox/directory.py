@@ -33,11 +33,13 @@ class Directory:
         self.request_log = root / "requests.jsonl"
         self.error_log = root / "errors.log"
         self.ca_file = root / "ca.pem"
+        self.app_key = root / "app.pem"
         self.git_dir = root / "repository.git"
         self._private = root / ".sandbox"
         self.template = self._private / "template.git"
         self.state_file = self._private / "state.json"
         self.certificate = self._private / "server.pem"
+        self.app_public_key = self._private / "app.pub"
         self.no_certificates = self._private / "empty"
         self._identity_file = self._private / "identity.json"
         self._lock: IO[str] | None = None

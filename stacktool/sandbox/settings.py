@@ -87,6 +87,10 @@ class Settings(Switches):
         with self._settings() as repository:
             repository.allows_squash = allowed
 
+    def allow_auto_merge(self, allowed: bool = True) -> None:
+        with self._settings() as repository:
+            repository.allows_auto_merge = allowed
+
     def delete_heads_on_merge(self, deleted: bool = True) -> None:
         with self._settings() as repository:
             repository.deletes_heads_on_merge = deleted

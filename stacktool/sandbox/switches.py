@@ -6,7 +6,7 @@ from typing import get_args
 from stacktool.sandbox.errors import SandboxError
 from stacktool.sandbox.forge import background, checks
 from stacktool.sandbox.forge.hub import RefObserver
-from stacktool.sandbox.forge.state import CheckRun
+from stacktool.sandbox.forge.state import BOT_SUFFIX, CheckRun, app_id
 from stacktool.sandbox.web.rate_limits import RateLimit, Style
 from stacktool.sandbox.web.site import Site
 from stacktool.sandbox.web.traffic import Failure, Moment, Trigger
@@ -149,15 +149,14 @@ class Switches:
             if commit is None:
                 raise SandboxError(f"The sandbox has no commit {sha}.", "Push it first.")
             run_id, now = state.new_id(), state.now()
-            state.check_runs.append(
-                CheckRun(run_id, commit.oid, name, status, conclusion, app, workflow, event, now)
-            )
+            run = CheckRun(run_id, commit.oid, name, status, conclusion, app, workflow, event, now)
+            checks.put_runs(state, [run], app + BOT_SUFFIX)
         return run_id
 
     @staticmethod
     def app_id(slug: str) -> int:
         """An App's `databaseId`, which rulesets call `integration_id`."""
-        return checks.app_id(slug)
+        return app_id(slug)
 
     def _schedule(self, n: int, trigger: Trigger) -> None:
         require_one_of(trigger.when, get_args(Moment))

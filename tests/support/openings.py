@@ -135,7 +135,8 @@ def _memory(sandbox):
 
 def _sandbox_now(github):
     memory = _memory(github.sandbox)
-    memory.state.repository.created_at = 0
+    for record in (memory.state.repository, *memory.state.activity):
+        record.created_at = 0
     observed = (github.sandbox.requests(), github.ref_moves)
     return repr(memory), repr(observed), _contents(github.sandbox.git_dir)
 

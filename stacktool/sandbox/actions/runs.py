@@ -7,7 +7,7 @@ from dataclasses import replace
 from stacktool.sandbox.actions.projects import Project
 from stacktool.sandbox.actions.records import Artifact, Job, WorkflowRun
 from stacktool.sandbox.actions.workflows import Workflow
-from stacktool.sandbox.forge.checks import PASSING_CONCLUSIONS
+from stacktool.sandbox.forge.checks import PASSING_CONCLUSIONS, put_runs
 from stacktool.sandbox.forge.refusals import Conflict, Forbidden
 from stacktool.sandbox.forge.state import REPOSITORY_ID, REQUESTS_PER_JOB, CheckRun, State
 
@@ -68,7 +68,7 @@ def start(state: State, run: WorkflowRun) -> None:
     for job in run.latest_jobs:
         if job.status == "queued":
             job.status, job.started_at = "in_progress", run.updated_at
-    _show_as_checks(state, run)
+    _report(state, run, "in_progress")
 
 
 def finish(
@@ -82,7 +82,7 @@ def finish(
         if job.status != "completed":
             job.status, job.completed_at = "completed", run.updated_at
             job.conclusion = (jobs or {}).get(job.name, usual)
-    _show_as_checks(state, run)
+    _report(state, run, "completed")
 
 
 def upload(state: State, run: WorkflowRun, name: str, archive: bytes) -> None:
@@ -134,15 +134,15 @@ def _queue(state: State, run: WorkflowRun) -> None:
     for name in run.job_names:
         if name not in kept:
             run.jobs.append(Job(state.new_id(), name, run.attempt, run.started_at))
-    _show_as_checks(state, run)
+    _report(state, run, "requested")
 
 
-def _show_as_checks(state: State, run: WorkflowRun) -> None:
+def _report(state: State, run: WorkflowRun, action: str) -> None:
+    """Show the jobs as check runs, and tell the webhooks."""
     if run.repository_id != REPOSITORY_ID:
         return
-    shown = {check.id: check for check in state.check_runs}
-    for job in run.latest_jobs:
-        shown[job.id] = CheckRun(
+    shown = [
+        CheckRun(
             id=job.id,
             commit=run.head_sha,
             name=job.name,
@@ -153,4 +153,7 @@ def _show_as_checks(state: State, run: WorkflowRun) -> None:
             event=run.event,
             started_at=job.started_at or job.created_at,
         )
-    state.check_runs = list(shown.values())
+        for job in run.latest_jobs
+    ]
+    put_runs(state, shown, run.triggering_actor)
+    state.announce("workflow_run", action, run.triggering_actor, replace(run))

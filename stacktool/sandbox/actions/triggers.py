@@ -10,13 +10,12 @@ from stacktool.sandbox.actions.projects import Project
 from stacktool.sandbox.actions.records import WorkflowRun
 from stacktool.sandbox.actions.workflows import Workflow
 from stacktool.sandbox.forge.hub import Hub
-from stacktool.sandbox.forge.ref_updates import RefUpdate, updates_between
+from stacktool.sandbox.forge.ref_updates import RefUpdate, updates_between, with_events
 from stacktool.sandbox.forge.refusals import Unprocessable
-from stacktool.sandbox.forge.state import BRANCH_PREFIX, TAG_PREFIX, User
+from stacktool.sandbox.forge.state import ACTIONS_LOGIN, BRANCH_PREFIX, TAG_PREFIX, User
 
 _MAX_INPUTS, _MAX_INPUTS_OF_OLD = 25, 10
 _MAX_INPUT_CHARACTERS = 65_535
-_MAX_TAGS_WITH_EVENTS = 3
 _SKIP = re.compile(
     r"\[(?:skip ci|ci skip|no ci|skip actions|actions skip)\]|^skip-checks: ?true$", re.MULTILINE
 )
@@ -40,8 +39,8 @@ def dispatch(
 
 def follow_push(hub: Hub, updates: Sequence[RefUpdate], pusher: str | None) -> None:
     """Start the workflows that each tag's own commit holds for it."""
-    tags = [update for update in updates if update.ref.startswith(TAG_PREFIX)]
-    if len(tags) > _MAX_TAGS_WITH_EVENTS:
+    tags = [update for update in with_events(updates) if update.ref.startswith(TAG_PREFIX)]
+    if pusher == ACTIONS_LOGIN:
         return
     project = Project(hub)
     for update in tags:

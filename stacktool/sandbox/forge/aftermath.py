@@ -28,18 +28,19 @@ def delete_head(state: State, history: History, git: GitStore, merged: PullReque
         git.run("update-ref", "-d", BRANCH_PREFIX + head, merged.head_oid)
         for pull in open_pulls:
             if pull.base == head and pull.head != merged.base:
+                actor, changes = merged.merged_by, timeline.base_change(pull)
+                state.announce("pull_request", "edited", actor, pull=pull, changes=changes)
                 pull.base, pull.recorded_base_oid = merged.base, base_oid
-                actor = merged.merged_by
                 kind: EventKind = "AutomaticBaseChangeSucceededEvent"
                 timeline.record(state, pull, kind, actor, head, pull.base)
                 timeline.show(state, history, pull, Comparison(base_oid, pull.head_oid), actor)
 
 
-def close_named(state: State, web_url: str, message: str) -> None:
+def close_named(state: State, web_url: str, message: str, pusher: str | None) -> None:
     """Close the open pull requests that a commit message names after a closing keyword."""
     name, url = re.escape(state.repository.full_name), re.escape(web_url)
     keyword = r"\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?[ \t]+"
     reference = rf"(?:(?:{name})?#|{url}/(?:pull|issues)/)([0-9]{{1,9}})\b"
     for number in re.findall(keyword + reference, message, re.IGNORECASE):
         if (pull := state.pull(int(number))) and pull.state == "OPEN":
-            end_pull(state, pull, "CLOSED")
+            end_pull(state, pull, "CLOSED", pusher)

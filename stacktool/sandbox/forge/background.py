@@ -1,7 +1,7 @@
 """GitHub's background jobs. API requests are their clock, so a run can be repeated exactly."""
 
 from stacktool.sandbox.actions import runs
-from stacktool.sandbox.forge import async_merges, branch_updates, merge_queue
+from stacktool.sandbox.forge import async_merges, auto_merges, branch_updates, merge_queue
 from stacktool.sandbox.forge.hub import Hub
 from stacktool.sandbox.forge.state import REQUESTS_PER_JOB
 
@@ -14,6 +14,9 @@ def advance(hub: Hub) -> None:
         merge_queue.advance(hub)
         branch_updates.advance(hub)
         async_merges.advance(hub)
+    if auto_merges.waiting(state):
+        hub.mark_unsaved()
+        auto_merges.advance(hub)
     if runs.being_cancelled(state):
         hub.mark_unsaved()
         runs.advance_cancellations(state)
@@ -23,7 +26,7 @@ def finish(hub: Hub) -> None:
     """Take as many steps as the waiting jobs can need. A queue that is held stays as it is."""
     state = hub.state
     jobs = len(state.merge_queue) + len(state.branch_updates) + len(async_merges.pending(state))
-    jobs += len(runs.being_cancelled(state))
+    jobs += len(runs.being_cancelled(state)) + len(auto_merges.waiting(state))
     for _ in range(jobs * (REQUESTS_PER_JOB + merge_queue.REQUESTS_AT_THE_FRONT)):
         hub.catch_up()
         advance(hub)

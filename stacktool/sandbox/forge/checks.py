@@ -1,7 +1,5 @@
 """Commit statuses and check runs."""
 
-from zlib import crc32
-
 from stacktool.sandbox.forge.hub import Hub
 from stacktool.sandbox.forge.refusals import Invalid, NotFound, Unprocessable, check_text
 from stacktool.sandbox.forge.state import CheckRun, CommitStatus, State, User
@@ -15,7 +13,6 @@ RUN_CONCLUSIONS = (
 )
 DESCRIPTION_LIMIT = 140
 STATUSES_PER_CONTEXT = 1000
-_ACTIONS_APP_ID = 15368
 
 
 def add_status(
@@ -52,7 +49,34 @@ def add_status(
         hub.state.now(),
     )
     hub.state.statuses.append(status)
+    hub.state.announce("status", None, user.login, status)
     return status
+
+
+def put_runs(state: State, runs: list[CheckRun], sender: str) -> None:
+    """Add check runs of one App on one commit, or replace those with the same ids."""
+    known = {run.id: run for run in state.check_runs}
+    ended = []
+    for run in runs:
+        earlier, known[run.id] = known.get(run.id), run
+        if earlier is None:
+            state.announce("check_run", "created", sender, run)
+        if run.status == "completed" and (earlier is None or earlier.status != "completed"):
+            state.announce("check_run", "completed", sender, run)
+            ended.append(run)
+    state.check_runs = list(known.values())
+    if ended and all(run.status == "completed" for run in suite_of(state, ended[0])):
+        state.announce("check_suite", "completed", sender, ended[0])
+
+
+def suite_of(state: State, run: CheckRun) -> list[CheckRun]:
+    """The same App's runs on the commit, oldest first. In Actions each workflow has a suite."""
+    return [
+        each
+        for each in state.check_runs
+        if (each.commit, each.app, each.workflow, each.event)
+        == (run.commit, run.app, run.workflow, run.event)
+    ]
 
 
 def latest_statuses(state: State, commit: str) -> list[CommitStatus]:
@@ -88,7 +112,3 @@ def outcome(state: State, commit: str, name: str, app: str | None) -> str | None
     states = [status.state for status in statuses if status.context.lower() == name.lower()]
     states += map(run_state, runs[-1:])
     return combined_state(states) if states else None
-
-
-def app_id(slug: str) -> int:
-    return _ACTIONS_APP_ID if slug == "github-actions" else 100_000 + crc32(slug.encode()) % 900_000

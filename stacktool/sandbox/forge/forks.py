@@ -41,7 +41,9 @@ def may_push(hub: Hub, user: User, fork: Fork, branches: list[str | None] | None
         if pull.state == "OPEN" and pull.maintainer_can_modify
         if pull.head.startswith(f"{fork.owner}:")
     }
-    is_maintainer = user.can_push and bool(editable) and editable.issuperset(branches or ())
+    is_maintainer = (
+        user.can_push and not user.is_bot and bool(editable) and editable.issuperset(branches or ())
+    )
     return user.login == fork.owner or is_maintainer
 
 
@@ -76,6 +78,7 @@ def propose(
             updated_at=now,
         )
         state.pulls.append(pull)
+        state.announce("pull_request", "opened", user.login, pull=pull)
     elif head_oid != pull.head_oid:
         move_head(state, hub.history, pull, head_oid, user.login)
     pull.maintainer_can_modify = editable

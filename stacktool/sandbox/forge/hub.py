@@ -10,7 +10,7 @@ from copy import deepcopy
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from stacktool.sandbox.forge import aftermath
+from stacktool.sandbox.forge import aftermath, apps
 from stacktool.sandbox.forge.gitstore import GitStore
 from stacktool.sandbox.forge.history import History
 from stacktool.sandbox.forge.ref_updates import (
@@ -18,9 +18,10 @@ from stacktool.sandbox.forge.ref_updates import (
     apply_update,
     in_unkind_order,
     updates_between,
+    with_events,
 )
 from stacktool.sandbox.forge.refusals import Forbidden, Unauthorized
-from stacktool.sandbox.forge.state import Activity, PullRequest, State, User
+from stacktool.sandbox.forge.state import Activity, News, PullRequest, State, User
 from stacktool.sandbox.forge.storage import save_state
 
 RefObserver = Callable[[str, str | None, str | None], object]
@@ -69,6 +70,7 @@ class Hub:
     def __init__(self, git: GitStore, state: State, state_file: Path, secret: str) -> None:
         self.git = git
         self.host = ""
+        self.app_public_key: str | None = None
         self.lock = threading.Condition(threading.RLock())
         self._state_file = state_file
         self._secret = secret
@@ -79,6 +81,7 @@ class Hub:
         self.history = History(self.git)
         self.quirks = Quirks()
         self.on_ref_update: RefObserver | None = None
+        self.on_news: Callable[[list[News]], object] | None = None
         self._backlog: deque[_Push] = deque()
         self._stale_indexes: deque[tuple[_Due, list[PullRequest]]] = deque()
         self._api_requests = 0
@@ -87,7 +90,7 @@ class Hub:
         self._unsaved = True
 
     def remember(self) -> Memory | None:
-        if self.quirks != Quirks() or self._backlog or self._stale_indexes:
+        if self.quirks != Quirks() or self.on_news or self._backlog or self._stale_indexes:
             return None
         return deepcopy(Memory(self.state, self._api_requests, self._first_asked, self._pull_refs))
 
@@ -116,6 +119,12 @@ class Hub:
         digest = hmac.digest(self._secret.encode(), login.lower().encode(), "sha256")
         return f"ghp_{digest.hex()[:36]}"
 
+    def bot_token(self, login: str, expiry: float) -> str:
+        return apps.issue_token(self._secret, login, expiry)
+
+    def webhook_secret(self) -> str:
+        return hmac.digest(self._secret.encode(), b"webhook:", "sha256").hex()
+
     def conduit_token(self, login: str) -> str:
         digest = hmac.digest(self._secret.encode(), f"conduit:{login.lower()}".encode(), "sha256")
         return f"api-{digest.hex()[:28]}"
@@ -123,6 +132,10 @@ class Hub:
     def authenticate(self, token: str | None) -> User:
         if token is None:
             raise Unauthorized("Must authenticate to access this API.")
+        if token.startswith(apps.TOKEN_PREFIX) and (
+            bot := apps.bearer_of(self.state, self._secret, token)
+        ):
+            return bot
         for user in self.state.users:
             issued = self.token(user.login).encode()
             if hmac.compare_digest(issued, token.encode()) and not user.token_expired:
@@ -147,8 +160,11 @@ class Hub:
             finally:
                 if before is not None and before != self.state.pulls:
                     self._stale_indexes.append((self._end_of_lag(), before))
+                news, self.state.news = self.state.news, []
                 if writing or self._unsaved:
                     self._save()
+                if news and self.on_news is not None:
+                    self.on_news(news)
 
     def pause(self, seconds: float) -> None:
         """Take time inside a transaction without holding up other requests."""
@@ -177,6 +193,8 @@ class Hub:
         if updates:
             self.state.refs = refs
             self._unsaved = True
+            for update in with_events(updates):
+                self.state.announce("push", None, pusher, update)
             self._accept(updates, pusher)
         while self._backlog and self._is_due(self._backlog[0].due):
             self._process(self._backlog.popleft())
@@ -225,7 +243,7 @@ class Hub:
             if update.old and update.new and self._may_close_by_keywords(update):
                 arrived = self.history.commits_between(update.old, update.new)
                 for commit in filter(None, map(self.git.read_commit, arrived)):
-                    aftermath.close_named(self.state, self.web_url, commit.message)
+                    aftermath.close_named(self.state, self.web_url, commit.message, push.pusher)
             if self.on_ref_update is not None:
                 self.on_ref_update(update.ref, update.old, update.new)
         for pull in were_open:

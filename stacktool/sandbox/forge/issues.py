@@ -15,6 +15,7 @@ def add_comment(hub: Hub, user: User, pull: PullRequest, body: str) -> Comment:
     pull.updated_at = now = hub.state.now()
     comment = Comment(hub.state.new_id(), user.login, body, now, now)
     pull.comments.append(comment)
+    hub.state.announce("issue_comment", "created", user.login, comment, pull)
     return comment
 
 
@@ -30,6 +31,8 @@ def edit_comment(hub: Hub, user: User, pull: PullRequest, comment: Comment, body
     require_control(hub, user, comment)
     check_text(body, BODY_LIMIT, "IssueComment", "body", required=True)
     if body != comment.body:
+        changes = {"body": {"from": comment.body}}
+        hub.state.announce("issue_comment", "edited", user.login, comment, pull, changes=changes)
         comment.body = body
         pull.updated_at = comment.updated_at = comment.edited_at = hub.state.now()
 
@@ -37,6 +40,7 @@ def edit_comment(hub: Hub, user: User, pull: PullRequest, comment: Comment, body
 def delete_comment(hub: Hub, user: User, pull: PullRequest, comment: Comment) -> None:
     require_control(hub, user, comment)
     pull.comments.remove(comment)
+    hub.state.announce("issue_comment", "deleted", user.login, comment, pull)
     pull.updated_at = hub.state.now()
 
 
@@ -68,6 +72,7 @@ def add_labels(hub: Hub, user: User, pull: PullRequest, names: list[str]) -> Non
             hub.state.labels.append(label)
         if label.name not in pull.labels:
             pull.labels.append(label.name)
+            hub.state.announce("pull_request", "labeled", user.login, label, pull)
     pull.updated_at = hub.state.now()
 
 
@@ -77,6 +82,7 @@ def remove_label(hub: Hub, user: User, pull: PullRequest, name: str) -> None:
     if label is None or label.name not in pull.labels:
         raise NotFound("Label does not exist")
     pull.labels.remove(label.name)
+    hub.state.announce("pull_request", "unlabeled", user.login, label, pull)
     pull.updated_at = hub.state.now()
 
 

@@ -14,8 +14,13 @@ def mergeable(hub: Hub, pull: PullRequest) -> str:
 
 def status(hub: Hub, pull: PullRequest) -> str:
     """Being a draft is not part of it; the schema points to `isDraft` for that."""
-    if (verdict := mergeable(hub, pull)) != "MERGEABLE":
-        return "DIRTY" if verdict == "CONFLICTING" else verdict
+    return "UNKNOWN" if mergeable(hub, pull) == "UNKNOWN" else standing(hub, pull)
+
+
+def standing(hub: Hub, pull: PullRequest) -> str:
+    """The status, once it has been worked out."""
+    if merges.merged_tree(hub, pull) is None:
+        return "DIRTY"
     all_rules = hub.state.repository.rules(pull.base)
     if any(merges.is_too_far_behind(hub, pull, rules) for rules in all_rules):
         return "BEHIND"

@@ -45,7 +45,7 @@ def merge(
         raise Conflict(HEAD_MODIFIED)
     if base_lags(hub, pull):
         raise Unmergeable("Base branch was modified. Review and try the merge again.")
-    if method == "rebase" or (method == "squash" and not hub.state.repository.allows_squash):
+    if not is_allowed(hub, method):
         raise Unmergeable(f"{method.capitalize()} merges are not allowed on this repository.")
     tree = merged_tree(hub, pull)
     if tree is None:
@@ -65,6 +65,10 @@ def complete(hub: Hub, pull: PullRequest, commit: str, merger: str) -> None:
     pull.merge_commit = commit
     hub.follow_merge(pull)
     hub.notice_push(merger)
+
+
+def is_allowed(hub: Hub, method: str) -> bool:
+    return method == "merge" or (method == "squash" and hub.state.repository.allows_squash)
 
 
 def has_head(hub: Hub, pull: PullRequest, sha: str | None) -> bool:

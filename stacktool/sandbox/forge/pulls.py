@@ -62,6 +62,7 @@ def create(
         maintainer_can_modify=bool(is_fork),
     )
     state.pulls.append(pull)
+    state.announce("pull_request", "opened", user.login, pull=pull)
     return pull
 
 
@@ -90,8 +91,19 @@ def edit(
     if base != pull.base:
         comparison = _comparison_on_retargeting(hub, pull, base)
 
+    texts = {"title": (pull.title, title.strip()), "body": (pull.body, body)}
+    changes: dict[str, object] = {
+        name: {"from": old} for name, (old, new) in texts.items() if old != new
+    }
     if base != pull.base:
         timeline.record(hub.state, pull, "BaseRefChangedEvent", user.login, pull.base, base)
+        changes |= timeline.base_change(pull)
+        if not user.can_push:
+            pull.auto_merge = None
+    if changes:
+        hub.state.announce("pull_request", "edited", user.login, pull=pull, changes=changes)
+    if comparison is not None and pull.state != "OPEN":
+        hub.state.announce("pull_request", "reopened", user.login, pull=pull)
     pull.title, pull.body, pull.base = title.strip(), body, base
     pull.updated_at = hub.state.now()
     if comparison is not None:
@@ -99,7 +111,7 @@ def edit(
         pull.recorded_base_oid = comparison.base
         pull.state, pull.closed_at = "OPEN", None
     if closed and pull.state == "OPEN":
-        end_pull(hub.state, pull, "CLOSED")
+        end_pull(hub.state, pull, "CLOSED", user.login)
 
 
 def set_draft(hub: Hub, user: User, pull: PullRequest, draft: bool) -> None:
@@ -108,6 +120,10 @@ def set_draft(hub: Hub, user: User, pull: PullRequest, draft: bool) -> None:
         raise _invalid("Pull request is closed")
     if draft:
         _require_drafts(hub)
+        pull.auto_merge = None
+    if draft != pull.draft:
+        action = "converted_to_draft" if draft else "ready_for_review"
+        hub.state.announce("pull_request", action, user.login, pull=pull)
     pull.draft = draft
     pull.updated_at = hub.state.now()
 

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from stacktool.sandbox.actions.workflows import DIRECTORY as WORKFLOWS
 from stacktool.sandbox.forge import requirements
 from stacktool.sandbox.forge.hub import Hub
 from stacktool.sandbox.forge.protections import Protection, Rules, Ruleset
 from stacktool.sandbox.forge.ref_updates import RefUpdate
-from stacktool.sandbox.forge.state import User
+from stacktool.sandbox.forge.state import ACTIONS_LOGIN, User
 
 QUEUED = (
     "A pull request for this branch has been added to a merge queue. Branches that are queued for "
@@ -21,10 +22,10 @@ class Rejection:
     explanation: str  # and this on lines that start with "remote:"
 
 
-def needs_objects(hub: Hub, updates: list[RefUpdate]) -> bool:
+def needs_objects(hub: Hub, user: User, updates: list[RefUpdate]) -> bool:
     """Whether judging these updates means looking at the commits that came with them."""
     branches = [update.branch for update in updates if update.branch and update.new]
-    return any(map(hub.state.repository.rules, branches))
+    return user.login == ACTIONS_LOGIN or any(map(hub.state.repository.rules, branches))
 
 
 def judge(hub: Hub, user: User, updates: list[RefUpdate]) -> dict[str, Rejection]:
@@ -32,8 +33,25 @@ def judge(hub: Hub, user: User, updates: list[RefUpdate]) -> dict[str, Rejection
     if cap is not None and len(updates) > cap:
         rule = f"Pushes can not update more than {cap} branches or tags."
         return {update.ref: _rule_violation(update, rule) for update in updates}
-    verdicts = {update.ref: _judge_branch(hub, user, update) for update in updates}
+    verdicts = {
+        update.ref: _judge_workflows(hub, user, update) or _judge_branch(hub, user, update)
+        for update in updates
+    }
     return {ref: rejection for ref, rejection in verdicts.items() if rejection}
+
+
+def _judge_workflows(hub: Hub, user: User, update: RefUpdate) -> Rejection | None:
+    """Even changes that a rebase only brings along count against `GITHUB_TOKEN`."""
+    if user.login != ACTIONS_LOGIN or not update.new or not hub.git.read_commit(update.new):
+        return None
+    if update.old and hub.git.read_commit(update.old):
+        command = ["diff-tree", "-r", update.old, update.new]
+    else:
+        command = ["log", "--format=", update.new, "--not", "--all"]
+    if not (paths := hub.git.lines(*command, "--name-only", "--", f"{WORKFLOWS}/")):
+        return None
+    reason = f"refusing to allow a GitHub App to create or update workflow `{paths[0]}`"
+    return Rejection(f"{reason} without `workflows` permission", "")
 
 
 def _judge_branch(hub: Hub, user: User, update: RefUpdate) -> Rejection | None:

@@ -1,11 +1,21 @@
 """What moving a ref does to pull requests. GitHub works through a push one ref at a time."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from stacktool.sandbox.forge import timeline
 from stacktool.sandbox.forge.history import History
-from stacktool.sandbox.forge.state import Comparison, PullRequest, PullState, State, branch_of
+from stacktool.sandbox.forge.state import (
+    BRANCH_PREFIX,
+    TAG_PREFIX,
+    Comparison,
+    PullRequest,
+    PullState,
+    State,
+    branch_of,
+)
+
+_MAX_TAGS_WITH_EVENTS = 3
 
 
 @dataclass(frozen=True)
@@ -24,6 +34,13 @@ def updates_between(old: Mapping[str, str], new: Mapping[str, str]) -> list[RefU
     return [RefUpdate(ref, old.get(ref), new.get(ref)) for ref in sorted(moved)]
 
 
+def with_events(updates: Sequence[RefUpdate]) -> list[RefUpdate]:
+    """Those that raise a `push` event: branches, and tags unless there are too many."""
+    tags = [update for update in updates if update.ref.startswith(TAG_PREFIX)]
+    branches = [update for update in updates if update.ref.startswith(BRANCH_PREFIX)]
+    return branches + tags if len(tags) <= _MAX_TAGS_WITH_EVENTS else branches
+
+
 def in_unkind_order(updates: list[RefUpdate], pulls: list[PullRequest]) -> list[RefUpdate]:
     """GitHub promises no order, so take the one that hurts: deletions, heads, then bases."""
     heads = {pull.head for pull in pulls}
@@ -38,7 +55,7 @@ def apply_update(
     if update.new is None:
         if update.branch == pull.base:
             timeline.record(state, pull, "BaseRefDeletedEvent", pusher, pull.base)
-        end_pull(state, pull, "CLOSED")
+        end_pull(state, pull, "CLOSED", pusher)
     elif update.branch == pull.head:
         move_head(state, history, pull, update.new, pusher)
     else:
@@ -54,18 +71,26 @@ def end_pull(state: State, pull: PullRequest, end: PullState, actor: str | None 
     pull.state = end
     pull.merged_by = actor if end == "MERGED" else None
     pull.closed_at = pull.updated_at = state.now()
+    if end == "CLOSED":
+        pull.auto_merge = None
+    state.announce("pull_request", "closed", actor, pull=pull)
 
 
 def move_head(
     state: State, history: History, pull: PullRequest, head: str, pusher: str | None
 ) -> None:
     base = pull.comparison.base
+    state.announce(
+        "pull_request", "synchronize", pusher, pull=pull, before=pull.head_oid, after=head
+    )
+    if pusher and not state.can_push(pusher):
+        pull.auto_merge = None
     if not history.contains(head, pull.head_oid):
         timeline.record(state, pull, "HeadRefForcePushedEvent", pusher, pull.head_oid, head)
     timeline.show(state, history, pull, Comparison(base, head), pusher)
     pull.recorded_base_oid, pull.last_pusher = base, pusher
     pull.updated_at = state.now()
     if head == base:
-        end_pull(state, pull, "CLOSED")
+        end_pull(state, pull, "CLOSED", pusher)
     elif history.contains(base, head):
         end_pull(state, pull, "MERGED", pusher)

@@ -75,6 +75,10 @@ def edit(hub: Hub, user: User, pull: PullRequest, review: Review, body: str) -> 
     issues.require_control(hub, user, review)
     check_text(body, BODY_LIMIT, "PullRequestReview", "body", required=True)
     if body != review.body:
+        changes = {"body": {"from": review.body}}
+        hub.state.announce(
+            "pull_request_review", "edited", user.login, review, pull, changes=changes
+        )
         review.body = body
         pull.updated_at = review.edited_at = hub.state.now()
 
@@ -97,7 +101,11 @@ def set_resolved(hub: Hub, user: User, pull: PullRequest, thread: Thread, resolv
 
 def request(hub: Hub, user: User, pull: PullRequest, logins: list[str], slugs: list[str]) -> None:
     require_author_or_writer(hub, user, pull)
-    users = [found for found in map(hub.state.user, logins) if found and found.permission != "none"]
+    users = [
+        found
+        for found in map(hub.state.user, logins)
+        if found and found.permission != "none" and not found.is_bot
+    ]
     teams = [found for found in map(hub.state.team, slugs) if found]
     if any(reviewer.login == pull.author for reviewer in users):
         raise Unprocessable("Review cannot be requested from pull request author.")
@@ -161,6 +169,7 @@ def _record(
     base = pull.comparison.base
     review = Review(hub.state.new_id(), user.login, state, body, commit, pull.updated_at, base)
     pull.reviews.append(review)
+    hub.state.announce("pull_request_review", "submitted", user.login, review, pull)
     answered = {team.slug for team in hub.state.teams if user.login in team.members}
     pull.requested_users = [login for login in pull.requested_users if login != user.login]
     pull.requested_teams = [slug for slug in pull.requested_teams if slug not in answered]

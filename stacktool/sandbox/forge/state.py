@@ -1,7 +1,8 @@
 """Everything GitHub remembers outside git, as plain records. Times are seconds since the epoch."""
 
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Any, Literal
+from zlib import crc32
 
 from stacktool.sandbox.actions.records import Actions
 from stacktool.sandbox.differential.records import Differential
@@ -29,6 +30,11 @@ BRANCHES_AND_TAGS = (BRANCH_PREFIX, TAG_PREFIX)
 FORK_PREFIX = "refs/namespaces/"
 REPOSITORY_ID = 1
 _SIGNATURES_RULESET_ID = 31
+BOT_SUFFIX = "[bot]"
+APP_SLUG = "stackbot-app"
+APP_LOGIN = APP_SLUG + BOT_SUFFIX
+ACTIONS_LOGIN = "github-actions" + BOT_SUFFIX
+_ACTIONS_APP_ID = 15368
 TITLE_LIMIT = 256
 BODY_LIMIT = 65_536
 # The first API request after a job was accepted still finds it pending.
@@ -41,6 +47,10 @@ class User:
     login: str
     permission: Permission
     token_expired: bool = False
+
+    @property
+    def is_bot(self) -> bool:
+        return self.login.endswith(BOT_SUFFIX)
 
     @property
     def can_push(self) -> bool:
@@ -142,6 +152,15 @@ class Comparison:
 
 
 @dataclass
+class AutoMerge:
+    enabler: str
+    enabled_at: float
+    method: str
+    title: str | None
+    body: str | None
+
+
+@dataclass
 class PullRequest:
     id: int
     number: int
@@ -169,6 +188,7 @@ class PullRequest:
     last_pusher: str | None = None
     merge_commit: str | None = None
     maintainer_can_modify: bool = False
+    auto_merge: AutoMerge | None = None
 
     @property
     def comparison(self) -> Comparison:
@@ -291,6 +311,19 @@ class CheckRun:
 
 
 @dataclass
+class News:
+    """Something that a webhook would be told. It lasts until the end of its transaction."""
+
+    event: str
+    action: str | None
+    sender: str | None
+    subject: Any
+    pull: PullRequest | None = None
+    # Further top-level fields of the payload.
+    extras: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass
 class Repository:
     default_branch: str
     created_at: float
@@ -304,6 +337,7 @@ class Repository:
     protections: list[Protection] = field(default_factory=list)
     rulesets: list[Ruleset] = field(default_factory=list)
     allows_squash: bool = True
+    allows_auto_merge: bool = False
     deletes_heads_on_merge: bool = False
 
     @property
@@ -358,6 +392,10 @@ class State:
     stacks: list[Stack] = field(default_factory=list)
     forks: list[Fork] = field(default_factory=list)
     activity: list[Activity] = field(default_factory=list)
+    bots: list[User] = field(
+        default_factory=lambda: [User(16, APP_LOGIN, "write"), User(17, ACTIONS_LOGIN, "write")]
+    )
+    news: list[News] = field(default_factory=list)
     clock: Clock = field(default_factory=Clock)
     offers_activity: bool = True
     offers_stacks: bool = True
@@ -369,12 +407,24 @@ class State:
     def now(self) -> float:
         return self.clock.now()
 
+    def announce(
+        self,
+        event: str,
+        action: str | None,
+        sender: str | None,
+        subject: object = None,
+        pull: PullRequest | None = None,
+        **extras: object,
+    ) -> None:
+        self.news.append(News(event, action, sender, subject, pull, extras))
+
     def new_id(self) -> int:
         self.last_id += 1
         return self.last_id
 
     def user(self, login: str) -> User | None:
-        return next((user for user in self.users if user.login.lower() == login.lower()), None)
+        accounts = self.bots if login.endswith(BOT_SUFFIX) else self.users
+        return next((user for user in accounts if user.login.lower() == login.lower()), None)
 
     def team(self, slug: str) -> Team | None:
         return next((team for team in self.teams if team.slug == slug.lower()), None)
@@ -436,3 +486,7 @@ def initial_state(default_branch: str, now: float) -> State:
         ],
         teams=[Team(21, "gpu", ["bob", "carol"])],
     )
+
+
+def app_id(slug: str) -> int:
+    return _ACTIONS_APP_ID if slug == "github-actions" else 100_000 + crc32(slug.encode()) % 900_000

@@ -4,6 +4,7 @@ import json
 import os
 from dataclasses import is_dataclass
 from pathlib import Path
+from types import UnionType
 from typing import Any, get_args, get_origin, get_type_hints
 
 from stacktool.sandbox.forge.state import State
@@ -28,6 +29,8 @@ def load_state(path: Path) -> State:
 
 
 def _revive(kind: Any, value: Any) -> Any:
+    if value is not None and get_origin(kind) is UnionType:
+        kind = get_args(kind)[0]
     if isinstance(kind, type) and is_dataclass(kind):
         hints = get_type_hints(kind)
         return kind(**{name: _revive(hints[name], item) for name, item in value.items()})

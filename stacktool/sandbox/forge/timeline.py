@@ -17,6 +17,11 @@ def record(
     return event
 
 
+def base_change(pull: PullRequest) -> dict[str, object]:
+    """What an `edited` event says of the base that the pull request is about to leave."""
+    return {"base": {"ref": {"from": pull.base}, "sha": {"from": pull.recorded_base_oid}}}
+
+
 def dismiss(
     state: State,
     pull: PullRequest,
@@ -29,6 +34,7 @@ def dismiss(
     event = record(state, pull, "ReviewDismissedEvent", actor, review.state, commit)
     event.review_id, event.message = review.id, message
     review.state, pull.updated_at = "DISMISSED", event.created_at
+    state.announce("pull_request_review", "dismissed", actor, review, pull)
 
 
 def show(

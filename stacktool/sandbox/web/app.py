@@ -12,6 +12,7 @@ from stacktool.sandbox.web.graphql import endpoint
 from stacktool.sandbox.web.rest import (
     actions,
     activity,
+    apps,
     issues,
     merges,
     protections,
@@ -39,6 +40,7 @@ REST_TOPICS = (
     refs.routes,
     actions.routes,
     activity.routes,
+    apps.routes,
 )
 
 _BAD_GATEWAY = "<html><body><h1>502 Bad Gateway</h1></body></html>\n"

@@ -47,6 +47,13 @@ def require_access(user: User, owner: str, name: str, *, writing: bool) -> None:
         raise Forbidden("This repository was archived so it is read-only.")
 
 
+def _git_user() -> User:
+    user, credentials = current_user(), request.authorization
+    if user.is_bot and not (credentials and credentials.type == "basic" and credentials.password):
+        raise Unauthorized("An App's token must be the password.")
+    return user
+
+
 def _fork() -> Fork | None:
     """The one that this request is for, if it is not for the repository itself."""
     path = request.view_args or {}
@@ -56,7 +63,7 @@ def _fork() -> Fork | None:
 
 @blueprint.get("/info/refs")
 def advertise(owner: str, name: str) -> Response:
-    site, user, connection = current_site(), current_user(), current_connection()
+    site, user, connection = current_site(), _git_user(), current_connection()
     service = request.args.get("service", "")
     kind = _KINDS.get(service)
     if kind is None:
@@ -82,7 +89,7 @@ def advertise(owner: str, name: str) -> Response:
 
 @blueprint.post("/git-upload-pack")
 def upload(owner: str, name: str) -> Response:
-    site, user = current_site(), current_user()
+    site, user = current_site(), _git_user()
     require_access(user, owner, name, writing=False)
     operation = site.git_operations.take(current_connection())
     response = _result(site.hub, "git-upload-pack", _body())
@@ -93,7 +100,7 @@ def upload(owner: str, name: str) -> Response:
 
 @blueprint.post("/git-receive-pack")
 def receive(owner: str, name: str) -> Response:
-    site, user, body = current_site(), current_user(), _body()
+    site, user, body = current_site(), _git_user(), _body()
     require_access(user, owner, name, writing=True)
     try:
         push = PushRequest.parse(body)
@@ -118,7 +125,7 @@ def _judge(hub: Hub, user: User, push: PushRequest) -> dict[str, Rejection]:
     if fork := _fork():
         is_allowed = forks.may_push(hub, user, fork, [update.branch for update in updates])
         return {} if is_allowed else {u.ref: Rejection("permission denied", "") for u in updates}
-    if push_rules.needs_objects(hub, updates):
+    if push_rules.needs_objects(hub, user, updates):
         with contextlib.suppress(GitFailure):
             hub.git.run("unpack-objects", "-q", stdin=push.pack)
         # Git itself refuses a branch whose commit did not arrive.

@@ -7,10 +7,10 @@ from typing import Any, Literal
 
 from flask import Response, current_app, jsonify, request
 
-from stacktool.sandbox.forge import background
+from stacktool.sandbox.forge import apps, background
 from stacktool.sandbox.forge.hub import Hub
 from stacktool.sandbox.forge.refusals import Invalid, Refusal, Unacceptable, Unauthorized
-from stacktool.sandbox.forge.state import User
+from stacktool.sandbox.forge.state import APP_LOGIN, User
 from stacktool.sandbox.web.git_operations import GitOperations
 from stacktool.sandbox.web.traffic import Traffic
 
@@ -57,6 +57,14 @@ def current_user() -> User:
     return current_site().hub.authenticate(token)
 
 
+def current_app_bot() -> User:
+    """The routes of an App itself take only its JWT, and only after `Bearer`."""
+    hub, credentials = current_site().hub, request.authorization
+    is_bearer = credentials is not None and credentials.type == "bearer"
+    apps.check_jwt((is_bearer and credentials and credentials.token) or "", hub.app_public_key)
+    return next(bot for bot in hub.state.bots if bot.login == APP_LOGIN)
+
+
 def json_body() -> Any:
     try:
         body = json.loads(request.get_data() or b"{}")
@@ -67,12 +75,15 @@ def json_body() -> Any:
 
 
 def serve_api(
-    kind: Literal["rest", "graphql"], intended_writes: int, answer: Callable[[Call], Response]
+    kind: Literal["rest", "graphql"],
+    intended_writes: int,
+    answer: Callable[[Call], Response],
+    authenticate: Callable[[], User] = current_user,
 ) -> Response:
     site = current_site()
     site.git_operations.settle()
     try:
-        user = current_user()
+        user = authenticate()
     except Unauthorized as refusal:
         site.traffic.finish(site.traffic.begin(kind, None), writes=0)
         return refusal_response(refusal)

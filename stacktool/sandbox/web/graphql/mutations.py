@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from stacktool.sandbox.forge import issues, merge_queue, pulls, reactions, reviews
+from stacktool.sandbox.forge import auto_merges, issues, merge_queue, pulls, reactions, reviews
 from stacktool.sandbox.forge.refusals import Unprocessable
 from stacktool.sandbox.forge.state import Comment, Reaction, Review
 from stacktool.sandbox.web.formats import node_id
@@ -36,6 +36,8 @@ class Mutations:
             "convertPullRequestToDraft": partial(self._set_draft, True),
             "enqueuePullRequest": self._enqueue,
             "dequeuePullRequest": self._dequeue,
+            "enablePullRequestAutoMerge": self._enable_auto_merge,
+            "disablePullRequestAutoMerge": self._disable_auto_merge,
             "addComment": self._add_comment,
             "updateIssueComment": self._update_comment,
             "deleteIssueComment": self._delete_comment,
@@ -92,6 +94,24 @@ class Mutations:
     def _dequeue(self, given: Arguments) -> Node:
         entry = merge_queue.dequeue(self._hub, self._user, self._find.pull_with_id(given["id"]))
         return {"mergeQueueEntry": queue_entry_node(self._hub, entry)}
+
+    def _enable_auto_merge(self, given: Arguments) -> Node:
+        pull = self._find.pull_with_id(given["pullRequestId"])
+        auto_merges.enable(
+            self._hub,
+            self._user,
+            pull,
+            method=(given.get("mergeMethod") or "MERGE").lower(),
+            sha=given.get("expectedHeadOid"),
+            title=given.get("commitHeadline"),
+            body=given.get("commitBody"),
+        )
+        return {"pullRequest": pull_node(self._hub, pull)}
+
+    def _disable_auto_merge(self, given: Arguments) -> Node:
+        pull = self._find.pull_with_id(given["pullRequestId"])
+        auto_merges.disable(self._hub, self._user, pull)
+        return {"pullRequest": pull_node(self._hub, pull)}
 
     def _add_comment(self, given: Arguments) -> Node:
         pull = self._find.pull_with_id(given["subjectId"])

@@ -1,6 +1,7 @@
 """Users and teams."""
 
 from stacktool.sandbox.forge.hub import Hub
+from stacktool.sandbox.forge.state import BOT_SUFFIX, User
 from stacktool.sandbox.web.formats import node_id
 from stacktool.sandbox.web.graphql.paging import Node
 
@@ -9,6 +10,14 @@ def user_node(hub: Hub, login: str | None) -> Node | None:
     user = hub.state.user(login) if login else None
     if user is None:
         return None
+    if user.is_bot:
+        slug = user.login.removesuffix(BOT_SUFFIX)
+        return {"__typename": "Bot", "id": node_id("BOT", user.id), "login": slug}
+    return viewer_node(user)
+
+
+def viewer_node(user: User) -> Node:
+    """Here alone a bot passes for a user, and keeps its suffix."""
     return {
         "__typename": "User",
         "id": node_id("U", user.id),

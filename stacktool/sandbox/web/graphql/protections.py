@@ -1,9 +1,8 @@
 """Classic protection, as admins and as others see it. Rulesets show in neither."""
 
-from stacktool.sandbox.forge import checks
 from stacktool.sandbox.forge.hub import Hub
 from stacktool.sandbox.forge.protections import Protection
-from stacktool.sandbox.forge.state import BRANCH_PREFIX
+from stacktool.sandbox.forge.state import BRANCH_PREFIX, app_id
 from stacktool.sandbox.web.formats import node_id
 from stacktool.sandbox.web.graphql.paging import Node
 from stacktool.sandbox.web.site import current_user
@@ -47,7 +46,7 @@ def protection_rule_node(hub: Hub, ref: str) -> Node | None:
 
 
 def app_node(slug: str | None) -> Node | None:
-    return None if slug is None else {"slug": slug, "databaseId": checks.app_id(slug)}
+    return None if slug is None else {"slug": slug, "databaseId": app_id(slug)}
 
 
 def _protection(hub: Hub, ref: str) -> Protection | None:

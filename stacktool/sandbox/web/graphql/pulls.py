@@ -4,7 +4,7 @@ from functools import partial
 
 from stacktool.sandbox.forge import issues, merge_queue, mergeability, requirements, reviews
 from stacktool.sandbox.forge.hub import Hub
-from stacktool.sandbox.forge.state import BRANCH_PREFIX, Label, PullRequest, QueueEntry
+from stacktool.sandbox.forge.state import BRANCH_PREFIX, AutoMerge, Label, PullRequest, QueueEntry
 from stacktool.sandbox.web.formats import node_id, timestamp
 from stacktool.sandbox.web.graphql.commits import find_ref, object_node
 from stacktool.sandbox.web.graphql.paging import Arguments, Node, by_id, connection
@@ -46,6 +46,7 @@ def pull_node(hub: Hub, pull: PullRequest) -> Node:
         "mergeCommit": lambda _: object_node(hub, pull.merge_oid or ""),
         "mergeable": lambda _: mergeability.mergeable(hub, pull),
         "mergeStateStatus": lambda _: mergeability.status(hub, pull),
+        "autoMergeRequest": pull.auto_merge and _auto_merge(hub, pull.auto_merge),
         "isInMergeQueue": entry is not None,
         "mergeQueueEntry": entry and queue_entry_node(hub, entry),
         "reviewDecision": lambda _: requirements.review_decision(hub, pull),
@@ -80,6 +81,16 @@ def _head_repository(hub: Hub, pull: PullRequest) -> Node | None:
         else hub.state.repository
     )
     return {"name": home.name, "nameWithOwner": home.full_name} if home else None
+
+
+def _auto_merge(hub: Hub, wish: AutoMerge) -> Node:
+    return {
+        "enabledAt": timestamp(wish.enabled_at),
+        "enabledBy": user_node(hub, wish.enabler),
+        "mergeMethod": wish.method.upper(),
+        "commitHeadline": wish.title,
+        "commitBody": wish.body,
+    }
 
 
 def queue_entry_node(hub: Hub, entry: QueueEntry) -> Node:

@@ -21,7 +21,7 @@ from stacktool.sandbox.forge.state import (
 from stacktool.sandbox.web.formats import node_id
 from stacktool.sandbox.web.graphql.commits import find_ref, object_node, ref_node
 from stacktool.sandbox.web.graphql.paging import Arguments, Node, connection
-from stacktool.sandbox.web.graphql.people import user_node
+from stacktool.sandbox.web.graphql.people import viewer_node
 from stacktool.sandbox.web.graphql.pulls import label_node, pull_connection, pull_node
 from stacktool.sandbox.web.graphql.reviews import comment_node, review_node, thread_node
 from stacktool.sandbox.web.site import Call
@@ -48,7 +48,7 @@ class Queries:
 
     def root(self) -> Node:
         return {
-            "viewer": user_node(self._hub, self._user.login),
+            "viewer": viewer_node(self._user),
             "repository": self._find_repository,
             "node": self._find_node,
             "search": self._search,
@@ -132,9 +132,10 @@ class Queries:
             "isFork": repository.fork,
             "isPrivate": True,
             "parent": lambda _: self._parent() if repository.fork else None,
-            "viewerPermission": self._user.permission.upper(),
+            "viewerPermission": self._permission(self._user.permission.upper()),
             "defaultBranchRef": find_ref(hub, BRANCH_PREFIX + repository.default_branch),
             "squashMergeAllowed": repository.allows_squash,
+            "autoMergeAllowed": repository.allows_auto_merge,
             "deleteBranchOnMerge": repository.deletes_heads_on_merge,
             "mergeQueue": self._merge_queue,
             "label": self._label,
@@ -144,6 +145,9 @@ class Queries:
             "pullRequest": self._pull,
             "pullRequests": self._pulls,
         }
+
+    def _permission(self, of_a_user: str) -> str | None:
+        return None if self._user.is_bot else of_a_user
 
     def _parent(self) -> Node:
         """The upstream of a fork has a name and nothing in it."""
@@ -156,7 +160,7 @@ class Queries:
             "nameWithOwner": name,
             "url": f"https://{self._hub.host}/{name}",
             "isFork": False,
-            "viewerPermission": "READ",
+            "viewerPermission": self._permission("READ"),
             **dict.fromkeys(("parent", "defaultBranchRef", "ref", "object", "pullRequest")),
             **dict.fromkeys(("refs", "pullRequests"), nothing),
             **dict.fromkeys(("label", "mergeQueue")),
@@ -182,7 +186,9 @@ class Queries:
             "isFork": True,
             "isArchived": False,
             "parent": lambda _: self._repository(),
-            "viewerPermission": "ADMIN" if self._user.login == fork.owner else "READ",
+            "viewerPermission": self._permission(
+                "ADMIN" if self._user.login == fork.owner else "READ"
+            ),
             "defaultBranchRef": branch(hub.state.repository.default_branch),
             "ref": lambda arguments: branch(arguments["qualifiedName"]),
             **dict.fromkeys(("label", "pullRequest", "mergeQueue")),

@@ -20,18 +20,18 @@ routes = Routes()
 @routes.on("GET", "/issues/<int:number>/comments")
 def list_comments(call: Call, number: int) -> Response:
     pull = find_pull(call, number)
-    return paged(pull.comments, partial(_comment, call.hub, pull))
+    return paged(pull.comments, partial(comment_shape, call.hub, pull))
 
 
 @routes.on("POST", "/issues/<int:number>/comments", status=201)
 def add_comment(call: Call, number: int) -> Json:
     pull, body = find_pull(call, number), Fields(json_body()).required("body", str)
-    return _comment(call.hub, pull, issues.add_comment(call.hub, call.user, pull, body))
+    return comment_shape(call.hub, pull, issues.add_comment(call.hub, call.user, pull, body))
 
 
 @routes.on("GET", "/issues/comments/<int:comment_id>")
 def get_comment(call: Call, comment_id: int) -> Json:
-    return _comment(call.hub, *issues.find_comment(call.hub, comment_id))
+    return comment_shape(call.hub, *issues.find_comment(call.hub, comment_id))
 
 
 @routes.on("PATCH", "/issues/comments/<int:comment_id>")
@@ -39,7 +39,7 @@ def edit_comment(call: Call, comment_id: int) -> Json:
     pull, comment = issues.find_comment(call.hub, comment_id)
     body = Fields(json_body()).required("body", str)
     issues.edit_comment(call.hub, call.user, pull, comment, body)
-    return _comment(call.hub, pull, comment)
+    return comment_shape(call.hub, pull, comment)
 
 
 @routes.on("DELETE", "/issues/comments/<int:comment_id>", status=204)
@@ -103,7 +103,7 @@ def _labels(hub: Hub, pull: PullRequest) -> list[Json]:
     return [shapes.label(hub, label) for label in issues.labels_of(hub, pull)]
 
 
-def _comment(hub: Hub, pull: PullRequest, comment: Comment) -> Json:
+def comment_shape(hub: Hub, pull: PullRequest, comment: Comment) -> Json:
     return {
         "id": comment.id,
         "node_id": node_id("IC", comment.id),

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from flask import Response
 
-from stacktool.sandbox.forge import checks
 from stacktool.sandbox.forge.protections import Rules, Ruleset
 from stacktool.sandbox.forge.refusals import NotFound
+from stacktool.sandbox.forge.state import app_id
 from stacktool.sandbox.web.rest import shapes
 from stacktool.sandbox.web.rest.routing import Routes, paged
 from stacktool.sandbox.web.rest.shapes import Json
@@ -141,4 +141,4 @@ def _rules(ruleset: Ruleset) -> Iterator[Json]:
 
 
 def _app_id(rules: Rules, check: str) -> int | None:
-    return checks.app_id(rules.check_apps[check]) if check in rules.check_apps else None
+    return app_id(rules.check_apps[check]) if check in rules.check_apps else None

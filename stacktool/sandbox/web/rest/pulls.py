@@ -7,7 +7,7 @@ from flask import Response, request
 
 from stacktool.sandbox.forge import diffs, issues, pulls
 from stacktool.sandbox.forge.hub import Hub
-from stacktool.sandbox.forge.state import PullRequest
+from stacktool.sandbox.forge.state import AutoMerge, PullRequest
 from stacktool.sandbox.web.formats import node_id, timestamp
 from stacktool.sandbox.web.rest import shapes
 from stacktool.sandbox.web.rest.routing import (
@@ -59,12 +59,12 @@ def create_pull(call: Call) -> Json:
         base=fields.required("base", str),
         draft=fields.optional("draft", bool) or False,
     )
-    return _detail(call.hub, pull)
+    return detail(call.hub, pull)
 
 
 @routes.on("GET", "/pulls/<int:number>")
 def get_pull(call: Call, number: int) -> Json:
-    return _detail(call.hub, find_pull(call, number))
+    return detail(call.hub, find_pull(call, number))
 
 
 @routes.on("PATCH", "/pulls/<int:number>")
@@ -80,7 +80,7 @@ def edit_pull(call: Call, number: int) -> Json:
         base=fields.optional("base", str),
         closed=None if state is None else state == "closed",
     )
-    return _detail(call.hub, pull)
+    return detail(call.hub, pull)
 
 
 @routes.on("GET", "/pulls/<int:number>/files")
@@ -119,7 +119,7 @@ def summary(hub: Hub, pull: PullRequest) -> Json:
         "requested_teams": [{**team, "parent": None} for team in _requested_teams(hub, pull)],
         "assignees": [],
         "milestone": None,
-        "auto_merge": None,
+        "auto_merge": pull.auto_merge and _auto_merge(hub, pull.auto_merge),
         "created_at": timestamp(pull.created_at),
         "updated_at": timestamp(pull.updated_at),
         "closed_at": timestamp(pull.closed_at),
@@ -137,7 +137,7 @@ def summary(hub: Hub, pull: PullRequest) -> Json:
     return reply
 
 
-def _detail(hub: Hub, pull: PullRequest) -> Json:
+def detail(hub: Hub, pull: PullRequest) -> Json:
     files = diffs.changed_files(hub, pull.comparison)
     return {
         **summary(hub, pull),
@@ -153,6 +153,15 @@ def _detail(hub: Hub, pull: PullRequest) -> Json:
         "additions": sum(file.additions for file in files),
         "deletions": sum(file.deletions for file in files),
         "changed_files": len(files),
+    }
+
+
+def _auto_merge(hub: Hub, wish: AutoMerge) -> Json:
+    return {
+        "enabled_by": shapes.user(hub, wish.enabler),
+        "merge_method": wish.method,
+        "commit_title": wish.title or "",
+        "commit_message": wish.body or "",
     }
 
 

@@ -3,6 +3,7 @@
 from stacktool.sandbox.actions.projects import Project
 from stacktool.sandbox.forge import forks
 from stacktool.sandbox.forge.refusals import Forbidden, NotFound
+from stacktool.sandbox.forge.state import ACTIONS_LOGIN
 from stacktool.sandbox.web.formats import timestamp
 from stacktool.sandbox.web.rest import shapes
 from stacktool.sandbox.web.rest.routing import Fields, Routes
@@ -14,6 +15,8 @@ routes = Routes()
 
 @routes.on("GET", "/user", in_repository=False)
 def get_viewer(call: Call) -> Json:
+    if call.user.is_bot:
+        raise Forbidden("Resource not accessible by integration")
     joined = timestamp(call.hub.state.repository.created_at)
     return {
         **shapes.user(call.hub, call.user.login),
@@ -32,6 +35,7 @@ def get_repository(call: Call, project: Project) -> Json:
     return {
         **shapes.repository(call.hub, project.downstream),
         "allow_squash_merge": call.hub.state.repository.allows_squash,
+        "allow_auto_merge": call.hub.state.repository.allows_auto_merge,
         "delete_branch_on_merge": call.hub.state.repository.deletes_heads_on_merge,
         "network_count": 0,
         "subscribers_count": 0,
@@ -60,9 +64,10 @@ def get_permission(call: Call, login: str) -> Json:
     user = call.hub.state.user(login)
     if user is None:
         raise NotFound(f"{login} is not a user")
-    role = "" if user.permission == "none" else user.permission
+    permission = "none" if user.is_bot else user.permission  # An App is no collaborator.
+    role = "" if permission == "none" else permission
     return {
-        "permission": user.permission,
+        "permission": permission,
         "role_name": role,
         "user": {**shapes.user(call.hub, login), "role_name": role},
     }
@@ -73,7 +78,8 @@ def get_membership(call: Call, organization: str, slug: str, login: str) -> Json
     """A token that may not see the team gets the same answer as for a non-member."""
     state = call.hub.state
     team, user = state.team(slug), state.user(login)
-    is_hidden = call.hub.quirks.hides_teams or call.user.permission == "none"
+    is_outsider = call.user.permission == "none" or call.user.login == ACTIONS_LOGIN
+    is_hidden = call.hub.quirks.hides_teams or is_outsider
     if is_hidden or organization.lower() != state.repository.owner.lower():
         raise NotFound
     if team is None or user is None or user.login not in team.members:

@@ -20,7 +20,7 @@ routes = Routes()
 @routes.on("GET", "/pulls/<int:number>/reviews")
 def list_reviews(call: Call, number: int) -> Response:
     pull = find_pull(call, number)
-    return paged(pull.reviews, partial(_review, call.hub, pull))
+    return paged(pull.reviews, partial(review_shape, call.hub, pull))
 
 
 @routes.on("POST", "/pulls/<int:number>/reviews")
@@ -36,7 +36,7 @@ def submit_review(call: Call, number: int) -> Json:
         review = reviews.submit(call.hub, call.user, pull, state, body, commit, remarks)
     except Unprocessable as refusal:
         raise Unacceptable(refusal.message) from refusal
-    return _review(call.hub, pull, review)
+    return review_shape(call.hub, pull, review)
 
 
 @routes.on("PUT", "/pulls/<int:number>/reviews/<int:review_id>")
@@ -44,7 +44,7 @@ def edit_review(call: Call, number: int, review_id: int) -> Json:
     pull, body = find_pull(call, number), Fields(json_body()).required("body", str)
     review = reviews.find(pull, review_id)
     reviews.edit(call.hub, call.user, pull, review, body)
-    return _review(call.hub, pull, review)
+    return review_shape(call.hub, pull, review)
 
 
 @routes.on("PUT", "/pulls/<int:number>/reviews/<int:review_id>/dismissals")
@@ -54,7 +54,7 @@ def dismiss_review(call: Call, number: int, review_id: int) -> Json:
         review = reviews.dismiss(call.hub, call.user, pull, review_id, message)
     except Unprocessable as refusal:
         raise Unacceptable(refusal.message) from refusal
-    return _review(call.hub, pull, review)
+    return review_shape(call.hub, pull, review)
 
 
 @routes.on("GET", "/pulls/<int:number>/comments")
@@ -102,7 +102,7 @@ def _remark(fields: Fields) -> reviews.Remark:
     )
 
 
-def _review(hub: Hub, pull: PullRequest, review: Review) -> Json:
+def review_shape(hub: Hub, pull: PullRequest, review: Review) -> Json:
     pull_url = f"{shapes.repository_url(hub)}/pulls/{pull.number}"
     html_url = f"{hub.web_url}/pull/{pull.number}#pullrequestreview-{review.id}"
     return {

@@ -8,12 +8,12 @@ from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import quote, urlencode
 
-from flask import Blueprint, Response, jsonify, request
+from flask import Blueprint, Response, has_request_context, jsonify, request
 
 from stacktool.sandbox.actions.projects import Project, all_projects
 from stacktool.sandbox.forge.refusals import NotFound, Refusal, Unprocessable
 from stacktool.sandbox.forge.state import REPOSITORY_ID, Fork, PullRequest
-from stacktool.sandbox.web.site import Call, current_site, serve_api
+from stacktool.sandbox.web.site import Call, current_app_bot, current_site, current_user, serve_api
 from stacktool.sandbox.web.traffic import RestExchange
 
 PREFIX = "/api/v3"
@@ -38,6 +38,7 @@ class Route:
     takes_project: bool = False
     # Forks have it too, and its handler is given the fork or None.
     takes_fork: bool = False
+    takes_jwt: bool = False
 
 
 class Routes(list[Route]):
@@ -94,7 +95,9 @@ class Fields:
 
 
 def api_version() -> str:
-    return request.headers.get("X-GitHub-Api-Version", DEFAULT_VERSION)
+    """A webhook's payload answers no request, and keeps to the default."""
+    asked = request.headers.get("X-GitHub-Api-Version") if has_request_context() else None
+    return DEFAULT_VERSION if asked is None else asked
 
 
 def find_pull(call: Call, number: int) -> PullRequest:
@@ -142,7 +145,9 @@ def _unknown(call: Call, path: str) -> None:
 
 
 def _serve(route: Route, **variables: Any) -> Response:
-    response = serve_api("rest", int(route.method != "GET"), partial(_answer, route, variables))
+    authenticate = current_app_bot if route.takes_jwt else current_user
+    answer = partial(_answer, route, variables)
+    response = serve_api("rest", int(route.method != "GET"), answer, authenticate)
     current_site().traffic.rest_exchanges.append(
         RestExchange(
             method=request.method,

@@ -38,7 +38,7 @@ def user(hub: Hub, login: str) -> Json:
     found = hub.state.user(login)
     if found is None:
         return _account(hub, "ghost", _GHOST_ID, "User")
-    return _account(hub, found.login, found.id, "User")
+    return _account(hub, found.login, found.id, "Bot" if found.is_bot else "User")
 
 
 def organization(hub: Hub) -> Json:
@@ -133,7 +133,7 @@ def hrefs(**urls: str) -> Json:
 
 
 def _account(hub: Hub, login: str, account_id: int, kind: str) -> Json:
-    url = f"{api_url(hub)}/users/{login}"
+    url = f"{api_url(hub)}/users/{quote(login)}"
     return {
         "login": login,
         "id": account_id,

@@ -1,0 +1,74 @@
+"""Pull requests that merge themselves once the base's rules are met."""
+
+import contextlib
+
+from stacktool.sandbox.forge import merge_queue, mergeability, merges, pulls
+from stacktool.sandbox.forge.hub import Hub
+from stacktool.sandbox.forge.refusals import Forbidden, Refusal, Unprocessable
+from stacktool.sandbox.forge.state import AutoMerge, PullRequest, State, User
+
+
+def enable(
+    hub: Hub,
+    user: User,
+    pull: PullRequest,
+    *,
+    method: str,
+    sha: str | None,
+    title: str | None,
+    body: str | None,
+) -> None:
+    """It is only for what cannot merge yet, unless the base has a queue."""
+    hub.require_unarchived()
+    repository = hub.state.repository
+    has_queue = repository.has_merge_queue(pull.base)
+    if not user.can_push:
+        raise Forbidden(f"{user.login} does not have the correct permissions")
+    if not repository.allows_auto_merge:
+        raise Unprocessable("Auto merge is not allowed for this repository")
+    if pull.state != "OPEN" or pull.draft:
+        raise Unprocessable(f"Pull request is {'in draft' if pull.state == 'OPEN' else 'closed'}")
+    if hub.state.stack_of(pull):
+        raise Unprocessable("Pull request is part of a stack")
+    if sha is not None and not merges.has_head(hub, pull, sha):
+        raise Unprocessable(merges.HEAD_MODIFIED)
+    if not has_queue and not merges.is_allowed(hub, method):
+        raise Unprocessable(f"Merge method {method} merging is not allowed on this repository")
+    if not has_queue and (status := mergeability.standing(hub, pull)) in ("CLEAN", "UNSTABLE"):
+        raise Unprocessable(f"Pull request Pull request is in {status.lower()} status")
+    pull.auto_merge = AutoMerge(user.login, hub.state.now(), method, title, body)
+    pull.updated_at = hub.state.now()
+
+
+def disable(hub: Hub, user: User, pull: PullRequest) -> None:
+    pulls.require_author_or_writer(hub, user, pull)
+    if pull.state != "OPEN" or pull.auto_merge is None:
+        raise Unprocessable("Can't disable auto-merge for this pull request.")
+    pull.auto_merge, pull.updated_at = None, hub.state.now()
+
+
+def waiting(state: State) -> list[PullRequest]:
+    return [pull for pull in state.pulls if pull.auto_merge and pull.state == "OPEN"]
+
+
+def advance(hub: Hub) -> None:
+    """No rule is bypassed, whoever turned it on."""
+    for pull in waiting(hub.state):
+        wish = pull.auto_merge
+        if wish is None or (user := hub.state.user(wish.enabler)) is None:
+            continue
+        with contextlib.suppress(Refusal):
+            if hub.state.repository.has_merge_queue(pull.base):
+                merge_queue.enqueue(hub, user, pull, None)
+                pull.auto_merge = None
+            else:
+                merges.merge(
+                    hub,
+                    user,
+                    pull,
+                    method=wish.method,
+                    sha=None,
+                    title=wish.title,
+                    body=wish.body,
+                    bypass=False,
+                )

@@ -1,0 +1,80 @@
+"""What is connected to the repository: an App, the token of Actions, and webhooks."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from stacktool.sandbox.directory import Directory
+from stacktool.sandbox.errors import SandboxError
+from stacktool.sandbox.forge import apps
+from stacktool.sandbox.forge.state import ACTIONS_LOGIN, APP_LOGIN
+from stacktool.sandbox.forge.storage import write_privately
+from stacktool.sandbox.switches import Switches
+from stacktool.sandbox.webhooks.deliveries import Address, Attempt, Delivery
+from stacktool.sandbox.webhooks.hooks import Hooks
+
+
+@dataclass(frozen=True)
+class App:
+    id: int
+    installation_id: int
+    login: str
+    key_file: Path
+    private_key: str = field(repr=False)
+
+
+class Integrations(Switches):
+    """The part of `Sandbox` that a bot plugs into. `reset` removes the webhooks."""
+
+    _files: Directory
+    _hooks: Hooks
+
+    def app(self) -> App:
+        """The App that is installed on the repository. Its key outlives a reset and a restart."""
+        files, hub = self._files, self._site.hub
+        with hub.lock:
+            if hub.app_public_key is None or not files.app_key.exists():
+                private, hub.app_public_key = apps.new_key()
+                write_privately(files.app_key, private)
+                write_privately(files.app_public_key, hub.app_public_key)
+        key = files.app_key.read_text()
+        return App(apps.APP_ID, apps.INSTALLATION_ID, APP_LOGIN, files.app_key, key)
+
+    def actions_token(self) -> str:
+        """A job's `GITHUB_TOKEN`, good for a day."""
+        hub = self._site.hub
+        return hub.bot_token(ACTIONS_LOGIN, hub.state.now() + apps.JOB_TOKEN_SECONDS)
+
+    def add_webhook(self, url: str, secret: str, *, app: bool = False) -> None:
+        """Post a ping and then every event to `url`. With `app` it is the App's webhook."""
+        address = Address.parse(url)
+        self._flush_news()
+        with self._site.hub.transaction(writing=True):
+            self._hooks.add(address, secret, is_for_app=app)
+
+    def await_deliveries(self) -> list[Attempt]:
+        """Wait until all so far was posted. Returns how it went since the last call."""
+        self._flush_news()
+        for courier in self._hooks.couriers:
+            courier.wait()
+        attempts = self._hooks.attempts
+        return [attempts.popleft() for _ in range(len(attempts))]
+
+    def record_events(self, *, app: bool = False) -> None:
+        """Keep every event from now on for `take_events`, as the App's webhook if `app`."""
+        self._flush_news()
+        with self._site.hub.transaction(writing=True):
+            self._hooks.record(is_for_app=app)
+
+    def take_events(self) -> list[Delivery]:
+        """Those since the last call, oldest first."""
+        self._flush_news()
+        with self._site.hub.lock:
+            if (recorded := self._hooks.recorded) is None:
+                raise SandboxError("No events are being recorded.", "Call record_events() first.")
+            taken = recorded.copy()
+            recorded.clear()
+        return taken
+
+    def _flush_news(self) -> None:
+        with self._site.hub.transaction():
+            pass  # Notices a ref that was changed directly in git.

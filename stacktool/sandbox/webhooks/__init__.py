@@ -1,0 +1,1 @@
+"""Telling others what happened: payloads, and their delivery."""
