@@ -21,7 +21,7 @@ _SPAN_MARK = re.compile(r"\\.|`+|<!--|-->")
 
 
 def read_commands(text: str, name: str) -> list[str]:
-    """What follows `@name` on each line that starts so, unless GitHub shows it as quoted or code."""
+    """What follows `@name` on each line that starts so, unless it shows as quoted or code."""
     if f"@{name.lower()}" not in text.lower():
         return []
     address = re.compile(rf" {{0,3}}@{re.escape(name)}(?:\[bot\])?[:,]?(?=\s|$)", re.I)

@@ -31,6 +31,7 @@ class Cue:
     verdicts: tuple[int, ...] = ()  # PRs that may have become ready to land
     commit: str | None = None  # a check on it has ended
     branch: str | None = None  # it was pushed, and may be a trunk
+    old_tip: str | None = None  # of that branch
     has_run_ended: bool = False  # a workflow run, which may have been a lane's
     is_catch_up: bool = False  # look for whatever was missed
 
@@ -124,7 +125,7 @@ def _push(fields: _Fields, cue: Cue) -> Cue:
     is_branch = ref.startswith("refs/heads/") and not ref.startswith("refs/heads/gh/")
     if not is_branch or fields.get("deleted"):
         return cue
-    return replace(cue, branch=ref.removeprefix("refs/heads/"))
+    return replace(cue, branch=ref.removeprefix("refs/heads/"), old_tip=fields.oid("before"))
 
 
 def _status(fields: _Fields, cue: Cue) -> Cue:

@@ -1,6 +1,6 @@
 """One command from a comment, on its way through the bot."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, StrEnum, auto
 from functools import cached_property
@@ -32,6 +32,15 @@ class Answer:
     new_heads: tuple[int, ...] = ()  # PRs that the command opened, pushed to or labelled
     pushed_trunk: str | None = None
     heads: Mapping[int, str] = field(default_factory=dict)  # those that the text names as current
+    waived: Mapping[int, Sequence[str]] = field(default_factory=dict)  # checks, by PR
+
+
+class Neighbour(NamedTuple):
+    """A `land` or `cancel` on the same PR, from someone with the right to give it."""
+
+    verb: str
+    asker: str
+    state: State | None
 
 
 @dataclass(frozen=True)
@@ -44,6 +53,9 @@ class Errand:
     bot_name: str
     # Heads that the bot has stated on this PR, in a reply from before the command.
     stated_heads: Mapping[int, str] = field(default_factory=dict)
+    last_answer: Answer | None = None  # to this command, without its text
+    earlier: Sequence[Neighbour] = ()
+    later: Sequence[Neighbour] = ()
 
     @cached_property
     def context(self) -> Context:
@@ -51,7 +63,7 @@ class Errand:
 
 
 class Right(Enum):
-    ANYONE = auto()
+    ANYONE = auto()  # only for a command that changes nothing
     AUTHOR = auto()  # of the PR, or anyone with write access
     WRITE = auto()
 
@@ -65,3 +77,5 @@ class Task(NamedTuple):
 
     right: Right
     run: Callable[[Errand], Answer]
+    # For a command that waits: what `run` would answer, if it would change nothing.
+    look: Callable[[Errand], Answer | None] | None = None

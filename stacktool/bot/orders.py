@@ -56,7 +56,7 @@ class Orders:
         return [
             Order(post, line, command, first.get(Key(post.node_id, line)))
             for post in self.conversation.posts
-            if post.author and not (post.is_edited or post.is_by_app or replies.is_reply(post))
+            if post.author and not (post.edited or post.is_by_app or replies.is_reply(post))
             for line, command in enumerate(self._commands_in(post))
         ]
 
@@ -95,8 +95,8 @@ class Orders:
                 break
             if post.reviewed_head:
                 stated[self.conversation.number] = post.reviewed_head
-            # An edit may have come after the command.
-            if (reply := by_post.get(post.node_id)) and reply.answer.state is State.REFUSED:
+            is_older = post.edited is None or post.edited < order.post.written
+            if is_older and (reply := by_post.get(post.node_id)):
                 stated |= reply.answer.heads
         return stated
 

@@ -29,7 +29,7 @@ class Claim:
 
 @dataclass(frozen=True)
 class Wish:
-    """A `land` on this PR is waiting. Only an index: the comment and its reply say what is wished."""
+    """A `land` on this PR is waiting. Only an index: the comment and its reply say more."""
 
     pulls: tuple[int, ...]  # those that would land
 

@@ -3,7 +3,7 @@
 import shutil
 from base64 import b64encode
 from collections.abc import Mapping
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -12,12 +12,14 @@ from typing import TYPE_CHECKING, Self
 from filelock import FileLock
 
 from stacktool.ci.machine import Offer
+from stacktool.errors import ConfigError
 from stacktool.git.clone import Clone
 from stacktool.git.remotes import Remote
 from stacktool.git.runner import Runner
 from stacktool.github.client import GitHub
 from stacktool.github.connection import Connection
 from stacktool.github.tokens import Token
+from stacktool.model.config import CONFIG_FILE, Config, parse_config
 from stacktool.model.lanes import ACTIONS
 from stacktool.model.remote import RepoId
 from stacktool.model.runtime import Clock, Progress
@@ -49,6 +51,7 @@ class Station:
     def __init__(self, setup: Setup, slug: str, token: Token, progress: Progress) -> None:
         self.setup = setup
         self.repo = RepoId(setup.host, *slug.split("/"))
+        self.folder = setup.home / self.repo.owner.lower() / f"{self.repo.name.lower()}.git"
         self.clock = setup.clock
         self.progress = progress
         self._token = token
@@ -63,6 +66,14 @@ class Station:
     @cached_property
     def github(self) -> GitHub:
         return self._connect()
+
+    @cached_property
+    def config(self) -> Config:
+        """The default branch's, read without a clone. The workflows report a broken one."""
+        text = self.github.conversations.file_on_default_branch(self.repo, CONFIG_FILE)
+        with suppress(ConfigError):
+            return parse_config((text or "").encode(errors="replace"), CONFIG_FILE)
+        return Config()
 
     def context(self) -> Context:
         """A new one for each command, since a context remembers who may write."""
@@ -95,7 +106,7 @@ class Station:
 
     @cached_property
     def _clone(self) -> Clone:
-        folder = self.setup.home / self.repo.owner.lower() / f"{self.repo.name.lower()}.git"
+        folder = self.folder
         folder.parent.mkdir(parents=True, exist_ok=True)
         self._cleanup.enter_context(FileLock(f"{folder}.lock"))
         if not folder.exists():
@@ -115,6 +126,10 @@ class Station:
         git = Runner(draft, self._git_env)
         git.run("init", "--quiet", "--bare", "--template=")
         git.run("config", f"remote.{_REMOTE}.url", self._url)
+        if not self.setup.is_lasting:  # Files are then fetched only as they are needed.
+            git.run("config", "core.repositoryFormatVersion", "1")
+            git.run("config", f"remote.{_REMOTE}.promisor", "true")
+            git.run("config", f"remote.{_REMOTE}.partialCloneFilter", "blob:none")
         if "user.email" not in self._open(draft).settings:
             login = self.github.viewer()
             git.run("config", "user.name", login)

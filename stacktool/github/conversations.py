@@ -165,7 +165,7 @@ def _post(item: Json) -> Post:
         author=account_of(item["author"]),
         body=item["body"] or "",
         written=datetime.fromisoformat(item.get("createdAt") or item["submittedAt"]),
-        is_edited=item["lastEditedAt"] is not None,
+        edited=datetime.fromisoformat(item["lastEditedAt"]) if item["lastEditedAt"] else None,
         own_reactions=frozenset(group["content"] for group in groups if group["viewerHasReacted"]),
         reviewed_head=(item.get("commit") or {}).get("oid"),
     )

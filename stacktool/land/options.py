@@ -1,7 +1,7 @@
 """What the lander asked for."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from stacktool.gate.checks import Waiver
@@ -25,11 +25,14 @@ class LandOptions:
     # On whose behalf the bot lands, and the head of each PR that they agreed to.
     asker: str | None = None
     heads: Mapping[int, str] | None = None
+    # Checks that were red, and waived, when a landing that has had to wait was asked for.
+    ignored: Mapping[int, Collection[str]] = field(default_factory=dict)
 
     @property
     def waiver(self) -> Waiver:
         return Waiver(
             all_checks=self.force_reason is not None,
             failing_now=self.ignore_failing,
+            failing=self.ignored,
             unreviewed_heads=self.unreviewed_heads,
         )

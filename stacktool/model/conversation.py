@@ -14,7 +14,7 @@ class Post:
     author: str | None  # an App's ends in [bot]
     body: str
     written: datetime
-    is_edited: bool
+    edited: datetime | None
     own_reactions: frozenset[str]  # those of whoever is reading
     reviewed_head: str | None = None  # of a review
     is_before_retarget: bool = False  # someone else has since changed the PR's base

@@ -1,0 +1,135 @@
+"""All that a cue calls for. Doing it twice, late or out of order does no harm."""
+
+from collections.abc import Callable, Collection, Iterable
+from functools import partial
+from urllib.parse import quote
+
+from stacktool.bot import hook, records, wishes
+from stacktool.bot.arrivals import close_arrived
+from stacktool.bot.catching_up import CatchUp
+from stacktool.bot.claims import BusyError
+from stacktool.bot.cues import Cue
+from stacktool.bot.desk import Desk, react, read_orders
+from stacktool.bot.records import Claim
+from stacktool.bot.station import Station
+from stacktool.bot.vocabulary import verb_of
+from stacktool.errors import AuthError, ConfigError
+
+# A landing can make another possible, and that a third.
+_MOST_ROUNDS = 10
+
+
+def acknowledge(station: Station, cue: Cue) -> None:
+    """Shows at once that a command was seen. It needs no clone."""
+    for orders in read_orders(station, cue.comments):
+        react(station, orders)
+
+
+def attend(station: Station, cue: Cue) -> list[str]:
+    """Returns a line for each deed. One part's failure is raised after the others are done."""
+    return _Attendance(station).attend(cue)
+
+
+class _Attendance:
+    def __init__(self, station: Station) -> None:
+        self._station = station
+        self._deeds: list[str] = []
+        self._failures: list[Exception] = []
+        self._heads: set[int] = set()  # PRs that the hook has yet to see
+        self._trunks: set[str] = set()  # branches likewise
+        self._verdicts: set[int] = set()  # PRs whose lands are worth another look
+        self._wakes_all = False
+
+    def attend(self, cue: Cue) -> list[str]:
+        station, catch_up = self._station, CatchUp(self._station)
+        self._heads, self._verdicts = set(cue.heads), set(cue.verdicts)
+        commented = set(cue.comments)
+        if cue.commit:
+            tested = station.github.conversations.open_with_head(station.repo, cue.commit)
+            self._heads |= set(tested)
+            self._verdicts |= {*tested, *self._wished_with_head(cue.commit)}
+            # On Actions, this is how a review or a push reaches the bot.
+            commented |= set(tested if cue.has_run_ended else ())
+        if cue.is_catch_up:
+            claimed = records.numbers_with(station.github, station.repo, Claim)
+            self._serve(sorted({*catch_up.missed(), *claimed}), claimed)
+            self._call_hook(hook.tend_all)
+            self._close_arrived(None, None)
+            self._wakes_all = True
+        self._serve(sorted(commented))
+        if cue.has_run_ended:
+            self._wakes_all |= self._call_hook(hook.tend_running)
+        if cue.branch and self._is_trunk(cue.branch):
+            self._close_arrived(cue.branch, cue.old_tip)
+            self._trunks.add(cue.branch)
+        self._follow_up()
+        for failure in sorted(self._failures, key=lambda error: isinstance(error, BusyError)):
+            raise failure
+        catch_up.finish()
+        return self._deeds
+
+    def _follow_up(self) -> None:
+        for _ in range(_MOST_ROUNDS):
+            heads, trunks, verdicts = self._heads, self._trunks, self._verdicts
+            wakes_all = self._wakes_all or bool(trunks)
+            self._heads, self._trunks, self._verdicts, self._wakes_all = set(), set(), set(), False
+            if heads and self._call_hook(partial(hook.tend_pulls, numbers=sorted(heads))):
+                verdicts |= heads
+            for trunk in sorted(trunks):
+                self._call_hook(partial(hook.tend_trunk, branch=trunk))
+            if not (wakes_all or verdicts):
+                return
+            waiting = wishes.waiting(self._station).items()
+            self._serve(top for top, pulls in waiting if wakes_all or verdicts.intersection(pulls))
+
+    def _serve(self, numbers: Iterable[int], claimed: Collection[int] = ()) -> None:
+        for number in numbers:
+            desk = Desk(self._station, number)
+            self._try(partial(desk.attend, clears_claim=number in claimed))
+            for order, answer in desk.answers:
+                verb = verb_of(order.command)[:20]
+                self._deeds.append(f"#{number}: {verb!r} from {order.asker}: {answer.state}")
+                self._heads |= set(answer.new_heads)
+                self._trunks |= {answer.pushed_trunk} if answer.pushed_trunk else set()
+
+    def _call_hook(self, tend: Callable[[Station], list[str]]) -> bool:
+        """True if it did anything."""
+        return self._station.config.has_lanes and self._try(partial(tend, self._station))
+
+    def _close_arrived(self, branch: str | None, old_tip: str | None) -> None:
+        self._try(lambda: close_arrived(self._station.context(), branch, old_tip))
+
+    def _try(self, work: Callable[[], list[str] | None]) -> bool:
+        try:
+            deeds = work() or []
+        except AuthError:
+            raise
+        except ConfigError as error:  # No retry mends that, and `status` shows it.
+            self._station.progress.relay(error.message)
+            return False
+        except Exception as error:
+            self._failures.append(error)
+            return False
+        self._deeds += deeds
+        return bool(deeds)
+
+    def _wished_with_head(self, commit: str) -> list[int]:
+        station = self._station
+        wished = {number for pulls in wishes.waiting(station).values() for number in pulls}
+        heads = station.github.conversations.heads(station.repo, wished)
+        return [number for number, head in heads.items() if head == commit]
+
+    def _is_trunk(self, branch: str) -> bool:
+        """Most pushes are to someone's topic branch, which is not worth a fetch."""
+        github, repo = self._station.github, self._station.repo
+        survey = github.survey(repo)
+        survey.ask(branches=[branch])
+        if survey.tips[branch] is None or branch == survey.repository.default_branch:
+            return survey.tips[branch] is not None
+        using = github.open_pulls_using(repo, [branch])[branch]
+        if any(pull.base == branch for pull in using):
+            return True
+        markers = (
+            p.body.marker for p in github.pulls_that_may_be(repo, quote(branch)) if p.is_open
+        )
+        return any(marker and marker.base == branch for marker in markers)

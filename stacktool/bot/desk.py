@@ -1,0 +1,199 @@
+"""One PR's commands: look, make one move, and look again, until each is answered or waits."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+
+from stacktool.bot import replies, wishes
+from stacktool.bot.claims import BusyError, Hold, claiming
+from stacktool.bot.errand import Answer, Errand, Neighbour, Right, State, Task
+from stacktool.bot.orders import COMMANDS_PER_COMMENT, Order, Orders
+from stacktool.bot.outcomes import MOST_FAILURES, about_failure, answer_for
+from stacktool.bot.station import Station
+from stacktool.bot.vocabulary import refusing, saying, task_for, verb_of
+from stacktool.errors import RemoteError, UnsettledError
+from stacktool.github.reads import Lookup
+from stacktool.model.markdown import code_span
+from stacktool.model.pull import PullRequest
+from stacktool.model.text import normalize
+from stacktool.repo.apply import until_settled
+
+_WORKING = Answer("I am on it.", State.WORKING)
+_WITHDRAWN = Answer("I have stopped, since the command was edited or deleted.", State.CANCELLED)
+
+
+def read_orders(station: Station, numbers: Iterable[int]) -> list[Orders]:
+    github, repo = station.github, station.repo
+    return [
+        Orders(github, repo, conversation, station.config.bot_name, station.clock.now())
+        for conversation in github.conversations.read(repo, list(numbers))
+    ]
+
+
+def react(station: Station, orders: Orders) -> None:
+    for post, reaction in orders.missing_reactions():
+        try:
+            station.github.conversations.react(post, reaction)
+        except UnsettledError:
+            raise
+        except RemoteError as error:  # As on a locked PR. The reply matters more.
+            station.progress.relay(error.message)
+
+
+class Desk:
+    def __init__(self, station: Station, number: int) -> None:
+        self._station = station
+        self._number = number
+        self._conversations = station.github.conversations
+        self._cleanup = ExitStack()
+        self._hold: Hold | None = None
+        # For a waiting command: how many commands there were when it was last considered.
+        self._considered: dict[replies.Key, int] = {}
+        self._unseen: dict[replies.Key, State] = {}  # replies that GitHub has yet to show
+        self.answers: list[tuple[Order, Answer]] = []
+
+    def attend(self, *, clears_claim: bool = False) -> None:
+        """`clears_claim` is for one that a dead bot may have left."""
+        with self._cleanup:
+            if clears_claim:
+                self._claim()
+            while until_settled(self._station, self._move):
+                pass
+
+    def _move(self) -> bool:
+        """False once nothing is left to do."""
+        for orders in read_orders(self._station, [self._number]):
+            self._check_is_fresh(orders)
+            react(self._station, orders)
+            for reply in orders.doubled_replies:
+                self._conversations.delete(reply.post)
+            for reply in orders.orphaned_replies:
+                body = replies.reply_body(reply.key, "A command was withdrawn", _WITHDRAWN)
+                self._conversations.edit(reply.post, body)
+            for order in orders.unfinished:
+                if self._considered.get(order.key) != len(orders.all) and self._serve(
+                    orders, order
+                ):
+                    return True
+            waiting = (o.reply for o in orders.unfinished if o.state is State.WAITING and o.reply)
+            pulls = {n for reply in waiting for n in (self._number, *reply.answer.heads)}
+            return wishes.keep_indexed(self._station, self._number, pulls)
+        return wishes.keep_indexed(self._station, self._number, ())
+
+    def _check_is_fresh(self, orders: Orders) -> None:
+        """A read can lag our own write, and would have the command carried out again."""
+        shown = {order.key: order.state for order in orders.all}
+        for key, state in list(self._unseen.items()):
+            if shown.get(key, state) in {None, State.WORKING} - {state}:
+                raise UnsettledError(f"GitHub does not show the reply on #{self._number} yet.")
+            del self._unseen[key]
+
+    def _serve(self, orders: Orders, order: Order) -> bool:
+        """False if that took no write."""
+        try:
+            errand = self._errand(orders, order)
+            task = self._task(orders, order, errand.pull)
+            answer = task.look(errand) if task.look and order.state is State.WAITING else None
+            if answer and self._is_said(order, answer):
+                self._considered[order.key] = len(orders.all)
+                return False
+            if task.right is not Right.ANYONE and self._prepare(orders, order):
+                return True
+            answer = answer or task.run(errand)
+        except Exception as error:
+            if (answer := answer_for(error)) is None:
+                answer = self._after_failure(orders, order, error)
+        self._say(orders, order, answer)
+        self._considered[order.key] = len(orders.all)
+        self.answers.append((order, answer))
+        return True
+
+    def _prepare(self, orders: Orders, order: Order) -> bool:
+        """True if that calls for another look."""
+        if self._hold is None:
+            self._claim()
+            return True
+        self._hold.confirm()
+        if order.reply is None:
+            self._say(orders, order, _WORKING)
+        return order.reply is None
+
+    def _claim(self) -> None:
+        self._hold = self._cleanup.enter_context(claiming(self._station.context(), self._number))
+
+    def _after_failure(self, orders: Orders, order: Order, error: Exception) -> Answer:
+        """Raises the error, unless it has come so often that it would block the PR for good."""
+        if isinstance(error, BusyError | UnsettledError):
+            raise error
+        failures = (order.reply.failures if order.reply else 0) + 1
+        answer = about_failure(error, failures)
+        if failures >= MOST_FAILURES:
+            return answer
+        last = order.reply.answer if order.reply else _WORKING
+        with suppress(RemoteError):
+            self._say(orders, order, replace(last, text=answer.text), failures)
+        raise error
+
+    def _errand(self, orders: Orders, order: Order) -> Errand:
+        survey = self._station.github.survey(self._station.repo)
+        survey.ask([Lookup(self._number)])
+        if (pull := survey.pulls[self._number]) is None:
+            raise UnsettledError(f"#{self._number} is gone.")
+        place = orders.all.index(order) if verb_of(order.command) in ("land", "cancel") else None
+        return Errand(
+            self._station,
+            survey.repository,
+            pull,
+            order.post,
+            order.asker,
+            self._station.config.bot_name,
+            orders.stated_before(order),
+            order.reply.answer if order.reply else None,
+            earlier=[] if place is None else [*self._neighbours(orders.all[:place], pull)],
+            later=[] if place is None else [*self._neighbours(orders.all[place + 1 :], pull)],
+        )
+
+    def _neighbours(self, others: Iterable[Order], pull: PullRequest) -> Iterator[Neighbour]:
+        for order in others:
+            verb = verb_of(order.command)
+            if verb in ("land", "cancel") and order.state is not State.REFUSED:
+                right = task_for(order.command, self._station.config.bot_name).right
+                if right is not Right.ANYONE and self._may(order.asker, right, pull):
+                    yield Neighbour(verb, order.asker, order.state)
+
+    def _task(self, orders: Orders, order: Order, pull: PullRequest) -> Task:
+        if order.line >= COMMANDS_PER_COMMENT:
+            return refusing(f"I read only {COMMANDS_PER_COMMENT} commands in one comment.")
+        above = (o for o in orders.all if o.post is order.post and o.line < order.line)
+        if order.reply is None and any(other.state is State.REFUSED for other in above):
+            return saying("Skipped, since a command above it failed.", State.CANCELLED)
+        task = task_for(order.command, self._station.config.bot_name)
+        if self._may(order.asker, task.right, pull):
+            return task
+        who = "the PR's author and people" if task.right is Right.AUTHOR else "people"
+        slug = code_span(self._station.repo.slug)
+        return refusing(f"Only {who} with write access to {slug} can ask for that.")
+
+    def _may(self, login: str, right: Right, pull: PullRequest) -> bool:
+        if right is Right.ANYONE or (right is Right.AUTHOR and login == pull.author):
+            return True
+        # Never from a cache: a land may have waited for days.
+        return self._station.github.rest.permission(self._station.repo, login) in ("admin", "write")
+
+    def _body(self, order: Order, answer: Answer, failures: int = 0) -> str:
+        heading = replies.echo(self._station.config.bot_name, order.command, order.post)
+        return replies.reply_body(order.key, heading, answer, failures)
+
+    def _is_said(self, order: Order, answer: Answer, failures: int = 0) -> bool:
+        said = order.reply.post.body if order.reply else ""
+        return normalize(said) == normalize(self._body(order, answer, failures))
+
+    def _say(self, orders: Orders, order: Order, answer: Answer, failures: int = 0) -> None:
+        if self._is_said(order, answer, failures):
+            return
+        body = self._body(order, answer, failures)
+        if order.reply:
+            self._conversations.edit(order.reply.post, body)
+        else:
+            self._conversations.add(orders.conversation, body)
+        self._unseen[order.key] = answer.state

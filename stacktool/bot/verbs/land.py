@@ -1,0 +1,177 @@
+"""`land`: now if the stack is ready, and otherwise as soon as it is."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import click
+
+from stacktool.bot.errand import Answer, Errand, Right, State, Task
+from stacktool.bot.pinning import UnpinnedError, agreed_heads
+from stacktool.bot.tables import stack_list
+from stacktool.gate.inspection import Case, Inspection
+from stacktool.land import workflow
+from stacktool.land.aiming import is_in_hand
+from stacktool.land.by_merge import retreat
+from stacktool.land.options import LandOptions
+from stacktool.land.outcome import LANDED, SKIPPED, Landed, StoppedError, WaitingError
+from stacktool.model.markdown import code_span
+from stacktool.repo.apply import Applier
+from stacktool.repo.journal import Journal
+from stacktool.stack.pull_status import inspect_pull
+
+_PIN = re.compile(r"#?([1-9][0-9]{0,8})=([0-9a-f]{40}|[0-9a-f]{64})")
+
+
+@click.command()
+@click.option("-f", "--force", "reason", metavar="REASON", help="Skip all checks, never review.")
+@click.option("-i", "--ignore-failing", is_flag=True, help="Waive the checks that are red now.")
+@click.option("--head", "pins", metavar="PR=COMMIT", multiple=True, help="Land only this head.")
+def land(reason: str | None, ignore_failing: bool, pins: Sequence[str]) -> Task:
+    """Land this PR and those below it, once they are ready."""
+    if reason is not None and not reason.strip():
+        raise click.UsageError("-f needs a reason, which is kept on record.")
+    if reason and ignore_failing:
+        raise click.UsageError("-f covers -i; give only one of them.")
+    matches = [match for pin in pins if (match := _PIN.fullmatch(pin))]
+    if len(matches) != len(pins):
+        raise click.UsageError("--head takes a PR's number, =, and the whole id of its head.")
+    named = {int(match[1]): match[2] for match in matches}
+    options = LandOptions(
+        wait=True,
+        minutes=0,
+        ignore_failing=ignore_failing,
+        force_reason=reason and " ".join(reason.split()),
+    )
+    return Task(
+        Right.WRITE,
+        run=lambda errand: _Landing(errand, options, named).run(),
+        look=lambda errand: _Landing(errand, options, named).look(),
+    )
+
+
+class _Landing:
+    def __init__(self, errand: Errand, options: LandOptions, named: Mapping[int, str]) -> None:
+        self._errand = errand
+        self._options = replace(options, asker=errand.asker, offer=errand.station.setup.offer)
+        self._named = named
+        if (last := errand.last_answer) and last.state is State.WAITING:
+            self._options = replace(self._options, ignore_failing=False, ignored=last.waived)
+            self._named = last.heads
+
+    def look(self) -> Answer | None:
+        try:
+            return None if self._canceller or not self._cases else self._not_yet()
+        except UnpinnedError:
+            return None
+
+    def run(self) -> Answer:
+        try:
+            if self._cases and self._canceller:
+                self._retreat()
+                return Answer(f"Cancelled by {code_span(self._canceller)}.", State.CANCELLED)
+            answer = self._not_yet() or self._land()
+        except UnpinnedError:
+            self._retreat()
+            raise
+        if answer.state is State.WAITING:  # It may wait for lanes that nobody has started.
+            return replace(answer, new_heads=(self._errand.pull.number,))
+        return answer
+
+    @cached_property
+    def _inspection(self) -> Inspection:
+        context, pull = self._errand.context, self._errand.pull
+        survey = context.github.survey(self._errand.repository.id)
+        return inspect_pull(context, survey, pull, None, self._options.waiver)
+
+    @cached_property
+    def _cases(self) -> list[Case]:
+        """Those that have yet to land."""
+        stack = self._inspection.stack_of(self._errand.pull.number)
+        if stack[-1].arrival:
+            return []
+        return [*(case for case in stack[:-1] if not case.arrival), stack[-1].as_top()]
+
+    @cached_property
+    def _agreed(self) -> dict[int, str]:
+        open_ones = [case for case in self._cases if case.pull.is_open]
+        return agreed_heads(self._errand, self._inspection, open_ones, self._named)
+
+    @property
+    def _canceller(self) -> str | None:
+        return next((other.asker for other in self._errand.later if other.verb == "cancel"), None)
+
+    def _not_yet(self) -> Answer | None:
+        heads = self._agreed if self._cases else {}
+        blockers = [(case, blocker) for case in self._cases for blocker in case.blockers]
+        if all(is_in_hand(case, blocker) for case, blocker in blockers):
+            return None
+        if not all(blocker.can_be_awaited for _, blocker in blockers):
+            return None  # `land` says so, and puts back what it had begun.
+        rows = [(c.number, f"at {heads[c.number]}", c.blockers) for c in self._cases]
+        return self._waiting("I will land this as soon as it is ready.", stack_list(rows))
+
+    def _land(self) -> Answer:
+        errand = self._errand
+        options = replace(
+            self._options, heads={case.number: case.proposal.head.oid for case in self._cases}
+        )
+        try:
+            landed = workflow.land(errand.context, str(errand.pull.number), options)
+        except StoppedError as stopped:
+            return self._stopped(stopped)
+        is_new = any(entry.action == LANDED for entry in landed.entries)
+        return Answer(
+            "\n\n".join([f"This is on {code_span(landed.trunk)}.", *_account(landed)]),
+            pushed_trunk=landed.trunk if is_new else None,
+        )
+
+    def _stopped(self, stopped: StoppedError) -> Answer:
+        error, outcome = stopped.error, stopped.outcome
+        blockers = [blocker for entry in outcome.entries for blocker in entry.blockers]
+        is_awaitable = all(blocker.can_be_awaited for blocker in blockers)
+        has_landed_some = any(entry.action == LANDED for entry in outcome.entries)
+        trunk = outcome.trunk if has_landed_some else None
+        if is_awaitable and (
+            isinstance(error, WaitingError) or (blockers and error.exit_code == 3)
+        ):
+            answer = self._waiting("Landing has begun; I will finish it.", *_account(outcome))
+            return replace(answer, pushed_trunk=trunk)
+        if is_awaitable:
+            raise error from stopped
+        again = code_span(f"@{self._errand.bot_name} land")
+        lead = f"This cannot land as it is. Clear that, then say {again} again."
+        return Answer("\n\n".join([lead, *_account(outcome)]), State.REFUSED, pushed_trunk=trunk)
+
+    def _waiting(self, lead: str, *paragraphs: str) -> Answer:
+        errand = self._errand
+        if any(other.verb == "land" for other in errand.later):
+            return Answer("A later command has taken its place.", State.CANCELLED)
+        cancel = f"A push cancels this, and so does {code_span(f'@{errand.bot_name} cancel')}."
+        return Answer(
+            "\n\n".join([lead, *paragraphs, cancel]),
+            State.WAITING,
+            heads=self._agreed,
+            waived=self._options.ignored
+            or {c.number: c.checks.waived for c in self._cases if self._options.ignore_failing},
+        )
+
+    def _retreat(self) -> None:
+        """A PR that the merge route has pointed at the trunk would be stuck there."""
+        context, bottom = self._errand.context, self._cases[0]
+        if self._errand.repository.viewer in bottom.proposal.preparers:
+            applier = Applier(context, Journal(context), "land")
+            applier.apply(self._inspection.repository, retreat(bottom))
+
+
+def _account(landed: Landed) -> list[str]:
+    rows = [
+        (
+            entry.change.pr,
+            "has not landed" if entry.action == SKIPPED else f"in {entry.change.commit or 'it'}",
+            entry.blockers,
+        )
+        for entry in landed.entries
+    ]
+    return [stack_list(rows), *map(code_span, landed.notes)]

@@ -1,0 +1,69 @@
+"""The bot in process, with a clone of its own, and people who talk to it."""
+
+import os
+
+import pytest
+
+from stacktool.bot.attending import attend
+from stacktool.bot.cues import Cue
+from stacktool.bot.station import Setup, Station
+from stacktool.github.tokens import Token
+from tests.support.person import SkippingClock
+
+MARKER = "<!-- stacktool-reply "
+
+
+class Log:
+    def __init__(self):
+        self.lines = []
+
+    def working(self, activity):
+        pass
+
+    def waiting(self, reason, seconds_left):
+        pass
+
+    def relay(self, line):
+        self.lines.append(line)
+
+
+class Bot:
+    def __init__(self, github, home, token=None, **choices):
+        sandbox = github.sandbox
+        self.github = github
+        self.clock = SkippingClock()
+        self.log = Log()
+        self.token = Token(token or sandbox.token("stackbot"), "the test")
+        trust = {k: v for k, v in sandbox.env("stackbot").items() if "SSL" in k or "CA_" in k}
+        self.setup = Setup(
+            sandbox.host, home / "bot", {**os.environ, **trust}, self.clock, **choices
+        )
+
+    def station(self):
+        return Station(self.setup, self.github.sandbox.repo, self.token, self.log)
+
+    def attend(self, **fields):
+        with self.station() as station:
+            return attend(station, Cue(self.github.sandbox.repo, **fields))
+
+    def comment(self, number, text, login="bob"):
+        """In a second of its own, so that its order against any push is certain."""
+        self.github.sandbox.advance_clock(2)
+        posted = self.github.rest("POST", f"issues/{number}/comments", login, body=text)
+        self.github.sandbox.advance_clock(2)
+        return posted["id"]
+
+    def say(self, number, text, login="bob"):
+        self.comment(number, text, login)
+        self.attend(comments=(number,))
+        return self.replies(number)[-1]
+
+    def replies(self, number):
+        """Without their first line, which is for the bot."""
+        comments = self.github.rest("GET", f"issues/{number}/comments?per_page=100")
+        return [c["body"].partition("\n")[2] for c in comments if c["body"].startswith(MARKER)]
+
+
+@pytest.fixture
+def bot(github, tmp_path_factory):
+    return Bot(github, tmp_path_factory.mktemp("bot"))
