@@ -14,7 +14,8 @@ from stacktool.sandbox.environment import as_shell_script, user_environment
 from stacktool.sandbox.errors import SandboxError
 from stacktool.sandbox.forge import diffs, forks, seed
 from stacktool.sandbox.forge.gitstore import GitStore
-from stacktool.sandbox.forge.state import Permission, State, User, initial_state
+from stacktool.sandbox.forge.records.accounts import Permission, User
+from stacktool.sandbox.forge.state import State, initial_state
 from stacktool.sandbox.forge.storage import load_state, write_privately
 from stacktool.sandbox.integrations import Integrations
 from stacktool.sandbox.settings import Settings

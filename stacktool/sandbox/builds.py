@@ -14,7 +14,8 @@ from stacktool.sandbox.actions.records import Downstream, RunDetails, WorkflowRu
 from stacktool.sandbox.differential.records import BuildMessage
 from stacktool.sandbox.errors import SandboxError
 from stacktool.sandbox.forge.checks import RUN_CONCLUSIONS
-from stacktool.sandbox.forge.state import Permission, State
+from stacktool.sandbox.forge.records.accounts import Permission
+from stacktool.sandbox.forge.state import State
 from stacktool.sandbox.switches import Switches, require_one_of
 
 # An artifact's files by name, or the bytes to serve in place of a zip archive of them.

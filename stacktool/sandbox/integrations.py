@@ -6,7 +6,7 @@ from pathlib import Path
 from stacktool.sandbox.directory import Directory
 from stacktool.sandbox.errors import SandboxError
 from stacktool.sandbox.forge import apps
-from stacktool.sandbox.forge.state import ACTIONS_LOGIN, APP_LOGIN
+from stacktool.sandbox.forge.records.accounts import ACTIONS_LOGIN, APP_LOGIN
 from stacktool.sandbox.forge.storage import write_privately
 from stacktool.sandbox.switches import Switches
 from stacktool.sandbox.webhooks.deliveries import Address, Attempt, Delivery

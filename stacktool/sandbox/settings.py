@@ -7,7 +7,8 @@ from typing import Any, TypedDict, Unpack
 
 from stacktool.sandbox.errors import SandboxError
 from stacktool.sandbox.forge.protections import Protection, Ruleset
-from stacktool.sandbox.forge.state import BRANCH_PREFIX, Repository
+from stacktool.sandbox.forge.records.repository import Repository
+from stacktool.sandbox.forge.ref_names import BRANCH_PREFIX
 from stacktool.sandbox.switches import Switches
 
 

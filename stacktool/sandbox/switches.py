@@ -6,7 +6,8 @@ from typing import get_args
 from stacktool.sandbox.errors import SandboxError
 from stacktool.sandbox.forge import background, checks
 from stacktool.sandbox.forge.hub import RefObserver
-from stacktool.sandbox.forge.state import BOT_SUFFIX, CheckRun, app_id
+from stacktool.sandbox.forge.records.accounts import BOT_SUFFIX, app_id
+from stacktool.sandbox.forge.records.checks import CheckRun
 from stacktool.sandbox.web.rate_limits import RateLimit, Style
 from stacktool.sandbox.web.site import Site
 from stacktool.sandbox.web.traffic import Failure, Moment, Trigger

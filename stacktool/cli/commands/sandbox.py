@@ -1,6 +1,7 @@
 """`stacktool sandbox`: a local GitHub to try things on."""
 
 import json
+import os
 import shlex
 import signal
 import time
@@ -11,6 +12,7 @@ import click
 
 from stacktool.errors import UsageError
 
+_SECRET_VARIABLE = "STACKTOOL_WEBHOOK_SECRET"
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
@@ -30,8 +32,20 @@ def sandbox() -> None:
     metavar="PORT",
     help="Listen on this port. By default: the one DIR had before, or any free one.",
 )
+@click.option(
+    "--webhook",
+    metavar="URL",
+    help=f"Post an App's events to this loopback URL, signed with ${_SECRET_VARIABLE} if set.",
+)
 @click.option("--json", "as_json", is_flag=True, help="Print sandbox.json when ready.")
-def serve(directory: Path, source: str | None, latency: bool, port: int, as_json: bool) -> None:
+def serve(
+    directory: Path,
+    source: str | None,
+    latency: bool,
+    port: int,
+    webhook: str | None,
+    as_json: bool,
+) -> None:
     """Serve a GitHub look-alike on loopback until interrupted.
 
     DIR is a new or empty directory, or one that was served before, to continue from there.
@@ -43,8 +57,11 @@ def serve(directory: Path, source: str | None, latency: bool, port: int, as_json
         number: signal.signal(number, lambda number, _: received.append(number))
         for number in _STOP_SIGNALS
     }
+    secret = os.environ.get(_SECRET_VARIABLE)
     try:
-        with Sandbox(directory, source, latency, port) as box:
+        with Sandbox(
+            directory, source, latency, port, webhook=webhook, webhook_secret=secret
+        ) as box:
             manifest = box.manifest()
             click.echo(_instructions(box.directory, manifest), err=True)
             click.echo(json.dumps(manifest) if as_json else box.clone_url)
@@ -58,10 +75,14 @@ def serve(directory: Path, source: str | None, latency: bool, port: int, as_json
 
 
 def _instructions(directory: Path, manifest: dict[str, Any]) -> str:
+    hint = (
+        f"The App's id and key file, and the webhook's secret, are in {directory}/sandbox.json.\n"
+    )
     return (
         f"Serving {manifest['repo']} on {manifest['host']}. In another shell:\n\n"
         f"    . {shlex.quote(str(directory / 'alice.env'))}\n"
         f"    git clone {manifest['clone_url']}\n\n"
         f"Each user has such a file: {', '.join(manifest['users'])}.\n"
+        f"{hint if 'webhook' in manifest else ''}"
         "Ctrl-C stops the server; serving the same directory again continues from there."
     )

@@ -8,14 +8,10 @@ from stacktool.sandbox.actions import workflows
 from stacktool.sandbox.actions.records import Downstream, WorkflowRun
 from stacktool.sandbox.actions.workflows import Workflow
 from stacktool.sandbox.forge.hub import Hub
+from stacktool.sandbox.forge.records.accounts import User
+from stacktool.sandbox.forge.records.repository import REPOSITORY_ID
+from stacktool.sandbox.forge.ref_names import BRANCH_PREFIX, BRANCHES_AND_TAGS, TAG_PREFIX
 from stacktool.sandbox.forge.refusals import Forbidden, NotFound
-from stacktool.sandbox.forge.state import (
-    BRANCH_PREFIX,
-    BRANCHES_AND_TAGS,
-    REPOSITORY_ID,
-    TAG_PREFIX,
-    User,
-)
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,11 @@ from stacktool.sandbox.actions.projects import Project
 from stacktool.sandbox.actions.records import Artifact, Job, WorkflowRun
 from stacktool.sandbox.actions.workflows import Workflow
 from stacktool.sandbox.forge.checks import PASSING_CONCLUSIONS, put_runs
+from stacktool.sandbox.forge.records.checks import CheckRun
+from stacktool.sandbox.forge.records.jobs import REQUESTS_PER_JOB
+from stacktool.sandbox.forge.records.repository import REPOSITORY_ID
 from stacktool.sandbox.forge.refusals import Conflict, Forbidden
-from stacktool.sandbox.forge.state import REPOSITORY_ID, REQUESTS_PER_JOB, CheckRun, State
+from stacktool.sandbox.forge.state import State
 
 _RERUN_SECONDS = 30 * 24 * 3600
 

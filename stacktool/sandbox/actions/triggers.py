@@ -10,9 +10,10 @@ from stacktool.sandbox.actions.projects import Project
 from stacktool.sandbox.actions.records import WorkflowRun
 from stacktool.sandbox.actions.workflows import Workflow
 from stacktool.sandbox.forge.hub import Hub
+from stacktool.sandbox.forge.records.accounts import ACTIONS_LOGIN, User
+from stacktool.sandbox.forge.ref_names import BRANCH_PREFIX, TAG_PREFIX
 from stacktool.sandbox.forge.ref_updates import RefUpdate, updates_between, with_events
 from stacktool.sandbox.forge.refusals import Unprocessable
-from stacktool.sandbox.forge.state import ACTIONS_LOGIN, BRANCH_PREFIX, TAG_PREFIX, User
 
 _MAX_INPUTS, _MAX_INPUTS_OF_OLD = 25, 10
 _MAX_INPUT_CHARACTERS = 65_535

@@ -6,8 +6,10 @@ import re
 from stacktool.sandbox.forge import timeline
 from stacktool.sandbox.forge.gitstore import GitFailure, GitStore
 from stacktool.sandbox.forge.history import History
+from stacktool.sandbox.forge.records.pulls import Comparison, EventKind, PullRequest
+from stacktool.sandbox.forge.ref_names import BRANCH_PREFIX
 from stacktool.sandbox.forge.ref_updates import end_pull
-from stacktool.sandbox.forge.state import BRANCH_PREFIX, Comparison, EventKind, PullRequest, State
+from stacktool.sandbox.forge.state import State
 
 
 def delete_head(state: State, history: History, git: GitStore, merged: PullRequest) -> None:

@@ -8,8 +8,9 @@ import jwt
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
+from stacktool.sandbox.forge.records.accounts import APP_SLUG, BOT_SUFFIX, User, app_id
 from stacktool.sandbox.forge.refusals import Unauthorized
-from stacktool.sandbox.forge.state import APP_SLUG, BOT_SUFFIX, State, User, app_id
+from stacktool.sandbox.forge.state import State
 
 APP_ID = app_id(APP_SLUG)
 INSTALLATION_ID = 41

@@ -2,8 +2,10 @@
 
 from stacktool.sandbox.forge import merge_queue, merges
 from stacktool.sandbox.forge.hub import Hub
+from stacktool.sandbox.forge.records.jobs import MergeRequest
+from stacktool.sandbox.forge.records.pulls import PullRequest
 from stacktool.sandbox.forge.refusals import Refusal
-from stacktool.sandbox.forge.state import MergeRequest, PullRequest, State
+from stacktool.sandbox.forge.state import State
 
 
 def pending(state: State) -> list[MergeRequest]:

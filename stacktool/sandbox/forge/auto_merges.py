@@ -4,8 +4,10 @@ import contextlib
 
 from stacktool.sandbox.forge import merge_queue, mergeability, merges, pulls
 from stacktool.sandbox.forge.hub import Hub
+from stacktool.sandbox.forge.records.accounts import User
+from stacktool.sandbox.forge.records.pulls import AutoMerge, PullRequest
 from stacktool.sandbox.forge.refusals import Forbidden, Refusal, Unprocessable
-from stacktool.sandbox.forge.state import AutoMerge, PullRequest, State, User
+from stacktool.sandbox.forge.state import State
 
 
 def enable(

@@ -3,7 +3,7 @@
 from stacktool.sandbox.actions import runs
 from stacktool.sandbox.forge import async_merges, auto_merges, branch_updates, merge_queue
 from stacktool.sandbox.forge.hub import Hub
-from stacktool.sandbox.forge.state import REQUESTS_PER_JOB
+from stacktool.sandbox.forge.records.jobs import REQUESTS_PER_JOB
 
 
 def advance(hub: Hub) -> None:

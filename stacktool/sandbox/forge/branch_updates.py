@@ -2,9 +2,12 @@
 
 from stacktool.sandbox.forge import merge_commits, merges, push_rules
 from stacktool.sandbox.forge.hub import Hub
+from stacktool.sandbox.forge.records.accounts import User
+from stacktool.sandbox.forge.records.jobs import BranchUpdate
+from stacktool.sandbox.forge.records.pulls import PullRequest
+from stacktool.sandbox.forge.ref_names import BRANCH_PREFIX, ref_of
 from stacktool.sandbox.forge.ref_updates import RefUpdate, move_head
 from stacktool.sandbox.forge.refusals import Forbidden, Unprocessable
-from stacktool.sandbox.forge.state import BRANCH_PREFIX, BranchUpdate, PullRequest, User, ref_of
 
 
 def request(hub: Hub, user: User, pull: PullRequest, expected_head: str | None) -> None:

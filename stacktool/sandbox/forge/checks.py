@@ -1,8 +1,10 @@
 """Commit statuses and check runs."""
 
 from stacktool.sandbox.forge.hub import Hub
+from stacktool.sandbox.forge.records.accounts import User
+from stacktool.sandbox.forge.records.checks import CheckRun, CommitStatus
 from stacktool.sandbox.forge.refusals import Invalid, NotFound, Unprocessable, check_text
-from stacktool.sandbox.forge.state import CheckRun, CommitStatus, State, User
+from stacktool.sandbox.forge.state import State
 
 STATUS_STATES = ("error", "failure", "pending", "success")
 RUN_STATUSES = ("completed", "in_progress", "pending", "queued", "requested", "waiting")

@@ -4,7 +4,8 @@ import re
 
 from stacktool.sandbox.forge import diffs
 from stacktool.sandbox.forge.hub import Hub
-from stacktool.sandbox.forge.state import PullRequest, State
+from stacktool.sandbox.forge.records.pulls import PullRequest
+from stacktool.sandbox.forge.state import State
 
 _PLACES = (".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS")
 _SIZE_LIMIT = 3 * 1024 * 1024

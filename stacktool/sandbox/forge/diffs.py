@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from stacktool.sandbox.forge.hub import Hub
-from stacktool.sandbox.forge.state import Comparison, PullRequest
+from stacktool.sandbox.forge.records.pulls import Comparison, PullRequest
 
 _STATUSES = {"A": "added", "D": "removed", "M": "modified", "R": "renamed", "T": "changed"}
 _HUNK_HEADER = re.compile(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")

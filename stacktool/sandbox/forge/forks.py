@@ -5,16 +5,11 @@ from pathlib import Path
 from stacktool.sandbox.errors import SandboxError
 from stacktool.sandbox.forge.gitstore import GitFailure
 from stacktool.sandbox.forge.hub import Hub
+from stacktool.sandbox.forge.records.accounts import User
+from stacktool.sandbox.forge.records.pulls import Comparison, PullRequest
+from stacktool.sandbox.forge.records.repository import Fork
+from stacktool.sandbox.forge.ref_names import BRANCH_PREFIX, FORK_PREFIX, ref_of
 from stacktool.sandbox.forge.ref_updates import move_head
-from stacktool.sandbox.forge.state import (
-    BRANCH_PREFIX,
-    FORK_PREFIX,
-    Comparison,
-    Fork,
-    PullRequest,
-    User,
-    ref_of,
-)
 
 
 def create(hub: Hub, user: User, name: str | None, *, default_branch_only: bool) -> Fork:

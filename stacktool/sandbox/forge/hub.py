@@ -13,6 +13,9 @@ from pathlib import Path
 from stacktool.sandbox.forge import aftermath, apps
 from stacktool.sandbox.forge.gitstore import GitStore
 from stacktool.sandbox.forge.history import History
+from stacktool.sandbox.forge.records.accounts import User
+from stacktool.sandbox.forge.records.pulls import PullRequest
+from stacktool.sandbox.forge.records.repository import Activity
 from stacktool.sandbox.forge.ref_updates import (
     RefUpdate,
     apply_update,
@@ -21,7 +24,7 @@ from stacktool.sandbox.forge.ref_updates import (
     with_events,
 )
 from stacktool.sandbox.forge.refusals import Forbidden, Unauthorized
-from stacktool.sandbox.forge.state import Activity, News, PullRequest, State, User
+from stacktool.sandbox.forge.state import News, State
 from stacktool.sandbox.forge.storage import save_state
 
 RefObserver = Callable[[str, str | None, str | None], object]

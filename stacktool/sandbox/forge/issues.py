@@ -3,8 +3,10 @@
 import re
 
 from stacktool.sandbox.forge.hub import Hub
+from stacktool.sandbox.forge.records.accounts import User
+from stacktool.sandbox.forge.records.pulls import BODY_LIMIT, Comment, PullRequest, Review
+from stacktool.sandbox.forge.records.repository import Label
 from stacktool.sandbox.forge.refusals import Forbidden, Invalid, NotFound, check_text
-from stacktool.sandbox.forge.state import BODY_LIMIT, Comment, Label, PullRequest, Review, User
 
 LABEL_LIMIT = 50
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from stacktool.sandbox.forge.hub import Hub
-from stacktool.sandbox.forge.state import PullRequest
+from stacktool.sandbox.forge.records.pulls import PullRequest
 
 _GITHUB = "GitHub <noreply@github.com>"
 # GitHub signs its commits. The sandbox has no key, and checks none.

@@ -2,8 +2,10 @@
 
 from stacktool.sandbox.forge import merge_commits, merges, requirements, timeline
 from stacktool.sandbox.forge.hub import Hub
+from stacktool.sandbox.forge.records.accounts import User
+from stacktool.sandbox.forge.records.jobs import QueueEntry
+from stacktool.sandbox.forge.records.pulls import PullRequest
 from stacktool.sandbox.forge.refusals import Forbidden, Unprocessable
-from stacktool.sandbox.forge.state import PullRequest, QueueEntry, User
 
 REQUESTS_AT_THE_FRONT = 3
 

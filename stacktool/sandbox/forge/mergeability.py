@@ -2,7 +2,7 @@
 
 from stacktool.sandbox.forge import checks, merges
 from stacktool.sandbox.forge.hub import Hub
-from stacktool.sandbox.forge.state import PullRequest
+from stacktool.sandbox.forge.records.pulls import PullRequest
 
 
 def mergeable(hub: Hub, pull: PullRequest) -> str:

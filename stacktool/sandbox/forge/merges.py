@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from stacktool.sandbox.forge import merge_commits, requirements
 from stacktool.sandbox.forge.hub import Hub
 from stacktool.sandbox.forge.protections import Rules, Ruleset
+from stacktool.sandbox.forge.records.accounts import User
+from stacktool.sandbox.forge.records.pulls import PullRequest
+from stacktool.sandbox.forge.ref_names import BRANCH_PREFIX
 from stacktool.sandbox.forge.ref_updates import end_pull
 from stacktool.sandbox.forge.refusals import Conflict, Forbidden, NotFound, Unmergeable
-from stacktool.sandbox.forge.state import BRANCH_PREFIX, PullRequest, User
 
 HEAD_MODIFIED = "Head branch was modified. Review and try the merge again."
 _NOT_MERGEABLE = "Pull Request is not mergeable"

@@ -2,16 +2,11 @@
 
 from stacktool.sandbox.forge import timeline
 from stacktool.sandbox.forge.hub import Hub
+from stacktool.sandbox.forge.records.accounts import User
+from stacktool.sandbox.forge.records.pulls import BODY_LIMIT, TITLE_LIMIT, Comparison, PullRequest
+from stacktool.sandbox.forge.ref_names import BRANCH_PREFIX
 from stacktool.sandbox.forge.ref_updates import end_pull
 from stacktool.sandbox.forge.refusals import Forbidden, Invalid, check_text
-from stacktool.sandbox.forge.state import (
-    BODY_LIMIT,
-    BRANCH_PREFIX,
-    TITLE_LIMIT,
-    Comparison,
-    PullRequest,
-    User,
-)
 
 
 def create(

@@ -7,8 +7,8 @@ from stacktool.sandbox.actions.workflows import DIRECTORY as WORKFLOWS
 from stacktool.sandbox.forge import requirements
 from stacktool.sandbox.forge.hub import Hub
 from stacktool.sandbox.forge.protections import Protection, Rules, Ruleset
+from stacktool.sandbox.forge.records.accounts import ACTIONS_LOGIN, User
 from stacktool.sandbox.forge.ref_updates import RefUpdate
-from stacktool.sandbox.forge.state import ACTIONS_LOGIN, User
 
 QUEUED = (
     "A pull request for this branch has been added to a merge queue. Branches that are queued for "

@@ -1,8 +1,9 @@
 """Reactions to comments and reviews. None changes when a pull request was last updated."""
 
 from stacktool.sandbox.forge.hub import Hub
+from stacktool.sandbox.forge.records.accounts import User
+from stacktool.sandbox.forge.records.pulls import Comment, Reaction, Review
 from stacktool.sandbox.forge.refusals import Unprocessable
-from stacktool.sandbox.forge.state import Comment, Reaction, Review, User
 
 REST_NAMES = {
     "THUMBS_UP": "+1",

@@ -5,15 +5,9 @@ from dataclasses import dataclass
 
 from stacktool.sandbox.forge import timeline
 from stacktool.sandbox.forge.history import History
-from stacktool.sandbox.forge.state import (
-    BRANCH_PREFIX,
-    TAG_PREFIX,
-    Comparison,
-    PullRequest,
-    PullState,
-    State,
-    branch_of,
-)
+from stacktool.sandbox.forge.records.pulls import Comparison, PullRequest, PullState
+from stacktool.sandbox.forge.ref_names import BRANCH_PREFIX, TAG_PREFIX, branch_of
+from stacktool.sandbox.forge.state import State
 
 _MAX_TAGS_WITH_EVENTS = 3
 

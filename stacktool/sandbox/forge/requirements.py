@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from stacktool.sandbox.forge import checks, code_owners, reviews, timeline
 from stacktool.sandbox.forge.hub import Hub
 from stacktool.sandbox.forge.protections import Rules, Ruleset
-from stacktool.sandbox.forge.state import PullRequest
+from stacktool.sandbox.forge.records.pulls import PullRequest
 
 NO_MERGE_COMMITS = "This branch must not contain merge commits."
 QUEUE_ONLY = "Changes must be made through the merge queue"

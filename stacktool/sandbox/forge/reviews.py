@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from stacktool.sandbox.forge import diffs, issues, timeline
 from stacktool.sandbox.forge.hub import Hub
 from stacktool.sandbox.forge.pulls import require_author_or_writer
-from stacktool.sandbox.forge.refusals import Invalid, NotFound, Unprocessable, check_text
-from stacktool.sandbox.forge.state import (
+from stacktool.sandbox.forge.records.accounts import User
+from stacktool.sandbox.forge.records.pulls import (
     BODY_LIMIT,
     Comparison,
     PullRequest,
@@ -15,8 +15,8 @@ from stacktool.sandbox.forge.state import (
     ReviewComment,
     ReviewState,
     Thread,
-    User,
 )
+from stacktool.sandbox.forge.refusals import Invalid, NotFound, Unprocessable, check_text
 
 EVENTS: dict[str, ReviewState] = {
     "APPROVE": "APPROVED",

@@ -3,8 +3,9 @@
 import re
 
 from stacktool.sandbox.forge.hub import Hub
+from stacktool.sandbox.forge.records.accounts import User
+from stacktool.sandbox.forge.records.pulls import PullRequest
 from stacktool.sandbox.forge.refusals import Unprocessable
-from stacktool.sandbox.forge.state import PullRequest, User
 
 MAX_QUERY_LENGTH = 256
 MAX_RESULTS = 1000

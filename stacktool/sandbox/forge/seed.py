@@ -7,7 +7,7 @@ from pathlib import Path
 
 from stacktool.sandbox.errors import SandboxError
 from stacktool.sandbox.forge.gitstore import GitFailure, GitStore
-from stacktool.sandbox.forge.state import BRANCH_PREFIX
+from stacktool.sandbox.forge.ref_names import BRANCH_PREFIX
 
 _CONFIG = """\
 [core]

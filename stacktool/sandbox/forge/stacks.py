@@ -3,8 +3,9 @@
 from itertools import pairwise
 
 from stacktool.sandbox.forge.hub import Hub
+from stacktool.sandbox.forge.records.accounts import User
+from stacktool.sandbox.forge.records.pulls import PullRequest, Stack
 from stacktool.sandbox.forge.refusals import Invalid, NotFound
-from stacktool.sandbox.forge.state import PullRequest, Stack, User
 
 _MOST_MEMBERS = 100
 

@@ -1,7 +1,8 @@
 """What happens to a pull request besides reviews and comments, and the approvals it costs."""
 
 from stacktool.sandbox.forge.history import History
-from stacktool.sandbox.forge.state import Comparison, Event, EventKind, PullRequest, Review, State
+from stacktool.sandbox.forge.records.pulls import Comparison, Event, EventKind, PullRequest, Review
+from stacktool.sandbox.forge.state import State
 
 
 def record(

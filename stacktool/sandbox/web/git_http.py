@@ -9,8 +9,9 @@ from stacktool.sandbox.forge import forks, push_rules
 from stacktool.sandbox.forge.gitstore import GitFailure
 from stacktool.sandbox.forge.hub import Hub
 from stacktool.sandbox.forge.push_rules import Rejection
+from stacktool.sandbox.forge.records.accounts import User
+from stacktool.sandbox.forge.records.repository import Fork
 from stacktool.sandbox.forge.refusals import Forbidden, NotFound, Refusal, Unauthorized
-from stacktool.sandbox.forge.state import Fork, User
 from stacktool.sandbox.web.receive_pack import PushRequest, section
 from stacktool.sandbox.web.server import current_connection
 from stacktool.sandbox.web.site import current_site, current_user

@@ -9,8 +9,8 @@ from flask import Response, current_app, jsonify, request
 
 from stacktool.sandbox.forge import apps, background
 from stacktool.sandbox.forge.hub import Hub
+from stacktool.sandbox.forge.records.accounts import APP_LOGIN, User
 from stacktool.sandbox.forge.refusals import Invalid, Refusal, Unacceptable, Unauthorized
-from stacktool.sandbox.forge.state import APP_LOGIN, User
 from stacktool.sandbox.web.git_operations import GitOperations
 from stacktool.sandbox.web.traffic import Traffic
 

@@ -14,7 +14,8 @@ from urllib.parse import urlsplit
 
 from stacktool.sandbox.errors import SandboxError
 from stacktool.sandbox.forge.apps import APP_ID
-from stacktool.sandbox.forge.state import ACTIONS_LOGIN, REPOSITORY_ID
+from stacktool.sandbox.forge.records.accounts import ACTIONS_LOGIN
+from stacktool.sandbox.forge.records.repository import REPOSITORY_ID
 
 _PATIENCE_SECONDS = 10
 

@@ -7,8 +7,10 @@ from stacktool.sandbox.actions.workflows import parse
 from stacktool.sandbox.forge import checks
 from stacktool.sandbox.forge.gitstore import GitObject
 from stacktool.sandbox.forge.hub import Hub
+from stacktool.sandbox.forge.records.checks import CheckRun, CommitStatus
+from stacktool.sandbox.forge.records.pulls import PullRequest
 from stacktool.sandbox.forge.ref_updates import RefUpdate
-from stacktool.sandbox.forge.state import CheckRun, CommitStatus, News, PullRequest
+from stacktool.sandbox.forge.state import News
 from stacktool.sandbox.web.formats import NO_COMMIT, node_id, timestamp
 from stacktool.sandbox.web.rest import action_shapes, apps, issues, pulls, reviews, shapes
 from stacktool.sandbox.web.rest.shapes import Json

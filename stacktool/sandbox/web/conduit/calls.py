@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from stacktool.sandbox.differential.errors import ConduitError
 from stacktool.sandbox.differential.records import Differential, phid
 from stacktool.sandbox.forge.hub import Hub
-from stacktool.sandbox.forge.state import User
+from stacktool.sandbox.forge.records.accounts import User
 
 MAX_PAGE_SIZE = 100
 PAGING: dict[str, type] = {"limit": int, "after": object}

@@ -9,7 +9,7 @@ from flask import Blueprint, Response, jsonify, request
 
 from stacktool.sandbox.differential.errors import ConduitError
 from stacktool.sandbox.forge.hub import Hub
-from stacktool.sandbox.forge.state import User
+from stacktool.sandbox.forge.records.accounts import User
 from stacktool.sandbox.web.conduit import diffs, harbormaster, people, revisions
 from stacktool.sandbox.web.conduit.calls import ConduitCall, Json, Method
 from stacktool.sandbox.web.site import current_site

@@ -3,7 +3,8 @@
 from typing import Any
 
 from stacktool.sandbox.differential.records import phid
-from stacktool.sandbox.forge.state import State, User
+from stacktool.sandbox.forge.records.accounts import User
+from stacktool.sandbox.forge.state import State
 from stacktool.sandbox.web.conduit.calls import SEARCH, ConduitCall, Json, Methods, php_map
 
 methods = Methods()

@@ -4,7 +4,7 @@ from functools import partial
 
 from stacktool.sandbox.forge import checks, refs
 from stacktool.sandbox.forge.hub import Hub
-from stacktool.sandbox.forge.state import CheckRun, CommitStatus
+from stacktool.sandbox.forge.records.checks import CheckRun, CommitStatus
 from stacktool.sandbox.web.formats import node_id, timestamp
 from stacktool.sandbox.web.graphql.paging import Arguments, Node, connection
 from stacktool.sandbox.web.graphql.people import user_node

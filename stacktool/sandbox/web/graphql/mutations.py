@@ -4,8 +4,8 @@ from collections.abc import Callable
 from functools import partial
 
 from stacktool.sandbox.forge import auto_merges, issues, merge_queue, pulls, reactions, reviews
+from stacktool.sandbox.forge.records.pulls import Comment, Reaction, Review
 from stacktool.sandbox.forge.refusals import Unprocessable
-from stacktool.sandbox.forge.state import Comment, Reaction, Review
 from stacktool.sandbox.web.formats import node_id
 from stacktool.sandbox.web.graphql.paging import Arguments, Node, edge
 from stacktool.sandbox.web.graphql.pulls import pull_node, queue_entry_node

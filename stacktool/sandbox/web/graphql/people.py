@@ -1,7 +1,7 @@
 """Users and teams."""
 
 from stacktool.sandbox.forge.hub import Hub
-from stacktool.sandbox.forge.state import BOT_SUFFIX, User
+from stacktool.sandbox.forge.records.accounts import BOT_SUFFIX, User
 from stacktool.sandbox.web.formats import node_id
 from stacktool.sandbox.web.graphql.paging import Node
 

@@ -2,7 +2,8 @@
 
 from stacktool.sandbox.forge.hub import Hub
 from stacktool.sandbox.forge.protections import Protection
-from stacktool.sandbox.forge.state import BRANCH_PREFIX, app_id
+from stacktool.sandbox.forge.records.accounts import app_id
+from stacktool.sandbox.forge.ref_names import BRANCH_PREFIX
 from stacktool.sandbox.web.formats import node_id
 from stacktool.sandbox.web.graphql.paging import Node
 from stacktool.sandbox.web.site import current_user

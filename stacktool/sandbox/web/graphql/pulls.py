@@ -4,7 +4,10 @@ from functools import partial
 
 from stacktool.sandbox.forge import issues, merge_queue, mergeability, requirements, reviews
 from stacktool.sandbox.forge.hub import Hub
-from stacktool.sandbox.forge.state import BRANCH_PREFIX, AutoMerge, Label, PullRequest, QueueEntry
+from stacktool.sandbox.forge.records.jobs import QueueEntry
+from stacktool.sandbox.forge.records.pulls import AutoMerge, PullRequest
+from stacktool.sandbox.forge.records.repository import Label
+from stacktool.sandbox.forge.ref_names import BRANCH_PREFIX
 from stacktool.sandbox.web.formats import node_id, timestamp
 from stacktool.sandbox.web.graphql.commits import find_ref, object_node
 from stacktool.sandbox.web.graphql.paging import Arguments, Node, by_id, connection

@@ -5,19 +5,11 @@ from collections.abc import Iterator
 from functools import partial
 
 from stacktool.sandbox.forge import refs
+from stacktool.sandbox.forge.records.pulls import Comment, PullRequest, Review, Thread
+from stacktool.sandbox.forge.records.repository import REPOSITORY_ID, Fork
+from stacktool.sandbox.forge.ref_names import BRANCH_PREFIX, BRANCHES_AND_TAGS, ref_of
 from stacktool.sandbox.forge.refusals import NotFound, Refusal
 from stacktool.sandbox.forge.search import find_pulls
-from stacktool.sandbox.forge.state import (
-    BRANCH_PREFIX,
-    BRANCHES_AND_TAGS,
-    REPOSITORY_ID,
-    Comment,
-    Fork,
-    PullRequest,
-    Review,
-    Thread,
-    ref_of,
-)
 from stacktool.sandbox.web.formats import node_id
 from stacktool.sandbox.web.graphql.commits import find_ref, object_node, ref_node
 from stacktool.sandbox.web.graphql.paging import Arguments, Node, connection

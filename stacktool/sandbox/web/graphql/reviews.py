@@ -4,7 +4,13 @@ from functools import partial
 
 from stacktool.sandbox.forge import reactions
 from stacktool.sandbox.forge.hub import Hub
-from stacktool.sandbox.forge.state import Comment, PullRequest, Review, ReviewComment, Thread
+from stacktool.sandbox.forge.records.pulls import (
+    Comment,
+    PullRequest,
+    Review,
+    ReviewComment,
+    Thread,
+)
 from stacktool.sandbox.web.formats import node_id, timestamp
 from stacktool.sandbox.web.graphql.commits import object_node
 from stacktool.sandbox.web.graphql.paging import Node, by_id

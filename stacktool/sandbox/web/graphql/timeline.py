@@ -4,7 +4,7 @@ import re
 from functools import partial
 
 from stacktool.sandbox.forge.hub import Hub
-from stacktool.sandbox.forge.state import Comment, Event, PullRequest, Review
+from stacktool.sandbox.forge.records.pulls import Comment, Event, PullRequest, Review
 from stacktool.sandbox.web.formats import node_id, timestamp
 from stacktool.sandbox.web.graphql.commits import object_node
 from stacktool.sandbox.web.graphql.paging import Arguments, Node, by_id

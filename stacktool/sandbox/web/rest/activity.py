@@ -5,8 +5,9 @@ from urllib.parse import urlencode
 from flask import Response, jsonify, request
 
 from stacktool.sandbox.forge.hub import Hub
+from stacktool.sandbox.forge.records.repository import Activity, Fork
+from stacktool.sandbox.forge.ref_names import BRANCH_PREFIX
 from stacktool.sandbox.forge.refusals import NotFound, Unprocessable
-from stacktool.sandbox.forge.state import BRANCH_PREFIX, Activity, Fork
 from stacktool.sandbox.web.formats import NO_COMMIT, node_id, timestamp
 from stacktool.sandbox.web.rest import shapes
 from stacktool.sandbox.web.rest.routing import Routes, page_size

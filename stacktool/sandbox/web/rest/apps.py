@@ -5,8 +5,8 @@ from flask import Response
 from stacktool.sandbox.actions.projects import Project, all_projects
 from stacktool.sandbox.forge.apps import APP_ID, INSTALLATION_ID, TOKEN_SECONDS
 from stacktool.sandbox.forge.hub import Hub
+from stacktool.sandbox.forge.records.accounts import APP_SLUG, app_id
 from stacktool.sandbox.forge.refusals import Forbidden, NotFound
-from stacktool.sandbox.forge.state import APP_SLUG, app_id
 from stacktool.sandbox.web.formats import node_id, timestamp
 from stacktool.sandbox.web.rest import shapes
 from stacktool.sandbox.web.rest.routing import Routes, paged

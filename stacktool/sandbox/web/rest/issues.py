@@ -7,7 +7,7 @@ from flask import Response, request
 from stacktool.sandbox.forge import issues
 from stacktool.sandbox.forge.hub import Hub
 from stacktool.sandbox.forge.reactions import REST_NAMES
-from stacktool.sandbox.forge.state import Comment, PullRequest, Reaction
+from stacktool.sandbox.forge.records.pulls import Comment, PullRequest, Reaction
 from stacktool.sandbox.web.formats import node_id, timestamp
 from stacktool.sandbox.web.rest import shapes
 from stacktool.sandbox.web.rest.routing import Fields, Routes, find_pull, paged

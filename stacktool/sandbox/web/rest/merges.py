@@ -5,8 +5,8 @@ from uuid import NAMESPACE_URL, uuid5
 from flask import Response, jsonify
 
 from stacktool.sandbox.forge import async_merges, branch_updates, merges
+from stacktool.sandbox.forge.records.jobs import MergeRequest
 from stacktool.sandbox.forge.refusals import Forbidden, NotFound, Unprocessable
-from stacktool.sandbox.forge.state import MergeRequest
 from stacktool.sandbox.web.rest.routing import Fields, Routes, find_pull
 from stacktool.sandbox.web.rest.shapes import Json
 from stacktool.sandbox.web.site import Call, json_body

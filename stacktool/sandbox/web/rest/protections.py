@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from flask import Response
 
 from stacktool.sandbox.forge.protections import Rules, Ruleset
+from stacktool.sandbox.forge.records.accounts import app_id
 from stacktool.sandbox.forge.refusals import NotFound
-from stacktool.sandbox.forge.state import app_id
 from stacktool.sandbox.web.rest import shapes
 from stacktool.sandbox.web.rest.routing import Routes, paged
 from stacktool.sandbox.web.rest.shapes import Json

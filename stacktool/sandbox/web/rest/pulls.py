@@ -7,7 +7,7 @@ from flask import Response, request
 
 from stacktool.sandbox.forge import diffs, issues, pulls
 from stacktool.sandbox.forge.hub import Hub
-from stacktool.sandbox.forge.state import AutoMerge, PullRequest
+from stacktool.sandbox.forge.records.pulls import AutoMerge, PullRequest
 from stacktool.sandbox.web.formats import node_id, timestamp
 from stacktool.sandbox.web.rest import shapes
 from stacktool.sandbox.web.rest.routing import (

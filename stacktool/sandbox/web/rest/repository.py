@@ -2,8 +2,8 @@
 
 from stacktool.sandbox.actions.projects import Project
 from stacktool.sandbox.forge import forks
+from stacktool.sandbox.forge.records.accounts import ACTIONS_LOGIN
 from stacktool.sandbox.forge.refusals import Forbidden, NotFound
-from stacktool.sandbox.forge.state import ACTIONS_LOGIN
 from stacktool.sandbox.web.formats import timestamp
 from stacktool.sandbox.web.rest import shapes
 from stacktool.sandbox.web.rest.routing import Fields, Routes

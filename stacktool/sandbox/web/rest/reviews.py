@@ -6,8 +6,8 @@ from flask import Response
 
 from stacktool.sandbox.forge import reviews
 from stacktool.sandbox.forge.hub import Hub
+from stacktool.sandbox.forge.records.pulls import PullRequest, Review, ReviewComment, Thread
 from stacktool.sandbox.forge.refusals import Unacceptable, Unprocessable
-from stacktool.sandbox.forge.state import PullRequest, Review, ReviewComment, Thread
 from stacktool.sandbox.web.formats import node_id, timestamp
 from stacktool.sandbox.web.rest import pulls, shapes
 from stacktool.sandbox.web.rest.routing import Fields, Routes, find_pull, paged

@@ -11,8 +11,9 @@ from urllib.parse import quote, urlencode
 from flask import Blueprint, Response, has_request_context, jsonify, request
 
 from stacktool.sandbox.actions.projects import Project, all_projects
+from stacktool.sandbox.forge.records.pulls import PullRequest
+from stacktool.sandbox.forge.records.repository import REPOSITORY_ID, Fork
 from stacktool.sandbox.forge.refusals import NotFound, Refusal, Unprocessable
-from stacktool.sandbox.forge.state import REPOSITORY_ID, Fork, PullRequest
 from stacktool.sandbox.web.site import Call, current_app_bot, current_site, current_user, serve_api
 from stacktool.sandbox.web.traffic import RestExchange
 

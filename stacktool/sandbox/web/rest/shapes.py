@@ -5,7 +5,8 @@ from urllib.parse import quote
 
 from stacktool.sandbox.actions.records import Downstream
 from stacktool.sandbox.forge.hub import Hub
-from stacktool.sandbox.forge.state import REPOSITORY_ID, Fork, Label, Repository, Team
+from stacktool.sandbox.forge.records.accounts import Team
+from stacktool.sandbox.forge.records.repository import REPOSITORY_ID, Fork, Label, Repository
 from stacktool.sandbox.web.formats import node_id, timestamp
 from stacktool.sandbox.web.rest.routing import DEFAULT_VERSION, PREFIX, api_version
 

@@ -6,8 +6,9 @@ from flask import Response, request
 
 from stacktool.sandbox.forge import stacks
 from stacktool.sandbox.forge.hub import Hub
+from stacktool.sandbox.forge.records.pulls import PullRequest, Stack
+from stacktool.sandbox.forge.records.repository import REPOSITORY_ID
 from stacktool.sandbox.forge.refusals import NotFound, Unprocessable
-from stacktool.sandbox.forge.state import REPOSITORY_ID, PullRequest, Stack
 from stacktool.sandbox.web.formats import node_id, timestamp
 from stacktool.sandbox.web.rest import shapes
 from stacktool.sandbox.web.rest.routing import Fields, Routes, paged

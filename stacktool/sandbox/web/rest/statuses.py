@@ -6,8 +6,8 @@ from flask import Response
 
 from stacktool.sandbox.forge import checks
 from stacktool.sandbox.forge.hub import Hub
+from stacktool.sandbox.forge.records.checks import CommitStatus
 from stacktool.sandbox.forge.refusals import NotFound
-from stacktool.sandbox.forge.state import CommitStatus
 from stacktool.sandbox.web.formats import node_id, timestamp
 from stacktool.sandbox.web.rest import shapes
 from stacktool.sandbox.web.rest.routing import Fields, Routes, paged

@@ -1,0 +1,1 @@
+"""The plain records that make up the state. Times are seconds since the epoch."""

@@ -1,0 +1,28 @@
+"""What was reported about a commit."""
+
+from dataclasses import dataclass
+
+
+@dataclass
+class CommitStatus:
+    id: int
+    commit: str
+    context: str
+    state: str
+    description: str | None
+    target_url: str | None
+    creator: str
+    created_at: float
+
+
+@dataclass
+class CheckRun:
+    id: int
+    commit: str
+    name: str
+    status: str
+    conclusion: str | None
+    app: str
+    workflow: str | None
+    event: str
+    started_at: float

@@ -1,0 +1,43 @@
+"""Work that was accepted and is carried out later."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+# The first API request after a job was accepted still finds it pending.
+REQUESTS_PER_JOB = 2
+
+
+@dataclass
+class MergeRequest:
+    uuid: str
+    number: int
+    requester: str
+    head: str
+    method: str | None
+    action: str
+    title: str | None
+    body: str | None
+    bypass: bool
+    requests_left: int = REQUESTS_PER_JOB
+    status: Literal["pending", "merged", "enqueued", "failed"] = "pending"
+    failure: str = ""
+
+
+@dataclass
+class BranchUpdate:
+    number: int
+    requester: str
+    old: str
+    new: str
+    requests_left: int = REQUESTS_PER_JOB
+
+
+@dataclass
+class QueueEntry:
+    id: int
+    number: int
+    base: str
+    head: str
+    enqueuer: str
+    enqueued_at: float
+    requests_left: int
