@@ -29,10 +29,10 @@ def tend_pulls(station: Station, numbers: Collection[int]) -> list[str]:
     return hook.run(hook.pulls(numbers))
 
 
-def tend_trunk(station: Station, branch: str) -> list[str]:
+def tend_trunk(station: Station, branch: str, old_tip: str | None = None) -> list[str]:
     """Does nothing for a branch that is no trunk."""
     hook = _Hook(station, remote_offer(station))
-    return hook.run((), hook.pushed(branch))
+    return hook.run((), hook.pushed(branch, old_tip))
 
 
 def tend_running(station: Station) -> list[str]:
@@ -49,9 +49,10 @@ def tend_all(station: Station) -> list[str]:
 
 def run_local_lanes(station: Station, cue: Cue) -> list[str]:
     """Returns when they have ended. Call it after `attend`, whose pending statuses it goes by."""
-    if LOCAL not in station.setup.offer.executors:
+    if not (LOCAL in station.setup.offer.executors and station.config.has_lanes):
         return []
-    hook = _Hook(station, station.setup.offer)
+    remote = [name.lower() for name, lane in station.config.lanes.items() if lane.executor != LOCAL]
+    hook = _Hook(station, station.setup.offer, remote)
     named = hook.pulls({*cue.comments, *cue.heads, *cue.verdicts})
     return hook.run(hook.waiting(named), hook.waiting_commits(cue.branch))
 
@@ -65,7 +66,9 @@ def remote_offer(station: Station) -> Offer:
 class _Hook:
     """It asks for the clone only once there is something to test."""
 
-    def __init__(self, station: Station, offer: Offer) -> None:
+    def __init__(self, station: Station, offer: Offer, ignored: Collection[str] = ()) -> None:
+        """It is no reason to look that one of the `ignored` lanes is pending."""
+        self._ignored = ignored
         self._station = station
         self._options = TriggerOptions(offer)
         self._github = station.github
@@ -101,9 +104,9 @@ class _Hook:
 
     def waiting(self, also: Sequence[PullRequest] = ()) -> list[PullRequest]:
         pulls = [pull for pull in (*self.recent, *also) if pull.is_open]
-        return tending.waiting_among(self._github, self._repo, pulls)
+        return tending.waiting_among(self._github, self._repo, pulls, self._ignored)
 
-    def pushed(self, branch: str) -> list[Choice]:
+    def pushed(self, branch: str, old_tip: str | None = None) -> list[Choice]:
         self._survey.ask(branches=[branch])
         if not (self._survey.tips[branch] and self._is_trunk(branch)):
             return []
@@ -113,7 +116,7 @@ class _Hook:
                 return []
         except ConfigError:  # Its PRs' blockers say so.
             return []
-        trunk_pushes.mark_tip(self._context, self._repo, trunk, None)
+        trunk_pushes.mark_tip(self._context, self._repo, trunk, old_tip)
         choice = trunk_pushes.choose_commit(self._context, self._repo, trunk, trunk.tip)
         return [choice] if choice else []
 
@@ -132,7 +135,7 @@ class _Hook:
             if (tip := self._survey.tips[name]) is None:
                 continue
             statuses = self._github.statuses_on(self._repo, tip)
-            is_waiting = trunk_pushes.is_marked(statuses) and tending.awaits_a_lane(statuses)
+            is_waiting = tending.awaits_a_lane(statuses, self._ignored)
             for oid in sorted(claimed | {tip} if is_waiting else claimed):
                 trunk = find_trunk(self._context, name, self._survey)
                 if choice := trunk_pushes.choose_commit(self._context, self._repo, trunk, oid):
@@ -156,4 +159,7 @@ class _Hook:
 
     @cached_property
     def _context(self) -> Context:
-        return self._station.context()
+        context, setup = self._station.context(), self._station.setup
+        if setup.offer.run_as:  # Other repositories' clones are there too.
+            setup.home.chmod(0o700)
+        return context

@@ -11,7 +11,7 @@ from dataclasses import replace
 from stacktool.ci import planning
 from stacktool.ci.board import Board
 from stacktool.ci.executors import LONGEST_LEASE_SECONDS, Executors, Launch
-from stacktool.ci.jobs import has_fitting_ticket, job_for, new_claim
+from stacktool.ci.jobs import has_fitting_ticket, is_for_emulation, job_for, new_claim
 from stacktool.ci.machine import Machine
 from stacktool.ci.planning import Wish
 from stacktool.ci.records import Claim, Result
@@ -105,9 +105,11 @@ class Claiming:
                 expires=now + lease,
                 round=wish.verdict.round,
                 purpose=wish.purpose,
+                emulates=not is_local and wish.verdict.is_due_for_emulation,
             )
             orphan = _claim_on(board, task.key)
-            if orphan and not is_local and has_fitting_ticket(orphan):
+            is_alike = orphan and is_for_emulation(orphan) == is_for_emulation(claim)
+            if orphan and is_alike and not is_local and has_fitting_ticket(orphan):
                 claim = replace(claim, ticket=orphan.ticket)
                 self._maybe_started.add(claim.ticket)
             self._intended[task.key] = (claim, wish)

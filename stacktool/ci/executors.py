@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from stacktool.ci import holders
 from stacktool.ci.jobs import attempt_of, has_fitting_ticket
+from stacktool.ci.machine import Offer
 from stacktool.ci.records import VERSION, Attempt, Claim, decoded
 from stacktool.ci.running.jobs import Ending, Job, Outcome
 from stacktool.ci.scenes import Scene
@@ -35,11 +36,11 @@ class Launch(NamedTuple):
 
 class Executors:
     def __init__(
-        self, context: Context, passed_names: Collection[str] = (), *, insists: bool = False
+        self, context: Context, offer: Offer | None = None, *, insists: bool = False
     ) -> None:
         """Unless it `insists`, a run that cannot be asked about counts as still going."""
         self._context = context
-        self._passed_names = passed_names
+        self._offer = offer or Offer()
         self._insists = insists
         self._endings: dict[str, Attempt] = {}
 
@@ -94,7 +95,7 @@ class Executors:
             self._actions(scene).cancel(claim, unless_also)
         job_id = self._slurm_id(claim) if claim.executor == SLURM else None
         if job_id and not (unless_also and unless_also.handle == job_id):
-            self._slurm().cancel(job_id)
+            self._slurm().cancel(job_id, claim.ticket)
 
     def remove_tags(self, scene: Scene, claims: Sequence[Claim]) -> None:
         if on_actions := [claim for claim in claims if claim.executor == ACTIONS]:
@@ -155,25 +156,29 @@ class Executors:
     def _slurm(self) -> "SlurmExecutor":
         from stacktool.ci.running.slurm import SlurmExecutor
 
-        clone = self._context.clone
-        return SlurmExecutor(clone, clone.runner.env, self._passed_names, self._slurm_dir)
+        clone, offer = self._context.clone, self._offer
+        env, chosen = clone.runner.env, clone.settings.get("stacktool.slurmjobdir")
+        account, job_dir = offer.account(env), Path(chosen).expanduser() if chosen else None
+        return SlurmExecutor(clone, env, offer.passed_names, self._slurm_dir, account, job_dir)
 
     def _slurm_id(self, claim: Claim) -> str | None:
         from stacktool.ci.running.slurm_folder import JobFolder
 
         # A workstation may share the cluster's home folders, and yet have no way to ask it.
-        if not shutil.which("squeue", path=self._context.clone.runner.env.get("PATH", os.defpath)):
+        env = self._context.clone.runner.env
+        if not shutil.which("squeue", path=env.get("PATH", os.defpath)):
             return None
-        return JobFolder.of(self._slurm_dir, claim.ticket).read("id") or None
+        return JobFolder.of(self._slurm_dir, claim.ticket, env).read("id") or None
 
     @property
     def _slurm_dir(self) -> Path:
         """Never in the clone: test runners look for settings in the folders above a checkout."""
+        from stacktool.ci.running.slurm import USUAL_DIR
+
         clone = self._context.clone
         if chosen := clone.settings.get("stacktool.slurmdir"):
             return Path(chosen).expanduser()
-        # Not XDG_CACHE_HOME, which clusters often put on each node's own disk.
-        return Path(clone.runner.env.get("HOME") or Path.home(), ".cache", "stacktool", "slurm")
+        return Path(clone.runner.env.get("HOME") or Path.home(), USUAL_DIR)
 
 
 def _is_definite(error: StacktoolError) -> bool:

@@ -14,6 +14,9 @@ _MOST_EXCERPTS = 20
 _TAIL_LINES = 12
 _TAIL_LENGTH = 1000
 _KEY_DIGITS_IN_TICKET = 20
+# A run's title holds its ticket, out of reach of the code under test. An older stacktool does not
+# accept such a ticket, and so cannot take the run for a real one.
+_EMULATED = "-emulated"
 
 # The run whose outputs count for each task, by key.
 Passes = Mapping[str, Attempt]
@@ -53,8 +56,9 @@ def new_claim(
     expires: float = 0,
     round: int = 0,
     purpose: Purpose = Purpose.RULES,
+    emulates: bool = False,
 ) -> Claim:
-    ticket = f"{task.key[:_KEY_DIGITS_IN_TICKET]}-{secrets.token_hex(6)}"
+    ticket = f"{task.key[:_KEY_DIGITS_IN_TICKET]}{_EMULATED * emulates}-{secrets.token_hex(6)}"
     commit, tree = task.version
     names = (task.key, task.lane.name, task.title, ticket, holder)
     return Claim(*names, expires, commit, tree, executor, pr, round, purpose)
@@ -63,7 +67,12 @@ def new_claim(
 def has_fitting_ticket(claim: Claim) -> bool:
     """A ticket names its key, so that nobody can lead us to the run of another."""
     start = re.escape(claim.name[:_KEY_DIGITS_IN_TICKET])
-    return re.fullmatch(start + "-[0-9a-f]{12}", claim.ticket) is not None
+    return re.fullmatch(f"{start}({_EMULATED})?-[0-9a-f]{{12}}", claim.ticket) is not None
+
+
+def is_for_emulation(claim: Claim) -> bool:
+    """Whether that was settled before the run began. Other executors decide as they go."""
+    return _EMULATED in claim.ticket
 
 
 def attempt_of(claim: Claim, outcome: Outcome, finished: float) -> Attempt:
@@ -84,7 +93,7 @@ def attempt_of(claim: Claim, outcome: Outcome, finished: float) -> Attempt:
         seconds=round(max(outcome.seconds, 0), 1),
         round=claim.round,
         device=outcome.device,
-        emulated=outcome.is_emulated,
+        emulated=outcome.is_emulated or is_for_emulation(claim),
         failures=failures,
         is_explained=outcome.ending is Ending.FAILED
         and not outcome.is_cut_short

@@ -2,7 +2,7 @@
 
 import re
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent import futures
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -12,10 +12,11 @@ from typing import NamedTuple
 from stacktool.ci.jobs import Passes, attempt_of, job_for, stands_on_emulation
 from stacktool.ci.records import Attempt, Claim
 from stacktool.ci.running import devices
+from stacktool.ci.running.account import Account
 from stacktool.ci.running.local import LocalExecutor
 from stacktool.ci.tasks import Task
 from stacktool.git.clone import Clone
-from stacktool.model.lanes import EXECUTORS, Lane
+from stacktool.model.lanes import EXECUTORS, LOCAL, Lane
 from stacktool.repo.context import Context
 
 # Jobs that end together are reported together.
@@ -30,6 +31,9 @@ class Offer:
     passed_names: tuple[str, ...] = ()  # variables that jobs may see
     jobs: int = 4  # at a time, on this machine
     run_as: str | None = None  # the account of local and Slurm jobs, if not ours
+
+    def account(self, env: Mapping[str, str]) -> Account | None:
+        return Account.named(self.run_as, env) if self.run_as else None
 
 
 def offer_of(
@@ -56,10 +60,14 @@ class Machine:
         self._context = context
         self._offer = offer
         self._pool = pool
-        self._executor = LocalExecutor(clone, clone.runner.env, offer.passed_names, self._relay)
+        env = clone.runner.env
+        account = offer.account(env)
+        if account and LOCAL in offer.executors:
+            account.check()  # Before any claim, or each job would go on record as lost.
+        self._executor = LocalExecutor(clone, env, offer.passed_names, self._relay, account=account)
         self._printing = threading.Lock()
         self._running: dict[str, _Running] = {}
-        self._count_devices = cache(lambda kind: len(devices.find(kind, clone.runner.env)))
+        self._count_devices = cache(lambda kind: len(devices.find(kind, env)))
 
     @property
     def claims(self) -> list[Claim]:

@@ -7,8 +7,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass, replace
 from string import Template
 
-from stacktool.ci.jobs import attempt_of
+from stacktool.ci.jobs import attempt_of, is_for_emulation
 from stacktool.ci.records import Attempt, Claim, decoded
+from stacktool.ci.running.devices import NO_GPUS
 from stacktool.ci.running.jobs import Ending, Job, Outcome
 from stacktool.ci.running.junit import BadReportError, bad_report, is_crash, judge
 from stacktool.ci.running.output import tail_of
@@ -64,7 +65,7 @@ class OnActions:
             n: Template(v).safe_substitute(job.variables) for n, v in lane.workflow_inputs.items()
         }
         own = {"ticket": claim.ticket, "commit": claim.commit, "repository": self._here.slug}
-        own["job"] = _as_input(job, lane)
+        own["job"] = _as_input(_emulation_of(job) if is_for_emulation(claim) else job, lane)
         inputs = given | {name: own[name] for name in lane.own_inputs}
         run_id = self._actions.dispatch(repo, lane.workflow, self._ref(claim, lane, repo), inputs)
         return str(replace(handle, run_id=run_id))
@@ -211,6 +212,14 @@ def _parse(claim: Claim) -> _Handle | None:
         return decoded(_Handle, json.loads(claim.handle or ""))
     except (ValueError, TypeError, RecursionError):
         return None
+
+
+def _emulation_of(job: Job) -> Job:
+    """To the workflow it is a job that needs no device, on the same runners."""
+    name, variables = f"{job.name} (emulated)", {**NO_GPUS, **job.variables}
+    return replace(
+        job, name=name, command=job.emulate or "", accelerator="cpu", variables=variables
+    )
 
 
 def _as_input(job: Job, lane: Lane) -> str:

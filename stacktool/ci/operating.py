@@ -1,56 +1,101 @@
 """What a maintainer can decide: run again, disable a lane, or let an outsider's commit run."""
 
+import math
+from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 from stacktool.ci.board import BoardReader
 from stacktool.ci.records import Result, Suspension
 from stacktool.ci.report import CiReport, rows_in_question
-from stacktool.ci.rows import moment
+from stacktool.ci.rows import Row, moment
 from stacktool.ci.scenes import Scene, read_scene
 from stacktool.ci.store import Store, Write, may_suspend
 from stacktool.ci.trigger import TriggerOptions, check_can_write, trigger, why_not_reporter
 from stacktool.ci.trust import APPROVAL, is_approved
-from stacktool.ci.verdicts import Stage
+from stacktool.ci.verdicts import Stage, Verdict
 from stacktool.errors import RefusedError, UsageError
 from stacktool.repo.apply import until_settled
 from stacktool.repo.context import Context
 
-_ENDED = (Stage.PASSED, Stage.EMULATED, Stage.FAILED)
+
+class Request(NamedTuple):
+    """A wish that may be carried out late, and more than once."""
+
+    id: str
+    time: float  # cut to the second
 
 
 def rerun(context: Context, scene: Scene, options: TriggerOptions, *, failed: bool) -> CiReport:
     """Sets aside the results of jobs that have ended, and triggers."""
+    rows = set_aside(context, scene, has_failed if failed else has_ended, dry_run=options.dry_run)
+    report = trigger(context, scene, options)
+    if options.dry_run:
+        again = (f"run {row.title} for {row.subject.name} again" for row in rows)
+        return replace(report, done=(*again, *report.done))
+    nothing = f"No job has {'failed' if failed else 'ended'}, so none was run again."
+    return report if rows else replace(report, notes=(nothing, *report.notes))
+
+
+def has_ended(verdict: Verdict) -> bool:
+    return verdict.stage in (Stage.PASSED, Stage.EMULATED, Stage.FAILED)
+
+
+def has_failed(verdict: Verdict) -> bool:
+    return verdict.stage is Stage.FAILED
+
+
+def has_expired(verdict: Verdict) -> bool:
+    is_due = verdict.stage in (Stage.DUE, Stage.WAITING)
+    return is_due and verdict.expired is not None and verdict.expired.round == verdict.round
+
+
+def set_aside(
+    context: Context,
+    scene: Scene,
+    is_wanted: Callable[[Verdict], bool],
+    request: Request | None = None,
+    *,
+    dry_run: bool = False,
+) -> list[Row]:
+    """Starts a new round for those jobs. Returns them, with any that `request` has had already."""
     check_can_write(scene)
     if refusal := why_not_reporter(scene):
         raise RefusedError(refusal, "Ask one of them to run this.")
     reader, store = BoardReader(context), Store(context, scene.repository.id, scene.policy)
     rounds: dict[str, int] = {}
 
-    def set_aside() -> list[str]:
+    def write() -> list[Row]:
         board = reader.read(scene)
-        rows = [
-            (row, row.verdict)
-            for row in rows_in_question(scene, board.rows)
-            if row.verdict and (row.stage is Stage.FAILED if failed else row.stage in _ENDED)
-            if row.lane.name in scene.choice.lanes or not scene.choice.lanes
-        ]
-        writes = {}
-        for _, verdict in rows:
+        rows, writes = [], {}
+        for row in rows_in_question(scene, board.rows):
+            is_named = row.lane.name in scene.choice.lanes or not scene.choice.lanes
+            if not (is_named and (verdict := row.verdict)):
+                continue
             key = verdict.task.key
-            if verdict.round < rounds.setdefault(key, verdict.round + 1):
-                stored, result = board.shelves.results.get(key), board.judge.results[key]
-                renewed = replace(result, round=rounds[key])
+            if (result := board.judge.results.get(key)) is None:
+                continue
+            if verdict.round >= rounds.get(key, math.inf) or _answers(result, request):
+                rows.append(row)
+            elif is_wanted(verdict) and not _is_newer(verdict, request):
+                rows.append(row)
+                rounds[key], stored = verdict.round + 1, board.shelves.results.get(key)
+                renewed = result.in_round(rounds[key], request.id if request else None)
                 writes[key] = [Write(Result, key, stored.oid if stored else None, renewed)]
-        if not options.dry_run:
+        if not dry_run:
             store.write(*writes.values())
-        return [f"run {row.title} for {row.subject.name} again" for row, _ in rows]
+        return rows
 
-    again = until_settled(context, set_aside)
-    report = trigger(context, scene, options)
-    if options.dry_run:
-        return replace(report, done=(*again, *report.done))
-    nothing = f"No job has {'failed' if failed else 'ended'}, so none was run again."
-    return report if rounds else replace(report, notes=(nothing, *report.notes))
+    return until_settled(context, write)
+
+
+def _answers(result: Result, request: Request | None) -> bool:
+    return request is not None and request.id in result.requests
+
+
+def _is_newer(verdict: Verdict, request: Request | None) -> bool:
+    """Whoever asked had not seen this result."""
+    return bool(request and verdict.last and verdict.last.finished >= request.time + 1)
 
 
 def suspend(

@@ -102,9 +102,10 @@ def superseded(board: Board) -> list[Claim]:
 
 
 def _has_lain_idle(row: Row) -> bool:
-    """Nothing was pushed since its result expired. Renewing those would never end."""
-    expired = row.verdict.expired if row.verdict else None
-    return expired is not None and expired.commit == row.subject.head
+    """Nothing was pushed or asked since its result expired. Renewing those would never end."""
+    if not (row.verdict and (expired := row.verdict.expired)):
+        return False
+    return expired.commit == row.subject.head and expired.round == row.verdict.round
 
 
 def _would_be_real(board: Board, wish: Wish, has_device: Callable[[Lane], bool]) -> bool:

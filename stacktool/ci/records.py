@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields, is_dataclass
+from dataclasses import asdict, dataclass, field, fields, is_dataclass, replace
 from enum import StrEnum
 from types import UnionType
 from typing import Any, TypeVar, get_args, get_origin
@@ -66,12 +66,17 @@ class Result:
     lane: str
     round: int = 0
     attempts: tuple[Attempt, ...] = ()
+    requests: tuple[str, ...] = ()  # the comments that asked for the latest rounds
+
+    def in_round(self, round: int, request: str | None) -> "Result":
+        requests = (*self.requests, *filter(None, [request]))[-_MOST_ATTEMPTS:]
+        return replace(self, round=round, requests=requests)
 
     def adding(self, attempt: Attempt) -> "Result":
         if any(known.ticket == attempt.ticket for known in self.attempts):
             return self
         attempts = (*self.attempts, attempt)[-_MOST_ATTEMPTS:]
-        return Result(self.name, self.lane, max(self.round, attempt.round), attempts)
+        return replace(self, round=max(self.round, attempt.round), attempts=attempts)
 
 
 @dataclass(frozen=True)

@@ -159,7 +159,8 @@ class Row:
             again = "; its last result has expired" * bool(verdict.expired)
             return why + ("; a rerun was asked for" if verdict.earlier else again)
         if verdict.stage is Stage.DUE:
-            return f"to be retried: {verdict.last.reason}"
+            is_switching = verdict.is_due_for_emulation and not verdict.last.emulated
+            return f"to be {'emulated' if is_switching else 'retried'}: {verdict.last.reason}"
         return "; ".join([verdict.last.reason, *self._qualifiers(verdict, verdict.last)])
 
     def _qualifiers(self, verdict: Verdict, last: Attempt) -> list[str]:

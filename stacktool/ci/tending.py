@@ -29,15 +29,19 @@ def claimants(claims: Collection[Claim]) -> set[int]:
     return {claim.pr for claim in claims if claim.pr and claim.pr < 1 << 31}
 
 
-def waiting_among(github: GitHub, repo: RepoId, pulls: Sequence[PullRequest]) -> list[PullRequest]:
+def waiting_among(
+    github: GitHub, repo: RepoId, pulls: Sequence[PullRequest], ignored: Collection[str] = ()
+) -> list[PullRequest]:
     """A job has no claim while it is queued, shared with another PR, or left to another machine."""
     standings = github.standings(repo, {pull.number: pull.head_oid for pull in pulls})
-    return [pull for pull in pulls if awaits_a_lane(standings[pull.number].statuses)]
+    return [pull for pull in pulls if awaits_a_lane(standings[pull.number].statuses, ignored)]
 
 
-def awaits_a_lane(statuses: Statuses) -> bool:
+def awaits_a_lane(statuses: Statuses, ignored: Collection[str] = ()) -> bool:
+    """Other than the `ignored` ones, whose names are in lower case."""
     return any(
         name.startswith(STATUS_PREFIX)
+        and name.removeprefix(STATUS_PREFIX) not in ignored
         and posted.status.state == "pending"
         and not posted.status.description.startswith("skipped:")
         for name, posted in statuses.items()

@@ -104,7 +104,7 @@ class _Triggering:
         self._context = context
         self._options = options
         self._machine = machine
-        self._executors = Executors(context, options.offer.passed_names, insists=True)
+        self._executors = Executors(context, options.offer, insists=True)
         self._reader = BoardReader(context, self._executors)
         self._claiming = Claiming(context, self._executors, machine, holder)
         self._publisher = Publisher(context)

@@ -22,7 +22,7 @@ _SINCE = re.compile(f"{_WORDS}([0-9a-f]{{40}}|[0-9a-f]{{64}})")
 _MOST_ANCESTORS = 30
 
 
-def is_marked(statuses: Statuses) -> bool:
+def _is_marked(statuses: Statuses) -> bool:
     return _since(statuses) is not None
 
 
@@ -30,7 +30,7 @@ def mark_tip(context: Context, repo: RepoId, trunk: Trunk, before: str | None) -
     """`before` is the tip before the last push. It counts only if no recent tip has a mark."""
 
     def mark() -> None:
-        if not is_marked(context.github.statuses_on(repo, trunk.tip)):
+        if not _is_marked(context.github.statuses_on(repo, trunk.tip)):
             since = last_marked(context, repo, trunk) or _start(context, trunk, before)
             status = Status(_MARK, "success", _WORDS + since)
             context.github.post_statuses(repo, [(trunk.tip, status)])
@@ -40,7 +40,7 @@ def mark_tip(context: Context, repo: RepoId, trunk: Trunk, before: str | None) -
 
 def last_marked(context: Context, repo: RepoId, trunk: Trunk) -> str | None:
     recent = history.first_parents(context.clone, trunk.tip, _MOST_ANCESTORS + 1)
-    return next((oid for oid in recent if is_marked(context.github.statuses_on(repo, oid))), None)
+    return next((oid for oid in recent if _is_marked(context.github.statuses_on(repo, oid))), None)
 
 
 def choose_commit(context: Context, repo: RepoId, trunk: Trunk, oid: str) -> Choice | None:
@@ -57,7 +57,7 @@ def choose_commit(context: Context, repo: RepoId, trunk: Trunk, oid: str) -> Cho
 
 
 def _start(context: Context, trunk: Trunk, before: str | None) -> str:
-    if before and objects.present(context.clone, [before]):
+    if before and before != trunk.tip and objects.present(context.clone, [before]):
         return before
     return history.first_parents(context.clone, trunk.tip, 2)[-1]
 

@@ -9,6 +9,7 @@ from stacktool.repo.context import Context
 
 # Only those with write access can post a status, and it stays with the commit.
 APPROVAL = Status("stacktool-ci/approved", "success", "Its lanes may run")
+UNAPPROVED = "waits for a maintainer to approve this commit"
 
 
 def hold_on(
@@ -26,7 +27,7 @@ def hold_on(
             return Hold("runs by tag, so only for authors with write access", cure)
         if not is_approved(scene, subject):
             cure = f"read it, then `stacktool ci approve {number} {subject.head}`"
-            return Hold("waits for a maintainer to approve this commit", cure)
+            return Hold(UNAPPROVED, cure)
     if lane.by_tag and lane.workflow_path and subject.base and not scene.choice.config_from_pr:
         trees = (subject.base.tree, subject.tree)
         if len({tasks.contents.blob(tree, lane.workflow_path) for tree in trees}) > 1:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from stacktool.ci.records import Attempt, Claim, Result
 from stacktool.ci.running.jobs import Ending
 from stacktool.ci.tasks import Task
+from stacktool.model.lanes import ACTIONS, Lane
 
 _MOST_LOSSES = 3
 
@@ -56,6 +57,14 @@ class Verdict:
         return bool(self.last and self.last.emulated and not self.task.lane.accepts_emulated)
 
     @property
+    def is_due_for_emulation(self) -> bool:
+        """On Actions that is a run of its own, once a runner has turned out to lack the device."""
+        last = self.last
+        if not (last and last.executor == ACTIONS and self.stage is Stage.DUE):
+            return False
+        return last.emulated or _calls_for_emulation(self.task.lane, last)
+
+    @property
     def setbacks(self) -> list[Attempt]:
         """The failed runs before the last one."""
         return [each for each in (*self.earlier, *self.attempts[:-1]) if each.end is Ending.FAILED]
@@ -84,7 +93,10 @@ class Judge:
         fresh = [each for each in result.attempts if self.now < each.finished + lane.max_age]
         current = [each for each in fresh if each.round == result.round]
         # What a real device said outweighs any emulation, before or after.
-        attempts = tuple([each for each in current if not each.emulated] or current)
+        real = [each for each in current if not each.emulated]
+        said = [each for each in real if each.end is not Ending.LOST]
+        has_no_device = said and all(_calls_for_emulation(lane, each) for each in said)
+        attempts = tuple(current if has_no_device else real or current)
         is_emulated = bool(attempts) and attempts[-1].emulated
         earlier = tuple(a for a in fresh if a.round < result.round and a.emulated == is_emulated)
         stage, obstacle = self._stage(task, attempts)
@@ -125,5 +137,13 @@ class Judge:
     def _is_retry_due(self, task: Task, attempts: tuple[Attempt, ...]) -> bool:
         """A timeout is not retried, since it costs the most and seldom goes away."""
         end = attempts[-1].end
+        if _calls_for_emulation(task.lane, attempts[-1]):
+            blank = (Ending.NO_DEVICE, Ending.LOST)
+            return self.retries and all(each.emulated or each.end in blank for each in attempts)
         allowed = {Ending.FAILED: task.lane.retries + 1, Ending.LOST: _MOST_LOSSES}.get(end, 0)
         return self.retries and sum(each.end is end for each in attempts) < allowed
+
+
+def _calls_for_emulation(lane: Lane, attempt: Attempt) -> bool:
+    lacked_device = attempt.end is Ending.NO_DEVICE and not attempt.emulated
+    return lacked_device and attempt.executor == ACTIONS and lane.emulates_on_actions

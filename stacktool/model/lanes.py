@@ -79,6 +79,12 @@ class Lane:
         return self.accelerator != "cpu"
 
     @property
+    def emulates_on_actions(self) -> bool:
+        """A dispatch is the only way to hand a workflow another command."""
+        is_dispatched = self.executor == ACTIONS and bool(self.run) and not self.by_tag
+        return is_dispatched and self.uses_accelerator and bool(self.emulate)
+
+    @property
     def own_inputs(self) -> list[str]:
         """What stacktool sends with a dispatch, besides `workflow_inputs`."""
         return [

@@ -87,6 +87,7 @@ SETTINGS = (
     Setting("ciExecutors", "the executors that this machine offers"),
     Setting("ciEnv", "the variables that jobs may see"),
     Setting("slurmDir", "the folder shared with Slurm's nodes"),
+    Setting("slurmJobDir", "the same, for the bot's jobs that run as another user"),
 )
 
 GHSTACK_SECRETS = ("github_oauth", "circle_token")

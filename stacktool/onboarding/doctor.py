@@ -18,6 +18,7 @@ from stacktool.model.remote import PUBLIC_HOST, RepoId, is_host
 from stacktool.model.runtime import Progress
 from stacktool.model.words import counted
 from stacktool.onboarding import doctor_access, doctor_lanes, doctor_workflows, workflow_files
+from stacktool.onboarding.doctor_bot import check_bot
 from stacktool.onboarding.doctor_rules import RuleChecks
 from stacktool.onboarding.findings import (
     Finding,
@@ -85,6 +86,7 @@ class _Examination:
         yield "landing", self._landing(rules)
         yield "lanes", self._lanes(context)
         yield "workflows", self._workflows(context)
+        yield "bot", self._bot(context)
 
     def _repository(self) -> Iterator[Finding]:
         try:
@@ -196,6 +198,21 @@ class _Examination:
             workflow_files.files_at(context.clone, self._trunk.tip),
             workflow_files.files_in_worktree(context.clone),
         )
+
+    def _bot(self, context: Context) -> Iterator[Finding]:
+        if self._trunk is None or self._trunk_config is None:
+            yield skipped("Its name is in the trunk's config.", "Put that right first.")
+        elif self._base and not (
+            self._survey and self._survey.repository.default_branch == self._trunk.name
+        ):
+            yield skipped("It runs from the default branch.", "Leave out --base to check it.")
+        else:
+            yield from check_bot(
+                self._trunk_config.bot_name,
+                self._trunk.name,
+                workflow_files.files_at(context.clone, self._trunk.tip),
+                workflow_files.files_in_worktree(context.clone),
+            )
 
     def _unasked(self, subject: str) -> Finding:
         hint = "Leave out --local." if self._local else "Put the failure above right first."

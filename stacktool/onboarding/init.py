@@ -1,16 +1,23 @@
 """`init`: write the team's settings and the workflows, wherever there are none yet."""
 
+import json
 import os
+import re
 from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple
 
 from stacktool.errors import RefusedError, UsageError
-from stacktool.git.clone import Clone
 from stacktool.model.config import CONFIG_FILE
 from stacktool.model.lanes import LANE_WORKFLOW
+from stacktool.repo.context import Context
+from stacktool.repo.trunks import find_trunk_offline
 
-_WORKFLOWS = ("stacktool-notice.yml", "stacktool-hook.yml", LANE_WORKFLOW)
+NOTICE_WORKFLOW = "stacktool-notice.yml"
+HOOK_WORKFLOW = "stacktool-hook.yml"
+BOT_WORKFLOW = "stacktool-bot.yml"
+
+_WORKFLOWS = (NOTICE_WORKFLOW, HOOK_WORKFLOW, LANE_WORKFLOW, BOT_WORKFLOW)
 _TEMPLATES = {
     CONFIG_FILE: "stacktool.toml",
     **{f".github/workflows/{name}": name for name in _WORKFLOWS},
@@ -22,16 +29,28 @@ class Written(NamedTuple):
     is_new: bool  # or else it was there, and has been left alone
 
 
-def init(clone: Clone, *, dry_run: bool) -> list[Written]:
-    if (root := clone.worktree) is None:
+def init(context: Context, *, dry_run: bool) -> list[Written]:
+    if (root := context.clone.worktree) is None:
         raise UsageError("This clone is bare.", "Run `stacktool init` in one with a working tree.")
     missing = [name for name in _TEMPLATES if not os.path.lexists(root / name)]
     for name in missing:
         _check_folders(root, Path(name))
     for name in () if dry_run else missing:
         template = files("stacktool.onboarding") / "templates" / _TEMPLATES[name]
-        _create(root / name, template.read_bytes())
+        content = template.read_bytes()
+        if _TEMPLATES[name] == BOT_WORKFLOW:
+            content = content.replace(b'["main"]', _trunk_filter(context))
+        _create(root / name, content)
     return [Written(name, name in missing) for name in _TEMPLATES]
+
+
+def _trunk_filter(context: Context) -> bytes:
+    """A workflow's filter can hold no expression for the default branch."""
+    try:
+        name = find_trunk_offline(context, None).name
+    except UsageError:  # There is no commit yet.
+        name = "main"
+    return json.dumps([re.sub("[+!]", r"\\\g<0>", name)]).encode()
 
 
 def _check_folders(root: Path, path: Path) -> None:

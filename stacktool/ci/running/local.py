@@ -1,4 +1,4 @@
-"""Running a job on this machine. This keeps accidents apart; it is not isolation."""
+"""Running a job on this machine. Without an account for jobs, this is not isolation."""
 
 import tempfile
 import threading
@@ -9,12 +9,13 @@ from functools import partial
 from pathlib import Path
 
 from stacktool.ci.running import devices, reservations
-from stacktool.ci.running.checkout import check_out
+from stacktool.ci.running.account import Account
 from stacktool.ci.running.environment import job_environment, passed_variables
 from stacktool.ci.running.jobs import Ending, Job, Outcome, over_time
 from stacktool.ci.running.output import Transcript, plain
 from stacktool.ci.running.process import GRACE_SECONDS, run_command
-from stacktool.ci.running.workspace import Workspace, remove_folder
+from stacktool.ci.running.separate_workspace import SeparateWorkspace
+from stacktool.ci.running.workspace import Workspace
 from stacktool.errors import GitError
 from stacktool.git.clone import Clone
 from stacktool.model.words import counted
@@ -30,6 +31,7 @@ class LocalExecutor:
         passed_names: Collection[str],
         relay: Callable[[str, str], None],
         *,
+        account: Account | None = None,
         system_root: Path = Path("/"),
         grace_seconds: float = GRACE_SECONDS,
     ) -> None:
@@ -37,6 +39,7 @@ class LocalExecutor:
         self._env = env
         self._passed = passed_variables(env, passed_names)
         self._relay = relay
+        self._account = account
         self._system_root = system_root
         self._grace_seconds = grace_seconds
 
@@ -74,15 +77,19 @@ class LocalExecutor:
     ) -> Outcome:
         if cancelled.is_set():
             return _NEVER_STARTED
-        root = tempfile.mkdtemp(prefix="stacktool-", dir=self._env.get("TMPDIR") or None)
-        workspace = Workspace(Path(root).resolve())
+        workspace = self._new_workspace()
         try:
-            workspace.create()
-            for note in check_out(self._clone, job.commit, workspace.checkout):
+            for note in workspace.fill(self._clone, job.commit):
                 self._relay(job.name, note)
             return self._execute_in(workspace, job, held, cancelled)
         finally:
-            remove_folder(workspace.root)
+            workspace.remove()
+
+    def _new_workspace(self) -> Workspace:
+        folder = self._env.get("TMPDIR") or None
+        if self._account:
+            return SeparateWorkspace.temporary(self._account, folder or "/tmp")
+        return Workspace(Path(tempfile.mkdtemp(prefix="stacktool-", dir=folder)).resolve())
 
     def _execute_in(
         self,
@@ -104,6 +111,7 @@ class LocalExecutor:
             on_output=transcript.feed,
             scratch=workspace.root,
             locks=held.values(),
+            account=self._account,
         )
         seconds = time.monotonic() - started
         transcript.finish()

@@ -6,12 +6,16 @@ import os
 import selectors
 import signal
 import subprocess
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
+from shlex import quote
 
+from stacktool.ci.running.account import Account
 from stacktool.ci.running.jobs import Ending
 
 GRACE_SECONDS = 5  # between TERM and KILL
@@ -20,8 +24,9 @@ _CHUNK_BYTES = 1 << 16
 _PIPE_BYTES = 1 << 20  # the most that a pipe can hold
 
 # Reads the group's id, then waits. If the pipe closes without another line, stacktool has died.
-_WATCHDOG = """
-read -r group && read -r _ && exit
+_WATCHDOG = 'read -r group && read -r _ && exit; "$@" "$group"'
+_CLEAN_UP = """
+group=$3
 if [ -n "$group" ] && kill -s TERM -- "-$group"; then
     left=$2
     while [ "$left" -gt 0 ] && kill -s 0 -- "-$group"; do sleep 1; left=$((left - 1)); done
@@ -42,6 +47,7 @@ def run_command(
     on_output: Callable[[bytes], None],
     scratch: Path,
     locks: Collection[int],
+    account: Account | None = None,
 ) -> int | Ending:
     """The exit status, or why the command was stopped.
 
@@ -53,23 +59,15 @@ def run_command(
         return cancelled.is_set() or interrupted.is_set()
 
     with (
-        _watchdog(scratch, locks, grace_seconds) as watch,
-        # A session of its own is also a group of its own, and has no terminal to write to.
-        subprocess.Popen(
-            ["/bin/sh", "-c", command],
-            cwd=directory,
-            env=env,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            start_new_session=True,
-        ) as process,
+        _watchdog(scratch, locks, grace_seconds, account) as watch,
+        _start(command, directory, env, account) as process,
         # In another thread, so that the limit holds even while `on_output` is blocked.
         ThreadPoolExecutor(1) as pool,
     ):
         assert process.stdout is not None
         try:
-            ending = pool.submit(_supervise, process, seconds, grace_seconds, should_stop)
+            send = partial(account.signal if account else _signal_group, process.pid)
+            ending = pool.submit(_supervise, process, send, seconds, grace_seconds, should_stop)
             watch(process.pid)
             _pump(process.stdout.fileno(), on_output, ending.done)
             return ending.result()
@@ -77,15 +75,38 @@ def run_command(
             interrupted.set()
 
 
+def _start(
+    command: str, directory: Path, env: Mapping[str, str], account: Account | None
+) -> subprocess.Popen[bytes]:
+    # A session of its own is also a group of its own, and has no terminal to write to.
+    start = partial(
+        subprocess.Popen, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, start_new_session=True
+    )
+    if account is None:
+        return start(["/bin/sh", "-c", command], cwd=directory, env=env, stdin=subprocess.DEVNULL)
+    # By stdin, since sudo logs its arguments and every user can list them.
+    exports = " ".join(f"{name}={quote(value)}" for name, value in env.items())
+    script = f"""cd {quote(str(directory))} && unset OLDPWD && export {exports} &&
+        exec /bin/sh -c {quote(command)} </dev/null\n"""
+    with tempfile.TemporaryFile() as file:
+        file.write(os.fsencode(script))
+        file.seek(0)
+        shell = account.command("/bin/sh", "-s")
+        return start(shell, cwd="/", env=account.launch_env, stdin=file)
+
+
 @contextlib.contextmanager
 def _watchdog(
-    scratch: Path, locks: Collection[int], grace_seconds: float
+    scratch: Path, locks: Collection[int], grace_seconds: float, account: Account | None
 ) -> Iterator[Callable[[int], None]]:
     """A signal handler would not do: it needs the main thread, and KILL has none."""
+    name, seconds = "stacktool-watchdog", str(math.ceil(grace_seconds))
+    clean_up = ["/bin/sh", "-c", _CLEAN_UP, name, str(scratch), seconds]
     with subprocess.Popen(
-        ["/bin/sh", "-c", _WATCHDOG, "stacktool-watchdog", scratch, str(math.ceil(grace_seconds))],
+        ["/bin/sh", "-c", _WATCHDOG, name, *(account.command(*clean_up) if account else clean_up)],
         bufsize=0,
-        env={"PATH": os.defpath},
+        cwd="/",
+        env=account.launch_env if account else {"PATH": os.defpath},
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
@@ -104,6 +125,7 @@ def _watchdog(
 
 def _supervise(
     process: subprocess.Popen[bytes],
+    send: Callable[[int], bool],
     seconds: float,
     grace_seconds: float,
     should_stop: Callable[[], bool],
@@ -117,23 +139,25 @@ def _supervise(
                 return Ending.TIMED_OUT
         return Ending.CANCELLED
     finally:
-        _end_group(process, grace_seconds)
+        _end_group(process, send, grace_seconds)
 
 
-def _end_group(process: subprocess.Popen[bytes], grace_seconds: float) -> None:
+def _end_group(
+    process: subprocess.Popen[bytes], send: Callable[[int], bool], grace_seconds: float
+) -> None:
     deadline = time.monotonic() + grace_seconds
-    is_alive = _signal_group(process, signal.SIGTERM)
+    is_alive = send(signal.SIGTERM)
     while is_alive and time.monotonic() < deadline:
         time.sleep(_TICK_SECONDS)
         process.poll()  # Until it is reaped, the leader counts as a member.
-        is_alive = _signal_group(process, 0)
+        is_alive = send(0)
     if is_alive:
-        _signal_group(process, signal.SIGKILL)
+        send(signal.SIGKILL)
 
 
-def _signal_group(process: subprocess.Popen[bytes], number: int) -> bool:
+def _signal_group(group: int, number: int) -> bool:
     try:
-        os.killpg(process.pid, number)
+        os.killpg(group, number)
     except (ProcessLookupError, PermissionError):  # macOS gives the latter for zombies.
         return False
     return True

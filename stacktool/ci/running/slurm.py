@@ -10,18 +10,19 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from stacktool.ci.running.checkout import check_out
+from stacktool.ci.running.account import Account
 from stacktool.ci.running.environment import job_environment, passed_variables
 from stacktool.ci.running.jobs import Ending, Job, Outcome, over_time
 from stacktool.ci.running.output import Transcript
 from stacktool.ci.running.slurm_client import NoSuchDeviceError, SlurmClient
 from stacktool.ci.running.slurm_folder import NAME_PREFIX, JobFolder, remove_old_folders
 from stacktool.ci.running.slurm_request import gres_of, options_for, script_for
-from stacktool.ci.running.workspace import remove_folder
 from stacktool.errors import ConfigError, RemoteError, StacktoolError
 from stacktool.git.clone import Clone
 from stacktool.model.runtime import Clock
 
+# Under a home folder. Not XDG_CACHE_HOME, which clusters often put on each node's own disk.
+USUAL_DIR = Path(".cache", "stacktool", "slurm")
 NEVER_QUEUED = "0"  # the id of a job that no node could run; `poll` says why
 
 _STOPPED_BY_SLURM = {
@@ -41,34 +42,44 @@ _CHUNK_BYTES = 1 << 16
 
 class SlurmExecutor:
     def __init__(
-        self, clone: Clone, env: Mapping[str, str], passed_names: Collection[str], shared_dir: Path
+        self,
+        clone: Clone,
+        env: Mapping[str, str],
+        passed_names: Collection[str],
+        shared_dir: Path,
+        account: Account | None = None,
+        account_dir: Path | None = None,
     ) -> None:
+        """New jobs run as `account`, in `account_dir`. Our notes on them stay in `shared_dir`."""
         self._clone = clone
+        self._env = env
+        self._account = account
+        self._account_dir = account_dir
         self._passed = passed_variables(env, passed_names)
         self._shared_dir = shared_dir.resolve()
-        self._slurm = SlurmClient(env)
 
     def start(self, job: Job, tag: str) -> str:
         """The job's id. One tag is one job, so a retry needs a new tag."""
         from filelock import FileLock
 
-        folder = JobFolder.of(self._shared_dir, tag)
+        folder = self._folder(tag)
         try:
-            remove_old_folders(self._shared_dir)
+            remove_old_folders(self._shared_dir, self._env)
             folder.path.mkdir(parents=True, exist_ok=True)
             with FileLock(folder.path / "lock"):
                 job_id = self._earlier_id(folder) or self._submit(job, folder)
                 folder.write("id", job_id)
         except OSError as error:
             raise ConfigError(
-                f"Slurm's shared folder {self._shared_dir} cannot be used: {error.strerror}.",
+                f"Slurm's shared folder {folder.job_path.parent} cannot be used: "
+                f"{error.strerror or error}.",
                 "Choose a folder that this machine and the nodes can all write to.",
             ) from None
         return job_id
 
     def find(self, tag: str) -> str | None:
         """The id of a job that was started, even if `start` did not live to return it."""
-        folder = JobFolder.of(self._shared_dir, tag)
+        folder = self._folder(tag)
         job_id = self._earlier_id(folder)
         if job_id and not folder.read("id"):
             folder.write("id", job_id)
@@ -76,11 +87,11 @@ class SlurmExecutor:
 
     def poll(self, job: Job, tag: str, job_id: str) -> Outcome | None:
         """None while the job is queued or running."""
-        folder = JobFolder.of(self._shared_dir, tag)
+        folder = self._folder(tag)
         is_its_folder = folder.read("id") == job_id
         if is_its_folder and (saved := folder.saved_outcome()):
             return saved
-        queued = self._slurm.by_id(job_id)
+        queued = self._slurm(folder).by_id(job_id)
         # A cluster that was reset gives its ids out again.
         state = queued.state if queued and queued.name.startswith(folder.path.name) else None
         if state is not None and state not in _FINAL_STATES:
@@ -88,7 +99,7 @@ class SlurmExecutor:
         if not is_its_folder:
             return Outcome(Ending.LOST, f"the folder of Slurm job {job_id} is gone", 0)
         folder.refresh()
-        state = state or self._slurm.accounted_state(job_id, folder.read("name"))
+        state = state or self._slurm(folder).accounted_state(job_id, folder.read("name"))
         outcome = _judge(job, folder, state)
         # Another process may have concluded, and removed the reports while we were reading.
         if saved := folder.saved_outcome():
@@ -96,11 +107,12 @@ class SlurmExecutor:
         folder.conclude(outcome)
         return outcome
 
-    def cancel(self, job_id: str) -> None:
+    def cancel(self, job_id: str, tag: str | None = None) -> None:
         """Leaves alone a job that has ended, or that stacktool did not start."""
-        queued = self._slurm.by_id(job_id)
+        slurm = self._slurm(self._folder(tag)) if tag else SlurmClient(self._env, self._account)
+        queued = slurm.by_id(job_id)
         if queued and queued.name.startswith(NAME_PREFIX) and queued.state not in _FINAL_STATES:
-            self._slurm.cancel(job_id)
+            slurm.cancel(job_id)
 
     def run(
         self,
@@ -111,7 +123,7 @@ class SlurmExecutor:
         cancelled: threading.Event | None = None,
     ) -> Outcome:
         """Ctrl-C and TERM reach only the main thread, so others need `cancelled` set."""
-        folder = JobFolder.of(self._shared_dir, tag)
+        folder = self._folder(tag)
         say = partial(relay, job.name)
         with _term_as_interrupt():
             try:
@@ -123,24 +135,32 @@ class SlurmExecutor:
                 raise  # The job may be running, and the same tag finds it again.
             except BaseException:
                 with contextlib.suppress(StacktoolError):
-                    self.cancel(self.find(tag) or NEVER_QUEUED)
-                    remove_folder(folder.path)
+                    self.cancel(self.find(tag) or NEVER_QUEUED, tag)
+                    folder.remove()
                 raise
-        remove_folder(folder.path)
+        folder.remove()
         return outcome
+
+    def _folder(self, tag: str) -> JobFolder:
+        return JobFolder.of(self._shared_dir, tag, self._env)
+
+    def _slurm(self, folder: JobFolder) -> SlurmClient:
+        return SlurmClient(self._env, folder.account)
 
     def _earlier_id(self, folder: JobFolder) -> str | None:
         if job_id := folder.read("id"):
             return job_id
         name = folder.read("name")
-        queued = self._slurm.by_name(name) if name else None
+        queued = self._slurm(folder).by_name(name) if name else None
         return queued.id if queued else folder.read("started") or None
 
     def _submit(self, job: Job, folder: JobFolder) -> str:
-        remove_folder(folder.workspace.root)
-        folder.workspace.create()
-        notes = check_out(self._clone, job.commit, folder.workspace.checkout)
-        folder.write("log", "".join(f"{note}\n" for note in notes))
+        if account := self._account:
+            account.check()
+            folder.lend(account, self._account_dir or account.home / USUAL_DIR)
+        folder.workspace.remove()
+        notes = folder.workspace.fill(self._clone, job.commit)
+        folder.begin_log("".join(f"{note}\n" for note in notes))
         folder.write("emulated", "")
         # Slurm may still remember a job of this tag whose folder was removed.
         folder.write("name", f"{folder.path.name}-{os.urandom(4).hex()}")
@@ -154,8 +174,8 @@ class SlurmExecutor:
 
     def _sbatch(self, job: Job, folder: JobFolder) -> str:
         env = job_environment(job, self._passed, folder.workspace.variables)
-        options = options_for(job, folder.read("name"), folder.path)
-        return self._slurm.submit(options, script_for(job, folder.path, env))
+        options = options_for(job, folder.read("name"), folder.job_path)
+        return self._slurm(folder).submit(options, script_for(job, folder.job_path, env))
 
     def _follow(
         self,
@@ -166,13 +186,13 @@ class SlurmExecutor:
         say: Callable[[str], None],
         cancelled: threading.Event,
     ) -> Outcome:
-        folder = JobFolder.of(self._shared_dir, tag)
+        folder = self._folder(tag)
         transcript = Transcript(say)
         outcome, position, pause = None, 0, _FIRST_PAUSE
         next_poll = last_answer = clock.now()
         while True:
             if cancelled.is_set():
-                self.cancel(job_id)
+                self.cancel(job_id, tag)
                 outcome = Outcome(Ending.CANCELLED, "cancelled", 0, tail=folder.tail())
             elif clock.now() >= next_poll:
                 try:
@@ -205,7 +225,7 @@ def _judge(job: Job, folder: JobFolder, state: str | None) -> Outcome:
         outcome = Outcome(Ending.LOST, "its Slurm job ended without a result", 0)
     else:
         outcome = Outcome(
-            Ending.LOST, f"it never began; can the nodes see {folder.path.parent}?", 0
+            Ending.LOST, f"it never began; can the nodes see {folder.job_path.parent}?", 0
         )
     is_emulated = bool(folder.read("emulated"))
     device = None if is_emulated else gres_of(job)

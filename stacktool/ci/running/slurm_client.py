@@ -1,9 +1,12 @@
 """Slurm's command-line clients."""
 
+import os
+import shutil
 import subprocess
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from stacktool.ci.running.account import Account
 from stacktool.ci.running.output import plain
 from stacktool.errors import ConfigError, RemoteError
 
@@ -29,8 +32,12 @@ class Queued(NamedTuple):
 
 
 class SlurmClient:
-    def __init__(self, env: Mapping[str, str]) -> None:
+    def __init__(self, env: Mapping[str, str], account: Account | None = None) -> None:
         self._env = {name: env[name] for name in _SETTINGS if name in env} | {"LC_ALL": "C"}
+        self._account = account
+        if account:
+            self._env.pop("SLURM_JWT", None)  # It stands for us.
+            self._env["HOME"] = str(account.home)
 
     def submit(self, options: Sequence[str], script: str) -> str:
         """The script goes by stdin, so the variables in it are not left on the shared disk."""
@@ -79,23 +86,29 @@ class SlurmClient:
         return next((Queued(*row) for row in rows if len(row) == 3), None)
 
     def _attempt(self, *command: str, stdin: str = "") -> subprocess.CompletedProcess[str]:
+        account = self._account
+        if not shutil.which(command[0], path=self._env.get("PATH", os.defpath)):
+            raise ConfigError(
+                f"{command[0]} was not found on PATH.",
+                "Run Slurm lanes from one of the cluster's login nodes.",
+            )
         try:
-            return subprocess.run(
-                command,
+            answer = subprocess.run(
+                account.command(*command, env=self._env) if account else command,
                 input=stdin,
-                env=self._env,
+                cwd="/" if account else None,
+                env=account.launch_env if account else self._env,
                 capture_output=True,
                 encoding="utf-8",
                 errors="surrogateescape",
                 timeout=_CLIENT_SECONDS,
             )
-        except FileNotFoundError:
-            raise ConfigError(
-                f"{command[0]} was not found on PATH.",
-                "Run Slurm lanes from one of the cluster's login nodes.",
-            ) from None
         except subprocess.TimeoutExpired:
             raise RemoteError(f"{command[0]} did not answer in {_CLIENT_SECONDS} s.") from None
+        except OSError as error:
+            raise ConfigError(f"{command[0]} could not be run: {error}") from None
+        answer.args = command
+        return answer
 
 
 def _failure(answer: subprocess.CompletedProcess[str]) -> str:

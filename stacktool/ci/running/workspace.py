@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from stacktool.ci.running.checkout import check_out
 from stacktool.ci.running.environment import is_variable_name
 from stacktool.ci.running.jobs import Outcome
 from stacktool.ci.running.junit import (
@@ -19,9 +20,13 @@ from stacktool.ci.running.junit import (
     judge,
 )
 from stacktool.ci.running.output import plain
+from stacktool.git.clone import Clone
 
 OUTPUTS_BYTES = 16_384
-_REPORT_ENTRIES = 10_000
+REPORT_ENTRIES = 10_000
+NOT_REGULAR = "it is not a regular file that can be read"
+NO_REPORT_IN_FOLDER = "its folder has no .xml file"
+TOO_MANY_ENTRIES = f"its folder has over {REPORT_ENTRIES:,} entries"
 
 
 @dataclass(frozen=True)
@@ -41,9 +46,14 @@ class Workspace:
         # Should this folder lie in a clone, git run from HOME or TMPDIR must not find that.
         return places | {"GIT_CEILING_DIRECTORIES": str(self.root)}
 
-    def create(self) -> None:
+    def fill(self, clone: Clone, commit: str) -> list[str]:
+        """Returns notes on what the checkout lacks."""
         for name in ("checkout", "home", "tmp"):
             (self.root / name).mkdir(parents=True)
+        return check_out(clone, commit, self.checkout)
+
+    def remove(self) -> None:
+        remove_folder(self.root)
 
     def outcome(self, status: int, seconds: float) -> Outcome:
         """Of a command that ended by itself. A negative status is a signal's number."""
@@ -53,8 +63,11 @@ class Workspace:
             outcome = judge(status == 0, reports, seconds, words, has_crashed=is_crash(status))
         except BadReportError as error:
             outcome = bad_report(error, seconds)
-        written = read_regular(self.root / "outputs", OUTPUTS_BYTES + 1)
+        written = self._read("outputs", OUTPUTS_BYTES + 1)
         return replace(outcome, outputs=parse_outputs(written or b""))
+
+    def _read(self, name: str, limit: int) -> bytes | None:
+        return read_regular(self.root / name, limit)
 
     def _reports(self) -> list[bytes]:
         place = self.root / "junit.xml"
@@ -65,14 +78,14 @@ class Workspace:
             for path in _xml_files(place) if _is_folder(place) else [place]:
                 report = read_regular(path, room + 1)
                 if report is None:
-                    raise BadReportError("it is not a regular file that can be read")
+                    raise BadReportError(NOT_REGULAR)
                 if (room := room - len(report)) < 0:
                     raise BadReportError(TOO_LARGE)
                 reports.append(report)
         except OSError as error:
             raise BadReportError(f"its folder cannot be read ({error.strerror})") from None
         if not reports:
-            raise BadReportError("its folder has no .xml file")
+            raise BadReportError(NO_REPORT_IN_FOLDER)
         return reports
 
 
@@ -118,8 +131,8 @@ def _xml_files(top: Path) -> Iterator[Path]:
     folders, seen = [top], 0
     while folders:
         for path in sorted(folders.pop().iterdir()):
-            if (seen := seen + 1) > _REPORT_ENTRIES:
-                raise BadReportError(f"its folder has over {_REPORT_ENTRIES:,} entries")
+            if (seen := seen + 1) > REPORT_ENTRIES:
+                raise BadReportError(TOO_MANY_ENTRIES)
             if _is_folder(path):
                 folders.append(path)
             elif path.suffix == ".xml":

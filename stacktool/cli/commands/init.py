@@ -9,12 +9,12 @@ from stacktool.cli.invocation import Invocation
 @options.as_json
 @options.pass_invocation
 def init(invocation: Invocation, dry_run: bool, as_json: bool) -> None:
-    """Write a commented .stacktool.toml and the CI workflows.
+    """Write a commented .stacktool.toml and the workflows.
 
     A file that exists is never overwritten. Nothing is committed.
     """
     from stacktool.cli.views.init import show_written
     from stacktool.onboarding import init as workflow
 
-    written = workflow.init(invocation.clone, dry_run=dry_run)
+    written = workflow.init(invocation.context, dry_run=dry_run)
     show_written(invocation.terminal, written, as_json=as_json, dry_run=dry_run)

@@ -12,12 +12,32 @@ on:
 
 permissions: {}
 
-# GitHub drops all waiting runs but the newest. That loses nothing: each looks at every PR.
-concurrency:
-  group: stacktool-hook
-
 jobs:
+  # The bot does this work too. Where it is on, the hook runs only when it is dispatched.
+  look:
+    runs-on: ubuntu-latest
+    timeout-minutes: 5
+    permissions:
+      actions: read
+    outputs:
+      bot: ${{ steps.ask.outputs.bot }}
+    steps:
+      - id: ask
+        env:
+          GH_TOKEN: ${{ github.token }}
+          GH_ENTERPRISE_TOKEN: ${{ github.token }}
+        run: |
+          export GH_HOST="${GITHUB_SERVER_URL#https://}"
+          route="repos/$GITHUB_REPOSITORY/actions/workflows/stacktool-bot.yml"
+          state=$(gh api "$route" --jq .state) || state=none
+          echo "bot=$state" >> "$GITHUB_OUTPUT"
+
   trigger:
+    needs: look
+    if: needs.look.outputs.bot != 'active' || github.event_name == 'workflow_dispatch'
+    # GitHub drops all waiting jobs but the newest. That loses nothing: each looks at every PR.
+    concurrency:
+      group: stacktool-hook
     runs-on: ubuntu-latest
     timeout-minutes: 20
     permissions:

@@ -78,6 +78,7 @@ jobs:
         env:
           GH_TOKEN: ${{ github.token }}
           GH_ENTERPRISE_TOKEN: ${{ github.token }}
-        run: >-
-          gh workflow run stacktool-hook.yml
-          --repo "${GITHUB_SERVER_URL#https://}/$GITHUB_REPOSITORY" || true
+        # The bot does all that the hook does, and then lands what was waiting for this lane.
+        run: |
+          export GH_REPO="${GITHUB_SERVER_URL#https://}/$GITHUB_REPOSITORY"
+          gh workflow run stacktool-bot.yml || gh workflow run stacktool-hook.yml || true

@@ -1,5 +1,5 @@
-# Written by `stacktool init`. It does nothing itself: its end starts stacktool-hook.yml.
-# A pull request can edit this file, whereas GitHub always takes that one from the default branch.
+# Written by `stacktool init`. It does nothing itself: its end starts the hook and the bot.
+# A pull request can edit this file, whereas GitHub always takes theirs from the default branch.
 name: stacktool notice
 
 # No `branches:` filter, which would skip stacked pull requests.

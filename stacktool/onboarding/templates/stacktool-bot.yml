@@ -1,0 +1,64 @@
+# Written by `stacktool init`. Carries out `@stackbot` commands, and starts and reports lanes.
+# This job can write to the repository, so it never runs a pull request's code.
+# Delete this file if `stacktool bot serve` looks after the repository.
+name: stacktool bot
+
+on:
+  issue_comment:
+    types: [created, deleted]
+  # The end of stacktool-notice.yml stands for a pull request's pushes, labels and reviews.
+  # The end of another workflow may be the check that a landing waits for.
+  workflow_run:
+    workflows: ["**", "!stacktool bot", "!stacktool hook"]
+    types: [completed]
+  status:
+  check_suite:
+    types: [completed]
+  push:
+    branches: ["main"] # add your other trunks
+  workflow_dispatch: # when a lane ends
+  schedule:
+    - cron: "7,37 * * * *" # in case an event was missed
+
+permissions: {}
+
+jobs:
+  handle:
+    if: >-
+      (github.event_name != 'issue_comment' || (github.event.issue.pull_request
+      && contains(github.event.comment.body, '@') && github.event.sender.type != 'Bot'))
+      && (github.event_name != 'status' || (github.event.state != 'pending'
+      && !startsWith(github.event.context, 'stacktool-ci/')))
+    # GitHub drops all waiting jobs of a group but the newest, so a group's jobs all look at the
+    # same thing. It is the job's group and not the workflow's, so that a skipped job drops none.
+    concurrency:
+      group: >-
+        stacktool-bot-${{ github.event_name }}-${{ github.event.issue.number
+        || github.event.workflow_run.head_sha || github.event.check_suite.head_sha
+        || github.event.sha || github.event.after || 'all' }}
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    permissions:
+      actions: write # start and cancel lanes
+      checks: read
+      contents: write # land, and keep records under refs/stacktool/
+      issues: write # reactions
+      pull-requests: write
+      statuses: write
+    # What GITHUB_TOKEN pushes starts no workflow, on the trunk or on a pull request, and it cannot
+    # change a workflow's file. The secret STACKTOOL_TOKEN is used instead if there is one.
+    steps:
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - name: Install stacktool
+        env:
+          PACKAGE: ${{ vars.STACKTOOL_PACKAGE }}
+        run: >-
+          pip install --
+          "${PACKAGE:?Set the repository variable STACKTOOL_PACKAGE to what pip should install}"
+      - name: Handle the event
+        env:
+          GH_TOKEN: ${{ secrets.STACKTOOL_TOKEN || github.token }}
+          GH_ENTERPRISE_TOKEN: ${{ secrets.STACKTOOL_TOKEN || github.token }}
+        run: GH_HOST="${GITHUB_SERVER_URL#https://}" stacktool bot handle
