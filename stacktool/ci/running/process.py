@@ -78,12 +78,22 @@ def run_command(
 def _start(
     command: str, directory: Path, env: Mapping[str, str], account: Account | None
 ) -> subprocess.Popen[bytes]:
-    # A session of its own is also a group of its own, and has no terminal to write to.
-    start = partial(
-        subprocess.Popen, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, start_new_session=True
-    )
+    def start(
+        words: list[str], cwd: Path, env: Mapping[str, str], stdin: int
+    ) -> subprocess.Popen[bytes]:
+        # A session of its own is also a group of its own, and has no terminal to write to.
+        return subprocess.Popen(
+            words,
+            cwd=cwd,
+            env=env,
+            stdin=stdin,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        )
+
     if account is None:
-        return start(["/bin/sh", "-c", command], cwd=directory, env=env, stdin=subprocess.DEVNULL)
+        return start(["/bin/sh", "-c", command], directory, env, subprocess.DEVNULL)
     # By stdin, since sudo logs its arguments and every user can list them.
     exports = " ".join(f"{name}={quote(value)}" for name, value in env.items())
     script = f"""cd {quote(str(directory))} && unset OLDPWD && export {exports} &&
@@ -92,7 +102,7 @@ def _start(
         file.write(os.fsencode(script))
         file.seek(0)
         shell = account.command("/bin/sh", "-s")
-        return start(shell, cwd="/", env=account.launch_env, stdin=file)
+        return start(shell, Path("/"), account.launch_env, file.fileno())
 
 
 @contextlib.contextmanager
