@@ -1,0 +1,72 @@
+"""Whose token the server works with: one that it was given, or an App's for each repository."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Protocol
+
+from stacktool.bot.cues import Cue, catch_up
+from stacktool.bot.server import logs
+from stacktool.bot.server.store import Store
+from stacktool.github.apps import App, Grant, NotInstalledError
+from stacktool.github.tokens import Token
+from stacktool.model.runtime import Clock, Progress
+
+# Of a token's hour. The work that it is handed to must have time to end.
+_LEAST_SECONDS_LEFT = 50 * 60
+
+
+class Access(Protocol):
+    def token(self, cue: Cue, progress: Progress) -> Token: ...
+
+    def distrust(self, cue: Cue) -> bool:
+        """GitHub has rejected the token. Returns whether there may be a better one."""
+
+    def discover(self, store: Store, progress: Progress) -> Iterator[Cue]:
+        """A catch-up for each repository."""
+
+
+class TokenAccess:
+    def __init__(self, token: Token) -> None:
+        self._token = token
+
+    def token(self, cue: Cue, progress: Progress) -> Token:
+        return self._token
+
+    def distrust(self, cue: Cue) -> bool:
+        return False
+
+    def discover(self, store: Store, progress: Progress) -> Iterator[Cue]:
+        """A person's token reaches many repositories that never asked for a bot."""
+        return map(catch_up, store.repositories())
+
+
+class AppAccess:
+    def __init__(self, app: App, clock: Clock) -> None:
+        self._app = app
+        self._clock = clock
+        # Without a lock: at worst two threads ask for a token each.
+        self._grants: dict[str, Grant] = {}
+
+    def token(self, cue: Cue, progress: Progress) -> Token:
+        grant = self._grants.get(cue.slug.lower())
+        if grant is None or grant.expires - self._clock.now() < _LEAST_SECONDS_LEFT:
+            grant = self._grants[cue.slug.lower()] = self._ask(cue, progress)
+        return grant.token
+
+    def distrust(self, cue: Cue) -> bool:
+        return self._grants.pop(cue.slug.lower(), None) is not None
+
+    def discover(self, store: Store, progress: Progress) -> Iterator[Cue]:
+        for installation in self._app.installations(progress):
+            try:
+                slugs = self._app.repositories(installation, progress)
+            except NotInstalledError as error:
+                logs.warn("installation skipped", error=error.message)
+            else:
+                yield from (catch_up(slug, installation) for slug in slugs)
+
+    def _ask(self, cue: Cue, progress: Progress) -> Grant:
+        if cue.installation is not None:
+            with suppress(NotInstalledError):  # It may have been installed anew since.
+                return self._app.grant(cue.installation, cue.slug, progress)
+        return self._app.grant(self._app.installation_of(cue.slug, progress), cue.slug, progress)

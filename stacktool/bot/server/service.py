@@ -1,0 +1,189 @@
+"""The webhook server's threads, from start to stop."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from stacktool.bot.cues import Cue, catch_up
+from stacktool.bot.server import logs, upkeep
+from stacktool.bot.server.access import Access
+from stacktool.bot.server.chores import Chores
+from stacktool.bot.server.crew import Crew, Patience
+from stacktool.bot.server.intake import Intake
+from stacktool.bot.server.interruption import LoggedProgress
+from stacktool.bot.server.listener import Listener
+from stacktool.bot.server.metrics import Metrics
+from stacktool.bot.server.schema import Delivery, Queue
+from stacktool.bot.server.store import Store, StoreError
+from stacktool.bot.station import Setup
+from stacktool.errors import ConfigError, StacktoolError
+
+_UPKEEP_SECONDS = 3600
+_SECONDS_TO_TIDY_UP = 10
+
+
+@dataclass(frozen=True)
+class Settings:
+    data: Path
+    address: str
+    port: int
+    secret: bytes = field(repr=False)
+    repositories: tuple[str, ...]  # the only ones served, if there are any
+    workers: int
+    interval: float  # between catch-ups
+    patience: Patience
+
+
+@contextmanager
+def occupying(data: Path) -> Iterator[None]:
+    data.mkdir(mode=0o700, parents=True, exist_ok=True)
+    try:
+        lock = FileLock(data / "server.lock", timeout=0).acquire()
+    except Timeout:
+        raise ConfigError(
+            f"Another server is using {data}.", "Stop it, or give this one another --data."
+        ) from None
+    with lock:
+        yield
+
+
+class Service:
+    def __init__(self, settings: Settings, setup: Setup, access: Access) -> None:
+        self._settings = settings
+        self._access = access
+        self._allowed = {catch_up(slug).slug.lower() for slug in settings.repositories}
+        self._store = store = Store(settings.data, setup.clock)
+        self._metrics = metrics = Metrics(store)
+        self._stopping, self._alarm = threading.Event(), threading.Event()
+        lanes_setup = replace(setup, home=settings.data / "lane-clones")
+        self._chores = chores = Chores(setup, lanes_setup, access, self._alarm)
+        once = replace(settings.patience, attempts=1)
+        self._crews = {
+            queue: Crew(queue, perform, store, metrics, patience, self._wake)
+            for queue, perform, patience in (
+                (Queue.REACT, chores.react, once),
+                (Queue.WORK, chores.work, settings.patience),
+                (Queue.LANES, chores.run_lanes, settings.patience),
+            )
+        }
+        intake = Intake(settings.secret, self._serves, self._keep, self._problems, metrics)
+        self._listener = Listener(intake.app(), settings.address, settings.port)
+        self._threads: list[threading.Thread] = []
+        self._workers: list[threading.Thread] = []
+
+    def start(self) -> str:
+        """Returns the URL."""
+        self._store.release_running(is_failure=True)
+        self._drop_disallowed()
+        for home in self._homes:
+            upkeep.clear_stale_locks(home)
+        url = self._listener.listen()
+        self._spawn("store", self._store.keep_writing)
+        for queue, crew in self._crews.items():
+            # One for lanes, since the offer's limit on jobs is for the whole machine.
+            for index in range(1 if queue is Queue.LANES else self._settings.workers):
+                self._workers.append(self._spawn(f"{queue}-{index}", crew.work))
+        self._spawn("catch-up", self._keep_catching_up)
+        self._spawn("upkeep", self._keep_tidy)
+        self._spawn("http", self._listener.serve)
+        return url
+
+    def stop(self, grace: float, is_urgent: Callable[[], bool]) -> bool:
+        """Returns whether every worker has ended. What one left undone stays queued."""
+        self._stopping.set()
+        for crew in self._crews.values():
+            crew.dismiss()
+        self._listener.stop()
+        self._await_workers(grace, is_urgent)
+        self._alarm.set()
+        has_ended = self._await_workers(_SECONDS_TO_TIDY_UP, lambda: False)
+        try:
+            self._store.release_running(is_failure=False)
+        except StoreError as error:
+            logs.fail("store failed", error=error.message)
+        self._store.close()
+        return has_ended
+
+    def _await_workers(self, seconds: float, is_urgent: Callable[[], bool]) -> bool:
+        deadline = time.monotonic() + seconds
+        for worker in self._workers:
+            while worker.is_alive():
+                if time.monotonic() >= deadline or is_urgent():
+                    return False
+                worker.join(0.1)
+        return True
+
+    def _spawn(self, name: str, work: Callable[[], None]) -> threading.Thread:
+        thread = threading.Thread(target=work, name=name, daemon=True)
+        thread.start()
+        self._threads.append(thread)
+        return thread
+
+    @property
+    def _homes(self) -> tuple[Path, Path]:
+        return self._chores.setup.home, self._chores.lanes_setup.home
+
+    def _serves(self, slug: str) -> bool:
+        return not self._allowed or slug.lower() in self._allowed
+
+    def _drop_disallowed(self) -> None:
+        """Jobs from before the operator narrowed the list."""
+        for job in self._store.jobs():
+            if not self._serves(job.cue.slug):
+                self._store.finish(job)
+
+    def _keep(self, delivery: Delivery) -> bool:
+        if is_new := self._store.receive(delivery):
+            if delivery.cue.comments:
+                self._wake(Queue.REACT, delivery.cue)
+            self._wake(Queue.WORK, delivery.cue)
+        return is_new
+
+    def _wake(self, queue: Queue, cue: Cue) -> None:
+        self._crews[queue].wake(cue)
+
+    def _problems(self) -> list[str]:
+        problems = [f"The thread {t.name} has ended." for t in self._threads if not t.is_alive()]
+        try:
+            self._store.check()
+        except StoreError as error:
+            problems.append(error.message)
+        return problems
+
+    def _keep_catching_up(self) -> None:
+        settings, failures = self._settings, 0
+        while True:
+            progress = LoggedProgress()
+            try:
+                self._catch_up(progress)
+                failures, pause = 0, settings.interval
+            except Exception as error:
+                failures += 1
+                words = error.message if isinstance(error, StacktoolError) else logs.trace(error)
+                logs.fail("catch-up failed", error=words)
+                pause = min(settings.interval, settings.patience.pause(failures))
+            if self._stopping.wait(max(pause, progress.rate_limit_seconds)):
+                return
+
+    def _catch_up(self, progress: LoggedProgress) -> None:
+        named = [catch_up(slug) for slug in self._settings.repositories]
+        for cue in named or self._access.discover(self._store, progress):
+            self._store.add(Queue.WORK, cue, "catch-up")
+            self._wake(Queue.WORK, cue)
+        self._metrics.last_catch_up.set_to_current_time()
+
+    def _keep_tidy(self) -> None:
+        while True:
+            try:
+                self._store.prune()
+                for home in self._homes:
+                    upkeep.collect_garbage(home, self._chores.setup.env)
+            except (StacktoolError, OSError) as error:
+                logs.fail("upkeep failed", error=str(error))
+            if self._stopping.wait(_UPKEEP_SECONDS):
+                return

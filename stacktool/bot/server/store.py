@@ -1,0 +1,202 @@
+"""The deliveries that the server has answered for, and the jobs that they left."""
+
+import json
+import sqlite3
+import threading
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from queue import SimpleQueue
+
+from stacktool.bot.cues import Cue
+from stacktool.bot.server import schema
+from stacktool.bot.server.schema import JOB_COLUMNS, Delivery, Job, Queue, State, cue_text, read_job
+from stacktool.errors import ConfigError
+from stacktool.model.runtime import Clock
+
+_DAY = 24 * 3600
+_DELIVERY_DAYS = 8  # GitHub can be asked to redeliver for up to seven.
+_ASIDE_DAYS = 30
+_REPOSITORY_DAYS = 90
+
+
+class StoreError(ConfigError):
+    """The disk is full, say."""
+
+
+class Store:
+    def __init__(self, folder: Path, clock: Clock) -> None:
+        self._path = folder / schema.FILE_NAME
+        self._database = schema.connect(self._path)
+        self._clock = clock
+        self._lock = threading.Lock()
+        self._arrivals: SimpleQueue[tuple[Delivery, Future[bool]]] = SimpleQueue()
+        self._has_failed = False
+
+    def close(self) -> None:
+        with self._lock:
+            self._database.close()
+
+    def receive(self, delivery: Delivery) -> bool:
+        """Returns once `keep_writing` has it on the disk: whether it is new."""
+        is_new: Future[bool] = Future()
+        self._arrivals.put((delivery, is_new))
+        return is_new.result()
+
+    def keep_writing(self) -> None:
+        """For a thread of its own. What arrives during one commit shares the next."""
+        while True:
+            batch = [self._arrivals.get()]
+            batch += [self._arrivals.get() for _ in range(self._arrivals.qsize())]
+            try:
+                new = self._write([delivery for delivery, _ in batch])
+            except Exception as error:
+                for _, is_new in batch:
+                    is_new.set_exception(error)
+                continue
+            for delivery, is_new in batch:
+                is_new.set_result(delivery.guid in new)
+                new.discard(delivery.guid)
+
+    def _write(self, deliveries: Sequence[Delivery]) -> set[str]:
+        """In few statements, since the thread has to win Python's lock back after each."""
+        now, unseen = self._clock.now(), {each.guid: each for each in reversed(deliveries)}
+        with self._transaction() as database:
+            known = "SELECT guid FROM deliveries WHERE guid IN (SELECT value FROM json_each(?))"
+            for (guid,) in database.execute(known, [json.dumps(list(unseen))]).fetchall():
+                del unseen[guid]
+            new = list(reversed(unseen.values()))
+            rows = [(each.guid, each.event, cue_text(each.cue), now) for each in new]
+            self._insert("INSERT INTO deliveries", 4, rows)
+            slugs = {(each.cue.slug, now) for each in new}
+            self._insert("INSERT OR REPLACE INTO repositories", 2, slugs)
+            reactions = [(Queue.REACT, each.cue, each.guid) for each in new if each.cue.comments]
+            self._add([*reactions, *((Queue.WORK, each.cue, each.guid) for each in new)])
+        return set(unseen)
+
+    def add(self, queue: Queue, cue: Cue, origin: str) -> None:
+        with self._transaction():
+            self._add([(queue, cue, origin)])
+
+    def take(self, queue: Queue, except_for: Collection[str]) -> Job | None:
+        """The oldest that is due, in a repository other than those."""
+        with self._reading() as database:
+            row = database.execute(
+                f"SELECT {JOB_COLUMNS} FROM jobs WHERE queue = ? AND state IN ('new', 'postponed')"
+                " AND due <= ? AND slug NOT IN (SELECT value FROM json_each(?)) ORDER BY id LIMIT 1",
+                [queue, self._clock.now(), json.dumps(list(except_for))],
+            ).fetchone()
+        if row is None:
+            return None
+        with self._transaction() as database:
+            database.execute("UPDATE jobs SET state = 'running' WHERE id = ?", [row[0]])
+        return read_job(row)
+
+    def finish(self, job: Job, sequels: Iterable[tuple[Queue, Cue, str]] = ()) -> None:
+        """Its work was also that of any equal job that had failed before it."""
+        with self._transaction() as database:
+            done = "DELETE FROM jobs WHERE queue = ? AND cue = ? AND state != 'new' OR id = ?"
+            database.execute(done, [job.queue, cue_text(job.cue), job.id])
+            self._add(sequels)
+
+    def postpone(self, job: Job, seconds: float, failures: int, error: str) -> None:
+        self._put_back(job, State.POSTPONED, self._clock.now() + seconds, failures, error)
+
+    def set_aside(self, job: Job, failures: int, error: str) -> None:
+        self._put_back(job, State.ASIDE, 0, failures, error)
+
+    def _put_back(self, job: Job, state: State, due: float, failures: int, error: str) -> None:
+        """It stands for its equals in that state, so that an outage does not pile them up."""
+        equals = "FROM jobs WHERE queue = ? AND cue = ? AND state = ?"
+        values = [job.queue, cue_text(job.cue), state]
+        with self._transaction() as database:
+            (theirs,) = database.execute(f"SELECT max(failures) {equals}", values).fetchone()
+            database.execute(f"DELETE {equals}", values)
+            database.execute(
+                "UPDATE jobs SET state = ?, due = ?, failures = ?, error = ? WHERE id = ?",
+                [state, due, max(failures, theirs or 0), error, job.id],
+            )
+
+    def release_running(self, *, is_failure: bool) -> None:
+        """Dying counts as a failure, or a job that kills the server would do so for ever."""
+        with self._transaction() as database:
+            database.execute(
+                "UPDATE jobs SET state = 'postponed', due = 0, failures = failures + ?, error = ?"
+                " WHERE state = 'running'",
+                [is_failure, f"The server {'died' if is_failure else 'stopped'} during this job."],
+            )
+
+    def revive(self, ids: Iterable[int]) -> None:
+        with self._transaction() as database:
+            database.executemany(
+                "UPDATE jobs SET state = 'postponed', due = 0, failures = 0"
+                " WHERE id = ? AND state IN ('aside', 'postponed')",
+                [(number,) for number in ids],
+            )
+
+    def jobs(self) -> list[Job]:
+        with self._reading() as database:
+            rows = database.execute(f"SELECT {JOB_COLUMNS} FROM jobs ORDER BY id").fetchall()
+        return [read_job(row) for row in rows]
+
+    def census(self) -> dict[tuple[str, str], tuple[int, float]]:
+        """For each queue and state, how many jobs there are, and the age of the oldest."""
+        query = "SELECT queue, state, count(*), ? - min(created) FROM jobs GROUP BY queue, state"
+        with self._reading() as database:
+            rows = database.execute(query, [self._clock.now()]).fetchall()
+        return {(queue, state): (count, age) for queue, state, count, age in rows}
+
+    def repositories(self) -> list[str]:
+        with self._reading() as database:
+            return [slug for (slug,) in database.execute("SELECT slug FROM repositories")]
+
+    def prune(self) -> None:
+        now = self._clock.now()
+        with self._transaction() as database:
+            for rows, days in (
+                ("deliveries WHERE received", _DELIVERY_DAYS),
+                ("jobs WHERE state = 'aside' AND created", _ASIDE_DAYS),
+                ("repositories WHERE heard", _REPOSITORY_DAYS),
+            ):
+                database.execute(f"DELETE FROM {rows} < ?", [now - days * _DAY])
+
+    def check(self) -> None:
+        """Raises unless a delivery could be kept now."""
+        if not self._path.exists():
+            raise StoreError(f"{self._path} is gone.")
+        if self._has_failed:
+            with self._transaction() as database:
+                database.execute(f"PRAGMA user_version = {schema.VERSION}")
+            self._has_failed = False
+
+    def _add(self, jobs: Iterable[tuple[Queue, Cue, str]]) -> None:
+        now = self._clock.now()
+        rows = [(queue, cue.slug, cue_text(cue), origin, now) for queue, cue, origin in jobs]
+        self._insert("INSERT OR IGNORE INTO jobs (queue, slug, cue, origin, created)", 5, rows)
+
+    def _insert(self, opening: str, width: int, rows: Collection[Sequence[object]]) -> None:
+        if rows:
+            marks = ", ".join([f"({', '.join('?' * width)})"] * len(rows))
+            self._database.execute(f"{opening} VALUES {marks}", [v for row in rows for v in row])
+
+    @contextmanager
+    def _reading(self) -> Iterator[sqlite3.Connection]:
+        with self._lock:
+            try:
+                yield self._database
+            except sqlite3.Error as error:
+                self._has_failed = True
+                raise StoreError(f"{self._path} cannot be used: {error}.") from error
+
+    @contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        with self._reading() as database:
+            database.execute("BEGIN IMMEDIATE")
+            try:
+                yield database
+                database.execute("COMMIT")
+            except BaseException:
+                with suppress(sqlite3.Error):  # On a full disk SQLite has done so itself.
+                    database.execute("ROLLBACK")
+                raise

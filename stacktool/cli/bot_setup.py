@@ -1,0 +1,91 @@
+"""Turning the process's surroundings into what the bot needs: host, secrets and a way to stop."""
+
+import gc
+import os
+import signal
+import sys
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from stacktool.cli.invocation import Invocation
+from stacktool.errors import ConfigError, UsageError
+from stacktool.model.remote import PUBLIC_HOST, is_host, web_host
+
+if TYPE_CHECKING:
+    from stacktool.bot.server.service import Service
+    from stacktool.git.clone import Clone
+    from stacktool.github.tokens import Token
+
+SECRET_VARIABLE = "STACKTOOL_WEBHOOK_SECRET"
+KEY_VARIABLE = "STACKTOOL_APP_KEY"
+
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+def find_host(invocation: Invocation) -> tuple[str, "Clone | None"]:
+    """With the clone, if that is what named it. Never a payload, which could aim the token."""
+    for name in ("GITHUB_SERVER_URL", "GH_HOST"):
+        if value := invocation.env.get(name):
+            host = value.lower().removeprefix("https://").rstrip("/")
+            if not is_host(host):
+                raise ConfigError(f"{name} does not name an HTTPS host.", "Correct or unset it.")
+            return web_host(host), None
+    with suppress(UsageError):
+        return invocation.context.remote.repo.host, invocation.clone
+    return PUBLIC_HOST, None
+
+
+def find_token(invocation: Invocation, host: str, clone: "Clone | None") -> "Token":
+    invocation.connect(host, clone)
+    return invocation.connections[-1].token
+
+
+def data_folder(invocation: Invocation, given: Path | None) -> Path:
+    state = invocation.env.get("XDG_STATE_HOME") or Path.home() / ".local/state"
+    return (given or Path(state, "stacktool/bot")).resolve()
+
+
+def read_secret(invocation: Invocation, file: Path | None, variable: str) -> bytes:
+    if file:
+        return file.read_bytes().rstrip(b"\r\n")
+    return os.fsencode(invocation.env.get(variable, ""))
+
+
+def env_without(invocation: Invocation, secrets: Iterable[bytes]) -> dict[str, str]:
+    """They leave the process's own variables too, which GitPython hands to git."""
+    values = {os.fsdecode(secret) for secret in secrets if secret}
+    hidden = {SECRET_VARIABLE, KEY_VARIABLE}
+    hidden |= {name for name, value in invocation.env.items() if value in values}
+    for name in hidden:
+        os.environ.pop(name, None)
+    return {name: value for name, value in invocation.env.items() if name not in hidden}
+
+
+def run_until_signalled(service: "Service", grace: float, announce: Callable[[str], None]) -> None:
+    """A second signal cuts the grace period short."""
+    from stacktool.bot.server import logs
+
+    received: list[int] = []
+    for number in _STOP_SIGNALS:
+        signal.signal(number, lambda number, _: received.append(number))
+    # A short command hardly collects garbage. Here that would leave sockets and memory behind.
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(2000)
+    # An answer waits for a busy worker to give up Python's lock after each of its system calls.
+    sys.setswitchinterval(0.0005)
+    url = service.start()
+    try:
+        logs.note("listening", url=url)
+        announce(url)
+        while not received:
+            time.sleep(0.1)
+        logs.note("stopping", grace=grace)
+    finally:
+        has_ended = service.stop(grace, lambda: len(received) > 1)
+    logs.note("stopped", abandoned_work=not has_ended)
+    if not has_ended:
+        os._exit(0)  # Python would wait for the threads that such a worker has started.

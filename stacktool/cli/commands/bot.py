@@ -1,0 +1,279 @@
+"""`stacktool bot`: the bot as a webhook server, or on one event inside GitHub Actions."""
+
+import json
+import math
+import sys
+from contextlib import ExitStack, closing
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from stacktool.cli import bot_setup, options
+from stacktool.cli.invocation import Invocation
+from stacktool.cli.terminal import inert
+from stacktool.errors import ConfigError, UsageError
+
+if TYPE_CHECKING:
+    from stacktool.bot.server.schema import Job
+    from stacktool.bot.server.store import Store
+
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_FOLDER = click.Path(file_okay=False, path_type=Path)
+
+_data = click.option(
+    "--data",
+    type=_FOLDER,
+    metavar="DIR",
+    envvar="STACKTOOL_BOT_DATA",
+    help="The server's folder, for its database and clones. [default: ~/.local/state/stacktool/bot]",
+)
+
+
+def _reject_nan(_context: click.Context, _parameter: click.Parameter, value: float) -> float:
+    if math.isnan(value):
+        raise click.BadParameter("nan is not a number.")
+    return value
+
+
+def _seconds(flag: str, default: float, least: float, about: str) -> Any:
+    return click.option(
+        flag,
+        type=click.FloatRange(least, 7 * 24 * 3600),
+        callback=_reject_nan,
+        metavar="SECONDS",
+        default=default,
+        show_default=True,
+        help=about,
+    )
+
+
+def _count(flag: str, default: int, about: str) -> Any:
+    kind = click.IntRange(1, 256)
+    return click.option(
+        flag, type=kind, metavar="N", default=default, show_default=True, help=about
+    )
+
+
+@click.group()
+def bot() -> None:
+    """Land, revert and test from PR comments."""
+
+
+@bot.command()
+@click.option("--data", type=_FOLDER, metavar="DIR", help="Keep the clone here for the next run.")
+@_seconds("--wait", 600, 0, "How long to wait for another run that is at work on the same PR.")
+@options.dry_run
+@options.as_json
+@options.pass_invocation
+def handle(
+    invocation: Invocation, data: Path | None, wait: float, dry_run: bool, as_json: bool
+) -> None:
+    """Attend to the event in GITHUB_EVENT_PATH, as a step in GitHub Actions.
+
+    It needs no checkout. A command that the bot refuses is no failure of this one.
+    """
+    from tempfile import TemporaryDirectory
+
+    from stacktool.bot.server import single
+    from stacktool.bot.station import Setup
+
+    env, terminal = invocation.env, invocation.terminal
+    if not (path := env.get("GITHUB_EVENT_PATH")):
+        raise UsageError(
+            "GITHUB_EVENT_PATH is not set.",
+            "Run this from the workflow that `stacktool init` writes, or name a payload's file.",
+        )
+    event, cue = single.read_event(
+        Path(path), env.get("GITHUB_EVENT_NAME"), env.get("GITHUB_REPOSITORY")
+    )
+    deeds = []
+    if cue and not dry_run:
+        host, clone = bot_setup.find_host(invocation)
+        token = bot_setup.find_token(invocation, host, clone)
+        with ExitStack() as cleanup:
+            folder = data or Path(cleanup.enter_context(TemporaryDirectory(prefix="stacktool-")))
+            home = folder.resolve() / "clones"
+            setup = Setup(host, home, env, invocation.clock, is_lasting=data is not None)
+            deeds = single.handle(setup, cue, token, terminal, wait)
+    looks_at = single.describe(cue) if cue else []
+    if as_json:
+        repo = cue and cue.slug
+        terminal.show_json({"event": event, "repo": repo, "looks_at": looks_at, "deeds": deeds})
+        return
+    lines = [f"Would look at {each}." for each in looks_at] if dry_run else deeds
+    # Actions would obey a line that starts with ::, or has ##[ in it.
+    lines = [" ".join(inert(line).split()).lstrip(":").replace("##[", "## [") for line in lines]
+    terminal.show_lines(lines or ["Nothing to do."])
+
+
+@bot.command()
+@click.option("--host", "address", default="127.0.0.1", show_default=True, help="Listen here.")
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    metavar="PORT",
+    default=8080,
+    show_default=True,
+    help="0 takes any free one.",
+)
+@_data
+@click.option(
+    "--secret-file",
+    type=_FILE,
+    help=f"The webhook's secret, if not in {bot_setup.SECRET_VARIABLE}.",
+)
+@click.option("--app-id", metavar="ID", envvar="STACKTOOL_APP_ID", help="Act as this GitHub App.")
+@click.option(
+    "--app-key-file", type=_FILE, help=f"The App's private key, if not in {bot_setup.KEY_VARIABLE}."
+)
+@click.option(
+    "--repo", "repos", metavar="OWNER/NAME", multiple=True, help="Serve only these. Repeatable."
+)
+@_count("--workers", 4, "Repositories to work on at a time.")
+@_seconds("--interval", 300, 0.1, "Look for what was missed this often.")
+@_count("--attempts", 8, "Set a job aside once it has failed this often.")
+@_seconds("--back-off", 5, 0.01, "The pause after a first failure; it doubles.")
+@_seconds("--grace", 30, 0, "On SIGTERM, give running jobs this long.")
+@click.option(
+    "--executor",
+    "executors",
+    type=click.Choice(["local", "slurm"]),
+    multiple=True,
+    help="Run PR code there too, not only on Actions. Needs --run-as.",
+)
+@click.option("--run-as", metavar="USER", help="The user that PR code runs as.")
+@_count("--jobs", 4, "Local lanes to run at a time.")
+@click.option("--env", "names", metavar="NAME", multiple=True, help="Let lanes see this variable.")
+@click.option("--json", "as_json", is_flag=True, help="Print the URL as JSON when ready.")
+@options.pass_invocation
+def serve(
+    invocation: Invocation,
+    address: str,
+    port: int,
+    data: Path | None,
+    secret_file: Path | None,
+    app_id: str | None,
+    app_key_file: Path | None,
+    repos: tuple[str, ...],
+    workers: int,
+    interval: float,
+    attempts: int,
+    back_off: float,
+    grace: float,
+    executors: tuple[str, ...],
+    run_as: str | None,
+    jobs: int,
+    names: tuple[str, ...],
+    as_json: bool,
+) -> None:
+    """Receive GitHub's webhooks, for any number of repositories.
+
+    It speaks plain HTTP, for a proxy to put TLS in front of. Without --app-id it uses
+    the token that other commands would. It prints its URL, and logs JSON lines to stderr.
+    """
+    secret = bot_setup.read_secret(invocation, secret_file, bot_setup.SECRET_VARIABLE)
+    key = bot_setup.read_secret(invocation, app_key_file, bot_setup.KEY_VARIABLE)
+    if not secret.strip():
+        raise ConfigError(
+            "The server will not start without the webhook's secret.",
+            f"Set {bot_setup.SECRET_VARIABLE}, or give --secret-file.",
+        )
+    if bool(app_id) != bool(key):
+        raise click.UsageError(f"--app-id goes with --app-key-file or {bot_setup.KEY_VARIABLE}.")
+    if bool(executors) != bool(run_as):
+        raise click.UsageError("--executor goes with --run-as: PR code never runs as the bot.")
+    if not address.strip():
+        raise click.UsageError("--host is empty. For every address, give 0.0.0.0.")
+    from stacktool.bot.server import logs, privacy
+    from stacktool.bot.server.access import Access, AppAccess, TokenAccess
+    from stacktool.bot.server.crew import Patience
+    from stacktool.bot.server.service import Service, Settings, occupying
+    from stacktool.bot.station import Setup
+    from stacktool.ci.machine import Offer
+    from stacktool.github.apps import App
+    from stacktool.model.lanes import ACTIONS
+    from stacktool.model.secrets import secrets_in
+
+    clock, folder = invocation.clock, bot_setup.data_folder(invocation, data)
+    host, clone = bot_setup.find_host(invocation)
+    token = None if app_id else bot_setup.find_token(invocation, host, clone)
+    secrets = [secret, key, token.secret.encode() if token else b""]
+    env = bot_setup.env_without(invocation, secrets)
+    access: Access = (
+        TokenAccess(token)
+        if token
+        else AppAccess(App(host, str(app_id), key.decode(errors="replace"), env, clock), clock)
+    )
+    offer = Offer((ACTIONS, *executors), names, jobs, run_as)
+    patience = Patience(attempts, back_off)
+    settings = Settings(folder, address, port, secret, repos, workers, interval, patience)
+    with occupying(folder):
+        if run_as:
+            privacy.check_separate(run_as, filter(None, [folder, secret_file, app_key_file]))
+        if (account := offer.account(env)) is not None:
+            account.check()
+        known = [*secrets_in(env), *(each.decode(errors="replace") for each in secrets)]
+        logs.start(sys.stderr, known)
+        service = Service(settings, Setup(host, folder / "clones", env, clock, offer), access)
+        bot_setup.run_until_signalled(
+            service, grace, lambda url: click.echo(json.dumps({"url": url}) if as_json else url)
+        )
+
+
+@bot.command()
+@_data
+@options.as_json
+@options.pass_invocation
+def queue(invocation: Invocation, data: Path | None, as_json: bool) -> None:
+    """List the server's unfinished jobs, and those that it has set aside."""
+    with closing(_open_store(invocation, data)) as store:
+        _show_jobs(invocation, store.jobs(), as_json, "", "No job is unfinished.")
+
+
+@bot.command()
+@click.argument("ids", metavar="[JOB]...", nargs=-1, type=int)
+@_data
+@options.dry_run
+@options.as_json
+@options.pass_invocation
+def retry(
+    invocation: Invocation, ids: tuple[int, ...], data: Path | None, dry_run: bool, as_json: bool
+) -> None:
+    """Have the server try these jobs again now, or all that it has set aside."""
+    with closing(_open_store(invocation, data)) as store:
+        jobs = [job for job in store.jobs() if (job.id in ids if ids else job.state == "aside")]
+        if unknown := set(ids) - {job.id for job in jobs}:
+            raise UsageError(f"There is no job {min(unknown)}.", "See `stacktool bot queue`.")
+        if not dry_run:
+            store.revive(job.id for job in jobs)
+    lead = "Would retry " if dry_run else "Retrying "
+    _show_jobs(invocation, jobs, as_json, lead, "No job is set aside.")
+
+
+def _open_store(invocation: Invocation, data: Path | None) -> "Store":
+    from stacktool.bot.server.schema import FILE_NAME
+    from stacktool.bot.server.store import Store
+
+    folder = bot_setup.data_folder(invocation, data)
+    if not (folder / FILE_NAME).exists():
+        raise UsageError(f"No server has used {folder}.", "Name its folder with --data.")
+    return Store(folder, invocation.clock)
+
+
+def _show_jobs(
+    invocation: Invocation, jobs: list["Job"], as_json: bool, lead: str, if_none: str
+) -> None:
+    from stacktool.bot.server.single import describe
+
+    if as_json:
+        rows = [job._asdict() | {"repo": job.cue.slug, "cue": asdict(job.cue)} for job in jobs]
+        invocation.terminal.show_json({"jobs": rows})
+        return
+    lines = []
+    for job in jobs:
+        about = "; ".join(describe(job.cue))
+        lines.append(f"{lead}{job.id}  {job.queue}  {job.state}  {job.cue.slug}: {about}")
+        lines += [f"    after {job.failures} failures: {job.error}"] if job.error else []
+    invocation.terminal.show_lines([inert(line) for line in lines] or [if_none])
