@@ -12,6 +12,12 @@ def tips_under(clone: Clone, prefix: str) -> dict[str, str]:
     return {ref.removeprefix(prefix): oid for oid, _, ref in rows}
 
 
+def last_by_number(clone: Clone, pattern: str) -> str | None:
+    """The ref that sorts last when digits count as numbers."""
+    options = ["--sort=-version:refname", "--count=1", "--format=%(refname)"]
+    return clone.runner.run("for-each-ref", *options, pattern).text or None
+
+
 def commits_saying(
     clone: Clone, phrase: str, tips: Collection[str], stop: Collection[str]
 ) -> list[str]:

@@ -1,9 +1,8 @@
 """Running git, in a way that the user's settings cannot bend."""
 
-import os
 import re
 import subprocess
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -63,16 +62,6 @@ class Runner:
         except FileNotFoundError as error:
             raise GitError("git was not found on PATH.", "Install git 2.34 or newer.") from error
 
-    def stream(self, *args: str) -> Iterator[bytes]:
-        """The output as it comes, so that we work while git does."""
-        with self._start(args, {"GIT_FLUSH": "0"}) as process:
-            assert process.stdout is not None
-            while chunk := os.read(process.stdout.fileno(), 1 << 16):
-                yield chunk
-            finished = _finish(process, b"")
-        if not finished.ok:
-            raise GitError(f"git {args[0]} failed:\n{finished.stderr}")
-
     def attempt(
         self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None
     ) -> Finished:
@@ -84,9 +73,7 @@ class Runner:
 
         It takes longer to load than a local query takes to answer, so those do without it.
         """
-        from git.cmd import Git
-
-        git: Any = Git(self.directory)
+        git = load_gitpython()(self.directory)
         env = {**self.env, **_NEUTRAL_ENV}
         running = git.execute(["git", *args], istream=subprocess.PIPE, as_process=True, env=env)
         return _finish(running.proc, stdin)
@@ -96,6 +83,12 @@ class Runner:
         if not finished.ok:
             raise GitError(f"git {command_of(args)} failed:\n{finished.stderr}")
         return finished
+
+
+def load_gitpython() -> Any:
+    from git.cmd import Git
+
+    return Git
 
 
 def _finish(process: subprocess.Popen[bytes], stdin: bytes) -> Finished:

@@ -1,7 +1,7 @@
 """Everything that the rest of stacktool may ask of GitHub."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import starmap
 from typing import TYPE_CHECKING
 
@@ -9,14 +9,14 @@ from stacktool.github import finding, reads
 from stacktool.github.connection import Connection
 from stacktool.github.feedback import read_feedback
 from stacktool.github.graphql import (
-    MUTATIONS_PER_REQUEST,
     GraphQL,
     Json,
     Mutation,
-    batches,
+    even_batches,
     in_parallel,
 )
 from stacktool.github.merges import Merges
+from stacktool.github.pull_nodes import PULL, read_pull
 from stacktool.github.rules import is_protected, read_rules, ruleset_rules
 from stacktool.model.pull import (
     Comment,
@@ -93,6 +93,10 @@ class GitHub:
         """For a command that would rather do without GitHub: no retry, and no rate-limit wait."""
         self._connection.is_patient = False
 
+    def meanwhile(self, chore: Callable[[], object]) -> None:
+        """Do this while the next request waits for its answer. It may fail, or never be done."""
+        self._connection.chores.add(chore)
+
     def viewer(self) -> str:
         return reads.viewer(self._graphql)
 
@@ -101,6 +105,14 @@ class GitHub:
 
     def branches_under(self, repo: RepoId, prefix: str) -> list[str]:
         return list(self.tips_under(repo, prefix))
+
+    def some_branches_under(self, repo: RepoId, prefix: str) -> tuple[list[str], int]:
+        """One request's worth, and how many there are in all."""
+        return reads.some_branches_under(self._graphql, repo, prefix)
+
+    def names_in_use(self, repo: RepoId, names: Sequence[str]) -> list[str]:
+        """Those that are a branch, or have branches under them."""
+        return reads.names_in_use(self._graphql, repo, names)
 
     def pulls_from(self, repo: RepoId, branch: str) -> list[PullRequest]:
         """Those whose head is this branch of the repository itself, newest first."""
@@ -188,20 +200,22 @@ class GitHub:
         for commit, status in statuses:
             post_status(self.rest, repo, commit, status)
 
-    def create_pulls(self, repository: Repository, pulls: Sequence[NewPull]) -> list[int]:
-        """Returns their numbers, which rise in the order given."""
-        return self._graphql.mutate([_creation(repository, pull) for pull in pulls])
+    def create_pulls(self, repository: Repository, pulls: Sequence[NewPull]) -> list[PullRequest]:
+        """Their numbers rise in the order given."""
+        nodes = self._graphql.mutate([_creation(repository, pull) for pull in pulls])
+        return [read_pull(self._graphql, repository.id, node) for node in nodes]
 
     def edit_pulls(
         self, repo: RepoId, numbers: Sequence[int], edit: Callable[[PullRequest], PullEdit | None]
     ) -> None:
         """GitHub has no conditional edit, so each batch is reread just before it is written."""
 
-        def edit_batch(batch: Sequence[int]) -> None:
+        def reread(batch: Sequence[int]) -> list[Mutation]:
             edits = map(edit, reads.read_pulls(self._graphql, repo, batch))
-            self._graphql.mutate([_update(wanted) for wanted in edits if wanted])
+            return [_update(wanted) for wanted in edits if wanted]
 
-        in_parallel(edit_batch, batches(numbers, MUTATIONS_PER_REQUEST))
+        jobs = [partial(reread, batch) for batch in even_batches(numbers)]
+        in_parallel(self._graphql.mutate_freshly, jobs)
 
     def add_comment(self, pull: PullRequest, text: str) -> None:
         self.add_comments([(pull, text)])
@@ -244,7 +258,8 @@ def _creation(repository: Repository, pull: NewPull) -> Mutation:
         "body": pull.body,
         "draft": pull.draft,
     }
-    return Mutation("createPullRequest", fields, f"open a pull request for {pull.head}")
+    purpose = f"open a pull request for {pull.head}"
+    return Mutation("createPullRequest", fields, purpose, wanted=PULL)
 
 
 def _comment(pull: PullRequest, text: str) -> Mutation:

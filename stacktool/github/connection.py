@@ -1,5 +1,6 @@
 """Sending one request: what is retried, what is waited out, and what is an error."""
 
+import json
 import math
 import re
 import threading
@@ -7,17 +8,21 @@ import time
 from collections import deque
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import requests
 
 from stacktool.errors import AuthError, RemoteError, UnsettledError
+from stacktool.github.pacing import WRITES_A_MINUTE, Cost, Pace
+from stacktool.github.session import Chores, WatchedBody, open_session
 from stacktool.github.tokens import Token, how_to_get_token
 from stacktool.model.runtime import Clock, Progress
 from stacktool.web import READ_PAUSES, USER_AGENT, ca_bundle, explaining_failures
 
 REST_VERSION = "2022-11-28"
 TIMEOUT_SECONDS = 30
+REQUESTS_IN_FLIGHT = 5
 
 _HASTY_SECONDS = 2
 _EXCHANGES_KEPT = 20
@@ -71,8 +76,13 @@ class Connection:
         self.is_patient = True
         self.clock = clock
         self._progress = progress
+        self.chores = Chores()
+        self.pauses = 0  # so far; what was read before one is out of date after it
         self._pause = threading.Lock()
-        self._session = requests.Session()
+        self._pace = Pace()
+        self._in_flight = threading.BoundedSemaphore(REQUESTS_IN_FLIGHT)
+        self._is_closed = False
+        self._session = open_session()
         self._session.headers["User-Agent"] = USER_AGENT
         # As `auth` rather than a header, or requests would prefer an entry in ~/.netrc.
         self._session.auth = self._authorize
@@ -87,13 +97,29 @@ class Connection:
         return {"https": proxy} if (proxy := self._preferences.proxy) else {}
 
     def close(self) -> None:
+        self._is_closed = True
         self._session.close()
 
     def get(self, url: str) -> Reply:
         return self._request("GET", url, None, writes=False)
 
-    def post(self, url: str, payload: object, *, writes: bool) -> Reply:
-        return self._request("POST", url, payload, writes=writes)
+    def query(self, url: str, payload: object) -> Reply:
+        return self._request("POST", url, payload, writes=False)
+
+    def take_turn(self, cost: Cost, prepared_after: int) -> bool:
+        """Wait until a write may be sent. False if there was a pause since it was prepared."""
+        with self._pause:
+            turn = self._pace.next_turn(cost, now := self.clock.now())
+            if turn > now:
+                self._count_down(f"GitHub's limit of {WRITES_A_MINUTE} writes a minute", turn)
+            if self.pauses != prepared_after:
+                return False
+            self._pace.spend(cost, now)
+            return True
+
+    def write_once(self, url: str, payload: object) -> Reply:
+        """After `take_turn`. A rate limit's refusal is returned, for the caller to wait out."""
+        return self._once(partial(self._exchange, "POST", url, payload), writes=True)
 
     def rest(self, verb: str, url: str, payload: object) -> Reply:
         """In place of PyGithub, which takes a proxy only from the environment."""
@@ -103,33 +129,44 @@ class Connection:
         return Reply(200, reply.headers, reply.body) if 200 <= reply.status < 300 else reply
 
     def _request(self, verb: str, url: str, payload: object, *, writes: bool) -> Reply:
-        is_rest = not url.endswith("/graphql") or verb == "GET"
+        return self.send(partial(self._exchange, verb, url, payload), writes=writes)
 
-        def attempt() -> Reply:
+    def _exchange(self, verb: str, url: str, payload: object) -> Reply:
+        is_rest = not url.endswith("/graphql") or verb == "GET"
+        sent_headers = {"X-GitHub-Api-Version": REST_VERSION} if is_rest else {}
+        content: Any = None
+        if payload is not None:
+            sent_headers["Content-Type"] = "application/json"
+            content = WatchedBody(json.dumps(payload).encode(), self.chores.note_sent)
+        self.chores.note_sending()
+        try:
             response = self._session.request(
                 verb,
                 url,
-                json=payload,
-                headers={"X-GitHub-Api-Version": REST_VERSION} if is_rest else None,
+                data=content,
+                headers=sent_headers,
                 proxies=self.proxies,
                 timeout=(TIMEOUT_SECONDS if self.is_patient else _HASTY_SECONDS, TIMEOUT_SECONDS),
                 verify=self.ca_bundle or True,
                 allow_redirects=False,
             )
-            try:
-                body = response.json()
-            except ValueError:
-                body = None
-            headers = {name.lower(): value for name, value in response.headers.items()}
-            return Reply(response.status_code, headers, body)
-
-        return self.send(attempt, writes=writes)
+        finally:
+            self.chores.note_ended()
+        try:
+            body = response.json()
+        except ValueError:
+            body = None
+        headers = {name.lower(): value for name, value in response.headers.items()}
+        return Reply(response.status_code, headers, body)
 
     def send(self, attempt: Callable[[], Reply], *, writes: bool) -> Reply:
         """A write is repeated only when GitHub has said that it did not carry it out."""
         pauses = iter(READ_PAUSES if self.is_patient and not writes else ())
         waits = 0
         while True:
+            # Even a read is not sent while another thread waits out a rate limit.
+            while not self.take_turn(Cost(0, int(writes)), self.pauses):
+                pass
             try:
                 reply = self._once(attempt, writes)
             except UnsettledError as error:
@@ -137,12 +174,12 @@ class Connection:
                     self.clock.sleep(pause)
                     continue
                 raise (error if writes else RemoteError(error.message)) from error.__cause__
-            if not _was_turned_away(reply):
+            if not was_turned_away(reply):
                 return reply
-            self.wait_out(reply, waits)
+            self.wait_out(reply, waits, writes=writes)
             waits += 1
 
-    def wait_out(self, reply: Reply, earlier_waits: int) -> None:
+    def wait_out(self, reply: Reply, earlier_waits: int, *, writes: bool = False) -> None:
         seconds = self._seconds_to_wait(reply.headers, earlier_waits)
         if (
             not self.is_patient
@@ -155,20 +192,25 @@ class Connection:
             )
         end = self.clock.now() + seconds
         with self._pause:
-            while (left := end - self.clock.now()) > 0:
-                self._progress.waiting("GitHub's rate limit", math.ceil(left))
-                self.clock.sleep(min(left, 1))
-            self._progress.waiting("GitHub's rate limit", 0)
+            self._pace.counts_every_write |= writes
+            self._count_down("GitHub's rate limit", end)
+
+    def _count_down(self, reason: str, end: float) -> None:
+        while (left := end - self.clock.now()) > 0:
+            if self._is_closed:  # Or Ctrl-C would have to wait for this thread.
+                raise RemoteError(f"Stopped while waiting for {reason}.")
+            self._progress.waiting(reason, math.ceil(left))
+            self.clock.sleep(min(left, 1))
+        self._progress.waiting(reason, 0)
+        self.pauses += 1
 
     def redact(self, text: str) -> str:
         return text.replace(self.token.secret, "***")
 
     def _once(self, attempt: Callable[[], Reply], writes: bool) -> Reply:
-        with self._pause:  # Send nothing while another thread waits out a rate limit.
-            pass
         started, outcome = time.monotonic(), "no answer"
         try:
-            with explaining_failures(self.host, self.token.secret):
+            with self._in_flight, explaining_failures(self.host, self.token.secret):
                 reply = attempt()
             outcome = f"HTTP {reply.status} {reply.headers.get('x-github-request-id', '')}".strip()
         finally:
@@ -193,7 +235,7 @@ class Connection:
         return float(max(self._preferences.first_wait_seconds, 1) * 2**earlier_waits)
 
 
-def _was_turned_away(reply: Reply) -> bool:
+def was_turned_away(reply: Reply) -> bool:
     if reply.status == 200 and isinstance(reply.body, dict) and not reply.body.get("data"):
         return any(map(is_rate_limit, reply.body.get("errors") or ()))
     if reply.status == 403:

@@ -5,15 +5,22 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, TypeVar
 
 from stacktool.errors import ConfigError, RefusedError, RemoteError, UnsettledError
-from stacktool.github.connection import Connection, Reply, is_rate_limit
+from stacktool.github.connection import (
+    REQUESTS_IN_FLIGHT,
+    Connection,
+    Reply,
+    is_rate_limit,
+    was_turned_away,
+)
+from stacktool.github.pacing import Cost
 from stacktool.model.remote import RepoId, graphql_url
 
 LOOKUPS_PER_REQUEST = 10
 MUTATIONS_PER_REQUEST = 5
-REQUESTS_IN_FLIGHT = 5
 
 Json = dict[str, Any]
 Item = TypeVar("Item")
@@ -22,6 +29,7 @@ Result = TypeVar("Result")
 _DENIED = {"FORBIDDEN", "INSUFFICIENT_SCOPES"}
 _DEFINITE = {"UNPROCESSABLE", "NOT_FOUND", *_DENIED}
 _OPTIONAL_FIELDS = ("author", "actor", "creator", "parent", "branchProtectionRule")
+_CREATIONS = {"createPullRequest", "addComment", "addPullRequestReview"}
 _TOKEN_HINT = "Give the token access to this repository's pull requests; see `stacktool auth`."
 
 
@@ -32,19 +40,20 @@ class Mutation:
     purpose: str  # completes "GitHub refused to ..."
     pull_field: str | None = "pullRequest"  # where the reply has the PR, if it has
     may_be_gone: bool = False  # for a deletion, which someone else may have been first to make
+    wanted: str = "{ number }"  # of the PR
 
     @property
     def selection(self) -> str:
         if self.pull_field is None:
             return "clientMutationId"
-        return f"{self.pull_field} {{ ... on PullRequest {{ number }} }}"
+        return f"{self.pull_field} {{ ... on PullRequest {self.wanted} }}"
 
-    def number_in(self, answer: Json | None, errors: Sequence[Json]) -> int | None:
-        """None if it was not carried out, and 0 if the answer names no PR."""
+    def pull_in(self, answer: Json | None, errors: Sequence[Json]) -> Json | None:
+        """None if it was not carried out, and empty if the answer names no PR."""
         if self.pull_field:
-            return ((answer or {}).get(self.pull_field) or {}).get("number")
+            return (answer or {}).get(self.pull_field) or None
         is_moot = self.may_be_gone and any(error.get("type") == "NOT_FOUND" for error in errors)
-        return 0 if is_moot or (answer is not None and not errors) else None
+        return {} if is_moot or (answer is not None and not errors) else None
 
 
 class _TooHeavyError(RemoteError):
@@ -61,6 +70,14 @@ def repository_field(repo: RepoId) -> str:
 
 def batches(items: Sequence[Item], size: int) -> list[Sequence[Item]]:
     return [items[start : start + size] for start in range(0, len(items), size)]
+
+
+def even_batches(items: Sequence[Item]) -> list[Sequence[Item]]:
+    """GitHub works through a batch one by one, so all the requests in flight should share them."""
+    waves = math.ceil(len(items) / (REQUESTS_IN_FLIGHT * MUTATIONS_PER_REQUEST))
+    count = min(waves * REQUESTS_IN_FLIGHT, len(items))
+    ends = [len(items) * (place + 1) // count for place in range(count)]
+    return [items[start:end] for start, end in pairwise([0, *ends])]
 
 
 def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
@@ -80,11 +97,13 @@ def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> list[R
 class GraphQL:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
+        self._url = graphql_url(connection.host)
 
     def query(self, selection: str) -> Json:
         """What does not exist comes back as None. Any other gap in the answer is an error."""
         for waits in range(100):
-            reply = self._post({"query": f"query {{ {selection} }}"}, writes=False)
+            payload = {"query": f"query {{ {selection} }}"}
+            reply = self._checked(self._connection.query(self._url, payload))
             errors = [e for e in reply.body.get("errors") or () if e.get("type") != "NOT_FOUND"]
             if not any(map(is_rate_limit, errors)):
                 break
@@ -126,38 +145,55 @@ class GraphQL:
             )
         return {**data, **fields}
 
-    def mutate(self, mutations: Sequence[Mutation]) -> list[int]:
-        """Carry these out in order. Returns the number of the PR that each concerned."""
+    def mutate(self, mutations: Sequence[Mutation]) -> list[Json]:
+        """Carry these out in order. Returns what was wanted of the PR that each concerned."""
         return [
-            number
+            pull
             for batch in batches(mutations, MUTATIONS_PER_REQUEST)
-            for number in self._mutate_batch(batch)
+            for pull in self._mutate_batch(batch)
         ]
 
     def mutate_in_any_order(self, mutations: Sequence[Mutation]) -> None:
-        """GitHub works through a batch one by one, so many small ones end sooner."""
-        size = min(math.ceil(len(mutations) / REQUESTS_IN_FLIGHT) or 1, MUTATIONS_PER_REQUEST)
-        in_parallel(self._mutate_batch, batches(mutations, size))
+        in_parallel(self._mutate_batch, even_batches(mutations))
 
-    def _mutate_batch(self, batch: Sequence[Mutation]) -> list[int]:
-        numbers: dict[str, int] = {}
-        pending = {f"m{index}": mutation for index, mutation in enumerate(batch)}
-        waits = 0
-        while pending:
-            reply = self._post(_mutation_request(pending), writes=True)
-            data, errors = reply.body.get("data") or {}, reply.body.get("errors") or []
-            for alias, mutation in list(pending.items()):
-                own = [error for error in errors if (error.get("path") or [alias])[0] == alias]
-                if (number := mutation.number_in(data.get(alias), own)) is not None:
-                    numbers[alias] = number
-                    del pending[alias]
-                    waits = 0
-                elif not any(map(is_rate_limit, own)):
-                    raise self._rejection(mutation, own[0] if own else {})
-            if pending:
-                self._connection.wait_out(reply, waits)
-                waits += 1
-        return [numbers[f"m{index}"] for index in range(len(batch))]
+    def mutate_freshly(self, prepare: Callable[[], Sequence[Mutation]]) -> None:
+        """One batch that depends on what `prepare` reads, so a wait makes it read again."""
+        self._carry_out(lambda _done: _aliased(prepare()))
+
+    def _mutate_batch(self, batch: Sequence[Mutation]) -> list[Json]:
+        aliased = _aliased(batch)
+        pulls = self._carry_out(lambda done: {a: m for a, m in aliased.items() if a not in done})
+        return [pulls[alias] for alias in aliased]
+
+    def _carry_out(self, remaining: Callable[[Json], dict[str, Mutation]]) -> Json:
+        connection, done, waits = self._connection, Json(), 0
+        while True:
+            pauses = connection.pauses
+            if not (pending := remaining(done)):
+                return done
+            creations = sum(mutation.name in _CREATIONS for mutation in pending.values())
+            if not connection.take_turn(Cost(creations or 1, len(pending)), pauses):
+                continue
+            reply = connection.write_once(self._url, _mutation_request(pending))
+            answers = {} if was_turned_away(reply) else self._answers(self._checked(reply), pending)
+            done |= answers
+            if len(answers) == len(pending):
+                return done
+            waits = 0 if answers else waits
+            connection.wait_out(reply, waits, writes=True)
+            waits += 1
+
+    def _answers(self, reply: Reply, sent: Mapping[str, Mutation]) -> Json:
+        """It lacks those that a rate limit held back."""
+        data, errors = reply.body.get("data") or {}, reply.body.get("errors") or []
+        answers = {}
+        for alias, mutation in sent.items():
+            own = [error for error in errors if (error.get("path") or [alias])[0] == alias]
+            if (pull := mutation.pull_in(data.get(alias), own)) is not None:
+                answers[alias] = pull
+            elif not any(map(is_rate_limit, own)):
+                raise self._rejection(mutation, own[0] if own else {})
+        return answers
 
     def _rejection(self, mutation: Mutation, error: Json) -> RemoteError:
         said = self._connection.redact(str(error.get("message", "no reason given")))
@@ -170,22 +206,25 @@ class GraphQL:
         is_definite = error.get("type") in _DEFINITE and not is_race
         return RemoteError(message) if is_definite else UnsettledError(message)
 
-    def _post(self, payload: Json, *, writes: bool) -> Reply:
+    def _checked(self, reply: Reply) -> Reply:
         host = self._connection.host
-        reply = self._connection.post(graphql_url(host), payload, writes=writes)
         if reply.status == 200 and isinstance(reply.body, dict):
             return reply
         said = self._connection.redact(reply.message)
         if reply.status == 403:
             raise RemoteError(f"{host} denied the request: {said or 'HTTP 403'}", _TOKEN_HINT)
         raise RemoteError(
-            f"{graphql_url(host)} does not answer like GitHub (HTTP {reply.status}). {said}",
+            f"{self._url} does not answer like GitHub (HTTP {reply.status}). {said}",
             "If the API is on another host, name it with `git config stacktool.host HOST`.",
         )
 
 
 def _is_optional(path: Sequence[object]) -> bool:
     return bool(path) and (path[-1] in _OPTIONAL_FIELDS or str(path[0]).startswith("maybe_"))
+
+
+def _aliased(mutations: Sequence[Mutation]) -> dict[str, Mutation]:
+    return {f"m{index}": mutation for index, mutation in enumerate(mutations)}
 
 
 def _mutation_request(mutations: Mapping[str, Mutation]) -> Json:

@@ -1,10 +1,10 @@
 """Reading a repository, its branches and its pull requests."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from stacktool.github.branch_pulls import BranchPull, HeadName, read_branch_pulls
-from stacktool.github.graphql import GraphQL, Json, literal, repository_field
+from stacktool.github.graphql import GraphQL, Json, batches, literal, repository_field
 from stacktool.github.pull_nodes import PULL, read_pull
 from stacktool.model.layout import Slot
 from stacktool.model.pull import PullRequest, Repository
@@ -15,6 +15,7 @@ PAGE_INFO = "pageInfo { hasNextPage endCursor }"
 _REPOSITORY = """id nameWithOwner viewerPermission isArchived isFork parent { nameWithOwner }
   defaultBranchRef { name target { oid } }"""
 _NEWEST_FIRST = "orderBy: {field: CREATED_AT, direction: DESC}"
+_NAMES_PER_LOOKUP = 2
 
 _Key = int | str | Slot | HeadName
 
@@ -88,6 +89,19 @@ class Survey:
             )
         for key, alias in aliases.items():
             self._learn(key, data[alias])
+
+    def after_opening(
+        self, opened: Mapping[Slot, PullRequest], pushed: Mapping[str, str | None], trunk: str
+    ) -> "Survey":
+        """For the look after our own writes. What concerns older PRs will be asked again."""
+        survey = Survey(self._graphql, self._repo)
+        survey._repository, survey._is_ours = self._repository, self._is_ours
+        survey.from_branch = self.from_branch
+        survey.pulls = {pull.number: pull for pull in opened.values()}
+        # A slot that was never asked about is one that we found free.
+        names = (name for slot in opened for name in (*slot.branches, slot.next))
+        survey.tips = {name: pushed.get(name, self.tips.get(name)) for name in (trunk, *names)}
+        return survey
 
     def reviewers(self, number: int) -> set[str]:
         """Who is asked to review a PR, or has done so: logins and ORG/TEAMs in lower case."""
@@ -165,6 +179,25 @@ def branches_under(graphql: GraphQL, repo: RepoId, prefix: str) -> Iterator[tupl
         if not page["pageInfo"]["hasNextPage"]:
             return
         cursor = page["pageInfo"]["endCursor"]
+
+
+def some_branches_under(graphql: GraphQL, repo: RepoId, prefix: str) -> tuple[list[str], int]:
+    selection = f"{_refs_under(prefix, 100)} {{ totalCount nodes {{ name }} }}"
+    page = graphql.look_up(repo, [selection])["refs"]
+    return [prefix + node["name"] for node in page["nodes"] if node], page["totalCount"]
+
+
+def names_in_use(graphql: GraphQL, repo: RepoId, names: Sequence[str]) -> list[str]:
+    fields = [
+        f"b{n}: {_selection(name)} u{n}: {_refs_under(name + '/', 1)} {{ totalCount }} "
+        for n, name in enumerate(names)
+    ]
+    data = graphql.look_up(repo, list(map("".join, batches(fields, _NAMES_PER_LOOKUP))))
+    return [name for n, name in enumerate(names) if data[f"b{n}"] or data[f"u{n}"]["totalCount"]]
+
+
+def _refs_under(prefix: str, most: int) -> str:
+    return f"refs(refPrefix: {literal('refs/heads/' + prefix)}, first: {most})"
 
 
 def commit_message(graphql: GraphQL, repo: RepoId, oid: str) -> str | None:

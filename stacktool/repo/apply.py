@@ -60,7 +60,7 @@ class Applier:
         self._journal = journal
         self._command = command
         self.head_now: str | None = None
-        self.opened: dict[Slot, int] = {}
+        self.opened: dict[Slot, PullRequest] = {}
         self.texts: dict[int, TextOutcome] = {}
         self.declined: list[str] = []
         self.unstacker = Unstacker(context)
@@ -88,15 +88,14 @@ class Applier:
                 self._context.transport.push(groups)
             case steps.CreatePulls(pulls):
                 working(f"Opening {counted(len(pulls), 'pull request')}")
-                numbers = github.create_pulls(repository, pulls)
-                places = (Slot.of_head(pull.head) for pull in pulls)
-                self.opened |= {s: n for s, n in zip(places, numbers, strict=True) if s}
+                created = github.create_pulls(repository, pulls)
+                self.opened |= {pull.slot: pull for pull in created if pull.slot}
             case steps.EditRevision(number, intent):
                 github.edit_pulls(repository.id, [number], intent.edit)
             case steps.AddComment(pull, text):
                 github.add_comment(pull, text)
             case steps.WriteComments(added, edited, deleted):
-                working("Listing the stack")
+                working("Commenting")
                 github.add_comments(added)
                 github.edit_comments(edited)
                 for pull, comment in deleted:

@@ -1,6 +1,6 @@
 """Look: read git and GitHub into one frozen value. Objects may be fetched; no ref moves."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
@@ -58,6 +58,8 @@ class Scope:
     finds_ordinary: bool = False  # only where a commit has no stacked PR
     # PRs opened a moment ago, which a search by branch may not find yet.
     just_opened: Mapping[Slot, int] = field(default_factory=dict)
+    # Hears of the commits that seem to be the stack, before GitHub is asked about them.
+    on_guess: Callable[[Collection[Commit]], None] | None = None
 
 
 def look(
@@ -134,6 +136,8 @@ class _Looking:
         tip = reader.tracked_tip(guess) if guess else None
         commits = reader.read(Trunk(guess, tip)).commits if guess and tip else ()
         commits = commits if len(commits) <= limits.STACK_COMMITS else ()
+        if self._scope.on_guess:
+            self._scope.on_guess(commits)
         claims = [claim for commit in commits for claim in commit.message.claims if claim.is_full]
         may_open = not commits or sum(bool(claim.link) for claim in claims) < len(commits)
         branch = reader.head.branch if may_open and self._scope.finds_ordinary else None

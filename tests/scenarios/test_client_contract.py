@@ -57,7 +57,7 @@ class Scratch:
 
     def open_pull(self, title="Contract test", body="Body"):
         new = NewPull(self.slot.head, self.slot.base, title, body, draft=False)
-        return self.github.create_pulls(self.ask().repository, [new])[0]
+        return self.github.create_pulls(self.ask().repository, [new])[0].number
 
     def eventually(self, number, state):
         for _ in range(60):

@@ -9,7 +9,7 @@ from stacktool.cli.invocation import Invocation
 from stacktool.errors import StacktoolError
 
 if TYPE_CHECKING:
-    from stacktool.stack.submit.workflow import Submitted
+    from stacktool.stack.submit.outcome import Submitted
 
 
 def _names(_ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...]:
@@ -102,7 +102,6 @@ def submit(
     The stack is the commits between the trunk and HEAD. REVS narrows it to
     some of them: commits, PRs, or ranges such as HEAD~3..HEAD.
     """
-    from stacktool.cli.views.submit import show_submitted
     from stacktool.stack.submit import workflow
     from stacktool.stack.submit.options import SubmitOptions
 
@@ -129,6 +128,8 @@ def submit(
         result = workflow.submit(
             invocation.context, chosen, lambda question: yes or terminal.confirm(question)
         )
+    from stacktool.cli.views.submit import show_submitted
+
     shown = partial(show_submitted, terminal, result, as_json=as_json, short=short)
     if chosen.dry_run or not _wants_ci(invocation, result, with_ci):
         shown(dry_run=chosen.dry_run)

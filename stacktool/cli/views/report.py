@@ -1,12 +1,14 @@
 """A list of changes and what happened to each."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict
+
+import click
 
 from stacktool.cli.terminal import Terminal, inert
 from stacktool.stack.summary import Acted, Report
 
-_ACTION_STYLES = {"created": "bold green", "unchanged": "dim", "skipped": "dim"}
+_QUIET_ACTIONS = ("unchanged", "skipped")
 
 
 def show_report(
@@ -32,8 +34,8 @@ def show_report(
 def show_changes(terminal: Terminal, report: Report) -> None:
     """Top first, like `git log`."""
     width = max((len(_number(entry)) for entry in report.changes), default=0)
-    for entry in reversed(report.changes):
-        _show_change(terminal, entry, width)
+    entries = reversed(report.changes)
+    terminal.show_lines([line for e in entries for line in _lines(e, width, terminal.width)])
 
 
 def show_notes(terminal: Terminal, report: Report, dry_run: bool) -> None:
@@ -47,19 +49,29 @@ def _number(entry: Acted) -> str:
     return f"#{entry.change.pr}" if entry.change.pr else "-"
 
 
-def _show_change(terminal: Terminal, entry: Acted, width: int) -> None:
+def _lines(entry: Acted, number_width: int, room: int | None) -> Iterator[str]:
+    change, is_quiet = entry.change, entry.action in _QUIET_ACTIONS
+    action, number = f"{entry.action:<10}", f"{_number(entry):<{number_width}}  "
+    revision = f"{inert(change.revision)}  " if change.revision else ""
+    title, reason = inert(change.title), f" ({inert(entry.reason)})" if entry.reason else ""
+    if room is not None:
+        title = _shortened(title, room - len(action + number + revision + reason))
+    colour = "green" if entry.action == "created" else "yellow"
+    yield (
+        (click.style(action, dim=True) if is_quiet else click.style(action, colour, bold=True))
+        + click.style(number, bold=True)
+        + (revision and click.style(revision, "magenta"))
+        + title
+        + (reason and click.style(reason, dim=True))
+    )
+    if change.url and entry.action in ("created", "updated", "closed", "linked"):
+        yield click.style(" " * (number_width + 12) + inert(change.url), dim=True)
+
+
+def _shortened(title: str, room: int) -> str:
+    """Only a terminal needs rich, which takes longer to load than all of our planning."""
     from rich.text import Text
 
-    change = entry.change
-    line = Text.assemble(
-        (f"{entry.action:<10}", _ACTION_STYLES.get(entry.action, "bold yellow")),
-        (f"{_number(entry):<{width}}  ", "bold"),
-        (f"{change.revision}  " if change.revision else "", "magenta"),
-        inert(change.title),
-    )
-    reason = Text(f" ({inert(entry.reason)})" if entry.reason else "", "dim")
-    if terminal.out.is_terminal:
-        line.truncate(terminal.out.width - len(reason), overflow="ellipsis")
-    terminal.show(line + reason)
-    if change.url and entry.action in ("created", "updated", "closed", "linked"):
-        terminal.show(Text(" " * (width + 12) + inert(change.url), "dim"))
+    text = Text(title.expandtabs())
+    text.truncate(max(room, 1), overflow="ellipsis")
+    return text.plain

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-from stacktool.errors import RefusedError, UnsettledError, UsageError
+from stacktool.errors import RefusedError, UsageError
 from stacktool.git import hooks, objects
 from stacktool.git.transport import RefUpdate
 from stacktool.git.writer import CommitWriter
@@ -200,11 +200,7 @@ class _Export:
         github = self._context.github
         self._context.progress.working("Opening the pull request")
         new = NewPull(self._branch, trunk.name, text.title, text.body, draft=False)
-        numbers = github.create_pulls(repository, [new])
-        for pull in github.pulls_from(repository.id, self._branch):
-            if pull.number in numbers:
-                return pull
-        raise UnsettledError(f"GitHub does not show the PR for {self._revision} yet.")
+        return github.create_pulls(repository, [new])[0]
 
     def _note(self, words: str) -> None:
         self._notes[words] = None

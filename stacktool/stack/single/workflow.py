@@ -27,7 +27,7 @@ from stacktool.stack.single import guards
 from stacktool.stack.single.places import Place, find_home, find_upstream
 from stacktool.stack.single.wording import commits_of, intent_for, wording_of
 from stacktool.stack.submit.options import SubmitOptions
-from stacktool.stack.submit.workflow import Submitted
+from stacktool.stack.submit.outcome import Submitted
 from stacktool.stack.summary import Acted, Report, Summary
 
 

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from functools import partial
 
 from stacktool.git.writer import CommitWriter
-from stacktool.model import layout
 from stacktool.model.layout import Layout, Slot
 from stacktool.model.message import Message
 from stacktool.model.pull import NewPull
@@ -19,6 +18,7 @@ from stacktool.repo.context import Context
 from stacktool.repo.restack import restack
 from stacktool.stack.submit.commits import Version, next_version
 from stacktool.stack.submit.direct.heads import DirectHeads
+from stacktool.stack.submit.slots import assign_slots
 from stacktool.stack.submit.triage import Triage
 from stacktool.stack.submit.wording import Wordings
 
@@ -36,7 +36,7 @@ def plan_opening(
     if not plan.to_open:
         return Opening([], {})
     head = plan.snapshot.stack.head
-    slots = _assign_slots(context, plan)
+    slots = assign_slots(context, plan)
     held = {change.branches.slot: change.branches for change in plan.to_open if change.branches}
 
     def branches(slot: Slot) -> Branches:
@@ -76,17 +76,3 @@ def plan_opening(
         ],
         versions,
     )
-
-
-def _assign_slots(context: Context, plan: Triage) -> dict[str, Slot]:
-    # Two commits that never got as far as a push may both have been stamped with one free slot.
-    holders = {c.branches.slot: c.commit.oid for c in reversed(plan.to_open) if c.branches}
-    slots = {oid: slot for slot, oid in holders.items()}
-    if homeless := [change for change in plan.to_open if change.commit.oid not in slots]:
-        repository = plan.snapshot.repository
-        user = layout.branch_user(repository.viewer)
-        taken = context.github.branches_under(repository.id, layout.user_prefix(user))
-        taken += [str(slot) for slot in plan.snapshot.evidence.branches]
-        first = layout.next_slot(user, taken).number
-        slots |= {c.commit.oid: Slot(user, first + index) for index, c in enumerate(homeless)}
-    return slots
