@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from stacktool.sandbox.web.app import REST_TOPICS
+from tests.sandbox.actors import app_jwt
 from tests.support.actions import workflow
 
 VERSIONS = ["2022-11-28", "2026-03-10"]
@@ -38,7 +39,11 @@ def call_every_route(box, author, admin, tips):
     review = admin.rest("POST", "pulls/1/reviews", {"event": "APPROVE"})
     author.rest("PUT", f"pulls/1/reviews/{review['id']}/dismissals", {"message": "Old"})
     comment = f"issues/comments/{author.rest('POST', 'issues/1/comments', {'body': 'A'})['id']}"
-    author.rest("PATCH", comment, {"body": "B"})
+    node = author.rest("PATCH", comment, {"body": "B"})["node_id"]
+    admin.mutate("addReaction", subjectId=node, content="THUMBS_UP")
+    assert author.rest("GET", f"{comment}/reactions?content=%2B1")
+    admin.rest("PUT", f"pulls/1/reviews/{review['id']}", {"body": "Edited"})
+    author.rest("POST", "labels", {"name": "new", "color": "00ff00", "description": "New"})
     author.rest("POST", f"statuses/{head}", {"state": "success", "context": "lint"})
 
     admin.push(main=head)
@@ -51,6 +56,24 @@ def call_every_route(box, author, admin, tips):
     call_merge_routes(box, author)
     call_actions_routes(box, author)
     call_stack_and_fork_routes(author)
+    for path in ("activity?per_page=100", "/repos/alice/kernels/activity?ref=upper"):
+        assert author.rest("GET", path)
+    call_app_routes(box, author)
+
+
+def call_app_routes(box, actor):
+    actor.use_token(app_jwt(box))
+    for path in ("/app", "/app/installations", "installation"):
+        assert actor.rest("GET", path)
+    issued = actor.rest("POST", f"/app/installations/{box.app().installation_id}/access_tokens")
+    assert actor.use_token(issued["token"]).rest("GET", "/installation/repositories")
+    actor.rest("GET", "/user", status=403)
+    box.allow_auto_merge()
+    box.protect("main", approvals=1)
+    assert (
+        actor.mutate("enablePullRequestAutoMerge", pullRequestId=actor.pull("id", 7)["id"]) is None
+    )
+    assert actor.rest("GET", "pulls/7")["auto_merge"]["enabled_by"]["type"] == "Bot"
 
 
 def call_merge_routes(box, author):

@@ -2,10 +2,12 @@
 
 import os
 import subprocess
+import time
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import jwt
 import requests
 
 from stacktool.sandbox import Sandbox
@@ -28,6 +30,13 @@ class Actor:
         self.session.trust_env = False
         self.session.verify = str(box.ca_file)
         self.session.headers["Authorization"] = f"Bearer {box.token(login)}"
+
+    def use_token(self, token: str) -> "Actor":
+        """Act with an App's token or JWT from now on, in git too."""
+        self.session.headers["Authorization"] = f"Bearer {token}"
+        helper = f'!f() {{ printf "username=x-access-token\\npassword={token}\\n"; }}; f'
+        self.env["GIT_CONFIG_VALUE_1"] = helper
+        return self
 
     @cached_property
     def clone(self) -> Path:
@@ -100,6 +109,12 @@ class Actor:
         assert response.status_code == 200, response.text
         return response.json()
 
+    def mutate(self, name: str, **given: Any) -> str | None:
+        """The error's message, if there is one."""
+        kind = f"{name[0].upper()}{name[1:]}Input!"
+        query = f"mutation($given: {kind}) {{ {name}(input: $given) {{ clientMutationId }} }}"
+        return self.graphql(query, given=given).get("errors", [{}])[0].get("message")
+
     def repository(self, fields: str) -> dict[str, Any]:
         reply = self.graphql(in_repository(fields))
         assert "errors" not in reply, reply
@@ -110,6 +125,12 @@ class Actor:
 
     def open_pull(self, head: str = "one", base: str = "base", **fields: Any) -> dict[str, Any]:
         return self.rest("POST", "pulls", {"title": "Title", "head": head, "base": base, **fields})
+
+
+def app_jwt(box: Sandbox, **claims: Any) -> str:
+    app, now = box.app(), int(time.time())
+    usual = {"iss": str(app.id), "iat": now - 60, "exp": now + 300}
+    return jwt.encode(usual | claims, app.private_key, "RS256")
 
 
 def refspecs(**branches: str) -> list[str]:

@@ -98,6 +98,7 @@ def edit(
     if changes:
         hub.state.announce("pull_request", "edited", user.login, pull=pull, changes=changes)
     if comparison is not None and pull.state != "OPEN":
+        timeline.record(hub.state, pull, "ReopenedEvent", user.login)
         hub.state.announce("pull_request", "reopened", user.login, pull=pull)
     pull.title, pull.body, pull.base = title.strip(), body, base
     pull.updated_at = hub.state.now()

@@ -13,6 +13,7 @@ EventKind = Literal[
     "BaseRefForcePushedEvent",
     "HeadRefForcePushedEvent",
     "RemovedFromMergeQueueEvent",
+    "ReopenedEvent",
     "ReviewDismissedEvent",
 ]
 TITLE_LIMIT = 256

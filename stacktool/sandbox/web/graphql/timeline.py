@@ -47,7 +47,7 @@ def _details(hub: Hub, pull: PullRequest, event: Event) -> Node:
         return lambda _: object_node(hub, oid or "")
 
     match event.kind:
-        case "AddedToMergeQueueEvent":
+        case "AddedToMergeQueueEvent" | "ReopenedEvent":
             return {}
         case "RemovedFromMergeQueueEvent":
             return {"reason": event.message}

@@ -1,0 +1,121 @@
+"""The bot reads GitHub's published payloads rightly, and the sandbox's are shaped like them."""
+
+import json
+from dataclasses import asdict
+
+import pytest
+
+from stacktool.bot.cues import Cue, guess_event, read_cue
+from tests.conformance import tools
+from tests.sandbox.events import raise_every_event
+
+EVENTS = [
+    *("check_run", "check_suite", "issue_comment", "pull_request", "pull_request_review"),
+    *("pull_request_review_thread", "push", "status", "workflow_dispatch", "workflow_run"),
+]
+
+
+@pytest.fixture(scope="module")
+def examples():
+    listing = json.loads(tools.installed(tools.WEBHOOK_EXAMPLES).read_bytes())
+    return {event["name"]: event["examples"] for event in listing}
+
+
+def expected_fields(event, payload):
+    """Where a payload says a thing twice, this reads the place that the bot does not."""
+    action = payload.get("action")
+    subject = payload.get("pull_request") or payload.get("issue")
+    pull = subject and (int(subject["html_url"].rpartition("/")[2]),)
+    match event, action:
+        case "issue_comment", "created" | "deleted" if "/pull/" in subject["html_url"]:
+            is_relevant = action == "deleted" or "@" in payload["comment"]["body"]
+            return {"comments": pull} if is_relevant else None
+        case "pull_request_review", "submitted" | "dismissed":
+            return {"comments": pull, "heads": pull, "verdicts": pull}
+        case "pull_request_review_thread", _:
+            return {"verdicts": pull}
+        case "pull_request", "labeled" | "unlabeled":
+            return {"heads": pull} if "/labels/ciflow/" in payload["label"]["url"] else None
+        case "pull_request", "edited" if "base" not in payload["changes"]:
+            return None
+        case "pull_request", (
+            "opened"
+            | "reopened"
+            | "synchronize"
+            | "closed"
+            | "edited"
+            | "ready_for_review"
+            | "converted_to_draft"
+        ):
+            return {"heads": pull, "verdicts": pull}
+        case "push", _ if payload["ref"].split("/")[1] == "heads" and int(payload["after"], 16):
+            return {"branch": payload["ref"].split("/", 2)[2], "old_tip": payload["before"]}
+        case "status", _ if payload["state"] != "pending":
+            return {"commit": payload["commit"]["sha"]}
+        case "check_run", "completed":
+            return {"commit": payload["check_run"]["check_suite"]["head_sha"]}
+        case "check_suite", "completed":
+            return {"commit": payload["check_suite"]["head_sha"]}
+        case "workflow_run", "completed":
+            return {"commit": payload["workflow_run"]["head_commit"]["id"], "has_run_ended": True}
+        case "workflow_dispatch", _:
+            return {"is_catch_up": True}
+    return None
+
+
+def assert_read_rightly(event, payload):
+    fields, repository = expected_fields(event, payload), payload["repository"]
+    slug = "/".join(repository["html_url"].split("/")[-2:])
+    installation = payload.get("installation", {}).get("id")
+    cue = read_cue(event, payload)
+    assert (cue and asdict(cue)) == (fields and asdict(Cue(slug, installation, **fields)))
+    assert guess_event(payload) == event
+    return cue
+
+
+@pytest.mark.parametrize("event", EVENTS)
+def test_each_example_gives_the_right_cue(examples, event):
+    assert any([assert_read_rightly(event, payload) for payload in examples[event]])  # noqa: C419
+
+
+def test_a_comment_counts_once_its_issue_is_a_pull_request(examples):
+    """No published comment is on a pull request, so one published issue lends its marks."""
+    marked = next(each["issue"] for each in examples["issues"] if "pull_request" in each["issue"])
+    issue = {**marked, "html_url": marked["pull_request"]["html_url"]}
+    for payload in examples["issue_comment"]:
+        comment = {**payload["comment"], "body": "@stackbot land"}
+        cue = assert_read_rightly("issue_comment", {**payload, "issue": issue, "comment": comment})
+        assert (cue is None) == (payload["action"] == "edited")
+
+
+def test_other_events_call_for_nothing_and_pass_for_no_known_one(examples):
+    others = [(name, each) for name in examples.keys() - EVENTS for each in examples[name]]
+    assert len(others) > 200
+    assert {name for name, payload in others if read_cue(name, payload)} == set()
+    assert {(name, guess) for name, each in others if (guess := guess_event(each))} == set()
+
+
+def shapes(value, path=""):
+    """Each key path with its JSON type."""
+    yield path, type(value).__name__
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from shapes(item, f"{path}.{key}")
+    elif isinstance(value, list):
+        for item in value:
+            yield from shapes(item, f"{path}[]")
+
+
+def test_the_sandboxs_payloads_hold_nothing_that_githubs_do_not(
+    box, author, reviewer, tips, examples
+):
+    box.record_events(app=True)
+    raise_every_event(box, author, reviewer, tips)
+    known = {event: {s for each in examples[event] for s in shapes(each)} for event in EVENTS}
+    strange = set()
+    for delivery in box.take_events():
+        assert_read_rightly(delivery.event, delivery.payload)
+        strange |= {
+            (delivery.event, *s) for s in set(shapes(delivery.payload)) - known[delivery.event]
+        }
+    assert sorted(strange) == []
