@@ -17,7 +17,7 @@ class _Gateway(wsgi.Gateway_10):
         environ = super().get_environ()  # type: ignore[no-untyped-call]
         if isinstance(body := environ["wsgi.input"], ChunkedRFile):
             # Cheroot would read a chunk's header of any length.
-            body.rfile = SizeCheckWrapper(body.rfile, body.maxlen)  # type: ignore[no-untyped-call]
+            body.rfile = SizeCheckWrapper(body.rfile, body.maxlen)
         return environ
 
 

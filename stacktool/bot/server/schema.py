@@ -83,8 +83,8 @@ def cue_text(cue: Cue) -> str:
 
 def _read_cue(text: str) -> Cue:
     stored = json.loads(text)
-    values: dict[str, Any] = {f.name: stored[f.name] for f in fields(Cue) if f.name in stored}
-    return Cue(**{name: tuple(v) if isinstance(v, list) else v for name, v in values.items()})
+    values: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in stored.items()}
+    return Cue(**{each.name: values[each.name] for each in fields(Cue) if each.name in values})
 
 
 def connect(path: Path) -> sqlite3.Connection:

@@ -84,7 +84,8 @@ class Store:
         with self._reading() as database:
             row = database.execute(
                 f"SELECT {JOB_COLUMNS} FROM jobs WHERE queue = ? AND state IN ('new', 'postponed')"
-                " AND due <= ? AND slug NOT IN (SELECT value FROM json_each(?)) ORDER BY id LIMIT 1",
+                " AND due <= ? AND slug NOT IN (SELECT value FROM json_each(?))"
+                " ORDER BY id LIMIT 1",
                 [queue, self._clock.now(), json.dumps(list(except_for))],
             ).fetchone()
         if row is None:

@@ -3,10 +3,11 @@
 import json
 import math
 import sys
+from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from stacktool.bot.server.schema import Job
     from stacktool.bot.server.store import Store
 
+_F = TypeVar("_F", bound=Callable[..., Any])
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _FOLDER = click.Path(file_okay=False, path_type=Path)
 
@@ -27,7 +29,7 @@ _data = click.option(
     type=_FOLDER,
     metavar="DIR",
     envvar="STACKTOOL_BOT_DATA",
-    help="The server's folder, for its database and clones. [default: ~/.local/state/stacktool/bot]",
+    help="The server's database and clones. [default: ~/.local/state/stacktool/bot]",
 )
 
 
@@ -37,7 +39,7 @@ def _reject_nan(_context: click.Context, _parameter: click.Parameter, value: flo
     return value
 
 
-def _seconds(flag: str, default: float, least: float, about: str) -> Any:
+def _seconds(flag: str, default: float, least: float, about: str) -> Callable[[_F], _F]:
     return click.option(
         flag,
         type=click.FloatRange(least, 7 * 24 * 3600),
@@ -49,7 +51,7 @@ def _seconds(flag: str, default: float, least: float, about: str) -> Any:
     )
 
 
-def _count(flag: str, default: int, about: str) -> Any:
+def _count(flag: str, default: int, about: str) -> Callable[[_F], _F]:
     kind = click.IntRange(1, 256)
     return click.option(
         flag, type=kind, metavar="N", default=default, show_default=True, help=about
