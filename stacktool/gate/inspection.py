@@ -90,15 +90,15 @@ def inspect(
         config = policy.usable_trunk_config(context.clone, trunk)[0]
         return Inspection(repository, trunk, config, TrunkRules(), {})
     context.progress.working("Reading reviews and checks")
-    with ThreadPoolExecutor(1) as pool:
-        reading_rules = pool.submit(github.trunk_rules, repository.id, trunk.name)
+    with ThreadPoolExecutor(2) as pool, Merger(context.clone, trunk.tip) as merger:
+        trunk_rules = pool.submit(github.trunk_rules, repository.id, trunk.name)
         proposals = read_proposals(context, survey, trunk, numbers)
-        trunk_rules = reading_rules.result()
-    heads = {number: p.head.oid for number, p in proposals.items() if p.pull.is_open}
-    feedback = github.feedback(repository.id, heads)
-    with Merger(context.clone, trunk.tip) as merger:
-        gate = _Gate(context, repository, trunk, trunk_rules, merger, proposals, waiver)
-        return gate.inspection(feedback)
+        heads = {number: p.head.oid for number, p in proposals.items() if p.pull.is_open}
+        # Only after the tips, or a base could be forced between the two without our seeing it.
+        feedback = pool.submit(github.feedback, repository.id, heads)
+        gate = _Gate(context, repository, trunk, merger, proposals, waiver)
+        cases = gate.place()
+        return gate.judge(cases, trunk_rules.result(), feedback.result())
 
 
 class _Gate:
@@ -107,7 +107,6 @@ class _Gate:
         context: Context,
         repository: Repository,
         trunk: Trunk,
-        trunk_rules: TrunkRules,
         merger: Merger,
         proposals: Mapping[int, Proposal],
         waiver: Waiver,
@@ -115,7 +114,6 @@ class _Gate:
         self._context = context
         self._repository = repository
         self._trunk = trunk
-        self._rules = trunk_rules
         self._merger = merger
         self._proposals = proposals
         self._waiver = waiver
@@ -123,28 +121,38 @@ class _Gate:
         finder = Arrivals(context, repository, trunk, merger)
         self._integrity = Integrity(context, trunk, merger, proposals, finder)
         self._reviews = Reviews(context, repository, trunk, merger)
-        self._reviewers = Reviewers(context, repository, trunk, self._config, trunk_rules)
         self._trunk_tree = objects.read_commits(context.clone, [trunk.tip])[trunk.tip].tree
 
-    def inspection(self, feedback: Mapping[int, Feedback]) -> Inspection:
+    def place(self) -> dict[int, Case]:
+        """The part that needs only git, and so can run while GitHub answers."""
+        below = {n: self._integrity.unlanded_below(p) for n, p in self._proposals.items()}
+        lower = {number for numbers in below.values() for number in numbers}
+        for top in below.keys() - lower - self._integrity.arrivals.keys():
+            stack = (self._proposals[number] for number in (*below[top], top))
+            changes = [p.trees for p in stack if p.pull.is_open and p.trees and all(p.trees)]
+            self._merger.foresee(changes, self._trunk_tree)
         cases: dict[int, Case] = {}
-        depth = {n: len(self._integrity.unlanded_below(p)) for n, p in self._proposals.items()}
-        for number in sorted(depth, key=depth.__getitem__):
+        for number in sorted(below, key=lambda number: len(below[number])):
             cases[number] = self._placed(self._proposals[number], cases)
+        return cases
+
+    def judge(
+        self, cases: dict[int, Case], trunk_rules: TrunkRules, feedback: Mapping[int, Feedback]
+    ) -> Inspection:
+        context, repository = self._context, self._repository
+        reviewers = Reviewers(context, repository, self._trunk, self._config, trunk_rules)
         pairs = {pair for case in cases.values() for pair in _diffs(case)}
-        paths = (
-            diffs.changed_paths(self._context.clone, pairs) if self._reviewers.minds_paths else {}
-        )
+        paths = diffs.changed_paths(context.clone, pairs) if reviewers.minds_paths else {}
         lanes = self._lanes(cases, feedback)
         for number, said in feedback.items():
             if (case := cases[number]).arrival is None:
                 touched = dict.fromkeys(p for pair in _diffs(case) for p in paths.get(pair, ()))
                 case = replace(case, lanes=lanes.get(number, _NO_LANES))
-                cases[number] = self._judged(case, said, list(touched))
+                cases[number] = self._judged(case, said, list(touched), trunk_rules, reviewers)
         cases = {
             n: case if _is_carried(case, cases) else case.as_top() for n, case in cases.items()
         }
-        return Inspection(self._repository, self._trunk, self._config, self._rules, cases)
+        return Inspection(repository, self._trunk, self._config, trunk_rules, cases)
 
     def _lanes(
         self, cases: Mapping[int, Case], feedback: Mapping[int, Feedback]
@@ -198,24 +206,31 @@ class _Gate:
         cure = f"`stacktool rebase`, resolve, and {then}"
         return Blocker(Cause.CONFLICT, f"conflicts with {trunk} in {listed(files, 20)}", cure)
 
-    def _judged(self, case: Case, feedback: Feedback, paths: list[str]) -> Case:
+    def _judged(
+        self,
+        case: Case,
+        feedback: Feedback,
+        paths: list[str],
+        trunk_rules: TrunkRules,
+        reviewers: Reviewers,
+    ) -> Case:
         standing = self._reviews.standing(case.proposal, feedback)
-        by_path = (name for rule in self._reviewers.rules_for(paths) for name in rule.checks)
-        required = [*self._rules.checks, *map(RequiredCheck, by_path)]
+        by_path = (name for rule in reviewers.rules_for(paths) for name in rule.checks)
+        required = [*trunk_rules.checks, *map(RequiredCheck, by_path)]
         judged = case.lanes.to_be_judged(feedback, required)
         checks = judge_checks(case.number, case.proposal.head.oid, judged, required, self._waiver)
         checks = checks._replace(waived=tuple(dict.fromkeys([*checks.waived, *case.lanes.waived])))
         needs_review = case.proposal.head.oid not in self._waiver.unreviewed_heads
         blockers = (
             *case.blockers,
-            *rules.objections(case.pull, feedback, standing, self._rules),
-            *(self._reviewers.blockers(standing, feedback, paths) if needs_review else ()),
+            *rules.objections(case.pull, feedback, standing, trunk_rules),
+            *(reviewers.blockers(standing, feedback, paths) if needs_review else ()),
             *checks.blockers,
             *case.lanes.blockers,
             *self._of_revisions(case.proposal),
             *self._of_broken_policy(),
         )
-        approvals = tuple(self._reviewers.counted_approvals(standing))
+        approvals = tuple(reviewers.counted_approvals(standing))
         return replace(
             case,
             blockers=blockers,

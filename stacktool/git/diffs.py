@@ -63,6 +63,16 @@ def changed_paths(clone: Clone, pairs: Collection[TreePair]) -> dict[TreePair, l
     return {pair: list(change) for pair, change in _edits(clone, pairs).items()}
 
 
+def paths_named(clone: Clone, commit: str, name: str) -> list[str]:
+    """The regular files with this name in any folder. `ls-tree` would have to list every file."""
+    empty_tree = hashlib.new("sha1" if len(commit) == 40 else "sha256", b"tree 0\0").hexdigest()
+    words = ("-r", "-z", "--raw", "--no-renames", empty_tree, commit, "--", f":(top,glob)**/{name}")
+    found = clone.runner.run("diff-tree", *words, env={"GIT_LITERAL_PATHSPECS": "0"})
+    fields = decode(found.stdout).split("\0")
+    entries = zip(fields[::2], fields[1::2], strict=False)
+    return [path for about, path in entries if about.startswith(":000000 100")]
+
+
 def merge_text(clone: Clone, base: str, ours: str, theirs: str) -> str | None:
     """None where the two edits overlap."""
     merged = _merge(clone, *(encode(f"{text}\n") for text in (base, ours, theirs)))

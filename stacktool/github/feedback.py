@@ -1,5 +1,6 @@
 """Reading reviews, threads and checks, every page of them."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -37,7 +38,7 @@ class _Listing:
         inner = f"{name}({page}) {{ nodes {{ {self.fields} }} {PAGE_INFO} }}"
         for field in reversed(outer):
             inner = f"{field} {{ {inner} }}"
-        return f"{self.owner} {{ {inner} }}"
+        return inner
 
     def page(self, node: Json | None) -> Json | None:
         for field in self.path:
@@ -78,19 +79,24 @@ def read_feedback(graphql: GraphQL, repo: RepoId, heads: Mapping[int, str]) -> d
 def _read_all_pages(
     graphql: GraphQL, repo: RepoId, listings: Mapping[str, _Listing]
 ) -> dict[str, list[Json]]:
-    nodes: dict[str, list[Json]] = {alias: [] for alias in listings}
+    """The listings of one owner make one look-up."""
+    nodes: dict[str, list[Json]] = {name: [] for name in listings}
     cursors: dict[str, str | None] = dict.fromkeys(listings)
     while cursors:
+        fields = defaultdict(list)
+        for name, cursor in cursors.items():
+            fields[listings[name].owner].append(listings[name].selection(cursor))
+        aliases = {owner: f"o{place}" for place, owner in enumerate(fields)}
         data = graphql.look_up(
-            repo, [f"{alias}: {listings[alias].selection(at)}" for alias, at in cursors.items()]
+            repo, [f"{aliases[owner]}: {owner} {{ {' '.join(fields[owner])} }}" for owner in fields]
         )
-        pages = {alias: listings[alias].page(data[alias]) for alias in cursors}
+        pages = {name: listings[name].page(data[aliases[listings[name].owner]]) for name in cursors}
         cursors = {}
-        for alias, page in pages.items():
+        for name, page in pages.items():
             if page is not None:
-                nodes[alias] += filter(None, page["nodes"])
+                nodes[name] += filter(None, page["nodes"])
                 if page["pageInfo"]["hasNextPage"]:
-                    cursors[alias] = page["pageInfo"]["endCursor"]
+                    cursors[name] = page["pageInfo"]["endCursor"]
     return nodes
 
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from functools import reduce
 from itertools import count
-from operator import or_
+from operator import call, or_
 from urllib.parse import quote
 
 from stacktool.errors import RemoteError
 from stacktool.github.connection import Connection
-from stacktool.github.graphql import GraphQL, Json, literal
+from stacktool.github.graphql import GraphQL, Json, in_parallel, literal
 from stacktool.model.remote import RepoId, rest_url
 from stacktool.model.trunk_rules import RequiredCheck, TrunkRules
 
@@ -20,8 +20,13 @@ _FOR_ADMINS = """requiresApprovingReviews requiresStatusChecks requiresStrictSta
 
 
 def read_rules(graphql: GraphQL, connection: Connection, repo: RepoId, branch: str) -> TrunkRules:
-    classic = _classic_rules(graphql.look_up(repo, [_classic_selection(branch)]))
-    return reduce(or_, map(_of_ruleset, ruleset_rules(connection, repo, branch)), classic)
+    def classic() -> TrunkRules:
+        return _classic_rules(graphql.look_up(repo, [_classic_selection(branch)]))
+
+    def rulesets() -> TrunkRules:
+        return reduce(or_, map(_of_ruleset, ruleset_rules(connection, repo, branch)), TrunkRules())
+
+    return reduce(or_, in_parallel(call, [classic, rulesets]))
 
 
 def is_protected(graphql: GraphQL, connection: Connection, repo: RepoId, branch: str) -> bool:

@@ -4,12 +4,14 @@ The branches go last, and the top PR's last of all, because a rerun finds the st
 """
 
 from collections.abc import Callable, Collection, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from urllib.parse import quote
 
 from stacktool.errors import PushRuleError, UnsettledError
 from stacktool.gate.inspection import Case, Inspection
 from stacktool.git.transport import RefUpdate
+from stacktool.land.advancing import advance, can_show_merged
 from stacktool.land.differential import close_revisions
 from stacktool.land.remarks import landing_remark
 from stacktool.land.retargeting import adopting
@@ -18,11 +20,11 @@ from stacktool.model.revert_notice import landed_notices
 from stacktool.model.words import listed
 from stacktool.repo import steps
 from stacktool.repo.context import Context
-from stacktool.repo.remarks import is_settled
+from stacktool.repo.remarks import Remark, is_current, remarks_on
 from stacktool.repo.telling import plan_telling
 
 # GitHub notices a push some seconds later. Deleting the branches sooner would close the PRs.
-_PAUSES_UNTIL_MERGED = (0.0, 0.5, 1.0, 2.0, 4.0, 8.0, 15.0)
+_PAUSES_UNTIL_MERGED = (0.5, 1.0, 2.0, 4.0, 8.0, 15.0)
 
 
 class Finishing:
@@ -41,6 +43,7 @@ class Finishing:
         self._ours = ours
         self._lander = asker or inspection.repository.viewer
         self._cases = [case for case in cases if self._is_due(case)]
+        self._users: dict[str, list[PullRequest]] = {}  # the open PRs from or into each head
         self.notes: list[str] = []
 
     def _is_due(self, case: Case) -> bool:
@@ -57,14 +60,19 @@ class Finishing:
 
     def run(self, apply: Callable[[Sequence[steps.Step]], None]) -> None:
         advanced = {case.number for case in self._cases if _advance(case)}
+        will_merge = all(map(can_show_merged, self._open()))
         try:
             apply(self._merging())
         except PushRuleError:
-            advanced = set()
+            advanced, will_merge = set(), False
+        told: set[int] = set()
         if self._open():
-            self._await_merged()
+            if will_merge:
+                # While GitHub notices the push. One read then checks the PRs and the comments.
+                told = self._tell_at_once(apply)
+            self._await_merged(told)
         apply(_closing(self._open()))
-        apply(self._telling())
+        apply(self._telling(told))
         apply(self._telling_originals())
         self.notes += close_revisions(self._context, self._inspection, self._current())
         try:
@@ -79,32 +87,63 @@ class Finishing:
         return [case for case in self._current() if case.pull.is_open]
 
     def _merging(self) -> list[steps.Step]:
-        """GitHub shows a PR as merged once its base contains its head."""
         groups = tuple(filter(None, map(_advance, self._current())))
         return [steps.Push(groups)] if groups else []
 
-    def _await_merged(self) -> None:
+    def _tell_at_once(self, apply: Callable[[Sequence[steps.Step]], None]) -> set[int]:
+        remarks = (self._remark(case) for case in self._open())
+        added = tuple((r.pull, r.body) for r in remarks if not self._copies_of(r))
+        apply([steps.WriteComments(added)] if added else [])
+        return {pull.number for pull, _ in added}
+
+    def _await_merged(self, told: Collection[int]) -> None:
         self._context.progress.working("Waiting for GitHub to show the PRs as merged")
+        with ThreadPoolExecutor(1) as pool:
+            # It stands only if nothing comes between this and the deletions.
+            is_next = len(told) == len(self._cases) and not any(map(_has_more_to_do, self._cases))
+            heads = [case.pull.head for case in self._cases]
+            users = pool.submit(self._read_users, heads) if is_next else None
+            self._look_again()
+            self._users = users.result() if users and not self._open() else {}
         for pause in _PAUSES_UNTIL_MERGED:
-            self._context.clock.sleep(pause)
-            numbers = [case.number for case in self._open()]
-            now = {p.number: p for p in self._context.github.pulls(self._repository.id, numbers)}
-            self._cases = [_seen_as(case, now.get(case.number, case.pull)) for case in self._cases]
-            if not any(map(_can_show_merged, self._open())):
+            if not any(map(can_show_merged, self._open())):
                 break
+            self._context.clock.sleep(pause)
+            self._look_again()
         for case in self._open():
             head = case.pull.head_oid
             if head not in (commit.oid for commit in case.proposal.history):
                 raise UnsettledError(f"#{case.number} was pushed to while it was landing.")
 
-    def _telling(self) -> list[steps.Step]:
-        remarks = []
+    def _look_again(self) -> None:
+        numbers = [case.number for case in self._open()]
+        now = {p.number: p for p in self._context.github.pulls(self._repository.id, numbers)}
+        self._cases = [_seen_as(case, now.get(case.number, case.pull)) for case in self._cases]
+
+    def _remark(self, case: Case) -> Remark:
+        lander = self._lander if case.number in self._ours else None
+        lander = lander or min(case.proposal.preparers, default=None)
+        return landing_remark(self._inspection, case, lander)
+
+    def _copies_of(self, remark: Remark) -> int:
+        return len(remarks_on(self._context, self._repository, remark.pull, remark.topic))
+
+    def _telling(self, told: Collection[int] = ()) -> list[steps.Step]:
+        """Those in `told` have their comment, even if a read that lags has not shown it."""
+        once, amended = [], []
         for case in self._cases:
-            lander = self._lander if case.number in self._ours else None
-            lander = lander or min(case.proposal.preparers, default=None)
-            remarks.append(landing_remark(self._inspection, case, lander))
-        due = tuple(r for r in remarks if not is_settled(self._context, self._repository, r))
-        return [steps.PostOnce(due)] if due else []
+            remark = self._remark(case)
+            copies, was_pushed_to = (
+                self._copies_of(remark),
+                not (case.arrival and case.arrival.is_current),
+            )
+            if copies and was_pushed_to and case.number in self._ours:
+                # Its comment went out before that push was seen.
+                amended += [] if is_current(self._context, self._repository, remark) else [remark]
+            elif copies > 1 or not (copies or case.number in told):
+                once.append(remark)
+        kinds = (steps.PostOnce(tuple(once)), steps.KeepCurrent(tuple(amended)))
+        return [step for step in kinds if step.remarks]
 
     def _telling_originals(self) -> list[steps.Step]:
         survey, plan = self._context.github.survey(self._repository.id), []
@@ -122,7 +161,7 @@ class Finishing:
         }
         branches = [update.branch for group in groups.values() for update in group]
         heads = [branch for branch in branches if not branch.endswith(("/base", "/orig", "/next"))]
-        users = self._context.github.open_pulls_using(self._repository.id, heads) if heads else {}
+        users = self._users | self._read_users([head for head in heads if head not in self._users])
         plan: list[steps.Step] = []
         for case in self._current():
             others = [p for p in users.get(case.pull.head, ()) if p.number not in groups]
@@ -136,6 +175,9 @@ class Finishing:
                 self.notes.append(self._about_child(child, case))
         due = tuple(filter(None, groups.values()))
         return [*plan, *([steps.Push(due)] if due else [])]
+
+    def _read_users(self, heads: Sequence[str]) -> dict[str, list[PullRequest]]:
+        return self._context.github.open_pulls_using(self._repository.id, heads) if heads else {}
 
     def _deletions(self, case: Case, was_advanced: bool) -> Iterator[RefUpdate]:
         proposal, head = case.proposal, case.proposal.head.oid
@@ -169,21 +211,15 @@ class Finishing:
         return f"#{child.number} stood on #{case.number}, and now targets {trunk}."
 
 
-def _can_show_merged(case: Case) -> bool:
-    branches = case.proposal.branches
-    return case.pull.is_stacked and branches is not None and branches.base == branches.merge_base
-
-
 def _advance(case: Case) -> tuple[RefUpdate, ...]:
-    branches, head = case.proposal.branches, case.proposal.head.oid
-    is_due = (
-        case.pull.is_open and _can_show_merged(case) and case.arrival and case.arrival.is_current
-    )
-    if not (is_due and branches and branches.base and branches.base.oid != head):
-        return ()
-    # The second changes nothing, but fails the push if the head is no longer the one that landed.
-    return RefUpdate(branches.slot.base, branches.base.oid, head), RefUpdate(
-        branches.slot.head, head, head
+    return advance(case) if case.arrival and case.arrival.is_current else ()
+
+
+def _has_more_to_do(case: Case) -> bool:
+    commit = case.arrival and case.arrival.commit
+    return bool(
+        commit
+        and (commit.message.revisions or landed_notices(commit.message, commit.oid, case.number))
     )
 
 

@@ -13,13 +13,13 @@ from stacktool.errors import (
     UnsettledError,
 )
 from stacktool.gate.blockers import AWAITING_CI, Blocker, Cause
-from stacktool.gate.inspection import Case, Inspection
+from stacktool.gate.inspection import Case
 from stacktool.land import outcome
 from stacktool.land.aftermath import Aftermath
 from stacktool.land.aiming import Aim, is_in_hand, look_again, take_aim
 from stacktool.land.by_handoff import ByHandoff, awaited
 from stacktool.land.by_merge import ByMerge, retreat
-from stacktool.land.by_push import ByPush
+from stacktool.land.by_push import ByPush, after_push, trunk_alone
 from stacktool.land.options import LandOptions
 from stacktool.land.outcome import Landed, StoppedError, UnfinishedError, WaitingError
 from stacktool.land.pins import Pins
@@ -29,7 +29,6 @@ from stacktool.land.waiting import Patience
 from stacktool.land.wording import word
 from stacktool.repo import steps
 from stacktool.repo.apply import Applier, racing_pauses, until_settled
-from stacktool.repo.arrivals import Arrival
 from stacktool.repo.context import Context
 from stacktool.repo.journal import Journal
 from stacktool.repo.lock import clone_lock
@@ -154,10 +153,10 @@ class _Landing:
         if options.dry_run:
             return self._rehearsed(cases, plan)
         self._tried |= {case.number for case in due}
-        self._carry_out(plan)
+        plan = self._carry_out(plan)
         self._is_handed_over = self._route == EXTERNAL
         if plan.commits:
-            self._inspection, self._is_fresh = _after_push(inspection, cases, plan), True
+            self._inspection, self._is_fresh = after_push(inspection, cases, plan), True
         elif plan.waits_for:
             self._keep_lanes_going(cases)
             self._wait(cases, plan.waits_for)
@@ -189,7 +188,8 @@ class _Landing:
             is_own = any(self._is_routes(case, blocker) for case, blocker in awaited)
             self._retesting.keep_going(self._inspection, cases[-1], has_made_head=is_own)
 
-    def _carry_out(self, plan: Plan) -> None:
+    def _carry_out(self, plan: Plan) -> Plan:
+        """Returns what was done, which may be less."""
         trunk = self._inspection.trunk.name
         try:
             self._apply(plan.steps)
@@ -200,6 +200,8 @@ class _Landing:
             if self._inspection.config.via == "auto" and "through a pull request" in error.message:
                 self._takes_only_pulls = True
                 raise UnsettledError(error.message) from error
+            if less := trunk_alone(plan):
+                return self._carry_out(less)
             raise RefusedError(
                 f"The rules of {trunk} turned the push away. Nothing was landed.\n{error.message}",
                 'Meet that rule, or have GitHub merge the PRs by setting land.via = "merge".',
@@ -212,6 +214,7 @@ class _Landing:
             raise UnsettledError(error.message) from error
         if self._route == EXTERNAL and self._applier.declined:
             raise UnfinishedError(self._applier.declined[0], "Check land.external.label.")
+        return plan
 
     def _apply(self, plan: Sequence[steps.Step]) -> None:
         if not plan:
@@ -276,7 +279,7 @@ class _Landing:
     def _rehearsed(self, cases: Sequence[Case], plan: Plan) -> Landed:
         planned = list(plan.steps)
         if plan.commits:
-            self._inspection = _after_push(self._inspection, cases, plan)
+            self._inspection = after_push(self._inspection, cases, plan)
             planned += self._rehearse_finishing()
         self._tried |= {case.number for case in cases}
         report = self._reporter.report(self._inspection, self._route, self._tried, dry_run=True)
@@ -287,14 +290,3 @@ class _Landing:
         return self._reporter.report(
             replace(self._inspection, cases=cases), self._route, self._tried
         )
-
-
-def _after_push(inspection: Inspection, cases: Sequence[Case], plan: Plan) -> Inspection:
-    """What another look would find."""
-    pairs = zip(cases, plan.commits, strict=True)
-    landed = {
-        case.number: replace(case, arrival=Arrival(commit, trees=case.replayed))
-        for case, commit in pairs
-    }
-    trunk = inspection.trunk._replace(tip=plan.commits[-1].oid)
-    return replace(inspection, trunk=trunk, cases={**inspection.cases, **landed})

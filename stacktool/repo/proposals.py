@@ -137,12 +137,28 @@ def intended_trunk(
     return recorded
 
 
+def likely_below(survey: Survey, pull: PullRequest) -> list[Lookup]:
+    """A guess from its stack list, which only saves round trips: `orig` decides what is below."""
+    if not (pull.is_open and pull.slot and pull.number in pull.stack):
+        return []
+    lower = pull.stack[: pull.stack.index(pull.number)][-limits.STACK_COMMITS :]
+    lookups = []
+    for place, number in enumerate(lower, pull.slot.number - len(lower)):
+        if number not in survey.pulls:
+            # One submit gives out consecutive slots.
+            lookups.append(Lookup(number, Slot(pull.slot.user, place) if place > 0 else None))
+        elif (known := survey.pulls[number]) and known.is_open and known.slot:
+            lookups.append(Lookup(number, known.slot))
+    return lookups
+
+
 def read_proposals(
     context: Context, survey: Survey, trunk: Trunk, numbers: Collection[int]
 ) -> dict[int, Proposal]:
     """These PRs and all that are beneath them. Objects may be fetched; no ref moves."""
     reading = _Reading(context, survey, trunk)
     wanted = [Lookup(number) for number in numbers]
+    reading.look_ahead(wanted)
     while wanted:
         wanted = reading.extend(wanted)
     return reading.proposals()
@@ -159,6 +175,22 @@ class _Reading:
         self._ancestry = Ancestry({})
         self._commits: dict[str, Commit] = {}
         self._forks: dict[frozenset[str], str | None] = {}
+        self._layers: dict[str, Layer] = {}
+        self._likely_tips: set[str] = set()
+        self._walked: set[str] = set()
+
+    def look_ahead(self, lookups: Collection[Lookup]) -> None:
+        """So that a whole stack takes one fetch and one walk."""
+        survey = self._survey
+        survey.ask(lookups)
+        pulls = [pull for lookup in lookups if (pull := survey.pulls[lookup.number or 0])]
+        if len(pulls) != 1:
+            return
+        (pull,) = pulls
+        survey.ask([Lookup(pull.number, pull.slot), *likely_below(survey, pull)])
+        survey.ask(found := likely_below(survey, pull))  # With their real slots, this time.
+        branches = (name for lookup in found if lookup.slot for name in lookup.slot.branches)
+        self._likely_tips = set(filter(None, map(survey.tips.get, branches)))
 
     def extend(self, lookups: Collection[Lookup]) -> list[Lookup]:
         """Read these PRs, and return what their `orig` commits stand on."""
@@ -177,7 +209,8 @@ class _Reading:
         )
         self._read_history()
         lines = (self._line(tips[2]) for tips in map(self._slot_tips, pulls) if tips)
-        claims = [claim for line in lines for c in line for claim in c.message.claims]
+        commits = {commit.oid: commit for line in lines for commit in line}
+        claims = [claim for commit in commits.values() for claim in commit.message.claims]
         repos = (linked_repo(claim, self._context.remote.repo.host) for claim in claims)
         survey.ask(names=[r for r in repos if r and r.host == self._context.remote.repo.host])
         more = {
@@ -208,11 +241,7 @@ class _Reading:
             branches = Branches(
                 pull.slot, commit(base), commit(tip), commit(orig), commit(start or "")
             )
-            for upper in self._line(orig):
-                lower = commit(upper.parents[0]) if upper.parents else None
-                claims = sorted(upper.message.claims, key=lambda claim: not claim.is_full)
-                number = next(filter(None, map(self._number_in, claims)), None)
-                layers.append(Layer(upper, (lower.tree if lower else "", upper.tree), number))
+            layers = [self._layer(upper) for upper in self._line(orig)]
             for oid in self._ancestry.first_parents(base or head):
                 if oid in self._ancestry.parents:
                     marks.append(Preparation.of(self._commits[oid].message))
@@ -228,6 +257,15 @@ class _Reading:
             self._survey.tips.get(pull.slot.next) if branches and pull.slot else None,
             frozenset(mark.by for mark in marks if mark),
         )
+
+    def _layer(self, upper: Commit) -> Layer:
+        if upper.oid not in self._layers:
+            lower = self._commits.get(upper.parents[0]) if upper.parents else None
+            claims = sorted(upper.message.claims, key=lambda claim: not claim.is_full)
+            number = next(filter(None, map(self._number_in, claims)), None)
+            trees = lower.tree if lower else "", upper.tree
+            self._layers[upper.oid] = Layer(upper, trees, number)
+        return self._layers[upper.oid]
 
     def _number_in(self, claim: Claim) -> int | None:
         repo = linked_repo(claim, self._context.remote.repo.host)
@@ -271,6 +309,9 @@ class _Reading:
         tips = {self._head(pull) for pull in self._pulls.values()}
         tips |= {oid for pull in self._pulls.values() for oid in self._slot_tips(pull) or () if oid}
         tips |= set(filter(None, map(self._base_tip, self._pulls.values())))
+        if tips and tips <= self._walked:
+            return
+        self._walked = tips = tips | self._likely_tips
         if missing := {*tips, trunk} - objects.present(clone, {*tips, trunk}):
             self._context.progress.working("Fetching the pull requests")
             transport.fetch(missing)

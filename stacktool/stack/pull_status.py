@@ -15,7 +15,7 @@ from stacktool.model.words import listed
 from stacktool.repo import policy
 from stacktool.repo.context import Context
 from stacktool.repo.journal import Journal
-from stacktool.repo.proposals import intended_trunk
+from stacktool.repo.proposals import intended_trunk, likely_below
 from stacktool.repo.pull_targets import find_pull
 from stacktool.repo.snapshot import Scope, Snapshot, look
 from stacktool.repo.targets import Target, is_known_name, parse_target
@@ -97,7 +97,8 @@ def inspect_pull(
 ) -> Inspection:
     """Against the branch that it was submitted for."""
     name = intended_trunk(context, survey, pull, base)
-    survey.ask([Lookup(pull.number, pull.slot)], [name] if name else [])
+    lookups = [Lookup(pull.number, pull.slot), *likely_below(survey, pull)]
+    survey.ask(lookups, [name] if name else [])
     if name == pull.base and survey.tips[pull.base] is None:
         raise RefusedError(
             f"#{pull.number} is {pull.state}, and its base {pull.base} has been deleted.",

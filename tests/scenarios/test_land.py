@@ -22,9 +22,7 @@ def place_of_push(person, target):
     return len(person.github.traffic(lambda: land(person, target, "--dry-run"))) - 1
 
 
-def test_a_stack_lands_in_three_pushes_from_a_bare_clone_and_only_once(
-    alice, bob, clone_as, github
-):
+def test_a_stack_lands_in_two_pushes_from_a_bare_clone_and_only_once(alice, bob, clone_as, github):
     carol = clone_as("carol", "--bare")
     approved_stack(alice, "A", "B", "C")
     bob.push_to_trunk("Newer")
@@ -32,7 +30,7 @@ def test_a_stack_lands_in_three_pushes_from_a_bare_clone_and_only_once(
 
     writes = github.writes_by(lambda: results.append(land(carol, 3)))
 
-    assert [count for kind, count in writes if kind == "push"] == [1, 3, 9]
+    assert [count for kind, count in writes if kind == "push"] == [4, 9]
     assert titles_on(github) == ["Newer", "A (#1)", "B (#2)", "C (#3)"]
     assert results[0].column("commit") == github.git("rev-parse", "main~2", "main~", "main").split()
     assert results[0].column("blockers") == [[], [], []]
@@ -151,13 +149,54 @@ def test_a_rejected_push_leaves_the_pull_request_and_its_branches_alone(alice, g
 
 
 @pytest.mark.long
-def test_what_is_pushed_during_a_landing_is_neither_landed_nor_lost(alice, bob, github, sandbox):
+def test_a_push_to_a_head_stops_a_landing_before_and_is_kept_after(alice, bob, github, sandbox):
     approved_stack(alice, "A", "B")
-    sandbox.on_request(
-        place_of_push(alice, 2),
-        "after",
-        lambda: bob.push_to_trunk("Late", branch="gh/alice/2/head"),
-    )
+    late = partial(bob.push_to_trunk, "Late", branch="gh/alice/2/head")
+    sandbox.on_request(place_of_push(alice, 2), "before", late)
+
+    assert "its head moved from" in alice.run("land", 2, expect=3).err
+    assert (titles_on(github), len(github.pulls("open"))) == ([], 2)
+
+    late = partial(bob.push_to_trunk, "Later", branch="gh/alice/1/head")
+    sandbox.on_request(place_of_push(alice, 1), "after", late)
+
+    assert "gh/alice/1/head was kept" in alice.run("land", 1).err
+    assert github.branches()["gh/alice/1/head"] == bob.head()
+    assert "later.txt" not in github.git("ls-tree", "main")
+
+
+@pytest.mark.long
+def test_a_comment_is_mended_if_a_late_push_comes_to_light(alice, bob, github, sandbox):
+    approved_stack(alice, "A")
+    late = partial(bob.push_to_trunk, "Late", branch="gh/alice/1/head")
+    comment = place_of_push(alice, 1) + 1
+    sandbox.lag(requests=50)
+    sandbox.fail_request(comment, "after", "502", late)
+
+    alice.run("land", 1)
+
+    (said,) = comments_on(github, 1)
+    assert "those changes have not landed" in said
+    assert github.branches()["gh/alice/1/head"] == bob.head()
+
+
+@pytest.mark.long
+def test_a_rule_that_guards_the_bases_does_not_stop_a_landing(alice, github, sandbox):
+    approved_stack(alice, "A")
+    sandbox.protect("gh/alice/1/base", approvals=1)
+
+    assert "The branches were kept" in alice.run("land", 1).err
+
+    assert titles_on(github) == ["A (#1)"]
+    assert (github.pull(1)["state"], len(comments_on(github, 1))) == ("closed", 1)
+
+
+@pytest.mark.long
+def test_what_is_pushed_during_a_split_push_is_neither_landed_nor_lost(alice, bob, github, sandbox):
+    approved_stack(alice, "A", "B")
+    sandbox.cap_refs_per_push(2)
+    late = partial(bob.push_to_trunk, "Late", branch="gh/alice/2/head")
+    sandbox.on_request(place_of_push(alice, 2) + 1, "after", late)
 
     result = alice.run("land", 2)
 
@@ -176,7 +215,8 @@ def test_a_late_push_outlives_the_closing_of_its_pull_request(alice, bob, github
     sandbox.close_by_keywords()
     approved_stack(alice, "A")
     late = partial(bob.push_to_trunk, "Late", branch="gh/alice/1/head")
-    sandbox.on_request(place_of_push(alice, 1), "before", late)
+    sandbox.cap_refs_per_push(1)
+    sandbox.on_request(place_of_push(alice, 1) + 1, "before", late)
 
     assert "#1 was pushed to meanwhile" in alice.run("land", 1).err
 

@@ -5,36 +5,33 @@
 
 from itertools import product
 
-import pytest
-
-from tests.support.faults import calls_of, faults_of, place_of_write, run_and_be_killed
+from tests.support.faults import run_and_be_killed
 from tests.support.landing import approved_stack, assert_finished, titles_on
+from tests.support.sweeps import Sweep, name_of, write
 
-# The calls of a clean landing of two PRs.
-CALLS = {
-    "push": "------WW-WW--W",
-    "merge": "------W-----WW-----W-------W--WWW-----WW-----W------W--W",
+COMMAND = ["land", "2"]
+SWEEPS = {
+    "push": Sweep(COMMAND, writes=4, most_reads=10),
+    "merge": Sweep(COMMAND, writes=12, most_reads=48),
 }
 SAMPLE = [
-    ("push", 1, "after", "kill"),
-    ("push", 2, "after", "drop"),
-    ("push", 3, "after", "502"),
-    ("merge", 4, "after", "kill"),
-    ("merge", 7, "after", "kill"),
+    ("push", write(1), "after", "kill"),
+    ("push", write(1), "after", "drop"),
+    ("push", write(2), "after", "502"),
+    ("merge", write(4), "after", "kill"),
+    ("merge", write(7), "after", "kill"),
 ]
-
-
-EVERY_FAULT = [(route, *fault) for route, calls in CALLS.items() for fault in faults_of(calls)]
+EVERY_FAULT = [(route, *fault) for route, sweep in SWEEPS.items() for fault in sweep.faults()]
 
 
 def pytest_generate_tests(metafunc):
     is_full = metafunc.config.getoption("--every-fault")
     if "how" in metafunc.fixturenames:
-        sample = [(route, place_of_write(CALLS[route], n), *fault) for route, n, *fault in SAMPLE]
-        metafunc.parametrize(("route", "call", "when", "how"), EVERY_FAULT if is_full else sample)
+        faults = EVERY_FAULT if is_full else SAMPLE
+        metafunc.parametrize(("route", "call", "when", "how"), faults, ids=name_of)
     if "targets" in metafunc.fixturenames:
         eight = [1, 2, 3, 3, 4, 5, 5, 2]
-        races = list(product(CALLS, [eight])) if is_full else [("push", [2, 3, 5])]
+        races = list(product(SWEEPS, [eight])) if is_full else [("push", [2, 3, 5])]
         metafunc.parametrize(("route", "targets"), races)
 
 
@@ -44,22 +41,16 @@ def prepare(alice, route):
         alice.github.sandbox.protect("main", approvals=1)
 
 
-@pytest.mark.parametrize("route", CALLS)
-def test_the_sweep_knows_every_call(alice, github, route):
-    prepare(alice, route)
-
-    assert calls_of(alice, ["land", "2"]) == CALLS[route]
-
-
 def test_a_rerun_finishes_the_job(alice, clone_as, github, sandbox, route, call, when, how):
     prepare(alice, route)
+    place = SWEEPS[route].place_of(call, alice)
 
     if how == "kill":
-        run_and_be_killed(alice, ["land", "2"], call, when)
+        run_and_be_killed(alice, COMMAND, place, when)
         # Nothing that a rerun needs is kept in the clone.
         clone_as("bob").run("land", 2)
     else:
-        sandbox.fail_request(call, when, how)
+        sandbox.fail_request(place, when, how)
         alice.run("land", 2)
 
     assert titles_on(github) == ["A (#1)", "B (#2)"]

@@ -1,23 +1,27 @@
 """Fail each call of `revert --land`, with and without a PR. A rerun must finish."""
 
-import pytest
-
-from tests.support.faults import calls_of, faults_of, place_of_write, run_and_be_killed
+from tests.support.faults import run_and_be_killed
 from tests.support.landing import titles_on
 from tests.support.reverts import branches, comments, labels, land_pull
+from tests.support.sweeps import Sweep, name_of, write
 
 COMMAND = ["revert", "1", "-m", "Hangs", "--land", "--with-dependents"]
-CALLS = {"push": "------W--WW---WW-", "merge": "-------WW------W-------W-----WW-WW-----W"}
+SWEEPS = {
+    "push": Sweep(COMMAND, writes=5, most_reads=15),
+    "merge": Sweep(COMMAND, writes=9, most_reads=35),
+}
 REVERTS = {"push": ['Revert "B" (#2)', 'Revert "A" (#1)'], "merge": ['Revert "A" (#1) (#3)']}
-SAMPLE = [("push", 1, "after", "kill"), ("push", 1, "after", "drop"), ("merge", 3, "after", "kill")]
-EVERY_FAULT = [(route, *fault) for route, calls in CALLS.items() for fault in faults_of(calls)]
+SAMPLE = [
+    ("push", write(1), "after", "kill"),
+    ("push", write(1), "after", "drop"),
+    ("merge", write(3), "after", "kill"),
+]
+EVERY_FAULT = [(route, *fault) for route, sweep in SWEEPS.items() for fault in sweep.faults()]
 
 
 def pytest_generate_tests(metafunc):
-    if "how" in metafunc.fixturenames:
-        sample = [(route, place_of_write(CALLS[route], n), *fault) for route, n, *fault in SAMPLE]
-        is_full = metafunc.config.getoption("--every-fault")
-        metafunc.parametrize(("route", "call", "when", "how"), EVERY_FAULT if is_full else sample)
+    faults = EVERY_FAULT if metafunc.config.getoption("--every-fault") else SAMPLE
+    metafunc.parametrize(("route", "call", "when", "how"), faults, ids=name_of)
 
 
 def two_changes(person, route):
@@ -26,20 +30,14 @@ def two_changes(person, route):
     land_pull(person, "B", {"a.c": "2\n"})
 
 
-@pytest.mark.parametrize("route", CALLS)
-def test_the_sweep_knows_every_call(alice, bob, route):
-    bob.opening(two_changes, route)
-
-    assert calls_of(alice, COMMAND) == CALLS[route]
-
-
 def test_a_rerun_finishes_the_job(alice, bob, github, sandbox, route, call, when, how):
     bob.opening(two_changes, route)
+    place = SWEEPS[route].place_of(call, alice)
 
     if how == "kill":
-        run_and_be_killed(alice, COMMAND, call, when)
+        run_and_be_killed(alice, COMMAND, place, when)
     else:
-        sandbox.fail_request(call, when, how)
+        sandbox.fail_request(place, when, how)
     alice.run(*COMMAND)
 
     assert titles_on(github)[3:] == REVERTS[route]

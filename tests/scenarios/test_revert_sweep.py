@@ -8,7 +8,7 @@ import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from tests.support.faults import calls_of, faults_of, run_and_be_killed
+from tests.support.faults import run_and_be_killed
 from tests.support.reverts import (  # noqa: F401
     branches,
     change,
@@ -17,6 +17,7 @@ from tests.support.reverts import (  # noqa: F401
     land_pull,
     repo_fixture,
 )
+from tests.support.sweeps import Sweep, name_of, write
 
 
 def one_change(person):
@@ -32,60 +33,50 @@ def two_changes(person):
 @dataclass(frozen=True)
 class Story:
     prepare: Callable
-    command: tuple[str, ...]
+    sweep: Sweep
     originals: int
     labels: list[str]
-    calls: str  # in order: - for a read, and W for a write
 
 
 REVERT = ("revert", "1", "-m", "Hangs", "--submit")
 PROPOSED = ["revert-proposed"]
+STACK = (*REVERT, "--with-dependents")
+BACKPORT = ("backport", "1", "--onto", "release")
 STORIES = {
-    "revert": Story(one_change, REVERT, 1, PROPOSED, "----WW---WW-"),
-    "stack": Story(two_changes, (*REVERT, "--with-dependents"), 2, PROPOSED, "----WW---WW---WW-"),
-    "backport": Story(one_change, ("backport", "1", "--onto", "release"), 1, [], "-----WW--W-"),
+    "revert": Story(one_change, Sweep(REVERT, writes=4, most_reads=11), 1, PROPOSED),
+    "stack": Story(two_changes, Sweep(STACK, writes=6, most_reads=14), 2, PROPOSED),
+    "backport": Story(one_change, Sweep(BACKPORT, writes=3, most_reads=11), 1, []),
 }
 SAMPLE = [
-    ("revert", 5, "after", "kill"),
-    ("stack", 6, "after", "502"),
-    ("backport", 10, "after", "drop"),
+    ("revert", write(1), "after", "kill"),
+    ("stack", write(2), "after", "502"),
+    ("backport", write(3), "after", "drop"),
 ]
-EVERY_FAULT = [
-    (name, call, when, how)
-    for name, story in STORIES.items()
-    for call, when, how in faults_of(story.calls)
-]
+EVERY_FAULT = [(name, *fault) for name, story in STORIES.items() for fault in story.sweep.faults()]
 
 
 def pytest_generate_tests(metafunc):
     is_full = metafunc.config.getoption("--every-fault")
     if "how" in metafunc.fixturenames:
-        metafunc.parametrize(("name", "call", "when", "how"), EVERY_FAULT if is_full else SAMPLE)
-    elif "name" in metafunc.fixturenames:
-        metafunc.parametrize("name", STORIES if is_full else ["revert"])
+        faults = EVERY_FAULT if is_full else SAMPLE
+        metafunc.parametrize(("name", "call", "when", "how"), faults, ids=name_of)
     elif "seed" in metafunc.fixturenames:
         metafunc.parametrize("seed", range(100 if is_full else 4))
-
-
-def test_the_sweep_knows_every_call(alice, bob, github, name):
-    story = STORIES[name]
-    bob.opening(story.prepare)
-
-    assert calls_of(alice, story.command) == story.calls
 
 
 def test_a_rerun_finishes_the_job(alice, bob, github, sandbox, name, call, when, how):
     story = STORIES[name]
     bob.opening(story.prepare)
+    command, place = story.sweep.command, story.sweep.place_of(call, alice)
 
     if how == "kill":
-        run_and_be_killed(alice, story.command, call, when)
+        run_and_be_killed(alice, command, place, when)
         bob.push_to_trunk("Meanwhile")
     else:
-        sandbox.fail_request(call, when, how)
-    (head,) = set(alice.run(*story.command, "--json").column("head"))
+        sandbox.fail_request(place, when, how)
+    (head,) = set(alice.run(*command, "--json").column("head"))
 
-    assert github.writes_by(lambda: alice.run(*story.command)) == []
+    assert github.writes_by(lambda: alice.run(*command)) == []
     pulls = github.pulls()[story.originals :]
     assert [(pull["head"]["ref"], pull["state"]) for pull in pulls] == [(head, "open")]
     assert github.files(pulls[0]["number"]) == ["a.c"]

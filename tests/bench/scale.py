@@ -1,0 +1,160 @@
+"""`submit`, `status` and `land` for ten commits, in a large repository against a tiny one.
+
+Two costs grow with the remote's refs whatever stacktool does. Each is measured apart, as the extra
+time that the large repository takes, and subtracted: the list of refs that git receives on a push,
+by a plain `git push` from the same clone, and the sandbox's own work on a trivial API request.
+"""
+
+import argparse
+import os
+import time
+from collections import defaultdict
+from statistics import median
+
+from stacktool.sandbox import Sandbox
+from tests.bench import scale_repository as generated
+from tests.bench.arena import Arena, open_arena
+from tests.bench.scale_repository import LargeRepository, commit_text, import_commits, path_of
+from tests.support.fetches import fetched_in, tracing_to
+from tests.support.github import GitHubWebsite
+from tests.support.person import Person
+
+SIZE = 10
+TARGET = 1.5
+TINY_FILES = 40
+TRUNK_MOVES = 20  # commits that others land before each `status` and `land`
+PUSH, DELETION, REQUEST = "plain push", "plain deletion", "plain request"
+
+
+class Site:
+    """One clone, in which the whole life of a stack is played again and again."""
+
+    def __init__(self, arena, name, latency):
+        self.name, self._arena, self._latency = name, arena, latency
+        self.author = Person(arena.github, "alice", arena.folder / name.replace(" ", "-"))
+        self.author.env = arena.sandbox.env("alice")
+        self.author.path.mkdir()
+        self.runs, self.controls = defaultdict(list), defaultdict(list)
+
+    def clone(self, large=None, *, whole=True):
+        author, url = self.author, self._arena.sandbox.clone_url
+        if large is None:
+            author.git("clone", url, ".")
+            return self
+        author.git("init", "--initial-branch=main")
+        author.git("remote", "add", *([] if whole else ["-t", "main"]), "origin", url)
+        large.copy_to(author.path / ".git", "refs/remotes/origin/", whole=whole)
+        author.git("remote", "set-head", "origin", "main")
+        return self
+
+    def play(self, is_timed):
+        """An untimed round warms the caches, and checks what is fetched."""
+        author, github = self.author, self._arena.github
+        self._arena.author, self._is_timed = author, is_timed
+        stamp = time.time_ns()
+        author.git("fetch", "--no-tags", "origin", "main")
+        author.git("switch", "--create", f"topic-{stamp}", "origin/main")
+        for number in range(SIZE):
+            author.commit(f"Tune kernel {number}\n", {path_of(number): f"int at = {stamp};\n"})
+        self._run("first submit", "submit")
+        self._run("submit, nothing changed", "submit")
+        author.amend({path_of(SIZE - 1): f"int amended = {stamp};\n"})
+        self._run("submit, top amended", "submit")
+        numbers = [pull["number"] for pull in github.pulls("open")]
+        assert len(numbers) == SIZE
+        for number in numbers:
+            github.review(number)
+        self._run("status", "status")
+        self._run("status, trunk moved", "status", needs=self._move_trunk())
+        self._run("land, trunk moved", "land", str(numbers[-1]), needs=self._move_trunk())
+        assert all(github.pull(number)["merged_at"] for number in numbers)
+        assert github.git("show", f"main:{path_of(SIZE - 1)}") == f"int amended = {stamp};"
+        if is_timed:
+            self._run_controls()
+
+    def _move_trunk(self):
+        texts = [
+            commit_text(
+                "refs/heads/main",
+                "Tune another kernel",
+                {path_of(SIZE + number): f"int at = {time.time_ns()};\n"},
+                "" if number else "refs/heads/main^0",
+            )
+            for number in range(TRUNK_MOVES)
+        ]
+        import_commits(self._arena.sandbox.git_dir, texts)
+        self._arena.github.graphql("{ viewer { login } }")  # The sandbox notices it, untimed.
+        return self._arena.github.git("rev-parse", "main")
+
+    def _run(self, label, *words, needs=None):
+        if self._is_timed:
+            self.runs[label].append(self._arena.run("stacktool", *words, latency=self._latency))
+            return
+        trace = self._arena.folder / "packets"
+        self._arena.run("stacktool", *words, env=tracing_to(trace))
+        assert fetched_in(trace) == ({needs} - {None}, set()), (label, fetched_in(trace))
+
+    def _run_controls(self):
+        arena, ref = self._arena, "refs/heads/control"
+        self.author.commit("Control\n", {path_of(0): f"{time.time_ns()}\n"})
+        self.controls[PUSH].append(arena.run("git", "push", "origin", f"HEAD:{ref}").seconds)
+        self.controls[DELETION].append(arena.run("git", "push", "origin", f":{ref}").seconds)
+        for _ in range(5):
+            start = time.perf_counter()
+            arena.github.graphql("{ viewer { login } }")
+            self.controls[REQUEST].append(time.perf_counter() - start)
+
+
+def show(tiny, large):
+    extra = {
+        name: max(median(seconds) - median(tiny.controls[name]), 0)
+        for name, seconds in large.controls.items()
+    }
+    print(f"\n{large.name}. Extra for a", ", ".join(f"{k} {s:.3f} s" for k, s in extra.items()))
+    print(f"{'':24}  tiny  large - ref list - sandbox =   net  ratio         CPU: tiny  large")
+    for label, runs in large.runs.items():
+        small, big = (median(run.seconds for run in each) for each in (tiny.runs[label], runs))
+        cpu = [median(run.cpu for run in each) for each in (tiny.runs[label], runs)]
+        deletions = label.startswith("land")
+        listing = (runs[-1].count("push") - deletions) * extra[PUSH] + deletions * extra[DELETION]
+        serving = runs[-1].count("rest", "graphql", "fetch") * extra[REQUEST]
+        ratio = (net := big - listing - serving) / small
+        print(
+            f"{label:24}{small:6.2f}{big:7.2f}{listing:11.2f}{serving:10.2f}{net:8.2f}{ratio:7.2f}"
+            f" {'met' if ratio <= TARGET else 'MISSED':12}{cpu[0]:5.2f}{cpu[1]:7.2f}"
+        )
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m tests.bench.scale", description=__doc__)
+    parser.add_argument("--repeats", type=int, choices=range(1, 10), default=3, metavar="1..9")
+    parser.add_argument("--latency", action="store_true", help="which hides some of the cost")
+    arguments = parser.parse_args()
+    with (
+        open_arena() as small,
+        Sandbox(small.folder / "large") as sandbox,
+        GitHubWebsite(sandbox) as github,
+    ):
+        repository, big = LargeRepository(), Arena(sandbox, github, small.folder)
+        generated.add_files(small.sandbox.git_dir, TINY_FILES)
+        repository.copy_to(sandbox.git_dir, "refs/heads/")
+        tiny, *others = (
+            Site(small, "Tiny", arguments.latency).clone(),
+            Site(big, "A clone of the trunk", arguments.latency).clone(repository, whole=False),
+            Site(big, "A clone of every branch", arguments.latency).clone(repository),
+        )
+        for turn in range(1 + arguments.repeats):
+            for site in (tiny, *others):
+                site.play(is_timed=turn > 0)
+    print(
+        f"{generated.COMMITS:,} commits, {generated.FILES:,} files, {3 * generated.SLOTS:,} gh/ "
+        f"branches. Seconds, median of {arguments.repeats}. "
+        f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}.\n"
+        "No fetch listed a ref, or asked for more than the trunk's new tip."
+    )
+    for site in others:
+        show(tiny, site)
+
+
+if __name__ == "__main__":
+    main()

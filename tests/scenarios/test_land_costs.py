@@ -1,0 +1,48 @@
+"""What `land` and `status` cost, counted in requests, fetched commits and processes."""
+
+import pytest
+
+from tests.scenarios.test_costs import count_git_processes  # noqa: F401
+from tests.support.fetches import fetched_in, tracing_to
+from tests.support.landing import approved_stack, assert_finished
+
+
+def test_only_the_stack_and_the_trunk_are_fetched_at_once_and_no_ref_is_listed(
+    alice, bob, github, tmp_path
+):
+    approved_stack(alice, "A", "B", "C")
+    needed = set(github.branches().values())
+    alice.push_to_trunk("Newer")
+    needed.add(alice.head())
+    alice.stack("Unrelated")
+    alice.git("push", "origin", "HEAD:refs/heads/gh/dana/1/head")
+    bob.env |= tracing_to(tmp_path / "packets")
+
+    traffic = github.traffic(lambda: bob.run("land", 3))
+
+    fetched = fetched_in(tmp_path / "packets")
+    assert fetched.refs == set()
+    assert alice.head("HEAD~") in fetched.commits <= needed
+    # The PR, its stack, two kinds of rules and the reviews; then how the PRs and heads stand.
+    assert sorted(kind for kind, writes in traffic if not writes) == [
+        *("fetch", *["graphql"] * 6, "rest")
+    ]
+    assert_finished(github, [1, 2, 3])
+
+
+@pytest.mark.long
+def test_landing_on_a_moved_trunk_takes_no_process_for_each_commit(
+    alice,
+    bob,
+    count_git_processes,  # noqa: F811
+):
+    if tuple(map(int, alice.git("version").split()[2].split(".")[:2])) < (2, 39):
+        pytest.skip("merge-tree has no --stdin")
+
+    def counts(*titles):
+        alice.git("switch", "--create", titles[0], "origin/main")
+        top = approved_stack(alice, *titles)[-1]
+        bob.push_to_trunk(f"After{top}")
+        return count_git_processes(alice, "status"), count_git_processes(alice, "land", top)
+
+    assert counts("X", "Y", "Z") == counts(*"ABCDEF")
