@@ -150,7 +150,11 @@ class RevertNote(NamedTuple):
         return "\n\n".join(filter(None, lines))
 
     def __str__(self) -> str:
-        fields = {"commit": self.commit, "pr": self.pr, "revision": self.revision}
+        fields: dict[str, object] = {
+            "commit": self.commit,
+            "pr": self.pr,
+            "revision": self.revision,
+        }
         fields |= {"class": self.category, "onto": self.onto and _escaped(self.onto)}
         fields |= self.asking.fields if self.asking else {}
         words = format_fields(**fields, **(self.scope.fields if self.scope else {}))

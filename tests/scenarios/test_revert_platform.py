@@ -137,6 +137,19 @@ def test_later_reverts_see_through_earlier_guards(repo):
     assert repo.read("k.c") == new
 
 
+def test_a_hunk_that_no_platform_keeps_loses_its_guard(repo):
+    start = repo.land(("Start\n", {"k.c": numbered(), **MENTION}))
+    repo.land(change(100, {"k.c": numbered(l5="int x;", l15="int y;")}))
+    repo.revert("--keep-on", "rocm")
+
+    repo.revert("--only-on", "rocm", "--hunk", "k.c:1", "--here")
+    assert (repo.read("k.c").count("#if"), "int x;" in repo.read("k.c")) == (1, False)
+
+    repo.revert("--only-on", "rocm", "--here")
+    repo.push()
+    assert (repo.tree(), repo.show()["state"]) == (repo.tree(start), "reverted")
+
+
 def test_guards_written_by_hand_go_with_the_rest(repo):
     guarded = numbered(l5="#if AMD\nint x;\n#else\nint v5 = 5;\n#endif")
     repo.land(("Start\n", {"k.c": numbered()}), change(100, {"k.c": numbered(l5="int x;")}))

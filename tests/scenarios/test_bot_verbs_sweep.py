@@ -1,0 +1,91 @@
+"""Kill each verb at a remote call. A rerun, even in a fresh clone, ends as one clean run would."""
+
+from itertools import product
+
+import pytest
+
+from tests.support.landing import ordinary_pull, titles_on
+from tests.support.reverts import branches, comments, labels, land_pull
+from tests.support.verbs import assert_on_trunks_tip, verbs_fixture  # noqa: F401
+
+COMMANDS = {
+    "revert": "revert -m Hangs",
+    "revert-by-merge": "revert -m Hangs",
+    "reland": "reland",
+    "backport": "backport --onto release",
+    "classic": "rebase",
+    "direct": "rebase",
+    "ordinary": "rebase",
+}
+WRITES = dict(zip(COMMANDS, [3, 8, 2, 3, 2, 2, 1], strict=True))
+SAMPLE = [("revert", 1), ("revert-by-merge", 3), ("reland", 2), ("classic", 1), ("direct", 1)]
+
+pytestmark = pytest.mark.long
+
+
+def pytest_generate_tests(metafunc):
+    """A kill at a read, or just before a write, leaves GitHub as one after the write before it."""
+    faults = [(*fault, "fresh") for fault in [*SAMPLE, ("backport", 1), ("ordinary", 1)]]
+    if metafunc.config.getoption("--every-fault"):
+        faults = [
+            (case, writes, clone)
+            for case, most in WRITES.items()
+            for writes, clone in product(range(1, most + 1), ["same", "fresh"])
+        ]
+    metafunc.parametrize(("case", "writes", "clone"), faults)
+
+
+def prepare(person, case):
+    if case == "ordinary":
+        person.stack("A")
+        ordinary_pull(person, "work", "A")
+    elif COMMANDS[case] == "rebase":
+        person.stack("A", "B")
+        person.run("submit", *["--direct"] * (case == "direct"))
+    if COMMANDS[case] == "rebase":
+        person.push_to_trunk("News")
+        return
+    if case == "revert-by-merge":
+        person.push_to_trunk("Policy", {".stacktool.toml": '[land]\nvia = "merge"\n'})
+    person.git("push", "origin", "HEAD:refs/heads/release")
+    land_pull(person, "A", {"a.c": "1\n"})
+    if case == "reland":
+        person.run("revert", "1", "-m", "Hangs", "--land")
+
+
+def assert_done_once(github, case, answer):
+    pulls = github.pulls()
+    said = [len(comments(github, pull["number"])) for pull in pulls]
+    if case.startswith("revert"):
+        assert sum(title.startswith("Revert") for title in titles_on(github)) == 1
+        assert (said, labels(github, 1)) == ([1] * (1 + (case != "revert")), ["reverted"])
+        assert branches(github) == ["main", "release"]
+        assert github.git("rev-parse", "main") in answer.text
+        assert answer.pushed_trunk == "main"
+    elif case == "ordinary":
+        assert github.git("rev-list", "--count", "main..work") == "2"
+    elif COMMANDS[case] == "rebase":
+        assert_on_trunks_tip(github, {1: "a.txt", 2: "b.txt"})
+        moved = [
+            ref for ref, old, _ in github.ref_moves if old and ref.endswith(("/base", "/head"))
+        ]
+        assert len(moved) == len(set(moved)) >= 2
+        assert (said, answer.new_heads) == ([int(case == "direct")] * 2, (1, 2))
+    else:
+        head = pulls[-1]["head"]["ref"]
+        assert (said, answer.new_heads) == ([1, 0], (2,))
+        assert branches(github) == sorted(["main", "release", head])
+        assert github.git("rev-list", "--count", head, "^main", "^release") == "1"
+
+
+def test_a_rerun_finishes_the_job(verbs, alice, github, case, writes, clone):
+    alice.opening(prepare, case)
+
+    verbs.be_killed(1, COMMANDS[case], writes)
+    if clone == "fresh":
+        verbs.start_afresh()
+    answers = []
+    rest = github.writes_by(lambda: answers.append(verbs.rerun()))
+
+    assert writes + len(rest) == WRITES[case]
+    assert_done_once(github, case, answers[0])
