@@ -1,6 +1,6 @@
 """One command from a comment, on its way through the bot."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, StrEnum, auto
 from functools import cached_property
@@ -32,7 +32,7 @@ class Answer:
     new_heads: tuple[int, ...] = ()  # PRs that the command opened, pushed to or labelled
     pushed_trunk: str | None = None
     heads: Mapping[int, str] = field(default_factory=dict)  # those that the text names as current
-    waived: Mapping[int, Sequence[str]] = field(default_factory=dict)  # checks, by PR
+    waived: Mapping[int, Collection[str]] = field(default_factory=dict)  # checks, by PR
 
 
 class Neighbour(NamedTuple):

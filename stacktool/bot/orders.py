@@ -41,8 +41,16 @@ class Order:
 
 class Orders:
     def __init__(
-        self, github: GitHub, repo: RepoId, conversation: Conversation, bot_name: str, now: float
+        self,
+        github: GitHub,
+        repo: RepoId,
+        conversation: Conversation,
+        bot_name: str,
+        now: float,
+        *,
+        is_bot: bool = True,
     ) -> None:
+        self._is_bot = is_bot
         self.conversation = conversation
         self._github = github
         self._repo = repo
@@ -101,7 +109,7 @@ class Orders:
         return stated
 
     def _commands_in(self, post: Post) -> list[str]:
-        is_own = post.author == self.conversation.viewer
+        is_own = self._is_bot and post.author == self.conversation.viewer
         commands = [] if is_own else read_commands(post.body, self._bot_name)
         return commands[: COMMANDS_PER_COMMENT + 1]
 

@@ -124,8 +124,10 @@ def _is_mere_rebase(
         return False
 
     def starts() -> Iterator[str | None]:
-        base = proposal.branches and proposal.branches.base
-        for tip in filter(None, [base and base.oid, proposal.base_tip, inspection.trunk.tip]):
+        base = proposal.branches.base if proposal.branches else None
+        for tip in filter(
+            None, [base.oid if base else None, proposal.base_tip, inspection.trunk.tip]
+        ):
             yield history.merge_base(context.clone, tip, old)
         # A direct PR stood on the head below it.
         yield from (objects.present(context.clone, old_heads) - {old}) if proposal.is_direct else ()

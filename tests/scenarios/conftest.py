@@ -4,6 +4,8 @@ from contextlib import suppress
 
 import pytest
 
+from tests.support.bot import bot  # noqa: F401
+
 _NEEDED_NAMES = {"PATH", "HOME", "USER", "LOGNAME", "LANG", "TZ", "TMPDIR", "TERM", "EDITOR"}
 _NEEDED_NAMES |= {"REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE"}
 _NEEDED_PREFIXES = ("GIT_", "LC_", "PYTHON", "PYTEST", "COV", "LD_", "DYLD_")

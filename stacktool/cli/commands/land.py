@@ -8,6 +8,7 @@ from stacktool.cli.invocation import Invocation
 @click.argument("target", required=False)
 @click.option("--wait", is_flag=True, help="Wait for pending checks and reviews.")
 @options.timeout
+@click.option("--auto", is_flag=True, help="Have the bot or GitHub land it when it is ready.")
 @click.option("--ignore-failing", is_flag=True, help="Waive the checks that are red now.")
 @click.option("--force", is_flag=True, help="Skip all checks, never review. Needs --reason.")
 @click.option("--reason", metavar="TEXT", help="Why; it goes on the PR and into the commit.")
@@ -21,6 +22,7 @@ def land(
     target: str | None,
     wait: bool,
     minutes: float,
+    auto: bool,
     ignore_failing: bool,
     force: bool,
     reason: str | None,
@@ -38,8 +40,10 @@ def land(
     force_reason = options.force_reason(force, reason)
     if force and ignore_failing:
         raise click.UsageError("--force covers --ignore-failing; give only one of them.")
+    if auto and wait:
+        raise click.UsageError("--auto leaves at once and --wait stays; give only one of them.")
     if repair:
-        if target is None or wait or force or ignore_failing or base:
+        if target is None or wait or auto or force or ignore_failing or base:
             raise click.UsageError("--repair takes a TARGET, and no option for landing.")
         from stacktool.cli.views.report import show_report
         from stacktool.land import repair as repairing
@@ -48,11 +52,18 @@ def land(
         show_report(invocation.terminal, report, as_json=as_json, dry_run=dry_run)
         return
 
-    from stacktool.cli.views.land import reporting_stops, show_landed
+    from stacktool.cli.views.land import reporting_stops, show_landed, show_left
     from stacktool.land import workflow
     from stacktool.land.options import LandOptions
 
     wishes = LandOptions(base, wait, minutes, ignore_failing, force_reason, dry_run)
+    if auto:
+        from stacktool.bot.asking import land_when_ready
+
+        with reporting_stops(dry_run):
+            left = land_when_ready(invocation.context, target, wishes)
+        show_left(invocation.terminal, left, as_json=as_json, dry_run=dry_run)
+        return
     with reporting_stops(dry_run):
         landed = workflow.land(invocation.context, target, wishes)
     show_landed(invocation.terminal, landed, as_json=as_json, dry_run=dry_run)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
+from typing import TYPE_CHECKING
 
 import click
 
@@ -10,6 +11,10 @@ from stacktool.cli.terminal import Terminal, inert
 from stacktool.cli.views.plan import plan_lines, show_plan
 from stacktool.land.outcome import LANDED, SKIPPED, Entry, Landed, StoppedError, blocker_lines
 
+if TYPE_CHECKING:
+    from stacktool.bot.asking import Left
+
+_KEEPERS = {"bot": "The bot", "github": "GitHub's auto-merge"}
 _LATER_STEPS = {
     "merge": "one by one: update, point at {trunk}, await checks, have GitHub squash",
     "external": "wait until the changes appear on {trunk}",
@@ -43,6 +48,23 @@ def show_landed(terminal: Terminal, landed: Landed, *, as_json: bool, dry_run: b
         terminal.note("This was a dry run. Nothing was changed.")
     elif landed.entries and LANDED not in actions:
         terminal.note(f"That has landed on {landed.trunk} already.")
+
+
+def show_left(terminal: Terminal, left: "Left", *, as_json: bool, dry_run: bool) -> None:
+    if as_json:
+        terminal.show_json(landed_json(left.report, dry_run) | {"auto": left.keeper})
+    elif left.keeper is None:
+        show_landed(terminal, left.report, as_json=False, dry_run=dry_run)
+    else:
+        verb = "would land" if dry_run and left.is_new else "will land"
+        lead = f"{_KEEPERS[left.keeper]} {verb} this when it is ready: {left.url}"
+        terminal.show_lines([lead, *map(inert, blocker_lines(left.report.entries))])
+    if left.keeper and not left.is_new:
+        terminal.note("That had been asked for already.")
+    elif left.keeper and dry_run:
+        terminal.note("This was a dry run. Nothing was changed.")
+    elif left.keeper == "github":
+        terminal.note("GitHub keeps that on after a writer's push, and applies only its own rules.")
 
 
 def landed_json(landed: Landed, dry_run: bool) -> dict[str, object]:

@@ -1,0 +1,94 @@
+import pytest
+
+from tests.support.landing import (
+    approved_stack,
+    comments_on,
+    land,
+    message_on,
+    ordinary_pull,
+    set_policy,
+    titles_on,
+)
+
+pytestmark = pytest.mark.long
+
+
+def test_it_leaves_one_wish_that_the_bot_carries_out(alice, github, bot):
+    set_policy(alice, "[bot]\n")
+    alice.submitted_stack("A", "B")
+    assert github.writes_by(lambda: land(alice, "--auto", "--dry-run")) == []
+    github.sandbox.fail_request(
+        len(github.traffic(lambda: land(alice, "--auto", "--dry-run"))) + 1, "after", "502"
+    )
+
+    left = land(alice, "--auto")
+
+    assert left.json["auto"] == "bot"
+    assert "needs 1 approval" in left.column("blockers")[0][0]
+    assert "asked for already" in alice.run("land", "--auto").err
+    assert len(comments_on(github, 2)) == 1
+    bot.attend(comments=(2,))
+    assert github.writes_by(lambda: land(alice, "--auto")) == []
+    github.review(1)
+    github.review(2)
+    bot.attend(verdicts=(2,))
+    assert titles_on(github) == ["Policy", "A (#1)", "B (#2)"]
+
+
+def test_the_wish_is_for_the_heads_that_the_command_saw(alice, github, bot):
+    set_policy(alice, "[bot]\n[land]\napprovals = 0\n")
+    alice.submitted_stack("A")
+    land(alice, "--auto", "--force", "--reason", "it's down")
+    alice.amend({"a.txt": "new\n"})
+    alice.submit()
+    bot.attend(comments=(1,))
+    assert titles_on(github) == ["Policy"]
+
+    land(alice, "--auto", "--force", "--reason", "it's down")
+    bot.attend(comments=(1,))
+    assert "checks were skipped: it's down" in message_on(github)
+
+
+def test_what_waiting_cannot_clear_is_refused(alice, github):
+    set_policy(alice, "[bot]\n")
+    alice.submitted_stack("A")
+    github.set_status(1, "lint", "failure")
+
+    assert "1 check failed" in alice.refused("land", "1", "--auto")
+
+
+def test_with_no_bot_github_squashes_a_pull_into_the_trunk(alice, github):
+    alice.commit("A\n")
+    ordinary_pull(alice, "topic", "A", "Why.")
+    github.sandbox.protect("main", approvals=1)
+    assert "does not allow auto-merge" in alice.refused("land", "1", "--auto")
+    github.sandbox.allow_auto_merge()
+
+    assert land(alice, "1", "--auto").json["auto"] == "github"
+    assert github.writes_by(lambda: land(alice, "1", "--auto")) == []
+    github.review(1)
+
+    assert titles_on(github) == ["A (#1)"]
+    assert "Stacktool-Landed: v1 by=alice" in message_on(github)
+
+
+def test_github_is_not_trusted_with_a_rule_that_it_does_not_know(alice, github):
+    alice.commit("A\n")
+    ordinary_pull(alice, "topic", "A")
+    github.sandbox.protect("main", checks=["lint"])
+    github.sandbox.allow_auto_merge()
+    assert "wait for this: needs 1 approval" in alice.refused("land", "1", "--auto")
+
+    github.review(1)
+    github.set_status(1, "optional", "pending")
+    assert "still pending: optional" in alice.refused("land", "1", "--auto")
+
+
+def test_with_no_bot_a_stacked_pull_lands_now_or_is_refused(alice, github):
+    approved_stack(alice, "A")
+    github.set_status(1, "lint", "pending")
+    assert "into gh/alice/1/base, not main" in alice.refused("land", "--auto")
+
+    github.set_status(1, "lint", "success")
+    assert land(alice, "--auto").json["auto"] is None
+    assert titles_on(github) == ["A (#1)"]
