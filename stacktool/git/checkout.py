@@ -1,11 +1,13 @@
 """Bringing a new tree into the index and the working tree, around uncommitted work."""
 
+import re
 import shutil
 import tempfile
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
-from stacktool.errors import RefusedError
+from stacktool.errors import GitError, RefusedError
 from stacktool.git import trees
 from stacktool.git.clone import Clone
 from stacktool.git.runner import decode, encode
@@ -19,6 +21,13 @@ _UNFINISHED = {
     "rebase-apply/applying": "am",
 }
 _KEPT_AS_REFS = {"CHERRY_PICK_HEAD", "REVERT_HEAD"}
+# git says these only once it has checked every file, and has begun to write.
+_FAILED_WRITE = re.compile(
+    r"^(?:error|fatal): (?:unable to (?:write|create) (?:file|symlink|new index)"
+    r"|cannot create directory|sha1 file .* write error)",
+    re.MULTILINE | re.IGNORECASE,
+)
+_TRY_AGAIN = "Put that right, then run the same command again."
 
 
 def check_idle(clone: Clone) -> None:
@@ -38,7 +47,9 @@ def _has_marker(clone: Clone, marker: str) -> bool:
 
 def uncommitted_paths(clone: Clone, tree: str) -> set[str]:
     """Tracked files that differ from the tree, staged or not."""
-    clone.runner.attempt("update-index", "-q", "--unmerged", "--refresh")
+    refreshed = clone.runner.attempt("update-index", "-q", "--unmerged", "--refresh")
+    if _FAILED_WRITE.search(refreshed.stderr):  # Files that were only touched would count.
+        raise GitError(f"git cannot write its index:\n{refreshed.stderr}", _TRY_AGAIN)
     options = ["-z", "--name-only", "--no-renames"]
     staged = clone.runner.run(
         "diff-index", "--cached", *options, "--ignore-submodules=none", tree, "--"
@@ -71,11 +82,43 @@ def switch_tree(clone: Clone, old: str, new: str, *, rehearsal: bool = False) ->
         )
     options = ["-m", "-u", "--no-recurse-submodules", *["--dry-run"] * rehearsal]
     switched = clone.runner.attempt("read-tree", *options, old, new)
-    if not switched.ok:
-        raise RefusedError(
-            f"git cannot update the working tree, so nothing was changed:\n{switched.stderr}",
-            "Put that right, then run the same command again.",
-        )
+    if switched.ok:
+        return
+    outcome = "so nothing was changed"
+    if _FAILED_WRITE.search(switched.stderr):
+        touched = [change for change in changes if change.path in unlike_new]
+        if not _put_back(clone, touched):
+            outcome = "and some committed files are missing from it for now"
+    raise RefusedError(
+        f"git cannot update the working tree, {outcome}:\n{switched.stderr}",
+        _TRY_AGAIN,
+    )
+
+
+def _put_back(clone: Clone, changes: Collection[FileChange]) -> bool:
+    """On a full disk git leaves files cut short, which would pass for the user's own edits.
+
+    The index still has them as they were, and they held no uncommitted work.
+    """
+
+    def remove(paths: Iterable[str]) -> None:
+        for place in (clone.runner.directory / path for path in paths):
+            if place.is_symlink() or place.is_file():
+                with suppress(OSError):
+                    place.unlink()
+
+    def altered() -> set[str]:
+        found = clone.runner.run("diff-files", "-z", "--name-only", "--ignore-submodules=all")
+        return set(decode(found.stdout).split("\0")) & {c.path for c in changes if c.old}
+
+    remove(change.path for change in changes if change.old is None)
+    options = ["--force", "-z", "--stdin"]
+    restored = clone.runner.attempt(
+        "checkout-index", *options, stdin=_nul_ended(paths := altered())
+    )
+    if not restored.ok:
+        remove(path for path in paths if f"unable to write file {path}" in restored.stderr)
+    return restored.ok
 
 
 def as_on_disk(clone: Clone, paths: Collection[str], *, stages: bool) -> dict[str, File | None]:

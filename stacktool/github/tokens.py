@@ -143,13 +143,12 @@ def _gh_may_have_a_token(env: Mapping[str, str]) -> bool:
         return False
     settings = env.get("XDG_CONFIG_HOME") or f"{env.get('HOME', '')}/.config"
     # Each login leaves this file, even one whose token goes to the keyring.
-    hosts = os.path.join(env.get("GH_CONFIG_DIR") or f"{settings}/gh", "hosts.yml")
-    if os.path.exists(hosts) or any(map(env.get, _CLOUD_VARIABLES)):
-        return True
-    # A script, or a link to a launcher such as snap's, may keep its token anywhere.
-    real = Path(program).resolve()
+    hosts = Path(env.get("GH_CONFIG_DIR") or f"{settings}/gh", "hosts.yml")
     try:
-        with real.open("rb") as file:
+        if hosts.exists() or any(map(env.get, _CLOUD_VARIABLES)):
+            return True
+        # A script, or a link to a launcher such as snap's, may keep its token anywhere.
+        with (real := Path(program).resolve()).open("rb") as file:
             return real.name != "gh" or file.read(2) == b"#!"
     except OSError:
         return True

@@ -44,7 +44,7 @@ def clone_lock(context: Context, command: str, dry_run: bool) -> Iterator[None]:
 
 
 def _take(path: Path) -> Callable[[], None] | None:
-    """The way to let go, or None if another has it. It is filelock's lock, which is slow to load."""
+    """The way to let go, or None if another has it. filelock does the same, but loads slowly."""
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -1,6 +1,7 @@
 """Small JSON files in the git directory. A damaged one reads as empty."""
 
 import json
+import math
 import os
 from contextlib import suppress
 from pathlib import Path
@@ -9,10 +10,16 @@ from typing import Any
 
 def read_state(path: Path) -> dict[str, Any]:
     try:
-        state = json.loads(path.read_bytes())
+        state = json.loads(path.read_bytes(), parse_float=_finite, parse_constant=_finite)
     except (OSError, ValueError, RecursionError):
         return {}
     return state if isinstance(state, dict) else {}
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(text)
+    return number
 
 
 def write_state(path: Path, state: dict[str, Any]) -> None:
