@@ -5,8 +5,10 @@ from contextlib import contextmanager
 
 from stacktool.bot.errand import Answer, Errand
 from stacktool.errors import PushRuleError, RefusedError, UsageError
+from stacktool.git import objects
 from stacktool.model.asking import Asking
 from stacktool.model.markdown import code_block, code_span
+from stacktool.model.revert_note import RevertNote
 from stacktool.model.words import listed
 from stacktool.repo.proposals import intended_trunk
 from stacktool.revert.outcome import Outcome
@@ -57,11 +59,11 @@ def proposed(errand: Errand, outcome: Outcome, deed: str) -> Answer:
     """For a reland or a backport, which is reviewed like any other change."""
     if not outcome.changes:
         return Answer(with_notes("", outcome))
-    made = outcome.changes[-1]
-    assert made.change.pr and made.note and made.note.asking
-    owners = listed(map(code_span, made.note.asking.owners))
-    text = (
-        f"#{made.change.pr} {deed}. It needs a review from someone other than {owners}. "
-        f"Then comment {comment_form(errand, 'land')} there."
-    )
-    return Answer(with_notes(text, outcome), new_heads=(made.change.pr,))
+    number, oid = outcome.changes[-1].change.pr, outcome.changes[-1].change.commit
+    assert number and oid
+    # Someone else may have asked first.
+    note = RevertNote.of(objects.read_commits(errand.context.clone, [oid])[oid].message)
+    owners = listed(map(code_span, note.asking.owners)) if note and note.asking else None
+    review = f"a review by someone other than {owners}" if owners else "review"
+    text = f"#{number} {deed}. After {review}, comment {comment_form(errand, 'land')} there."
+    return Answer(with_notes(text, outcome), new_heads=(number,))

@@ -67,6 +67,7 @@ def test_one_platform_is_reverted_and_relanded_in_a_partial_clone(verbs, alice, 
 
     verbs.start_afresh(is_partial=True)
     assert verbs.run(1, "reland -m 'Now with weights'").new_heads == (3,)
+    assert "other than `bob` and `alice`" in verbs.run(1, "reland", "carol").text
     assert "Reland of D100, #1" in github.body(3)
     for login in ("alice", "bob"):
         github.review(3, login=login)
@@ -102,7 +103,7 @@ def test_the_asker_cannot_approve_a_condition_of_their_own(verbs, bob, github):
     github.set_status(2, "cuda", "success")
     github.review(2, login="bob")
 
-    assert "someone other than `bob`" in answer.text
+    assert "someone who did not ask for it" in answer.text
     assert "`@stackbot land` there" in answer.text
     assert "cannot approve it" in blockers(bob, "2")[0][0]
 
@@ -129,7 +130,7 @@ def test_a_merge_queue_is_not_waited_for(verbs, github, sandbox):
     sandbox.add_ruleset("main", merge_queue=True)
     sandbox.hold_merge_queue()
 
-    assert "#2 in the merge queue" in verbs.run(1, "revert -m Hangs").text
+    assert "landing has begun" in verbs.run(1, "revert -m Hangs").text
     assert github.pull(2)["state"] == "open"
 
 

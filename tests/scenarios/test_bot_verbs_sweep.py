@@ -14,10 +14,11 @@ COMMANDS = {
     "reland": "reland",
     "backport": "backport --onto release",
     "classic": "rebase",
+    "capped": "rebase",
     "direct": "rebase",
     "ordinary": "rebase",
 }
-WRITES = dict(zip(COMMANDS, [3, 8, 2, 3, 2, 2, 1], strict=True))
+WRITES = dict(zip(COMMANDS, [3, 7, 2, 3, 2, 3, 2, 1], strict=True))
 SAMPLE = [("revert", 1), ("revert-by-merge", 3), ("reland", 2), ("classic", 1), ("direct", 1)]
 
 pytestmark = pytest.mark.long
@@ -80,10 +81,11 @@ def assert_done_once(github, case, answer):
 
 def test_a_rerun_finishes_the_job(verbs, alice, github, case, writes, clone):
     alice.opening(prepare, case)
+    github.sandbox.cap_refs_per_push(2 if case == "capped" else None)
 
     verbs.be_killed(1, COMMANDS[case], writes)
     if clone == "fresh":
-        verbs.start_afresh()
+        verbs.start_afresh(is_partial=True)
     answers = []
     rest = github.writes_by(lambda: answers.append(verbs.rerun()))
 

@@ -68,9 +68,7 @@ class Verbs:
         task = verb.main(words, name, standalone_mode=False)
         sandbox = self.github.sandbox
         env = {**os.environ, **sandbox.env("stackbot")}
-        if self._is_partial:
-            env = _with_settings(env, promisor="true", partialclonefilter="blob:none")
-        setup = Setup(sandbox.host, self.home, env, self.clock)
+        setup = Setup(sandbox.host, self.home, env, self.clock, is_lasting=not self._is_partial)
         token = Token(sandbox.token("stackbot"), "a test")
         with Station(setup, sandbox.repo, token, Log()) as station:
             survey = station.github.survey(station.repo)
@@ -122,16 +120,6 @@ def assert_on_trunks_tip(github, files):
         found = github.git("rev-parse", f"{orig}^", f"{orig}^{{tree}}", below, f"{head}^{{tree}}")
         assert found.split()[:2] == found.split()[2:]
         below = orig
-
-
-def _with_settings(env, **settings):
-    first, env = int(env.get("GIT_CONFIG_COUNT", 0)), dict(env)
-    for index, (key, value) in enumerate(settings.items(), first):
-        env |= {
-            f"GIT_CONFIG_KEY_{index}": f"remote.origin.{key}",
-            f"GIT_CONFIG_VALUE_{index}": value,
-        }
-    return env | {"GIT_CONFIG_COUNT": str(first + len(settings))}
 
 
 @pytest.fixture(name="verbs")

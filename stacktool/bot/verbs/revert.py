@@ -9,7 +9,7 @@ from stacktool.bot.landed_pulls import comment_form, for_commenters, target_of, 
 from stacktool.errors import MergeDeclinedError, PushRuleError, RemoteError
 from stacktool.git import objects
 from stacktool.land.options import LandOptions
-from stacktool.land.outcome import UnfinishedError, blocker_lines
+from stacktool.land.outcome import StoppedError, UnfinishedError, WaitingError, blocker_lines
 from stacktool.model.markdown import code_block, code_span
 from stacktool.model.revert_note import Action, RevertNote
 from stacktool.model.words import listed
@@ -92,6 +92,8 @@ def _revert(
         )
     except RevertStoppedError as stopped:
         return _left_open(errand, stopped)
+    except StoppedError as stopped:  # while tidying up after an earlier run
+        raise stopped.error from stopped
     if outcome.changes:
         made = outcome.changes[-1]
         return _landed(errand, trunk, made.change.commit, made.note, outcome)
@@ -121,17 +123,23 @@ def _landed(
 
 def _left_open(errand: Errand, stopped: RevertStoppedError) -> Answer:
     error, number, land = stopped.error, stopped.pull, comment_form(errand, "land")
-    is_lasting = isinstance(error, UnfinishedError | MergeDeclinedError | PushRuleError)
-    if isinstance(error, RemoteError) and not is_lasting:
+    blockers = blocker_lines(stopped.outcome.entries)
+    if isinstance(error, WaitingError) and not blockers:
+        text = (
+            f"The revert is #{number}. Its landing has begun, and waits for GitHub or for the "
+            "trunk's owner. Repeat this command here later to see it through."
+        )
+        return Answer(text, new_heads=(number,))
+    is_no_outage = isinstance(error, UnfinishedError | MergeDeclinedError | PushRuleError)
+    if isinstance(error, RemoteError) and not is_no_outage:
         raise error from stopped
     if stopped.needs_review:
-        way = f"Once someone other than {code_span(errand.asker)} has approved it, comment {land}"
-        way += " there."
+        way = f"Once someone who did not ask for it has approved it, comment {land} there."
     else:
         way = (
             "It needs no review if you repeat this command here once that has cleared. "
             f"Or have it approved, and comment {land} there."
         )
-    reasons = [*stopped.needs, *(blocker_lines(stopped.outcome.entries) or [error.message])]
+    reasons = "\n".join([*stopped.needs, *blockers]) if blockers else error.message
     lead = f"The revert is #{number}, which has not landed yet."
-    return Answer("\n\n".join([lead, code_block("\n".join(reasons)), way]), new_heads=(number,))
+    return Answer("\n\n".join([lead, code_block(reasons), way]), new_heads=(number,))
