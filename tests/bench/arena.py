@@ -26,6 +26,7 @@ class Run(NamedTuple):
     start: float
     seconds: float
     cpu: float  # the tool's, and that of the git that it starts
+    megabytes: float  # the peak resident size of the largest of those processes
     output: str
     log: list[dict]  # the sandbox's
     exchanges: list[Exchange]
@@ -84,10 +85,10 @@ class Arena:
         self.wiretap.charge_latency(latency)
         with tempfile.TemporaryFile("w+") as output:
             streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
-            start = time.perf_counter()
+            start = time.time()  # The clock of git's traces.
             process = subprocess.Popen(command, cwd=self.author.path, env=env, **streams)
             _, status, usage = os.wait4(process.pid, 0)
-            seconds = time.perf_counter() - start
+            seconds = time.time() - start
             process.returncode = os.waitstatus_to_exitcode(status)
             output.seek(0)
             said = output.read()
@@ -96,7 +97,10 @@ class Arena:
         assert self.sandbox.errors == []
         cpu, log = usage.ru_utime + usage.ru_stime, self.sandbox.requests()
         exchanges = sorted(self.wiretap.exchanges)
-        return Run(start, seconds, cpu, said, log, exchanges, self.wiretap.most_in_flight)
+        megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+        return Run(
+            start, seconds, cpu, megabytes, said, log, exchanges, self.wiretap.most_in_flight
+        )
 
     def count_git_processes(self, *command):
         """Those that the tool itself starts. Tracing slows git, so this run is not timed."""

@@ -22,15 +22,22 @@ def calls(row, size):
         return [*look, ("push", GIT)]
     if row == "bottom":
         return [*look, ("push bases", GIT), ("push heads", GIT)]
-    if row == "land":
-        return [*look, ("push trunk and bases", GIT), ("see merged", READ), ("delete", GIT)]
+    # Each of the five requests in flight makes its share of the writes, five at a time.
     share = ceil(size / MOST)
-    listing = share * WRITE + ceil(share / MOST) * 2 * READ
+    requests = ceil(share / MOST)
+    if row == "land":
+        return [
+            *look,
+            ("push trunk and bases", GIT),
+            ("comment", share * WRITE + requests * READ),
+            ("see merged", READ),
+            ("delete", GIT),
+        ]
     return [
         *look,
         ("push", GIT),
         ("open PRs", size * WRITE + share * READ),
-        ("reread and list the stack while pushing the links", max(listing, GIT)),
+        ("reread and list, while pushing links", max(share * WRITE + 2 * requests * READ, GIT)),
     ]
 
 

@@ -6,7 +6,7 @@ import sys
 from statistics import median
 from typing import NamedTuple
 
-from tests.bench import floors
+from tests.bench import floors, profiles
 from tests.bench.arena import PROGRAMS, open_arena
 from tests.bench.jobs import Job
 
@@ -73,6 +73,15 @@ def show(row, size, results):
         print(f"  {'floor':10}{floor:8.3f} = {floors.spelled_out(row, size)}")
 
 
+def explain(arena, job, with_timeline):
+    job.set_up()
+    run, shares = profiles.profile(arena, job.command)
+    job.check(run)
+    profiles.show_profile(run, shares)
+    if with_timeline:
+        profiles.show_timeline(run)
+
+
 def summarize(table):
     print(f"\n{'':28}{'ghstack':>9}{'stacktool':>10}{'faster':>8}{'target':>12}{'x floor':>9}")
     for (row, size), results in table.items():
@@ -82,7 +91,7 @@ def summarize(table):
         verdict = "" if not (ratio and target) else " met" if ratio >= target else " MISSED"
         print(
             f"{ROWS[row].label:24}{size or '':>4}{_figure(theirs, 3):>9}{_figure(ours, 3):>10}"
-            f"{_figure(ratio, 2):>8}{f'{target or chr(45)}{verdict}':>12}"
+            f"{_figure(ratio, 2):>8}{str(target or '-') + verdict:>12}"
             f"{_figure(ours / floor if ours and floor else None, 2):>9}"
         )
 
@@ -98,6 +107,7 @@ def parse_arguments():
     parser.add_argument("--tool", choices=PROGRAMS, help="run only this one")
     parser.add_argument("--repeats", type=int, help="by default, fewer for the slow rows")
     parser.add_argument("--profile", action="store_true", help="show where our time goes")
+    parser.add_argument("--timeline", action="store_true", help="and list its HTTP requests")
     arguments = parser.parse_args()
     if arguments.repeats is not None and arguments.repeats < 1:
         parser.error("--repeats must be at least 1")
@@ -118,11 +128,8 @@ def main():
                 repeats = arguments.repeats or ROWS[row].repeats[size > 10]
                 table[row, size] = compare(arena, row, size, tools, repeats)
                 show(row, size, table[row, size])
-                if arguments.profile and "stacktool" in tools:
-                    run = table[row, size]["stacktool"].runs[-1]
-                    for each in run.exchanges:
-                        start, end = each.start - run.start, each.end - run.start
-                        print(f"    {start:.3f} {end:.3f} {each.path} {each.status} {each.cpu:.3f}")
+                if (arguments.profile or arguments.timeline) and "stacktool" in tools:
+                    explain(arena, Job(arena, row, "stacktool", size), arguments.timeline)
     summarize(table)
 
 

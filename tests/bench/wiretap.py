@@ -1,5 +1,6 @@
 """Watches a sandbox's HTTP requests from inside, and switches its latency on and off."""
 
+import threading
 import time
 from typing import NamedTuple
 
@@ -24,6 +25,9 @@ class Wiretap:
         self.exchanges = []
         self._traffic, self._hub = sandbox._site.traffic, sandbox._site.hub
         self._app, sandbox._server.wsgi_app = sandbox._server.wsgi_app, self._serve
+        self._serving = threading.local()
+        traffic.sleep = self._noting(time.sleep)
+        self._hub.pause = self._noting(self._hub.pause)
 
     def charge_latency(self, charged):
         self._traffic._latency = charged
@@ -38,8 +42,16 @@ class Wiretap:
             most = max(most, now)
         return most
 
+    def _noting(self, pause):
+        def noted(seconds):
+            self._serving.pauses.append((now := time.time(), now + seconds))
+            pause(seconds)
+
+        return noted
+
     def _serve(self, environ, start_response):
-        start, cpu, statuses = time.perf_counter(), time.thread_time(), []
+        start, cpu, statuses = time.time(), time.thread_time(), []
+        pauses = self._serving.pauses = []
 
         def note_status(status, *rest):
             statuses.append(status[:3])
@@ -50,5 +62,5 @@ class Wiretap:
         finally:
             path, cpu = environ["PATH_INFO"].rpartition("/")[2], time.thread_time() - cpu
             self.exchanges.append(
-                Exchange(start, time.perf_counter(), path, "".join(statuses), cpu, [])
+                Exchange(start, time.time(), path, "".join(statuses), cpu, pauses)
             )
