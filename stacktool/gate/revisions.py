@@ -30,11 +30,13 @@ def claimed_revisions(context: Context, proposal: Proposal, config: Config) -> l
 def ownership(
     context: Context, repository: Repository, trunk: Trunk, config: Config, proposal: Proposal
 ) -> Ownership:
-    from stacktool.repo.ledger.ledger import Ledger, consult
-
     claimed, by_number = claimed_revisions(context, proposal, config), f"D{proposal.number}"
     if config.numbers_revisions and [field.id for field in claimed] == [by_number]:
         return Ownership(tuple(claimed), ())
+    if not claimed:
+        return Ownership((RevisionField.of(by_number),) if config.numbers_revisions else (), ())
+    from stacktool.repo.ledger.ledger import Ledger, consult
+
     newest = context.github.newest_number(repository.id) if config.numbers_revisions else 0
 
     def is_anothers(ledger: Ledger, revision: str) -> bool:
@@ -47,7 +49,7 @@ def ownership(
     def sort_out(ledger: Ledger) -> list[str]:
         return [field.id for field in claimed if is_anothers(ledger, field.id)]
 
-    taken = consult(context, trunk, sort_out) if claimed else []
+    taken = consult(context, trunk, sort_out)
     own = [field for field in claimed if field.id not in taken]
     if config.numbers_revisions and not own:
         own = [RevisionField.of(by_number)]

@@ -8,7 +8,7 @@ from stacktool.errors import RefusedError, UsageError
 from stacktool.gate.blockers import AWAITING_CI, Blocker, Cause
 from stacktool.gate.checks import Waiver
 from stacktool.gate.inspection import Case, Inspection, inspect
-from stacktool.github.reads import Lookup
+from stacktool.github.reads import Lookup, Survey
 from stacktool.land.options import LandOptions
 from stacktool.land.outcome import SKIPPED, UNCHANGED, Entry, Landed, blocked
 from stacktool.model.story import State
@@ -38,10 +38,15 @@ class Aim:
 def take_aim(context: Context, words: str | None, options: LandOptions) -> Aim | Landed:
     """A `Landed` where there is no PR to act on."""
     target = None if words is None else parse_target(context, words)
+    return aim_at(context, context.github.survey(context.remote.repo), target, options)
+
+
+def aim_at(
+    context: Context, survey: Survey, target: Target | None, options: LandOptions
+) -> Aim | Landed:
     try:
         if target is None or target.commit:
             return _at_current_stack(context, target, options)
-        survey = context.github.survey(context.remote.repo)
         pull = find_pull(context, target, survey)[1]
         return Aim(inspect_pull(context, survey, pull, options.base, options.waiver), pull.number)
     except UsageError:

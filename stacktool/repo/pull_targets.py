@@ -6,9 +6,7 @@ from stacktool.model.pull import PullRequest, Repository
 from stacktool.model.words import listed
 from stacktool.repo import policy
 from stacktool.repo.context import Context
-from stacktool.repo.journal import Journal
 from stacktool.repo.revision_pulls import pulls_of
-from stacktool.repo.snapshot import Scope, look
 from stacktool.repo.targets import Target
 from stacktool.repo.trunks import find_trunk
 
@@ -45,6 +43,9 @@ def find_pull(
 
 
 def _of_commit(context: Context, target: Target, elsewhere: str = "") -> int:
+    from stacktool.repo.journal import Journal
+    from stacktool.repo.snapshot import Scope, look
+
     change = target.find_in(look(context, Journal(context), Scope()).changes, elsewhere)
     if change.pull is None:
         raise UsageError(f"{change.commit.label} has no pull request.", "Name a PR by its number.")

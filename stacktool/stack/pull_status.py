@@ -1,4 +1,4 @@
-"""`status` of the branch, or of any PR and those below it, as `land` would judge them."""
+"""`status` of a snapshot, or of any PR and those below it, as `land` would judge them."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,15 +12,14 @@ from stacktool.git.reflogs import has_held
 from stacktool.github.reads import Lookup, Survey
 from stacktool.model.pull import PullRequest
 from stacktool.model.words import listed
-from stacktool.repo import policy
 from stacktool.repo.context import Context
-from stacktool.repo.journal import Journal
 from stacktool.repo.proposals import intended_trunk, likely_below
 from stacktool.repo.pull_targets import find_pull
-from stacktool.repo.snapshot import Scope, Snapshot, look
+from stacktool.repo.snapshot import Snapshot
 from stacktool.repo.targets import Target, is_known_name, parse_target
 from stacktool.repo.trunks import remote_trunk
 from stacktool.stack import status as current
+from stacktool.stack.branch_status import look_at_branch
 from stacktool.stack.revisions.review_states import states_or_note
 from stacktool.stack.status import ChangeStatus, Local, NextStep, Status
 from stacktool.stack.summary import Acted, Report, Summary
@@ -34,18 +33,7 @@ def status_of(context: Context, words: str, base: str | None, *, local: bool) ->
     return _of_pull(context, survey, find_pull(context, target, survey)[1], base)
 
 
-def branch_status(context: Context, base: str | None) -> Status:
-    return _of_snapshot(context, *_look(context, base), base)
-
-
-def _look(context: Context, base: str | None) -> tuple[Survey, Snapshot]:
-    policy.check_local_config(context.clone)
-    survey = context.github.survey(context.remote.repo)
-    scope = Scope(base, fresh_trunk=True, finds_ordinary=True)
-    return survey, look(context, Journal(context), scope, survey)
-
-
-def _of_snapshot(context: Context, survey: Survey, snapshot: Snapshot, base: str | None) -> Status:
+def of_snapshot(context: Context, survey: Survey, snapshot: Snapshot, base: str | None) -> Status:
     ordinary = snapshot.ordinary
     if ordinary and not any(change.pull for change in snapshot.changes):
         survey.ask([Lookup(ordinary.number)])
@@ -120,8 +108,8 @@ def _of_current_stack(context: Context, target: Target, base: str | None, local:
     if local:
         whole = current.local_status(context, base)
     else:
-        survey, snapshot = _look(context, base)
-        whole = _of_snapshot(context, survey, snapshot, base)
+        survey, snapshot = look_at_branch(context, base)
+        whole = of_snapshot(context, survey, snapshot, base)
         is_ordinary = snapshot.ordinary and snapshot.ordinary.number == whole.changes[-1].change.pr
         if is_ordinary and target.commit in {commit.oid for commit in snapshot.stack.commits}:
             return whole

@@ -75,7 +75,8 @@ def _generate(directory):
     git(directory, "init", "--quiet", "--bare", "--initial-branch=main")
     History(files=FILES).extend(directory, COMMITS - 1)
     add_files(directory, FILES)
-    (directory / "trunk-packs").write_text("\n".join(os.listdir(directory / "objects/pack")))
+    packs = (file.name for file in (directory / "objects/pack").iterdir())
+    (directory / "trunk-packs").write_text("\n".join(packs))
     forks = git(directory, "rev-list", f"--max-count={_NEWEST_FORKS}", "main").split()
     chance, names, texts = random.Random(1), [], []
     for number in range(SLOTS):

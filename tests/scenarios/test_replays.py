@@ -1,6 +1,7 @@
 """Replays that were made together, from guesses, equal those that are made one by one."""
 
 import os
+from itertools import pairwise
 
 import pytest
 
@@ -58,7 +59,7 @@ def test_foreseeing_changes_no_result(alice, name):
     start, trunk, tip = tree_after(START), tree_after(on_trunk), alice.head()
     alice.git("reset", "--hard", "HEAD~")
     trees = [start, *map(tree_after, stack)]
-    changes, clone = list(zip(trees, trees[1:], strict=False)), Clone.find(alice.path, os.environ)
+    changes, clone = list(pairwise(trees)), Clone.find(alice.path, os.environ)
 
     with Merger(clone, tip) as plain, Merger(clone, tip) as prepared:
         prepared.foresee(changes, trunk)

@@ -1,3 +1,6 @@
+from functools import partial
+from importlib import import_module
+
 import click
 
 from stacktool.cli import options
@@ -18,12 +21,19 @@ def status(
     With a PR or a revision as TARGET, it shows that PR and those below it as
     GitHub has them, from any clone. A commit shows your stack up to there.
     """
-    from stacktool.cli.views.status import show_status
-    from stacktool.stack.pull_status import branch_status, status_of
-    from stacktool.stack.status import local_status
+    context = invocation.context
+    if target is not None:
+        from stacktool.stack.pull_status import status_of
 
-    if target is None:
-        found = (local_status if local else branch_status)(invocation.context, base)
+        found = status_of(context, target, base, local=local)
+    elif local:
+        from stacktool.stack.status import local_status
+
+        found = local_status(context, base)
     else:
-        found = status_of(invocation.context, target, base, local=local)
+        from stacktool.stack.branch_status import branch_status
+
+        found = branch_status(context, base, partial(import_module, "stacktool.cli.views.status"))
+    from stacktool.cli.views.status import show_status
+
     show_status(invocation.terminal, found, as_json=as_json)
