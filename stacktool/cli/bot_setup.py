@@ -77,10 +77,10 @@ def run_until_signalled(service: "Service", grace: float, announce: Callable[[st
     gc.set_threshold(2000)
     # An answer waits for a busy worker to give up Python's lock after each of its system calls.
     sys.setswitchinterval(0.0005)
-    url = service.start()
     try:
-        logs.note("listening", url=url)
-        announce(url)
+        service.start()
+        logs.note("listening", url=service.url)
+        announce(service.url)
         while not received:
             time.sleep(0.1)
         logs.note("stopping", grace=grace)

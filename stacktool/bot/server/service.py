@@ -75,14 +75,13 @@ class Service:
         self._listener = Listener(intake.app(), settings.address, settings.port)
         self._threads: list[threading.Thread] = []
         self._workers: list[threading.Thread] = []
+        self.url = self._listener.listen()
 
-    def start(self) -> str:
-        """Returns the URL."""
+    def start(self) -> None:
         self._store.release_running(is_failure=True)
         self._drop_disallowed()
         for home in self._homes:
             upkeep.clear_stale_locks(home)
-        url = self._listener.listen()
         self._spawn("store", self._store.keep_writing)
         for queue, crew in self._crews.items():
             # One for lanes, since the offer's limit on jobs is for the whole machine.
@@ -91,7 +90,6 @@ class Service:
         self._spawn("catch-up", self._keep_catching_up)
         self._spawn("upkeep", self._keep_tidy)
         self._spawn("http", self._listener.serve)
-        return url
 
     def stop(self, grace: float, is_urgent: Callable[[], bool]) -> bool:
         """Returns whether every worker has ended. What one left undone stays queued."""

@@ -216,9 +216,11 @@ def serve(
             privacy.check_separate(run_as, filter(None, [folder, secret_file, app_key_file]))
         if (account := offer.account(env)) is not None:
             account.check()
+        service = Service(settings, Setup(host, folder / "clones", env, clock, offer), access)
         known = [*secrets_in(env), *(each.decode(errors="replace") for each in secrets)]
         logs.start(sys.stderr, known)
-        service = Service(settings, Setup(host, folder / "clones", env, clock, offer), access)
+        if run_as and not repos:
+            logs.warn("without --repo, any repository that reaches this bot can run code here")
         bot_setup.run_until_signalled(
             service, grace, lambda url: click.echo(json.dumps({"url": url}) if as_json else url)
         )
