@@ -10,6 +10,7 @@ from stacktool.sandbox.box import Sandbox
 from stacktool.sandbox.differential.records import BuildMessage
 from stacktool.sandbox.errors import SandboxError
 from stacktool.sandbox.integrations import App
+from stacktool.sandbox.sibling import Sibling
 from stacktool.sandbox.web.traffic import GraphQLDocument, RestExchange
 from stacktool.sandbox.webhooks.deliveries import Attempt, Delivery
 
@@ -22,5 +23,6 @@ __all__ = [
     "RestExchange",
     "Sandbox",
     "SandboxError",
+    "Sibling",
     "WorkflowRun",
 ]

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import time
+from functools import partial
 from pathlib import Path
 from typing import Any, Self, get_args
 
@@ -12,24 +13,26 @@ from stacktool.sandbox.builds import Builds
 from stacktool.sandbox.directory import LOOPBACK, Directory
 from stacktool.sandbox.environment import as_shell_script, user_environment
 from stacktool.sandbox.errors import SandboxError
-from stacktool.sandbox.forge import diffs, forks, seed
+from stacktool.sandbox.forge import forks, seed
 from stacktool.sandbox.forge.gitstore import GitStore
 from stacktool.sandbox.forge.records.accounts import Permission, User
 from stacktool.sandbox.forge.state import State, initial_state
 from stacktool.sandbox.forge.storage import load_state, write_privately
 from stacktool.sandbox.integrations import Integrations
+from stacktool.sandbox.observations import Observations
 from stacktool.sandbox.settings import Settings
+from stacktool.sandbox.sibling import Sibling, remove_siblings
 from stacktool.sandbox.switches import require_one_of
 from stacktool.sandbox.web.app import create_app
 from stacktool.sandbox.web.git_operations import GitOperations
 from stacktool.sandbox.web.server import Server
 from stacktool.sandbox.web.site import Site
-from stacktool.sandbox.web.traffic import GraphQLDocument, RestExchange, Traffic
+from stacktool.sandbox.web.traffic import Traffic
 from stacktool.sandbox.webhooks.deliveries import Address
 from stacktool.sandbox.webhooks.hooks import Hooks
 
 
-class Sandbox(Settings, Builds, Integrations):
+class Sandbox(Settings, Builds, Integrations, Observations):
     """A local GitHub, served by threads of this process and kept in `directory`."""
 
     def __init__(
@@ -88,6 +91,7 @@ class Sandbox(Settings, Builds, Integrations):
                 self._server.stop()
             if self._running is not None:
                 self._hooks.close()
+                remove_siblings(self._running, self._files)
                 self._running.hub.git.close()
                 if self._files.state_file.exists():
                     self.catch_up()
@@ -100,6 +104,7 @@ class Sandbox(Settings, Builds, Integrations):
         """Go back to the first state, on the same port and with the same tokens."""
         site = self._site
         site.git_operations.settle()
+        remove_siblings(site, self._files)
         with site.hub.lock:
             site.hub.git.close()
             seed.restore(self._files.template, self.git_dir)
@@ -110,19 +115,15 @@ class Sandbox(Settings, Builds, Integrations):
         site.traffic.reset()
         site.errors.clear()
 
+    def add_sibling(self, full_name: str) -> Sibling:
+        """Add a whole repository with the first one's first branches, and install the App on it."""
+        with self._site.hub.lock:
+            sibling = Sibling(self._site, self._files, full_name)
+            hub = self._site.siblings[-1].hub
+            hub.on_news = partial(self._hooks.spread, hub)
+        return sibling
+
     # Where it is
-
-    @property
-    def host(self) -> str:
-        return self._site.hub.host
-
-    @property
-    def repo(self) -> str:
-        return self._site.hub.state.repository.full_name
-
-    @property
-    def clone_url(self) -> str:
-        return f"{self._site.hub.web_url}.git"
 
     @property
     def phabricator_url(self) -> str:
@@ -205,40 +206,6 @@ class Sandbox(Settings, Builds, Integrations):
             return forks.propose(
                 hub, self._user(login), clone.absolute(), branch, title, body, maintainer_can_modify
             ).number
-
-    # What it has seen
-
-    def requests(self) -> list[dict[str, Any]]:
-        """The lines of requests.jsonl."""
-        self._site.git_operations.settle()
-        return self._site.traffic.read_log()
-
-    def clear_requests(self) -> None:
-        self._site.git_operations.settle()
-        self._site.traffic.clear_log()
-
-    @property
-    def graphql_documents(self) -> list[GraphQLDocument]:
-        """The latest thousand since the last reset."""
-        return list(self._site.traffic.graphql_documents)
-
-    @property
-    def rest_exchanges(self) -> list[RestExchange]:
-        """The latest thousand since the last reset."""
-        return list(self._site.traffic.rest_exchanges)
-
-    @property
-    def errors(self) -> list[Exception]:
-        """What an action, an observer or the sandbox itself raised; each was answered with 500."""
-        return list(self._site.errors)
-
-    def shown_files(self, number: int) -> list[frozenset[str]]:
-        """Each distinct set of paths that a pull request has shown, even for a moment."""
-        with self._site.hub.transaction() as state:
-            pull = state.pull(number)
-            if pull is None:
-                raise SandboxError(f"The sandbox has no pull request {number}.")
-            return diffs.shown_files(self._site.hub, pull)
 
     def _serve(self) -> None:
         files = self._files

@@ -1,7 +1,6 @@
 """Playing the runners of Actions, and reading what Harbormaster was told."""
 
 import io
-import re
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -16,7 +15,7 @@ from stacktool.sandbox.errors import SandboxError
 from stacktool.sandbox.forge.checks import RUN_CONCLUSIONS
 from stacktool.sandbox.forge.records.accounts import Permission
 from stacktool.sandbox.forge.state import State
-from stacktool.sandbox.switches import Switches, require_one_of
+from stacktool.sandbox.switches import Switches, require_full_name, require_one_of
 
 # An artifact's files by name, or the bytes to serve in place of a zip archive of them.
 ArtifactContent = Mapping[str, str | bytes] | bytes
@@ -36,8 +35,7 @@ class Builds(Switches):
 
         It is hidden from users that `permissions` leaves out. By default they are as here.
         """
-        if not re.fullmatch(r"[\w-]+/[\w.-]+", full_name, re.ASCII):
-            raise SandboxError(f"{full_name!r} is not of the form OWNER/NAME.")
+        require_full_name(full_name)
         with self._site.hub.transaction(writing=True) as state:
             if self._find_project(full_name):
                 raise SandboxError(f"The sandbox already has {full_name}.")

@@ -37,6 +37,7 @@ class Directory:
         self.git_dir = root / "repository.git"
         self._private = root / ".sandbox"
         self.template = self._private / "template.git"
+        self.siblings = self._private / "siblings"
         self.state_file = self._private / "state.json"
         self.certificate = self._private / "server.pem"
         self.app_public_key = self._private / "app.pub"

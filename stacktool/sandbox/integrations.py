@@ -72,9 +72,10 @@ class Integrations(Switches):
             if (recorded := self._hooks.recorded) is None:
                 raise SandboxError("No events are being recorded.", "Call record_events() first.")
             taken = recorded.copy()
-            recorded.clear()
+            del recorded[: len(taken)]  # A sibling may have added more since.
         return taken
 
     def _flush_news(self) -> None:
-        with self._site.hub.transaction():
-            pass  # Notices a ref that was changed directly in git.
+        for site in (self._site, *self._site.siblings):
+            with site.hub.transaction():
+                pass  # Notices a ref that was changed directly in git.

@@ -1,6 +1,5 @@
 """The repository's settings, as its admins would choose them."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, TypedDict, Unpack
@@ -9,7 +8,7 @@ from stacktool.sandbox.errors import SandboxError
 from stacktool.sandbox.forge.protections import Protection, Ruleset
 from stacktool.sandbox.forge.records.repository import Repository
 from stacktool.sandbox.forge.ref_names import BRANCH_PREFIX
-from stacktool.sandbox.switches import Switches
+from stacktool.sandbox.switches import Switches, require_full_name
 
 
 class RuleOptions(TypedDict, total=False):
@@ -150,8 +149,7 @@ class Settings(Switches):
 
     def rename(self, full_name: str) -> None:
         """Rename or move the repository. The old name keeps working as it does on GitHub."""
-        if not re.fullmatch(r"[\w-]+/[\w.-]+", full_name, re.ASCII):
-            raise SandboxError(f"{full_name!r} is not of the form OWNER/NAME.")
+        require_full_name(full_name)
         with self._settings() as repository:
             repository.former_names.append(repository.full_name)
             repository.full_name = full_name

@@ -1,5 +1,6 @@
 """The switches that tests and rehearsals flip: faults, quirks and what Apps report."""
 
+import re
 from collections.abc import Callable, Sequence
 from typing import get_args
 
@@ -16,6 +17,11 @@ from stacktool.sandbox.web.traffic import Failure, Moment, Trigger
 def require_one_of(value: object, choices: Sequence[object]) -> None:
     if value not in choices:
         raise SandboxError(f"{value!r} is not one of {', '.join(map(repr, choices))}.")
+
+
+def require_full_name(full_name: str) -> None:
+    if not re.fullmatch(r"[\w-]+/[\w.-]+", full_name, re.ASCII):
+        raise SandboxError(f"{full_name!r} is not of the form OWNER/NAME.")
 
 
 class Switches:

@@ -23,6 +23,10 @@ Json = dict[str, Any]
 class RestChecker:
     def __init__(self, description: Json) -> None:
         self._description = description
+        # It asks an installation's account to be a user and an enterprise at once. It is either.
+        account = description["components"]["schemas"]["installation"]["properties"]["account"]
+        if "allOf" in account:
+            account["anyOf"] = account.pop("allOf")
         self._versions = {DESCRIBED_VERSION} | {
             change["version"]
             for schema in description["components"]["schemas"].values()

@@ -1,6 +1,7 @@
 """The bot reads GitHub's published payloads rightly, and the sandbox's are shaped like them."""
 
 import json
+from collections import defaultdict
 from dataclasses import asdict
 
 import pytest
@@ -13,6 +14,16 @@ EVENTS = [
     *("check_run", "check_suite", "issue_comment", "pull_request", "pull_request_review"),
     *("pull_request_review_thread", "push", "status", "workflow_dispatch", "workflow_run"),
 ]
+JSON_TYPES = {
+    dict: "object",
+    list: "array",
+    str: "string",
+    int: "integer",
+    bool: "boolean",
+    type(None): "null",
+}
+# A label has had these since the examples were published. The REST description requires them.
+NEWER_FIELDS = (".archived_at", ".archived_by")
 
 
 @pytest.fixture(scope="module")
@@ -63,6 +74,12 @@ def expected_fields(event, payload):
     return None
 
 
+def is_coherent(payload):
+    """One example was pieced together from two pull requests."""
+    pull = payload.get("pull_request")
+    return not pull or pull["url"].endswith(f"/{pull['number']}")
+
+
 def assert_read_rightly(event, payload):
     fields, repository = expected_fields(event, payload), payload["repository"]
     slug = "/".join(repository["html_url"].split("/")[-2:])
@@ -75,7 +92,9 @@ def assert_read_rightly(event, payload):
 
 @pytest.mark.parametrize("event", EVENTS)
 def test_each_example_gives_the_right_cue(examples, event):
-    assert any([assert_read_rightly(event, payload) for payload in examples[event]])  # noqa: C419
+    cues = [assert_read_rightly(event, each) for each in examples[event] if is_coherent(each)]
+    assert len(cues) >= len(examples[event]) - 1
+    assert any(cues) == (event != "issue_comment")
 
 
 def test_a_comment_counts_once_its_issue_is_a_pull_request(examples):
@@ -88,16 +107,16 @@ def test_a_comment_counts_once_its_issue_is_a_pull_request(examples):
         assert (cue is None) == (payload["action"] == "edited")
 
 
-def test_other_events_call_for_nothing_and_pass_for_no_known_one(examples):
+def test_other_events_call_for_nothing_even_without_their_name(examples):
     others = [(name, each) for name in examples.keys() - EVENTS for each in examples[name]]
     assert len(others) > 200
     assert {name for name, payload in others if read_cue(name, payload)} == set()
-    assert {(name, guess) for name, each in others if (guess := guess_event(each))} == set()
+    assert {name for name, each in others if read_cue(guess_event(each) or "", each)} == set()
 
 
 def shapes(value, path=""):
     """Each key path with its JSON type."""
-    yield path, type(value).__name__
+    yield path, JSON_TYPES[type(value)]
     if isinstance(value, dict):
         for key, item in value.items():
             yield from shapes(item, f"{path}.{key}")
@@ -106,16 +125,34 @@ def shapes(value, path=""):
             yield from shapes(item, f"{path}[]")
 
 
+def allowed_shapes(schema, definitions, path=""):
+    if "$ref" in schema:
+        schema = definitions[schema["$ref"].rpartition("/")[2]]
+    kinds = schema.get("type", [])
+    yield from ((path, kind) for kind in ([kinds] if isinstance(kinds, str) else kinds))
+    for part in (*schema.get("oneOf", []), *schema.get("anyOf", []), *schema.get("allOf", [])):
+        yield from allowed_shapes(part, definitions, path)
+    for key, part in schema.get("properties", {}).items():
+        yield from allowed_shapes(part, definitions, f"{path}.{key}")
+    if isinstance(schema.get("items"), dict):
+        yield from allowed_shapes(schema["items"], definitions, f"{path}[]")
+
+
 def test_the_sandboxs_payloads_hold_nothing_that_githubs_do_not(
     box, author, reviewer, tips, examples
 ):
+    """The examples show no merge, edit or comment on a pull request. Their schema fills in."""
+    definitions = json.loads(tools.installed(tools.WEBHOOK_SCHEMAS).read_bytes())["definitions"]
     box.record_events(app=True)
     raise_every_event(box, author, reviewer, tips)
-    known = {event: {s for each in examples[event] for s in shapes(each)} for event in EVENTS}
-    strange = set()
+    sent = defaultdict(set)
     for delivery in box.take_events():
         assert_read_rightly(delivery.event, delivery.payload)
-        strange |= {
-            (delivery.event, *s) for s in set(shapes(delivery.payload)) - known[delivery.event]
-        }
-    assert sorted(strange) == []
+        sent[delivery.event].update(shapes(delivery.payload))
+    strange = []
+    for event, found in sent.items():
+        found -= {shape for each in examples[event] for shape in shapes(each)}
+        schema = definitions.get(f"{event}_event") or definitions[f"{event}$event"]
+        found -= set(allowed_shapes(schema, definitions))
+        strange += [(event, *shape) for shape in found if not shape[0].endswith(NEWER_FIELDS)]
+    assert strange == []

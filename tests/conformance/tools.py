@@ -11,6 +11,7 @@ _ADVICE = "Run tests/conformance/install-tools, or `make conformance`."
 GRAPHQL_SCHEMA = _TOOLS / "github-16.graphql"
 OPENAPI_DESCRIPTION = _TOOLS / "github-openapi-24.json"
 WEBHOOK_EXAMPLES = _TOOLS / "github-webhooks-7.json"
+WEBHOOK_SCHEMAS = _TOOLS / "github-webhook-schemas-7.json"
 GHSTACK = _TOOLS / "ghstack-0.18.0" / "bin" / "ghstack"
 ARCANIST = "arcanist"  # Debian's name for `arc`
 

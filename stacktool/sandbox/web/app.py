@@ -6,7 +6,7 @@ from pathlib import Path
 from flask import Flask, Response, request
 from werkzeug.exceptions import HTTPException
 
-from stacktool.sandbox.web import artifact_store, git_http, lfs
+from stacktool.sandbox.web import artifact_store, git_http, lfs, siblings
 from stacktool.sandbox.web.conduit import endpoint as conduit
 from stacktool.sandbox.web.graphql import endpoint
 from stacktool.sandbox.web.rest import (
@@ -57,6 +57,7 @@ def create_app(site: Site, error_log: Path) -> Flask:
     app.register_blueprint(endpoint.blueprint)
     app.register_blueprint(conduit.blueprint)
     app.register_blueprint(routing.blueprint(REST_TOPICS))
+    app.before_request(siblings.choose_by_path)
 
     @app.before_request
     def read_body() -> None:

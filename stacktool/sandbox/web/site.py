@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from flask import Response, current_app, jsonify, request
+from flask import Response, current_app, g, jsonify, request
 
 from stacktool.sandbox.forge import apps, background
 from stacktool.sandbox.forge.hub import Hub
@@ -24,6 +24,8 @@ class Site:
     traffic: Traffic
     git_operations: GitOperations
     errors: list[Exception] = field(default_factory=list)
+    # Further repositories on this host, each with a hub of its own.
+    siblings: list["Site"] = field(default_factory=list)
 
 
 @dataclass
@@ -41,9 +43,14 @@ class Call:
             limit.check_write(creates_pull=creates_pull)
 
 
-def current_site() -> Site:
+def first_site() -> Site:
     site: Site = current_app.extensions[EXTENSION_NAME]
     return site
+
+
+def current_site() -> Site:
+    site: Site | None = g.get("sibling")
+    return site or first_site()
 
 
 def current_user() -> User:
@@ -59,7 +66,7 @@ def current_user() -> User:
 
 def current_app_bot() -> User:
     """The routes of an App itself take only its JWT, and only after `Bearer`."""
-    hub, credentials = current_site().hub, request.authorization
+    hub, credentials = first_site().hub, request.authorization
     is_bearer = credentials is not None and credentials.type == "bearer"
     apps.check_jwt((is_bearer and credentials and credentials.token) or "", hub.app_public_key)
     return next(bot for bot in hub.state.bots if bot.login == APP_LOGIN)

@@ -6,6 +6,7 @@ import uuid
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from stacktool.sandbox.forge.apps import INSTALLATION_ID
 from stacktool.sandbox.forge.hub import Hub
@@ -25,7 +26,7 @@ class _Hook:
 
 
 class Hooks:
-    """Its callers hold the hub's lock. Until one is added, no payload is built."""
+    """Until one is added, no payload is built."""
 
     def __init__(self, hub: Hub) -> None:
         self.couriers: list[Courier] = []
@@ -38,7 +39,7 @@ class Hooks:
         courier = Courier(address, secret, self.attempts)
         self.couriers.append(courier)
         hook = self._listen(courier.send, is_for_app)
-        self._tell([hook], News("ping", None, None, hook.id))
+        self._tell([hook], self._hub, News("ping", None, None, hook.id))
 
     def record(self, *, is_for_app: bool) -> None:
         """A new recording takes the place of an earlier one."""
@@ -55,16 +56,18 @@ class Hooks:
     def _listen(self, receive: Callable[[Delivery], object], is_for_app: bool) -> _Hook:
         hook = _Hook(self._hub.state.new_id(), is_for_app, receive)
         self._hooks.append(hook)
-        self._hub.on_news = self._spread
+        self._hub.on_news = partial(self.spread, self._hub)
         return hook
 
-    def _spread(self, news: list[News]) -> None:
-        for each in news:
-            self._tell(self._hooks, each)
+    def spread(self, hub: Hub, news: list[News]) -> None:
+        """Only the App hears of other repositories than the first."""
+        if hooks := [hook for hook in self._hooks if hook.is_for_app or hub is self._hub]:
+            for each in news:
+                self._tell(hooks, hub, each)
 
-    def _tell(self, hooks: Sequence[_Hook], news: News) -> None:
+    def _tell(self, hooks: Sequence[_Hook], hub: Hub, news: News) -> None:
         # An empty context hides the request that caused it, and so that request's API version.
-        payload = contextvars.Context().run(payloads.build, self._hub, news)
+        payload = contextvars.Context().run(payloads.build, hub, news)
         installation = {"id": INSTALLATION_ID, "node_id": node_id("I", INSTALLATION_ID)}
         for hook in hooks:
             is_installed = hook.is_for_app and news.event != "ping"

@@ -55,6 +55,7 @@ class Repository:
     allows_squash: bool = True
     allows_auto_merge: bool = False
     deletes_heads_on_merge: bool = False
+    id: int = REPOSITORY_ID
 
     @property
     def owner(self) -> str:

@@ -18,6 +18,7 @@ from graphql import (
 )
 
 from stacktool.sandbox.forge.refusals import Refusal
+from stacktool.sandbox.web import siblings
 from stacktool.sandbox.web.graphql.cost import Cost
 from stacktool.sandbox.web.graphql.mutations import Mutations
 from stacktool.sandbox.web.graphql.paging import Node
@@ -55,6 +56,7 @@ def serve() -> Response:
     operation = get_operation_ast(document, operation_name)
     if operation is None:
         return _reject({"message": "An operation name is required, and must be in the document."})
+    siblings.choose_by_operation(operation, variables)
     cost = Cost(document, operation, variables)
     try:
         cost.check()

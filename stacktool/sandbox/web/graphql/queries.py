@@ -6,7 +6,7 @@ from functools import partial
 
 from stacktool.sandbox.forge import refs
 from stacktool.sandbox.forge.records.pulls import Comment, PullRequest, Review, Thread
-from stacktool.sandbox.forge.records.repository import REPOSITORY_ID, Fork
+from stacktool.sandbox.forge.records.repository import Fork
 from stacktool.sandbox.forge.ref_names import BRANCH_PREFIX, BRANCHES_AND_TAGS, ref_of
 from stacktool.sandbox.forge.refusals import NotFound, Refusal
 from stacktool.sandbox.forge.search import find_pulls
@@ -17,8 +17,6 @@ from stacktool.sandbox.web.graphql.people import viewer_node
 from stacktool.sandbox.web.graphql.pulls import label_node, pull_connection, pull_node
 from stacktool.sandbox.web.graphql.reviews import comment_node, review_node, thread_node
 from stacktool.sandbox.web.site import Call
-
-REPOSITORY_NODE_ID = node_id("R", REPOSITORY_ID)
 
 
 class TooHeavy(Refusal):
@@ -47,7 +45,7 @@ class Queries:
         }
 
     def require_repository(self, wanted: str) -> None:
-        if wanted != REPOSITORY_NODE_ID or self._user.permission == "none":
+        if wanted != node_id("R", self._hub.state.repository.id) or self._user.permission == "none":
             raise UnknownNode(wanted)
 
     def pull_with_id(self, wanted: str) -> PullRequest:
@@ -115,8 +113,8 @@ class Queries:
         hub, repository = self._hub, self._hub.state.repository
         return {
             "__typename": "Repository",
-            "id": REPOSITORY_NODE_ID,
-            "databaseId": REPOSITORY_ID,
+            "id": node_id("R", repository.id),
+            "databaseId": repository.id,
             "name": repository.name,
             "nameWithOwner": repository.full_name,
             "url": hub.web_url,
@@ -147,8 +145,8 @@ class Queries:
         nothing = partial(connection, items=[], render=dict)
         return {
             **self._repository(),
-            "id": node_id("R", REPOSITORY_ID + 1),
-            "databaseId": REPOSITORY_ID + 1,
+            "id": node_id("R", self._hub.state.repository.id + 1),
+            "databaseId": self._hub.state.repository.id + 1,
             "nameWithOwner": name,
             "url": f"https://{self._hub.host}/{name}",
             "isFork": False,

@@ -55,7 +55,6 @@ def review_node(hub: Hub, pull: PullRequest, review: Review) -> Node:
         "body": review.body,
         "commit": lambda _: object_node(hub, review.commit),
         "state": review.state,
-        "databaseId": review.id,
         "url": f"{hub.web_url}/pull/{pull.number}#pullrequestreview-{review.id}",
         **dict.fromkeys(("createdAt", "submittedAt"), timestamp(review.submitted_at)),
         "lastEditedAt": timestamp(review.edited_at),

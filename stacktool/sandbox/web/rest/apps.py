@@ -5,19 +5,20 @@ from flask import Response
 from stacktool.sandbox.actions.projects import Project, all_projects
 from stacktool.sandbox.forge.apps import APP_ID, INSTALLATION_ID, TOKEN_SECONDS
 from stacktool.sandbox.forge.hub import Hub
-from stacktool.sandbox.forge.records.accounts import APP_SLUG, app_id
+from stacktool.sandbox.forge.records.accounts import APP_LOGIN, APP_SLUG, app_id
 from stacktool.sandbox.forge.refusals import Forbidden, NotFound
 from stacktool.sandbox.web.formats import node_id, timestamp
 from stacktool.sandbox.web.rest import shapes
 from stacktool.sandbox.web.rest.routing import Routes, paged
 from stacktool.sandbox.web.rest.shapes import Json
-from stacktool.sandbox.web.site import Call
+from stacktool.sandbox.web.site import Call, first_site
 
 routes = Routes()
 
-EVENTS = """
-    check_run check_suite issue_comment pull_request pull_request_review push status workflow_run
-""".split()  # noqa: SIM905
+EVENTS = (
+    *("check_run", "check_suite", "issue_comment", "pull_request", "pull_request_review"),
+    *("push", "status", "workflow_run"),
+)
 _WRITABLE = ("actions", "checks", "contents", "issues", "pull_requests", "statuses", "workflows")
 _PERMISSIONS = {**dict.fromkeys(_WRITABLE, "write"), "members": "read", "metadata": "read"}
 
@@ -61,10 +62,12 @@ def list_repositories(call: Call) -> Response:
     if not call.user.is_bot:
         raise Forbidden("You must authenticate with an installation access token.")
     found = [each for each in all_projects(call.hub) if each.permission(call.user) != "none"]
+    if call.user.login == APP_LOGIN:
+        found += [Project(site.hub) for site in first_site().siblings]
     summary = {"total_count": len(found), "repository_selection": "selected"}
     return paged(
         found,
-        lambda project: shapes.repository(call.hub, project.downstream),
+        lambda project: shapes.repository(project.hub, project.downstream),
         lambda page: {**summary, "repositories": page},
     )
 

@@ -12,7 +12,7 @@ from flask import Blueprint, Response, has_request_context, jsonify, request
 
 from stacktool.sandbox.actions.projects import Project, all_projects
 from stacktool.sandbox.forge.records.pulls import PullRequest
-from stacktool.sandbox.forge.records.repository import REPOSITORY_ID, Fork
+from stacktool.sandbox.forge.records.repository import Fork
 from stacktool.sandbox.forge.refusals import NotFound, Refusal, Unprocessable
 from stacktool.sandbox.web.site import Call, current_app_bot, current_site, current_user, serve_api
 from stacktool.sandbox.web.traffic import RestExchange
@@ -218,7 +218,7 @@ def _enter_repository(call: Call, variables: dict[str, Any]) -> Response | None:
     """Consume the variables that name the repository. A former name earns a redirect."""
     repository = call.hub.state.repository
     if "repository_id" in variables:
-        name = repository.full_name if variables.pop("repository_id") == REPOSITORY_ID else ""
+        name = repository.full_name if variables.pop("repository_id") == repository.id else ""
     else:
         name = f"{variables.pop('owner')}/{variables.pop('repo')}"
     if call.user.permission == "none" or not repository.answers_to(name):
@@ -226,7 +226,7 @@ def _enter_repository(call: Call, variables: dict[str, Any]) -> Response | None:
     if repository.is_named(name):
         return None
     rest_of_path = quote(request.path.removeprefix(f"{PREFIX}/repos/{name}"))
-    url = f"https://{call.hub.host}{PREFIX}/repositories/{REPOSITORY_ID}{rest_of_path}"
+    url = f"https://{call.hub.host}{PREFIX}/repositories/{repository.id}{rest_of_path}"
     if request.query_string:
         url += f"?{request.query_string.decode()}"
     response = jsonify(

@@ -6,7 +6,7 @@ from urllib.parse import quote
 from stacktool.sandbox.actions.records import Downstream
 from stacktool.sandbox.forge.hub import Hub
 from stacktool.sandbox.forge.records.accounts import Team
-from stacktool.sandbox.forge.records.repository import REPOSITORY_ID, Fork, Label, Repository
+from stacktool.sandbox.forge.records.repository import Fork, Label, Repository
 from stacktool.sandbox.web.formats import node_id, timestamp
 from stacktool.sandbox.web.rest.routing import DEFAULT_VERSION, PREFIX, api_version
 
@@ -84,7 +84,7 @@ def label(hub: Hub, record: Label) -> Json:
 
 def repository(hub: Hub, downstream: Downstream | None = None, *, is_brief: bool = False) -> Json:
     """The brief form, which runs embed, does not even name the default branch."""
-    record, number, pulls = hub.state.repository, REPOSITORY_ID, hub.state.pulls
+    record, number, pulls = hub.state.repository, hub.state.repository.id, hub.state.pulls
     if downstream:
         record = Repository(downstream.default_branch, record.created_at, downstream.full_name)
         number, pulls = downstream.id, []

@@ -7,7 +7,6 @@ from flask import Response, request
 from stacktool.sandbox.forge import stacks
 from stacktool.sandbox.forge.hub import Hub
 from stacktool.sandbox.forge.records.pulls import PullRequest, Stack
-from stacktool.sandbox.forge.records.repository import REPOSITORY_ID
 from stacktool.sandbox.forge.refusals import NotFound, Unprocessable
 from stacktool.sandbox.web.formats import node_id, timestamp
 from stacktool.sandbox.web.rest import shapes
@@ -75,7 +74,7 @@ def _brief(pull: PullRequest) -> Json:
 
 def _member(hub: Hub, pull: PullRequest) -> Json:
     url = shapes.repository_url(hub)
-    repo = {"id": REPOSITORY_ID, "url": url, "name": hub.state.repository.name}
+    repo = {"id": hub.state.repository.id, "url": url, "name": hub.state.repository.name}
     return {
         **_brief(pull),
         "id": pull.id,
