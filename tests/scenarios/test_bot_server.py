@@ -6,7 +6,6 @@ import threading
 
 import pytest
 
-from tests.support.bot import bot  # noqa: F401
 from tests.support.bot_server import (
     SECRET,
     comment_event,

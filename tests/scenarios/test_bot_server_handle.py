@@ -5,7 +5,6 @@ import json
 import pytest
 
 from stacktool.bot.claims import claiming
-from tests.support.bot import bot  # noqa: F401
 from tests.support.bot_server import comment_event, trust_in
 from tests.support.landing import titles_on
 from tests.support.person import SkippingClock, run_stacktool

@@ -5,7 +5,6 @@ import json
 import pytest
 
 from tests.support.actions import Runner
-from tests.support.bot import bot  # noqa: F401
 from tests.support.bot_server import SECRET, serve_fixture, trust_in  # noqa: F401
 from tests.support.ci import ON_ACTIONS, as_generated_workflow, lane, set_remote_lanes
 from tests.support.guards import preprocess

@@ -7,7 +7,6 @@ import flask
 import pytest
 
 from stacktool.sandbox.web.traffic import InjectedFailure
-from tests.support.bot import bot  # noqa: F401
 from tests.support.bot_server import eventually, serve_fixture  # noqa: F401
 from tests.support.landing import titles_on
 

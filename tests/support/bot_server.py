@@ -19,7 +19,7 @@ from tests.support.person import STACKTOOL
 SECRET = "It's a Secret to Everybody"
 
 
-def eventually(condition, seconds=180):
+def eventually(condition, seconds=90):
     """The limit only keeps a failing test from hanging."""
     deadline = time.monotonic() + seconds
     while not (result := condition()):
