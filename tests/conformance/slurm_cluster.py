@@ -115,6 +115,11 @@ class Cluster:
     def __exit__(self, *_):
         self._first.communicate(timeout=30)
 
+    @property
+    def pid(self) -> int:
+        """Of a process in its namespaces."""
+        return self._first.pid
+
     def ask(self, *command: str) -> str:
         return subprocess.run(command, env=self.env, capture_output=True, text=True).stdout.strip()
 

@@ -1,4 +1,5 @@
 import re
+import subprocess
 
 import yaml
 
@@ -12,7 +13,7 @@ def test_init_writes_what_is_missing_and_never_overwrites(alice, github):
     assert not (alice.path / ".stacktool.toml").exists()
     files = alice.run("init", "--json").json["files"]
 
-    assert [file["action"] for file in files] == ["created", "kept", "created", "created"]
+    assert [file["action"] for file in files] == ["created", "kept", *["created"] * 3]
     assert (alice.path / files[1]["path"]).read_text() == "ours"
     assert "created" not in alice.run("init").out
     settings = (alice.path / ".stacktool.toml").read_bytes()
@@ -27,12 +28,55 @@ def test_the_job_that_runs_a_prs_code_can_write_nothing(alice):
     jobs = [job for workflow in workflows.values() for job in workflow["jobs"].values()]
     lane = workflows["stacktool-lane"]["jobs"]["lane"]
 
-    assert [workflow["permissions"] for workflow in workflows.values()] == [{}] * 3
+    assert [workflow["permissions"] for workflow in workflows.values()] == [{}] * 4
     assert lane["permissions"] == {"contents": "read"}
     assert lane["steps"][0]["with"]["persist-credentials"] is False
     assert not re.search(r"secrets\.|github\.token", str(lane))
     assert not any("${{" in step.get("run", "") for job in jobs for step in job["steps"])
     assert "ci trigger --all --executor actions" in texts["stacktool-hook"]
+    assert "checkout" not in texts["stacktool-bot"]
+
+
+def test_the_bot_listens_to_the_default_branch_and_doctor_says_what_it_misses(alice, sandbox):
+    def findings():
+        shown = alice.run("doctor", "--json").json["findings"]
+        return [(each["state"], each["message"]) for each in shown if each["check"] == "bot"]
+
+    def land(files=None):
+        alice.write(files or {})
+        alice.git("add", ".")
+        alice.git("commit", "--message", "Set up")
+        alice.git("push", "origin", "HEAD:refs/heads/c++")
+
+    alice.git("push", "origin", "HEAD:refs/heads/c++")
+    sandbox.set_default_branch("c++")
+    alice.git("remote", "set-head", "origin", "c++")
+    alice.run("init")
+    assert [state for state, _ in findings()] == ["skipped"]
+    land()
+    ((state, message),) = findings()
+    assert (state, "answers @stackbot" in message) == ("ok", True)
+
+    folder = ".github/workflows"
+    land({f"{folder}/stacktool-{name}.yml": "on: workflow_dispatch" for name in ("bot", "lane")})
+    said = " ".join(message for state, message in findings() if state == "advice")
+    assert all(words in said for words in ("of commands", "pushes to c++", "does not tell the bot"))
+
+
+def test_a_lane_that_ends_wakes_the_bot_or_else_the_hook(alice, tmp_path):
+    alice.run("init")
+    lane = yaml.safe_load((alice.path / ".github/workflows/stacktool-lane.yml").read_text())
+    (tmp_path / "gh").write_text('#!/bin/sh\n[ "$3" != "$MISSING" ] && echo "$GH_REPO $3"')
+    (tmp_path / "gh").chmod(0o755)
+    env = {"GITHUB_SERVER_URL": "https://example.com", "GITHUB_REPOSITORY": "acme/kernels"}
+
+    def woken(missing):
+        command = ["/bin/bash", "-ec", lane["jobs"]["tell"]["steps"][0]["run"]]
+        variables = env | {"PATH": str(tmp_path), "MISSING": missing}
+        return subprocess.check_output(command, env=variables, text=True)
+
+    assert woken("") == "example.com/acme/kernels stacktool-bot.yml\n"
+    assert woken("stacktool-bot.yml") == "example.com/acme/kernels stacktool-hook.yml\n"
 
 
 def test_init_writes_through_no_link(alice, tmp_path):

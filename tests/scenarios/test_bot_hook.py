@@ -1,0 +1,146 @@
+"""The bot calls the build hook without being asked."""
+
+import pytest
+
+from stacktool.bot import hook
+from stacktool.bot.cues import Cue
+from stacktool.ci.machine import Offer
+from tests.support.accounts import NOBODY, needs_root
+from tests.support.actions import Runner
+from tests.support.bot import Bot
+from tests.support.ci import (
+    ON_ACTIONS,
+    comments,
+    label,
+    lane,
+    records,
+    set_lanes,
+    set_remote_lanes,
+    statuses,
+)
+
+pytestmark = pytest.mark.long
+
+
+def on_trunk(github):
+    found = github.rest("GET", "commits/main/status")["statuses"]
+    return {s["context"]: s["state"] for s in found if s["context"].startswith("stacktool/")}
+
+
+def run_local_lanes(bot, **fields):
+    with bot.station() as station:
+        return hook.run_local_lanes(station, Cue(bot.github.sandbox.repo, **fields))
+
+
+def test_heads_and_labels_start_lanes_and_closing_cancels_them(alice, github, sandbox, bot):
+    set_remote_lanes(alice, lane("cuda", ON_ACTIONS), lane("big", ON_ACTIONS, "on_demand = true"))
+    alice.commit("Kernel", {"cuda/a": "1"})
+    alice.commit("Docs", {"README": "1"})
+    alice.submit()
+    label(github, 2, "ciflow/cuda")
+
+    assert "start cuda for #1" in bot.attend(heads=(1, 2))
+    Runner(sandbox).work()
+    bot.attend(has_run_ended=True)
+
+    # The second has the first's inputs, and so no claim of its own.
+    assert statuses(github, 1) == statuses(github, 2) == {"stacktool/cuda": "success"}
+    assert len(comments(github, 1)) == len(sandbox.workflow_runs()) == 1
+    assert github.writes_by(lambda: bot.attend(heads=(1, 2), has_run_ended=True)) == []
+
+    label(github, 2, "ciflow/big")
+    assert "start big for #2" in bot.attend(heads=(2,))
+    github.edit(2, state="closed")
+    assert "cancel big for #2" in bot.attend(is_catch_up=True)
+    assert records(github, "claims") == []
+
+
+def test_a_queued_job_starts_when_another_stacks_run_ends(alice, bob, github, sandbox, bot):
+    set_remote_lanes(alice, lane("cuda", ON_ACTIONS, "max_parallel = 1"))
+    bob.rebase_on_trunk()
+    for name, person in {"a": alice, "b": bob}.items():
+        person.commit("Kernel", {f"cuda/{name}": "1"})
+        person.submit()
+    bot.attend(heads=(1, 2))
+
+    assert len(Runner(sandbox).work()) == 1
+    assert "start cuda for #2" in bot.attend(has_run_ended=True)
+
+
+def test_a_trunk_is_tested_for_all_that_changed_since_it_was_last_seen(alice, github, sandbox, bot):
+    set_remote_lanes(alice, lane("cuda", ON_ACTIONS), lane("rocm", ON_ACTIONS))
+    runner = Runner(sandbox)
+    alice.commit("Kernel", {"cuda/a": "1"})
+    alice.submit()
+    bot.attend(heads=(1,))
+    runner.work()
+    bot.attend(has_run_ended=True)
+    alice.run("land")
+
+    bot.attend(branch="main")
+    assert (on_trunk(github), runner.waiting()) == ({"stacktool/cuda": "success"}, [])
+
+    alice.push_to_trunk("Missed", {"rocm/a": "1"})
+    alice.push_to_trunk("Docs", {"README": "1"})
+    bot.attend(is_catch_up=True)
+    assert (on_trunk(github), len(runner.work())) == ({"stacktool/rocm": "pending"}, 1)
+    bot.attend(has_run_ended=True)
+    assert (on_trunk(github), records(github, "claims")) == ({"stacktool/rocm": "success"}, [])
+    assert github.writes_by(lambda: bot.attend(branch="main")) == []
+
+
+def test_only_a_trunk_is_worth_a_clone(alice, github, sandbox, bot):
+    set_remote_lanes(alice, lane("cuda", ON_ACTIONS))
+    alice.commit("Kernel", {"cuda/a": "1"})
+    alice.git("push", "origin", "HEAD:refs/heads/release")
+
+    with bot.station() as station:
+        assert hook.tend_trunk(station, "release") + hook.tend_running(station) == []
+    assert not bot.setup.home.exists()
+
+    alice.git("fetch")
+    alice.commit("Docs", {"README": "1"})
+    alice.submit("--base", "release")
+    with bot.station() as station:
+        hook.tend_trunk(station, "release")
+    assert [run.head_branch for run in sandbox.workflow_runs()] == ["release"]
+
+
+def test_an_apps_own_pr_is_trusted_and_an_outsiders_is_not(alice, github, sandbox, tmp_path):
+    set_remote_lanes(alice, lane("cuda", ON_ACTIONS))
+    bot = Bot(github, tmp_path, sandbox.actions_token())
+    alice.commit("Kernel", {"cuda/a": "1"})
+    alice.git("push", "origin", "HEAD:refs/heads/own")
+    with bot.station() as station:
+        fields = {"title": "Own", "head": "own", "base": "main"}
+        station.github.rest.send("POST", f"/repos/{sandbox.repo}/pulls", fields)
+    alice.git("switch", "--create", "outside")
+    alice.commit("Outside", {"cuda/a": "2"})
+    sandbox.propose_from_fork("mallory", alice.path, "outside")
+
+    started = [deed for deed in bot.attend(heads=(1, 2)) if deed.startswith("start")]
+
+    assert started == ["start cuda for #1"]
+
+
+@needs_root
+def test_local_lanes_run_only_if_offered_and_as_the_other_user(alice, github, bot, tmp_path):
+    check = f'test "$(id -un)" = {NOBODY} && ! ls {tmp_path}/bot'
+    set_lanes(alice, lane("cuda", "on_demand = true", "retest_on_land = true", run=check))
+    alice.submitted_stack("Kernel")
+
+    assert "which this bot does not" in bot.say(1, "@stackbot ci run cuda")
+    assert run_local_lanes(bot, comments=(1,)) == []
+
+    host = Bot(github, tmp_path, offer=Offer(("local",), run_as=NOBODY))
+    assert "queued" in host.say(1, "@stackbot ci run cuda")
+    assert statuses(github, 1) == {"stacktool/cuda": "pending"}
+    assert "run cuda for #1" in run_local_lanes(host, comments=(1,))
+    assert statuses(github, 1) == {"stacktool/cuda": "success"}
+
+    # Landing runs the lane itself, on the tree that the trunk will have.
+    alice.push_to_trunk("Meanwhile", {"common/a": "1"})
+    host.log.lines.clear()
+    host.say(1, "@stackbot land")
+    assert github.pull(1)["state"] == "closed"
+    assert any("succeeded" in line for line in host.log.lines)
