@@ -223,7 +223,7 @@ def test_force_skips_checks_but_waits_for_review(alice, github, bot):
 def test_the_merge_route_goes_on_as_each_new_head_is_checked(alice, bob, github, bot):
     approved_stack(alice, "A", "B")
     bob.push_to_trunk("T\n")
-    github.sandbox.protect("main", approvals=1, checks=["lint"], strict=True)
+    github.sandbox.protect("main", approvals=1, required_checks=["lint"], strict=True)
     github.set_status(1, "lint", "success")
     github.set_status(2, "lint", "success")
 
@@ -240,7 +240,7 @@ def test_the_merge_route_goes_on_as_each_new_head_is_checked(alice, bob, github,
 def test_cancelling_on_the_merge_route_points_the_pull_back(alice, bob, github, bot):
     approved_stack(alice, "A")
     bob.push_to_trunk("T\n")
-    github.sandbox.protect("main", approvals=1, checks=["lint"], strict=True)
+    github.sandbox.protect("main", approvals=1, required_checks=["lint"], strict=True)
     github.set_status(1, "lint", "success")
     bot.say(1, "@stackbot land")
     assert github.pull(1)["base"]["ref"] == "main"

@@ -67,6 +67,7 @@ def test_with_no_bot_github_squashes_a_pull_into_the_trunk(alice, github):
     assert land(alice, "1", "--auto").json["auto"] == "github"
     assert github.writes_by(lambda: land(alice, "1", "--auto")) == []
     github.review(1)
+    github.sandbox.finish_background_work()
 
     assert titles_on(github) == ["A (#1)"]
     assert "Stacktool-Landed: v1 by=alice" in message_on(github)
@@ -75,7 +76,7 @@ def test_with_no_bot_github_squashes_a_pull_into_the_trunk(alice, github):
 def test_github_is_not_trusted_with_a_rule_that_it_does_not_know(alice, github):
     alice.commit("A\n")
     ordinary_pull(alice, "topic", "A")
-    github.sandbox.protect("main", checks=["lint"])
+    github.sandbox.protect("main", required_checks=["lint"])
     github.sandbox.allow_auto_merge()
     assert "wait for this: needs 1 approval" in alice.refused("land", "1", "--auto")
 

@@ -160,7 +160,7 @@ class _Landing:
     def _retreat(self) -> None:
         """A PR that the merge route has pointed at the trunk would be stuck there."""
         context, bottom = self._errand.context, self._cases[0]
-        if self._errand.repository.viewer in bottom.proposal.preparers:
+        if self._errand.asker in bottom.proposal.preparers:
             applier = Applier(context, Journal(context), "land")
             applier.apply(self._inspection.repository, retreat(bottom))
 
