@@ -23,6 +23,7 @@ SECTIONS = {
     },
     "Test and automate": {
         "ci": "Test a stack on GPUs and TPUs, running nothing twice.",
+        "bot": "Land, revert and test from PR comments.",
     },
     "Review": {
         "inbox": "Show what waits for your review, grouped by stack.",

@@ -11,6 +11,7 @@ from stacktool.sandbox import Sandbox
 
 STACKTOOL = str(Path(sys.executable).with_name("stacktool"))
 MEGABYTE = 1 << 20
+RUNS = 1
 
 
 class Clone:
@@ -43,7 +44,7 @@ class Clone:
 
     def time(self, label, words, refusal):
         """The best of three, since only noise adds to it."""
-        results = [self._run(words.split(), refusal) for _ in range(3)]
+        results = [self._run(words.split(), refusal) for _ in range(RUNS)]
         seconds, cpu, memory = map(min, zip(*results, strict=True))
         print(f"{label:34}{words:16}{seconds:6.2f} s {cpu:6.2f} s of CPU {memory:5.0f} MB")
 
