@@ -22,6 +22,8 @@ from stacktool.repo.policy import trunk_config
 from stacktool.repo.trunks import find_trunk
 
 _OID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+_MOST_MISSED_COMMITS = 10  # After more, the next push makes up for them.
+_SECONDS_OF_A_CATCH_UP = 3 * 86400
 
 
 def tend_pulls(station: Station, numbers: Collection[int]) -> list[str]:
@@ -37,14 +39,18 @@ def tend_trunk(station: Station, branch: str, old_tip: str | None = None) -> lis
 
 def tend_running(station: Station) -> list[str]:
     """What has a claim, and what may have been waiting for one to end."""
-    hook = _Hook(station, remote_offer(station))
+    local = [name.lower() for name, lane in station.config.lanes.items() if lane.executor == LOCAL]
+    hook = _Hook(station, remote_offer(station), local)
     return hook.run([*hook.claimants(), *hook.waiting()], hook.waiting_commits())
 
 
 def tend_all(station: Station) -> list[str]:
-    """What has a claim, the PRs that were updated last, and a push that was missed."""
+    """What has a claim or waits for a lane, PRs updated lately, and a push that was missed."""
     hook = _Hook(station, remote_offer(station))
-    return hook.run([*hook.claimants(), *hook.recent], [*hook.missed(), *hook.waiting_commits()])
+    since = station.clock.now() - _SECONDS_OF_A_CATCH_UP
+    updated = [pull for pull in hook.recent if pull.updated.timestamp() > since]
+    pulls = [*hook.claimants(), *hook.waiting(), *updated]
+    return hook.run(pulls, [*hook.missed(), *hook.waiting_commits()])
 
 
 def run_local_lanes(station: Station, cue: Cue) -> list[str]:
@@ -123,20 +129,20 @@ class _Hook:
     def missed(self) -> list[Choice]:
         """What was pushed before the bot first saw a push is not its business."""
         trunk = find_trunk(self._context, None, self._survey)
-        last = trunk_pushes.last_marked(self._context, self._repo, trunk)
+        last = trunk_pushes.last_marked(self._context, self._repo, trunk, _MOST_MISSED_COMMITS)
         return self.pushed(trunk.name) if last else []
 
     def waiting_commits(self, branch: str | None = None) -> Iterator[Choice]:
-        """The trunks' commits that have a claim, and their tips if a lane is pending there."""
+        """The trunks' commits that have a claim, and their latest tips where a lane is pending."""
         claimed = {c.commit for c in self._claims if c.pr is None and _OID.fullmatch(c.commit)}
         names = list(dict.fromkeys([*self._trunks, *filter(None, [branch])]))
         self._survey.ask(branches=names)
         for name in names:
             if (tip := self._survey.tips[name]) is None:
                 continue
-            statuses = self._github.statuses_on(self._repo, tip)
-            is_waiting = tending.awaits_a_lane(statuses, self._ignored)
-            for oid in sorted(claimed | {tip} if is_waiting else claimed):
+            tips = trunk_pushes.marked_tips(self._github, self._repo, tip)
+            waiting = {oid for oid, found in tips if tending.awaits_a_lane(found, self._ignored)}
+            for oid in sorted(claimed | waiting):
                 trunk = find_trunk(self._context, name, self._survey)
                 if choice := trunk_pushes.choose_commit(self._context, self._repo, trunk, oid):
                     claimed.discard(oid)

@@ -18,7 +18,7 @@ from stacktool.ci.scenes import Choice, Scene, choose_all, read_scene
 from stacktool.ci.store import read_claims
 from stacktool.ci.tending import claimants
 from stacktool.ci.verdicts import Stage
-from stacktool.errors import ConfigError, RefusedError, RemoteError, UnsettledError
+from stacktool.errors import AuthError, ConfigError, RefusedError, RemoteError, UnsettledError
 from stacktool.model.lanes import LOCAL
 from stacktool.model.words import listed
 from stacktool.repo.apply import until_settled
@@ -120,6 +120,11 @@ class _Triggering:
             try:
                 if not self._wait(board := self._settle()):
                     break
+            except AuthError:
+                # An App's token lasts an hour. The results are kept here for a call with a new one.
+                while self._machine.claims:
+                    self._wait_for_machine()
+                raise
             except RemoteError as error:
                 if not self._machine.claims:
                     raise

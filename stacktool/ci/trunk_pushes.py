@@ -4,11 +4,13 @@ A status on each such tip names where the change begins, so any later look selec
 """
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 
 from stacktool.ci.scenes import Choice
 from stacktool.ci.subjects import of_commit
 from stacktool.git import history, objects
+from stacktool.github.client import GitHub
 from stacktool.github.statuses import Status, Statuses
 from stacktool.model.remote import RepoId
 from stacktool.repo.apply import until_settled
@@ -20,6 +22,7 @@ _WORDS = "Lanes are chosen for the changes since "
 _SINCE = re.compile(f"{_WORDS}([0-9a-f]{{40}}|[0-9a-f]{{64}})")
 # Each costs a request.
 _MOST_ANCESTORS = 30
+_MOST_TIPS = 5
 
 
 def _is_marked(statuses: Statuses) -> bool:
@@ -38,8 +41,20 @@ def mark_tip(context: Context, repo: RepoId, trunk: Trunk, before: str | None) -
     until_settled(context, mark)
 
 
-def last_marked(context: Context, repo: RepoId, trunk: Trunk) -> str | None:
-    recent = history.first_parents(context.clone, trunk.tip, _MOST_ANCESTORS + 1)
+def marked_tips(github: GitHub, repo: RepoId, tip: str) -> Iterator[tuple[str, Statuses]]:
+    """The latest few, newest first. A lane of one may outlast the next push."""
+    for _ in range(_MOST_TIPS):
+        statuses = github.statuses_on(repo, tip)
+        if (since := _since(statuses)) is None:
+            return
+        yield tip, statuses
+        tip = since
+
+
+def last_marked(
+    context: Context, repo: RepoId, trunk: Trunk, depth: int = _MOST_ANCESTORS
+) -> str | None:
+    recent = history.first_parents(context.clone, trunk.tip, depth + 1)
     return next((oid for oid in recent if _is_marked(context.github.statuses_on(repo, oid))), None)
 
 

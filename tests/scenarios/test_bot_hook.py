@@ -5,6 +5,7 @@ import pytest
 from stacktool.bot import hook
 from stacktool.bot.cues import Cue
 from stacktool.ci.machine import Offer
+from stacktool.errors import AuthError
 from tests.support.accounts import NOBODY, needs_root
 from tests.support.actions import Runner
 from tests.support.bot import Bot
@@ -121,6 +122,32 @@ def test_an_apps_own_pr_is_trusted_and_an_outsiders_is_not(alice, github, sandbo
     started = [deed for deed in bot.attend(heads=(1, 2)) if deed.startswith("start")]
 
     assert started == ["start cuda for #1"]
+
+
+def test_a_catch_up_leaves_alone_what_has_long_lain_idle(alice, sandbox, bot):
+    set_remote_lanes(alice, lane("cuda", ON_ACTIONS))
+    alice.commit("Kernel", {"cuda/a": "1"})
+    alice.submit()
+    bot.clock.sleep(4 * 86400)
+
+    assert bot.attend(is_catch_up=True) == []
+
+
+def test_a_local_job_outlasts_a_later_push_and_the_token(alice, github, sandbox, tmp_path):
+    set_lanes(alice, lane("cuda", run="sleep 1"))
+    host = Bot(github, tmp_path, offer=Offer(("local",)))
+    for files in ({"cuda/a": "1"}, {"README": "1"}):
+        tested = github.git("rev-parse", "main")
+        alice.push_to_trunk("Change", files)
+        host.attend(branch="main")
+
+    host.log.relay = lambda line: sandbox.expire_token("stackbot")
+    with pytest.raises(AuthError):
+        run_local_lanes(host, branch="main")
+    sandbox.expire_token("stackbot", False)
+
+    assert run_local_lanes(host, branch="main") == [f"post stacktool/cuda on {tested[:10]}"]
+    assert github.rest("GET", f"commits/{tested}/status")["state"] == "success"
 
 
 @needs_root

@@ -122,7 +122,7 @@ def test_a_job_does_not_outlive_a_kill_of_stacktool(open_folder):  # noqa: F811
         from pathlib import Path
         from {__name__} import Host
         host = Host(Path({str(open_folder)!r}), True)
-        host.run("sleep 600 & echo $! >{open_folder}/new; mv {open_folder}/new {open_folder}/pid; wait")
+        host.run("cd {open_folder}; sleep 600 & echo $! >new; mv new pid; wait")
     """
     env = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
     with subprocess.Popen([sys.executable, "-c", script], env=env) as process:
