@@ -1,20 +1,24 @@
 """The commits between the trunk and HEAD, from git alone."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import NamedTuple
 
 from stacktool.errors import RefusedError, UsageError
 from stacktool.git import history, objects
 from stacktool.git.clone import Head
+from stacktool.git.runner import decode
 from stacktool.model import limits
 from stacktool.model.commit import Commit
 from stacktool.model.layout import POISON, is_branch_name
+from stacktool.model.message import Message
 from stacktool.repo.cache import RepoCache
 from stacktool.repo.context import Context
 
 BASE_HINT = "If the stack is for another branch, name it: `stacktool submit --base BRANCH`."
+
+_END_BYTES = 2000
 
 
 class Trunk(NamedTuple):
@@ -72,6 +76,21 @@ class LocalStack:
                     f"The message of {commit.label} is over the limit of 1 MiB.",
                     "Shorten it with `git commit --amend` or `git rebase -i`.",
                 )
+
+
+class _Oversized(Commit):
+    """`check_shape` refuses it. Parsing all of its message on the way there could take minutes."""
+
+    @cached_property
+    def message(self) -> Message:
+        ends = self.raw_message[:_END_BYTES] + b"\n" + self.raw_message[-_END_BYTES:]
+        return Message(decode(ends))
+
+
+def _within_reason(commit: Commit) -> Commit:
+    if len(commit.raw_message) <= limits.MESSAGE_BYTES:
+        return commit
+    return _Oversized(*(getattr(commit, field.name) for field in fields(commit)))
 
 
 _Walk = tuple[tuple[Commit, ...], Commit | None, str | None]
@@ -149,7 +168,7 @@ class StackReader:
             # The trunk's side can be the one that is cut, and then HEAD seems to have no end.
             is_adrift = bool(oids) and (not below or len(oids) > limits.STACK_COMMITS)
             self._stacks[stop] = (
-                tuple(read[oid] for oid in oids),
+                tuple(_within_reason(read[oid]) for oid in oids),
                 read[below[0]] if below else None,
                 oids[0] if is_adrift and clone.is_shallow else None,
             )

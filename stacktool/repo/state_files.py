@@ -7,6 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from stacktool.errors import ConfigError
+
 
 def read_state(path: Path) -> dict[str, Any]:
     try:
@@ -35,6 +37,15 @@ def write_state(path: Path, state: dict[str, Any]) -> None:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def refuse_if_damaged(path: Path) -> None:
+    """For a file that made no sense to its reader, yet may keep other commands from running."""
+    if path.exists():
+        raise ConfigError(
+            f"{path} is damaged.",
+            "Delete it. Your branch and files stay as they are; see `git status`.",
+        )
 
 
 def make_way(path: Path) -> None:

@@ -16,7 +16,7 @@ from stacktool.model.words import listed
 from stacktool.repo.context import Context
 from stacktool.repo.ledger.evidence import measure_revert
 from stacktool.repo.lock import clone_lock
-from stacktool.repo.state_files import read_state, write_state
+from stacktool.repo.state_files import read_state, refuse_if_damaged, write_state
 from stacktool.revert.committing import move_head
 from stacktool.revert.outcome import Made, Outcome, on_head, preview
 
@@ -233,6 +233,7 @@ def _load(clone: Clone) -> Pending | None:
 def _require(clone: Clone, command: str) -> Pending:
     pending = _load(clone)
     if pending is None:
+        refuse_if_damaged(_path(clone))
         raise UsageError(
             f"No {command} is waiting for edits.",
             f"Start one with `stacktool {command} TARGET --edit`.",

@@ -1,17 +1,24 @@
-"""How soon each limit refuses an input that is far too large. Run by `make bench`."""
+"""How soon each limit refuses an input that is far too large. Run by `make bench`.
+
+python -m tests.bench.limits [stacks] [messages] [settings] [report] [webhooks]
+"""
 
 import os
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import closing, suppress
+from http.client import HTTPConnection
+from itertools import repeat
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from stacktool.sandbox import Sandbox
 
 STACKTOOL = str(Path(sys.executable).with_name("stacktool"))
 MEGABYTE = 1 << 20
-RUNS = 1
+RUNS = 3
 
 
 class Clone:
@@ -43,10 +50,10 @@ class Clone:
         self.git("switch", "large")
 
     def time(self, label, words, refusal):
-        """The best of three, since only noise adds to it."""
+        """The best of a few runs, since only noise adds to it."""
         results = [self._run(words.split(), refusal) for _ in range(RUNS)]
-        seconds, cpu, memory = map(min, zip(*results, strict=True))
-        print(f"{label:34}{words:16}{seconds:6.2f} s {cpu:6.2f} s of CPU {memory:5.0f} MB")
+        seconds, cpu = map(min, zip(*results, strict=True))
+        print(f"{label:34}{words:16}{seconds:6.2f} s {cpu:6.2f} s of CPU")
 
     def _run(self, words, refusal):
         pipes = {
@@ -59,8 +66,7 @@ class Clone:
             said = process.stdout.read().decode()
             usage = os.wait4(process.pid, 0)[2]
         assert refusal in said, said
-        memory = usage.ru_maxrss / (MEGABYTE if sys.platform == "darwin" else 1 << 10)
-        return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, memory
+        return time.perf_counter() - start, usage.ru_utime + usage.ru_stime
 
 
 def time_stacks(clone):
@@ -104,13 +110,50 @@ def time_report(clone):
     clone.time("a test report of 10 GB", "ci run", "25 MB")
 
 
+def time_webhooks(clone):
+    event = clone.path / "event.json"
+    with event.open("wb") as file:
+        file.truncate(10_000 * MEGABYTE)
+    clone.env |= {"GITHUB_EVENT_PATH": str(event), "STACKTOOL_WEBHOOK_SECRET": "s" * 32}
+    clone.time("an event file of 10 GB", "bot handle", "25 MB")
+
+    command = [STACKTOOL, "bot", "serve", "--port", "0", "--json"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
+    with subprocess.Popen(command, cwd=clone.path, env=clone.env, **pipes) as server:
+        try:
+            address = urlsplit(next(line for line in server.stdout if "://" in line).split('"')[-2])
+            for size in (30, 10_000):
+                seconds = min(_deliver(address, size) for _ in range(RUNS))
+                print(f"{f'a webhook of {size:,} MiB':34}{'bot serve':16}{seconds:6.2f} s")
+        finally:
+            server.terminate()
+
+
+def _deliver(address, megabytes):
+    connection = HTTPConnection(address.hostname, address.port, timeout=60)
+    headers = {
+        "Content-Length": str(megabytes * MEGABYTE),
+        "X-GitHub-Event": "push",
+        "X-GitHub-Delivery": "1",
+        "X-Hub-Signature-256": "sha256=" + "0" * 64,
+    }
+    start = time.perf_counter()
+    with closing(connection):
+        with suppress(ConnectionError):  # The server need not wait for the body.
+            connection.request("POST", address.path, repeat(bytes(MEGABYTE), megabytes), headers)
+        assert connection.getresponse().status == 413
+    return time.perf_counter() - start
+
+
 def main():
-    for case in (time_stacks, time_messages, time_settings, time_report):
+    for case in (time_stacks, time_messages, time_settings, time_report, time_webhooks):
         if sys.argv[1:] and case.__name__.removeprefix("time_") not in sys.argv[1:]:
             continue
-        with tempfile.TemporaryDirectory(prefix="stacktool-bench-") as name:
-            with Sandbox(Path(name, "sandbox")) as sandbox:
-                case(Clone(sandbox, Path(name)))
+        with (
+            tempfile.TemporaryDirectory(prefix="stacktool-bench-") as name,
+            Sandbox(Path(name, "sandbox")) as sandbox,
+        ):
+            case(Clone(sandbox, Path(name)))
 
 
 if __name__ == "__main__":

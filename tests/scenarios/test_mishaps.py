@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 
 from tests.support.chores import CHORES
 from tests.support.ci import in_the_sweep
@@ -84,13 +85,19 @@ def test_a_file_where_the_state_belongs_is_named_and_kept(alice):
     assert (alice.path / ".git/stacktool").read_text() == "mine"
 
 
+@pytest.mark.parametrize(("command", "name"), [("pull", "pull"), ("revert", "edit")])
+def test_a_damaged_record_of_unfinished_edits_is_no_dead_end(alice, command, name):
+    alice.write({f".git/stacktool-{name}.json": json.dumps({"version": 1, "command": command})})
+
+    assert f"{command} --abort" in alice.refused("absorb")
+    assert f"stacktool-{name}.json is damaged" in alice.refused(command, "--abort", expect=2)
+
+
 @pytest.mark.parametrize("name", [b"`stacktool land` (process 7)", b"\xff\xfe", b""])
 def test_a_second_command_waits_for_the_first_and_then_runs(alice, name):
-    from filelock import FileLock  # As the first release locks a clone.
-
     alice.stack("A")
     alice.write({".git/stacktool/lock-holder": name})
-    first = FileLock(alice.path / ".git/stacktool/lock")
+    first = FileLock(alice.path / ".git/stacktool/lock")  # As version 0.1 takes it.
     first.acquire()
     alice.clock = ImpatientClock(first.release)
 

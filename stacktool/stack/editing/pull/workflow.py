@@ -11,8 +11,9 @@ from stacktool.repo.context import Context
 from stacktool.repo.journal import Journal
 from stacktool.repo.lock import clone_lock
 from stacktool.repo.snapshot import Scope, look
+from stacktool.repo.state_files import refuse_if_damaged
 from stacktool.repo.targets import pick_changes
-from stacktool.stack.editing.moving import editing, move_branch, waits_for_edits
+from stacktool.stack.editing.moving import PULL_FILE, editing, move_branch, waits_for_edits
 from stacktool.stack.editing.pull.folding import Folding, Stuck
 from stacktool.stack.editing.pull.planning import plan_pull
 from stacktool.stack.editing.pull.waiting import Waiting, forget
@@ -69,6 +70,7 @@ def abort(context: Context, dry_run: bool) -> Report:
 
 def _require(context: Context) -> Waiting:
     if (waiting := Waiting.load(context.clone)) is None:
+        refuse_if_damaged(context.clone.git_dir / PULL_FILE)
         raise UsageError("No pull is waiting for edits.", "Start one with `stacktool pull`.")
     return waiting
 

@@ -1,0 +1,56 @@
+"""What a command loads and starts before it gets to work."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from stacktool.cli.contents import SECTIONS
+from stacktool.cli.main import main
+
+
+def test_help_lists_each_command_with_the_first_line_of_its_own_help():
+    listed = {name: words for section in SECTIONS.values() for name, words in section.items()}
+
+    assert listed == {name: each.get_short_help_str(64) for name, each in main.commands.items()}
+
+
+def loaded_by(*words, **options):
+    command = [sys.executable, "-X", "importtime", "-m", "stacktool", *words]
+    said = subprocess.run(command, capture_output=True, text=True, check=True, **options).stderr
+    return {line.rpartition("| ")[2].strip() for line in said.splitlines()}
+
+
+def test_help_loads_no_command_and_no_library_but_click():
+    loaded = loaded_by("--help")
+
+    assert "click" in loaded
+    assert not loaded & {"stacktool.cli.options", "stacktool.git", "rich", "requests", "json"}
+
+
+def test_show_without_a_token_loads_no_large_library(alice):
+    loaded = loaded_by("show", "HEAD", cwd=alice.path)
+
+    assert "sqlite3" in loaded
+    assert not loaded & {"rich", "requests", "git", "github", "filelock"}
+
+
+@pytest.mark.parametrize(
+    ("settings", "variable"),
+    [(".config/gh", None), ("xdg/gh", "XDG_CONFIG_HOME"), ("own", "GH_CONFIG_DIR")],
+)
+def test_gh_is_started_only_where_it_has_logged_in(alice, sandbox, sealed_home, settings, variable):
+    # A real program, not a script: as `sh auth token`, it runs the file named `auth`.
+    shutil.copyfile(os.path.realpath("/bin/sh"), alice.install_program("gh", ""))
+    alice.write({"auth": f"echo {sandbox.token('carol')}"})
+    del alice.env["GH_ENTERPRISE_TOKEN"]
+    if variable:
+        alice.env[variable] = str(sealed_home / settings.removesuffix("/gh"))
+    assert alice.run("auth", "--json").json["source"] == "git's credential helper"
+
+    (sealed_home / settings).mkdir(parents=True)
+    (sealed_home / settings / "hosts.yml").write_text(f"{sandbox.host}:\n")
+
+    assert alice.run("auth", "--json").json["source"] == "gh auth token"
