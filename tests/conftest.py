@@ -73,11 +73,14 @@ def _new_folder(tmp_path, login):
 
 
 @pytest.fixture
-def clone_as(github, tmp_path):
+def clone_as(github, tmp_path, chosen_git):
     """Makes a fresh clone for a user; further arguments go to `git clone`."""
 
     def clone(login, *options):
-        return Person.cloning(github, login, _new_folder(tmp_path, login), *options)
+        person = Person.cloning(github, login, _new_folder(tmp_path, login), *options)
+        if "--bare" in options and "hostile" in chosen_git.names:  # for safe.bareRepository
+            person.env = {**person.env, "GIT_DIR": str(person.path)}
+        return person
 
     return clone
 

@@ -34,6 +34,11 @@ class Clone:
         found = Runner(directory, env).attempt("rev-parse", "--path-format=absolute", *questions)
         paths = [Path(line) for line in found.text.split("\n") if line]
         if len(paths) < 3:
+            if "safe.bareRepository" in found.stderr:
+                raise GitError(
+                    f"git cannot open this repository:\n{found.stderr}",
+                    "If you trust it, run the same command with GIT_DIR set to its path.",
+                )
             if "not a git repository" not in found.stderr:
                 raise GitError(f"git cannot open this repository:\n{found.stderr}")
             raise UsageError(

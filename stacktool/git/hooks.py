@@ -17,8 +17,8 @@ def run_hook(
     """Returns whether there was such a hook, and refuses if it fails."""
     script = clone.hooks_dir / name
     is_configured = any(
-        key.startswith("hook.") and key.endswith(".event") and event == name
-        for key, event in clone.settings.items()
+        key.startswith("hook.") and key.endswith(".event") and name in clone.all_values(key)
+        for key in clone.settings
     )
     if not is_configured and not (script.is_file() and os.access(script, os.X_OK)):
         return False
@@ -27,7 +27,7 @@ def run_hook(
         feed.seek(0)
         # Going through the shell also runs a script that has no #! line, as git does.
         command = ["/bin/sh", "-c", '"$0" "$@"', str(script), *args]
-        if is_configured and name == "pre-push" and _git_runs_hooks(clone):
+        if is_configured and _git_runs_hooks(clone, name):
             command = ["git", "hook", "run", f"--to-stdin={feed.name}", name, "--", *args]
         elif not script.is_file():
             return False
@@ -58,6 +58,6 @@ def pre_push_input(updates: Sequence[RefUpdate]) -> bytes:
     return as_lines(lines)
 
 
-def _git_runs_hooks(clone: Clone) -> bool:
-    """Hooks declared in git's settings exist only where `git hook list` does."""
-    return clone.runner.attempt("hook", "list", "pre-push").ok
+def _git_runs_hooks(clone: Clone, name: str) -> bool:
+    """Hooks declared in git's settings exist only where `git hook list` knows the name."""
+    return clone.runner.attempt("hook", "list", name).ok

@@ -10,7 +10,7 @@ from stacktool.model.extent import Hunk, Patch
 
 _OPTIONS = ["-r", "--unified=0", "--no-renames", "--ignore-submodules=none"]
 _FILE = re.compile(r"^diff --git (.*)$", re.MULTILINE)
-_HUNK = re.compile(r"^@@ -([0-9]+)\S* \+([0-9]+).*\n", re.MULTILINE)
+_HUNK = re.compile(r"^@@ -([0-9]{1,12})\S*+ \+([0-9]{1,12}+).*\n", re.MULTILINE)
 _COMMIT = re.compile(r"^([0-9a-f]{40,64})$", re.MULTILINE)
 
 
@@ -19,11 +19,11 @@ def patches_of(clone: Clone, commits: Collection[str]) -> dict[str, Patch]:
     options = ["--stdin", "--always", "--root", "--diff-merges=first-parent", *_OPTIONS]
     output = decode(clone.runner.run("diff-tree", *options, stdin=as_lines(commits)).stdout)
     _, *parts = _COMMIT.split(output)
-    return {oid: _parse(text) for oid, text in zip(parts[::2], parts[1::2], strict=True)}
+    return {oid: parse_patch(text) for oid, text in zip(parts[::2], parts[1::2], strict=True)}
 
 
 def patch_of_trees(clone: Clone, old: str, new: str) -> Patch:
-    return _parse(decode(clone.runner.run("diff-tree", *_OPTIONS, old, new, "--").stdout))
+    return parse_patch(decode(clone.runner.run("diff-tree", *_OPTIONS, old, new, "--").stdout))
 
 
 def patch_between(clone: Clone, old: str, new: str) -> list[Hunk] | None:
@@ -45,7 +45,7 @@ def renames(clone: Clone, old: str, new: str) -> dict[str, str]:
     return dict(zip(words[1::3], words[2::3], strict=False))
 
 
-def _parse(text: str) -> Patch:
+def parse_patch(text: str) -> Patch:
     _, *parts = _FILE.split(text)
     return {_path(names): _hunks(body) for names, body in zip(parts[::2], parts[1::2], strict=True)}
 

@@ -38,8 +38,6 @@ def run_commit_hook(
 ) -> None:
     index = clone.runner.env.get("GIT_INDEX_FILE") or str(clone.git_dir / "index")
     env = {**clone.runner.env, "GIT_INDEX_FILE": index, "GIT_EDITOR": ":"}
-    if not (clone.hooks_dir / name).is_file():
-        return
     try:
         hooks.run_hook(
             replace(clone, runner=Runner(clone.runner.directory, env)), name, args, relay, stdin

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from stacktool.errors import UsageError
 from stacktool.git.clone import Clone
+from stacktool.git.pinned import PICK_STRATEGY
 from stacktool.git.runner import Finished
 
 _PLAIN_LOG = ["--first-parent", "--pretty=medium", "--no-color", "--no-show-signature"]
@@ -13,7 +14,7 @@ _PLAIN_LOG += ["--no-decorate", "--no-ext-diff", "--no-textconv", "--no-notes"]
 
 def cherry_pick(clone: Clone, oids: Sequence[str]) -> Finished:
     options = ["--allow-empty", "--allow-empty-message", "--no-rerere-autoupdate", "--no-edit"]
-    return clone.runner.attempt("cherry-pick", *options, "--cleanup=verbatim", *oids)
+    return clone.runner.attempt("cherry-pick", *options, PICK_STRATEGY, "--cleanup=verbatim", *oids)
 
 
 def log(clone: Clone, directory: Path, tip: str, stop: Sequence[str], args: Sequence[str]) -> bytes:

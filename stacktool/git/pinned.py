@@ -17,9 +17,10 @@ _PATCHES = {
     "diff.suppressBlankEmpty": "false",
     "diff.orderFile": "/dev/null",
 }
-# git picks commits with the strategy that `pull.twohead` names, even if that is "ours".
+# Else git picks commits as `pull.twohead` says, even if that is "ours". Of that setting the first
+# value wins, so it takes an option.
+PICK_STRATEGY = "--strategy=ort"
 _PICKS = {
-    "pull.twohead": "ort",
     "merge.default": "text",
     "merge.renames": "true",
     "merge.renameLimit": "30000",

@@ -9,6 +9,7 @@ from pathlib import Path
 from stacktool.errors import GitError
 from stacktool.git import worktrees
 from stacktool.git.clone import Clone, as_lines
+from stacktool.git.pinned import PICK_STRATEGY
 from stacktool.model.cleanup import Cleanup, comment_mark
 from stacktool.model.commit import Commit
 
@@ -36,7 +37,7 @@ def start(clone: Clone, onto: str, picks: Sequence[Commit]) -> bool:
         todo.write_bytes(as_lines(line for pick in picks for line in _steps(clone, pick)))
         ran = clone.runner.attempt(
             *(word for setting in _SETTINGS for word in ("-c", setting)),
-            *("rebase", *_OPTIONS, "--onto", onto, picks[0].parents[0]),
+            *("rebase", *_OPTIONS, PICK_STRATEGY, "--onto", onto, picks[0].parents[0]),
             env={"GIT_SEQUENCE_EDITOR": f"cp {shlex.quote(str(todo))}"},
         )
     if not ran.ok and not worktrees.is_rebasing(clone):

@@ -10,7 +10,7 @@ _ANNOUNCES = pattern(
     r"has imported this pull request|was (?:\*\*)?exported(?:\*\*)? from Phabricator", re.IGNORECASE
 )
 _IMPORTER = pattern(r"[@`]([\w\[\]-]{1,60})`? has imported this pull request")
-_DETACHES = pattern(r"(D[0-9]+) was detached from this pull request")
+_DETACHES = pattern(r"(D[0-9]{1,12}) was detached from this pull request")
 _QUOTED_LINE = pattern(r"^ {0,3}>.*", re.MULTILINE)
 
 

@@ -12,7 +12,7 @@ from stacktool.model.text import digest
 
 _GUARD = pattern(
     r"#\s*(?:if|ifdef|ifndef|elif)\b|\{%[-+]?\s*(?:el)?if\b"
-    r"|if\s*\(|if constexpr\b|if\b.*[:{](?:\s+(?:#|//).*)?$"
+    r"|if\s*\(|if constexpr\b|if\b.*[:{](?:\s++(?:#|//)|$)"
 )
 _WORD = pattern(r"\w")
 
@@ -141,6 +141,9 @@ def _fates(
     lines = [line.strip() for line in (after or "").split("\n")]
     was, now = _meaningful(map(str.strip, (before or "").split("\n"))), _meaningful(lines)
     neutral_undone = _count_neutral(revert or ())
+    # A plain `if` may just be a fix, unless the old code has come back beside it.
+    below_any = _distances(lines, {at for _, at, _ in guards})
+    below_sure = _distances(lines, {at for _, at, guard in guards if guard[0] in "#{"})
     for hunk in hunks:
         added, removed = hunk.gained, hunk.lost
         if not added and not removed:
@@ -150,24 +153,39 @@ def _fates(
             else:
                 yield _Fate.REPLACED if after is None else _Fate.STANDING
             continue
-        new_left, old_missing = added - taken_out, removed - put_back
-        taken_out, put_back = taken_out - added, put_back - removed
+        new_left, old_missing = _take(added, taken_out), _take(removed, put_back)
         if added:
             stands = any(now[line] > (was[line] if revert else 0) for line in new_left)
         else:
             stands = any(now[line] < was[line] for line in old_missing)
         # A guard wraps the new lines, the old ones or both, so one of them is right below it.
         reach = len(hunk.added) + len(hunk.removed) + 2
-        own = added or removed
-        # A plain `if` may just be a fix, unless the old code has come back beside it.
-        starts = (at for _, at, guard in guards if guard[0] in "#{" or not old_missing)
-        is_wrapped = any(line in own for at in starts for line in lines[at : at + reach])
+        below = below_sure if old_missing else below_any
+        is_wrapped = any(below.get(line, reach) < reach for line in added or removed)
         if is_wrapped and (stands or not added):
             yield _Fate.GUARDED
         elif stands:
             yield _Fate.STANDING
         else:
             yield _Fate.REPLACED if new_left or old_missing else _Fate.UNDONE
+
+
+def _take(wanted: Counter[str], supply: Counter[str]) -> set[str]:
+    """Returns the lines of which there were too few."""
+    lacking = {line for line, count in wanted.items() if count > supply[line]}
+    supply.subtract(wanted)
+    return lacking
+
+
+def _distances(lines: Sequence[str], starts: set[int]) -> dict[str, int]:
+    """For each text, the fewest lines that lie between one of the starts and it."""
+    distances: dict[str, int] = {}
+    start = None
+    for place, line in enumerate(lines if starts else ()):
+        start = place if place in starts else start
+        if start is not None:
+            distances[line] = min(place - start, distances.get(line, place))
+    return distances
 
 
 def _count_neutral(hunks: Sequence[Hunk]) -> int:

@@ -63,7 +63,7 @@ _CLOSING = {Label.SOURCE_ID, Label.STAMP, Label.SHIPIT_ID, Label.PULLED_BY}
 
 _LABELLED = pattern(r"( {0,3})([A-Za-z][A-Za-z \t-]{0,40}):[ \t]*")
 _DEPENDS_ON = pattern(r"depends on[ \t]+(?=\[?d[0-9]|https?://)", re.IGNORECASE)
-_FENCE = pattern(r"(?:[A-Za-z ]{1,30}:)? {0,3}(?:```[^`]*|~~~.*)\s*\Z")
+_FENCE = pattern(r"(?:[A-Za-z ]{1,30}:)? {0,3}(?:```[^`]*+\Z|~~~)")
 
 
 class Segment(NamedTuple):

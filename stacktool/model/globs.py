@@ -10,8 +10,12 @@ from stacktool.errors import UsageError
 if TYPE_CHECKING:
     from pathspec import PathSpec
 
-# Each `*` is a backtracking point, so that a few more could make one match take minutes.
 _MOST_WILDCARDS = 6
+_LONGEST = 1024
+# How pathspec writes `*` and `**`, and for `**` the same with the shortest match first.
+_STAR = "[^/]*"
+_SHORTEST_DEPTH = {"(?:.+/)?": "(?:.+?/)??", "(?:/.+)?": "(?:/.+?)??"}
+_TOKEN = r"\[\^/\]\*?|\(\?:\.\+/\)\?|\(\?:/\.\+\)\?|\\.|."
 _UNUSUAL = re.compile(r"[\[\\]|\A[!/\s]*\Z|\A\s*#")
 
 
@@ -21,6 +25,8 @@ class Globs:
     def __init__(self, patterns: Iterable[str]) -> None:
         self._patterns = tuple(patterns)
         for pattern in self._patterns:
+            if len(pattern) > _LONGEST:
+                raise _bad(pattern, f"is longer than the limit of {_LONGEST} characters")
             if len(re.findall(r"\*+", pattern)) > _MOST_WILDCARDS:
                 raise _bad(pattern, f"has more than the limit of {_MOST_WILDCARDS} wildcards")
             # Only these can be malformed, and most commands have no other use for the library.
@@ -29,9 +35,13 @@ class Globs:
 
     @cached_property
     def _spec(self) -> "PathSpec[Any]":
-        from pathspec import PathSpec
+        from pathspec import PathSpec, RegexPattern
 
-        return PathSpec(list(map(_compile, self._patterns)))
+        patterns = [
+            RegexPattern(_without_backtracking(compiled.regex.pattern), compiled.include)
+            for compiled in map(_compile, self._patterns)
+        ]
+        return PathSpec(patterns, backend="simple")
 
     def matches(self, path: str) -> bool:
         return self._spec.match_file(path)
@@ -47,6 +57,31 @@ def _compile(pattern: str) -> Any:
     if compiled.include is None:
         raise _bad(pattern, "can match nothing")
     return compiled
+
+
+def _without_backtracking(source: str) -> re.Pattern[str]:
+    """Between two wildcards the first fit is as good as any, so no other is tried.
+
+    Left as it is, `*a*a*a*a*a*b` takes minutes on one long file name.
+    """
+    tokens: list[str] = []
+    star = depth = None  # where the last of each is, the star only within one name
+    for token in re.findall(_TOKEN, source, re.DOTALL):
+        if token == _STAR:
+            if star is not None:
+                tokens[star] = f"(?>{_STAR}?"
+                tokens.append(")")
+            star = len(tokens)
+        elif token in _SHORTEST_DEPTH:
+            if depth is not None:
+                tokens[depth] = f"(?>{_SHORTEST_DEPTH[tokens[depth]]}"
+                tokens.append("(?=/))")
+            star, depth = None, len(tokens)
+        elif token == "/":
+            star = None
+        tokens.append(token)
+    # A newline in a folder's name must not hide a file from a rule.
+    return re.compile("".join(tokens), re.DOTALL)
 
 
 def _bad(pattern: str, fault: str) -> UsageError:

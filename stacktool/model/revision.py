@@ -24,11 +24,11 @@ class RevisionField(NamedTuple):
 
 
 def revision_fields(segments: Iterable[Segment]) -> list[RevisionField]:
+    fields = ((s.value, normalize(s.text)) for s in segments if s.label is Label.REVISION)
     return [
-        RevisionField(revision, segment.value, normalize(segment.text))
-        for segment in segments
-        if segment.label is Label.REVISION
-        for revision in parse_revisions(segment.value)
+        RevisionField(revision, value, spelling)
+        for value, spelling in fields
+        for revision in parse_revisions(value)
     ]
 
 

@@ -5,7 +5,9 @@ import re
 from stacktool.model.patterns import pattern
 
 _ID = pattern(
-    r"\[D([0-9]{1,12})\]\([^\s)]*\)|<?(?:https?://[^\s>]+/)?D([0-9]{1,12})(?:/|[?#][^\s>]*)?>?",
+    r"\[D([0-9]{1,12})\]\([^\s)]*\)"
+    # Looking ahead first keeps a long word from being scanned again at each `/D1?` in it.
+    r"|(?=[^\s>]*+>?\Z)<?(?:https?://[^\s>]+/)?D([0-9]{1,12})(?:/|[?#][^\s>]*)?>?",
     re.IGNORECASE | re.ASCII,
 )
 # Exports follow an id with the address of the commit that it became.

@@ -14,7 +14,7 @@ _SHAPES = (
     r"()(?<![^\s'\"=])[\w.%-]{1,100}:[^/\s]{1,300}(?=@[\w.-]+)",
     r"()\b(?:gh[opsur]_\w{16,}|github_pat_\w{16,}|(?:api|cli)-[a-z0-9]{28}\b|sk-[\w-]{20,})",
     r"(\b(?:Authorization: *\w+|Bearer) +)[\w.~+/=-]{8,}",
-    rf"((?:{_SECRET_NAME}\w{{0,40}} *=|--[\w-]{{0,40}}{_SECRET_NAME} +) *)\S+",
+    rf"((?:{_SECRET_NAME}\w{{0,40}} *=|--[\w-]{{0,40}}{_SECRET_NAME} ) *+)\S+",
     # A key of ghstack's, whose files take a colon and whose `config` a space.
     r"((?:github_oauth|circle_token)(?: *: *| +(?!is\b|in\b)))[^\s'\"]+",
     r"()-----BEGIN [A-Z ]*PRIVATE KEY-----[\s\S]*?(?:-----END [A-Z ]*-----|\Z)",
@@ -30,6 +30,10 @@ def scrubbed(text: str, known: Iterable[str]) -> str:
     for secret in sorted({each.strip() for each in known}, key=len, reverse=True):
         if len(secret) >= _SHORTEST:
             text = text.replace(secret, HIDDEN)
-    for shape in _SHAPES:
-        text = re.sub(shape, rf"\1{HIDDEN}", text, flags=re.IGNORECASE)
+    for shape in shapes():
+        text = shape.sub(rf"\1{HIDDEN}", text)
     return text
+
+
+def shapes() -> list[re.Pattern[str]]:
+    return [re.compile(shape, re.IGNORECASE) for shape in _SHAPES]

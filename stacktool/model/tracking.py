@@ -133,14 +133,14 @@ def _read_line(line: str, number: int) -> tuple[int, Claim] | None:
     return None
 
 
-def _joined(first: Claim, second: Claim) -> Claim:
+def _joined(*claims: Claim) -> Claim:
     return Claim(
-        first.source_id or second.source_id,
-        first.comment_id or second.comment_id,
-        first.link or second.link,
-        first.link_line or second.link_line,
-        first.stamp or second.stamp,
-        tuple(sorted(first.line_numbers + second.line_numbers)),
+        next((claim.source_id for claim in claims if claim.source_id), None),
+        next((claim.comment_id for claim in claims if claim.comment_id), None),
+        next((claim.link for claim in claims if claim.link), None),
+        next((claim.link_line for claim in claims if claim.link_line), None),
+        next((claim.stamp for claim in claims if claim.stamp), None),
+        tuple(sorted(number for claim in claims for number in claim.line_numbers)),
     )
 
 
@@ -153,7 +153,4 @@ def _with_stray_source_id_joined(claims: list[Claim]) -> tuple[Claim, ...]:
     awaits_link = any(claim.stamp and claim.source_id and not claim.link for claim in claims)
     if len(claims) < 2 or sources > 1 or links > 1 or len(stamps) > 1 or awaits_link:
         return tuple(claims)
-    whole = claims[0]
-    for claim in claims[1:]:
-        whole = _joined(whole, claim)
-    return (whole,)
+    return (_joined(*claims),)

@@ -9,7 +9,7 @@ from stacktool.git.clone import Clone
 from stacktool.repo.change import Change, Landing
 from stacktool.repo.local_stack import LocalStack
 
-_NUMBER_IN_TITLE = re.compile(r"\(#([0-9]+)\)$")
+_NUMBER_IN_TITLE = re.compile(r"\(#([0-9]{1,9})\)$")
 
 
 def mark_landed(clone: Clone, stack: LocalStack, changes: Sequence[Change]) -> list[Change]:

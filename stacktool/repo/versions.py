@@ -17,7 +17,6 @@ from stacktool.model.text import normalize
 from stacktool.repo.dossiers import Dossier
 
 _GHSTACK_PREFIX = re.compile(r"\[(?:INITIAL|UPDATE)\] ")
-_2020_SUFFIX = re.compile(r' on ".*"$')
 _NUMBER = re.compile(r"[vV]?([0-9]{1,6})")
 _SECONDS = re.compile(rb"> ([0-9]{1,10}) \S+$")
 
@@ -43,7 +42,8 @@ class Version:
             return normalize(message.text[prefix.end() :].partition(POISON)[0])
         if _change_id(self.head):
             return normalize(message.text.partition(POISON)[0])
-        return _2020_SUFFIX.sub("", message.title)
+        note, _, title = message.title.partition(' on "')  # As ghstack wrote it in 2020.
+        return note if title.endswith('"') else message.title
 
     @property
     def author(self) -> str:

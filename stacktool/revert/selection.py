@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable
 from stacktool.errors import UsageError
 from stacktool.model.globs import Globs
 from stacktool.model.pieces import FileChange, Piece
-from stacktool.model.revert_note import parse_runs, runs
+from stacktool.model.runs import parse_runs, runs
 from stacktool.model.words import counted, listed
 from stacktool.revert.inventory import Inventory
 from stacktool.revert.request import Selection

@@ -71,6 +71,8 @@ printf -- '-----BEGIN PGP SIGNATURE-----\\n\\nsigned\\n-----END PGP SIGNATURE---
 @pytest.mark.long
 def test_every_commit_made_is_signed(alice, github, sandbox):
     sandbox.require_signatures()
+    alice.git("config", "commit.gpgSign", "false")
+    alice.git("config", "gpg.format", "openpgp")
     alice.git("config", "gpg.program", alice.install_program("fake-gpg", FAKE_GPG))
     alice.commit("A\n", None, "--date=2001-02-03T04:05:06+0930", "--author=Zoë <z@example.com>")
     alice.stack("B")
@@ -92,6 +94,7 @@ def test_every_commit_made_is_signed(alice, github, sandbox):
 def test_a_signing_failure_changes_nothing(alice):
     alice.stack("A")
     alice.git("config", "commit.gpgSign", "true")
+    alice.git("config", "gpg.format", "openpgp")
     alice.git("config", "gpg.program", "false")
 
     assert "could not sign" in alice.refused("submit", expect=2)

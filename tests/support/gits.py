@@ -29,6 +29,16 @@ def pytest_addoption(parser):
     parser.addoption("--git", type=_names, default=frozenset(), help=f"Any of {','.join(_NAMES)}.")
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "not_with_git(name, reason): skip under `--git NAME`")
+
+
+def pytest_runtest_setup(item):
+    for mark in item.iter_markers("not_with_git"):
+        if mark.args[0] in item.config.getoption("--git"):
+            pytest.skip(mark.kwargs["reason"])
+
+
 def _names(text):
     names = frozenset(text.split(","))
     if unknown := names.difference(_NAMES):

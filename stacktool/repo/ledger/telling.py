@@ -6,7 +6,8 @@ from functools import partial
 from typing import NamedTuple
 
 from stacktool.model.extent import Extent
-from stacktool.model.revert_note import Scope, runs
+from stacktool.model.revert_note import Scope
+from stacktool.model.runs import runs
 from stacktool.model.story import Event, InForce, Revert, State, Story
 from stacktool.model.words import counted, listed
 from stacktool.repo.ledger.evidence import Evidence, Unguarding

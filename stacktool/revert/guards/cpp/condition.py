@@ -5,7 +5,9 @@ from collections import deque
 from stacktool.model.patterns import pattern
 from stacktool.revert.guards.values import ConditionError
 
-_TOKEN = pattern(r"""\d(?:'?\w)*|\w+|'(?:[^'\\]|\\.)+'|"[^"]*"|&&|\|\||<<|>>|[<>=!]=|/[/*]|\S""")
+_TOKEN = pattern(
+    r"""\d(?:'?\w)*|\w+|'(?:[^'\\]|\\.){1,64}'|"[^"]*"|&&|\|\||<<|>>|[<>=!]=|/[/*]|\S"""
+)
 _PREFIX = {"!", "~", "+", "-", "not", "compl"}
 _INFIX = {*"+-*/%&|^<>", "&&", "||", "<<", ">>", "<=", ">=", "==", "!="}
 _INFIX |= {"and", "or", "xor", "bitand", "bitor", "not_eq"}

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from stacktool.model.commit import Commit
 from stacktool.model.message import Message
 
-_CO_AUTHOR = re.compile(r"co-authored-by[ \t]*:[ \t]*(.*<[^<>]+>)\s*", re.IGNORECASE)
+_CO_AUTHOR = re.compile(r"co-authored-by[ \t]*:[ \t]*+(.*<[^<>]+>)\s*", re.IGNORECASE)
 
 
 def contributors(commits: Iterable[Commit]) -> list[str]:
