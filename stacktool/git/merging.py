@@ -16,10 +16,12 @@ from stacktool.errors import GitError, OldGitError
 from stacktool.git import objects
 from stacktool.git.clone import Clone, as_lines
 from stacktool.git.diffs import TreePair, paths_named
+from stacktool.git.few_refs import NO_HOUSEKEEPING
 from stacktool.git.runner import Finished, Runner, decode
 
 _ATTRIBUTES = ".gitattributes"
 _SETTINGS = [
+    *NO_HOUSEKEEPING,  # A partial clone's fetch of a file would start it.
     "core.bare=false",
     "core.attributesFile=/dev/null",
     "core.fsmonitor=false",
@@ -143,7 +145,7 @@ class Merger:
             as_lines(
                 [
                     "[core]\nrepositoryFormatVersion = 1",
-                    "[extensions]",
+                    "[extensions]\npreciousObjects = true",
                     f"objectFormat = {clone.settings.get('extensions.objectformat', 'sha1')}",
                     "[include]",
                     f"path = {json.dumps(str(clone.common_dir / 'config'), ensure_ascii=False)}",

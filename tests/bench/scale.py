@@ -1,15 +1,20 @@
 """`submit`, `status` and `land` for ten commits, in a large repository against a tiny one.
 
-Two costs grow with the remote's refs whatever stacktool does. Each is measured apart, as the extra
-time that the large repository takes, and subtracted: the list of refs that git receives on a push,
-by a plain `git push` from the same clone, and the sandbox's own work on a trivial API request.
+Two costs grow with the remote's refs whatever stacktool does, so they are subtracted:
+
+- the list of refs that git receives on each push, taken as the extra time spent inside `git push`;
+- the sandbox's own work, taken as the extra time of a trivial API request, for each request.
+
+CPU is that of stacktool and all its git processes, pushes included.
 """
 
 import argparse
+import json
 import os
 import time
 from collections import defaultdict
 from statistics import median
+from typing import NamedTuple
 
 from stacktool.sandbox import Sandbox
 from tests.bench import scale_repository as generated
@@ -23,7 +28,13 @@ SIZE = 10
 TARGET = 1.5
 TINY_FILES = 40
 TRUNK_MOVES = 20  # commits that others land before each `status` and `land`
-PUSH, DELETION, REQUEST = "plain push", "plain deletion", "plain request"
+
+
+class Timing(NamedTuple):
+    seconds: float
+    pushing: float
+    requests: int
+    cpu: float
 
 
 class Site:
@@ -34,7 +45,7 @@ class Site:
         self.author = Person(arena.github, "alice", arena.folder / name.replace(" ", "-"))
         self.author.env = arena.sandbox.env("alice")
         self.author.path.mkdir()
-        self.runs, self.controls = defaultdict(list), defaultdict(list)
+        self.runs, self.trivial_requests = defaultdict(list), []
 
     def clone(self, large=None, *, whole=True):
         author, url = self.author, self._arena.sandbox.clone_url
@@ -70,7 +81,7 @@ class Site:
         assert all(github.pull(number)["merged_at"] for number in numbers)
         assert github.git("show", f"main:{path_of(SIZE - 1)}") == f"int amended = {stamp};"
         if is_timed:
-            self._run_controls()
+            self._time_trivial_requests()
 
     def _move_trunk(self):
         texts = [
@@ -87,41 +98,47 @@ class Site:
         return self._arena.github.git("rev-parse", "main")
 
     def _run(self, label, *words, needs=None):
-        if self._is_timed:
-            self.runs[label].append(self._arena.run("stacktool", *words, latency=self._latency))
+        trace = self._arena.folder / "trace"
+        if not self._is_timed:
+            self._arena.run("stacktool", *words, env=tracing_to(trace))
+            assert fetched_in(trace) == ({needs} - {None}, set()), (label, fetched_in(trace))
             return
-        trace = self._arena.folder / "packets"
-        self._arena.run("stacktool", *words, env=tracing_to(trace))
-        assert fetched_in(trace) == ({needs} - {None}, set()), (label, fetched_in(trace))
+        trace.write_text("")
+        env = {"GIT_TRACE2_EVENT": str(trace)}
+        run = self._arena.run("stacktool", *words, latency=self._latency, env=env)
+        requests = run.count("rest", "graphql", "fetch")
+        self.runs[label].append(Timing(run.seconds, _seconds_pushing(trace), requests, run.cpu))
 
-    def _run_controls(self):
-        arena, ref = self._arena, "refs/heads/control"
-        self.author.commit("Control\n", {path_of(0): f"{time.time_ns()}\n"})
-        self.controls[PUSH].append(arena.run("git", "push", "origin", f"HEAD:{ref}").seconds)
-        self.controls[DELETION].append(arena.run("git", "push", "origin", f":{ref}").seconds)
-        for _ in range(5):
+    def _time_trivial_requests(self):
+        for _ in range(9):
             start = time.perf_counter()
-            arena.github.graphql("{ viewer { login } }")
-            self.controls[REQUEST].append(time.perf_counter() - start)
+            self._arena.github.graphql("{ viewer { login } }")
+            self.trivial_requests.append(time.perf_counter() - start)
+
+
+def _seconds_pushing(trace):
+    events = [json.loads(line) for line in trace.read_text().splitlines()]
+    pushes = {e["sid"] for e in events if e["event"] == "cmd_name" and e["hierarchy"] == "push"}
+    return sum(e["t_abs"] for e in events if e["event"] == "atexit" and e["sid"] in pushes)
+
+
+def _typical(timings):
+    """Of the run that is the median once its pushes are left out."""
+    return sorted(timings, key=lambda timing: timing.seconds - timing.pushing)[len(timings) // 2]
 
 
 def show(tiny, large):
-    extra = {
-        name: max(median(seconds) - median(tiny.controls[name]), 0)
-        for name, seconds in large.controls.items()
-    }
-    print(f"\n{large.name}. Extra for a", ", ".join(f"{k} {s:.3f} s" for k, s in extra.items()))
-    print(f"{'':24}  tiny  large - ref list - sandbox =   net  ratio         CPU: tiny  large")
-    for label, runs in large.runs.items():
-        small, big = (median(run.seconds for run in each) for each in (tiny.runs[label], runs))
-        cpu = [median(run.cpu for run in each) for each in (tiny.runs[label], runs)]
-        deletions = label.startswith("land")
-        listing = (runs[-1].count("push") - deletions) * extra[PUSH] + deletions * extra[DELETION]
-        serving = runs[-1].count("rest", "graphql", "fetch") * extra[REQUEST]
-        ratio = (net := big - listing - serving) / small
+    extra = max(median(large.trivial_requests) - median(tiny.trivial_requests), 0)
+    print(f"\n{large.name}. The sandbox takes {extra:.3f} s more for each request.")
+    print(f"{'':24}  tiny  large - ref list - sandbox =   net  ratio        CPU: tiny  large")
+    for label in large.runs:
+        small, big = _typical(tiny.runs[label]), _typical(large.runs[label])
+        listing, serving = max(big.pushing - small.pushing, 0), big.requests * extra
+        ratio = (net := big.seconds - listing - serving) / small.seconds
         print(
-            f"{label:24}{small:6.2f}{big:7.2f}{listing:11.2f}{serving:10.2f}{net:8.2f}{ratio:7.2f}"
-            f" {'met' if ratio <= TARGET else 'MISSED':12}{cpu[0]:5.2f}{cpu[1]:7.2f}"
+            f"{label:24}{small.seconds:6.2f}{big.seconds:7.2f}{listing:11.2f}{serving:10.2f}"
+            f"{net:8.2f}{ratio:7.2f} {'met' if ratio <= TARGET else 'MISSED':11}"
+            f"{small.cpu:5.2f}{big.cpu:7.2f}"
         )
 
 
