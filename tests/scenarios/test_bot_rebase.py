@@ -132,3 +132,16 @@ def test_an_ordinary_pull_request_gets_its_base_merged_in(verbs, alice, bob, git
     assert github.writes_by(verbs.rerun) == []
     bob.push_to_trunk("Clash", {"a.txt": "other\n"})
     assert "in a.txt" in verbs.refused(1, "rebase", ConflictError)
+
+
+@pytest.mark.long
+def test_a_contributor_may_have_their_own_fork_updated(verbs, bob, clone_as, github):
+    mallory = clone_as("mallory")
+    mallory.git("switch", "--create", "topic")
+    mallory.stack("A")
+    mallory.run("submit", "--single", "--yes")
+    bob.push_to_trunk("News")
+
+    verbs.run(1, "rebase", "mallory")
+
+    assert github.git("rev-parse", f"{github.pull(1)['head']['sha']}^2") == bob.head()
