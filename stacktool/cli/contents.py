@@ -47,7 +47,7 @@ SECTIONS = {
         "phab": "Move a change between GitHub and Phabricator.",
     },
     "Set up": {
-        "init": "Write a commented .stacktool.toml and the CI workflows.",
+        "init": "Write a commented .stacktool.toml and the workflows.",
         "auth": "Say who you are on GitHub and where the token came from.",
         "config": "Show or change your personal settings.",
         "doctor": "Check the set-up, and say how to put right what is not.",

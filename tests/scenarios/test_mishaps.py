@@ -43,7 +43,7 @@ def _with_other_values(path):
             return {key: each if key == "version" else spoil(each) for key, each in value.items()}
         if isinstance(value, list):
             return list(map(spoil, value))
-        return 10**30 if isinstance(value, int) else [value]
+        return [value]
 
     return json.dumps(spoil(json.loads(path.read_text())) if path.suffix == ".json" else None)
 
