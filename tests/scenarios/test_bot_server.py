@@ -155,20 +155,20 @@ def test_a_slow_job_delays_no_reaction_or_other_repository(alice, github, bot, s
     server.send({"repository": {"full_name": "acme/kernels"}}, "schedule", "slow")
     assert has_arrived.wait(180)
 
+    def done():
+        return [line["origin"] for line in server.logged("job done") if line["queue"] == "work"]
+
     for guid in ("first", "equal", "equal-too"):
         server.send(comment_event(1), guid=guid)
     server.send(comment_event(2), guid="second")
     server.send(comment_event(1, "acme/gone"), guid="elsewhere")
     eventually(lambda: reactions(github, comment))
-    eventually(lambda: any(x["repo"] == "acme/gone" for x in server.logged("job postponed")))
+    eventually(lambda: "elsewhere" in done())
     assert bot.replies(1) == []
     go_on.set()
 
-    def done():
-        return [line["origin"] for line in server.logged("job done") if line["queue"] == "work"]
-
     eventually(lambda: "second" in done())
-    assert done() == ["slow", "first", "second"]
+    assert done() == ["elsewhere", "slow", "first", "second"]
 
 
 def test_a_stop_finishes_the_running_job_and_keeps_the_rest(sandbox, serve, stall):
@@ -188,6 +188,23 @@ def test_a_stop_finishes_the_running_job_and_keeps_the_rest(sandbox, serve, stal
     assert server.rows("SELECT origin, failures FROM jobs") == [("b", 0), ("c", 0)]
     server.start().finish_work()
     assert [line["origin"] for line in server.logged("job done")][:3] == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize(("number", "failures"), [(signal.SIGKILL, 1), (signal.SIGTERM, 0)])
+def test_a_job_that_is_cut_short_is_taken_up_again(sandbox, serve, number, failures):
+    server = serve("--grace", 0)
+    server.finish_work()
+    sandbox.rate_limit(after_requests=0, retry_after=4, times=100)
+    server.send({"repository": {"full_name": sandbox.repo}}, "schedule", "cut-short")
+    eventually(lambda: server.rows("SELECT id FROM jobs WHERE state = 'running'"))
+
+    assert server.stop(number) == (-number if failures else 0)
+    server.start()
+    assert server.rows("SELECT origin, failures FROM jobs")[0] == ("cut-short", failures)
+    sandbox.clear_faults()
+    server.finish_work()
+
+    assert server.logged("job done")[0]["origin"] == "cut-short"
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="Needs to become another user.")

@@ -5,6 +5,7 @@ import os
 import resource
 import sqlite3
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from urllib.parse import urlencode
@@ -145,9 +146,11 @@ def test_it_does_not_start_with_bad_settings(refusal, server, tmp_path):
 
 
 def test_it_does_not_start_if_lanes_could_read_a_secret(refusal):
-    assert "nobody has access to" in refusal(
-        "--executor", "local", "--run-as", "nobody", "--secret-file", "/etc/passwd"
-    )
+    with tempfile.NamedTemporaryFile("w", dir="/tmp") as file:  # Others cannot enter tmp_path.
+        print(SECRET, file=file, flush=True)
+        os.fchmod(file.fileno(), 0o644)
+        said = refusal("--executor", "local", "--run-as", "nobody", "--secret-file", file.name)
+    assert "nobody has access to" in said
 
 
 def test_it_leaves_a_newer_or_damaged_database_alone(refusal, tmp_path):

@@ -11,7 +11,7 @@ from tests.support.guards import preprocess
 from tests.support.landing import titles_on
 from tests.support.person import run_stacktool
 
-OLD = "void step() {\n  load();\n  store(sum);\n}\n"
+OLD = "void step() {\n#ifdef USE_ROCM\n  wave();\n#endif\n  load();\n  store(sum);\n}\n"
 NEW = OLD.replace("store(", "store_rounded(")
 KERNEL = "gpu/step.cu"
 

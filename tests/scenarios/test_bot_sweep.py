@@ -58,6 +58,7 @@ class Rounds:
         self.alice.stack(f"Change{number}")
         self.alice.run("submit")
         self.github.review(number)
+        self.github.rest("POST", "labels", name=f"round-{number}")
         self.bot.comment(number, f"@stackbot label round-{number}")
         self.bot.comment(number, "@stackbot land")
 

@@ -54,7 +54,8 @@ class AppAccess:
         return grant.token
 
     def distrust(self, cue: Cue) -> bool:
-        return self._grants.pop(cue.slug.lower(), None) is not None
+        self._grants.pop(cue.slug.lower(), None)
+        return True
 
     def discover(self, store: Store, progress: Progress) -> Iterator[Cue]:
         for installation in self._app.installations(progress):

@@ -1,10 +1,12 @@
 """One event, with no server: what a workflow in GitHub Actions runs."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 
 from stacktool.bot.cues import BadPayloadError, Cue, guess_event, read_cue
 from stacktool.bot.station import Setup, Station
+from stacktool.errors import RemoteError
 from stacktool.github.tokens import Token
 from stacktool.model.runtime import Progress
 
@@ -40,8 +42,8 @@ def handle(setup: Setup, cue: Cue, token: Token, progress: Progress, patience: f
     from stacktool.bot.claims import BusyError
 
     deadline, pause = setup.clock.now() + patience, 1
-    with Station(setup, cue.slug, token, progress) as station:
-        acknowledge(station, cue)
+    with suppress(RemoteError), Station(setup, cue.slug, token, progress) as station:
+        acknowledge(station, cue)  # `attend` reacts too, only later.
     while True:
         try:
             with Station(setup, cue.slug, token, progress) as station:
