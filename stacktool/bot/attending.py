@@ -36,7 +36,7 @@ class _Attendance:
         self._deeds: list[str] = []
         self._failures: list[Exception] = []
         self._heads: set[int] = set()  # PRs that the hook has yet to see
-        self._trunks: set[str] = set()  # branches likewise
+        self._trunks: dict[str, str | None] = {}  # branches likewise, with their old tips
         self._verdicts: set[int] = set()  # PRs whose lands are worth another look
         self._wakes_all = False
 
@@ -61,7 +61,7 @@ class _Attendance:
             self._wakes_all |= self._call_hook(hook.tend_running)
         if cue.branch and self._is_trunk(cue.branch):
             self._close_arrived(cue.branch, cue.old_tip)
-            self._trunks.add(cue.branch)
+            self._trunks[cue.branch] = cue.old_tip
         self._follow_up()
         for failure in sorted(self._failures, key=lambda error: isinstance(error, BusyError)):
             raise failure
@@ -72,11 +72,11 @@ class _Attendance:
         for _ in range(_MOST_ROUNDS):
             heads, trunks, verdicts = self._heads, self._trunks, self._verdicts
             wakes_all = self._wakes_all or bool(trunks)
-            self._heads, self._trunks, self._verdicts, self._wakes_all = set(), set(), set(), False
+            self._heads, self._trunks, self._verdicts, self._wakes_all = set(), {}, set(), False
             if heads and self._call_hook(partial(hook.tend_pulls, numbers=sorted(heads))):
                 verdicts |= heads
-            for trunk in sorted(trunks):
-                self._call_hook(partial(hook.tend_trunk, branch=trunk))
+            for trunk, old_tip in trunks.items():
+                self._call_hook(partial(hook.tend_trunk, branch=trunk, old_tip=old_tip))
             if not (wakes_all or verdicts):
                 return
             waiting = wishes.waiting(self._station).items()
@@ -90,7 +90,8 @@ class _Attendance:
                 verb = verb_of(order.command)[:20]
                 self._deeds.append(f"#{number}: {verb!r} from {order.asker}: {answer.state}")
                 self._heads |= set(answer.new_heads)
-                self._trunks |= {answer.pushed_trunk} if answer.pushed_trunk else set()
+                if answer.pushed_trunk:
+                    self._trunks.setdefault(answer.pushed_trunk, None)
 
     def _call_hook(self, tend: Callable[[Station], list[str]]) -> bool:
         """True if it did anything."""

@@ -56,6 +56,8 @@ def read_cue(event: str, payload: object) -> Cue | None:
 def guess_event(payload: object) -> str | None:
     """For a payload that came without its event's name."""
     keys = payload.keys() if isinstance(payload, dict) else ()
+    if "deployment" in keys or "workflow_job_run" in keys:  # These also tell of their run.
+        return None
     return next((event for event, needed in _SIGNS.items() if set(needed) <= set(keys)), None)
 
 

@@ -126,6 +126,7 @@ class Station:
         git = Runner(draft, self._git_env)
         git.run("init", "--quiet", "--bare", "--template=")
         git.run("config", f"remote.{_REMOTE}.url", self._url)
+        git.run("config", "stacktool.remote", _REMOTE)  # It is meant even if it is a fork.
         if not self.setup.is_lasting:  # Files are then fetched only as they are needed.
             git.run("config", "core.repositoryFormatVersion", "1")
             git.run("config", f"remote.{_REMOTE}.promisor", "true")

@@ -248,3 +248,16 @@ def test_cancelling_on_the_merge_route_points_the_pull_back(alice, bob, github, 
     bot.say(1, "@stackbot cancel")
 
     assert github.pull(1)["base"]["ref"] == "gh/alice/1/base"
+
+
+@pytest.mark.parametrize("waiver", ["-i", "-f 'lint is down'"])
+def test_only_an_admin_gets_the_bots_way_past_a_required_check(alice, github, bot, waiver):
+    approved_stack(alice, "A")
+    github.sandbox.set_permission("stackbot", "admin")
+    github.sandbox.protect("main", required_checks=["lint"])
+    github.set_status(1, "lint", "failure")
+
+    assert "Only an admin" in bot.say(1, f"@stackbot land {waiver}")
+    assert titles_on(github) == []
+    bot.say(1, f"@stackbot land {waiver}", "carol")
+    assert titles_on(github) == ["A (#1)"]

@@ -10,6 +10,7 @@ import click
 from stacktool.bot.errand import Answer, Errand, Right, State, Task
 from stacktool.bot.pinning import UnpinnedError, agreed_heads
 from stacktool.bot.tables import stack_list
+from stacktool.errors import RefusedError
 from stacktool.gate.inspection import Case, Inspection
 from stacktool.land import workflow
 from stacktool.land.aiming import is_in_hand
@@ -17,6 +18,7 @@ from stacktool.land.by_merge import retreat
 from stacktool.land.options import LandOptions
 from stacktool.land.outcome import LANDED, SKIPPED, Landed, StoppedError, WaitingError
 from stacktool.model.markdown import code_span
+from stacktool.model.words import listed
 from stacktool.repo.apply import Applier
 from stacktool.repo.journal import Journal
 from stacktool.stack.pull_status import inspect_pull
@@ -71,6 +73,7 @@ class _Landing:
             if self._cases and self._canceller:
                 self._retreat()
                 return Answer(f"Cancelled by {code_span(self._canceller)}.", State.CANCELLED)
+            self._check_waiver()
             answer = self._not_yet() or self._land()
         except UnpinnedError:
             self._retreat()
@@ -101,6 +104,21 @@ class _Landing:
     @property
     def _canceller(self) -> str | None:
         return next((other.asker for other in self._errand.later if other.verb == "cancel"), None)
+
+    def _check_waiver(self) -> None:
+        """The bot may be allowed past the trunk's rules, and must not lend that to every writer."""
+        errand, rules = self._errand, self._inspection.rules
+        waived = {name.lower() for case in self._cases for name in case.checks.waived}
+        is_forced = self._cases and self._options.force_reason  # A new head's are waived too.
+        required = [
+            check.name for check in rules.checks if is_forced or check.name.lower() in waived
+        ]
+        rest, repo = errand.station.github.rest, errand.repository.id
+        if required and rest.permission(repo, errand.asker) != "admin":
+            raise RefusedError(
+                f"The rules of {self._inspection.trunk.name} require {listed(required)}.",
+                "Only an admin can waive that.",
+            )
 
     def _not_yet(self) -> Answer | None:
         heads = self._agreed if self._cases else {}
