@@ -109,7 +109,7 @@ def test_submit_test_land_revert_for_one_platform_and_reland(
     assert "#2" in bot.replies(1)[1]
     bot.comment(1, revert)
     settle()
-    assert (kernel_on(), kernel_on("USE_ROCM")) == (preprocess(OLD), preprocess(NEW))
+    assert (kernel_on(), kernel_on("USE_ROCM")) == (preprocess(OLD), preprocess(NEW, ["USE_ROCM"]))
 
     bot.comment(1, "@stackbot reland", "alice")
     settle()
