@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from stacktool.errors import AuthError, PushRuleError, RemoteError, StacktoolError, UnsettledError
+from stacktool.git import few_refs
 from stacktool.git.clone import Clone, as_lines
 from stacktool.git.runner import Finished
 
@@ -74,7 +75,7 @@ class Transport:
             # Without these, git waits for ever on a connection that has gone silent.
             settings |= {"http.lowSpeedLimit": "1", "http.lowSpeedTime": "120"}
         options = [word for item in settings.items() for word in ("-c", "=".join(item))]
-        return self._clone.runner.attempt_remotely(*options, *args, stdin=stdin)
+        return few_refs.attempt_remotely(self._clone, self._remote, *options, *args, stdin=stdin)
 
     def _failure(self, verb: str, failed: Finished) -> StacktoolError:
         rejected = [line.split("\t") for line in failed.text.split("\n") if line.startswith("!")]

@@ -12,12 +12,12 @@ from stacktool.github.graphql import (
     GraphQL,
     Json,
     Mutation,
-    even_batches,
     in_parallel,
 )
 from stacktool.github.merges import Merges
 from stacktool.github.pull_nodes import PULL, read_pull
 from stacktool.github.rules import is_protected, read_rules, ruleset_rules
+from stacktool.github.sharing import even_batches, write_beside
 from stacktool.model.pull import (
     Comment,
     Feedback,
@@ -206,16 +206,28 @@ class GitHub:
         return [read_pull(self._graphql, repository.id, node) for node in nodes]
 
     def edit_pulls(
-        self, repo: RepoId, numbers: Sequence[int], edit: Callable[[PullRequest], PullEdit | None]
+        self,
+        repo: RepoId,
+        numbers: Sequence[int],
+        edit: Callable[[PullRequest], PullEdit | None],
+        push: Callable[[], None] | None = None,
     ) -> None:
-        """GitHub has no conditional edit, so each batch is reread just before it is written."""
+        """GitHub has no conditional edit, so each batch is reread just before it is written.
+
+        `push` is carried out at the same time.
+        """
 
         def reread(batch: Sequence[int]) -> list[Mutation]:
             edits = map(edit, reads.read_pulls(self._graphql, repo, batch))
             return [_update(wanted) for wanted in edits if wanted]
 
-        jobs = [partial(reread, batch) for batch in even_batches(numbers)]
-        in_parallel(self._graphql.mutate_freshly, jobs)
+        def write(batch: Sequence[int]) -> None:
+            self._graphql.mutate_freshly(partial(reread, batch))
+
+        if push:
+            write_beside(push, write, numbers)
+        else:
+            in_parallel(write, even_batches(numbers))
 
     def add_comment(self, pull: PullRequest, text: str) -> None:
         self.add_comments([(pull, text)])

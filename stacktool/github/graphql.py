@@ -1,11 +1,9 @@
 """GraphQL in batches that stay within GitHub's limits, with its partial answers sorted out."""
 
 import json
-import math
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any, TypeVar
 
 from stacktool.errors import ConfigError, RefusedError, RemoteError, UnsettledError
@@ -17,10 +15,10 @@ from stacktool.github.connection import (
     was_turned_away,
 )
 from stacktool.github.pacing import Cost
+from stacktool.github.sharing import MUTATIONS_PER_REQUEST, even_batches
 from stacktool.model.remote import RepoId, graphql_url
 
 LOOKUPS_PER_REQUEST = 10
-MUTATIONS_PER_REQUEST = 5
 
 Json = dict[str, Any]
 Item = TypeVar("Item")
@@ -70,14 +68,6 @@ def repository_field(repo: RepoId) -> str:
 
 def batches(items: Sequence[Item], size: int) -> list[Sequence[Item]]:
     return [items[start : start + size] for start in range(0, len(items), size)]
-
-
-def even_batches(items: Sequence[Item]) -> list[Sequence[Item]]:
-    """GitHub works through a batch one by one, so all the requests in flight should share them."""
-    waves = math.ceil(len(items) / (REQUESTS_IN_FLIGHT * MUTATIONS_PER_REQUEST))
-    count = min(waves * REQUESTS_IN_FLIGHT, len(items))
-    ends = [len(items) * (place + 1) // count for place in range(count)]
-    return [items[start:end] for start, end in pairwise([0, *ends])]
 
 
 def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:

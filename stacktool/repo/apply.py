@@ -71,7 +71,15 @@ class Applier:
         self.head_now = step.new
 
     def apply(self, repository: Repository, plan: Iterable[steps.Step]) -> None:
-        for step in plan:
+        planned = list(plan)
+        for place, step in enumerate(planned):
+            if isinstance(step, steps.EditPulls) and step.beside_push:
+                push = max(n for n in range(place) if isinstance(planned[n], steps.Push))
+                self.apply(repository, planned[:push])
+                self._edit_pulls(repository, step.intents, planned[push:place])
+                self.apply(repository, planned[place + 1 :])
+                return
+        for step in planned:
             self._apply(repository, step)
 
     def _apply(self, repository: Repository, step: steps.Step) -> None:
@@ -120,8 +128,7 @@ class Applier:
                 self.unstacker.before_merging(repository, merge.pull)
                 _insist(github.merges.merge(repository.id, merge), f"merge #{merge.pull.number}")
             case steps.EditPulls(intents):
-                working(f"Updating the text of {counted(len(intents), 'pull request')}")
-                github.edit_pulls(repository.id, list(intents), partial(self._edit, intents))
+                self._edit_pulls(repository, intents, [])
             case steps.RequestReviews(number, names):
                 working(f"Requesting reviews of #{number}")
                 self._request_reviews(repository, number, names)
@@ -139,6 +146,20 @@ class Applier:
                 github.mark_ready(pulls)
             case _:
                 assert_never(step)
+
+    def _edit_pulls(
+        self, repository: Repository, intents: Mapping[int, TextIntent], beside: list[steps.Step]
+    ) -> None:
+        activity = f"Updating the text of {counted(len(intents), 'pull request')}"
+
+        def push() -> None:
+            self.apply(repository, beside)
+            self._context.progress.working(activity)
+
+        self._context.progress.working(activity)
+        self._context.github.edit_pulls(
+            repository.id, list(intents), partial(self._edit, intents), push if beside else None
+        )
 
     def _edit(self, intents: Mapping[int, TextIntent], pull: PullRequest) -> PullEdit | None:
         outcome = intents[pull.number].resolve(pull, partial(diffs.merge_text, self._context.clone))

@@ -49,6 +49,7 @@ class CreatePulls:
 @dataclass(frozen=True)
 class EditPulls:
     intents: Mapping[int, TextIntent]
+    beside_push: bool = False  # it need not wait for the last push before it
 
 
 @dataclass(frozen=True)

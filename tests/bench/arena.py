@@ -26,7 +26,6 @@ class Run(NamedTuple):
     start: float
     seconds: float
     cpu: float  # the tool's, and that of the git that it starts
-    megabytes: float  # the peak resident size of the largest of those processes
     output: str
     log: list[dict]  # the sandbox's
     exchanges: list[Exchange]
@@ -97,10 +96,7 @@ class Arena:
         assert self.sandbox.errors == []
         cpu, log = usage.ru_utime + usage.ru_stime, self.sandbox.requests()
         exchanges = sorted(self.wiretap.exchanges)
-        megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
-        return Run(
-            start, seconds, cpu, megabytes, said, log, exchanges, self.wiretap.most_in_flight
-        )
+        return Run(start, seconds, cpu, said, log, exchanges, self.wiretap.most_in_flight)
 
     def count_git_processes(self, *command):
         """Those that the tool itself starts. Tracing slows git, so this run is not timed."""

@@ -25,13 +25,34 @@ def test_an_unchanged_stack_costs_one_request_and_amending_the_top_one_push(alic
     assert github.traffic(lambda: alice.run("submit")) == bases_then_heads
 
 
+def test_a_first_submit_reads_only_to_look_to_number_and_to_reread(alice, github):
+    alice.stack("A")
+
+    traffic = github.traffic(lambda: alice.run("submit"))
+
+    assert traffic[:4] == [("graphql", 0), ("graphql", 0), ("push", 3), ("graphql", 1)]
+    assert sorted(traffic[4:]) == [("graphql", 0), ("graphql", 1), ("push", 1)]
+
+
+def test_new_words_wait_for_the_code_that_they_describe(alice, github):
+    alice.submitted_stack("A")
+    alice.amend({"a.txt": "new\n"}, replace=("About A", "More on A"))
+
+    assert github.traffic(lambda: alice.run("submit"))[1:] == [
+        ("push", 2),
+        ("graphql", 0),
+        ("graphql", 1),
+    ]
+
+
 def test_requests_stay_within_githubs_limits(alice, github, sandbox):
     alice.stack(*TEN, "K", "L")
 
     writes = github.writes_by(lambda: alice.run("submit"))
 
     assert [count for kind, count in writes if kind == "push"] == [36, 12]
-    assert sorted(count for kind, count in writes if kind == "graphql") == [2, 2, 5, 5, 5, 5]
+    assert [count for kind, count in writes if kind == "graphql"] == [5, 5, 2, 3, 3, 3, 3]
+    alice.run("submit")
     assert max(d.query.count("pullRequest(") for d in sandbox.graphql_documents) == 10
 
 

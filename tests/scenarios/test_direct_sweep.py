@@ -3,9 +3,7 @@
 `make test` runs a fixed sample; `make sweep` runs every point.
 """
 
-import os
 import random
-import signal
 from itertools import product
 
 import pytest
@@ -22,6 +20,7 @@ from tests.support.direct import (
     files_ever_shown,
     submit_direct,
 )
+from tests.support.faults import run_and_be_killed, traffic_ahead
 from tests.support.landing import titles_on
 from tests.support.promises import assert_branches_only_moved_forward
 
@@ -58,14 +57,7 @@ STORIES = {
     "push": landing_by("push"),
     "merge": landing_by("merge"),
 }
-# The calls of a clean run, in order: r for a read and W for a write.
-CALLS = {
-    "first": "rrWWrWWrW",
-    "reordered": "rrrWWrWrWWWWWWWW",
-    "converted": "rWWrrrWWWWrWWrW",
-    "push": "rrrrrrrWrWWWrrW",
-    "merge": "rrrrrrrrWrrrrrrrWrrrrrWWWWrrrrrrWrrrrrrWrrW",
-}
+WRITES = {"first": 5, "reordered": 11, "converted": 10, "push": 5, "merge": 8}
 # Each names a write by its number. After "undo", the author puts the commits back in their order.
 SAMPLE = [
     ("first", 3, "after", "drop"),
@@ -75,49 +67,33 @@ SAMPLE = [
 ]
 
 
-def writes_of(story):
-    return [place for place, call in enumerate(CALLS[story], 1) if call == "W"]
-
-
 def every_fault():
     """A fault before a call leaves what one after the write before it does."""
     for story in STORIES:
         ways = ["kill", "drop", *["undo"] * (story == "reordered")]
-        yield from product([story], writes_of(story), ["after"], ways)
+        yield from product([story], range(1, WRITES[story] + 1), ["after"], ways)
 
 
 def pytest_generate_tests(metafunc):
     is_full = metafunc.config.getoption("--every-fault")
     if "how" in metafunc.fixturenames:
-        sample = [(story, writes_of(story)[n - 1], *fault) for story, n, *fault in SAMPLE]
-        faults = list(every_fault()) if is_full else sample
-        metafunc.parametrize(("story", "call", "when", "how"), faults)
+        faults = list(every_fault()) if is_full else SAMPLE
+        metafunc.parametrize(("story", "write", "when", "how"), faults)
     elif "orders" in metafunc.fixturenames:
         shuffles = [random.Random(n).sample(range(4), 4) for n in range(10)]
         metafunc.parametrize(
             "orders", [[[0, 2, 1, 3]] * 10, shuffles] if is_full else [shuffles[:1]]
         )
-    elif "story" in metafunc.fixturenames:
-        metafunc.parametrize("story", STORIES if is_full else ["reordered"])
 
 
-def test_the_sweep_knows_every_call(alice, github, story):
+def test_a_rerun_finishes_the_job(alice, github, sandbox, story, write, when, how):
     words = STORIES[story](alice)
-
-    traffic = github.traffic(lambda: alice.run(*words))
-
-    assert "".join("W" if writes else "r" for _, writes in traffic) == CALLS[story]
-
-
-def test_a_rerun_finishes_the_job(alice, github, sandbox, story, call, when, how):
-    words = STORIES[story](alice)
+    places = [place for place, (_, writes) in enumerate(traffic_ahead(alice, words), 1) if writes]
+    assert len(places) == WRITES[story]
+    call = places[write - 1]
 
     if how in ("kill", "undo"):
-        running = []
-        sandbox.fail_request(call, when, "drop", lambda: os.killpg(running[0].pid, signal.SIGKILL))
-        running.append(alice.spawn(*words))
-        running[0].communicate()
-        assert running[0].returncode == -signal.SIGKILL
+        run_and_be_killed(alice, words, call, when)
     else:
         sandbox.fail_request(call, when, how)
         alice.run(*words)

@@ -5,18 +5,19 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import product
 
 import pytest
 
-from tests.support.faults import run_and_be_killed
+from tests.support.faults import place_of_write, run_and_be_killed
 from tests.support.promises import (
     assert_branches_only_moved_forward,
     assert_lists_are_complete,
     assert_nothing_is_stray,
 )
+from tests.support.sweeps import Sweep, name_of, write
 
 FLAGS = ["--reviewer", "bob", "--label", "perf"]
+SUBMIT = ("submit", *FLAGS)
 
 
 def first_submit(alice):
@@ -43,62 +44,58 @@ def update_of_ghstacks_text(alice):
 @dataclass(frozen=True)
 class Story:
     prepare: Callable
-    calls: int
+    sweep: Sweep
     first_body_ends: str
 
 
 MERGED = "One.\n\nSecond.\n\nThree.\n"
 STORIES = {
-    "first": Story(first_submit, 12, "About A.\n"),
-    "update": Story(update, 11, MERGED),
-    "unmarked": Story(update_of_ghstacks_text, 6, MERGED),
+    "first": Story(first_submit, Sweep(SUBMIT, writes=9, most_reads=5), "About A.\n"),
+    "update": Story(update, Sweep(SUBMIT, writes=9, most_reads=7), MERGED),
+    "unmarked": Story(update_of_ghstacks_text, Sweep(SUBMIT, writes=3, most_reads=4), MERGED),
 }
 # What the author does between the fault and the rerun.
 AFTERWARDS = ["rerun", "amend"]
 SAMPLE = [
-    ("first", 3, "after", "kill", "amend"),
-    ("first", 4, "after", "kill", "rerun"),
-    ("first", 4, "after", "502", "rerun"),
-    ("first", 10, "after", "drop", "rerun"),
-    ("update", 8, "after", "kill", "rerun"),
-    ("update", 9, "after", "kill", "amend"),
-    ("update", 11, "before", "502", "rerun"),
-    ("unmarked", 4, "after", "kill", "rerun"),
+    ("first", write(1), "after", "kill", "amend"),
+    ("first", write(2), "after", "kill", "rerun"),
+    ("first", write(2), "after", "502", "rerun"),
+    ("first", write(7), "after", "drop", "rerun"),
+    ("first", write(8), "after", "kill", "amend"),
+    ("update", write(5), "after", "kill", "rerun"),
+    ("update", write(6), "after", "kill", "amend"),
+    ("update", write(9), "before", "502", "rerun"),
+    ("unmarked", write(2), "after", "kill", "rerun"),
 ]
 EVERY_FAULT = [
     (name, call, when, how, then)
     for name, story in STORIES.items()
-    for call, when in product(range(1, story.calls + 1), ["before", "after"])
-    for how, then in [("502", "rerun"), ("drop", "rerun"), *product(["kill"], AFTERWARDS)]
+    for call, when, how in story.sweep.faults()
+    for then in (AFTERWARDS if how == "kill" else ["rerun"])
 ]
+PUSH, OPENING = write(1), write(2)
 
 
 def pytest_generate_tests(metafunc):
     if "how" in metafunc.fixturenames:
         faults = EVERY_FAULT if metafunc.config.getoption("--every-fault") else SAMPLE
-        metafunc.parametrize(("name", "call", "when", "how", "then"), faults)
+        metafunc.parametrize(("name", "call", "when", "how", "then"), faults, ids=name_of)
 
 
 def submit_and_be_killed(alice, call, when):
-    run_and_be_killed(alice, ["submit", *FLAGS], call, when)
-
-
-@pytest.mark.parametrize("name", STORIES)
-def test_the_sweep_knows_every_call(alice, github, name):
-    alice.opening(STORIES[name].prepare)
-
-    assert len(github.traffic(lambda: alice.run("submit", *FLAGS))) == STORIES[name].calls
+    run_and_be_killed(alice, SUBMIT, place_of_write(alice, SUBMIT, call.number), when)
 
 
 def test_a_rerun_finishes_the_job(alice, bob, github, sandbox, name, call, when, how, then):
     story = STORIES[name]
     alice.opening(story.prepare)
     titles = alice.git("log", "--reverse", "--format=%s", "origin/main..").split()
+    place = story.sweep.place_of(call, alice)
 
     if how == "kill":
-        submit_and_be_killed(alice, call, when)
+        run_and_be_killed(alice, SUBMIT, place, when)
     else:
-        sandbox.fail_request(call, when, how)
+        sandbox.fail_request(place, when, how)
         alice.run("submit", *FLAGS)
     if then == "amend":
         bob.push_to_trunk("Newer")
@@ -118,7 +115,7 @@ def test_a_rerun_finishes_the_job(alice, bob, github, sandbox, name, call, when,
     assert github.traffic(lambda: alice.run("submit")) == [("graphql", 0)]
 
 
-@pytest.mark.parametrize("call", [3, 4])
+@pytest.mark.parametrize("call", [PUSH, OPENING], ids=name_of)
 def test_a_message_replaced_after_a_kill_still_finds_its_pull_request(alice, github, call):
     alice.stack("A")
     submit_and_be_killed(alice, call, "after")
@@ -130,7 +127,7 @@ def test_a_message_replaced_after_a_kill_still_finds_its_pull_request(alice, git
 
 def test_another_clone_can_finish_a_killed_first_submit(alice, clone_as, github):
     alice.stack("A", "B")
-    submit_and_be_killed(alice, 4, "after")
+    submit_and_be_killed(alice, OPENING, "after")
     laptop = clone_as("alice")
     laptop.check_out("gh/alice/2/orig")
 
@@ -139,7 +136,7 @@ def test_another_clone_can_finish_a_killed_first_submit(alice, clone_as, github)
 
 def test_the_branches_of_a_commit_dropped_after_a_kill_are_removed(alice, github):
     alice.stack("A", "B")
-    submit_and_be_killed(alice, 3, "after")
+    submit_and_be_killed(alice, PUSH, "after")
     alice.git("reset", "--hard", "HEAD~")
 
     assert_nothing_is_stray(github, alice.submit().changes)
@@ -147,7 +144,7 @@ def test_the_branches_of_a_commit_dropped_after_a_kill_are_removed(alice, github
 
 def test_the_pull_request_of_a_commit_dropped_after_a_kill_is_reported(alice):
     alice.stack("A", "B")
-    submit_and_be_killed(alice, 4, "after")
+    submit_and_be_killed(alice, OPENING, "after")
     alice.git("reset", "--hard", "HEAD~")
 
     assert "`stacktool close 2`" in alice.submit().err
@@ -156,7 +153,7 @@ def test_the_pull_request_of_a_commit_dropped_after_a_kill_is_reported(alice):
 @pytest.mark.parametrize("mishap", ["emptied", "landed", "renamed"])
 def test_no_branch_stays_behind_for_a_commit_that_no_longer_needs_it(alice, bob, github, mishap):
     alice.stack("A")
-    submit_and_be_killed(alice, 3, "after")
+    submit_and_be_killed(alice, PUSH, "after")
     if mishap == "emptied":
         alice.git("rm", "a.txt")
         alice.amend()
@@ -175,7 +172,7 @@ def test_two_commits_that_were_stamped_with_one_free_slot_both_get_branches(alic
     for branch in "AB":
         alice.git("switch", "--create", branch, "origin/main")
         alice.stack(branch)
-        submit_and_be_killed(alice, 3, "before")
+        submit_and_be_killed(alice, PUSH, "before")
     alice.git("rebase", "A")
 
     assert_nothing_is_stray(github, alice.submit().changes)

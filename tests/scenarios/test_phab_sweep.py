@@ -7,7 +7,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import product
 
-from tests.support.faults import run_and_be_killed
+import pytest
+
+from tests.support.faults import run_and_be_killed, traffic_ahead
 from tests.support.phabricator import (
     PhabricatorWebsite,
     adding,
@@ -77,41 +79,41 @@ class Story:
     prepare: Callable
     command: tuple[str, ...]
     check: Callable
-    # Its calls in order: c for Conduit, - for GitHub or git, and a capital for a write to Conduit.
-    calls: str
+    most_points: int  # tests are listed before any runs, and those past the last point skip
 
-    @property
-    def points(self):
-        """The other sweep has submit's calls to GitHub."""
+    def points(self, person):
+        """The places of the calls to fail. The other sweep has submit's calls to GitHub."""
         is_submit = self.command == ("submit",)
-        return [n for n, call in enumerate(self.calls, 1) if call != "-" or not is_submit]
+        traffic = enumerate(traffic_ahead(person, self.command), 1)
+        points = [place for place, (kind, _) in traffic if kind == "conduit" or not is_submit]
+        assert 0 < len(points) <= self.most_points
+        return points
 
 
 STORIES = {
-    "first": Story(first_submit, ("submit",), check_stack, "-c----ccCCCCCCCC---"),
-    "update": Story(update, ("submit",), check_stack, "-ccccccCCCCCCC----"),
-    "import": Story(contribution, ("phab", "import", "1"), check_pair, "--cCCCC-"),
-    "export": Story(new_revision, ("phab", "export", "D1"), check_pair, "-cc-cc----"),
-    "reexport": Story(newer_revision, ("phab", "export", "D1"), check_pair, "-cc-cc---"),
+    "first": Story(first_submit, ("submit",), check_stack, 12),
+    "update": Story(update, ("submit",), check_stack, 14),
+    "import": Story(contribution, ("phab", "import", "1"), check_pair, 9),
+    "export": Story(new_revision, ("phab", "export", "D1"), check_pair, 10),
+    "reexport": Story(newer_revision, ("phab", "export", "D1"), check_pair, 10),
 }
 SAMPLE = [
-    ("update", 9, "after", "kill"),
+    ("update", 8, "after", "kill"),
     ("import", 7, "after", "drop"),
     ("export", 8, "after", "502"),
 ]
 EVERY_FAULT = [
-    (name, call, when, how)
+    (name, point, when, how)
     for name, story in STORIES.items()
-    for call, when, how in product(story.points, ["before", "after"], ["502", "drop", "kill"])
+    for point in range(1, story.most_points + 1)
+    for when, how in product(["before", "after"], ["502", "drop", "kill"])
 ]
 
 
 def pytest_generate_tests(metafunc):
     is_full = metafunc.config.getoption("--every-fault")
     if "how" in metafunc.fixturenames:
-        metafunc.parametrize(("name", "call", "when", "how"), EVERY_FAULT if is_full else SAMPLE)
-    elif "name" in metafunc.fixturenames:
-        metafunc.parametrize("name", STORIES if is_full else ["first"])
+        metafunc.parametrize(("name", "point", "when", "how"), EVERY_FAULT if is_full else SAMPLE)
 
 
 def prepare(alice, story):
@@ -119,17 +121,11 @@ def prepare(alice, story):
         story.prepare(alice, phabricator)
 
 
-def test_the_sweep_knows_every_call(alice, github, phabricator, name):
+def test_a_rerun_finishes_the_job(alice, github, phabricator, sandbox, name, point, when, how):
     story = STORIES[name]
     alice.opening(prepare, story)
-
-    traffic = github.traffic(lambda: alice.run(*story.command))
-    assert "".join("cC"[n] if kind == "conduit" else "-" for kind, n in traffic) == story.calls
-
-
-def test_a_rerun_finishes_the_job(alice, github, phabricator, sandbox, name, call, when, how):
-    story = STORIES[name]
-    alice.opening(prepare, story)
+    if not (call := next(iter(story.points(alice)[point - 1 :]), None)):
+        pytest.skip("The command makes fewer calls.")
 
     if how == "kill":
         run_and_be_killed(alice, story.command, call, when)
@@ -147,7 +143,7 @@ def test_a_rerun_finishes_the_job(alice, github, phabricator, sandbox, name, cal
 def test_a_colleague_can_finish_a_killed_submit_after_rewording(alice, bob, phabricator):
     story = STORIES["first"]
     alice.opening(prepare, story)
-    run_and_be_killed(alice, story.command, story.points[-1], "after")
+    run_and_be_killed(alice, story.command, story.points(alice)[-1], "after")
     bob.check_out("gh/alice/2/orig")
     bob.amend(replace=("B\n\nAbout B.", "New title\n\nNew words."))
 

@@ -2,7 +2,10 @@
 
 import os
 import signal
-from itertools import product
+import tempfile
+from pathlib import Path
+
+from tests.support.openings import Recording
 
 
 def calls_of(person, command):
@@ -10,15 +13,18 @@ def calls_of(person, command):
     return "".join("W" if writes else "-" for _, writes in traffic)
 
 
-def faults_of(calls):
-    """Each (call, when, how). A kill at a read is the same as one after the write before it."""
-    for place, call in enumerate(calls, 1):
-        faults = product(["before", "after"], ["502", "drop", "kill"])
-        yield from ((place, *fault) for fault in (faults if call == "W" else [("before", "drop")]))
+def traffic_ahead(person, command):
+    """Runs the command, and then puts the clone and the sandbox back."""
+    with tempfile.TemporaryDirectory() as folder:
+        start = Recording(person, None, Path(folder))
+        traffic = person.github.traffic(lambda: person.run(*command))
+        start.copy_to(person)
+    return traffic
 
 
-def place_of_write(calls, number):
-    return [place for place, call in enumerate(calls, 1) if call == "W"][number - 1]
+def place_of_write(person, command, number):
+    traffic = traffic_ahead(person, command)
+    return [place for place, (_, writes) in enumerate(traffic, 1) if writes][number - 1]
 
 
 def run_and_be_killed(person, command, call, when):

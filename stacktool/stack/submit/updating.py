@@ -7,6 +7,7 @@ from functools import partial
 from stacktool.git import diffs
 from stacktool.git.transport import RefUpdate
 from stacktool.git.writer import CommitWriter
+from stacktool.model.body import Body
 from stacktool.model.commit import Commit
 from stacktool.model.layout import Layout
 from stacktool.model.message import Message
@@ -22,6 +23,7 @@ from stacktool.stack.submit.departures import Departures, find_departures
 from stacktool.stack.submit.direct import lists
 from stacktool.stack.submit.direct.heads import DirectHeads
 from stacktool.stack.submit.direct.moving import plan_moving
+from stacktool.stack.submit.hooks import pushed_by
 from stacktool.stack.submit.triage import ONLY_REBASED, Triage
 from stacktool.stack.submit.wording import Wordings
 
@@ -89,7 +91,7 @@ def plan_updating(
         *((True, step) for step in pushes),
         (new_top != head.oid, steps.MoveHead(head, new_top)),
         (attempts or snapshot.attempts, steps.SettleAttempts(settled)),
-        (edits, steps.EditPulls(edits)),
+        (edits, steps.EditPulls(edits, _only_links_and_lists(versions, pushes, texts))),
         *((snapshot.repository.viewer_can_push, step) for step in relisting),
         (drafts, steps.MarkReady(drafts)),
     ]
@@ -123,6 +125,28 @@ def _bases_then_heads(
     """GitHub takes a push ref by ref, and a head ahead of its base shows others' commits."""
     bases = tuple((version.base,) for version in versions.values() if version.base)
     return [steps.Push(groups) for groups in (bases, tuple(filter(None, tips))) if groups]
+
+
+def _only_links_and_lists(
+    versions: Mapping[str, Version], pushes: list[steps.Step], texts: Mapping[int, TextOutcome]
+) -> bool:
+    """As at the end of a first submit. Any other text must wait for the code that it describes."""
+    unlinked = {v.slot.orig for v in versions.values() if v.change.claim.link is None}
+    pushed = {update.branch for update in pushed_by(pushes)}
+    return (
+        len(pushes) == 1
+        and bool(pushed)
+        and pushed <= unlinked
+        and all(map(_is_list, texts.values()))
+    )
+
+
+def _is_list(outcome: TextOutcome) -> bool:
+    if (edit := outcome.edit) is None or edit.body is None:
+        return not outcome.reworded
+    return (
+        not outcome.reworded and Body(edit.body, edit.pull.number).marker == edit.pull.body.marker
+    )
 
 
 def _linked_message(
