@@ -18,7 +18,7 @@ def run(program: Callable[[], None]) -> None:
     """Run a program that ends in `sys.exit`, and end the process with its code."""
     ending: list[int] = []
     # Registered first, it runs last: after threads have ended and other handlers have tidied up.
-    atexit.register(lambda: ending and _leave(ending[0]))
+    atexit.register(lambda: _leave(ending[0]) if ending else None)
     sys.unraisablehook = _repeat_lost_interruption
     try:
         _replace_closed_streams()
