@@ -1,6 +1,6 @@
 """Which reviews count. GitHub cannot say: its rules do not guard a PR into `gh/USER/N/base`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -59,6 +59,18 @@ class Reviews:
         self._clone = context.clone
         self._trunk = trunk
         self._merger = merger
+        self._merely_rebased: set[tuple[int, str]] = set()
+
+    def compare_all(self, reviewed: Iterable[tuple[Proposal, Feedback]]) -> None:
+        """Settles the usual case in one process, a stack that was rebased after its approval."""
+        versions = {
+            (proposal.number, review.commit): (then, proposal.trees)
+            for proposal, feedback in reviewed
+            for review in feedback.reviews
+            if review.approves and review.commit and not review.later_moves
+            if proposal.trees and (then := proposal.diff_at(review.commit))
+        }
+        self._merely_rebased = diffs.same_changes(self._clone, versions)
 
     def standing(self, proposal: Proposal, feedback: Feedback) -> Standing:
         reviews = feedback.reviews
@@ -76,6 +88,8 @@ class Reviews:
         if head is None or now is None or not self._has(proposal, head):
             return Approval(*who, is_void=bool(review.later_moves), is_stale=True)
         if head == proposal.head.oid and not review.later_moves and proposal.shows_own_diff:
+            return Approval(*who)
+        if not review.later_moves and (proposal.number, head) in self._merely_rebased:
             return Approval(*who)
         if (start := self._start(proposal, head, review.later_moves)) is None:
             return Approval(*who, is_void=bool(review.later_moves), is_stale=True)

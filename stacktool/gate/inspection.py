@@ -144,6 +144,9 @@ class _Gate:
         pairs = {pair for case in cases.values() for pair in _diffs(case)}
         paths = diffs.changed_paths(context.clone, pairs) if reviewers.minds_paths else {}
         lanes = self._lanes(cases, feedback)
+        self._reviews.compare_all(
+            (cases[n].proposal, said) for n, said in feedback.items() if cases[n].arrival is None
+        )
         for number, said in feedback.items():
             if (case := cases[number]).arrival is None:
                 touched = dict.fromkeys(p for pair in _diffs(case) for p in paths.get(pair, ()))

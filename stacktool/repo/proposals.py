@@ -1,14 +1,10 @@
 """Look: pull requests as GitHub holds them, with those beneath. The local stack plays no part."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
-from functools import cached_property
 from itertools import islice
-from typing import NamedTuple
 
 from stacktool.errors import UsageError
 from stacktool.git import history, objects
-from stacktool.git.diffs import TreePair
 from stacktool.github.reads import Lookup, Survey
 from stacktool.model import limits
 from stacktool.model.commit import Ancestry, Commit
@@ -20,94 +16,10 @@ from stacktool.repo.change import Branches
 from stacktool.repo.context import Context
 from stacktool.repo.identity import linked_repo
 from stacktool.repo.local_stack import Trunk, branch_name
+from stacktool.repo.proposal import Layer, Proposal
 from stacktool.repo.snapshot import DEEPEN_STEPS
 
-
-class Layer(NamedTuple):
-    """A commit between the trunk and some `orig`, and the PR that it claims to be."""
-
-    commit: Commit
-    trees: TreePair
-    number: int | None
-
-
-@dataclass(frozen=True)
-class Proposal:
-    pull: PullRequest
-    head: Commit
-    head_branch_tip: str | None  # None for a fork, or once the branch is gone
-    base_tip: str | None  # of a base that is a `gh/` branch
-    fork: Commit | None  # the newest trunk commit in the head
-    history: tuple[Commit, ...]  # what the head has and the trunk lacks, newest first
-    branches: Branches | None = None  # those of a stacked PR, while they are its own
-    layers: tuple[Layer, ...] = ()  # bottom first, with `orig` itself last
-    next_tip: str | None = None
-    preparers: frozenset[str] = frozenset()  # whose `land` got it ready for GitHub to merge
-
-    @property
-    def number(self) -> int:
-        return self.pull.number
-
-    @property
-    def orig(self) -> Commit | None:
-        return self.branches.orig if self.branches else None
-
-    @property
-    def beneath(self) -> tuple[Layer, ...]:
-        return self.layers[:-1]
-
-    @property
-    def lower_numbers(self) -> list[int]:
-        return [layer.number for layer in self.beneath if layer.number]
-
-    @property
-    def trees(self) -> TreePair | None:
-        """Its change: the diff that reviewers are shown, less what has landed from below it."""
-        if self.branches:
-            return self.layers[-1].trees if self._shows_lower_ones else self.branches.shown
-        return (self.fork.tree, self.head.tree) if self.fork else None
-
-    @property
-    def is_direct(self) -> bool:
-        """That layout has no `base` branch: a PR targets the head below it, or the trunk."""
-        return self.branches is not None and not (self.pull.is_stacked or self.branches.base)
-
-    @property
-    def _shows_lower_ones(self) -> bool:
-        """A direct PR does, from the landing of the one below it until its own next rebase."""
-        whole = (self.layers[0].trees[0], self.layers[-1].trees[1]) if self.beneath else None
-        is_on_trunk = self.is_direct and self.base_tip is None
-        return is_on_trunk and self.branches is not None and whole == self.branches.shown
-
-    @property
-    def shows_own_diff(self) -> bool:
-        """Whether `trees` is exactly what a reviewer sees now."""
-        if self.branches is None or self.base_tip:
-            return True
-        return self.fork is not None and self.trees == (self.fork.tree, self.head.tree)
-
-    @property
-    def preparation(self) -> Preparation | None:
-        """If `land` has begun to get it ready for GitHub to merge, on its present base."""
-        base = self.head if self.is_direct else self.branches and self.branches.base
-        return Preparation.of(base.message) if base else None
-
-    @property
-    def is_lands_own(self) -> bool:
-        """Whether `land` has pushed this head, or pointed the PR at the trunk."""
-        is_retargeted = not (self.pull.is_stacked or self.is_direct)
-        return is_retargeted or Preparation.of(self.head.message) is not None
-
-    @property
-    def below(self) -> int | None:
-        """The PR that it was submitted on."""
-        return next(
-            reversed(self.lower_numbers), self.preparation.below if self.preparation else None
-        )
-
-    @cached_property
-    def versions(self) -> set[str]:
-        return {commit.tree for commit in self.history}
+__all__ = ["Layer", "Proposal", "intended_trunk", "likely_below", "read_proposals"]
 
 
 def intended_trunk(

@@ -31,7 +31,7 @@ def test_only_the_stack_and_the_trunk_are_fetched_at_once_and_no_ref_is_listed(
 
 
 @pytest.mark.long
-def test_landing_on_a_moved_trunk_takes_no_process_for_each_commit(
+def test_neither_a_rebase_nor_a_moved_trunk_takes_a_process_for_each_commit(
     alice,
     bob,
     count_git_processes,  # noqa: F811
@@ -42,6 +42,9 @@ def test_landing_on_a_moved_trunk_takes_no_process_for_each_commit(
     def counts(*titles):
         alice.git("switch", "--create", titles[0], "origin/main")
         top = approved_stack(alice, *titles)[-1]
+        bob.push_to_trunk(f"Before{top}")
+        alice.rebase_on_trunk()
+        alice.submit()
         bob.push_to_trunk(f"After{top}")
         return count_git_processes(alice, "status"), count_git_processes(alice, "land", top)
 

@@ -12,7 +12,7 @@ from tests.support.sweeps import Sweep, name_of, write
 COMMAND = ["land", "2"]
 SWEEPS = {
     "push": Sweep(COMMAND, writes=4, most_reads=10),
-    "merge": Sweep(COMMAND, writes=12, most_reads=48),
+    "merge": Sweep(COMMAND, writes=13, most_reads=46),
 }
 SAMPLE = [
     ("push", write(1), "after", "kill"),
