@@ -11,6 +11,7 @@ from stacktool.errors import UsageError
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
 
+_LONGEST_COMMAND = 20_000  # shlex takes quadratic time over one long word.
 _INVISIBLE = dict.fromkeys([0xFEFF, 0x200B])
 # What editors and phones make of quotes, spaces and a double hyphen.
 _TYPOGRAPHY = str.maketrans(dict.fromkeys("\u201c\u201d\u201e", '"') | {"\u00a0": " "})
@@ -32,6 +33,11 @@ def read_commands(text: str, name: str) -> list[str]:
 
 def split_words(command: str) -> list[str]:
     """As a shell would, but nothing is expanded and a backslash is only a backslash."""
+    if len(command) > _LONGEST_COMMAND:
+        raise UsageError(
+            f"The command is longer than the limit of {_LONGEST_COMMAND:,} characters.",
+            "Shorten the reason, and put the rest on the lines below.",
+        )
     plain = _SINGLE_QUOTES.sub(r"'\1'", command.translate(_TYPOGRAPHY))
     lexer = shlex.shlex(_DASH.sub("--", plain), posix=True)
     lexer.whitespace_split, lexer.commenters, lexer.escape = True, "", ""

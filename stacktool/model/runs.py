@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Set
 from itertools import chain
+from typing import Any
 
 from stacktool.model.patterns import pattern
 
@@ -20,7 +21,7 @@ class Runs(Set[int]):
                 self._ranges.append(run)
 
     @classmethod
-    def _from_iterable(cls, numbers: Iterable[object]) -> frozenset[object]:
+    def _from_iterable(cls, numbers: Iterable[Any]) -> frozenset[Any]:
         return frozenset(numbers)
 
     def __contains__(self, number: object) -> bool:

@@ -52,7 +52,7 @@ def growth_of(read, pump, sizes):
     for size in sizes:
         seconds = cpu_seconds(read, pump.text_of(size))
         if seconds < NOISE_SECONDS:
-            return found
+            return None
         if seconds == float("inf") and found:
             return found._replace(ratio=max(found.ratio, GIVE_UP_SECONDS / found.seconds))
         before = before or cpu_seconds(read, pump.text_of(size // 4))
@@ -79,7 +79,7 @@ def worst_of(read, pumps, most_faults):
 
 def pumps_for(parser):
     """Each piece repeated; and for a sample of pairs, repeated after, beside and in turn."""
-    for words in [*parser.once_slow, *(("", piece) for piece in parser.pieces)]:
+    for words in [*parser.suspects, *(("", piece) for piece in parser.pieces)]:
         yield pumping.repeating(*words), LARGE_SIZES
     pairs = [(one, other) for one in parser.pieces for other in parser.pieces if one != other]
     for one, other in random.Random(0).sample(pairs, min(PAIRS, len(pairs))):

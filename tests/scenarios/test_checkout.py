@@ -95,6 +95,7 @@ def test_a_shallow_clone_gets_the_stack_and_its_large_files(alice, bob, clone_as
     alice.submit()
     bob.push_to_trunk("Elsewhere")
     carol = clone_as("carol", "--depth=1")
+    carol.git("config", "attr.tree", "")  # Else git may ignore a `.gitattributes` that arrives.
 
     for command in ("cherry-pick", "checkout"):
         carol.git("switch", "--detach", "origin/main")

@@ -81,7 +81,8 @@ def test_nobodys_push_is_overwritten(alice, bob, github, phabricator, sandbox):
     bob.check_out("export-D1")
     bob.amend({"new.txt": "Bob's fix\n"})
 
-    alice.install_hook("pre-push", f"git -C {bob.path} push --force origin HEAD:export-D1")
+    as_bob = f"GIT_CONFIG_NOSYSTEM=1 git -C {bob.path}"
+    alice.install_hook("pre-push", f"{as_bob} push --force origin HEAD:export-D1")
     assert "not as an export left it" in alice.run("phab", "export", "D1", expect=3).err
     assert exported(github, "%H") == bob.head()
 

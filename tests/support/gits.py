@@ -7,6 +7,7 @@ import subprocess
 from argparse import ArgumentTypeError
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 
@@ -23,6 +24,11 @@ class ChosenGit:
     names: frozenset[str]
     variables: dict[str, str]
     global_settings: str
+
+
+class _Settings(NamedTuple):
+    for_stacktool: str
+    for_all: str
 
 
 def pytest_addoption(parser):
@@ -60,10 +66,9 @@ def _program(release):
 @pytest.fixture(scope="session", autouse=True)
 def chosen_git(pytestconfig, tmp_path_factory):
     names, folder = pytestconfig.getoption("--git"), tmp_path_factory.mktemp("git")
+    settings = [make(folder) for name, make in _SETTINGS.items() if name in names]
     system = folder / "gitconfig"
-    system.write_text(
-        "".join(write(folder) for name, write in _SYSTEM_SETTINGS.items() if name in names)
-    )
+    system.write_text("".join(each.for_stacktool for each in settings))
     variables = {"GIT_CONFIG_SYSTEM": str(system), **FOR_SET_UP}
     if "reftable" in names:
         variables["GIT_DEFAULT_REF_FORMAT"] = "reftable"
@@ -72,20 +77,21 @@ def chosen_git(pytestconfig, tmp_path_factory):
         (folder / "bin").mkdir()
         (folder / "bin/git").symlink_to(_program(release))
         variables["PATH"] = f"{folder / 'bin'}{os.pathsep}{os.environ['PATH']}"
-    shared = (_HERE / "hostile-shared.gitconfig").read_text() if "hostile" in names else ""
     with pytest.MonkeyPatch.context() as patch:
         if "current" in names:  # For the sandbox too, which needs more than the oldest git has.
             patch.setenv("PATH", variables["PATH"])
-        yield ChosenGit(names, variables, shared)
+        yield ChosenGit(names, variables, "".join(each.for_all for each in settings))
 
 
 def _signing(folder):
     key, signers = folder / "key", folder / "allowed_signers"
     subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key], check=True)
     signers.write_text(f"* {key.with_suffix('.pub').read_text()}")
-    return (
-        f'[commit]\ngpgSign = true\n[user]\nsigningKey = "{key}"\n[gpg]\nformat = ssh\n'
-        f'[gpg "ssh"]\nallowedSignersFile = "{signers}"\n'
+    # `git rebase --continue` goes on signing, so the git that sets a scenario up needs the key too.
+    return _Settings(
+        "[commit]\ngpgSign = true\n",
+        f'[user]\nsigningKey = "{key}"\n[gpg]\nformat = ssh\n'
+        f'[gpg "ssh"]\nallowedSignersFile = "{signers}"\n',
     )
 
 
@@ -94,7 +100,10 @@ def _hostile(folder):
     attributes.write_text("* diff=hostile\n")
     order.write_text("z*\nc*\nb*\n*.py\n")
     files = f'[core]\nattributesFile = "{attributes}"\n[diff]\norderFile = "{order}"\n'
-    return (_HERE / "hostile.gitconfig").read_text() + files
+    return _Settings(
+        (_HERE / "hostile.gitconfig").read_text() + files,
+        (_HERE / "hostile-shared.gitconfig").read_text(),
+    )
 
 
-_SYSTEM_SETTINGS = {"signing": _signing, "hostile": _hostile}
+_SETTINGS = {"signing": _signing, "hostile": _hostile}

@@ -43,7 +43,7 @@ class Parser(NamedTuple):
     start: str = ""
     end: str = ""
     is_written_by_git: bool = False  # and so never malformed
-    once_slow: Sequence[tuple[str, ...]] = ()  # a lead, what to repeat and perhaps an end
+    suspects: Sequence[tuple[str, ...]] = ()  # a lead, what to repeat and perhaps an end
 
     def try_on(self, text):
         with suppress(StacktoolError):
@@ -135,7 +135,7 @@ _MESSAGE = [
     *["Differential Revision: ", "D§, ", 'Revert "', "[Reland] ", " (#§)", "fixes #§ ", "abcdef§ "],
     *["This reverts commit ", "reland of ", "[ghstack-poisoned]", "caf\udce9", "\ufeff", "\0"],
 ]
-_SLOW_MESSAGES = [
+_SUSPECT_MESSAGES = [
     ("Title\n\n```", " ", "`"),
     ("Title\n\nDifferential Revision: ", "D§, "),
     ("Title\n\nDifferential Revision: https://", "/D1?", ">>"),
@@ -218,7 +218,7 @@ _LOG = [
 ]
 
 PARSERS = {
-    "message": Parser(_read_message, _MESSAGE, once_slow=_SLOW_MESSAGES),
+    "message": Parser(_read_message, _MESSAGE, suspects=_SUSPECT_MESSAGES),
     "message-edits": Parser(_edit_message, _MESSAGE, "Title\n\n"),
     "message-history": Parser(_read_history, _MESSAGE),
     "message-reuse": Parser(_reuse_message, _MESSAGE),
@@ -226,14 +226,19 @@ PARSERS = {
     "comment": Parser(_read_comment, _COMMENT),
     "url": Parser(_read_url, _URL),
     "diff": Parser(_read_diff, _DIFF, "diff --git a/f b/f\n@@ -1 +1 @@\n", is_written_by_git=True),
-    "bot-command": Parser(_read_commands, _COMMANDS, end="\n@stackbot help"),
+    "bot-command": Parser(
+        _read_commands,
+        _COMMANDS,
+        end="\n@stackbot help",
+        suspects=[("@stackbot ", "word"), ("[a]: b '", "a\n"), ("[", "a\n"), ("", "[a§]: b\n")],
+    ),
     "code-owners": Parser(lambda text: CodeOwners(text).of("kernels/a1/a.cu"), _OWNERS),
     "glob": Parser(lambda text: Globs([text]).matches("kernels/a/a.cu"), _GLOB),
     "globbed-path": Parser(lambda text: Globs(["**/a/**/*a*a*b"]).matches(text), ["a", "/", "a/"]),
     "config": Parser(
         lambda text: parse_config(encode(text), "The file").ci,
         _CONFIG,
-        once_slow=[("", '"a" . '), ("[", "a.", "a]"), ("x = { ", "a.", "a = 1 }")],
+        suspects=[("", '"a" . '), ("[", "a.", "a]"), ("x = { ", "a.", "a = 1 }")],
     ),
     "report": Parser(
         lambda text: junit.judge(True, [encode(text)], 0), _REPORT, "<testsuite>", "</testsuite>"
