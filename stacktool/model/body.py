@@ -96,7 +96,7 @@ class Body:
         empty = cls(f"{_OUR_HEADER}\n{_PLACEHOLDER}\n" * listed, 0)
         return empty.with_description(description, revision).with_marker(marker).text
 
-    @property
+    @cached_property
     def stack(self) -> tuple[int, ...]:
         """The listed PRs, bottom first."""
         rows = (_ROW.fullmatch(self._bare[number]) for number in reversed(self._rows))

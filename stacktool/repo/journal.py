@@ -1,7 +1,7 @@
 """What this clone has done, and what it was about to do when it was last interrupted."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from stacktool.errors import ConfigError
@@ -123,7 +123,7 @@ class Journal:
         self._save()
 
     def _save(self) -> None:
-        attempts = [asdict(attempt) for attempt in self.attempts]
+        attempts = [vars(attempt) for attempt in self.attempts]
         state = {"attempts": attempts, "stacks": self.stacks, "moves": self._moves}
         write_state(self._path, {"version": JOURNAL_VERSION, **state})
 

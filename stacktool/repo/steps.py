@@ -2,16 +2,19 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from stacktool.git.clone import Head
 from stacktool.git.transport import RefUpdate
-from stacktool.github.statuses import Status
 from stacktool.model.layout import Slot
 from stacktool.model.pull import Comment, Merge, NewPull, PullRequest
 from stacktool.model.pull_text import TextIntent
 from stacktool.model.revision_intent import RevisionIntent
 from stacktool.repo.journal import Attempt
 from stacktool.repo.remarks import Remark
+
+if TYPE_CHECKING:
+    from stacktool.github.statuses import Status
 
 
 @dataclass(frozen=True)
@@ -94,7 +97,7 @@ class KeepCurrent:
 
 @dataclass(frozen=True)
 class PostStatuses:
-    statuses: tuple[tuple[str, Status], ...]  # each with its commit
+    statuses: tuple[tuple[str, "Status"], ...]  # each with its commit
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,7 @@
 """The note on each new version: the author's, or what their `stacktool.noteCommand` writes."""
 
 from stacktool.errors import OldGitError
-from stacktool.git import interdiffs, note_command
 from stacktool.git.diffs import TreePair
-from stacktool.git.merging import Merger
 from stacktool.model.layout import POISON
 from stacktool.repo.change import Branches, Change
 from stacktool.repo.context import Context
@@ -34,6 +32,9 @@ class UpdateNotes:
     def _write(
         self, trunk: Trunk, change: Change, old: TreePair | None, new: TreePair
     ) -> str | None:
+        from stacktool.git import interdiffs, note_command
+        from stacktool.git.merging import Merger
+
         clone, trees = self._context.clone, new
         if old and old[0] == new[0]:
             trees = old[1], new[1]
