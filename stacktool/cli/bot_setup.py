@@ -76,7 +76,7 @@ def run_until_signalled(service: "Service", grace: float, announce: Callable[[st
     gc.freeze()
     gc.set_threshold(2000)
     # An answer waits for a busy worker to give up Python's lock after each of its system calls.
-    sys.setswitchinterval(0.0005)
+    sys.setswitchinterval(0.001)
     try:
         service.start()
         logs.note("listening", url=service.url)
