@@ -7,14 +7,17 @@ from functools import cached_property
 
 from stacktool.bot.cues import Cue
 from stacktool.bot.station import Station
+from stacktool.bot.wished_lanes import start_wished
 from stacktool.ci import tending, trunk_pushes
 from stacktool.ci.machine import Offer
+from stacktool.ci.on_actions import still_going
 from stacktool.ci.records import Claim
 from stacktool.ci.scenes import Choice, choose_pulls, read_scene
 from stacktool.ci.store import read_claims
 from stacktool.ci.trigger import TriggerOptions, trigger
 from stacktool.errors import ConfigError, RefusedError, RemoteError
 from stacktool.github.actions import DispatchRefusedError
+from stacktool.github.statuses import Statuses
 from stacktool.model.lanes import LOCAL
 from stacktool.model.pull import PullRequest
 from stacktool.repo.context import Context
@@ -28,7 +31,7 @@ _SECONDS_OF_A_CATCH_UP = 3 * 86400
 
 def tend_pulls(station: Station, numbers: Collection[int]) -> list[str]:
     hook = _Hook(station, remote_offer(station))
-    return hook.run(hook.pulls(numbers))
+    return hook.run(hook.pulls(numbers), with_wishes=True)
 
 
 def tend_trunk(station: Station, branch: str, old_tip: str | None = None) -> list[str]:
@@ -41,6 +44,7 @@ def tend_running(station: Station) -> list[str]:
     """What has a claim, and what may have been waiting for one to end."""
     local = [name.lower() for name, lane in station.config.lanes.items() if lane.executor == LOCAL]
     hook = _Hook(station, remote_offer(station), local)
+    hook.leave_what_is_quiet()
     return hook.run([*hook.claimants(), *hook.waiting()], hook.waiting_commits())
 
 
@@ -80,15 +84,39 @@ class _Hook:
         self._github = station.github
         self._survey = station.github.survey(station.repo)
         self._repo = station.repo
+        self._wakes_dormant = True
+        self._quiet: list[Claim] = []
 
-    def run(self, pulls: Sequence[PullRequest], commits: Iterable[Choice] = ()) -> list[str]:
+    def leave_what_is_quiet(self) -> None:
+        """Most workflow runs that end are no lane's, and GITHUB_TOKEN has few requests to spend."""
+        self._wakes_dormant = False
+        heads = {pull.number: pull.head_oid for pull in self.recent}
+        current = [c for c in self._claims if c.pr is None or heads.get(c.pr) == c.commit]
+        going = still_going(
+            self._github.actions, self._repo.host, current, self._station.clock.now()
+        )
+        if all(claim.ticket in going for claim in self._claims):
+            self._quiet, self._claims = self._claims, []
+
+    def run(
+        self,
+        pulls: Sequence[PullRequest],
+        commits: Iterable[Choice] = (),
+        *,
+        with_wishes: bool = False,
+    ) -> list[str]:
         choices = choose_pulls(self._context, self._survey, pulls) if pulls else []
         deeds: list[str] = []
         failures = []
         for choice in dict.fromkeys([*choices, *commits]):
             try:
                 scene = read_scene(self._context, choice)
-                deeds += trigger(self._context, scene, self._options).done
+                report = trigger(self._context, scene, self._options)
+                deeds += report.done
+                if with_wishes:
+                    deeds += start_wished(
+                        self._station, self._context, scene.trunk.name, report.rows, self._options
+                    )
             except (ConfigError, RefusedError, DispatchRefusedError) as error:
                 # Trying again would not help, and must not hold up the bot's other work.
                 deeds.append(f"leave the lanes of {choice.trunk}: {error.message}")
@@ -110,7 +138,8 @@ class _Hook:
 
     def waiting(self, also: Sequence[PullRequest] = ()) -> list[PullRequest]:
         pulls = [pull for pull in (*self.recent, *also) if pull.is_open]
-        return tending.waiting_among(self._github, self._repo, pulls, self._ignored)
+        found = self._github.standings(self._repo, {pull.number: pull.head_oid for pull in pulls})
+        return [p for p in pulls if self._awaits_a_lane(p.head_oid, found[p.number].statuses)]
 
     def pushed(self, branch: str, old_tip: str | None = None) -> list[Choice]:
         self._survey.ask(branches=[branch])
@@ -135,28 +164,37 @@ class _Hook:
     def waiting_commits(self, branch: str | None = None) -> Iterator[Choice]:
         """The trunks' commits that have a claim, and their latest tips where a lane is pending."""
         claimed = {c.commit for c in self._claims if c.pr is None and _OID.fullmatch(c.commit)}
-        names = list(dict.fromkeys([*self._trunks, *filter(None, [branch])]))
+        pushed = [branch] if branch and self._is_trunk(branch) else []
+        names = list(dict.fromkeys([*self._trunks, *pushed]))
         self._survey.ask(branches=names)
         for name in names:
             if (tip := self._survey.tips[name]) is None:
                 continue
             tips = trunk_pushes.marked_tips(self._github, self._repo, tip)
-            waiting = {oid for oid, found in tips if tending.awaits_a_lane(found, self._ignored)}
+            waiting = {oid for oid, found in tips if self._awaits_a_lane(oid, found)}
             for oid in sorted(claimed | waiting):
                 trunk = find_trunk(self._context, name, self._survey)
                 if choice := trunk_pushes.choose_commit(self._context, self._repo, trunk, oid):
                     claimed.discard(oid)
                     yield choice
 
+    def _awaits_a_lane(self, commit: str, statuses: Statuses) -> bool:
+        quiet = (claim.lane.lower() for claim in self._quiet if claim.commit == commit)
+        pending = tending.pending_lanes(statuses, dormant=self._wakes_dormant)
+        return bool(pending.difference(self._ignored, quiet))
+
     def _is_trunk(self, branch: str) -> bool:
         if branch == self._survey.repository.default_branch:
             return True
         using = self._github.open_pulls_using(self._repo, [branch])[branch]
-        return any(pull.base == branch for pull in using) or branch in self._trunks
+        if any(pull.base != branch for pull in using):  # It is tested as that PR's head.
+            return False
+        return bool(using) or branch in self._trunks
 
     @cached_property
     def _trunks(self) -> list[str]:
-        named = map(tending.trunk_named_by, self.recent)
+        heads = {pull.head for pull in self.recent if not pull.from_fork}
+        named = (name for name in map(tending.trunk_named_by, self.recent) if name not in heads)
         return list(dict.fromkeys(filter(None, [self._survey.repository.default_branch, *named])))
 
     @cached_property

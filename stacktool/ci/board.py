@@ -31,6 +31,11 @@ class Board:
     def rows_of(self, subject: Subject) -> list[Row]:
         return [row for row in self.rows if row.subject is subject]
 
+    def is_history(self, row: Row) -> bool:
+        """Whether its result was shown on a trunk's commit, and has since expired."""
+        is_expired = row.verdict and row.verdict.expired and row.stage is not Stage.RUNNING
+        return bool(is_expired) and row.lane.name.lower() in self.scene.choice.concluded
+
     def verdicts_behind(self, row: Row) -> Iterator[Verdict]:
         """Its own, and those at the stack's base that it is waiting for."""
         if row.verdict:
@@ -136,9 +141,8 @@ class _Reading:
             known, more = self.shelves, self._store.read(unread)
             results, claims = {**known.results, **more.results}, {**known.claims, **more.claims}
             self.shelves = replace(known, results=results, claims=claims)
-        for key in sorted(keys & self.shelves.claims.keys()):
-            if attempt := self._executors.ending_of(self._scene, self.shelves.claims[key]):
-                self.finished[key] = attempt
+        claimed = {key: stored for key, stored in self.shelves.claims.items() if key in keys}
+        self.finished |= self._executors.endings_of(self._scene, claimed)
 
     def _neighbours(self, are_wanted: bool) -> Iterable[str]:
         scene, now = self._scene, self._context.clock.now()

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 # Of a claim that names no run. One that reaches further was not made by stacktool.
 LONGEST_LEASE_SECONDS = 3600
+_MOST_ASKED_SINGLY = 3  # runs; for more, one listing is cheaper
 
 
 class Launch(NamedTuple):
@@ -72,7 +73,24 @@ class Executors:
             return self._actions(scene).find(claim, lane, recorded_runs)
         return self._slurm().find(claim.ticket) if lane.executor == SLURM else None
 
-    def ending_of(self, scene: Scene, stored: Stored[Claim]) -> Attempt | None:
+    def endings_of(self, scene: Scene, claimed: Mapping[str, Stored[Claim]]) -> dict[str, Attempt]:
+        """By key, of those that have ended."""
+        records = filter(None, (stored.trusted for stored in claimed.values()))
+        unknown = [c for c in records if c.executor == ACTIONS and c.ticket not in self._endings]
+        going: set[str] = set()
+        if len(unknown) > _MOST_ASKED_SINGLY:
+            from stacktool.ci.on_actions import still_going
+
+            actions, now = self._context.github.actions, self._context.clock.now()
+            going = still_going(actions, scene.repository.id.host, unknown, now)
+        return {
+            key: attempt
+            for key, stored in sorted(claimed.items())
+            if not (stored.record and stored.record.ticket in going)
+            and (attempt := self._ending_of(scene, stored))
+        }
+
+    def _ending_of(self, scene: Scene, stored: Stored[Claim]) -> Attempt | None:
         claim = stored.record
         if claim is None or not has_fitting_ticket(claim):
             return None

@@ -4,6 +4,7 @@ import json
 import math
 import shlex
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from string import Template
 
@@ -15,8 +16,9 @@ from stacktool.ci.running.junit import BadReportError, bad_report, is_crash, jud
 from stacktool.ci.running.output import tail_of
 from stacktool.ci.running.workspace import parse_outputs
 from stacktool.ci.scenes import Scene
+from stacktool.errors import RemoteError
 from stacktool.git.transport import RefUpdate
-from stacktool.github.actions import ArtifactError, DispatchRefusedError, Run
+from stacktool.github.actions import Actions, ArtifactError, DispatchRefusedError, Run
 from stacktool.github.graphql import batches
 from stacktool.model.lanes import Lane
 from stacktool.model.remote import RepoId
@@ -205,6 +207,23 @@ class OnActions:
         if len(newest) > _MOST_ARTIFACTS:
             raise ArtifactError(f"The run left more than {_MOST_ARTIFACTS} reports.")
         return [f for each in newest.values() for f in self._actions.download(repo, each).items()]
+
+
+def still_going(actions: Actions, host: str, claims: Collection[Claim], now: float) -> set[str]:
+    """The tickets of runs that one listing for each workflow shows not to have ended."""
+    by_workflow: dict[tuple[str, str], dict[str, _Handle]] = {}
+    for claim in claims:
+        if now < claim.expires and (handle := _parse(claim)) and handle.run_id:
+            by_workflow.setdefault((handle.repository, handle.workflow), {})[claim.ticket] = handle
+    tickets = set()
+    for (slug, workflow), handles in by_workflow.items():
+        owner, _, name = slug.partition("/")
+        since = max(min(each.started for each in handles.values()) - _SECONDS_TO_APPEAR, 1)
+        with suppress(RemoteError):  # They are then asked about one by one.
+            runs = actions.runs(RepoId(host, owner, name), workflow, since=min(since, now))
+            going = {run.id for run in runs if not run.is_finished}
+            tickets |= {ticket for ticket, each in handles.items() if each.run_id in going}
+    return tickets
 
 
 def _parse(claim: Claim) -> _Handle | None:

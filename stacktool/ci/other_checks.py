@@ -35,11 +35,17 @@ def awaiting_approval(context: Context, repo: RepoId, head: str) -> list[Check]:
     ]
 
 
-def all_on(context: Context, board: Board, subject: Subject) -> list[Check]:
+def all_on(
+    context: Context, board: Board, subject: Subject, known: dict[str, list[Check]] | None = None
+) -> list[Check]:
+    """`known` keeps the runs that await approval by head, since each head's cost a request."""
     if not (subject.pull and subject.head):
         return []
     scene, pull = board.scene, subject.pull
     checks = foreign(scene.feedback[pull.number], board.rows_of(subject))
     if not pull.slot:
-        checks += awaiting_approval(context, scene.repository.id, subject.head)
+        known = {} if known is None else known
+        if subject.head not in known:
+            known[subject.head] = awaiting_approval(context, scene.repository.id, subject.head)
+        checks += known[subject.head]
     return sorted(checks, key=lambda check: check.name)

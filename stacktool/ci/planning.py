@@ -44,7 +44,7 @@ def wishes(board: Board, has_device: Callable[[Lane], bool], *, all_here: bool) 
         for verdict in () if row.hold else board.verdicts_behind(row):
             executor = LOCAL if all_here else verdict.task.lane.executor
             wish = Wish(row, verdict, _purpose(board, row), executor)
-            if board.scene.choice.is_routine and _has_lain_idle(row):
+            if board.scene.choice.is_routine and _has_lain_idle(board, row):
                 continue
             if verdict.stage is Stage.DUE or _would_be_real(board, wish, has_device):
                 by_key.setdefault(verdict.task.key, wish)
@@ -101,11 +101,13 @@ def superseded(board: Board) -> list[Claim]:
     return [claim for claim in unfinished if claim.name not in wanted and is_superseded(claim)]
 
 
-def _has_lain_idle(row: Row) -> bool:
+def _has_lain_idle(board: Board, row: Row) -> bool:
     """Nothing was pushed or asked since its result expired. Renewing those would never end."""
     if not (row.verdict and (expired := row.verdict.expired)):
         return False
-    return expired.commit == row.subject.head and expired.round == row.verdict.round
+    # Any run counts, or heads that share a job would renew it in turns.
+    is_seen = row.subject.head in row.verdict.tested or board.is_history(row)
+    return is_seen and expired.round == row.verdict.round
 
 
 def _would_be_real(board: Board, wish: Wish, has_device: Callable[[Lane], bool]) -> bool:

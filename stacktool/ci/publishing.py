@@ -12,7 +12,7 @@ from stacktool.ci.subjects import Subject
 from stacktool.ci.verdicts import Stage
 from stacktool.github.statuses import Status, Statuses
 from stacktool.model.lanes import STATUS_PREFIX
-from stacktool.model.pull import CheckState
+from stacktool.model.pull import Check, CheckState
 from stacktool.repo.context import Context
 from stacktool.repo.remarks import Remark, is_current, keep_current
 
@@ -36,8 +36,13 @@ class Publisher:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._required: set[str] | None = None
+        self._awaiting_approval: dict[str, list[Check]] = {}
         self.done: list[str] = []
         self.notes: list[str] = []
+
+    def forget(self) -> None:
+        """After time has passed."""
+        self._awaiting_approval.clear()
 
     def plan(self, board: Board) -> Publication:
         scene = board.scene
@@ -48,7 +53,7 @@ class Publisher:
         speakers = {subject.head: subject for subject in reversed(ranked)}
         for subject in subjects:
             if speakers[subject.head] is subject:
-                new = self._new_statuses(scene, subject, board.rows_of(subject))
+                new = self._new_statuses(board, subject)
                 statuses += [(subject, status) for status in new]
             remark = self._remark(board, subject)
             if remark and not is_current(self._context, scene.repository, remark):
@@ -69,12 +74,13 @@ class Publisher:
         subjects = _public_subjects(board.scene)
         self.notes += send_results(self._context, board, subjects)
 
-    def _new_statuses(
-        self, scene: Scene, subject: Subject, rows: Sequence[Row]
-    ) -> Iterator[Status]:
+    def _new_statuses(self, board: Board, subject: Subject) -> Iterator[Status]:
+        scene, rows = board.scene, board.rows_of(subject)
         posted = self._posted(scene, subject)
         for name in scene.policy.lanes:
             own = [row for row in rows if row.lane.name == name]
+            if any(map(board.is_history, own)):
+                continue
             status = _status(STATUS_PREFIX + name, own).fitted()
             before = posted.get(status.context.lower())
             # A lane that is skipped stays silent, unless something would wait for it for ever.
@@ -102,7 +108,7 @@ class Publisher:
         if scene.policy.no_comment_label.lower() in scene.labels(subject):
             return Remark(pull, TOPIC, "")
         context, repo = self._context, scene.repository.id
-        checks = other_checks.all_on(context, board, subject)
+        checks = other_checks.all_on(context, board, subject, self._awaiting_approval)
         at_base = []
         if subject.base and any(check.state is CheckState.FAILED for check in checks):
             base = context.github.feedback(repo, {pull.number: subject.base.commit})[pull.number]

@@ -13,6 +13,9 @@ from stacktool.ci.subjects import Subject
 from stacktool.ci.verdicts import UNDER_WAY, Pause, Stage, Verdict
 from stacktool.model.lanes import LOCAL, Lane
 
+EXPIRED = "its last result has expired"
+ONLY_EMULATED = "emulated, which does not satisfy the lane"
+
 
 class State(StrEnum):
     SELECTED = "selected"
@@ -156,7 +159,7 @@ class Row:
             where = f" on {verdict.claim.executor}" if verdict.claim and is_remote else ""
             return f"running{' again' * bool(verdict.last)}{where}"
         if verdict.last is None:
-            again = "; its last result has expired" * bool(verdict.expired)
+            again = f"; {EXPIRED}" * bool(verdict.expired)
             return why + ("; a rerun was asked for" if verdict.earlier else again)
         if verdict.stage is Stage.DUE:
             is_switching = verdict.is_due_for_emulation and not verdict.last.emulated
@@ -167,7 +170,7 @@ class Row:
         is_short = verdict.stage is Stage.EMULATED and self.is_required
         blames = {finding.blame for finding in self.findings}
         conditions = {
-            "emulated" + ", which does not satisfy the lane" * is_short: last.emulated,
+            ONLY_EMULATED if is_short else "emulated": last.emulated,
             "flaky: it failed before": last.has_passed and Blame.FLAKY in blames,
             f"same inputs as {last.commit[:10]}": self.is_borrowed,
             "broken on the trunk too": self.is_excused,

@@ -40,6 +40,8 @@ class Choice:
     is_whole_stack: bool = False  # whatever PRs are listed above
     is_routine: bool = False  # a look at every PR, which nobody asked for by name
     notes: tuple[str, ...] = ()
+    # Lanes, in lower case, whose status on a trunk's commit stands even if the result expires.
+    concluded: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,11 @@
 """Which pull requests the hook should look at, in a repository too large to look at all."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from itertools import islice
 
 from stacktool.ci.records import Claim
+from stacktool.ci.rows import EXPIRED, ONLY_EMULATED
+from stacktool.ci.trust import UNAPPROVED
 from stacktool.github.client import GitHub
 from stacktool.github.statuses import Statuses
 from stacktool.model.lanes import STATUS_PREFIX
@@ -11,6 +13,7 @@ from stacktool.model.pull import PullRequest
 from stacktool.model.remote import RepoId
 
 MOST_RECENT = 120  # three pages
+_DORMANT = (EXPIRED, ONLY_EMULATED, UNAPPROVED)
 
 
 def recent_pulls(github: GitHub, repo: RepoId) -> list[PullRequest]:
@@ -29,23 +32,19 @@ def claimants(claims: Collection[Claim]) -> set[int]:
     return {claim.pr for claim in claims if claim.pr and claim.pr < 1 << 31}
 
 
-def waiting_among(
-    github: GitHub, repo: RepoId, pulls: Sequence[PullRequest], ignored: Collection[str] = ()
-) -> list[PullRequest]:
-    """A job has no claim while it is queued, shared with another PR, or left to another machine."""
-    standings = github.standings(repo, {pull.number: pull.head_oid for pull in pulls})
-    return [pull for pull in pulls if awaits_a_lane(standings[pull.number].statuses, ignored)]
+def pending_lanes(statuses: Statuses, *, dormant: bool) -> set[str]:
+    """In lower case. A `dormant` one waits for a person, and not for another job to end.
 
-
-def awaits_a_lane(statuses: Statuses, ignored: Collection[str] = ()) -> bool:
-    """Other than the `ignored` ones, whose names are in lower case."""
-    return any(
-        name.startswith(STATUS_PREFIX)
-        and name.removeprefix(STATUS_PREFIX) not in ignored
-        and posted.status.state == "pending"
-        and not posted.status.description.startswith("skipped:")
-        for name, posted in statuses.items()
-    )
+    A job has no claim while it is queued, shared with another PR, or left to another machine.
+    """
+    return {
+        name.removeprefix(STATUS_PREFIX)
+        for name, (status, _) in statuses.items()
+        if name.startswith(STATUS_PREFIX)
+        and status.state == "pending"
+        and not status.description.startswith("skipped:")
+        and (dormant or not any(words in status.description for words in _DORMANT))
+    }
 
 
 def trunk_named_by(pull: PullRequest) -> str | None:

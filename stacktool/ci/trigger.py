@@ -131,6 +131,7 @@ class _Triggering:
                 self._context.progress.relay(f"{error.message} The jobs here go on.")
                 self._wait_for_machine()
             self._is_scene_fresh, self._publications = False, 0
+            self._publisher.forget()
         report = self._report(board, [*self._claiming.done, *self._publisher.done])
         for refusal in self._claiming.refusals.values():
             raise refusal

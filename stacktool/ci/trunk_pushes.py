@@ -12,6 +12,7 @@ from stacktool.ci.subjects import of_commit
 from stacktool.git import history, objects
 from stacktool.github.client import GitHub
 from stacktool.github.statuses import Status, Statuses
+from stacktool.model.lanes import STATUS_PREFIX
 from stacktool.model.remote import RepoId
 from stacktool.repo.apply import until_settled
 from stacktool.repo.context import Context
@@ -63,12 +64,19 @@ def choose_commit(context: Context, repo: RepoId, trunk: Trunk, oid: str) -> Cho
     clone = context.clone
     if not (objects.present(clone, [oid]) and history.is_ancestor(clone, oid, trunk.tip)):
         return None
-    if (since := _since(context.github.statuses_on(repo, oid))) is None:
+    statuses = context.github.statuses_on(repo, oid)
+    if (since := _since(statuses)) is None:
         return None
     commits = objects.read_commits(clone, [oid, *objects.present(clone, [since])])
     start = commits.get(since) if since != oid else None
     subject = of_commit(commits[oid], start.tree if start else None)
-    return Choice(trunk.name, commits=(replace(subject, head=oid),), is_routine=True)
+    concluded = frozenset(
+        name.removeprefix(STATUS_PREFIX)
+        for name, posted in statuses.items()
+        if name.startswith(STATUS_PREFIX) and posted.status.state != "pending"
+    )
+    subjects = (replace(subject, head=oid),)
+    return Choice(trunk.name, commits=subjects, is_routine=True, concluded=concluded)
 
 
 def _start(context: Context, trunk: Trunk, before: str | None) -> str:

@@ -46,6 +46,7 @@ class Verdict:
     obstacle: "Verdict | None" = None  # the need that holds it up
     pause: Pause | None = None
     expired: Attempt | None = None  # the last run, if all are too old to count
+    tested: frozenset[str] = frozenset()  # the commits of all runs on record
 
     @property
     def last(self) -> Attempt | None:
@@ -110,6 +111,7 @@ class Judge:
             obstacle,
             self.pauses.get(lane.name) or (obstacle.pause if obstacle else None),
             expired=result.attempts[-1] if result.attempts and not fresh else None,
+            tested=frozenset(each.commit for each in result.attempts),
         )
 
     def _stage(self, task: Task, attempts: tuple[Attempt, ...]) -> tuple[Stage, Verdict | None]:

@@ -66,7 +66,7 @@ def test_the_bot_listens_to_the_default_branch_and_doctor_says_what_it_misses(al
 def test_a_lane_that_ends_wakes_the_bot_or_else_the_hook(alice, tmp_path):
     alice.run("init")
     lane = yaml.safe_load((alice.path / ".github/workflows/stacktool-lane.yml").read_text())
-    (tmp_path / "gh").write_text('#!/bin/sh\n[ "$3" != "$MISSING" ] && echo "$GH_REPO $3"')
+    (tmp_path / "gh").write_text('#!/bin/sh\n[ "$3" != "$MISSING" ] && echo $GH_REPO $3 $5')
     (tmp_path / "gh").chmod(0o755)
     env = {"GITHUB_SERVER_URL": "https://example.com", "GITHUB_REPOSITORY": "acme/kernels"}
 
@@ -75,8 +75,21 @@ def test_a_lane_that_ends_wakes_the_bot_or_else_the_hook(alice, tmp_path):
         variables = env | {"PATH": str(tmp_path), "MISSING": missing}
         return subprocess.check_output(command, env=variables, text=True)
 
-    assert woken("") == "example.com/acme/kernels stacktool-bot.yml\n"
+    assert woken("") == "example.com/acme/kernels stacktool-bot.yml cause=lane\n"
     assert woken("stacktool-bot.yml") == "example.com/acme/kernels stacktool-hook.yml\n"
+
+
+def test_the_bots_workflow_is_sound_even_if_github_reads_no_patterns(alice):
+    alice.run("init")
+    folder = alice.path / ".github/workflows"
+    bot, notice = (
+        yaml.safe_load((folder / f"stacktool-{name}.yml").read_text()) for name in ("bot", "notice")
+    )
+    heard = bot[True]["workflow_run"]["workflows"]  # YAML reads `on` as true.
+
+    assert notice["name"] in heard
+    assert bot["name"] not in heard  # GitHub would reject the whole file.
+    assert "workflow_run.path, '/stacktool-bot.yml')" in bot["jobs"]["handle"]["if"]
 
 
 def test_init_writes_through_no_link(alice, tmp_path):

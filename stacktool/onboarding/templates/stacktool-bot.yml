@@ -7,16 +7,21 @@ on:
   issue_comment:
     types: [created, deleted]
   # The end of stacktool-notice.yml stands for a pull request's pushes, labels and reviews.
-  # The end of another workflow may be the check that a landing waits for.
+  # The end of another workflow may be the check that a landing waits for. GitHub does not
+  # document patterns here, so the first is also named, and the job's `if` repeats the exceptions.
   workflow_run:
-    workflows: ["**", "!stacktool bot", "!stacktool hook"]
+    workflows: ["stacktool notice", "**", "!stacktool bot", "!stacktool hook"]
     types: [completed]
   status:
   check_suite:
     types: [completed]
   push:
     branches: ["main"] # add your other trunks
-  workflow_dispatch: # when a lane ends
+  workflow_dispatch:
+    inputs:
+      cause:
+        description: Leave this empty to look for all that was missed. A lane that ends says "lane".
+        type: string
   schedule:
     - cron: "7,37 * * * *" # in case an event was missed
 
@@ -28,14 +33,17 @@ jobs:
       (github.event_name != 'issue_comment' || (github.event.issue.pull_request
       && contains(github.event.comment.body, '@') && github.event.sender.type != 'Bot'))
       && (github.event_name != 'status' || (github.event.state != 'pending'
-      && !startsWith(github.event.context, 'stacktool-ci/')))
+      && github.event.context != 'stacktool-ci/record'
+      && github.event.context != 'stacktool-ci/trunk'))
+      && !endsWith(github.event.workflow_run.path, '/stacktool-bot.yml')
+      && !endsWith(github.event.workflow_run.path, '/stacktool-hook.yml')
     # GitHub drops all waiting jobs of a group but the newest, so a group's jobs all look at the
     # same thing. It is the job's group and not the workflow's, so that a skipped job drops none.
     concurrency:
       group: >-
         stacktool-bot-${{ github.event_name }}-${{ github.event.issue.number
         || github.event.workflow_run.head_sha || github.event.check_suite.head_sha
-        || github.event.sha || github.event.after || 'all' }}
+        || github.event.sha || github.event.after || inputs.cause || 'all' }}
     runs-on: ubuntu-latest
     timeout-minutes: 30
     permissions:

@@ -81,4 +81,5 @@ jobs:
         # The bot does all that the hook does, and then lands what was waiting for this lane.
         run: |
           export GH_REPO="${GITHUB_SERVER_URL#https://}/$GITHUB_REPOSITORY"
-          gh workflow run stacktool-bot.yml || gh workflow run stacktool-hook.yml || true
+          gh workflow run stacktool-bot.yml --raw-field cause=lane ||
+            gh workflow run stacktool-hook.yml || true
