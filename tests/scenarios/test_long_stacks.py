@@ -2,19 +2,18 @@
 
 import pytest
 
-from tests.bench.jobs import title
 from tests.support.content_limit import ContentLimit
 from tests.support.promises import assert_lists_are_complete
 
 
 def import_stack(person, size):
     commits = (
-        f"commit refs/heads/long\ncommitter A <a@example.com> 1700000000 +0000\n"
-        f"data <<END\n{title(n)}\nEND\n{'from origin/main' * (n == 1)}\n".replace("\n\n", "\n")
-        + f"M 100644 inline {n}.cu\ndata <<END\n{n}\nEND\n"
-        for n in range(1, size + 1)
+        "commit refs/heads/long\ncommitter A <a@example.com> 1700000000 +0000\n"
+        f"data <<END\nChange {n}\nEND\nM 100644 inline {n}.cu\ndata <<END\n{n}\nEND\n"
+        for n in range(size)
     )
-    person.git("fast-import", "--quiet", stdin="".join(commits).encode())
+    script = "reset refs/heads/long\nfrom origin/main\n" + "".join(commits)
+    person.git("fast-import", "--quiet", stdin=script.encode())
     person.git("switch", "long")
 
 
