@@ -42,7 +42,8 @@ class InsideActions:
     def hear(self, ended_lanes):
         events = [each for each in self.sandbox.take_events() if each.starts_workflows]
         jobs = list(filter(None, map(self._job_for, events)))
-        jobs += [("workflow_dispatch", {})] * bool(ended_lanes)  # A lane's last step asks for it.
+        # A lane's last step asks for this one.
+        jobs += [("workflow_dispatch", {"inputs": {"cause": "lane"}})] * bool(ended_lanes)
         for name, payload in jobs:
             (path := self.folder / "event.json").write_text(json.dumps(payload))
             env = trust_in(self.sandbox) | {
