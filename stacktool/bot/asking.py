@@ -75,6 +75,11 @@ def _ask_bot(
 ) -> bool:
     """False if that very wish is there already."""
     repo, pull, github = inspection.repository.id, cases[-1].pull, context.github
+    if (viewer := inspection.repository.viewer).endswith("[bot]"):
+        raise RefusedError(
+            f"The bot takes no command from an App, and this token is that of {viewer}.",
+            "Use a person's token, or `stacktool land --wait`.",
+        )
     check_can_land(inspection, "", cases)
     if intended_trunk(context, github.survey(repo), pull, None) != inspection.trunk.name:
         raise RefusedError(
@@ -98,7 +103,8 @@ def _ask_bot(
         orders = Orders(github, repo, conversation, bot_name, context.clock.now(), is_bot=False)
         last = orders.all[-1:] if is_new else []
         standing = takewhile(lambda o: verb_of(o.command) != "cancel", reversed(orders.unfinished))
-        if not any(order.command == command for order in (*last, *standing)):
+        # Someone else's may be refused, or taken back.
+        if not any((o.asker, o.command) == (viewer, command) for o in (*last, *standing)):
             is_new = True
             if not options.dry_run:
                 github.conversations.add(conversation, f"@{bot_name} {command}")

@@ -5,8 +5,9 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from stacktool.bot.desk import read_orders
-from stacktool.bot.orders import MEMORY_SECONDS
+from stacktool.bot.orders import MEMORY_SECONDS, Orders
 from stacktool.bot.station import Station
+from stacktool.errors import RefusedError
 
 # GitHub's listing can trail a comment.
 _OVERLAP = timedelta(minutes=10)
@@ -24,14 +25,8 @@ class CatchUp:
         station = self._station
         updated = dict(station.github.conversations.updated_since(station.repo, self._since()))
         self._newest = max(updated.values(), default=None)
-        return sorted(
-            orders.conversation.number
-            for orders in read_orders(station, updated)
-            if orders.unfinished
-            or orders.orphaned_replies
-            or orders.doubled_replies
-            or any(orders.missing_reactions())
-        )
+        due = filter(_has_work, read_orders(station, updated))
+        return sorted(orders.conversation.number for orders in due)
 
     def finish(self) -> None:
         if self._newest and self._station.setup.is_lasting:
@@ -48,3 +43,11 @@ class CatchUp:
     @property
     def _file(self) -> Path:
         return self._station.folder.with_suffix(".caught-up")
+
+
+def _has_work(orders: Orders) -> bool:
+    try:
+        replies = orders.orphaned_replies or orders.doubled_replies
+        return bool(orders.unfinished or replies or any(orders.missing_reactions()))
+    except RefusedError:  # Its desk raises this again, without keeping other PRs waiting.
+        return True

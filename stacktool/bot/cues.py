@@ -119,6 +119,8 @@ def _pull(fields: _Fields, cue: Cue) -> Cue:
     if action in ("labeled", "unlabeled"):
         is_lanes = str(fields.get("label.name")).lower().startswith(_LANE_PREFIX)
         return replace(cue, heads=pull) if is_lanes else cue
+    if action == "dequeued":
+        return replace(cue, verdicts=pull)
     return replace(cue, heads=pull, verdicts=pull) if action in _HEAD_ACTIONS else cue
 
 

@@ -9,6 +9,7 @@ from stacktool.bot.claims import BusyError, Hold, claiming
 from stacktool.bot.errand import Answer, Errand, Neighbour, Right, State, Task
 from stacktool.bot.orders import COMMANDS_PER_COMMENT, Order, Orders
 from stacktool.bot.outcomes import MOST_FAILURES, about_failure, answer_for
+from stacktool.bot.retreating import abandon_land
 from stacktool.bot.station import Station
 from stacktool.bot.vocabulary import refusing, saying, task_for, verb_of
 from stacktool.errors import RemoteError, UnsettledError
@@ -18,6 +19,7 @@ from stacktool.model.pull import PullRequest
 from stacktool.model.text import normalize
 from stacktool.repo.apply import until_settled
 
+_RIVALS = ("land", "cancel")  # Either can end an earlier land.
 _WORKING = Answer("I am on it.", State.WORKING)
 _WITHDRAWN = Answer("I have stopped, since the command was edited or deleted.", State.CANCELLED)
 
@@ -40,6 +42,11 @@ def react(station: Station, orders: Orders) -> None:
             station.progress.relay(error.message)
 
 
+def _rivals(orders: Orders, order: Order) -> list[State | None]:
+    later = orders.all[orders.all.index(order) + 1 :]
+    return [other.state for other in later if verb_of(other.command) in _RIVALS]
+
+
 class Desk:
     def __init__(self, station: Station, number: int) -> None:
         self._station = station
@@ -47,8 +54,8 @@ class Desk:
         self._conversations = station.github.conversations
         self._cleanup = ExitStack()
         self._hold: Hold | None = None
-        # For a waiting command: how many commands there were when it was last considered.
-        self._considered: dict[replies.Key, int] = {}
+        # For a waiting command: how the rivals stood when it was last considered.
+        self._considered: dict[replies.Key, list[State | None]] = {}
         self._unseen: dict[replies.Key, State] = {}  # replies that GitHub has yet to show
         self.answers: list[tuple[Order, Answer]] = []
 
@@ -68,23 +75,28 @@ class Desk:
             for reply in orders.doubled_replies:
                 self._conversations.delete(reply.post)
             for reply in orders.orphaned_replies:
+                if reply.answer.state is State.WAITING:
+                    abandon_land(self._station, self._number)
                 body = replies.reply_body(reply.key, "A command was withdrawn", _WITHDRAWN)
                 self._conversations.edit(reply.post, body)
             for order in orders.unfinished:
-                if self._considered.get(order.key) != len(orders.all) and self._serve(
-                    orders, order
-                ):
+                is_due = self._considered.get(order.key) != _rivals(orders, order)
+                if is_due and self._serve(orders, order):
                     return True
             waiting = (o.reply for o in orders.unfinished if o.state is State.WAITING and o.reply)
             pulls = {n for reply in waiting for n in (self._number, *reply.answer.heads)}
-            return wishes.keep_indexed(self._station, self._number, pulls)
+            if not wishes.keep_indexed(self._station, self._number, pulls):
+                return False
+            # A bot that heard of an approval or a check just now could not yet find the wish.
+            self._considered.clear()
+            return True
         return wishes.keep_indexed(self._station, self._number, ())
 
     def _check_is_fresh(self, orders: Orders) -> None:
         """A read can lag our own write, and would have the command carried out again."""
         shown = {order.key: order.state for order in orders.all}
         for key, state in list(self._unseen.items()):
-            if shown.get(key, state) in {None, State.WORKING} - {state}:
+            if shown.get(key, state) in {None, State.WORKING, State.WAITING} - {state}:
                 raise UnsettledError(f"GitHub does not show the reply on #{self._number} yet.")
             del self._unseen[key]
 
@@ -95,8 +107,10 @@ class Desk:
             task = self._task(orders, order, errand.pull)
             answer = task.look(errand) if task.look and order.state is State.WAITING else None
             if answer and self._is_said(order, answer):
-                self._considered[order.key] = len(orders.all)
+                self._considered[order.key] = _rivals(orders, order)
                 return False
+            if order.state is State.WAITING and task.look is None:  # Its asker has lost the right.
+                abandon_land(self._station, self._number)
             if task.right is not Right.ANYONE and self._prepare(orders, order):
                 return True
             answer = answer or task.run(errand)
@@ -104,7 +118,7 @@ class Desk:
             if (answer := answer_for(error)) is None:
                 answer = self._after_failure(orders, order, error)
         self._say(orders, order, answer)
-        self._considered[order.key] = len(orders.all)
+        self._considered[order.key] = _rivals(orders, order)
         self.answers.append((order, answer))
         return True
 
@@ -139,7 +153,7 @@ class Desk:
         survey.ask([Lookup(self._number)])
         if (pull := survey.pulls[self._number]) is None:
             raise UnsettledError(f"#{self._number} is gone.")
-        place = orders.all.index(order) if verb_of(order.command) in ("land", "cancel") else None
+        place = orders.all.index(order) if verb_of(order.command) in _RIVALS else None
         return Errand(
             self._station,
             survey.repository,
@@ -156,7 +170,7 @@ class Desk:
     def _neighbours(self, others: Iterable[Order], pull: PullRequest) -> Iterator[Neighbour]:
         for order in others:
             verb = verb_of(order.command)
-            if verb in ("land", "cancel") and order.state is not State.REFUSED:
+            if verb in _RIVALS and order.state is not State.REFUSED:
                 right = task_for(order.command, self._station.config.bot_name).right
                 if right is not Right.ANYONE and self._may(order.asker, right, pull):
                     yield Neighbour(verb, order.asker, order.state)

@@ -33,6 +33,8 @@ class Answer:
     pushed_trunk: str | None = None
     heads: Mapping[int, str] = field(default_factory=dict)  # those that the text names as current
     waived: Mapping[int, Collection[str]] = field(default_factory=dict)  # checks, by PR
+    trunk: str | None = None  # that a waiting land is for
+    queued: int | None = None  # the PR that it has put in the merge queue
 
 
 class Neighbour(NamedTuple):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from functools import cached_property
 
 from stacktool.bot import replies
@@ -15,6 +16,8 @@ from stacktool.model.remote import RepoId
 # As long as GitHub lets a delivery be sent again. Older comments were meant for another time.
 MEMORY_SECONDS = 3 * 24 * 3600
 COMMANDS_PER_COMMENT = 5
+# Each costs a reply, and GitHub allows the bot only so many writes.
+_OUTSIDERS_COMMANDS_PER_HOUR = 10
 
 SEEN, DONE, NOT_DONE = "EYES", "THUMBS_UP", "CONFUSED"
 
@@ -63,9 +66,8 @@ class Orders:
         first = {reply.key: reply for reply in reversed(self._replies)}
         return [
             Order(post, line, command, first.get(Key(post.node_id, line)))
-            for post in self.conversation.posts
-            if post.author and not (post.edited or post.is_by_app or replies.is_reply(post))
-            for line, command in enumerate(self._commands_in(post))
+            for post, commands in self._heeded()
+            for line, command in enumerate(commands)
         ]
 
     @cached_property
@@ -108,17 +110,34 @@ class Orders:
                 stated |= reply.answer.heads
         return stated
 
+    def _heeded(self) -> Iterator[tuple[Post, list[str]]]:
+        given: dict[str, list[datetime]] = {}
+        for post in self.conversation.posts:
+            if not post.author or post.edited or post.is_by_app or replies.is_reply(post):
+                continue
+            commands, times = self._commands_in(post), given.setdefault(post.author, [])
+            lately = sum(post.written - time < timedelta(hours=1) for time in times)
+            if commands and (
+                lately < _OUTSIDERS_COMMANDS_PER_HOUR
+                or self._github.can_write(self._repo, post.author)
+            ):
+                times += [post.written] * len(commands)
+                yield post, commands
+
     def _commands_in(self, post: Post) -> list[str]:
         is_own = self._is_bot and post.author == self.conversation.viewer
         commands = [] if is_own else read_commands(post.body, self._bot_name)
         return commands[: COMMANDS_PER_COMMENT + 1]
 
     def _is_unfinished(self, order: Order) -> bool:
+        reactions = order.post.own_reactions
+        # Any writer can edit a reply, so the reaction has the last word.
+        if self._is_bot and not reactions.isdisjoint({DONE, NOT_DONE}):
+            return False
         if order.state:
             return not order.state.is_final
-        reactions = order.post.own_reactions
         is_recent = self._now - order.post.written.timestamp() < MEMORY_SECONDS
-        return (is_recent or SEEN in reactions) and reactions.isdisjoint({DONE, NOT_DONE})
+        return is_recent or SEEN in reactions
 
     @cached_property
     def _replies(self) -> list[Reply]:

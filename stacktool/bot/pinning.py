@@ -44,6 +44,12 @@ def agreed_heads(
     witness = _Witness(errand, {case.number: case.proposal.head.oid for case in cases})
     if errand.post.is_before_retarget:
         raise witness.stop(f"The base of #{errand.pull.number} was changed after this command.")
+    trunk, last = inspection.trunk.name, errand.last_answer
+    if last and last.trunk not in (
+        None,
+        trunk,
+    ):  # A stacked PR names it in text that can be edited.
+        raise witness.stop(f"#{errand.pull.number} is now for {code_span(trunk)}.")
     if named and (joined := [f"#{case.number}" for case in cases if case.number not in named]):
         raise witness.stop(f"The stack has gained {listed(joined)} since this command.")
     agreed = dict(named) or {case.number: witness.head_at_command(case.number) for case in cases}
@@ -57,6 +63,14 @@ def agreed_heads(
     return agreed
 
 
+def check_remembered(errand: Errand, cases: Sequence[Case], heads: Mapping[int, str]) -> None:
+    """Any writer can edit the reply that keeps these, so GitHub's record has the last word."""
+    witness = _Witness(errand, {case.number: case.proposal.head.oid for case in cases})
+    for case in cases:
+        if witness.proved_head(case.number) not in (None, heads[case.number]):
+            raise witness.moved(case.number)
+
+
 class _Witness:
     def __init__(self, errand: Errand, heads: Mapping[int, str]) -> None:
         self._errand = errand
@@ -64,6 +78,15 @@ class _Witness:
         self._pushes: dict[int, list[Push]] = {}
 
     def head_at_command(self, number: int) -> str:
+        if head := self.proved_head(number):
+            return head
+        raise self.stop(
+            f"I cannot tell from GitHub's record whether #{number} was last pushed to before "
+            "this command or after it.",
+            State.REFUSED,
+        )
+
+    def proved_head(self, number: int) -> str | None:
         errand, head = self._errand, self._heads[number]
         written, stated = errand.post.written, errand.stated_heads.get(number)
         if number == errand.pull.number and errand.post.reviewed_head:
@@ -77,11 +100,7 @@ class _Witness:
                 if push.time > written:
                     raise self.moved(number)
                 break
-        raise self.stop(
-            f"I cannot tell from GitHub's record whether #{number} was last pushed to before "
-            "this command or after it.",
-            State.REFUSED,
-        )
+        return None
 
     def is_moved_by_bot(self, case: Case, old: str) -> bool:
         if not (pushes := self._pushes_to(case.number)):

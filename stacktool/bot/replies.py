@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import NamedTuple, Self
 
 from stacktool.bot.errand import Answer, State
@@ -30,6 +30,8 @@ _SIGNS = {
 }
 _ECHO_LENGTH = 120
 _ERROR_LENGTH = 8000
+_MEMO_LENGTH = 50_000
+_CUT = "\n\nThere is no room for the rest."
 
 
 class Key(NamedTuple):
@@ -45,6 +47,8 @@ class _Memo:
     heads: Mapping[str, str] = field(default_factory=dict)
     waived: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     failures: int = 0
+    trunk: str = ""
+    queued: int = 0
 
 
 @dataclass(frozen=True)
@@ -70,7 +74,10 @@ class Reply:
             if _NUMBER.fullmatch(number) and _OID.fullmatch(oid)
         }
         waived = {int(n): names for n, names in memo.waived.items() if _NUMBER.fullmatch(n)}
-        answer = Answer("", state, heads=heads, waived=waived)
+        queued = memo.queued if memo.queued in heads else None
+        answer = Answer(
+            "", state, heads=heads, waived=waived, trunk=memo.trunk or None, queued=queued
+        )
         return cls(post, Key(memo.to, memo.line), answer, memo.failures)
 
 
@@ -96,11 +103,21 @@ def reply_body(key: Key, heading: str, answer: Answer, failures: int = 0) -> str
         {str(number): oid for number, oid in answer.heads.items()},
         {str(number): tuple(names) for number, names in answer.waived.items() if names},
         failures,
+        answer.trunk or "",
+        answer.queued or 0,
     )
-    fields = {name: value for name, value in asdict(memo).items() if value or name == "line"}
-    data = json.dumps(fields, separators=(",", ":")).translate(_ESCAPES)
+    if len(data := _encoded(memo)) > _MEMO_LENGTH:  # Those checks then stop the land instead.
+        data = _encoded(replace(memo, waived={}))
     body = f"<!-- stacktool-reply v{VERSION} {data} -->\n{_SIGNS[answer.state]} {heading}\n\n"
-    return readable(body + answer.text)[: limits.DESCRIPTION_LENGTH]
+    if len(body := readable(body + answer.text)) <= limits.DESCRIPTION_LENGTH:
+        return body
+    # Between lines, since half a code span would be Markdown.
+    return body[: limits.DESCRIPTION_LENGTH - len(_CUT)].rpartition("\n")[0] + _CUT
+
+
+def _encoded(memo: _Memo) -> str:
+    fields = {name: value for name, value in asdict(memo).items() if value or name == "line"}
+    return json.dumps(fields, separators=(",", ":")).translate(_ESCAPES)
 
 
 def about_error(error: StacktoolError) -> str:

@@ -30,7 +30,7 @@ def task_for(command: str, bot_name: str) -> Task:
     )
     verb, words = verb_of(command), []
     try:
-        words = split_words(command)[1:]
+        words = split_words("".join(command.split(maxsplit=1)[1:]))
         if verb in _HELP:
             return saying(_help(root, words))
         if verb not in VERBS:

@@ -5,7 +5,10 @@ import pytest
 from stacktool.bot.attending import acknowledge
 from stacktool.bot.claims import CLAIM_SECONDS, BusyError, claiming
 from stacktool.bot.cues import Cue
+from stacktool.bot.errand import Answer, State
+from stacktool.bot.replies import Key, reply_body
 from stacktool.errors import RefusedError
+from stacktool.model.markdown import code_span
 from tests.support.bot import MARKER, Bot
 from tests.support.landing import approved_stack, set_policy, titles_on
 
@@ -215,3 +218,48 @@ def test_catching_up_finds_a_command_whose_delivery_was_lost(alice, github, bot)
 
     assert titles_on(github) == ["A (#1)"]
     assert github.writes_by(lambda: bot.attend(is_catch_up=True)) == []
+
+
+def test_a_newer_bots_reply_keeps_no_other_pull_from_being_caught_up(alice, bot):
+    alice.submitted_stack("A", "B")
+    bot.comment(1, f"{MARKER}v2 {{}} -->\nDone", "alice")
+    bot.comment(1, "@stackbot help")
+    bot.comment(2, "@stackbot help")
+
+    with pytest.raises(RefusedError, match="newer stacktool"):
+        bot.attend(is_catch_up=True)
+
+    assert "Start a line" in "".join(bot.replies(2))
+
+
+def test_any_kind_of_space_ends_the_verb(alice, github, bot):
+    approved_stack(alice, "A")
+
+    assert "Usage: @stackbot land" in bot.say(1, "@stackbot land\u3000--help")
+    assert titles_on(github) == []
+
+
+@pytest.mark.long
+def test_an_outsider_gets_only_so_many_replies_in_an_hour(alice, github, bot):
+    alice.submitted_stack("A")
+    for _ in range(3):
+        bot.comment(1, "@stackbot help\n" * 5, "mallory")
+
+    bot.attend(comments=(1,))
+    assert len(bot.replies(1)) == 10
+
+    github.sandbox.advance_clock(3600)
+    assert "Usage" in bot.say(1, "@stackbot help land", "mallory")
+    assert len(bot.replies(1)) == 11
+
+
+def test_a_long_reply_is_cut_between_lines_and_keeps_its_record():
+    line = "- " + code_span("@everyone " * 40)
+    answer = Answer("\n".join([line] * 200), State.WAITING, waived={1: ["\u00e9" * 200] * 100})
+
+    body = reply_body(Key("id", 0), "heading", answer)
+
+    assert len(body) <= 65536
+    assert body.splitlines()[0].endswith(" -->")
+    assert {each for each in body.splitlines() if "@" in each} == {line}
+    assert body.endswith("no room for the rest.")

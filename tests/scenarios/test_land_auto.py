@@ -93,3 +93,32 @@ def test_with_no_bot_a_stacked_pull_lands_now_or_is_refused(alice, github):
     github.set_status(1, "lint", "success")
     assert land(alice, "--auto").json["auto"] is None
     assert titles_on(github) == ["A (#1)"]
+
+
+def test_a_strangers_copy_of_the_wish_does_not_stand_for_it(alice, github, bot):
+    set_policy(alice, "[bot]\n[land]\napprovals = 0\n")
+    alice.submitted_stack("A")
+    bot.comment(1, f"@stackbot land --head 1={github.pull(1)['head']['sha']}", "mallory")
+
+    land(alice, "--auto")
+    bot.attend(comments=(1,))
+
+    assert titles_on(github) == ["Policy", "A (#1)"]
+
+
+def test_an_app_cannot_leave_a_wish_that_the_bot_would_ignore(alice, github):
+    set_policy(alice, "[bot]\n")
+    alice.submitted_stack("A")
+    alice.env |= dict.fromkeys(["GH_TOKEN", "GH_ENTERPRISE_TOKEN"], github.sandbox.actions_token())
+
+    assert "takes no command from an App" in alice.refused("land", "1", "--auto")
+
+
+def test_github_is_not_trusted_with_a_lane_that_has_not_run(alice, github):
+    set_policy(alice, '[ci.lanes.cpu]\naccelerator = "cpu"\nexecutor = "local"\nrun = "true"\n')
+    alice.commit("A\n")
+    ordinary_pull(alice, "topic", "A")
+    github.sandbox.protect("main", approvals=1)
+    github.sandbox.allow_auto_merge()
+
+    assert "makes auto-merge wait for this" in alice.refused("land", "1", "--auto")

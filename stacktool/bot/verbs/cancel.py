@@ -25,6 +25,9 @@ def _report(errand: Errand) -> Answer:
         return Answer(text, State.REFUSED)
     if State.DONE in states:
         return Answer("Too late: this has landed.", State.REFUSED)
+    if errand.station.github.is_queued(errand.repository.id, number):
+        text = "I will do no more, but this is still in the merge queue. Take it out on GitHub."
+        return Answer(text, State.REFUSED)
     if State.CANCELLED in states:
         return Answer("Cancelled. I will not land this until I am asked again.")
     return Answer("No land was waiting here.")

@@ -8,19 +8,17 @@ from functools import cached_property
 import click
 
 from stacktool.bot.errand import Answer, Errand, Right, State, Task
-from stacktool.bot.pinning import UnpinnedError, agreed_heads
+from stacktool.bot.pinning import UnpinnedError, agreed_heads, check_remembered
+from stacktool.bot.retreating import point_back
 from stacktool.bot.tables import stack_list
 from stacktool.errors import RefusedError
 from stacktool.gate.inspection import Case, Inspection
 from stacktool.land import workflow
 from stacktool.land.aiming import is_in_hand
-from stacktool.land.by_merge import retreat
 from stacktool.land.options import LandOptions
 from stacktool.land.outcome import LANDED, SKIPPED, Landed, StoppedError, WaitingError
 from stacktool.model.markdown import code_span
 from stacktool.model.words import listed
-from stacktool.repo.apply import Applier
-from stacktool.repo.journal import Journal
 from stacktool.stack.pull_status import inspect_pull
 
 _PIN = re.compile(r"#?([1-9][0-9]{0,8})=([0-9a-f]{40}|[0-9a-f]{64})")
@@ -58,13 +56,20 @@ class _Landing:
         self._errand = errand
         self._options = replace(options, asker=errand.asker, offer=errand.station.setup.offer)
         self._named = named
+        self._remembered: Mapping[int, str] = {}
+        self._queued: int | None = None
         if (last := errand.last_answer) and last.state is State.WAITING:
-            self._options = replace(self._options, ignore_failing=False, ignored=last.waived)
-            self._named = last.heads
+            ignored = last.waived if options.ignore_failing else {}
+            self._options = replace(self._options, ignore_failing=False, ignored=ignored)
+            self._remembered, self._queued = {} if named else last.heads, last.queued
+        # Asked before the trunk is read, or a PR that is merged in between would seem let go.
+        self._is_still_queued = self._queued is not None and self._is_queued(self._queued)
 
     def look(self) -> Answer | None:
         try:
-            return None if self._canceller or not self._cases else self._not_yet()
+            if self._canceller or not self._cases or self._was_let_go:
+                return None
+            return self._not_yet()
         except UnpinnedError:
             return None
 
@@ -74,7 +79,7 @@ class _Landing:
                 self._retreat()
                 return Answer(f"Cancelled by {code_span(self._canceller)}.", State.CANCELLED)
             self._check_waiver()
-            answer = self._not_yet() or self._land()
+            answer = self._let_go() or self._not_yet() or self._land()
         except UnpinnedError:
             self._retreat()
             raise
@@ -98,12 +103,35 @@ class _Landing:
 
     @cached_property
     def _agreed(self) -> dict[int, str]:
-        open_ones = [case for case in self._cases if case.pull.is_open]
-        return agreed_heads(self._errand, self._inspection, open_ones, self._named)
+        named = self._named or self._remembered
+        return agreed_heads(self._errand, self._inspection, self._open_cases, named)
+
+    @property
+    def _open_cases(self) -> list[Case]:
+        return [case for case in self._cases if case.pull.is_open]
 
     @property
     def _canceller(self) -> str | None:
         return next((other.asker for other in self._errand.later if other.verb == "cancel"), None)
+
+    @property
+    def _was_let_go(self) -> bool:
+        return not self._is_still_queued and self._queued in {c.number for c in self._open_cases}
+
+    @property
+    def _again(self) -> str:
+        return code_span(f"@{self._errand.bot_name} land")
+
+    def _is_queued(self, number: int) -> bool:
+        return self._errand.station.github.is_queued(self._errand.repository.id, number)
+
+    def _let_go(self) -> Answer | None:
+        """To queue it again would have it fail there without end."""
+        if not (self._was_let_go and self._agreed):
+            return None
+        self._retreat()
+        lead = f"The merge queue let #{self._queued} go without merging it."
+        return Answer(f"{lead} See why, then say {self._again} again.", State.REFUSED)
 
     def _check_waiver(self) -> None:
         """The bot may be allowed past the trunk's rules, and must not lend that to every writer."""
@@ -122,16 +150,23 @@ class _Landing:
 
     def _not_yet(self) -> Answer | None:
         heads = self._agreed if self._cases else {}
+        if self._is_still_queued and self._queued in heads:
+            return self._in_queue(self._queued)
         blockers = [(case, blocker) for case in self._cases for blocker in case.blockers]
         if all(is_in_hand(case, blocker) for case, blocker in blockers):
             return None
         if not all(blocker.can_be_awaited for _, blocker in blockers):
             return None  # `land` says so, and puts back what it had begun.
         rows = [(c.number, f"at {heads[c.number]}", c.blockers) for c in self._cases]
-        return self._waiting("I will land this as soon as it is ready.", stack_list(rows))
+        lead = (
+            f"I will land this on {code_span(self._inspection.trunk.name)} as soon as it is ready."
+        )
+        return self._waiting(lead, stack_list(rows))
 
     def _land(self) -> Answer:
         errand = self._errand
+        if self._remembered:
+            check_remembered(errand, self._open_cases, self._remembered)
         options = replace(
             self._options, heads={case.number: case.proposal.head.oid for case in self._cases}
         )
@@ -154,33 +189,39 @@ class _Landing:
         if is_awaitable and (
             isinstance(error, WaitingError) or (blockers and error.exit_code == 3)
         ):
-            answer = self._waiting("Landing has begun; I will finish it.", *_account(outcome))
+            lowest = next((e.change.pr for e in outcome.entries if e.action == SKIPPED), None)
+            if lowest and self._inspection.rules.has_queue and self._is_queued(lowest):
+                answer = self._in_queue(lowest)
+            else:
+                answer = self._waiting("Landing has begun; I will finish it.", *_account(outcome))
             return replace(answer, pushed_trunk=trunk)
         if is_awaitable:
             raise error from stopped
-        again = code_span(f"@{self._errand.bot_name} land")
-        lead = f"This cannot land as it is. Clear that, then say {again} again."
+        lead = f"This cannot land as it is. Clear what is listed, then say {self._again} again."
         return Answer("\n\n".join([lead, *_account(outcome)]), State.REFUSED, pushed_trunk=trunk)
 
-    def _waiting(self, lead: str, *paragraphs: str) -> Answer:
+    def _in_queue(self, number: int | None) -> Answer:
+        lead = f"#{number} is in the merge queue. I will go on when it is through."
+        return self._waiting(lead, queued=number)
+
+    def _waiting(self, lead: str, *paragraphs: str, queued: int | None = None) -> Answer:
         errand = self._errand
-        if any(other.verb == "land" for other in errand.later):
+        if any(other.verb == "land" and other.state is State.WAITING for other in errand.later):
             return Answer("A later command has taken its place.", State.CANCELLED)
         cancel = f"A push cancels this, and so does {code_span(f'@{errand.bot_name} cancel')}."
         return Answer(
-            "\n\n".join([lead, *paragraphs, cancel]),
+            "\n\n".join([lead, *paragraphs, *([] if queued else [cancel])]),
             State.WAITING,
             heads=self._agreed,
             waived=self._options.ignored
             or {c.number: c.checks.waived for c in self._cases if self._options.ignore_failing},
+            trunk=self._inspection.trunk.name,
+            queued=queued,
         )
 
     def _retreat(self) -> None:
-        """A PR that the merge route has pointed at the trunk would be stuck there."""
-        context, bottom = self._errand.context, self._cases[0]
-        if self._errand.asker in bottom.proposal.preparers:
-            applier = Applier(context, Journal(context), "land")
-            applier.apply(self._inspection.repository, retreat(bottom))
+        if self._errand.asker in (bottom := self._cases[0]).proposal.preparers:
+            point_back(self._errand.context, self._inspection.repository, bottom)
 
 
 def _account(landed: Landed) -> list[str]:

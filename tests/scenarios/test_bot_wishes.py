@@ -1,0 +1,169 @@
+"""A waiting `land` among other people: what they can do to it, and what they cannot."""
+
+import pytest
+
+from tests.support.landing import ordinary_pull, set_policy, titles_on
+
+pytestmark = pytest.mark.long
+
+
+def rewrite_reply(github, number, old, new):
+    """Anyone with write access can edit the bot's comments."""
+    reply = github.rest("GET", f"issues/{number}/comments")[1]
+    assert old in reply["body"]
+    body = reply["body"].replace(old, new)
+    github.rest("PATCH", f"issues/comments/{reply['id']}", "alice", body=body)
+
+
+@pytest.fixture
+def guarded_pull(alice, github):
+    """Its required check is red, and the bot could get past that."""
+    alice.submitted_stack("A")
+    github.sandbox.set_permission("stackbot", "admin")
+    github.sandbox.protect("main", required_checks=["lint"])
+    github.set_status(1, "lint", "failure")
+
+
+@pytest.mark.usefixtures("guarded_pull")
+def test_an_edited_reply_does_not_move_an_admins_wish_to_new_code(alice, github, bot):
+    bot.say(1, "@stackbot land -f 'lint is down'", "carol")
+    seen = github.pull(1)["head"]["sha"]
+    alice.amend({"a.txt": "slipped in\n"})
+    alice.submit()
+    rewrite_reply(github, 1, seen, github.pull(1)["head"]["sha"])
+    github.review(1)
+
+    bot.attend(verdicts=(1,))
+
+    assert titles_on(github) == []
+    assert "`alice` pushed to #1" in bot.replies(1)[0]
+
+
+@pytest.mark.usefixtures("guarded_pull")
+def test_an_edited_reply_does_not_add_a_waiver(github, bot):
+    github.set_status(1, "lint", "pending")
+    bot.say(1, "@stackbot land", "carol")
+    rewrite_reply(github, 1, '"line":0', '"line":0,"waived":{"1":["lint"]}')
+    github.set_status(1, "lint", "failure")
+    github.review(1)
+
+    bot.attend(verdicts=(1,))
+
+    assert titles_on(github) == []
+
+
+@pytest.mark.usefixtures("guarded_pull")
+def test_an_edited_reply_does_not_revive_its_command(github, bot):
+    bot.say(1, "@stackbot land -f 'lint is down'", "carol")
+    cancel = bot.comment(1, "@stackbot cancel", "carol")
+    bot.attend(comments=(1,))
+    github.rest("DELETE", f"issues/comments/{cancel}", "alice")
+    rewrite_reply(github, 1, '"cancelled"', '"working"')
+    github.review(1)
+
+    bot.attend(comments=(1,))
+
+    assert titles_on(github) == []
+
+
+def test_a_wish_is_for_one_trunk(alice, github, bot):
+    alice.git("push", "origin", "HEAD:refs/heads/scratch")
+    alice.stack("A")
+    alice.run("submit", "--base", "scratch")
+    waiting = bot.say(1, "@stackbot land")
+    github.edit_body(1, "base=scratch", "base=main")
+    github.review(1)
+
+    bot.attend(verdicts=(1,))
+
+    assert titles_on(github) == []
+    assert "`scratch`" in waiting
+    assert "is now for `main`" in bot.replies(1)[0]
+
+
+@pytest.mark.usefixtures("guarded_pull")
+def test_only_a_land_that_is_accepted_takes_the_place_of_a_wish(github, bot):
+    github.set_status(1, "lint", "pending")
+    bot.say(1, "@stackbot land")
+
+    assert "Only an admin" in bot.say(1, "@stackbot land -f hurry", "alice")
+    assert "as soon as it is ready" in bot.replies(1)[0]
+    assert "as soon as it is ready" in bot.say(1, "@stackbot land", "alice")
+    assert "taken its place" in bot.replies(1)[0]
+
+
+def test_an_approval_that_comes_before_the_wish_can_be_found_is_not_missed(alice, github, bot):
+    alice.submitted_stack("A")
+
+    def approve_once_it_waits():
+        if "as soon as" in "".join(bot.replies(1)):
+            github.review(1)  # Another bot would hear of this, and find no wish.
+        else:
+            github.sandbox.on_request(1, "before", approve_once_it_waits)
+
+    bot.comment(1, "@stackbot land")
+    github.sandbox.on_request(1, "before", approve_once_it_waits)
+    bot.attend(comments=(1,))
+
+    assert titles_on(github) == ["A (#1)"]
+
+
+@pytest.fixture
+def queued_pull(alice, github, bot):
+    alice.commit("A\n")
+    ordinary_pull(alice, "topic", "A")
+    github.review(1)
+    github.sandbox.add_ruleset("main", approvals=1, merge_queue=True)
+    github.sandbox.hold_merge_queue()
+    bot.say(1, "@stackbot land")
+
+
+@pytest.mark.usefixtures("queued_pull")
+def test_a_pull_that_the_merge_queue_lets_go_is_not_queued_again(github, bot):
+    github.sandbox.eject_from_merge_queue(1)
+    github.sandbox.hold_merge_queue(False)
+    github.sandbox.finish_background_work()
+
+    bot.attend(verdicts=(1,))
+    github.sandbox.finish_background_work()
+
+    assert titles_on(github) == []
+    assert "merge queue let #1 go" in bot.replies(1)[0]
+
+
+@pytest.mark.usefixtures("queued_pull")
+def test_the_merge_queue_is_watched_without_a_write(github, bot):
+    assert github.writes_by(lambda: bot.attend(verdicts=(1,))) == []
+    github.sandbox.hold_merge_queue(False)
+    github.sandbox.finish_background_work()
+
+    bot.attend(verdicts=(1,))
+
+    assert "This is on `main`" in bot.replies(1)[0]
+
+
+@pytest.mark.usefixtures("queued_pull")
+def test_cancel_does_not_claim_to_stop_the_merge_queue(bot):
+    assert "still in the merge queue" in bot.say(1, "@stackbot cancel")
+
+
+@pytest.mark.parametrize("how", ["delete", "demote"])
+def test_a_wish_that_is_withdrawn_on_the_merge_route_points_the_pull_back(
+    alice, bob, github, bot, how
+):
+    set_policy(alice, "[land]\napprovals = 0\n")
+    alice.submitted_stack("A")
+    bob.push_to_trunk("T\n")
+    github.sandbox.protect("main", required_checks=["lint"], strict=True)
+    github.set_status(1, "lint", "success")
+    comment = bot.comment(1, "@stackbot land")
+    bot.attend(comments=(1,))
+    assert github.pull(1)["base"]["ref"] == "main"
+    if how == "delete":
+        github.rest("DELETE", f"issues/comments/{comment}")
+    else:
+        github.sandbox.set_permission("bob", "read")
+
+    bot.attend(comments=(1,))
+
+    assert github.pull(1)["base"]["ref"] == "gh/alice/1/base"
