@@ -82,6 +82,7 @@ class Hub:
     def restart_from(self, state: State) -> None:
         self.state = state
         self.history = History(self.git)
+        self.last_pushed: list[str] = []  # the tips of the branches that moved last
         self.quirks = Quirks()
         self.on_ref_update: RefObserver | None = None
         self.on_news: Callable[[list[News]], object] | None = None
@@ -192,9 +193,10 @@ class Hub:
     def notice_push(self, pusher: str | None) -> int:
         """Read the refs and work through those that moved. Returns how many did."""
         refs = self.git.read_refs()
-        updates = updates_between(self.state.refs, refs)
+        updates = [] if refs == self.state.refs else updates_between(self.state.refs, refs)
         if updates:
             self.state.refs = refs
+            self.last_pushed = [update.new for update in updates if update.new and update.branch]
             self._unsaved = True
             for update in with_events(updates):
                 self.state.announce("push", None, pusher, update)

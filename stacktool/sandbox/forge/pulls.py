@@ -32,8 +32,8 @@ def create(
     if _open_pull_between(hub, base, head):
         label = head if is_fork else f"{state.repository.owner}:{head}"
         raise _invalid(f"A pull request already exists for {label}.")
-    # All branches at once, so that a batch of new pull requests costs one git process.
-    hub.history.load(tip for ref, tip in state.refs.items() if ref.startswith(BRANCH_PREFIX))
+    # All at once, so that a batch of new pull requests costs one git process.
+    hub.history.load([base_oid, head_oid, *hub.last_pushed])
     if hub.history.contains(base_oid, head_oid):
         raise _invalid(f"No commits between {base} and {head}")
     if hub.history.merge_base(base_oid, head_oid) is None:

@@ -7,6 +7,7 @@ would cost more than the rest of the request.
 import os
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 
 PULL_REFS = "refs/pull/"
@@ -25,11 +26,21 @@ def read_plain_refs(git_dir: Path) -> dict[str, str] | None:
                 return None
             refs[ref] = content[:-1].decode()
         packed_file = git_dir / "packed-refs"
-        packed = os.fsdecode(packed_file.read_bytes()) if packed_file.exists() else ""
+        packed = packed_file.read_bytes() if packed_file.exists() else b""
     except OSError:
         return None
-    refs = {ref: oid for oid, ref in _PACKED.findall(packed)} | refs
-    return dict(sorted(refs.items()))
+    return _combined(packed, frozenset(refs.items())).copy()
+
+
+@lru_cache(maxsize=2)
+def _combined(packed: bytes, loose: frozenset[tuple[str, str]]) -> dict[str, str]:
+    """Between pushes the files stay the same, and tens of thousands of refs are slow to sort."""
+    return dict(sorted((_parsed(packed) | dict(loose)).items()))
+
+
+@lru_cache(maxsize=2)
+def _parsed(packed: bytes) -> dict[str, str]:
+    return {ref: oid for oid, ref in _PACKED.findall(os.fsdecode(packed))}
 
 
 def _loose_refs(git_dir: str, folder: str) -> Iterator[tuple[str, bytes]]:

@@ -7,7 +7,7 @@ from stacktool.sandbox.forge.state import State
 def starting_with(state: State, prefix: str) -> dict[str, str]:
     """In order of name. The prefix may end in the middle of one."""
     refs = state.refs | _of_pulls(state)
-    return {ref: refs[ref] for ref in sorted(refs) if ref.startswith(prefix)}
+    return {ref: refs[ref] for ref in sorted(ref for ref in refs if ref.startswith(prefix))}
 
 
 def target(state: State, ref: str) -> str | None:
