@@ -1,10 +1,24 @@
 """Options that several commands share."""
 
 import math
+from typing import TYPE_CHECKING
 
 import click
 
 from stacktool.cli.invocation import Invocation
+
+if TYPE_CHECKING:
+    from click.types import OptionHelpExtra
+
+
+class Bounded(click.Option):
+    """Its range only catches slips, so the error states it and the help does not."""
+
+    def get_help_extra(self, ctx: click.Context) -> "OptionHelpExtra":
+        extra = super().get_help_extra(ctx)
+        extra.pop("range", None)
+        return extra
+
 
 pass_invocation = click.make_pass_decorator(Invocation, ensure=True)
 
@@ -32,6 +46,7 @@ timeout = click.option(
     "--timeout",
     "minutes",
     metavar="MINUTES",
+    cls=Bounded,
     type=click.FloatRange(0, 7 * 24 * 60),
     callback=_reject_nan,
     default=60,

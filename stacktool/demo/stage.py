@@ -16,6 +16,7 @@ from stacktool.errors import StacktoolError
 from stacktool.sandbox import Sandbox
 
 _AUTHOR = "alice"
+_BOT = "stackbot"
 
 
 class Audience(Protocol):
@@ -37,14 +38,16 @@ class Stage:
     def clone(self) -> Path:
         return self.folder / "kernels"
 
-    def run(self, command: str, *, shown: bool = True) -> None:
-        """Run a command as the author, in her clone."""
+    def run(
+        self, command: str, *, shown: bool = True, env: Mapping[str, str] | None = None
+    ) -> None:
+        """Run a command in the author's clone, as her unless `env` says otherwise."""
         if shown:
             self.audience.show_command(command)
         finished = subprocess.run(
             shlex.split(command),
             cwd=self.clone,
-            env=self.env,
+            env={**self.env, **(env or {})},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -77,6 +80,18 @@ class Stage:
             )
         response.raise_for_status()
         return response.json()
+
+    def ask_bot(self, login: str, number: int, words: str) -> None:
+        """Comment on a PR, and hand GitHub's event to the bot as a workflow would."""
+        sandbox, payload = self.sandbox, self.folder / "event.json"
+        # The bot obeys only a comment that is from a later second than the last push.
+        sandbox.advance_clock(2)
+        sandbox.record_events()
+        self.on_github(login, "POST", f"issues/{number}/comments", body=words)
+        delivery = next(each for each in sandbox.take_events() if each.event == "issue_comment")
+        payload.write_bytes(delivery.body)
+        event = {"GITHUB_EVENT_NAME": delivery.event, "GITHUB_EVENT_PATH": str(payload)}
+        self.run("stacktool bot handle", env=sandbox.env(_BOT) | event)
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from stacktool.demo.stage import Stage
 
 def give_tour(stage: Stage) -> None:
     say = stage.audience.narrate
-    _make_stack(stage)
+    make_stack(stage)
     say("You are alice, in a clone from a local stand-in for GitHub. You made three commits.")
     stage.run("git log --oneline origin/main..")
 
@@ -24,50 +24,45 @@ def give_tour(stage: Stage) -> None:
     stage.on_github("bob", "PATCH", "pulls/3", title="Test softmax with logits that overflow exp")
     stage.run("stacktool status")
 
-    say("Stage a fix for the first commit, fold it in, and submit again.")
+    say(
+        "Stage a fix for the first commit, fold it in, and submit again. --ci tests each change "
+        "on each GPU vendor; with no device here, the lanes are emulated."
+    )
     stage.stage_files({kernels.REDUCE: kernels.PORTABLE_WARP_REDUCTIONS})
     stage.run("stacktool absorb")
-    stage.run("stacktool submit -m 'Use warpSize'")
-
-    say("Test each change on each GPU vendor. With no device here, the lanes are emulated.")
-    stage.run("stacktool ci trigger")
-
-    say("bob's title was not overwritten. Copy it into your commit.")
-    stage.run("stacktool sync")
-    stage.run("stacktool submit")
+    stage.run("stacktool submit --ci -m 'Use warpSize'")
 
     say("With nothing new, nothing is pushed, nothing is edited and no lane runs again.")
     stage.run("stacktool submit --ci")
 
-    say("bob approves the first. His approval of the second survived the rebase.")
-    stage.on_github("bob", "POST", "pulls/1/reviews", event="APPROVE")
-    stage.run("stacktool status")
+    say(
+        "bob approves the first and the third; his approval of the second survived the rebase. "
+        "He comments `@stackbot land` on #3. GitHub Actions would now run this:"
+    )
+    for number in (1, 3):
+        stage.on_github("bob", "POST", f"pulls/{number}/reviews", event="APPROVE")
+    stage.ask_bot("bob", 3, "@stackbot land")
 
-    say("Drop the top commit, and submit tells you about the PR that it left behind.")
-    stage.run("git reset --quiet --hard HEAD~")
-    stage.run("stacktool submit")
-    stage.run("stacktool close 3")
-
-    say("Land both. GitHub cannot guard a stacked PR, so stacktool applies the rules of main.")
-    stage.run("stacktool land")
+    say("All three are on main, the third under bob's title.")
     stage.run("stacktool rebase")
 
-    say("Later the second proves wrong on NVIDIA, but AMD needs it. Take it back there alone.")
+    say("Later the second proves wrong on NVIDIA, but AMD needs it. Take it back on NVIDIA alone.")
     stage.run(f"stacktool revert D2 -m 'NaN on H100' --path {kernels.SOFTMAX} --keep-on rocm")
     stage.run(f"git --no-pager show --format= {kernels.SOFTMAX}")
 
-    say("Once that has been reviewed and has landed, the ledger tells the whole story.")
+    say("Submit the revert. bob approves it, and this time you land it yourself.")
     stage.run("stacktool submit --ci")
     stage.on_github("bob", "POST", "pulls/4/reviews", event="APPROVE")
     stage.run("stacktool land")
+
+    say("The history of main tells the whole story.")
     stage.run("stacktool show D2")
-    stage.run("stacktool revisions")
 
     say("That is the tour. To try things yourself: stacktool demo --shell")
 
 
 def open_shell(stage: Stage) -> None:
-    _make_stack(stage)
+    make_stack(stage)
     stage.audience.narrate(
         "You are alice, in a throwaway clone with three new commits. Start with `stacktool "
         "status` and `stacktool submit`. To be the reviewer, `source ../github/bob.env`. "
@@ -83,7 +78,7 @@ def open_shell(stage: Stage) -> None:
             signal.signal(signal.SIGINT, previous)
 
 
-def _make_stack(stage: Stage) -> None:
+def make_stack(stage: Stage) -> None:
     stage.stage_files(kernels.TRUNK)
     stage.run("git commit -m 'Add a softmax kernel'", shown=False)
     stage.run("git push origin main", shown=False)

@@ -30,11 +30,13 @@ def test_the_tour_shows_each_command_with_its_output(demo):
 
     assert "$ stacktool submit --reviewer bob\ncreated   #3" in shown
     assert "D2  #2  Subtract the row maximum in softmax\npartly reverted" in shown
-    assert "$ stacktool land\nlanded      #2" in shown
+    assert "$ stacktool bot handle\n#3: 'land' from bob: done" in shown
+    assert "$ stacktool rebase\ndropped   #3" in shown
+    assert "$ stacktool land\nlanded      #4" in shown
     assert "+#if defined(USE_ROCM)\n" in shown
-    assert "emulated" in shown.partition("$ stacktool ci trigger")[2].partition("$ ")[0]
-    assert "✓ ready to land" in shown
-    assert "$ stacktool close 3\nclosed    #3" in shown
+    assert "✗ bob requested changes" in shown
+    _, first_run, second_run, _ = shown.split("$ stacktool submit --ci")
+    assert (first_run.count("; emulated"), second_run.count("  reused  ")) == (4, 4)
 
 
 @pytest.mark.long

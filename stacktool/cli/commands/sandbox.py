@@ -10,6 +10,7 @@ from typing import Any
 
 import click
 
+from stacktool.cli import options
 from stacktool.errors import UsageError
 
 _SECRET_VARIABLE = "STACKTOOL_WEBHOOK_SECRET"
@@ -27,6 +28,7 @@ def sandbox() -> None:
 @click.option("--latency", is_flag=True, help="Answer about as slowly as github.com.")
 @click.option(
     "--port",
+    cls=options.Bounded,
     type=click.IntRange(0, 65535),
     default=0,
     metavar="PORT",
@@ -76,7 +78,7 @@ def serve(
 
 def _instructions(directory: Path, manifest: dict[str, Any]) -> str:
     hint = (
-        f"The App's id and key file, and the webhook's secret, are in {directory}/sandbox.json.\n"
+        f"The App's id and key file, and the webhook's secret, are in\n{directory}/sandbox.json.\n"
     )
     return (
         f"Serving {manifest['repo']} on {manifest['host']}. In another shell:\n\n"
@@ -84,5 +86,5 @@ def _instructions(directory: Path, manifest: dict[str, Any]) -> str:
         f"    git clone {manifest['clone_url']}\n\n"
         f"Each user has such a file: {', '.join(manifest['users'])}.\n"
         f"{hint if 'webhook' in manifest else ''}"
-        "Ctrl-C stops the server; serving the same directory again continues from there."
+        "Ctrl-C stops the server; serve the same directory again to continue."
     )

@@ -1,6 +1,5 @@
 """Lanes as a list for each change, with the reason for each state."""
 
-import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 
 import click
@@ -9,6 +8,7 @@ from stacktool.ci.report import CiReport
 from stacktool.ci.rows import Blame, Row, State
 from stacktool.ci.subjects import Subject
 from stacktool.cli.terminal import Terminal, inert
+from stacktool.cli.views.fitting import cut, hanging
 from stacktool.model.words import counted
 
 COLOURS = {
@@ -71,11 +71,11 @@ def lane_lines(
         for row in rows:
             state = report.state(row)
             lead = f"  {inert(row.title):<{column}}  "
-            reason = wrapped(row.reason, len(lead) + 10, width)
+            reason = hanging(row.reason, len(lead) + 10, width)
             lines.append(lead + click.style(f"{state:<10}", fg=COLOURS[state]) + reason)
             lines += detail_lines(row, width)
     if dry_run and report.done:
-        lines += ["", "Plan:", *(f"  {inert(step)}" for step in report.done)]
+        lines += ["", "Plan:", *(f"  {hanging(step, 4, width)}" for step in report.done)]
     else:
         lines += [f"Cancelled {inert(s[7:])}." for s in report.done if s.startswith("cancel ")]
     return lines
@@ -83,7 +83,7 @@ def lane_lines(
 
 def detail_lines(row: Row, width: int | None) -> Iterator[str]:
     if row.hold and not row.is_satisfied:
-        yield "    " + wrapped(f"To go on, {row.hold.cure}.", 4, width)
+        yield "    " + hanging(f"To go on, {row.hold.cure}.", 4, width)
     for blame, failures, attempt in row.findings:
         label = click.style(f"{blame}: ", fg="red" if blame is Blame.NEW else "yellow")
         for place, failure in enumerate(failures[:_TESTS_SHOWN]):
@@ -103,18 +103,6 @@ def by_change(rows: Sequence[Row]) -> list[tuple[Subject, list[Row]]]:
     for row in rows:
         groups.setdefault(id(row.subject), (row.subject, []))[1].append(row)
     return list(groups.values())
-
-
-def cut(text: str, width: int | None) -> str:
-    text = inert(text).expandtabs(4)
-    return text if width is None or len(text) <= width else text[: max(width - 1, 1)] + "…"
-
-
-def wrapped(text: str, indent: int, width: int | None) -> str:
-    """For a line that already has `indent` columns."""
-    room = max(width - indent, 20) if width else 10**6
-    lines = textwrap.wrap(inert(text), room, break_on_hyphens=False, break_long_words=False)
-    return f"\n{' ' * indent}".join(lines)
 
 
 def _quoted(lines: Sequence[str], width: int | None) -> Iterator[str]:

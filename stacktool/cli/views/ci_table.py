@@ -8,7 +8,8 @@ from stacktool.ci.report import CiReport
 from stacktool.ci.rows import Row, State, about_pause
 from stacktool.ci.verdicts import Stage
 from stacktool.cli.terminal import Terminal, inert
-from stacktool.cli.views.ci import COLOURS, as_json_value, by_change, cut, detail_lines, wrapped
+from stacktool.cli.views.ci import COLOURS, as_json_value, by_change, detail_lines
+from stacktool.cli.views.fitting import cut, hanging
 from stacktool.model.pull import CheckState
 from stacktool.model.words import listed
 
@@ -47,7 +48,7 @@ def _show_live(terminal: Terminal, report: CiReport, reports: Iterator[CiReport]
         is_idle = not any(row.stage is Stage.RUNNING for row in report.rows)
         advice = "Nothing is running; `stacktool ci trigger` starts jobs. " * is_idle
         footer = click.style(
-            wrapped(f"{advice}Ctrl-C stops watching.", 0, terminal.width), dim=True
+            hanging(f"{advice}Ctrl-C stops watching.", 0, terminal.width), dim=True
         )
         return Text.from_ansi("\n".join([*_lines(report, terminal.width), footer]))
 
@@ -131,12 +132,12 @@ def _details(report: CiReport, width: int | None) -> Iterator[str]:
         if row.verdict and row.verdict.pause and not row.verdict.obstacle:
             paused[row.lane.name] = f"{row.lane.name} is {about_pause(row.verdict.pause)}"
         if row.findings or row.hold or row.stage is Stage.BLOCKED:
-            yield wrapped(f"{row.subject.name} {row.title}: {row.reason}", 0, width)
+            yield hanging(f"{row.subject.name} {row.title}: {row.reason}", 0, width)
             yield from detail_lines(row, width)
     emulated = (r.lane.name for r in report.rows if r.stage is Stage.EMULATED and r.is_required)
     if names := listed(dict.fromkeys(emulated)):
-        yield wrapped(f"An emulated pass does not satisfy {names}.", 0, width)
+        yield hanging(f"An emulated pass does not satisfy {names}.", 0, width)
     for subject, check in reversed(report.other_checks):
         if check.state is not CheckState.PASSED:
             yield inert(f"{subject.name} {check.name}: {check.state}  {check.url or ''}".rstrip())
-    yield from (click.style(wrapped(words, 0, width), fg="yellow") for words in paused.values())
+    yield from (click.style(hanging(words, 0, width), fg="yellow") for words in paused.values())

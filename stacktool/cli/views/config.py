@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import click
 
 from stacktool.cli.terminal import Terminal, inert
+from stacktool.cli.views.fitting import hanging
 from stacktool.git.settings import LOCAL
 from stacktool.onboarding.settings import Edited, Value
 
@@ -18,7 +19,8 @@ def show_listing(terminal: Terminal, values: Sequence[Value], *, as_json: bool) 
     for key, value, source, about in sorted(values, key=lambda each: each.value is None):
         name = inert(key).ljust(width)
         if value is None:
-            lines.append(click.style(f"{name}not set: {about}", dim=True))
+            words = hanging(f"not set: {about}", width, terminal.width)
+            lines.append(click.style(name + words, dim=True))
         else:
             origin = inert(f"{source}; {about}" if value == "***" else source or "")
             shown = inert(value) or "''"

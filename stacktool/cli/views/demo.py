@@ -1,11 +1,10 @@
 """The tour as a terminal transcript."""
 
-import textwrap
-
 import click
 from rich.text import Text
 
 from stacktool.cli.terminal import Terminal
+from stacktool.cli.views.fitting import wrap
 
 
 class TerminalAudience:
@@ -17,7 +16,7 @@ class TerminalAudience:
         if self._has_begun:
             self._terminal.show()
         self._has_begun = True
-        for line in textwrap.wrap(words, min(self._terminal.out.width, 100) - 2):
+        for line in wrap(words, min(self._terminal.out.width, 100) - 2):
             self._terminal.show(Text(f"# {line}", "bold blue"))
 
     def show_command(self, command: str) -> None:

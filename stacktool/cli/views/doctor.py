@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 import click
 
-from stacktool.cli.terminal import Terminal, inert
+from stacktool.cli.terminal import Terminal
+from stacktool.cli.views.fitting import room_beside, wrap
 from stacktool.model.words import counted, listed
 from stacktool.onboarding.doctor import Diagnosis
 from stacktool.onboarding.findings import Finding, State
@@ -18,7 +19,6 @@ _MARKS = {
     State.FAILED: ("✗", "x", "red"),
     State.SKIPPED: ("-", "-", None),
 }
-_WORD = re.compile(r"(?:`[^`]+`|\S)+")
 _COMMAND = re.compile(r"`[^`]+`")
 
 
@@ -42,25 +42,14 @@ def _lines(terminal: Terminal, heading: str, finding: Finding) -> Iterator[str]:
     glyph, plain, colour = _MARKS[finding.state]
     mark = click.style(glyph if terminal.out.encoding.startswith("utf") else plain, fg=colour)
     indent = " " * (len(heading) + 2)
-    room = terminal.width and terminal.width - len(indent)
-    for place, line in enumerate(_wrapped(finding.message, room)):
+    room = room_beside(terminal.width, len(indent))
+    for place, line in enumerate(wrap(finding.message.rstrip(), room)):
         lead = indent if place else f"{click.style(heading, bold=True)}{mark} "
         yield lead + click.style(line, dim=finding.state is State.SKIPPED or None)
-    for place, line in enumerate(_wrapped(finding.hint or "", room and room - len("hint: "))):
+    hint = wrap(finding.hint, room_beside(room, len("hint: "))) if finding.hint else []
+    for place, line in enumerate(hint):
         lead = " " * len("hint: ") if place else click.style("hint: ", dim=True)
         yield indent + lead + _COMMAND.sub(lambda found: click.style(found[0], fg="cyan"), line)
-
-
-def _wrapped(text: str, room: int | None) -> list[str]:
-    """Never inside a command, which would then not survive being copied."""
-    lines: list[str] = []
-    for paragraph in inert(text).splitlines():
-        for place, word in enumerate(_WORD.findall(paragraph)):
-            if place and (room is None or len(lines[-1]) + 1 + len(word) <= room):
-                lines[-1] += f" {word}"
-            else:
-                lines.append(word)
-    return lines
 
 
 def _summary(states: Counter[State]) -> str:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from stacktool.cli.terminal import Terminal, inert
+from stacktool.cli.views.fitting import hanging
 from stacktool.cli.views.report import show_changes, show_notes, show_report
 from stacktool.repo.journal import Entry
 from stacktool.stack.summary import Report
@@ -82,7 +83,7 @@ def show_journal(
 
 def _show(terminal: Terminal, report: Report, closing: Sequence[str], dry_run: bool) -> None:
     show_changes(terminal, report)
-    terminal.show_lines([inert(line) for line in closing])
+    terminal.show_lines([hanging(line, 4, terminal.width) for line in closing])
     show_notes(terminal, report, dry_run)
 
 

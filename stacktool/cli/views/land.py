@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from stacktool.cli.terminal import Terminal, inert
+from stacktool.cli.views.fitting import cut, room_beside, wrap
 from stacktool.cli.views.plan import plan_lines, show_plan
 from stacktool.land.outcome import LANDED, SKIPPED, Entry, Landed, StoppedError, blocker_lines
 
@@ -58,7 +59,8 @@ def show_left(terminal: Terminal, left: "Left", *, as_json: bool, dry_run: bool)
     else:
         verb = "would land" if dry_run and left.is_new else "will land"
         lead = f"{_KEEPERS[left.keeper]} {verb} this when it is ready: {left.url}"
-        terminal.show_lines([lead, *map(inert, blocker_lines(left.report.entries))])
+        waits = blocker_lines(left.report.entries)
+        terminal.show_lines([part for line in [lead, *waits] for part in _hung(terminal, line)])
     if left.keeper and not left.is_new:
         terminal.note("That had been asked for already.")
     elif left.keeper and dry_run:
@@ -89,6 +91,11 @@ def landed_json(landed: Landed, dry_run: bool) -> dict[str, object]:
     }
 
 
+def _hung(terminal: Terminal, line: str) -> list[str]:
+    first, *rest = wrap(line, room_beside(terminal.width, 4))
+    return [first, *(f"    {more}" for more in rest)]
+
+
 def _plan(landed: Landed) -> list[str]:
     is_due = any(entry.action == LANDED for entry in landed.entries)
     later = _LATER_STEPS.get(landed.route or "", "") if is_due else ""
@@ -109,9 +116,8 @@ def _lines(terminal: Terminal, entry: Entry, width: int, dry_run: bool) -> Itera
         ),
         *([click.style(change.revision, fg="magenta")] if change.revision else []),
     ]
-    lead, title = "  ".join(parts), inert(change.title)
-    room = max(terminal.width - len(click.unstyle(lead)) - 2, 10) if terminal.width else len(title)
-    yield f"{lead}  {title if len(title) <= room else title[: room - 1] + '…'}"
+    lead = "  ".join(parts)
+    yield f"{lead}  {cut(change.title, room_beside(terminal.width, len(click.unstyle(lead)) + 2))}"
     if dry_run and is_new and entry.message:
         yield click.style(f"  Author: {inert(entry.author or '')}", dim=True)
         yield ""

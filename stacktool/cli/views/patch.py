@@ -10,6 +10,7 @@ import click
 from stacktool.cli import pager
 from stacktool.cli.invocation import Invocation
 from stacktool.cli.terminal import Terminal, inert
+from stacktool.cli.views.fitting import cut
 from stacktool.git.runner import decode
 from stacktool.model.text import readable
 
@@ -28,7 +29,8 @@ def show_diff(invocation: Invocation, diff: "Diff", *, as_json: bool) -> None:
     if as_json:
         terminal.show_json({"changes": list(map(_as_json, diff.patches)), "notes": diff.notes})
     elif is_for_reading(terminal):
-        lines = [line for patch in diff.patches if patch.text for line in _section(patch)]
+        width = terminal.width
+        lines = [line for patch in diff.patches if patch.text for line in _section(patch, width)]
         pager.page(invocation, "diff", lines[:-1])
     else:
         terminal.stop()
@@ -51,12 +53,12 @@ def patch_lines(text: bytes) -> Iterator[str]:
             yield click.style(line, fg="yellow") if line.startswith("commit ") else line
 
 
-def _section(patch: "Patch") -> Iterator[str]:
+def _section(patch: "Patch", width: int | None) -> Iterator[str]:
     change = patch.change
     name = f"#{change.pr}" if change.pr else (change.commit or "")[:10]
     end = f"v{patch.end}" if patch.end else "local"
     span = f"v{patch.start} -> {end}" if patch.start else end
-    yield click.style(f"{name}  {span}  {inert(change.title)}", fg="yellow", bold=True)
+    yield click.style(cut(f"{name}  {span}  {change.title}", width), fg="yellow", bold=True)
     yield from patch_lines(patch.text)
     yield ""
 

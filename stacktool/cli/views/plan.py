@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import assert_never
 
-from stacktool.cli.terminal import Terminal, inert
+from stacktool.cli.terminal import Terminal
+from stacktool.cli.views.fitting import hanging
 from stacktool.model.layout import Slot
 from stacktool.model.pull import PullRequest
 from stacktool.model.words import listed
@@ -16,7 +17,8 @@ def plan_lines(plan: Iterable[steps.Step]) -> list[str]:
 
 def show_plan(terminal: Terminal, lines: Sequence[str]) -> None:
     if lines:
-        terminal.show("\nPlan:" + "".join(f"\n  {inert(line)}" for line in lines))
+        drawn = (f"  {hanging(line, 4, terminal.width)}" for line in lines)
+        terminal.show_lines(["", "Plan:", *drawn])
 
 
 def _describe(step: steps.Step) -> Iterator[str]:

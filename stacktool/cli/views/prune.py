@@ -5,6 +5,7 @@ from dataclasses import asdict
 import click
 
 from stacktool.cli.terminal import Terminal, inert
+from stacktool.cli.views.fitting import cut, hanging, room_beside
 from stacktool.land.prune import Leftover, Pruned
 from stacktool.stack.summary import Summary
 
@@ -39,7 +40,8 @@ class PruneView:
             terminal.show_lines([f"Deleted {pruned.size}."])
 
     def _list(self, pruned: Pruned) -> None:
-        lines = [line for leftover in pruned.leftovers for line in _lines(leftover)]
+        width = self._terminal.width
+        lines = [line for leftover in pruned.leftovers for line in _lines(leftover, width)]
         if not self._as_json:
             self._terminal.show_lines(lines)
         elif not self._yes:
@@ -47,13 +49,16 @@ class PruneView:
                 self._terminal.relay(line)
 
 
-def _lines(leftover: Leftover) -> list[str]:
+def _lines(leftover: Leftover, width: int | None) -> list[str]:
     pull = leftover.pull
     kinds = ",".join(branch.rpartition("/")[2] for branch in leftover.tips)
-    kept = f"  kept: {leftover.kept_because}" if leftover.kept_because else ""
+    number, branches = f"#{pull.number}", inert(f"  {pull.slot}/{{{kinds}}}")
+    rest = cut(f"  {pull.state}  {pull.title}", room_beside(width, len(number)))
+    why = leftover.kept_because
+    kept = "  " + hanging(f"kept: {why}", len(branches) + 2, width) if why else ""
     return [
-        f"{click.style(f'#{pull.number}', bold=True)}  {pull.state}  {inert(pull.title)}",
-        click.style(f"  {pull.slot}/{{{inert(kinds)}}}", dim=True) + click.style(kept, fg="yellow"),
+        click.style(number, bold=True) + rest,
+        click.style(branches, dim=True) + click.style(kept, fg="yellow"),
     ]
 
 

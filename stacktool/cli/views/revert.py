@@ -6,6 +6,7 @@ from dataclasses import asdict
 import click
 
 from stacktool.cli.terminal import Terminal, inert
+from stacktool.cli.views.fitting import cut, hanging, room_beside
 from stacktool.model.text import readable
 from stacktool.model.words import counted, listed
 from stacktool.revert.dependents import Dependent
@@ -48,9 +49,8 @@ def diff_lines(lines: Iterable[str]) -> Iterator[str]:
 def _lines(terminal: Terminal, made: Made, dry_run: bool) -> Iterator[str]:
     change, scope = made.change, made.note.scope if made.note else None
     name = f"#{change.pr}" if change.pr else (change.commit or "")[:10]
-    words = "  ".join(filter(None, [name, inert(change.title)]))
-    room = terminal.width and max(terminal.width - len(_MARGIN), 20)
-    words = words[: room - 1] + "…" if room and len(words) > room else words
+    room = room_beside(terminal.width, len(_MARGIN))
+    words = cut("  ".join(filter(None, [name, change.title])), room)
     is_done = made.action != "unchanged"
     would = "would land" if made.action == "landed" else "would make"
     action = would if dry_run and is_done else made.action
@@ -65,10 +65,11 @@ def _lines(terminal: Terminal, made: Made, dry_run: bool) -> Iterator[str]:
         yield f"{_MARGIN}undoes {len(scope.hunks)} of {counted(scope.of, 'hunk')}{where}"
     if made.action == "editing" and made.hunks:
         paths = dict.fromkeys(hunk.rpartition(":")[0] for hunk in made.hunks)
-        yield f"{_MARGIN}in {inert(listed(paths))}"
+        yield _MARGIN + hanging(f"in {listed(paths)}", len(_MARGIN), terminal.width)
     for file in made.guards:
         widened = ", widened to be sound" if file.widened else ""
-        yield _MARGIN + inert(f"{file.path}: {file.syntax} guard on `{file.condition}`{widened}")
+        words = f"{file.path}: {file.syntax} guard on `{file.condition}`{widened}"
+        yield _MARGIN + hanging(words, len(_MARGIN), terminal.width)
     if made.preview:
         yield ""
         yield from (f"    {inert(line)}".rstrip() for line in made.preview.message.split("\n"))
@@ -76,8 +77,8 @@ def _lines(terminal: Terminal, made: Made, dry_run: bool) -> Iterator[str]:
 
 
 def _about_dependents(left: list[Dependent]) -> str:
-    lines = [f"- {later.label} {why}" for later, why in left[:_MOST_DEPENDENTS_NAMED]]
-    lines += [f"- and {len(left) - len(lines)} more"] * (len(left) > len(lines))
+    lines = [f"  - {later.label} {why}" for later, why in left[:_MOST_DEPENDENTS_NAMED]]
+    lines += [f"  - and {len(left) - len(lines)} more"] * (len(left) > len(lines))
     heading = f"This leaves in place {counted(len(left), 'later change')} that may need it:"
     return "\n".join([heading, *lines, "--with-dependents reverts those too."])
 

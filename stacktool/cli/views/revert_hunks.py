@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from stacktool.cli.terminal import Terminal, inert
+from stacktool.cli.views.fitting import cut
 from stacktool.cli.views.revert import diff_lines
 from stacktool.errors import UsageError
 from stacktool.model.text import readable
@@ -34,7 +35,7 @@ def show_hunks(terminal: Terminal, listing: "Hunks", *, as_json: bool) -> None:
         hunks = list(map(_as_json, listing.hunks))
         terminal.show_json(names | {"title": subject.title, "hunks": hunks, "notes": listing.notes})
     else:
-        lines = [click.style(inert(f"{subject.name}  {subject.title}"), bold=True)]
+        lines = [click.style(cut(f"{subject.name}  {subject.title}", terminal.width), bold=True)]
         # Only a screen is short of room.
         most = _MOST_LINES_LISTED if terminal.width else None
         terminal.show_lines(lines + [line for hunk in listing.hunks for line in _lines(hunk, most)])

@@ -5,14 +5,13 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING, NamedTuple
 
 import click
-from rich.cells import cell_len, set_cell_size
 
 from stacktool.cli.terminal import Terminal, inert
+from stacktool.cli.views.fitting import cells, cut, room_beside
 
 if TYPE_CHECKING:
     from stacktool.stack.reviewing.outcome import Outcome
 
-_LEAST_TITLE = 20
 _ACTION_COLOURS = {"changes-requested": "red", "unchanged": None, "skipped": None}
 
 
@@ -26,16 +25,15 @@ class Line(NamedTuple):
 def aligned(terminal: Terminal, lines: Sequence[Line]) -> list[str]:
     """The remarks stand in a column after the titles."""
     titles = [" ".join(inert(line.title).split()) for line in lines]
-    width = max(map(cell_len, titles), default=0)
-    if terminal.width:
-        others = (len(click.unstyle(line.lead)) + len(line.remark) + 4 for line in lines)
-        width = min(width, max(terminal.width - max(others, default=0), _LEAST_TITLE))
+    others = (len(click.unstyle(line.lead)) + len(line.remark) + 4 for line in lines)
+    room = room_beside(terminal.width, max(others, default=0))
+    titles = [cut(title, room) for title in titles]
+    width = max(map(cells, titles), default=0)
     drawn = []
     for line, title in zip(lines, titles, strict=True):
-        title = title if cell_len(title) <= width else set_cell_size(title, width - 3) + "..."
         remark = click.style(inert(line.remark), fg=line.colour, dim=line.colour is None)
-        rest = f"{set_cell_size(title, width)}  {remark}" if line.remark else title
-        drawn.append(f"{line.lead}  {rest}")
+        rest = f"{' ' * (width - cells(title))}  {remark}" if line.remark else ""
+        drawn.append(f"{line.lead}  {title}{rest}")
     return drawn
 
 

@@ -1,6 +1,5 @@
 """Timelines and lists of changes. Drawn without rich, which would be a fifth of `show`'s time."""
 
-import textwrap
 from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
@@ -8,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from stacktool.cli.terminal import Terminal, inert
+from stacktool.cli.views.fitting import cut, room_beside, wrap
 from stacktool.model.story import Backport, Event, Story
 
 if TYPE_CHECKING:
@@ -56,13 +56,11 @@ def show_listing(terminal: Terminal, listing: "Listing", *, as_json: bool) -> No
     else:
         rows = [(s.revision or "-", f"#{s.pr}" if s.pr else "-", _state(s)) for s in stories]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        room = terminal.width and max(terminal.width - sum(widths) - 18, 10)
+        room = room_beside(terminal.width, sum(widths) + 18)
         lines = []
         for story, (revision, pull, state) in zip(stories, rows, strict=True):
-            title = inert(_title(story))
-            title = title[: room - 1] + "…" if room and len(title) > room else title
             cells = [revision.ljust(widths[0]), pull.ljust(widths[1]), _coloured(state, widths[2])]
-            lines.append("  ".join([*cells, _day(story.time), title]))
+            lines.append("  ".join([*cells, _day(story.time), cut(_title(story), room)]))
         terminal.show_lines(lines[::-1])
     for note in listing.notes + (() if stories else ("No change matches.",)):
         terminal.note(note)
@@ -113,8 +111,7 @@ def _coloured(words: str, width: int = 0) -> str:
 
 
 def _wrap(terminal: Terminal, text: str, margin: int) -> list[str]:
-    room = terminal.width and max(terminal.width - margin, 20)
-    return (textwrap.wrap(text, room, break_on_hyphens=False) if room else [text]) or [""]
+    return wrap(text, room_beside(terminal.width, margin))
 
 
 def _when(time: int) -> datetime:

@@ -35,6 +35,7 @@ def _offering(command: Command) -> Command:
         click.option(
             "-j",
             "--jobs",
+            cls=options.Bounded,
             type=click.IntRange(1, 256),
             metavar="N",
             default=4,
