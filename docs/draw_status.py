@@ -14,6 +14,7 @@ from stacktool.demo.stage import open_stage
 PICTURE = Path(__file__).with_name("status.svg")
 WIDTH = 80
 
+_SETTINGS = '[revisions]\nsource = "pull-request"\n'
 _LOOKS = {"COLUMNS": str(WIDTH), "CLICOLOR_FORCE": "1", "TERM": "xterm", "PYTHONUTF8": "1"}
 # rich's own template would fetch a font from the web.
 _TEMPLATE = """\
@@ -54,12 +55,14 @@ def real_status() -> Text:
     screen = Screen()
     inherited = {name: value for name, value in os.environ.items() if name != "NO_COLOR"}
     with open_stage(inherited | _LOOKS, screen) as stage:
-        tour.make_stack(stage)
-        stage.stage_files({kernels.REDUCE: kernels.PORTABLE_WARP_REDUCTIONS})
-        stage.run("stacktool absorb")
-        stage.run("stacktool submit --ci")
+        tour.make_stack(stage, kernels.TRUNK | {".stacktool.toml": _SETTINGS})
+        stage.run("stacktool submit")
         for number, event in ((1, "APPROVE"), (2, "REQUEST_CHANGES"), (3, "APPROVE")):
             stage.on_github("bob", "POST", f"pulls/{number}/reviews", event=event, body="Read it.")
+            head = stage.on_github("bob", "GET", f"pulls/{number}")["head"]["sha"]
+            for name in ("cuda", "rocm"):
+                state = "pending" if (number, name) == (3, "rocm") else "success"
+                stage.on_github("stackbot", "POST", f"statuses/{head}", context=name, state=state)
         stage.run("stacktool status")
     return screen.text
 

@@ -2,6 +2,7 @@
 
 import signal
 import subprocess
+from collections.abc import Mapping
 
 from stacktool.demo import kernels
 from stacktool.demo.stage import Stage
@@ -78,8 +79,8 @@ def open_shell(stage: Stage) -> None:
             signal.signal(signal.SIGINT, previous)
 
 
-def make_stack(stage: Stage) -> None:
-    stage.stage_files(kernels.TRUNK)
+def make_stack(stage: Stage, trunk: Mapping[str, str] = kernels.TRUNK) -> None:
+    stage.stage_files(trunk)
     stage.run("git commit -m 'Add a softmax kernel'", shown=False)
     stage.run("git push origin main", shown=False)
     stage.run("git switch --create stable-softmax", shown=False)

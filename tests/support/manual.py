@@ -1,6 +1,7 @@
 """The manual's pages, and the commands that they describe."""
 
 import re
+from itertools import pairwise
 from pathlib import Path
 
 from markdown_it import MarkdownIt
@@ -55,8 +56,8 @@ def links(page):
 
 def anchors(page):
     """As GitHub makes them of headings."""
-    tokens, found = tokens_of(page), set()
-    for opening, words in zip(tokens, tokens[1:], strict=False):
+    found = set()
+    for opening, words in pairwise(tokens_of(page)):
         if opening.type == "heading_open":
             text = "".join(child.content for child in words.children)
             name = anchor = re.sub(r"[^\w\- ]", "", text.lower()).replace(" ", "-")

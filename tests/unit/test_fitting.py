@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stacktool.cli.views.fitting import cells, cut, hanging, wrap
+from stacktool.cli.views.notes import gathered
 
 
 def test_only_what_is_too_wide_is_cut():
@@ -31,6 +32,12 @@ def test_commands_and_urls_stay_whole():
 
 def test_a_script_without_spaces_breaks_anywhere():
     assert wrap("#1 行の最大値を引く", 10) == ["#1 行の最", "大値を引く"]
+
+
+def test_one_note_on_many_pull_requests_is_said_once():
+    notes = ["#1: cuda was emulated.", "It moved.", "#2: cuda was emulated.", "#2: It moved."]
+
+    assert gathered(notes) == ["#1 and #2: cuda was emulated.", "It moved.", "#2: It moved."]
 
 
 @given(st.lists(st.text("ab最", min_size=1, max_size=5)), st.integers(10, 40))

@@ -9,6 +9,7 @@ import click
 
 from stacktool.cli.terminal import Terminal, inert
 from stacktool.cli.views.fitting import cut, room_beside, wrap
+from stacktool.cli.views.notes import gathered
 from stacktool.cli.views.plan import plan_lines, show_plan
 from stacktool.land.outcome import LANDED, SKIPPED, Entry, Landed, StoppedError, blocker_lines
 
@@ -40,7 +41,7 @@ def show_landed(terminal: Terminal, landed: Landed, *, as_json: bool, dry_run: b
         width = max((len(entry.name) for entry in shown), default=0)
         terminal.show_lines([s for e in shown for s in _lines(terminal, e, width, dry_run)])
         show_plan(terminal, _plan(landed) if dry_run else ())
-    for note in landed.notes:
+    for note in gathered(landed.notes):
         terminal.note(note)
     if left := blocker_lines(landed.entries):
         terminal.note("\n".join(["The rest of the stack is not ready.", *left]))

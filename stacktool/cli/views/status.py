@@ -6,6 +6,7 @@ from dataclasses import asdict
 from rich.text import Text
 
 from stacktool.cli.terminal import Terminal, inert
+from stacktool.cli.views.notes import gathered
 from stacktool.gate.approvals import Standing
 from stacktool.gate.blockers import Cause
 from stacktool.model.pull import CheckState, Feedback
@@ -36,7 +37,7 @@ _ASCII = str.maketrans("●○│◆✓✗·", "*o|=+x-")
 
 def show_status(terminal: Terminal, status: Status, *, as_json: bool) -> None:
     trunk, next_step = status.trunk.name, status.next_step
-    for note in status.notes:
+    for note in gathered(status.notes):
         terminal.note(note)
     if as_json:
         changes = list(map(_as_json, status.changes))
