@@ -3,7 +3,7 @@
 Two costs grow with the remote's refs whatever stacktool does, so they are subtracted:
 
 - the list of refs that git receives on each push, taken as the extra time spent inside `git push`;
-- the sandbox's own work, taken as the extra time of a trivial API request, for each request.
+- the sandbox's own work, taken as the extra time of a trivial read or write, for each request.
 
 CPU is that of stacktool and all its git processes, pushes included.
 """
@@ -12,7 +12,7 @@ import argparse
 import json
 import os
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from statistics import median
 from typing import NamedTuple
 
@@ -33,7 +33,7 @@ TRUNK_MOVES = 20  # commits that others land before each `status` and `land`
 class Timing(NamedTuple):
     seconds: float
     pushing: float
-    requests: int
+    requests: Counter  # of reads and of writes
     cpu: float
 
 
@@ -45,7 +45,7 @@ class Site:
         self.author = Person(arena.github, "alice", arena.folder / name.replace(" ", "-"))
         self.author.env = arena.sandbox.env("alice")
         self.author.path.mkdir()
-        self.runs, self.trivial_requests = defaultdict(list), []
+        self.runs, self.trivial_requests = defaultdict(list), defaultdict(list)
 
     def clone(self, large=None, *, whole=True):
         author, url = self.author, self._arena.sandbox.clone_url
@@ -106,14 +106,22 @@ class Site:
         trace.write_text("")
         env = {"GIT_TRACE2_EVENT": str(trace)}
         run = self._arena.run("stacktool", *words, latency=self._latency, env=env)
-        requests = run.count("rest", "graphql", "fetch")
+        requests = Counter(
+            "write" if r["writes"] else "read" for r in run.log if r["kind"] != "push"
+        )
         self.runs[label].append(Timing(run.seconds, _seconds_pushing(trace), requests, run.cpu))
 
     def _time_trivial_requests(self):
-        for _ in range(9):
+        github = self._arena.github
+        path = f"statuses/{github.git('rev-parse', 'main')}"
+        trivial = {
+            "read": lambda: github.graphql("{ viewer { login } }"),
+            "write": lambda: github.rest("POST", path, state="success"),
+        }
+        for kind, send in [*trivial.items()] * 7:
             start = time.perf_counter()
-            self._arena.github.graphql("{ viewer { login } }")
-            self.trivial_requests.append(time.perf_counter() - start)
+            send()
+            self.trivial_requests[kind].append(time.perf_counter() - start)
 
 
 def _seconds_pushing(trace):
@@ -128,12 +136,17 @@ def _typical(timings):
 
 
 def show(tiny, large):
-    extra = max(median(large.trivial_requests) - median(tiny.trivial_requests), 0)
-    print(f"\n{large.name}. The sandbox takes {extra:.3f} s more for each request.")
+    extra = {
+        kind: max(median(seconds) - median(tiny.trivial_requests[kind]), 0)
+        for kind, seconds in large.trivial_requests.items()
+    }
+    each = " and ".join(f"{seconds:.3f} s more for a {kind}" for kind, seconds in extra.items())
+    print(f"\n{large.name}. The sandbox takes {each}.")
     print(f"{'':24}  tiny  large - ref list - sandbox =   net  ratio        CPU: tiny  large")
     for label in large.runs:
         small, big = _typical(tiny.runs[label]), _typical(large.runs[label])
-        listing, serving = max(big.pushing - small.pushing, 0), big.requests * extra
+        listing = max(big.pushing - small.pushing, 0)
+        serving = sum(count * extra[kind] for kind, count in big.requests.items())
         ratio = (net := big.seconds - listing - serving) / small.seconds
         print(
             f"{label:24}{small.seconds:6.2f}{big.seconds:7.2f}{listing:11.2f}{serving:10.2f}"
