@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.support.landing import ordinary_pull, set_policy, titles_on
+from tests.support.direct import approved_direct_stack
+from tests.support.landing import approved_stack, ordinary_pull, set_policy, titles_on
 
 pytestmark = pytest.mark.long
 
@@ -167,3 +168,67 @@ def test_a_wish_that_is_withdrawn_on_the_merge_route_points_the_pull_back(
     bot.attend(comments=(1,))
 
     assert github.pull(1)["base"]["ref"] == "gh/alice/1/base"
+
+
+def test_a_direct_stack_is_merged_as_each_new_head_is_checked(alice, bob, github, bot):
+    approved_direct_stack(alice, "push", "A", "B")
+    bob.push_to_trunk("T\n")
+    github.sandbox.protect("main", approvals=1, required_checks=["lint"], strict=True)
+    bot.say(2, "@stackbot land")
+
+    for _ in range(3):
+        for pull in github.pulls("open"):
+            github.set_status(pull["number"], "lint", "success")
+        bot.attend(verdicts=(2,))
+
+    assert titles_on(github) == ["T", "A (#1)", "B (#2)"], bot.replies(2)
+
+
+def test_an_ordinary_pull_is_brought_up_to_date_and_then_merged(alice, bob, github, bot):
+    alice.commit("A\n")
+    ordinary_pull(alice, "topic", "A")
+    github.review(1)
+    bob.push_to_trunk("T\n")
+    github.sandbox.protect("main", approvals=1, required_checks=["lint"], strict=True)
+    github.set_status(1, "lint", "success")
+    bot.say(1, "@stackbot land")
+    github.sandbox.finish_background_work()
+    bot.attend(verdicts=(1,))
+    github.set_status(1, "lint", "success")
+
+    bot.attend(verdicts=(1,))
+
+    assert titles_on(github) == ["T", "A (#1)"], bot.replies(1)
+
+
+def test_a_stack_goes_through_the_merge_queue_one_pull_at_a_time(alice, github, bot):
+    approved_stack(alice, "A", "B")
+    github.sandbox.add_ruleset("main", approvals=1, merge_queue=True)
+    github.sandbox.hold_merge_queue()
+    bot.say(2, "@stackbot land")
+
+    for number in (1, 2):
+        assert f"#{number} is in the merge queue" in bot.replies(2)[0]
+        github.sandbox.hold_merge_queue(False)
+        github.sandbox.finish_background_work()
+        github.sandbox.hold_merge_queue()
+        bot.attend(verdicts=(2,))
+
+    assert "This is on `main`" in bot.replies(2)[0]
+    assert titles_on(github) == ["A (#1)", "B (#2)"]
+
+
+def test_an_outsiders_later_push_to_a_fork_does_not_land(alice, github, bot):
+    set_policy(alice, "[land]\napprovals = 0\n")
+    alice.git("switch", "--create", "outside")
+    alice.commit("A\n")
+    github.sandbox.propose_from_fork("mallory", alice.path, "outside", "A")
+    bot.comment(1, "@stackbot land")
+    alice.commit("Slipped in\n")
+    github.sandbox.propose_from_fork("mallory", alice.path, "outside", "A")
+
+    bot.attend(comments=(1,))
+
+    assert titles_on(github) == ["Policy"]
+    assert "ask again" in bot.replies(1)[0]
+    assert "This is on `main`" in bot.say(1, "@stackbot land")
