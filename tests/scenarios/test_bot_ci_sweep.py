@@ -6,9 +6,9 @@ from tests.support.actions import Outcome, Runner
 from tests.support.ci import ON_ACTIONS, comments, lane, records, set_remote_lanes, statuses
 from tests.support.verbs import verbs_fixture  # noqa: F401
 
-# Starting takes a claim, a dispatch, the run's id, a status and the comment. `rerun` first records
-# the failed run and a new round, and `approve` posts a status.
-WRITES = {"run": 5, "rerun": 7, "approve": 6}
+# Starting takes a claim, a dispatch, the run's id, a status and the comment. `approve` first posts
+# a status. `rerun` first records a new round and drops the old claim, and has nothing new to say.
+WRITES = {"run": 5, "rerun": 5, "approve": 6}
 SAMPLE = [("run", 2), ("rerun", 1), ("approve", 1)]
 
 pytestmark = pytest.mark.long
@@ -37,9 +37,11 @@ def test_a_rerun_finishes_the_job(verbs, alice, github, sandbox, verb, writes):
 
     verbs.be_killed(1, command, writes)
     verbs.start_afresh(is_partial=True)
-    answer = verbs.rerun()
+    answers = []
+    rest = github.writes_by(lambda: answers.append(verbs.rerun()))
 
-    assert "`cuda` for #1: pending" in answer.text
+    assert (rest == []) == (writes == WRITES[verb])
+    assert "`cuda` for #1: pending" in answers[0].text
     assert len(Runner(sandbox).waiting()) == len(records(github, "claims")) == 1
     assert (statuses(github, 1)["stacktool/cuda"], len(comments(github, 1))) == ("pending", 1)
     assert github.writes_by(verbs.rerun) == []
