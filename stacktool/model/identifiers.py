@@ -89,9 +89,10 @@ def _number_in(title: str) -> str:
 
 def _is_confirmed(number: str, lower: str, home: Home) -> bool:
     """Whether a line ends in the address of this repository's PR of that number."""
-    for slug in home.slugs:  # noqa: SIM110 (`any` is slower, and this runs for every commit)
-        if f"/{slug}/pull/{number}\n" in lower:
-            return True
+    for slug in home.slugs:
+        address = f"/{slug}/pull/{number}"
+        if f"{address}\n" in lower or ("\r" in lower and f"{address}\r\n" in lower):
+            return number != "0"
     return False
 
 

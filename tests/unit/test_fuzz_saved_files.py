@@ -58,6 +58,14 @@ def test_line_endings_change_nothing(name, data):
     assert READERS[name](crlf(text)) == READERS[name](text)
 
 
+@pytest.mark.parametrize(("title", "expected"), [("Title", 2), ("Title (#1)", 1)])
+def test_the_pull_request_of_a_landed_commit(title, expected):
+    url = "https://github.com/o/r/pull"
+    text = f"{title}\n\nSee {url}/0\nAs {url}/1\n\nPull Request resolved: {url}/2\n"
+
+    assert [read_message(each)[2][2] for each in (text, crlf(text))] == [expected] * 2
+
+
 def read_config(raw):
     try:
         config = parse_config(raw, "The file")
