@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from stacktool.errors import ConfigError, UsageError
 from stacktool.model import limits
 from stacktool.model.globs import Globs
+from stacktool.model.patterns import pattern
 
 if TYPE_CHECKING:
     from stacktool.model.lanes import CiPolicy, Lane
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
 CONFIG_FILE = ".stacktool.toml"
 CONFIG_VERSION = 1
 _LOGIN = "[A-Za-z0-9][A-Za-z0-9_-]{0,38}"
+# tomllib's time and memory grow with the square of the number of dots in a key.
+_ENDLESS_KEY = pattern(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:\\.|[^"\\\n])*+"|'[^'\n]*+')[ \t]*+){64}""")
 
 
 # For each platform, the condition that is true on it in each syntax.
@@ -236,7 +239,10 @@ def parse_config(raw: bytes, origin: str) -> Config:
         raise ConfigError(f"{origin} is larger than the limit of 1 MiB.", hint)
     try:
         is_utf16 = raw.startswith((b"\xff\xfe", b"\xfe\xff"))
-        table = tomllib.loads(raw.decode("utf-16" if is_utf16 else "utf-8-sig"))
+        text = raw.decode("utf-16" if is_utf16 else "utf-8-sig")
+        if _ENDLESS_KEY.search(text):
+            raise _InvalidError("a key has more than 64 parts.")
+        table = tomllib.loads(text)
         _check(table, _SCHEMA, "")
     except UnicodeDecodeError as error:
         raise ConfigError(f"{origin} is not UTF-8 text.", "Save the file as UTF-8.") from error

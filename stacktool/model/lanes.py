@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 from itertools import product
@@ -125,10 +126,14 @@ def read_ci(table: Mapping[str, Any], origin: str) -> CiPolicy:
     """From a table whose values have the right types."""
     lanes: dict[str, Lane] = {}
     hint = "docs/ci.md lists the keys of a lane."
-    for name, keys in table.get("lanes", {}).items():
+    names = table.get("lanes", {})
+    lowered = Counter(name.lower() for name in names)
+    for name, keys in names.items():
         try:
             lanes[name] = _lane(name, keys, table)
-            for mistake in _mistakes(lanes[name], keys, list(table["lanes"])):
+            if lowered[name.lower()] > 1:
+                raise _MistakeError("another lane has this name, and GitHub ignores case.")
+            for mistake in _mistakes(lanes[name], keys, names):
                 raise _MistakeError(mistake)
         except (_MistakeError, UsageError) as error:
             raise ConfigError(f"{origin}, lane {name:.60}: {error}", hint) from None
@@ -191,11 +196,9 @@ def _cells(matrix: Mapping[str, list[str | int]]) -> tuple[Cell, ...]:
     return tuple(product(*axes))
 
 
-def _mistakes(lane: Lane, keys: Mapping[str, Any], names: list[str]) -> Iterator[str]:
+def _mistakes(lane: Lane, keys: Mapping[str, Any], names: Collection[str]) -> Iterator[str]:
     if not _NAME.fullmatch(lane.name):
         yield "a name has up to 40 letters, digits, dots, dashes and underscores."
-    if sum(name.lower() == lane.name.lower() for name in names) > 1:
-        yield "another lane has this name, and GitHub ignores case."
     for executor, own_keys in _ONLY_FOR.items():
         if lane.executor != executor:
             yield from (f'{key} needs executor = "{executor}".' for key in own_keys if key in keys)

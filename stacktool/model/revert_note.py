@@ -1,9 +1,8 @@
 """What a revert, a reland or a backport of ours declares. docs/reverting.md describes the field."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Set
 from enum import StrEnum
-from itertools import groupby
 from typing import NamedTuple, Self
 from urllib.parse import quote, unquote
 
@@ -11,6 +10,7 @@ from stacktool.model.asking import Asking
 from stacktool.model.fields import Label, without_quotations
 from stacktool.model.message import Message
 from stacktool.model.patterns import pattern
+from stacktool.model.runs import parse_runs, runs
 from stacktool.model.text import drop_lines, format_fields, parse_fields, split_lines
 
 NOTE_VERSION = 1
@@ -22,7 +22,6 @@ _OID = pattern(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _PULL = pattern(r"[1-9][0-9]{0,8}")
 _REVISION = pattern(r"D[0-9]{1,12}")
 _COUNT = pattern(r"[0-9]{1,6}")
-_RUN = pattern(r"([0-9]{1,6})(?:-([0-9]{1,6}))?")
 
 
 class Action(StrEnum):
@@ -45,7 +44,7 @@ class Guards(NamedTuple):
 class Scope(NamedTuple):
     """Hunks are counted from 1 through all the files of the change."""
 
-    hunks: frozenset[int]
+    hunks: Set[int]
     of: int
     left: int  # how many still stand afterwards, on any platform
     guards: Guards | None = None
@@ -169,26 +168,6 @@ def without_notes(text: str) -> str:
 def resealed(text: str, seal: str) -> str:
     """For reverts that land as one commit, whose diff is then the one that bears them all out."""
     return _SEAL.sub(rf"\g<1>{seal}", text)
-
-
-def runs(numbers: Iterable[int]) -> str:
-    """Like `1-3,7`."""
-    grouped = groupby(enumerate(sorted(numbers)), lambda pair: pair[1] - pair[0])
-    found = ([number for _, number in run] for _, run in grouped)
-    return ",".join(f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in found)
-
-
-def parse_runs(text: str, highest: int) -> frozenset[int] | None:
-    """None unless they all lie between 1 and `highest`, each once."""
-    numbers: list[int] = []
-    for words in text.split(","):
-        if not (run := _RUN.fullmatch(words)):
-            return None
-        first, last = int(run[1]), int(run[2] or run[1])
-        numbers += range(first, last + 1)
-        if not 1 <= first <= last <= highest or len(numbers) > highest:
-            return None
-    return frozenset(numbers)
 
 
 def _escaped(text: str) -> str:

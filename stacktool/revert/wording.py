@@ -11,7 +11,8 @@ from stacktool.model.borrowed_text import (
 )
 from stacktool.model.message import Message
 from stacktool.model.pieces import Piece
-from stacktool.model.revert_note import RevertNote, runs, without_notes
+from stacktool.model.revert_note import RevertNote, without_notes
+from stacktool.model.runs import runs
 from stacktool.model.text import readable
 from stacktool.revert.inventory import Inventory
 from stacktool.revert.subject import Subject

@@ -8,7 +8,7 @@ from stacktool.bot.attending import attend
 from stacktool.bot.cues import Cue
 from stacktool.bot.station import Setup, Station
 from stacktool.github.tokens import Token
-from tests.support.person import SkippingClock
+from tests.support.person import SkippingClock, for_stacktool
 
 MARKER = "<!-- stacktool-reply "
 
@@ -36,7 +36,7 @@ class Bot:
         self.token = Token(token or sandbox.token("stackbot"), "the test")
         trust = {k: v for k, v in sandbox.env("stackbot").items() if "SSL" in k or "CA_" in k}
         self.setup = Setup(
-            sandbox.host, home / "bot", {**os.environ, **trust}, self.clock, **choices
+            sandbox.host, home / "bot", os.environ | for_stacktool(trust), self.clock, **choices
         )
 
     def station(self):

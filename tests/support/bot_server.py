@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from tests.support.person import STACKTOOL
+from tests.support.person import STACKTOOL, for_stacktool
 
 SECRET = "It's a Secret to Everybody"
 
@@ -70,7 +70,7 @@ class Server:
             self.process = subprocess.Popen(
                 [*STACKTOOL, "bot", "serve", *map(str, [*self.options, *options])],
                 cwd=self.data.parent,
-                env={**os.environ, **self.env},
+                env={**os.environ, **for_stacktool(self.env)},
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=log,

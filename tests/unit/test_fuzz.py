@@ -24,6 +24,7 @@ def joined(pieces, most=8, least=0):
     return st.lists(st.sampled_from(pieces), min_size=least, max_size=most).map("".join)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", PARSERS)
 @given(data=st.data())
 def test_a_parser_answers_or_refuses_with_an_error_of_ours(name, data):
@@ -80,6 +81,7 @@ TABLES = {
 KEYS = [(table, key) for table, keys in TABLES.items() for key in keys]
 
 
+@pytest.mark.long
 @settings(max_examples=500)
 @given(st.sampled_from(KEYS), ANY_VALUE)
 def test_any_value_for_a_known_key_is_read_or_refused(place, value):
@@ -95,6 +97,7 @@ def test_a_key_too_deep_for_the_toml_library_is_refused():
         config.parse_config(b"a." * 100 + b"a = 1", "The file")
 
 
+@pytest.mark.long
 @settings(max_examples=300)
 @given(
     st.lists(joined(["a", "b", "*", "*", "?", "/", "/**/", "**/", "!", "[ab]"], 7, 1), max_size=2),

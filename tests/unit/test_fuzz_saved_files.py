@@ -50,6 +50,7 @@ READERS = {
 }
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", READERS)
 @given(data=st.data())
 def test_line_endings_change_nothing(name, data):
