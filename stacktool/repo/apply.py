@@ -3,13 +3,14 @@
 import random
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
-from typing import TypeVar, assert_never
+from typing import Protocol, TypeVar, assert_never
 
 from stacktool.errors import MergeDeclinedError, UnsettledError
 from stacktool.git import diffs
 from stacktool.model.layout import Slot
 from stacktool.model.pull import PullEdit, PullRequest, Repository
 from stacktool.model.pull_text import TextIntent, TextOutcome
+from stacktool.model.runtime import Clock, Progress
 from stacktool.model.words import counted
 from stacktool.repo import steps
 from stacktool.repo.context import Context
@@ -23,6 +24,14 @@ Result = TypeVar("Result")
 _PAUSES_BETWEEN_LOOKS = (0.5, 2.0, 5.0)
 
 
+class Waiter(Protocol):
+    @property
+    def clock(self) -> Clock: ...
+
+    @property
+    def progress(self) -> Progress: ...
+
+
 def racing_pauses() -> Iterator[float]:
     """Each lost race means that someone else got through, so a crowd needs more tries than a fault.
 
@@ -32,7 +41,7 @@ def racing_pauses() -> Iterator[float]:
 
 
 def until_settled(
-    context: Context,
+    context: Waiter,
     look_plan_apply: Callable[[], Result],
     pauses: Iterable[float] = _PAUSES_BETWEEN_LOOKS,
 ) -> Result:
