@@ -6,12 +6,14 @@ from typing import Any, NamedTuple
 
 from stacktool.errors import ConfigError
 from stacktool.model.layout import Slot
+from stacktool.model.patterns import pattern
 from stacktool.repo.context import Context
 from stacktool.repo.state_files import read_state, write_state
 
 JOURNAL_VERSION = 1
 
 _KEPT = 200
+_OID = pattern(r"[0-9a-f]{40}|[0-9a-f]{64}")
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,7 @@ class Journal:
             raise ConfigError(f"{self._path} was written by a newer stacktool.", "Upgrade.")
         try:
             self.attempts = [_attempt(entry) for entry in state["attempts"]]
-            self.stacks = {ref: list(map(int, pulls)) for ref, pulls in state["stacks"].items()}
+            self.stacks = {ref: _pull_numbers(pulls) for ref, pulls in state["stacks"].items()}
             self._moves = list(state["moves"])
         except (KeyError, TypeError, ValueError, AttributeError):
             self.attempts, self.stacks, self._moves = [], {}, []
@@ -130,9 +132,14 @@ class Journal:
 
 def _attempt(entry: dict[str, Any]) -> Attempt:
     attempt = Attempt(**entry)
-    if attempt.place is None or not isinstance(attempt.change_id, str):
+    is_typed = all(isinstance(entry[name], kind) for name, kind in Attempt.__annotations__.items())
+    if not is_typed or attempt.place is None:
         raise ValueError(entry)
     return attempt
+
+
+def _pull_numbers(values: list[Any]) -> list[int]:
+    return [number for number in map(int, values) if 0 < number < 2**31]
 
 
 def _entry(fields: object) -> Entry | None:
@@ -140,5 +147,7 @@ def _entry(fields: object) -> Entry | None:
         case {"command": str(command), "time": int(time), "ref": str(ref), **rest}:
             texts = (rest.get(name) for name in Entry._fields[3:])
             entry = Entry(command, time, ref, *(t if isinstance(t, str) else None for t in texts))
-            return entry if entry.old or entry.way_back else None
+            are_oids = all(_OID.fullmatch(oid) for oid in (entry.old, entry.new) if oid)
+            is_sound = are_oids and 0 <= time < 2**35 and "\0" not in ref + (entry.left or "")
+            return entry if is_sound and (entry.old or entry.way_back) else None
     return None

@@ -1,5 +1,6 @@
 """Bad input gets a clear error with the right exit code."""
 
+import json
 import os
 import re
 import subprocess
@@ -98,6 +99,24 @@ def test_a_damaged_journal_and_cache_lose_nothing(alice, damage):
     alice.amend({"a.txt": "new\n"})
 
     assert alice.submit().column("action") == ["updated"]
+
+
+def test_a_journal_whose_values_make_no_sense_is_passed_over(alice):
+    alice.submitted_stack("A")
+    attempt = dict.fromkeys(["change_id", "tree", "text", "from_tree", "from_text", "title"], "x")
+    attempt |= {"slot": "gh/alice/9", "opens": True, "author": "", "branch": ["a list"]}
+    move = {"command": "amend", "time": 1, "ref": "refs/heads/topic", "new": alice.head()}
+    moves = [
+        move | {"old": "\0"},
+        move | {"old": "\ud800"},
+        move | {"old": "0" * 40, "time": 9**30},
+    ]
+    for attempts, pulls in (([attempt], [1]), ([], [-1, 1, 2**40])):
+        journal = {"attempts": attempts, "stacks": {"refs/heads/topic": pulls}, "moves": moves}
+        alice.write({".git/stacktool/journal.json": json.dumps(journal)})
+
+        assert alice.run("undo", "--list", "--json").json["journal"] == []
+        assert alice.submit().column("action") == ["unchanged"]
 
 
 def test_a_closed_pipe_prints_no_traceback(alice):
