@@ -36,6 +36,10 @@ def test_every_document_and_rest_request_is_valid(
     for command in ("sync", "inbox", "list", "log 2", "review 2 --approve", "doctor"):
         carol.run(*command.split())
     sandbox.add_ruleset("main", approvals=1, merge_queue=True)
+    sandbox.allow_auto_merge()
+    carol.git("switch", "--detach", "origin/main")
+    carol.commit("C\n")
+    carol.run("land", ordinary_pull(carol, "feature", "C"), "--auto")
     sandbox.offer_async_merge(False)
     carol.run("land", 1)
     carol.run("prune")
@@ -44,7 +48,7 @@ def test_every_document_and_rest_request_is_valid(
 
     sent = " ".join(document.query for document in sandbox.graphql_documents)
     source = "".join(p.read_text() for p in Path(stacktool.github.__file__).parent.glob("*.py"))
-    mutations = set(re.findall(r'"([a-z]+PullRequest\w*)"', source))
+    mutations = set(re.findall(r'"([a-z]+PullRequest(?!s)\w*)"', source))
     reads = [
         "refs(",
         "search(",
@@ -56,7 +60,7 @@ def test_every_document_and_rest_request_is_valid(
         'after: "',
         "query { viewer",
     ]
-    assert len(mutations) == 7
+    assert len(mutations) == 8
     assert [kind for kind in [*mutations, *reads] if kind not in sent] == []
     ours = [e for e in sandbox.rest_exchanges if "stacktool" in str(e.headers)]
     routes = {re.sub("/[0-9a-f]{40}$", "", e.path).rpartition("/")[2] for e in ours}
