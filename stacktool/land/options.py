@@ -1,6 +1,6 @@
 """What the lander asked for."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -25,6 +25,8 @@ class LandOptions:
     # On whose behalf the bot lands, and the head of each PR that they agreed to.
     asker: str | None = None
     heads: Mapping[int, str] | None = None
+    # Whether this lander is the one whom a hand-off comment asks to land.
+    is_asked_by: Callable[[str], bool] | None = None
     # Checks that were red, and waived, when a landing that has had to wait was asked for.
     ignored: Mapping[int, Collection[str]] = field(default_factory=dict)
 

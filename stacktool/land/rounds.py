@@ -59,7 +59,7 @@ class Landing:
             EXTERNAL: ByHandoff(context),
         }
         self._takes_only_pulls = False
-        self._route = choose_route(context, aim.inspection, self._takes_only_pulls)
+        self._route = self._choose_route()
         self._has_written = False
         self._is_handed_over = False
         self._tried: set[int] = set()
@@ -84,7 +84,7 @@ class Landing:
         """None asks for another round."""
         if not self._is_fresh:
             self._inspection = look_again(self._context, self._aim, self._waiver)
-            self._route = choose_route(self._context, self._inspection, self._takes_only_pulls)
+            self._route = self._choose_route()
         self._is_fresh = False
         cases = [self._as_pinned(case) for case in self._unlanded()]
         if not cases:
@@ -106,6 +106,11 @@ class Landing:
             self._wait(cases, f"#{waiting[0][0].number}: {waiting[0][1].words}")
             return None
         return self._advance(cases)
+
+    def _choose_route(self) -> str:
+        return choose_route(
+            self._context, self._inspection, self._takes_only_pulls, self._options.is_asked_by
+        )
 
     def _unlanded(self) -> list[Case]:
         cases, top = self._inspection.cases, self._inspection.cases[self._aim.top]
@@ -191,7 +196,7 @@ class Landing:
             if self._route != PUSH:
                 raise
             # Only admins can see a rule that asks for a PR but for no approval.
-            if self._inspection.config.via == "auto" and "through a pull request" in error.message:
+            if self._inspection.config.via != PUSH and "through a pull request" in error.message:
                 self._takes_only_pulls = True
                 raise UnsettledError(error.message) from error
             if less := trunk_alone(plan):

@@ -1,7 +1,7 @@
 """Choosing the way to the trunk, and what every way has in common."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
 from stacktool.errors import RefusedError
@@ -37,15 +37,26 @@ class Route(Protocol):
         """`cases` are the PRs that have yet to land, bottom first."""
 
 
-def choose_route(context: Context, inspection: Inspection, was_push_refused: bool) -> str:
-    if inspection.config.via != "auto":
-        return inspection.config.via
-    oids = history.first_parents(context.clone, inspection.trunk.tip, _COMMITS_SAMPLED)
-    commits = objects.read_commits(context.clone, oids).values()
-    exported = [bool(_EXPORTED.search(commit.message.text)) for commit in commits]
-    if exported[0] or 2 * sum(exported) >= len(exported):
+def choose_route(
+    context: Context,
+    inspection: Inspection,
+    was_push_refused: bool,
+    is_asked_by: Callable[[str], bool] | None = None,
+) -> str:
+    via, (comment, _) = inspection.config.via, inspection.config.handoff
+    if via in (PUSH, MERGE):
+        return via
+    is_owner = bool(comment and is_asked_by and is_asked_by(comment))
+    if not is_owner and (via == EXTERNAL or _is_exported(context, inspection.trunk.tip)):
         return EXTERNAL
     return MERGE if inspection.rules.bars_pushes or was_push_refused else PUSH
+
+
+def _is_exported(context: Context, tip: str) -> bool:
+    oids = history.first_parents(context.clone, tip, _COMMITS_SAMPLED)
+    commits = objects.read_commits(context.clone, oids).values()
+    exported = [bool(_EXPORTED.search(commit.message.text)) for commit in commits]
+    return exported[0] or 2 * sum(exported) >= len(exported)
 
 
 def check_can_land(inspection: Inspection, route: str, cases: Sequence[Case]) -> None:

@@ -120,7 +120,8 @@ class _RevertLanding:
             policy.trunk_config(context.clone, trunk),
             github.trunk_rules(repository.id, trunk.name),
         )
-        if choose_route(context, Inspection(repository, trunk, config, rules, {}), False) != PUSH:
+        inspection = Inspection(repository, trunk, config, rules, {})
+        if choose_route(context, inspection, False, self._options.is_asked_by) != PUSH:
             return False
         earlier = github.pulls_from(repository.id, proposal_of(reverts, trunk).branch)
         return not earlier
