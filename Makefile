@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/python -m pytest -q -n auto --dist worksteal
+BENCHMARKS := rivals scale long_stack limits ledger revert lanes webhooks parsers
 
 .PHONY: demo test test-long lint sweep conformance test-kernels contract bench clean
 
@@ -22,7 +23,8 @@ lint: .venv/installed-lint
 sweep: .venv/installed-test
 	$(PYTEST) --every-fault tests/scenarios/test_state_machine.py tests/scenarios/test_*_sweep.py \
 		tests/scenarios/test_phab_import.py tests/scenarios/test_ci.py \
-		tests/scenarios/test_ci_land.py tests/scenarios/test_ci_reuse.py
+		tests/scenarios/test_ci_land.py tests/scenarios/test_ci_reuse.py \
+		tests/scenarios/test_mishaps.py
 
 conformance: .venv/installed-test .venv/installed-conformance
 	PYTHON=$(PYTHON) tests/conformance/install-tools
@@ -35,9 +37,10 @@ contract: .venv/installed-test
 	$(BIN)/python -m pytest -q tests/scenarios/test_client_contract.py
 
 bench: .venv/installed-test
-	$(BIN)/python -m tests.bench.ledger
-	$(BIN)/python -m tests.bench.revert
-	$(BIN)/python -m tests.bench.lanes
+	PYTHON=$(PYTHON) tests/conformance/install-tools
+	set -e; for name in $(BENCHMARKS); do \
+		printf '\n== %s\n' $$name; $(BIN)/python -m tests.bench.$$name; \
+	done
 
 clean:
 	rm -rf .venv .tools dist
