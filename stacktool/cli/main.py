@@ -80,7 +80,7 @@ class _Stacktool(click.Group):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, summaries in SECTIONS.items():
             with formatter.section(title):
-                formatter.write_dl([(f"{name:10}", words) for name, words in summaries.items()])
+                formatter.write_dl([(f"{name:11}", words) for name, words in summaries.items()])
 
 
 @contextmanager

@@ -36,7 +36,7 @@ trunk = click.option(
 local = click.option("--local", is_flag=True, help="Use no network: answer from git alone.")
 
 
-def _reject_nan(_context: click.Context, _parameter: click.Parameter, value: float) -> float:
+def reject_nan(_context: click.Context, _parameter: click.Parameter, value: float) -> float:
     if math.isnan(value):
         raise click.BadParameter("nan is not a number.")
     return value
@@ -48,7 +48,7 @@ timeout = click.option(
     metavar="MINUTES",
     cls=Bounded,
     type=click.FloatRange(0, 7 * 24 * 60),
-    callback=_reject_nan,
+    callback=reject_nan,
     default=60,
     show_default=True,
     help="Stop waiting after this long.",

@@ -6,7 +6,7 @@ from click.testing import CliRunner
 from stacktool.cli.main import main
 from tests.support.manual import leaves
 
-NAMES = sorted(name for name in {*main.commands, *leaves(main.commands)} if name[:3] != "bot")
+NAMES = sorted({*main.commands, *leaves(main.commands)})
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -1,7 +1,6 @@
 """`stacktool bot`: the bot as a webhook server, or on one event inside GitHub Actions."""
 
 import json
-import math
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack, closing
@@ -33,17 +32,12 @@ _data = click.option(
 )
 
 
-def _reject_nan(_context: click.Context, _parameter: click.Parameter, value: float) -> float:
-    if math.isnan(value):
-        raise click.BadParameter("nan is not a number.")
-    return value
-
-
 def _seconds(flag: str, default: float, least: float, about: str) -> Callable[[_F], _F]:
     return click.option(
         flag,
+        cls=options.Bounded,
         type=click.FloatRange(least, 7 * 24 * 3600),
-        callback=_reject_nan,
+        callback=options.reject_nan,
         metavar="SECONDS",
         default=default,
         show_default=True,
@@ -52,9 +46,14 @@ def _seconds(flag: str, default: float, least: float, about: str) -> Callable[[_
 
 
 def _count(flag: str, default: int, about: str) -> Callable[[_F], _F]:
-    kind = click.IntRange(1, 256)
     return click.option(
-        flag, type=kind, metavar="N", default=default, show_default=True, help=about
+        flag,
+        cls=options.Bounded,
+        type=click.IntRange(1, 256),
+        metavar="N",
+        default=default,
+        show_default=True,
+        help=about,
     )
 
 
@@ -72,9 +71,10 @@ def bot() -> None:
 def handle(
     invocation: Invocation, data: Path | None, wait: float, dry_run: bool, as_json: bool
 ) -> None:
-    """Attend to the event in GITHUB_EVENT_PATH, as a step in GitHub Actions.
+    """Attend to one event, as a step in GitHub Actions.
 
-    It needs no checkout. A command that the bot refuses is no failure of this one.
+    The event is in the file that GITHUB_EVENT_PATH names. No checkout is needed.
+    The exit status is 0 even if the bot refuses what a comment asks.
     """
     from tempfile import TemporaryDirectory
 
@@ -111,14 +111,22 @@ def handle(
 
 
 @bot.command()
-@click.option("--host", "address", default="127.0.0.1", show_default=True, help="Listen here.")
+@click.option(
+    "--host",
+    "address",
+    metavar="ADDRESS",
+    default="127.0.0.1",
+    show_default=True,
+    help="Listen here.",
+)
 @click.option(
     "--port",
+    cls=options.Bounded,
     type=click.IntRange(0, 65535),
     metavar="PORT",
     default=8080,
     show_default=True,
-    help="0 takes any free one.",
+    help="Listen on this port; 0 takes any free one.",
 )
 @_data
 @click.option(
@@ -231,7 +239,7 @@ def serve(
 @options.as_json
 @options.pass_invocation
 def queue(invocation: Invocation, data: Path | None, as_json: bool) -> None:
-    """List the server's unfinished jobs, and those that it has set aside."""
+    """List the server's unfinished jobs, with their errors."""
     with closing(_open_store(invocation, data)) as store:
         _show_jobs(invocation, store.jobs(), as_json, "", "No job is unfinished.")
 
@@ -245,7 +253,11 @@ def queue(invocation: Invocation, data: Path | None, as_json: bool) -> None:
 def retry(
     invocation: Invocation, ids: tuple[int, ...], data: Path | None, dry_run: bool, as_json: bool
 ) -> None:
-    """Have the server try these jobs again now, or all that it has set aside."""
+    """Have the server try failed jobs again now.
+
+    A JOB is a number from `stacktool bot queue`. Without one, it takes all the
+    jobs that were set aside after failing too often.
+    """
     with closing(_open_store(invocation, data)) as store:
         jobs = [job for job in store.jobs() if (job.id in ids if ids else job.state == "aside")]
         if unknown := set(ids) - {job.id for job in jobs}:

@@ -5,7 +5,7 @@ from stacktool.cli.invocation import Invocation
 
 
 @click.command()
-@click.argument("targets", nargs=-1)
+@click.argument("targets", metavar="[TARGET]...", nargs=-1)
 @click.option("--all", "everyone", is_flag=True, help="Everyone's branches, not just yours.")
 @click.option("-y", "--yes", is_flag=True, help="Delete without asking.")
 @options.dry_run
@@ -22,10 +22,10 @@ def prune(
     """Delete the branches of finished pull requests.
 
     It lists the gh/ branches of your closed and merged PRs, and asks. A PR
-    without its branches cannot be reopened. TARGETS narrow it to those PRs.
+    without its branches cannot be reopened. A TARGET narrows it to that PR.
     """
     if targets and everyone:
-        raise click.UsageError("Give either TARGETS or --all.")
+        raise click.UsageError("Give either a TARGET or --all.")
     from stacktool.cli.views.prune import PruneView
     from stacktool.land import prune as workflow
 

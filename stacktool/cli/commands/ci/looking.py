@@ -5,13 +5,19 @@ from typing import Any
 import click
 
 from stacktool.cli import options
-from stacktool.cli.commands.ci.shared import choosing, chosen_scene, exit_by, scene_unless_offline
+from stacktool.cli.commands.ci.shared import (
+    choosing,
+    chosen_scene,
+    exit_by,
+    local_head,
+    scene_unless_offline,
+)
 from stacktool.cli.invocation import Invocation
 
 
 @click.command()
 @choosing
-@options.local
+@local_head
 @options.as_json
 @options.pass_invocation
 def plan(invocation: Invocation, /, local: bool, as_json: bool, **choice: Any) -> None:

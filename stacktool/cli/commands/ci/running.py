@@ -10,6 +10,7 @@ from stacktool.cli.commands.ci.shared import (
     choosing,
     chosen_scene,
     exit_by,
+    local_head,
     scene_unless_offline,
     together,
 )
@@ -66,7 +67,7 @@ def _starting(command: Command) -> Command:
 @_offering
 @click.option("--report", "reports", is_flag=True, help="Put the results on GitHub.")
 @click.option("--fresh", is_flag=True, help="Run even what has passed before.")
-@options.local
+@local_head
 @options.dry_run
 @options.as_json
 @options.pass_invocation

@@ -14,6 +14,10 @@ if TYPE_CHECKING:
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
+local_head = click.option(
+    "--local", is_flag=True, help="Use no network: take HEAD, under your own .stacktool.toml."
+)
+
 
 def together(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
