@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import threading
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -27,7 +28,7 @@ def _finite(text: str) -> float:
 def write_state(path: Path, state: dict[str, Any]) -> None:
     """A kill at any moment leaves either the old file or the new one."""
     path.parent.mkdir(exist_ok=True)
-    draft = path.with_suffix(f".{os.getpid()}.tmp")
+    draft = draft_of(path)
     try:
         with draft.open("w", encoding="utf-8") as file:
             json.dump(state, file, indent=1)
@@ -37,6 +38,11 @@ def write_state(path: Path, state: dict[str, Any]) -> None:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def draft_of(path: Path) -> Path:
+    """A name beside it that no other process or thread is writing to."""
+    return path.with_suffix(f".{os.getpid()}-{threading.get_ident()}.tmp")
 
 
 def refuse_if_damaged(path: Path) -> None:

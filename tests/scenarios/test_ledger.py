@@ -1,6 +1,8 @@
 """`show` and `revisions` from git alone, on histories that never used stacktool."""
 
+import json
 import os
+import shutil
 import sqlite3
 import subprocess
 from itertools import count
@@ -8,7 +10,7 @@ from itertools import count
 import pytest
 
 from tests.bench.history import generate
-from tests.support.person import run_stacktool
+from tests.support.person import STACKTOOL, for_stacktool, run_stacktool
 
 URL = "https://github.invalid/acme/kernels"
 OTHER = "https://github.invalid/acme/models"
@@ -59,6 +61,17 @@ class Trunk:
 
     def run(self, *args, expect=0):
         return run_stacktool(self.path, {"TZ": "UTC"}, *args, expect=expect)
+
+    def start_show(self, env=None, prefix=()):
+        return subprocess.Popen(
+            [*prefix, *STACKTOOL, "show", "D100", "--json", "--local"],
+            cwd=self.path,
+            env=os.environ | for_stacktool({"TZ": "UTC", **(env or {})}),
+            stdout=subprocess.PIPE,
+        )
+
+    def index(self):
+        return next((self.path / ".git/stacktool").glob("*.sqlite3"))
 
     def show(self, target="D100"):
         return self.run("show", target, "--json", "--local").json
@@ -473,7 +486,7 @@ def test_a_damaged_index_rebuilds_itself(trunk, damage):
     trunk.land("Revert D100\n", BEFORE)
     before = trunk.show()
 
-    damage(next((trunk.path / ".git/stacktool").glob("*.sqlite3")))
+    damage(trunk.index())
 
     assert trunk.show() == before
 
@@ -482,6 +495,95 @@ def test_where_no_index_can_be_written_it_still_answers(trunk):
     (trunk.path / ".git/stacktool").write_text("in the way")
 
     assert trunk.show()["state"] == "landed"
+
+
+def answer_of(process):
+    printed = process.communicate()[0]
+    assert process.returncode == 0, printed
+    return json.loads(printed)
+
+
+def git_that_runs(folder, command, script):
+    """The environment in which git runs a shell script before that command."""
+    (git := folder / "git").write_text(
+        f'#!/bin/sh\nif [ "$1" = {command} ]; then {script}; fi\nexec {shutil.which("git")} "$@"\n'
+    )
+    git.chmod(0o755)
+    return {"PATH": f"{folder}:{os.environ['PATH']}"}
+
+
+def ledger_files(trunk):
+    return sorted(path.suffix for path in (trunk.path / ".git/stacktool").glob("ledger-*"))
+
+
+def test_an_index_of_the_first_release_is_not_believed(trunk):
+    trunk.show()
+    stat = trunk.index().stat()
+    with sqlite3.connect(trunk.index()) as database:
+        (basis,) = database.execute("SELECT value FROM notes WHERE key = 'basis'").fetchone()
+        older = json.dumps([1, *json.loads(basis)[1:]])
+        database.execute("UPDATE notes SET value = ? WHERE key = 'basis'", [older])
+        database.execute("UPDATE commits SET pull = 0")
+    database.close()
+    os.utime(trunk.index(), ns=(stat.st_atime_ns, stat.st_mtime_ns))
+
+    assert trunk.show()["pr"] == 7
+
+
+@pytest.mark.parametrize("is_first", [True, False])
+def test_two_shows_at_once_agree_and_leave_one_sound_index(trunk, tmp_path, is_first):
+    if not is_first:
+        trunk.show()
+    trunk.land("Revert D100\n", BEFORE)
+    (arrived := tmp_path / "arrived").mkdir()
+    # The wait has an end, since a command that adds to an index keeps the other one out.
+    both_here = f"[ $(ls {arrived} | wc -l) = 2 ]"
+    wait = f"touch {arrived}/$$; for _ in $(seq 20); do {both_here} || sleep 0.05; done"
+    env = git_that_runs(tmp_path, "log", wait)
+
+    one, other = map(answer_of, [trunk.start_show(env), trunk.start_show(env)])
+
+    assert one == other == trunk.show()
+    assert (one["state"], len(one["reverts"])) == ("reverted", 1)
+    assert ledger_files(trunk) == [".seal", ".sqlite3"]
+    assert log_ranges(trunk, tmp_path) == []
+
+
+@pytest.mark.parametrize("is_first", [True, False])
+def test_what_was_read_is_kept_though_the_command_is_killed_later(trunk, tmp_path, is_first):
+    if not is_first:
+        trunk.show()
+    trunk.land("Revert D100\n", BEFORE)
+
+    killed = trunk.start_show(git_that_runs(tmp_path, "diff-tree", "kill -9 $PPID"))
+    killed.communicate()
+
+    assert killed.returncode == -9
+    assert log_ranges(trunk, tmp_path) == []
+
+
+def test_the_draft_of_a_killed_first_reading_is_cleared_away(trunk, tmp_path):
+    trunk.start_show(git_that_runs(tmp_path, "log", "kill -9 $PPID")).communicate()
+    (draft,) = (trunk.path / ".git/stacktool").glob("ledger-*.tmp")
+    os.utime(draft, (0, 0))
+
+    assert trunk.show()["state"] == "landed"
+    assert ledger_files(trunk) == [".seal", ".sqlite3"]
+
+
+@pytest.mark.skipif(os.geteuid() == 0 and not shutil.which("setpriv"), reason="Root can write.")
+def test_an_index_that_has_become_read_only_still_answers(trunk):
+    other = trunk.land("Other\n")
+    trunk.land("Revert D100\n", BEFORE)
+    trunk.show(other)
+    trunk.index().chmod(0o444)
+    trunk.index().parent.chmod(0o555)
+    as_anyone = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
+
+    shown = answer_of(trunk.start_show(prefix=as_anyone))
+
+    trunk.index().parent.chmod(0o755)
+    assert shown["state"] == "reverted"
 
 
 @pytest.mark.long

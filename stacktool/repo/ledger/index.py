@@ -1,8 +1,8 @@
 """A disposable SQLite cache of what each trunk commit says that it is."""
 
 import json
-import os
 import sqlite3
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property, lru_cache
@@ -20,10 +20,12 @@ from stacktool.model.relation import (
     title_key,
 )
 from stacktool.repo.ledger.reading import read_commits
-from stacktool.repo.state_files import make_way
+from stacktool.repo.state_files import draft_of, make_way
 
-# Raise this whenever a message would be read differently.
-INDEX_VERSION = 1
+# Raise this whenever a message would be read, or a revert's diff judged, differently.
+INDEX_VERSION = 2
+
+_ABANDONED_SECONDS = 3600
 
 _TABLES = """
 CREATE TABLE commits (age INTEGER PRIMARY KEY, oid, time, author, title, is_merge, revision,
@@ -42,6 +44,7 @@ CREATE INDEX by_title ON commits (title_key);
 CREATE INDEX by_merge ON merged (merge_age);
 CREATE INDEX by_key ON mentions (key);
 """
+_NOTE = "INSERT OR REPLACE INTO notes VALUES (?, ?)"
 _ENTRIES = """SELECT -age, oid, time, author, title, is_merge, revision, more_revisions, pull,
                      shipit_id, message, title_key FROM commits"""
 
@@ -81,7 +84,8 @@ class Index:
         self._clone = clone
         self._path = path
         self._home = home
-        self._is_dirty = False
+        self._is_in_memory = False
+        self._new_notes: dict[str, str] = {}
         basis = [INDEX_VERSION, sorted(home.slugs), home.name, sorted(clone.shallow_edges)]
         if self._seal() == _read(self._seal_path):
             self._db = _connect(path)
@@ -100,14 +104,18 @@ class Index:
         if not (old_tip and history.is_ancestor(self._clone, old_tip, tip)):
             return False
         self._read_commits(tip, old_tip)
+        self._db.commit()
+        self._write_seal()
         return True
 
     def close(self) -> None:
-        with suppress(sqlite3.Error, OSError):
-            self._db.commit()
-            if self._is_dirty:
-                make_way(self._seal_path)
-                self._seal_path.write_text(self._seal())
+        """Notes only save time, so they are dropped if the file is read-only or stays locked."""
+        if self._new_notes and not self._is_in_memory:
+            with suppress(sqlite3.Error):
+                self._db.execute("PRAGMA busy_timeout = 200")
+                self._db.executemany(_NOTE, self._new_notes.items())
+                self._db.commit()
+                self._write_seal()
         self._db.close()
 
     @staticmethod
@@ -116,12 +124,14 @@ class Index:
             path.unlink()
 
     def recall(self, key: str) -> Any:
+        if key in self._new_notes:
+            return json.loads(self._new_notes[key])
         row = self._db.execute("SELECT value FROM notes WHERE key = ?", [key]).fetchone()
         return row and json.loads(row[0])
 
     def remember(self, key: str, value: object) -> None:
-        self._is_dirty = True
-        self._db.execute("INSERT OR REPLACE INTO notes VALUES (?, ?)", [key, json.dumps(value)])
+        """Written at `close`, so that a long question does not keep other commands waiting."""
+        self._new_notes[key] = json.dumps(value)
 
     def all(self) -> Iterator[Entry]:
         return map(Entry._make, self._db.execute(f"{_ENTRIES} ORDER BY age DESC"))
@@ -190,36 +200,50 @@ class Index:
 
     def _rebuild(self, tip: str, basis: object) -> None:
         """Beside the old file, so that another reader never sees half an index."""
-        draft = self._path.with_suffix(f".{os.getpid()}.tmp")
+        draft = draft_of(self._path)
         try:
             self._path.parent.mkdir(exist_ok=True)
+            self._discard_abandoned_drafts()
             draft.unlink(missing_ok=True)
             self._fill(_connect(draft), tip, basis)
             self._db.close()
             make_way(self._path)
             draft.replace(self._path)
+            self._write_seal()
             self._db = _connect(self._path)
         except (OSError, sqlite3.OperationalError):
             # A read-only clone or a full disk costs only time.
             self._fill(_connect(":memory:"), tip, basis)
-            self._path = draft
+            self._is_in_memory = True
         finally:
             self.discard(draft)
+
+    def _discard_abandoned_drafts(self) -> None:
+        """A command that was killed leaves one, as large as the index."""
+        for draft in self._path.parent.glob(f"{self._path.stem}.*.tmp"):
+            with suppress(OSError):
+                if draft.stat().st_mtime < time.time() - _ABANDONED_SECONDS:
+                    draft.unlink()
 
     def _fill(self, db: sqlite3.Connection, tip: str, basis: object) -> None:
         self._db = db
         db.executescript(_TABLES)
         self._read_commits(tip, None)
-        self.remember("basis", basis)
+        db.execute(_NOTE, ["basis", json.dumps(basis)])
         db.executescript(_INDEXES)
 
     def _read_commits(self, tip: str, old_tip: str | None) -> None:
         read_commits(self._db, self._clone, self._home, tip, old_tip)
-        self.remember("tip", tip)
+        self._db.execute(_NOTE, ["tip", json.dumps(tip)])
 
     @property
     def _seal_path(self) -> Path:
         return self._path.with_suffix(".seal")
+
+    def _write_seal(self) -> None:
+        with suppress(OSError):  # The next command rebuilds.
+            make_way(self._seal_path)
+            self._seal_path.write_text(self._seal())
 
     def _seal(self) -> str:
         """SQLite notices damage only in the pages that it reads, and only some of it."""
