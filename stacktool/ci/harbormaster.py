@@ -9,7 +9,7 @@ from stacktool.ci.subjects import Subject
 from stacktool.ci.trust import is_from_writer
 from stacktool.ci.verdicts import Stage
 from stacktool.errors import RemoteError, UnsettledError, UsageError
-from stacktool.git import diffs
+from stacktool.git.fingerprints import fingerprints
 from stacktool.git.patches import apply_patch
 from stacktool.phabricator.values import Diff
 from stacktool.repo.announcements import revisions_of
@@ -73,7 +73,7 @@ def _shows(
             is_from_writer(context, board.scene, subject)
             and apply_patch(context.clone, before, phabricator.patch(diff)) == after
         )
-    fingerprint = diffs.fingerprints(context.clone, [subject.trees])[subject.trees]
+    fingerprint = fingerprints(context.clone, [subject.trees])[subject.trees]
     return (record.get("pull_id"), record.get("fingerprint")) == (subject.pull.node_id, fingerprint)
 
 

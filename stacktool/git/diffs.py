@@ -3,32 +3,21 @@
 Patch ids would be simpler, but they ignore whitespace, modes and where in a file an edit is.
 """
 
-import hashlib
-import re
 import tempfile
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from stacktool.git import objects
+from stacktool.git import objects, trees
 from stacktool.git.clone import Clone, as_lines
 from stacktool.git.runner import decode, encode
+from stacktool.model.pieces import File
 
 TreePair = tuple[str, str]
 Key = TypeVar("Key")
 
-_MOST_PATHS_NAMED = 500
-_PAIR_LINE = re.compile(rb"[0-9a-f]{40,64} [0-9a-f]{40,64}")
 
-
-@dataclass(frozen=True)
-class _File:
-    mode: str
-    oid: str
-
-
-_Edit = tuple[_File | None, _File | None]
+_Edit = tuple[File | None, File | None]
 
 
 def same_changes(clone: Clone, versions: Mapping[Key, tuple[TreePair, TreePair]]) -> set[Key]:
@@ -50,7 +39,7 @@ def same_changes(clone: Clone, versions: Mapping[Key, tuple[TreePair, TreePair]]
 def contained_in(clone: Clone, tree: str, changes: Collection[TreePair]) -> set[TreePair]:
     """The changes that `tree` has already: replaying them onto it changes nothing."""
     edits = _edits(clone, changes)
-    files = _files(clone, tree, {path for change in edits.values() for path in change})
+    files = trees.files_in(clone, tree, {path for change in edits.values() for path in change})
     return {
         pair
         for pair, change in edits.items()
@@ -63,23 +52,13 @@ def changed_paths(clone: Clone, pairs: Collection[TreePair]) -> dict[TreePair, l
     return {pair: list(change) for pair, change in _edits(clone, pairs).items()}
 
 
-def paths_named(clone: Clone, commit: str, name: str) -> list[str]:
-    """The regular files with this name in any folder. `ls-tree` would have to list every file."""
-    empty_tree = hashlib.new("sha1" if len(commit) == 40 else "sha256", b"tree 0\0").hexdigest()
-    words = ("-r", "-z", "--raw", "--no-renames", empty_tree, commit, "--", f":(top,glob)**/{name}")
-    found = clone.runner.run("diff-tree", *words, env={"GIT_LITERAL_PATHSPECS": "0"})
-    fields = decode(found.stdout).split("\0")
-    entries = zip(fields[::2], fields[1::2], strict=False)
-    return [path for about, path in entries if about.startswith(":000000 100")]
-
-
 def merge_text(clone: Clone, base: str, ours: str, theirs: str) -> str | None:
     """None where the two edits overlap."""
-    merged = _merge(clone, *(encode(f"{text}\n") for text in (base, ours, theirs)))
+    merged = merge_bytes(clone, *(encode(f"{text}\n") for text in (base, ours, theirs)))
     return None if merged is None else decode(merged).rstrip("\n")
 
 
-def _replays_to(clone: Clone, edit: _Edit, onto: _File | None, result: _File | None) -> bool:
+def _replays_to(clone: Clone, edit: _Edit, onto: File | None, result: File | None) -> bool:
     before, after = edit
     if onto in (before, after):
         return result == after
@@ -89,22 +68,25 @@ def _replays_to(clone: Clone, edit: _Edit, onto: _File | None, result: _File | N
         return False
     if before.oid == after.oid or onto.oid in (before.oid, after.oid):
         return result.oid == (onto.oid if before.oid == after.oid else after.oid)
-    if not all(file.mode.startswith("100") for file in (before, after, onto, result)):
+    if not all(file.is_regular for file in (before, after, onto, result)):
         return False
     base, ours, theirs, wanted = objects.read_blobs(
         clone, [f.oid for f in (before, onto, after, result)]
     )
     if base is None or ours is None or theirs is None or wanted is None:
         return False
-    return _merge(clone, base, ours, theirs) == wanted
+    return merge_bytes(clone, base, ours, theirs) == wanted
 
 
-def _merge(clone: Clone, base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
+def merge_bytes(
+    clone: Clone, base: bytes, ours: bytes, theirs: bytes, *options: str
+) -> bytes | None:
+    """None for a conflict, or if one of them is binary."""
     with tempfile.TemporaryDirectory(prefix="stacktool-") as folder:
         paths = [Path(folder, name) for name in ("ours", "base", "theirs")]
         for path, content in zip(paths, (ours, base, theirs), strict=True):
             path.write_bytes(content)
-        merged = clone.runner.attempt("merge-file", "--stdout", *map(str, paths))
+        merged = clone.runner.attempt("merge-file", "--stdout", *options, *map(str, paths))
     return merged.stdout if merged.ok else None
 
 
@@ -129,35 +111,5 @@ def _edits(clone: Clone, pairs: Collection[TreePair]) -> dict[TreePair, dict[str
     return edits
 
 
-def _file(mode: str, oid: str) -> _File | None:
-    return _File(mode, oid) if int(mode) else None
-
-
-def _files(clone: Clone, tree: str, paths: Collection[str]) -> dict[str, _File]:
-    if not paths:
-        return {}
-    named = paths if len(paths) <= _MOST_PATHS_NAMED else ()
-    listing = clone.runner.run("ls-tree", "-r", "-z", "--full-tree", tree, "--", *named).stdout
-    entries = (entry.partition("\t") for entry in decode(listing).split("\0") if entry)
-    return {path: _File(*about.split()[::2]) for about, _, path in entries}
-
-
-def fingerprints(clone: Clone, pairs: Collection[TreePair]) -> dict[TreePair, str]:
-    """A name for each diff that ignores only line numbers, for when the old trees are not here."""
-    hashes = {pair: hashlib.sha256() for pair in pairs}
-    if not hashes:
-        return {}
-    options = ["-r", "--unified=3", "--full-index", "--no-renames", "--ignore-submodules=none"]
-    stdin = as_lines(" ".join(pair) for pair in hashes)
-    current, blob_ids = hashlib.sha256(), b""
-    for line in clone.runner.run("diff-tree", "--stdin", *options, stdin=stdin).stdout.split(b"\n"):
-        if _PAIR_LINE.fullmatch(line):
-            old, new = decode(line).split()
-            current = hashes[old, new]
-        elif line.startswith(b"index "):
-            blob_ids = line
-        elif line.startswith(b"Binary files "):
-            current.update(blob_ids)
-        elif line:
-            current.update((line[2:].partition(b" @")[2] if line[:2] == b"@@" else line) + b"\n")
-    return {pair: hashed.hexdigest() for pair, hashed in hashes.items()}
+def _file(mode: str, oid: str) -> File | None:
+    return File(mode, oid) if int(mode) else None

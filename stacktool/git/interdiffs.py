@@ -1,16 +1,13 @@
 """What differs between two versions of a change, apart from what differs beneath them."""
 
-import tempfile
-from pathlib import Path
 from typing import NamedTuple
 
 from stacktool.git import objects, trees
 from stacktool.git.clone import Clone
-from stacktool.git.diffs import TreePair
+from stacktool.git.diffs import TreePair, merge_bytes
 from stacktool.git.merging import Merger
 from stacktool.model.pieces import File
 
-_SETTINGS = ["core.quotePath=true", "diff.suppressBlankEmpty=false", "diff.indentHeuristic=true"]
 _PATCH = ["-r", "--unified=3", *trees.FIND_RENAMES, "--no-ext-diff", "--no-textconv", "--no-color"]
 
 
@@ -44,20 +41,14 @@ def interdiff(clone: Clone, merger: Merger, old: TreePair, new: TreePair) -> Int
 
 def exact_patch(clone: Clone, pair: TreePair) -> bytes:
     """For `git apply`, binary files included."""
-    settings = (word for setting in _SETTINGS for word in ("-c", setting))
     options = [*_PATCH, "--binary", "--full-index", "--ignore-submodules=none"]
-    return clone.runner.run(*settings, "diff-tree", *options, *pair).stdout
+    return clone.runner.run("diff-tree", *options, *pair).stdout
 
 
 def _keeping_ours(clone: Clone, ours: File, base: File, theirs: File) -> bytes | None:
     """None unless all three are text."""
-    files = {"ours": ours, "base": base, "theirs": theirs}
-    if not all(file.mode.startswith("100") for file in files.values()):
+    files = (base, ours, theirs)
+    if not all(file.is_regular for file in files):
         return None
-    contents = objects.read_blobs(clone, [file.oid for file in files.values()])
-    with tempfile.TemporaryDirectory(prefix="stacktool-") as folder:
-        paths = [Path(folder, name) for name in files]
-        for path, content in zip(paths, contents, strict=True):
-            path.write_bytes(content or b"")
-        merged = clone.runner.attempt("merge-file", "--stdout", "--ours", *map(str, paths))
-    return merged.stdout if merged.ok else None
+    was, own, other = (raw or b"" for raw in objects.read_blobs(clone, [f.oid for f in files]))
+    return merge_bytes(clone, was, own, other, "--ours")

@@ -15,9 +15,10 @@ from typing import NamedTuple, Self
 from stacktool.errors import GitError, OldGitError
 from stacktool.git import objects
 from stacktool.git.clone import Clone, as_lines
-from stacktool.git.diffs import TreePair, paths_named
+from stacktool.git.diffs import TreePair
 from stacktool.git.few_refs import NO_HOUSEKEEPING
 from stacktool.git.runner import Finished, Runner, decode
+from stacktool.git.trees import paths_named
 
 _ATTRIBUTES = ".gitattributes"
 _SETTINGS = [
@@ -34,7 +35,6 @@ _SETTINGS = [
     "merge.renormalize=false",
     "merge.conflictStyle=merge",
 ]
-_SIGNATURES = "author stacktool <> 0 +0000\ncommitter stacktool <> 0 +0000\n\n"
 _OF_THE_CLONE = {"GIT_COMMON_DIR", "GIT_INDEX_FILE"}
 
 _Replay = tuple[str, str, str]  # before, after, onto
@@ -115,8 +115,7 @@ class Merger:
         raws: dict[str, bytes] = {}
 
         def commit(tree: str, parent: str | None = None) -> str:
-            lineage = f"parent {parent}\n" if parent else ""
-            raw = f"tree {tree}\n{lineage}{_SIGNATURES}".encode()
+            raw = objects.scratch_commit(tree, parent)
             raws[oid := objects.commit_id(raw, like=tree)] = raw
             return oid
 

@@ -40,11 +40,9 @@ def read_blobs(clone: Clone, names: Sequence[str]) -> list[bytes | None]:
 
 def list_files(clone: Clone, commit: str, folders: Sequence[str]) -> list[str]:
     """The regular files right inside these folders, which end in `/`; `.` is the root."""
-    return _regular_files(clone, commit, "--", *folders)
-
-
-def list_all_files(clone: Clone, commit: str) -> list[str]:
-    return _regular_files(clone, "-r", commit)
+    listing = clone.runner.run("ls-tree", "-z", "--full-tree", commit, "--", *folders).stdout
+    entries = (entry.partition("\t") for entry in decode(listing).split("\0"))
+    return [path for about, _, path in entries if about.startswith("100")]
 
 
 def commit_id(raw: bytes, like: str) -> str:
@@ -68,20 +66,18 @@ def store_commits(clone: Clone, raws: Collection[bytes]) -> list[str]:
         ).text.split()
 
 
+def scratch_commit(tree: str, parent: str | None = None) -> bytes:
+    """A throwaway commit, not stored yet. The same tree and parent always give the same one."""
+    lineage = f"parent {parent}\n" if parent else ""
+    signatures = "author stacktool <> 0 +0000\ncommitter stacktool <> 0 +0000\n\n"
+    return f"tree {tree}\n{lineage}{signatures}".encode()
+
+
 def scratch_commits(clone: Clone, base: str, *trees: str) -> list[str]:
     """Throwaway commits of these trees, whose one parent has the tree `base`."""
-    signed = "author stacktool <> 0 +0000\ncommitter stacktool <> 0 +0000\n\n"
-    root = f"tree {base}\n{signed}".encode()
-    raws = [
-        f"tree {tree}\nparent {commit_id(root, like=base)}\n{signed}".encode() for tree in trees
-    ]
+    root = scratch_commit(base)
+    raws = [scratch_commit(tree, commit_id(root, like=base)) for tree in trees]
     return store_commits(clone, [root, *raws])[1:]
-
-
-def _regular_files(clone: Clone, *arguments: str) -> list[str]:
-    listing = clone.runner.run("ls-tree", "-z", "--full-tree", *arguments).stdout
-    entries = (entry.partition("\t") for entry in decode(listing).split("\0"))
-    return [path for about, _, path in entries if about.startswith("100")]
 
 
 def _read_objects(clone: Clone, names: Sequence[str], kind: str) -> list[bytes | None]:

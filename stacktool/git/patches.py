@@ -11,9 +11,8 @@ from stacktool.git.runner import decode, encode
 
 _WHOLE_FILES = 32_767
 _WHOLE_FILES_BYTES = 4 << 20
-_PLAIN_DIFF = ["-c", "core.quotePath=true", "-c", "diff.suppressBlankEmpty=false", "diff-tree"]
-_PLAIN_DIFF += ["-r", "--patch", "--find-renames", "--full-index", "--no-ext-diff", "--no-textconv"]
-_PLAIN_DIFF += ["--no-color", "--ignore-submodules=none"]
+_PLAIN_DIFF = ["diff-tree", "-r", "--patch", "--find-renames", "--full-index", "--no-ext-diff"]
+_PLAIN_DIFF += ["--no-textconv", "--no-color", "--ignore-submodules=none"]
 _FILE_START = re.compile(rb"^(?=diff --git )", re.MULTILINE)
 _HUNKS = re.compile(rb"^--- (.*?)\t?\n\+\+\+ (.*?)\t?\n(?s:.*)", re.MULTILINE)
 

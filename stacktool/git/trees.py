@@ -55,6 +55,18 @@ def files_in(clone: Clone, tree: str, paths: Collection[str]) -> dict[str, File]
     return {path: File(*about.split()[::2]) for about, _, path in entries if path in paths}
 
 
+def paths_named(clone: Clone, commit: str, name: str) -> list[str]:
+    """The regular files with this name in any folder. `ls-tree` would have to list every file."""
+    import hashlib
+
+    nothing = hashlib.new("sha1" if len(commit) == 40 else "sha256", b"tree 0\0").hexdigest()
+    words = ("-r", "-z", "--raw", "--no-renames", nothing, commit, "--", f":(top,glob)**/{name}")
+    found = clone.runner.run("diff-tree", *words, env={"GIT_LITERAL_PATHSPECS": "0"})
+    fields = decode(found.stdout).split("\0")
+    entries = zip(fields[::2], fields[1::2], strict=False)
+    return [path for about, path in entries if about.startswith(":000000 100")]
+
+
 def with_files(clone: Clone, tree: str, files: Mapping[str, File | None]) -> str:
     """None removes a file."""
     if not files:

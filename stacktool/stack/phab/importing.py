@@ -3,7 +3,8 @@
 from typing import TYPE_CHECKING
 
 from stacktool.errors import RefusedError, UsageError
-from stacktool.git import diffs, history, objects, patches
+from stacktool.git import history, objects, patches
+from stacktool.git.fingerprints import fingerprints
 from stacktool.github.reads import Lookup, Survey
 from stacktool.model.message import Message
 from stacktool.model.pull import PullRequest
@@ -153,6 +154,6 @@ class _Import:
             pull=pull,
             commit=commits[first],
             trees=trees,
-            fingerprint=diffs.fingerprints(clone, [trees])[trees],
+            fingerprint=fingerprints(clone, [trees])[trees],
             texts=revision_texts(message, pull.url),
         )

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-from stacktool.git import diffs
+from stacktool.git.fingerprints import fingerprints
 from stacktool.model.config import Config
 from stacktool.repo.change import Change
 from stacktool.repo.context import Context
@@ -110,7 +110,7 @@ def _want(
 ) -> dict[str, planning.Wanted]:
     """By commit, for those whose revision is ours to make or update."""
     chosen = [change for change in changes if change.commit.oid in selected]
-    fingerprints = diffs.fingerprints(context.clone, [change.trees for change in chosen])
+    marks = fingerprints(context.clone, [change.trees for change in chosen])
     stack = {each.revision.id for each in found.values()}
     wanted = {}
     for change in chosen:
@@ -124,7 +124,7 @@ def _want(
             pull=change.pull,
             commit=change.commit,
             trees=change.trees,
-            fingerprint=fingerprints[change.trees],
+            fingerprint=marks[change.trees],
             texts=wording.revision_texts(
                 change.message, change.pull.url if change.pull else None, stack
             ),
