@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from stacktool.errors import OldGitError, UnsettledError
+from stacktool.errors import OldGitError
 from stacktool.gate.starts import recorded_start
 from stacktool.git import diffs, history, objects
 from stacktool.git.diffs import TreePair
@@ -117,14 +117,8 @@ class Reviews:
         """GitHub keeps a head that was forced away, for a while."""
         if any(commit.oid == oid for commit in proposal.history):
             return True
-        if not objects.present(self._clone, [oid]):
-            try:
-                self._context.transport.fetch([oid])
-            except UnsettledError as error:
-                if "not our ref" not in error.message:
-                    raise
-                return False
-        return True
+        is_here = bool(objects.present(self._clone, [oid]))
+        return is_here or self._context.transport.fetch_if_kept([oid])
 
     def _changed_files(self, then: TreePair, now: TreePair) -> tuple[str, ...]:
         with suppress(OldGitError):

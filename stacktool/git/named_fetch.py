@@ -2,7 +2,7 @@
 
 import os
 
-from stacktool.git.transport import Transport
+from stacktool.git.transport import PLAIN_FETCH, Transport
 
 
 class NamedFetch(Transport):
@@ -12,11 +12,9 @@ class NamedFetch(Transport):
         `ls-remote` would need no ref at all, but has the server list every ref that it has.
         """
         scratch = f"refs/stacktool/fetching/{os.getpid()}"
-        options = ["--quiet", "--no-tags", "--no-prune", "--refmap=", "--no-write-fetch-head"]
-        options += ["--recurse-submodules=no", "--no-auto-maintenance"]
         try:
             refspec = f"+refs/heads/{name}:{scratch}"
-            fetched = self._run("fetch", *options, "--", self._remote, refspec)
+            fetched = self._run("fetch", *PLAIN_FETCH, "--", self._remote, refspec)
             if "couldn't find remote ref" in fetched.stderr:
                 return None
             if not fetched.ok:

@@ -9,6 +9,9 @@ from stacktool.git import few_refs
 from stacktool.git.clone import Clone, as_lines
 from stacktool.git.runner import Finished
 
+PLAIN_FETCH = ["--quiet", "--no-tags", "--no-prune", "--refmap=", "--no-write-fetch-head"]
+PLAIN_FETCH += ["--recurse-submodules=no", "--no-auto-maintenance"]
+
 _REF_CAP = re.compile(r"can ?not update more than ([0-9]+) branches")
 _NOT_AUTHENTICATED = re.compile(
     r"Authentication failed|could not read (?:Username|Password)|Permission denied \(publickey"
@@ -40,12 +43,20 @@ class Transport:
 
     def fetch(self, oids: Collection[str], deepen: int | None = None) -> None:
         """Bring commits in by id, so that no ref moves and no race can change what arrives."""
-        options = ["--quiet", "--no-tags", "--no-prune", "--refmap=", "--no-write-fetch-head"]
-        options += ["--recurse-submodules=no", "--no-auto-maintenance", "--stdin"]
-        options += [f"--deepen={deepen}"] if deepen else []
+        options = [*PLAIN_FETCH, "--stdin", *([f"--deepen={deepen}"] if deepen else [])]
         fetched = self._run("fetch", *options, "--", self._remote, stdin=as_lines(oids))
         if not fetched.ok:
             raise self._failure("fetch", fetched)
+
+    def fetch_if_kept(self, oids: Collection[str]) -> bool:
+        """False if the remote has thrown one away, as it does in time after a force push."""
+        try:
+            self.fetch(oids)
+        except UnsettledError as error:
+            if "not our ref" not in error.message:
+                raise
+            return False
+        return True
 
     def push(self, groups: Sequence[Sequence[RefUpdate]]) -> None:
         """One atomic push, unless the remote caps refs per push; then groups stay together."""

@@ -74,6 +74,11 @@ class Message:
         titles = [self.title] if _REVERT_TITLE.match(self.title) else []
         return frozenset(titles + _REVERTED_COMMIT.findall(self.text))
 
+    def quotes(self, claim: Claim) -> bool:
+        """The trailers of a revert's own PR close its message; any others are its target's."""
+        last_line = self.text.rstrip().count("\n")
+        return bool(self.revert_marks) and last_line not in claim.line_numbers
+
     @property
     def summary(self) -> str:
         """`Summary:` and all unlabelled prose, without any other field."""

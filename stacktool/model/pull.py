@@ -1,5 +1,6 @@
 """What GitHub says about a repository and its pull requests."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
@@ -70,6 +71,16 @@ class PullRequest:
     @property
     def is_stacked(self) -> bool:
         return self.slot is not None and self.base == self.slot.base
+
+    @property
+    def shown_state(self) -> str:
+        """open, draft, closed or merged."""
+        return "draft" if self.is_open and self.is_draft else self.state.value
+
+    def newest_head(self, tips: Mapping[str, str | None]) -> str:
+        """Its branch's tip, since the PR's own idea of it can lag a push."""
+        is_live = self.is_open and not self.from_fork
+        return (tips.get(self.head) if is_live else None) or self.head_oid
 
     @cached_property
     def body(self) -> Body:

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from stacktool.errors import RefusedError, UnsettledError
+from stacktool.errors import RefusedError
 from stacktool.git import history, objects
 from stacktool.github.reads import Survey
 from stacktool.model import limits
@@ -16,10 +16,10 @@ from stacktool.model.commit import Ancestry, Commit
 from stacktool.model.layout import Slot
 from stacktool.model.pull import PullRequest
 from stacktool.repo.context import Context
+from stacktool.repo.deepening import walk_to_trunk
 from stacktool.repo.identity import linked_repo
 from stacktool.repo.local_stack import Trunk
-from stacktool.repo.proposals import Layer
-from stacktool.repo.snapshot import DEEPEN_STEPS
+from stacktool.repo.proposal import Layer
 from stacktool.repo.trunks import remote_trunk
 
 
@@ -49,13 +49,12 @@ class Dossier:
 
 
 def claimed_number(context: Context, survey: Survey, commit: Commit) -> int | None:
-    """The PR in a commit's own trailers. Those of a revert close its message; others are quoted."""
+    """The PR in a commit's own trailers."""
     message, host = commit.message, context.remote.repo.host
-    last_line = message.text.rstrip().count("\n")
     for claim in message.claims:
         repo = linked_repo(claim, host)
-        is_quoted = message.revert_marks and last_line not in claim.line_numbers
-        if claim.is_full and claim.link and repo and repo.host == host and not is_quoted:
+        is_own = claim.is_full and not message.quotes(claim)
+        if is_own and claim.link and repo and repo.host == host:
             survey.ask(names=[repo])
             if survey.is_this_repository(repo):
                 return claim.link.number
@@ -89,7 +88,7 @@ class _Reading:
 
     def dossiers(self) -> list[Dossier]:
         pulls = [activity.pull for activity in self._activities]
-        heads = {self._head(pull) for pull in pulls}
+        heads = {pull.newest_head(self._tips) for pull in pulls}
         origs = {orig for pull in pulls if (orig := self._orig(pull))}
         trunks = {self._trunk(pull).tip for pull in pulls}
         past = {oid for activity in self._activities for oid in _past_commits(activity)}
@@ -130,18 +129,13 @@ class _Reading:
         return Dossier(
             activity,
             trunk,
-            self._head(pull),
+            pull.newest_head(self._tips),
             base,
             base if first == pull.base else self._tips.get(first),
             tuple(oid for oid in past if oid and oid in here),
             frozenset(oid for oid in forced if oid and oid in here),
             layers if is_own else (),
         )
-
-    def _head(self, pull: PullRequest) -> str:
-        """The branch's tip, since the PR's own idea of it can lag a push."""
-        is_live = pull.is_open and not pull.from_fork
-        return (self._tips.get(pull.head) if is_live else None) or pull.head_oid
 
     def _orig(self, pull: PullRequest) -> str | None:
         return self._tips.get(pull.slot.orig) if pull.slot else None
@@ -155,7 +149,7 @@ class _Reading:
         """Bottom first. A head holds the trunk and no `orig`, whichever branch the trunk is."""
         if (orig := self._orig(pull)) is None:
             return []
-        own = ancestry.parents.keys() - ancestry.ancestors(self._head(pull))
+        own = ancestry.parents.keys() - ancestry.ancestors(pull.newest_head(self._tips))
         oids = islice(ancestry.first_parents(orig), limits.STACK_COMMITS)
         return [oid for oid in oids if oid in own][::-1]
 
@@ -177,28 +171,16 @@ class _Reading:
         if not (missing := (needed | wanted) - here) or not self._may_fetch:
             return here
         self._context.progress.working("Fetching the pull requests")
-        if self._fetch_if_kept(missing):
+        transport = self._context.transport
+        if transport.fetch_if_kept(missing):
             return here | missing
         if needed - here:
-            self._context.transport.fetch(needed - here)
-        return here | needed | {oid for oid in missing - needed if self._fetch_if_kept([oid])}
-
-    def _fetch_if_kept(self, oids: Collection[str]) -> bool:
-        try:
-            self._context.transport.fetch(oids)
-        except UnsettledError as error:
-            if "not our ref" not in error.message:
-                raise
-            return False
-        return True
+            transport.fetch(needed - here)
+        return here | needed | {oid for oid in missing - needed if transport.fetch_if_kept([oid])}
 
     def _walk(self, tips: Collection[str], trunks: Collection[str]) -> Ancestry:
-        for depth in DEEPEN_STEPS:
-            ancestry = history.walk(self._clone, tips, trunks)
-            if all(ancestry.parents.values()) or not (self._may_fetch and self._clone.is_shallow):
-                return ancestry
-            self._context.progress.working("Deepening the shallow clone")
-            self._context.transport.fetch([*trunks, *tips], depth)
+        if self._may_fetch:
+            return walk_to_trunk(self._context, tips, trunks)
         return history.walk(self._clone, tips, trunks)
 
 

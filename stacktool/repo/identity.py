@@ -73,11 +73,7 @@ def identify_offline(context: Context, stack: LocalStack) -> list[Change]:
     changes = []
     for commit in stack.commits:
         claims = _claims_here(commit, lambda repo: repo.key in names, context.remote.repo.host)
-        claims = [claim for claim in claims if claim.is_full]
-        if commit.message.revert_marks:
-            # The trailers of a revert's own PR close its message; any others are quoted.
-            last_line = len(commit.message.text.rstrip().split("\n")) - 1
-            claims = [claim for claim in claims if last_line in claim.line_numbers]
+        claims = [claim for claim in claims if claim.is_full and not commit.message.quotes(claim)]
         own = claims[0] if claims else Claim()
         changes.append(Change(commit, stack.parent_trees[commit.oid], own, tuple(claims)))
     return _settle_copies(changes, lambda rivals: max(rivals, key=_likeness_to_own_stamp))

@@ -15,6 +15,7 @@ from stacktool.model.layout import POISON, is_branch_name
 from stacktool.model.message import Message
 from stacktool.repo.cache import RepoCache
 from stacktool.repo.context import Context
+from stacktool.repo.deepening import DEEPEN_STEPS, deepen
 
 BASE_HINT = "If the stack is for another branch, name it: `stacktool submit --base BRANCH`."
 
@@ -106,10 +107,6 @@ class StackReader:
         self._tips: dict[str, str | None] = {}
         self.head = context.clone.head()
 
-    def forget(self) -> None:
-        """Call after deepening a shallow clone."""
-        self._stacks.clear()
-
     def guess_default_branch(self) -> str | None:
         context = self._context
         names = ["HEAD", "main", "master"]
@@ -142,6 +139,15 @@ class StackReader:
 
     def read(self, trunk: Trunk) -> LocalStack:
         return LocalStack(self.head, trunk, *self._walk(trunk.tip))
+
+    def deepened(self, stack: LocalStack) -> LocalStack:
+        """Read again with more of a shallow clone's history, if it ended before the trunk."""
+        for depth in DEEPEN_STEPS:
+            if stack.cut_at:
+                deepen(self._context, [stack.trunk.tip, stack.cut_at], depth)
+                self._stacks.clear()
+                stack = self.read(stack.trunk)
+        return stack
 
     def check_remembered_base(self, stack: LocalStack, default_branch: str | None) -> None:
         """A commit moved from a release branch to the default one still names the former."""

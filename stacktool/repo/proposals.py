@@ -14,10 +14,10 @@ from stacktool.model.pull import PullRequest
 from stacktool.model.tracking import Claim
 from stacktool.repo.change import Branches
 from stacktool.repo.context import Context
+from stacktool.repo.deepening import walk_to_trunk
 from stacktool.repo.identity import linked_repo
 from stacktool.repo.local_stack import Trunk, branch_name
 from stacktool.repo.proposal import Layer, Proposal
-from stacktool.repo.snapshot import DEEPEN_STEPS
 
 __all__ = ["Layer", "Proposal", "intended_trunk", "likely_below", "read_proposals"]
 
@@ -133,7 +133,9 @@ class _Reading:
         return sorted(more, key=lambda lookup: lookup.number or 0)
 
     def proposals(self) -> dict[int, Proposal]:
-        heads = {number: self._head(pull) for number, pull in self._pulls.items()}
+        heads = {
+            number: pull.newest_head(self._survey.tips) for number, pull in self._pulls.items()
+        }
         forks = {number: self._fork(head) for number, head in heads.items()}
         starts = {n: self._start(pull, heads[n]) for n, pull in self._pulls.items()}
         self._read([*forks.values(), *starts.values()])
@@ -186,11 +188,6 @@ class _Reading:
         is_ours = is_a_tools and repo and self._survey.is_this_repository(repo)
         return claim.link.number if is_ours and claim.link else None
 
-    def _head(self, pull: PullRequest) -> str:
-        """The branch's tip, since the PR's own idea of it can lag a push."""
-        is_live = pull.is_open and not pull.from_fork
-        return (self._survey.tips[pull.head] if is_live else None) or pull.head_oid
-
     def _base_tip(self, pull: PullRequest) -> str | None:
         is_ours = pull.is_open and (pull.is_stacked or Slot.of_head(pull.base))
         return self._survey.tips[pull.base] if is_ours else None
@@ -218,7 +215,7 @@ class _Reading:
 
     def _read_history(self) -> None:
         clone, trunk, transport = self._clone, self._trunk.tip, self._context.transport
-        tips = {self._head(pull) for pull in self._pulls.values()}
+        tips = {pull.newest_head(self._survey.tips) for pull in self._pulls.values()}
         tips |= {oid for pull in self._pulls.values() for oid in self._slot_tips(pull) or () if oid}
         tips |= set(filter(None, map(self._base_tip, self._pulls.values())))
         if tips and tips <= self._walked:
@@ -227,12 +224,7 @@ class _Reading:
         if missing := {*tips, trunk} - objects.present(clone, {*tips, trunk}):
             self._context.progress.working("Fetching the pull requests")
             transport.fetch(missing)
-        for depth in (*DEEPEN_STEPS, None):
-            self._ancestry = history.walk(clone, tips, [trunk])
-            if not (depth and clone.is_shallow) or all(self._ancestry.parents.values()):
-                break
-            self._context.progress.working("Deepening the shallow clone")
-            transport.fetch([trunk, *tips], depth)
+        self._ancestry = walk_to_trunk(self._context, tips, [trunk])
         parents = self._ancestry.parents
         self._read([*tips, *parents, *(oid for oids in parents.values() for oid in oids)])
 

@@ -19,14 +19,13 @@ from stacktool.repo.announcements import announced_revision
 from stacktool.repo.cache import RepoCache
 from stacktool.repo.change import Branches, Change
 from stacktool.repo.context import Context
+from stacktool.repo.deepening import DEEPEN_STEPS
 from stacktool.repo.identity import Evidence, identify, linked_repo
 from stacktool.repo.journal import Attempt, Journal
 from stacktool.repo.landed import mark_landed
 from stacktool.repo.local_stack import LocalStack, StackReader, Trunk
 from stacktool.repo.ordinary import own_pulls
 from stacktool.repo.trunks import remote_trunk
-
-DEEPEN_STEPS = (32, 512, 8192)
 
 
 @dataclass(frozen=True)
@@ -145,12 +144,8 @@ class _Looking:
 
         default_branch = survey.repository.default_branch
         stack = self._read_against(reader.trunk_name(default_branch))
-        for depth in DEEPEN_STEPS:
-            if stack.cut_at and self._scope.fetch:
-                self._context.progress.working("Deepening the shallow clone")
-                self._context.transport.fetch([stack.trunk.tip, stack.cut_at], depth)
-                reader.forget()
-                stack = reader.read(stack.trunk)
+        if self._scope.fetch:
+            stack = reader.deepened(stack)
         reader.check_remembered_base(stack, default_branch)
         stack.check_shape()
         return stack

@@ -137,7 +137,7 @@ def _of_case(case: Case, lower: Sequence[ChangeStatus]) -> ChangeStatus:
         summary,
         Local.LANDED if case.has_landed else None,
         (*case.blockers, *waiting),
-        "draft" if pull.is_open and pull.is_draft else pull.state.value,
+        pull.shown_state,
         case.standing,
         case.feedback,
     )

@@ -123,8 +123,7 @@ def _judge(
         entry = ChangeStatus(Summary.of(change, context.remote.repo), local)
         case = inspection.cases[change.pull.number] if change.pull else None
         if case:
-            is_draft = case.pull.is_open and case.pull.is_draft
-            state = "draft" if is_draft else case.pull.state.value
+            state = case.pull.shown_state
             entry = replace(entry, state=state, standing=case.standing, feedback=case.feedback)
             if case.has_landed and local in (Local.SAME, Local.REBASED):
                 entry = replace(entry, local=Local.LANDED)

@@ -10,7 +10,6 @@ from stacktool.model.layout import is_branch_name
 from stacktool.model.words import counted, listed
 from stacktool.repo.context import Context
 from stacktool.repo.local_stack import LocalStack, StackReader, Trunk
-from stacktool.repo.snapshot import DEEPEN_STEPS
 
 DEFAULT_ONTO = "stacktool.rebaseOnto"
 
@@ -37,7 +36,7 @@ def find_destination(context: Context, onto: str | None, base: str | None) -> De
         )
     trunk = Trunk(name, tip)
     notes: list[str] = []
-    stack = _read_stack(context, reader, trunk, notes)
+    stack = _read_stack(reader, trunk, notes)
     reader.check_remembered_base(stack, default_branch)
 
     # A known-green branch follows the default branch, and is no place for a release's stack.
@@ -62,16 +61,8 @@ def find_destination(context: Context, onto: str | None, base: str | None) -> De
     return Destination(stack, trunk, words, commit, fetched, tuple(notes))
 
 
-def _read_stack(
-    context: Context, reader: StackReader, trunk: Trunk, notes: list[str]
-) -> LocalStack:
-    stack = reader.read(trunk)
-    for depth in DEEPEN_STEPS:
-        if stack.cut_at:
-            context.progress.working("Deepening the shallow clone")
-            context.transport.fetch([trunk.tip, stack.cut_at], depth)
-            reader.forget()
-            stack = reader.read(trunk)
+def _read_stack(reader: StackReader, trunk: Trunk, notes: list[str]) -> LocalStack:
+    stack = reader.deepened(reader.read(trunk))
     # What was pushed off the trunk by force is not the author's to bring back.
     tracked = reader.tracked_tip(trunk.name)
     earlier = reader.read(Trunk(trunk.name, tracked)) if tracked else stack

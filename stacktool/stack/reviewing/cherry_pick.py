@@ -10,6 +10,7 @@ from stacktool.git.merging import Merged
 from stacktool.git.shielding import without_tracked_hooks
 from stacktool.git.writer import CommitWriter
 from stacktool.model import limits
+from stacktool.model.cleanup import comment_mark
 from stacktool.model.commit import Commit
 from stacktool.model.words import listed
 from stacktool.repo.context import Context
@@ -156,8 +157,9 @@ class _Picking:
             "Resolve that, `git add` the files and run `git cherry-pick --continue`, or go back "
             "with `git cherry-pick --abort`."
         )
-        mark = self._clone.settings.get("core.commentchar", "#")
-        if any(line.startswith(mark) for piece in pieces for line in piece.commit.message.lines):
+        lines = [line for piece in pieces for line in piece.commit.message.lines]
+        mark = comment_mark(self._clone.settings, "".join(lines))
+        if any(line.startswith(mark) for line in lines):
             yield (
                 f"git would drop the message's lines that start with {mark}. To keep them, "
                 "commit with `git commit -C CHERRY_PICK_HEAD --cleanup=verbatim`."

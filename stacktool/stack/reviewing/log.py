@@ -73,7 +73,7 @@ def log(context: Context, words: str | None, *, with_patches: bool) -> Log:
         result = Log(
             of_pull(pull, dossier.head),
             pull.author,
-            "draft" if pull.is_open and pull.is_draft else pull.state.value,
+            pull.shown_state,
             versions,
             (first, *map(between, versions.all, versions.all[1:])),
             step(Kind.CHANGED, pending.interdiff) if pending else None,
