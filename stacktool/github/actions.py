@@ -113,15 +113,6 @@ class Actions:
             )
         return reply.body.get("workflow_run_id") if isinstance(reply.body, dict) else None
 
-    def run(self, repo: RepoId, run_id: int) -> Run:
-        run = self.find_run(repo, run_id)
-        if run is None:
-            raise RemoteError(
-                f"{repo.slug} has no workflow run {run_id} that the token can see.",
-                "If it was deleted, start another with `stacktool ci rerun`.",
-            )
-        return run
-
     def find_run(self, repo: RepoId, run_id: int) -> Run | None:
         found = self._find(f"{_root(repo)}/runs/{run_id}")
         return _run(found) if found else None
@@ -149,11 +140,6 @@ class Actions:
             return False
         self._require(reply, f"cancel run {run_id} of {repo.slug}")
         return True
-
-    def rerun_failed(self, repo: RepoId, run_id: int) -> None:
-        """The run keeps its id and its earlier artifacts, and its attempt rises."""
-        reply = self._rest.send("POST", f"{_root(repo)}/runs/{run_id}/rerun-failed-jobs")
-        self._require(reply, f"rerun run {run_id} of {repo.slug}")
 
     def artifacts(self, repo: RepoId, run_id: int) -> list[Artifact]:
         """Newest first. Those of earlier attempts were created before the run's `started_at`."""

@@ -3,13 +3,16 @@
 from typing import NamedTuple
 
 from stacktool.github.graphql import Json, literal
+from stacktool.github.selections import (
+    NEWEST_FIRST,
+    login_of,
+)
 from stacktool.model.remote import RepoId
 
 _FIELDS = (
     "number state author { login } baseRefName headRefOid isCrossRepository "
     "headRepository { nameWithOwner } commits(first: 1) { nodes { commit { oid } } }"
 )
-_NEWEST_FIRST = "orderBy: {field: CREATED_AT, direction: DESC}"
 
 
 class HeadName(NamedTuple):
@@ -18,7 +21,7 @@ class HeadName(NamedTuple):
     @property
     def selection(self) -> str:
         # Many forks can have a branch of one name, so each PR gets only a few fields.
-        arguments = f"headRefName: {literal(self.branch)}, first: 100, {_NEWEST_FIRST}"
+        arguments = f"headRefName: {literal(self.branch)}, first: 100, {NEWEST_FIRST}"
         return f"pullRequests({arguments}) {{ nodes {{ {_FIELDS} }} }}"
 
 
@@ -41,7 +44,7 @@ def read_branch_pulls(host: str, name: HeadName, page: Json | None) -> list[Bran
             node["number"],
             name.branch,
             node["state"] == "OPEN",
-            (node["author"] or {}).get("login"),
+            login_of(node["author"]),
             node["headRefOid"],
             node["isCrossRepository"],
             (home := node["headRepository"]) and RepoId(host, *home["nameWithOwner"].split("/")),

@@ -7,8 +7,13 @@ from urllib.parse import quote
 
 from stacktool.github.connection import Connection
 from stacktool.github.graphql import GraphQL, Json, Mutation, literal
-from stacktool.github.reads import PAGE_INFO
-from stacktool.github.statuses import account_of
+from stacktool.github.selections import (
+    PAGE_INFO,
+    RECENT_FIRST,
+    account_of,
+    every_node,
+    login_of,
+)
 from stacktool.model.conversation import Conversation, Post, Push
 from stacktool.model.remote import RepoId, rest_url
 
@@ -19,7 +24,6 @@ _ITEM = f"""__typename
   ... on PullRequestReview {{ {_POST} submittedAt commit {{ oid }} }}
   ... on BaseRefChangedEvent {{ actor {_ACTOR} }}"""
 _ITEM_TYPES = "itemTypes: [ISSUE_COMMENT, PULL_REQUEST_REVIEW, BASE_REF_CHANGED_EVENT]"
-_RECENT_FIRST = "orderBy: {field: UPDATED_AT, direction: DESC}"
 
 
 class Conversations:
@@ -52,18 +56,15 @@ class Conversations:
 
     def updated_since(self, repo: RepoId, since: datetime) -> Iterator[tuple[int, datetime]]:
         """Open or not, newest first."""
-        cursor = None
-        while True:
-            arguments = f"first: 100, after: {literal(cursor)}, {_RECENT_FIRST}"
-            selection = f"pullRequests({arguments}) {{ nodes {{ number updatedAt }} {PAGE_INFO} }}"
-            page = self._graphql.look_up(repo, [selection])["pullRequests"]
-            for node in filter(None, page["nodes"]):
-                if (updated := datetime.fromisoformat(node["updatedAt"])) < since:
-                    return
-                yield node["number"], updated
-            if not page["pageInfo"]["hasNextPage"]:
+
+        def selection(after: str) -> str:
+            arguments = f"first: 100, {after}, {RECENT_FIRST}"
+            return f"pullRequests({arguments}) {{ nodes {{ number updatedAt }} {PAGE_INFO} }}"
+
+        for node in every_node(self._graphql, repo, ("pullRequests",), selection):
+            if (updated := datetime.fromisoformat(node["updatedAt"])) < since:
                 return
-            cursor = page["pageInfo"]["endCursor"]
+            yield node["number"], updated
 
     def open_with_head(self, repo: RepoId, commit: str) -> list[int]:
         """GitHub links a commit only to PRs of the repository that it was pushed to, so a fork's
@@ -74,7 +75,7 @@ class Conversations:
             repo,
             [
                 f"object(oid: {literal(commit)}) {{ {linked} }}",
-                f"pullRequests(states: [OPEN], first: 100, {_RECENT_FIRST}) {nodes}",
+                f"pullRequests(states: [OPEN], first: 100, {RECENT_FIRST}) {nodes}",
             ],
         )
         pages = [(data["object"] or {}).get("associatedPullRequests"), data["pullRequests"]]
@@ -105,7 +106,7 @@ class Conversations:
             Push(
                 entry["after"],
                 datetime.fromisoformat(entry["timestamp"]),
-                (entry.get("actor") or {}).get("login"),
+                login_of(entry.get("actor")),
             )
             for entry in reply.body
         ]

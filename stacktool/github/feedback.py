@@ -5,7 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from stacktool.github.graphql import GraphQL, Json, literal
-from stacktool.github.reads import PAGE_INFO
+from stacktool.github.selections import (
+    PAGE_INFO,
+    login_of,
+)
 from stacktool.model.pull import BaseMove, Check, CheckState, Feedback, Review
 from stacktool.model.remote import RepoId
 
@@ -100,21 +103,17 @@ def _read_all_pages(
     return nodes
 
 
-def _login(actor: Json | None) -> str | None:
-    return (actor or {}).get("login")
-
-
 def _review(node: Json, events: list[Json]) -> Review:
     """The timeline's order is exact, whereas its times have only seconds."""
     place = next((n for n, event in enumerate(events) if event.get("id") == node["id"]), 0)
     moves = (event for event in events[place:] if event["__typename"] != "PullRequestReview")
     return Review(
-        author=_login(node["author"]),
+        author=login_of(node["author"]),
         approves=node["state"] == "APPROVED",
         by_writer=node["authorCanPushToRepository"],
         commit=(node["commit"] or {}).get("oid"),
         later_moves=tuple(
-            BaseMove(_login(e.get("actor")), e.get("previousRefName"), e.get("currentRefName"))
+            BaseMove(login_of(e.get("actor")), e.get("previousRefName"), e.get("currentRefName"))
             for e in moves
         ),
     )
@@ -122,7 +121,7 @@ def _review(node: Json, events: list[Json]) -> Review:
 
 def _dismissed(events: list[Json]) -> tuple[str, ...]:
     verdicts = (event for event in events if event.get("state") in {*_VERDICTS, "DISMISSED"})
-    latest = {_login(event["author"]): event["state"] for event in verdicts}
+    latest = {login_of(event["author"]): event["state"] for event in verdicts}
     return tuple(login for login, state in latest.items() if login and state == "DISMISSED")
 
 

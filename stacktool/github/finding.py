@@ -5,26 +5,31 @@ from datetime import datetime
 
 from stacktool.github.graphql import GraphQL, literal
 from stacktool.github.pull_nodes import PULL, read_pull
-from stacktool.github.reads import PAGE_INFO, read_pulls
+from stacktool.github.reads import read_pulls
+from stacktool.github.selections import (
+    NEWEST_FIRST,
+    PAGE_INFO,
+    RECENT_FIRST,
+    every_node,
+    login_of,
+)
 from stacktool.model.pull import PastReview, PullRequest
 from stacktool.model.remote import RepoId
 
 # Each PR comes with its comments, and a larger page risks GitHub's time limit.
 _PAGE = 40
-_RECENT_FIRST = "orderBy: {field: UPDATED_AT, direction: DESC}"
 
 
 def list_pulls(graphql: GraphQL, repo: RepoId, *, open_ones: bool) -> Iterator[PullRequest]:
     """The most recently updated first, a page at a time as they are asked for."""
-    states, cursor = "[OPEN]" if open_ones else "[CLOSED, MERGED]", None
-    while True:
-        arguments = f"states: {states}, first: {_PAGE}, after: {literal(cursor)}, {_RECENT_FIRST}"
-        selection = f"pullRequests({arguments}) {{ nodes {PULL} {PAGE_INFO} }}"
-        page = graphql.look_up(repo, [selection])["pullRequests"]
-        yield from (read_pull(graphql, repo, node) for node in page["nodes"] if node)
-        if not page["pageInfo"]["hasNextPage"]:
-            return
-        cursor = page["pageInfo"]["endCursor"]
+    states = "[OPEN]" if open_ones else "[CLOSED, MERGED]"
+
+    def selection(after: str) -> str:
+        arguments = f"states: {states}, first: {_PAGE}, {after}, {RECENT_FIRST}"
+        return f"pullRequests({arguments}) {{ nodes {PULL} {PAGE_INFO} }}"
+
+    for node in every_node(graphql, repo, ("pullRequests",), selection):
+        yield read_pull(graphql, repo, node)
 
 
 def pulls_that_may_be(graphql: GraphQL, repo: RepoId, revision: str) -> list[PullRequest]:
@@ -32,7 +37,7 @@ def pulls_that_may_be(graphql: GraphQL, repo: RepoId, revision: str) -> list[Pul
     words = literal(f"repo:{repo.slug} is:pr {revision}")
     found = f"nodes {{ ... on PullRequest {PULL} }}"
     search = f"search(query: {words}, type: ISSUE, first: 20) {{ {found} }}"
-    recent = f"recent: pullRequests(first: 20, {_RECENT_FIRST}) {{ nodes {PULL} }}"
+    recent = f"recent: pullRequests(first: 20, {RECENT_FIRST}) {{ nodes {PULL} }}"
     data = graphql.look_up(repo, [recent], root=search)
     nodes = {
         node["number"]: node for key in ("search", "recent") for node in data[key]["nodes"] if node
@@ -60,22 +65,16 @@ def open_pulls_using(
 
 
 def newest_number(graphql: GraphQL, repo: RepoId) -> int:
-    order = "orderBy: {field: CREATED_AT, direction: DESC}"
-    page = graphql.look_up(repo, [f"pullRequests(first: 1, {order}) {{ nodes {{ number }} }}"])
+    selection = f"pullRequests(first: 1, {NEWEST_FIRST}) {{ nodes {{ number }} }}"
+    page = graphql.look_up(repo, [selection])
     return max((int(node["number"]) for node in page["pullRequests"]["nodes"] if node), default=0)
 
 
 def past_reviews(graphql: GraphQL, repo: RepoId, number: int) -> Iterator[PastReview]:
-    cursor = None
-    while True:
+    def selection(after: str) -> str:
         fields = f"nodes {{ state submittedAt author {{ login }} }} {PAGE_INFO}"
-        reviews = f"reviews(first: 100, after: {literal(cursor)}) {{ {fields} }}"
-        data = graphql.look_up(repo, [f"pullRequest(number: {number}) {{ {reviews} }}"])
-        page = data["pullRequest"]["reviews"]
-        for node in filter(None, page["nodes"]):
-            if node["submittedAt"]:
-                author, time = (node["author"] or {}).get("login"), node["submittedAt"]
-                yield PastReview(author, node["state"], datetime.fromisoformat(time))
-        if not page["pageInfo"]["hasNextPage"]:
-            return
-        cursor = page["pageInfo"]["endCursor"]
+        return f"pullRequest(number: {number}) {{ reviews(first: 100, {after}) {{ {fields} }} }}"
+
+    for node in every_node(graphql, repo, ("pullRequest", "reviews"), selection):
+        if time := node["submittedAt"]:
+            yield PastReview(login_of(node["author"]), node["state"], datetime.fromisoformat(time))

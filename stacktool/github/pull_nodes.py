@@ -3,6 +3,9 @@
 from datetime import datetime
 
 from stacktool.github.graphql import GraphQL, Json, literal
+from stacktool.github.selections import (
+    login_of,
+)
 from stacktool.model.pull import Comment, PullRequest, PullState
 from stacktool.model.remote import RepoId
 
@@ -24,7 +27,7 @@ def read_pull(graphql: GraphQL, repo: RepoId, node: Json) -> PullRequest:
         raw_body=node["body"] or "",
         state=PullState(node["state"].lower()),
         is_draft=node["isDraft"],
-        author=(node["author"] or {}).get("login"),
+        author=login_of(node["author"]),
         head=node["headRefName"],
         base=node["baseRefName"],
         head_oid=node["headRefOid"],

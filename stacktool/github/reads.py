@@ -6,15 +6,17 @@ from dataclasses import dataclass
 from stacktool.github.branch_pulls import BranchPull, HeadName, read_branch_pulls
 from stacktool.github.graphql import GraphQL, Json, batches, literal, repository_field
 from stacktool.github.pull_nodes import PULL, read_pull
+from stacktool.github.selections import (
+    NEWEST_FIRST,
+    PAGE_INFO,
+    every_node,
+)
 from stacktool.model.layout import Slot
 from stacktool.model.pull import PullRequest, Repository
 from stacktool.model.remote import RepoId
 
-PAGE_INFO = "pageInfo { hasNextPage endCursor }"
-
 _REPOSITORY = """id nameWithOwner viewerPermission isArchived isFork parent { nameWithOwner }
   defaultBranchRef { name target { oid } }"""
-_NEWEST_FIRST = "orderBy: {field: CREATED_AT, direction: DESC}"
 _NAMES_PER_LOOKUP = 2
 
 _Key = int | str | Slot | HeadName
@@ -168,17 +170,13 @@ def pulls_from(graphql: GraphQL, repo: RepoId, branch: str) -> list[PullRequest]
 
 def branches_under(graphql: GraphQL, repo: RepoId, prefix: str) -> Iterator[tuple[str, str]]:
     """Each with its tip."""
-    cursor = None
-    while True:
-        arguments = f"refPrefix: {literal('refs/heads/' + prefix)}, after: {literal(cursor)}"
-        selection = (
-            f"refs({arguments}, first: 100) {{ nodes {{ name target {{ oid }} }} {PAGE_INFO} }}"
-        )
-        page = graphql.look_up(repo, [selection])["refs"]
-        yield from ((prefix + n["name"], n["target"]["oid"]) for n in page["nodes"] if n)
-        if not page["pageInfo"]["hasNextPage"]:
-            return
-        cursor = page["pageInfo"]["endCursor"]
+
+    def selection(after: str) -> str:
+        arguments = f"refPrefix: {literal('refs/heads/' + prefix)}, {after}, first: 100"
+        return f"refs({arguments}) {{ nodes {{ name target {{ oid }} }} {PAGE_INFO} }}"
+
+    for node in every_node(graphql, repo, ("refs",), selection):
+        yield prefix + node["name"], node["target"]["oid"]
 
 
 def some_branches_under(graphql: GraphQL, repo: RepoId, prefix: str) -> tuple[list[str], int]:
@@ -234,5 +232,5 @@ def _selection(key: _Key) -> str:
 
 
 def _from_branch(branch: str) -> str:
-    arguments = f"headRefName: {literal(branch)}, first: 10, {_NEWEST_FIRST}"
+    arguments = f"headRefName: {literal(branch)}, first: 10, {NEWEST_FIRST}"
     return f"pullRequests({arguments}) {{ nodes {PULL} }}"

@@ -6,7 +6,11 @@ from typing import NamedTuple
 
 from stacktool.github.graphql import GraphQL, Json, Mutation, literal
 from stacktool.github.pull_nodes import PULL, read_pull
-from stacktool.github.reads import PAGE_INFO
+from stacktool.github.selections import (
+    PAGE_INFO,
+    RECENT_FIRST,
+    login_of,
+)
 from stacktool.model.activity import (
     Activity,
     ForcePush,
@@ -88,10 +92,8 @@ class Reviewing:
 
     def search_open(self, repo: RepoId, qualifiers: Sequence[str]) -> Found:
         """The search trails behind events, so the latest open PRs come along as candidates."""
-        order = "orderBy: {field: UPDATED_AT, direction: DESC}"
-        recent = [
-            f"pullRequests(states: [OPEN], first: {_RECENT}, {order}) {{ nodes {{ {_WHOLE} }} }}"
-        ]
+        arguments = f"states: [OPEN], first: {_RECENT}, {RECENT_FIRST}"
+        recent = [f"pullRequests({arguments}) {{ nodes {{ {_WHOLE} }} }}"]
         nodes: dict[int, Json] = {}
         hits: dict[str, set[int]] = {qualifier: set() for qualifier in qualifiers}
         cursors: dict[int, str | None] = dict.fromkeys(range(len(qualifiers)))
@@ -128,7 +130,7 @@ class Reviewing:
         pull = read_pull(self._graphql, repo, node)
         events = self._all(repo, pull.number, _TIMELINE, node[_TIMELINE.name])
         requests = self._all(repo, pull.number, _REQUESTS, node[_REQUESTS.name])
-        asked = [_login(request["actor"]) for request in requests]
+        asked = [login_of(request["actor"]) for request in requests]
         kinds = [event["__typename"] for event in events]
         last_move = max((n for n, kind in enumerate(kinds) if "Base" in kind), default=0)
 
@@ -177,17 +179,13 @@ def _mutation(review: NewReview) -> Mutation:
     return Mutation("addPullRequestReview", fields, f"take a review of #{review.pull.number}", None)
 
 
-def _login(actor: Json | None) -> str | None:
-    return (actor or {}).get("login")
-
-
 def _oid(commit: Json | None) -> str | None:
     return (commit or {}).get("oid")
 
 
 def _review(node: Json, predates_base_move: bool) -> GivenReview:
     return GivenReview(
-        _login(node["author"]),
+        login_of(node["author"]),
         Verdict(node["state"].lower().replace("_", "-")),
         node["body"],
         _oid(node["commit"]),
@@ -200,7 +198,7 @@ def _review(node: Json, predates_base_move: bool) -> GivenReview:
 def _force_push(node: Json) -> ForcePush:
     before, after = _oid(node["beforeCommit"]), _oid(node["afterCommit"])
     time = datetime.fromisoformat(node["createdAt"])
-    return ForcePush(before, after, _login(node["actor"]), time)
+    return ForcePush(before, after, login_of(node["actor"]), time)
 
 
 def _thread(node: Json) -> Thread:
@@ -211,7 +209,7 @@ def _thread(node: Json) -> Thread:
         _oid(comments[0]["originalCommit"]) if comments else None,
         node["isResolved"],
         tuple(
-            ThreadComment(_login(c["author"]), c["body"], datetime.fromisoformat(c["createdAt"]))
+            ThreadComment(login_of(c["author"]), c["body"], datetime.fromisoformat(c["createdAt"]))
             for c in comments
         ),
         node["comments"]["totalCount"] - len(comments),

@@ -8,6 +8,9 @@ from urllib.parse import quote
 from stacktool.errors import RemoteError
 from stacktool.github.connection import Connection
 from stacktool.github.graphql import GraphQL, Json, batches, literal
+from stacktool.github.selections import (
+    account_of,
+)
 from stacktool.model.remote import RepoId, rest_url
 
 if TYPE_CHECKING:
@@ -117,11 +120,3 @@ def _statuses(commit: Json) -> Statuses:
         )
         for node in (commit.get("status") or {}).get("contexts", ())
     }
-
-
-def account_of(actor: Json | None) -> str | None:
-    """GraphQL leaves the suffix off, so that an App could pass for the user of that name."""
-    if actor is None:
-        return None
-    login: str = actor["login"]
-    return login.removesuffix("[bot]") + "[bot]" if actor["__typename"] == "Bot" else login

@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from stacktool.errors import RemoteError, UnsettledError
+from stacktool.errors import UnsettledError
 from stacktool.github import actions as client
 from stacktool.github.actions import Actions, ArtifactError, DispatchRefusedError
 from stacktool.github.connection import Connection
@@ -54,7 +54,7 @@ def test_a_run_is_followed_to_its_report(box, actions, repo, sealed_home):
     run_id = actions.dispatch(repo, "gpu.yml", actions.default_branch(repo), {"key": "k1"})
     Runner(box, lambda run: Outcome("failure", {"junit": {"../a.xml": report}})).work()
 
-    run = actions.run(repo, run_id)
+    run = actions.find_run(repo, run_id)
     assert (run.title, run.conclusion, run.is_finished) == ("Run k1", "failure", True)
     assert actions.runs(repo, "gpu.yml", "workflow_dispatch", since=run.created_at) == [run]
     assert actions.runs(repo, since=run.created_at + 1) == actions.runs(repo, "no.yml") == []
@@ -63,11 +63,8 @@ def test_a_run_is_followed_to_its_report(box, actions, repo, sealed_home):
     assert actions.download(repo, artifact) == {"../a.xml": report.encode()}
 
     assert not actions.cancel(repo, run_id)
-    actions.rerun_failed(repo, run_id)
-    with pytest.raises(RemoteError, match="already running"):
-        actions.rerun_failed(repo, run_id)
-    assert actions.cancel(repo, run_id)
-    assert actions.run(repo, run_id).attempt == 2
+    second = actions.dispatch(repo, "gpu.yml", "main", {"key": "k2"})
+    assert actions.cancel(repo, second)
 
 
 def test_a_dispatch_is_sent_again_only_if_refused(box, actions, repo, monkeypatch):
