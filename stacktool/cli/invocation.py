@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     from stacktool.git.clone import Clone
     from stacktool.github.client import GitHub
     from stacktool.github.connection import Connection
-    from stacktool.github.tokens import GhstackSettings, Token
+    from stacktool.github.ghstackrc import GhstackSettings
+    from stacktool.github.tokens import Token
     from stacktool.phabricator.connect import Phabricator
     from stacktool.repo.context import Context
 
@@ -150,7 +151,7 @@ class Invocation:
         from pathlib import Path
 
         from stacktool.git.clone import is_tracked_nearby
-        from stacktool.github.tokens import read_ghstack_settings
+        from stacktool.github.ghstackrc import read_ghstack_settings
 
         def is_tracked(path: Path) -> bool:
             if clone and clone.worktree in path.parents:

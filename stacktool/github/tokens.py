@@ -6,13 +6,10 @@ import subprocess
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from stacktool.errors import AuthError, ConfigError
-from stacktool.model.remote import PUBLIC_HOST, is_cloud_host
-
-if TYPE_CHECKING:
-    from stacktool.model.personal import Setting
+from stacktool.errors import AuthError
+from stacktool.github.ghstackrc import GhstackSettings
+from stacktool.model.remote import is_cloud_host
 
 _CLOUD_VARIABLES = ("GH_TOKEN", "GITHUB_TOKEN")
 _SERVER_VARIABLES = ("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
@@ -23,63 +20,6 @@ _HELPER_SECONDS = 30
 class Token:
     secret: str = field(repr=False)
     source: str
-
-
-@dataclass(frozen=True)
-class GhstackSettings:
-    """What we read from `.ghstackrc`. The file is never written."""
-
-    path: Path
-    values: Mapping[str, str] = field(repr=False)
-
-    @property
-    def host(self) -> str:
-        return self.values.get("github_url", PUBLIC_HOST).lower()
-
-    @property
-    def token(self) -> str | None:
-        return self.values.get("github_oauth")
-
-    @property
-    def remote(self) -> str | None:
-        return self.values.get("remote_name")
-
-    def is_for(self, host: str) -> bool:
-        """One host's reviewers or proxy are of no use on another. The token is stricter still."""
-        return "github_url" not in self.values or self.host == host
-
-    def for_any_host(self) -> "GhstackSettings":
-        """The remote's name applies before the host is known."""
-        return GhstackSettings(self.path, {"remote_name": self.remote} if self.remote else {})
-
-    def value_of(self, setting: "Setting") -> str | None:
-        return self.values.get(setting.ghstack_name or "") if setting.is_inherited else None
-
-
-def read_ghstack_settings(
-    start: Path, env: Mapping[str, str], is_tracked: Callable[[Path], bool]
-) -> GhstackSettings | None:
-    """The nearest file, as ghstack finds it, but never one that the repository supplied."""
-    nearby = (folder / ".ghstackrc" for folder in (start, *start.parents))
-    personal = env.get("GHSTACKRC_PATH") or (env.get("HOME") and f"{env['HOME']}/.ghstackrc")
-    path = next((path for path in nearby if path.is_file() and not is_tracked(path)), None)
-    if path is None and personal and Path(personal).is_file():
-        path = Path(personal)
-    if path is None:
-        return None
-    import configparser
-
-    parser = configparser.ConfigParser(interpolation=None, strict=False)
-    try:
-        parser.read_string(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError, configparser.Error):
-        # The parser's own message quotes the line, which may hold the token.
-        raise ConfigError(
-            f"{path} cannot be read as an INI file.", "Correct or remove it."
-        ) from None
-    values = dict(parser["ghstack"]) if parser.has_section("ghstack") else {}
-    # ghstack reads the file with interpolation, so its users have doubled each percent sign.
-    return GhstackSettings(path, {key: value.replace("%%", "%") for key, value in values.items()})
 
 
 def find_token(

@@ -8,7 +8,7 @@ from stacktool.git import settings
 from stacktool.git.clone import Clone
 from stacktool.git.runner import Runner, without_credentials
 from stacktool.git.settings import GLOBAL, LOCAL
-from stacktool.github.tokens import GhstackSettings
+from stacktool.github.ghstackrc import GhstackSettings
 from stacktool.model import personal
 from stacktool.model.personal import Setting
 
