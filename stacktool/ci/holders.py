@@ -1,6 +1,6 @@
 """Telling that the process behind a claim has died, where it ran in this clone.
 
-Other machines can only wait for the claim to expire.
+Other machines can only wait for the claim to expire, and so can a file system without locks.
 """
 
 import fcntl
@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from stacktool.repo.context import Context
+from stacktool.repo.lock import lacks_flock
 
 
 @contextmanager
@@ -21,7 +22,11 @@ def holding(context: Context) -> Iterator[str]:
         (folder / "clone").symlink_to(secrets.token_hex(8))  # Made and filled in one step.
     name = f"{_clone_name(folder)}-{secrets.token_hex(6)}"
     with (folder / name).open("w") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX)
+        except OSError as error:
+            if not lacks_flock(error):
+                raise
         try:
             yield name
         finally:
@@ -41,8 +46,8 @@ def has_died(context: Context, holder: str) -> bool:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
     except BlockingIOError:
         return False
-    except OSError:
-        pass
+    except OSError as error:
+        return not lacks_flock(error)
     return True
 
 

@@ -13,7 +13,13 @@ from stacktool.repo.state_files import make_way
 
 _PATIENCE_SECONDS = 120
 _LONGEST_NAME = 200
-_WITHOUT_FLOCK = (errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP)
+_SOFT_LOCK = "soft-lock"
+# Some cluster file systems are mounted without locks, and NFS may run without its lock daemon.
+_WITHOUT_FLOCK = (errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOLCK)
+
+
+def lacks_flock(error: OSError) -> bool:
+    return error.errno in _WITHOUT_FLOCK
 
 
 @contextmanager
@@ -29,7 +35,7 @@ def clone_lock(context: Context, command: str, dry_run: bool) -> Iterator[None]:
     while (release := _take(path)) is None:
         who = _name_in(holder)
         if context.clock.now() >= deadline:
-            raise RefusedError(f"This clone is locked by {who}.", "Let it finish, then try again.")
+            raise RefusedError(f"This clone is locked by {who}.", _way_out(path))
         if who != announced:
             context.progress.relay(f"Waiting for {who} to finish.")
             announced = who
@@ -52,22 +58,29 @@ def _take(path: Path) -> Callable[[], None] | None:
         os.close(descriptor)
         if isinstance(error, BlockingIOError):
             return None
-        if error.errno in _WITHOUT_FLOCK:
-            return _take_by_creating(path.with_name("soft-lock"))
+        if lacks_flock(error):
+            return _take_by_creating(path.with_name(_SOFT_LOCK))
         raise
     return lambda: os.close(descriptor)
 
 
 def _take_by_creating(path: Path) -> Callable[[], None] | None:
-    """Some cluster file systems are mounted without locks."""
     from filelock import SoftFileLock, Timeout
 
+    make_way(path)
     lock = SoftFileLock(path)
     try:
         lock.acquire(blocking=False)
     except Timeout:
         return None
     return lock.release
+
+
+def _way_out(path: Path) -> str:
+    """A lock that is only a file can outlive its holder, which may have run on another node."""
+    soft = path.with_name(_SOFT_LOCK)
+    if_dead = f" If it no longer runs, delete {soft}." if soft.exists() else ""
+    return f"Let it finish, then try again.{if_dead}"
 
 
 def _name_in(holder: Path) -> str:
