@@ -54,7 +54,8 @@ def changed_paths(clone: Clone, pairs: Collection[TreePair]) -> dict[TreePair, l
 
 def merge_text(clone: Clone, base: str, ours: str, theirs: str) -> str | None:
     """None where the two edits overlap."""
-    merged = merge_bytes(clone, *(encode(f"{text}\n") for text in (base, ours, theirs)))
+    was, own, other = (encode(f"{text}\n") for text in (base, ours, theirs))
+    merged = merge_bytes(clone, was, own, other)
     return None if merged is None else decode(merged).rstrip("\n")
 
 

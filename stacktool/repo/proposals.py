@@ -175,7 +175,8 @@ class _Reading:
     def _layer(self, upper: Commit) -> Layer:
         if upper.oid not in self._layers:
             lower = self._commits.get(upper.parents[0]) if upper.parents else None
-            claims = sorted(upper.message.claims, key=lambda claim: not claim.is_full)
+            message = upper.message
+            claims = sorted(message.claims, key=lambda c: (not c.is_full, message.quotes(c)))
             number = next(filter(None, map(self._number_in, claims)), None)
             trees = lower.tree if lower else "", upper.tree
             self._layers[upper.oid] = Layer(upper, trees, number)

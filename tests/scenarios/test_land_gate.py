@@ -339,3 +339,17 @@ def test_wait_has_a_time_limit_stops_if_a_head_moves_and_lands_when_ready(alice,
     bob.clock = EventfulClock(lambda: None, lambda: github.set_status(1, "cuda", "success"))
     land(bob, 1, "--wait")
     assert titles_on(github) == ["A (#1)"]
+
+
+def test_a_revert_that_quotes_the_trailers_of_its_target_lands_as_itself(alice, github):
+    approved_stack(alice, "A")
+    quoted = alice.message()
+    land(alice)
+    alice.check_out("main")
+    alice.git("rm", "a.txt")
+    alice.commit(f'Revert "A"\n\nThis reverts commit {alice.head()}.\n\n{quoted}', {})
+    assert alice.submit().column("pr") == [2]
+    github.review(2)
+
+    assert land(alice, 2).column("pr") == [2]
+    assert titles_on(github) == ["A (#1)", 'Revert "A" (#2)']
