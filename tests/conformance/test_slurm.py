@@ -1,11 +1,8 @@
 """The Slurm executor against a real one-node Slurm that keeps no accounts."""
 
 import os
-import signal
 import subprocess
-import sys
 import tempfile
-import threading
 import uuid
 from dataclasses import replace
 from functools import partial
@@ -18,7 +15,6 @@ from stacktool.ci.running.slurm import SlurmExecutor
 from stacktool.ci.running.slurm_client import SlurmClient
 from stacktool.errors import ConfigError
 from stacktool.git.clone import Clone
-from stacktool.model.runtime import Clock
 from tests.conformance.slurm_cluster import NODE, Cluster, wait_until
 
 FAILING_REPORT = """<testsuite><testcase classname="gemm" name="fp16">
@@ -45,7 +41,6 @@ class Site:
             subprocess.run(["git", *args], cwd=self.repository, check=True, capture_output=True)
         self.clone = Clone.find(self.repository, self.env)
         self.tag = f"lane/{uuid.uuid4()}"
-        self.lines = []
 
     @property
     def executor(self):
@@ -56,10 +51,8 @@ class Site:
         return Job("lane", self.clone.head().oid, command, **more)
 
     def run(self, command, **more):
-        return self.executor.run(self.job(command, **more), self.tag, Clock(), self.relay)
-
-    def relay(self, _, line):
-        self.lines.append(line)
+        job = self.job(command, **more)
+        return self.outcome(job, self.executor.start(job, self.tag))
 
     def start_hanging(self):
         mark = self.repository.with_name("running")
@@ -77,22 +70,26 @@ def site(cluster, tmp_path):
     return Site(cluster, tmp_path)
 
 
-def test_a_gpu_job_passes_with_a_clean_environment_and_leaves_nothing(site, cluster):
+def test_a_gpu_job_passes_with_a_clean_environment_and_leaves_no_checkout(site, cluster):
     command = r"""env; printf '%s' "$WANTED" | od -An -c | tr -d ' '
         printf '\033[31mred\n'; sleep 600 & echo IMAGE=abc >"$STACKTOOL_OUTPUT" """
-    outcome = site.run(
+    job = site.job(
         command, accelerator="cuda", partition="kernels", timeout_minutes=7, variables={"CELL": "1"}
     )
+    job_id = site.executor.start(job, site.tag)
+    outcome = site.outcome(job, job_id)
 
     assert (outcome.ending, outcome.device) == (Ending.PASSED, "gpu:1")
     assert outcome.outputs == {"IMAGE": "abc"}
-    assert {"CELL=1", "CUDA_VISIBLE_DEVICES=0", r"it's\r\n$x", "red"} <= set(site.lines)
-    assert not any("ghp_secret" in line or os.environ["HOME"] in line for line in site.lines)
-    job_id = site.lines[0].removeprefix("[Slurm job ").removesuffix("]")
+    assert outcome.tail.endswith("\nred")
+    (log,) = site.shared.glob("*/log")
+    lines = log.read_text().splitlines()
+    assert {"CELL=1", "CUDA_VISIBLE_DEVICES=0", r"it's\r\n$x"} <= set(lines)
+    assert not any("ghp_secret" in line or os.environ["HOME"] in line for line in lines)
     partition, limit, gres = cluster.job_field(job_id, "%P %l %b").split()
     assert (partition, limit) == ("kernels", "8:00")
     assert gres.endswith("gpu:1")
-    assert list(site.shared.iterdir()) == []
+    assert list(site.shared.glob("*/work")) == []
 
 
 def test_a_failed_test_is_named_also_after_slurm_forgot_the_job(site, cluster, monkeypatch):
@@ -129,51 +126,24 @@ def test_a_flood_is_stopped_at_the_time_limit_and_cannot_fill_the_disk(site):
 def test_a_running_job_is_cancelled(site):
     job, job_id = site.start_hanging()
     assert site.executor.poll(job, site.tag, job_id) is None
-    site.executor.cancel(job_id)
+    site.executor.cancel(job_id, site.tag)
     assert site.outcome(job, job_id).ending is Ending.CANCELLED
-    site.executor.cancel(job_id)
+    site.executor.cancel(job_id, site.tag)
 
 
 def test_a_job_that_is_not_ours_is_not_cancelled(site, cluster):
     job_id = cluster.ask("sbatch", "--parsable", "--partition=paused", "--wrap=true")
-    site.executor.cancel(job_id)
-    site.executor.cancel("--user=root")
+    site.executor.cancel(job_id, site.tag)
+    site.executor.cancel("--user=root", site.tag)
     assert cluster.job_field(job_id, "%T") == "PENDING"
 
 
-def test_a_queued_job_is_cancelled_from_another_thread(site, cluster):
-    before, cancelled = cluster.job_ids(), threading.Event()
+def test_a_queued_job_is_cancelled(site, cluster):
     job = site.job("true", partition="paused")
-    outcome = site.executor.run(job, site.tag, Clock(), lambda *_: cancelled.set(), cancelled)
-    (job_id,) = cluster.job_ids() - before
+    job_id = site.executor.start(job, site.tag)
+    site.executor.cancel(job_id, site.tag)
+    outcome = site.outcome(job, job_id)
     assert (outcome.ending, cluster.job_field(job_id, "%T")) == (Ending.CANCELLED, "CANCELLED")
-
-
-FOLLOWER = """
-import os, sys
-from pathlib import Path
-from stacktool.ci.running.slurm import Clock, Clone, Job, SlurmExecutor
-executor = SlurmExecutor(Clone.find(Path.cwd(), os.environ), os.environ, [], Path(sys.argv[1]))
-relay = lambda _, line: print(line, flush=True)
-executor.run(Job("lane", "HEAD", "echo streamed; sleep 600"), "tag", Clock(), relay)
-"""
-
-
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_interrupting_the_follower_cancels_the_job(site, cluster, number):
-    with subprocess.Popen(
-        [sys.executable, "-c", FOLLOWER, site.shared],
-        cwd=site.repository,
-        env=site.env,
-        stdout=subprocess.PIPE,
-        text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as follower:
-        job_id = follower.stdout.readline().strip("[Slurm job]\n")
-        assert follower.stdout.readline() == "streamed\n"
-        follower.send_signal(number)
-    wait_until(lambda: cluster.job_field(job_id, "%T") == "CANCELLED", "the job to be cancelled")
-    assert list(site.shared.iterdir()) == []
 
 
 @pytest.mark.parametrize("is_forgotten", [False, True])

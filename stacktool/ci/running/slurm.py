@@ -3,27 +3,22 @@
 import contextlib
 import os
 import re
-import signal
-import threading
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from stacktool.ci.running.account import Account
 from stacktool.ci.running.environment import job_environment, passed_variables
 from stacktool.ci.running.jobs import Ending, Job, Outcome, over_time
-from stacktool.ci.running.output import Transcript
 from stacktool.ci.running.slurm_client import NoSuchDeviceError, SlurmClient
 from stacktool.ci.running.slurm_folder import NAME_PREFIX, JobFolder, remove_old_folders
 from stacktool.ci.running.slurm_request import gres_of, options_for, script_for
-from stacktool.errors import ConfigError, RemoteError, StacktoolError
+from stacktool.errors import ConfigError
 from stacktool.git.clone import Clone
-from stacktool.model.runtime import Clock
 
 # Under a home folder. Not XDG_CACHE_HOME, which clusters often put on each node's own disk.
 USUAL_DIR = Path(".cache", "stacktool", "slurm")
-NEVER_QUEUED = "0"  # the id of a job that no node could run; `poll` says why
+_NEVER_QUEUED = "0"  # the id of a job that no node could run; `poll` says why
 
 _STOPPED_BY_SLURM = {
     "CANCELLED": (Ending.CANCELLED, "cancelled"),
@@ -35,9 +30,6 @@ _STOPPED_BY_SLURM = {
 }
 _FINAL_STATES = {"COMPLETED", "FAILED", "TIMEOUT", *_STOPPED_BY_SLURM}
 _ENDED = re.compile(r"(timeout|[0-9]{1,3}) ([0-9]{1,12})")
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 10.0
-_OUTAGE_SECONDS = 300
-_CHUNK_BYTES = 1 << 16
 
 
 class SlurmExecutor:
@@ -107,39 +99,12 @@ class SlurmExecutor:
         folder.conclude(outcome)
         return outcome
 
-    def cancel(self, job_id: str, tag: str | None = None) -> None:
+    def cancel(self, job_id: str, tag: str) -> None:
         """Leaves alone a job that has ended, or that stacktool did not start."""
-        slurm = self._slurm(self._folder(tag)) if tag else SlurmClient(self._env, self._account)
+        slurm = self._slurm(self._folder(tag))
         queued = slurm.by_id(job_id)
         if queued and queued.name.startswith(NAME_PREFIX) and queued.state not in _FINAL_STATES:
             slurm.cancel(job_id)
-
-    def run(
-        self,
-        job: Job,
-        tag: str,
-        clock: Clock,
-        relay: Callable[[str, str], None],
-        cancelled: threading.Event | None = None,
-    ) -> Outcome:
-        """Ctrl-C and TERM reach only the main thread, so others need `cancelled` set."""
-        folder = self._folder(tag)
-        say = partial(relay, job.name)
-        with _term_as_interrupt():
-            try:
-                job_id = self.start(job, tag)
-                if job_id != NEVER_QUEUED:
-                    say(f"[Slurm job {job_id}]")
-                outcome = self._follow(job, tag, job_id, clock, say, cancelled or threading.Event())
-            except RemoteError:
-                raise  # The job may be running, and the same tag finds it again.
-            except BaseException:
-                with contextlib.suppress(StacktoolError):
-                    self.cancel(self.find(tag) or NEVER_QUEUED, tag)
-                    folder.remove()
-                raise
-        folder.remove()
-        return outcome
 
     def _folder(self, tag: str) -> JobFolder:
         return JobFolder.of(self._shared_dir, tag, self._env)
@@ -168,7 +133,7 @@ class SlurmExecutor:
             return self._sbatch(job, folder)
         if job.emulate is None:
             folder.conclude(Outcome(Ending.NO_DEVICE, f"no Slurm node offers {gres_of(job)}", 0))
-            return NEVER_QUEUED
+            return _NEVER_QUEUED
         folder.write("emulated", "yes")
         return self._sbatch(replace(job, command=job.emulate, accelerator="cpu", gres=None), folder)
 
@@ -176,39 +141,6 @@ class SlurmExecutor:
         env = job_environment(job, self._passed, folder.workspace.variables)
         options = options_for(job, folder.read("name"), folder.job_path)
         return self._slurm(folder).submit(options, script_for(job, folder.job_path, env))
-
-    def _follow(
-        self,
-        job: Job,
-        tag: str,
-        job_id: str,
-        clock: Clock,
-        say: Callable[[str], None],
-        cancelled: threading.Event,
-    ) -> Outcome:
-        folder = self._folder(tag)
-        transcript = Transcript(say)
-        outcome, position, pause = None, 0, _FIRST_PAUSE
-        next_poll = last_answer = clock.now()
-        while True:
-            if cancelled.is_set():
-                self.cancel(job_id, tag)
-                outcome = Outcome(Ending.CANCELLED, "cancelled", 0, tail=folder.tail())
-            elif clock.now() >= next_poll:
-                try:
-                    outcome, last_answer = self.poll(job, tag, job_id), clock.now()
-                except RemoteError:
-                    if clock.now() - last_answer > _OUTAGE_SECONDS:
-                        raise
-                # The log is cheap to watch, but the controller serves the whole cluster.
-                next_poll, pause = clock.now() + pause, min(pause * 1.25, _LONGEST_PAUSE)
-            while chunk := folder.log_from(position, _CHUNK_BYTES):
-                position += len(chunk)
-                transcript.feed(chunk)
-            if outcome:
-                transcript.finish()
-                return outcome
-            clock.sleep(_FIRST_PAUSE)
 
 
 def _judge(job: Job, folder: JobFolder, state: str | None) -> Outcome:
@@ -230,16 +162,3 @@ def _judge(job: Job, folder: JobFolder, state: str | None) -> Outcome:
     is_emulated = bool(folder.read("emulated"))
     device = None if is_emulated else gres_of(job)
     return replace(outcome, is_emulated=is_emulated, device=device, tail=folder.tail())
-
-
-@contextlib.contextmanager
-def _term_as_interrupt() -> Iterator[None]:
-    is_main = threading.current_thread() is threading.main_thread()
-    if not is_main or signal.getsignal(signal.SIGTERM) != signal.SIG_DFL:
-        yield
-        return
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)

@@ -87,9 +87,6 @@ class JobFolder:
             with account.reading('ls "$1" >/dev/null', self.job_path):
                 pass
 
-    def log_from(self, start: int, limit: int) -> bytes:
-        return self._read("log", limit, start) or b""
-
     def tail(self) -> str:
         """The command's last words, then Slurm's."""
         logs = ("log", "slurm-log")
