@@ -2,11 +2,9 @@
 
 import json
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
 from functools import cached_property
 from typing import TypeVar
 
-from stacktool.errors import RemoteError
 from stacktool.phabricator.conduit import PAGE_SIZE, Conduit, Json
 from stacktool.phabricator.harbormaster import Harbormaster
 from stacktool.phabricator.values import TEXT_FIELDS, Diff, Revision, RevisionEdit, User
@@ -33,13 +31,13 @@ class Phabricator:
 
     @cached_property
     def viewer(self) -> User:
-        with self._reading():
+        with self._conduit.parsing():
             found = self._conduit.read("user.whoami")
             return User(found["phid"], found["userName"], found["realName"])
 
     def users(self, phids: Collection[str]) -> dict[str, User]:
         users = {}
-        with self._reading():
+        with self._conduit.parsing():
             for batch in _batches(phids, PAGE_SIZE):
                 for found in self._conduit.read_pages("user.search", constraints={"phids": batch}):
                     phid, fields = found["phid"], found["fields"]
@@ -48,7 +46,7 @@ class Phabricator:
 
     def look_up(self, names: Collection[str]) -> dict[str, str]:
         """The PHID of each `@user` and `#project` that exists."""
-        with self._reading():
+        with self._conduit.parsing():
             found = self._conduit.read("phid.lookup", names=sorted(names)) if names else None
             return {name: handle["phid"] for name, handle in (found or {}).items()}
 
@@ -68,7 +66,7 @@ class Phabricator:
     def diffs(self, ids: Collection[str]) -> dict[str, list[Diff]]:
         """All the diffs of each revision, the current one first."""
         diffs: dict[str, list[Diff]] = {revision: [] for revision in ids}
-        with self._reading():
+        with self._conduit.parsing():
             for batch in _batches(map(_number, ids), _REVISIONS_PER_DIFF_QUERY):
                 # PHP writes an empty map as a list.
                 found = self._conduit.read("differential.querydiffs", revisionIDs=batch) or {}
@@ -81,7 +79,7 @@ class Phabricator:
 
     def parents(self, phids: Collection[str]) -> dict[str, set[str]]:
         parents: dict[str, set[str]] = {phid: set() for phid in phids}
-        with self._reading():
+        with self._conduit.parsing():
             for batch in _batches(phids, PAGE_SIZE):
                 wanted = {"sourcePHIDs": batch, "types": ["revision.parent"]}
                 for edge in self._conduit.read_pages("edge.search", **wanted):
@@ -90,7 +88,7 @@ class Phabricator:
 
     def upload_diff(self, patch: str, about: str) -> tuple[int, str]:
         """Returns its id and PHID. Nobody else sees it until a revision takes it."""
-        with self._reading():
+        with self._conduit.parsing():
             purpose = f"take the diff of {about}"
             made = self._conduit.write("differential.createrawdiff", purpose, diff=patch)
             return int(made["id"]), made["phid"]
@@ -105,7 +103,7 @@ class Phabricator:
         """With None, creates one. Returns its id and PHID."""
         purpose = f"update {revision} for {about}" if revision else f"create a revision for {about}"
         target = {"objectIdentifier": revision} if revision else {}
-        with self._reading():
+        with self._conduit.parsing():
             edited = self._conduit.write(
                 "differential.revision.edit", purpose, transactions=edit.transactions, **target
             )
@@ -113,20 +111,10 @@ class Phabricator:
 
     def _search(self, constraints: Json) -> Iterator[Revision]:
         wanted = {"constraints": constraints, "attachments": {"reviewers": True}}
-        with self._reading():
+        with self._conduit.parsing():
             yield from map(
                 _revision, self._conduit.read_pages("differential.revision.search", **wanted)
             )
-
-    @contextmanager
-    def _reading(self) -> Iterator[None]:
-        try:
-            yield
-        except (KeyError, TypeError, ValueError, AttributeError):
-            raise RemoteError(
-                f"{self.url} answered in a form that stacktool does not know.",
-                "Check that it runs a recent Phorge or Phabricator.",
-            ) from None
 
 
 def _number(revision: str) -> int:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import requests
@@ -56,6 +57,17 @@ class Conduit:
     def write(self, method: str, purpose: str, **params: object) -> Any:
         """Never repeated: a lost answer raises UnsettledError. `purpose` follows "refused to"."""
         return self._call(method, params, purpose)
+
+    @contextmanager
+    def parsing(self) -> Iterator[None]:
+        """Around code that picks an answer apart."""
+        try:
+            yield
+        except (KeyError, TypeError, ValueError, AttributeError):
+            raise RemoteError(
+                f"{self.url} answered in a form that stacktool does not know.",
+                "Check that it runs a recent Phorge or Phabricator.",
+            ) from None
 
     def _call(self, method: str, params: Mapping[str, object], purpose: str) -> Any:
         signed = {**params, "__conduit__": {"token": self._credentials.token}}

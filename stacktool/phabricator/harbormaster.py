@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from stacktool.errors import RemoteError
 from stacktool.phabricator.conduit import Conduit, Json
 
 Verdict = Literal["work", "pass", "fail"]
@@ -70,7 +69,8 @@ class Harbormaster:
         targets = write(
             "harbormaster.queryautotargets", purpose, objectPHID=diff_phid, targetKeys=[_TARGET]
         )
-        target = targets["targetMap"][_TARGET]
+        with self._conduit.parsing():
+            target = targets["targetMap"][_TARGET]
         write("harbormaster.sendmessage", purpose, receiver=target, type=verdict, unit=entries)
         data = json.dumps(record)
         write("differential.setdiffproperty", purpose, diff_id=diff_id, name=name, data=data)
@@ -79,7 +79,7 @@ class Harbormaster:
     def _current_diff(self, revision: str) -> tuple[int, str, Json] | None:
         """Its id, PHID and properties, or None if the user sees no such revision."""
         ids, read = [int(revision.removeprefix("D"))], self._conduit.read
-        try:
+        with self._conduit.parsing():
             found = read("differential.revision.search", constraints={"ids": ids})["data"]
             if not found:
                 return None
@@ -87,11 +87,6 @@ class Harbormaster:
             newest = max(diffs, key=int)
             properties = dict(diffs[newest].get("properties") or {})
             return int(newest), found[0]["fields"]["diffPHID"], properties
-        except (KeyError, TypeError, ValueError, AttributeError):
-            raise RemoteError(
-                f"{self._conduit.url} described {revision} in a form that stacktool does not know.",
-                "Check that it runs a recent Phorge or Phabricator.",
-            ) from None
 
 
 def _entry(lane: str, unit: UnitResult) -> Json:
