@@ -21,8 +21,7 @@ from stacktool.ci.trust import hold_on
 from stacktool.ci.verdicts import Judge, Pause, Stage
 from stacktool.errors import ConfigError, RefusedError
 from stacktool.git import checkout
-from stacktool.git.clone import Clone
-from stacktool.model.config import CONFIG_FILE, Config, parse_config
+from stacktool.model.config import CONFIG_FILE
 from stacktool.model.lanes import LOCAL
 from stacktool.model.words import listed
 from stacktool.repo import policy as policies
@@ -69,7 +68,7 @@ def try_scene(
 
 def try_head(context: Context, lanes: Sequence[str], offer: Offer, *, dry_run: bool) -> CiReport:
     """Offline: HEAD, under the checkout's own configuration."""
-    clone, config = context.clone, _local_config(context.clone)
+    clone, config = context.clone, policies.local_config(context.clone)
     if not config.lanes:
         raise ConfigError(
             f"This checkout has no lanes in {CONFIG_FILE}.", "`stacktool init` writes an example."
@@ -90,12 +89,6 @@ def try_head(context: Context, lanes: Sequence[str], offer: Offer, *, dry_run: b
     edited = checkout.uncommitted_paths(clone, head.tree) - {CONFIG_FILE}
     note = f"Only what is committed is tested, not your edits to {listed(sorted(edited), 3)}."
     return replace(report, notes=(note,) * bool(edited))
-
-
-def _local_config(clone: Clone) -> Config:
-    policies.check_local_config(clone)
-    path = clone.worktree / CONFIG_FILE if clone.worktree else None
-    return parse_config(path.read_bytes(), CONFIG_FILE) if path and path.is_file() else Config()
 
 
 def _refuse_held(rows: Sequence[Row]) -> None:

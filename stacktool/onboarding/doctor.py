@@ -5,13 +5,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from stacktool.errors import ConfigError, RemoteError, StacktoolError, UsageError
+from stacktool.errors import RemoteError, StacktoolError, UsageError
 from stacktool.git import objects
 from stacktool.git.clone import Clone
 from stacktool.git.runner import Runner
 from stacktool.github.client import GitHub
 from stacktool.github.reads import Survey
-from stacktool.model import limits
 from stacktool.model.config import CONFIG_FILE, Config, parse_config
 from stacktool.model.layout import branch_user
 from stacktool.model.remote import PUBLIC_HOST, RepoId, is_host
@@ -128,9 +127,8 @@ class _Examination:
         yield from despite_errors(self._find_trunk(context))
         if self._trunk:
             yield from despite_errors(self._config_on(self._trunk, context))
-        worktree = context.clone.worktree
-        if worktree and (path := worktree / CONFIG_FILE).is_file():
-            origin, raw = f"{CONFIG_FILE} in the working tree", _read_config(path)
+        if (raw := policy.local_config_file(context.clone)) is not None:
+            origin = f"{CONFIG_FILE} in the working tree"
             landed = self._trunk and objects.read_file(context.clone, self._trunk.tip, CONFIG_FILE)
             if raw != landed:
                 self._own_config = _validated(parse_config(raw, origin))
@@ -217,14 +215,6 @@ class _Examination:
     def _unasked(self, subject: str) -> Finding:
         hint = "Leave out --local." if self._local else "Put the failure above right first."
         return skipped(f"{subject} can be read only from GitHub.", hint)
-
-
-def _read_config(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            return file.read(limits.CONFIG_BYTES + 1)
-    except OSError as error:
-        raise ConfigError(f"{CONFIG_FILE} cannot be read: {error.strerror}.") from error
 
 
 def _validated(config: Config) -> Config:

@@ -26,16 +26,25 @@ def usable_trunk_config(clone: Clone, trunk: Trunk) -> tuple[Config, list[str]]:
         return Config(), [f"{error.message} Its settings were ignored."]
 
 
-def check_local_config(clone: Clone) -> None:
-    """The checkout's copy decides nothing, but a mistake should not wait for the trunk."""
+def local_config_file(clone: Clone) -> bytes | None:
+    """The checkout's copy, of which just enough is read to tell that it is too large."""
     if clone.worktree is None or not (path := clone.worktree / CONFIG_FILE).is_file():
-        return
+        return None
     try:
         with path.open("rb") as file:
-            raw = file.read(limits.CONFIG_BYTES + 1)
+            return file.read(limits.CONFIG_BYTES + 1)
     except OSError as error:
         raise ConfigError(f"{CONFIG_FILE} cannot be read: {error.strerror}.") from error
-    parse_config(raw, CONFIG_FILE)
+
+
+def local_config(clone: Clone) -> Config:
+    raw = local_config_file(clone)
+    return Config() if raw is None else parse_config(raw, CONFIG_FILE)
+
+
+def check_local_config(clone: Clone) -> None:
+    """The checkout's copy decides nothing, but a mistake should not wait for the trunk."""
+    local_config(clone)
 
 
 def code_owners(clone: Clone, trunk: Trunk) -> CodeOwners:
