@@ -12,6 +12,7 @@ from stacktool.bot.replies import Key, Reply
 from stacktool.github.client import GitHub
 from stacktool.model.conversation import Conversation, Post
 from stacktool.model.remote import RepoId
+from stacktool.repo.access import is_insider
 
 # As long as GitHub lets a delivery be sent again. Older comments were meant for another time.
 MEMORY_SECONDS = 3 * 24 * 3600
@@ -148,6 +149,6 @@ class Orders:
 
     def _is_trusted(self, post: Post) -> bool:
         """Another bot may run under an account of its own."""
-        if post.is_by_app or post.author == self.conversation.viewer:
-            return True
-        return post.author is not None and self._github.can_write(self._repo, post.author)
+        return post.author == self.conversation.viewer or is_insider(
+            self._github, self._repo, post.author, is_app=post.is_by_app
+        )

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 
 from stacktool.errors import RefusedError
 from stacktool.git.clone import Clone, as_lines
+from stacktool.git.remotes import Remote
 from stacktool.git.runner import decode
 from stacktool.git.transport import RefUpdate
 
@@ -44,12 +45,19 @@ def run_hook(
     if hook.returncode:
         raise RefusedError(
             f"The {name} hook failed with status {hook.returncode}. Nothing was pushed.",
-            "Fix what it reports, or skip hooks with `stacktool submit --no-verify`.",
+            "Fix what it reports, or skip it with --no-verify.",
         )
     return True
 
 
-def pre_push_input(updates: Sequence[RefUpdate]) -> bytes:
+def run_pre_push(
+    clone: Clone, remote: Remote, updates: Sequence[RefUpdate], relay: Callable[[str], None]
+) -> bool:
+    arguments = [remote.name, remote.push_url]
+    return run_hook(clone, "pre-push", arguments, relay, _pre_push_input(updates))
+
+
+def _pre_push_input(updates: Sequence[RefUpdate]) -> bytes:
     lines = []
     for update in updates:
         absent = "0" * len(update.new or update.old or "")

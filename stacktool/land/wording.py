@@ -18,7 +18,7 @@ from stacktool.model.message import Message
 from stacktool.model.pull_text import PullText
 from stacktool.model.text import normalize
 from stacktool.model.words import listed
-from stacktool.repo.announcements import is_from_insider
+from stacktool.repo.access import is_from_insider
 from stacktool.repo.context import Context
 from stacktool.repo.proposals import Proposal
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from stacktool.model.announcement import read_announcement
 from stacktool.model.pull import Comment, PullRequest
+from stacktool.repo.access import is_from_insider
 from stacktool.repo.context import Context
 
 
@@ -21,13 +22,6 @@ def announced_revision(context: Context, pull: PullRequest) -> str | None:
         return revision in in_body or is_from_insider(context, comment)
 
     return latest_announcement(pull, is_trusted)
-
-
-def is_from_insider(context: Context, comment: Comment) -> bool:
-    """By an App, or by someone with write access."""
-    if comment.by_app or comment.author is None:
-        return comment.by_app
-    return context.github.can_write(context.remote.repo, comment.author)
 
 
 def latest_announcement(

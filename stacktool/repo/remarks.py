@@ -6,7 +6,7 @@ from typing import NamedTuple
 from stacktool.model.layout import branch_user
 from stacktool.model.pull import Comment, PullRequest, Repository
 from stacktool.model.text import normalize
-from stacktool.repo.announcements import is_from_insider
+from stacktool.repo.access import is_from_insider
 from stacktool.repo.context import Context
 
 

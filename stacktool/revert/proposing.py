@@ -3,7 +3,6 @@
 A branch is named after what it does, so that a rerun, or a colleague with the same idea, finds it.
 """
 
-from collections.abc import Sequence
 from itertools import count
 from typing import NamedTuple
 
@@ -16,6 +15,7 @@ from stacktool.model.pull import NewPull, PullRequest, Repository
 from stacktool.model.pull_text import PullText
 from stacktool.model.revert_note import RevertNote, resealed
 from stacktool.repo import steps
+from stacktool.repo.access import check_can_push
 from stacktool.repo.apply import Applier, until_settled
 from stacktool.repo.context import Context
 from stacktool.repo.journal import Journal
@@ -66,20 +66,12 @@ def writable_trunk(context: Context, base: str | None, *, dry_run: bool) -> Trun
     def look() -> Trunk:
         survey = context.github.survey(context.remote.repo)
         trunk = find_trunk(context, base, survey)
-        _check_can_push(survey.repository)
+        check_can_push(survey.repository, "Ask someone with write access to run this command.")
         if not dry_run:
             context.clone.remember_refs({context.tracking_ref(trunk.name): trunk.tip})
         return trunk
 
     return until_settled(context, look)
-
-
-def _check_can_push(repository: Repository) -> None:
-    if not repository.viewer_can_push or repository.is_archived:
-        raise RefusedError(
-            f"{repository.viewer} cannot push to {repository.id.slug}.",
-            "Ask someone with write access to run this command.",
-        )
 
 
 def open_pull(
@@ -119,7 +111,9 @@ class _Opening:
         plan: list[steps.Step] = []
         if not survey.tips[found.branch]:
             update = RefUpdate(found.branch, None, found.commit.oid)
-            self._run_hook([update])
+            if self._hook_is_due:
+                self._hook_is_due = False
+                hooks.run_pre_push(context.clone, context.remote, [update], context.progress.relay)
             plan.append(steps.Push(((update,),)))
         if found.pull is None:
             new = NewPull(found.branch, found.base, text.title, text.description, draft=False)
@@ -175,16 +169,6 @@ class _Opening:
         start = objects.read_commits(clone, [fork])[fork].tree
         versions = (proposal.parent_tree, proposal.commit.tree), (start, commit.tree)
         return bool(diffs.same_changes(clone, {commit.oid: versions}))
-
-    def _run_hook(self, updates: Sequence[RefUpdate]) -> None:
-        if not self._hook_is_due:
-            return
-        context, remote, self._hook_is_due = self._context, self._context.remote, False
-        arguments, stdin = [remote.name, remote.push_url], hooks.pre_push_input(updates)
-        try:
-            hooks.run_hook(context.clone, "pre-push", arguments, context.progress.relay, stdin)
-        except RefusedError as error:
-            raise RefusedError(error.message, "Fix what it reports, or add --no-verify.") from error
 
     def _read_back(self, repository: Repository, opened: Opened) -> PullRequest:
         for pull in self._context.github.pulls_from(repository.id, opened.branch):

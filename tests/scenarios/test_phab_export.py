@@ -125,3 +125,10 @@ def test_what_cannot_be_exported_is_refused(alice, clone_as, github, phabricator
     assert export(alice, "--force").column("pr") == [2]
     phabricator.edit(1, {"abandon": True})
     assert "D1 is abandoned" in alice.refused("phab", "export", "D1")
+
+
+def test_an_archived_repository_is_not_taken_for_a_lack_of_access(alice, sandbox, phabricator):
+    phabricator.create()
+    sandbox.set_archived()
+
+    assert "acme/kernels is archived" in alice.refused("phab", "export", "D1")

@@ -120,3 +120,10 @@ def test_guards_that_share_a_commit_with_a_dependent_are_known_and_come_out(alic
     assert "reverts #1 and #2" in alice.refused("reland", "3", expect=2)
     alice.run("reland", "1")
     assert (alice.path / "a.c").read_text() == text.format("a")
+
+
+def test_an_archived_repository_is_not_taken_for_a_lack_of_access(alice, sandbox):
+    land_pull(alice, "Fix", {"fix.c": "x\n"})
+    sandbox.set_archived()
+
+    assert "acme/kernels is archived" in alice.refused("revert", "1", "-m", "NaN", "--submit")

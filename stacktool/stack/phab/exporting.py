@@ -14,6 +14,7 @@ from stacktool.model.commit import Commit
 from stacktool.model.pull import NewPull, PullRequest, Repository
 from stacktool.model.revision_id import parse_revision
 from stacktool.repo import policy
+from stacktool.repo.access import check_can_push
 from stacktool.repo.apply import until_settled
 from stacktool.repo.context import Context
 from stacktool.repo.local_stack import Trunk, branch_name
@@ -62,11 +63,8 @@ class _Export:
         context, branch = self._context, self._branch
         survey = context.github.survey(context.remote.repo)
         survey.ask(branches=[branch])
-        if not survey.repository.viewer_can_push or survey.repository.is_archived:
-            raise RefusedError(
-                f"{survey.repository.viewer} cannot push to {survey.repository.id.slug}.",
-                f"Ask someone with write access to export {self._revision}.",
-            )
+        hint = f"Ask someone with write access to export {self._revision}."
+        check_can_push(survey.repository, hint)
         default = find_trunk(context, None, survey)
         phabricator = find_phabricator(
             context, default, policy.trunk_config(context.clone, default)
@@ -182,19 +180,10 @@ class _Export:
         writer.flush()
         update = RefUpdate(self._branch, tip, commit.oid)
         if self._options.verify:
-            self._run_hook(update)
+            hooks.run_pre_push(context.clone, context.remote, [update], context.progress.relay)
         context.progress.working("Pushing")
         context.transport.push([[update]])
         return commit.oid
-
-    def _run_hook(self, update: RefUpdate) -> None:
-        context, remote = self._context, self._context.remote
-        arguments, stdin = [remote.name, remote.push_url], hooks.pre_push_input([update])
-        try:
-            hooks.run_hook(context.clone, "pre-push", arguments, context.progress.relay, stdin)
-        except RefusedError as error:
-            hint = "Fix what it reports, or skip it with --no-verify."
-            raise RefusedError(error.message, hint) from error
 
     def _open(self, repository: Repository, text: ExportText, trunk: Trunk) -> PullRequest:
         github = self._context.github

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from stacktool.model.pull import PastReview, PullRequest, PullState
 from stacktool.model.story import Event, State, Story
-from stacktool.repo.announcements import is_from_insider
+from stacktool.repo.access import is_from_insider
 from stacktool.repo.ledger.ledger import Ledger
 from stacktool.repo.revision_pulls import ids_of
 from stacktool.stack.revisions.sources import Sources

@@ -220,9 +220,8 @@ class _Single:
 
     def _run_hook(self, home: Place, update: RefUpdate) -> None:
         if self._hook_is_due:
-            context, remote, self._hook_is_due = home.context, home.context.remote, False
-            arguments, stdin = [remote.name, remote.push_url], hooks.pre_push_input([update])
-            hooks.run_hook(context.clone, "pre-push", arguments, context.progress.relay, stdin)
+            context, self._hook_is_due = home.context, False
+            hooks.run_pre_push(context.clone, context.remote, [update], context.progress.relay)
 
     def _apply(self, place: Place, planned: Sequence[steps.Step]) -> None:
         applier = Applier(place.context, Journal(self._context), "submit")

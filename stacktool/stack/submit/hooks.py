@@ -20,8 +20,7 @@ def run_hooks(context: Context, plan: Triage, planned: Sequence[steps.Step]) -> 
     trunk = f"{remote.name}/{stack.trunk.name}"
     has_run = hooks.run_hook(clone, "pre-ghstack", [trunk, stack.head.oid], relay)
     if updates:
-        pushes = hooks.pre_push_input(updates)
-        has_run |= hooks.run_hook(clone, "pre-push", [remote.name, remote.push_url], relay, pushes)
+        has_run |= hooks.run_pre_push(clone, remote, updates, relay)
     if has_run and clone.head() != stack.head:
         raise head_moved(stack.head)
 

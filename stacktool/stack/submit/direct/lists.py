@@ -6,7 +6,7 @@ from stacktool.model.body import Body
 from stacktool.model.layout import branch_user
 from stacktool.model.pull import Comment
 from stacktool.repo import steps
-from stacktool.repo.announcements import is_from_insider
+from stacktool.repo.access import is_from_insider
 from stacktool.repo.change import Change
 from stacktool.repo.context import Context
 from stacktool.stack.submit.triage import Triage
