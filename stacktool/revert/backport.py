@@ -49,7 +49,7 @@ def backport(context: Context, words: str, options: BackportOptions) -> Outcome:
         if subject.is_reverted:
             raise RefusedError(
                 f"{subject.label} has been reverted on {trunk.name}.",
-                f"Bring it back there first: `stacktool reland {subject.name.lstrip('#')}`",
+                f"Bring it back there first: `stacktool reland {subject.argument}`",
             )
         head = clone.head() if options.edit else None
         if head:
@@ -143,9 +143,7 @@ def _propose(
 def _branch(subject: Subject, release: Trunk) -> str:
     place = re.sub(r"[^A-Za-z0-9]+", "-", release.name).strip("-")[:40]
     mark = digest(f"{release.name} {subject.commit.oid}")[:6]
-    return (
-        f"{BRANCH_PREFIX}{subject.pr or subject.revision or subject.commit.short}-to-{place}-{mark}"
-    )
+    return f"{BRANCH_PREFIX}{subject.slug}-to-{place}-{mark}"
 
 
 def _conflict(context: Context, subject: Subject, release: Trunk, merged: Merged) -> ConflictError:
@@ -165,7 +163,7 @@ def _conflict(context: Context, subject: Subject, release: Trunk, merged: Merged
 
 
 def _by_hand(subject: Subject, release: Trunk) -> str:
-    name, onto = subject.name.lstrip("#"), shlex.quote(release.name)
+    name, onto = subject.argument, shlex.quote(release.name)
     return (
         f"To backport by hand, run `git switch -c backport-{name} {release.tip[:10]}`, "
         f"then `stacktool backport {name} --onto {onto} --edit`."

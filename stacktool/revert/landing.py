@@ -149,7 +149,7 @@ class _RevertLanding:
         notes = [] if dry_run else self._tell(commits)
         if not dry_run:
             name = reverts.subject.name
-            way_back = f"Bring it back with `stacktool reland {name.lstrip('#')}`."
+            way_back = f"Bring it back with `stacktool reland {reverts.subject.argument}`."
             with clone_lock(context, "revert", dry_run):
                 Journal(context).record_deed("revert", f"landed a revert of {name}", way_back)
         changes = [Made(on_head(commit, exists=not dry_run), "landed", None) for commit in commits]

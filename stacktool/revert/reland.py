@@ -111,7 +111,7 @@ def _login_of_author(context: Context, subject: Subject) -> str | None:
 
 def _branch(subject: Subject, trunk: str) -> str:
     what = " ".join([trunk, subject.commit.oid, *(revert.commit for revert in subject.reverts)])
-    return f"reland-{subject.pr or subject.revision or subject.commit.short}-{digest(what)[:6]}"
+    return f"reland-{subject.slug}-{digest(what)[:6]}"
 
 
 def _find(past: Past, words: str) -> Subject:

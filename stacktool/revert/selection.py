@@ -98,6 +98,4 @@ def _no_match(inventory: Inventory, what: str) -> UsageError:
 
 
 def _listing_hint(inventory: Inventory) -> str:
-    return (
-        f"`stacktool revert {inventory.subject.name.lstrip('#')} --list-hunks` numbers its hunks."
-    )
+    return f"`stacktool revert {inventory.subject.argument} --list-hunks` numbers its hunks."

@@ -48,6 +48,16 @@ class Subject:
         return self.note(Action.REVERT).name
 
     @property
+    def argument(self) -> str:
+        """Its name in a command, where a shell would take `#` for a comment."""
+        return self.name.lstrip("#")
+
+    @property
+    def slug(self) -> str:
+        """Its name in a branch."""
+        return str(self.pr or self.revision or self.commit.short)
+
+    @property
     def label(self) -> str:
         """How an error names it."""
         title = self.title if len(self.title) <= 60 else f"{self.title[:57]}..."

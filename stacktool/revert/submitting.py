@@ -61,7 +61,7 @@ def proposal_of(reverts: Reverts, trunk: Trunk) -> Proposal:
 
 
 def branch_stem(subject: Subject) -> str:
-    return f"revert-{subject.pr or subject.revision or subject.commit.short}-"
+    return f"revert-{subject.slug}-"
 
 
 def _what_it_undoes(draft: Draft) -> str:
