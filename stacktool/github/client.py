@@ -12,12 +12,11 @@ from stacktool.github.graphql import (
     GraphQL,
     Json,
     Mutation,
-    in_parallel,
 )
 from stacktool.github.merges import Merges
 from stacktool.github.pull_nodes import PULL, read_pull
 from stacktool.github.rules import is_protected, read_rules, ruleset_rules
-from stacktool.github.sharing import even_batches, write_beside
+from stacktool.github.sharing import even_batches, in_parallel
 from stacktool.model.pull import (
     Comment,
     Feedback,
@@ -224,10 +223,7 @@ class GitHub:
         def write(batch: Sequence[int]) -> None:
             self._graphql.mutate_freshly(partial(reread, batch))
 
-        if push:
-            write_beside(push, write, numbers)
-        else:
-            in_parallel(write, even_batches(numbers))
+        in_parallel(write, even_batches(numbers), beside=push)
 
     def add_comment(self, pull: PullRequest, text: str) -> None:
         self.add_comments([(pull, text)])

@@ -2,27 +2,19 @@
 
 import json
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from stacktool.errors import ConfigError, RefusedError, RemoteError, UnsettledError
-from stacktool.github.connection import (
-    REQUESTS_IN_FLIGHT,
-    Connection,
-    Reply,
-    is_rate_limit,
-    was_turned_away,
-)
+from stacktool.github.connection import Connection, Reply, is_rate_limit, was_turned_away
 from stacktool.github.pacing import Cost
-from stacktool.github.sharing import MUTATIONS_PER_REQUEST, even_batches
+from stacktool.github.sharing import MUTATIONS_PER_REQUEST, even_batches, in_parallel
 from stacktool.model.remote import RepoId, graphql_url
 
 LOOKUPS_PER_REQUEST = 10
 
 Json = dict[str, Any]
 Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _DENIED = {"FORBIDDEN", "INSUFFICIENT_SCOPES"}
 _DEFINITE = {"UNPROCESSABLE", "NOT_FOUND", *_DENIED}
@@ -68,20 +60,6 @@ def repository_field(repo: RepoId) -> str:
 
 def batches(items: Sequence[Item], size: int) -> list[Sequence[Item]]:
     return [items[start : start + size] for start in range(0, len(items), size)]
-
-
-def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    if len(items) < 2:
-        return [work(item) for item in items]
-    pool = ThreadPoolExecutor(REQUESTS_IN_FLIGHT)
-    try:
-        results = list(pool.map(work, items))
-    except Exception:
-        pool.shutdown(cancel_futures=True)  # Let writes in flight end before anyone looks again.
-        raise
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
-    return results
 
 
 class GraphQL:

@@ -8,7 +8,8 @@ from urllib.parse import quote
 
 from stacktool.errors import RemoteError
 from stacktool.github.connection import Connection
-from stacktool.github.graphql import GraphQL, Json, in_parallel, literal
+from stacktool.github.graphql import GraphQL, Json, literal
+from stacktool.github.sharing import in_parallel
 from stacktool.model.remote import RepoId, rest_url
 from stacktool.model.trunk_rules import RequiredCheck, TrunkRules
 

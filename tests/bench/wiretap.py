@@ -18,6 +18,7 @@ class Exchange(NamedTuple):
     status: str
     cpu: float  # of the sandbox's thread, without the git that it starts
     pauses: list[tuple[float, float]]  # when it was charged latency
+    is_git: bool
 
 
 class Wiretap:
@@ -35,7 +36,9 @@ class Wiretap:
 
     @property
     def most_in_flight(self):
-        events = sorted(e for each in self.exchanges for e in ((each.start, 1), (each.end, -1)))
+        """Of API requests, which are what GitHub limits. git's own are counted as pushes."""
+        calls = [each for each in self.exchanges if not each.is_git]
+        events = sorted(e for each in calls for e in ((each.start, 1), (each.end, -1)))
         most = now = 0
         for _, step in events:
             now += step
@@ -61,6 +64,7 @@ class Wiretap:
             return self._app(environ, note_status)
         finally:
             path, cpu = environ["PATH_INFO"].rpartition("/")[2], time.thread_time() - cpu
+            is_git = environ.get("HTTP_USER_AGENT", "").startswith("git/")
             self.exchanges.append(
-                Exchange(start, time.time(), path, "".join(statuses), cpu, pauses)
+                Exchange(start, time.time(), path, "".join(statuses), cpu, pauses, is_git)
             )

@@ -51,7 +51,8 @@ def test_requests_stay_within_githubs_limits(alice, github, sandbox):
     writes = github.writes_by(lambda: alice.run("submit"))
 
     assert [count for kind, count in writes if kind == "push"] == [36, 12]
-    assert [count for kind, count in writes if kind == "graphql"] == [5, 5, 2, 3, 3, 3, 3]
+    mutations = [count for kind, count in writes if kind == "graphql"]
+    assert (mutations[:3], sorted(mutations[3:])) == ([5, 5, 2], [2, 2, 2, 3, 3])
     alice.run("submit")
     assert max(d.query.count("pullRequest(") for d in sandbox.graphql_documents) == 10
 
