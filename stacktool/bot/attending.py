@@ -9,11 +9,12 @@ from stacktool.bot.arrivals import close_arrived
 from stacktool.bot.catching_up import CatchUp
 from stacktool.bot.claims import BusyError
 from stacktool.bot.cues import Cue
-from stacktool.bot.desk import Desk, react, read_orders
+from stacktool.bot.desk import Desk, awaits_retest, react, read_orders
 from stacktool.bot.records import Claim
 from stacktool.bot.station import Station
 from stacktool.bot.vocabulary import verb_of
 from stacktool.errors import AuthError, ConfigError
+from stacktool.model.lanes import LOCAL
 
 # A landing can make another possible, and that a third.
 _MOST_ROUNDS = 10
@@ -28,6 +29,18 @@ def acknowledge(station: Station, cue: Cue) -> None:
 def attend(station: Station, cue: Cue) -> list[str]:
     """Returns a line for each deed. One part's failure is raised after the others are done."""
     return _Attendance(station).attend(cue)
+
+
+def run_local_lanes(station: Station, cue: Cue) -> list[str]:
+    """Returns when they have ended. Call it after `attend`, which marks on GitHub what is due."""
+    if not (LOCAL in station.setup.offer.executors and station.config.has_lanes):
+        return []
+    deeds = hook.tend_local(station, {*cue.comments, *cue.heads, *cue.verdicts}, cue.branch)
+    for orders in read_orders(station, wishes.waiting(station)):
+        top = orders.conversation.number
+        if any(map(awaits_retest, orders.unfinished)) and Desk(station, top).retest():
+            deeds.append(f"retest the tree to be landed with #{top}")
+    return deeds
 
 
 class _Attendance:
@@ -58,6 +71,7 @@ class _Attendance:
             self._wakes_all = True
         self._serve(sorted(commented))
         if cue.has_run_ended:
+            self._verdicts |= hook.being_retested(station)
             self._wakes_all |= self._call_hook(hook.tend_running)
         if cue.branch and self._is_trunk(cue.branch):
             self._close_arrived(cue.branch, cue.old_tip)

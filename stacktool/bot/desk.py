@@ -42,6 +42,10 @@ def react(station: Station, orders: Orders) -> None:
             station.progress.relay(error.message)
 
 
+def awaits_retest(order: Order) -> bool:
+    return order.state is State.WAITING and bool(order.reply and order.reply.answer.retested)
+
+
 def _rivals(orders: Orders, order: Order) -> list[State | None]:
     later = orders.all[orders.all.index(order) + 1 :]
     return [other.state for other in later if verb_of(other.command) in _RIVALS]
@@ -66,6 +70,16 @@ class Desk:
                 self._claim()
             while until_settled(self._station, self._move):
                 pass
+
+    def retest(self) -> bool:
+        """True if a land can now go on. It takes no claim, so `cancel` need not wait for a lane."""
+        for orders in read_orders(self._station, [self._number]):
+            for order in filter(awaits_retest, orders.unfinished):
+                errand = self._errand(orders, order)
+                retest = self._task(orders, order, errand.pull).retest
+                if retest and retest(errand):
+                    return True
+        return False
 
     def _move(self) -> bool:
         """False once nothing is left to do."""

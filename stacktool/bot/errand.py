@@ -35,6 +35,7 @@ class Answer:
     waived: Mapping[int, Collection[str]] = field(default_factory=dict)  # checks, by PR
     trunk: str | None = None  # that a waiting land is for
     queued: int | None = None  # the PR that it has put in the merge queue
+    retested: Mapping[int, Collection[str]] = field(default_factory=dict)  # see `Landed`
 
 
 class Neighbour(NamedTuple):
@@ -81,3 +82,5 @@ class Task(NamedTuple):
     run: Callable[[Errand], Answer]
     # For a command that waits: what `run` would answer, if it would change nothing.
     look: Callable[[Errand], Answer | None] | None = None
+    # For one that waits for a retest: runs its local lanes. True if `run` would now get further.
+    retest: Callable[[Errand], bool] | None = None

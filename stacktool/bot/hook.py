@@ -2,16 +2,14 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import replace
 from functools import cached_property
 
-from stacktool.bot.cues import Cue
 from stacktool.bot.station import Station
 from stacktool.bot.wished_lanes import start_wished
 from stacktool.ci import tending, trunk_pushes
 from stacktool.ci.machine import Offer
 from stacktool.ci.on_actions import still_going
-from stacktool.ci.records import Claim
+from stacktool.ci.records import Claim, Purpose
 from stacktool.ci.scenes import Choice, choose_pulls, read_scene
 from stacktool.ci.store import read_claims
 from stacktool.ci.trigger import TriggerOptions, trigger
@@ -30,47 +28,46 @@ _SECONDS_OF_A_CATCH_UP = 3 * 86400
 
 
 def tend_pulls(station: Station, numbers: Collection[int]) -> list[str]:
-    hook = _Hook(station, remote_offer(station))
+    hook = _Hook(station, station.setup.remote_offer)
     return hook.run(hook.pulls(numbers), with_wishes=True)
 
 
 def tend_trunk(station: Station, branch: str, old_tip: str | None = None) -> list[str]:
     """Does nothing for a branch that is no trunk."""
-    hook = _Hook(station, remote_offer(station))
+    hook = _Hook(station, station.setup.remote_offer)
     return hook.run((), hook.pushed(branch, old_tip))
 
 
 def tend_running(station: Station) -> list[str]:
     """What has a claim, and what may have been waiting for one to end."""
     local = [name.lower() for name, lane in station.config.lanes.items() if lane.executor == LOCAL]
-    hook = _Hook(station, remote_offer(station), local)
+    hook = _Hook(station, station.setup.remote_offer, local)
     hook.leave_what_is_quiet()
     return hook.run([*hook.claimants(), *hook.waiting()], hook.waiting_commits())
 
 
 def tend_all(station: Station) -> list[str]:
     """What has a claim or waits for a lane, PRs updated lately, and a push that was missed."""
-    hook = _Hook(station, remote_offer(station))
+    hook = _Hook(station, station.setup.remote_offer)
     since = station.clock.now() - _SECONDS_OF_A_CATCH_UP
     updated = [pull for pull in hook.recent if pull.updated.timestamp() > since]
     pulls = [*hook.claimants(), *hook.waiting(), *updated]
     return hook.run(pulls, [*hook.missed(), *hook.waiting_commits()])
 
 
-def run_local_lanes(station: Station, cue: Cue) -> list[str]:
-    """Returns when they have ended. Call it after `attend`, whose pending statuses it goes by."""
-    if not (LOCAL in station.setup.offer.executors and station.config.has_lanes):
-        return []
+def tend_local(station: Station, numbers: Collection[int], branch: str | None) -> list[str]:
+    """Runs the local lanes that are pending, also on those PRs and that branch, to their end."""
     remote = [name.lower() for name, lane in station.config.lanes.items() if lane.executor != LOCAL]
     hook = _Hook(station, station.setup.offer, remote)
-    named = hook.pulls({*cue.comments, *cue.heads, *cue.verdicts})
-    return hook.run(hook.waiting(named), hook.waiting_commits(cue.branch))
+    return hook.run(hook.waiting(hook.pulls(numbers)), hook.waiting_commits(branch))
 
 
-def remote_offer(station: Station) -> Offer:
-    """Without the executor that would keep the caller waiting."""
-    offer = station.setup.offer
-    return replace(offer, executors=tuple(each for each in offer.executors if each != LOCAL))
+def being_retested(station: Station) -> set[int]:
+    """The hook does not collect these PRs' retests, since only their landing knows the tree."""
+    if not any(lane.retests_on_land for lane in station.config.lanes.values()):
+        return set()
+    claims = read_claims(station.github, station.repo)
+    return tending.claimants([claim for claim in claims if claim.purpose is Purpose.LANDING])
 
 
 class _Hook:
@@ -203,7 +200,4 @@ class _Hook:
 
     @cached_property
     def _context(self) -> Context:
-        context, setup = self._station.context(), self._station.setup
-        if setup.offer.run_as:  # Other repositories' clones are there too.
-            setup.home.chmod(0o700)
-        return context
+        return self._station.context()

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import NamedTuple, Self
 
@@ -49,6 +49,7 @@ class _Memo:
     failures: int = 0
     trunk: str = ""
     queued: int = 0
+    retested: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -73,10 +74,14 @@ class Reply:
             for number, oid in memo.heads.items()
             if _NUMBER.fullmatch(number) and _OID.fullmatch(oid)
         }
-        waived = {int(n): names for n, names in memo.waived.items() if _NUMBER.fullmatch(n)}
-        queued = memo.queued if memo.queued in heads else None
         answer = Answer(
-            "", state, heads=heads, waived=waived, trunk=memo.trunk or None, queued=queued
+            "",
+            state,
+            heads=heads,
+            waived=_by_number(memo.waived),
+            trunk=memo.trunk or None,
+            queued=memo.queued if memo.queued in heads else None,
+            retested=_by_number(memo.retested),
         )
         return cls(post, Key(memo.to, memo.line), answer, memo.failures)
 
@@ -105,6 +110,7 @@ def reply_body(key: Key, heading: str, answer: Answer, failures: int = 0) -> str
         failures,
         answer.trunk or "",
         answer.queued or 0,
+        {str(number): tuple(sorted(trees)) for number, trees in sorted(answer.retested.items())},
     )
     if len(data := _encoded(memo)) > _MEMO_LENGTH:  # Those checks then stop the land instead.
         data = _encoded(replace(memo, waived={}))
@@ -113,6 +119,10 @@ def reply_body(key: Key, heading: str, answer: Answer, failures: int = 0) -> str
         return body
     # Between lines, since half a code span would be Markdown.
     return body[: limits.DESCRIPTION_LENGTH - len(_CUT)].rpartition("\n")[0] + _CUT
+
+
+def _by_number(lists: Mapping[str, tuple[str, ...]]) -> dict[int, Collection[str]]:
+    return {int(number): words for number, words in lists.items() if _NUMBER.fullmatch(number)}
 
 
 def _encoded(memo: _Memo) -> str:

@@ -4,7 +4,7 @@ import shutil
 from base64 import b64encode
 from collections.abc import Mapping
 from contextlib import ExitStack, closing, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -20,7 +20,7 @@ from stacktool.github.client import GitHub
 from stacktool.github.connection import Connection
 from stacktool.github.tokens import Token
 from stacktool.model.config import CONFIG_FILE, Config, parse_config
-from stacktool.model.lanes import ACTIONS
+from stacktool.model.lanes import ACTIONS, LOCAL
 from stacktool.model.remote import RepoId
 from stacktool.model.runtime import Clock, Progress
 from stacktool.repo.context import Context
@@ -43,6 +43,11 @@ class Setup:
     clock: Clock
     offer: Offer = field(default_factory=lambda: Offer((ACTIONS,)))
     is_lasting: bool = True  # or else the clone is thrown away after one event
+
+    @property
+    def remote_offer(self) -> Offer:
+        """Without the executor that would keep the caller waiting."""
+        return replace(self.offer, executors=tuple(e for e in self.offer.executors if e != LOCAL))
 
 
 class Station:
@@ -108,6 +113,8 @@ class Station:
     def _clone(self) -> Clone:
         folder = self.folder
         folder.parent.mkdir(parents=True, exist_ok=True)
+        if self.setup.offer.run_as:  # Other repositories' clones are there too.
+            self.setup.home.chmod(0o700)
         self._cleanup.enter_context(FileLock(f"{folder}.lock"))
         if not folder.exists():
             self._create(folder)

@@ -29,6 +29,10 @@ class LandOptions:
     is_asked_by: Callable[[str], bool] | None = None
     # Checks that were red, and waived, when a landing that has had to wait was asked for.
     ignored: Mapping[int, Collection[str]] = field(default_factory=dict)
+    # `Landed.retested` of that landing's earlier runs, which count toward the limit on retests.
+    retested: Mapping[int, Collection[str]] = field(default_factory=dict)
+    # If not, lanes are still run, and `MoveIsDueError` is raised once there is more to do.
+    may_move: bool = True
 
     @property
     def waiver(self) -> Waiver:

@@ -1,7 +1,7 @@
 """What `land` reports, whether it got through or not."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from stacktool.errors import ConflictError, RefusedError, RemoteError, StacktoolError
 from stacktool.gate.blockers import Blocker, Cause
@@ -32,6 +32,8 @@ class Landed:
     route: str | None = None
     notes: tuple[str, ...] = ()
     planned: tuple[steps.Step, ...] = ()  # only in a dry run
+    # By PR, a digest for each tree to be landed that has needed a retest.
+    retested: Mapping[int, Collection[str]] = field(default_factory=dict)
 
 
 class CheckFailedError(StacktoolError):
@@ -45,6 +47,10 @@ class UnfinishedError(RemoteError):
 
 class WaitingError(UnfinishedError):
     """The time ran out while nothing was wrong. A later run goes on from here."""
+
+
+class MoveIsDueError(Exception):
+    """The landing could go on, but was told only to test and wait."""
 
 
 class StoppedError(Exception):

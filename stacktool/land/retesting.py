@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from hashlib import sha256
 from typing import NamedTuple
 
 from stacktool.ci.machine import Offer, offer_of
@@ -33,11 +34,18 @@ class Retest(NamedTuple):
 
 
 class Retesting:
-    def __init__(self, context: Context, options: LandOptions, note: Callable[[str], None]) -> None:
+    def __init__(
+        self,
+        context: Context,
+        options: LandOptions,
+        note: Callable[[str], None],
+        tested: dict[int, set[str]],
+    ) -> None:
+        """It adds to `tested`: by PR, a digest of the keys of each tree."""
         self._context = context
         self._options = options
         self._offer: Offer = options.offer or offer_of(context.clone)
-        self._tested: dict[int, set[frozenset[str]]] = {}  # by PR: the keys of each tree
+        self._tested = tested
         self._note = note
         self._said: set[str] = set()
 
@@ -59,7 +67,8 @@ class Retesting:
             self._note(f"{names} would first run on the tree to be landed.")
             return Retest()
         tested = self._tested.setdefault(top.number, set())
-        tested.add(frozenset(row.verdict.task.key for row in report.rows if row.verdict))
+        keys = sorted({row.verdict.task.key for row in report.rows if row.verdict})
+        tested.add(sha256(" ".join(keys).encode()).hexdigest()[:12])
         if len(tested) > _MOST_RETESTS:
             words = f"{trunk} changed the inputs of {names} during each of {_MOST_RETESTS} retests"
             return Retest((Blocker(Cause.POLICY, words, f"land when {trunk} is quieter"),))

@@ -21,7 +21,13 @@ from stacktool.land.by_handoff import ByHandoff, awaited
 from stacktool.land.by_merge import ByMerge, retreat
 from stacktool.land.by_push import ByPush, after_push, trunk_alone
 from stacktool.land.options import LandOptions
-from stacktool.land.outcome import Landed, StoppedError, UnfinishedError, WaitingError
+from stacktool.land.outcome import (
+    Landed,
+    MoveIsDueError,
+    StoppedError,
+    UnfinishedError,
+    WaitingError,
+)
 from stacktool.land.pins import Pins
 from stacktool.land.reporting import Reporter
 from stacktool.land.routes import EXTERNAL, MERGE, PUSH, Plan, Route, check_can_land, choose_route
@@ -65,6 +71,7 @@ class Landing:
         self._tried: set[int] = set()
         self._aftermath = Aftermath(context, aim, options.asker)
         self._declined: set[str] = set()
+        self._retested = {number: set(trees) for number, trees in options.retested.items()}
 
     def run(self) -> Landed:
         try:
@@ -165,7 +172,7 @@ class Landing:
     def _retesting(self) -> "Retesting":
         from stacktool.land.retesting import Retesting
 
-        return Retesting(self._context, self._options, self._reporter.notes.append)
+        return Retesting(self._context, self._options, self._reporter.notes.append, self._retested)
 
     def _has_passed_retest(self, cases: Sequence[Case], due: Sequence[Case]) -> bool:
         """False asks for another round. A trunk's owner makes its own tree, which is unknown."""
@@ -218,6 +225,8 @@ class Landing:
     def _apply(self, plan: Sequence[steps.Step]) -> None:
         if not plan:
             return
+        if not self._options.may_move:
+            raise MoveIsDueError
         # Held for each move and not while waiting, so that the clone stays usable.
         with clone_lock(self._context, "land", dry_run=False):
             for step in plan:
@@ -286,6 +295,6 @@ class Landing:
 
     def _report(self, judged: Sequence[Case] = ()) -> Landed:
         cases = {**self._inspection.cases, **{case.number: case for case in judged}}
-        return self._reporter.report(
-            replace(self._inspection, cases=cases), self._route, self._tried
-        )
+        inspection = replace(self._inspection, cases=cases)
+        report = self._reporter.report(inspection, self._route, self._tried)
+        return replace(report, retested=self._retested)

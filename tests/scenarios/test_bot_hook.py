@@ -3,7 +3,6 @@
 import pytest
 
 from stacktool.bot import hook
-from stacktool.bot.cues import Cue
 from stacktool.ci.machine import Offer
 from stacktool.errors import AuthError
 from tests.support.accounts import NOBODY, needs_root
@@ -26,11 +25,6 @@ pytestmark = pytest.mark.long
 def on_trunk(github):
     found = github.rest("GET", "commits/main/status")["statuses"]
     return {s["context"]: s["state"] for s in found if s["context"].startswith("stacktool/")}
-
-
-def run_local_lanes(bot, **fields):
-    with bot.station() as station:
-        return hook.run_local_lanes(station, Cue(bot.github.sandbox.repo, **fields))
 
 
 def test_heads_and_labels_start_lanes_and_closing_cancels_them(alice, github, sandbox, bot):
@@ -143,10 +137,10 @@ def test_a_local_job_outlasts_a_later_push_and_the_token(alice, github, sandbox,
 
     host.log.relay = lambda line: sandbox.expire_token("stackbot")
     with pytest.raises(AuthError):
-        run_local_lanes(host, branch="main")
+        host.run_local_lanes(branch="main")
     sandbox.expire_token("stackbot", False)
 
-    assert run_local_lanes(host, branch="main") == [f"post stacktool/cuda on {tested[:10]}"]
+    assert host.run_local_lanes(branch="main") == [f"post stacktool/cuda on {tested[:10]}"]
     assert github.rest("GET", f"commits/{tested}/status")["state"] == "success"
 
 
@@ -157,17 +151,19 @@ def test_local_lanes_run_only_if_offered_and_as_the_other_user(alice, github, bo
     alice.submitted_stack("Kernel")
 
     assert "which this bot does not" in bot.say(1, "@stackbot ci run cuda")
-    assert run_local_lanes(bot, comments=(1,)) == []
+    assert bot.run_local_lanes(comments=(1,)) == []
 
     host = Bot(github, tmp_path, offer=Offer(("local",), run_as=NOBODY))
     assert "queued" in host.say(1, "@stackbot ci run cuda")
     assert statuses(github, 1) == {"stacktool/cuda": "pending"}
-    assert "run cuda for #1" in run_local_lanes(host, comments=(1,))
+    assert "run cuda for #1" in host.run_local_lanes(comments=(1,))
     assert statuses(github, 1) == {"stacktool/cuda": "success"}
 
-    # Landing runs the lane itself, on the tree that the trunk will have.
+    # A landing has the lane run on the tree that the trunk will have.
     alice.push_to_trunk("Meanwhile", {"common/a": "1"})
     host.log.lines.clear()
     host.say(1, "@stackbot land")
+    host.run_local_lanes()
+    host.attend(verdicts=(1,))
     assert github.pull(1)["state"] == "closed"
     assert any("succeeded" in line for line in host.log.lines)

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.bot import Bot
-from tests.support.landing import approved_stack, message_on, set_policy, titles_on
+from tests.support.landing import approved_stack, comments_on, message_on, set_policy, titles_on
 
 pytestmark = pytest.mark.long
 
@@ -261,3 +261,31 @@ def test_only_an_admin_gets_the_bots_way_past_a_required_check(alice, github, bo
     assert titles_on(github) == []
     bot.say(1, f"@stackbot land {waiver}", "carol")
     assert titles_on(github) == ["A (#1)"]
+
+
+def hand_over_to(person, comment):
+    settings = f'{_NO_REVIEW}via = "external"\n[land.external]\ncomment = "{comment}"\n'
+    set_policy(person, settings)
+    person.submitted_stack("A")
+
+
+@pytest.mark.parametrize("comment", ["@stackbot land", "Ready.\\n\\n@StackBot merge"])
+def test_a_handover_to_this_bot_is_landed_and_reverted_by_it(alice, github, bot, comment):
+    hand_over_to(alice, comment)
+    github.sandbox.advance_clock(2)
+    assert "to appear on main" in alice.run("land", expect=5).err
+
+    bot.attend(comments=(1,))
+    assert titles_on(github) == ["Policy", "A (#1)"]
+
+    assert "Reverted on `main`" in bot.say(1, "@stackbot revert -m Hangs")
+
+
+@pytest.mark.parametrize("comment", ["@importer land", "@stackbot label import"])
+def test_any_other_handover_is_passed_on(alice, github, bot, comment):
+    hand_over_to(alice, comment)
+
+    assert "I will finish it" in bot.say(1, "@stackbot land")
+
+    assert titles_on(github) == ["Policy"]
+    assert any(body.startswith(comment) for body in comments_on(github, 1))

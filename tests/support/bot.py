@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from stacktool.bot.attending import attend
+from stacktool.bot.attending import attend, run_local_lanes
 from stacktool.bot.cues import Cue
 from stacktool.bot.station import Setup, Station
 from stacktool.github.tokens import Token
@@ -45,6 +45,10 @@ class Bot:
     def attend(self, **fields):
         with self.station() as station:
             return attend(station, Cue(self.github.sandbox.repo, **fields))
+
+    def run_local_lanes(self, **fields):
+        with self.station() as station:
+            return run_local_lanes(station, Cue(self.github.sandbox.repo, **fields))
 
     def comment(self, number, text, login="bob"):
         """In a second of its own, so that its order against any push is certain."""

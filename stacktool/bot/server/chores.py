@@ -4,8 +4,7 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from stacktool.bot import hook
-from stacktool.bot.attending import acknowledge, attend
+from stacktool.bot.attending import acknowledge, attend, run_local_lanes
 from stacktool.bot.cues import catch_up
 from stacktool.bot.server.access import Access
 from stacktool.bot.server.crew import Result
@@ -41,7 +40,7 @@ class Chores:
 
     def run_lanes(self, job: Job, progress: Progress) -> Result:
         deeds = self._at_station(
-            self.lanes_setup, job, progress, lambda at: hook.run_local_lanes(at, job.cue)
+            self.lanes_setup, job, progress, lambda at: run_local_lanes(at, job.cue)
         )
         # A lane that cannot start is a deed each time, and must not keep the two queues going.
         if not deeds or job.origin == _AFTER_LANES:

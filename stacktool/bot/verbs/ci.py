@@ -7,7 +7,6 @@ from functools import partial
 import click
 
 from stacktool.bot.errand import Answer, Errand, Right, Task
-from stacktool.bot.hook import remote_offer
 from stacktool.bot.pinning import head_as_seen
 from stacktool.ci import operating
 from stacktool.ci.operating import Request
@@ -101,7 +100,7 @@ def _start(errand: Errand, scene: Scene) -> CiReport:
     # The hook leaves an expired result alone, unless there is a record that it is wanted.
     operating.set_aside(errand.context, scene, operating.has_expired, _request(errand))
     try:
-        return trigger(errand.context, scene, TriggerOptions(remote_offer(errand.station)))
+        return trigger(errand.context, scene, TriggerOptions(errand.station.setup.remote_offer))
     except DispatchRefusedError as error:  # Trying again later would not help.
         raise RefusedError(error.message, error.hint) from None
 

@@ -8,15 +8,26 @@ from functools import cached_property
 import click
 
 from stacktool.bot.errand import Answer, Errand, Right, State, Task
+from stacktool.bot.landing import as_the_bot
+from stacktool.bot.outcomes import answer_for
 from stacktool.bot.pinning import UnpinnedError, agreed_heads, check_remembered
 from stacktool.bot.retreating import point_back
 from stacktool.bot.tables import stack_list
-from stacktool.errors import RefusedError
+from stacktool.errors import RefusedError, StacktoolError
 from stacktool.gate.inspection import Case, Inspection
 from stacktool.land import workflow
 from stacktool.land.aiming import is_in_hand
 from stacktool.land.options import LandOptions
-from stacktool.land.outcome import LANDED, SKIPPED, Landed, StoppedError, WaitingError
+from stacktool.land.outcome import (
+    LANDED,
+    SKIPPED,
+    Landed,
+    MoveIsDueError,
+    StoppedError,
+    UnfinishedError,
+    WaitingError,
+)
+from stacktool.model.lanes import LOCAL
 from stacktool.model.markdown import code_span
 from stacktool.model.words import listed
 from stacktool.stack.pull_status import inspect_pull
@@ -40,7 +51,6 @@ def land(reason: str | None, ignore_failing: bool, pins: Sequence[str]) -> Task:
     named = {int(match[1]): match[2] for match in matches}
     options = LandOptions(
         wait=True,
-        minutes=0,
         ignore_failing=ignore_failing,
         force_reason=reason and " ".join(reason.split()),
     )
@@ -48,19 +58,22 @@ def land(reason: str | None, ignore_failing: bool, pins: Sequence[str]) -> Task:
         Right.WRITE,
         run=lambda errand: _Landing(errand, options, named).run(),
         look=lambda errand: _Landing(errand, options, named).look(),
+        retest=lambda errand: _Landing(errand, options, named).retest(),
     )
 
 
 class _Landing:
     def __init__(self, errand: Errand, options: LandOptions, named: Mapping[int, str]) -> None:
         self._errand = errand
-        self._options = replace(options, asker=errand.asker, offer=errand.station.setup.offer)
+        self._options = as_the_bot(errand, options)
         self._named = named
         self._remembered: Mapping[int, str] = {}
         self._queued: int | None = None
         if (last := errand.last_answer) and last.state is State.WAITING:
             ignored = last.waived if options.ignore_failing else {}
-            self._options = replace(self._options, ignore_failing=False, ignored=ignored)
+            self._options = replace(
+                self._options, ignore_failing=False, ignored=ignored, retested=last.retested
+            )
             self._remembered, self._queued = {} if named else last.heads, last.queued
         # Asked before the trunk is read, or a PR that is merged in between would seem let go.
         self._is_still_queued = self._queued is not None and self._is_queued(self._queued)
@@ -69,9 +82,21 @@ class _Landing:
         try:
             if self._canceller or not self._cases or self._was_let_go:
                 return None
-            return self._not_yet()
+            is_in_hand_now = any(is_in_hand(c, b) for c in self._cases for b in c.blockers)
+            if (answer := self._not_yet()) or not (is_in_hand_now or self._options.retested):
+                return answer
+            return self._without_a_move(self._options)
         except UnpinnedError:
             return None
+
+    def retest(self) -> bool:
+        try:
+            if self._canceller or not self._cases or self._not_yet():
+                return False
+        except UnpinnedError:
+            return False
+        offer = self._errand.station.setup.offer
+        return self._without_a_move(replace(self._options, offer=offer)) is None
 
     def run(self) -> Answer:
         try:
@@ -79,7 +104,7 @@ class _Landing:
                 self._retreat()
                 return Answer(f"Cancelled by {code_span(self._canceller)}.", State.CANCELLED)
             self._check_waiver()
-            answer = self._let_go() or self._not_yet() or self._land()
+            answer = self._let_go() or self._not_yet() or self._land(self._options)
         except UnpinnedError:
             self._retreat()
             raise
@@ -163,12 +188,24 @@ class _Landing:
         )
         return self._waiting(lead, stack_list(rows))
 
-    def _land(self) -> Answer:
+    def _without_a_move(self, options: LandOptions) -> Answer | None:
+        """Keeps the lanes going, which needs no claim. None unless there is only waiting to do."""
+        try:
+            answer = self._land(replace(options, may_move=False))
+        except MoveIsDueError:
+            return None
+        except StacktoolError as error:
+            if answer_for(error) is None:
+                raise
+            return None
+        return answer if answer.state is State.WAITING else None
+
+    def _land(self, options: LandOptions) -> Answer:
         errand = self._errand
         if self._remembered:
             check_remembered(errand, self._open_cases, self._remembered)
         options = replace(
-            self._options, heads={case.number: case.proposal.head.oid for case in self._cases}
+            options, heads={case.number: case.proposal.head.oid for case in self._cases}
         )
         try:
             landed = workflow.land(errand.context, str(errand.pull.number), options)
@@ -186,15 +223,19 @@ class _Landing:
         is_awaitable = all(blocker.can_be_awaited for blocker in blockers)
         has_landed_some = any(entry.action == LANDED for entry in outcome.entries)
         trunk = outcome.trunk if has_landed_some else None
+        is_retest_due = bool(outcome.retested) and isinstance(error, UnfinishedError)
         if is_awaitable and (
-            isinstance(error, WaitingError) or (blockers and error.exit_code == 3)
+            isinstance(error, WaitingError)
+            or (blockers and (error.exit_code == 3 or is_retest_due))
         ):
             lowest = next((e.change.pr for e in outcome.entries if e.action == SKIPPED), None)
             if lowest and self._inspection.rules.has_queue and self._is_queued(lowest):
                 answer = self._in_queue(lowest)
             else:
-                answer = self._waiting("Landing has begun; I will finish it.", *_account(outcome))
-            return replace(answer, pushed_trunk=trunk)
+                is_ours = LOCAL in self._errand.station.setup.offer.executors
+                account = _account(outcome, with_cures=not (is_ours and outcome.retested))
+                answer = self._waiting("Landing has begun; I will finish it.", *account)
+            return replace(answer, pushed_trunk=trunk, retested=outcome.retested)
         if is_awaitable:
             raise error from stopped
         lead = f"This cannot land as it is. Clear what is listed, then say {self._again} again."
@@ -217,6 +258,7 @@ class _Landing:
             or {c.number: c.checks.waived for c in self._cases if self._options.ignore_failing},
             trunk=self._inspection.trunk.name,
             queued=queued,
+            retested=self._options.retested,
         )
 
     def _retreat(self) -> None:
@@ -224,12 +266,12 @@ class _Landing:
             point_back(self._errand.context, self._inspection.repository, bottom)
 
 
-def _account(landed: Landed) -> list[str]:
+def _account(landed: Landed, *, with_cures: bool = True) -> list[str]:
     rows = [
         (
             entry.change.pr,
             "has not landed" if entry.action == SKIPPED else f"in {entry.change.commit or 'it'}",
-            entry.blockers,
+            [each if with_cures else replace(each, cure=None) for each in entry.blockers],
         )
         for entry in landed.entries
     ]

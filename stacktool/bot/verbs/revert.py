@@ -6,6 +6,7 @@ from stacktool.bot import landed_pulls
 from stacktool.bot.errand import Answer, Errand, Right, Task
 from stacktool.bot.hunk_list import hunk_list
 from stacktool.bot.landed_pulls import comment_form, for_commenters, target_of, with_notes
+from stacktool.bot.landing import as_the_bot
 from stacktool.errors import MergeDeclinedError, PushRuleError, RemoteError
 from stacktool.git import objects
 from stacktool.land.options import LandOptions
@@ -83,7 +84,7 @@ def _revert(
     request = RevertRequest(
         target_of(errand), reason, category, selection, platform, with_dependents, asking=asking
     )
-    options = LandOptions(trunk, minutes=0, offer=errand.station.setup.offer, asker=errand.asker)
+    options = as_the_bot(errand, LandOptions(trunk))
     # The bot's token may be exempt from rules that bind a writer. An admin could lift them anyway.
     is_admin = errand.context.github.rest.permission(errand.repository.id, errand.asker) == "admin"
     try:

@@ -1,0 +1,135 @@
+"""A `land` from a comment needs lanes of its own: on the tree to be landed, or on a new head."""
+
+import pytest
+
+from stacktool.ci.machine import Offer
+from tests.support.actions import Runner
+from tests.support.bot import Bot
+from tests.support.ci import ON_ACTIONS, Runs, ci, lane, set_lanes, set_remote_lanes
+from tests.support.landing import titles_on
+
+pytestmark = pytest.mark.long
+
+RETESTED = "retest_on_land = true"
+
+
+@pytest.fixture
+def runs(tmp_path_factory, alice):
+    return Runs(tmp_path_factory.mktemp("runs")).counted_for(alice)
+
+
+@pytest.fixture
+def host(github, tmp_path_factory, runs, monkeypatch):
+    """A bot whose operator lets it run local lanes."""
+    monkeypatch.setenv("RUNS", str(runs.path))
+    return Bot(github, tmp_path_factory.mktemp("host"), offer=Offer(("local",), ("RUNS",)))
+
+
+def fall_behind(alice, bob, runs, *keys, check="true", pulls=1):
+    run = f'echo cuda >> "$RUNS"; {check}'
+    set_lanes(alice, lane("cuda", "retries = 0", *keys, run=run))
+    for number in range(pulls):
+        alice.commit(f"Kernel{number}", {f"cuda/{number}": "1"})
+    alice.submit("--ci")
+    bob.push_to_trunk("Helper", {"common/b": "1"})
+    runs.new()
+
+
+@pytest.mark.parametrize(
+    ("check", "end"),
+    [("true", "This is on `main`"), ("! [ -e cuda -a -e common ]", "lane cuda failed")],
+)
+def test_a_local_retest_is_left_to_the_lanes_worker(alice, bob, github, runs, host, check, end):
+    fall_behind(alice, bob, runs, RETESTED, check=check)
+
+    waiting = host.say(1, "@stackbot land")
+    assert "I will finish it" in waiting
+    assert "Land from a machine" not in waiting
+    assert github.writes_by(lambda: host.attend(verdicts=(1,))) == []
+    assert runs.new() == []
+
+    assert host.run_local_lanes()
+    assert (set(runs.new()), titles_on(github)[-1]) == ({"cuda"}, "Helper")
+    host.attend(verdicts=(1,))
+
+    assert end in host.replies(1)[0]
+    assert (runs.new(), host.run_local_lanes()) == ([], [])
+
+
+def test_each_pull_is_retested_in_turn_on_the_merge_route(alice, bob, github, sandbox, runs, host):
+    fall_behind(alice, bob, runs, RETESTED, pulls=2)
+    sandbox.protect("main", approvals=0, required_checks=["stacktool/cuda"])
+    host.say(2, "@stackbot land")
+    assert runs.new() == []
+
+    while host.run_local_lanes():
+        runs.new()
+        host.attend(verdicts=(2,))
+        assert runs.new() == []
+
+    assert titles_on(github)[-2:] == ["Kernel0 (#1)", "Kernel1 (#2)"], host.replies(2)
+
+
+@pytest.mark.parametrize("how", ["push", "cancel"])
+def test_nothing_is_retested_for_a_land_that_is_about_to_end(alice, bob, runs, host, how):
+    fall_behind(alice, bob, runs, RETESTED)
+    host.say(1, "@stackbot land")
+    if how == "push":
+        alice.amend({"README": "slipped in"})
+        alice.submit()
+    else:
+        host.comment(1, "@stackbot cancel")
+
+    host.run_local_lanes()
+
+    assert runs.new() == []
+
+
+def test_a_head_that_the_bot_makes_is_left_to_the_lanes_worker(
+    alice, bob, github, sandbox, runs, host
+):
+    fall_behind(alice, bob, runs)
+    sandbox.protect("main", pull_requests=True, required_checks=["stacktool/cuda"], strict=True)
+
+    assert "I will finish it" in host.say(1, "@stackbot land")
+    host.attend(verdicts=(1,))
+    assert github.writes_by(lambda: host.attend(verdicts=(1,))) == []
+    assert runs.new() == []
+
+    host.run_local_lanes()
+    host.attend(verdicts=(1,))
+
+    assert (runs.new(), titles_on(github)[-1]) == (["cuda"], "Kernel0 (#1)")
+
+
+@pytest.fixture
+def runner(alice, bob, sandbox, bot):
+    """A retest is waiting for it."""
+    set_remote_lanes(alice, lane("cuda", ON_ACTIONS, RETESTED))
+    alice.commit("Kernel", {"cuda/a": "1"})
+    alice.submit("--ci")
+    Runner(sandbox).work()
+    ci(alice, "trigger")
+    bob.push_to_trunk("Helper", {"common/b": "0"})
+    assert "I will finish it" in bot.say(1, "@stackbot land")
+    return Runner(sandbox)
+
+
+def test_a_retest_on_actions_is_awaited_without_a_write(github, bot, runner):
+    assert github.writes_by(lambda: bot.attend(verdicts=(1,))) == []
+    assert len(runner.work()) == 1
+
+    bot.attend(has_run_ended=True, commit=github.git("rev-parse", "main"))
+
+    assert titles_on(github)[-1] == "Kernel (#1)"
+
+
+def test_retests_end_on_a_trunk_that_keeps_moving(bob, github, runner, tmp_path_factory):
+    for push in range(1, 4):
+        assert len(runner.work()) == 1
+        bob.push_to_trunk("Helper", {"common/b": str(push)})
+        bot = Bot(github, tmp_path_factory.mktemp("runner"), is_lasting=False)
+        bot.attend(verdicts=(1,))
+
+    assert "each of 3 retests" in bot.replies(1)[0]
+    assert runner.waiting() == []
