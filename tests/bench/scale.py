@@ -2,8 +2,9 @@
 
 Two costs grow with the remote's refs whatever stacktool does, so they are subtracted:
 
-- the list of refs that git receives on each push, taken as the extra time spent inside `git push`;
-- the sandbox's own work, taken as the extra time of a trivial read or write, for each request.
+- the list of refs that git receives and searches on each push: the extra time inside `git push`;
+- the sandbox's own work: the extra time of a trivial read or write, for each request, but no more
+  than the extra time that was really spent waiting for requests alone.
 
 CPU is that of stacktool and all its git processes, pushes included.
 """
@@ -13,6 +14,7 @@ import json
 import os
 import time
 from collections import Counter, defaultdict
+from datetime import datetime
 from statistics import median
 from typing import NamedTuple
 
@@ -33,6 +35,7 @@ TRUNK_MOVES = 20  # commits that others land before each `status` and `land`
 class Timing(NamedTuple):
     seconds: float
     pushing: float
+    waiting: float  # for the API, while no push was under way
     requests: Counter  # of reads and of writes
     cpu: float
 
@@ -109,7 +112,11 @@ class Site:
         requests = Counter(
             "write" if r["writes"] else "read" for r in run.log if r["kind"] != "push"
         )
-        self.runs[label].append(Timing(run.seconds, _seconds_pushing(trace), requests, run.cpu))
+        pushes = _push_spans(trace)
+        calls = [(each.start, each.end) for each in run.exchanges if not each.is_git]
+        pushing = _covered(pushes)
+        waiting = _covered(pushes + calls) - pushing
+        self.runs[label].append(Timing(run.seconds, pushing, waiting, requests, run.cpu))
 
     def _time_trivial_requests(self):
         github = self._arena.github
@@ -124,10 +131,21 @@ class Site:
             self.trivial_requests[kind].append(time.perf_counter() - start)
 
 
-def _seconds_pushing(trace):
+def _push_spans(trace):
     events = [json.loads(line) for line in trace.read_text().splitlines()]
     pushes = {e["sid"] for e in events if e["event"] == "cmd_name" and e["hierarchy"] == "push"}
-    return sum(e["t_abs"] for e in events if e["event"] == "atexit" and e["sid"] in pushes)
+    exits = [e for e in events if e["event"] == "atexit" and e["sid"] in pushes]
+    ends = [datetime.fromisoformat(e["time"]).timestamp() for e in exits]
+    return [(end - e["t_abs"], end) for e, end in zip(exits, ends, strict=True)]
+
+
+def _covered(spans):
+    """The seconds in which at least one of them is under way."""
+    seconds = reached = 0
+    for start, end in sorted(spans):
+        seconds += max(end - max(start, reached), 0)
+        reached = max(reached, end)
+    return seconds
 
 
 def _typical(timings):
@@ -147,6 +165,7 @@ def show(tiny, large):
         small, big = _typical(tiny.runs[label]), _typical(large.runs[label])
         listing = max(big.pushing - small.pushing, 0)
         serving = sum(count * extra[kind] for kind, count in big.requests.items())
+        serving = min(serving, max(big.waiting - small.waiting, 0))
         ratio = (net := big.seconds - listing - serving) / small.seconds
         print(
             f"{label:24}{small.seconds:6.2f}{big.seconds:7.2f}{listing:11.2f}{serving:10.2f}"
