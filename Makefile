@@ -3,7 +3,7 @@ BIN := .venv/bin
 PYTEST := $(BIN)/python -m pytest -q -n auto --dist worksteal
 BENCHMARKS := rivals scale long_stack limits ledger revert lanes webhooks parsers
 
-.PHONY: demo test test-long lint sweep conformance test-kernels contract bench clean
+.PHONY: demo test test-long lint sweep test-gits conformance test-kernels contract bench clean
 
 demo: .venv/installed
 	@$(BIN)/stacktool demo
@@ -25,6 +25,10 @@ sweep: .venv/installed-test
 		tests/scenarios/test_phab_import.py tests/scenarios/test_ci.py \
 		tests/scenarios/test_ci_land.py tests/scenarios/test_ci_reuse.py \
 		tests/scenarios/test_mishaps.py
+
+test-gits: .venv/installed-test
+	tests/conformance/install-git current
+	$(PYTEST) tests/scenarios -m "not long" --git reftable,signing,hostile
 
 conformance: .venv/installed-test .venv/installed-conformance
 	PYTHON=$(PYTHON) tests/conformance/install-tools
