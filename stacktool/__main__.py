@@ -2,13 +2,15 @@ import gc
 import os
 import sys
 
-from stacktool.cli import process
-
 
 def run() -> None:
     """The `stacktool` program."""
     # Collecting garbage while modules load is a tenth of a short command.
     gc.set_threshold(100_000)
+    try:
+        from stacktool.cli import process
+    except KeyboardInterrupt:  # `process` catches every later one.
+        sys.exit(130)
     process.run(_dispatch)
 
 

@@ -81,7 +81,10 @@ class Runner:
     def run(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> Finished:
         finished = self.attempt(*args, stdin=stdin, env=env)
         if not finished.ok:
-            raise GitError(f"git {command_of(args)} failed:\n{finished.stderr}")
+            raise GitError(
+                f"git {command_of(args)} failed:\n{finished.stderr}",
+                "Put that right, then run the same command again.",
+            )
         return finished
 
 

@@ -6,6 +6,7 @@ import resource
 import signal
 import subprocess
 import sys
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -139,9 +140,10 @@ def spawn_without_room(person, words, size):
 def test_after_a_full_disk_a_rerun_finishes(alice, chore):
     words = chore.start(alice)
 
-    codes = [ending(spawn_without_room(alice, words, size))[0] for size in (0, 400)]
+    endings = [ending(spawn_without_room(alice, words, size)) for size in (0, 400)]
 
-    assert set(codes) <= {0, 2, 3, 5}
+    assert {code for code, _ in endings} <= {0, 2, 3, 5}
+    assert all("hint: " in said for code, said in endings if code), endings
     chore.finish(alice)
 
 
@@ -197,8 +199,10 @@ MOMENTS = {
 }
 
 
-@pytest.mark.parametrize("module", ["click", "subprocess"])
-@pytest.mark.parametrize("moment", MOMENTS)
+@pytest.mark.parametrize(
+    ("module", "moment"),
+    [("stacktool.cli.process", "plainly"), *product(["click", "subprocess"], MOMENTS)],
+)
 def test_ctrl_c_while_code_loads(tmp_path, module, moment):
     program = f"""
 import os, signal, sys, time
