@@ -61,6 +61,7 @@ class Desk:
         # For a waiting command: how the rivals stood when it was last considered.
         self._considered: dict[replies.Key, list[State | None]] = {}
         self._unseen: dict[replies.Key, State] = {}  # replies that GitHub has yet to show
+        self._is_last_try = False
         self.answers: list[tuple[Order, Answer]] = []
 
     def attend(self, *, clears_claim: bool = False) -> None:
@@ -68,7 +69,7 @@ class Desk:
         with self._cleanup:
             if clears_claim:
                 self._claim()
-            while until_settled(self._station, self._move):
+            while self._settled_move():
                 pass
 
     def retest(self) -> bool:
@@ -80,6 +81,15 @@ class Desk:
                 if retest and retest(errand):
                     return True
         return False
+
+    def _settled_move(self) -> bool:
+        try:
+            return until_settled(self._station, self._move)
+        except UnsettledError:
+            self._is_last_try = True
+            return self._move()
+        finally:
+            self._is_last_try = False
 
     def _move(self) -> bool:
         """False once nothing is left to do."""
@@ -151,7 +161,8 @@ class Desk:
 
     def _after_failure(self, orders: Orders, order: Order, error: Exception) -> Answer:
         """Raises the error, unless it has come so often that it would block the PR for good."""
-        if isinstance(error, BusyError | UnsettledError):
+        may_settle = isinstance(error, UnsettledError) and not self._is_last_try
+        if may_settle or isinstance(error, BusyError):
             raise error
         failures = (order.reply.failures if order.reply else 0) + 1
         answer = about_failure(error, failures)

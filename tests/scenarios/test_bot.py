@@ -1,5 +1,6 @@
 """What is a command, who may give one, and how it is answered."""
 
+import flask
 import pytest
 
 from stacktool.bot.attending import acknowledge
@@ -7,8 +8,9 @@ from stacktool.bot.claims import CLAIM_SECONDS, BusyError, claiming
 from stacktool.bot.cues import Cue
 from stacktool.bot.errand import Answer, State
 from stacktool.bot.replies import Key, reply_body
-from stacktool.errors import RefusedError
+from stacktool.errors import RefusedError, UnsettledError
 from stacktool.model.markdown import code_span
+from stacktool.sandbox.web.traffic import InjectedFailure
 from tests.support.bot import MARKER, Bot
 from tests.support.landing import approved_stack, set_policy, titles_on
 
@@ -203,6 +205,28 @@ def test_a_command_that_keeps_failing_is_given_up_and_blocks_no_other(alice, git
         (reply,) = bot.replies(1)
         assert "try again" in reply
         assert str(bot.setup.home) not in reply
+    bot.attend(comments=(1,))
+
+    given_up, helped = bot.replies(1)
+    assert "given up" in given_up
+    assert "Start a line" in helped
+
+
+@pytest.mark.long
+def test_a_write_whose_answer_is_always_lost_is_given_up_too(alice, github, bot):
+    approved_stack(alice, "A")
+    bot.comment(1, "@stackbot land")
+    bot.comment(1, "@stackbot help")
+
+    def fail_pushes():
+        if "git-receive-pack" in flask.request.url:
+            raise InjectedFailure("502", "push")
+
+    for n in range(1, 2000):
+        github.sandbox.on_request(n, "before", fail_pushes)
+    for _ in range(4):
+        with pytest.raises(UnsettledError):
+            bot.attend(comments=(1,))
     bot.attend(comments=(1,))
 
     given_up, helped = bot.replies(1)
