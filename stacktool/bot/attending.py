@@ -72,7 +72,8 @@ class _Attendance:
         self._serve(sorted(commented))
         if cue.has_run_ended:
             self._verdicts |= hook.being_retested(station)
-            self._wakes_all |= self._call_hook(hook.tend_running)
+            # Without a commit it was a lane's, whose result someone else may have recorded.
+            self._wakes_all |= self._call_hook(hook.tend_running) or cue.commit is None
         if cue.branch and self._is_trunk(cue.branch):
             self._close_arrived(cue.branch, cue.old_tip)
             self._trunks[cue.branch] = cue.old_tip

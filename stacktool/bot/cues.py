@@ -8,7 +8,7 @@ from stacktool.errors import UsageError
 
 _SLUG = re.compile(r"(?!\.+/)[A-Za-z0-9_.-]{1,100}/(?!\.+$)[A-Za-z0-9_.-]{1,100}")
 _OID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
-_LANE_STATUS = "stacktool-ci/record"
+_BOOKKEEPING = ("stacktool-ci/record", "stacktool-ci/trunk")  # statuses that are no verdict
 _LANE_PREFIX = "ciflow/"
 _HEAD_ACTIONS = {
     *("opened", "reopened", "synchronize", "closed", "edited"),
@@ -133,7 +133,7 @@ def _push(fields: _Fields, cue: Cue) -> Cue:
 
 
 def _status(fields: _Fields, cue: Cue) -> Cue:
-    is_news = fields.text("state") != "pending" and fields.text("context") != _LANE_STATUS
+    is_news = fields.text("state") != "pending" and fields.text("context") not in _BOOKKEEPING
     return replace(cue, commit=fields.oid("sha")) if is_news else cue
 
 
@@ -153,6 +153,12 @@ def _workflow_run(fields: _Fields, cue: Cue) -> Cue:
     return replace(cue, commit=fields.oid("workflow_run.head_sha"), has_run_ended=True)
 
 
+def _dispatch(fields: _Fields, cue: Cue) -> Cue:
+    """A lane's last step sends one, since a run that GITHUB_TOKEN started may end unheard."""
+    is_from_lane = fields.get("inputs.cause") == "lane"
+    return replace(cue, has_run_ended=True) if is_from_lane else _timer(fields, cue)
+
+
 def _timer(_: _Fields, cue: Cue) -> Cue:
     return replace(cue, is_catch_up=True)
 
@@ -168,7 +174,7 @@ _READERS = {
     "check_run": _check_run,
     "check_suite": _check_suite,
     "workflow_run": _workflow_run,
-    "workflow_dispatch": _timer,
+    "workflow_dispatch": _dispatch,
     "schedule": _timer,
 }
 _SIGNS = {

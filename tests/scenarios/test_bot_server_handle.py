@@ -62,6 +62,27 @@ def test_a_dry_run_and_an_unknown_event_send_nothing(github, handle):
     assert said == ["Would look at commands on #7.\n", "Nothing to do.\n"]
 
 
+@pytest.mark.parametrize(
+    ("inputs", "looks_at"),
+    [
+        ({"cause": "lane"}, "the lanes that are running"),
+        ({"cause": ""}, "missed commands, waiting lands and due lanes"),
+        (None, "missed commands, waiting lands and due lanes"),
+    ],
+)
+def test_the_end_of_a_lane_costs_no_catch_up(handle, inputs, looks_at):
+    env = {"GITHUB_EVENT_NAME": "workflow_dispatch", "GITHUB_REPOSITORY": "acme/kernels"}
+
+    assert handle({"inputs": inputs}, "--dry-run", "--json", **env).json["looks_at"] == [looks_at]
+
+
+@pytest.mark.parametrize("context", ["stacktool-ci/record", "stacktool-ci/trunk"])
+def test_the_hooks_own_bookkeeping_calls_for_nothing(handle, context):
+    status = {"sha": "a" * 40, "state": "success", "context": context}
+
+    assert handle(status, "--json", GITHUB_REPOSITORY="acme/kernels").json["looks_at"] == []
+
+
 def test_bad_input_and_githubs_failure_have_their_exit_codes(sandbox, handle):
     for payload in ("{", "[]", comment_event(0), comment_event(1, "../x")):
         assert handle(payload, "--json", expect=2).json["error"]["kind"] == "payload"
