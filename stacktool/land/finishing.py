@@ -55,7 +55,7 @@ class Finishing:
 
     def rehearse(self) -> list[steps.Step]:
         advanced = {case.number for case in self._cases if _advance(case)}
-        closing = [case for case in self._open() if case.number not in advanced]
+        closing = [case for case in self._open() if not can_show_merged(case)]
         return [*self._merging(), *_closing(closing), *self._telling(), *self._deleting(advanced)]
 
     def run(self, apply: Callable[[Sequence[steps.Step]], None]) -> None:

@@ -82,6 +82,7 @@ def test_a_dry_run_shows_the_commits_that_then_land(alice, github):
 
     assert "    B (#2)\n\n    About B.\n" in outcomes[0].out
     assert "Author: Alice <" in outcomes[0].out and "push main" in outcomes[0].out
+    assert not any(step.startswith("close") for step in planned.json["plan"])  # They merge.
     assert land(alice).column("message") == planned.column("message")
     assert planned.column("message")[1].strip() == message_on(github)
 

@@ -202,3 +202,12 @@ def test_a_dry_run_prints_the_plan_and_changes_nothing(alice, github):
     assert "open a PR from gh/alice/2/head: B" in outcomes[0].out
     planned = alice.run("submit", "--dry-run", "--json")
     assert (planned.column("action"), planned.column("pr")) == (["updated", "created"], [1, None])
+
+
+def test_a_dry_run_names_the_reviewers_and_labels_of_new_pulls(alice):
+    alice.stack("A")
+    alice.git("config", "stacktool.label", "gpu")
+
+    planned = alice.run("submit", "--dry-run", "--json", "--reviewer", "bob,alice")
+
+    assert planned.json["plan"][-2:] == ["ask bob to review the new PRs", "label the new PRs gpu"]

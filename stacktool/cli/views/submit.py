@@ -23,7 +23,7 @@ def show_submitted(
         nothing = f"Nothing to submit: HEAD has no commits that {result.trunk} lacks."
         report = replace(report, notes=(nothing, *report.notes))
     plan = plan_lines(result.planned)
-    plan += result.planned_elsewhere
+    plan += result.planned_in_words
     if as_json:
         dropped = [asdict(summary) for summary in result.dropped]
         more = {"trunk": result.trunk, "dropped": dropped, "plan": plan if dry_run else None}

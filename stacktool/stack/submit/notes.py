@@ -15,6 +15,16 @@ def about_copies(plan: Triage) -> Iterator[str]:
             yield f'"{title}" had a copy of the link to #{number}, so it gets a PR of its own.'
 
 
+def greetings_to_come(plan: Triage) -> Iterator[str]:
+    """For a dry run, whose new PRs have no numbers that a step could name."""
+    options, author = plan.options.for_new_pulls(), plan.snapshot.repository.viewer.lower()
+    reviewers = [name for name in options.reviewers if name.lower() != author]
+    if plan.to_open and reviewers:
+        yield f"ask {listed(reviewers)} to review the new PRs"
+    if plan.to_open and options.labels:
+        yield f"label the new PRs {listed(options.labels)}"
+
+
 def about_new_trunks(plan: Triage) -> Iterator[str]:
     for change in plan.to_update:
         if before := plan.former_trunk(change):

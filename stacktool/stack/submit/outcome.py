@@ -14,4 +14,4 @@ class Submitted:
     dropped: tuple[Summary, ...]
     planned: tuple[steps.Step, ...]  # only in a dry run
     config: Config  # the trunk's
-    planned_elsewhere: tuple[str, ...] = ()  # in Phabricator, in words
+    planned_in_words: tuple[str, ...] = ()  # what is no step: in Phabricator, or on PRs to come

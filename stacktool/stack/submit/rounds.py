@@ -105,7 +105,7 @@ class Submission:
             updating = self._plan_updating(plan, writer, opening.versions)
             planned = [*reopening, *opening.steps, *converting, *updating.steps]
         result = self._result(plan, updating, opening, planned)
-        return replace(result, planned_elsewhere=tuple(elsewhere))
+        return replace(result, planned_in_words=(*notes.greetings_to_come(plan), *elsewhere))
 
     def _open(self, plan: Triage) -> Triage:
         self._looks.expect_opening()
