@@ -27,7 +27,7 @@ def give_tour(stage: Stage) -> None:
 
     say(
         "Stage a fix for the first commit, fold it in, and submit again. --ci tests each change "
-        "on each GPU vendor; with no device here, the lanes are emulated."
+        "to a kernel in two lanes, one for each GPU vendor. With no device here, they are emulated."
     )
     stage.stage_files({kernels.REDUCE: kernels.PORTABLE_WARP_REDUCTIONS})
     stage.run("stacktool absorb")
@@ -35,6 +35,9 @@ def give_tour(stage: Stage) -> None:
 
     say("With nothing new, nothing is pushed, nothing is edited and no lane runs again.")
     stage.run("stacktool submit --ci")
+
+    say("bob reads only what you have altered since his review.")
+    stage.run("stacktool diff 1 --since-review", env=stage.sandbox.env("bob"))
 
     say(
         "bob approves the first and the third; his approval of the second survived the rebase. "
@@ -56,8 +59,21 @@ def give_tour(stage: Stage) -> None:
     stage.on_github("bob", "POST", "pulls/4/reviews", event="APPROVE")
     stage.run("stacktool land")
 
-    say("The history of main tells the whole story.")
+    say("The history of main tells what has happened to D2.")
     stage.run("stacktool show D2")
+
+    say(
+        "The fault was the driver's, so bring the change back. The lanes have passed on these very "
+        "kernels before, and do not run again."
+    )
+    stage.run("stacktool rebase")
+    stage.run("stacktool reland D2 -m 'The driver is fixed'")
+    stage.run("stacktool submit --ci")
+
+    say("bob approves once more.")
+    stage.on_github("bob", "POST", "pulls/5/reviews", event="APPROVE")
+    stage.run("stacktool land")
+    stage.run("stacktool revisions")
 
     say("That is the tour. To try things yourself: stacktool demo --shell")
 

@@ -35,8 +35,11 @@ def test_the_tour_shows_each_command_with_its_output(demo):
     assert "$ stacktool land\nlanded      #4" in shown
     assert "+#if defined(USE_ROCM)\n" in shown
     assert "✗ bob requested changes" in shown
-    _, first_run, second_run, _ = shown.split("$ stacktool submit --ci")
+    _, first_run, second_run, _, relanding = shown.split("$ stacktool submit --ci")
     assert (first_run.count("; emulated"), second_run.count("  reused  ")) == (4, 4)
+    assert "-constexpr int kWarp = 32;" in second_run
+    assert relanding.count("  reused  ") == 2
+    assert "D2  #2  relanded" in relanding
 
 
 @pytest.mark.long
