@@ -22,6 +22,7 @@ from stacktool.repo.telling import tell_original
 from stacktool.repo.trunks import find_trunk
 from stacktool.revert import editing
 from stacktool.revert.carrying import carry_to_head
+from stacktool.revert.committing import write_commit
 from stacktool.revert.culprits import commits_changing
 from stacktool.revert.outcome import Made, Outcome, preview
 from stacktool.revert.proposing import Proposal, open_pull, writable_trunk
@@ -77,7 +78,7 @@ def backport(context: Context, words: str, options: BackportOptions) -> Outcome:
         if merged.conflicts:
             raise _conflict(context, subject, release, merged)
         writer = CommitWriter(clone, rehearsal=options.dry_run)
-        commit = editing.write_commit(writer, merged.tree, tip, message, subject.author)
+        commit = write_commit(writer, merged.tree, tip, message, subject.author)
         outcome = _propose(
             context, release, Proposal(commit, tree, _branch(subject, release)), note, options
         )

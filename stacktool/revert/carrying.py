@@ -6,8 +6,8 @@ from stacktool.git.writer import CommitWriter
 from stacktool.model.revert_note import RevertNote
 from stacktool.repo.context import Context
 from stacktool.revert import editing
-from stacktool.revert.committing import advance_head
-from stacktool.revert.outcome import Made, Outcome, on_head, preview
+from stacktool.revert.committing import advance_head, write_commit
+from stacktool.revert.outcome import Made, Outcome, on_head, preview, submit_command
 from stacktool.revert.subject import Subject
 
 
@@ -24,7 +24,7 @@ def carry_to_head(
 ) -> Outcome:
     clone, command = context.clone, note.action.lower()
     writer = CommitWriter(clone, rehearsal=dry_run or edit)
-    commit = editing.write_commit(writer, merged.tree, head.oid, message, subject.author)
+    commit = write_commit(writer, merged.tree, head.oid, message, subject.author)
     if edit and not dry_run:
         texts = message, message, message
         editing.begin(
@@ -46,5 +46,5 @@ def carry_to_head(
     )
     return Outcome(
         (made,),
-        next_command=f"stacktool {command} --continue" if edit else editing.submit_command(note),
+        next_command=f"stacktool {command} --continue" if edit else submit_command(note),
     )

@@ -1,8 +1,11 @@
-"""Apply, for commits that go on HEAD."""
+"""Writing a commit, and putting it on HEAD."""
 
 from stacktool.errors import RefusedError, UsageError
 from stacktool.git import checkout, worktrees
 from stacktool.git.clone import Head, head_moved
+from stacktool.git.runner import encode
+from stacktool.git.writer import CommitWriter
+from stacktool.model.commit import Commit
 from stacktool.model.revert_note import RevertNote
 from stacktool.model.words import counted
 from stacktool.repo.context import Context
@@ -21,6 +24,17 @@ def needs_here(past: Past, alternative: str) -> RefusedError:
         f"HEAD has {counted(len(past.unlanded), 'commit')} that {past.trunk.name} lacks.",
         f"Add --here to build on top of that, or {alternative}.",
     )
+
+
+def write_commit(
+    writer: CommitWriter, tree: str, parent: str, message: str, author: str | None
+) -> Commit:
+    if author is None:
+        commit = writer.create(tree, (parent,), message)
+    else:
+        commit = writer.write(Commit("", tree, (parent,), encode(author), encode(message)))
+    writer.flush()
+    return commit
 
 
 def advance_head(context: Context, head: Head, new: str, command: str, *, dry_run: bool) -> None:

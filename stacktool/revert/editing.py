@@ -10,15 +10,14 @@ from stacktool.git import checkout, objects, trees, worktrees
 from stacktool.git.clone import Clone
 from stacktool.git.runner import encode
 from stacktool.git.writer import CommitWriter
-from stacktool.model.commit import Commit
 from stacktool.model.revert_note import RevertNote
 from stacktool.model.words import listed
 from stacktool.repo.context import Context
 from stacktool.repo.ledger.evidence import measure_revert
 from stacktool.repo.lock import clone_lock
 from stacktool.repo.state_files import read_state, refuse_if_damaged, write_state
-from stacktool.revert.committing import move_head
-from stacktool.revert.outcome import Made, Outcome, on_head, preview
+from stacktool.revert.committing import move_head, write_commit
+from stacktool.revert.outcome import Made, Outcome, on_head, preview, submit_command
 
 EDIT_VERSION = 1
 
@@ -121,21 +120,6 @@ def abort(context: Context, command: str, *, dry_run: bool) -> Outcome:
             _path(clone).unlink()
     files = f" That puts back {listed(paths)}." if paths else ""
     return Outcome(notes=(f"The {command} is given up.{files}",))
-
-
-def write_commit(
-    writer: CommitWriter, tree: str, parent: str, message: str, author: str | None
-) -> Commit:
-    if author is None:
-        commit = writer.create(tree, (parent,), message)
-    else:
-        commit = writer.write(Commit("", tree, (parent,), encode(author), encode(message)))
-    writer.flush()
-    return commit
-
-
-def submit_command(note: RevertNote | None) -> str:
-    return "stacktool submit" + (f" --base {note.onto}" if note and note.onto else "")
 
 
 def _about_conflicts(clone: Clone, pending: Pending) -> Iterator[str]:

@@ -46,6 +46,10 @@ def preview(clone: Clone, parent_tree: str, commit: Commit) -> Preview:
     return Preview(commit.message.text, patches.patch_to_read(clone, (parent_tree, commit.tree)))
 
 
+def submit_command(note: RevertNote | None) -> str:
+    return "stacktool submit" + (f" --base {note.onto}" if note and note.onto else "")
+
+
 def outcome_of(
     clone: Clone,
     reverts: Reverts,

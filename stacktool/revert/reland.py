@@ -16,7 +16,7 @@ from stacktool.repo.lock import clone_lock
 from stacktool.repo.trunks import find_trunk_offline
 from stacktool.revert import editing
 from stacktool.revert.carrying import carry_to_head
-from stacktool.revert.committing import has_other_work, needs_here
+from stacktool.revert.committing import has_other_work, needs_here, write_commit
 from stacktool.revert.culprits import commits_changing
 from stacktool.revert.outcome import Made, Outcome
 from stacktool.revert.proposing import Proposal, open_pull, writable_trunk
@@ -79,7 +79,7 @@ def reland_by_pull(
         asking = asking._replace(author=_login_of_author(context, subject))
         note = subject.note(Action.RELAND)._replace(asking=asking)
         message = reland_message(subject, note, reason)
-        commit = editing.write_commit(CommitWriter(clone), tree, trunk.tip, message, subject.author)
+        commit = write_commit(CommitWriter(clone), tree, trunk.tip, message, subject.author)
         proposal = Proposal(commit, today, _branch(subject, trunk.name))
         opened = open_pull(context, trunk, proposal, verify=False, dry_run=False)
     return Outcome((Made(opened.summary(dry_run=False), opened.action, note),))
