@@ -1,8 +1,16 @@
 """On a terminal of 80 columns, no line runs over, however long or wide a title is."""
 
+from contextlib import closing
+
 import click
 import pytest
 from rich.cells import cell_len
+
+from stacktool.bot.cues import Cue
+from stacktool.bot.server.schema import Queue
+from stacktool.bot.server.store import Store
+from tests.support.ci import lane, set_lanes
+from tests.support.person import SkippingClock
 
 TITLES = [
     "Subtract the row maximum in softmax so that large logits no longer overflow in half precision",
@@ -44,3 +52,20 @@ def test_what_prune_lists_fits(alice, github):
     github.edit(1, state="closed")
 
     assert "#1 closed Subtract the row" in run_and_measure(alice, "prune", "--dry-run")
+
+
+def test_the_reason_for_disabling_a_lane_fits(alice):
+    set_lanes(alice, lane("cuda"))
+    words = ("ci", "disable", "cuda", "--reason", TITLES[0], "--until", "2999-01-01")
+
+    assert TITLES[0] in run_and_measure(alice, *words)
+
+
+def test_the_bots_queue_fits(alice, tmp_path):
+    with closing(Store(tmp_path, SkippingClock())) as store:
+        store.add(Queue.WORK, Cue("acme/kernels", comments=(12,), heads=(12, 13)), "a delivery")
+        store.set_aside(store.take(Queue.WORK, ()), 1, TITLES[0])
+
+    shown = run_and_measure(alice, "bot", "queue", "--data", tmp_path)
+
+    assert f"after 1 failure: {TITLES[0]}" in shown

@@ -282,14 +282,19 @@ def _show_jobs(
     invocation: Invocation, jobs: list["Job"], as_json: bool, lead: str, if_none: str
 ) -> None:
     from stacktool.bot.server.single import describe
+    from stacktool.cli.views.fitting import hanging
+    from stacktool.model.words import counted
 
     if as_json:
         rows = [job._asdict() | {"repo": job.cue.slug, "cue": asdict(job.cue)} for job in jobs]
         invocation.terminal.show_json({"jobs": rows})
         return
-    lines = []
+    lines, width = [], invocation.terminal.width
     for job in jobs:
         about = "; ".join(describe(job.cue))
-        lines.append(f"{lead}{job.id}  {job.queue}  {job.state}  {job.cue.slug}: {about}")
-        lines += [f"    after {job.failures} failures: {job.error}"] if job.error else []
-    invocation.terminal.show_lines([inert(line) for line in lines] or [if_none])
+        heading = f"{lead}{job.id}  {job.queue}  {job.state}  {job.cue.slug}: {about}"
+        lines.append(hanging(heading, 4, width))
+        if job.error:
+            failure = f"after {counted(job.failures, 'failure')}: {job.error}"
+            lines.append(f"    {hanging(failure, 4, width)}")
+    invocation.terminal.show_lines(lines or [if_none])

@@ -53,7 +53,7 @@ def show_decision(
     if as_json:
         terminal.show_json({**facts, "changed": changed, "dry_run": dry_run})
     else:
-        terminal.show_lines([inert(words)])
+        terminal.show_lines([hanging(words, 0, terminal.width)])
     if dry_run or not changed:
         terminal.note(_DRY_RUN if dry_run else "That was so already.")
 
