@@ -9,6 +9,7 @@ import pytest
 from stacktool.sandbox.web.traffic import InjectedFailure
 from tests.support.bot_server import eventually, serve_fixture  # noqa: F401
 from tests.support.landing import titles_on
+from tests.support.reverts import branches, labels
 
 MOST_REQUESTS = 1000
 
@@ -44,7 +45,7 @@ class Tripwire:
 
 
 class Rounds:
-    """In each, a new PR is labelled and landed, whatever befalls the server."""
+    """In each, a new PR gets commands, which take effect whatever befalls the server."""
 
     def __init__(self, alice, github, bot, server):
         self.alice, self.github, self.bot, self.server = alice, github, bot, server
@@ -53,14 +54,13 @@ class Rounds:
         self.sandbox.record_events(app=True)
 
     def play(self, when, place):
-        number, dice = len(self.landed) + 1, random.Random(f"{when} {place}")
+        number, dice = len(self.github.pulls()) + 1, random.Random(f"{when} {place}")
         self.alice.check_out("main")
         self.alice.stack(f"Change{number}")
         self.alice.run("submit")
         self.github.review(number)
-        self.github.rest("POST", "labels", name=f"round-{number}")
-        self.bot.comment(number, f"@stackbot label round-{number}")
-        self.bot.comment(number, "@stackbot land")
+        self.landed.append(f"Change{number} (#{number})")
+        self.ask(number)
 
         wire = Tripwire(self.github, self.server, when, place)
         self._deliver_all(dice, lambda: wire.has_struck or self.server.is_idle)
@@ -69,7 +69,6 @@ class Rounds:
             self.server.start().finish_work()
             self._deliver_all(dice, lambda: self.server.is_idle)
 
-        self.landed.append(f"Change{number} (#{number})")
         self._check(number, f"killed {when} write {place}")
         return wire
 
@@ -83,25 +82,53 @@ class Rounds:
 
     def _check(self, number, fault):
         github = self.github
+        self.check_effects(number, fault)
         assert titles_on(github) == self.landed, fault
-        labelled, landed = self.bot.replies(number)
-        assert f"round-{number}" in labelled, fault
-        assert "This is on `main`" in landed, fault
         comments = [each["body"] for each in github.rest("GET", f"issues/{number}/comments")]
         assert len(comments) == len(set(comments)), fault
-        pull = github.pull(number)
-        assert pull["state"] == "closed", fault
-        assert f"round-{number}" in [label["name"] for label in pull["labels"]], fault
+        assert github.pull(number)["state"] == "closed", fault
         assert github.git("for-each-ref", "refs/heads/gh", "refs/stacktool/bot") == "", fault
         assert self.server.troubles() == [], fault
 
 
+class Landings(Rounds):
+    def ask(self, number):
+        self.github.rest("POST", "labels", name=f"round-{number}")
+        self.bot.comment(number, f"@stackbot label round-{number}")
+        self.bot.comment(number, "@stackbot land")
+
+    def check_effects(self, number, fault):
+        labelled, landed = self.bot.replies(number)
+        assert f"round-{number}" in labelled, fault
+        assert "This is on `main`" in landed, fault
+        assert labels(self.github, number) == [f"round-{number}"], fault
+
+
+class Reverts(Rounds):
+    def ask(self, number):
+        self.alice.run("land")
+        self.sandbox.take_events()
+        self.bot.comment(number, "@stackbot revert -m Hangs")
+        self.bot.comment(number, "@stackbot reland")
+        self.landed.append(f'Revert "Change{number}" (#{number})')
+
+    def check_effects(self, number, fault):
+        reverted, relanded = self.bot.replies(number)
+        assert self.github.git("rev-parse", "main") in reverted, fault
+        assert f"#{number + 1} relands it" in relanded, fault
+        assert len(self.github.pulls()) == number + 1, fault
+        assert labels(self.github, number) == ["reverted"], fault
+        heads = [pull["head"]["ref"] for pull in self.github.pulls("open")]
+        assert branches(self.github) == sorted(["main", *heads]), fault
+
+
 @pytest.mark.long
 @pytest.mark.parametrize("when", ["before", "after"])
-def test_each_command_takes_effect_once(when, alice, github, bot, serve, pytestconfig):
+@pytest.mark.parametrize("kind", [Landings, Reverts])
+def test_each_command_takes_effect_once(kind, when, alice, github, bot, serve, pytestconfig):
     server = serve(as_app=True)
     server.finish_work()
-    rounds = Rounds(alice, github, bot, server)
+    rounds = kind(alice, github, bot, server)
     trunks = rounds.play(when, None).trunk_at_each_write
     landing = trunks.count(trunks[0]) + (when == "after")
     is_thorough = pytestconfig.getoption("--every-fault")
