@@ -64,8 +64,9 @@ class _Attendance:
             # On Actions, this is how a review or a push reaches the bot.
             commented |= set(tested if cue.has_run_ended else ())
         if cue.is_catch_up:
+            missed = catch_up.missed()  # First, since it says so if the token sees no repository.
             claimed = records.numbers_with(station.github, station.repo, Claim)
-            self._serve(sorted({*catch_up.missed(), *claimed}), claimed)
+            self._serve(sorted({*missed, *claimed}), claimed)
             self._call_hook(hook.tend_all)
             self._close_arrived(None, None)
             self._wakes_all = True

@@ -88,6 +88,9 @@ def test_bad_input_and_githubs_failure_have_their_exit_codes(sandbox, handle):
         assert handle(payload, "--json", expect=2).json["error"]["kind"] == "payload"
     assert "GITHUB_EVENT_PATH is not set" in handle({}, expect=2, GITHUB_EVENT_PATH="").err
     assert "HTTPS host" in handle(comment_event(1), expect=2, GITHUB_SERVER_URL="ftp://x/y").err
+    for payload in (comment_event(1, "acme/gone"), {"schedule": "7 * * * *"}):
+        said = handle(payload, expect=2, GITHUB_REPOSITORY="acme/gone").err
+        assert "no repository acme/gone that your token can see" in said
 
     for n in range(1, 20):
         sandbox.fail_request(n)

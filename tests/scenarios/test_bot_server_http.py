@@ -48,6 +48,13 @@ def test_it_listens_on_loopback_and_is_healthy(server):
     assert server.data.stat().st_mode & 0o077 == 0
 
 
+def test_a_counter_shows_0_before_its_first_event(server):
+    lines = server.request("GET", "/metrics")[1].splitlines()
+
+    assert 'stacktool_bot_deliveries_total{outcome="unstored"} 0.0' in lines
+    assert 'stacktool_bot_attempts_total{outcome="aside",queue="work"} 0.0' in lines
+
+
 def test_the_signature_is_checked_before_the_body_is_parsed(server):
     digest = "757107ea0eb2509fc211221cce984b8a37570b6d7586c22c46f4379c8b043e17"
 

@@ -20,6 +20,7 @@ _POLL_SECONDS = 0.5  # for jobs that fall due, and those that `bot retry` revive
 _LONGEST_BACK_OFF = 600
 _BUSY_SECONDS = 10
 _RATE_LIMIT_SECONDS = 900  # where GitHub has not said how long
+_OUTCOMES = ("done", "failed", "busy", "limited", "aside")
 
 
 class Result(NamedTuple):
@@ -57,6 +58,8 @@ class Crew:
         self._busy: set[str] = set()
         self._limited_until: dict[str, float] = {}
         self._is_dismissed = False
+        for outcome in _OUTCOMES:  # Each series must start at 0.
+            metrics.attempts.labels(queue, outcome)
 
     def wake(self, cue: Cue) -> None:
         """A repository's worker looks for more by itself when it is done."""

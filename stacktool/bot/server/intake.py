@@ -50,6 +50,8 @@ class Intake:
     metrics: Metrics
 
     def app(self) -> Flask:
+        for outcome in _STATUSES:  # Prometheus sees no rise in a series that starts at 1.
+            self.metrics.deliveries.labels(outcome)
         app = Flask(__name__, static_folder=None)
         for path in ("/", "/webhook"):
             app.add_url_rule(path, "deliver", self._deliver, methods=["POST"])
