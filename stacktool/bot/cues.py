@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from stacktool.errors import UsageError
+from stacktool.model.patterns import OID
 
 _SLUG = re.compile(r"(?!\.+/)[A-Za-z0-9_.-]{1,100}/(?!\.+$)[A-Za-z0-9_.-]{1,100}")
-_OID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _BOOKKEEPING = ("stacktool-ci/record", "stacktool-ci/trunk")  # statuses that are no verdict
 _LANE_PREFIX = "ciflow/"
 _HEAD_ACTIONS = {
@@ -87,7 +87,7 @@ class _Fields:
         return (number,) if (number := self.number(path)) < 1 << 31 else self._reject(path)
 
     def oid(self, path: str) -> str:
-        return text if _OID.fullmatch(text := self.text(path)) else self._reject(path)
+        return text if OID.fullmatch(text := self.text(path)) else self._reject(path)
 
     def _reject(self, path: str) -> Any:
         raise BadPayloadError(f"This {self._event} event has no valid {path}.")

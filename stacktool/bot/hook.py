@@ -1,6 +1,5 @@
 """The build hook, as the bot calls it. Each function returns one line for each deed."""
 
-import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 
@@ -17,12 +16,12 @@ from stacktool.errors import ConfigError, RefusedError, RemoteError
 from stacktool.github.actions import DispatchRefusedError
 from stacktool.github.statuses import Statuses
 from stacktool.model.lanes import LOCAL
+from stacktool.model.patterns import OID
 from stacktool.model.pull import PullRequest
 from stacktool.repo.context import Context
 from stacktool.repo.policy import trunk_config
 from stacktool.repo.trunks import find_trunk
 
-_OID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _MOST_MISSED_COMMITS = 10  # After more, the next push makes up for them.
 _SECONDS_OF_A_CATCH_UP = 3 * 86400
 
@@ -160,7 +159,7 @@ class _Hook:
 
     def waiting_commits(self, branch: str | None = None) -> Iterator[Choice]:
         """The trunks' commits that have a claim, and their latest tips where a lane is pending."""
-        claimed = {c.commit for c in self._claims if c.pr is None and _OID.fullmatch(c.commit)}
+        claimed = {c.commit for c in self._claims if c.pr is None and OID.fullmatch(c.commit)}
         pushed = [branch] if branch and self._is_trunk(branch) else []
         names = list(dict.fromkeys([*self._trunks, *pushed]))
         self._survey.ask(branches=names)

@@ -12,13 +12,13 @@ from stacktool.errors import RefusedError, StacktoolError
 from stacktool.model import limits
 from stacktool.model.conversation import Post
 from stacktool.model.markdown import code_block, code_span
+from stacktool.model.patterns import OID
 from stacktool.model.text import readable
 
 VERSION = 1
 
 _MARKER = re.compile(r"<!-- stacktool-reply v([0-9]{1,4}) (\{[^\r\n]*\}) -->")
 _NUMBER = re.compile("[1-9][0-9]{0,8}")
-_OID = re.compile("[0-9a-f]{40}|[0-9a-f]{64}")
 # So that no name of a check can end the HTML comment.
 _ESCAPES = {ord(mark): f"\\u{ord(mark):04x}" for mark in "<>"}
 _SIGNS = {
@@ -72,7 +72,7 @@ class Reply:
         heads = {
             int(number): oid
             for number, oid in memo.heads.items()
-            if _NUMBER.fullmatch(number) and _OID.fullmatch(oid)
+            if _NUMBER.fullmatch(number) and OID.fullmatch(oid)
         }
         answer = Answer(
             "",

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from hashlib import sha256
 from typing import NamedTuple
 
 from stacktool.ci.machine import Offer, offer_of
@@ -18,6 +17,7 @@ from stacktool.git import objects
 from stacktool.git.writer import CommitWriter
 from stacktool.land.options import LandOptions
 from stacktool.model.lanes import LOCAL
+from stacktool.model.text import digest
 from stacktool.model.words import listed
 from stacktool.repo.context import Context
 
@@ -68,7 +68,7 @@ class Retesting:
             return Retest()
         tested = self._tested.setdefault(top.number, set())
         keys = sorted({row.verdict.task.key for row in report.rows if row.verdict})
-        tested.add(sha256(" ".join(keys).encode()).hexdigest()[:12])
+        tested.add(digest(" ".join(keys)))
         if len(tested) > _MOST_RETESTS:
             words = f"{trunk} changed the inputs of {names} during each of {_MOST_RETESTS} retests"
             return Retest((Blocker(Cause.POLICY, words, f"land when {trunk} is quieter"),))

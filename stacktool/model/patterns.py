@@ -16,3 +16,6 @@ class _Uncompiled:
 
 def pattern(source: str, flags: int = 0) -> re.Pattern[str]:
     return cast("re.Pattern[str]", _Uncompiled(source, flags))
+
+
+OID = pattern("[0-9a-f]{40}|[0-9a-f]{64}")  # a whole object id, in SHA-1 or SHA-256

@@ -9,7 +9,7 @@ from urllib.parse import quote, unquote
 from stacktool.model.asking import Asking
 from stacktool.model.fields import Label, without_quotations
 from stacktool.model.message import Message
-from stacktool.model.patterns import pattern
+from stacktool.model.patterns import OID, pattern
 from stacktool.model.runs import parse_runs, runs
 from stacktool.model.text import drop_lines, format_fields, parse_fields, split_lines
 
@@ -18,7 +18,6 @@ CLASSES = ("nosignal", "ignoredsignal", "landrace", "weird", "ghfirst")
 
 _FIELD = pattern(r"^Stacktool-(Revert|Reland|Backport): v([0-9]{1,4}) (.*)$", re.MULTILINE)
 _SEAL = pattern(r"^(Stacktool-Revert: .* seal=)\w+", re.MULTILINE)
-_OID = pattern(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _PULL = pattern(r"[1-9][0-9]{0,8}")
 _REVISION = pattern(r"D[0-9]{1,12}")
 _COUNT = pattern(r"[0-9]{1,6}")
@@ -111,7 +110,7 @@ class RevertNote(NamedTuple):
         commit, pr, revision = (fields.get(key, "") for key in ("commit", "pr", "revision"))
         scope = Scope.parse(fields) if action is Action.REVERT else None
         onto = unquote(fields.get("onto", "")) if action is Action.BACKPORT else None
-        if not _OID.fullmatch(commit) or not (scope or onto or action is Action.RELAND):
+        if not OID.fullmatch(commit) or not (scope or onto or action is Action.RELAND):
             return None
         return cls(
             action,

@@ -6,14 +6,13 @@ from typing import Any, NamedTuple
 
 from stacktool.errors import ConfigError
 from stacktool.model.layout import Slot
-from stacktool.model.patterns import pattern
+from stacktool.model.patterns import OID
 from stacktool.repo.context import Context
 from stacktool.repo.state_files import read_state, write_state
 
 JOURNAL_VERSION = 1
 
 _KEPT = 200
-_OID = pattern(r"[0-9a-f]{40}|[0-9a-f]{64}")
 
 
 @dataclass(frozen=True)
@@ -147,7 +146,7 @@ def _entry(fields: object) -> Entry | None:
         case {"command": str(command), "time": int(time), "ref": str(ref), **rest}:
             texts = (rest.get(name) for name in Entry._fields[3:])
             entry = Entry(command, time, ref, *(t if isinstance(t, str) else None for t in texts))
-            are_oids = all(_OID.fullmatch(oid) for oid in (entry.old, entry.new) if oid)
+            are_oids = all(OID.fullmatch(oid) for oid in (entry.old, entry.new) if oid)
             is_sound = are_oids and 0 <= time < 2**35 and "\0" not in ref + (entry.left or "")
             return entry if is_sound and (entry.old or entry.way_back) else None
     return None
