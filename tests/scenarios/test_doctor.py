@@ -105,6 +105,7 @@ def test_an_exported_trunk_needs_a_handoff(alice):
     assert "[land.external]" in Report(alice, expect=1).about("exported commits")["hint"]
 
 
+@pytest.mark.not_with_git("signing", reason="One finding is that git signs nothing.")
 def test_rules_on_stack_branches_are_found(alice, sandbox):
     alice.git("push", "origin", "HEAD:refs/heads/gh/alice/7/orig")
     sandbox.protect("gh/**/*", pull_requests=True, approvals=1)

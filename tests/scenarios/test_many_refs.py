@@ -6,6 +6,8 @@ from tests.support.landing import approved_stack, assert_finished
 
 MANY = 3000
 
+pytestmark = pytest.mark.not_with_git("reftable", reason="The detour is for `packed-refs`.")
+
 
 def crowd(person):
     head = person.head("origin/main")

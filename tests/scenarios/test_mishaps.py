@@ -15,7 +15,7 @@ from filelock import FileLock
 from tests.support.chores import CHORES
 from tests.support.ci import in_the_sweep
 from tests.support.landing import EventfulClock
-from tests.support.person import STACKTOOL
+from tests.support.person import STACKTOOL, heed_ctrl_c
 
 DAMAGES = {
     "cut short": lambda path: os.truncate(path, path.stat().st_size // 2),
@@ -169,10 +169,6 @@ def press_ctrl_c(process):
     os.killpg(process.pid, signal.SIGINT)
 
 
-def _heed_ctrl_c():
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # A shell's background job ignores it.
-
-
 @pytest.mark.long
 @chores("land")
 def test_after_ctrl_c_at_each_remote_call_a_rerun_finishes(alice, sandbox, chore, pytestconfig):
@@ -181,7 +177,7 @@ def test_after_ctrl_c_at_each_remote_call_a_rerun_finishes(alice, sandbox, chore
 
     for call in range(1, 9) if pytestconfig.getoption("--every-fault") else [2, 4]:
         sandbox.on_request(call, "after", lambda: running and press_ctrl_c(running.pop()))
-        running.append(process := alice.spawn(*words, preexec_fn=_heed_ctrl_c))
+        running.append(process := alice.spawn(*words, preexec_fn=heed_ctrl_c))
         code, said = ending(process)
         if running:  # It has no more calls.
             running.clear()
@@ -215,7 +211,7 @@ sys.addaudithook(watch)
 from stacktool.__main__ import run
 run()
 """
-    options = {"cwd": tmp_path, "stderr": subprocess.PIPE, "text": True, "preexec_fn": _heed_ctrl_c}
+    options = {"cwd": tmp_path, "stderr": subprocess.PIPE, "text": True, "preexec_fn": heed_ctrl_c}
 
     process = subprocess.Popen([sys.executable, "-c", program, "show", "D1"], **options)
 

@@ -6,6 +6,7 @@ import threading
 
 import pytest
 
+from tests.support.person import heed_ctrl_c
 from tests.support.promises import assert_lists_are_complete, assert_nothing_is_stray
 
 
@@ -126,7 +127,7 @@ def test_ctrl_c_leaves_head_safe_and_a_rerun_finishes(alice, github, sandbox):
     running = []
     sandbox.fail_request(4, "after", "drop", lambda: running[0].send_signal(signal.SIGINT))
 
-    running.append(alice.spawn("submit"))
+    running.append(alice.spawn("submit", preexec_fn=heed_ctrl_c))
     said = running[0].communicate()[1]
 
     assert (running[0].returncode, "Traceback" in said) == (130, False)

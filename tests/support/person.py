@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 from contextlib import chdir
@@ -48,6 +49,10 @@ class Outcome:
 
     def column(self, key):
         return [change[key] for change in self.changes]
+
+
+def heed_ctrl_c():
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # A shell's background job ignores it.
 
 
 def for_stacktool(env):
