@@ -62,9 +62,7 @@ class CommitWriter:
     def _write_signed(self, draft: Commit) -> Commit:
         if not (author := _IDENT.fullmatch(decode(draft.author))):
             raise GitError(f"The author line of {draft.label} is malformed.")
-        # commit-tree would "repair" bytes that are not UTF-8 unless an encoding is declared.
-        is_utf8 = draft.raw_message.decode(errors="ignore").encode() == draft.raw_message
-        encoding = draft.encoding or (None if is_utf8 else "ISO-8859-1")
+        encoding = draft.encoding or _encoding_to_declare(draft.raw_message)
         signed = self._clone.runner.attempt(
             *("-c", f"i18n.commitEncoding={encoding or 'UTF-8'}", "commit-tree", "-S", draft.tree),
             *(word for parent in draft.parents for word in ("-p", parent)),
@@ -81,3 +79,12 @@ class CommitWriter:
                 "Make `git commit -S` work, then run the same command again.",
             )
         return replace(draft, oid=signed.text, encoding=encoding, other_headers=())
+
+
+def _encoding_to_declare(message: bytes) -> str | None:
+    """commit-tree would "repair" bytes that are not UTF-8 unless an encoding is declared."""
+    valid = message.decode(errors="ignore")
+    if valid.encode() == message:
+        return None
+    # Calling it Latin-1 would garble the part that is UTF-8. Nothing converts from RFC 1428's name.
+    return "ISO-8859-1" if valid.isascii() else "unknown-8bit"

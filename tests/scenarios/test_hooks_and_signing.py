@@ -91,6 +91,21 @@ def test_every_commit_made_is_signed(alice, github, sandbox):
     assert author == "Zoë z@example.com 2001-02-03T04:05:06+09:30"
 
 
+@pytest.mark.parametrize(("raw", "title"), [(b"Caf\xe9", "Café"), (b"\xe9 \xc3\xa9", "é é")])
+def test_signing_keeps_the_bytes_and_the_meaning_of_a_message(alice, github, raw, title):
+    alice.git("config", "commit.gpgSign", "false")
+    alice.stack("A")
+    commit = alice.git_bytes("cat-file", "commit", "HEAD").partition(b"\n\n")[0] + b"\n\n" + raw
+    alice.git("reset", alice.git("hash-object", "-w", "-t", "commit", "--stdin", stdin=commit))
+    alice.git("config", "commit.gpgSign", "true")
+    alice.git("config", "gpg.format", "openpgp")
+    alice.git("config", "gpg.program", alice.install_program("fake-gpg", FAKE_GPG))
+
+    alice.submit()
+
+    assert (github.pull(1)["title"], alice.raw_message().split(b"\n")[0]) == (title, raw)
+
+
 def test_a_signing_failure_changes_nothing(alice):
     alice.stack("A")
     alice.git("config", "commit.gpgSign", "true")

@@ -302,7 +302,8 @@ def test_a_message_that_is_not_utf8_keeps_its_bytes(alice, github, header, raw, 
     assert alice.submit().column("title") == [title]
 
     assert github.pull(1)["title"] == title
-    assert header + b"\n" + raw in alice.git_bytes("cat-file", "commit", "HEAD")
+    assert header in alice.git_bytes("cat-file", "commit", "HEAD")
+    assert alice.raw_message().startswith(raw)
     assert github.writes_by(alice.submit) == []
     github.edit(1, title="Now with ✓")
     alice.run("sync")
