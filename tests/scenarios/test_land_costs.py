@@ -31,6 +31,7 @@ def test_only_the_stack_and_the_trunk_are_fetched_at_once_and_no_ref_is_listed(
 
 
 @pytest.mark.long
+@pytest.mark.not_with_git("signing", reason="Each signed commit takes a process.")
 def test_neither_a_rebase_nor_a_moved_trunk_takes_a_process_for_each_commit(
     alice,
     bob,

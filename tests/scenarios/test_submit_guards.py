@@ -31,6 +31,7 @@ def test_a_commit_pushed_by_someone_else_is_named(alice, bob, branch, has_fetche
 
 
 @pytest.mark.long
+@pytest.mark.not_with_git("oldest", reason="The hint is `pull`, which merges.")
 def test_following_the_hint_folds_a_pushed_commit_in(alice, bob, github):
     alice.submitted_stack("A", "B")
     push_onto(bob, "gh/alice/1/head", "Fix a typo", {"typo.txt": "x\n"})
