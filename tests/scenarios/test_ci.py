@@ -190,7 +190,8 @@ def test_only_the_word_of_reporters_counts(alice, clone_as, github, runs):
     alice.git("push", "--force", "origin", f"FETCH_HEAD:{bad}")
     assert states(ci(alice, "status"))["2 cuda"] == "selected"
     message = alice.message("FETCH_HEAD").replace(good[-40:], bad[-40:])
-    forged = alice.git("commit-tree", "FETCH_HEAD^{tree}", stdin=message.encode(), env=bot.env)
+    as_bot = github.sandbox.env("stackbot")
+    forged = alice.git("commit-tree", "FETCH_HEAD^{tree}", stdin=message.encode(), env=as_bot)
     alice.git("push", "--force", "origin", f"{forged}:{bad}")
     github.rest(
         "POST", f"statuses/{forged}", "alice", context="stacktool-ci/record", state="success"
