@@ -130,8 +130,10 @@ class Station:
         draft = folder.with_name(f"{folder.name}.new")
         shutil.rmtree(draft, ignore_errors=True)
         draft.mkdir()
-        git = Runner(draft, self._git_env)
-        git.run("init", "--quiet", "--bare", "--template=")
+        # Whatever the operator's defaults: GitHub's hashes, and refs whose stale locks we know.
+        place = {"GIT_DIR": str(draft), "GIT_DEFAULT_REF_FORMAT": "files"}
+        git = Runner(draft, self._git_env | place)
+        git.run("init", "--quiet", "--bare", "--template=", "--object-format=sha1")
         git.run("config", f"remote.{_REMOTE}.url", self._url)
         git.run("config", "stacktool.remote", _REMOTE)  # It is meant even if it is a fork.
         if not self.setup.is_lasting:  # Files are then fetched only as they are needed.

@@ -1,5 +1,6 @@
 """Turning the process's surroundings into what the bot needs: host, secrets and a way to stop."""
 
+import codecs
 import gc
 import os
 import signal
@@ -50,7 +51,7 @@ def data_folder(invocation: Invocation, given: Path | None) -> Path:
 
 def read_secret(invocation: Invocation, file: Path | None, variable: str) -> bytes:
     if file:
-        return file.read_bytes().rstrip(b"\r\n")
+        return file.read_bytes().removeprefix(codecs.BOM_UTF8).rstrip(b"\r\n")
     return os.fsencode(invocation.env.get(variable, ""))
 
 

@@ -139,7 +139,7 @@ def refusal(sandbox, tmp_path):
 
 
 def test_it_does_not_start_with_bad_settings(refusal, server, tmp_path):
-    (empty := tmp_path / "empty").write_text("\n")
+    (empty := tmp_path / "empty").write_text("\r\n", encoding="utf-8-sig")
 
     assert "without the webhook's secret" in refusal(STACKTOOL_WEBHOOK_SECRET="")
     assert "without the webhook's secret" in refusal("--secret-file", empty)
