@@ -15,8 +15,11 @@ PLAIN_FETCH += ["--recurse-submodules=no", "--no-auto-maintenance"]
 _REF_CAP = re.compile(r"can ?not update more than ([0-9]+) branches")
 _NOT_AUTHENTICATED = re.compile(
     r"Authentication failed|could not read (?:Username|Password)|Permission denied \(publickey"
+    r"|unable to get password"  # under `credential.interactive=never`
 )
-_NOT_PERMITTED = re.compile(r"Permission to \S+ denied|returned error: 403|Write access .* not")
+_NOT_PERMITTED = re.compile(
+    r"Permission to \S+ denied|returned error: 403|Write access .{1,80} not"
+)
 _RULE_VIOLATION = re.compile(r"GH0[0-9][0-9]|refusing to allow|hook declined|push declined")
 _MISCONFIGURED = re.compile(r"certificate|Could not resolve|Host key verification")
 

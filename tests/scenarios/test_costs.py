@@ -74,6 +74,7 @@ def count_git_processes(tmp_path):
     return count
 
 
+@pytest.mark.not_with_git("signing", reason="Each signed commit takes a process.")
 def test_git_processes_do_not_grow_with_the_stack(alice, count_git_processes):
     def counts(titles):
         alice.git("switch", "--create", titles[0], "origin/main")

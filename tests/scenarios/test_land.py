@@ -256,6 +256,7 @@ def test_the_rest_of_a_stack_lands_whatever_became_of_the_lines_below_it(alice, 
     assert land(bob, 4).column("action") == ["unchanged"] * 3 + ["landed"]
 
 
+@pytest.mark.not_with_git("signing", reason="It starts without signing.")
 def test_landed_commits_are_signed(alice, github, sandbox):
     approved_stack(alice, "A")
     sandbox.add_ruleset("main", signatures=True)
