@@ -205,21 +205,22 @@ def choose_next_step(
     context: Context, branch: Trunk, statuses: Sequence[ChangeStatus], base: str | None
 ) -> NextStep:
     trunk = branch.name
-    submit = "stacktool submit" + (f" --base {trunk}" if base else "")
+    flag = f" --base {trunk}" if base else ""
+    submit, rebase, land, pull = (
+        f"stacktool {command}{flag}" for command in ("submit", "rebase", "land", "pull")
+    )
 
     def first(cause: Cause) -> ChangeStatus | None:
         return next((s for s in statuses if any(b.cause is cause for b in s.blockers)), None)
 
     if not any(entry.local is not Local.EMPTY for entry in statuses):
         return NextStep("git commit", f"to start a stack on {trunk}")
-    rebase = "stacktool rebase" + (f" --base {trunk}" if base else "")
-    land = "stacktool land" + (f" --base {trunk}" if base else "")
     if any(entry.local is Local.LANDED and entry.state == "open" for entry in statuses):
         return NextStep(land, "to finish the landing that was cut short")
     if any(entry.local is Local.LANDED for entry in statuses):
         return NextStep(rebase, "to drop what has landed")
     if entry := first(Cause.DIVERGED):
-        return NextStep(f"{submit} --dry-run", f"to see how to take in what {entry.name} gained")
+        return NextStep(pull, f"to take in what {entry.name} gained")
     if entry := first(Cause.CLOSED):
         return NextStep(f"{submit} --reopen", f"to go on with {entry.name}")
     if entry := first(Cause.UNUSABLE):

@@ -22,6 +22,7 @@ def test_pushes_to_several_pulls_go_into_their_commits_with_credit(alice, bob, g
     saved, top = (alice.path / "b.txt").stat().st_mtime_ns, alice.head()
     assert alice.run("pull", "--dry-run", "--json").column("action")[::2] == ["pulled"] * 2
     assert alice.head() == top
+    assert alice.run("status", "--json").json["next"] == "stacktool pull"
 
     assert "more to pull for #3" in alice.run("pull", "1").err
     assert "#3 has 1 commit" in alice.refused("submit")
