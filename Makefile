@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/python -m pytest -q -n auto --dist worksteal
 BENCHMARKS := rivals scale long_stack limits ledger revert lanes webhooks parsers
+WITHOUT_MERGES := submit_* status git_settings clones hooks_and_signing revisions
 
 .PHONY: demo test test-long lint sweep test-gits conformance test-kernels contract bench clean
 
@@ -28,7 +29,9 @@ sweep: .venv/installed-test
 
 test-gits: .venv/installed-test
 	tests/conformance/install-git current
-	$(PYTEST) tests/scenarios -m "not long" --git reftable,signing,hostile
+	tests/conformance/install-git oldest
+	$(PYTEST) -m "not long" --git reftable,signing,hostile tests/scenarios
+	$(PYTEST) -m "not long" --git oldest $(wildcard $(WITHOUT_MERGES:%=tests/scenarios/test_%.py))
 
 conformance: .venv/installed-test .venv/installed-conformance
 	PYTHON=$(PYTHON) tests/conformance/install-tools
