@@ -17,7 +17,8 @@ from stacktool.repo.apply import until_settled
 from stacktool.repo.arrivals import Arrival, Arrivals, is_same_change
 from stacktool.repo.context import Context
 from stacktool.repo.local_stack import Trunk
-from stacktool.repo.proposals import Proposal, intended_trunk, read_proposals
+from stacktool.repo.proposal import Proposal
+from stacktool.repo.proposals import intended_trunk, read_proposals
 from stacktool.repo.remarks import Remark, post_once, remarks_on
 from stacktool.repo.trunks import find_trunk
 
@@ -102,7 +103,7 @@ def _copy(
     title, own = bare_title(proposal.pull.title), proposal.trees
     for commit in commits:
         if own and own[0] != own[1] and bare_title(commit.message.title) == title:
-            parent = objects.read_commits(context.clone, commit.parents[:1])[commit.parents[0]]
+            parent = objects.read_commit(context.clone, commit.parents[0])
             made = parent.tree, commit.tree
             if is_same_change(context, merger, own, made) and diffs.contained_in(
                 context.clone, trunk.tip, {made}

@@ -62,7 +62,7 @@ def proposed(errand: Errand, outcome: Outcome, deed: str) -> Answer:
     number, oid = outcome.changes[-1].change.pr, outcome.changes[-1].change.commit
     assert number and oid
     # Someone else may have asked first.
-    note = RevertNote.of(objects.read_commits(errand.context.clone, [oid])[oid].message)
+    note = RevertNote.of(objects.read_commit(errand.context.clone, oid).message)
     owners = listed(map(code_span, note.asking.owners)) if note and note.asking else None
     review = f"a review by someone other than {owners}" if owners else "review"
     text = f"#{number} {deed}. After {review}, comment {comment_form(errand, 'land')} there."

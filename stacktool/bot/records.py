@@ -5,12 +5,12 @@ from collections.abc import Collection
 from dataclasses import asdict, dataclass
 from typing import Generic, TypeVar
 
-from stacktool.ci.records import decoded
 from stacktool.errors import RefusedError
 from stacktool.git import trees
 from stacktool.git.transport import RefUpdate
 from stacktool.git.writer import CommitWriter
 from stacktool.github.client import GitHub
+from stacktool.model.decoding import decoded
 from stacktool.model.remote import RepoId
 from stacktool.repo.context import Context
 

@@ -7,13 +7,14 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import NamedTuple, Self
 
 from stacktool.bot.errand import Answer, State
-from stacktool.ci.records import decoded
 from stacktool.errors import RefusedError, StacktoolError
 from stacktool.model import limits
 from stacktool.model.conversation import Post
+from stacktool.model.decoding import decoded
 from stacktool.model.markdown import code_block, code_span
 from stacktool.model.patterns import OID
 from stacktool.model.text import readable
+from stacktool.model.words import shortened
 
 VERSION = 1
 
@@ -97,7 +98,7 @@ def check_version(post: Post) -> None:
 
 
 def echo(bot_name: str, command: str, post: Post) -> str:
-    shown = command if len(command) <= _ECHO_LENGTH else command[: _ECHO_LENGTH - 1] + "…"
+    shown = shortened(command, _ECHO_LENGTH)
     return f"{code_span(f'@{bot_name} {shown}')} [from {code_span(post.author or '')}]({post.url})"
 
 

@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING, NamedTuple
 from stacktool.ci import holders
 from stacktool.ci.jobs import attempt_of, has_fitting_ticket
 from stacktool.ci.machine import Offer
-from stacktool.ci.records import VERSION, Attempt, Claim, decoded
+from stacktool.ci.records import VERSION, Attempt, Claim
 from stacktool.ci.running.jobs import Ending, Job, Outcome
 from stacktool.ci.scenes import Scene
 from stacktool.ci.store import Stored
 from stacktool.errors import RemoteError, StacktoolError, UsageError
+from stacktool.model.decoding import decoded
 from stacktool.model.lanes import ACTIONS, LOCAL, SLURM, Lane
 from stacktool.repo.context import Context
 from stacktool.repo.state_files import read_state, write_state

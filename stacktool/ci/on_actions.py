@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass, replace
 from string import Template
 
 from stacktool.ci.jobs import attempt_of, is_for_emulation
-from stacktool.ci.records import Attempt, Claim, decoded
+from stacktool.ci.records import Attempt, Claim
 from stacktool.ci.running.devices import NO_GPUS
 from stacktool.ci.running.jobs import Ending, Job, Outcome
 from stacktool.ci.running.junit import BadReportError, bad_report, is_crash, judge
@@ -20,6 +20,7 @@ from stacktool.errors import RemoteError
 from stacktool.git.transport import RefUpdate
 from stacktool.github.actions import Actions, ArtifactError, DispatchRefusedError, Run
 from stacktool.github.graphql import batches
+from stacktool.model.decoding import decoded
 from stacktool.model.lanes import Lane
 from stacktool.model.remote import RepoId
 from stacktool.repo.context import Context

@@ -17,7 +17,8 @@ from stacktool.repo.change import Change, Landing
 from stacktool.repo.context import Context
 from stacktool.repo.journal import Journal
 from stacktool.repo.local_stack import Trunk
-from stacktool.repo.proposals import Proposal, intended_trunk, read_proposals
+from stacktool.repo.proposal import Proposal
+from stacktool.repo.proposals import intended_trunk, read_proposals
 from stacktool.repo.pull_targets import find_pull
 from stacktool.repo.snapshot import Scope, look
 from stacktool.repo.targets import parse_target
@@ -236,7 +237,7 @@ def _on_trunk(context: Context, survey: Survey, oid: str, base: str | None) -> C
     trunk = find_trunk(context, base, survey)
     if history.merge_base(context.clone, trunk.tip, oid) != oid:
         return None
-    commit = objects.read_commits(context.clone, [oid])[oid]
+    commit = objects.read_commit(context.clone, oid)
     parent = next(iter(objects.read_commits(context.clone, commit.parents[:1]).values()), None)
     subject = of_commit(commit, parent.tree if parent else None)
     return Choice(trunk.name, commits=(replace(subject, head=oid),))

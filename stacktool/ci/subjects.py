@@ -9,7 +9,7 @@ from stacktool.git.diffs import TreePair
 from stacktool.model import limits
 from stacktool.model.commit import Commit
 from stacktool.model.pull import PullRequest
-from stacktool.repo.proposals import Proposal
+from stacktool.repo.proposal import Proposal
 
 
 class Version(NamedTuple):
@@ -66,7 +66,7 @@ def of_commit(commit: Commit, parent_tree: str | None, base: Commit | None = Non
 
 def of_head(clone: Clone) -> Subject:
     oid = clone.head().oid
-    return of_commit(objects.read_commits(clone, [oid])[oid], None)
+    return of_commit(objects.read_commit(clone, oid), None)
 
 
 def _stack_base(proposal: Proposal) -> Version | None:

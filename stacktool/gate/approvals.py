@@ -14,7 +14,7 @@ from stacktool.model.revert_note import RevertNote
 from stacktool.repo.arrivals import is_same_change
 from stacktool.repo.context import Context
 from stacktool.repo.local_stack import Trunk
-from stacktool.repo.proposals import Proposal
+from stacktool.repo.proposal import Proposal
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,8 @@ from stacktool.repo import policy
 from stacktool.repo.arrivals import Arrival, Arrivals
 from stacktool.repo.context import Context
 from stacktool.repo.local_stack import Trunk
-from stacktool.repo.proposals import Proposal, read_proposals
+from stacktool.repo.proposal import Proposal
+from stacktool.repo.proposals import read_proposals
 
 _NO_CHECKS = CheckVerdict((), (), False)
 _NO_LANES = LaneVerdict()
@@ -121,7 +122,7 @@ class _Gate:
         finder = Arrivals(context, repository, trunk, merger)
         self._integrity = Integrity(context, trunk, merger, proposals, finder)
         self._reviews = Reviews(context, repository, trunk, merger)
-        self._trunk_tree = objects.read_commits(context.clone, [trunk.tip])[trunk.tip].tree
+        self._trunk_tree = objects.read_commit(context.clone, trunk.tip).tree
 
     def place(self) -> dict[int, Case]:
         """The part that needs only git, and so can run while GitHub answers."""

@@ -14,7 +14,7 @@ from stacktool.repo.arrivals import Arrivals, is_same_change
 from stacktool.repo.change import Branches
 from stacktool.repo.context import Context
 from stacktool.repo.local_stack import Trunk
-from stacktool.repo.proposals import Layer, Proposal
+from stacktool.repo.proposal import Layer, Proposal
 
 _RESUBMIT = "have its author run `stacktool submit`"
 

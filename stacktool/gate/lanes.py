@@ -19,7 +19,7 @@ from stacktool.model.pull import Check, CheckState, Feedback, Repository
 from stacktool.model.words import counted, listed
 from stacktool.repo.context import Context
 from stacktool.repo.local_stack import Trunk
-from stacktool.repo.proposals import Proposal
+from stacktool.repo.proposal import Proposal
 
 
 def judge_lanes(

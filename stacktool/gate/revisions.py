@@ -8,7 +8,7 @@ from stacktool.model.revision import RevisionField
 from stacktool.model.story import State
 from stacktool.repo.context import Context
 from stacktool.repo.local_stack import Trunk
-from stacktool.repo.proposals import Proposal
+from stacktool.repo.proposal import Proposal
 from stacktool.repo.revision_pulls import ids_of
 
 

@@ -29,7 +29,7 @@ def recorded_start(
     creator = branch_user(posted.creator)
     if creator != pull.author or creator == branch_user(repository.viewer):
         return start
-    return start if objects.read_commits(context.clone, [head])[head].parents == (start,) else None
+    return start if objects.read_commit(context.clone, head).parents == (start,) else None
 
 
 def records_due(

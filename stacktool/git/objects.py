@@ -25,6 +25,11 @@ def read_commits(clone: Clone, oids: Iterable[str]) -> dict[str, Commit]:
     return {oid: _parse(oid, raw) for oid, raw in zip(wanted, raws, strict=True) if raw is not None}
 
 
+def read_commit(clone: Clone, oid: str) -> Commit:
+    """One that is known to be here."""
+    return read_commits(clone, [oid])[oid]
+
+
 def read_file(clone: Clone, commit: str, path: str) -> bytes | None:
     return read_blobs(clone, [f"{commit}:{path}"])[0]
 

@@ -12,6 +12,7 @@ from stacktool.github.selections import (
     account_of,
 )
 from stacktool.model.remote import RepoId, rest_url
+from stacktool.model.words import shortened
 
 if TYPE_CHECKING:
     from stacktool.github.rest import Rest
@@ -32,8 +33,7 @@ class Status(NamedTuple):
     def fitted(self) -> "Status":
         """As GitHub will take it: one short line, of characters that fit in three bytes."""
         text = "".join(c if c.isprintable() and c <= "\uffff" else "?" for c in self.description)
-        is_long = len(text) > _DESCRIPTION_LENGTH
-        return self._replace(description=text[: _DESCRIPTION_LENGTH - 1] + "…" if is_long else text)
+        return self._replace(description=shortened(text, _DESCRIPTION_LENGTH))
 
 
 class Posted(NamedTuple):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from stacktool.errors import ConflictError, RefusedError, RemoteError, StacktoolError
 from stacktool.gate.blockers import Blocker, Cause
-from stacktool.model.words import listed
+from stacktool.model.words import listed, shortened
 from stacktool.repo import steps
 from stacktool.stack.summary import Summary
 
@@ -84,7 +84,7 @@ def blocker_lines(entries: Sequence[Entry]) -> list[str]:
     lines = []
     for entry in entries:
         if entry.blockers:
-            lines.append(f"{entry.name} {entry.change.title[:70]}")
+            lines.append(f"{entry.name} {shortened(entry.change.title, 70)}")
         for blocker in entry.blockers:
             lines.append(f"  - {blocker.words}")
             lines += [f"    {blocker.cure}"] if blocker.cure else []

@@ -99,7 +99,7 @@ class Retesting:
         message = f"{trunk.name} as it would be with #{top.number}\n"
         candidate = writer.create(top.replayed[1], (trunk.tip,), message)
         writer.flush()
-        base = objects.read_commits(clone, [trunk.tip])[trunk.tip]
+        base = objects.read_commit(clone, trunk.tip)
         subject = replace(of_commit(candidate, None, base), pull=top.pull)
         return Choice(trunk.name, (top.number,), (subject,), lanes, is_for_landing=True)
 

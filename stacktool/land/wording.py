@@ -20,7 +20,7 @@ from stacktool.model.text import normalize
 from stacktool.model.words import listed
 from stacktool.repo.access import is_from_insider
 from stacktool.repo.context import Context
-from stacktool.repo.proposals import Proposal
+from stacktool.repo.proposal import Proposal
 
 UNREVIEWED = "review was skipped for a mechanical revert"
 

@@ -11,6 +11,7 @@ from stacktool.model.message import Message
 from stacktool.model.pull import PullEdit, PullRequest
 from stacktool.model.revision import RevisionField
 from stacktool.model.text import digest, normalize
+from stacktool.model.words import shortened
 
 # (base, ours, theirs) to the merged text, or None where they overlap.
 TextMerge = Callable[[str, str, str], str | None]
@@ -35,9 +36,7 @@ class PullText:
         return cls(pull.title.strip(), "" if is_template else description)
 
     def cut_to_fit(self) -> Self:
-        title, description = self.title, self.description
-        if len(title) > limits.TITLE_LENGTH:
-            title = title[: limits.TITLE_LENGTH - 1] + "…"
+        title, description = shortened(self.title, limits.TITLE_LENGTH), self.description
         if len(description) > limits.DESCRIPTION_LENGTH:
             description = description[: limits.DESCRIPTION_LENGTH - len(_CUT_NOTE)] + _CUT_NOTE
         return type(self)(title, description)

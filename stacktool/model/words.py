@@ -7,6 +7,10 @@ def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
 def listed(items: Iterable[str], most: int = 5, joint: str = "and") -> str:
     """`a`, `a and b`, `a, b and c`, or `a, b and 7 more`."""
     names = list(items)

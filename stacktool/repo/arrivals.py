@@ -19,7 +19,7 @@ from stacktool.model.story import State
 from stacktool.repo.announcements import revisions_of
 from stacktool.repo.context import Context
 from stacktool.repo.local_stack import Trunk
-from stacktool.repo.proposals import Layer, Proposal
+from stacktool.repo.proposal import Layer, Proposal
 from stacktool.repo.remarks import remarks_on
 
 
@@ -161,7 +161,7 @@ class Arrivals:
             return None
         oid = pull.merge_commit or pull.head_oid
         is_here = objects.present(clone, [oid]) and history.is_ancestor(clone, oid, self._trunk.tip)
-        commit = objects.read_commits(clone, [oid])[oid] if is_here else None
+        commit = objects.read_commit(clone, oid) if is_here else None
         return commit if commit and commit.parents else None
 
     def _says(self, commit: Commit, number: int, revisions: Collection[str]) -> bool:

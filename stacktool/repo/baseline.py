@@ -34,6 +34,6 @@ def _as_shown(message: Message) -> PullText:
 
 def _message_of(context: Context, oid: str) -> Message | None:
     if objects.present(context.clone, [oid]):
-        return objects.read_commits(context.clone, [oid])[oid].message
+        return objects.read_commit(context.clone, oid).message
     text = context.github.commit_message(context.remote.repo, oid)
     return None if text is None else Message(text)

@@ -19,8 +19,6 @@ from stacktool.repo.identity import linked_repo
 from stacktool.repo.local_stack import Trunk, branch_name
 from stacktool.repo.proposal import Layer, Proposal
 
-__all__ = ["Layer", "Proposal", "intended_trunk", "likely_below", "read_proposals"]
-
 
 def intended_trunk(
     context: Context, survey: Survey, pull: PullRequest, base: str | None

@@ -63,7 +63,7 @@ def backport(context: Context, words: str, options: BackportOptions) -> Outcome:
                     _by_hand(subject, release),
                 )
         tip = head.oid if head else release.tip
-        tree = objects.read_commits(clone, [tip])[tip].tree
+        tree = objects.read_commit(clone, tip).tree
         merged = _pick(context, subject, release, tree)
         if merged == Merged(tree):
             return Outcome(

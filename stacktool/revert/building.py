@@ -69,7 +69,7 @@ def build_for(
     past: Past, subject: Subject, request: RevertRequest, choose: Chooser | None
 ) -> Reverts:
     clone = past.context.clone
-    onto = objects.read_commits(clone, [past.onto])[past.onto]
+    onto = objects.read_commit(clone, past.onto)
     nothing = Reverts(subject, onto, (), (), (), (), (*past.problems, _already_gone(subject)))
     if subject.is_reverted and past.lacking(subject):
         return nothing

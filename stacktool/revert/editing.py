@@ -78,9 +78,9 @@ def finish(context: Context, command: str, *, dry_run: bool) -> Outcome:
                 f"Go back to {pending.head[:10]}, or forget it with `stacktool {command} --abort`.",
             )
         worktrees.check_only_here(clone, head)
-        parent = objects.read_commits(clone, [pending.parent])[pending.parent]
+        parent = objects.read_commit(clone, pending.parent)
         files = checkout.as_on_disk(clone, _paths(clone, pending), stages=False)
-        today = objects.read_commits(clone, [head.oid])[head.oid].tree
+        today = objects.read_commit(clone, head.oid).tree
         tree = trees.with_files(clone, today, files)
         _check_settled(clone, pending, tree)
         if tree == parent.tree:
@@ -158,7 +158,7 @@ def _message(clone: Clone, pending: Pending, tree: str) -> str:
         return pending.edited_message
     if _untouched_conflicts(clone, pending, tree):
         return pending.partial_message
-    parent = objects.read_commits(clone, [pending.parent])[pending.parent]
+    parent = objects.read_commit(clone, pending.parent)
     (trial,) = objects.scratch_commits(clone, parent.tree, tree)
     extent = measure_revert(clone, notes[-1].commit, trial)
     # With no conflict to excuse it, a hunk that went neither way was kept in some other form.

@@ -200,7 +200,7 @@ class _RevertLanding:
         landed = land(self._context, f"#{pull}", options)
         oid, notes = landed.entries[-1].change.commit, list(landed.notes)
         if oid and landed.route == EXTERNAL:
-            notes += self._tell([objects.read_commits(self._context.clone, [oid])[oid]], pull)
+            notes += self._tell([objects.read_commit(self._context.clone, oid)], pull)
         return oid, notes
 
     def _tidy_up(self, subject: Subject) -> list[str]:

@@ -135,7 +135,7 @@ class _Opening:
             return Opened(proposal.commit, branch, trunk, pull, self._is_new, is_as_built=True)
         if not objects.present(clone, [tip]):
             self._context.transport.fetch([tip])
-        commit = objects.read_commits(clone, [tip])[tip]
+        commit = objects.read_commit(clone, tip)
         if pull is None and _purpose(commit) != _purpose(proposal.commit):
             raise RefusedError(
                 f"The branch {branch} is in the way: it is at {commit.label}, "
@@ -166,7 +166,7 @@ class _Opening:
         clone, proposal = self._context.clone, self._proposal
         if (fork := history.merge_base(clone, self._trunk.tip, commit.oid)) is None:
             return False
-        start = objects.read_commits(clone, [fork])[fork].tree
+        start = objects.read_commit(clone, fork).tree
         versions = (proposal.parent_tree, proposal.commit.tree), (start, commit.tree)
         return bool(diffs.same_changes(clone, {commit.oid: versions}))
 

@@ -46,7 +46,7 @@ def reland(context: Context, words: str, options: RelandOptions) -> Outcome:
         past.check_has(subject)
         if has_other_work(past, subject) and not options.here:
             raise needs_here(past, f"start a branch from {past.trunk.name}")
-        today = objects.read_commits(clone, [head.oid])[head.oid].tree
+        today = objects.read_commit(clone, head.oid).tree
         merged = _restored(past, subject, today, may_conflict=options.edit)
         if merged == Merged(today):
             return _nothing_to_do(subject)
@@ -73,7 +73,7 @@ def reland_by_pull(
         trunk = writable_trunk(context, base, dry_run=False)
         past = Past(context, trunk, trunk.tip)
         subject = _find(past, words)
-        today = objects.read_commits(clone, [trunk.tip])[trunk.tip].tree
+        today = objects.read_commit(clone, trunk.tip).tree
         if not subject.reverts or (tree := _restored(past, subject, today).tree) == today:
             return _nothing_to_do(subject)
         asking = asking._replace(author=_login_of_author(context, subject))

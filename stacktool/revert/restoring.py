@@ -37,7 +37,7 @@ def restore(clone: Clone, merger: Merger, subject: Subject, onto: str) -> Merged
 def own_part(clone: Clone, merger: Merger, revert: InForce) -> Part | None:
     """What the commit did to this change alone. None if it took others too, in some unknown way."""
     before, after, _ = whole_of(clone, revert.commit)
-    message = objects.read_commits(clone, [revert.commit])[revert.commit].message
+    message = objects.read_commit(clone, revert.commit).message
     notes = RevertNote.all_in(message.text)
     if revert.is_shared:
         # Our squash names the target first, and then its dependents from the oldest on.
@@ -57,7 +57,7 @@ def own_part(clone: Clone, merger: Merger, revert: InForce) -> Part | None:
 
 
 def whole_of(clone: Clone, oid: str) -> Part:
-    commit = objects.read_commits(clone, [oid])[oid]
+    commit = objects.read_commit(clone, oid)
     parents = objects.read_commits(clone, commit.parents[:1]).values()
     before = next((parent.tree for parent in parents), None) or trees.empty_tree(clone)
     return Part(before, commit.tree, None)

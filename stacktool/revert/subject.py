@@ -150,7 +150,7 @@ class Past:
         revision = named.revision
         if revision is None and named.pr and self.config.numbers_revisions:
             revision = f"D{named.pr}"
-        commit = objects.read_commits(clone, [oid])[oid]
+        commit = objects.read_commit(clone, oid)
         if oid in clone.shallow_edges and commit.parents:
             raise RefusedError(f"This clone is shallow, and ends at {commit.label}.", _UNSHALLOW)
         parents = objects.read_commits(clone, commit.parents[:1]).values()

@@ -57,7 +57,7 @@ def find_destination(context: Context, onto: str | None, base: str | None) -> De
         notes.append(f"{problem}, now part of this stack. The stack is still for {name}.")
         stack = min(stack, reader.read(Trunk(name, oid)), key=lambda found: len(found.commits))
     stack.check_shape()
-    commit = objects.read_commits(clone, [oid])[oid]
+    commit = objects.read_commit(clone, oid)
     return Destination(stack, trunk, words, commit, fetched, tuple(notes))
 
 

@@ -23,7 +23,8 @@ from stacktool.repo.change import Change
 from stacktool.repo.context import Context
 from stacktool.repo.journal import Journal
 from stacktool.repo.local_stack import Trunk
-from stacktool.repo.proposals import Layer, Proposal, intended_trunk, read_proposals
+from stacktool.repo.proposal import Layer, Proposal
+from stacktool.repo.proposals import intended_trunk, read_proposals
 from stacktool.repo.snapshot import Scope, look
 from stacktool.repo.trunks import remote_trunk
 from stacktool.stack.editing.landings import Landings
@@ -129,7 +130,7 @@ def _change(layer: Layer, proposals: Mapping[int, Proposal]) -> Change:
 def _replay(context: Context, stack: _Stack) -> tuple[Commit, list[Change], tuple[str, ...]]:
     """The new top, the changes that stay, and notes. No ref moves."""
     clone, trunk = context.clone, stack.trunk
-    tip = objects.read_commits(clone, [trunk.tip])[trunk.tip]
+    tip = objects.read_commit(clone, trunk.tip)
     built, kept, notes = Rebuilder(clone, tip, dry_run=False), [], []
     with Merger(clone, trunk.tip) as merger:
         landings = Landings(clone, merger, stack.changes, stack.fork, tip)

@@ -26,7 +26,7 @@ def relinked(
 ) -> Commit:
     """The top of `before`. A command made `after` of it, and submits made `now` of that."""
     if before.fork_point is None:
-        return objects.read_commits(context.clone, [before.head.oid])[before.head.oid]
+        return objects.read_commit(context.clone, before.head.oid)
     old, made, current = (identify_offline(context, stack) for stack in (before, after, now))
     successors = _successors(old, made)
     # Submits add no commit and drop none, though the trunk may have taken the lowest.

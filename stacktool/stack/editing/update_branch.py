@@ -10,7 +10,8 @@ from stacktool.model.words import listed
 from stacktool.repo.apply import until_settled
 from stacktool.repo.context import Context
 from stacktool.repo.local_stack import Trunk
-from stacktool.repo.proposals import Proposal, read_proposals
+from stacktool.repo.proposal import Proposal
+from stacktool.repo.proposals import read_proposals
 from stacktool.repo.trunks import remote_trunk
 
 _PAUSES_UNTIL_MERGED = (0.0, 0.5, 1.0, 2.0, 4.0)
@@ -72,7 +73,7 @@ def _check_merges(context: Context, proposal: Proposal, base: Trunk) -> None:
     """GitHub would not name the files."""
     if proposal.trees is None:
         return
-    tree = objects.read_commits(context.clone, [base.tip])[base.tip].tree
+    tree = objects.read_commit(context.clone, base.tip).tree
     with Merger(context.clone, base.tip) as merger:
         conflicts = merger.replay(*proposal.trees, tree).conflicts
     if conflicts:

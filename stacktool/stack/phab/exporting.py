@@ -162,7 +162,7 @@ class _Export:
         clone = self._context.clone
         if not objects.present(clone, [tip]):
             self._context.transport.fetch([tip])
-        commit = objects.read_commits(clone, [tip])[tip]
+        commit = objects.read_commit(clone, tip)
         exported = Exported.read(commit)
         if exported is None and not self._options.force:
             raise RefusedError(

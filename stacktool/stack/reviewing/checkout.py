@@ -90,7 +90,7 @@ def _check_same_base(context: Context, dossier: Dossier, old: Head, new: Head) -
 def _leaving_behind(desk: Desk, old: Head) -> list[str]:
     if desk.seen.number_at(old.oid):
         return []
-    commit = objects.read_commits(desk.context.clone, [old.oid])[old.oid]
+    commit = objects.read_commit(desk.context.clone, old.oid)
     return [f"{commit.label} is on no branch. To keep it: `git branch NAME {commit.short}`."]
 
 

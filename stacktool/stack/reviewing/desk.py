@@ -62,7 +62,7 @@ class Desk:
     def of_commit(self, oid: str, words: str) -> Dossier | None:
         """By its trailers, by the branch that the words name, or by having shown it before."""
         clone = self.context.clone
-        commit = objects.read_commits(clone, [oid])[oid]
+        commit = objects.read_commit(clone, oid)
         if number := claimed_number(self.context, self.survey, commit):
             return next(iter(self.numbered([number])), None)
         branch = clone.head().branch if words == "HEAD" else words

@@ -120,7 +120,7 @@ def _local_changes(
     if own and own.pull.slot is None:
         is_named = target is None or target.commit == head.oid or desk.open(words).pull == own.pull
         if is_named:
-            tip = objects.read_commits(context.clone, [head.oid])[head.oid]
+            tip = objects.read_commit(context.clone, head.oid)
             return [(replace(of_commit(tip, own.pull), title=own.pull.title), own, None)]
     changes = list(look(context, Journal(context), Scope(base), desk.survey).changes)
     if target:

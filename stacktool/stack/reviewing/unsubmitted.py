@@ -22,7 +22,7 @@ class Unsubmitted:
 def unsubmitted(desk: Desk, dossier: Dossier, oid: str) -> Unsubmitted:
     """`oid` is a stacked PR's local commit, or the tip of an ordinary PR's local branch."""
     clone, versions = desk.context.clone, desk.versions(dossier)
-    commit = objects.read_commits(clone, [oid])[oid]
+    commit = objects.read_commit(clone, oid)
     is_one_commit = dossier.pull.slot and commit.parents and not commit.message.is_poisoned
     start = commit.parents[0] if is_one_commit else patches.merge_base(clone, dossier.base, oid)
     if start is None:
@@ -30,7 +30,7 @@ def unsubmitted(desk: Desk, dossier: Dossier, oid: str) -> Unsubmitted:
             f"{commit.label} shares no history with the base of #{dossier.number}.",
             f"Get the PR's commits with `stacktool checkout {dossier.number}`.",
         )
-    trees = objects.read_commits(clone, [start])[start].tree, commit.tree
+    trees = objects.read_commit(clone, start).tree, commit.tree
     # Against a newer version, a colleague's push would look like something taken out here.
     own = (each for each in reversed(versions.all) if _stems_from(commit, each))
     since = next(own, versions.current)

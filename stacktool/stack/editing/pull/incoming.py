@@ -191,7 +191,7 @@ class Incoming:
 
     def _fork_of(self, commit: Commit) -> Commit | None:
         oid = history.merge_base(self._clone, commit.oid, self._trunk)
-        return objects.read_commits(self._clone, [oid])[oid] if oid else None
+        return objects.read_commit(self._clone, oid) if oid else None
 
 
 def _own_words(commit: Commit) -> Message:

@@ -42,7 +42,7 @@ def plan_pull(
     for theirs in (oid for incoming in arrivals for oid in incoming.forks):
         base = theirs if history.is_ancestor(clone, base, theirs) else base
     if base != fork:
-        onto = objects.read_commits(clone, [base])[base]
+        onto = objects.read_commit(clone, base)
         landings = Landings(clone, merger, snapshot.changes, fork, onto)
         layers = list(_without_landed(layers, snapshot.changes, landings))
         notes.append(f"The stack moves up to {onto.short} of {stack.trunk.name}, as its PRs have.")
