@@ -15,6 +15,7 @@ from stacktool.model.words import listed
 from stacktool.repo.context import Context
 from stacktool.repo.ledger.evidence import measure_revert
 from stacktool.repo.lock import clone_lock
+from stacktool.repo.paused import REVERT_FILE
 from stacktool.repo.state_files import read_state, refuse_if_damaged, write_state
 from stacktool.revert.committing import move_head, write_commit
 from stacktool.revert.outcome import Made, Outcome, on_head, preview, submit_command
@@ -200,7 +201,7 @@ def _with_plain_labels(clone: Clone, pending: Pending) -> str:
 
 def _path(clone: Clone) -> Path:
     """Each worktree has its own."""
-    return clone.git_dir / "stacktool-edit.json"
+    return clone.git_dir / REVERT_FILE
 
 
 def _load(clone: Clone) -> Pending | None:

@@ -21,6 +21,7 @@ from stacktool.repo.divergence import find_divergence
 from stacktool.repo.identity import identify_offline
 from stacktool.repo.journal import Journal
 from stacktool.repo.local_stack import Trunk, read_offline
+from stacktool.repo.paused import paused_command
 from stacktool.repo.snapshot import Scope, Snapshot, look
 from stacktool.stack.revisions.review_states import states_or_note
 from stacktool.stack.summary import Summary
@@ -213,6 +214,8 @@ def choose_next_step(
     def first(cause: Cause) -> ChangeStatus | None:
         return next((s for s in statuses if any(b.cause is cause for b in s.blockers)), None)
 
+    if paused := paused_command(context.clone):
+        return NextStep(f"stacktool {paused} --continue", "once your edits are done")
     if not any(entry.local is not Local.EMPTY for entry in statuses):
         return NextStep("git commit", f"to start a stack on {trunk}")
     if any(entry.local is Local.LANDED and entry.state == "open" for entry in statuses):

@@ -112,6 +112,7 @@ def test_conflicts_wait_in_the_working_tree_one_after_another(alice, bob, github
     assert (alice.path / "a.txt").read_text() == conflict
     assert alice.git("status", "--short").startswith("UU a.txt")
     assert "pull is waiting" in alice.refused("rebase")
+    assert alice.run("status", "--json").json["next"] == "stacktool pull --continue"
     assert "still a conflict" in alice.refused("pull", "--continue", expect=4)
     alice.write({"a.txt": "ours\n"})
     alice.git("add", "a.txt")

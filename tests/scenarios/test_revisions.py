@@ -107,6 +107,15 @@ def test_when_github_fails_git_answers_at_once(alice, bob, sandbox, in_review):
         assert "from git alone" in result.err
 
 
+def test_a_revert_is_not_shown_as_the_pull_request_that_it_quotes(alice):
+    alice.submitted_stack("A")
+    alice.commit(f'Revert "A"\n\n{alice.message()}\n\nIt broke the build.\n')
+
+    shown = alice.run("show", "HEAD", "--local", "--json").json
+
+    assert (shown["title"], shown["pr"]) == ('Revert "A"', None)
+
+
 def test_every_command_takes_a_revision(alice, in_review):
     alice.stack("B")
 

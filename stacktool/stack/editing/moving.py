@@ -10,12 +10,10 @@ from stacktool.git.clone import Clone, Head, head_moved
 from stacktool.repo.context import Context
 from stacktool.repo.journal import Entry, Journal
 from stacktool.repo.lock import clone_lock
+from stacktool.repo.paused import PULL_FILE, paused_command
 from stacktool.repo.state_files import read_state, write_state
 
 MOVE_VERSION = 1
-
-PULL_FILE = "stacktool-pull.json"
-_REVERT_FILE = "stacktool-edit.json"
 
 
 @contextmanager
@@ -28,10 +26,9 @@ def editing(context: Context, command: str, dry_run: bool) -> Iterator[Entry | N
         finished = _finish_interrupted(context, dry_run)
         if finished and finished.command == "pull":
             (clone.git_dir / PULL_FILE).unlink(missing_ok=True)
-        if waiting := read_state(clone.git_dir / _REVERT_FILE).get("command"):
-            raise waits_for_edits(waiting)
-        if command != "pull" and read_state(clone.git_dir / PULL_FILE):
-            raise waits_for_edits("pull")
+        paused = paused_command(clone)
+        if paused and (paused, command) != ("pull", "pull"):
+            raise waits_for_edits(paused)
         yield finished
 
 

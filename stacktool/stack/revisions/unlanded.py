@@ -48,7 +48,8 @@ def _story(sources: Sources, commit: Commit) -> Story:
         home = sources.context.remote.repo.slug.lower()
     except ConfigError:
         home = None
-    links = [claim.link for claim in commit.message.claims if claim.is_full and claim.link]
+    own = (claim for claim in commit.message.claims if not commit.message.quotes(claim))
+    links = [claim.link for claim in own if claim.is_full and claim.link]
     number = next((k.number for k in reversed(links) if home in (None, k.repo.slug.lower())), None)
     ids = tuple(dict.fromkeys(field.id for field in commit.message.revisions))
     state = State.IN_REVIEW if number else None

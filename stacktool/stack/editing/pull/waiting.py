@@ -13,8 +13,8 @@ from stacktool.git import checkout, objects, staging, trees
 from stacktool.git.clone import Clone
 from stacktool.model.pieces import File
 from stacktool.model.words import listed
+from stacktool.repo.paused import PULL_FILE
 from stacktool.repo.state_files import read_state, write_state
-from stacktool.stack.editing.moving import PULL_FILE
 from stacktool.stack.editing.pull.folding import Stuck
 from stacktool.stack.editing.pull.plan import Plan
 

@@ -10,10 +10,11 @@ from stacktool.model.words import listed
 from stacktool.repo.context import Context
 from stacktool.repo.journal import Journal
 from stacktool.repo.lock import clone_lock
+from stacktool.repo.paused import PULL_FILE
 from stacktool.repo.snapshot import Scope, look
 from stacktool.repo.state_files import refuse_if_damaged
 from stacktool.repo.targets import pick_changes
-from stacktool.stack.editing.moving import PULL_FILE, editing, move_branch, waits_for_edits
+from stacktool.stack.editing.moving import editing, move_branch, waits_for_edits
 from stacktool.stack.editing.pull.folding import Folding, Stuck
 from stacktool.stack.editing.pull.planning import plan_pull
 from stacktool.stack.editing.pull.waiting import Waiting, forget
