@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from functools import cache
 
 HIDDEN = "***"
 
@@ -35,5 +36,6 @@ def scrubbed(text: str, known: Iterable[str]) -> str:
     return text
 
 
+@cache
 def shapes() -> list[re.Pattern[str]]:
     return [re.compile(shape, re.IGNORECASE) for shape in _SHAPES]

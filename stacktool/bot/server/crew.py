@@ -17,6 +17,7 @@ from stacktool.bot.server.store import Store, StoreError
 from stacktool.errors import StacktoolError
 
 _POLL_SECONDS = 0.5  # for jobs that fall due, and those that `bot retry` revives
+_GIVE_WAY_SECONDS = 1
 _LONGEST_BACK_OFF = 600
 _BUSY_SECONDS = 10
 _RATE_LIMIT_SECONDS = 900  # where GitHub has not said how long
@@ -75,11 +76,18 @@ class Crew:
         while job := self._next():
             try:
                 self._record(self._attempt(job))
+                self._give_way()
             except Interrupted:
                 return
             finally:
                 self._busy.discard(job.cue.slug.lower())
                 self._news.set()
+
+    def _give_way(self) -> None:
+        """Work can wait a moment. An answer cannot, since GitHub does not send again."""
+        deadline = time.monotonic() + _GIVE_WAY_SECONDS
+        while self._store.is_flooded and time.monotonic() < deadline:
+            time.sleep(0.05)
 
     def _next(self) -> Job | None:
         """One idle worker watches the store; the others wait for their turn to."""

@@ -3,6 +3,7 @@
 import json
 import sqlite3
 import threading
+import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
@@ -19,6 +20,8 @@ _DAY = 24 * 3600
 _DELIVERY_DAYS = 8  # GitHub can be asked to redeliver for up to seven.
 _ASIDE_DAYS = 30
 _REPOSITORY_DAYS = 90
+_FLOOD_SIZE = 4  # deliveries that wait for one commit
+_LULL_SECONDS = 0.1
 
 
 class StoreError(ConfigError):
@@ -33,6 +36,7 @@ class Store:
         self._lock = threading.Lock()
         self._arrivals: SimpleQueue[tuple[Delivery, Future[bool]]] = SimpleQueue()
         self._has_failed = False
+        self._flooded_until = 0.0
 
     def close(self) -> None:
         with self._lock:
@@ -44,11 +48,17 @@ class Store:
         self._arrivals.put((delivery, is_new))
         return is_new.result()
 
+    @property
+    def is_flooded(self) -> bool:
+        return time.monotonic() < self._flooded_until
+
     def keep_writing(self) -> None:
         """For a thread of its own. What arrives during one commit shares the next."""
         while True:
             batch = [self._arrivals.get()]
             batch += [self._arrivals.get() for _ in range(self._arrivals.qsize())]
+            if len(batch) >= _FLOOD_SIZE:
+                self._flooded_until = time.monotonic() + _LULL_SECONDS
             try:
                 new = self._write([delivery for delivery, _ in batch])
             except Exception as error:
