@@ -80,7 +80,7 @@ def time_stacks(clone):
 
 def time_messages(clone):
     line = b"Summary: a line of a log that was pasted in\n"
-    for count, size in ((1, 100), (100, 2)):
+    for count, size in ((1, 2), (1, 100), (100, 2)):
         clone.stand_on(count, line * (size * MEGABYTE // len(line)))
         for words in ("submit", "status"):
             clone.time(f"{count} x a message of {size} MiB", words, "1 MiB")
