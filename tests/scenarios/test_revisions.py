@@ -116,6 +116,17 @@ def test_a_revert_is_not_shown_as_the_pull_request_that_it_quotes(alice):
     assert (shown["title"], shown["pr"]) == ('Revert "A"', None)
 
 
+def test_a_revert_that_ends_with_its_targets_fields_is_not_that_change(alice, bob, in_review):
+    quoted = alice.message()
+    bob.push_to_trunk(quoted, {"a.txt": "a\n"})
+    alice.check_out("main")
+    alice.commit(f'Revert "A"\n\n{quoted}')
+
+    shown = alice.run("show", "HEAD", "--local", "--json").json
+
+    assert (shown["title"], shown["pr"], shown["revision"]) == ('Revert "A"', None, None)
+
+
 def test_every_command_takes_a_revision(alice, in_review):
     alice.stack("B")
 

@@ -71,7 +71,7 @@ def _find(sources: Sources, ledger: Ledger, target: Target) -> tuple[Story, str 
     if known is None:
         from stacktool.stack.revisions.unlanded import find_unlanded
 
-        if known := find_unlanded(sources, target):
+        if known := find_unlanded(sources, ledger, target):
             # It may be a local copy of a change that has landed since.
             landed = ledger.of_target(
                 Target("", number=known.pr, revision=known.revision), sources.config

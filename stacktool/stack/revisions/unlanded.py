@@ -6,16 +6,19 @@ from stacktool.errors import ConfigError, UsageError
 from stacktool.git import history, objects
 from stacktool.model import limits
 from stacktool.model.commit import Commit
+from stacktool.model.relation import bare_title
 from stacktool.model.story import State, Story
+from stacktool.repo.ledger.ledger import Ledger
 from stacktool.repo.targets import Target
 from stacktool.stack.revisions.sources import Sources
 
 
-def find_unlanded(sources: Sources, target: Target) -> Story | None:
+def find_unlanded(sources: Sources, ledger: Ledger, target: Target) -> Story | None:
     """A named commit, or one of the current stack or of a fetched `orig` branch."""
     clone = sources.context.clone
     oids = [target.commit] if target.commit else list(_candidates(sources, target))
-    stories = (_story(sources, commit) for commit in objects.read_commits(clone, oids).values())
+    commits = objects.read_commits(clone, oids).values()
+    stories = (_story(sources, ledger, commit) for commit in commits)
     return next(
         (
             story
@@ -43,7 +46,10 @@ def _candidates(sources: Sources, target: Target) -> Iterator[str]:
         return
 
 
-def _story(sources: Sources, commit: Commit) -> Story:
+def _story(sources: Sources, ledger: Ledger, commit: Commit) -> Story:
+    def is_another(landed: Story | None) -> bool:
+        return landed is not None and bare_title(landed.title) != bare_title(commit.message.title)
+
     try:
         home = sources.context.remote.repo.slug.lower()
     except ConfigError:
@@ -52,5 +58,8 @@ def _story(sources: Sources, commit: Commit) -> Story:
     links = [claim.link for claim in own if claim.is_full and claim.link]
     number = next((k.number for k in reversed(links) if home in (None, k.repo.slug.lower())), None)
     ids = tuple(dict.fromkeys(field.id for field in commit.message.revisions))
+    if commit.message.revert_marks:  # It may quote the fields of what it reverts.
+        ids = tuple(each for each in ids if not is_another(ledger.of_revision(each)))
+        number = None if number and is_another(ledger.of_pull(number)) else number
     state = State.IN_REVIEW if number else None
     return Story(ids, number, commit.message.title, None, state, commit.author_name, 0)
