@@ -70,8 +70,9 @@ class Server(wsgi.Server):
     keep_alive_conn_limit = 1000  # A git operation is known by its connection.
 
     def __init__(self, app: Flask, address: tuple[str, int], certificate: Path) -> None:
+        # As many threads as GitHub allows requests in flight.
         super().__init__(
-            address, app, numthreads=32, request_queue_size=128, timeout=300, shutdown_timeout=1
+            address, app, numthreads=100, request_queue_size=128, timeout=300, shutdown_timeout=1
         )
         self.gateway = _Gateway
         self.ssl_adapter = _DeferredHandshake(str(certificate), str(certificate))
