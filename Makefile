@@ -45,9 +45,9 @@ contract: .venv/installed-test
 
 bench: .venv/installed-test
 	PYTHON=$(PYTHON) tests/conformance/install-tools
-	set -e; for name in $(BENCHMARKS); do \
-		printf '\n== %s\n' $$name; $(BIN)/python -m tests.bench.$$name; \
-	done
+	status=0; for name in $(BENCHMARKS); do \
+		printf '\n== %s\n' $$name; $(BIN)/python -m tests.bench.$$name || status=1; \
+	done; exit $$status
 
 clean:
 	rm -rf .venv .tools dist

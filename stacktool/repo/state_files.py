@@ -31,7 +31,7 @@ def write_state(path: Path, state: dict[str, Any]) -> None:
     draft = draft_of(path)
     try:
         with draft.open("w", encoding="utf-8") as file:
-            json.dump(state, file, indent=1)
+            file.write(json.dumps(state))  # Indenting would bypass the fast encoder.
             file.flush()
             os.fsync(file.fileno())
         make_way(path)

@@ -83,17 +83,21 @@ def explain(arena, job, with_timeline):
 
 
 def summarize(table):
+    """Returns how many missed their targets."""
+    missed = 0
     print(f"\n{'':28}{'ghstack':>9}{'stacktool':>10}{'faster':>8}{'target':>12}{'x floor':>9}")
     for (row, size), results in table.items():
         ours, theirs = (results[t].seconds if t in results else None for t in PROGRAMS)
         ratio = theirs / ours if ours and theirs else None
         target, floor = ROWS[row].targets.get(size), floors.floor(row, size)
         verdict = "" if not (ratio and target) else " met" if ratio >= target else " MISSED"
+        missed += verdict == " MISSED"
         print(
             f"{ROWS[row].label:24}{size or '':>4}{_figure(theirs, 3):>9}{_figure(ours, 3):>10}"
             f"{_figure(ratio, 2):>8}{str(target or '-') + verdict:>12}"
             f"{_figure(ours / floor if ours and floor else None, 2):>9}"
         )
+    return missed
 
 
 def _figure(value, digits):
@@ -130,8 +134,8 @@ def main():
                 show(row, size, table[row, size])
                 if (arguments.profile or arguments.timeline) and "stacktool" in tools:
                     explain(arena, Job(arena, row, "stacktool", size), arguments.timeline)
-    summarize(table)
+    return 1 if summarize(table) else 0
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

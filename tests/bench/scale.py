@@ -1,10 +1,7 @@
 """`submit`, `status` and `land` for ten commits, in a large repository against a tiny one.
 
-Two costs grow with the remote's refs whatever stacktool does, so they are subtracted:
-
-- the list of refs that git receives and searches on each push: the extra time inside `git push`;
-- the sandbox's own work: the extra time of a trivial read or write, for each request, but no more
-  than the extra time that was really spent waiting for requests alone.
+git receives the list of the remote's refs on each push, and searches it for each ref and lease. So
+the extra time inside `git push` is shown, and left out of the ratio.
 
 CPU is that of stacktool and all its git processes, pushes included.
 """
@@ -12,10 +9,9 @@ CPU is that of stacktool and all its git processes, pushes included.
 import argparse
 import json
 import os
+import sys
 import time
-from collections import Counter, defaultdict
-from datetime import datetime
-from statistics import median
+from collections import defaultdict
 from typing import NamedTuple
 
 from stacktool.sandbox import Sandbox
@@ -35,8 +31,6 @@ TRUNK_MOVES = 20  # commits that others land before each `status` and `land`
 class Timing(NamedTuple):
     seconds: float
     pushing: float
-    waiting: float  # for the API, while no push was under way
-    requests: Counter  # of reads and of writes
     cpu: float
 
 
@@ -48,7 +42,7 @@ class Site:
         self.author = Person(arena.github, "alice", arena.folder / name.replace(" ", "-"))
         self.author.env = arena.sandbox.env("alice")
         self.author.path.mkdir()
-        self.runs, self.trivial_requests = defaultdict(list), defaultdict(list)
+        self.runs = defaultdict(list)
 
     def clone(self, large=None, *, whole=True):
         author, url = self.author, self._arena.sandbox.clone_url
@@ -83,8 +77,6 @@ class Site:
         self._run("land, trunk moved", "land", str(numbers[-1]), needs=self._move_trunk())
         assert all(github.pull(number)["merged_at"] for number in numbers)
         assert github.git("show", f"main:{path_of(SIZE - 1)}") == f"int amended = {stamp};"
-        if is_timed:
-            self._time_trivial_requests()
 
     def _move_trunk(self):
         texts = [
@@ -109,43 +101,13 @@ class Site:
         trace.write_text("")
         env = {"GIT_TRACE2_EVENT": str(trace)}
         run = self._arena.run("stacktool", *words, latency=self._latency, env=env)
-        requests = Counter(
-            "write" if r["writes"] else "read" for r in run.log if r["kind"] != "push"
-        )
-        pushes = _push_spans(trace)
-        calls = [(each.start, each.end) for each in run.exchanges if not each.is_git]
-        pushing = _covered(pushes)
-        waiting = _covered(pushes + calls) - pushing
-        self.runs[label].append(Timing(run.seconds, pushing, waiting, requests, run.cpu))
-
-    def _time_trivial_requests(self):
-        github = self._arena.github
-        path = f"statuses/{github.git('rev-parse', 'main')}"
-        trivial = {
-            "read": lambda: github.graphql("{ viewer { login } }"),
-            "write": lambda: github.rest("POST", path, state="success"),
-        }
-        for kind, send in [*trivial.items()] * 7:
-            start = time.perf_counter()
-            send()
-            self.trivial_requests[kind].append(time.perf_counter() - start)
+        self.runs[label].append(Timing(run.seconds, _seconds_pushing(trace), run.cpu))
 
 
-def _push_spans(trace):
+def _seconds_pushing(trace):
     events = [json.loads(line) for line in trace.read_text().splitlines()]
     pushes = {e["sid"] for e in events if e["event"] == "cmd_name" and e["hierarchy"] == "push"}
-    exits = [e for e in events if e["event"] == "atexit" and e["sid"] in pushes]
-    ends = [datetime.fromisoformat(e["time"]).timestamp() for e in exits]
-    return [(end - e["t_abs"], end) for e, end in zip(exits, ends, strict=True)]
-
-
-def _covered(spans):
-    """The seconds in which at least one of them is under way."""
-    seconds = reached = 0
-    for start, end in sorted(spans):
-        seconds += max(end - max(start, reached), 0)
-        reached = max(reached, end)
-    return seconds
+    return sum(e["t_abs"] for e in events if e["event"] == "atexit" and e["sid"] in pushes)
 
 
 def _typical(timings):
@@ -154,24 +116,26 @@ def _typical(timings):
 
 
 def show(tiny, large):
-    extra = {
-        kind: max(median(seconds) - median(tiny.trivial_requests[kind]), 0)
-        for kind, seconds in large.trivial_requests.items()
-    }
-    each = " and ".join(f"{seconds:.3f} s more for a {kind}" for kind, seconds in extra.items())
-    print(f"\n{large.name}. The sandbox takes {each}.")
-    print(f"{'':24}  tiny  large - ref list - sandbox =   net  ratio        CPU: tiny  large")
+    """Returns how many missed the target."""
+    print(f"\n{large.name:24}  tiny  large - in push =   net  ratio        CPU: tiny  large")
+    missed = 0
     for label in large.runs:
         small, big = _typical(tiny.runs[label]), _typical(large.runs[label])
         listing = max(big.pushing - small.pushing, 0)
-        serving = sum(count * extra[kind] for kind, count in big.requests.items())
-        serving = min(serving, max(big.waiting - small.waiting, 0))
-        ratio = (net := big.seconds - listing - serving) / small.seconds
+        ratio = (net := big.seconds - listing) / small.seconds
+        missed += ratio > TARGET
         print(
-            f"{label:24}{small.seconds:6.2f}{big.seconds:7.2f}{listing:11.2f}{serving:10.2f}"
-            f"{net:8.2f}{ratio:7.2f} {'met' if ratio <= TARGET else 'MISSED':11}"
+            f"{label:24}{small.seconds:6.2f}{big.seconds:7.2f}{listing:10.2f}{net:8.2f}"
+            f"{ratio:7.2f} {'met' if ratio <= TARGET else 'MISSED':11}"
             f"{small.cpu:5.2f}{big.cpu:7.2f}"
         )
+    return missed
+
+
+def _age_branches(sandbox):
+    """The sandbox takes them for just pushed, and would save a record of each on every write."""
+    with sandbox._site.hub.transaction(writing=True) as state:
+        state.activity.clear()
 
 
 def main():
@@ -187,6 +151,7 @@ def main():
         repository, big = LargeRepository(), Arena(sandbox, github, small.folder)
         generated.add_files(small.sandbox.git_dir, TINY_FILES)
         repository.copy_to(sandbox.git_dir, "refs/heads/")
+        _age_branches(sandbox)
         tiny, *others = (
             Site(small, "Tiny", arguments.latency).clone(),
             Site(big, "A clone of the trunk", arguments.latency).clone(repository, whole=False),
@@ -201,9 +166,8 @@ def main():
         f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}.\n"
         "No fetch listed a ref, or asked for more than the trunk's new tip."
     )
-    for site in others:
-        show(tiny, site)
+    return 1 if sum(show(tiny, site) for site in others) else 0
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

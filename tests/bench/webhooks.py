@@ -86,9 +86,11 @@ def measure(github, server, folder, options):
                 f" {at_peak:18.1f} {megabytes(server):10.1f}",
                 flush=True,
             )
+            assert not lost
     replies = sum(len(bot.replies(number)) for number in range(1, PULLS + 1))
     print(f"{replies} replies to {PULLS * options.bursts} commands", end="; ")
     print(f"{len(server.logged('job done'))} jobs done; errors: {json.dumps(server.troubles())}")
+    assert replies == PULLS * options.bursts and not server.troubles()
 
 
 def main():
