@@ -3,6 +3,7 @@
 import os
 import signal
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -59,6 +60,27 @@ def test_missed_commands_are_found_at_start_and_on_the_timer(alice, github, bot,
     assert titles_on(github) == ["A (#1)"]
     assert server.stop(signal.SIGINT) == 0
     assert server.troubles() == []
+
+
+def test_a_command_is_answered_while_a_flood_goes_on(alice, bot, serve):
+    alice.submitted_stack("A")
+    server, is_over = serve(), threading.Event()
+
+    def flood():
+        while not is_over.is_set():
+            assert server.send(comment_event(1)) == 202
+
+    with ThreadPoolExecutor(16) as pool:
+        senders = [pool.submit(flood) for _ in range(16)]
+        try:
+            eventually(lambda: server.logged("job done"))
+            bot.comment(1, "@stackbot status")
+            eventually(lambda: bot.replies(1))
+        finally:
+            is_over.set()
+
+    assert [sender.exception() for sender in senders] == [None] * 16
+    assert (len(bot.replies(1)), server.troubles()) == (1, [])
 
 
 def test_two_bots_land_nothing_twice(alice, github, sandbox, bot, serve):
