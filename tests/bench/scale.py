@@ -7,6 +7,7 @@ CPU is that of stacktool and all its git processes, pushes included.
 """
 
 import argparse
+import gc
 import json
 import os
 import sys
@@ -140,9 +141,10 @@ def _age_branches(sandbox):
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m tests.bench.scale", description=__doc__)
-    parser.add_argument("--repeats", type=int, choices=range(1, 10), default=3, metavar="1..9")
+    parser.add_argument("--repeats", type=int, choices=range(1, 10), default=5, metavar="1..9")
     parser.add_argument("--latency", action="store_true", help="which hides some of the cost")
     arguments = parser.parse_args()
+    gc.disable()  # With so large a history in this process, it stalls the sandbox for 0.3 s.
     with (
         open_arena() as small,
         Sandbox(small.folder / "large") as sandbox,
