@@ -14,6 +14,7 @@ import requests
 
 from stacktool.errors import RemoteError, UnsettledError
 from stacktool.github.connection import TIMEOUT_SECONDS, Connection, Reply
+from stacktool.github.selections import login_of
 from stacktool.model.remote import RepoId, rest_url
 from stacktool.web import USER_AGENT, explaining_failures
 
@@ -244,7 +245,7 @@ def _run(found: Mapping[str, Any]) -> Run:
         created_at=_seconds(found["created_at"]),
         started_at=_seconds(found.get("run_started_at") or found["created_at"]),
         updated_at=_seconds(found["updated_at"]),
-        actor=(found.get("actor") or {}).get("login"),
+        actor=login_of(found.get("actor")),
         event=found["event"],
         head_branch=found["head_branch"],
         head_sha=found["head_sha"],

@@ -17,8 +17,8 @@ def about_copies(plan: Triage) -> Iterator[str]:
 
 def greetings_to_come(plan: Triage) -> Iterator[str]:
     """For a dry run, whose new PRs have no numbers that a step could name."""
-    options, author = plan.options.for_new_pulls(), plan.snapshot.repository.viewer.lower()
-    reviewers = [name for name in options.reviewers if name.lower() != author]
+    options = plan.options.for_new_pulls()
+    reviewers = options.reviewers_besides(plan.snapshot.repository.viewer)
     if plan.to_open and reviewers:
         yield f"ask {listed(reviewers)} to review the new PRs"
     if plan.to_open and options.labels:

@@ -30,3 +30,7 @@ class SubmitOptions:
     def for_new_pulls(self) -> Self:
         reviewers, labels = self.reviewers or self.usual_reviewers, self.labels or self.usual_labels
         return replace(self, reviewers=reviewers, labels=labels)
+
+    def reviewers_besides(self, author: str) -> tuple[str, ...]:
+        """GitHub will not ask an author to review their own PR."""
+        return tuple(name for name in self.reviewers if name.lower() != author.lower())

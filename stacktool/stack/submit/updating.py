@@ -224,8 +224,7 @@ def _greetings(plan: Triage) -> Iterator[steps.Step]:
     options = plan.options.for_new_pulls()
     for change in plan.to_update:
         if (pull := change.pull) and change.claim.link is None:
-            author = (pull.author or "").lower()
-            if names := tuple(name for name in options.reviewers if name.lower() != author):
+            if names := options.reviewers_besides(pull.author or ""):
                 yield steps.RequestReviews(pull.number, names)
             if options.labels:
                 yield steps.AddLabels(pull.number, options.labels)
