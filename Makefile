@@ -2,7 +2,11 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/python -m pytest -q -n auto --dist worksteal
 BENCHMARKS := rivals scale long_stack limits ledger revert lanes webhooks parsers
-WITHOUT_MERGES := submit_* status git_settings clones hooks_and_signing revisions
+WITHOUT_MERGES := submit/test_guards submit/test_new submit/test_partial submit/test_update \
+	query/test_status query/test_revisions git/test_git_settings git/test_clones \
+	git/test_hooks_and_signing
+SWEEPS := test_state_machine */test_*sweep submit/phab/test_sweep submit/phab/test_import \
+	ci/test_ci ci/test_land ci/test_reuse cli/test_mishaps
 
 .PHONY: demo test test-long lint sweep test-gits conformance test-kernels contract bench clean
 
@@ -22,16 +26,13 @@ lint: .venv/installed-lint
 	$(BIN)/lint-imports
 
 sweep: .venv/installed-test
-	$(PYTEST) --every-fault tests/scenarios/test_state_machine.py tests/scenarios/test_*_sweep.py \
-		tests/scenarios/test_phab_import.py tests/scenarios/test_ci.py \
-		tests/scenarios/test_ci_land.py tests/scenarios/test_ci_reuse.py \
-		tests/scenarios/test_mishaps.py
+	$(PYTEST) --every-fault $(SWEEPS:%=tests/scenarios/%.py)
 
 test-gits: .venv/installed-test
 	tests/conformance/install-git current
 	tests/conformance/install-git oldest
 	$(PYTEST) -m "not long" --git reftable,signing,hostile tests/scenarios
-	$(PYTEST) -m "not long" --git oldest $(wildcard $(WITHOUT_MERGES:%=tests/scenarios/test_%.py))
+	$(PYTEST) -m "not long" --git oldest $(WITHOUT_MERGES:%=tests/scenarios/%.py)
 
 conformance: .venv/installed-test .venv/installed-conformance
 	PYTHON=$(PYTHON) tests/conformance/install-tools
@@ -41,7 +42,7 @@ test-kernels: .venv/installed-test
 	PYTHON=$(PYTHON) tests/kernels/run
 
 contract: .venv/installed-test
-	$(BIN)/python -m pytest -q tests/scenarios/test_client_contract.py
+	$(BIN)/python -m pytest -q tests/scenarios/github/test_client_contract.py
 
 bench: .venv/installed-test
 	PYTHON=$(PYTHON) tests/conformance/install-tools

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.scenarios.test_hooks_and_signing import FAKE_GPG
+from tests.scenarios.git.test_hooks_and_signing import FAKE_GPG
 from tests.support.reverts import branches, comments, labels, land_pull
 
 

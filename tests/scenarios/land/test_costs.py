@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.scenarios.test_costs import count_git_processes  # noqa: F401
+from tests.scenarios.submit.test_costs import count_git_processes  # noqa: F401
 from tests.support.fetches import fetched_in, tracing_to
 from tests.support.landing import approved_stack, assert_finished
 

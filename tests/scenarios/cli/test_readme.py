@@ -12,7 +12,7 @@ import pytest
 
 from tests.support.person import STACKTOOL
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 SVG = "http://www.w3.org/2000/svg"
 
 
