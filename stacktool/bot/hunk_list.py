@@ -2,7 +2,7 @@
 
 from stacktool.model.markdown import code_block, code_span
 from stacktool.model.words import counted
-from stacktool.revert.listing import Listed
+from stacktool.revert.listing import ListedHunk
 from stacktool.revert.workflow import Hunks
 
 _MOST_LINES = 16
@@ -23,7 +23,7 @@ def hunk_list(listing: Hunks) -> str:
     return "\n\n".join([*(parts or ["This change has no hunks."]), *notes])
 
 
-def _entry(hunk: Listed) -> str:
+def _entry(hunk: ListedHunk) -> str:
     lines = [line[:_LONGEST_LINE] for line in hunk.lines[:_MOST_LINES]]
     if cut := len(hunk.lines) - len(lines):
         lines.append(f"… and {counted(cut, 'more line')}")

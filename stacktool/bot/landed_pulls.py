@@ -3,33 +3,32 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from stacktool.bot.errand import Answer, Errand
+from stacktool.bot.command_context import Answer, CommandContext
+from stacktool.changes.load import intended_trunk
 from stacktool.errors import PushRuleError, RefusedError, UsageError
 from stacktool.git import objects
-from stacktool.model.asking import Asking
 from stacktool.model.markdown import code_block, code_span
-from stacktool.model.revert_note import RevertNote
+from stacktool.model.reverts.note import Requester, RevertNote
 from stacktool.model.words import listed
-from stacktool.repo.proposals import intended_trunk
-from stacktool.revert.outcome import Outcome
-from stacktool.revert.subject import NotLandedError
+from stacktool.revert.landed_change import NotLandedError
+from stacktool.revert.outcome import RevertOutcome
 
 
-def asking_of(errand: Errand) -> Asking:
-    return Asking(errand.asker, errand.post.url)
+def asking_of(ctx: CommandContext) -> Requester:
+    return Requester(ctx.asker, ctx.post.url)
 
 
-def target_of(errand: Errand) -> str:
-    return f"#{errand.pull.number}"
+def target_of(ctx: CommandContext) -> str:
+    return f"#{ctx.pull.number}"
 
 
-def trunk_of(errand: Errand) -> str | None:
-    context = errand.context
-    return intended_trunk(context, context.github.survey(errand.repository.id), errand.pull, None)
+def trunk_of(ctx: CommandContext) -> str | None:
+    context = ctx.context
+    return intended_trunk(context, context.github.loader(ctx.repository.id), ctx.pull, None)
 
 
-def comment_form(errand: Errand, command: str) -> str:
-    return code_span(f"@{errand.bot_name} {command}")
+def comment_form(ctx: CommandContext, command: str) -> str:
+    return code_span(f"@{ctx.bot_name} {command}")
 
 
 def checked_text(text: str) -> str:
@@ -49,21 +48,21 @@ def for_commenters() -> Iterator[None]:
         raise RefusedError(error.message, "Meet that rule, then comment again.") from error
 
 
-def with_notes(text: str, outcome: Outcome) -> str:
+def with_notes(text: str, outcome: RevertOutcome) -> str:
     """They quote titles and paths."""
     notes = code_block("\n".join(outcome.notes)) if outcome.notes else ""
     return "\n\n".join(filter(None, [text, notes]))
 
 
-def proposed(errand: Errand, outcome: Outcome, deed: str) -> Answer:
+def proposed(ctx: CommandContext, outcome: RevertOutcome, deed: str) -> Answer:
     """For a reland or a backport, which is reviewed like any other change."""
     if not outcome.changes:
         return Answer(with_notes("", outcome))
     number, oid = outcome.changes[-1].change.pr, outcome.changes[-1].change.commit
     assert number and oid
     # Someone else may have asked first.
-    note = RevertNote.of(objects.read_commit(errand.context.clone, oid).message)
+    note = RevertNote.of(objects.read_commit(ctx.context.clone, oid).message)
     owners = listed(map(code_span, note.asking.owners)) if note and note.asking else None
     review = f"a review by someone other than {owners}" if owners else "review"
-    text = f"#{number} {deed}. After {review}, comment {comment_form(errand, 'land')} there."
+    text = f"#{number} {deed}. After {review}, comment {comment_form(ctx, 'land')} there."
     return Answer(with_notes(text, outcome), new_heads=(number,))

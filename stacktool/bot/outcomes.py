@@ -1,7 +1,7 @@
 """Which failures end a command, and which are worth another try."""
 
-from stacktool.bot.errand import Answer, State
-from stacktool.bot.pinning import UnpinnedError
+from stacktool.bot.command_context import Answer, CommandState
+from stacktool.bot.pinned_heads import UnpinnedError
 from stacktool.bot.replies import about_error
 from stacktool.errors import (
     AuthError,
@@ -35,7 +35,7 @@ def answer_for(error: Exception) -> Answer | None:
             "My token may not push changes to workflows. Do this from a terminal, or have my "
             "operator give me a token with that permission."
         )
-    return Answer(about_error(error), State.REFUSED)
+    return Answer(about_error(error), CommandState.REFUSED)
 
 
 def about_failure(error: Exception, failures: int) -> Answer:
@@ -43,6 +43,6 @@ def about_failure(error: Exception, failures: int) -> Answer:
     error = error.error if isinstance(error, StoppedError) else error
     details = about_error(error) if isinstance(error, RemoteError) else "My log has the details."
     if failures < MOST_FAILURES:
-        return Answer(f"That failed, and I will try again.\n\n{details}", State.WORKING)
+        return Answer(f"That failed, and I will try again.\n\n{details}", CommandState.WORKING)
     lead = f"That failed {failures} times, so I have given up. Asking again continues from here."
-    return Answer(f"{lead}\n\n{details}", State.REFUSED)
+    return Answer(f"{lead}\n\n{details}", CommandState.REFUSED)

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from dataclasses import asdict, dataclass
 from typing import Generic, TypeVar
 
+from stacktool.context import Context
 from stacktool.errors import RefusedError
 from stacktool.git import trees
 from stacktool.git.transport import RefUpdate
@@ -12,7 +13,6 @@ from stacktool.git.writer import CommitWriter
 from stacktool.github.client import GitHub
 from stacktool.model.decoding import decoded
 from stacktool.model.remote import RepoId
-from stacktool.repo.context import Context
 
 VERSION = 1
 
@@ -20,7 +20,7 @@ _ROOT = "refs/stacktool/bot/"
 
 
 @dataclass(frozen=True)
-class Claim:
+class BotLease:
     """One bot is carrying out this PR's commands."""
 
     holder: str
@@ -28,19 +28,20 @@ class Claim:
 
 
 @dataclass(frozen=True)
-class Wish:
+class PendingLand:
     """A `land` on this PR is waiting. Only an index: the comment and its reply say more."""
 
     pulls: tuple[int, ...]  # those that would land
 
 
-Record = TypeVar("Record", Claim, Wish)
+Record = TypeVar("Record", BotLease, PendingLand)
 
-_FOLDERS: dict[type, str] = {Claim: f"{_ROOT}claims/", Wish: f"{_ROOT}wishes/"}
+_STORED_NAMES = {BotLease: "claim", PendingLand: "wish"}
+_FOLDERS: dict[type, str] = {BotLease: f"{_ROOT}claims/", PendingLand: f"{_ROOT}wishes/"}
 
 
 @dataclass(frozen=True)
-class Stored(Generic[Record]):
+class StoredBotRecord(Generic[Record]):
     oid: str
     record: Record | None  # None if it is malformed
 
@@ -52,10 +53,10 @@ def numbers_with(github: GitHub, repo: RepoId, kind: type[Record]) -> list[int]:
 
 def read(
     github: GitHub, repo: RepoId, kind: type[Record], numbers: Collection[int]
-) -> dict[int, Stored[Record]]:
+) -> dict[int, StoredBotRecord[Record]]:
     refs = {f"{_FOLDERS[kind]}{number}": number for number in numbers}
     tips = github.tips(repo, refs).items()
-    return {refs[ref]: Stored(tip.oid, _parse(kind, tip.message)) for ref, tip in tips}
+    return {refs[ref]: StoredBotRecord(tip.oid, _parse(kind, tip.message)) for ref, tip in tips}
 
 
 def update(
@@ -66,7 +67,7 @@ def update(
     if new:
         data = json.dumps({"version": VERSION, **asdict(new)})
         writer = CommitWriter(context.clone)
-        message = f"stacktool bot {kind.__name__.lower()}\n\n{data}\n"
+        message = f"stacktool bot {_STORED_NAMES[kind]}\n\n{data}\n"
         oid = writer.create(trees.empty_tree(context.clone), (), message).oid
         writer.flush()
     return RefUpdate(str(number), old, oid, _FOLDERS[kind])

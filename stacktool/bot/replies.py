@@ -6,13 +6,13 @@ from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import NamedTuple, Self
 
-from stacktool.bot.errand import Answer, State
+from stacktool.bot.command_context import Answer, CommandState
 from stacktool.errors import RefusedError, StacktoolError
 from stacktool.model import limits
-from stacktool.model.conversation import Post
 from stacktool.model.decoding import decoded
 from stacktool.model.markdown import code_block, code_span
 from stacktool.model.patterns import OID
+from stacktool.model.pulls.conversation import Post
 from stacktool.model.text import readable
 from stacktool.model.words import shortened
 
@@ -23,11 +23,11 @@ _NUMBER = re.compile("[1-9][0-9]{0,8}")
 # So that no name of a check can end the HTML comment.
 _ESCAPES = {ord(mark): f"\\u{ord(mark):04x}" for mark in "<>"}
 _SIGNS = {
-    State.WORKING: "\N{GEAR}\N{VARIATION SELECTOR-16}",
-    State.WAITING: "\N{HOURGLASS WITH FLOWING SAND}",
-    State.DONE: "\N{WHITE HEAVY CHECK MARK}",
-    State.REFUSED: "\N{CROSS MARK}",
-    State.CANCELLED: "\N{NO ENTRY SIGN}",
+    CommandState.WORKING: "\N{GEAR}\N{VARIATION SELECTOR-16}",
+    CommandState.WAITING: "\N{HOURGLASS WITH FLOWING SAND}",
+    CommandState.DONE: "\N{WHITE HEAVY CHECK MARK}",
+    CommandState.REFUSED: "\N{CROSS MARK}",
+    CommandState.CANCELLED: "\N{NO ENTRY SIGN}",
 }
 _ECHO_LENGTH = 120
 _ERROR_LENGTH = 8000
@@ -67,7 +67,7 @@ class Reply:
             return None
         try:
             memo = decoded(_Memo, json.loads(marker[2]))
-            state = State(memo.state)
+            state = CommandState(memo.state)
         except (ValueError, TypeError, RecursionError):
             return None
         heads = {

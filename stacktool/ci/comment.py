@@ -4,13 +4,13 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from urllib.parse import quote
 
-from stacktool.ci.rows import Blame, Finding, Row, State
-from stacktool.ci.running.output import plain
-from stacktool.ci.subjects import Subject
-from stacktool.ci.verdicts import Stage
+from stacktool.ci.changes import TestedTree
+from stacktool.ci.executors.output import plain
+from stacktool.ci.rows import Blame, BlamedFailures, JobRow, RowState
+from stacktool.ci.verdicts import JobStage
 from stacktool.model import limits
 from stacktool.model.markdown import code_span
-from stacktool.model.pull import Check, CheckState
+from stacktool.model.pulls.pull import Check, CheckState
 from stacktool.model.text import readable
 from stacktool.model.words import counted, listed
 
@@ -30,7 +30,10 @@ _HEADINGS = {
 
 
 def comment_text(
-    subject: Subject, rows: Sequence[Row], checks: Sequence[Check], failing_at_base: Collection[str]
+    subject: TestedTree,
+    rows: Sequence[JobRow],
+    checks: Sequence[Check],
+    failing_at_base: Collection[str],
 ) -> str:
     blocks = [f"### CI for {subject.head}: {_headline(rows, checks)}"]
     for blame, heading in _HEADINGS.items():
@@ -50,26 +53,26 @@ def comment_text(
     return _IN_ANNOUNCEMENT.sub("\N{NO-BREAK SPACE}", plain(readable(text.strip())))
 
 
-def _headline(rows: Sequence[Row], checks: Sequence[Check]) -> str:
+def _headline(rows: Sequence[JobRow], checks: Sequence[Check]) -> str:
     required = [row for row in rows if row.is_required and not row.is_satisfied]
-    failed = sum(row.stage is Stage.FAILED for row in required)
+    failed = sum(row.stage is JobStage.FAILED for row in required)
     failed += sum(check.state is CheckState.FAILED for check in checks)
     waiting = len(required) + sum(check.state is not CheckState.PASSED for check in checks) - failed
     if failed or waiting:
         return listed([f"{failed} failed"] * bool(failed) + [f"{waiting} to come"] * bool(waiting))
-    if any(row.findings or row.stage is Stage.SUSPENDED for row in rows):
+    if any(row.findings or row.stage is JobStage.SUSPENDED for row in rows):
         return "nothing blocks landing"
     return "passed" if any(row.verdict for row in rows) else "no lane ran"
 
 
-def _about_row(row: Row) -> str:
+def _about_row(row: JobRow) -> str:
     state = row.state()
-    shown = f"**{state}**" if state is State.FAILED else state
+    shown = f"**{state}**" if state is RowState.FAILED else state
     link = _link(row.last.url if row.last else None)
     return f"- {code_span(row.title)} {shown}: {code_span(row.reason)}{link}"
 
 
-def _about_finding(row: Row, finding: Finding) -> Iterator[str]:
+def _about_finding(row: JobRow, finding: BlamedFailures) -> Iterator[str]:
     attempt, failures = finding.attempt, finding.failures
     where = f"{code_span(row.title)}{' (emulated)' * attempt.emulated}{_link(attempt.url)}"
     if not failures:

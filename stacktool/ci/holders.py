@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from stacktool.repo.context import Context
-from stacktool.repo.lock import lacks_flock
+from stacktool.context import Context
+from stacktool.state.lock import lacks_flock
 
 
 @contextmanager

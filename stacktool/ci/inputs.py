@@ -5,8 +5,8 @@ import hashlib
 from stacktool.git import trees
 from stacktool.git.clone import Clone
 from stacktool.git.runner import decode, encode
-from stacktool.model.globs import Globs
-from stacktool.model.pieces import File, FileChange
+from stacktool.model.reverts.pieces import File, FileChange
+from stacktool.model.settings.globs import Globs
 
 
 class Contents:

@@ -4,10 +4,10 @@ import re
 import secrets
 from collections.abc import Mapping
 
-from stacktool.ci.records import Attempt, Claim, Failure, Purpose
-from stacktool.ci.running.jobs import Ending, Job, Outcome
+from stacktool.ci.executors.jobs import Ending, Job, JobOutcome
+from stacktool.ci.records import Failure, JobAttempt, JobLease, Purpose
 from stacktool.ci.tasks import Task
-from stacktool.model.lanes import LOCAL
+from stacktool.model.settings.lanes import LOCAL
 
 _MOST_FAILURES = 500
 _MOST_EXCERPTS = 20
@@ -19,7 +19,7 @@ _KEY_DIGITS_IN_TICKET = 20
 _EMULATED = "-emulated"
 
 # The run whose outputs count for each task, by key.
-Passes = Mapping[str, Attempt]
+Passes = Mapping[str, JobAttempt]
 
 
 def job_for(task: Task, passes: Passes) -> Job:
@@ -57,32 +57,32 @@ def new_claim(
     round: int = 0,
     purpose: Purpose = Purpose.RULES,
     emulates: bool = False,
-) -> Claim:
+) -> JobLease:
     ticket = f"{task.key[:_KEY_DIGITS_IN_TICKET]}{_EMULATED * emulates}-{secrets.token_hex(6)}"
     commit, tree = task.version
     names = (task.key, task.lane.name, task.title, ticket, holder)
-    return Claim(*names, expires, commit, tree, executor, pr, round, purpose)
+    return JobLease(*names, expires, commit, tree, executor, pr, round, purpose)
 
 
-def has_fitting_ticket(claim: Claim) -> bool:
+def has_fitting_ticket(claim: JobLease) -> bool:
     """A ticket names its key, so that nobody can lead us to the run of another."""
     start = re.escape(claim.name[:_KEY_DIGITS_IN_TICKET])
     return re.fullmatch(f"{start}({_EMULATED})?-[0-9a-f]{{12}}", claim.ticket) is not None
 
 
-def is_for_emulation(claim: Claim) -> bool:
+def is_for_emulation(claim: JobLease) -> bool:
     """Whether that was settled before the run began. Other executors decide as they go."""
     return _EMULATED in claim.ticket
 
 
-def attempt_of(claim: Claim, outcome: Outcome, finished: float) -> Attempt:
+def attempt_of(claim: JobLease, outcome: JobOutcome, finished: float) -> JobAttempt:
     failures = tuple(
         Failure(failed.name, failed.excerpt if place < _MOST_EXCERPTS else "")
         for place, failed in enumerate(outcome.failures[:_MOST_FAILURES])
     )
     is_unexplained = outcome.ending is not Ending.PASSED and not failures
     tail = "\n".join(outcome.tail.split("\n")[-_TAIL_LINES:])[-_TAIL_LENGTH:]
-    return Attempt(
+    return JobAttempt(
         ticket=claim.ticket,
         end=outcome.ending,
         reason=outcome.reason,

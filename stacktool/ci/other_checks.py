@@ -2,18 +2,18 @@
 
 from collections.abc import Sequence
 
-from stacktool.ci.board import Board
-from stacktool.ci.rows import Row
-from stacktool.ci.subjects import Subject
-from stacktool.model.lanes import STATUS_PREFIX
-from stacktool.model.pull import Check, CheckState, Feedback
+from stacktool.ci.changes import TestedTree
+from stacktool.ci.job_table import JobTable
+from stacktool.ci.rows import JobRow
+from stacktool.context import Context
+from stacktool.model.pulls.pull import Check, CheckState, Feedback
 from stacktool.model.remote import RepoId
-from stacktool.repo.context import Context
+from stacktool.model.settings.lanes import STATUS_PREFIX
 
 _OUR_PREFIXES = (STATUS_PREFIX, "stacktool-ci/")
 
 
-def foreign(feedback: Feedback, rows: Sequence[Row]) -> list[Check]:
+def foreign(feedback: Feedback, rows: Sequence[JobRow]) -> list[Check]:
     """Without our statuses, which any writer could post, and the jobs of a lane's own runs."""
     runs = tuple(f"{row.last.url}/" for row in rows if row.last and row.last.url)
     return [
@@ -36,16 +36,19 @@ def awaiting_approval(context: Context, repo: RepoId, head: str) -> list[Check]:
 
 
 def all_on(
-    context: Context, board: Board, subject: Subject, known: dict[str, list[Check]] | None = None
+    context: Context,
+    job_table: JobTable,
+    subject: TestedTree,
+    known: dict[str, list[Check]] | None = None,
 ) -> list[Check]:
     """`known` keeps the runs that await approval by head, since each head's cost a request."""
     if not (subject.pull and subject.head):
         return []
-    scene, pull = board.scene, subject.pull
-    checks = foreign(scene.feedback[pull.number], board.rows_of(subject))
+    test_plan, pull = job_table.test_plan, subject.pull
+    checks = foreign(test_plan.feedback[pull.number], job_table.rows_of(subject))
     if not pull.slot:
         known = {} if known is None else known
         if subject.head not in known:
-            known[subject.head] = awaiting_approval(context, scene.repository.id, subject.head)
+            known[subject.head] = awaiting_approval(context, test_plan.repository.id, subject.head)
         checks += known[subject.head]
     return sorted(checks, key=lambda check: check.name)

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field, replace
 from enum import StrEnum
 from typing import TypeVar
 
-from stacktool.ci.running.jobs import Ending
+from stacktool.ci.executors.jobs import Ending
 from stacktool.errors import RefusedError
 from stacktool.model.decoding import decoded
 
@@ -30,7 +30,7 @@ class Failure:
 
 
 @dataclass(frozen=True)
-class Attempt:
+class JobAttempt:
     """One run of a job."""
 
     ticket: str
@@ -58,20 +58,20 @@ class Attempt:
 
 
 @dataclass(frozen=True)
-class Result:
+class JobResult:
     """The latest attempts at one key, oldest first. `ci rerun` starts a new round."""
 
     name: str  # the key
     lane: str
     round: int = 0
-    attempts: tuple[Attempt, ...] = ()
+    attempts: tuple[JobAttempt, ...] = ()
     requests: tuple[str, ...] = ()  # the comments that asked for the latest rounds
 
-    def in_round(self, round: int, request: str | None) -> "Result":
+    def in_round(self, round: int, request: str | None) -> "JobResult":
         requests = (*self.requests, *filter(None, [request]))[-_MOST_ATTEMPTS:]
         return replace(self, round=round, requests=requests)
 
-    def adding(self, attempt: Attempt) -> "Result":
+    def adding(self, attempt: JobAttempt) -> "JobResult":
         if any(known.ticket == attempt.ticket for known in self.attempts):
             return self
         attempts = (*self.attempts, attempt)[-_MOST_ATTEMPTS:]
@@ -79,7 +79,7 @@ class Result:
 
 
 @dataclass(frozen=True)
-class Claim:
+class JobLease:
     """A job that someone is starting, or has started."""
 
     name: str  # the key
@@ -104,11 +104,12 @@ class Suspension:
     until: float
 
 
-Record = TypeVar("Record", Result, Claim, Suspension)
+Record = TypeVar("Record", JobResult, JobLease, Suspension)
+_STORED_NAMES = {JobResult: "result", JobLease: "claim", Suspension: "suspension"}
 
 
-def as_message(record: Result | Claim | Suspension) -> str:
-    kind = type(record).__name__.lower()
+def as_message(record: JobResult | JobLease | Suspension) -> str:
+    kind = _STORED_NAMES[type(record)]
     return f"stacktool {kind}\n\n{json.dumps({'version': VERSION, **asdict(record)})}\n"
 
 
@@ -117,7 +118,7 @@ def from_message(kind: type[Record], name: str, message: str) -> Record | None:
     heading, _, body = message.partition("\n\n")
     try:
         data = json.loads(body)
-        if heading != f"stacktool {kind.__name__.lower()}" or data["name"] != name:
+        if heading != f"stacktool {_STORED_NAMES[kind]}" or data["name"] != name:
             return None
         if data["version"] > VERSION:
             raise RefusedError(

@@ -5,10 +5,10 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from stacktool.changes.local_stack import Trunk
+from stacktool.ci.changes import TestedVersion
 from stacktool.ci.inputs import Contents
-from stacktool.ci.subjects import Version
-from stacktool.model.lanes import ACTIONS, Cell, CiPolicy, Lane
-from stacktool.repo.local_stack import Trunk
+from stacktool.model.settings.lanes import ACTIONS, Cell, CiPolicy, Lane
 
 _KEY_VERSION = 1
 
@@ -17,7 +17,7 @@ _KEY_VERSION = 1
 class Task:
     lane: Lane
     cell: Cell
-    version: Version
+    version: TestedVersion
     needs: tuple["Task", ...]
     key: str
 
@@ -48,12 +48,12 @@ class Tasks:
         self._policy = policy
         self._trunk = trunk
         self._is_trial = is_trial
-        self._made: dict[tuple[str, Cell, Version], Task] = {}
+        self._made: dict[tuple[str, Cell, TestedVersion], Task] = {}
 
-    def of(self, lane: Lane, version: Version) -> list[Task]:
+    def of(self, lane: Lane, version: TestedVersion) -> list[Task]:
         return [self.at(lane, cell, version) for cell in lane.cells]
 
-    def at(self, lane: Lane, cell: Cell, version: Version) -> Task:
+    def at(self, lane: Lane, cell: Cell, version: TestedVersion) -> Task:
         if (lane.name, cell, version) not in self._made:
             needs = tuple(
                 self.at(needed, other, version)
@@ -65,7 +65,7 @@ class Tasks:
             self._made[lane.name, cell, version] = Task(lane, cell, version, needs, key)
         return self._made[lane.name, cell, version]
 
-    def _key(self, lane: Lane, cell: Cell, version: Version, needs: tuple[Task, ...]) -> str:
+    def _key(self, lane: Lane, cell: Cell, version: TestedVersion, needs: tuple[Task, ...]) -> str:
         parts = {
             "version": _KEY_VERSION,
             "lane": lane.name,
@@ -79,7 +79,7 @@ class Tasks:
         }
         return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:40]
 
-    def _workflow(self, lane: Lane, version: Version) -> list[str | None] | None:
+    def _workflow(self, lane: Lane, version: TestedVersion) -> list[str | None] | None:
         """The workflow that will run is part of the lane's definition."""
         if lane.executor != ACTIONS or self._trunk is None:
             return None

@@ -7,16 +7,16 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from stacktool.ci.scenes import Choice
-from stacktool.ci.subjects import of_commit
+from stacktool.changes.local_stack import Trunk
+from stacktool.ci.changes import of_commit
+from stacktool.ci.test_plan import TestTarget
+from stacktool.context import Context
 from stacktool.git import history, objects
 from stacktool.github.client import GitHub
-from stacktool.github.statuses import Status, Statuses
-from stacktool.model.lanes import STATUS_PREFIX
+from stacktool.github.statuses import CommitStatus, Statuses
 from stacktool.model.remote import RepoId
-from stacktool.repo.apply import until_settled
-from stacktool.repo.context import Context
-from stacktool.repo.local_stack import Trunk
+from stacktool.model.settings.lanes import STATUS_PREFIX
+from stacktool.plan.apply import until_settled
 
 _MARK = "stacktool-ci/trunk"
 _WORDS = "Lanes are chosen for the changes since "
@@ -36,7 +36,7 @@ def mark_tip(context: Context, repo: RepoId, trunk: Trunk, before: str | None) -
     def mark() -> None:
         if not _is_marked(context.github.statuses_on(repo, trunk.tip)):
             since = last_marked(context, repo, trunk) or _start(context, trunk, before)
-            status = Status(_MARK, "success", _WORDS + since)
+            status = CommitStatus(_MARK, "success", _WORDS + since)
             context.github.post_statuses(repo, [(trunk.tip, status)])
 
     until_settled(context, mark)
@@ -59,7 +59,7 @@ def last_marked(
     return next((oid for oid in recent if _is_marked(context.github.statuses_on(repo, oid))), None)
 
 
-def choose_commit(context: Context, repo: RepoId, trunk: Trunk, oid: str) -> Choice | None:
+def choose_commit(context: Context, repo: RepoId, trunk: Trunk, oid: str) -> TestTarget | None:
     """None unless it is on this trunk, and has a mark."""
     clone = context.clone
     if not (objects.present(clone, [oid]) and history.is_ancestor(clone, oid, trunk.tip)):
@@ -76,7 +76,7 @@ def choose_commit(context: Context, repo: RepoId, trunk: Trunk, oid: str) -> Cho
         if name.startswith(STATUS_PREFIX) and posted.status.state != "pending"
     )
     subjects = (replace(subject, head=oid),)
-    return Choice(trunk.name, commits=subjects, is_routine=True, concluded=concluded)
+    return TestTarget(trunk.name, commits=subjects, is_routine=True, concluded=concluded)
 
 
 def _start(context: Context, trunk: Trunk, before: str | None) -> str:

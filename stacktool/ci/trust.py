@@ -1,48 +1,48 @@
 """Whose code may run. An outsider's does only once a maintainer has approved that very commit."""
 
-from stacktool.ci.rows import Hold
-from stacktool.ci.scenes import Scene
-from stacktool.ci.subjects import Subject
+from stacktool.ci.changes import TestedTree
+from stacktool.ci.rows import StartBlocker
 from stacktool.ci.tasks import Task, Tasks
-from stacktool.github.statuses import Status
-from stacktool.repo.context import Context
+from stacktool.ci.test_plan import TestPlan
+from stacktool.context import Context
+from stacktool.github.statuses import CommitStatus
 
 # Only those with write access can post a status, and it stays with the commit.
-APPROVAL = Status("stacktool-ci/approved", "success", "Its lanes may run")
+APPROVAL = CommitStatus("stacktool-ci/approved", "success", "Its lanes may run")
 UNAPPROVED = "waits for a maintainer to approve this commit"
 
 
 def hold_on(
-    context: Context, scene: Scene, tasks: Tasks, subject: Subject, task: Task
-) -> Hold | None:
+    context: Context, test_plan: TestPlan, tasks: Tasks, subject: TestedTree, task: Task
+) -> StartBlocker | None:
     # What is not on GitHub is the user's own, or is being landed, which approves all but a tag.
-    is_tagged_to_land = scene.choice.is_for_landing and task.lane.by_tag
+    is_tagged_to_land = test_plan.choice.is_for_landing and task.lane.by_tag
     if subject.pull is None or not (subject.head or is_tagged_to_land):
         return None
     number, lane = subject.pull.number, task.lane
-    if not is_from_writer(context, scene, subject):
+    if not is_from_writer(context, test_plan, subject):
         if lane.by_tag:
             # A tag's workflow gets the repository's secrets, whatever was approved.
             cure = "have someone with write access submit it"
-            return Hold("runs by tag, so only for authors with write access", cure)
-        if not is_approved(scene, subject):
+            return StartBlocker("runs by tag, so only for authors with write access", cure)
+        if not is_approved(test_plan, subject):
             cure = f"read it, then `stacktool ci approve {number} {subject.head}`"
-            return Hold(UNAPPROVED, cure)
-    if lane.by_tag and lane.workflow_path and subject.base and not scene.choice.config_from_pr:
+            return StartBlocker(UNAPPROVED, cure)
+    if lane.by_tag and lane.workflow_path and subject.base and not test_plan.choice.config_from_pr:
         trees = (subject.base.tree, subject.tree)
         if len({tasks.contents.blob(tree, lane.workflow_path) for tree in trees}) > 1:
             cure = f"try it with `stacktool ci trigger {number} --config-from-pr`"
-            return Hold(f"the stack changes {lane.workflow}, which would judge it", cure)
+            return StartBlocker(f"the stack changes {lane.workflow}, which would judge it", cure)
     return None
 
 
-def is_from_writer(context: Context, scene: Scene, subject: Subject) -> bool:
-    pull, repository = subject.pull, scene.repository
+def is_from_writer(context: Context, test_plan: TestPlan, subject: TestedTree) -> bool:
+    pull, repository = subject.pull, test_plan.repository
     if pull is None or pull.slot:  # Only writers can push a stack's branches.
         return True
     # An App has no permission to ask about, and its PRs name it without its suffix. A user may
     # have that name too, but cannot push to a branch here.
-    apps = (repository.viewer.lower(), *scene.policy.reporters)
+    apps = (repository.viewer.lower(), *test_plan.policy.reporters)
     if not pull.from_fork and f"{pull.author}[bot]".lower() in apps:
         return True
 
@@ -55,9 +55,9 @@ def is_from_writer(context: Context, scene: Scene, subject: Subject) -> bool:
     return can_write(pull.author) and (not pull.from_fork or can_write(pull.head_owner))
 
 
-def is_approved(scene: Scene, subject: Subject) -> bool:
+def is_approved(test_plan: TestPlan, subject: TestedTree) -> bool:
     number = subject.number or 0
-    standing, feedback = scene.standings.get(number), scene.feedback.get(number)
+    standing, feedback = test_plan.standings.get(number), test_plan.feedback.get(number)
     posted = standing.statuses.get(APPROVAL.context) if standing else None
     return bool(posted and posted.status.state == APPROVAL.state) or any(
         review.approves and review.by_writer and review.commit == subject.head

@@ -5,15 +5,15 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple
 
-from stacktool.ci.records import Attempt, Claim, Result
-from stacktool.ci.running.jobs import Ending
+from stacktool.ci.executors.jobs import Ending
+from stacktool.ci.records import JobAttempt, JobLease, JobResult
 from stacktool.ci.tasks import Task
-from stacktool.model.lanes import ACTIONS, Lane
+from stacktool.model.settings.lanes import ACTIONS, Lane
 
 _MOST_LOSSES = 3
 
 
-class Stage(Enum):
+class JobStage(Enum):
     DUE = auto()
     WAITING = auto()  # for a task that it needs
     RUNNING = auto()
@@ -24,7 +24,7 @@ class Stage(Enum):
     SUSPENDED = auto()
 
 
-UNDER_WAY = (Stage.DUE, Stage.WAITING, Stage.RUNNING)
+UNDER_WAY = (JobStage.DUE, JobStage.WAITING, JobStage.RUNNING)
 
 
 class Pause(NamedTuple):
@@ -36,20 +36,20 @@ class Pause(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Verdict:
+class JobVerdict:
     task: Task
-    stage: Stage
-    attempts: tuple[Attempt, ...] = ()  # those that decide, oldest first
-    earlier: tuple[Attempt, ...] = ()  # from before a rerun was asked for
+    stage: JobStage
+    attempts: tuple[JobAttempt, ...] = ()  # those that decide, oldest first
+    earlier: tuple[JobAttempt, ...] = ()  # from before a rerun was asked for
     round: int = 0
-    claim: Claim | None = None
-    obstacle: "Verdict | None" = None  # the need that holds it up
+    claim: JobLease | None = None
+    obstacle: "JobVerdict | None" = None  # the need that holds it up
     pause: Pause | None = None
-    expired: Attempt | None = None  # the last run, if all are too old to count
+    expired: JobAttempt | None = None  # the last run, if all are too old to count
     tested: frozenset[str] = frozenset()  # the commits of all runs on record
 
     @property
-    def last(self) -> Attempt | None:
+    def last(self) -> JobAttempt | None:
         return self.attempts[-1] if self.attempts else None
 
     @property
@@ -61,12 +61,12 @@ class Verdict:
     def is_due_for_emulation(self) -> bool:
         """On Actions that is a run of its own, once a runner has turned out to lack the device."""
         last = self.last
-        if not (last and last.executor == ACTIONS and self.stage is Stage.DUE):
+        if not (last and last.executor == ACTIONS and self.stage is JobStage.DUE):
             return False
         return last.emulated or _calls_for_emulation(self.task.lane, last)
 
     @property
-    def setbacks(self) -> list[Attempt]:
+    def setbacks(self) -> list[JobAttempt]:
         """The failed runs before the last one."""
         return [each for each in (*self.earlier, *self.attempts[:-1]) if each.end is Ending.FAILED]
 
@@ -74,23 +74,23 @@ class Verdict:
 @dataclass
 class Judge:
     now: float
-    results: Mapping[str, Result] = field(default_factory=dict)
-    running: Mapping[str, Claim] = field(default_factory=dict)
+    results: Mapping[str, JobResult] = field(default_factory=dict)
+    running: Mapping[str, JobLease] = field(default_factory=dict)
     pauses: Mapping[str, Pause] = field(default_factory=dict)  # by lane
     retries: bool = True
-    _verdicts: dict[Task, Verdict] = field(default_factory=dict, init=False)
+    _verdicts: dict[Task, JobVerdict] = field(default_factory=dict, init=False)
 
-    def of(self, task: Task) -> Verdict:
+    def of(self, task: Task) -> JobVerdict:
         if task not in self._verdicts:
             self._verdicts[task] = self._judge(task)
         return self._verdicts[task]
 
-    def passes_needed_by(self, task: Task) -> dict[str, Attempt]:
+    def passes_needed_by(self, task: Task) -> dict[str, JobAttempt]:
         return {need.key: last for need in task.needs if (last := self.of(need).last)}
 
-    def _judge(self, task: Task) -> Verdict:
+    def _judge(self, task: Task) -> JobVerdict:
         lane = task.lane
-        result = self.results.get(task.key) or Result(task.key, lane.name)
+        result = self.results.get(task.key) or JobResult(task.key, lane.name)
         fresh = [each for each in result.attempts if self.now < each.finished + lane.max_age]
         current = [each for each in fresh if each.round == result.round]
         # What a real device said outweighs any emulation, before or after.
@@ -101,7 +101,7 @@ class Judge:
         is_emulated = bool(attempts) and attempts[-1].emulated
         earlier = tuple(a for a in fresh if a.round < result.round and a.emulated == is_emulated)
         stage, obstacle = self._stage(task, attempts)
-        return Verdict(
+        return JobVerdict(
             task,
             stage,
             attempts,
@@ -114,29 +114,31 @@ class Judge:
             tested=frozenset(each.commit for each in result.attempts),
         )
 
-    def _stage(self, task: Task, attempts: tuple[Attempt, ...]) -> tuple[Stage, Verdict | None]:
+    def _stage(
+        self, task: Task, attempts: tuple[JobAttempt, ...]
+    ) -> tuple[JobStage, JobVerdict | None]:
         last = attempts[-1] if attempts else None
         if last and last.has_passed and (task.lane.accepts_emulated or not last.emulated):
-            return Stage.PASSED, None
+            return JobStage.PASSED, None
         if task.lane.name in self.pauses:
-            return Stage.SUSPENDED, None
+            return JobStage.SUSPENDED, None
         if task.key in self.running:
-            return Stage.RUNNING, None
+            return JobStage.RUNNING, None
         if last and last.has_passed:
-            return Stage.EMULATED, None
+            return JobStage.EMULATED, None
         if last and not self._is_retry_due(task, attempts):
-            return Stage.FAILED, None
+            return JobStage.FAILED, None
         needs = [self.of(need) for need in task.needs]
         for causes, stage in (
-            ((Stage.FAILED, Stage.BLOCKED), Stage.BLOCKED),
-            ((Stage.SUSPENDED,), Stage.SUSPENDED),
-            (UNDER_WAY, Stage.WAITING),
+            ((JobStage.FAILED, JobStage.BLOCKED), JobStage.BLOCKED),
+            ((JobStage.SUSPENDED,), JobStage.SUSPENDED),
+            (UNDER_WAY, JobStage.WAITING),
         ):
             if obstacle := next((need for need in needs if need.stage in causes), None):
                 return stage, obstacle
-        return Stage.DUE, None
+        return JobStage.DUE, None
 
-    def _is_retry_due(self, task: Task, attempts: tuple[Attempt, ...]) -> bool:
+    def _is_retry_due(self, task: Task, attempts: tuple[JobAttempt, ...]) -> bool:
         """A timeout is not retried, since it costs the most and seldom goes away."""
         end = attempts[-1].end
         if _calls_for_emulation(task.lane, attempts[-1]):
@@ -146,6 +148,6 @@ class Judge:
         return self.retries and sum(each.end is end for each in attempts) < allowed
 
 
-def _calls_for_emulation(lane: Lane, attempt: Attempt) -> bool:
+def _calls_for_emulation(lane: Lane, attempt: JobAttempt) -> bool:
     lacked_device = attempt.end is Ending.NO_DEVICE and not attempt.emulated
     return lacked_device and attempt.executor == ACTIONS and lane.emulates_on_actions

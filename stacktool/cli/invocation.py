@@ -16,13 +16,13 @@ from stacktool.model.runtime import Clock
 if TYPE_CHECKING:
     from pathlib import Path
 
+    from stacktool.context import Context
     from stacktool.git.clone import Clone
     from stacktool.github.client import GitHub
     from stacktool.github.connection import Connection
     from stacktool.github.ghstackrc import GhstackSettings
     from stacktool.github.tokens import Token
     from stacktool.phabricator.connect import Phabricator
-    from stacktool.repo.context import Context
 
 # Their speed counts, so they are logged only when they fail or run with --debug.
 _QUICK_COMMANDS = ("show", "revisions")
@@ -60,8 +60,8 @@ class Invocation:
 
     @cached_property
     def context(self) -> "Context":
+        from stacktool.context import Context
         from stacktool.git import remotes
-        from stacktool.repo.context import Context
 
         clone = self.clone
         usual_host = self.env.get("GH_HOST", "").lower() or None

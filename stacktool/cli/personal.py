@@ -8,13 +8,13 @@ from stacktool.errors import UsageError
 from stacktool.git.clone import Clone
 from stacktool.git.runner import Runner
 from stacktool.git.settings import read_section
-from stacktool.model import personal
-from stacktool.model.personal import Setting
+from stacktool.model.settings import personal
+from stacktool.model.settings.personal import Setting
 
 if TYPE_CHECKING:
     from stacktool.cli.invocation import Invocation
     from stacktool.github.connection import Preferences
-    from stacktool.onboarding.settings import Settings
+    from stacktool.setup.settings import PersonalSettings
 
 
 def connection_preferences(
@@ -37,8 +37,8 @@ def usual_names(invocation: "Invocation", setting: Setting) -> str:
 
 def open_settings(
     invocation: "Invocation", *, everywhere: bool = False, despite_errors: bool = False
-) -> "Settings":
-    from stacktool.onboarding.settings import Settings
+) -> "PersonalSettings":
+    from stacktool.setup.settings import PersonalSettings
 
     clone = ghstack = None
     with suppress(UsageError):
@@ -49,7 +49,7 @@ def open_settings(
         if clone and ghstack and not ghstack.is_for(invocation.context.remote.repo.host):
             ghstack = ghstack.for_any_host()
     runner = clone.runner if clone else Runner(invocation.directory, invocation.env)
-    return Settings(runner, clone, ghstack, everywhere)
+    return PersonalSettings(runner, clone, ghstack, everywhere)
 
 
 def _reader(

@@ -10,7 +10,7 @@ import click
 
 from stacktool.errors import StacktoolError, UsageError
 from stacktool.model.secrets import HIDDEN, scrubbed, secrets_in
-from stacktool.repo.run_log import Run, record_run
+from stacktool.state.run_log import LoggedRun, record_run
 
 if TYPE_CHECKING:
     from stacktool.cli.invocation import Invocation
@@ -36,7 +36,7 @@ def record(
         secrets = known_secrets(invocation) + _pasted_tokens(words)
         # Before they are quoted, which can break a secret in two.
         plain = [scrubbed(word, secrets) for word in _without_config_value(words)]
-        run = Run(
+        run = LoggedRun(
             int(invocation.started),
             shlex.join(["stacktool", *plain]),
             exit_code,

@@ -28,7 +28,7 @@ class Audience(Protocol):
 
 
 @dataclass(frozen=True)
-class Stage:
+class DemoEnvironment:
     sandbox: Sandbox
     folder: Path
     env: Mapping[str, str]
@@ -95,11 +95,11 @@ class Stage:
 
 
 @contextmanager
-def open_stage(env: Mapping[str, str], audience: Audience) -> Iterator[Stage]:
+def open_stage(env: Mapping[str, str], audience: Audience) -> Iterator[DemoEnvironment]:
     with tempfile.TemporaryDirectory(prefix="stacktool-demo-") as name:
         folder = Path(name)
         with Sandbox(folder / "github") as sandbox:
-            stage = Stage(sandbox, folder, _author_env(env, sandbox, folder), audience)
+            stage = DemoEnvironment(sandbox, folder, _author_env(env, sandbox, folder), audience)
             stage.clone.mkdir()
             stage.run(f"git clone --quiet {sandbox.clone_url} .", shown=False)
             yield stage

@@ -5,10 +5,10 @@ import subprocess
 from collections.abc import Mapping
 
 from stacktool.demo import kernels
-from stacktool.demo.stage import Stage
+from stacktool.demo.stage import DemoEnvironment
 
 
-def give_tour(stage: Stage) -> None:
+def give_tour(stage: DemoEnvironment) -> None:
     say = stage.audience.narrate
     make_stack(stage)
     say("You are alice, in a clone from a local stand-in for GitHub. You made three commits.")
@@ -78,7 +78,7 @@ def give_tour(stage: Stage) -> None:
     say("That is the tour. To try things yourself: stacktool demo --shell")
 
 
-def open_shell(stage: Stage) -> None:
+def open_shell(stage: DemoEnvironment) -> None:
     make_stack(stage)
     stage.audience.narrate(
         "You are alice, in a throwaway clone with three new commits. Start with `stacktool "
@@ -95,7 +95,7 @@ def open_shell(stage: Stage) -> None:
             signal.signal(signal.SIGINT, previous)
 
 
-def make_stack(stage: Stage, trunk: Mapping[str, str] = kernels.TRUNK) -> None:
+def make_stack(stage: DemoEnvironment, trunk: Mapping[str, str] = kernels.TRUNK) -> None:
     stage.stage_files(trunk)
     stage.run("git commit -m 'Add a softmax kernel'", shown=False)
     stage.run("git push origin main", shown=False)

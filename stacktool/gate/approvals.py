@@ -4,17 +4,17 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
+from stacktool.changes.landed import is_same_change
+from stacktool.changes.local_stack import Trunk
+from stacktool.changes.remote_change import RemoteChange
+from stacktool.context import Context
 from stacktool.errors import OldGitError
-from stacktool.gate.starts import recorded_start
+from stacktool.gate.approved_diff import recorded_start
 from stacktool.git import diffs, history, objects
 from stacktool.git.diffs import TreePair
 from stacktool.git.merging import Merger
-from stacktool.model.pull import BaseMove, Feedback, Repository, Review
-from stacktool.model.revert_note import RevertNote
-from stacktool.repo.arrivals import is_same_change
-from stacktool.repo.context import Context
-from stacktool.repo.local_stack import Trunk
-from stacktool.repo.proposal import Proposal
+from stacktool.model.pulls.pull import BaseMove, Feedback, Repository, Review
+from stacktool.model.reverts.note import RevertNote
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Approval:
 
 
 @dataclass(frozen=True)
-class Standing:
+class ReviewState:
     """Reviewers by what their latest review means today."""
 
     approvals: tuple[Approval, ...] = ()
@@ -61,37 +61,41 @@ class Reviews:
         self._merger = merger
         self._merely_rebased: set[tuple[int, str]] = set()
 
-    def compare_all(self, reviewed: Iterable[tuple[Proposal, Feedback]]) -> None:
+    def compare_all(self, reviewed: Iterable[tuple[RemoteChange, Feedback]]) -> None:
         """Settles the usual case in one process, a stack that was rebased after its approval."""
         versions = {
-            (proposal.number, review.commit): (then, proposal.trees)
-            for proposal, feedback in reviewed
+            (remote_change.number, review.commit): (then, remote_change.trees)
+            for remote_change, feedback in reviewed
             for review in feedback.reviews
             if review.approves and review.commit and not review.later_moves
-            if proposal.trees and (then := proposal.diff_at(review.commit))
+            if remote_change.trees and (then := remote_change.diff_at(review.commit))
         }
         self._merely_rebased = diffs.same_changes(self._clone, versions)
 
-    def standing(self, proposal: Proposal, feedback: Feedback) -> Standing:
+    def review_state(self, remote_change: RemoteChange, feedback: Feedback) -> ReviewState:
         reviews = feedback.reviews
         approving = [review for review in reviews if review.approves]
-        owners = _owners(proposal) if approving else set()
+        owners = _owners(remote_change) if approving else set()
         own = [review for review in approving if _name(review).lower() in owners]
-        return Standing(
-            tuple(self._weigh(proposal, review) for review in approving if review not in own),
+        return ReviewState(
+            tuple(self._weigh(remote_change, review) for review in approving if review not in own),
             tuple(_name(review) for review in reviews if review.by_writer and not review.approves),
             tuple(map(_name, own)),
         )
 
-    def _weigh(self, proposal: Proposal, review: Review) -> Approval:
-        who, head, now = (_name(review), review.by_writer), review.commit, proposal.trees
-        if head is None or now is None or not self._has(proposal, head):
+    def _weigh(self, remote_change: RemoteChange, review: Review) -> Approval:
+        who, head, now = (_name(review), review.by_writer), review.commit, remote_change.trees
+        if head is None or now is None or not self._has(remote_change, head):
             return Approval(*who, is_void=bool(review.later_moves), is_stale=True)
-        if head == proposal.head.oid and not review.later_moves and proposal.shows_own_diff:
+        if (
+            head == remote_change.head.oid
+            and not review.later_moves
+            and remote_change.shows_own_diff
+        ):
             return Approval(*who)
-        if not review.later_moves and (proposal.number, head) in self._merely_rebased:
+        if not review.later_moves and (remote_change.number, head) in self._merely_rebased:
             return Approval(*who)
-        if (start := self._start(proposal, head, review.later_moves)) is None:
+        if (start := self._start(remote_change, head, review.later_moves)) is None:
             return Approval(*who, is_void=bool(review.later_moves), is_stale=True)
         commits = objects.read_commits(self._clone, [start, head])
         then = commits[start].tree, commits[head].tree
@@ -99,23 +103,25 @@ class Reviews:
             return Approval(*who)
         return Approval(*who, is_stale=True, changed=self._changed_files(then, now))
 
-    def _start(self, proposal: Proposal, head: str, moves: Sequence[BaseMove]) -> str | None:
+    def _start(
+        self, remote_change: RemoteChange, head: str, moves: Sequence[BaseMove]
+    ) -> str | None:
         """The merge base at the time of the review, if that can still be told."""
-        pull, trunk = proposal.pull, self._trunk
+        pull, trunk = remote_change.pull, self._trunk
         if not moves:
-            base = trunk.tip if pull.base == trunk.name else proposal.base_tip
+            base = trunk.tip if pull.base == trunk.name else remote_change.base_tip
             return base and history.merge_base(self._clone, base, head)
         # These are the ways that `land` points a PR, and it leaves a record when it does.
         usual = {trunk.name, pull.slot and pull.slot.base}
         if not all(move.new and move.new in usual for move in moves):
             return None
-        if moves[0].old == trunk.name and proposal.preparers:
+        if moves[0].old == trunk.name and remote_change.preparers:
             return history.merge_base(self._clone, trunk.tip, head)
         return recorded_start(self._context, self._repository, pull, head)
 
-    def _has(self, proposal: Proposal, oid: str) -> bool:
+    def _has(self, remote_change: RemoteChange, oid: str) -> bool:
         """GitHub keeps a head that was forced away, for a while."""
-        if any(commit.oid == oid for commit in proposal.history):
+        if any(commit.oid == oid for commit in remote_change.history):
             return True
         is_here = bool(objects.present(self._clone, [oid]))
         return is_here or self._context.transport.fetch_if_kept([oid])
@@ -127,9 +133,9 @@ class Reviews:
         return ()
 
 
-def _owners(proposal: Proposal) -> set[str]:
+def _owners(remote_change: RemoteChange) -> set[str]:
     """GitHub stops only a PR's opener from approving it, and that may be the bot."""
-    notes = (RevertNote.of(commit.message) for commit in proposal.history)
+    notes = (RevertNote.of(commit.message) for commit in remote_change.history)
     return {name.lower() for note in notes if note and note.asking for name in note.asking.owners}
 
 

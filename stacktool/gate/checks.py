@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from stacktool.gate.blockers import Blocker, Cause
-from stacktool.model.pull import Check, CheckState, Feedback
-from stacktool.model.trunk_rules import RequiredCheck
+from stacktool.model.pulls.pull import Check, CheckState, Feedback
+from stacktool.model.pulls.trunk_rules import RequiredCheck
 from stacktool.model.words import counted, listed
 
 _WAIT = "wait for it: `stacktool land --wait`"

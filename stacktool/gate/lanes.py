@@ -3,23 +3,23 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from stacktool.changes.local_stack import Trunk
+from stacktool.changes.remote_change import RemoteChange
 from stacktool.ci import other_checks
-from stacktool.ci.board import Board, BoardReader
-from stacktool.ci.rows import Blame, Row
-from stacktool.ci.scenes import Choice, Scene
-from stacktool.ci.subjects import Version, of_proposal
-from stacktool.ci.verdicts import Stage
+from stacktool.ci.changes import TestedVersion, of_remote_change
+from stacktool.ci.job_table import JobTable, JobTableReader
+from stacktool.ci.rows import Blame, JobRow
+from stacktool.ci.test_plan import TestPlan, TestTarget
+from stacktool.ci.verdicts import JobStage
+from stacktool.context import Context
 from stacktool.errors import ConfigError
 from stacktool.gate.blockers import Blocker, Cause
 from stacktool.gate.checks import LaneVerdict, Waiver
 from stacktool.git import objects
-from stacktool.model.config import CONFIG_FILE, Config
-from stacktool.model.lanes import STATUS_PREFIX
-from stacktool.model.pull import Check, CheckState, Feedback, Repository
+from stacktool.model.pulls.pull import Check, CheckState, Feedback, Repository
+from stacktool.model.settings.config import CONFIG_FILE, Config
+from stacktool.model.settings.lanes import STATUS_PREFIX
 from stacktool.model.words import counted, listed
-from stacktool.repo.context import Context
-from stacktool.repo.local_stack import Trunk
-from stacktool.repo.proposal import Proposal
 
 
 def judge_lanes(
@@ -27,7 +27,7 @@ def judge_lanes(
     repository: Repository,
     trunk: Trunk,
     config: Config,
-    proposals: Sequence[Proposal],
+    remote_changes: Sequence[RemoteChange],
     feedback: Mapping[int, Feedback],
     trees_once_landed: Mapping[int, str],
     waiver: Waiver,
@@ -38,29 +38,37 @@ def judge_lanes(
         cure = f"mend {CONFIG_FILE}, and land that with `stacktool land --force --reason TEXT`"
         broken = LaneVerdict(blockers=(Blocker(Cause.POLICY, error.message, cure),))
         verdict = LaneVerdict(waived=("the lanes",)) if waiver.all_checks else broken
-        return {proposal.number: verdict for proposal in proposals}
+        return {remote_change.number: verdict for remote_change in remote_changes}
     # Any of them may turn out to be the top of what lands.
-    subjects = {p.number: of_proposal(p, is_top=True) for p in proposals}
-    standings = context.github.standings(repository.id, {p.number: p.head.oid for p in proposals})
-    scene = Scene(
-        Choice(trunk.name), repository, trunk, config, policy, tuple(subjects.values()), feedback
+    subjects = {p.number: of_remote_change(p, is_top=True) for p in remote_changes}
+    standings = context.github.standings(
+        repository.id, {p.number: p.head.oid for p in remote_changes}
     )
-    board = BoardReader(context).read(replace(scene, standings=standings))
+    test_plan = TestPlan(
+        TestTarget(trunk.name),
+        repository,
+        trunk,
+        config,
+        policy,
+        tuple(subjects.values()),
+        feedback,
+    )
+    job_table = JobTableReader(context).read(replace(test_plan, standings=standings))
     has_workflows = objects.has_file(context.clone, trunk.tip, ".github/workflows")
     verdicts = {}
-    for proposal in proposals:
-        number = proposal.number
-        rows = [row for row in board.rows_of(subjects[number]) if row.verdict]
+    for remote_change in remote_changes:
+        number = remote_change.number
+        rows = [row for row in job_table.rows_of(subjects[number]) if row.verdict]
         others = other_checks.foreign(feedback[number], rows)
-        if not proposal.pull.slot or (has_workflows and not others):
-            others += other_checks.awaiting_approval(context, repository.id, proposal.head.oid)
-        notes = _notes(board, rows, trees_once_landed.get(number))
+        if not remote_change.pull.slot or (has_workflows and not others):
+            others += other_checks.awaiting_approval(context, repository.id, remote_change.head.oid)
+        notes = _notes(job_table, rows, trees_once_landed.get(number))
         verdict = _verdict(number, rows, waiver)
         verdicts[number] = replace(verdict, other_checks=tuple(others), notes=notes)
     return verdicts
 
 
-def blockers_of(unmet: Sequence[Row], number: int) -> tuple[Blocker, ...]:
+def blockers_of(unmet: Sequence[JobRow], number: int) -> tuple[Blocker, ...]:
     """The cells of a matrix that have the same trouble share a line."""
     alike: dict[object, list[Blocker]] = {}
     for row in unmet:
@@ -74,12 +82,12 @@ def blockers_of(unmet: Sequence[Row], number: int) -> tuple[Blocker, ...]:
     )
 
 
-def _blocker(row: Row, number: int) -> Blocker:
+def _blocker(row: JobRow, number: int) -> Blocker:
     name = f"lane {row.title}"
     named = f" --lane {row.lane.name}" * row.lane.is_top_only
     if row.hold:
         return Blocker(Cause.UNTESTED, f"{name} {row.hold.words}", row.hold.cure)
-    running = (v for v in (row.verdict, row.baseline) if v and v.stage is Stage.RUNNING)
+    running = (v for v in (row.verdict, row.baseline) if v and v.stage is JobStage.RUNNING)
     if verdict := next(running, None):
         where = "" if verdict is row.verdict else " at the stack's base, to compare its failures"
         cure = "wait for it: `stacktool land --wait`"
@@ -88,7 +96,7 @@ def _blocker(row: Row, number: int) -> Blocker:
     if row.awaits_baseline:
         words = f"{name} failed, and has not run at the stack's base for comparison"
         return Blocker(Cause.UNTESTED, words, f"start that: {start}")
-    if row.stage is Stage.EMULATED:
+    if row.stage is JobStage.EMULATED:
         cure = f"run it where there is a {row.lane.accelerator} device: {start}"
         return Blocker(Cause.UNTESTED, f"{name} has passed only in emulation", cure)
     if row.is_under_way:
@@ -98,13 +106,13 @@ def _blocker(row: Row, number: int) -> Blocker:
     return Blocker(Cause.FAILING_CHECKS, f"{name} failed: {listed(new, 3) or row.reason}", cure)
 
 
-def _verdict(number: int, rows: Sequence[Row], waiver: Waiver) -> LaneVerdict:
+def _verdict(number: int, rows: Sequence[JobRow], waiver: Waiver) -> LaneVerdict:
     unmet, unmet_as_top, waived = [], [], []
     required = [row for row in rows if row.is_required]
     for row in required:
         if row.is_satisfied:
             continue
-        is_red = row.stage in (Stage.FAILED, Stage.BLOCKED)
+        is_red = row.stage in (JobStage.FAILED, JobStage.BLOCKED)
         is_let_off = waiver.failing_now or _name(row) in waiver.failing.get(number, ())
         if waiver.all_checks or (is_red and is_let_off):
             waived.append(_name(row))
@@ -122,7 +130,7 @@ def _verdict(number: int, rows: Sequence[Row], waiver: Waiver) -> LaneVerdict:
     )
 
 
-def _is_for_whole_stack(row: Row, rows: Sequence[Row]) -> bool:
+def _is_for_whole_stack(row: JobRow, rows: Sequence[JobRow]) -> bool:
     """Whether only lanes with `stack = "top"` call for this job."""
     assert row.verdict
     task = row.verdict.task
@@ -136,15 +144,17 @@ def _is_for_whole_stack(row: Row, rows: Sequence[Row]) -> bool:
     return all(caller.lane.is_top_only for caller in callers)
 
 
-def _notes(board: Board, rows: Sequence[Row], landed_tree: str | None) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(words for row in rows for words in _about(board, row, landed_tree)))
+def _notes(job_table: JobTable, rows: Sequence[JobRow], landed_tree: str | None) -> tuple[str, ...]:
+    return tuple(
+        dict.fromkeys(words for row in rows for words in _about(job_table, row, landed_tree))
+    )
 
 
-def _about(board: Board, row: Row, landed_tree: str | None) -> Iterator[str]:
-    lane, trunk = row.lane, board.scene.trunk.name
+def _about(job_table: JobTable, row: JobRow, landed_tree: str | None) -> Iterator[str]:
+    lane, trunk = row.lane, job_table.test_plan.trunk.name
     if not (row.verdict and row.is_required and row.is_satisfied):
         return
-    if row.stage is Stage.SUSPENDED:
+    if row.stage is JobStage.SUSPENDED:
         yield f"lane {lane.name} is not required now: {row.reason}"
         return
     for blame, failures, _ in row.findings:
@@ -154,17 +164,17 @@ def _about(board: Board, row: Row, landed_tree: str | None) -> Iterator[str]:
         yield f"lane {lane.name} passed in emulation, which the trunk's policy accepts"
     if landed_tree:
         task = row.verdict.task
-        if board.tasks.at(lane, task.cell, Version("", landed_tree)).key != task.key:
+        if job_table.tasks.at(lane, task.cell, TestedVersion("", landed_tree)).key != task.key:
             then = ", so it runs again before landing" * lane.retests_on_land
             yield f"{trunk} has changed the inputs of lane {lane.name} since it ran{then}"
 
 
-def _name(row: Row) -> str:
+def _name(row: JobRow) -> str:
     return STATUS_PREFIX + row.title
 
 
-def _as_check(row: Row) -> Check:
-    is_open = row.is_under_way or row.stage is Stage.EMULATED
+def _as_check(row: JobRow) -> Check:
+    is_open = row.is_under_way or row.stage is JobStage.EMULATED
     unmet = CheckState.PENDING if is_open else CheckState.FAILED
     state = CheckState.PASSED if row.is_satisfied else unmet
     return Check(_name(row), state, row.last.url if row.last else None)

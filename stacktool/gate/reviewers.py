@@ -4,16 +4,16 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 
-from stacktool.gate.approvals import Approval, Standing
+from stacktool.changes import policy
+from stacktool.changes.local_stack import Trunk
+from stacktool.context import Context
+from stacktool.gate.approvals import Approval, ReviewState
 from stacktool.gate.blockers import Blocker, Cause
-from stacktool.model.code_owners import CodeOwners
-from stacktool.model.config import Config, PathRule
-from stacktool.model.pull import Feedback, Repository
-from stacktool.model.trunk_rules import TrunkRules
+from stacktool.model.pulls.code_owners import CodeOwners
+from stacktool.model.pulls.pull import Feedback, Repository
+from stacktool.model.pulls.trunk_rules import TrunkRules
+from stacktool.model.settings.config import Config, PathRule
 from stacktool.model.words import counted, listed
-from stacktool.repo import policy
-from stacktool.repo.context import Context
-from stacktool.repo.local_stack import Trunk
 
 
 class Reviewers:
@@ -42,20 +42,20 @@ class Reviewers:
         found = {rule: list(filter(rule.paths.matches, paths)) for rule in self._config.path_rules}
         return {rule: files for rule, files in found.items() if files}
 
-    def counted_approvals(self, standing: Standing) -> list[Approval]:
+    def counted_approvals(self, review_state: ReviewState) -> list[Approval]:
         """Someone whom a rule names counts for that rule, even without write access."""
         named = {name.lower() for rule in self._config.path_rules for name in rule.approvers}
         return [
             approval
-            for approval in standing.approvals
+            for approval in review_state.approvals
             if approval.counts(self._keeps_stale)
             and (approval.by_writer or approval.login.lower() in named)
         ]
 
     def blockers(
-        self, standing: Standing, feedback: Feedback, paths: Sequence[str]
+        self, review_state: ReviewState, feedback: Feedback, paths: Sequence[str]
     ) -> Iterator[Blocker]:
-        approvals = self.counted_approvals(standing)
+        approvals = self.counted_approvals(review_state)
         writers = [approval.login for approval in approvals if approval.by_writer]
         wishes = [*self._count(len(writers))]
         for rule, files in self.rules_for(paths).items():
@@ -64,7 +64,7 @@ class Reviewers:
                 wishes.append(f"needs approval from {who} for {listed(files)} (rule {rule.name})")
         wishes += self._owners(writers, paths) if self._wants_owners else []
         for place, words in enumerate(wishes):
-            lapsed = [] if place else [*self._lapsed(standing, feedback)]
+            lapsed = [] if place else [*self._lapsed(review_state, feedback)]
             yield Blocker(Cause.APPROVAL, "; ".join([words, *lapsed]))
 
     def _count(self, given: int) -> Iterator[str]:
@@ -85,15 +85,17 @@ class Reviewers:
             is_hopeless = all("@" in owner for owner in able)
             yield words + "; CODEOWNERS must name a login or a team, not an address" * is_hopeless
 
-    def _lapsed(self, standing: Standing, feedback: Feedback) -> Iterator[str]:
-        lost = [a for a in standing.approvals if a.by_writer and not a.counts(self._keeps_stale)]
+    def _lapsed(self, review_state: ReviewState, feedback: Feedback) -> Iterator[str]:
+        lost = [
+            a for a in review_state.approvals if a.by_writer and not a.counts(self._keeps_stale)
+        ]
         if stale := [approval for approval in lost if not approval.is_void]:
             rule = self._rules.dismisses_stale
             why = f"a rule of {self._trunk.name}" if rule else "land.stale_approvals"
             yield f"{what_changed(stale)} ({why})"
         if void := [approval.login for approval in lost if approval.is_void]:
             yield f"its base was forced or retargeted after {listed(void)} approved"
-        if own := standing.self_approved:
+        if own := review_state.self_approved:
             yield f"{listed(own)} wrote this change or asked for it, and cannot approve it"
         if feedback.dismissed:
             yield f"the review by {listed(feedback.dismissed)} was dismissed"

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from stacktool.gate.approvals import Standing
+from stacktool.changes.divergence import Divergence, PushedOn
+from stacktool.changes.landed import LandState
+from stacktool.gate.approvals import ReviewState
 from stacktool.gate.blockers import Blocker, Cause
-from stacktool.model.pull import Feedback, PullRequest, PullState
-from stacktool.model.trunk_rules import TrunkRules
+from stacktool.model.pulls.pull import Feedback, PullRequest, PullState
+from stacktool.model.pulls.trunk_rules import TrunkRules
 from stacktool.model.words import counted, listed
-from stacktool.repo.arrivals import Arrival
-from stacktool.repo.divergence import Divergence, PushedOn
 
 
 def closed_blocker(pull: PullRequest, *, can_reopen: bool) -> Blocker:
@@ -25,16 +25,16 @@ def closed_blocker(pull: PullRequest, *, can_reopen: bool) -> Blocker:
     return Blocker(Cause.UNUSABLE, words, f"drop the commit, or give it a new PR: {new_pull}")
 
 
-def arrival_blocker(pull: PullRequest, arrival: Arrival) -> Blocker | None:
-    where = arrival.commit and arrival.commit.short
-    if arrival.reverts:
+def arrival_blocker(pull: PullRequest, land_state: LandState) -> Blocker | None:
+    where = land_state.commit and land_state.commit.short
+    if land_state.reverts:
         cure = f"drop it from the stack, or bring it back: `stacktool reland {pull.number}`"
         return Blocker(Cause.UNUSABLE, f"landed as {where}, but was reverted", cure)
-    return None if arrival.is_current else changed_since_landing(pull, arrival)
+    return None if land_state.is_current else changed_since_landing(pull, land_state)
 
 
-def changed_since_landing(pull: PullRequest, arrival: Arrival) -> Blocker:
-    landed = f"landed as {arrival.commit.short}" if arrival.commit else "landed"
+def changed_since_landing(pull: PullRequest, land_state: LandState) -> Blocker:
+    landed = f"landed as {land_state.commit.short}" if land_state.commit else "landed"
     cure = f"rebase, and give what remains a new PR: `stacktool unlink {pull.number}`"
     return Blocker(Cause.UNUSABLE, f"{landed}, but has changed since", cure)
 
@@ -47,12 +47,12 @@ def divergence_blocker(divergence: Divergence) -> Blocker:
 
 
 def objections(
-    pull: PullRequest, feedback: Feedback, standing: Standing, rules: TrunkRules
+    pull: PullRequest, feedback: Feedback, review_state: ReviewState, rules: TrunkRules
 ) -> Iterator[Blocker]:
     if pull.is_draft:
         cure = "`stacktool submit --ready`" if pull.slot else "mark it as ready for review"
         yield Blocker(Cause.DRAFT, "still a draft", cure)
-    if who := listed(standing.requested_changes):
+    if who := listed(review_state.requested_changes):
         cure = "get their approval, or have the review dismissed"
         yield Blocker(Cause.CHANGES_REQUESTED, f"{who} requested changes", cure)
     if rules.resolved_threads and feedback.unresolved_threads:

@@ -11,7 +11,7 @@ from stacktool.errors import GitError, RefusedError
 from stacktool.git import trees
 from stacktool.git.clone import Clone
 from stacktool.git.runner import decode, encode
-from stacktool.model.pieces import File, FileChange
+from stacktool.model.reverts.pieces import File, FileChange
 from stacktool.model.words import listed
 
 _UNFINISHED = {

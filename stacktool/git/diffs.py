@@ -11,7 +11,7 @@ from typing import TypeVar
 from stacktool.git import objects, trees
 from stacktool.git.clone import Clone, as_lines
 from stacktool.git.runner import decode, encode
-from stacktool.model.pieces import File
+from stacktool.model.reverts.pieces import File
 
 TreePair = tuple[str, str]
 Key = TypeVar("Key")

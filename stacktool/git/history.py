@@ -6,7 +6,7 @@ from stacktool.errors import UsageError
 from stacktool.git.clone import Clone, as_lines
 from stacktool.git.runner import decode
 from stacktool.git.streams import Streamer
-from stacktool.model.commit import Ancestry
+from stacktool.model.commits.commit import Ancestry
 from stacktool.model.text import readable
 
 _REFLOG_DEPTH = 2000

@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 from stacktool.git.clone import Clone, as_lines
 from stacktool.git.runner import decode, encode
-from stacktool.model.extent import Hunk, Patch
+from stacktool.model.reverts.extent import Hunk, Patch
 
 _OPTIONS = ["-r", "--unified=0", "--no-renames", "--ignore-submodules=none"]
 _FILE = re.compile(r"^diff --git (.*)$", re.MULTILINE)

@@ -6,7 +6,7 @@ from stacktool.git import objects, trees
 from stacktool.git.clone import Clone
 from stacktool.git.diffs import TreePair, merge_bytes
 from stacktool.git.merging import Merger
-from stacktool.model.pieces import File
+from stacktool.model.reverts.pieces import File
 
 _PATCH = ["-r", "--unified=3", *trees.FIND_RENAMES, "--no-ext-diff", "--no-textconv", "--no-color"]
 

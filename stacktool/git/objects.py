@@ -5,7 +5,7 @@ from pathlib import Path
 
 from stacktool.git.clone import Clone, as_lines
 from stacktool.git.runner import decode
-from stacktool.model.commit import Commit
+from stacktool.model.commits.commit import Commit
 
 # The first is rewritten with the commit; the others would no longer verify.
 _DROPPED_HEADERS = {b"committer", b"gpgsig", b"gpgsig-sha256", b"mergetag"}

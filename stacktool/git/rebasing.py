@@ -10,8 +10,8 @@ from stacktool.errors import GitError
 from stacktool.git import worktrees
 from stacktool.git.clone import Clone, as_lines
 from stacktool.git.pinned import PICK_STRATEGY
-from stacktool.model.cleanup import Cleanup, comment_mark
-from stacktool.model.commit import Commit
+from stacktool.model.commits.cleanup import Cleanup, comment_mark
+from stacktool.model.commits.commit import Commit
 
 _SETTINGS = [
     "commit.cleanup=verbatim",

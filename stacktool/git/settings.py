@@ -8,20 +8,20 @@ from stacktool.git.runner import Runner, decode
 LOCAL, GLOBAL = "local", "global"
 
 
-class Stored(NamedTuple):
+class ConfigValue(NamedTuple):
     key: str  # in lower case
     value: str
     scope: str
 
 
-def read_section(runner: Runner, section: str) -> list[Stored]:
+def read_section(runner: Runner, section: str) -> list[ConfigValue]:
     """In git's order, so the last value of a key wins."""
     fields = decode(runner.run("config", "--list", "--show-scope", "-z").stdout).split("\0")
     stored = []
     for scope, entry in zip(fields[::2], fields[1::2], strict=False):
         key, has_value, value = entry.partition("\n")
         if key.startswith(f"{section}."):
-            stored.append(Stored(key, value if has_value else "true", scope))
+            stored.append(ConfigValue(key, value if has_value else "true", scope))
     return stored
 
 

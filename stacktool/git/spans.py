@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from stacktool.git import trees
 from stacktool.git.clone import Clone
-from stacktool.model.pieces import Span
+from stacktool.model.reverts.pieces import Span
 
 BlobPair = tuple[str, str]
 

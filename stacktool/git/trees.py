@@ -6,7 +6,7 @@ from pathlib import Path
 
 from stacktool.git.clone import Clone, as_lines
 from stacktool.git.runner import decode, encode
-from stacktool.model.pieces import File, FileChange
+from stacktool.model.reverts.pieces import File, FileChange
 
 FIND_RENAMES = ["--find-renames=50%", "-l30000"]
 
@@ -124,3 +124,15 @@ def _read_raw(listing: bytes) -> list[tuple[str, FileChange]]:
         after = File(new_mode, new) if int(new_mode) else None
         changes.append((commit, FileChange(old_path, path, before, after)))
     return changes
+
+
+def find_tree(clone: Clone, name: str | None) -> str | None:
+    """The tree that a trailer names, in full or by its first digits, if this clone has it."""
+    if not name or name.strip("0123456789abcdef"):
+        return None
+    found = clone.runner.attempt("rev-parse", "--verify", "--quiet", f"{name}^{{tree}}")
+    return found.text if found.ok else None
+
+
+def paths_between(clone: Clone, old: str, new: str) -> set[str]:
+    return {change.path for change in changed_files(clone, old, new)}

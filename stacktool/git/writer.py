@@ -8,7 +8,7 @@ from stacktool.errors import ConfigError, GitError
 from stacktool.git import objects
 from stacktool.git.clone import Clone
 from stacktool.git.runner import decode, encode
-from stacktool.model.commit import Commit
+from stacktool.model.commits.commit import Commit
 
 _IDENT = re.compile(r"(.*?) ?<([^<>]*)> (-?[0-9]+ [-+][0-9]+)")
 

@@ -13,7 +13,7 @@ from urllib.parse import quote, urlencode, urlsplit
 import requests
 
 from stacktool.errors import RemoteError, UnsettledError
-from stacktool.github.connection import TIMEOUT_SECONDS, Connection, Reply
+from stacktool.github.connection import TIMEOUT_SECONDS, Connection, HttpReply
 from stacktool.github.selections import login_of
 from stacktool.model.remote import RepoId, rest_url
 from stacktool.web import USER_AGENT, explaining_failures
@@ -39,7 +39,7 @@ class ArtifactError(RemoteError):
 
 
 @dataclass(frozen=True)
-class Run:
+class WorkflowRun:
     """Times are seconds since the epoch."""
 
     id: int
@@ -114,7 +114,7 @@ class Actions:
             )
         return reply.body.get("workflow_run_id") if isinstance(reply.body, dict) else None
 
-    def find_run(self, repo: RepoId, run_id: int) -> Run | None:
+    def find_run(self, repo: RepoId, run_id: int) -> WorkflowRun | None:
         found = self._find(f"{_root(repo)}/runs/{run_id}")
         return _run(found) if found else None
 
@@ -126,7 +126,7 @@ class Actions:
         head_sha: str | None = None,
         branch: str | None = None,
         since: float | None = None,
-    ) -> list[Run]:
+    ) -> list[WorkflowRun]:
         """The newest thousand, newest first. A run may take some seconds to be listed."""
         created = since and datetime.fromtimestamp(since, UTC).strftime(">=%Y-%m-%dT%H:%M:%SZ")
         filters = {"event": event, "head_sha": head_sha, "branch": branch, "created": created}
@@ -173,7 +173,7 @@ class Actions:
             raise RemoteError(f"GitHub would not hand over the artifact {artifact.name}: {reason}")
         return link
 
-    def _fetch(self, link: str, artifact: Artifact) -> Reply:
+    def _fetch(self, link: str, artifact: Artifact) -> HttpReply:
         """The link leads to another service and is its own credential: no token goes with it."""
         store, archive = urlsplit(link), bytearray()
         with (
@@ -195,7 +195,7 @@ class Actions:
                 archive += chunk
                 if len(archive) > MAX_ARTIFACT_BYTES:
                     raise _too_large(artifact)
-        return Reply(200, {}, bytes(archive))
+        return HttpReply(200, {}, bytes(archive))
 
     def _find(self, path: str) -> dict[str, Any] | None:
         reply = self._rest.send("GET", path)
@@ -215,7 +215,7 @@ class Actions:
             if not found[key] or page * _PAGE_SIZE >= min(found["total_count"], _MAX_LISTED):
                 return
 
-    def _require(self, reply: Reply, purpose: str) -> None:
+    def _require(self, reply: HttpReply, purpose: str) -> None:
         if reason := self._rest.refusal(reply):
             raise RemoteError(
                 f"GitHub would not {purpose}: {reason}",
@@ -234,8 +234,8 @@ def _seconds(timestamp: str | None) -> float:
     return datetime.fromisoformat(timestamp).timestamp() if timestamp else 0
 
 
-def _run(found: Mapping[str, Any]) -> Run:
-    return Run(
+def _run(found: Mapping[str, Any]) -> WorkflowRun:
+    return WorkflowRun(
         id=found["id"],
         title=found["display_title"],
         status=found["status"] or "queued",

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from github import Auth
 
 from stacktool.errors import AuthError, ConfigError, RemoteError
-from stacktool.github.connection import Connection, Reply
+from stacktool.github.connection import Connection, HttpReply
 from stacktool.github.tokens import Token
 from stacktool.model.remote import rest_url
 from stacktool.model.runtime import Clock, Progress
@@ -89,12 +89,12 @@ class App:
 
     def _send(
         self, token: Token, verb: str, path: str, request: object, progress: Progress
-    ) -> Reply:
+    ) -> HttpReply:
         with closing(Connection(self._host, token, self._env, self._clock, progress)) as connection:
             return connection.rest(verb, rest_url(self._host) + path, request)
 
 
-def _body(reply: Reply) -> Any:
+def _body(reply: HttpReply) -> Any:
     if reply.status != 200 or reply.body is None:
         raise RemoteError(f"GitHub answered the App with HTTP {reply.status}. {reply.message}")
     return reply.body

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from stacktool.github.graphql import GraphQL, Mutation
-from stacktool.model.pull import Merge
+from stacktool.model.pulls.pull import Merge
 from stacktool.model.remote import RepoId
 
 

@@ -14,10 +14,10 @@ from stacktool.github.graphql import (
     Mutation,
 )
 from stacktool.github.merges import Merges
+from stacktool.github.parallel import even_batches, in_parallel
 from stacktool.github.pull_nodes import PULL, read_pull
 from stacktool.github.rules import is_protected, read_rules, ruleset_rules
-from stacktool.github.sharing import even_batches, in_parallel
-from stacktool.model.pull import (
+from stacktool.model.pulls.pull import (
     Comment,
     Feedback,
     NewPull,
@@ -26,8 +26,8 @@ from stacktool.model.pull import (
     PullRequest,
     Repository,
 )
+from stacktool.model.pulls.trunk_rules import TrunkRules
 from stacktool.model.remote import RepoId
-from stacktool.model.trunk_rules import TrunkRules
 
 if TYPE_CHECKING:
     from stacktool.github.actions import Actions
@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from stacktool.github.conversations import Conversations
     from stacktool.github.rest import Rest
     from stacktool.github.reviewing import Reviewing
-    from stacktool.github.statuses import Standing, Status, Statuses, Tip
+    from stacktool.github.statuses import CommitStatus, LabelsAndStatuses, Statuses, Tip
 
 
 class GitHub:
@@ -99,8 +99,8 @@ class GitHub:
     def viewer(self) -> str:
         return reads.viewer(self._graphql)
 
-    def survey(self, repo: RepoId) -> reads.Survey:
-        return reads.Survey(self._graphql, repo)
+    def loader(self, repo: RepoId) -> reads.PullLoader:
+        return reads.PullLoader(self._graphql, repo)
 
     def branches_under(self, repo: RepoId, prefix: str) -> list[str]:
         return list(self.tips_under(repo, prefix))
@@ -182,7 +182,7 @@ class GitHub:
 
         return list_refs(self._connection, repo, prefix)
 
-    def standings(self, repo: RepoId, heads: Mapping[int, str]) -> dict[int, "Standing"]:
+    def standings(self, repo: RepoId, heads: Mapping[int, str]) -> dict[int, "LabelsAndStatuses"]:
         from stacktool.github.statuses import read_standings
 
         return read_standings(self._graphql, repo, heads)
@@ -192,7 +192,7 @@ class GitHub:
 
         return read_statuses(self._graphql, repo, commit)
 
-    def post_statuses(self, repo: RepoId, statuses: Sequence[tuple[str, "Status"]]) -> None:
+    def post_statuses(self, repo: RepoId, statuses: Sequence[tuple[str, "CommitStatus"]]) -> None:
         """One by one: PyGithub's connection cannot be shared between threads."""
         from stacktool.github.statuses import post_status
 

@@ -39,7 +39,7 @@ class Preferences(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Reply:
+class HttpReply:
     status: int
     headers: Mapping[str, str]  # names in lower case
     body: Any  # None if it was not JSON
@@ -100,10 +100,10 @@ class Connection:
         self._is_closed = True
         self._session.close()
 
-    def get(self, url: str) -> Reply:
+    def get(self, url: str) -> HttpReply:
         return self._request("GET", url, None, writes=False)
 
-    def query(self, url: str, payload: object) -> Reply:
+    def query(self, url: str, payload: object) -> HttpReply:
         return self._request("POST", url, payload, writes=False)
 
     def take_turn(self, cost: Cost, prepared_after: int) -> bool:
@@ -117,21 +117,21 @@ class Connection:
             self._pace.spend(cost, now)
             return True
 
-    def write_once(self, url: str, payload: object) -> Reply:
+    def write_once(self, url: str, payload: object) -> HttpReply:
         """After `take_turn`. A rate limit's refusal is returned, for the caller to wait out."""
         return self._once(partial(self._exchange, "POST", url, payload), writes=True)
 
-    def rest(self, verb: str, url: str, payload: object) -> Reply:
+    def rest(self, verb: str, url: str, payload: object) -> HttpReply:
         """In place of PyGithub, which takes a proxy only from the environment."""
         reply = self._request(verb, url, payload, writes=verb != "GET")
         if reply.status in (301, 307):
             raise UnsettledError("The repository was renamed just now.")
-        return Reply(200, reply.headers, reply.body) if 200 <= reply.status < 300 else reply
+        return HttpReply(200, reply.headers, reply.body) if 200 <= reply.status < 300 else reply
 
-    def _request(self, verb: str, url: str, payload: object, *, writes: bool) -> Reply:
+    def _request(self, verb: str, url: str, payload: object, *, writes: bool) -> HttpReply:
         return self.send(partial(self._exchange, verb, url, payload), writes=writes)
 
-    def _exchange(self, verb: str, url: str, payload: object) -> Reply:
+    def _exchange(self, verb: str, url: str, payload: object) -> HttpReply:
         is_rest = not url.endswith("/graphql") or verb == "GET"
         sent_headers = {"X-GitHub-Api-Version": REST_VERSION} if is_rest else {}
         content: Any = None
@@ -157,9 +157,9 @@ class Connection:
         except ValueError:
             body = None
         headers = {name.lower(): value for name, value in response.headers.items()}
-        return Reply(response.status_code, headers, body)
+        return HttpReply(response.status_code, headers, body)
 
-    def send(self, attempt: Callable[[], Reply], *, writes: bool) -> Reply:
+    def send(self, attempt: Callable[[], HttpReply], *, writes: bool) -> HttpReply:
         """A write is repeated only when GitHub has said that it did not carry it out."""
         pauses = iter(READ_PAUSES if self.is_patient and not writes else ())
         waits = 0
@@ -179,7 +179,7 @@ class Connection:
             self.wait_out(reply, waits, writes=writes)
             waits += 1
 
-    def wait_out(self, reply: Reply, earlier_waits: int, *, writes: bool = False) -> None:
+    def wait_out(self, reply: HttpReply, earlier_waits: int, *, writes: bool = False) -> None:
         seconds = self._seconds_to_wait(reply.headers, earlier_waits)
         if (
             not self.is_patient
@@ -207,7 +207,7 @@ class Connection:
     def redact(self, text: str) -> str:
         return text.replace(self.token.secret, "***")
 
-    def _once(self, attempt: Callable[[], Reply], writes: bool) -> Reply:
+    def _once(self, attempt: Callable[[], HttpReply], writes: bool) -> HttpReply:
         started, outcome = time.monotonic(), "no answer"
         try:
             with self._in_flight, explaining_failures(self.host, self.token.secret):
@@ -235,7 +235,7 @@ class Connection:
         return float(max(self._preferences.first_wait_seconds, 1) * 2**earlier_waits)
 
 
-def was_turned_away(reply: Reply) -> bool:
+def was_turned_away(reply: HttpReply) -> bool:
     if reply.status == 200 and isinstance(reply.body, dict) and not reply.body.get("data"):
         return any(map(is_rate_limit, reply.body.get("errors") or ()))
     if reply.status == 403:

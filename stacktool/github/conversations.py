@@ -14,7 +14,7 @@ from stacktool.github.selections import (
     every_node,
     login_of,
 )
-from stacktool.model.conversation import Conversation, Post, Push
+from stacktool.model.pulls.conversation import BranchPush, Conversation, Post
 from stacktool.model.remote import RepoId, rest_url
 
 _ACTOR = "{ __typename login }"
@@ -88,7 +88,7 @@ class Conversations:
         data = self._graphql.look_up(repo, lookups) if lookups else {}
         return {n: node["headRefOid"] for n in numbers if (node := data[f"p{n}"])}
 
-    def pushes(self, repo: RepoId, number: int) -> list[Push]:
+    def pushes(self, repo: RepoId, number: int) -> list[BranchPush]:
         """The latest to the PR's head branch, newest first. Empty if GitHub will not say."""
         selection = (
             f"pullRequest(number: {number}) {{ headRefName headRepository {{ nameWithOwner }} }}"
@@ -103,7 +103,7 @@ class Conversations:
         if reply.status != 200 or not isinstance(reply.body, list):
             return []
         return [
-            Push(
+            BranchPush(
                 entry["after"],
                 datetime.fromisoformat(entry["timestamp"]),
                 login_of(entry.get("actor")),

@@ -9,7 +9,7 @@ from stacktool.github.selections import (
     PAGE_INFO,
     login_of,
 )
-from stacktool.model.pull import BaseMove, Check, CheckState, Feedback, Review
+from stacktool.model.pulls.pull import BaseMove, Check, CheckState, Feedback, Review
 from stacktool.model.remote import RepoId
 
 _PASSING = {"SUCCESS", "NEUTRAL", "SKIPPED"}

@@ -13,7 +13,7 @@ from stacktool.github.selections import (
     every_node,
     login_of,
 )
-from stacktool.model.pull import PastReview, PullRequest
+from stacktool.model.pulls.pull import PastReview, PullRequest
 from stacktool.model.remote import RepoId
 
 # Each PR comes with its comments, and a larger page risks GitHub's time limit.

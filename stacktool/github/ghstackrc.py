@@ -9,7 +9,7 @@ from stacktool.errors import ConfigError
 from stacktool.model.remote import PUBLIC_HOST
 
 if TYPE_CHECKING:
-    from stacktool.model.personal import Setting
+    from stacktool.model.settings.personal import Setting
 
 
 @dataclass(frozen=True)

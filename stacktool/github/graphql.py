@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from stacktool.errors import ConfigError, RefusedError, RemoteError, UnsettledError
-from stacktool.github.connection import Connection, Reply, is_rate_limit, was_turned_away
+from stacktool.github.connection import Connection, HttpReply, is_rate_limit, was_turned_away
 from stacktool.github.pacing import Cost
-from stacktool.github.sharing import MUTATIONS_PER_REQUEST, even_batches, in_parallel
+from stacktool.github.parallel import MUTATIONS_PER_REQUEST, even_batches, in_parallel
 from stacktool.model.remote import RepoId, graphql_url
 
 LOOKUPS_PER_REQUEST = 10
@@ -151,7 +151,7 @@ class GraphQL:
             connection.wait_out(reply, waits, writes=True)
             waits += 1
 
-    def _answers(self, reply: Reply, sent: Mapping[str, Mutation]) -> Json:
+    def _answers(self, reply: HttpReply, sent: Mapping[str, Mutation]) -> Json:
         """It lacks those that a rate limit held back."""
         data, errors = reply.body.get("data") or {}, reply.body.get("errors") or []
         answers = {}
@@ -174,7 +174,7 @@ class GraphQL:
         is_definite = error.get("type") in _DEFINITE and not is_race
         return RemoteError(message) if is_definite else UnsettledError(message)
 
-    def _checked(self, reply: Reply) -> Reply:
+    def _checked(self, reply: HttpReply) -> HttpReply:
         host = self._connection.host
         if reply.status == 200 and isinstance(reply.body, dict):
             return reply

@@ -4,9 +4,9 @@ import re
 from typing import TYPE_CHECKING
 
 from stacktool.errors import RemoteError, UnsettledError
-from stacktool.github.connection import Reply
+from stacktool.github.connection import HttpReply
 from stacktool.github.graphql import GraphQL, Mutation
-from stacktool.model.pull import Merge
+from stacktool.model.pulls.pull import Merge
 from stacktool.model.remote import RepoId
 from stacktool.model.runtime import Clock
 
@@ -58,7 +58,7 @@ class Merges:
         path = f"/repos/{repo.slug}/pulls/{number}/update-branch"
         return self._rest.refusal(self._rest.send("PUT", path, {"expected_head_sha": head}))
 
-    def _outcome(self, path: str, reply: Reply) -> str | None:
+    def _outcome(self, path: str, reply: HttpReply) -> str | None:
         """The rules are checked in the background, so being accepted proves nothing."""
         ticket = _details(reply).get("uuid")
         for polls in range(_POLLS):
@@ -78,5 +78,5 @@ class Merges:
         return reason and " ".join(reason.split())
 
 
-def _details(reply: Reply) -> dict[str, str]:
+def _details(reply: HttpReply) -> dict[str, str]:
     return (reply.body.get("details") if isinstance(reply.body, dict) else None) or {}

@@ -6,7 +6,7 @@ from stacktool.github.graphql import GraphQL, Json, literal
 from stacktool.github.selections import (
     login_of,
 )
-from stacktool.model.pull import Comment, PullRequest, PullState
+from stacktool.model.pulls.pull import Comment, PullRequest, PullState
 from stacktool.model.remote import RepoId
 
 _COMMENTS = """{ nodes { id databaseId body createdAt author { __typename login } }

@@ -11,8 +11,8 @@ from stacktool.github.selections import (
     PAGE_INFO,
     every_node,
 )
-from stacktool.model.layout import Slot
-from stacktool.model.pull import PullRequest, Repository
+from stacktool.model.pulls.layout import Slot
+from stacktool.model.pulls.pull import PullRequest, Repository
 from stacktool.model.remote import RepoId
 
 _REPOSITORY = """id nameWithOwner viewerPermission isArchived isFork parent { nameWithOwner }
@@ -23,14 +23,14 @@ _Key = int | str | Slot | HeadName
 
 
 @dataclass(frozen=True)
-class Lookup:
+class PullKey:
     """A PR, a slot's branches, or both. A slot alone also finds the PRs opened from it."""
 
     number: int | None = None
     slot: Slot | None = None
 
 
-class Survey:
+class PullLoader:
     """What GitHub has answered so far. Asking again for something known costs nothing."""
 
     def __init__(self, graphql: GraphQL, repo: RepoId) -> None:
@@ -56,7 +56,7 @@ class Survey:
 
     def ask(
         self,
-        lookups: Collection[Lookup] = (),
+        lookups: Collection[PullKey] = (),
         branches: Collection[str] = (),
         names: Collection[RepoId] = (),
         heads: Collection[str] = (),
@@ -94,16 +94,16 @@ class Survey:
 
     def after_opening(
         self, opened: Mapping[Slot, PullRequest], pushed: Mapping[str, str | None], trunk: str
-    ) -> "Survey":
+    ) -> "PullLoader":
         """For the look after our own writes. What concerns older PRs will be asked again."""
-        survey = Survey(self._graphql, self._repo)
-        survey._repository, survey._is_ours = self._repository, self._is_ours
-        survey.from_branch = self.from_branch
-        survey.pulls = {pull.number: pull for pull in opened.values()}
+        loader = PullLoader(self._graphql, self._repo)
+        loader._repository, loader._is_ours = self._repository, self._is_ours
+        loader.from_branch = self.from_branch
+        loader.pulls = {pull.number: pull for pull in opened.values()}
         # A slot that was never asked about is one that we found free.
         names = (name for slot in opened for name in (*slot.branches, slot.next))
-        survey.tips = {name: pushed.get(name, self.tips.get(name)) for name in (trunk, *names)}
-        return survey
+        loader.tips = {name: pushed.get(name, self.tips.get(name)) for name in (trunk, *names)}
+        return loader
 
     def reviewers(self, number: int) -> set[str]:
         """Who is asked to review a PR, or has done so: logins and ORG/TEAMs in lower case."""
@@ -215,7 +215,7 @@ def is_queued(graphql: GraphQL, repo: RepoId, number: int) -> bool:
     return bool(data["pullRequest"]["isInMergeQueue"])
 
 
-def _keys(lookup: Lookup) -> list[int | str | Slot]:
+def _keys(lookup: PullKey) -> list[int | str | Slot]:
     pull = lookup.number or lookup.slot
     branches = [*lookup.slot.branches, lookup.slot.next] if lookup.slot else []
     return [*([pull] if pull else []), *branches]

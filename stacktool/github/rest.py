@@ -10,7 +10,7 @@ from stacktool.github.connection import (
     REST_VERSION,
     TIMEOUT_SECONDS,
     Connection,
-    Reply,
+    HttpReply,
 )
 from stacktool.model.remote import RepoId, rest_url
 from stacktool.web import USER_AGENT
@@ -66,28 +66,28 @@ class Rest:
     def _post(self, path: str, request: Mapping[str, object]) -> str | None:
         return self.refusal(self.send("POST", path, request))
 
-    def refusal(self, reply: Reply) -> str | None:
+    def refusal(self, reply: HttpReply) -> str | None:
         if reply.status == 200:
             return None
         return self._connection.redact(reply.message) or f"HTTP {reply.status}"
 
-    def send(self, verb: str, path: str, request: Mapping[str, object] | None = None) -> Reply:
+    def send(self, verb: str, path: str, request: Mapping[str, object] | None = None) -> HttpReply:
         """Every success has the status 200."""
         if self._connection.proxies:
             return self._connection.rest(verb, rest_url(self._connection.host) + path, request)
 
-        def attempt() -> Reply:
+        def attempt() -> HttpReply:
             try:
                 headers, body = self._github.requester.requestJsonAndCheck(
                     verb, path, input=request
                 )
             except GithubException as error:
-                return Reply(error.status, error.headers or {}, error.data)
+                return HttpReply(error.status, error.headers or {}, error.data)
             except RuntimeError as error:  # How PyGithub meets a redirect that it will not follow.
                 raise UnsettledError("The repository was moved just now.") from error
             # It hands back a 307 as if it were the result.
             if isinstance(body, dict) and body.get("message") == "Moved Permanently":
                 raise UnsettledError("The repository was renamed just now.")
-            return Reply(200, headers, body)
+            return HttpReply(200, headers, body)
 
         return self._connection.send(attempt, writes=verb != "GET")

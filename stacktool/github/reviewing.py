@@ -11,24 +11,24 @@ from stacktool.github.selections import (
     RECENT_FIRST,
     login_of,
 )
-from stacktool.model.activity import (
+from stacktool.model.pulls.pull import PullRequest
+from stacktool.model.pulls.timeline import (
     Activity,
     ForcePush,
     GivenReview,
+    ReviewVerdict,
     Thread,
     ThreadComment,
-    Verdict,
 )
-from stacktool.model.pull import PullRequest
 from stacktool.model.remote import RepoId
 
 # Each PR comes with its comments and timeline, and a larger page risks GitHub's time limit.
 _PAGE = 30
 _RECENT = 20
 _EVENTS = {
-    Verdict.APPROVED: "APPROVE",
-    Verdict.CHANGES_REQUESTED: "REQUEST_CHANGES",
-    Verdict.COMMENTED: "COMMENT",
+    ReviewVerdict.APPROVED: "APPROVE",
+    ReviewVerdict.CHANGES_REQUESTED: "REQUEST_CHANGES",
+    ReviewVerdict.COMMENTED: "COMMENT",
 }
 
 
@@ -71,11 +71,11 @@ _WHOLE = f"... on PullRequest {PULL} ... on PullRequest {{ {_ACTIVITY} }}"
 class NewReview(NamedTuple):
     pull: PullRequest
     commit: str
-    verdict: Verdict
+    verdict: ReviewVerdict
     body: str
 
 
-class Found(NamedTuple):
+class SearchResult(NamedTuple):
     activities: list[Activity]
     hits: dict[str, set[int]]  # the PRs that each qualifier found
 
@@ -90,7 +90,7 @@ class Reviewing:
         data = self._graphql.look_up(repo, lookups) if lookups else {}
         return [self._activity(repo, node) for n in numbers if (node := data[f"p{n}"])]
 
-    def search_open(self, repo: RepoId, qualifiers: Sequence[str]) -> Found:
+    def search_open(self, repo: RepoId, qualifiers: Sequence[str]) -> SearchResult:
         """The search trails behind events, so the latest open PRs come along as candidates."""
         arguments = f"states: [OPEN], first: {_RECENT}, {RECENT_FIRST}"
         recent = [f"pullRequests({arguments}) {{ nodes {{ {_WHOLE} }} }}"]
@@ -109,7 +109,7 @@ class Reviewing:
             cursors = {n: info["endCursor"] for n, info in more.items() if info["hasNextPage"]}
             recent = []
         activities = (self._activity(repo, node) for node in nodes.values())
-        return Found([activity for activity in activities if activity.pull.is_open], hits)
+        return SearchResult([activity for activity in activities if activity.pull.is_open], hits)
 
     def open_from(self, repo: RepoId, branch: str) -> list[Activity]:
         """The open PRs whose head has this name, here or in a fork."""
@@ -186,7 +186,7 @@ def _oid(commit: Json | None) -> str | None:
 def _review(node: Json, predates_base_move: bool) -> GivenReview:
     return GivenReview(
         login_of(node["author"]),
-        Verdict(node["state"].lower().replace("_", "-")),
+        ReviewVerdict(node["state"].lower().replace("_", "-")),
         node["body"],
         _oid(node["commit"]),
         datetime.fromisoformat(node["submittedAt"]),

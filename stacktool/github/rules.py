@@ -9,9 +9,9 @@ from urllib.parse import quote
 from stacktool.errors import RemoteError
 from stacktool.github.connection import Connection
 from stacktool.github.graphql import GraphQL, Json, literal
-from stacktool.github.sharing import in_parallel
+from stacktool.github.parallel import in_parallel
+from stacktool.model.pulls.trunk_rules import RequiredCheck, TrunkRules
 from stacktool.model.remote import RepoId, rest_url
-from stacktool.model.trunk_rules import RequiredCheck, TrunkRules
 
 _PAGE = 100
 _SHARED = """requiredApprovingReviewCount requiredStatusCheckContexts requiresCodeOwnerReviews

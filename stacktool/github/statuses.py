@@ -24,20 +24,20 @@ _STATUSES = """status { contexts {
 _TARGET = f"target {{ oid ... on Commit {{ message {_STATUSES} }} }}"
 
 
-class Status(NamedTuple):
+class CommitStatus(NamedTuple):
     context: str
     state: str  # pending, success, failure or error
     description: str
     url: str | None = None
 
-    def fitted(self) -> "Status":
+    def fitted(self) -> "CommitStatus":
         """As GitHub will take it: one short line, of characters that fit in three bytes."""
         text = "".join(c if c.isprintable() and c <= "\uffff" else "?" for c in self.description)
         return self._replace(description=shortened(text, _DESCRIPTION_LENGTH))
 
 
 class Posted(NamedTuple):
-    status: Status
+    status: CommitStatus
     creator: str | None  # GitHub's word, unlike a commit's author. An App's ends in [bot].
 
 
@@ -52,7 +52,7 @@ class Tip:
     statuses: Statuses
 
 
-class Standing(NamedTuple):
+class LabelsAndStatuses(NamedTuple):
     labels: frozenset[str]
     statuses: Statuses
 
@@ -78,7 +78,9 @@ def list_refs(connection: Connection, repo: RepoId, prefix: str) -> list[str]:
     return [found["ref"] for found in reply.body]
 
 
-def read_standings(graphql: GraphQL, repo: RepoId, heads: Mapping[int, str]) -> dict[int, Standing]:
+def read_standings(
+    graphql: GraphQL, repo: RepoId, heads: Mapping[int, str]
+) -> dict[int, LabelsAndStatuses]:
     """Each PR's labels, and the statuses on the given head."""
     lookups = [
         f"l{number}: pullRequest(number: {number}) {{ labels(first: 100) {{ nodes {{ name }} }} }} "
@@ -87,7 +89,7 @@ def read_standings(graphql: GraphQL, repo: RepoId, heads: Mapping[int, str]) -> 
     ]
     data = graphql.look_up(repo, lookups) if lookups else {}
     return {
-        number: Standing(
+        number: LabelsAndStatuses(
             frozenset(n["name"].lower() for n in data[f"l{number}"]["labels"]["nodes"] if n),
             _statuses(data[f"s{number}"] or {}),
         )
@@ -100,7 +102,7 @@ def read_statuses(graphql: GraphQL, repo: RepoId, commit: str) -> Statuses:
     return _statuses(graphql.look_up(repo, [selection])["object"] or {})
 
 
-def post_status(rest: "Rest", repo: RepoId, commit: str, status: Status) -> None:
+def post_status(rest: "Rest", repo: RepoId, commit: str, status: CommitStatus) -> None:
     context, state, description, url = status.fitted()
     request = {"context": context, "state": state, "description": description, "target_url": url}
     if reason := rest.refusal(rest.send("POST", f"/repos/{repo.slug}/statuses/{commit}", request)):
@@ -113,7 +115,7 @@ def post_status(rest: "Rest", repo: RepoId, commit: str, status: Status) -> None
 def _statuses(commit: Json) -> Statuses:
     return {
         node["context"].lower(): Posted(
-            Status(
+            CommitStatus(
                 node["context"], node["state"].lower(), node["description"] or "", node["targetUrl"]
             ),
             account_of(node["creator"]),

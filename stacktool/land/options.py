@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from stacktool.gate.checks import Waiver
 
 if TYPE_CHECKING:
-    from stacktool.ci.machine import Offer
+    from stacktool.ci.executors.machine import Offer
 
 
 @dataclass(frozen=True)

@@ -3,17 +3,17 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from stacktool.changes.summary import Summary
 from stacktool.errors import ConflictError, RefusedError, RemoteError, StacktoolError
 from stacktool.gate.blockers import Blocker, Cause
 from stacktool.model.words import listed, shortened
-from stacktool.repo import steps
-from stacktool.stack.summary import Summary
+from stacktool.plan import steps
 
 LANDED, UNCHANGED, SKIPPED = "landed", "unchanged", "skipped"
 
 
 @dataclass(frozen=True)
-class Entry:
+class LandRow:
     change: Summary  # its commit is the one on the trunk, once there is one
     action: str
     blockers: tuple[Blocker, ...] = ()
@@ -28,7 +28,7 @@ class Entry:
 @dataclass(frozen=True)
 class Landed:
     trunk: str
-    entries: tuple[Entry, ...]  # bottom first
+    entries: tuple[LandRow, ...]  # bottom first
     route: str | None = None
     notes: tuple[str, ...] = ()
     planned: tuple[steps.Step, ...] = ()  # only in a dry run
@@ -80,7 +80,7 @@ def progress_of(outcome: Landed) -> str:
     return f"Only {listed(done, len(done))} landed on {outcome.trunk}."
 
 
-def blocker_lines(entries: Sequence[Entry]) -> list[str]:
+def blocker_lines(entries: Sequence[LandRow]) -> list[str]:
     lines = []
     for entry in entries:
         if entry.blockers:

@@ -4,21 +4,21 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from stacktool.changes.find_pull import find_pull
+from stacktool.changes.targets import parse_target
+from stacktool.context import Context
 from stacktool.errors import RefusedError, UsageError
 from stacktool.git.transport import RefUpdate
 from stacktool.github.graphql import batches
-from stacktool.github.reads import Lookup
+from stacktool.github.reads import PullKey
 from stacktool.model import limits
-from stacktool.model.layout import EVERYONES_PREFIX, Slot, branch_user, user_prefix
-from stacktool.model.pull import PullRequest, PullState, Repository
+from stacktool.model.pulls.layout import EVERYONES_PREFIX, Slot, branch_user, user_prefix
+from stacktool.model.pulls.pull import PullRequest, PullState, Repository
 from stacktool.model.words import counted
-from stacktool.repo import steps
-from stacktool.repo.apply import Applier, until_settled
-from stacktool.repo.context import Context
-from stacktool.repo.journal import Journal
-from stacktool.repo.lock import clone_lock
-from stacktool.repo.pull_targets import find_pull
-from stacktool.repo.targets import parse_target
+from stacktool.plan import steps
+from stacktool.plan.apply import Applier, until_settled
+from stacktool.state.journal import Journal
+from stacktool.state.lock import clone_lock
 
 # Each ref is named twice on git's command line, which has a limit.
 _SLOTS_PER_PUSH = 200
@@ -75,13 +75,13 @@ def prune(
 
     def attempt() -> None:
         """Looks again, since a PR may have been reopened while the question was on the screen."""
-        survey = context.github.survey(repository.id)
-        survey.ask(
-            [Lookup(number) for number in doomed], [b for x in doomed.values() for b in x.tips]
+        loader = context.github.loader(repository.id)
+        loader.ask(
+            [PullKey(number) for number in doomed], [b for x in doomed.values() for b in x.tips]
         )
         groups = []
         for number, leftover in doomed.items():
-            pull, tips = survey.pulls[number], {b: survey.tips[b] for b in leftover.tips}
+            pull, tips = loader.pulls[number], {b: loader.tips[b] for b in leftover.tips}
             if (pull and pull.is_open) or any(
                 t not in (None, leftover.tips[b]) for b, t in tips.items()
             ):
@@ -100,25 +100,25 @@ def _look(
     context: Context, named: Sequence[PullRequest], everyone: bool
 ) -> tuple[Repository, Pruned]:
     context.progress.working("Looking for finished pull requests")
-    github, survey = context.github, context.github.survey(context.remote.repo)
-    repository = survey.repository
+    github, loader = context.github, context.github.loader(context.remote.repo)
+    repository = loader.repository
     own = EVERYONES_PREFIX if everyone else user_prefix(branch_user(repository.viewer))
     slots: dict[Slot, dict[str, str]] = defaultdict(dict)
     for prefix in [f"{pull.slot}/" for pull in named] or [own]:
         for branch, tip in github.tips_under(repository.id, prefix).items():
             if slot := Slot.of_branch(branch):
                 slots[slot][branch] = tip
-    survey.ask([Lookup(slot=slot) for slot in slots])
+    loader.ask([PullKey(slot=slot) for slot in slots])
     finished = {
         slot: pulls[0]
         for slot in slots
-        if (pulls := survey.opened_from[slot]) and not any(pull.is_open for pull in pulls)
+        if (pulls := loader.opened_from[slot]) and not any(pull.is_open for pull in pulls)
     }
     users = github.open_pulls_using(repository.id, [b for slot in finished for b in slots[slot]])
     closed = [pull for pull in finished.values() if pull.state is PullState.CLOSED and not named]
-    survey.ask([Lookup(number) for pull in closed for number in _listed_above(pull)])
+    loader.ask([PullKey(number) for pull in closed for number in _listed_above(pull)])
     for pull in closed:  # It may yet be reopened, so that they can land.
-        above = filter(None, map(survey.pulls.get, _listed_above(pull)))
+        above = filter(None, map(loader.pulls.get, _listed_above(pull)))
         users.setdefault(pull.head, []).extend(
             p for p in above if p.is_open and pull.number in p.stack
         )

@@ -1,16 +1,16 @@
 """Bringing back an ordinary PR that GitHub closed because the branch beneath it was deleted."""
 
+from stacktool.changes.find_pull import find_pull
+from stacktool.changes.summary import Report, ReportRow, Summary
+from stacktool.changes.targets import parse_target
+from stacktool.context import Context
 from stacktool.errors import RefusedError
 from stacktool.git import objects
 from stacktool.git.transport import RefUpdate
-from stacktool.repo import steps
-from stacktool.repo.apply import Applier, until_settled
-from stacktool.repo.context import Context
-from stacktool.repo.journal import Journal
-from stacktool.repo.lock import clone_lock
-from stacktool.repo.pull_targets import find_pull
-from stacktool.repo.targets import parse_target
-from stacktool.stack.summary import Acted, Report, Summary
+from stacktool.plan import steps
+from stacktool.plan.apply import Applier, until_settled
+from stacktool.state.journal import Journal
+from stacktool.state.lock import clone_lock
 
 
 def repair(context: Context, words: str, dry_run: bool) -> Report:
@@ -20,17 +20,17 @@ def repair(context: Context, words: str, dry_run: bool) -> Report:
 
     def attempt() -> Report:
         nonlocal restored, new_base
-        survey = context.github.survey(context.remote.repo)
-        repository, pull = find_pull(context, target, survey)
+        loader = context.github.loader(context.remote.repo)
+        repository, pull = find_pull(context, target, loader)
         branch = restored.branch if restored else pull.base
-        survey.ask(branches=[branch])
+        loader.ask(branches=[branch])
         lower = next(iter(context.github.pulls_from(repository.id, branch)), None)
-        tip = survey.tips[branch]
+        tip = loader.tips[branch]
         if lower and not lower.is_open and tip in (None, lower.head_oid) and not pull.merge_commit:
             restored, new_base = RefUpdate(branch, None, lower.head_oid), lower.base
         if restored is None or restored.new is None or new_base is None:
             if pull.is_open:
-                return Report((Acted(Summary.of_pull(pull), "unchanged", "already open"),))
+                return Report((ReportRow(Summary.of_pull(pull), "unchanged", "already open"),))
             raise RefusedError(
                 f"#{pull.number} was not closed by the deletion of another PR's branch.",
                 "Reopen it on GitHub, or a stacked one with `stacktool submit --reopen`.",
@@ -49,7 +49,7 @@ def repair(context: Context, words: str, dry_run: bool) -> Report:
                 context.transport.fetch([restored.new])
             Applier(context, Journal(context), "land").apply(repository, plan)
         note = f"#{pull.number} targets {new_base} now. Rebase it, and have it reviewed again."
-        return Report((Acted(Summary.of_pull(pull), "reopened"),), () if dry_run else (note,))
+        return Report((ReportRow(Summary.of_pull(pull), "reopened"),), () if dry_run else (note,))
 
     with clone_lock(context, "land", dry_run):
         return until_settled(context, attempt)

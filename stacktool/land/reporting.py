@@ -3,55 +3,58 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
+from stacktool.changes.summary import Summary
 from stacktool.gate.blockers import waits_for
-from stacktool.gate.inspection import Case, Inspection
-from stacktool.land.aiming import Aim
-from stacktool.land.outcome import LANDED, SKIPPED, UNCHANGED, Entry, Landed
-from stacktool.land.wording import Wording
-from stacktool.stack.summary import Summary
+from stacktool.gate.verdict import PullVerdict, StackVerdict
+from stacktool.land.message import MessageBuilder
+from stacktool.land.outcome import LANDED, SKIPPED, UNCHANGED, Landed, LandRow
+from stacktool.land.target import LandTarget
 
 
 class Reporter:
-    def __init__(self, aim: Aim) -> None:
-        self._aim = aim
-        self._wordings: dict[int, Wording] = {}
+    def __init__(self, land_target: LandTarget) -> None:
+        self._land_target = land_target
+        self._wordings: dict[int, MessageBuilder] = {}
         self.notes: list[str] = []
 
-    def expect(self, cases: Sequence[Case], wordings: Sequence[Wording]) -> None:
-        self._wordings |= {case.number: w for case, w in zip(cases, wordings, strict=True)}
+    def expect(self, verdicts: Sequence[PullVerdict], wordings: Sequence[MessageBuilder]) -> None:
+        self._wordings |= {verdict.number: w for verdict, w in zip(verdicts, wordings, strict=True)}
 
     def report(
-        self, inspection: Inspection, route: str, tried: Collection[int], dry_run: bool = False
+        self, stack_verdict: StackVerdict, route: str, tried: Collection[int], dry_run: bool = False
     ) -> Landed:
-        entries: list[Entry] = []
+        entries: list[LandRow] = []
         notes: list[str] = []
-        for case in self._aim.cases_in(inspection):
-            entry = self._entry(case, case.number in tried, dry_run)
+        for verdict in self._land_target.verdicts_in(stack_verdict):
+            entry = self._entry(verdict, verdict.number in tried, dry_run)
             lower = next((below for below in entries if below.blockers), None)
             if entry.action == SKIPPED and lower:
                 entry = replace(entry, blockers=(*entry.blockers, waits_for(lower.name)))
             entries.append(entry)
-            if entry.action == LANDED and (wording := self._wordings.get(case.number)):
+            if entry.action == LANDED and (wording := self._wordings.get(verdict.number)):
                 notes += wording.notes
-            if entry.action == LANDED and case.arrival and not case.arrival.is_current:
+            if entry.action == LANDED and verdict.land_state and not verdict.land_state.is_current:
                 notes.append(
-                    f"#{case.number} was pushed to meanwhile. That did not land, so it stays open."
+                    f"#{verdict.number} was pushed to meanwhile. "
+                    "That did not land, so it stays open."
                 )
         said = tuple(dict.fromkeys([*notes, *self.notes]))
-        return Landed(inspection.trunk.name, (*entries, *self._aim.left), route, said)
+        return Landed(stack_verdict.trunk.name, (*entries, *self._land_target.left), route, said)
 
-    def _entry(self, case: Case, is_tried: bool, dry_run: bool) -> Entry:
-        arrival, wording = case.arrival, self._wordings.get(case.number)
-        summary = Summary.of_pull(case.pull)
-        if arrival and ((is_tried and not arrival.reverts) or not case.blockers):
+    def _entry(self, verdict: PullVerdict, is_tried: bool, dry_run: bool) -> LandRow:
+        land_state, wording = verdict.land_state, self._wordings.get(verdict.number)
+        summary = Summary.of_pull(verdict.pull)
+        if land_state and ((is_tried and not land_state.reverts) or not verdict.blockers):
             action = LANDED if is_tried else UNCHANGED
-            if (commit := arrival.commit) is None:
-                return Entry(summary, action)
+            if (commit := land_state.commit) is None:
+                return LandRow(summary, action)
             revision = next((field.id for field in commit.message.revisions), summary.revision)
             summary = replace(summary, commit=commit.oid, revision=revision)
-            return Entry(summary, action, (), commit.author_address, commit.message.text)
-        summary = replace(summary, commit=(case.proposal.orig or case.proposal.head).oid)
+            return LandRow(summary, action, (), commit.author_address, commit.message.text)
+        summary = replace(
+            summary, commit=(verdict.remote_change.orig or verdict.remote_change.head).oid
+        )
         if dry_run and wording:
             message = wording.message.whole(wording.style)
-            return Entry(summary, LANDED, (), wording.source.author_address, message)
-        return Entry(summary, SKIPPED, case.blockers)
+            return LandRow(summary, LANDED, (), wording.source.author_address, message)
+        return LandRow(summary, SKIPPED, verdict.blockers)

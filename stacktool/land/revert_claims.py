@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable
 
+from stacktool.changes.local_stack import Trunk
+from stacktool.context import Context
 from stacktool.git import diffs, hunks, objects
 from stacktool.git.clone import Clone
 from stacktool.git.diffs import TreePair
-from stacktool.model.message import Message
-from stacktool.model.relation import Kind, read_relation
-from stacktool.repo.context import Context
-from stacktool.repo.local_stack import Trunk
+from stacktool.model.commits.message import Message
+from stacktool.model.reverts.relation import ReferenceKind, read_relation
 
 
 def has_unproven_claim(context: Context, trunk: Trunk, message: Message, change: TreePair) -> bool:
@@ -17,8 +17,8 @@ def has_unproven_claim(context: Context, trunk: Trunk, message: Message, change:
     claims = [r for r in relation.references if not r.is_hearsay] if relation else []
     if not claims:
         return False
-    from stacktool.repo.ledger.evidence import measure_revert
-    from stacktool.repo.ledger.ledger import consult
+    from stacktool.changes.history.ledger import consult
+    from stacktool.changes.history.revert_diffs import measure_revert
 
     clone = context.clone
     (candidate,) = objects.scratch_commits(clone, *change)
@@ -40,7 +40,7 @@ def has_unproven_claim(context: Context, trunk: Trunk, message: Message, change:
         for oids in named
         if oids
     ]
-    is_by_title_alone = all(claim.kind is Kind.TITLE for claim in claims)
+    is_by_title_alone = all(claim.kind is ReferenceKind.TITLE for claim in claims)
     return not (all(verdicts) and (verdicts or is_by_title_alone))
 
 

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from stacktool.phabricator.conduit import PAGE_SIZE, Conduit, Json
 from stacktool.phabricator.harbormaster import Harbormaster
-from stacktool.phabricator.values import TEXT_FIELDS, Diff, Revision, RevisionEdit, User
+from stacktool.phabricator.values import TEXT_FIELDS, Revision, RevisionDiff, RevisionEdit, User
 
 # Each comes with all its hunks.
 _REVISIONS_PER_DIFF_QUERY = 10
@@ -63,9 +63,9 @@ class Phabricator:
         author = {"authorPHIDs": [author_phid]} if author_phid else {}
         return self._search({"createdStart": time, **author})
 
-    def diffs(self, ids: Collection[str]) -> dict[str, list[Diff]]:
+    def diffs(self, ids: Collection[str]) -> dict[str, list[RevisionDiff]]:
         """All the diffs of each revision, the current one first."""
-        diffs: dict[str, list[Diff]] = {revision: [] for revision in ids}
+        diffs: dict[str, list[RevisionDiff]] = {revision: [] for revision in ids}
         with self._conduit.parsing():
             for batch in _batches(map(_number, ids), _REVISIONS_PER_DIFF_QUERY):
                 # PHP writes an empty map as a list.
@@ -74,7 +74,7 @@ class Phabricator:
                     diffs[f"D{found[key]['revisionID']}"].append(_diff(found[key]))
         return diffs
 
-    def patch(self, diff: Diff) -> str:
+    def patch(self, diff: RevisionDiff) -> str:
         return str(self._conduit.read("differential.getrawdiff", diffID=diff.id))
 
     def parents(self, phids: Collection[str]) -> dict[str, set[str]]:
@@ -140,8 +140,8 @@ def _revision(found: Json) -> Revision:
     )
 
 
-def _diff(found: Json) -> Diff:
-    return Diff(
+def _diff(found: Json) -> RevisionDiff:
+    return RevisionDiff(
         id=int(found["id"]),
         created=int(found["dateCreated"]),
         author_name=found.get("authorName"),

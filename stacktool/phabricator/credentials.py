@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from stacktool.errors import AuthError, ConfigError
-from stacktool.model.config import CONFIG_FILE
+from stacktool.model.settings.config import CONFIG_FILE
 
 URL_VARIABLE = "STACKTOOL_PHABRICATOR_URL"
 TOKEN_VARIABLE = "STACKTOOL_PHABRICATOR_TOKEN"

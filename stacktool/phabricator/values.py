@@ -27,7 +27,7 @@ class Revision:
 
 
 @dataclass(frozen=True)
-class Diff:
+class RevisionDiff:
     id: int
     created: int
     # Of the commit that it was made from, where the uploader said so.

@@ -4,31 +4,30 @@ import re
 import shlex
 from dataclasses import dataclass, replace
 
+from stacktool.changes.history.backports import BRANCH_PREFIX
+from stacktool.changes.local_stack import Trunk
+from stacktool.changes.trunk import find_trunk
+from stacktool.context import Context
 from stacktool.errors import ConflictError, RefusedError, UsageError
 from stacktool.git import history, objects, patches
 from stacktool.git.merging import Merged, Merger
 from stacktool.git.writer import CommitWriter
-from stacktool.model.asking import Asking
-from stacktool.model.revert_note import Action, RevertNote
-from stacktool.model.revert_notice import backport_notice
+from stacktool.model.reverts.note import Action, Requester, RevertNote
+from stacktool.model.reverts.notice import backport_notice
 from stacktool.model.text import digest
 from stacktool.model.words import listed
-from stacktool.repo.apply import until_settled
-from stacktool.repo.context import Context
-from stacktool.repo.ledger.backports import BRANCH_PREFIX
-from stacktool.repo.local_stack import Trunk
-from stacktool.repo.lock import clone_lock
-from stacktool.repo.telling import tell_original
-from stacktool.repo.trunks import find_trunk
+from stacktool.plan.apply import until_settled
+from stacktool.plan.notify import tell_original
 from stacktool.revert import editing
 from stacktool.revert.carrying import carry_to_head
 from stacktool.revert.committing import write_commit
-from stacktool.revert.culprits import commits_changing
-from stacktool.revert.outcome import Made, Outcome, preview
-from stacktool.revert.proposing import Proposal, open_pull, writable_trunk
+from stacktool.revert.conflict_blame import commits_changing
+from stacktool.revert.landed_change import LandedChange, TrunkHistory
+from stacktool.revert.message import backport_message
+from stacktool.revert.outcome import RevertOutcome, RevertRow, preview
+from stacktool.revert.proposing import PullToOpen, open_pull, writable_trunk
 from stacktool.revert.restoring import own_part, whole_of
-from stacktool.revert.subject import Past, Subject
-from stacktool.revert.wording import backport_message
+from stacktool.state.lock import clone_lock
 
 
 @dataclass(frozen=True)
@@ -38,15 +37,15 @@ class BackportOptions:
     edit: bool
     verify: bool
     dry_run: bool
-    asking: Asking | None = None
+    asking: Requester | None = None
 
 
-def backport(context: Context, words: str, options: BackportOptions) -> Outcome:
+def backport(context: Context, words: str, options: BackportOptions) -> RevertOutcome:
     clone = context.clone
     with clone_lock(context, "backport", options.dry_run):
         trunk = writable_trunk(context, options.base, dry_run=options.dry_run)
         release = until_settled(context, lambda: _find_release(context, options.onto, trunk))
-        subject = Past(context, trunk, trunk.tip).find(words)
+        subject = TrunkHistory(context, trunk, trunk.tip).find(words)
         if subject.is_reverted:
             raise RefusedError(
                 f"{subject.label} has been reverted on {trunk.name}.",
@@ -66,7 +65,7 @@ def backport(context: Context, words: str, options: BackportOptions) -> Outcome:
         tree = objects.read_commit(clone, tip).tree
         merged = _pick(context, subject, release, tree)
         if merged == Merged(tree):
-            return Outcome(
+            return RevertOutcome(
                 notes=(f"{release.name} has {subject.name} already. There is nothing to do.",)
             )
         note = subject.note(Action.BACKPORT)._replace(onto=release.name, asking=options.asking)
@@ -80,7 +79,7 @@ def backport(context: Context, words: str, options: BackportOptions) -> Outcome:
         writer = CommitWriter(clone, rehearsal=options.dry_run)
         commit = write_commit(writer, merged.tree, tip, message, subject.author)
         outcome = _propose(
-            context, release, Proposal(commit, tree, _branch(subject, release)), note, options
+            context, release, PullToOpen(commit, tree, _branch(subject, release)), note, options
         )
     less = [f"{subject.name} is partly reverted on {trunk.name}, and the backport follows suit."]
     return replace(outcome, notes=(*outcome.notes, *less * bool(subject.reverts)))
@@ -100,7 +99,7 @@ def _find_release(context: Context, name: str, trunk: Trunk) -> Trunk:
     return release
 
 
-def _pick(context: Context, subject: Subject, release: Trunk, tree: str) -> Merged:
+def _pick(context: Context, subject: LandedChange, release: Trunk, tree: str) -> Merged:
     """The change as it stands today: what was found wrong on the trunk stays behind."""
     clone = context.clone
     if history.is_ancestor(clone, subject.commit.oid, release.tip) or _has_backport(
@@ -119,35 +118,42 @@ def _pick(context: Context, subject: Subject, release: Trunk, tree: str) -> Merg
     return Merged(tree, tuple(conflicts))
 
 
-def _has_backport(context: Context, subject: Subject, release: Trunk) -> bool:
+def _has_backport(context: Context, subject: LandedChange, release: Trunk) -> bool:
     """Later edits there may hide it from a merge."""
     picked = f"(cherry picked from commit {subject.commit.oid})"
     oids = history.mentioning(context.clone, [picked], release.tip, subject.commit.oid)
-    later = Past(context, release, release.tip).of_commit(oids[0]) if oids else None
+    later = TrunkHistory(context, release, release.tip).of_commit(oids[0]) if oids else None
     return later is not None and not later.is_reverted
 
 
 def _propose(
-    context: Context, release: Trunk, proposal: Proposal, note: RevertNote, options: BackportOptions
-) -> Outcome:
+    context: Context,
+    release: Trunk,
+    proposal: PullToOpen,
+    note: RevertNote,
+    options: BackportOptions,
+) -> RevertOutcome:
     dry_run = options.dry_run
     opened = open_pull(context, release, proposal, verify=options.verify, dry_run=dry_run)
     notes = []
     if opened.pull and not dry_run:
         notes += tell_original(context, note.pr, backport_notice(release.name, opened.pull.number))
     shown = preview(context.clone, proposal.parent_tree, proposal.commit) if dry_run else None
-    return Outcome(
-        (Made(opened.summary(dry_run=dry_run), opened.action, note, preview=shown),), tuple(notes)
+    return RevertOutcome(
+        (RevertRow(opened.summary(dry_run=dry_run), opened.action, note, preview=shown),),
+        tuple(notes),
     )
 
 
-def _branch(subject: Subject, release: Trunk) -> str:
+def _branch(subject: LandedChange, release: Trunk) -> str:
     place = re.sub(r"[^A-Za-z0-9]+", "-", release.name).strip("-")[:40]
     mark = digest(f"{release.name} {subject.commit.oid}")[:6]
     return f"{BRANCH_PREFIX}{subject.slug}-to-{place}-{mark}"
 
 
-def _conflict(context: Context, subject: Subject, release: Trunk, merged: Merged) -> ConflictError:
+def _conflict(
+    context: Context, subject: LandedChange, release: Trunk, merged: Merged
+) -> ConflictError:
     clone, oid = context.clone, subject.commit.oid
     lines = [f"{subject.label} conflicts with {release.name} in {listed(merged.conflicts, 20)}."]
     if fork := patches.merge_base(clone, oid, release.tip):
@@ -163,7 +169,7 @@ def _conflict(context: Context, subject: Subject, release: Trunk, merged: Merged
     )
 
 
-def _by_hand(subject: Subject, release: Trunk) -> str:
+def _by_hand(subject: LandedChange, release: Trunk) -> str:
     name, onto = subject.argument, shlex.quote(release.name)
     return (
         f"To backport by hand, run `git switch -c backport-{name} {release.tip[:10]}`, "

@@ -3,27 +3,27 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
+from stacktool.changes.local_stack import Trunk
+from stacktool.context import Context
 from stacktool.errors import ConflictError, RefusedError
 from stacktool.git import hunks, objects, trees
 from stacktool.git.merging import Merger
 from stacktool.git.writer import CommitWriter
 from stacktool.model import limits
-from stacktool.model.commit import Commit
-from stacktool.model.config import CONFIG_FILE
-from stacktool.model.extent import seal_of
-from stacktool.model.pieces import Piece
+from stacktool.model.commits.commit import Commit
+from stacktool.model.reverts.extent import seal_of
+from stacktool.model.reverts.pieces import Piece
+from stacktool.model.settings.config import CONFIG_FILE
 from stacktool.model.words import counted, listed
-from stacktool.repo.context import Context
-from stacktool.repo.local_stack import Trunk
-from stacktool.revert.culprits import Culprit, find_culprits
+from stacktool.revert.conflict_blame import Culprit, find_culprits
 from stacktool.revert.dependents import Dependent, Successors
 from stacktool.revert.drafting import Draft, draft_revert, still_there
 from stacktool.revert.guarding import guardable, overrides_syntax
 from stacktool.revert.inventory import Inventory
+from stacktool.revert.landed_change import LandedChange, TrunkHistory
 from stacktool.revert.listing import Chooser, describe
 from stacktool.revert.request import RevertRequest
 from stacktool.revert.selection import select
-from stacktool.revert.subject import Past, Subject
 
 _POLICY_NAMES = {CONFIG_FILE, "CODEOWNERS", ".gitattributes", ".gitmodules"}
 _POLICY_FOLDERS = (".github/workflows/", ".github/actions/")
@@ -34,7 +34,7 @@ _MOST_CAUSES_NAMED = 12
 class Reverts:
     """Both lists run bottom first, so the target's own revert is the last."""
 
-    subject: Subject
+    subject: LandedChange
     onto: Commit
     drafts: tuple[Draft, ...]  # none if it is gone already
     commits: tuple[Commit, ...]  # in a dry run they are not stored
@@ -61,12 +61,12 @@ class Reverts:
 def build_reverts(
     context: Context, trunk: Trunk, onto: str, request: RevertRequest, choose: Chooser | None = None
 ) -> Reverts:
-    past = Past(context, trunk, onto)
+    past = TrunkHistory(context, trunk, onto)
     return build_for(past, past.find(request.target), request, choose)
 
 
 def build_for(
-    past: Past, subject: Subject, request: RevertRequest, choose: Chooser | None
+    past: TrunkHistory, subject: LandedChange, request: RevertRequest, choose: Chooser | None
 ) -> Reverts:
     clone = past.context.clone
     onto = objects.read_commit(clone, past.onto)
@@ -119,7 +119,7 @@ class _Builder:
 
     def __init__(
         self,
-        past: Past,
+        past: TrunkHistory,
         merger: Merger,
         inventory: Inventory,
         pieces: Sequence[Piece],
@@ -191,7 +191,7 @@ class _Builder:
             self._clone, self._merger, self._past.config, inventory, pieces, request
         )
 
-    def _behind(self, subject: Subject, culprits: Iterable[Culprit]) -> Iterable[Dependent]:
+    def _behind(self, subject: LandedChange, culprits: Iterable[Culprit]) -> Iterable[Dependent]:
         for culprit in culprits:
             if culprit.is_certain and (later := self._successors.live(culprit.commit)):
                 yield Dependent(later, f"edits what {subject.name} changed in {culprit.path}")
@@ -235,7 +235,7 @@ class _Builder:
         return ConflictError("\n".join([*lines, "Nothing was changed."]), hint)
 
 
-def _already_gone(subject: Subject) -> str:
+def _already_gone(subject: LandedChange) -> str:
     reverts = listed(revert.commit[:10] for revert in subject.reverts)
     by = reverts and f", by {reverts}"
     if subject.parent_tree == subject.commit.tree:

@@ -1,25 +1,25 @@
 """Writing a commit, and putting it on HEAD."""
 
+from stacktool.context import Context
 from stacktool.errors import RefusedError, UsageError
 from stacktool.git import checkout, worktrees
 from stacktool.git.clone import Head, head_moved
 from stacktool.git.runner import encode
 from stacktool.git.writer import CommitWriter
-from stacktool.model.commit import Commit
-from stacktool.model.revert_note import RevertNote
+from stacktool.model.commits.commit import Commit
+from stacktool.model.reverts.note import RevertNote
 from stacktool.model.words import counted
-from stacktool.repo.context import Context
-from stacktool.repo.journal import Journal
-from stacktool.revert.subject import Past, Subject
+from stacktool.revert.landed_change import LandedChange, TrunkHistory
+from stacktool.state.journal import Journal
 
 
-def has_other_work(past: Past, subject: Subject) -> bool:
+def has_other_work(past: TrunkHistory, subject: LandedChange) -> bool:
     """Whether any commit that HEAD adds to the trunk is about something else."""
     notes = (RevertNote.of(commit.message) for commit in past.unlanded)
     return any(note is None or note.commit != subject.commit.oid for note in notes)
 
 
-def needs_here(past: Past, alternative: str) -> RefusedError:
+def needs_here(past: TrunkHistory, alternative: str) -> RefusedError:
     return RefusedError(
         f"HEAD has {counted(len(past.unlanded), 'commit')} that {past.trunk.name} lacks.",
         f"Add --here to build on top of that, or {alternative}.",

@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
+from stacktool.changes.targets import is_known_name
 from stacktool.errors import ConfigError
 from stacktool.git import history
-from stacktool.model.fields import without_quotations
-from stacktool.model.landing_note import LandingNote
-from stacktool.model.message import Message
+from stacktool.model.commits.fields import without_quotations
+from stacktool.model.commits.landing_note import LandingNote
+from stacktool.model.commits.message import Message
 from stacktool.model.remote import RepoId, parse_pull_url
-from stacktool.model.revision_id import mentioned_revisions
-from stacktool.repo.targets import is_known_name
-from stacktool.revert.subject import Past, Subject
+from stacktool.model.revisions.ids import mentioned_revisions
+from stacktool.revert.landed_change import LandedChange, TrunkHistory
 
 _DEPENDS = re.compile(r"^(?:Summary: *)?depends[ -]on\b(.*)", re.IGNORECASE | re.MULTILINE)
 _BOT_LIST = re.compile(r"^ghstack dependencies:(.*)", re.MULTILINE)
@@ -24,7 +24,7 @@ _ONE_LANDING_SECONDS = 30
 
 
 class Dependent(NamedTuple):
-    subject: Subject
+    subject: LandedChange
     why: str
 
 
@@ -39,7 +39,7 @@ class _Later(NamedTuple):
 class Successors:
     """The commits from a change up to the one that its revert is built on."""
 
-    def __init__(self, past: Past, subject: Subject) -> None:
+    def __init__(self, past: TrunkHistory, subject: LandedChange) -> None:
         self._past = past
         self._subject = subject
 
@@ -58,7 +58,7 @@ class Successors:
     def places(self) -> dict[str, int]:
         return {oid: place for place, oid in enumerate(self._commits)}
 
-    def standing_on(self, below: Subject) -> Iterator[Dependent]:
+    def standing_on(self, below: LandedChange) -> Iterator[Dependent]:
         """By their own account, or by their place in its stack."""
         needles = [f"{lead}{below.pr}" for lead in ("#", "/", "=") if below.pr]
         needles += [below.revision] if below.revision else []
@@ -69,7 +69,7 @@ class Successors:
                 if why and (subject := self.live(later.oid)):
                     yield Dependent(subject, why)
 
-    def live(self, oid: str) -> Subject | None:
+    def live(self, oid: str) -> LandedChange | None:
         """The change that this commit stands for, unless it is gone or is not one to revert."""
         past, start = self._past, self.places[self._subject.commit.oid]
         targets = past.ask(lambda ledger: ledger.reverted_by(oid))
@@ -81,7 +81,7 @@ class Successors:
         is_above = subject and self.places.get(subject.commit.oid, -1) > start
         return subject if subject and is_above and not subject.is_reverted else None
 
-    def _why(self, later: _Later, below: Subject, base: _Later) -> str | None:
+    def _why(self, later: _Later, below: LandedChange, base: _Later) -> str | None:
         message, prose = Message(later.text), without_quotations(later.text)
         if any(self._names(line, below) for line in _DEPENDS.findall(prose)):
             return f"depends on {below.name}"
@@ -93,7 +93,7 @@ class Successors:
             is_above = later.parent == base.oid and _were_one_stack(base, later)
         return f"is above {below.name} in its stack" if is_above else None
 
-    def _names(self, words: str, below: Subject) -> bool:
+    def _names(self, words: str, below: LandedChange) -> bool:
         links = filter(None, (parse_pull_url(url.rstrip(".")) for url in _URL.findall(words)))
         return (
             below.revision in mentioned_revisions(words)
@@ -110,7 +110,14 @@ class Successors:
 
 def _were_one_stack(lower: _Later, upper: _Later) -> bool:
     below, above = (
-        next((claim for claim in reversed(Message(each.text).claims) if claim.source_id), None)
+        next(
+            (
+                tracking
+                for tracking in reversed(Message(each.text).tracking_groups)
+                if tracking.source_id
+            ),
+            None,
+        )
         for each in (lower, upper)
     )
     if not (below and below.source_id and above):

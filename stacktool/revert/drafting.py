@@ -6,18 +6,17 @@ from dataclasses import dataclass, replace
 from stacktool.git import hunks
 from stacktool.git.clone import Clone
 from stacktool.git.merging import Merger
-from stacktool.model.asking import Asking
-from stacktool.model.config import Config
-from stacktool.model.extent import seal_of
-from stacktool.model.pieces import Piece, Presence
-from stacktool.model.revert_note import Action, Guards, RevertNote, Scope
+from stacktool.model.reverts.extent import seal_of
+from stacktool.model.reverts.note import Action, Guards, Requester, RevertNote, RevertScope
+from stacktool.model.reverts.pieces import Piece, Presence
+from stacktool.model.settings.config import Config
 from stacktool.revert.guard_faults import Fault, GuardFaultError, refusal
 from stacktool.revert.guarding import GuardedFile, choose_guards
 from stacktool.revert.inventory import Inventory, Pieces
+from stacktool.revert.landed_change import LandedChange
+from stacktool.revert.message import revert_message
 from stacktool.revert.request import Platform, RevertRequest
-from stacktool.revert.subject import Subject
-from stacktool.revert.undoing import Undoer, Undone
-from stacktool.revert.wording import revert_message
+from stacktool.revert.undoing import RevertedTree, Undoer
 
 
 @dataclass(frozen=True)
@@ -27,13 +26,13 @@ class Draft:
     tree: str
     conflicts: tuple[str, ...]
     guarded: tuple[GuardedFile, ...]
-    scope: Scope
+    scope: RevertScope
     reason: str
     category: str | None
-    asking: Asking | None
+    asking: Requester | None
 
     @property
-    def subject(self) -> Subject:
+    def subject(self) -> LandedChange:
         return self.inventory.subject
 
     @property
@@ -93,7 +92,7 @@ def draft_revert(
         return None
     left = still_there(inventory, inventory.pieces, None) - (frozenset() if guards else pieces)
     seal = seal_of(hunks.patch_of_trees(clone, inventory.today, tree))
-    scope = Scope(
+    scope = RevertScope(
         frozenset(p.index for p in pieces), len(inventory.pieces), len(left), guards, seal
     )
     paths = {inventory.path_today(piece.file) for piece in pieces if guards}
@@ -120,7 +119,7 @@ def _behind_guards(
     undoer: Undoer,
     inventory: Inventory,
     pieces: Pieces,
-) -> tuple[Guards, Undone]:
+) -> tuple[Guards, RevertedTree]:
     """After a fault it goes on with the rest, so that the flags in its hint are sure to do."""
     faults: dict[Piece, Fault] = {}
     while rest := pieces.difference(faults):

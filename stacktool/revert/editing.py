@@ -5,20 +5,20 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+from stacktool.changes.history.revert_diffs import measure_revert
+from stacktool.context import Context
 from stacktool.errors import ConfigError, ConflictError, RefusedError, UsageError
 from stacktool.git import checkout, objects, trees, worktrees
 from stacktool.git.clone import Clone
 from stacktool.git.runner import encode
 from stacktool.git.writer import CommitWriter
-from stacktool.model.revert_note import RevertNote
+from stacktool.model.reverts.note import RevertNote
 from stacktool.model.words import listed
-from stacktool.repo.context import Context
-from stacktool.repo.ledger.evidence import measure_revert
-from stacktool.repo.lock import clone_lock
-from stacktool.repo.paused import REVERT_FILE
-from stacktool.repo.state_files import read_state, refuse_if_damaged, write_state
 from stacktool.revert.committing import move_head, write_commit
-from stacktool.revert.outcome import Made, Outcome, on_head, preview, submit_command
+from stacktool.revert.outcome import RevertOutcome, RevertRow, on_head, preview, submit_command
+from stacktool.state.files import read_state, refuse_if_damaged, write_state
+from stacktool.state.lock import clone_lock
+from stacktool.state.paused import REVERT_FILE
 
 EDIT_VERSION = 1
 
@@ -69,7 +69,7 @@ def begin(context: Context, pending: Pending) -> None:
         )
 
 
-def finish(context: Context, command: str, *, dry_run: bool) -> Outcome:
+def finish(context: Context, command: str, *, dry_run: bool) -> RevertOutcome:
     clone = context.clone
     with clone_lock(context, command, dry_run):
         pending, head = _require(clone, command), clone.head()
@@ -98,16 +98,16 @@ def finish(context: Context, command: str, *, dry_run: bool) -> Outcome:
             move_head(context, head, commit.oid, command)
             _path(clone).unlink()
     shown = preview(clone, parent.tree, commit) if dry_run else None
-    made = Made(
+    made = RevertRow(
         on_head(commit, exists=not dry_run),
         "committed",
         RevertNote.of(commit.message),
         preview=shown,
     )
-    return Outcome((made,), next_command=submit_command(made.note))
+    return RevertOutcome((made,), next_command=submit_command(made.note))
 
 
-def abort(context: Context, command: str, *, dry_run: bool) -> Outcome:
+def abort(context: Context, command: str, *, dry_run: bool) -> RevertOutcome:
     clone = context.clone
     with clone_lock(context, command, dry_run):
         pending = _require(clone, command)
@@ -120,7 +120,7 @@ def abort(context: Context, command: str, *, dry_run: bool) -> Outcome:
             checkout.discard(clone, pending.head, paths)
             _path(clone).unlink()
     files = f" That puts back {listed(paths)}." if paths else ""
-    return Outcome(notes=(f"The {command} is given up.{files}",))
+    return RevertOutcome(notes=(f"The {command} is given up.{files}",))
 
 
 def _about_conflicts(clone: Clone, pending: Pending) -> Iterator[str]:

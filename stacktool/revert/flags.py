@@ -6,7 +6,7 @@ from typing import TypeVar
 import click
 
 from stacktool.errors import UsageError
-from stacktool.model.revert_note import CLASSES
+from stacktool.model.reverts.note import CLASSES
 from stacktool.revert.request import Platform
 
 Command = TypeVar("Command", bound=Callable[..., object])

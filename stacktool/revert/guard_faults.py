@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from stacktool.errors import RefusedError
-from stacktool.model.pieces import Piece
+from stacktool.model.reverts.pieces import Piece
 from stacktool.model.words import listed
 from stacktool.revert.inventory import Inventory
 from stacktool.revert.selection import flags_to_exclude

@@ -8,9 +8,9 @@ from stacktool.errors import UsageError
 from stacktool.git import objects, trees
 from stacktool.git.clone import Clone
 from stacktool.git.runner import encode
-from stacktool.model.config import CONFIG_FILE, Config
-from stacktool.model.pieces import FileChange, Kind, Piece
-from stacktool.model.revert_note import Guards
+from stacktool.model.reverts.note import Guards
+from stacktool.model.reverts.pieces import FileChange, Piece, PieceKind
+from stacktool.model.settings.config import CONFIG_FILE, Config
 from stacktool.model.words import listed
 from stacktool.revert import guards as engine
 from stacktool.revert.guard_faults import Fault, GuardFaultError
@@ -137,7 +137,7 @@ def guard_tree(
 def _contents(
     clone: Clone, inventory: Inventory, pieces: Iterable[Piece]
 ) -> dict[FileChange, bytes]:
-    today = {p.file: inventory.file_today(p.file) for p in pieces if p.kind is Kind.LINES}
+    today = {p.file: inventory.file_today(p.file) for p in pieces if p.kind is PieceKind.LINES}
     oids = {file: now.oid for file, now in today.items() if now and now.is_regular}
     blobs = objects.read_blobs(clone, list(oids.values()))
     return {file: blob or b"" for file, blob in zip(oids, blobs, strict=True)}
@@ -158,7 +158,7 @@ def _plain_faults(
     pieces: Iterable[Piece], syntaxes: Mapping[FileChange, Syntax | None], platform: Platform
 ) -> dict[Piece, Fault]:
     def reason(piece: Piece) -> str | None:
-        if piece.kind is not Kind.LINES:
+        if piece.kind is not PieceKind.LINES:
             return f"it is {piece.about}"
         if piece.file not in syntaxes:
             return "the file is gone"

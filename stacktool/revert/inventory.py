@@ -9,10 +9,10 @@ from stacktool.errors import UsageError
 from stacktool.git import hunks, objects, trees
 from stacktool.git.clone import Clone
 from stacktool.git.spans import BlobPair, spans_between
-from stacktool.model import pieces
-from stacktool.model.pieces import File, FileChange, Kind, Piece, Presence, Span
-from stacktool.model.revert_note import Guards
-from stacktool.revert.subject import Subject
+from stacktool.model.reverts import pieces
+from stacktool.model.reverts.note import Guards
+from stacktool.model.reverts.pieces import File, FileChange, Piece, PieceKind, Presence, Span
+from stacktool.revert.landed_change import LandedChange
 
 Pieces = frozenset[Piece]
 # The pieces that earlier reverts have put behind each guard, the innermost first.
@@ -20,7 +20,7 @@ Layers = dict[Guards, Pieces]
 
 
 class Inventory:
-    def __init__(self, clone: Clone, subject: Subject, today: str) -> None:
+    def __init__(self, clone: Clone, subject: LandedChange, today: str) -> None:
         self._clone = clone
         self.subject = subject
         self.today = today
@@ -103,15 +103,15 @@ class Inventory:
             own = list(group)
             kinds = {piece.kind for piece in own}
             removed[file.path] = None
-            path = file.old_path if Kind.RENAME in kinds else file.path
-            if not (file.old and file.new) or kinds & {Kind.LINK, Kind.SUBMODULE}:
+            path = file.old_path if PieceKind.RENAME in kinds else file.path
+            if not (file.old and file.new) or kinds & {PieceKind.LINK, PieceKind.SUBMODULE}:
                 files[path] = file.old
                 continue
-            mode = (file.old if Kind.MODE in kinds else file.new).mode
-            if spans := [piece.span for piece in own if piece.kind is Kind.LINES]:
+            mode = (file.old if PieceKind.MODE in kinds else file.new).mode
+            if spans := [piece.span for piece in own if piece.kind is PieceKind.LINES]:
                 contents[path] = mode, pieces.without_spans(*self.texts(file), spans)
             else:
-                files[path] = File(mode, (file.old if Kind.BINARY in kinds else file.new).oid)
+                files[path] = File(mode, (file.old if PieceKind.BINARY in kinds else file.new).oid)
         return removed | files | trees.stored(self._clone, contents)
 
     def _check_fit(self, files: dict[str, File | None]) -> None:
@@ -169,13 +169,13 @@ class Inventory:
 
     def _seen(self, piece: Piece) -> Presence:
         file, today = piece.file, self.file_today(piece.file)
-        if piece.kind is Kind.LINES:
+        if piece.kind is PieceKind.LINES:
             since_before, since_after = self._edits_since(file)
             is_old = not pieces.alters(piece.span.old, since_before)
             is_new = not pieces.alters(piece.span.new, since_after)
-        elif piece.kind is Kind.RENAME:
+        elif piece.kind is PieceKind.RENAME:
             is_old, is_new = (self.path_today(file) == path for path in (file.old_path, file.path))
-        elif piece.kind is Kind.MODE:
+        elif piece.kind is PieceKind.MODE:
             is_old, is_new = (
                 bool(f and today and f.mode == today.mode) for f in (file.old, file.new)
             )
@@ -186,18 +186,21 @@ class Inventory:
         return Presence.STANDING if is_new else Presence.REVERTED
 
 
-def _parts(file: FileChange, spans: list[Span] | None) -> Iterator[tuple[Kind, Span]]:
+def _parts(file: FileChange, spans: list[Span] | None) -> Iterator[tuple[PieceKind, Span]]:
     old, new, nowhere = file.old, file.new, Span(range(0), range(0))
     if not (old and new):
-        yield Kind.ADDED if new else Kind.DELETED, nowhere
+        yield PieceKind.ADDED if new else PieceKind.DELETED, nowhere
     elif not (old.is_regular and new.is_regular):
         if old != new:
-            yield Kind.SUBMODULE if old.is_submodule or new.is_submodule else Kind.LINK, nowhere
+            yield (
+                PieceKind.SUBMODULE if old.is_submodule or new.is_submodule else PieceKind.LINK,
+                nowhere,
+            )
     else:
-        yield from ((Kind.LINES, span) for span in spans or ())
+        yield from ((PieceKind.LINES, span) for span in spans or ())
         if spans is None and old.oid != new.oid:
-            yield Kind.BINARY, nowhere
+            yield PieceKind.BINARY, nowhere
         if old.mode != new.mode:
-            yield Kind.MODE, nowhere
+            yield PieceKind.MODE, nowhere
     if file.old_path != file.path:
-        yield Kind.RENAME, nowhere
+        yield PieceKind.RENAME, nowhere

@@ -4,37 +4,37 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import takewhile
 
+from stacktool.changes import policy
+from stacktool.changes.local_stack import Trunk
+from stacktool.context import Context
 from stacktool.errors import PushRuleError
-from stacktool.gate.inspection import Inspection
+from stacktool.gate.verdict import StackVerdict
 from stacktool.git import history, objects
 from stacktool.git.transport import RefUpdate
 from stacktool.git.writer import CommitWriter
-from stacktool.github.reads import Lookup
+from stacktool.github.reads import PullKey
 from stacktool.land import outcome as landing_outcome
+from stacktool.land.message import UNREVIEWED
 from stacktool.land.options import LandOptions
-from stacktool.land.routes import EXTERNAL, PUSH, choose_route
-from stacktool.land.wording import UNREVIEWED
+from stacktool.land.routes.choose import EXTERNAL, PUSH, choose_route
 from stacktool.land.workflow import land
 from stacktool.model import limits
-from stacktool.model.commit import Commit
-from stacktool.model.identifiers import number_in_title
-from stacktool.model.landing_note import WAIVED, LandingNote, waivers
-from stacktool.model.revert_notice import landed_notices
+from stacktool.model.commits.commit import Commit
+from stacktool.model.commits.identifiers import number_in_title
+from stacktool.model.commits.landing_note import WAIVED, LandingNote, waivers
+from stacktool.model.reverts.notice import landed_notices
 from stacktool.model.words import listed
-from stacktool.repo import policy
-from stacktool.repo.apply import racing_pauses, until_settled
-from stacktool.repo.context import Context
-from stacktool.repo.journal import Journal
-from stacktool.repo.local_stack import Trunk
-from stacktool.repo.lock import clone_lock
-from stacktool.repo.telling import tell_original
+from stacktool.plan.apply import racing_pauses, until_settled
+from stacktool.plan.notify import tell_original
 from stacktool.revert.building import Reverts, build_reverts
+from stacktool.revert.landed_change import LandedChange
 from stacktool.revert.listing import Chooser, asking_once
-from stacktool.revert.outcome import Made, Outcome, on_head, outcome_of
+from stacktool.revert.outcome import RevertOutcome, RevertRow, on_head, outcome_of
 from stacktool.revert.proposing import open_pull, writable_trunk
 from stacktool.revert.request import RevertRequest
-from stacktool.revert.subject import Subject
 from stacktool.revert.submitting import branch_stem, carried_by, proposal_of
+from stacktool.state.journal import Journal
+from stacktool.state.lock import clone_lock
 
 _WHOLE = "a whole revert needs none"
 
@@ -59,7 +59,7 @@ def revert_on_trunk(
     verify: bool,
     choose: Chooser | None = None,
     may_bypass: bool = True,
-) -> Outcome:
+) -> RevertOutcome:
     """Without `may_bypass`, GitHub's own rules are met even where the token could skip them."""
     choose = choose and asking_once(choose)
     landing = _RevertLanding(context, request, options, verify, choose, may_bypass)
@@ -84,7 +84,7 @@ class _RevertLanding:
         self._choose = choose
         self._pushed: tuple[Reverts, list[Commit]] | None = None
 
-    def run(self) -> Outcome:
+    def run(self) -> RevertOutcome:
         context, dry_run = self._context, self._request.dry_run
         trunk = writable_trunk(context, self._options.base, dry_run=dry_run)
         # The push may have gone through, though its answer was lost.
@@ -92,7 +92,7 @@ class _RevertLanding:
             return self._report_push(*self._pushed)
         reverts = build_reverts(context, trunk, trunk.tip, self._request, self._choose)
         if not reverts.commits:
-            return Outcome(notes=(*reverts.notes, *self._tidy_up(reverts.subject)))
+            return RevertOutcome(notes=(*reverts.notes, *self._tidy_up(reverts.subject)))
         reason = self._options.force_reason or (_WHOLE if reverts.is_clean_whole else None)
         if not self._may_bypass:
             wants_review, wants_checks = self._demands_of(trunk)
@@ -115,18 +115,18 @@ class _RevertLanding:
     def _takes_a_push(self, reverts: Reverts, trunk: Trunk) -> bool:
         """With neither review nor checks to wait for, a PR would add nothing but delay."""
         context, github = self._context, self._context.github
-        repository = github.survey(context.remote.repo).repository
+        repository = github.loader(context.remote.repo).repository
         config, rules = (
             policy.trunk_config(context.clone, trunk),
             github.trunk_rules(repository.id, trunk.name),
         )
-        inspection = Inspection(repository, trunk, config, rules, {})
-        if choose_route(context, inspection, False, self._options.is_asked_by) != PUSH:
+        stack_verdict = StackVerdict(repository, trunk, config, rules, {})
+        if choose_route(context, stack_verdict, False, self._options.is_asked_by) != PUSH:
             return False
         earlier = github.pulls_from(repository.id, proposal_of(reverts, trunk).branch)
         return not earlier
 
-    def _push(self, reverts: Reverts, trunk: Trunk, reason: str) -> Outcome:
+    def _push(self, reverts: Reverts, trunk: Trunk, reason: str) -> RevertOutcome:
         context, dry_run = self._context, self._request.dry_run
         waived = [f"{WAIVED}: {UNREVIEWED}", f"{WAIVED}: checks were skipped: {reason}"]
         writer, commits = CommitWriter(context.clone, rehearsal=dry_run), list[Commit]()
@@ -144,7 +144,7 @@ class _RevertLanding:
             context.clone.remember_refs({context.tracking_ref(trunk.name): commits[-1].oid})
         return self._report_push(reverts, commits)
 
-    def _report_push(self, reverts: Reverts, commits: list[Commit]) -> Outcome:
+    def _report_push(self, reverts: Reverts, commits: list[Commit]) -> RevertOutcome:
         context, dry_run = self._context, self._request.dry_run
         notes = [] if dry_run else self._tell(commits)
         if not dry_run:
@@ -152,7 +152,9 @@ class _RevertLanding:
             way_back = f"Bring it back with `stacktool reland {reverts.subject.argument}`."
             with clone_lock(context, "revert", dry_run):
                 Journal(context).record_deed("revert", f"landed a revert of {name}", way_back)
-        changes = [Made(on_head(commit, exists=not dry_run), "landed", None) for commit in commits]
+        changes = [
+            RevertRow(on_head(commit, exists=not dry_run), "landed", None) for commit in commits
+        ]
         return outcome_of(
             context.clone, replace(reverts, commits=tuple(commits)), changes, dry_run, notes
         )
@@ -166,7 +168,7 @@ class _RevertLanding:
                     notes += tell_original(self._context, number, notice)
         return notes
 
-    def _by_pull(self, reverts: Reverts, trunk: Trunk, reason: str | None) -> Outcome:
+    def _by_pull(self, reverts: Reverts, trunk: Trunk, reason: str | None) -> RevertOutcome:
         context, options, dry_run = self._context, self._options, self._request.dry_run
         with clone_lock(context, "revert", dry_run):
             proposal = proposal_of(reverts, trunk)
@@ -203,7 +205,7 @@ class _RevertLanding:
             notes += self._tell([objects.read_commit(self._context.clone, oid)], pull)
         return oid, notes
 
-    def _tidy_up(self, subject: Subject) -> list[str]:
+    def _tidy_up(self, subject: LandedChange) -> list[str]:
         """An earlier run may have been cut short once the trunk had moved."""
         context = self._context
         if self._request.dry_run or not subject.reverts:
@@ -216,9 +218,9 @@ class _RevertLanding:
         # The number that a title ends in may be any PR's, and only our own is ours to land.
         if (number := number_in_title(line[0].message.title)) is None:
             return []
-        survey = context.github.survey(context.remote.repo)
-        survey.ask([Lookup(number)])
-        pull = survey.pulls[number]
+        loader = context.github.loader(context.remote.repo)
+        loader.ask([PullKey(number)])
+        pull = loader.pulls[number]
         if pull is None or not pull.head.startswith(branch_stem(subject)):
             return []
         return self._land(number, replace(self._options, wait=False, force_reason=None))[1]

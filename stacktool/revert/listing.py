@@ -5,7 +5,7 @@ from functools import cache
 from typing import NamedTuple
 
 from stacktool.git.runner import decode
-from stacktool.model.pieces import FileChange, Kind, Piece, Presence, lines_of
+from stacktool.model.reverts.pieces import FileChange, Piece, PieceKind, Presence, lines_of
 from stacktool.model.text import readable
 from stacktool.revert.inventory import Inventory
 
@@ -17,7 +17,7 @@ _REMARKS = {
 }
 
 
-class Listed(NamedTuple):
+class ListedHunk(NamedTuple):
     piece: Piece
     presence: Presence
     path_today: str
@@ -29,10 +29,10 @@ class Listed(NamedTuple):
         return "; ".join(filter(None, [self.piece.about, moved, _REMARKS.get(self.presence)]))
 
 
-Chooser = Callable[[Sequence[Listed]], Sequence[Listed]]
+Chooser = Callable[[Sequence[ListedHunk]], Sequence[ListedHunk]]
 
 
-def describe(inventory: Inventory, pieces: Iterable[Piece]) -> list[Listed]:
+def describe(inventory: Inventory, pieces: Iterable[Piece]) -> list[ListedHunk]:
     @cache
     def lines(file: FileChange) -> list[list[str]]:
         sides = map(lines_of, inventory.texts(file))
@@ -43,7 +43,9 @@ def describe(inventory: Inventory, pieces: Iterable[Piece]) -> list[Listed]:
         # Context stops short of the next hunk, whose lines would look unchanged.
         near = inventory.pieces[max(piece.index - 2, 0) : piece.index + 1]
         spans = [
-            p.span.new for p in near if p.file == piece.file and p.kind is Kind.LINES and p != piece
+            p.span.new
+            for p in near
+            if p.file == piece.file and p.kind is PieceKind.LINES and p != piece
         ]
         top = max([added.start - _CONTEXT, 0, *(s.stop for s in spans if s.stop <= added.start)])
         end = min([added.stop + _CONTEXT, *(s.start for s in spans if s.start >= added.stop)])
@@ -55,11 +57,11 @@ def describe(inventory: Inventory, pieces: Iterable[Piece]) -> list[Listed]:
         )
 
     return [
-        Listed(
+        ListedHunk(
             p,
             inventory.presence(p),
             inventory.path_today(p.file),
-            excerpt(p) if p.kind is Kind.LINES else (),
+            excerpt(p) if p.kind is PieceKind.LINES else (),
         )
         for p in pieces
     ]
@@ -69,7 +71,7 @@ def asking_once(choose: Chooser) -> Chooser:
     """A revert that lost a race is built again, and must not ask again."""
     picked: list[set[str]] = []
 
-    def recall(offered: Sequence[Listed]) -> list[Listed]:
+    def recall(offered: Sequence[ListedHunk]) -> list[ListedHunk]:
         if not picked:
             picked.append({each.piece.name for each in choose(offered)})
         return [each for each in offered if each.piece.name in picked[0]]

@@ -4,17 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from stacktool.changes.summary import Summary
 from stacktool.git import patches
 from stacktool.git.clone import Clone
-from stacktool.model.commit import Commit
-from stacktool.model.revert_note import RevertNote
+from stacktool.model.commits.commit import Commit
+from stacktool.model.reverts.note import RevertNote
 from stacktool.revert.building import Reverts
 from stacktool.revert.dependents import Dependent
 from stacktool.revert.guarding import GuardedFile
-from stacktool.stack.summary import Summary
 
 
-class Made(NamedTuple):
+class RevertRow(NamedTuple):
     change: Summary
     action: str  # committed, editing, created, unchanged or landed
     note: RevertNote | None
@@ -29,8 +29,8 @@ class Preview(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Outcome:
-    changes: tuple[Made, ...] = ()  # bottom first
+class RevertOutcome:
+    changes: tuple[RevertRow, ...] = ()  # bottom first
     notes: tuple[str, ...] = ()
     dependents: tuple[Dependent, ...] = ()
     next_command: str | None = None
@@ -53,11 +53,11 @@ def submit_command(note: RevertNote | None) -> str:
 def outcome_of(
     clone: Clone,
     reverts: Reverts,
-    changes: Sequence[Made],
+    changes: Sequence[RevertRow],
     dry_run: bool,
     notes: Sequence[str] = (),
     next_command: str | None = None,
-) -> Outcome:
+) -> RevertOutcome:
     """`changes` says where each of the commits went."""
     detailed = (
         made._replace(
@@ -68,4 +68,6 @@ def outcome_of(
         )
         for made, draft, commit in zip(changes, reverts.drafts, reverts.commits, strict=True)
     )
-    return Outcome(tuple(detailed), (*reverts.notes, *notes), reverts.dependents, next_command)
+    return RevertOutcome(
+        tuple(detailed), (*reverts.notes, *notes), reverts.dependents, next_command
+    )

@@ -6,25 +6,25 @@ A branch is named after what it does, so that a rerun, or a colleague with the s
 from itertools import count
 from typing import NamedTuple
 
+from stacktool.changes.access import check_can_push
+from stacktool.changes.local_stack import Trunk
+from stacktool.changes.summary import Summary
+from stacktool.changes.trunk import find_trunk
+from stacktool.context import Context
 from stacktool.errors import RefusedError, UnsettledError
 from stacktool.git import diffs, history, hooks, objects
 from stacktool.git.transport import RefUpdate
-from stacktool.github.reads import Survey
-from stacktool.model.commit import Commit
-from stacktool.model.pull import NewPull, PullRequest, Repository
-from stacktool.model.pull_text import PullText
-from stacktool.model.revert_note import RevertNote, resealed
-from stacktool.repo import steps
-from stacktool.repo.access import check_can_push
-from stacktool.repo.apply import Applier, until_settled
-from stacktool.repo.context import Context
-from stacktool.repo.journal import Journal
-from stacktool.repo.local_stack import Trunk
-from stacktool.repo.trunks import find_trunk
-from stacktool.stack.summary import Summary
+from stacktool.github.reads import PullLoader
+from stacktool.model.commits.commit import Commit
+from stacktool.model.pulls.pull import NewPull, PullRequest, Repository
+from stacktool.model.pulls.text_merge import PullText
+from stacktool.model.reverts.note import RevertNote, resealed
+from stacktool.plan import steps
+from stacktool.plan.apply import Applier, until_settled
+from stacktool.state.journal import Journal
 
 
-class Proposal(NamedTuple):
+class PullToOpen(NamedTuple):
     commit: Commit  # the top one, if there are several
     parent_tree: str  # of the lowest
     branch: str  # gets a number after it if a PR from there has been closed
@@ -64,9 +64,9 @@ def writable_trunk(context: Context, base: str | None, *, dry_run: bool) -> Trun
     """As it is on GitHub now."""
 
     def look() -> Trunk:
-        survey = context.github.survey(context.remote.repo)
-        trunk = find_trunk(context, base, survey)
-        check_can_push(survey.repository, "Ask someone with write access to run this command.")
+        loader = context.github.loader(context.remote.repo)
+        trunk = find_trunk(context, base, loader)
+        check_can_push(loader.repository, "Ask someone with write access to run this command.")
         if not dry_run:
             context.clone.remember_refs({context.tracking_ref(trunk.name): trunk.tip})
         return trunk
@@ -75,7 +75,7 @@ def writable_trunk(context: Context, base: str | None, *, dry_run: bool) -> Trun
 
 
 def open_pull(
-    context: Context, trunk: Trunk, proposal: Proposal, *, verify: bool, dry_run: bool
+    context: Context, trunk: Trunk, proposal: PullToOpen, *, verify: bool, dry_run: bool
 ) -> Opened:
     """The caller holds the lock."""
     try:
@@ -92,7 +92,7 @@ class _Opening:
     """What must be remembered from one round to the next."""
 
     def __init__(
-        self, context: Context, trunk: Trunk, proposal: Proposal, verify: bool, dry_run: bool
+        self, context: Context, trunk: Trunk, proposal: PullToOpen, verify: bool, dry_run: bool
     ) -> None:
         self._context = context
         self._trunk = trunk
@@ -103,13 +103,13 @@ class _Opening:
 
     def run(self) -> Opened:
         context, text = self._context, self._proposal.text
-        survey = context.github.survey(context.remote.repo)
-        survey.ask(branches=[self._proposal.branch])
-        repository, found = survey.repository, self._look(survey)
+        loader = context.github.loader(context.remote.repo)
+        loader.ask(branches=[self._proposal.branch])
+        repository, found = loader.repository, self._look(loader)
         if self._dry_run or (found.pull and not found.pull.is_open):
             return found
         plan: list[steps.Step] = []
-        if not survey.tips[found.branch]:
+        if not loader.tips[found.branch]:
             update = RefUpdate(found.branch, None, found.commit.oid)
             if self._hook_is_due:
                 self._hook_is_due = False
@@ -122,16 +122,16 @@ class _Opening:
         context.clone.remember_refs({context.tracking_ref(found.branch): found.commit.oid})
         return found._replace(pull=found.pull or self._read_back(repository, found))
 
-    def _look(self, survey: Survey) -> Opened:
+    def _look(self, loader: PullLoader) -> Opened:
         proposal, trunk, clone = self._proposal, self._trunk.name, self._context.clone
-        branch, pull = self._free_branch(survey.repository, proposal.branch)
+        branch, pull = self._free_branch(loader.repository, proposal.branch)
         follows_another = pull is None and branch != proposal.branch
-        survey.ask(branches=[branch, trunk] if follows_another else [branch])
+        loader.ask(branches=[branch, trunk] if follows_another else [branch])
         # The earlier PR may have been closed by landing, since we looked at the trunk.
-        if follows_another and survey.tips[trunk] != self._trunk.tip:
+        if follows_another and loader.tips[trunk] != self._trunk.tip:
             raise _OutdatedError
         self._is_new |= pull is None
-        if (tip := survey.tips[branch]) is None:
+        if (tip := loader.tips[branch]) is None:
             return Opened(proposal.commit, branch, trunk, pull, self._is_new, is_as_built=True)
         if not objects.present(clone, [tip]):
             self._context.transport.fetch([tip])

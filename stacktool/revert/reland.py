@@ -2,27 +2,26 @@
 
 from dataclasses import dataclass
 
+from stacktool.changes.trunk import find_trunk_offline
+from stacktool.context import Context
 from stacktool.errors import ConflictError, UsageError
 from stacktool.git import objects
 from stacktool.git.merging import Merged, Merger
 from stacktool.git.writer import CommitWriter
-from stacktool.github.reads import Lookup
-from stacktool.model.asking import Asking
-from stacktool.model.revert_note import Action, RevertNote
+from stacktool.github.reads import PullKey
+from stacktool.model.reverts.note import Action, Requester, RevertNote
 from stacktool.model.text import digest
 from stacktool.model.words import listed
-from stacktool.repo.context import Context
-from stacktool.repo.lock import clone_lock
-from stacktool.repo.trunks import find_trunk_offline
 from stacktool.revert import editing
 from stacktool.revert.carrying import carry_to_head
 from stacktool.revert.committing import has_other_work, needs_here, write_commit
-from stacktool.revert.culprits import commits_changing
-from stacktool.revert.outcome import Made, Outcome
-from stacktool.revert.proposing import Proposal, open_pull, writable_trunk
+from stacktool.revert.conflict_blame import commits_changing
+from stacktool.revert.landed_change import LandedChange, TrunkHistory
+from stacktool.revert.message import reland_message
+from stacktool.revert.outcome import RevertOutcome, RevertRow
+from stacktool.revert.proposing import PullToOpen, open_pull, writable_trunk
 from stacktool.revert.restoring import restore
-from stacktool.revert.subject import Past, Subject
-from stacktool.revert.wording import reland_message
+from stacktool.state.lock import clone_lock
 
 
 @dataclass(frozen=True)
@@ -34,12 +33,12 @@ class RelandOptions:
     dry_run: bool
 
 
-def reland(context: Context, words: str, options: RelandOptions) -> Outcome:
+def reland(context: Context, words: str, options: RelandOptions) -> RevertOutcome:
     clone = context.clone
     with clone_lock(context, "reland", options.dry_run):
         editing.check_ready(clone)
         head = clone.head()
-        past = Past(context, find_trunk_offline(context, options.base), head.oid)
+        past = TrunkHistory(context, find_trunk_offline(context, options.base), head.oid)
         subject = _find(past, words)
         if not subject.reverts:
             return _nothing_to_do(subject)
@@ -65,13 +64,13 @@ def reland(context: Context, words: str, options: RelandOptions) -> Outcome:
 
 
 def reland_by_pull(
-    context: Context, words: str, reason: str | None, base: str | None, asking: Asking
-) -> Outcome:
+    context: Context, words: str, reason: str | None, base: str | None, asking: Requester
+) -> RevertOutcome:
     """As a PR on the trunk's tip, which needs no checkout."""
     clone = context.clone
     with clone_lock(context, "reland", dry_run=False):
         trunk = writable_trunk(context, base, dry_run=False)
-        past = Past(context, trunk, trunk.tip)
+        past = TrunkHistory(context, trunk, trunk.tip)
         subject = _find(past, words)
         today = objects.read_commit(clone, trunk.tip).tree
         if not subject.reverts or (tree := _restored(past, subject, today).tree) == today:
@@ -80,12 +79,14 @@ def reland_by_pull(
         note = subject.note(Action.RELAND)._replace(asking=asking)
         message = reland_message(subject, note, reason)
         commit = write_commit(CommitWriter(clone), tree, trunk.tip, message, subject.author)
-        proposal = Proposal(commit, today, _branch(subject, trunk.name))
+        proposal = PullToOpen(commit, today, _branch(subject, trunk.name))
         opened = open_pull(context, trunk, proposal, verify=False, dry_run=False)
-    return Outcome((Made(opened.summary(dry_run=False), opened.action, note),))
+    return RevertOutcome((RevertRow(opened.summary(dry_run=False), opened.action, note),))
 
 
-def _restored(past: Past, subject: Subject, today: str, *, may_conflict: bool = False) -> Merged:
+def _restored(
+    past: TrunkHistory, subject: LandedChange, today: str, *, may_conflict: bool = False
+) -> Merged:
     clone = past.context.clone
     with Merger(clone, attributes_from=past.trunk.tip) as merger:
         merged = restore(clone, merger, subject, today)
@@ -94,27 +95,27 @@ def _restored(past: Past, subject: Subject, today: str, *, may_conflict: bool = 
     return merged
 
 
-def _nothing_to_do(subject: Subject) -> Outcome:
+def _nothing_to_do(subject: LandedChange) -> RevertOutcome:
     why = "All of {} is back already." if subject.reverts else "No revert of {} is in force."
-    return Outcome(notes=(f"{why.format(subject.name)} There is nothing to do.",))
+    return RevertOutcome(notes=(f"{why.format(subject.name)} There is nothing to do.",))
 
 
-def _login_of_author(context: Context, subject: Subject) -> str | None:
+def _login_of_author(context: Context, subject: LandedChange) -> str | None:
     """Where the bot opened the change's PR, its commit says for whom."""
     if (earlier := RevertNote.of(subject.commit.message)) and earlier.asking:
         return earlier.asking.author or earlier.asking.login
-    survey = context.github.survey(context.remote.repo)
-    survey.ask([Lookup(subject.pr)] if subject.pr else [])
-    pull = survey.pulls.get(subject.pr or 0)
+    loader = context.github.loader(context.remote.repo)
+    loader.ask([PullKey(subject.pr)] if subject.pr else [])
+    pull = loader.pulls.get(subject.pr or 0)
     return pull.author if pull else None
 
 
-def _branch(subject: Subject, trunk: str) -> str:
+def _branch(subject: LandedChange, trunk: str) -> str:
     what = " ".join([trunk, subject.commit.oid, *(revert.commit for revert in subject.reverts)])
     return f"reland-{subject.slug}-{digest(what)[:6]}"
 
 
-def _find(past: Past, words: str) -> Subject:
+def _find(past: TrunkHistory, words: str) -> LandedChange:
     """A revert stands for the change that it reverted."""
     named = past.find(words)
     reverted = (
@@ -128,7 +129,7 @@ def _find(past: Past, words: str) -> Subject:
     return changes[0] if changes else named
 
 
-def _conflict(past: Past, subject: Subject, merged: Merged) -> ConflictError:
+def _conflict(past: TrunkHistory, subject: LandedChange, merged: Merged) -> ConflictError:
     own = {revert.commit for revert in subject.reverts}
     causes = commits_changing(
         past.context.clone, subject.reverts[0].commit, past.onto, merged.conflicts, but=own

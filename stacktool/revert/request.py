@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, field
 
-from stacktool.model.asking import Asking
+from stacktool.model.reverts.note import Requester
 
 
 @dataclass(frozen=True)
-class Selection:
+class HunkSelection:
     paths: tuple[str, ...] = ()
     excluded: tuple[str, ...] = ()
     hunks: tuple[str, ...] = ()
@@ -26,9 +26,9 @@ class RevertRequest:
     target: str
     reason: str
     category: str | None = None
-    selection: Selection = field(default_factory=Selection)
+    selection: HunkSelection = field(default_factory=HunkSelection)
     platform: Platform | None = None
     with_dependents: bool = False
     edit: bool = False  # conflicts in the target are then left in its files, not raised
     dry_run: bool = False
-    asking: Asking | None = None
+    asking: Requester | None = None

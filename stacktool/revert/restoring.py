@@ -5,11 +5,11 @@ from typing import NamedTuple
 from stacktool.git import hunks, objects, trees
 from stacktool.git.clone import Clone
 from stacktool.git.merging import Merged, Merger
-from stacktool.model.revert_note import Guards, RevertNote
-from stacktool.model.story import InForce
+from stacktool.model.reverts.history import InForce
+from stacktool.model.reverts.note import Guards, RevertNote
 from stacktool.revert import guards as engine
 from stacktool.revert.guarding import guard_for
-from stacktool.revert.subject import Subject
+from stacktool.revert.landed_change import LandedChange
 
 
 class Part(NamedTuple):
@@ -18,7 +18,7 @@ class Part(NamedTuple):
     guards: Guards | None
 
 
-def restore(clone: Clone, merger: Merger, subject: Subject, onto: str) -> Merged:
+def restore(clone: Clone, merger: Merger, subject: LandedChange, onto: str) -> Merged:
     def redo_change(tree: str) -> Merged:
         return merger.replay(subject.parent_tree, subject.commit.tree, tree)
 

@@ -5,18 +5,18 @@ import shlex
 from collections.abc import Collection, Iterable
 
 from stacktool.errors import UsageError
-from stacktool.model.globs import Globs
-from stacktool.model.pieces import FileChange, Piece
-from stacktool.model.runs import parse_runs, runs
+from stacktool.model.reverts.pieces import FileChange, Piece
+from stacktool.model.reverts.ranges import parse_runs, runs
+from stacktool.model.settings.globs import Globs
 from stacktool.model.words import counted, listed
 from stacktool.revert.inventory import Inventory
-from stacktool.revert.request import Selection
+from stacktool.revert.request import HunkSelection
 
 _HUNKS = re.compile(r"(.+):([0-9][0-9,-]*)", re.DOTALL)
 _SPECIAL_IN_A_GLOB = re.compile(r"[*?\[\]\\]|\A[!#]| \Z")
 
 
-def select(inventory: Inventory, selection: Selection) -> tuple[list[Piece], list[str]]:
+def select(inventory: Inventory, selection: HunkSelection) -> tuple[list[Piece], list[str]]:
     """The pieces, and notes. A file that `--hunk` names counts for those hunks alone."""
     by_number = {piece for words in selection.hunks for piece in _numbered(inventory, words)}
     files = set() if selection.paths or by_number else set(inventory.files)

@@ -2,20 +2,20 @@
 
 from dataclasses import replace
 
-from stacktool.model.revert_notice import revert_notice
+from stacktool.changes.local_stack import Trunk
+from stacktool.changes.summary import Summary
+from stacktool.context import Context
+from stacktool.model.reverts.notice import revert_notice
 from stacktool.model.text import digest, format_fields
-from stacktool.repo.context import Context
-from stacktool.repo.local_stack import Trunk
-from stacktool.repo.lock import clone_lock
-from stacktool.repo.telling import tell_original
+from stacktool.plan.notify import tell_original
 from stacktool.revert.building import Reverts, build_reverts
 from stacktool.revert.drafting import Draft
+from stacktool.revert.landed_change import LandedChange
 from stacktool.revert.listing import Chooser
-from stacktool.revert.outcome import Made, Outcome, outcome_of
-from stacktool.revert.proposing import Proposal, open_pull, writable_trunk
+from stacktool.revert.outcome import RevertOutcome, RevertRow, outcome_of
+from stacktool.revert.proposing import PullToOpen, open_pull, writable_trunk
 from stacktool.revert.request import RevertRequest
-from stacktool.revert.subject import Subject
-from stacktool.stack.summary import Summary
+from stacktool.state.lock import clone_lock
 
 
 def revert_by_pull(
@@ -25,13 +25,13 @@ def revert_by_pull(
     *,
     verify: bool,
     choose: Chooser | None = None,
-) -> Outcome:
+) -> RevertOutcome:
     dry_run = request.dry_run
     with clone_lock(context, "revert", dry_run):
         trunk = writable_trunk(context, base, dry_run=dry_run)
         reverts = build_reverts(context, trunk, trunk.tip, request, choose)
         if not reverts.commits:
-            return Outcome(notes=reverts.notes)
+            return RevertOutcome(notes=reverts.notes)
         proposal = proposal_of(reverts, trunk)
         opened = open_pull(context, trunk, proposal, verify=verify, dry_run=dry_run)
         number = opened.pull.number if opened.pull else None
@@ -47,20 +47,20 @@ def revert_by_pull(
     return outcome_of(context.clone, reverts, changes, dry_run, notes)
 
 
-def carried_by(pull: Summary, reverts: Reverts, action: str) -> list[Made]:
+def carried_by(pull: Summary, reverts: Reverts, action: str) -> list[RevertRow]:
     """One PR carries all the commits, so that they land together or not at all."""
     lower = (replace(pull, title=commit.message.title) for commit in reverts.commits[:-1])
-    return [Made(summary, action, None) for summary in (*lower, pull)]
+    return [RevertRow(summary, action, None) for summary in (*lower, pull)]
 
 
-def proposal_of(reverts: Reverts, trunk: Trunk) -> Proposal:
+def proposal_of(reverts: Reverts, trunk: Trunk) -> PullToOpen:
     *lower, top = reverts.commits
     what = " ".join([trunk.name, *map(_what_it_undoes, reverts.drafts)])
     branch = branch_stem(reverts.subject) + digest(what)[:6]
-    return Proposal(top, reverts.onto.tree, branch, tuple(lower), reverts.joint_seal)
+    return PullToOpen(top, reverts.onto.tree, branch, tuple(lower), reverts.joint_seal)
 
 
-def branch_stem(subject: Subject) -> str:
+def branch_stem(subject: LandedChange) -> str:
     return f"revert-{subject.slug}-"
 
 

@@ -8,14 +8,14 @@ from stacktool.errors import StacktoolError
 from stacktool.git import trees
 from stacktool.git.clone import Clone
 from stacktool.git.merging import Merged, Merger
-from stacktool.model.pieces import File, Kind
-from stacktool.model.revert_note import Guards
+from stacktool.model.reverts.note import Guards
+from stacktool.model.reverts.pieces import File, PieceKind
 from stacktool.revert.guarding import GuardedFile, guard_tree
 from stacktool.revert.inventory import Inventory, Layers, Pieces
 from stacktool.revert.restoring import restore
 
 
-class Undone(NamedTuple):
+class RevertedTree(NamedTuple):
     tree: str
     conflicts: tuple[str, ...] = ()
     guarded: tuple[GuardedFile, ...] = ()
@@ -30,7 +30,7 @@ class Undoer:
         self._inventory = inventory
         self._is_for_editing = is_for_editing
 
-    def undo(self, pieces: Pieces, guards: Guards | None) -> Undone:
+    def undo(self, pieces: Pieces, guards: Guards | None) -> RevertedTree:
         inventory = self._inventory
         files = {piece.file for piece in pieces}
         is_near_guards = any(p.file in files for each in inventory.layers.values() for p in each)
@@ -45,7 +45,7 @@ class Undoer:
         if guards:
             return self._layered(inventory.today, inventory.undone, {guards: pieces})
         merged = self._plain(inventory.today, inventory.undone, pieces)
-        return Undone(*self._past_old_guards(merged, pieces))
+        return RevertedTree(*self._past_old_guards(merged, pieces))
 
     def _before_earlier_reverts(self) -> str | None:
         """Today's tree without them, provided that making them again gives back today's."""
@@ -76,15 +76,15 @@ class Undoer:
         resolved = {path: files.get(path) for path in merged.conflicts}
         return Merged(trees.with_files(self._clone, merged.tree, resolved))
 
-    def _afresh(self, pristine: str, undone: Pieces, layers: Layers) -> Undone:
+    def _afresh(self, pristine: str, undone: Pieces, layers: Layers) -> RevertedTree:
         merged = self._plain(pristine, frozenset(), undone)
         result = self._layered(merged.tree, undone, layers)
         return result._replace(conflicts=_joined(merged.conflicts, result.conflicts))
 
-    def _layered(self, tree: str, undone: Pieces, layers: Layers) -> Undone:
+    def _layered(self, tree: str, undone: Pieces, layers: Layers) -> RevertedTree:
         """Each side of the outermost guard holds the inner guards that still matter there."""
         if not layers:
-            return Undone(tree)
+            return RevertedTree(tree)
         inner = dict(layers)
         guards, pieces = inner.popitem()
         kept = self._layered(tree, undone, inner)
@@ -96,10 +96,10 @@ class Undoer:
             # A file with markers takes no guard, so its other hunks get theirs first.
             rest = self._layered(tree, undone, layers | {guards: pieces - clashing})
             marked = self._plain(rest.tree, undone, clashing)
-            return Undone(marked.tree, _joined(conflicts, marked.conflicts), rest.guarded)
+            return RevertedTree(marked.tree, _joined(conflicts, marked.conflicts), rest.guarded)
         sides = kept.tree, gone.tree
         result, guarded = guard_tree(self._clone, self._inventory, guards, pieces, sides, conflicts)
-        return Undone(result, conflicts, tuple(guarded))
+        return RevertedTree(result, conflicts, tuple(guarded))
 
     def _clashing(self, tree: str, undone: Pieces, pieces: Pieces, merged: Merged) -> Pieces:
         """Those that conflict by themselves, or all if none does."""
@@ -112,7 +112,9 @@ class Undoer:
         before, after = map(inventory.tree_without, (undone, undone | pieces))
         merged = self._merger.replay(before, after, tree)
         # To git, deleting a file that has merely been moved is a conflict.
-        added = (piece.file for piece in pieces if piece.kind is Kind.ADDED and merged.conflicts)
+        added = (
+            piece.file for piece in pieces if piece.kind is PieceKind.ADDED and merged.conflicts
+        )
         moved: dict[str, File | None] = {
             inventory.path_today(file): None
             for file in added

@@ -2,36 +2,36 @@
 
 from typing import NamedTuple
 
-from stacktool.repo.context import Context
-from stacktool.repo.lock import clone_lock
-from stacktool.repo.trunks import find_trunk_offline
+from stacktool.changes.trunk import find_trunk_offline
+from stacktool.context import Context
 from stacktool.revert import editing
 from stacktool.revert.building import Reverts, build_for
 from stacktool.revert.committing import advance_head, needs_here
 from stacktool.revert.inventory import Inventory
-from stacktool.revert.listing import Chooser, Listed, describe
-from stacktool.revert.outcome import Made, Outcome, on_head, outcome_of
-from stacktool.revert.request import RevertRequest, Selection
+from stacktool.revert.landed_change import LandedChange, TrunkHistory
+from stacktool.revert.listing import Chooser, ListedHunk, describe
+from stacktool.revert.outcome import RevertOutcome, RevertRow, on_head, outcome_of
+from stacktool.revert.request import HunkSelection, RevertRequest
 from stacktool.revert.selection import select
-from stacktool.revert.subject import Past, Subject
+from stacktool.state.lock import clone_lock
 
 
 class Hunks(NamedTuple):
-    subject: Subject
-    hunks: list[Listed]
+    subject: LandedChange
+    hunks: list[ListedHunk]
     notes: list[str]
 
 
-def list_hunks(context: Context, words: str, selection: Selection, base: str | None) -> Hunks:
+def list_hunks(context: Context, words: str, selection: HunkSelection, base: str | None) -> Hunks:
     trunk = find_trunk_offline(context, base)
-    past = Past(context, trunk, context.clone.head().oid)
+    past = TrunkHistory(context, trunk, context.clone.head().oid)
     if past.lacking(subject := past.find(words)):
-        past = Past(context, trunk, trunk.tip)
+        past = TrunkHistory(context, trunk, trunk.tip)
         subject = past.find(words)
     return hunks_of(past, subject, selection)
 
 
-def hunks_of(past: Past, subject: Subject, selection: Selection) -> Hunks:
+def hunks_of(past: TrunkHistory, subject: LandedChange, selection: HunkSelection) -> Hunks:
     inventory = Inventory(past.context.clone, subject, past.onto)
     pieces, notes = select(inventory, selection)
     return Hunks(subject, describe(inventory, pieces), notes)
@@ -44,12 +44,12 @@ def revert_on_head(
     *,
     here: bool,
     choose: Chooser | None = None,
-) -> Outcome:
+) -> RevertOutcome:
     clone, dry_run = context.clone, request.dry_run
     with clone_lock(context, "revert", dry_run):
         editing.check_ready(clone)
         head = clone.head()
-        past = Past(context, find_trunk_offline(context, base), head.oid)
+        past = TrunkHistory(context, find_trunk_offline(context, base), head.oid)
         subject = past.find(request.target)
         refusal = needs_here(past, "--submit to open a PR without touching your branch")
         # If the commits on HEAD are this very revert, "already done" is the better answer.
@@ -58,7 +58,7 @@ def revert_on_head(
             raise refusal
         reverts = build_for(past, subject, request, choose)
         if not reverts.commits:
-            return Outcome(notes=reverts.notes)
+            return RevertOutcome(notes=reverts.notes)
         if past.unlanded and not here:
             raise refusal
         if request.edit and not dry_run:
@@ -68,7 +68,9 @@ def revert_on_head(
             advance_head(context, head, top.tree if dry_run else top.oid, "revert", dry_run=dry_run)
     exists = not (dry_run or request.edit)
     action = "editing" if request.edit else "committed"
-    changes = (Made(on_head(commit, exists=exists), action, None) for commit in reverts.commits)
+    changes = (
+        RevertRow(on_head(commit, exists=exists), action, None) for commit in reverts.commits
+    )
     next_command = "stacktool revert --continue" if request.edit else "stacktool submit"
     return outcome_of(clone, reverts, list(changes), dry_run, next_command=next_command)
 

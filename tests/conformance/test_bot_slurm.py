@@ -3,7 +3,7 @@
 import tempfile
 from pathlib import Path
 
-from stacktool.ci.machine import Offer
+from stacktool.ci.executors.machine import Offer
 from tests.conformance.slurm_cluster import Cluster, wait_until
 from tests.support.bot import Bot
 from tests.support.ci import lane, records, set_lanes

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from stacktool.ci.running.jobs import Ending, FailedTest, Job
-from stacktool.ci.running.slurm import SlurmExecutor
-from stacktool.ci.running.slurm_client import SlurmClient
+from stacktool.ci.executors.jobs import Ending, FailedTest, Job
+from stacktool.ci.executors.slurm import SlurmExecutor
+from stacktool.ci.executors.slurm_client import SlurmClient
 from stacktool.errors import ConfigError
 from stacktool.git.clone import Clone
 from tests.conformance.slurm_cluster import NODE, Cluster, wait_until

@@ -8,9 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-from stacktool.ci.running.account import Account
-from stacktool.ci.running.jobs import Ending, Job
-from stacktool.ci.running.slurm import SlurmExecutor
+from stacktool.ci.executors.account import Account
+from stacktool.ci.executors.jobs import Ending, Job
+from stacktool.ci.executors.slurm import SlurmExecutor
 from stacktool.git.clone import Clone
 from tests.conformance.slurm_cluster import Cluster, wait_until
 from tests.support.accounts import NOBODY, open_folder  # noqa: F401

@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 import pytest
 
-from stacktool.bot.cues import Cue, guess_event, read_cue
+from stacktool.bot.events import Event, guess_event, read_cue
 from tests.conformance import tools
 from tests.sandbox.events import raise_every_event
 
@@ -85,7 +85,7 @@ def assert_read_rightly(event, payload):
     slug = "/".join(repository["html_url"].split("/")[-2:])
     installation = payload.get("installation", {}).get("id")
     cue = read_cue(event, payload)
-    assert (cue and asdict(cue)) == (fields and asdict(Cue(slug, installation, **fields)))
+    assert (cue and asdict(cue)) == (fields and asdict(Event(slug, installation, **fields)))
     assert guess_event(payload) == event
     return cue
 

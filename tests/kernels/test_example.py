@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from stacktool.ci.running import devices
+from stacktool.ci.executors import devices
 
 ROOT = Path(__file__).parents[2]
 

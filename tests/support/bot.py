@@ -4,9 +4,9 @@ import os
 
 import pytest
 
-from stacktool.bot.attending import attend, run_local_lanes
-from stacktool.bot.cues import Cue
-from stacktool.bot.station import Setup, Station
+from stacktool.bot.dispatch import attend, run_local_lanes
+from stacktool.bot.events import Event
+from stacktool.bot.repository import BotRepository, BotSetup
 from stacktool.github.tokens import Token
 from tests.support.person import SkippingClock, for_stacktool
 
@@ -35,20 +35,20 @@ class Bot:
         self.log = Log()
         self.token = Token(token or sandbox.token("stackbot"), "the test")
         trust = {k: v for k, v in sandbox.env("stackbot").items() if "SSL" in k or "CA_" in k}
-        self.setup = Setup(
+        self.setup = BotSetup(
             sandbox.host, home / "bot", os.environ | for_stacktool(trust), self.clock, **choices
         )
 
     def station(self):
-        return Station(self.setup, self.github.sandbox.repo, self.token, self.log)
+        return BotRepository(self.setup, self.github.sandbox.repo, self.token, self.log)
 
     def attend(self, **fields):
         with self.station() as station:
-            return attend(station, Cue(self.github.sandbox.repo, **fields))
+            return attend(station, Event(self.github.sandbox.repo, **fields))
 
     def run_local_lanes(self, **fields):
         with self.station() as station:
-            return run_local_lanes(station, Cue(self.github.sandbox.repo, **fields))
+            return run_local_lanes(station, Event(self.github.sandbox.repo, **fields))
 
     def comment(self, number, text, login="bob"):
         """In a second of its own, so that its order against any push is certain."""

@@ -141,7 +141,7 @@ def label(github, number, name):
 
 
 def generated_workflow():
-    return (files("stacktool.onboarding") / "templates/stacktool-lane.yml").read_text()
+    return (files("stacktool.setup") / "templates/stacktool-lane.yml").read_text()
 
 
 def as_generated_workflow(github, env):

@@ -9,29 +9,31 @@ from typing import NamedTuple
 
 from hypothesis import strategies as st
 
-from stacktool.bot.commands import read_commands, split_words
-from stacktool.ci.running import junit
+from stacktool.bot.parse_comment import read_commands, split_words
+from stacktool.ci.executors import junit
 from stacktool.cli.views.patch import patch_lines
 from stacktool.errors import StacktoolError
 from stacktool.git import hunks
 from stacktool.git.runner import encode, without_credentials
-from stacktool.model import announcement, borrowed_text, extent, identifiers, relation
-from stacktool.model.body import Body, Marker
-from stacktool.model.code_owners import CodeOwners
-from stacktool.model.config import parse_config
-from stacktool.model.fields import Label
-from stacktool.model.globs import Globs
-from stacktool.model.landed_message import LandedMessage
-from stacktool.model.landing_note import LandingNote
-from stacktool.model.message import Message
+from stacktool.model.commits import identifiers, quoting
+from stacktool.model.commits.fields import Label
+from stacktool.model.commits.landed_message import LandedMessage
+from stacktool.model.commits.landing_note import LandingNote
+from stacktool.model.commits.message import Message
+from stacktool.model.pulls.body import Body, Marker
+from stacktool.model.pulls.code_owners import CodeOwners
 from stacktool.model.remote import parse_pull_url, parse_remote_url
-from stacktool.model.revert_notice import backport_announced_in
-from stacktool.model.revision import RevisionField
+from stacktool.model.reverts import extent, relation
+from stacktool.model.reverts.notice import backport_announced_in
+from stacktool.model.revisions import announcement
+from stacktool.model.revisions.field import RevisionField
 from stacktool.model.secrets import scrubbed
+from stacktool.model.settings.config import parse_config
+from stacktool.model.settings.globs import Globs
 from stacktool.phabricator.credentials import server_url
-from stacktool.stack.phab.wording import revision_texts
+from stacktool.submit.phab.revision_text import revision_texts
 
-HOME = identifiers.Home(frozenset({"o/r"}), "r")
+HOME = identifiers.RepoNames(frozenset({"o/r"}), "r")
 MARKER = Marker("aa", "bb", "c" * 40)
 OID = "0123456789" * 4
 PULL = "https://github.com/o/r/pull/§"
@@ -83,8 +85,8 @@ def _read_history(text):
 def _reuse_message(text):
     note = LandingNote("bob", OID, is_unproven=True)
     LandedMessage("Title", 1, "url", text, None, (), (), None, (), note).whole("phabricator")
-    borrowed_text.as_prose(borrowed_text.without_closing_keywords(text))
-    return borrowed_text.description_of_landed(text), revision_texts(Message(text), None)
+    quoting.as_prose(quoting.without_closing_keywords(text))
+    return quoting.description_of_landed(text), revision_texts(Message(text), None)
 
 
 def _edit_body(text):

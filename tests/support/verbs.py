@@ -8,12 +8,12 @@ from importlib import import_module
 
 import pytest
 
-from stacktool.bot.commands import split_words
-from stacktool.bot.errand import Errand
-from stacktool.bot.station import Setup, Station
-from stacktool.github.reads import Lookup
+from stacktool.bot.command_context import CommandContext
+from stacktool.bot.parse_comment import split_words
+from stacktool.bot.repository import BotRepository, BotSetup
+from stacktool.github.reads import PullKey
 from stacktool.github.tokens import Token
-from stacktool.model.conversation import Post
+from stacktool.model.pulls.conversation import Post
 from tests.support.bot import Log
 from tests.support.person import SkippingClock
 
@@ -64,19 +64,21 @@ class Verbs:
     def rerun(self):
         number, command, login = self._last
         name, *words = split_words(command)
-        verb = getattr(import_module(f"stacktool.bot.verbs.{name}"), name)
+        verb = getattr(import_module(f"stacktool.bot.commands.{name}"), name)
         task = verb.main(words, name, standalone_mode=False)
         sandbox = self.github.sandbox
         env = {**os.environ, **sandbox.env("stackbot")}
-        setup = Setup(sandbox.host, self.home, env, self.clock, is_lasting=not self._is_partial)
+        setup = BotSetup(sandbox.host, self.home, env, self.clock, is_lasting=not self._is_partial)
         token = Token(sandbox.token("stackbot"), "a test")
-        with Station(setup, sandbox.repo, token, Log()) as station:
-            survey = station.github.survey(station.repo)
-            survey.ask([Lookup(number)])
-            pull = survey.pulls[number]
+        with BotRepository(setup, sandbox.repo, token, Log()) as station:
+            loader = station.github.loader(station.repo)
+            loader.ask([PullKey(number)])
+            pull = loader.pulls[number]
             self.url = f"{pull.url}#issuecomment-{self._comments}"
             post = Post("IC", self.url, login, command, datetime.now(UTC), False, frozenset())
-            return task.run(Errand(station, survey.repository, pull, post, login, "stackbot"))
+            return task.run(
+                CommandContext(station, loader.repository, pull, post, login, "stackbot")
+            )
 
     def refused(self, number, command, kind, login="bob"):
         """It fails and writes nothing. Returns what it said."""

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stacktool.model.body import Body, Marker
+from stacktool.model.pulls.body import Body, Marker
 from stacktool.model.text import normalize
 
 MARKER = Marker("aa", "bb", "c" * 40, "dd")

@@ -1,6 +1,6 @@
 import pytest
 
-from stacktool.bot.commands import read_commands, split_words
+from stacktool.bot.parse_comment import read_commands, split_words
 from stacktool.errors import UsageError
 
 

@@ -7,18 +7,18 @@ from contextlib import closing
 
 import pytest
 
-from stacktool.bot.cues import Cue
-from stacktool.bot.server import logs, upkeep
+from stacktool.bot.events import Event
+from stacktool.bot.server import gc, logs
 from stacktool.bot.server.access import AppAccess
 from stacktool.bot.server.schema import Delivery, Queue
-from stacktool.bot.server.store import Store
+from stacktool.bot.server.store import DeliveryStore
 from stacktool.github.apps import App
 from tests.support.bot import Log
 from tests.support.bot_server import trust_in
 from tests.support.person import SkippingClock
 
 DAY = 24 * 3600
-ONE, TWO = Cue("acme/kernels", 41, heads=(1,)), Cue("acme/kernels", branch="caf\udce9")
+ONE, TWO = Event("acme/kernels", 41, heads=(1,)), Event("acme/kernels", branch="caf\udce9")
 
 
 @pytest.fixture
@@ -28,7 +28,7 @@ def clock():
 
 @pytest.fixture
 def store(tmp_path, clock):
-    with closing(Store(tmp_path, clock)) as store:
+    with closing(DeliveryStore(tmp_path, clock)) as store:
         threading.Thread(target=store.keep_writing, daemon=True).start()
         yield store
 
@@ -91,7 +91,7 @@ def test_an_apps_token_is_renewed_long_before_it_expires(sandbox, clock):
     access = AppAccess(
         App(sandbox.host, str(app.id), app.private_key, trust_in(sandbox), clock), clock
     )
-    reinstalled = Cue(sandbox.repo, installation=app.installation_id + 1)
+    reinstalled = Event(sandbox.repo, installation=app.installation_id + 1)
     first = access.token(reinstalled, Log())
 
     clock.sleep(5 * 60)
@@ -119,8 +119,8 @@ def test_upkeep_drops_stale_locks_and_objects_without_a_ref(tmp_path):
     for name in ("packed-refs.lock", "refs/tags/kept.lock"):
         (clone / name).touch()
 
-    upkeep.clear_stale_locks(tmp_path)
-    upkeep.collect_garbage(tmp_path, os.environ)
+    gc.clear_stale_locks(tmp_path)
+    gc.collect_garbage(tmp_path, os.environ)
 
     assert git("cat-file", "--batch-all-objects", "--batch-check=%(objectname)").split() == [kept]
     assert list(clone.rglob("*.lock")) == []

@@ -2,7 +2,7 @@
 
 import pytest
 
-from stacktool.model.code_owners import CodeOwners
+from stacktool.model.pulls.code_owners import CodeOwners
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 import pytest
 
 from stacktool.errors import ConfigError
-from stacktool.model.config import parse_config
+from stacktool.model.settings.config import parse_config
 
 EVERY_SETTING = """
 version = 1

@@ -2,7 +2,7 @@
 
 import pytest
 
-from stacktool.ci.running.devices import detect, showing_only
+from stacktool.ci.executors.devices import detect, showing_only
 
 LISTING = """\
 GPU 0: NVIDIA H100 (UUID: GPU-aa11)

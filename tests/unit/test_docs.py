@@ -8,13 +8,13 @@ from collections.abc import Mapping
 
 import pytest
 
-from stacktool.bot import vocabulary
+from stacktool.bot.commands import registry
 from stacktool.cli.main import main
-from stacktool.model import config, personal
+from stacktool.model.settings import config, personal
 from tests.support.manual import PAGES, ROOT, anchors, blocks, leaves, links, quoted, tables
 
 COMMANDS = leaves(main.commands)
-VERBS = leaves({verb: vocabulary._command(verb) for verb in vocabulary.VERBS})
+VERBS = leaves({verb: registry._command(verb) for verb in registry.VERBS})
 REFERENCE = "docs/commands.md"
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
@@ -79,7 +79,7 @@ def test_the_bots_page_has_each_comment_command():
     rows = [row for _, kind, rows in tables("docs/bot.md") if kind == "Command" for row in rows]
     named = {name_in(each) for row in rows for each in quoted(row[0]) if each[0].islower()}
 
-    assert named == {*VERBS, *vocabulary._ALIASES, "help"}
+    assert named == {*VERBS, *registry._ALIASES, "help"}
 
 
 def keys_in_schema(shape, path=""):

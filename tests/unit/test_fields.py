@@ -2,10 +2,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stacktool.model.fields import Label, parse_segments
-from stacktool.model.identifiers import Home, read_identifiers, read_with_parser
-from stacktool.model.message import Message
-from stacktool.model.relation import Kind, may_have_relation, mention_keys, read_relation, title_key
+from stacktool.model.commits.fields import Label, parse_segments
+from stacktool.model.commits.identifiers import RepoNames, read_identifiers, read_with_parser
+from stacktool.model.commits.message import Message
+from stacktool.model.reverts.relation import (
+    ReferenceKind,
+    may_have_relation,
+    mention_keys,
+    read_relation,
+    title_key,
+)
 
 URL = "https://github.com/acme/kernels/pull/7"
 LINE = st.sampled_from(
@@ -135,7 +141,10 @@ def test_an_id_is_the_commits_own_only_as_a_field(line, ids):
 
 
 @settings(max_examples=1000)
-@given(TEXT, st.sampled_from([Home(frozenset({"acme/kernels"}), ""), Home(frozenset(), "other")]))
+@given(
+    TEXT,
+    st.sampled_from([RepoNames(frozenset({"acme/kernels"}), ""), RepoNames(frozenset(), "other")]),
+)
 def test_the_fast_reader_agrees_with_the_parser(text, home):
     text = text.replace("\udce9", "é")
 
@@ -150,9 +159,9 @@ def test_the_index_can_find_every_commit_that_a_message_refers_to(text):
     for reference in relation.references if relation else ():
         value = reference.value
         keys = {
-            Kind.REVISION: value,
-            Kind.PULL: f"#{value.rpartition('#')[2]}",
-            Kind.TITLE: f"t{title_key(value)}",
+            ReferenceKind.REVISION: value,
+            ReferenceKind.PULL: f"#{value.rpartition('#')[2]}",
+            ReferenceKind.TITLE: f"t{title_key(value)}",
         }
         assert may_have_relation(text.lower())
         assert keys.get(reference.kind, value[:7]) in mention_keys(text)

@@ -9,12 +9,12 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from pathspec import PathSpec
 
-from stacktool.bot.commands import read_commands, split_words
+from stacktool.bot.parse_comment import read_commands, split_words
 from stacktool.errors import ConfigError, UsageError
-from stacktool.model import config
-from stacktool.model.globs import Globs
 from stacktool.model.remote import RepoId, parse_remote_url
-from stacktool.model.runs import parse_runs, runs
+from stacktool.model.reverts.ranges import parse_runs, runs
+from stacktool.model.settings import config
+from stacktool.model.settings.globs import Globs
 from tests.support.parsers import PARSERS, texts_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:Possible nested set")  # pathspec, on `[[`

@@ -4,16 +4,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stacktool.bot.commands import read_commands
-from stacktool.ci.running.junit import judge
+from stacktool.bot.parse_comment import read_commands
+from stacktool.ci.executors.junit import judge
 from stacktool.errors import ConfigError
-from stacktool.model.body import Body
-from stacktool.model.code_owners import CodeOwners
-from stacktool.model.config import parse_config
-from stacktool.model.identifiers import read_identifiers
-from stacktool.model.landing_note import LandingNote
-from stacktool.model.message import Message
-from stacktool.model.relation import read_relation
+from stacktool.model.commits.identifiers import read_identifiers
+from stacktool.model.commits.landing_note import LandingNote
+from stacktool.model.commits.message import Message
+from stacktool.model.pulls.body import Body
+from stacktool.model.pulls.code_owners import CodeOwners
+from stacktool.model.reverts.relation import read_relation
+from stacktool.model.settings.config import parse_config
 from tests.support.parsers import HOME, PARSERS, texts_of
 
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16"]
@@ -32,7 +32,12 @@ def read_message(text):
     message = Message(text)
     return (
         (message.title, message.description, message.summary, message.credits),
-        (message.claims, message.revisions, LandingNote.of(message), read_relation(message)),
+        (
+            message.tracking_groups,
+            message.revisions,
+            LandingNote.of(message),
+            read_relation(message),
+        ),
         read_identifiers(text, text.lower(), HOME),
     )
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import pytest
 
-from stacktool.model.extent import is_guard
+from stacktool.model.reverts.extent import is_guard
 from stacktool.revert.guards import Guard, Syntax, apply_guard, remove_guard
 from stacktool.revert.guards.diff import shared_lines
 from tests.support.guards import filled_lines, preprocess, render, run_python

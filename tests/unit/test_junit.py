@@ -2,8 +2,8 @@
 
 import pytest
 
-from stacktool.ci.running.jobs import Ending
-from stacktool.ci.running.junit import REPORT_BYTES, judge
+from stacktool.ci.executors.jobs import Ending
+from stacktool.ci.executors.junit import REPORT_BYTES, judge
 
 PYTEST = b"""<?xml version="1.0" encoding="utf-8"?><testsuites name="pytest tests">
 <testsuite name="pytest" errors="1" failures="1" skipped="2" tests="5">

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stacktool.ci.records import Attempt, Result, as_message, from_message
-from stacktool.ci.running.jobs import Ending
+from stacktool.ci.executors.jobs import Ending
+from stacktool.ci.records import JobAttempt, JobResult, as_message, from_message
 from stacktool.errors import ConfigError, RefusedError
-from stacktool.model.config import parse_config
+from stacktool.model.settings.config import parse_config
 
 
 @pytest.mark.parametrize(
@@ -41,7 +41,9 @@ def test_a_mistake_in_a_lane_is_named(keys, words):
     assert words in caught.value.message
 
 
-RESULT = Result("key", "cuda", 1, (Attempt("t", Ending.PASSED, "ok", "c", "t", "local", 1.5, 2),))
+RESULT = JobResult(
+    "key", "cuda", 1, (JobAttempt("t", Ending.PASSED, "ok", "c", "t", "local", 1.5, 2),)
+)
 JSON = st.recursive(
     st.none() | st.booleans() | st.floats() | st.integers() | st.text(max_size=3),
     lambda inner: (
@@ -57,15 +59,15 @@ def test_a_damaged_record_reads_as_none_or_as_what_it_says(field, value):
     data = json.loads(body)
     data["attempts"][0][field] = value
 
-    read = from_message(Result, "key", f"{heading}\n\n{json.dumps(data)}")
+    read = from_message(JobResult, "key", f"{heading}\n\n{json.dumps(data)}")
 
-    assert read is None or from_message(Result, "key", as_message(read)) == read
+    assert read is None or from_message(JobResult, "key", as_message(read)) == read
 
 
 def test_a_record_counts_only_under_its_own_name_and_version():
     message = as_message(RESULT)
 
-    assert from_message(Result, "key", message) == RESULT
-    assert from_message(Result, "other", message) is None
+    assert from_message(JobResult, "key", message) == RESULT
+    assert from_message(JobResult, "other", message) is None
     with pytest.raises(RefusedError, match="newer stacktool"):
-        from_message(Result, "key", message.replace('"version": 1', '"version": 2'))
+        from_message(JobResult, "key", message.replace('"version": 1', '"version": 2'))

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stacktool.model.commit import Commit
-from stacktool.model.layout import Slot
-from stacktool.model.message import Message
-from stacktool.model.tracking import Stamp
+from stacktool.model.commits.commit import Commit
+from stacktool.model.commits.message import Message
+from stacktool.model.commits.tracking import ChangeTrailer
+from stacktool.model.pulls.layout import Slot
 
 TRAILERS = [
     "ghstack-source-id: 4b825dc6",
@@ -52,7 +52,7 @@ def gits_trailers(message):
 def test_adding_and_removing_our_trailers_loses_no_byte(message):
     stamped = message.with_trailers(TRAILERS)
 
-    assert stamped.without(stamped.claims) == message
+    assert stamped.without(stamped.tracking_groups) == message
     assert stamped.description == message.description
 
 
@@ -63,11 +63,13 @@ def test_git_reads_our_trailers_and_still_reads_the_authors(message):
 
 
 def test_version_1_of_the_trailers_reads_whole():
-    (claim,) = Message("Title\n\n" + "\n".join(TRAILERS)).claims
+    (tracking,) = Message("Title\n\n" + "\n".join(TRAILERS)).tracking_groups
 
-    assert claim.stamp == Stamp("0a1b", Slot("alice", 3), "11", "22", "release/2", "33.44")
-    assert (claim.source_id, claim.link.number) == ("4b825dc6", 7)
-    assert claim.trailers() == TRAILERS
+    assert tracking.change_trailer == ChangeTrailer(
+        "0a1b", Slot("alice", 3), "11", "22", "release/2", "33.44"
+    )
+    assert (tracking.source_id, tracking.link.number) == ("4b825dc6", 7)
+    assert tracking.trailers() == TRAILERS
 
 
 def test_the_digest_of_version_1_never_changes():
@@ -80,8 +82,8 @@ def test_the_digest_of_version_1_never_changes():
 def test_trailers_that_were_moved_apart_still_form_one_claim():
     message = Message(f"Title\n\n{TRAILERS[1]}\n\nReviewed By: bob\n\n{TRAILERS[0]}\n")
 
-    (claim,) = message.claims
-    assert (claim.source_id, claim.link.number) == ("4b825dc6", 7)
+    (tracking,) = message.tracking_groups
+    assert (tracking.source_id, tracking.link.number) == ("4b825dc6", 7)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 import pytest
 
-from stacktool.model.layout import Slot, branch_user, is_branch_name, next_slot
+from stacktool.model.pulls.layout import Slot, branch_user, is_branch_name, next_slot
 from stacktool.model.remote import RepoId, graphql_url, parse_pull_url, parse_remote_url, rest_url
 
 

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stacktool.model.message import Message
-from stacktool.model.revert_note import Action, Guards, RevertNote, Scope
+from stacktool.model.commits.message import Message
+from stacktool.model.reverts.note import Action, Guards, RevertNote, RevertScope
 
 OID = "ab" * 20
 WORDS = st.text(min_size=1, max_size=20)
@@ -13,7 +13,7 @@ GUARDS = st.builds(
     Guards, WORDS, st.booleans(), st.tuples(st.tuples(st.just("cpp"), WORDS)), st.booleans()
 )
 SCOPES = st.builds(
-    Scope,
+    RevertScope,
     st.frozensets(st.integers(1, 9), min_size=1),
     st.just(9),
     st.integers(0, 9),

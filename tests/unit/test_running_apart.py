@@ -12,9 +12,9 @@ from pathlib import Path
 
 import pytest
 
-from stacktool.ci.running.account import Account
-from stacktool.ci.running.jobs import Ending, Job
-from stacktool.ci.running.local import LocalExecutor
+from stacktool.ci.executors.account import Account
+from stacktool.ci.executors.jobs import Ending, Job
+from stacktool.ci.executors.local import LocalExecutor
 from stacktool.errors import ConfigError
 from stacktool.git.clone import Clone
 from tests.support.accounts import NOBODY, install_sudo, needs_root, open_folder  # noqa: F401

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from stacktool.ci.running.jobs import Ending, Job
-from stacktool.ci.running.local import LocalExecutor
+from stacktool.ci.executors.jobs import Ending, Job
+from stacktool.ci.executors.local import LocalExecutor
 from stacktool.errors import UsageError
 from stacktool.git.clone import Clone
 
@@ -245,7 +245,7 @@ def test_cancelling_sends_term_first(machine, lifeline):
 
 RUNNER = """
 import os, pathlib, sys
-from stacktool.ci.running.local import Clone, Job, LocalExecutor
+from stacktool.ci.executors.local import Clone, Job, LocalExecutor
 clone, relay = Clone.find(pathlib.Path.cwd(), os.environ), lambda _, line: print(line, flush=True)
 executor = LocalExecutor(clone, os.environ, [], relay, grace_seconds=0)
 executor.run(Job("lane", "HEAD", sys.argv[1], "cuda"))

@@ -2,7 +2,7 @@ import tracemalloc
 
 import pytest
 
-from stacktool.ci.running.output import RELAYED_LINES, TAIL_LINES, Transcript
+from stacktool.ci.executors.output import RELAYED_LINES, TAIL_LINES, Transcript
 
 
 def relayed(chunks):

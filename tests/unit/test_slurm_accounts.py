@@ -4,9 +4,9 @@ import os
 
 import pytest
 
-from stacktool.ci.running.jobs import Ending, Job
-from stacktool.ci.running.slurm import SlurmExecutor
-from stacktool.ci.running.slurm_folder import JobFolder
+from stacktool.ci.executors.jobs import Ending, Job
+from stacktool.ci.executors.slurm import SlurmExecutor
+from stacktool.ci.executors.slurm_folder import JobFolder
 
 
 @pytest.mark.parametrize(

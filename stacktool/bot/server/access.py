@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Protocol
 
-from stacktool.bot.cues import Cue, catch_up
+from stacktool.bot.events import Event, catch_up
 from stacktool.bot.server import logs
-from stacktool.bot.server.store import Store
+from stacktool.bot.server.store import DeliveryStore
 from stacktool.github.apps import App, Grant, NotInstalledError
 from stacktool.github.tokens import Token
 from stacktool.model.runtime import Clock, Progress
@@ -16,12 +16,12 @@ _LEAST_SECONDS_LEFT = 50 * 60
 
 
 class Access(Protocol):
-    def token(self, cue: Cue, progress: Progress) -> Token: ...
+    def token(self, cue: Event, progress: Progress) -> Token: ...
 
-    def distrust(self, cue: Cue) -> bool:
+    def distrust(self, cue: Event) -> bool:
         """GitHub has rejected the token. Returns whether there may be a better one."""
 
-    def discover(self, store: Store, progress: Progress) -> Iterator[Cue]:
+    def discover(self, store: DeliveryStore, progress: Progress) -> Iterator[Event]:
         """A catch-up for each repository."""
 
 
@@ -29,13 +29,13 @@ class TokenAccess:
     def __init__(self, token: Token) -> None:
         self._token = token
 
-    def token(self, cue: Cue, progress: Progress) -> Token:
+    def token(self, cue: Event, progress: Progress) -> Token:
         return self._token
 
-    def distrust(self, cue: Cue) -> bool:
+    def distrust(self, cue: Event) -> bool:
         return False
 
-    def discover(self, store: Store, progress: Progress) -> Iterator[Cue]:
+    def discover(self, store: DeliveryStore, progress: Progress) -> Iterator[Event]:
         """A person's token reaches many repositories that never asked for a bot."""
         return map(catch_up, store.repositories())
 
@@ -47,17 +47,17 @@ class AppAccess:
         # Without a lock: at worst two threads ask for a token each.
         self._grants: dict[str, Grant] = {}
 
-    def token(self, cue: Cue, progress: Progress) -> Token:
+    def token(self, cue: Event, progress: Progress) -> Token:
         grant = self._grants.get(cue.slug.lower())
         if grant is None or grant.expires - self._clock.now() < _LEAST_SECONDS_LEFT:
             grant = self._grants[cue.slug.lower()] = self._ask(cue, progress)
         return grant.token
 
-    def distrust(self, cue: Cue) -> bool:
+    def distrust(self, cue: Event) -> bool:
         self._grants.pop(cue.slug.lower(), None)
         return True
 
-    def discover(self, store: Store, progress: Progress) -> Iterator[Cue]:
+    def discover(self, store: DeliveryStore, progress: Progress) -> Iterator[Event]:
         for installation in self._app.installations(progress):
             try:
                 slugs = self._app.repositories(installation, progress)
@@ -66,7 +66,7 @@ class AppAccess:
             else:
                 yield from (catch_up(slug, installation) for slug in slugs)
 
-    def _ask(self, cue: Cue, progress: Progress) -> Grant:
+    def _ask(self, cue: Event, progress: Progress) -> Grant:
         if cue.installation is not None:
             with suppress(NotInstalledError):  # It may have been installed anew since.
                 return self._app.grant(cue.installation, cue.slug, progress)

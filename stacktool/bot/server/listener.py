@@ -8,7 +8,7 @@ from cheroot.server import ChunkedRFile, SizeCheckWrapper
 from flask import Flask
 
 from stacktool.bot.server import logs
-from stacktool.bot.server.single import LARGEST_PAYLOAD
+from stacktool.bot.server.one_event import LARGEST_PAYLOAD
 from stacktool.errors import UsageError
 
 

@@ -7,14 +7,14 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from stacktool.bot.server.schema import Queue, State
-from stacktool.bot.server.store import Store, StoreError
+from stacktool.bot.server.schema import DeliveryState, Queue
+from stacktool.bot.server.store import DeliveryStore, StoreError
 
 _PREFIX = "stacktool_bot"
 
 
 class Metrics:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: DeliveryStore) -> None:
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
         registry.register(_Backlog(store))
@@ -42,7 +42,7 @@ class Metrics:
 
 
 class _Backlog(Collector):
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: DeliveryStore) -> None:
         self._store = store
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
@@ -55,7 +55,7 @@ class _Backlog(Collector):
         ages = GaugeMetricFamily(
             f"{_PREFIX}_oldest_job_seconds", "The oldest's age.", labels=labels
         )
-        for place in product(Queue, State):
+        for place in product(Queue, DeliveryState):
             count, age = census.get(place, (0, 0))
             jobs.add_metric(place, count)
             ages.add_metric(place, age)

@@ -8,7 +8,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from stacktool.bot.cues import Cue
+from stacktool.bot.events import Event
 from stacktool.errors import ConfigError
 
 FILE_NAME = "deliveries.sqlite"
@@ -46,7 +46,7 @@ class Queue(StrEnum):
     LANES = "lanes"
 
 
-class State(StrEnum):
+class DeliveryState(StrEnum):
     NEW = "new"
     RUNNING = "running"
     POSTPONED = "postponed"
@@ -56,15 +56,15 @@ class State(StrEnum):
 class Delivery(NamedTuple):
     guid: str
     event: str
-    cue: Cue
+    cue: Event
 
 
-class Job(NamedTuple):
+class QueuedEvent(NamedTuple):
     id: int
     queue: Queue
-    cue: Cue
+    cue: Event
     origin: str  # a delivery's GUID, or what else called for it
-    state: State
+    state: DeliveryState
     failures: int
     error: str | None
 
@@ -72,19 +72,21 @@ class Job(NamedTuple):
 JOB_COLUMNS = "id, queue, cue, origin, state, failures, error"
 
 
-def read_job(row: tuple[Any, ...]) -> Job:
+def read_job(row: tuple[Any, ...]) -> QueuedEvent:
     number, queue, cue, origin, state, failures, error = row
-    return Job(number, Queue(queue), _read_cue(cue), origin, State(state), failures, error)
+    return QueuedEvent(
+        number, Queue(queue), _read_cue(cue), origin, DeliveryState(state), failures, error
+    )
 
 
-def cue_text(cue: Cue) -> str:
+def cue_text(cue: Event) -> str:
     return json.dumps({name: value for name, value in asdict(cue).items() if value})
 
 
-def _read_cue(text: str) -> Cue:
+def _read_cue(text: str) -> Event:
     stored = json.loads(text)
     values: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in stored.items()}
-    return Cue(**{each.name: values[each.name] for each in fields(Cue) if each.name in values})
+    return Event(**{each.name: values[each.name] for each in fields(Event) if each.name in values})
 
 
 def connect(path: Path) -> sqlite3.Connection:

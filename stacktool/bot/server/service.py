@@ -9,18 +9,18 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from stacktool.bot.cues import Cue, catch_up
-from stacktool.bot.server import logs, upkeep
+from stacktool.bot.events import Event, catch_up
+from stacktool.bot.repository import BotSetup
+from stacktool.bot.server import gc, logs
 from stacktool.bot.server.access import Access
-from stacktool.bot.server.chores import Chores
-from stacktool.bot.server.crew import Crew, Patience
-from stacktool.bot.server.intake import Intake
 from stacktool.bot.server.interruption import LoggedProgress
+from stacktool.bot.server.jobs import JobHandlers
 from stacktool.bot.server.listener import Listener
 from stacktool.bot.server.metrics import Metrics
 from stacktool.bot.server.schema import Delivery, Queue
-from stacktool.bot.server.store import Store, StoreError
-from stacktool.bot.station import Setup
+from stacktool.bot.server.store import DeliveryStore, StoreError
+from stacktool.bot.server.webhook import WebhookEndpoint
+from stacktool.bot.server.workers import RetryPolicy, WorkerPool
 from stacktool.errors import ConfigError, StacktoolError
 
 _UPKEEP_SECONDS = 3600
@@ -28,7 +28,7 @@ _SECONDS_TO_TIDY_UP = 10
 
 
 @dataclass(frozen=True)
-class Settings:
+class ServerSettings:
     data: Path
     address: str
     port: int
@@ -36,7 +36,7 @@ class Settings:
     repositories: tuple[str, ...]  # the only ones served, if there are any
     workers: int
     interval: float  # between catch-ups
-    patience: Patience
+    patience: RetryPolicy
 
 
 @contextmanager
@@ -53,25 +53,25 @@ def occupying(data: Path) -> Iterator[None]:
 
 
 class Service:
-    def __init__(self, settings: Settings, setup: Setup, access: Access) -> None:
+    def __init__(self, settings: ServerSettings, setup: BotSetup, access: Access) -> None:
         self._settings = settings
         self._access = access
         self._allowed = {catch_up(slug).slug.lower() for slug in settings.repositories}
-        self._store = store = Store(settings.data, setup.clock)
+        self._store = store = DeliveryStore(settings.data, setup.clock)
         self._metrics = metrics = Metrics(store)
         self._stopping, self._alarm = threading.Event(), threading.Event()
         lanes_setup = replace(setup, home=settings.data / "lane-clones")
-        self._chores = chores = Chores(setup, lanes_setup, access, self._alarm)
+        self._chores = chores = JobHandlers(setup, lanes_setup, access, self._alarm)
         once = replace(settings.patience, attempts=1)
         self._crews = {
-            queue: Crew(queue, perform, store, metrics, patience, self._wake)
+            queue: WorkerPool(queue, perform, store, metrics, patience, self._wake)
             for queue, perform, patience in (
                 (Queue.REACT, chores.react, once),
                 (Queue.WORK, chores.work, settings.patience),
                 (Queue.LANES, chores.run_lanes, settings.patience),
             )
         }
-        intake = Intake(settings.secret, self._serves, self._keep, self._problems, metrics)
+        intake = WebhookEndpoint(settings.secret, self._serves, self._keep, self._problems, metrics)
         self._listener = Listener(intake.app(), settings.address, settings.port)
         self._threads: list[threading.Thread] = []
         self._workers: list[threading.Thread] = []
@@ -81,7 +81,7 @@ class Service:
         self._store.release_running(is_failure=True)
         self._drop_disallowed()
         for home in self._homes:
-            upkeep.clear_stale_locks(home)
+            gc.clear_stale_locks(home)
         self._spawn("store", self._store.keep_writing)
         for queue, crew in self._crews.items():
             # One for lanes, since the offer's limit on jobs is for the whole machine.
@@ -142,7 +142,7 @@ class Service:
             self._wake(Queue.WORK, delivery.cue)
         return is_new
 
-    def _wake(self, queue: Queue, cue: Cue) -> None:
+    def _wake(self, queue: Queue, cue: Event) -> None:
         self._crews[queue].wake(cue)
 
     def _problems(self) -> list[str]:
@@ -180,7 +180,7 @@ class Service:
             try:
                 self._store.prune()
                 for home in self._homes:
-                    upkeep.collect_garbage(home, self._chores.setup.env)
+                    gc.collect_garbage(home, self._chores.setup.env)
             except (StacktoolError, OSError) as error:
                 logs.fail("upkeep failed", error=str(error))
             if self._stopping.wait(_UPKEEP_SECONDS):

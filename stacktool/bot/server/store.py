@@ -10,9 +10,17 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from queue import SimpleQueue
 
-from stacktool.bot.cues import Cue
+from stacktool.bot.events import Event
 from stacktool.bot.server import schema
-from stacktool.bot.server.schema import JOB_COLUMNS, Delivery, Job, Queue, State, cue_text, read_job
+from stacktool.bot.server.schema import (
+    JOB_COLUMNS,
+    Delivery,
+    DeliveryState,
+    Queue,
+    QueuedEvent,
+    cue_text,
+    read_job,
+)
 from stacktool.errors import ConfigError
 from stacktool.model.runtime import Clock
 
@@ -28,7 +36,7 @@ class StoreError(ConfigError):
     """The disk is full, say."""
 
 
-class Store:
+class DeliveryStore:
     def __init__(self, folder: Path, clock: Clock) -> None:
         self._path = folder / schema.FILE_NAME
         self._database = schema.connect(self._path)
@@ -85,11 +93,11 @@ class Store:
             self._add([*reactions, *((Queue.WORK, each.cue, each.guid) for each in new)])
         return set(unseen)
 
-    def add(self, queue: Queue, cue: Cue, origin: str) -> None:
+    def add(self, queue: Queue, cue: Event, origin: str) -> None:
         with self._transaction():
             self._add([(queue, cue, origin)])
 
-    def take(self, queue: Queue, except_for: Collection[str]) -> Job | None:
+    def take(self, queue: Queue, except_for: Collection[str]) -> QueuedEvent | None:
         """The oldest that is due, in a repository other than those."""
         with self._reading() as database:
             row = database.execute(
@@ -104,20 +112,22 @@ class Store:
             database.execute("UPDATE jobs SET state = 'running' WHERE id = ?", [row[0]])
         return read_job(row)
 
-    def finish(self, job: Job, sequels: Iterable[tuple[Queue, Cue, str]] = ()) -> None:
+    def finish(self, job: QueuedEvent, sequels: Iterable[tuple[Queue, Event, str]] = ()) -> None:
         """Its work was also that of any equal job that had failed before it."""
         with self._transaction() as database:
             done = "DELETE FROM jobs WHERE queue = ? AND cue = ? AND state != 'new' OR id = ?"
             database.execute(done, [job.queue, cue_text(job.cue), job.id])
             self._add(sequels)
 
-    def postpone(self, job: Job, seconds: float, failures: int, error: str) -> None:
-        self._put_back(job, State.POSTPONED, self._clock.now() + seconds, failures, error)
+    def postpone(self, job: QueuedEvent, seconds: float, failures: int, error: str) -> None:
+        self._put_back(job, DeliveryState.POSTPONED, self._clock.now() + seconds, failures, error)
 
-    def set_aside(self, job: Job, failures: int, error: str) -> None:
-        self._put_back(job, State.ASIDE, 0, failures, error)
+    def set_aside(self, job: QueuedEvent, failures: int, error: str) -> None:
+        self._put_back(job, DeliveryState.ASIDE, 0, failures, error)
 
-    def _put_back(self, job: Job, state: State, due: float, failures: int, error: str) -> None:
+    def _put_back(
+        self, job: QueuedEvent, state: DeliveryState, due: float, failures: int, error: str
+    ) -> None:
         """It stands for its equals in that state, so that an outage does not pile them up."""
         equals = "FROM jobs WHERE queue = ? AND cue = ? AND state = ?"
         values = [job.queue, cue_text(job.cue), state]
@@ -146,7 +156,7 @@ class Store:
                 [(number,) for number in ids],
             )
 
-    def jobs(self) -> list[Job]:
+    def jobs(self) -> list[QueuedEvent]:
         with self._reading() as database:
             rows = database.execute(f"SELECT {JOB_COLUMNS} FROM jobs ORDER BY id").fetchall()
         return [read_job(row) for row in rows]
@@ -181,7 +191,7 @@ class Store:
                 database.execute(f"PRAGMA user_version = {schema.VERSION}")
             self._has_failed = False
 
-    def _add(self, jobs: Iterable[tuple[Queue, Cue, str]]) -> None:
+    def _add(self, jobs: Iterable[tuple[Queue, Event, str]]) -> None:
         now = self._clock.now()
         rows = [(queue, cue.slug, cue_text(cue), origin, now) for queue, cue, origin in jobs]
         self._insert("INSERT OR IGNORE INTO jobs (queue, slug, cue, origin, created)", 5, rows)

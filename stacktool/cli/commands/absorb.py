@@ -19,7 +19,7 @@ def absorb(
     such commit, or with several, stays staged. No file is rewritten.
     """
     from stacktool.cli.views.editing import show_absorbed
-    from stacktool.stack.editing import absorb as workflow
+    from stacktool.edit import absorb as workflow
 
     absorbed = workflow.absorb(invocation.context, base, verify=not no_verify, dry_run=dry_run)
     show_absorbed(invocation.terminal, absorbed, as_json=as_json, dry_run=dry_run)

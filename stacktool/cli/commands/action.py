@@ -18,8 +18,8 @@ def action(
     Without it, this only checks that TARGET names a pull request.
     """
     from stacktool.cli.views.report import show_report
-    from stacktool.stack.close import close
-    from stacktool.stack.pull_status import look_up
+    from stacktool.query.pull_status import look_up
+    from stacktool.submit.close import close
 
     context = invocation.context
     report = close(context, target, dry_run) if closing else look_up(context, target)

@@ -41,7 +41,7 @@ def amend(
     is rewritten.
     """
     from stacktool.cli.views.report import show_report
-    from stacktool.stack.editing import amend as workflow
+    from stacktool.edit import amend as workflow
 
     chosen = workflow.AmendOptions(
         target,

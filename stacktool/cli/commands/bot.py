@@ -16,8 +16,8 @@ from stacktool.cli.terminal import inert
 from stacktool.errors import ConfigError, UsageError
 
 if TYPE_CHECKING:
-    from stacktool.bot.server.schema import Job
-    from stacktool.bot.server.store import Store
+    from stacktool.bot.server.schema import QueuedEvent
+    from stacktool.bot.server.store import DeliveryStore
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -78,8 +78,8 @@ def handle(
     """
     from tempfile import TemporaryDirectory
 
-    from stacktool.bot.server import single
-    from stacktool.bot.station import Setup
+    from stacktool.bot.repository import BotSetup
+    from stacktool.bot.server import one_event
 
     env, terminal = invocation.env, invocation.terminal
     if not (path := env.get("GITHUB_EVENT_PATH")):
@@ -87,7 +87,7 @@ def handle(
             "GITHUB_EVENT_PATH is not set.",
             "Run this from the workflow that `stacktool init` writes, or name a payload's file.",
         )
-    event, cue = single.read_event(
+    event, cue = one_event.read_event(
         Path(path), env.get("GITHUB_EVENT_NAME"), env.get("GITHUB_REPOSITORY")
     )
     deeds = []
@@ -97,9 +97,9 @@ def handle(
         with ExitStack() as cleanup:
             folder = data or Path(cleanup.enter_context(TemporaryDirectory(prefix="stacktool-")))
             home = folder.resolve() / "clones"
-            setup = Setup(host, home, env, invocation.clock, is_lasting=data is not None)
-            deeds = single.handle(setup, cue, token, terminal, wait)
-    looks_at = single.describe(cue) if cue else []
+            setup = BotSetup(host, home, env, invocation.clock, is_lasting=data is not None)
+            deeds = one_event.handle(setup, cue, token, terminal, wait)
+    looks_at = one_event.describe(cue) if cue else []
     if as_json:
         repo = cue and cue.slug
         terminal.show_json({"event": event, "repo": repo, "looks_at": looks_at, "deeds": deeds})
@@ -196,15 +196,15 @@ def serve(
         raise click.UsageError("--executor goes with --run-as: PR code never runs as the bot.")
     if not address.strip():
         raise click.UsageError("--host is empty. For every address, give 0.0.0.0.")
+    from stacktool.bot.repository import BotSetup
     from stacktool.bot.server import logs, privacy
     from stacktool.bot.server.access import Access, AppAccess, TokenAccess
-    from stacktool.bot.server.crew import Patience
-    from stacktool.bot.server.service import Service, Settings, occupying
-    from stacktool.bot.station import Setup
-    from stacktool.ci.machine import Offer
+    from stacktool.bot.server.service import ServerSettings, Service, occupying
+    from stacktool.bot.server.workers import RetryPolicy
+    from stacktool.ci.executors.machine import Offer
     from stacktool.github.apps import App
-    from stacktool.model.lanes import ACTIONS
     from stacktool.model.secrets import secrets_in
+    from stacktool.model.settings.lanes import ACTIONS
 
     clock, folder = invocation.clock, bot_setup.data_folder(invocation, data)
     host, clone = bot_setup.find_host(invocation)
@@ -217,14 +217,14 @@ def serve(
         else AppAccess(App(host, str(app_id), key.decode(errors="replace"), env, clock), clock)
     )
     offer = Offer((ACTIONS, *executors), names, jobs, run_as)
-    patience = Patience(attempts, back_off)
-    settings = Settings(folder, address, port, secret, repos, workers, interval, patience)
+    patience = RetryPolicy(attempts, back_off)
+    settings = ServerSettings(folder, address, port, secret, repos, workers, interval, patience)
     with occupying(folder):
         if run_as:
             privacy.check_separate(run_as, filter(None, [folder, secret_file, app_key_file]))
         if (account := offer.account(env)) is not None:
             account.check()
-        service = Service(settings, Setup(host, folder / "clones", env, clock, offer), access)
+        service = Service(settings, BotSetup(host, folder / "clones", env, clock, offer), access)
         known = [*secrets_in(env), *(each.decode(errors="replace") for each in secrets)]
         logs.start(sys.stderr, known)
         if run_as and not repos:
@@ -268,20 +268,20 @@ def retry(
     _show_jobs(invocation, jobs, as_json, lead, "No job is set aside.")
 
 
-def _open_store(invocation: Invocation, data: Path | None) -> "Store":
+def _open_store(invocation: Invocation, data: Path | None) -> "DeliveryStore":
     from stacktool.bot.server.schema import FILE_NAME
-    from stacktool.bot.server.store import Store
+    from stacktool.bot.server.store import DeliveryStore
 
     folder = bot_setup.data_folder(invocation, data)
     if not (folder / FILE_NAME).exists():
         raise UsageError(f"No server has used {folder}.", "Name its folder with --data.")
-    return Store(folder, invocation.clock)
+    return DeliveryStore(folder, invocation.clock)
 
 
 def _show_jobs(
-    invocation: Invocation, jobs: list["Job"], as_json: bool, lead: str, if_none: str
+    invocation: Invocation, jobs: list["QueuedEvent"], as_json: bool, lead: str, if_none: str
 ) -> None:
-    from stacktool.bot.server.single import describe
+    from stacktool.bot.server.one_event import describe
     from stacktool.cli.views.fitting import hanging
     from stacktool.model.words import counted
 

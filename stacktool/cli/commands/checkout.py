@@ -25,7 +25,7 @@ def checkout(
     """
     from stacktool.cli.terminal import inert
     from stacktool.cli.views.rows import show_outcome
-    from stacktool.stack.reviewing import checkout as workflow
+    from stacktool.review import checkout as workflow
 
     done = workflow.checkout(invocation.context, target, same_base=same_base, dry_run=dry_run)
     oid, branch = done.head.oid, done.head.branch

@@ -20,7 +20,7 @@ def cherry_pick(
     out. At a conflict, `git cherry-pick --continue` and `--abort` take over.
     """
     from stacktool.cli.views.rows import show_outcome
-    from stacktool.stack.reviewing import cherry_pick as workflow
+    from stacktool.review import cherry_pick as workflow
 
     outcome = workflow.cherry_pick(
         invocation.context, target, whole_stack=stack, fetch=not no_fetch, dry_run=dry_run

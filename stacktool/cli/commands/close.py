@@ -16,7 +16,7 @@ def close(invocation: Invocation, target: str, dry_run: bool, as_json: bool) -> 
     stack. The PR's branches and your commits stay as they are.
     """
     from stacktool.cli.views.report import show_report
-    from stacktool.stack import close as workflow
+    from stacktool.submit import close as workflow
 
     report = workflow.close(invocation.context, target, dry_run)
     show_report(invocation.terminal, report, as_json=as_json, dry_run=dry_run)

@@ -37,7 +37,7 @@ def config(
     """
     from stacktool.cli.personal import open_settings
     from stacktool.cli.views.config import show_edited, show_listing, show_value
-    from stacktool.model.personal import COMMAND, find_setting
+    from stacktool.model.settings.personal import COMMAND, find_setting
 
     flagged = [verb for verb, given in (("unset", unset), ("list", list_all)) if given]
     verb, rest = _verb(flagged, words)

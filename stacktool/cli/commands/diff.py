@@ -36,11 +36,13 @@ def diff(
     if base is not None and not local:
         raise click.UsageError("--base goes with --local; a PR knows its own base.")
     from stacktool.cli.views.patch import is_for_reading, show_diff
-    from stacktool.stack.reviewing import diff as workflow
+    from stacktool.review import diff as workflow
 
     context, exact = invocation.context, as_json or not is_for_reading(invocation.terminal)
     if local:
         shown = workflow.local_diff(context, target, base, exact=exact)
     else:
-        shown = workflow.diff(context, target, workflow.Span(start, end, since_review), exact=exact)
+        shown = workflow.diff(
+            context, target, workflow.VersionRange(start, end, since_review), exact=exact
+        )
     show_diff(invocation, shown, as_json=as_json)

@@ -16,10 +16,10 @@ def doctor(invocation: Invocation, local: bool, base: str | None, as_json: bool)
     nothing. The exit status is 1 if a check failed; advice alone leaves it 0.
     """
     from stacktool.cli.views.doctor import show_diagnosis
-    from stacktool.onboarding.doctor import Machine, diagnose
-    from stacktool.onboarding.findings import State
+    from stacktool.setup.doctor.findings import FindingState
+    from stacktool.setup.doctor.workflow import DoctorEnvironment, diagnose
 
-    machine = Machine(
+    machine = DoctorEnvironment(
         invocation.directory,
         invocation.env,
         open_repository=lambda: invocation.context,
@@ -28,5 +28,7 @@ def doctor(invocation: Invocation, local: bool, base: str | None, as_json: bool)
     )
     diagnosis = diagnose(machine, base, local=local)
     show_diagnosis(invocation.terminal, diagnosis, as_json=as_json)
-    if any(each.state is State.FAILED for findings in diagnosis.values() for each in findings):
+    if any(
+        each.state is FindingState.FAILED for findings in diagnosis.values() for each in findings
+    ):
         raise click.exceptions.Exit(1)

@@ -16,7 +16,7 @@ def inbox(invocation: Invocation, drafts: bool, as_json: bool) -> None:
     not bring a PR back.
     """
     from stacktool.cli.views.stacks import show_inbox
-    from stacktool.stack.reviewing import inbox as workflow
+    from stacktool.review import inbox as workflow
 
     waiting = workflow.inbox(invocation.context, drafts=drafts)
     show_inbox(invocation.terminal, waiting, invocation.clock.now(), as_json=as_json)

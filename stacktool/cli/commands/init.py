@@ -14,7 +14,7 @@ def init(invocation: Invocation, dry_run: bool, as_json: bool) -> None:
     A file that exists is never overwritten. Nothing is committed.
     """
     from stacktool.cli.views.init import show_written
-    from stacktool.onboarding import init as workflow
+    from stacktool.setup import init as workflow
 
     written = workflow.init(invocation.context, dry_run=dry_run)
     show_written(invocation.terminal, written, as_json=as_json, dry_run=dry_run)

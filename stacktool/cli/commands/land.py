@@ -58,7 +58,7 @@ def land(
 
     wishes = LandOptions(base, wait, minutes, ignore_failing, force_reason, dry_run)
     if auto:
-        from stacktool.bot.asking import land_when_ready
+        from stacktool.bot.land_auto import land_when_ready
 
         with reporting_stops(dry_run):
             left = land_when_ready(invocation.context, target, wishes)

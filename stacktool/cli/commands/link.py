@@ -26,7 +26,7 @@ def link(
     TARGET is HEAD by default; with --remove, the change that has the revision.
     """
     from stacktool.cli.views.report import show_report
-    from stacktool.stack.revisions import link as workflow
+    from stacktool.edit import link as workflow
 
     report = workflow.link(
         invocation.context, revision, target, base, remove=remove, dry_run=dry_run

@@ -13,7 +13,7 @@ def list(invocation: Invocation, as_json: bool) -> None:
     Each comes with its local branch, or with the command that gets it.
     """
     from stacktool.cli.views.stacks import show_stacks
-    from stacktool.stack.reviewing.listing import open_stacks
+    from stacktool.query.list_stacks import open_stacks
 
     stacks = open_stacks(invocation.context)
     show_stacks(invocation.terminal, stacks, invocation.clock.now(), as_json=as_json)

@@ -59,7 +59,7 @@ def log(
     from stacktool.cli import pager
     from stacktool.cli.views.patch import patch_lines
     from stacktool.cli.views.versions import show_log
-    from stacktool.stack.reviewing import log as workflow
+    from stacktool.review import log as workflow
 
     context, words = invocation.context, pr if target is None else target
     if git_args:

@@ -21,7 +21,7 @@ def import_(invocation: Invocation, target: str, dry_run: bool, as_json: bool) -
     commit of the current stack. Run it again to bring in new commits.
     """
     from stacktool.cli.views.report import show_report
-    from stacktool.stack.phab.importing import import_pull
+    from stacktool.submit.phab.importing import import_pull
 
     report = import_pull(invocation.context, target, dry_run)
     show_report(invocation.terminal, report, as_json=as_json, dry_run=dry_run)
@@ -50,7 +50,7 @@ def export(
     commit by the revision's author. Your checkout stays as it is.
     """
     from stacktool.cli.views.report import show_report
-    from stacktool.stack.phab.exporting import ExportOptions, export_revision
+    from stacktool.submit.phab.exporting import ExportOptions, export_revision
 
     chosen = ExportOptions(base, force, not no_verify, dry_run)
     report = export_revision(invocation.context, revision, chosen)

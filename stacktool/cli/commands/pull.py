@@ -32,7 +32,7 @@ def pull(
     if not (resumes or abort):
         invocation.start_finding_token()
     from stacktool.cli.views.report import show_report
-    from stacktool.stack.editing.pull import workflow
+    from stacktool.edit.pull import workflow
 
     if abort:
         report = workflow.abort(invocation.context, dry_run)

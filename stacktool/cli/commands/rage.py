@@ -17,10 +17,10 @@ def rage(invocation: Invocation, latest: bool, as_json: bool) -> None:
     from stacktool.cli.personal import open_settings
     from stacktool.cli.run_record import known_secrets
     from stacktool.cli.views.rage import show_rage
-    from stacktool.onboarding.doctor import Machine
-    from stacktool.onboarding.rage import gather
+    from stacktool.setup.doctor.workflow import DoctorEnvironment
+    from stacktool.setup.rage import gather
 
-    machine = Machine(
+    machine = DoctorEnvironment(
         invocation.directory,
         invocation.env,
         open_repository=lambda: invocation.context,

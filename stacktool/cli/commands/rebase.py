@@ -24,7 +24,7 @@ def rebase(
     takes over, so `git rebase --continue` and `--abort` work.
     """
     from stacktool.cli.views.editing import show_rebased
-    from stacktool.stack.editing import rebase as workflow
+    from stacktool.edit import rebase as workflow
 
     rebased = workflow.rebase(invocation.context, onto, base, dry_run)
     show_rebased(invocation.terminal, rebased, as_json=as_json, dry_run=dry_run)

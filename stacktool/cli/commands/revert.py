@@ -5,7 +5,7 @@ from stacktool.cli.invocation import Invocation
 from stacktool.cli.views.revert_flags import check_apart, editing_options, resume
 from stacktool.errors import UsageError
 from stacktool.revert import flags
-from stacktool.revert.request import RevertRequest, Selection
+from stacktool.revert.request import HunkSelection, RevertRequest
 
 
 @click.command()
@@ -75,7 +75,7 @@ def revert(
     from stacktool.cli.views import revert as view
 
     # Once it is on the trunk, it is too late for a note about a mistyped --exclude.
-    terminal, selection = invocation.terminal, Selection(paths, excluded, hunks, is_strict=land)
+    terminal, selection = invocation.terminal, HunkSelection(paths, excluded, hunks, is_strict=land)
     if list_hunks:
         from stacktool.cli.views.revert_hunks import show_hunks
         from stacktool.revert import workflow

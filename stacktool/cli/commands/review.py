@@ -37,10 +37,10 @@ def review(
     if sum(chosen.values()) != 1:
         raise click.UsageError("Give one of --approve, --request-changes and --comment.")
     from stacktool.cli.views.rows import show_outcome
-    from stacktool.model.activity import Verdict
-    from stacktool.stack.reviewing import review as workflow
+    from stacktool.model.pulls.timeline import ReviewVerdict
+    from stacktool.review import review as workflow
 
-    verdict = Verdict(next(name for name, is_chosen in chosen.items() if is_chosen))
-    request = workflow.Request(target, verdict, message, version, stack, dry_run)
+    verdict = ReviewVerdict(next(name for name, is_chosen in chosen.items() if is_chosen))
+    request = workflow.ReviewRequest(target, verdict, message, version, stack, dry_run)
     outcome = workflow.review(invocation.context, request)
     show_outcome(invocation.terminal, outcome, as_json=as_json, dry_run=dry_run)

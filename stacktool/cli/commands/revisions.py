@@ -2,17 +2,17 @@ import click
 
 from stacktool.cli import options
 from stacktool.cli.invocation import Invocation
-from stacktool.model.story import State
+from stacktool.model.reverts.history import ChangeState
 
 
 @click.command()
 @click.option(
     "--state",
     "states",
-    type=click.Choice([state.value for state in State]),
+    type=click.Choice([state.value for state in ChangeState]),
     metavar="STATE",
     multiple=True,
-    help=f"Only changes in this state: {', '.join(State)}. May be repeated.",
+    help=f"Only changes in this state: {', '.join(ChangeState)}. May be repeated.",
 )
 @click.option(
     "--author", metavar="TEXT", help="Only those whose author's name or address has this."
@@ -32,10 +32,10 @@ def revisions(
     as_json: bool,
 ) -> None:
     """List changes with their revision, PR and state."""
-    from stacktool.cli.views.story import show_listing
-    from stacktool.stack.revisions import listing
+    from stacktool.cli.views.timeline import show_listing
+    from stacktool.query import revisions
 
-    start = None if since is None else listing.parse_since(since, invocation.clock.now())
-    wanted = listing.Filter(frozenset(map(State, states)), author, start)
-    found = listing.list_revisions(invocation.context, wanted, base, local=local)
+    start = None if since is None else revisions.parse_since(since, invocation.clock.now())
+    wanted = revisions.Filter(frozenset(map(ChangeState, states)), author, start)
+    found = revisions.list_revisions(invocation.context, wanted, base, local=local)
     show_listing(invocation.terminal, found, as_json=as_json)

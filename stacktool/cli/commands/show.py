@@ -18,8 +18,8 @@ def show(invocation: Invocation, target: str, base: str | None, local: bool, as_
     """
     if not local:
         invocation.start_finding_token()
-    from stacktool.cli.views.story import show_story
-    from stacktool.stack.revisions import show as workflow
+    from stacktool.cli.views.timeline import show_timeline
+    from stacktool.query import show as workflow
 
     shown = workflow.show(invocation.context, target, base, local=local)
-    show_story(invocation.terminal, shown, as_json=as_json)
+    show_timeline(invocation.terminal, shown, as_json=as_json)

@@ -23,15 +23,15 @@ def status(
     """
     context = invocation.context
     if target is not None:
-        from stacktool.stack.pull_status import status_of
+        from stacktool.query.pull_status import status_of
 
         found = status_of(context, target, base, local=local)
     elif local:
-        from stacktool.stack.status import local_status
+        from stacktool.query.status import local_status
 
         found = local_status(context, base)
     else:
-        from stacktool.stack.branch_status import branch_status
+        from stacktool.query.branch_status import branch_status
 
         found = branch_status(context, base, partial(import_module, "stacktool.cli.views.status"))
     from stacktool.cli.views.status import show_status

@@ -9,7 +9,7 @@ from stacktool.cli.invocation import Invocation
 from stacktool.errors import StacktoolError
 
 if TYPE_CHECKING:
-    from stacktool.stack.submit.outcome import Submitted
+    from stacktool.submit.outcome import Submitted
 
 
 def _names(_ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...]:
@@ -102,8 +102,8 @@ def submit(
     The stack is the commits between the trunk and HEAD. REVS narrows it to
     some of them: commits, PRs, or ranges such as HEAD~3..HEAD.
     """
-    from stacktool.stack.submit import workflow
-    from stacktool.stack.submit.options import SubmitOptions
+    from stacktool.submit import workflow
+    from stacktool.submit.options import SubmitOptions
 
     chosen = SubmitOptions(fetch=not no_fetch, verify=not no_verify, **wishes)
     for names, both in {
@@ -121,7 +121,7 @@ def submit(
             raise click.UsageError(f"{names} exclude each other.", click.get_current_context())
     terminal, chosen = invocation.terminal, replace(chosen, **_usual_names(invocation))
     if single:
-        from stacktool.stack.single.workflow import submit_single
+        from stacktool.submit.single.workflow import submit_single
 
         result = submit_single(invocation.context, chosen)
     else:
@@ -156,7 +156,7 @@ def submit(
 def _usual_names(invocation: Invocation) -> dict[str, Any]:
     """Even an empty flag outweighs the user's setting."""
     from stacktool.cli.personal import usual_names
-    from stacktool.model.personal import LABEL, REVIEWER
+    from stacktool.model.settings.personal import LABEL, REVIEWER
 
     source_of = click.get_current_context().get_parameter_source
     return {

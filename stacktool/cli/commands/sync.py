@@ -19,7 +19,7 @@ def sync(
     taken. Without a TARGET, the whole stack is synced.
     """
     from stacktool.cli.views.report import show_report
-    from stacktool.stack import sync as workflow
+    from stacktool.edit import sync as workflow
 
     report = workflow.sync(invocation.context, targets, base, dry_run)
     show_report(invocation.terminal, report, as_json=as_json, dry_run=dry_run)

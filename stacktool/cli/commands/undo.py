@@ -16,7 +16,7 @@ def undo(invocation: Invocation, lists: bool, dry_run: bool, as_json: bool) -> N
     submit puts those back too. It refuses if later work would be lost.
     """
     from stacktool.cli.views.editing import show_journal, show_undone
-    from stacktool.stack.editing import undo as workflow
+    from stacktool.edit import undo as workflow
 
     if lists:
         show_journal(invocation.terminal, *workflow.list_acts(invocation.context), as_json=as_json)

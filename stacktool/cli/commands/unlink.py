@@ -19,7 +19,7 @@ def unlink(
     TARGET, the whole stack is detached.
     """
     from stacktool.cli.views.report import show_report
-    from stacktool.stack import unlink as workflow
+    from stacktool.edit import unlink as workflow
 
     report = workflow.unlink(invocation.context, targets, base, dry_run)
     show_report(invocation.terminal, report, as_json=as_json, dry_run=dry_run)

@@ -4,20 +4,20 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import click
 
+from stacktool.ci.changes import TestedTree
 from stacktool.ci.report import CiReport
-from stacktool.ci.rows import Blame, Row, State
-from stacktool.ci.subjects import Subject
+from stacktool.ci.rows import Blame, JobRow, RowState
 from stacktool.cli.terminal import Terminal, inert
 from stacktool.cli.views.fitting import cut, hanging
 from stacktool.model.words import counted
 
 COLOURS = {
-    State.SELECTED: "cyan",
-    State.SKIPPED: "bright_black",
-    State.REUSED: "green",
-    State.PENDING: "yellow",
-    State.PASSED: "green",
-    State.FAILED: "red",
+    RowState.SELECTED: "cyan",
+    RowState.SKIPPED: "bright_black",
+    RowState.REUSED: "green",
+    RowState.PENDING: "yellow",
+    RowState.PASSED: "green",
+    RowState.FAILED: "red",
 }
 _TESTS_SHOWN = 10
 _EXCERPTS_SHOWN = 3
@@ -81,7 +81,7 @@ def lane_lines(
     return lines
 
 
-def detail_lines(row: Row, width: int | None) -> Iterator[str]:
+def detail_lines(row: JobRow, width: int | None) -> Iterator[str]:
     if row.hold and not row.is_satisfied:
         yield "    " + hanging(f"To go on, {row.hold.cure}.", 4, width)
     for blame, failures, attempt in row.findings:
@@ -98,8 +98,8 @@ def detail_lines(row: Row, width: int | None) -> Iterator[str]:
         yield f"    {inert(url)}"
 
 
-def by_change(rows: Sequence[Row]) -> list[tuple[Subject, list[Row]]]:
-    groups: dict[int, tuple[Subject, list[Row]]] = {}
+def by_change(rows: Sequence[JobRow]) -> list[tuple[TestedTree, list[JobRow]]]:
+    groups: dict[int, tuple[TestedTree, list[JobRow]]] = {}
     for row in rows:
         groups.setdefault(id(row.subject), (row.subject, []))[1].append(row)
     return list(groups.values())
@@ -125,7 +125,7 @@ def as_json_value(report: CiReport) -> dict[str, object]:
     }
 
 
-def _row_as_json(report: CiReport, row: Row) -> dict[str, object]:
+def _row_as_json(report: CiReport, row: JobRow) -> dict[str, object]:
     last, task = row.last, row.verdict.task if row.verdict else None
     return {
         "name": row.lane.name,

@@ -5,15 +5,21 @@ from collections.abc import Iterator, Sequence
 import click
 
 from stacktool.ci.report import CiReport
-from stacktool.ci.rows import Row, State, about_pause
-from stacktool.ci.verdicts import Stage
+from stacktool.ci.rows import JobRow, RowState, about_pause
+from stacktool.ci.verdicts import JobStage
 from stacktool.cli.terminal import Terminal, inert
 from stacktool.cli.views.ci import COLOURS, as_json_value, by_change, detail_lines
 from stacktool.cli.views.fitting import cut, hanging
-from stacktool.model.pull import CheckState
+from stacktool.model.pulls.pull import CheckState
 from stacktool.model.words import listed
 
-_WORST_FIRST = (State.FAILED, State.PENDING, State.SELECTED, State.SKIPPED, State.PASSED)
+_WORST_FIRST = (
+    RowState.FAILED,
+    RowState.PENDING,
+    RowState.SELECTED,
+    RowState.SKIPPED,
+    RowState.PASSED,
+)
 _SHORTEST_TITLE = 16
 _LONGEST_TITLE = 50
 
@@ -35,7 +41,7 @@ def show_table(
                 terminal.show_lines(["", *(shown := lines)])
     for note in report.notes:
         terminal.note(note)
-    if any(row.stage is Stage.DUE and not row.hold for row in report.rows):
+    if any(row.stage is JobStage.DUE and not row.hold for row in report.rows):
         terminal.note("`stacktool ci trigger` starts the selected jobs.")
     return report
 
@@ -45,7 +51,7 @@ def _show_live(terminal: Terminal, report: CiReport, reports: Iterator[CiReport]
     from rich.text import Text
 
     def drawn(report: CiReport) -> Text:
-        is_idle = not any(row.stage is Stage.RUNNING for row in report.rows)
+        is_idle = not any(row.stage is JobStage.RUNNING for row in report.rows)
         advice = "Nothing is running; `stacktool ci trigger` starts jobs. " * is_idle
         footer = click.style(
             hanging(f"{advice}Ctrl-C stops watching.", 0, terminal.width), dim=True
@@ -108,21 +114,21 @@ def _table(report: CiReport, width: int | None) -> Iterator[str]:
             yield cut(title, room).ljust(room) + "".join(drawn)
 
 
-def _cell(rows: Sequence[Row]) -> tuple[str, str]:
+def _cell(rows: Sequence[JobRow]) -> tuple[str, str]:
     """The words and the colour for one lane of one change."""
     if not (rows and rows[0].verdict):
-        return "-", COLOURS[State.SKIPPED]
-    order = [*_WORST_FIRST, State.REUSED]
+        return "-", COLOURS[RowState.SKIPPED]
+    order = [*_WORST_FIRST, RowState.REUSED]
     row = min(rows, key=lambda row: (row.is_satisfied, order.index(row.state())))
     state, count = (
         row.state(),
         f" {sum(r.is_satisfied for r in rows)}/{len(rows)}" * (len(rows) > 1),
     )
-    if row.stage is Stage.SUSPENDED:
+    if row.stage is JobStage.SUSPENDED:
         return f"disabled{count}", "yellow"
-    if row.last and row.last.emulated and state in (State.PASSED, State.REUSED):
+    if row.last and row.last.emulated and state in (RowState.PASSED, RowState.REUSED):
         return f"emulated{count}", "green" if row.is_satisfied else "yellow"
-    is_harmless = state is State.FAILED and (row.is_satisfied or not row.is_required)
+    is_harmless = state is RowState.FAILED and (row.is_satisfied or not row.is_required)
     return f"{state}{count}", "yellow" if is_harmless else COLOURS[state]
 
 
@@ -131,10 +137,10 @@ def _details(report: CiReport, width: int | None) -> Iterator[str]:
     for row in reversed(report.rows):
         if row.verdict and row.verdict.pause and not row.verdict.obstacle:
             paused[row.lane.name] = f"{row.lane.name} is {about_pause(row.verdict.pause)}"
-        if row.findings or row.hold or row.stage is Stage.BLOCKED:
+        if row.findings or row.hold or row.stage is JobStage.BLOCKED:
             yield hanging(f"{row.subject.name} {row.title}: {row.reason}", 0, width)
             yield from detail_lines(row, width)
-    emulated = (r.lane.name for r in report.rows if r.stage is Stage.EMULATED and r.is_required)
+    emulated = (r.lane.name for r in report.rows if r.stage is JobStage.EMULATED and r.is_required)
     if names := listed(dict.fromkeys(emulated)):
         yield hanging(f"An emulated pass does not satisfy {names}.", 0, width)
     for subject, check in reversed(report.other_checks):

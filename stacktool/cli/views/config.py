@@ -7,7 +7,7 @@ import click
 from stacktool.cli.terminal import Terminal, inert
 from stacktool.cli.views.fitting import hanging
 from stacktool.git.settings import LOCAL
-from stacktool.onboarding.settings import Edited, Value
+from stacktool.setup.settings import Edited, Value
 
 
 def show_listing(terminal: Terminal, values: Sequence[Value], *, as_json: bool) -> None:

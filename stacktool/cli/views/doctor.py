@@ -9,15 +9,15 @@ import click
 from stacktool.cli.terminal import Terminal
 from stacktool.cli.views.fitting import room_beside, wrap
 from stacktool.model.words import counted, listed
-from stacktool.onboarding.doctor import Diagnosis
-from stacktool.onboarding.findings import Finding, State
+from stacktool.setup.doctor.findings import Finding, FindingState
+from stacktool.setup.doctor.workflow import Diagnosis
 
 # The mark, its stand-in where the terminal lacks Unicode, and its colour.
 _MARKS = {
-    State.OK: ("✓", "+", "green"),
-    State.ADVICE: ("!", "!", "yellow"),
-    State.FAILED: ("✗", "x", "red"),
-    State.SKIPPED: ("-", "-", None),
+    FindingState.OK: ("✓", "+", "green"),
+    FindingState.ADVICE: ("!", "!", "yellow"),
+    FindingState.FAILED: ("✗", "x", "red"),
+    FindingState.SKIPPED: ("-", "-", None),
 }
 _COMMAND = re.compile(r"`[^`]+`")
 
@@ -26,7 +26,7 @@ def show_diagnosis(terminal: Terminal, diagnosis: Diagnosis, *, as_json: bool) -
     states = Counter(each.state for findings in diagnosis.values() for each in findings)
     if as_json:
         rows = [{"check": name, **f._asdict()} for name, found in diagnosis.items() for f in found]
-        terminal.show_json({"ok": not states[State.FAILED], "findings": rows})
+        terminal.show_json({"ok": not states[FindingState.FAILED], "findings": rows})
         return
     width = max(map(len, diagnosis)) + 2
     lines = [
@@ -45,16 +45,20 @@ def _lines(terminal: Terminal, heading: str, finding: Finding) -> Iterator[str]:
     room = room_beside(terminal.width, len(indent))
     for place, line in enumerate(wrap(finding.message.rstrip(), room)):
         lead = indent if place else f"{click.style(heading, bold=True)}{mark} "
-        yield lead + click.style(line, dim=finding.state is State.SKIPPED or None)
+        yield lead + click.style(line, dim=finding.state is FindingState.SKIPPED or None)
     hint = wrap(finding.hint, room_beside(room, len("hint: "))) if finding.hint else []
     for place, line in enumerate(hint):
         lead = " " * len("hint: ") if place else click.style("hint: ", dim=True)
         yield indent + lead + _COMMAND.sub(lambda found: click.style(found[0], fg="cyan"), line)
 
 
-def _summary(states: Counter[State]) -> str:
-    nouns = {State.FAILED: "failure", State.ADVICE: "suggestion", State.SKIPPED: "skipped check"}
+def _summary(states: Counter[FindingState]) -> str:
+    nouns = {
+        FindingState.FAILED: "failure",
+        FindingState.ADVICE: "suggestion",
+        FindingState.SKIPPED: "skipped check",
+    }
     counts = listed(counted(states[state], noun) for state, noun in nouns.items() if states[state])
-    if states[State.FAILED]:
+    if states[FindingState.FAILED]:
         return click.style(f"{counts}.", fg="red", bold=True)
     return f"No failures, {counts}." if counts else click.style("All is well.", fg="green")

@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING
 
 import click
 
+from stacktool.changes.summary import Report
 from stacktool.cli.terminal import Terminal, inert
 from stacktool.cli.views.fitting import hanging
 from stacktool.cli.views.report import show_changes, show_notes, show_report
-from stacktool.repo.journal import Entry
-from stacktool.stack.summary import Report
+from stacktool.state.journal import JournalEntry
 
 if TYPE_CHECKING:
-    from stacktool.stack.editing.absorb import Absorbed
-    from stacktool.stack.editing.history import Act
-    from stacktool.stack.editing.rebase import Rebased
-    from stacktool.stack.editing.undo import Undone
+    from stacktool.edit.absorb import Absorbed
+    from stacktool.edit.rebase import Rebased
+    from stacktool.edit.undo import Undone
+    from stacktool.edit.undo_history import Act
 
 _LATEST_TIME = 2**37
 
@@ -58,7 +58,7 @@ def show_undone(terminal: Terminal, undone: "Undone", *, as_json: bool, dry_run:
 
 
 def show_journal(
-    terminal: Terminal, acts: Sequence["Act"], upcoming: Entry | None, *, as_json: bool
+    terminal: Terminal, acts: Sequence["Act"], upcoming: JournalEntry | None, *, as_json: bool
 ) -> None:
     if as_json:
         states = ({"undone": act.is_undone, "next": act.entry is upcoming} for act in acts)
@@ -87,7 +87,7 @@ def _show(terminal: Terminal, report: Report, closing: Sequence[str], dry_run: b
     show_notes(terminal, report, dry_run)
 
 
-def _as_json(entry: Entry) -> dict[str, object]:
+def _as_json(entry: JournalEntry) -> dict[str, object]:
     return {
         "command": entry.command,
         "time": _time(entry).isoformat(),
@@ -99,13 +99,13 @@ def _as_json(entry: Entry) -> dict[str, object]:
     }
 
 
-def _branch(entry: Entry) -> str | None:
+def _branch(entry: JournalEntry) -> str | None:
     return None if entry.ref == "HEAD" else entry.ref.removeprefix("refs/heads/")
 
 
-def _time(entry: Entry) -> datetime:
+def _time(entry: JournalEntry) -> datetime:
     return datetime.fromtimestamp(min(max(entry.time, 0), _LATEST_TIME), UTC)
 
 
-def _when(entry: Entry) -> str:
+def _when(entry: JournalEntry) -> str:
     return f"{_time(entry).astimezone():%Y-%m-%d %H:%M}"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import click
 
 from stacktool.cli.terminal import Terminal
-from stacktool.onboarding.init import Written
+from stacktool.setup.init import Written
 
 _NEXT = (
     "Declare your lanes in .stacktool.toml and try them: `stacktool ci run --local`. "

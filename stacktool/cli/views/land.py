@@ -11,10 +11,10 @@ from stacktool.cli.terminal import Terminal, inert
 from stacktool.cli.views.fitting import cut, room_beside, wrap
 from stacktool.cli.views.notes import gathered
 from stacktool.cli.views.plan import plan_lines, show_plan
-from stacktool.land.outcome import LANDED, SKIPPED, Entry, Landed, StoppedError, blocker_lines
+from stacktool.land.outcome import LANDED, SKIPPED, Landed, LandRow, StoppedError, blocker_lines
 
 if TYPE_CHECKING:
-    from stacktool.bot.asking import Left
+    from stacktool.bot.land_auto import AutoLandResult
 
 _KEEPERS = {"bot": "The bot", "github": "GitHub's auto-merge"}
 _LATER_STEPS = {
@@ -52,7 +52,7 @@ def show_landed(terminal: Terminal, landed: Landed, *, as_json: bool, dry_run: b
         terminal.note(f"That has landed on {landed.trunk} already.")
 
 
-def show_left(terminal: Terminal, left: "Left", *, as_json: bool, dry_run: bool) -> None:
+def show_left(terminal: Terminal, left: "AutoLandResult", *, as_json: bool, dry_run: bool) -> None:
     if as_json:
         terminal.show_json(landed_json(left.report, dry_run) | {"auto": left.keeper})
     elif left.keeper is None:
@@ -104,7 +104,7 @@ def _plan(landed: Landed) -> list[str]:
     return [*first, *([later.format(trunk=landed.trunk)] if later else [])]
 
 
-def _lines(terminal: Terminal, entry: Entry, width: int, dry_run: bool) -> Iterator[str]:
+def _lines(terminal: Terminal, entry: LandRow, width: int, dry_run: bool) -> Iterator[str]:
     change, is_new = entry.change, entry.action == LANDED
     verb = ("would land" if dry_run else "landed") if is_new else "was landed"
     parts = [

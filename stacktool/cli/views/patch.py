@@ -15,7 +15,7 @@ from stacktool.git.runner import decode
 from stacktool.model.text import readable
 
 if TYPE_CHECKING:
-    from stacktool.stack.reviewing.diff import Diff, Patch
+    from stacktool.review.diff import DiffResult, Patch
 
 _HUNK_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
@@ -24,7 +24,7 @@ def is_for_reading(terminal: Terminal) -> bool:
     return sys.stdout.isatty() or terminal.has_colour(sys.stdout)
 
 
-def show_diff(invocation: Invocation, diff: "Diff", *, as_json: bool) -> None:
+def show_diff(invocation: Invocation, diff: "DiffResult", *, as_json: bool) -> None:
     terminal = invocation.terminal
     if as_json:
         terminal.show_json({"changes": list(map(_as_json, diff.patches)), "notes": diff.notes})

@@ -5,10 +5,10 @@ from typing import assert_never
 
 from stacktool.cli.terminal import Terminal
 from stacktool.cli.views.fitting import hanging
-from stacktool.model.layout import Slot
-from stacktool.model.pull import PullRequest
+from stacktool.model.pulls.layout import Slot
+from stacktool.model.pulls.pull import PullRequest
 from stacktool.model.words import listed
-from stacktool.repo import steps
+from stacktool.plan import steps
 
 
 def plan_lines(plan: Iterable[steps.Step]) -> list[str]:

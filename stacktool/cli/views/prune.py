@@ -4,10 +4,10 @@ from dataclasses import asdict
 
 import click
 
+from stacktool.changes.summary import Summary
 from stacktool.cli.terminal import Terminal, inert
 from stacktool.cli.views.fitting import cut, hanging, room_beside
 from stacktool.land.prune import Leftover, Pruned
-from stacktool.stack.summary import Summary
 
 
 class PruneView:

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 
 from stacktool.cli.terminal import Terminal, inert
-from stacktool.onboarding.rage import Rage, utc
-from stacktool.repo.run_log import Run
+from stacktool.setup.rage import Rage, utc
+from stacktool.state.run_log import LoggedRun
 
 
 def show_rage(terminal: Terminal, rage: Rage, *, as_json: bool) -> None:
@@ -30,7 +30,7 @@ def _section(heading: str, body: Iterable[str]) -> list[str]:
     return ["", f"## {heading}", "", *(f"    {line}".rstrip() for line in lines)]
 
 
-def _of_run(run: Run) -> Iterator[str]:
+def _of_run(run: LoggedRun) -> Iterator[str]:
     yield f"$ {run.command}"
     yield f"exit {run.exit_code} after {run.seconds:.1f} s"
     if run.error:

@@ -5,8 +5,8 @@ from dataclasses import asdict
 
 import click
 
+from stacktool.changes.summary import Report, ReportRow
 from stacktool.cli.terminal import Terminal, inert
-from stacktool.stack.summary import Acted, Report
 
 _QUIET_ACTIONS = ("unchanged", "skipped")
 
@@ -45,11 +45,11 @@ def show_notes(terminal: Terminal, report: Report, dry_run: bool) -> None:
         terminal.note("This was a dry run. Nothing was changed.")
 
 
-def _number(entry: Acted) -> str:
+def _number(entry: ReportRow) -> str:
     return f"#{entry.change.pr}" if entry.change.pr else "-"
 
 
-def _lines(entry: Acted, number_width: int, room: int | None) -> Iterator[str]:
+def _lines(entry: ReportRow, number_width: int, room: int | None) -> Iterator[str]:
     change, is_quiet = entry.change, entry.action in _QUIET_ACTIONS
     action, number = f"{entry.action:<10}", f"{_number(entry):<{number_width}}  "
     revision = f"{inert(change.revision)}  " if change.revision else ""

@@ -10,14 +10,16 @@ from stacktool.cli.views.fitting import cut, hanging, room_beside
 from stacktool.model.text import readable
 from stacktool.model.words import counted, listed
 from stacktool.revert.dependents import Dependent
-from stacktool.revert.outcome import Made, Outcome
+from stacktool.revert.outcome import RevertOutcome, RevertRow
 
 _MARGIN = " " * 11
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 _MOST_DEPENDENTS_NAMED = 12
 
 
-def show_outcome(terminal: Terminal, outcome: Outcome, *, as_json: bool, dry_run: bool) -> None:
+def show_outcome(
+    terminal: Terminal, outcome: RevertOutcome, *, as_json: bool, dry_run: bool
+) -> None:
     reverted = {made.note.commit for made in outcome.changes if made.note}
     left = [each for each in outcome.dependents if each.subject.commit.oid not in reverted]
     if as_json:
@@ -46,7 +48,7 @@ def diff_lines(lines: Iterable[str]) -> Iterator[str]:
         yield click.style(inert(readable(line)), fg=colour, bold=is_heading or None)
 
 
-def _lines(terminal: Terminal, made: Made, dry_run: bool) -> Iterator[str]:
+def _lines(terminal: Terminal, made: RevertRow, dry_run: bool) -> Iterator[str]:
     change, scope = made.change, made.note.scope if made.note else None
     name = f"#{change.pr}" if change.pr else (change.commit or "")[:10]
     room = room_beside(terminal.width, len(_MARGIN))
@@ -83,7 +85,7 @@ def _about_dependents(left: list[Dependent]) -> str:
     return "\n".join([heading, *lines, "--with-dependents reverts those too."])
 
 
-def _change_json(made: Made) -> dict[str, object]:
+def _change_json(made: RevertRow) -> dict[str, object]:
     note, shown = made.note, made.preview
     return asdict(made.change) | {
         "action": made.action,

@@ -12,7 +12,7 @@ from stacktool.cli.views.fitting import cut
 from stacktool.cli.views.revert import diff_lines
 from stacktool.errors import UsageError
 from stacktool.model.text import readable
-from stacktool.revert.listing import Chooser, Listed
+from stacktool.revert.listing import Chooser, ListedHunk
 
 if TYPE_CHECKING:
     from stacktool.revert.workflow import Hunks
@@ -52,7 +52,7 @@ def chooser(terminal: Terminal) -> Chooser:
     return partial(_choose, terminal)
 
 
-def _choose(terminal: Terminal, hunks: Sequence[Listed]) -> list[Listed]:
+def _choose(terminal: Terminal, hunks: Sequence[ListedHunk]) -> list[ListedHunk]:
     terminal.stop()
     say = partial(click.echo, err=True, color=terminal.has_colour(sys.stderr))
     picks: list[bool] = []
@@ -75,7 +75,7 @@ def _choose(terminal: Terminal, hunks: Sequence[Listed]) -> list[Listed]:
     return [hunk for hunk, is_picked in zip(hunks, picks, strict=False) if is_picked]
 
 
-def _lines(hunk: Listed, most: int | None) -> Iterator[str]:
+def _lines(hunk: ListedHunk, most: int | None) -> Iterator[str]:
     piece, remarks = hunk.piece, hunk.remarks
     yield ""
     yield f"{click.style(inert(readable(piece.name)), fg='cyan', bold=True)}  {inert(remarks)}"
@@ -84,7 +84,7 @@ def _lines(hunk: Listed, most: int | None) -> Iterator[str]:
         yield click.style(f"  … and {len(hunk.lines) - most} more lines", dim=True)
 
 
-def _as_json(hunk: Listed) -> dict[str, object]:
+def _as_json(hunk: ListedHunk) -> dict[str, object]:
     piece = hunk.piece
     return {
         "hunk": piece.name,

@@ -10,19 +10,19 @@ from stacktool.cli.terminal import Terminal, inert
 from stacktool.cli.views.fitting import cells, cut, room_beside
 
 if TYPE_CHECKING:
-    from stacktool.stack.reviewing.outcome import Outcome
+    from stacktool.review.outcome import ReviewOutcome
 
 _ACTION_COLOURS = {"changes-requested": "red", "unchanged": None, "skipped": None}
 
 
-class Line(NamedTuple):
+class RowText(NamedTuple):
     lead: str  # inert already, apart from its `click.style`
     title: str
     remark: str = ""
     colour: str | None = None
 
 
-def aligned(terminal: Terminal, lines: Sequence[Line]) -> list[str]:
+def aligned(terminal: Terminal, lines: Sequence[RowText]) -> list[str]:
     """The remarks stand in a column after the titles."""
     titles = [" ".join(inert(line.title).split()) for line in lines]
     others = (len(click.unstyle(line.lead)) + len(line.remark) + 4 for line in lines)
@@ -39,7 +39,7 @@ def aligned(terminal: Terminal, lines: Sequence[Line]) -> list[str]:
 
 def show_outcome(
     terminal: Terminal,
-    outcome: "Outcome",
+    outcome: "ReviewOutcome",
     *,
     as_json: bool,
     dry_run: bool,
@@ -62,7 +62,7 @@ def show_outcome(
         terminal.note("This was a dry run. Nothing was changed.")
 
 
-def _outcome_lines(terminal: Terminal, outcome: "Outcome") -> list[str]:
+def _outcome_lines(terminal: Terminal, outcome: "ReviewOutcome") -> list[str]:
     """Top first, like `git log`."""
     rows = outcome.rows[::-1]
     names = [
@@ -76,5 +76,5 @@ def _outcome_lines(terminal: Terminal, outcome: "Outcome") -> list[str]:
         words = row.action.replace("-", " ").ljust(action_width)
         lead = click.style(words, fg=colour, dim=colour is None) + "  "
         lead += click.style(name.ljust(max(map(len, names))), bold=True)
-        lines.append(Line(lead, row.change.title, f"({row.reason})" if row.reason else ""))
+        lines.append(RowText(lead, row.change.title, f"({row.reason})" if row.reason else ""))
     return aligned(terminal, lines)

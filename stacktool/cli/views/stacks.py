@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 import click
 
 from stacktool.cli.terminal import Terminal, inert
-from stacktool.cli.views.rows import Line, aligned
-from stacktool.model.pull import PullRequest
+from stacktool.cli.views.rows import RowText, aligned
+from stacktool.model.pulls.pull import PullRequest
 from stacktool.model.words import counted, listed
-from stacktool.stack.reviewing.outcome import of_pull
+from stacktool.review.outcome import of_pull
 
 if TYPE_CHECKING:
-    from stacktool.stack.reviewing.inbox import Inbox
-    from stacktool.stack.reviewing.listing import Listed, OpenStack
+    from stacktool.query.list_stacks import ListedPull, OpenStack
+    from stacktool.review.inbox import Inbox
 
 _REASONS = {
     "changed": ("changed since your review", "yellow"),
@@ -72,7 +72,7 @@ def show_stacks(
         terminal.note("You have no open pull requests. `stacktool submit` opens them.")
 
 
-def _listed_row(change: "Listed") -> _Row:
+def _listed_row(change: "ListedPull") -> _Row:
     words, colour = _REVIEWS[change.review]
     return change.pull, f"{words} {listed(change.reviewers, most=2)}".rstrip(), colour
 
@@ -80,7 +80,7 @@ def _listed_row(change: "Listed") -> _Row:
 def _block(terminal: Terminal, heading: str, rows: Sequence[_Row], now: float) -> list[str]:
     width = max(len(str(pull.number)) for pull, *_ in rows)
     lines = [
-        Line(
+        RowText(
             "  " + click.style(f"#{pull.number:<{width}}", bold=True),
             pull.title,
             "draft, " * pull.is_draft + remark,

@@ -7,11 +7,11 @@ from rich.text import Text
 
 from stacktool.cli.terminal import Terminal, inert
 from stacktool.cli.views.notes import gathered
-from stacktool.gate.approvals import Standing
+from stacktool.gate.approvals import ReviewState
 from stacktool.gate.blockers import Cause
-from stacktool.model.pull import CheckState, Feedback
+from stacktool.model.pulls.pull import CheckState, Feedback
 from stacktool.model.words import counted, listed
-from stacktool.stack.status import ChangeStatus, Local, Status
+from stacktool.query.status import ChangeStatus, Local, Status
 
 _LOCAL_WORDS = {
     Local.NEW: ("no PR", "yellow"),
@@ -89,8 +89,8 @@ def _headline(entry: ChangeStatus) -> Text:
 def _facts(entry: ChangeStatus) -> Iterator[Text]:
     if entry.state not in (None, "open"):
         yield Text(entry.state, "yellow")
-    if entry.standing:
-        yield _review_words(entry.standing)
+    if entry.review_state:
+        yield _review_words(entry.review_state)
     if entry.revision_state:
         yield Text(f"Phabricator: {inert(entry.revision_state)}", "magenta")
     if feedback := entry.feedback:
@@ -103,19 +103,19 @@ def _facts(entry: ChangeStatus) -> Iterator[Text]:
         yield Text(*_LOCAL_WORDS[entry.local])
 
 
-def _review_state(standing: Standing) -> tuple[str, tuple[str, ...]]:
+def _review_state(review_state: ReviewState) -> tuple[str, tuple[str, ...]]:
     for state, names in (
-        ("changes-requested", standing.requested_changes),
-        ("approved", standing.approved),
-        ("approved-earlier", standing.approved_earlier),
+        ("changes-requested", review_state.requested_changes),
+        ("approved", review_state.approved),
+        ("approved-earlier", review_state.approved_earlier),
     ):
         if names:
             return state, names
-    return "none", standing.approved_without_access
+    return "none", review_state.approved_without_access
 
 
-def _review_words(standing: Standing) -> Text:
-    state, names = _review_state(standing)
+def _review_words(review_state: ReviewState) -> Text:
+    state, names = _review_state(review_state)
     who = inert(listed(names))
     return {
         "changes-requested": Text(f"changes requested by {who}", "red"),
@@ -144,7 +144,7 @@ def _as_json(entry: ChangeStatus) -> dict[str, object]:
         "state": entry.state,
         "revision_state": entry.revision_state,
         "local": entry.local and entry.local.value,
-        "review": entry.standing and _review_state(entry.standing)[0],
+        "review": entry.review_state and _review_state(entry.review_state)[0],
         "checks": feedback
         and [{"name": c.name, "state": c.state, "url": c.url} for c in feedback.checks],
         "unresolved_threads": feedback and feedback.unresolved_threads,

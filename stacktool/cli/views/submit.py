@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 from stacktool.cli.terminal import Terminal, inert
 from stacktool.cli.views.plan import plan_lines, show_plan
 from stacktool.cli.views.report import show_changes, show_notes, show_report
-from stacktool.stack.submit.outcome import Submitted
+from stacktool.submit.outcome import Submitted
 
 
 def show_submitted(

@@ -7,23 +7,23 @@ from datetime import datetime
 
 import click
 
+from stacktool.changes.versions import Version
 from stacktool.cli import pager
 from stacktool.cli.invocation import Invocation
 from stacktool.cli.terminal import Terminal, inert
 from stacktool.cli.views.patch import patch_lines
 from stacktool.git.runner import decode
-from stacktool.model.activity import GivenReview, Thread, Verdict
+from stacktool.model.pulls.timeline import GivenReview, ReviewVerdict, Thread
 from stacktool.model.text import normalize, readable
 from stacktool.model.words import counted, listed
-from stacktool.repo.versions import Version
-from stacktool.stack.reviewing.log import PENDING_NOTE, Kind, Log, Step
+from stacktool.review.log import PENDING_NOTE, Log, Step, VersionKind
 
 _INDENT = 4
 _VERDICTS = {
-    Verdict.APPROVED: ("approved", "green"),
-    Verdict.CHANGES_REQUESTED: ("requested changes", "red"),
-    Verdict.COMMENTED: ("commented", "cyan"),
-    Verdict.DISMISSED: ("gave a review that was dismissed", "yellow"),
+    ReviewVerdict.APPROVED: ("approved", "green"),
+    ReviewVerdict.CHANGES_REQUESTED: ("requested changes", "red"),
+    ReviewVerdict.COMMENTED: ("commented", "cyan"),
+    ReviewVerdict.DISMISSED: ("gave a review that was dismissed", "yellow"),
 }
 
 
@@ -63,8 +63,8 @@ class _Drawing:
 
     def _summary(self, step: Step) -> Iterator[str]:
         words = {
-            Kind.REBASED: "mere rebase",
-            Kind.UNCHANGED: "same code",
+            VersionKind.REBASED: "mere rebase",
+            VersionKind.UNCHANGED: "same code",
         }.get(step.kind, f"changes {listed(step.files) or 'nothing new'}")
         if step.conflicts:
             words += f"; rebased over conflicts in {listed(step.conflicts)}"

@@ -1,8 +1,8 @@
 """Diffs two versions of a file, wraps each hunk in a guard, and has the result proved."""
 
-from stacktool.revert.guards.dialect import Dialect, Versions
+from stacktool.revert.guards.dialect import Dialect, FileVersions
 from stacktool.revert.guards.dialects import dialect_for
-from stacktool.revert.guards.hunk import Hunk, hunks_between
+from stacktool.revert.guards.hunk import GuardHunk, hunks_between
 from stacktool.revert.guards.placement import place
 from stacktool.revert.guards.source import Source, ending_of
 from stacktool.revert.guards.values import Guard, Guarded, Region, UnguardableError, UnsoundError
@@ -28,7 +28,7 @@ def apply_guard(today: bytes, reverted: bytes, guard: Guard) -> Guarded:
         raise UnguardableError(new.number(hunks[0].origin), str(error)) from error
 
 
-def _guard_each(hunks: list[Hunk], versions: Versions, dialect: Dialect) -> Guarded:
+def _guard_each(hunks: list[GuardHunk], versions: FileVersions, dialect: Dialect) -> Guarded:
     today = versions.today
     lines, regions, openings, copied = list[str](), [], {}, 0
     for placed in hunks:
@@ -47,7 +47,7 @@ def _guard_each(hunks: list[Hunk], versions: Versions, dialect: Dialect) -> Guar
     return Guarded(content, tuple(regions))
 
 
-def _wrapped(hunk: Hunk, versions: Versions, dialect: Dialect) -> list[str]:
+def _wrapped(hunk: GuardHunk, versions: FileVersions, dialect: Dialect) -> list[str]:
     new, old = versions.sides(hunk)
     platform, others = (new, old) if dialect.guard.keeps_change else (old, new)
     indent = versions.indent(hunk, platform + others)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from stacktool.revert.guards.hunk import Hunk, Span
+from stacktool.revert.guards.hunk import GuardHunk, LineSpan
 from stacktool.revert.guards.source import Source
 from stacktool.revert.guards.values import Guard, UnsoundError
 
@@ -16,7 +16,7 @@ _Outline = TypeVar("_Outline")
 class Conditional:
     """One that looks like a guard: it tests the condition or its negation, and nothing else."""
 
-    span: Span
+    span: LineSpan
     markers: tuple[int, ...]  # its own lines: `if`, then `else` and `endif` where it has them
     is_negated: bool
     first: list[str]  # each side as it would read without the guard
@@ -26,7 +26,7 @@ class Conditional:
         return self.first if on_platform != self.is_negated else self.second
 
 
-class Versions(ABC):
+class FileVersions(ABC):
     """Today's file and the reverted one, and where a guard can stand in both."""
 
     def __init__(self, today: Source, reverted: Source) -> None:
@@ -34,22 +34,22 @@ class Versions(ABC):
         self.reverted = reverted
 
     @abstractmethod
-    def needed(self, hunk: Hunk) -> Hunk:
+    def needed(self, hunk: GuardHunk) -> GuardHunk:
         """What each side must cover at least. The hunk itself if it is sound."""
 
-    def keeps_apart(self, gap: Span) -> bool:
+    def keeps_apart(self, gap: LineSpan) -> bool:
         """Whether the hunks above and below these lines of today's can have a guard each."""
         return gap.size > 0
 
-    def essence(self, hunk: Hunk) -> Hunk:
+    def essence(self, hunk: GuardHunk) -> GuardHunk:
         """The part of a sound hunk that goes into its guard. For the rest, today's lines stay."""
         return hunk
 
     @abstractmethod
-    def sides(self, hunk: Hunk) -> tuple[list[str], list[str]]:
+    def sides(self, hunk: GuardHunk) -> tuple[list[str], list[str]]:
         """Today's lines and the reverted ones, as they read inside the guard."""
 
-    def indent(self, hunk: Hunk, body: Sequence[str]) -> str:
+    def indent(self, hunk: GuardHunk, body: Sequence[str]) -> str:
         """For the guard's own lines, given the lines between them."""
         return ""
 
@@ -70,13 +70,13 @@ class Dialect(ABC):
     def opening(self, is_negated: bool) -> str: ...
 
     @abstractmethod
-    def versions(self, today: Source, reverted: Source) -> Versions: ...
+    def versions(self, today: Source, reverted: Source) -> FileVersions: ...
 
     @abstractmethod
     def conditionals(self, source: Source) -> list[Conditional]: ...
 
     @abstractmethod
-    def prove(self, guarded: Source, openings: Mapping[int, int], versions: Versions) -> None:
+    def prove(self, guarded: Source, openings: Mapping[int, int], versions: FileVersions) -> None:
         """Reads the result afresh, resolves its guards both ways and compares.
 
         `openings` has the index of each guard's first line, and its hunk's line in today's file.

@@ -5,8 +5,8 @@ from enum import Enum, auto
 from itertools import accumulate
 from typing import NamedTuple
 
-from stacktool.revert.guards.dialect import Conditional, Versions, squeezed
-from stacktool.revert.guards.hunk import Hunk, Span
+from stacktool.revert.guards.dialect import Conditional, FileVersions, squeezed
+from stacktool.revert.guards.hunk import GuardHunk, LineSpan
 from stacktool.revert.guards.source import Source
 from stacktool.revert.guards.values import UnsoundError
 
@@ -20,7 +20,7 @@ class Role(Enum):
 class Tag(NamedTuple):
     role: Role
     word: str
-    span: Span
+    span: LineSpan
 
 
 class _Arm(NamedTuple):
@@ -31,7 +31,7 @@ class _Arm(NamedTuple):
 
 
 class Nesting:
-    def __init__(self, length: int, tags: Iterable[Tag], unbroken: Iterable[Span]) -> None:
+    def __init__(self, length: int, tags: Iterable[Tag], unbroken: Iterable[LineSpan]) -> None:
         """No guard may begin or end between the lines of an `unbroken` span."""
         self._length = length
         self._blocks: list[list[Tag]] = []
@@ -47,7 +47,7 @@ class Nesting:
         below = accumulate((length + 1 if n else at for at, n in reversed(covered)), min)
         self._free_below = list(below)[::-1]
 
-    def enclose(self, span: Span) -> Span:
+    def enclose(self, span: LineSpan) -> LineSpan:
         """The least span around this one that cuts through nothing."""
         start, end = span
         while True:
@@ -58,7 +58,7 @@ class Nesting:
                 raise UnsoundError("the file ends inside a comment, a string or a continued line")
             top, bottom = self._arms[start], self._arms[end]
             if top is bottom:
-                return Span(start, end)
+                return LineSpan(start, end)
             if top.depth >= bottom.depth:
                 start = top.block[0].span.start
             if bottom.depth >= top.depth:
@@ -76,8 +76,8 @@ class Nesting:
                 opening.span.covering(closing.span),
                 tuple(tag.span.start for tag in block),
                 is_negated,
-                Span(opening.span.end, block[1].span.start).of(lines),
-                Span(block[1].span.end, closing.span.start).of(lines),
+                LineSpan(opening.span.end, block[1].span.start).of(lines),
+                LineSpan(block[1].span.end, closing.span.start).of(lines),
             )
 
     def _arm_at_each_boundary(self, tags: Iterable[Tag]) -> list[_Arm]:
@@ -102,13 +102,13 @@ class Nesting:
         return arms + stack * (self._length + 1 - len(arms))
 
 
-class NestedVersions(Versions):
+class NestedVersions(FileVersions):
     def __init__(self, today: Source, reverted: Source, nestings: tuple[Nesting, Nesting]) -> None:
         super().__init__(today, reverted)
         self._new, self._old = nestings
 
-    def needed(self, hunk: Hunk) -> Hunk:
+    def needed(self, hunk: GuardHunk) -> GuardHunk:
         return hunk.over(self._new.enclose(hunk.today), self._old.enclose(hunk.reverted))
 
-    def sides(self, hunk: Hunk) -> tuple[list[str], list[str]]:
+    def sides(self, hunk: GuardHunk) -> tuple[list[str], list[str]]:
         return hunk.today.of(self.today.lines), hunk.reverted.of(self.reverted.lines)

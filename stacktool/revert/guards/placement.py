@@ -4,13 +4,13 @@ from collections import deque
 from collections.abc import Iterator
 from math import inf
 
-from stacktool.revert.guards.dialect import Versions
-from stacktool.revert.guards.hunk import Hunk, Span
+from stacktool.revert.guards.dialect import FileVersions
+from stacktool.revert.guards.hunk import GuardHunk, LineSpan
 from stacktool.revert.guards.source import indent_of
 from stacktool.revert.guards.values import UnguardableError, UnsoundError
 
 
-def place(hunks: list[Hunk], versions: Versions) -> list[Hunk]:
+def place(hunks: list[GuardHunk], versions: FileVersions) -> list[GuardHunk]:
     placed = _widen(_align(hunks, versions), versions)
     if all(hunk.size <= hunk.changed for hunk in placed):
         return placed
@@ -24,14 +24,14 @@ def place(hunks: list[Hunk], versions: Versions) -> list[Hunk]:
     return min(placed, again, key=lambda each: sum(hunk.size for hunk in each))
 
 
-def _align(hunks: list[Hunk], versions: Versions) -> list[Hunk]:
+def _align(hunks: list[GuardHunk], versions: FileVersions) -> list[GuardHunk]:
     """A run of added or removed lines can often slide. Takes the place that widens least."""
-    done, pending = list[Hunk](), deque(hunks)
+    done, pending = list[GuardHunk](), deque(hunks)
     while pending:
         hunk = pending.popleft()
         floor = done[-1].today.end if done else 0
         ceiling = pending[0].today.start if pending else len(versions.today.lines)
-        options = list(_slides(hunk, Span(floor, ceiling), versions))
+        options = list(_slides(hunk, LineSpan(floor, ceiling), versions))
         best = hunk
         if len(options) > 1:
             best = min(options, key=lambda each: (_growth(each, versions), _looks(each, versions)))
@@ -50,7 +50,7 @@ def _align(hunks: list[Hunk], versions: Versions) -> list[Hunk]:
     return done
 
 
-def _slides(hunk: Hunk, room: Span, versions: Versions) -> Iterator[Hunk]:
+def _slides(hunk: GuardHunk, room: LineSpan, versions: FileVersions) -> Iterator[GuardHunk]:
     """Every place at which the hunk makes the same change, from the top."""
     up = down = 0
     if not (hunk.today.size and hunk.reverted.size):
@@ -62,34 +62,34 @@ def _slides(hunk: Hunk, room: Span, versions: Versions) -> Iterator[Hunk]:
     return (hunk.grown(-shift, shift) for shift in range(-up, down + 1))
 
 
-def _only_side(hunk: Hunk, versions: Versions) -> tuple[list[str], Span]:
+def _only_side(hunk: GuardHunk, versions: FileVersions) -> tuple[list[str], LineSpan]:
     if hunk.today.size:
         return versions.today.lines, hunk.today
     return versions.reverted.lines, hunk.reverted
 
 
-def _growth(hunk: Hunk, versions: Versions) -> float:
+def _growth(hunk: GuardHunk, versions: FileVersions) -> float:
     try:
         return versions.needed(hunk).size - hunk.size
     except UnsoundError:
         return inf
 
 
-def _looks(hunk: Hunk, versions: Versions) -> tuple[int, ...]:
+def _looks(hunk: GuardHunk, versions: FileVersions) -> tuple[int, ...]:
     """Lower for a whole paragraph of code. Among equals the last place wins, as in git."""
     lines, (start, end) = _only_side(hunk, versions)
     return lines[start].isspace(), len(indent_of(lines[start])), not lines[end - 1].isspace(), -end
 
 
-def _widen(hunks: list[Hunk], versions: Versions) -> list[Hunk]:
-    done, pending = list[Hunk](), deque(hunks)
+def _widen(hunks: list[GuardHunk], versions: FileVersions) -> list[GuardHunk]:
+    done, pending = list[GuardHunk](), deque(hunks)
     while pending:
         hunk = pending.popleft()
         while True:
-            while done and not versions.keeps_apart(Span(done[-1].today.end, hunk.today.start)):
+            while done and not versions.keeps_apart(LineSpan(done[-1].today.end, hunk.today.start)):
                 hunk = done.pop().joined(hunk)
             while pending and not versions.keeps_apart(
-                Span(hunk.today.end, pending[0].today.start)
+                LineSpan(hunk.today.end, pending[0].today.start)
             ):
                 hunk = hunk.joined(pending.popleft())
             try:
@@ -103,7 +103,7 @@ def _widen(hunks: list[Hunk], versions: Versions) -> list[Hunk]:
     return done
 
 
-def _grown_up(hunk: Hunk, needed: Hunk, above: list[Hunk]) -> Hunk:
+def _grown_up(hunk: GuardHunk, needed: GuardHunk, above: list[GuardHunk]) -> GuardHunk:
     """Between hunks the files agree, so both sides grow alike until they meet a neighbour."""
     while True:
         up = max(hunk.today.start - needed.today.start, hunk.reverted.start - needed.reverted.start)
@@ -115,7 +115,7 @@ def _grown_up(hunk: Hunk, needed: Hunk, above: list[Hunk]) -> Hunk:
             hunk = hunk.grown(up, 0)
 
 
-def _grown_down(hunk: Hunk, needed: Hunk, below: deque[Hunk]) -> Hunk:
+def _grown_down(hunk: GuardHunk, needed: GuardHunk, below: deque[GuardHunk]) -> GuardHunk:
     while True:
         down = max(needed.today.end - hunk.today.end, needed.reverted.end - hunk.reverted.end)
         if down <= 0:
@@ -126,7 +126,7 @@ def _grown_down(hunk: Hunk, needed: Hunk, below: deque[Hunk]) -> Hunk:
             hunk = hunk.grown(0, down)
 
 
-def _trimmed(hunk: Hunk, versions: Versions) -> Hunk:
+def _trimmed(hunk: GuardHunk, versions: FileVersions) -> GuardHunk:
     new, old = hunk.today.of(versions.today.lines), hunk.reverted.of(versions.reverted.lines)
     shorter, head, tail = min(len(new), len(old)), 0, 0
     while head < shorter and new[head] == old[head]:

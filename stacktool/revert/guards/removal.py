@@ -8,7 +8,7 @@ from itertools import pairwise
 from stacktool.revert.guards.dialect import Conditional, resolved, squeezed
 from stacktool.revert.guards.dialects import dialect_for
 from stacktool.revert.guards.diff import shared_lines
-from stacktool.revert.guards.hunk import Span
+from stacktool.revert.guards.hunk import LineSpan
 from stacktool.revert.guards.source import Source
 from stacktool.revert.guards.values import Guard, UnsoundError
 
@@ -71,7 +71,7 @@ def _added(
     return added
 
 
-def _settings(conditionals: list[Conditional]) -> dict[Span, tuple[int, bool]]:
+def _settings(conditionals: list[Conditional]) -> dict[LineSpan, tuple[int, bool]]:
     """How many of the others enclose each, and whether the nearest holds nothing else.
 
     Where that has changed, a guard cannot be told from a like one around it or inside it.

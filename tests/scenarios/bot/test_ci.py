@@ -2,8 +2,8 @@
 
 import pytest
 
-from stacktool.bot.errand import Errand
-from stacktool.bot.verbs.ci import ci as verb
+from stacktool.bot.command_context import CommandContext
+from stacktool.bot.commands.ci import ci as verb
 from tests.support.actions import Outcome, Runner
 from tests.support.bot import Bot
 from tests.support.ci import ON_ACTIONS, lane, set_remote_lanes, statuses
@@ -23,7 +23,9 @@ def carry_out_but_never_reply(bot, *words):
         github, repo = station.github, station.repo
         (pull,), (conversation,) = github.pulls(repo, [1]), github.conversations.read(repo, [1])
         post = [post for post in conversation.posts if post.author == "bob"][-1]
-        errand = Errand(station, github.survey(repo).repository, pull, post, "bob", "stackbot")
+        errand = CommandContext(
+            station, github.loader(repo).repository, pull, post, "bob", "stackbot"
+        )
         verb.main(list(words), standalone_mode=False).run(errand)
 
 

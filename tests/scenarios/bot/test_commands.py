@@ -3,10 +3,10 @@
 import flask
 import pytest
 
-from stacktool.bot.attending import acknowledge
-from stacktool.bot.claims import CLAIM_SECONDS, BusyError, claiming
-from stacktool.bot.cues import Cue
-from stacktool.bot.errand import Answer, State
+from stacktool.bot.command_context import Answer, CommandState
+from stacktool.bot.dispatch import acknowledge
+from stacktool.bot.events import Event
+from stacktool.bot.leases import CLAIM_SECONDS, BusyError, claiming
 from stacktool.bot.replies import Key, reply_body
 from stacktool.errors import RefusedError, UnsettledError
 from stacktool.model.markdown import code_span
@@ -27,7 +27,7 @@ def test_it_reacts_at_once_and_then_answers_once(alice, github, bot):
     alice.submitted_stack("A")
     comment = bot.comment(1, "@stackbot help", "mallory")
     with bot.station() as station:
-        acknowledge(station, Cue(github.sandbox.repo, comments=(1,)))
+        acknowledge(station, Event(github.sandbox.repo, comments=(1,)))
     assert (reactions(github, comment), bot.replies(1)) == (["eyes"], [])
 
     bot.attend(comments=(1,))
@@ -279,7 +279,9 @@ def test_an_outsider_gets_only_so_many_replies_in_an_hour(alice, github, bot):
 
 def test_a_long_reply_is_cut_between_lines_and_keeps_its_record():
     line = "- " + code_span("@everyone " * 40)
-    answer = Answer("\n".join([line] * 200), State.WAITING, waived={1: ["\u00e9" * 200] * 100})
+    answer = Answer(
+        "\n".join([line] * 200), CommandState.WAITING, waived={1: ["\u00e9" * 200] * 100}
+    )
 
     body = reply_body(Key("id", 0), "heading", answer)
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from stacktool.bot.claims import claiming
+from stacktool.bot.leases import claiming
 from tests.support.bot_server import comment_event, trust_in
 from tests.support.landing import titles_on
 from tests.support.person import SkippingClock, run_stacktool

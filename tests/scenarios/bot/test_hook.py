@@ -3,7 +3,7 @@
 import pytest
 
 from stacktool.bot import hook
-from stacktool.ci.machine import Offer
+from stacktool.ci.executors.machine import Offer
 from stacktool.errors import AuthError
 from tests.support.accounts import NOBODY, needs_root
 from tests.support.actions import Runner

@@ -2,7 +2,7 @@
 
 import pytest
 
-from stacktool.ci.machine import Offer
+from stacktool.ci.executors.machine import Offer
 from tests.support.actions import Runner
 from tests.support.bot import Bot
 from tests.support.ci import ON_ACTIONS, Runs, ci, lane, set_lanes, set_remote_lanes

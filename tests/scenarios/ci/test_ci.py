@@ -4,8 +4,8 @@ import time
 
 import pytest
 
-from stacktool.model.announcement import read_announcement
-from stacktool.model.pull import PullRequest
+from stacktool.model.pulls.pull import PullRequest
+from stacktool.model.revisions.announcement import read_announcement
 from tests.support.ci import (
     Runs,
     blockers,

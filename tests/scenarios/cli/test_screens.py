@@ -6,9 +6,9 @@ import click
 import pytest
 from rich.cells import cell_len
 
-from stacktool.bot.cues import Cue
+from stacktool.bot.events import Event
 from stacktool.bot.server.schema import Queue
-from stacktool.bot.server.store import Store
+from stacktool.bot.server.store import DeliveryStore
 from tests.support.ci import lane, set_lanes
 from tests.support.person import SkippingClock
 
@@ -62,8 +62,8 @@ def test_the_reason_for_disabling_a_lane_fits(alice):
 
 
 def test_the_bots_queue_fits(alice, tmp_path):
-    with closing(Store(tmp_path, SkippingClock())) as store:
-        store.add(Queue.WORK, Cue("acme/kernels", comments=(12,), heads=(12, 13)), "a delivery")
+    with closing(DeliveryStore(tmp_path, SkippingClock())) as store:
+        store.add(Queue.WORK, Event("acme/kernels", comments=(12,), heads=(12, 13)), "a delivery")
         store.set_aside(store.take(Queue.WORK, ()), 1, TITLES[0])
 
     shown = run_and_measure(alice, "bot", "queue", "--data", tmp_path)

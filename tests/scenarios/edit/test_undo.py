@@ -5,7 +5,7 @@ import json
 import pytest
 
 from stacktool.cli.invocation import Invocation
-from stacktool.repo.journal import Journal
+from stacktool.state.journal import Journal
 
 
 def undone(person):

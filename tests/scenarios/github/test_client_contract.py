@@ -19,10 +19,10 @@ from stacktool.git.transport import RefUpdate, Transport
 from stacktool.git.writer import CommitWriter
 from stacktool.github.client import GitHub
 from stacktool.github.connection import Connection
-from stacktool.github.reads import Lookup
+from stacktool.github.reads import PullKey
 from stacktool.github.tokens import Token
-from stacktool.model.layout import Slot
-from stacktool.model.pull import Feedback, NewPull, PullEdit, PullState
+from stacktool.model.pulls.layout import Slot
+from stacktool.model.pulls.pull import Feedback, NewPull, PullEdit, PullState
 from stacktool.model.remote import RepoId, parse_remote_url
 from stacktool.model.runtime import Clock
 
@@ -39,9 +39,9 @@ class Scratch:
     slot: Slot
 
     def ask(self, number=None):
-        survey = self.github.survey(self.repo)
-        survey.ask([Lookup(number, self.slot)])
-        return survey
+        loader = self.github.loader(self.repo)
+        loader.ask([PullKey(number, self.slot)])
+        return loader
 
     def push(self, *updates):
         Transport(self.clone, "origin").push([updates])
@@ -100,13 +100,13 @@ def scratch(request, tmp_path):
 
 
 def test_what_is_missing_is_none_beside_what_exists(scratch):
-    survey = scratch.ask(999_999_999)
+    loader = scratch.ask(999_999_999)
 
-    assert survey.pulls == {999_999_999: None}
-    assert survey.tips[scratch.slot.orig] is None
-    assert survey.tips[scratch.slot.base] == scratch.clone.head().oid
-    assert survey.repository.viewer_can_push
-    assert survey.repository.viewer == scratch.github.viewer()
+    assert loader.pulls == {999_999_999: None}
+    assert loader.tips[scratch.slot.orig] is None
+    assert loader.tips[scratch.slot.base] == scratch.clone.head().oid
+    assert loader.repository.viewer_can_push
+    assert loader.repository.viewer == scratch.github.viewer()
     listed = scratch.github.branches_under(scratch.repo, f"gh/{scratch.slot.user}/")
     assert sorted(listed) == [scratch.slot.base, scratch.slot.head]
 

@@ -5,7 +5,7 @@ import shutil
 import click
 import pytest
 
-from stacktool.onboarding import ref_filters, workflow_files
+from stacktool.setup.doctor import workflow_files
 from tests.support.actions import workflow
 
 CONFIG = ".stacktool.toml"
@@ -192,7 +192,7 @@ def test_workflows_that_skip_stacked_pulls_are_named(alice, terminal):
     ids=lambda value: str(value)[:20],
 )
 def test_filter_patterns(patterns, is_selected):
-    assert ref_filters.selects(patterns.split(), "gh/alice/12/base") == is_selected
+    assert workflow_files.selects(patterns.split(), "gh/alice/12/base") == is_selected
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ import subprocess
 
 import yaml
 
-from stacktool.model.config import parse_config
+from stacktool.model.settings.config import parse_config
 
 
 def test_init_writes_what_is_missing_and_never_overwrites(alice, github):

@@ -1,8 +1,8 @@
 import click
 
-from stacktool.cli.commands.ci.deciding import approve, disable, enable
-from stacktool.cli.commands.ci.looking import plan, status
-from stacktool.cli.commands.ci.running import rerun, run, trigger
+from stacktool.cli.commands.ci.admin import approve, disable, enable
+from stacktool.cli.commands.ci.run import rerun, run, trigger
+from stacktool.cli.commands.ci.status import plan, status
 
 
 @click.group(commands=[plan, run, trigger, rerun, status, disable, enable, approve])

@@ -10,7 +10,7 @@ from stacktool.cli.invocation import Invocation
 
 if TYPE_CHECKING:
     from stacktool.ci.report import CiReport
-    from stacktool.ci.scenes import Scene
+    from stacktool.ci.test_plan import TestPlan
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
@@ -50,16 +50,16 @@ def choosing(command: Command) -> Command:
 
 def chosen_scene(
     invocation: Invocation, choice: dict[str, Any], *, as_local: bool = False
-) -> "Scene":
-    from stacktool.ci.scenes import find_scene
+) -> "TestPlan":
+    from stacktool.ci.test_plan import find_scene
 
     return find_scene(invocation.context, **choice, as_local=as_local)
 
 
 def scene_unless_offline(
     invocation: Invocation, local: bool, choice: dict[str, Any]
-) -> "Scene | None":
-    from stacktool.ci.scenes import why_offline
+) -> "TestPlan | None":
+    from stacktool.ci.test_plan import why_offline
 
     target, context = choice["target"], invocation.context
     is_head = target in (None, "HEAD") and not (choice["base"] or choice["config_from_pr"])

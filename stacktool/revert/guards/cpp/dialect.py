@@ -8,7 +8,7 @@ from stacktool.revert.guards.cpp.outline import outline
 from stacktool.revert.guards.dialect import (
     Conditional,
     Dialect,
-    Versions,
+    FileVersions,
     mismatch,
     outline_both,
     resolved,
@@ -35,13 +35,13 @@ class CppDialect(Dialect):
             return f"#if !{self.condition}"
         return f"#if !({self.condition})"
 
-    def versions(self, today: Source, reverted: Source) -> Versions:
+    def versions(self, today: Source, reverted: Source) -> FileVersions:
         return NestedVersions(today, reverted, outline_both(outline, today, reverted))
 
     def conditionals(self, source: Source) -> list[Conditional]:
         return list(outline(source).conditionals(source.lines, self.polarities()))
 
-    def prove(self, guarded: Source, openings: Mapping[int, int], versions: Versions) -> None:
+    def prove(self, guarded: Source, openings: Mapping[int, int], versions: FileVersions) -> None:
         found = {each.span.start: each for each in self.conditionals(guarded)}
         for at, line in openings.items():
             if at not in found:

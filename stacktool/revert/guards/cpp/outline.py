@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
-from stacktool.revert.guards.cpp.tokens import Line, logical_lines
-from stacktool.revert.guards.hunk import Span
+from stacktool.revert.guards.cpp.tokens import SplicedLine, logical_lines
+from stacktool.revert.guards.hunk import LineSpan
 from stacktool.revert.guards.nesting import Nesting, Role, Tag
 from stacktool.revert.guards.source import Source
 
@@ -28,7 +28,7 @@ def outline(source: Source) -> Nesting:
     return Nesting(len(source.lines), tags, unbroken)
 
 
-def _parentheses(lines: list[Line]) -> Iterator[Span]:
+def _parentheses(lines: list[SplicedLine]) -> Iterator[LineSpan]:
     """Any of them may hold a macro's arguments, among which a directive is undefined."""
     opened: list[int] = []
     at_each_if: list[list[int]] = []
@@ -38,7 +38,7 @@ def _parentheses(lines: list[Line]) -> Iterator[Span]:
             at_each_if.append(opened.copy())
         elif role is Role.DIVIDES and at_each_if:
             # Each arm may open the same call in its own way, to be closed once after them all.
-            yield from (Span(start, line.span.end) for start in opened[len(at_each_if[-1]) :])
+            yield from (LineSpan(start, line.span.end) for start in opened[len(at_each_if[-1]) :])
             opened = at_each_if[-1].copy()
         elif role is Role.CLOSES and at_each_if:
             at_each_if.pop()
@@ -47,10 +47,10 @@ def _parentheses(lines: list[Line]) -> Iterator[Span]:
                 if token == "(":
                     opened.append(line.span.start)
                 elif token == ")" and opened:
-                    yield Span(opened.pop(), line.span.end)
+                    yield LineSpan(opened.pop(), line.span.end)
 
 
-def _continued(lines: list[Line]) -> Iterator[Span]:
+def _continued(lines: list[SplicedLine]) -> Iterator[LineSpan]:
     """Statements that go on in the next line. A macro's name must not be parted from its `(`."""
     for above, below in pairwise(line for line in lines if line.tokens):
         if above.directive is None and below.directive is None:

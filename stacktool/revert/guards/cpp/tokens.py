@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from stacktool.model.patterns import pattern
-from stacktool.revert.guards.hunk import Span
+from stacktool.revert.guards.hunk import LineSpan
 
 COMMENT = r"//[^\n]*|/\*.*?(?:\*/|\Z)"
 # A quote that is never closed, as in `#error don't`, runs to the end of its line.
@@ -18,8 +18,8 @@ _HEADER = r"include(?:_next)?[ \t]*<[^<>\n]*>"
 _TOKEN = pattern(rf"(?P<comment>{COMMENT})|{LITERAL}|{NUMBER}|{_HEADER}|\w+|%:|\n|\S", re.DOTALL)
 
 
-class Line(NamedTuple):
-    span: Span  # of physical lines; it ends past the file if nothing ends it
+class SplicedLine(NamedTuple):
+    span: LineSpan  # of physical lines; it ends past the file if nothing ends it
     tokens: list[str]
 
     @property
@@ -29,7 +29,7 @@ class Line(NamedTuple):
         return None
 
 
-def logical_lines(lines: Sequence[str]) -> Iterator[Line]:
+def logical_lines(lines: Sequence[str]) -> Iterator[SplicedLine]:
     pieces, ends = [], []
     for number, line in enumerate(lines, 1):
         # Compilers splice even where spaces follow the backslash.
@@ -43,10 +43,10 @@ def logical_lines(lines: Sequence[str]) -> Iterator[Line]:
     for found in _TOKEN.finditer("".join(pieces)):
         token = found[0]
         if token == "\n":
-            yield Line(Span(start, ends[newlines]), tokens)
+            yield SplicedLine(LineSpan(start, ends[newlines]), tokens)
             start, tokens = ends[newlines], []
         elif found["comment"] is None:
             tokens.append(token)
         newlines += token.count("\n")
     if start < len(lines):
-        yield Line(Span(start, len(lines) + 1), tokens)
+        yield SplicedLine(LineSpan(start, len(lines) + 1), tokens)

@@ -5,18 +5,18 @@ from collections.abc import Mapping, Sequence
 from jinja2 import nodes
 from jinja2.defaults import DEFAULT_NAMESPACE
 
-from stacktool.revert.guards.dialect import Conditional, Dialect, Versions, outline_both
-from stacktool.revert.guards.hunk import Hunk
+from stacktool.revert.guards.dialect import Conditional, Dialect, FileVersions, outline_both
+from stacktool.revert.guards.hunk import GuardHunk
 from stacktool.revert.guards.jinja.outline import LONE_TAG, outline
 from stacktool.revert.guards.jinja.parsing import parse, parse_condition
-from stacktool.revert.guards.jinja.proof import Proof
+from stacktool.revert.guards.jinja.proof import JinjaProof
 from stacktool.revert.guards.nesting import NestedVersions, Nesting
 from stacktool.revert.guards.source import Source, indent_of
 from stacktool.revert.guards.values import Guard
 
 
 class _Templates(NestedVersions):
-    def indent(self, hunk: Hunk, body: Sequence[str]) -> str:
+    def indent(self, hunk: GuardHunk, body: Sequence[str]) -> str:
         return next((indent_of(line) for line in body if not line.isspace()), "")
 
 
@@ -37,16 +37,16 @@ class JinjaDialect(Dialect):
             return self._tag(f"if not {self.condition}")
         return self._tag(f"if not ({self.condition})")
 
-    def versions(self, today: Source, reverted: Source) -> Versions:
+    def versions(self, today: Source, reverted: Source) -> FileVersions:
         return _Templates(today, reverted, outline_both(self._outline, today, reverted))
 
     def conditionals(self, source: Source) -> list[Conditional]:
         found = self._outline(source).conditionals(source.lines, self.polarities())
         return [c for c in found if all(LONE_TAG.fullmatch(source.lines[at]) for at in c.markers)]
 
-    def prove(self, guarded: Source, openings: Mapping[int, int], versions: Versions) -> None:
+    def prove(self, guarded: Source, openings: Mapping[int, int], versions: FileVersions) -> None:
         today, reverted = outline_both(self._parse, versions.today, versions.reverted)
-        proof = Proof(self._parse(guarded), openings, self._test)
+        proof = JinjaProof(self._parse(guarded), openings, self._test)
         proof.check_blocks()
         proof.check(today, self.guard.keeps_change, is_today=True)
         proof.check(reverted, not self.guard.keeps_change, is_today=False)

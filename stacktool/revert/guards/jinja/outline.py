@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from stacktool.model.patterns import pattern
-from stacktool.revert.guards.hunk import Span
+from stacktool.revert.guards.hunk import LineSpan
 from stacktool.revert.guards.jinja.parsing import lex
 from stacktool.revert.guards.nesting import Nesting, Role, Tag
 from stacktool.revert.guards.source import Source, without_ending
@@ -22,7 +22,7 @@ def outline(source: Source, trim_blocks: bool) -> Nesting:
     tag_ends = {span.end - 1 for span, _ in found}
     tags, unbroken = [], list(_fragile_spaces(source.lines, tag_ends, trim_blocks))
     if source.lines and source.lines[0].startswith(("#!", "<?xml")) and not trim_blocks:
-        unbroken.append(Span(-1, 1))  # A guard above it would render as a blank line.
+        unbroken.append(LineSpan(-1, 1))  # A guard above it would render as a blank line.
     translation = 0
     for span, words in found:
         unbroken.append(span)
@@ -30,20 +30,20 @@ def outline(source: Source, trim_blocks: bool) -> Nesting:
         if word == "trans":
             translation = span.start
         elif word == "endtrans":
-            unbroken.append(Span(translation, span.end))
+            unbroken.append(LineSpan(translation, span.end))
         elif word in _ROLES and not _is_assignment(words):
             tags.append(Tag(_ROLES[word], word, span))
     return Nesting(len(source.lines), tags, unbroken)
 
 
-def _tags(source: Source) -> Iterator[tuple[Span, list[str]]]:
+def _tags(source: Source) -> Iterator[tuple[LineSpan, list[str]]]:
     """Each statement with its words; each expression, comment and raw block without."""
     start, words = 0, list[str]()
     for number, kind, text in lex(source):
         if kind.endswith("_begin"):
             start, words = number - 1, []
         elif kind.endswith("_end"):
-            span = Span(start, number + text.rstrip().count("\n"))
+            span = LineSpan(start, number + text.rstrip().count("\n"))
             yield span, words if kind == "block_end" else []
         elif kind != "whitespace":
             words.append(text)
@@ -54,7 +54,9 @@ def _is_assignment(words: list[str]) -> bool:
     return words[0] == "set" and next((word for word in words if word in ("=", "|")), "") == "="
 
 
-def _fragile_spaces(lines: Sequence[str], tag_ends: set[int], trim_blocks: bool) -> Iterator[Span]:
+def _fragile_spaces(
+    lines: Sequence[str], tag_ends: set[int], trim_blocks: bool
+) -> Iterator[LineSpan]:
     """Boundaries at which a tag would join or part rendered lines, or change an indent."""
     filled = [at for at, line in enumerate(lines) if not line.isspace()]
     above, is_continued = -1, False
@@ -77,7 +79,7 @@ def _fragile_spaces(lines: Sequence[str], tag_ends: set[int], trim_blocks: bool)
                 tagged = "\n" + tagged
             # After a backslash even a blank line counts: it ends the macro.
             if tagged != plain and (is_continued or _shape(tagged) != _shape(plain)):
-                yield Span(at - 1, at + 1)
+                yield LineSpan(at - 1, at + 1)
         above = below
 
 

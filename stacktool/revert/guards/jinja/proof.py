@@ -10,7 +10,7 @@ from stacktool.revert.guards.dialect import mismatch
 from stacktool.revert.guards.values import UnguardableError
 
 
-class Proof:
+class JinjaProof:
     def __init__(
         self, guarded: nodes.Template, openings: Mapping[int, int], condition: nodes.Node
     ) -> None:

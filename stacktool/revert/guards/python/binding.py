@@ -4,7 +4,13 @@ import ast
 import builtins
 from collections.abc import Mapping, Sequence
 
-from stacktool.revert.guards.python.scopes import Function, Scope, bound_by, own_nodes, parameters
+from stacktool.revert.guards.python.scopes import (
+    Function,
+    FunctionScope,
+    bound_by,
+    own_nodes,
+    parameters,
+)
 from stacktool.revert.guards.values import ConditionError
 
 _Names = frozenset[str]
@@ -40,7 +46,7 @@ class _Flow:
         for function, above in self._functions:
             last = function.end_lineno or function.lineno
             if any(at in self._openings for at in range(function.lineno, last)):
-                inherited = (above | at_end) - Scope.of(function).local
+                inherited = (above | at_end) - FunctionScope.of(function).local
                 given = self._names & parameters(function)
                 _Flow(self._names, self._openings).follow(function.body, inherited | given)
 

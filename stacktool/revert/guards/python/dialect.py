@@ -3,13 +3,13 @@
 import ast
 from collections.abc import Mapping
 
-from stacktool.revert.guards.dialect import Conditional, Dialect, Versions, squeezed
-from stacktool.revert.guards.hunk import Span
+from stacktool.revert.guards.dialect import Conditional, Dialect, FileVersions, squeezed
+from stacktool.revert.guards.hunk import LineSpan
 from stacktool.revert.guards.python.binding import check_bound, free_names
 from stacktool.revert.guards.python.indenting import dedented
 from stacktool.revert.guards.python.outline import Outline, Statement
 from stacktool.revert.guards.python.parsing import check_compiles, decode, parse, parse_condition
-from stacktool.revert.guards.python.proof import Proof
+from stacktool.revert.guards.python.proof import PythonProof
 from stacktool.revert.guards.python.versions import PythonVersions
 from stacktool.revert.guards.source import Source
 from stacktool.revert.guards.values import Guard, UnsoundError
@@ -33,7 +33,7 @@ class PythonDialect(Dialect):
             return f"if not {self.condition}:"
         return f"if not ({self.condition}):"
 
-    def versions(self, today: Source, reverted: Source) -> Versions:
+    def versions(self, today: Source, reverted: Source) -> FileVersions:
         return PythonVersions(today, reverted)
 
     def conditionals(self, source: Source) -> list[Conditional]:
@@ -46,7 +46,7 @@ class PythonDialect(Dialect):
                 found.append(_conditional(outline, statement, polarities[opening]))
         return found
 
-    def prove(self, guarded: Source, openings: Mapping[int, int], versions: Versions) -> None:
+    def prove(self, guarded: Source, openings: Mapping[int, int], versions: FileVersions) -> None:
         assert isinstance(versions, PythonVersions)
         try:
             check_compiles(text := decode(guarded))
@@ -54,7 +54,7 @@ class PythonDialect(Dialect):
             check_compiles(decode(versions.today))
             raise UnsoundError("the file would not compile with both sides in it") from error
         tree = parse(text)
-        proof = Proof(tree, openings, self._test)
+        proof = PythonProof(tree, openings, self._test)
         proof.check(versions.new.tree, self.guard.keeps_change, is_today=True)
         proof.check(versions.old.tree, not self.guard.keeps_change, is_today=False)
         check_bound(tree, openings, self.names())
@@ -66,6 +66,6 @@ def _conditional(outline: Outline, statement: Statement, is_negated: bool) -> Co
     middle = markers[1] if len(markers) > 1 else end
     first, second = (
         dedented(outline, span, statement.indent)
-        for span in (Span(markers[0] + 1, middle), Span(middle + 1, end))
+        for span in (LineSpan(markers[0] + 1, middle), LineSpan(middle + 1, end))
     )
     return Conditional(statement.span, markers, is_negated, first, second)

@@ -10,9 +10,9 @@ from functools import cached_property
 from io import StringIO
 from typing import NamedTuple
 
-from stacktool.revert.guards.hunk import Span
+from stacktool.revert.guards.hunk import LineSpan
 from stacktool.revert.guards.python.parsing import decode, parse
-from stacktool.revert.guards.python.scopes import Definition, Scope
+from stacktool.revert.guards.python.scopes import Definition, FunctionScope
 from stacktool.revert.guards.source import Source, indent_of
 from stacktool.revert.guards.values import UnsoundError
 
@@ -20,10 +20,10 @@ _CLAUSES = {"elif", "else", "except", "finally"}
 _NOT_CODE = {tokenize.COMMENT, tokenize.NL, tokenize.ENDMARKER}
 
 
-class Line(NamedTuple):
+class LogicalLine(NamedTuple):
     """A logical line."""
 
-    span: Span
+    span: LineSpan
     depth: int
     keyword: str  # its first token
 
@@ -32,12 +32,12 @@ class Line(NamedTuple):
 class Statement:
     """With its decorators, clauses and blocks. Several on one line count as one."""
 
-    span: Span
+    span: LineSpan
     depth: int
     indent: str
     parent: "Statement | None"
     suite: int  # tells the blocks of one parent apart
-    lines: list[Line]  # those at its own depth
+    lines: list[LogicalLine]  # those at its own depth
     definition: Definition | None = None
     must_lead: str | None = None  # what it is, if nothing may stand above or around it
 
@@ -46,9 +46,9 @@ class Statement:
         return self.parent is not None and self.parent.lines[0].keyword == "match"
 
     @cached_property
-    def scope(self) -> Scope:
+    def scope(self) -> FunctionScope:
         assert self.definition
-        return Scope.of(self.definition)
+        return FunctionScope.of(self.definition)
 
     def ancestry(self) -> Iterator["Statement"]:
         statement: Statement | None = self
@@ -73,12 +73,12 @@ class Outline:
         self.owners = list(self._owners())  # for each logical line
         self._annotate()
 
-    def code_in(self, span: Span) -> Span | None:
+    def code_in(self, span: LineSpan) -> LineSpan | None:
         """From the first logical line that the span touches to the last."""
         first, last = self._touched(span)
-        return Span(self._starts[first], self._ends[last]) if first <= last else None
+        return LineSpan(self._starts[first], self._ends[last]) if first <= last else None
 
-    def statements_over(self, span: Span) -> tuple[Statement, Statement] | None:
+    def statements_over(self, span: LineSpan) -> tuple[Statement, Statement] | None:
         """The first and the last of the least run of whole statements that has the span's code."""
         first, last = self._touched(span)
         if first > last:
@@ -100,10 +100,10 @@ class Outline:
             [each for each in self.owners[at].ancestry() if each.depth < depth] if at >= 0 else []
         )
 
-    def _touched(self, span: Span) -> tuple[int, int]:
+    def _touched(self, span: LineSpan) -> tuple[int, int]:
         return bisect_right(self._ends, span.start), bisect_left(self._starts, span.end) - 1
 
-    def _logical_lines(self, text: str) -> Iterator[Line]:
+    def _logical_lines(self, text: str) -> Iterator[LogicalLine]:
         indents, first, open_strings = [""], None, []
         for token in tokenize.generate_tokens(StringIO(text).readline):
             if token.type == tokenize.INDENT:
@@ -113,8 +113,8 @@ class Outline:
                 indents.pop()
             elif token.type == tokenize.NEWLINE:
                 if first:
-                    yield Line(
-                        Span(first.start[0] - 1, token.end[0]), len(indents) - 1, first.string
+                    yield LogicalLine(
+                        LineSpan(first.start[0] - 1, token.end[0]), len(indents) - 1, first.string
                     )
                 first = None
             elif token.type not in _NOT_CODE:
@@ -141,7 +141,7 @@ class Outline:
                 indent = indent_of(self.source.lines[line.span.start].lstrip("\f"))
                 stack.append(Statement(line.span, line.depth, indent, parent, suite, [line]))
             for statement in stack:
-                statement.span = Span(statement.span.start, line.span.end)
+                statement.span = LineSpan(statement.span.start, line.span.end)
             yield stack[-1]
 
     def _annotate(self) -> None:

@@ -4,11 +4,11 @@ import ast
 from collections.abc import Iterator, Mapping
 
 from stacktool.revert.guards.dialect import mismatch
-from stacktool.revert.guards.python.scopes import Definition, Function, Scope
+from stacktool.revert.guards.python.scopes import Definition, Function, FunctionScope
 from stacktool.revert.guards.values import UnguardableError
 
 
-class Proof:
+class PythonProof:
     def __init__(
         self, guarded: ast.Module, openings: Mapping[int, int], condition: ast.expr
     ) -> None:
@@ -57,5 +57,5 @@ class Proof:
         if isinstance(ours, Function) and isinstance(theirs, Function):
             last = ours.end_lineno or ours.lineno
             if any(at in self._openings for at in range(ours.lineno, last)):
-                return not Scope.of(ours).disturbs(Scope.of(theirs))
+                return not FunctionScope.of(ours).disturbs(FunctionScope.of(theirs))
         return True

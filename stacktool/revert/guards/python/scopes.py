@@ -14,7 +14,7 @@ _INNER_FIELDS: dict[type[ast.AST], str] = {
 
 
 @dataclass(frozen=True)
-class Scope:
+class FunctionScope:
     local: frozenset[str]
     declared: frozenset[str]  # global or nonlocal
     declaration_lines: tuple[int, ...]
@@ -22,7 +22,7 @@ class Scope:
     is_generator: bool
 
     @classmethod
-    def of(cls, definition: Definition) -> "Scope":
+    def of(cls, definition: Definition) -> "FunctionScope":
         own = list(own_nodes(definition.body))
         declarations = [node for node in own if isinstance(node, ast.Global | ast.Nonlocal)]
         declared = frozenset(name for node in declarations for name in node.names)
@@ -35,7 +35,7 @@ class Scope:
             any(isinstance(node, ast.Yield | ast.YieldFrom) for node in own),
         )
 
-    def disturbs(self, other: "Scope") -> bool:
+    def disturbs(self, other: "FunctionScope") -> bool:
         """Whether this scope's statements, added to the other, would change what it means."""
         captured = (self.local - other.local) | (self.declared - other.declared)
         return bool(captured & other.mentioned) or self.is_generator > other.is_generator

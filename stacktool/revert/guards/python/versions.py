@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from stacktool.model.patterns import pattern
-from stacktool.revert.guards.dialect import Versions, outline_both
-from stacktool.revert.guards.hunk import Hunk, Span
+from stacktool.revert.guards.dialect import FileVersions, outline_both
+from stacktool.revert.guards.hunk import GuardHunk, LineSpan
 from stacktool.revert.guards.python.indenting import indented
 from stacktool.revert.guards.python.outline import Outline, Statement
 from stacktool.revert.guards.python.scopes import Function
@@ -15,7 +15,7 @@ from stacktool.revert.guards.values import UnsoundError
 _HEADER = pattern(r"#!|[ \t\f]*#.*?coding[:=]")
 
 
-class PythonVersions(Versions):
+class PythonVersions(FileVersions):
     def __init__(self, today: Source, reverted: Source) -> None:
         super().__init__(today, reverted)
         self.new, self.old = outline_both(Outline, today, reverted)
@@ -23,7 +23,7 @@ class PythonVersions(Versions):
         self._step = steps.most_common(1)[0][0] if steps else "    "
         self._clashes: dict[tuple[Statement, Statement], bool] = {}
 
-    def needed(self, hunk: Hunk) -> Hunk:
+    def needed(self, hunk: GuardHunk) -> GuardHunk:
         sides = (self.new, hunk.today), (self.old, hunk.reverted)
         runs = [outline.statements_over(span) for outline, span in sides]
         whole = [
@@ -49,26 +49,26 @@ class PythonVersions(Versions):
             return _over_innermost(hunk, new, old)
         return hunk
 
-    def keeps_apart(self, gap: Span) -> bool:
+    def keeps_apart(self, gap: LineSpan) -> bool:
         # With no code between them, the first guard could capture the second in its block.
         return gap.size > 0 and self.new.code_in(gap) is not None
 
-    def essence(self, hunk: Hunk) -> Hunk:
+    def essence(self, hunk: GuardHunk) -> GuardHunk:
         return hunk.over(_essence(self.new, hunk.today), _essence(self.old, hunk.reverted))
 
-    def sides(self, hunk: Hunk) -> tuple[list[str], list[str]]:
+    def sides(self, hunk: GuardHunk) -> tuple[list[str], list[str]]:
         indent = self.indent(hunk, ())
         return (
             indented(self.new, hunk.today, indent, self._step),
             indented(self.old, hunk.reverted, indent, self._step),
         )
 
-    def indent(self, hunk: Hunk, body: Sequence[str]) -> str:
+    def indent(self, hunk: GuardHunk, body: Sequence[str]) -> str:
         run = self.new.statements_over(hunk.today) or self.old.statements_over(hunk.reverted)
         assert run
         return run[0].indent
 
-    def _changes_scope(self, hunk: Hunk, new: Statement, old: Statement) -> bool:
+    def _changes_scope(self, hunk: GuardHunk, new: Statement, old: Statement) -> bool:
         """A `yield`, a `global` or an assignment has its effect even on the side not taken."""
         for statement, (start, end) in (new, hunk.today), (old, hunk.reverted):
             if any(start <= at < end for at in statement.scope.declaration_lines):
@@ -84,7 +84,7 @@ def _scopes(around: list[Statement]) -> list[Statement]:
     return definitions if any(isinstance(each.definition, Function) for each in definitions) else []
 
 
-def _over_innermost(hunk: Hunk, new: list[Statement], old: list[Statement]) -> Hunk:
+def _over_innermost(hunk: GuardHunk, new: list[Statement], old: list[Statement]) -> GuardHunk:
     """Takes in the enclosing statement, on the side where that lies deeper or on both."""
     if not new and not old:
         raise UnsoundError("its indentation cannot be matched")
@@ -94,15 +94,15 @@ def _over_innermost(hunk: Hunk, new: list[Statement], old: list[Statement]) -> H
     )
 
 
-def _essence(outline: Outline, span: Span) -> Span:
+def _essence(outline: Outline, span: LineSpan) -> LineSpan:
     """Its code, with the comments above it."""
     lines, start = outline.source.lines, span.start
     for at in range(start, min(span.end, 2)):
-        if _HEADER.match(lines[at]) and not outline.code_in(Span(0, at + 1)):
+        if _HEADER.match(lines[at]) and not outline.code_in(LineSpan(0, at + 1)):
             start = at + 1
     code = outline.code_in(span)
     if code is None:
-        return Span(start, start)
+        return LineSpan(start, start)
     while lines[start].isspace():
         start += 1
-    return Span(start, code.end)
+    return LineSpan(start, code.end)

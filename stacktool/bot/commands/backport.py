@@ -1,0 +1,29 @@
+from functools import partial
+
+import click
+
+from stacktool.bot import landed_pulls
+from stacktool.bot.command_context import Answer, CommandContext, CommandTask, Permission
+from stacktool.errors import UsageError
+from stacktool.model.markdown import code_span
+from stacktool.model.pulls.layout import is_branch_name
+from stacktool.revert import backport as workflow
+
+
+@click.command()
+@click.option("--onto", metavar="BRANCH", required=True, help="The release branch.")
+def backport(onto: str) -> CommandTask:
+    """Open a PR with this landed change on a release branch."""
+    if not (is_branch_name(onto) and onto.isprintable()):
+        raise UsageError(f"{onto!r} is not a branch name.", "Name one like `--onto release/2.1`.")
+    return CommandTask(Permission.WRITE, partial(_backport, onto))
+
+
+@landed_pulls.for_commenters()
+def _backport(onto: str, ctx: CommandContext) -> Answer:
+    base, asking = landed_pulls.trunk_of(ctx), landed_pulls.asking_of(ctx)
+    options = workflow.BackportOptions(
+        onto, base, edit=False, verify=False, dry_run=False, asking=asking
+    )
+    outcome = workflow.backport(ctx.context, landed_pulls.target_of(ctx), options)
+    return landed_pulls.proposed(ctx, outcome, f"backports it to {code_span(onto)}")

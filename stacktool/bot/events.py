@@ -1,0 +1,192 @@
+"""Reading a webhook's payload. It only says where to look; what to do is read back from GitHub."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Any
+
+from stacktool.errors import UsageError
+from stacktool.model.patterns import OID
+
+_SLUG = re.compile(r"(?!\.+/)[A-Za-z0-9_.-]{1,100}/(?!\.+$)[A-Za-z0-9_.-]{1,100}")
+_BOOKKEEPING = ("stacktool-ci/record", "stacktool-ci/trunk")  # statuses that are no verdict
+_LANE_PREFIX = "ciflow/"
+_HEAD_ACTIONS = {
+    *("opened", "reopened", "synchronize", "closed", "edited"),
+    *("ready_for_review", "converted_to_draft"),
+}
+
+
+class BadPayloadError(UsageError):
+    kind = "payload"
+
+
+@dataclass(frozen=True)
+class Event:
+    """Equal cues call for the same work, so one of them will do."""
+
+    slug: str  # OWNER/NAME
+    installation: int | None = None  # of the App that was told
+    comments: tuple[int, ...] = ()  # PRs that may have a new command
+    heads: tuple[int, ...] = ()  # PRs whose lanes may be due, or moot
+    verdicts: tuple[int, ...] = ()  # PRs that may have become ready to land
+    commit: str | None = None  # a check on it has ended
+    branch: str | None = None  # it was pushed, and may be a trunk
+    old_tip: str | None = None  # of that branch
+    has_run_ended: bool = False  # a workflow run, which may have been a lane's
+    is_catch_up: bool = False  # look for whatever was missed
+
+
+def catch_up(slug: str, installation: int | None = None) -> Event:
+    if not _SLUG.fullmatch(slug):
+        raise BadPayloadError(f"{slug!r:.80} is not a repository.", "Name one as OWNER/NAME.")
+    return Event(slug, installation, is_catch_up=True)
+
+
+def read_cue(event: str, payload: object) -> Event | None:
+    """None for an event that calls for nothing."""
+    if (reader := _READERS.get(event)) is None:
+        return None
+    fields = _Fields(event, payload)
+    installation = fields.number("installation.id") if fields.has("installation.id") else None
+    blank = replace(catch_up(fields.text("repository.full_name"), installation), is_catch_up=False)
+    cue = reader(fields, blank)
+    return None if cue == blank else cue
+
+
+def guess_event(payload: object) -> str | None:
+    """For a payload that came without its event's name."""
+    keys = payload.keys() if isinstance(payload, dict) else ()
+    if "deployment" in keys or "workflow_job_run" in keys:  # These also tell of their run.
+        return None
+    return next((event for event, needed in _SIGNS.items() if set(needed) <= set(keys)), None)
+
+
+class _Fields:
+    def __init__(self, event: str, payload: object) -> None:
+        self._event = event
+        self._payload = payload
+
+    def get(self, path: str) -> Any:
+        value = self._payload
+        for name in path.split("."):
+            value = value.get(name) if isinstance(value, dict) else None
+        return value
+
+    def has(self, path: str) -> bool:
+        return self.get(path) is not None
+
+    def text(self, path: str) -> str:
+        value = self.get(path)
+        return value if isinstance(value, str) else self._reject(path)
+
+    def number(self, path: str) -> int:
+        value = self.get(path)
+        return value if type(value) is int and 0 < value < 1 << 63 else self._reject(path)
+
+    def pull(self, path: str) -> tuple[int]:
+        return (number,) if (number := self.number(path)) < 1 << 31 else self._reject(path)
+
+    def oid(self, path: str) -> str:
+        return text if OID.fullmatch(text := self.text(path)) else self._reject(path)
+
+    def _reject(self, path: str) -> Any:
+        raise BadPayloadError(f"This {self._event} event has no valid {path}.")
+
+
+def _comment(fields: _Fields, cue: Event) -> Event:
+    if not fields.has("issue.pull_request") or (action := fields.text("action")) == "edited":
+        return cue
+    # Deleting a `land` takes it back.
+    is_relevant = "@" in fields.text("comment.body") or action == "deleted"
+    return replace(cue, comments=fields.pull("issue.number")) if is_relevant else cue
+
+
+def _review(fields: _Fields, cue: Event) -> Event:
+    if fields.text("action") == "edited":
+        return cue
+    pull = fields.pull("pull_request.number")
+    return replace(cue, comments=pull, heads=pull, verdicts=pull)
+
+
+def _thread(fields: _Fields, cue: Event) -> Event:
+    return replace(cue, verdicts=fields.pull("pull_request.number"))
+
+
+def _pull(fields: _Fields, cue: Event) -> Event:
+    action, pull = fields.text("action"), fields.pull("pull_request.number")
+    if action == "edited" and not fields.has("changes.base"):
+        return cue
+    if action in ("labeled", "unlabeled"):
+        is_lanes = str(fields.get("label.name")).lower().startswith(_LANE_PREFIX)
+        return replace(cue, heads=pull) if is_lanes else cue
+    if action == "dequeued":
+        return replace(cue, verdicts=pull)
+    return replace(cue, heads=pull, verdicts=pull) if action in _HEAD_ACTIONS else cue
+
+
+def _push(fields: _Fields, cue: Event) -> Event:
+    ref = fields.text("ref")
+    is_branch = ref.startswith("refs/heads/") and not ref.startswith("refs/heads/gh/")
+    if not is_branch or fields.get("deleted"):
+        return cue
+    return replace(cue, branch=ref.removeprefix("refs/heads/"), old_tip=fields.oid("before"))
+
+
+def _status(fields: _Fields, cue: Event) -> Event:
+    is_news = fields.text("state") != "pending" and fields.text("context") not in _BOOKKEEPING
+    return replace(cue, commit=fields.oid("sha")) if is_news else cue
+
+
+def _check_run(fields: _Fields, cue: Event) -> Event:
+    has_ended = fields.text("action") == "completed"
+    return replace(cue, commit=fields.oid("check_run.head_sha")) if has_ended else cue
+
+
+def _check_suite(fields: _Fields, cue: Event) -> Event:
+    has_ended = fields.text("action") == "completed"
+    return replace(cue, commit=fields.oid("check_suite.head_sha")) if has_ended else cue
+
+
+def _workflow_run(fields: _Fields, cue: Event) -> Event:
+    if fields.text("action") != "completed":
+        return cue
+    return replace(cue, commit=fields.oid("workflow_run.head_sha"), has_run_ended=True)
+
+
+def _dispatch(fields: _Fields, cue: Event) -> Event:
+    """A lane's last step sends one, since a run that GITHUB_TOKEN started may end unheard."""
+    is_from_lane = fields.get("inputs.cause") == "lane"
+    return replace(cue, has_run_ended=True) if is_from_lane else _timer(fields, cue)
+
+
+def _timer(_: _Fields, cue: Event) -> Event:
+    return replace(cue, is_catch_up=True)
+
+
+_READERS = {
+    "issue_comment": _comment,
+    "pull_request_review": _review,
+    "pull_request_review_thread": _thread,
+    "pull_request": _pull,
+    "pull_request_target": _pull,
+    "push": _push,
+    "status": _status,
+    "check_run": _check_run,
+    "check_suite": _check_suite,
+    "workflow_run": _workflow_run,
+    "workflow_dispatch": _dispatch,
+    "schedule": _timer,
+}
+_SIGNS = {
+    "issue_comment": ("issue", "comment"),
+    "pull_request_review": ("pull_request", "review"),
+    "pull_request_review_thread": ("pull_request", "thread"),
+    "pull_request": ("pull_request", "number"),
+    "push": ("ref", "before", "after"),
+    "status": ("sha", "state", "context"),
+    "check_run": ("check_run",),
+    "check_suite": ("check_suite",),
+    "workflow_run": ("workflow_run",),
+    "workflow_dispatch": ("workflow", "ref"),
+    "schedule": ("schedule",),
+}

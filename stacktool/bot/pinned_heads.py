@@ -1,0 +1,181 @@
+"""A command is about the heads that were there when it was written.
+
+A commit's dates are its author's to choose, so only GitHub's record of pushes can show that.
+"""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import takewhile
+
+from stacktool.bot.command_context import Answer, CommandContext, CommandState
+from stacktool.changes.landed import is_same_change
+from stacktool.gate.verdict import PullVerdict, StackVerdict
+from stacktool.git import history, objects
+from stacktool.git.merging import Merger
+from stacktool.model.commits.landing_note import Preparation
+from stacktool.model.markdown import code_span
+from stacktool.model.pulls.conversation import BranchPush
+from stacktool.model.words import listed
+
+
+class UnpinnedError(Exception):
+    """Its answer states the present heads, so that the same command again can be proved."""
+
+    def __init__(self, answer: Answer) -> None:
+        super().__init__(answer.text)
+        self.answer = answer
+
+
+def head_as_seen(ctx: CommandContext) -> str:
+    """For a command that concerns one commit and no other, however alike."""
+    pull = ctx.pull
+    witness = _Witness(ctx, {pull.number: pull.head_oid})
+    if witness.head_at_command(pull.number) != pull.head_oid:
+        raise witness.moved(pull.number)
+    return pull.head_oid
+
+
+def agreed_heads(
+    ctx: CommandContext,
+    stack_verdict: StackVerdict,
+    verdicts: Sequence[PullVerdict],
+    named: Mapping[int, str],
+) -> dict[int, str]:
+    """The heads that the asker agreed to. Only the bot's own rebase may have moved them since.
+
+    `named` has them all, if they have been settled before.
+    """
+    witness = _Witness(
+        ctx, {verdict.number: verdict.remote_change.head.oid for verdict in verdicts}
+    )
+    if ctx.post.is_before_retarget:
+        raise witness.stop(f"The base of #{ctx.pull.number} was changed after this command.")
+    trunk, last = stack_verdict.trunk.name, ctx.last_answer
+    if last and last.trunk not in (
+        None,
+        trunk,
+    ):  # A stacked PR names it in text that can be edited.
+        raise witness.stop(f"#{ctx.pull.number} is now for {code_span(trunk)}.")
+    if named and (
+        joined := [f"#{verdict.number}" for verdict in verdicts if verdict.number not in named]
+    ):
+        raise witness.stop(f"The stack has gained {listed(joined)} since this command.")
+    agreed = dict(named) or {
+        verdict.number: witness.head_at_command(verdict.number) for verdict in verdicts
+    }
+    for verdict in verdicts:
+        then = agreed[verdict.number]
+        if then != verdict.remote_change.head.oid and not (
+            witness.is_moved_by_bot(verdict, then)
+            and _is_mere_rebase(ctx, stack_verdict, verdict, then, agreed.values())
+        ):
+            raise witness.moved(verdict.number, then)
+    return agreed
+
+
+def check_remembered(
+    ctx: CommandContext, verdicts: Sequence[PullVerdict], heads: Mapping[int, str]
+) -> None:
+    """Any writer can edit the reply that keeps these, so GitHub's record has the last word."""
+    witness = _Witness(
+        ctx, {verdict.number: verdict.remote_change.head.oid for verdict in verdicts}
+    )
+    for verdict in verdicts:
+        if witness.proved_head(verdict.number) not in (None, heads[verdict.number]):
+            raise witness.moved(verdict.number)
+
+
+class _Witness:
+    def __init__(self, ctx: CommandContext, heads: Mapping[int, str]) -> None:
+        self._ctx = ctx
+        self._heads = heads
+        self._pushes: dict[int, list[BranchPush]] = {}
+
+    def head_at_command(self, number: int) -> str:
+        if head := self.proved_head(number):
+            return head
+        raise self.stop(
+            f"I cannot tell from GitHub's record whether #{number} was last pushed to before "
+            "this command or after it.",
+            CommandState.REFUSED,
+        )
+
+    def proved_head(self, number: int) -> str | None:
+        ctx, head = self._ctx, self._heads[number]
+        written, stated = ctx.post.written, ctx.stated_heads.get(number)
+        if number == ctx.pull.number and ctx.post.reviewed_head:
+            return ctx.post.reviewed_head
+        if not (pushes := self._pushes_to(number)) and stated == head:
+            return head
+        for push in pushes:
+            if push.time < written or (push.time == written and push.head == stated):
+                return push.head
+            if not self._is_bots(push):
+                if push.time > written:
+                    raise self.moved(number)
+                break
+        return None
+
+    def is_moved_by_bot(self, verdict: PullVerdict, old: str) -> bool:
+        if not (pushes := self._pushes_to(verdict.number)):
+            return Preparation.of(verdict.remote_change.head.message) is not None
+        return all(map(self._is_bots, takewhile(lambda push: push.head != old, pushes)))
+
+    def moved(self, number: int, old: str | None = None) -> UnpinnedError:
+        pushes = takewhile(lambda push: push.head != old, self._pushes_to(number))
+        later = (push for push in pushes if push.time >= self._ctx.post.written)
+        who = listed(dict.fromkeys(code_span(push.actor) for push in later if push.actor))
+        return self.stop(f"{who or 'Someone'} pushed to #{number} after this command.")
+
+    def stop(self, why: str, state: CommandState = CommandState.CANCELLED) -> UnpinnedError:
+        heads = "\n".join(
+            f"- #{number} at {oid}" for number, oid in reversed([*self._heads.items()])
+        )
+        verdict = (
+            "So it is cancelled." if state is CommandState.CANCELLED else "So I have done nothing."
+        )
+        text = f"{why} {verdict} If this is what you mean, ask again:\n\n{heads}"
+        return UnpinnedError(Answer(text, state, heads=self._heads))
+
+    def _is_bots(self, push: BranchPush) -> bool:
+        return push.actor == self._ctx.repository.viewer
+
+    def _pushes_to(self, number: int) -> list[BranchPush]:
+        """A record that does not end at the present head lags, and shows nothing."""
+        if number not in self._pushes:
+            ctx = self._ctx
+            pushes = ctx.bot_repo.github.conversations.pushes(ctx.repository.id, number)
+            is_current = pushes and pushes[0].head == self._heads[number]
+            self._pushes[number] = pushes if is_current else []
+        return self._pushes[number]
+
+
+def _is_mere_rebase(
+    ctx: CommandContext,
+    stack_verdict: StackVerdict,
+    verdict: PullVerdict,
+    old: str,
+    old_heads: Collection[str],
+) -> bool:
+    """Any workflow can push as github-actions[bot], so the pusher's name is not enough."""
+    context, remote_change = ctx.context, verdict.remote_change
+    if remote_change.trees is None or not objects.present(context.clone, [old]):
+        return False
+
+    def starts() -> Iterator[str | None]:
+        base = remote_change.branches.base if remote_change.branches else None
+        for tip in filter(
+            None, [base.oid if base else None, remote_change.base_tip, stack_verdict.trunk.tip]
+        ):
+            yield history.merge_base(context.clone, tip, old)
+        # A direct PR stood on the head below it.
+        yield from (
+            (objects.present(context.clone, old_heads) - {old}) if remote_change.is_direct else ()
+        )
+
+    with Merger(context.clone, stack_verdict.trunk.tip) as merger:
+        for start in filter(None, starts()):
+            commits = objects.read_commits(context.clone, [start, old])
+            then = commits[start].tree, commits[old].tree
+            if is_same_change(context, merger, then, remote_change.trees):
+                return True
+    return False

@@ -1,0 +1,154 @@
+"""From a PR's conversation to the commands in it, each with the reply that it has so far."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import cached_property
+
+from stacktool.bot import replies
+from stacktool.bot.command_context import CommandState
+from stacktool.bot.parse_comment import read_commands
+from stacktool.bot.replies import Key, Reply
+from stacktool.changes.access import is_insider
+from stacktool.github.client import GitHub
+from stacktool.model.pulls.conversation import Conversation, Post
+from stacktool.model.remote import RepoId
+
+# As long as GitHub lets a delivery be sent again. Older comments were meant for another time.
+MEMORY_SECONDS = 3 * 24 * 3600
+COMMANDS_PER_COMMENT = 5
+# Each costs a reply, and GitHub allows the bot only so many writes.
+_OUTSIDERS_COMMANDS_PER_HOUR = 10
+
+SEEN, DONE, NOT_DONE = "EYES", "THUMBS_UP", "CONFUSED"
+
+
+@dataclass(frozen=True)
+class Command:
+    post: Post
+    line: int
+    command: str  # without the bot's name
+    reply: Reply | None
+
+    @property
+    def key(self) -> Key:
+        return Key(self.post.node_id, self.line)
+
+    @property
+    def asker(self) -> str:
+        return self.post.author or ""
+
+    @property
+    def state(self) -> CommandState | None:
+        return self.reply.answer.state if self.reply else None
+
+
+class CommandList:
+    def __init__(
+        self,
+        github: GitHub,
+        repo: RepoId,
+        conversation: Conversation,
+        bot_name: str,
+        now: float,
+        *,
+        is_bot: bool = True,
+    ) -> None:
+        self._is_bot = is_bot
+        self.conversation = conversation
+        self._github = github
+        self._repo = repo
+        self._bot_name = bot_name
+        self._now = now
+
+    @cached_property
+    def all(self) -> list[Command]:
+        """In the order in which they were given."""
+        first = {reply.key: reply for reply in reversed(self._replies)}
+        return [
+            Command(post, line, command, first.get(Key(post.node_id, line)))
+            for post, commands in self._heeded()
+            for line, command in enumerate(commands)
+        ]
+
+    @cached_property
+    def unfinished(self) -> list[Command]:
+        return [order for order in self.all if self._is_unfinished(order)]
+
+    @property
+    def doubled_replies(self) -> list[Reply]:
+        first = {reply.key: reply for reply in reversed(self._replies)}
+        return [reply for reply in self._replies if first[reply.key] is not reply]
+
+    @property
+    def orphaned_replies(self) -> list[Reply]:
+        """Their command was edited or deleted while it was under way."""
+        keys = {order.key for order in self.all}
+        return [r for r in self._replies if r.key not in keys and not r.answer.state.is_final]
+
+    def missing_reactions(self) -> Iterator[tuple[Post, str]]:
+        """A reply can be deleted, but nobody can take away the reaction that marks its end."""
+        busy = {order.post.node_id for order in self.unfinished}
+        failed = {order.post.node_id for order in self.all if order.state is not CommandState.DONE}
+        for post in {order.post.node_id: order.post for order in self.all}.values():
+            if post.node_id in busy:
+                if SEEN not in post.own_reactions:
+                    yield post, SEEN
+            elif post.own_reactions == {SEEN}:
+                yield post, NOT_DONE if post.node_id in failed else DONE
+
+    def stated_before(self, order: Command) -> Mapping[int, str]:
+        """Heads that the timeline shows to have been there before the command."""
+        stated: dict[int, str] = {}
+        by_post = {reply.post.node_id: reply for reply in self._replies}
+        for post in self.conversation.posts:
+            if post is order.post:
+                break
+            if post.reviewed_head:
+                stated[self.conversation.number] = post.reviewed_head
+            is_older = post.edited is None or post.edited < order.post.written
+            if is_older and (reply := by_post.get(post.node_id)):
+                stated |= reply.answer.heads
+        return stated
+
+    def _heeded(self) -> Iterator[tuple[Post, list[str]]]:
+        given: dict[str, list[datetime]] = {}
+        for post in self.conversation.posts:
+            if not post.author or post.edited or post.is_by_app or replies.is_reply(post):
+                continue
+            commands, times = self._commands_in(post), given.setdefault(post.author, [])
+            lately = sum(post.written - time < timedelta(hours=1) for time in times)
+            if commands and (
+                lately < _OUTSIDERS_COMMANDS_PER_HOUR
+                or self._github.can_write(self._repo, post.author)
+            ):
+                times += [post.written] * len(commands)
+                yield post, commands
+
+    def _commands_in(self, post: Post) -> list[str]:
+        is_own = self._is_bot and post.author == self.conversation.viewer
+        commands = [] if is_own else read_commands(post.body, self._bot_name)
+        return commands[: COMMANDS_PER_COMMENT + 1]
+
+    def _is_unfinished(self, order: Command) -> bool:
+        reactions = order.post.own_reactions
+        # Any writer can edit a reply, so the reaction has the last word.
+        if self._is_bot and not reactions.isdisjoint({DONE, NOT_DONE}):
+            return False
+        if order.state:
+            return not order.state.is_final
+        is_recent = self._now - order.post.written.timestamp() < MEMORY_SECONDS
+        return is_recent or SEEN in reactions
+
+    @cached_property
+    def _replies(self) -> list[Reply]:
+        posts = [p for p in self.conversation.posts if replies.is_reply(p) and self._is_trusted(p)]
+        for post in posts:
+            replies.check_version(post)
+        return list(filter(None, map(Reply.of, posts)))
+
+    def _is_trusted(self, post: Post) -> bool:
+        """Another bot may run under an account of its own."""
+        return post.author == self.conversation.viewer or is_insider(
+            self._github, self._repo, post.author, is_app=post.is_by_app
+        )

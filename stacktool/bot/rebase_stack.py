@@ -1,0 +1,205 @@
+"""Rebasing a stack as GitHub holds it, for someone else, in a bare clone.
+
+Each PR brings the commit on its own `orig`, not the copy beneath the PR above it. So a stack that
+is half pushed is read as well as any other, and a rerun needs no journal.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from stacktool.changes.change import Change
+from stacktool.changes.landed_content import Landings
+from stacktool.changes.load import intended_trunk, load_remote_changes
+from stacktool.changes.local_stack import Trunk
+from stacktool.changes.remote_change import Layer, RemoteChange
+from stacktool.changes.stack import LoadOptions, look
+from stacktool.changes.trunk import remote_trunk
+from stacktool.context import Context
+from stacktool.errors import ConflictError, RefusedError
+from stacktool.git import objects
+from stacktool.git.merging import Merger
+from stacktool.github.reads import PullKey, PullLoader
+from stacktool.model import limits
+from stacktool.model.commits.commit import Commit
+from stacktool.model.commits.tracking import TrackingTrailers
+from stacktool.model.pulls.pull import PullRequest
+from stacktool.model.pulls.timeline import is_same_user
+from stacktool.model.words import listed
+from stacktool.plan.apply import until_settled
+from stacktool.rewrite.engine import Rebuilder
+from stacktool.state.journal import Journal
+from stacktool.submit import guards
+from stacktool.submit.options import SubmitOptions
+from stacktool.submit.workflow import submit
+
+_RESUBMIT = "Its author can run `stacktool rebase` and `stacktool submit`."
+
+
+class RebasedPulls(NamedTuple):
+    trunk: Trunk
+    numbers: tuple[int, ...]  # the PRs that now stand on its tip, bottom first
+    notes: tuple[str, ...]
+
+
+class _Stack(NamedTuple):
+    trunk: Trunk
+    fork: str
+    changes: Sequence[Change]  # bottom first; only one that is in review has a `pull`
+
+
+def rebase_pulls(context: Context, number: int, asker: str) -> RebasedPulls:
+    stack = until_settled(context, lambda: _read_stack(context, number))
+    trunk = stack.trunk
+    top, kept, notes = _replay(context, stack)
+    pulls = [change.pull for change in kept if change.pull]
+    if not pulls:
+        return RebasedPulls(trunk, (), notes)
+    _check_may_rebase(context, pulls, asker)
+    context.clone.remember_refs({context.tracking_ref(trunk.name): trunk.tip})
+    options = SubmitOptions(base=trunk.name, note=f"Rebase for {asker}", verify=False)
+    with _head_at(context, top.oid):
+        until_settled(context, lambda: _check_only_updates(context, trunk, pulls))
+        submit(context, options, confirm=lambda _: False)
+    return RebasedPulls(trunk, tuple(pull.number for pull in pulls), notes)
+
+
+def _read_stack(context: Context, number: int) -> _Stack:
+    loader = context.github.loader(context.remote.repo)
+    loader.ask([PullKey(number)])
+    pull = loader.pulls[number]
+    assert pull is not None
+    trunk = remote_trunk(loader, intended_trunk(context, loader, pull, None))
+    remote_changes = load_remote_changes(
+        context, loader, trunk, [number, *_listed_with(loader, pull)]
+    )
+    # The list is text that can be edited. What stands on a PR is what the commits say.
+    uppers = [p for p in remote_changes.values() if _is_whole(p) and number in p.lower_numbers]
+    if not _is_whole(remote_changes[number]):
+        raise RefusedError(
+            f"#{number} has no `orig` branch with a commit of its own to rebase.", _RESUBMIT
+        )
+    # A lower PR that was rebased alone has lost the landed ones beneath it, so those do not count.
+    top = max([remote_changes[number], *uppers], key=lambda p: len(_open_below(p, remote_changes)))
+    order = [*_open_below(top, remote_changes), top.number]
+    for each in dict.fromkeys([*order, number, *(upper.number for upper in uppers)]):
+        below = _open_below(remote_changes[each], remote_changes)
+        if each not in order or not _keeps_order(below, order[: order.index(each)]):
+            raise RefusedError(
+                f"#{each} and #{top.number} were submitted in different stacks.", _RESUBMIT
+            )
+    changes = [_change(layer, remote_changes) for layer in top.layers]
+    return _Stack(trunk, top.layers[0].commit.parents[0], changes)
+
+
+def _listed_with(loader: PullLoader, pull: PullRequest) -> list[int]:
+    numbers = pull.stack[: limits.STACK_COMMITS]
+    loader.ask([PullKey(number) for number in numbers])
+    found = filter(None, map(loader.pulls.get, numbers))
+    marker = pull.body.marker
+    return [
+        other.number
+        for other in found
+        if other.is_open and other.slot
+        if not (marker and other.body.marker) or other.body.marker.base == marker.base
+    ]
+
+
+def _is_whole(remote_change: RemoteChange) -> bool:
+    layers = remote_change.layers
+    is_straight = all(len(layer.commit.parents) == 1 for layer in layers)
+    is_own = 0 < len(layers) <= limits.STACK_COMMITS and layers[-1].number == remote_change.number
+    return remote_change.pull.is_open and is_own and is_straight
+
+
+def _open_below(
+    remote_change: RemoteChange, remote_changes: Mapping[int, RemoteChange]
+) -> list[int]:
+    return [
+        n
+        for n in remote_change.lower_numbers
+        if n in remote_changes and _is_whole(remote_changes[n])
+    ]
+
+
+def _keeps_order(part: Sequence[int], whole: Sequence[int]) -> bool:
+    return list(part) == [number for number in whole if number in part]
+
+
+def _change(layer: Layer, remote_changes: Mapping[int, RemoteChange]) -> Change:
+    owner = remote_changes.get(layer.number or 0)
+    if owner is None or not _is_whole(owner):
+        return Change(layer.commit, layer.trees[0], TrackingTrailers())
+    assert owner.branches
+    own = owner.layers[-1]
+    return Change(own.commit, own.trees[0], owner.branches.submitted, pull=owner.pull)
+
+
+def _replay(context: Context, stack: _Stack) -> tuple[Commit, list[Change], tuple[str, ...]]:
+    """The new top, the changes that stay, and notes. No ref moves."""
+    clone, trunk = context.clone, stack.trunk
+    tip = objects.read_commit(clone, trunk.tip)
+    built, kept, notes = Rebuilder(clone, tip, dry_run=False), [], []
+    with Merger(clone, trunk.tip) as merger:
+        landings = Landings(clone, merger, stack.changes, stack.fork, tip)
+        for change in stack.changes:
+            if (merged := landings.replay(change, built.top.tree)) is None:
+                if change.pull:
+                    notes.append(
+                        f"{change.name} was left alone, since {trunk.name} has it already."
+                    )
+            elif not (change.pull or change.is_empty):
+                raise RefusedError(
+                    f"The stack stands on {change.commit.label}, "
+                    f"which has no open PR and is not on {trunk.name}. Nothing was changed.",
+                    _RESUBMIT,
+                )
+            elif merged.conflicts:
+                top = stack.changes[-1].number
+                raise ConflictError(
+                    f"{change.name} conflicts with {trunk.name} in {listed(merged.conflicts, 20)}. "
+                    "Nothing was changed.",
+                    f"Settle it in a clone: `stacktool checkout {top}`, `stacktool rebase`, "
+                    "then `stacktool submit`.",
+                )
+            else:
+                built.add(change.commit, merged.tree)
+                kept.append(change)
+    return built.finish(), kept, tuple(notes)
+
+
+def _check_may_rebase(context: Context, pulls: Sequence[PullRequest], asker: str) -> None:
+    others = [f"#{pull.number}" for pull in pulls if not is_same_user(pull.author, asker)]
+    if others and not context.github.can_write(context.remote.repo, asker):
+        raise RefusedError(
+            f"This would also move {listed(others)}, which {asker} did not open.",
+            "Ask someone with write access.",
+        )
+
+
+def _check_only_updates(context: Context, trunk: Trunk, pulls: Sequence[PullRequest]) -> None:
+    """`submit` would give a new PR to a commit whose link it does not believe."""
+    snapshot = look(context, Journal(context), LoadOptions(trunk.name))
+    changes = [change for change in snapshot.changes if change.pull or not change.is_empty]
+    if [change.pull and change.pull.number for change in changes] != [p.number for p in pulls]:
+        raise RefusedError("The commits of this stack do not match its PRs.", _RESUBMIT)
+    try:
+        guards.check_nothing_is_overwritten(context, snapshot, changes)
+    except RefusedError as error:
+        hint = "Its author can take that in with `stacktool pull`, then rebase and submit."
+        raise RefusedError(f"{error.message}\nNothing was changed.", hint) from error
+
+
+@contextmanager
+def _head_at(context: Context, oid: str) -> Iterator[None]:
+    """`submit` works on HEAD. Afterwards HEAD is unborn, and keeps no commit alive."""
+    git, journal = context.clone.runner, Journal(context)
+    assert context.clone.worktree is None
+    # What an earlier stack left there says nothing about this one.
+    journal.settle({attempt.place for attempt in journal.attempts})
+    journal.record_stack("HEAD", [])
+    git.run("update-ref", "--no-deref", "HEAD", oid)
+    try:
+        yield
+    finally:
+        git.run("symbolic-ref", "HEAD", "refs/heads/unborn")

@@ -1,0 +1,167 @@
+"""What the bot works with in one repository: a token, and a bare clone of its own."""
+
+import shutil
+from base64 import b64encode
+from collections.abc import Mapping
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from filelock import FileLock
+
+from stacktool.changes.trunk import find_trunk
+from stacktool.ci.executors.machine import Offer
+from stacktool.context import Context
+from stacktool.errors import ConfigError
+from stacktool.git.clone import Clone
+from stacktool.git.remotes import Remote
+from stacktool.git.runner import Runner
+from stacktool.github.client import GitHub
+from stacktool.github.connection import Connection
+from stacktool.github.tokens import Token
+from stacktool.model.remote import RepoId
+from stacktool.model.runtime import Clock, Progress
+from stacktool.model.settings.config import CONFIG_FILE, Config, parse_config
+from stacktool.model.settings.lanes import ACTIONS, LOCAL
+
+if TYPE_CHECKING:
+    from stacktool.phabricator.connect import Phabricator
+
+_REMOTE = "origin"
+_OF_ANOTHER_CLONE = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE")
+
+
+@dataclass(frozen=True)
+class BotSetup:
+    """The operator's choices, which are the same for every repository."""
+
+    host: str
+    home: Path  # the clones go under it
+    env: Mapping[str, str] = field(repr=False)
+    clock: Clock
+    offer: Offer = field(default_factory=lambda: Offer((ACTIONS,)))
+    is_lasting: bool = True  # or else the clone is thrown away after one event
+
+    @property
+    def remote_offer(self) -> Offer:
+        """Without the executor that would keep the caller waiting."""
+        return replace(self.offer, executors=tuple(e for e in self.offer.executors if e != LOCAL))
+
+
+class BotRepository:
+    """For one thread and one cue. The clone is made only if the work needs git."""
+
+    def __init__(self, setup: BotSetup, slug: str, token: Token, progress: Progress) -> None:
+        self.setup = setup
+        self.repo = RepoId(setup.host, *slug.split("/"))
+        self.folder = setup.home / self.repo.owner.lower() / f"{self.repo.name.lower()}.git"
+        self.clock = setup.clock
+        self.progress = progress
+        self._token = token
+        self._cleanup = ExitStack()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._cleanup.close()
+
+    @cached_property
+    def github(self) -> GitHub:
+        return self._connect()
+
+    @cached_property
+    def config(self) -> Config:
+        """The default branch's, read without a clone. The workflows report a broken one."""
+        text = self.github.conversations.file_on_default_branch(self.repo, CONFIG_FILE)
+        with suppress(ConfigError):
+            return parse_config((text or "").encode(errors="replace"), CONFIG_FILE)
+        return Config()
+
+    def context(self) -> Context:
+        """A new one for each command, since a context remembers who may write."""
+        return self._context_in(self._clone)
+
+    def _context_in(self, clone: Clone) -> Context:
+        return Context(
+            clone,
+            choose_remote=lambda: _REMOTE,
+            locate_remote=lambda name: Remote(name, self._url, self.repo),
+            connect=lambda _: self._connect(),
+            connect_phabricator=self._connect_phabricator,
+            clock=self.clock,
+            progress=self.progress,
+        )
+
+    def _connect(self) -> GitHub:
+        setup = self.setup
+        connection = Connection(setup.host, self._token, setup.env, self.clock, self.progress)
+        return self._cleanup.enter_context(closing(GitHub(connection)))
+
+    def _connect_phabricator(self, url: str | None) -> "Phabricator":
+        from stacktool.phabricator.connect import connect
+
+        return self._cleanup.enter_context(closing(connect(url, self.setup.env, self.clock)))
+
+    @property
+    def _url(self) -> str:
+        return f"https://{self.repo.host}/{self.repo.slug}.git"
+
+    @cached_property
+    def _clone(self) -> Clone:
+        folder = self.folder
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        if self.setup.offer.run_as:  # Other repositories' clones are there too.
+            self.setup.home.chmod(0o700)
+        self._cleanup.enter_context(FileLock(f"{folder}.lock"))
+        if not folder.exists():
+            self._create(folder)
+        (folder / "HEAD.lock").unlink(missing_ok=True)  # Left by a kill.
+        clone = self._open(folder)
+        # Without a ref, git could not tell GitHub what it has, and would be sent everything.
+        trunk = find_trunk(context := self._context_in(clone), None)
+        clone.remember_refs({context.tracking_ref(trunk.name): trunk.tip})
+        return clone
+
+    def _create(self, folder: Path) -> None:
+        """Whole or not at all."""
+        draft = folder.with_name(f"{folder.name}.new")
+        shutil.rmtree(draft, ignore_errors=True)
+        draft.mkdir()
+        # Whatever the operator's defaults: GitHub's hashes, and refs whose stale locks we know.
+        place = {"GIT_DIR": str(draft), "GIT_DEFAULT_REF_FORMAT": "files"}
+        git = Runner(draft, self._git_env | place)
+        git.run("init", "--quiet", "--bare", "--template=", "--object-format=sha1")
+        git.run("config", f"remote.{_REMOTE}.url", self._url)
+        git.run("config", "stacktool.remote", _REMOTE)  # It is meant even if it is a fork.
+        if not self.setup.is_lasting:  # Files are then fetched only as they are needed.
+            git.run("config", "core.repositoryFormatVersion", "1")
+            git.run("config", f"remote.{_REMOTE}.promisor", "true")
+            git.run("config", f"remote.{_REMOTE}.partialCloneFilter", "blob:none")
+        if "user.email" not in self._open(draft).settings:
+            login = self.github.viewer()
+            git.run("config", "user.name", login)
+            git.run("config", "user.email", f"{login}@users.noreply.{self.repo.host.split(':')[0]}")
+        draft.rename(folder)
+
+    def _open(self, folder: Path) -> Clone:
+        return Clone.find(folder, {**self._git_env, "GIT_DIR": str(folder)})
+
+    @cached_property
+    def _git_env(self) -> dict[str, str]:
+        """The token reaches git in its environment, and so is in no file and no command line."""
+        env = {k: v for k, v in self.setup.env.items() if k not in _OF_ANOTHER_CLONE}
+        login = b64encode(f"x-access-token:{self._token.secret}".encode()).decode()
+        header = f"http.https://{self.repo.host}/.extraHeader"
+        settings = [
+            (header, ""),  # Drops any that the operator's settings have.
+            (header, f"Authorization: Basic {login}"),
+            ("credential.helper", ""),
+            ("core.hooksPath", "/dev/null"),
+        ]
+        first = int(env.get("GIT_CONFIG_COUNT") or 0)
+        for index, (key, value) in enumerate(settings, first):
+            env |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
+        return env | {"GIT_CONFIG_COUNT": str(first + len(settings)), "GIT_TERMINAL_PROMPT": "0"}

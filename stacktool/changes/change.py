@@ -1,0 +1,127 @@
+"""One commit of the stack, with all that GitHub holds for it."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cached_property
+
+from stacktool.git.diffs import TreePair
+from stacktool.model.commits.commit import Commit
+from stacktool.model.commits.message import Message
+from stacktool.model.commits.tracking import ChangeTrailer, TrackingTrailers
+from stacktool.model.pulls.layout import Layout, Slot
+from stacktool.model.pulls.pull import PullRequest
+
+
+@dataclass(frozen=True)
+class Branches:
+    """The tips of a slot's branches. None for one that does not exist."""
+
+    slot: Slot
+    base: Commit | None = None
+    head: Commit | None = None
+    orig: Commit | None = None
+    # The version of base that head contains. Behind base while a submit is half done.
+    merge_base: Commit | None = None
+    next: Commit | None = None
+    # In the direct layout: the tip of the branch that the PR targets, for which `merge_base` is.
+    target: str | None = None
+
+    @property
+    def tips(self) -> dict[str, Commit]:
+        names, commits = self.slot.branches, (self.base, self.head, self.orig)
+        pairs = [*zip(names, commits, strict=True), (self.slot.next, self.next)]
+        return {branch: commit for branch, commit in pairs if commit}
+
+    @property
+    def shown(self) -> TreePair | None:
+        """The diff that the PR displays."""
+        return (self.merge_base.tree, self.head.tree) if self.merge_base and self.head else None
+
+    @property
+    def submitted(self) -> TrackingTrailers:
+        """The tracking trailers on `orig`."""
+        tracking_groups = self.orig.message.tracking_groups if self.orig else ()
+        return next(
+            (tracking for tracking in reversed(tracking_groups) if tracking.is_full),
+            TrackingTrailers(),
+        )
+
+
+class Landing(Enum):
+    NONE = auto()
+    LANDED = auto()
+    CHANGED_SINCE = auto()
+
+
+@dataclass(frozen=True)
+class Change:
+    commit: Commit
+    parent_tree: str
+    # Its own tracking trailers; empty for a commit that has none or only copied them.
+    tracking: TrackingTrailers
+    # Trailers to take out when the commit is next stamped: its own, copied and squashed ones.
+    spent_tracking: tuple[TrackingTrailers, ...] = ()
+    pull: PullRequest | None = None
+    branches: Branches | None = None
+    squashed: tuple[int, ...] = ()
+    copied_from: int | None = None
+    landing: Landing = Landing.NONE
+    announced: str | None = None  # the revision that an importer's comment names
+    reworded: Message | None = None  # the words that it is about to get
+
+    @property
+    def change_trailer(self) -> ChangeTrailer | None:
+        return self.tracking.change_trailer
+
+    @cached_property
+    def message(self) -> Message:
+        """The author's own words."""
+        return self.reworded or self.commit.message.without(self.spent_tracking)
+
+    @cached_property
+    def digest(self) -> str:
+        return self.commit.with_message(self.message).digest
+
+    @property
+    def can_reopen(self) -> bool:
+        if (branches := self.branches) is None:
+            return False
+        is_direct = self.layout is Layout.DIRECT and self.pull and not self.pull.is_stacked
+        return bool(branches.target if is_direct else branches.base)
+
+    @property
+    def layout(self) -> Layout | None:
+        """None until it has a head."""
+        branches, pull = self.branches, self.pull
+        if branches is None or branches.head is None:
+            return None
+        is_baseless = pull and not (branches.base or pull.is_stacked or pull.body.stack)
+        return Layout.DIRECT if branches.next or is_baseless else Layout.CLASSIC
+
+    @property
+    def trees(self) -> TreePair:
+        return self.parent_tree, self.commit.tree
+
+    @property
+    def is_empty(self) -> bool:
+        return self.parent_tree == self.commit.tree
+
+    @property
+    def number(self) -> int | None:
+        if self.pull:
+            return self.pull.number
+        return self.tracking.link.number if self.tracking.link else None
+
+    @property
+    def slot(self) -> Slot | None:
+        return self.branches.slot if self.branches else self.tracking.recorded.slot
+
+    @property
+    def name(self) -> str:
+        return f"#{self.number}" if self.number else self.commit.label
+
+    @property
+    def revisions(self) -> list[str]:
+        """Every distinct id in the commit and then the PR. More than one is a mistake."""
+        fields = self.message.revisions + (self.pull.body.revisions if self.pull else [])
+        return list(dict.fromkeys(filter(None, [*(field.id for field in fields), self.announced])))

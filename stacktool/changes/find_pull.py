@@ -1,0 +1,52 @@
+"""From a target to its pull request on GitHub, in the current stack or not."""
+
+from stacktool.changes import policy
+from stacktool.changes.revisions import pulls_of
+from stacktool.changes.targets import Target
+from stacktool.changes.trunk import find_trunk
+from stacktool.context import Context
+from stacktool.errors import UsageError
+from stacktool.github.reads import PullKey, PullLoader
+from stacktool.model.pulls.pull import PullRequest, Repository
+from stacktool.model.words import listed
+
+
+def find_pull(
+    context: Context, target: Target, loader: PullLoader | None = None
+) -> tuple[Repository, PullRequest]:
+    loader = loader or context.github.loader(context.remote.repo)
+    is_same_host = target.repo and target.repo.host == context.remote.repo.host
+    number = target.number or (_of_commit(context, target) if target.commit else None)
+    loader.ask(
+        [PullKey(number)] if number else [],
+        names=[target.repo] if target.repo and is_same_host else [],
+    )
+    target.check_repository(context, loader.is_this_repository)
+    repository = loader.repository
+    if target.revision:
+        config = policy.usable_trunk_config(context.clone, find_trunk(context, None, loader))[0]
+        pulls = pulls_of(context, repository.id, target.revision, config)
+        if len(open_ones := [f"#{pull.number}" for pull in pulls if pull.is_open]) > 1:
+            raise UsageError(
+                f"{target.words} is on {listed(open_ones)}.", "Name one PR by its number."
+            )
+        if pulls:
+            return repository, pulls[0]
+        number = _of_commit(context, target, elsewhere=f" nor on any PR of {repository.id.slug}")
+        loader.ask([PullKey(number)])
+    if number is None or (pull := loader.pulls[number]) is None:
+        raise UsageError(
+            f"{repository.id.slug} has no pull request #{number}.",
+            "`stacktool status` lists the PRs of the current stack.",
+        )
+    return repository, pull
+
+
+def _of_commit(context: Context, target: Target, elsewhere: str = "") -> int:
+    from stacktool.changes.stack import LoadOptions, look
+    from stacktool.state.journal import Journal
+
+    change = target.find_in(look(context, Journal(context), LoadOptions()).changes, elsewhere)
+    if change.pull is None:
+        raise UsageError(f"{change.commit.label} has no pull request.", "Name a PR by its number.")
+    return change.pull.number

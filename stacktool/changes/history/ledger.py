@@ -1,0 +1,164 @@
+"""The front door to the ledger."""
+
+import sqlite3
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from typing import TypeVar
+
+from stacktool.changes.history.backports import backports_of
+from stacktool.changes.history.index import Index, IndexedCommit
+from stacktool.changes.history.links import Links
+from stacktool.changes.history.revert_diffs import RevertDiffs
+from stacktool.changes.history.timeline import TimelineBuilder
+from stacktool.changes.local_stack import Trunk
+from stacktool.changes.targets import Target
+from stacktool.context import Context
+from stacktool.errors import ConfigError
+from stacktool.git import objects
+from stacktool.git.runner import encode
+from stacktool.model.commits.identifiers import RepoNames, other_pulls
+from stacktool.model.reverts.history import Backport, ChangeState, Timeline
+from stacktool.model.reverts.relation import Reference
+from stacktool.model.settings.config import Config
+from stacktool.state.cache import known_names
+
+Answer = TypeVar("Answer")
+
+
+class Ledger:
+    def __init__(self, context: Context, trunk: Trunk, index: Index, home: RepoNames) -> None:
+        self._context = context
+        self._trunk = trunk
+        self._clone = context.clone
+        self._home = home
+        self._index = index
+        self._evidence = RevertDiffs(context.clone, index, trunk.tip)
+        self._links = Links(index, self._evidence, home)
+
+    def size(self) -> int:
+        return self._index.count()
+
+    def of_revision(self, revision: str) -> Timeline | None:
+        found = self._index.with_revision(revision)
+        return self._first(e for e in found if revision in self._links.own_revisions(e))
+
+    def of_pull(self, number: int) -> Timeline | None:
+        return self._first(e for e in self._index.with_pull(number) if self._links.own_pull(e))
+
+    def of_commit(self, oid: str) -> Timeline | None:
+        return self._first(iter(self._index.with_oid(oid)))
+
+    def of_target(self, target: Target, config: Config) -> Timeline | None:
+        if target.commit:
+            return self.of_commit(target.commit)
+        if target.revision and (timeline := self.of_revision(target.revision)):
+            return timeline
+        if target.number:
+            return self.of_pull(target.number)
+        if target.revision and config.numbers_revisions:
+            timeline = self.of_pull(int(target.revision[1:]))
+            return timeline if timeline and not timeline.revisions else None
+        return None
+
+    def named_by(self, reference: Reference) -> list[str]:
+        """The commits that a new commit's reference could mean, oldest first."""
+        return [entry.oid for entry in self._links.candidates(reference)]
+
+    def reverted_by(self, oid: str) -> list[str]:
+        """The commits that this one reverts."""
+        links = (link for entry in self._index.with_oid(oid) for link in self._links.of(entry))
+        return [link.target.oid for link in links if link.undoes]
+
+    def backports(self, timeline: Timeline) -> list[Backport]:
+        return backports_of(self._context, self._trunk, self._index, self._home, timeline)
+
+    def linked_pulls(self, timeline: Timeline) -> list[str]:
+        """Its PRs in other repositories."""
+        commits = objects.read_commits(self._clone, [timeline.commit] if timeline.commit else [])
+        return [url for each in commits.values() for url in other_pulls(each.message, self._home)]
+
+    def timelines(self) -> Iterator[Timeline]:
+        """Oldest first: each change that has an id or a PR, or was ever reverted."""
+        sources = self._index.with_relations()
+        links = [link for source in sources for link in self._links.of(source)]
+        self._evidence.prepare([(link.target, link.source) for link in links if link.undoes])
+        eventful = {e.place for e in (*sources, *self._index.sharing_an_id())}
+        eventful |= {link.target.place for link in links} | self._index.merged_places()
+        for entry in self._index.all():
+            if entry.place in eventful:
+                landings = self._landings(entry)
+                timeline = self._tell(landings) if landings[0] == entry else None
+                if timeline and self._is_listed(entry, timeline):
+                    yield timeline
+            elif entry.revision or entry.pull:
+                ids = tuple(entry.revisions)
+                yield Timeline(
+                    ids,
+                    entry.pull or None,
+                    entry.title,
+                    entry.oid,
+                    ChangeState.LANDED,
+                    entry.author,
+                    entry.time,
+                )
+
+    def _first(self, entries: Iterator[IndexedCommit]) -> Timeline | None:
+        entry = next(entries, None)
+        return self._tell(self._landings(entry)) if entry else None
+
+    def _is_listed(self, entry: IndexedCommit, timeline: Timeline) -> bool:
+        """The nameless commits of a merged PR are listed as that PR."""
+        merges = [merge for merge in self._index.merge_of(entry) if merge.pull]
+        if merges and not timeline.revisions and not entry.pull:
+            return self._landings(merges[0]) == [entry]
+        return bool(timeline.revisions or timeline.pr or timeline.reverts)
+
+    def _landings(self, entry: IndexedCommit) -> list[IndexedCommit]:
+        """A reland may reuse the revision or the PR, even if it has a revision of its own."""
+        if len(side := self._index.merged_by(entry)) == 1 and not entry.revision:
+            entry = side[0]
+        own, pull = self._links.own_revisions, self._links.own_pull(entry)
+        ids = own(entry)[:1]
+        same = {
+            e for revision in ids for e in self._index.with_revision(revision) if own(e)[:1] == ids
+        }
+        for other in self._index.with_pull(pull) if pull else ():
+            is_same = other.place > entry.place or not (ids and own(other))
+            if is_same and self._links.own_pull(other) and other not in self._index.merge_of(entry):
+                same.add(other)
+        return sorted(same | {entry})
+
+    def _tell(self, landings: list[IndexedCommit]) -> Timeline:
+        return TimelineBuilder(self._index, self._links, self._evidence, landings).timeline()
+
+
+def consult(context: Context, trunk: Trunk, question: Callable[[Ledger], Answer]) -> Answer:
+    """Bring the index up to date and ask. If it turns out to be damaged, rebuild and ask again."""
+    path, home = (
+        context.state_dir / f"ledger-{zlib.crc32(encode(trunk.name)):08x}.sqlite3",
+        _home(context),
+    )
+
+    def ask() -> Answer:
+        context.progress.working(f"Reading the history of {trunk.name}")
+        with closing(Index(context.clone, path, trunk.tip, home)) as index:
+            return question(Ledger(context, trunk, index, home))
+
+    try:
+        return ask()
+    except sqlite3.Error:
+        Index.discard(path)
+        return ask()
+
+
+def _home(context: Context) -> RepoNames:
+    try:
+        keys = known_names(context)
+        return RepoNames(frozenset(key.partition("/")[2] for key in keys), "")
+    except ConfigError:
+        clone = context.clone
+        place = clone.settings.get("remote.origin.url") or str(clone.worktree or clone.git_dir)
+        return RepoNames(
+            frozenset(), place.rstrip("/").removesuffix(".git").rpartition("/")[2].lower()
+        )

@@ -1,0 +1,111 @@
+"""A pull request with its commits and branches, as one value."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from stacktool.changes.change import Branches
+from stacktool.git.diffs import TreePair
+from stacktool.model.commits.commit import Ancestry, Commit
+from stacktool.model.commits.landing_note import Preparation
+from stacktool.model.pulls.pull import PullRequest
+
+
+class Layer(NamedTuple):
+    """A commit between the trunk and some `orig`, and the PR that it claims to be."""
+
+    commit: Commit
+    trees: TreePair
+    number: int | None
+
+
+@dataclass(frozen=True)
+class RemoteChange:
+    pull: PullRequest
+    head: Commit
+    head_branch_tip: str | None  # None for a fork, or once the branch is gone
+    base_tip: str | None  # of a base that is a `gh/` branch
+    fork: Commit | None  # the newest trunk commit in the head
+    history: tuple[Commit, ...]  # what the head has and the trunk lacks, newest first
+    branches: Branches | None = None  # those of a stacked PR, while they are its own
+    layers: tuple[Layer, ...] = ()  # bottom first, with `orig` itself last
+    next_tip: str | None = None
+    preparers: frozenset[str] = frozenset()  # whose `land` got it ready for GitHub to merge
+
+    @property
+    def number(self) -> int:
+        return self.pull.number
+
+    @property
+    def orig(self) -> Commit | None:
+        return self.branches.orig if self.branches else None
+
+    @property
+    def beneath(self) -> tuple[Layer, ...]:
+        return self.layers[:-1]
+
+    @property
+    def lower_numbers(self) -> list[int]:
+        return [layer.number for layer in self.beneath if layer.number]
+
+    @property
+    def trees(self) -> TreePair | None:
+        """Its change: the diff that reviewers are shown, less what has landed from below it."""
+        if self.branches:
+            return self.layers[-1].trees if self._shows_lower_ones else self.branches.shown
+        return (self.fork.tree, self.head.tree) if self.fork else None
+
+    @property
+    def is_direct(self) -> bool:
+        """That layout has no `base` branch: a PR targets the head below it, or the trunk."""
+        return self.branches is not None and not (self.pull.is_stacked or self.branches.base)
+
+    @property
+    def _shows_lower_ones(self) -> bool:
+        """A direct PR does, from the landing of the one below it until its own next rebase."""
+        whole = (self.layers[0].trees[0], self.layers[-1].trees[1]) if self.beneath else None
+        is_on_trunk = self.is_direct and self.base_tip is None
+        return is_on_trunk and self.branches is not None and whole == self.branches.shown
+
+    @property
+    def shows_own_diff(self) -> bool:
+        """Whether `trees` is exactly what a reviewer sees now."""
+        if self.branches is None or self.base_tip:
+            return True
+        return self.fork is not None and self.trees == (self.fork.tree, self.head.tree)
+
+    @property
+    def preparation(self) -> Preparation | None:
+        """If `land` has begun to get it ready for GitHub to merge, on its present base."""
+        base = self.head if self.is_direct else self.branches and self.branches.base
+        return Preparation.of(base.message) if base else None
+
+    @property
+    def is_lands_own(self) -> bool:
+        """Whether `land` has pushed this head, or pointed the PR at the trunk."""
+        is_retargeted = not (self.pull.is_stacked or self.is_direct)
+        return is_retargeted or Preparation.of(self.head.message) is not None
+
+    @property
+    def below(self) -> int | None:
+        """The PR that it was submitted on."""
+        return next(
+            reversed(self.lower_numbers), self.preparation.below if self.preparation else None
+        )
+
+    @cached_property
+    def versions(self) -> set[str]:
+        return {commit.tree for commit in self.history}
+
+    def diff_at(self, head: str) -> TreePair | None:
+        """From an earlier head's merge base with `base_tip`. None if only git can tell that."""
+        commits = {commit.oid: commit for commit in self.history}
+        if head not in commits or self.base_tip not in commits:
+            return None
+        ancestry = Ancestry({oid: commit.parents for oid, commit in commits.items()})
+        if (start := ancestry.merge_base(self.base_tip, head)) not in commits:
+            return None
+        # It is the only one if the head has nothing else from the base, or from the trunk.
+        beyond = ancestry.ancestors(head) - ancestry.ancestors(start)
+        is_only = beyond <= commits.keys() and beyond.isdisjoint(ancestry.ancestors(self.base_tip))
+        return (commits[start].tree, commits[head].tree) if is_only else None

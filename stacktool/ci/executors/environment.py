@@ -1,0 +1,55 @@
+"""The few variables that a job's command sees."""
+
+from collections.abc import Collection, Mapping
+
+from stacktool.ci.executors.jobs import Job
+from stacktool.errors import UsageError
+
+_TOKEN_NAMES = (
+    "GH_TOKEN",
+    "GITHUB_TOKEN",
+    "GH_ENTERPRISE_TOKEN",
+    "GITHUB_ENTERPRISE_TOKEN",
+    "STACKTOOL_PHABRICATOR_TOKEN",
+    "STACKTOOL_WEBHOOK_SECRET",
+    "STACKTOOL_APP_KEY",
+    "ACTIONS_RUNTIME_TOKEN",
+    "ACTIONS_ID_TOKEN_REQUEST_TOKEN",
+)
+_SHORTEST_TOKEN = 8  # A placeholder such as "x" would be found in every value.
+_DEFAULTS = {"PATH": "/usr/local/bin:/usr/bin:/bin", "LANG": "C.UTF-8"}
+
+
+def is_variable_name(name: str) -> bool:
+    return name.isascii() and name.isidentifier()
+
+
+def passed_variables(env: Mapping[str, str], names: Collection[str]) -> dict[str, str]:
+    """PATH, LANG and what the operator named. Refuses to hand over a token."""
+    tokens = [env[name] for name in _TOKEN_NAMES if len(env.get(name, "")) >= _SHORTEST_TOKEN]
+    for name in names:
+        if not is_variable_name(name):
+            raise UsageError(
+                f"{name.partition('=')[0]!r} must be given as a variable's name alone.",
+                "Export the variable, and pass its name without a value.",
+            )
+        if name in _TOKEN_NAMES or any(token.strip() in env.get(name, "") for token in tokens):
+            raise UsageError(
+                f"{name} holds a token of stacktool's, and a lane's code is never given one.",
+                "If the lane needs access, make it a token of its own under another name.",
+            )
+    inherited = {name: env.get(name) or default for name, default in _DEFAULTS.items()}
+    return inherited | {name: env[name] for name in names if name in env}
+
+
+def job_environment(
+    job: Job, passed: Mapping[str, str], places: Mapping[str, str]
+) -> dict[str, str]:
+    """The operator may choose HOME and TMPDIR, but nobody moves the report or the outputs."""
+    own = {
+        name: value.replace("\0", "")
+        for name, value in job.variables.items()
+        if is_variable_name(name) and name not in _TOKEN_NAMES
+    }
+    fixed = {name: path for name, path in places.items() if name.startswith("STACKTOOL_")}
+    return {"CI": "true", **places, **passed, **own, **fixed}

@@ -1,0 +1,92 @@
+"""Look, for `rebase`: the stack, the trunk as it is now, and the commit to move onto."""
+
+from dataclasses import dataclass
+
+from stacktool.changes.local_stack import LocalStack, StackReader, Trunk
+from stacktool.context import Context
+from stacktool.errors import ConfigError, UsageError
+from stacktool.git import history, objects
+from stacktool.git.named_fetch import NamedFetch
+from stacktool.model.commits.commit import Commit
+from stacktool.model.pulls.layout import is_branch_name
+from stacktool.model.words import counted, listed
+
+DEFAULT_ONTO = "stacktool.rebaseOnto"
+
+
+@dataclass(frozen=True)
+class Destination:
+    stack: LocalStack
+    trunk: Trunk
+    name: str
+    commit: Commit
+    fetched: dict[str, str]  # the remote's branches
+    notes: tuple[str, ...]
+
+
+def find_destination(context: Context, onto: str | None, base: str | None) -> Destination:
+    clone, reader = context.clone, StackReader(context, base)
+    default_branch = reader.guess_default_branch()
+    fetched: dict[str, str] = {}
+    name = reader.trunk_name(default_branch)
+    if name is None or (tip := _fetch(context, name, fetched)) is None:
+        raise UsageError(
+            f"{context.remote_name} has no branch {name or 'that is known to be the trunk'}.",
+            "Name the trunk with --base BRANCH.",
+        )
+    trunk = Trunk(name, tip)
+    notes: list[str] = []
+    stack = _read_stack(reader, trunk, notes)
+    reader.check_remembered_base(stack, default_branch)
+
+    # A known-green branch follows the default branch, and is no place for a release's stack.
+    usual = clone.settings.get(DEFAULT_ONTO.lower()) if name == default_branch else None
+    words = onto if onto is not None else usual or name
+    if (oid := _resolve(context, words, fetched)) is None:
+        problem = f"{words!r} is neither a branch of {context.remote_name} nor a commit here."
+        if onto is None:
+            raise ConfigError(problem, f"Correct it with `git config {DEFAULT_ONTO} REF`.")
+        raise UsageError(problem, "Give --onto a branch, a tag or a commit.")
+    if oid != tip and (extra := history.walk(clone, [oid], [tip]).parents):
+        problem = f"{words} has {counted(len(extra), 'commit')} that {name} lacks"
+        if onto is None:
+            raise ConfigError(
+                f"{problem}, so it cannot serve as {DEFAULT_ONTO}.",
+                f"Run `stacktool rebase --onto {name}`, or correct the setting.",
+            )
+        notes.append(f"{problem}, now part of this stack. The stack is still for {name}.")
+        stack = min(stack, reader.read(Trunk(name, oid)), key=lambda found: len(found.commits))
+    stack.check_shape()
+    commit = objects.read_commit(clone, oid)
+    return Destination(stack, trunk, words, commit, fetched, tuple(notes))
+
+
+def _read_stack(reader: StackReader, trunk: Trunk, notes: list[str]) -> LocalStack:
+    stack = reader.deepened(reader.read(trunk))
+    # What was pushed off the trunk by force is not the author's to bring back.
+    tracked = reader.tracked_tip(trunk.name)
+    earlier = reader.read(Trunk(trunk.name, tracked)) if tracked else stack
+    if len(earlier.commits) >= len(stack.commits):
+        return stack
+    gone = stack.commits[: len(stack.commits) - len(earlier.commits)]
+    labels = listed((commit.label for commit in gone), 3)
+    notes.append(f"What was forced off {trunk.name} is left out of the stack: {labels}.")
+    return earlier
+
+
+def _resolve(context: Context, words: str, fetched: dict[str, str]) -> str | None:
+    """A name that the remote has means its branch, however stale the local one is."""
+    name = words.removeprefix("refs/remotes/").removeprefix(f"{context.remote_name}/")
+    local = None if name in fetched else context.clone.resolve(words)
+    could_be_remote = name != "HEAD" and is_branch_name(name) and name.isprintable()
+    if could_be_remote and (not local or context.clone.read_refs([context.tracking_ref(name)])):
+        return _fetch(context, name, fetched) or local
+    return local
+
+
+def _fetch(context: Context, name: str, fetched: dict[str, str]) -> str | None:
+    if name not in fetched:
+        context.progress.working(f"Fetching {name}")
+        if tip := NamedFetch(context.clone, context.remote_name).branch(name):
+            fetched[name] = tip
+    return fetched.get(name)

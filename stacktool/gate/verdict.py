@@ -1,0 +1,307 @@
+"""The gate itself: one verdict for each pull request, shared by `status` and `land`."""
+
+from collections.abc import Collection, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from stacktool.changes import policy
+from stacktool.changes.landed import Arrivals, LandState
+from stacktool.changes.load import load_remote_changes
+from stacktool.changes.local_stack import Trunk
+from stacktool.changes.remote_change import RemoteChange
+from stacktool.context import Context
+from stacktool.errors import OldGitError
+from stacktool.gate import rules
+from stacktool.gate.approvals import Approval, Reviews, ReviewState
+from stacktool.gate.blockers import AWAITING_CI, Blocker, Cause
+from stacktool.gate.checks import CheckVerdict, LaneVerdict, Waiver, judge_checks
+from stacktool.gate.integrity import Integrity
+from stacktool.gate.reviewers import Reviewers
+from stacktool.gate.revisions import claimed_revisions, ownership
+from stacktool.git import diffs, objects
+from stacktool.git.diffs import TreePair
+from stacktool.git.merging import Merger
+from stacktool.github.reads import PullLoader
+from stacktool.model.pulls.pull import Feedback, PullRequest, Repository
+from stacktool.model.pulls.trunk_rules import RequiredCheck, TrunkRules
+from stacktool.model.settings.config import CONFIG_FILE, Config
+from stacktool.model.words import listed
+
+_NO_CHECKS = CheckVerdict((), (), False)
+_NO_LANES = LaneVerdict()
+
+
+@dataclass(frozen=True)
+class PullVerdict:
+    remote_change: RemoteChange
+    blockers: tuple[Blocker, ...]  # its own, without those of the PRs below it
+    land_state: LandState | None = None
+    unlanded_below: tuple[int, ...] = ()
+    feedback: Feedback | None = None
+    review_state: ReviewState | None = None
+    approvals: tuple[Approval, ...] = ()  # those that count
+    checks: CheckVerdict = _NO_CHECKS
+    replayed: TreePair | None = None  # its diff on top of the trunk and the PRs below
+    lanes: LaneVerdict = _NO_LANES
+
+    @property
+    def pull(self) -> PullRequest:
+        return self.remote_change.pull
+
+    @property
+    def number(self) -> int:
+        return self.remote_change.number
+
+    @property
+    def notes(self) -> list[str]:
+        return [f"#{self.number}: {words}." for words in self.lanes.notes]
+
+    def as_top(self) -> "PullVerdict":
+        """As the last PR of a landing."""
+        blockers = dict.fromkeys([*self.blockers, *self.lanes.as_top])
+        return replace(self, blockers=tuple(blockers))
+
+    @property
+    def has_landed(self) -> bool:
+        return self.land_state is not None and not self.blockers
+
+
+@dataclass(frozen=True)
+class StackVerdict:
+    repository: Repository
+    trunk: Trunk
+    config: Config
+    rules: TrunkRules
+    verdicts: Mapping[int, PullVerdict]
+
+    def stack_of(self, number: int) -> list[PullVerdict]:
+        """That PR and those below it, landed or not, bottom first."""
+        below = self.verdicts[number].remote_change.lower_numbers
+        numbers = dict.fromkeys(n for n in below if n in self.verdicts and n != number)
+        return [self.verdicts[n] for n in (*numbers, number)]
+
+
+def inspect(
+    context: Context, loader: PullLoader, trunk: Trunk, numbers: Collection[int], waiver: Waiver
+) -> StackVerdict:
+    """The trunk's tip is fetched if it is not here."""
+    repository, github = loader.repository, context.github
+    if not numbers:
+        config = policy.usable_trunk_config(context.clone, trunk)[0]
+        return StackVerdict(repository, trunk, config, TrunkRules(), {})
+    context.progress.working("Reading reviews and checks")
+    with ThreadPoolExecutor(2) as pool, Merger(context.clone, trunk.tip) as merger:
+        trunk_rules = pool.submit(github.trunk_rules, repository.id, trunk.name)
+        remote_changes = load_remote_changes(context, loader, trunk, numbers)
+        heads = {number: p.head.oid for number, p in remote_changes.items() if p.pull.is_open}
+        # Only after the tips, or a base could be forced between the two without our seeing it.
+        feedback = pool.submit(github.feedback, repository.id, heads)
+        gate = _Gate(context, repository, trunk, merger, remote_changes, waiver)
+        verdicts = gate.place()
+        return gate.judge(verdicts, trunk_rules.result(), feedback.result())
+
+
+class _Gate:
+    def __init__(
+        self,
+        context: Context,
+        repository: Repository,
+        trunk: Trunk,
+        merger: Merger,
+        remote_changes: Mapping[int, RemoteChange],
+        waiver: Waiver,
+    ) -> None:
+        self._context = context
+        self._repository = repository
+        self._trunk = trunk
+        self._merger = merger
+        self._remote_changes = remote_changes
+        self._waiver = waiver
+        self._config, self._problems = policy.usable_trunk_config(context.clone, trunk)
+        finder = Arrivals(context, repository, trunk, merger)
+        self._integrity = Integrity(context, trunk, merger, remote_changes, finder)
+        self._reviews = Reviews(context, repository, trunk, merger)
+        self._trunk_tree = objects.read_commit(context.clone, trunk.tip).tree
+
+    def place(self) -> dict[int, PullVerdict]:
+        """The part that needs only git, and so can run while GitHub answers."""
+        below = {n: self._integrity.unlanded_below(p) for n, p in self._remote_changes.items()}
+        lower = {number for numbers in below.values() for number in numbers}
+        for top in below.keys() - lower - self._integrity.land_states.keys():
+            stack = (self._remote_changes[number] for number in (*below[top], top))
+            changes = [p.trees for p in stack if p.pull.is_open and p.trees and all(p.trees)]
+            self._merger.foresee(changes, self._trunk_tree)
+        verdicts: dict[int, PullVerdict] = {}
+        for number in sorted(below, key=lambda number: len(below[number])):
+            verdicts[number] = self._placed(self._remote_changes[number], verdicts)
+        return verdicts
+
+    def judge(
+        self,
+        verdicts: dict[int, PullVerdict],
+        trunk_rules: TrunkRules,
+        feedback: Mapping[int, Feedback],
+    ) -> StackVerdict:
+        context, repository = self._context, self._repository
+        reviewers = Reviewers(context, repository, self._trunk, self._config, trunk_rules)
+        pairs = {pair for verdict in verdicts.values() for pair in _diffs(verdict)}
+        paths = diffs.changed_paths(context.clone, pairs) if reviewers.minds_paths else {}
+        lanes = self._lanes(verdicts, feedback)
+        self._reviews.compare_all(
+            (verdicts[n].remote_change, said)
+            for n, said in feedback.items()
+            if verdicts[n].land_state is None
+        )
+        for number, said in feedback.items():
+            if (verdict := verdicts[number]).land_state is None:
+                touched = dict.fromkeys(p for pair in _diffs(verdict) for p in paths.get(pair, ()))
+                verdict = replace(verdict, lanes=lanes.get(number, _NO_LANES))
+                verdicts[number] = self._judged(
+                    verdict, said, list(touched), trunk_rules, reviewers
+                )
+        verdicts = {
+            n: verdict if _is_carried(verdict, verdicts) else verdict.as_top()
+            for n, verdict in verdicts.items()
+        }
+        return StackVerdict(repository, self._trunk, self._config, trunk_rules, verdicts)
+
+    def _lanes(
+        self, verdicts: Mapping[int, PullVerdict], feedback: Mapping[int, Feedback]
+    ) -> dict[int, LaneVerdict]:
+        unlanded = [verdicts[number] for number in feedback if verdicts[number].land_state is None]
+        if not (self._config.has_lanes and unlanded):
+            return {}
+        from stacktool.gate.lanes import judge_lanes
+
+        return judge_lanes(
+            self._context,
+            self._repository,
+            self._trunk,
+            self._config,
+            [verdict.remote_change for verdict in unlanded],
+            feedback,
+            {verdict.number: verdict.replayed[1] for verdict in unlanded if verdict.replayed},
+            self._waiver,
+        )
+
+    def _placed(
+        self, remote_change: RemoteChange, lower_verdicts: Mapping[int, PullVerdict]
+    ) -> PullVerdict:
+        """All that git can tell: whether it has landed, is sound, and applies."""
+        pull, below = remote_change.pull, tuple(self._integrity.unlanded_below(remote_change))
+        if land_state := self._integrity.land_states.get(remote_change.number):
+            blocker = rules.arrival_blocker(pull, land_state)
+            return PullVerdict(remote_change, (blocker,) if blocker else (), land_state)
+        if not pull.is_open:
+            can_reopen = bool(
+                remote_change.branches
+                and remote_change.branches.head
+                and remote_change.branches.merge_base
+            )
+            return PullVerdict(
+                remote_change, (rules.closed_blocker(pull, can_reopen=can_reopen),), None, below
+            )
+        verdict = PullVerdict(
+            remote_change, tuple(self._integrity.blockers(remote_change)), None, below
+        )
+        lower = lower_verdicts.get(below[-1]) if below else None
+        onto = (lower and lower.replayed and lower.replayed[1]) if below else self._trunk_tree
+        if verdict.blockers or not (onto and remote_change.trees):
+            return verdict
+        with suppress(OldGitError):  # `status` does without, and `land` says so.
+            merged = self._merger.replay(*remote_change.trees, onto)
+            if merged.conflicts:
+                return replace(verdict, blockers=(self._conflict(remote_change, merged.conflicts),))
+            verdict = replace(verdict, replayed=(onto, merged.tree))
+            if merged.tree == onto:
+                words = f"would change nothing on {self._trunk.name}"
+                cure = f"close it: `stacktool close {pull.number}`"
+                return replace(verdict, blockers=(Blocker(Cause.CONFLICT, words, cure),))
+        return verdict
+
+    def _conflict(self, remote_change: RemoteChange, files: Collection[str]) -> Blocker:
+        trunk = self._trunk.name
+        then = "`stacktool submit`" if remote_change.branches else "push"
+        cure = f"`stacktool rebase`, resolve, and {then}"
+        return Blocker(Cause.CONFLICT, f"conflicts with {trunk} in {listed(files, 20)}", cure)
+
+    def _judged(
+        self,
+        verdict: PullVerdict,
+        feedback: Feedback,
+        paths: list[str],
+        trunk_rules: TrunkRules,
+        reviewers: Reviewers,
+    ) -> PullVerdict:
+        review_state = self._reviews.review_state(verdict.remote_change, feedback)
+        by_path = (name for rule in reviewers.rules_for(paths) for name in rule.checks)
+        required = [*trunk_rules.checks, *map(RequiredCheck, by_path)]
+        judged = verdict.lanes.to_be_judged(feedback, required)
+        checks = judge_checks(
+            verdict.number, verdict.remote_change.head.oid, judged, required, self._waiver
+        )
+        checks = checks._replace(
+            waived=tuple(dict.fromkeys([*checks.waived, *verdict.lanes.waived]))
+        )
+        needs_review = verdict.remote_change.head.oid not in self._waiver.unreviewed_heads
+        blockers = (
+            *verdict.blockers,
+            *rules.objections(verdict.pull, feedback, review_state, trunk_rules),
+            *(reviewers.blockers(review_state, feedback, paths) if needs_review else ()),
+            *checks.blockers,
+            *verdict.lanes.blockers,
+            *self._of_revisions(verdict.remote_change),
+            *self._of_broken_policy(),
+        )
+        approvals = tuple(reviewers.counted_approvals(review_state))
+        return replace(
+            verdict,
+            blockers=blockers,
+            feedback=verdict.lanes.to_be_shown(feedback),
+            review_state=review_state,
+            approvals=approvals,
+            checks=checks,
+        )
+
+    def _of_revisions(self, remote_change: RemoteChange) -> Iterator[Blocker]:
+        context, config = self._context, self._config
+        if len(claimed_revisions(context, remote_change, config)) < 2:
+            return
+        if (
+            len(own := ownership(context, self._repository, self._trunk, config, remote_change).own)
+            > 1
+        ):
+            yield Blocker(
+                Cause.POLICY,
+                f"names more than one revision: {listed(field.id for field in own)}",
+                f"take the wrong one off: `stacktool link --remove ID {remote_change.number}`",
+            )
+
+    def _of_broken_policy(self) -> Iterator[Blocker]:
+        cure = f"mend {CONFIG_FILE} by a push or an ordinary merge, since its rules are unknown"
+        for problem in self._problems:
+            yield Blocker(Cause.POLICY, problem, cure)
+
+
+def _is_carried(verdict: PullVerdict, verdicts: Mapping[int, PullVerdict]) -> bool:
+    """Whether it can land under a PR that answers for the lanes with `stack = "top"`."""
+
+    def is_clear(each: PullVerdict) -> bool:
+        is_in_hand = each.remote_change.is_lands_own and each.remote_change.preparation is not None
+        return all(is_in_hand and blocker.cause in AWAITING_CI for blocker in each.blockers)
+
+    return not verdict.lanes.as_top or any(
+        verdict.number in upper.unlanded_below
+        and not upper.lanes.as_top
+        and all(
+            is_clear(verdicts[n]) for n in (*upper.unlanded_below, upper.number) if n in verdicts
+        )
+        for upper in verdicts.values()
+    )
+
+
+def _diffs(verdict: PullVerdict) -> list[TreePair]:
+    """A rename on the trunk can move the replayed diff to files that have other owners."""
+    is_open = verdict.pull.is_open and verdict.land_state is None
+    return [pair for pair in (verdict.remote_change.trees, verdict.replayed) if pair and is_open]

@@ -1,0 +1,1 @@
+"""Commits, their messages and their trailers."""

@@ -1,0 +1,107 @@
+"""A git commit as a value, and the ancestry of a set of them."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+from stacktool.model.commits.message import Message
+from stacktool.model.text import digest, normalize, readable
+
+
+@dataclass(frozen=True)
+class Commit:
+    oid: str
+    tree: str
+    parents: tuple[str, ...]
+    author: bytes
+    raw_message: bytes
+    encoding: str | None = None
+    other_headers: tuple[bytes, ...] = ()
+
+    @cached_property
+    def _codec(self) -> str:
+        """The declared encoding, if the message survives a round trip through it."""
+        try:
+            codec = self.encoding or "utf-8"
+            return codec if self.raw_message.decode(codec).encode(codec) == self.raw_message else ""
+        except (LookupError, ValueError):
+            return ""
+
+    def _decode(self, raw: bytes) -> str:
+        return raw.decode(self._codec or "utf-8", "surrogateescape")
+
+    @cached_property
+    def message(self) -> Message:
+        return Message(self._decode(self.raw_message))
+
+    @property
+    def short(self) -> str:
+        return self.oid[:10]
+
+    @property
+    def label(self) -> str:
+        """How an error or a note names this commit."""
+        title = self.message.title
+        return f'{self.short} "{title if len(title) <= 60 else title[:57] + "..."}"'
+
+    @property
+    def author_name(self) -> str:
+        return readable(self._decode(self.author)).partition(" <")[0]
+
+    @property
+    def author_address(self) -> str:
+        """Like `Name <email>`."""
+        return readable(self._decode(self.author)).rpartition(">")[0] + ">"
+
+    @property
+    def author_in_utf8(self) -> bytes:
+        return readable(self._decode(self.author)).encode()
+
+    @property
+    def authorship(self) -> str:
+        """Names the author and the date, which an amend or a rebase leaves alone."""
+        return digest(self._decode(self.author))
+
+    @cached_property
+    def digest(self) -> str:
+        """Names the author and their words, whatever the tracking trailers say."""
+        words = normalize(self.message.without(self.message.tracking_groups).text)
+        return digest(f"{self.author_address}\n{words}")
+
+    def with_message(self, message: Message) -> Self:
+        """A draft of this commit. Its oid is stale until it is written."""
+        try:
+            raw = message.text.encode(self._codec or "utf-8", "surrogateescape")
+        except UnicodeEncodeError:
+            # The new words do not fit the commit's legacy encoding.
+            raw = readable(message.text).encode()
+            return replace(self, raw_message=raw, author=self.author_in_utf8, encoding=None)
+        return replace(self, raw_message=raw)
+
+
+class Ancestry(NamedTuple):
+    """Parents by commit. A commit that is only named as a parent ends every walk."""
+
+    parents: Mapping[str, tuple[str, ...]]
+
+    def ancestors(self, oid: str) -> set[str]:
+        """The commit itself and all that it reaches."""
+        seen, pending = {oid}, [oid]
+        while pending:
+            for parent in self.parents.get(pending.pop(), ()):
+                if parent not in seen:
+                    seen.add(parent)
+                    pending.append(parent)
+        return seen
+
+    def first_parents(self, oid: str) -> Iterator[str]:
+        yield oid
+        while parents := self.parents.get(oid):
+            oid = parents[0]
+            yield oid
+
+    def merge_base(self, base: str, head: str) -> str | None:
+        """The newest version of a base branch that `head` contains."""
+        contained = self.ancestors(head)
+        return next((oid for oid in self.first_parents(base) if oid in contained), None)

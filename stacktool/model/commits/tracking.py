@@ -1,0 +1,176 @@
+"""The trailers that tie a commit to its pull request, in every spelling."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+from stacktool.model.patterns import pattern
+from stacktool.model.pulls.layout import Slot, is_branch_name
+from stacktool.model.remote import PullLink, RepoId, parse_pull_url
+from stacktool.model.text import format_fields, parse_fields
+
+TRAILER_VERSION = 1
+
+_SOURCE_ID = pattern(r"ghstack-source-id: (\S+)")
+_COMMENT_ID = pattern(r"ghstack-comment-id: ([0-9]+)")
+_LINK = pattern(r"(?:Pull-Request|Pull-Request-resolved|Pull Request resolved): +(\S+)")
+_HOSTLESS_LINK = pattern(r"gh-metadata: ([\w.-]+) ([\w.-]+) ([1-9][0-9]{0,8}) gh/\S+")
+_STAMP = pattern(r"Stacktool-Change: v([0-9]{1,4}) (.*)")
+
+
+@dataclass(frozen=True)
+class ChangeTrailer:
+    """Our own trailer. docs/formats.md describes its fields."""
+
+    id: str
+    slot: Slot | None = None
+    text: str | None = None
+    on: str | None = None
+    base: str | None = None
+    synced: str | None = None
+    version: int = TRAILER_VERSION
+
+    @classmethod
+    def parse(cls, line: str) -> Self | None:
+        if not (match := _STAMP.fullmatch(line)):
+            return None
+        fields = parse_fields(match[2])
+        base = fields.get("base", "")
+        return cls(
+            id=fields.get("id", ""),
+            slot=Slot.parse(fields.get("at", "")),
+            text=fields.get("text"),
+            on=fields.get("on"),
+            base=base if is_branch_name(base) else None,
+            synced=fields.get("synced"),
+            version=int(match[1]),
+        )
+
+    @staticmethod
+    def new_id() -> str:
+        return os.urandom(6).hex()
+
+    def __str__(self) -> str:
+        fields = format_fields(
+            id=self.id, at=self.slot, text=self.text, on=self.on, base=self.base, synced=self.synced
+        )
+        return f"Stacktool-Change: v{self.version} {fields}"
+
+
+def tree_mark(tree: str) -> str:
+    """A tree's id as the stamp records it."""
+    return tree[:10]
+
+
+@dataclass(frozen=True)
+class TrackingTrailers:
+    """One run of tracking trailers. A squash or a quotation leaves several in a message."""
+
+    source_id: str | None = None
+    comment_id: str | None = None
+    link: PullLink | None = None
+    link_line: str | None = None
+    change_trailer: ChangeTrailer | None = None
+    line_numbers: tuple[int, ...] = ()
+
+    @property
+    def is_full(self) -> bool:
+        """Written by a stacking tool, as opposed to a bare link that anyone may quote."""
+        return self.source_id is not None or self.change_trailer is not None
+
+    @property
+    def recorded(self) -> ChangeTrailer:
+        """The stamp, or a blank one where ghstack wrote the trailers."""
+        return self.change_trailer or ChangeTrailer("")
+
+    def linked_to(self, link: PullLink) -> Self:
+        """An existing link keeps its spelling, which older tools may depend on."""
+        if self.link is not None:
+            return self
+        line = f"Pull-Request: {link.repo.pull_url(link.number)}"
+        return replace(self, link=link, link_line=line)
+
+    def trailers(self) -> list[str]:
+        lines = [
+            self.source_id and f"ghstack-source-id: {self.source_id}",
+            self.comment_id and f"ghstack-comment-id: {self.comment_id}",
+            self.link_line,
+            self.change_trailer and str(self.change_trailer),
+        ]
+        return [line for line in lines if line]
+
+
+def find_tracking_groups(lines: Sequence[str]) -> tuple[TrackingTrailers, ...]:
+    """Group adjacent tracking lines that stand in the order in which tools write them."""
+    tracking_groups: list[TrackingTrailers] = []
+    last_rank = 0
+    for number, line in enumerate(lines):
+        if number == 0 or not (found := _read_line(line.rstrip(), number)):
+            continue
+        rank, tracking = found
+        if (
+            tracking_groups
+            and tracking_groups[-1].line_numbers[-1] == number - 1
+            and rank > last_rank
+        ):
+            tracking_groups[-1] = _joined(tracking_groups[-1], tracking)
+        else:
+            tracking_groups.append(tracking)
+        last_rank = rank
+    return _with_stray_source_id_joined(tracking_groups)
+
+
+def _read_line(line: str, number: int) -> tuple[int, TrackingTrailers] | None:
+    here = (number,)
+    if match := _SOURCE_ID.fullmatch(line):
+        return 0, TrackingTrailers(source_id=match[1], line_numbers=here)
+    if match := _COMMENT_ID.fullmatch(line):
+        return 1, TrackingTrailers(comment_id=match[1], line_numbers=here)
+    if (match := _LINK.fullmatch(line)) and (link := parse_pull_url(match[1])):
+        return 2, TrackingTrailers(link=link, link_line=line, line_numbers=here)
+    if match := _HOSTLESS_LINK.fullmatch(line):
+        link = PullLink(RepoId("", match[1], match[2]), int(match[3]))
+        return 2, TrackingTrailers(link=link, link_line=line, line_numbers=here)
+    if change_trailer := ChangeTrailer.parse(line):
+        return 3, TrackingTrailers(change_trailer=change_trailer, line_numbers=here)
+    return None
+
+
+def _joined(*tracking_groups: TrackingTrailers) -> TrackingTrailers:
+    return TrackingTrailers(
+        next((tracking.source_id for tracking in tracking_groups if tracking.source_id), None),
+        next((tracking.comment_id for tracking in tracking_groups if tracking.comment_id), None),
+        next((tracking.link for tracking in tracking_groups if tracking.link), None),
+        next((tracking.link_line for tracking in tracking_groups if tracking.link_line), None),
+        next(
+            (tracking.change_trailer for tracking in tracking_groups if tracking.change_trailer),
+            None,
+        ),
+        tuple(sorted(number for tracking in tracking_groups for number in tracking.line_numbers)),
+    )
+
+
+def _with_stray_source_id_joined(
+    tracking_groups: list[TrackingTrailers],
+) -> tuple[TrackingTrailers, ...]:
+    """Importers and editors move the lines of one claim apart. They still belong together."""
+    sources = sum(tracking.source_id is not None for tracking in tracking_groups)
+    links = sum(tracking.link is not None for tracking in tracking_groups)
+    change_trailers = [
+        tracking.change_trailer for tracking in tracking_groups if tracking.change_trailer
+    ]
+    # A stamp beside its source id and without a link is whole: its PR is not linked yet.
+    awaits_link = any(
+        tracking.change_trailer and tracking.source_id and not tracking.link
+        for tracking in tracking_groups
+    )
+    if (
+        len(tracking_groups) < 2
+        or sources > 1
+        or links > 1
+        or len(change_trailers) > 1
+        or awaits_link
+    ):
+        return tuple(tracking_groups)
+    return (_joined(*tracking_groups),)

@@ -1,0 +1,1 @@
+"""Pull requests: their facts, branches, bodies and rules."""

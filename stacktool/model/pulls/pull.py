@@ -1,0 +1,181 @@
+"""What GitHub says about a repository and its pull requests."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+from functools import cached_property
+
+from stacktool.model.pulls.body import Body
+from stacktool.model.pulls.layout import Slot
+from stacktool.model.remote import RepoId
+
+
+@dataclass(frozen=True)
+class Repository:
+    node_id: str
+    id: RepoId
+    viewer: str
+    viewer_can_push: bool
+    is_archived: bool
+    fork_of: str | None
+    default_branch: str | None
+
+
+class PullState(StrEnum):
+    OPEN = "open"
+    CLOSED = "closed"
+    MERGED = "merged"
+
+
+@dataclass(frozen=True)
+class Comment:
+    author: str | None
+    by_app: bool
+    body: str
+    created: datetime
+    node_id: str
+    number: str = ""  # its id in the REST API, by which ghstack's trailer names it
+
+
+@dataclass(frozen=True)
+class PullRequest:
+    node_id: str
+    number: int
+    url: str
+    title: str
+    raw_body: str
+    state: PullState
+    is_draft: bool
+    author: str | None
+    head: str
+    base: str
+    head_oid: str
+    base_oid: str  # as GitHub last noted it, which need not be the branch's tip
+    from_fork: bool
+    created: datetime
+    updated: datetime
+    closed: datetime | None
+    merge_commit: str | None
+    comments: tuple[Comment, ...]  # oldest first
+    head_owner: str | None = None  # of the head's repository, unless that was deleted
+
+    @property
+    def is_open(self) -> bool:
+        return self.state is PullState.OPEN
+
+    @property
+    def slot(self) -> Slot | None:
+        return None if self.from_fork else Slot.of_head(self.head)
+
+    @property
+    def is_stacked(self) -> bool:
+        return self.slot is not None and self.base == self.slot.base
+
+    @property
+    def shown_state(self) -> str:
+        """open, draft, closed or merged."""
+        return "draft" if self.is_open and self.is_draft else self.state.value
+
+    def newest_head(self, tips: Mapping[str, str | None]) -> str:
+        """Its branch's tip, since the PR's own idea of it can lag a push."""
+        is_live = self.is_open and not self.from_fork
+        return (tips.get(self.head) if is_live else None) or self.head_oid
+
+    @cached_property
+    def body(self) -> Body:
+        return Body(self.raw_body, self.number)
+
+    @cached_property
+    def stack(self) -> tuple[int, ...]:
+        """The listed PRs, bottom first. The direct layout has the list in a comment."""
+        if self.body.stack or self.slot is None:
+            return self.body.stack
+        comments = sorted(self.comments, key=lambda comment: comment.author != self.author)
+        bodies = (Body(comment.body, self.number) for comment in comments)
+        return next((body.stack for body in bodies if body.is_only_a_list), ())
+
+
+@dataclass(frozen=True)
+class NewPull:
+    head: str
+    base: str
+    title: str
+    body: str
+    draft: bool
+
+
+@dataclass(frozen=True)
+class PullEdit:
+    """None leaves a field alone."""
+
+    pull: PullRequest
+    title: str | None
+    body: str | None
+
+
+@dataclass(frozen=True)
+class Merge:
+    """A squash for GitHub to make, if the head is still this one."""
+
+    pull: PullRequest
+    head: str
+    title: str
+    body: str
+    by_queue: bool
+    bypasses_rules: bool
+
+
+@dataclass(frozen=True)
+class BaseMove:
+    """The PR was retargeted, or else (with no names) its base was forced or deleted."""
+
+    actor: str | None
+    old: str | None = None
+    new: str | None = None
+
+
+@dataclass(frozen=True)
+class Review:
+    """A reviewer's latest approval or request for changes."""
+
+    author: str | None
+    approves: bool
+    by_writer: bool
+    commit: str | None
+    later_moves: tuple[BaseMove, ...]
+
+
+@dataclass(frozen=True)
+class PastReview:
+    author: str | None
+    state: str
+    time: datetime
+
+
+class CheckState(StrEnum):
+    PASSED = "passed"
+    PENDING = "pending"
+    FAILED = "failed"
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    state: CheckState
+    url: str | None
+    app_id: int | None = None  # of a check run
+    by_other_app: bool = False  # a status from an App other than Actions; GitHub does not say which
+
+
+@dataclass(frozen=True)
+class Feedback:
+    """What people and machines have said about a pull request."""
+
+    reviews: tuple[Review, ...]
+    checks: tuple[Check, ...]
+    unresolved_threads: int
+    dismissed: tuple[str, ...]  # whose latest verdict was dismissed
+
+    def checks_in(self, state: CheckState) -> list[Check]:
+        return [check for check in self.checks if check.state is state]

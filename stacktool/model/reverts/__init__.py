@@ -1,0 +1,1 @@
+"""Reverts and relands: what messages and diffs say about them."""

@@ -1,0 +1,1 @@
+"""Differential revision ids in messages, bodies and comments."""

@@ -1,0 +1,22 @@
+"""A wish to put a revision into a PR's body or take it out, and touch nothing else."""
+
+from dataclasses import dataclass
+
+from stacktool.model.pulls.body import Body
+from stacktool.model.pulls.pull import PullEdit, PullRequest
+from stacktool.model.revisions.field import RevisionField, without_revision
+
+
+@dataclass(frozen=True)
+class RevisionIntent:
+    field: RevisionField
+    remove: bool
+
+    def edit(self, pull: PullRequest) -> PullEdit | None:
+        old = pull.body
+        body = (
+            Body(without_revision(old.text, self.field.id, has_title=False), pull.number)
+            if self.remove
+            else old.with_revision(self.field)
+        )
+        return None if body == old else PullEdit(pull, None, body.text)

@@ -1,0 +1,1 @@
+"""The team's settings and the personal ones."""

@@ -1,0 +1,42 @@
+"""Telling the original pull request of its revert, reland or backport, in one comment."""
+
+from stacktool.changes.comments import MarkedComment, is_current
+from stacktool.context import Context
+from stacktool.github.reads import PullKey, PullLoader
+from stacktool.model.reverts.notice import Notice
+from stacktool.plan import steps
+from stacktool.plan.apply import Applier, until_settled
+from stacktool.state.journal import Journal
+
+
+def tell_original(context: Context, number: int | None, notice: Notice) -> list[str]:
+    """Returns notes on what GitHub declined. The caller holds the lock."""
+    applier = Applier(context, Journal(context), "revert")
+
+    def look_plan_apply() -> None:
+        loader = context.github.loader(context.remote.repo)
+        if plan := plan_telling(context, loader, number, notice):
+            applier.apply(loader.repository, plan)
+
+    until_settled(context, look_plan_apply)
+    return applier.declined
+
+
+def plan_telling(
+    context: Context, loader: PullLoader, number: int | None, notice: Notice
+) -> list[steps.Step]:
+    if number is None:
+        return []
+    loader.ask([PullKey(number)])
+    if (pull := loader.pulls[number]) is None:
+        return []
+    repository, remark = loader.repository, MarkedComment(pull, notice.topic, notice.text)
+    minds_labels = notice.label or notice.outdated_labels
+    labels = context.github.labels(repository.id, number) if minds_labels else set()
+    plan: list[steps.Step] = []
+    if notice.label and notice.label not in labels:
+        plan.append(steps.AddLabels(number, (notice.label,)))
+    plan += [steps.RemoveLabel(number, old) for old in notice.outdated_labels if old in labels]
+    if not is_current(context, repository, remark):
+        plan.append(steps.KeepCurrent((remark,)))
+    return plan

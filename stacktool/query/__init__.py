@@ -1,0 +1,1 @@
+"""The commands that only report: status, list, show and revisions."""

@@ -1,0 +1,173 @@
+"""`status` of a snapshot, or of any PR and those below it, as `land` would judge them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from stacktool.changes.find_pull import find_pull
+from stacktool.changes.load import intended_trunk, likely_below
+from stacktool.changes.revision_states import states_or_note
+from stacktool.changes.stack import Stack
+from stacktool.changes.summary import Report, ReportRow, Summary
+from stacktool.changes.targets import Target, is_known_name, parse_target
+from stacktool.changes.trunk import remote_trunk
+from stacktool.context import Context
+from stacktool.errors import RefusedError, UsageError
+from stacktool.gate.blockers import Blocker, Cause, waits_for
+from stacktool.gate.checks import Waiver
+from stacktool.gate.verdict import PullVerdict, StackVerdict, inspect
+from stacktool.git.clone import Head
+from stacktool.git.reflogs import has_held
+from stacktool.github.reads import PullKey, PullLoader
+from stacktool.model.pulls.pull import PullRequest
+from stacktool.model.words import listed
+from stacktool.query import status as current
+from stacktool.query.branch_status import look_at_branch
+from stacktool.query.status import ChangeStatus, Local, NextStep, Status
+
+
+def status_of(context: Context, words: str, base: str | None, *, local: bool) -> Status:
+    target = parse_target(context, words)
+    if local or target.commit:
+        return _of_current_stack(context, target, base, local)
+    loader = context.github.loader(context.remote.repo)
+    return _of_pull(context, loader, find_pull(context, target, loader)[1], base)
+
+
+def of_snapshot(context: Context, loader: PullLoader, snapshot: Stack, base: str | None) -> Status:
+    ordinary = snapshot.ordinary
+    if ordinary and not any(change.pull for change in snapshot.changes):
+        loader.ask([PullKey(ordinary.number)])
+        if pull := loader.pulls[ordinary.number]:
+            return _of_ordinary(context, loader, pull, snapshot.stack.head, base)
+    return current.stack_status(context, loader, snapshot, base)
+
+
+def _of_ordinary(
+    context: Context, loader: PullLoader, pull: PullRequest, head: Head, base: str | None
+) -> Status:
+    """The whole branch is one change, and `submit --single` is what updates it."""
+    found = _of_pull(context, loader, pull, base)
+    entry, step, sending = found.changes[-1], found.next_step, "stacktool submit --single"
+    if entry.local is Local.LANDED:
+        return found
+    own: tuple[Blocker, ...] = ()
+    if head.oid == pull.head_oid:
+        local = Local.SAME
+        if any(blocker.cause is Cause.DRAFT for blocker in entry.blockers):
+            step = NextStep(f"{sending} --ready", "when the draft is ready for review")
+        elif not all(blocker.can_be_awaited for blocker in entry.blockers):
+            step = NextStep(sending, f"once you have dealt with what blocks {entry.name}")
+    elif has_held(context.clone, head, pull.head_oid):
+        local, own = Local.CHANGED, (current.LOCAL_BLOCKERS[Local.CHANGED],)
+        step = NextStep(sending, "to send your changes for review")
+    else:
+        local, own = Local.BEHIND, (Blocker(Cause.DIVERGED, "it has commits that you lack"),)
+        step = NextStep(f"{sending} --dry-run", f"to see how to take in what {entry.name} gained")
+    summary = replace(entry.change, commit=head.oid)
+    entry = replace(entry, change=summary, local=local, blockers=(*own, *entry.blockers))
+    return replace(found, changes=(*found.changes[:-1], entry), next_step=step)
+
+
+def _of_pull(context: Context, loader: PullLoader, pull: PullRequest, base: str | None) -> Status:
+    stack_verdict = inspect_pull(context, loader, pull, base, Waiver())
+    changes: list[ChangeStatus] = []
+    for verdict in stack_verdict.stack_of(pull.number):
+        changes.append(_of_verdict(verdict, changes))
+    ids = [entry.change.revision for entry in changes if entry.change.revision]
+    states, notes = states_or_note(context, stack_verdict.trunk, stack_verdict.config, ids)
+    notes += tuple(note for verdict in stack_verdict.verdicts.values() for note in verdict.notes)
+    changes = [replace(s, revision_state=states.get(s.change.revision or "")) for s in changes]
+    return Status(
+        stack_verdict.trunk, tuple(changes), _next_step(stack_verdict, changes, base), notes
+    )
+
+
+def inspect_pull(
+    context: Context, loader: PullLoader, pull: PullRequest, base: str | None, waiver: Waiver
+) -> StackVerdict:
+    """Against the branch that it was submitted for."""
+    name = intended_trunk(context, loader, pull, base)
+    lookups = [PullKey(pull.number, pull.slot), *likely_below(loader, pull)]
+    loader.ask(lookups, [name] if name else [])
+    if name == pull.base and loader.tips[pull.base] is None:
+        raise RefusedError(
+            f"#{pull.number} is {pull.state}, and its base {pull.base} has been deleted.",
+            f"If that closed it, bring it back with `stacktool land --repair {pull.number}`.",
+        )
+    return inspect(context, loader, remote_trunk(loader, name), [pull.number], waiver)
+
+
+def look_up(context: Context, words: str) -> Report:
+    """For `action` without an action."""
+    pull = find_pull(context, parse_target(context, words))[1]
+    note = f"No action was named. To close it: `stacktool action --close {pull.number}`"
+    acted = ReportRow(Summary.of_pull(pull), "unchanged", pull.state.value)
+    return Report((acted,), (note,) if pull.is_open else ())
+
+
+def _of_current_stack(context: Context, target: Target, base: str | None, local: bool) -> Status:
+    target.check_repository(context, lambda repo: is_known_name(context, repo))
+    if local:
+        whole = current.local_status(context, base)
+    else:
+        loader, snapshot = look_at_branch(context, base)
+        whole = of_snapshot(context, loader, snapshot, base)
+        is_ordinary = snapshot.ordinary and snapshot.ordinary.number == whole.changes[-1].change.pr
+        if is_ordinary and target.commit in {commit.oid for commit in snapshot.stack.commits}:
+            return whole
+    for place, entry in enumerate(whole.changes):
+        own = {entry.change.commit, entry.change.pr, entry.change.revision} - {None}
+        if own & {target.commit, target.number, target.revision}:
+            changes = whole.changes[: place + 1]
+            step = current.choose_next_step(context, whole.trunk, changes, base)
+            return replace(whole, changes=changes, next_step=step)
+    raise UsageError(
+        f"{target.words} is not in the current stack.",
+        f"Name its PR, or see what became of it with `stacktool show {target.commit[:10]}`."
+        if target.commit
+        else "Leave out --local to ask GitHub.",
+    )
+
+
+def _of_verdict(verdict: PullVerdict, lower: Sequence[ChangeStatus]) -> ChangeStatus:
+    pull, remote_change = verdict.pull, verdict.remote_change
+    commit = (
+        verdict.land_state.commit
+        if verdict.land_state and verdict.has_landed
+        else remote_change.orig
+    )
+    summary = replace(
+        Summary.of_pull(pull), commit=commit.oid if commit else remote_change.head.oid
+    )
+    blocked = next((below for below in lower if below.blockers), None)
+    waiting = [waits_for(blocked.name)] if blocked and not verdict.has_landed else []
+    return ChangeStatus(
+        summary,
+        Local.LANDED if verdict.has_landed else None,
+        (*verdict.blockers, *waiting),
+        pull.shown_state,
+        verdict.review_state,
+        verdict.feedback,
+    )
+
+
+def _next_step(
+    stack_verdict: StackVerdict, changes: Sequence[ChangeStatus], base: str | None
+) -> NextStep:
+    """The reader need not be the author, and need not have the commits."""
+    trunk, top = stack_verdict.trunk.name, changes[-1].change.pr
+    on_base = f" --base {trunk}" if base else ""
+    pending = [entry for entry in changes if entry.wants_to_land]
+    if ready := [entry for entry in pending if not entry.blockers]:
+        why = f"to put {listed(entry.name for entry in ready)} on {trunk}"
+        return NextStep(f"stacktool land {ready[-1].change.pr}{on_base}", why)
+    if not pending and any(entry.state == "open" for entry in changes):
+        return NextStep(
+            f"stacktool land {top}{on_base}", "to finish the landing that was cut short"
+        )
+    if not pending or {blocker.cause for blocker in pending[-1].blockers} == {Cause.CLOSED}:
+        return NextStep(f"stacktool show {top}", "for its history")
+    if all(blocker.can_be_awaited for entry in pending for blocker in entry.blockers):
+        why = "later, when reviews and checks have come in"
+        return NextStep(f"stacktool status {top}{on_base}", why)
+    return NextStep(f"stacktool checkout {top}", "to work on what blocks it")

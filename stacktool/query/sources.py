@@ -1,0 +1,54 @@
+"""What `show` and `revisions` can draw on: always git, and GitHub if it answers."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, TypeVar
+
+from stacktool.changes import policy
+from stacktool.changes.local_stack import Trunk
+from stacktool.changes.trunk import find_trunk, find_trunk_offline
+from stacktool.context import Context
+from stacktool.errors import AuthError, ConfigError, RefusedError, RemoteError
+
+if TYPE_CHECKING:
+    from stacktool.model.pulls.pull import Repository
+
+Answer = TypeVar("Answer")
+
+
+class Sources:
+    def __init__(self, context: Context, base: str | None, *, local: bool) -> None:
+        self.context = context
+        self.notes: list[str] = []
+        self.repository: Repository | None = None
+        self.is_local = local
+        self.is_online = not local
+        if local:
+            self.notes.append("This answer comes from git alone, as --local asks.")
+        trunk = self.from_github(lambda: self._find_trunk(base))
+        self.trunk = trunk or find_trunk_offline(context, base)
+        if context.clone.is_shallow:
+            self.notes.append(
+                "This clone is shallow, so history is cut and older changes are missing. "
+                "`git fetch --unshallow` brings them in."
+            )
+        self.config, problems = policy.usable_trunk_config(context.clone, self.trunk)
+        self.notes += problems
+
+    def from_github(self, question: Callable[[], Answer]) -> Answer | None:
+        """None, with a note, if GitHub cannot be asked."""
+        try:
+            return question() if self.is_online else None
+        except (AuthError, ConfigError, RefusedError, RemoteError) as error:
+            self.is_online = False
+            reason = error.message.partition("\n")[0]
+            self.notes.append(f"This answer comes from git alone, without GitHub. {reason}")
+            return None
+
+    def _find_trunk(self, base: str | None) -> Trunk:
+        github = self.context.github
+        github.stop_waiting()
+        loader = github.loader(self.context.remote.repo)
+        trunk = find_trunk(self.context, base, loader)
+        self.repository = loader.repository
+        self.context.clone.remember_refs({self.context.tracking_ref(trunk.name): trunk.tip})
+        return trunk

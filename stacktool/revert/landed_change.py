@@ -1,0 +1,190 @@
+"""Finding the landed commit that a target means, and what has happened to it since."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TypeVar
+
+from stacktool.changes import policy
+from stacktool.changes.history.ledger import Ledger, consult
+from stacktool.changes.local_stack import Trunk
+from stacktool.changes.targets import is_known_name, parse_target
+from stacktool.context import Context
+from stacktool.errors import RefusedError, UsageError
+from stacktool.git import history, hunks, objects, trees
+from stacktool.git.clone import Clone
+from stacktool.model import limits
+from stacktool.model.commits.commit import Commit
+from stacktool.model.reverts.extent import seal_of
+from stacktool.model.reverts.history import ChangeState, InForce, Timeline
+from stacktool.model.reverts.note import Action, RevertNote
+from stacktool.model.words import listed
+
+Answer = TypeVar("Answer")
+
+_UNSHALLOW = "Fetch the rest with `git fetch --unshallow`."
+
+
+class NotLandedError(UsageError):
+    pass
+
+
+@dataclass(frozen=True)
+class LandedChange:
+    commit: Commit
+    parent_tree: str
+    pr: int | None
+    revision: str | None
+    reverts: tuple[InForce, ...]  # oldest first
+    is_reverted: bool  # wholly
+    sequels: frozenset[str]  # every commit that has reverted or relanded any of it
+
+    @property
+    def title(self) -> str:
+        return self.commit.message.title.removesuffix(f" (#{self.pr})")
+
+    @property
+    def name(self) -> str:
+        return self.note(Action.REVERT).name
+
+    @property
+    def argument(self) -> str:
+        """Its name in a command, where a shell would take `#` for a comment."""
+        return self.name.lstrip("#")
+
+    @property
+    def slug(self) -> str:
+        """Its name in a branch."""
+        return str(self.pr or self.revision or self.commit.short)
+
+    @property
+    def label(self) -> str:
+        """How an error names it."""
+        title = self.title if len(self.title) <= 60 else f"{self.title[:57]}..."
+        return f'{self.name} "{title}"' + f" ({self.commit.short})" * (
+            self.name != self.commit.short
+        )
+
+    @property
+    def author(self) -> str:
+        """With the date, and in UTF-8 whatever the commit's own encoding."""
+        try:
+            return self.commit.author.decode(self.commit.encoding or "utf-8")
+        except (LookupError, ValueError):
+            return self.commit.author.decode("latin-1")
+
+    def note(self, action: Action) -> RevertNote:
+        return RevertNote(action, self.commit.oid, self.pr, self.revision)
+
+
+class TrunkHistory:
+    """The trunk's history, and the commits that `onto` has on top of it."""
+
+    def __init__(self, context: Context, trunk: Trunk, onto: str) -> None:
+        self.context = context
+        self.trunk = trunk
+        self.onto = onto
+        self.config, self.problems = policy.usable_trunk_config(context.clone, trunk)
+
+    @cached_property
+    def unlanded(self) -> list[Commit]:
+        """Oldest first."""
+        clone, tips = self.context.clone, {self.onto} - {self.trunk.tip}
+        oids = history.walk(clone, tips, [self.trunk.tip], limits.STACK_COMMITS).parents
+        return list(objects.read_commits(clone, reversed(list(oids))).values())
+
+    def ask(self, question: Callable[[Ledger], Answer]) -> Answer:
+        return consult(self.context, self.trunk, question)
+
+    def find(self, words: str) -> LandedChange:
+        context = self.context
+        target = parse_target(context, words)
+        target.check_repository(context, lambda repo: is_known_name(context, repo))
+        if (timeline := self.ask(lambda ledger: ledger.of_target(target, self.config))) is None:
+            if any(commit.oid == target.commit for commit in self.unlanded):
+                raise UsageError(
+                    f"{words} is on HEAD, but has not landed on {self.trunk.name}.",
+                    "Change or drop it with `git rebase -i`. If it has landed, run `git fetch`.",
+                )
+            raise NotLandedError(
+                f"{words} is not among the changes that have landed on {self.trunk.name}.",
+                _UNSHALLOW
+                if context.clone.is_shallow
+                else "If it has just landed, run `git fetch`. If its commit does not name it, "
+                "name the commit. If it is on another branch, add --base BRANCH.",
+            )
+        if target.commit and (
+            target.commit != timeline.commit or target.commit in timeline.landings
+        ):
+            return self._subject(timeline, target.commit)
+        if len(timeline.landings) > 1:
+            raise UsageError(
+                f"{words} landed as {listed(oid[:10] for oid in timeline.landings)}.",
+                "Name one of these commits.",
+            )
+        return self._subject(timeline, timeline.landings[0])
+
+    def of_commit(self, oid: str) -> LandedChange | None:
+        """Its latest landing, if it has been reverted and relanded. None if it is not landed."""
+        if (timeline := self.ask(lambda ledger: ledger.of_commit(oid))) is None:
+            return None
+        return self._subject(timeline, oid if oid in timeline.landings else timeline.landings[-1])
+
+    def lacking(self, subject: LandedChange) -> list[str]:
+        """Of the change and its reverts, those that `onto` is too old to have."""
+        oids = [subject.commit.oid, *(revert.commit for revert in subject.reverts)]
+        if self.onto == self.trunk.tip:
+            return []
+        return [oid for oid in oids if not history.is_ancestor(self.context.clone, oid, self.onto)]
+
+    def check_has(self, subject: LandedChange) -> None:
+        if lacking := self.lacking(subject):
+            what = "" if lacking[0] == subject.commit.oid else "the revert of "
+            raise RefusedError(
+                f"HEAD is behind {self.trunk.name}, and lacks {what}{subject.label}.",
+                f"Catch up with `git rebase {self.trunk.tip[:10]}`, the tip of {self.trunk.name}.",
+            )
+
+    def _subject(self, timeline: Timeline, oid: str) -> LandedChange:
+        clone = self.context.clone
+        own = timeline if oid == timeline.commit else self.ask(lambda ledger: ledger.of_commit(oid))
+        named = own if own and (own.pr or own.revision) else timeline
+        revision = named.revision
+        if revision is None and named.pr and self.config.numbers_revisions:
+            revision = f"D{named.pr}"
+        commit = objects.read_commit(clone, oid)
+        if oid in clone.shallow_edges and commit.parents:
+            raise RefusedError(f"This clone is shallow, and ends at {commit.label}.", _UNSHALLOW)
+        parents = objects.read_commits(clone, commit.parents[:1]).values()
+        parent_tree = next((parent.tree for parent in parents), None) or trees.empty_tree(clone)
+        reverts = tuple(
+            each if each.of == oid else each._replace(scope=None) for each in timeline.in_force
+        )
+        is_reverted = timeline.state is ChangeState.REVERTED
+        sequels = frozenset(event.commit for event in timeline.events if event.commit) - {oid}
+        subject = LandedChange(
+            commit, parent_tree, named.pr, revision, reverts, is_reverted, sequels
+        )
+        for later in self.unlanded:
+            subject = _after(clone, subject, later)
+        return subject
+
+
+def _after(clone: Clone, subject: LandedChange, later: Commit) -> LandedChange:
+    """The ledger knows only the trunk, but a revert counts from when it is committed."""
+    note = RevertNote.of(later.message)
+    if note is None or note.commit != subject.commit.oid:
+        return subject
+    if note.scope is None:
+        return (
+            replace(subject, reverts=(), is_reverted=False)
+            if note.action is Action.RELAND
+            else subject
+        )
+    is_sealed = note.scope.seal == seal_of(hunks.patches_of(clone, [later.oid])[later.oid])
+    is_amended = note.scope.seal is not None and not is_sealed
+    revert = InForce(
+        later.oid, note.commit, note.scope if is_sealed else None, note.scope.guards is not None
+    )
+    is_reverted = not (note.scope.left or is_amended)
+    return replace(subject, reverts=(*subject.reverts, revert), is_reverted=is_reverted)

@@ -1,0 +1,127 @@
+"""`checkout`: put a pull request, and those beneath it, in the working tree."""
+
+from dataclasses import dataclass, replace
+
+from stacktool.changes.dossiers import Dossier
+from stacktool.context import Context
+from stacktool.errors import RefusedError
+from stacktool.git import branches, history, objects, patches, switching
+from stacktool.git.checkout import switch_tree
+from stacktool.git.clone import Head, head_moved
+from stacktool.git.shielding import without_tracked_hooks
+from stacktool.model.pulls.layout import is_branch_name
+from stacktool.model.pulls.timeline import is_same_user
+from stacktool.review.outcome import ReviewOutcome
+from stacktool.review.pull_commits import PullCommit, notes_on_age, stacked_pieces
+from stacktool.review.reader import PullReader
+from stacktool.rewrite.move_branch import editing
+from stacktool.state.journal import Journal, JournalEntry
+from stacktool.state.seen import SeenVersion
+
+
+@dataclass(frozen=True)
+class CheckedOut:
+    outcome: ReviewOutcome
+    head: Head
+
+
+def checkout(context: Context, words: str, *, same_base: bool, dry_run: bool) -> CheckedOut:
+    context = replace(context, clone=without_tracked_hooks(context.clone))
+    clone = context.clone
+    with editing(context, "checkout", dry_run), PullReader(context) as reader:
+        dossier, old = reader.open(words), clone.head()
+        if dossier.pull.slot:
+            pieces = stacked_pieces(reader, dossier, with_lower=True)
+            orig, notes = pieces[-1].commit.oid, list(notes_on_age(reader, pieces))
+            new = old if old.oid == orig else Head(orig, "HEAD")
+        else:
+            current = reader.versions(dossier).current
+            pieces = [PullCommit(current.head, current.trees, dossier, current)]
+            new, notes = _place_for_ordinary(reader, dossier)
+        if same_base:
+            _check_same_base(context, dossier, old, new)
+        if old.branch is None and switching.is_on_no_ref(clone, old.oid, new.oid):
+            notes += _leaving_behind(reader, old)
+        if clone.head() != old:
+            raise head_moved(old)
+        switch_tree(clone, old.oid, new.oid, rehearsal=dry_run)
+        if not dry_run:
+            _move(context, dossier, old, new)
+            _remember(reader, dossier, pieces)
+    rows = tuple(piece.row("unchanged" if new == old else "checked-out") for piece in pieces)
+    return CheckedOut(ReviewOutcome(rows, tuple(notes)), new)
+
+
+def _place_for_ordinary(reader: PullReader, dossier: Dossier) -> tuple[Head, list[str]]:
+    """A local branch named like the PR's, if that costs nothing; otherwise a detached HEAD."""
+    clone, pull = reader.context.clone, dossier.pull
+    on_branch, detached = Head(dossier.head, f"refs/heads/{pull.head}"), Head(dossier.head, "HEAD")
+    is_strangers = pull.from_fork and not is_same_user(pull.author, reader.repository.viewer)
+    is_usable = is_branch_name(pull.head) and pull.head not in ("HEAD", pull.base)
+    if is_strangers or not (pull.is_open and is_usable):
+        return detached, []
+    local = branches.tips_under(clone, "refs/heads/")
+    clashes = (n for n in local if n.startswith(f"{pull.head}/") or pull.head.startswith(f"{n}/"))
+    versions = [each.head.oid for each in reader.versions(dossier).all]
+    if clash := next(clashes, None):
+        obstacle = f"cannot be made beside {clash}"
+    elif pull.head not in local:
+        return on_branch, []
+    elif place := switching.other_worktree_on(clone, on_branch.ref):
+        obstacle = f"is checked out in {place}, and stays as it is"
+    elif history.walk(clone, [local[pull.head]], versions, limit=1).parents:
+        obstacle = f"has commits that #{pull.number} lacks, and stays as it is"
+    else:
+        return on_branch, []
+    return detached, [f"HEAD is detached, since the branch {pull.head} {obstacle}."]
+
+
+def _check_same_base(context: Context, dossier: Dossier, old: Head, new: Head) -> None:
+    trunk = dossier.trunk
+    ours, theirs = (patches.merge_base(context.clone, trunk.tip, h.oid) or "" for h in (old, new))
+    if ours != theirs:
+        raise RefusedError(
+            f"#{dossier.number} would change the merge-base with {trunk.name} from "
+            f"{ours[:10] or 'none'} to {theirs[:10] or 'none'}, and --same-base was given.",
+            f"Stay on this base with `stacktool cherry-pick {dossier.number} --stack`.",
+        )
+
+
+def _leaving_behind(reader: PullReader, old: Head) -> list[str]:
+    if reader.seen.number_at(old.oid):
+        return []
+    commit = objects.read_commit(reader.context.clone, old.oid)
+    return [f"{commit.label} is on no branch. To keep it: `git branch NAME {commit.short}`."]
+
+
+def _move(context: Context, dossier: Dossier, old: Head, new: Head) -> None:
+    """The files have moved already: after a kill in between, a rerun finds them as it wants."""
+    clone = context.clone
+    if new.branch and new != old:
+        if (found := clone.read_refs([new.ref]).get(new.ref)) is None:
+            upstream = None if dossier.pull.from_fork else context.remote_name
+            switching.create_branch(clone, new, upstream)
+        elif found[0] != new.oid:
+            Journal(context).record_move("checkout", new.ref, found[0], new.oid)
+            clone.move_head(Head(found[0], new.ref), new.oid, "stacktool checkout")
+    if new != old and not (new.branch and new.ref == old.ref):
+        time = int(context.clock.now())
+        Journal(context).record(
+            JournalEntry("checkout", time, new.ref, old.oid, new.oid, left=old.ref)
+        )
+        switching.switch_head(clone, old, new)
+
+
+def _remember(reader: PullReader, dossier: Dossier, pieces: list[PullCommit]) -> None:
+    context, pull = reader.context, dossier.pull
+    for piece in pieces:
+        if piece.dossier and piece.version:
+            reader.mark_seen(piece.dossier, piece.version)
+        elif piece.dossier:  # No version, so `review` will refuse until the real one is shown.
+            reader.seen.record(piece.dossier.pull, SeenVersion(piece.commit.oid, piece.trees[0]))
+    tips = {dossier.trunk.name: dossier.trunk.tip}
+    if pull.is_open and not pull.from_fork:
+        tips[pull.head] = dossier.head
+    if pull.slot:
+        tips[pull.slot.orig] = pieces[-1].commit.oid
+    context.clone.remember_refs({context.tracking_ref(name): oid for name, oid in tips.items()})

@@ -1,0 +1,154 @@
+"""`review`: give a verdict on the version that was seen, and give it once."""
+
+from dataclasses import dataclass, replace
+
+from stacktool.changes.dossiers import Dossier
+from stacktool.changes.versions import Version
+from stacktool.context import Context
+from stacktool.errors import RefusedError, UsageError
+from stacktool.github.reviewing import NewReview
+from stacktool.model import limits
+from stacktool.model.pulls.timeline import ReviewVerdict, is_same_user
+from stacktool.model.text import normalize
+from stacktool.model.words import listed
+from stacktool.plan.apply import until_settled
+from stacktool.review.outcome import ReviewOutcome, ReviewRow, of_pull
+from stacktool.review.reader import PullReader
+from stacktool.state.lock import clone_lock
+from stacktool.state.seen import SeenVersion
+
+
+@dataclass(frozen=True)
+class ReviewRequest:
+    target: str
+    verdict: ReviewVerdict
+    text: str
+    version: str | None
+    whole_stack: bool
+    dry_run: bool
+
+
+def review(context: Context, request: ReviewRequest) -> ReviewOutcome:
+    request = replace(request, text=normalize(request.text))
+    if not request.text and request.verdict is not ReviewVerdict.APPROVED:
+        raise UsageError("Only an approval can go without words.", "Add them with -m TEXT.")
+    if len(request.text) > limits.BODY_LENGTH:
+        raise UsageError(
+            f"The text is over GitHub's limit of {limits.BODY_LENGTH:,} characters.", "Shorten it."
+        )
+    attempted: set[int] = set()
+
+    def attempt() -> ReviewOutcome:
+        with PullReader(context) as reader:
+            return _Reviewing(reader, request, attempted).run()
+
+    with clone_lock(context, "review", request.dry_run):
+        return until_settled(context, attempt)
+
+
+class _Reviewing:
+    def __init__(self, reader: PullReader, request: ReviewRequest, attempted: set[int]) -> None:
+        self._reader = reader
+        self._request = request
+        self._attempted = attempted  # by this run, whether or not GitHub's answer came
+        self._due: list[NewReview] = []
+        self._unseen: list[Dossier] = []
+        self._notes: list[str] = []
+
+    def run(self) -> ReviewOutcome:
+        reader, request = self._reader, self._request
+        top = reader.open(request.target)
+        if reader.repository.is_archived:
+            raise RefusedError(f"{reader.repository.id.slug} is archived, and takes no reviews.")
+        if obstacle := self._obstacle(top):
+            raise RefusedError(
+                f"#{top.number} is {obstacle}, so you can only comment on it.",
+                f"Use `stacktool review {top.number} --comment -m TEXT`.",
+            )
+        lower = reader.beneath(top) if request.whole_stack else []
+        rows = [*map(self._plan_lower, lower), self._plan(top, request.version)]
+        if unseen := [f"#{each.number}" for each in self._unseen]:
+            self._notes.append(
+                f"This clone has not shown {listed(unseen)}, so the review is of the newest head."
+            )
+        if not request.dry_run:
+            self._apply([*lower, top])
+        return ReviewOutcome(tuple(rows), tuple(self._notes))
+
+    def _apply(self, dossiers: list[Dossier]) -> None:
+        reader, context = self._reader, self._reader.context
+        for each in self._unseen:
+            reader.mark_seen(each, reader.versions(each).current, is_assumed=True)
+        self._attempted |= {each.pull.number for each in self._due}
+        context.progress.working("Sending the review")
+        context.github.reviewing.give(self._due)
+        for dossier in dossiers:
+            reader.seen.drop_assumption(dossier.pull)
+
+    def _obstacle(self, dossier: Dossier) -> str | None:
+        pull = dossier.pull
+        if self._request.verdict is ReviewVerdict.COMMENTED:
+            return None
+        if not pull.is_open:
+            return pull.state.value
+        return "your own" if is_same_user(pull.author, self._reader.repository.viewer) else None
+
+    def _plan_lower(self, dossier: Dossier) -> ReviewRow:
+        pull = dossier.pull
+        if reason := (self._obstacle(dossier) if pull.is_open else pull.state.value):
+            return ReviewRow(of_pull(pull, dossier.head), "skipped", reason=reason)
+        return self._plan(dossier, None)
+
+    def _plan(self, dossier: Dossier, named: str | None) -> ReviewRow:
+        request, pull, versions = self._request, dossier.pull, self._reader.versions(dossier)
+        sighting = None if named is not None else self._reader.seen.of(pull)
+        version = versions.current if named is None else versions.named(named)
+        if sighting:
+            version = self._sighted(dossier, sighting)
+        if version is not versions.current:
+            self._notes.append(self._moved_on(dossier, version))
+        is_given = self._is_given(dossier, version)
+        if not is_given:
+            self._due.append(NewReview(pull, version.head.oid, request.verdict, request.text))
+            if named is None and sighting is None:
+                self._unseen.append(dossier)
+        change = of_pull(pull, version.head.oid)
+        if is_given and pull.number not in self._attempted:
+            return ReviewRow(change, "unchanged", version.number, "you have given this review")
+        return ReviewRow(change, request.verdict.value, version.number)
+
+    def _sighted(self, dossier: Dossier, sighting: SeenVersion) -> Version:
+        version = self._reader.versions(dossier).at(sighting.commit)
+        if version and self._reader.is_same(
+            dossier, (sighting.start, version.head.tree), version.trees
+        ):
+            return version
+        why = "its base has moved" if version else "it is not one of the PR's versions"
+        raise RefusedError(
+            f"What this clone last showed of #{dossier.number} cannot be reviewed: {why}.",
+            f"Read it with `stacktool diff {dossier.number}`, or name a version with --version.",
+        )
+
+    def _is_given(self, dossier: Dossier, version: Version) -> bool:
+        """A review that was asked for again, or that a change of base voided, is due again."""
+        request, activity, viewer = self._request, dossier.activity, self._reader.repository.viewer
+        mine = activity.reviews_by(viewer)
+        if request.verdict is not ReviewVerdict.COMMENTED:
+            latest = [each for each in mine if each.verdict is not ReviewVerdict.COMMENTED][-1:]
+            is_asked_again = activity.asks(viewer) and dossier.number not in self._attempted
+            mine = [each for each in latest if not (each.predates_base_move or is_asked_again)]
+        return any(
+            (each.verdict, each.commit) == (request.verdict, version.head.oid)
+            and request.text in ("", normalize(each.body))
+            for each in mine
+        )
+
+    def _moved_on(self, dossier: Dossier, seen: Version) -> str:
+        number, current = dossier.number, self._reader.versions(dossier).current
+        words = f"The review is of {seen.name}, and #{number} has moved on to {current.name}"
+        if not self._reader.has_changed_since(dossier, seen.head.oid):
+            return f"{words}, which makes the same change."
+        return (
+            f"{words}, with changes that the review does not cover. Read them with "
+            f"`stacktool diff {number} --from {seen.number}`, then review again."
+        )

@@ -1,0 +1,1 @@
+"""The one engine that rebuilds commits, pauses at a conflict, and moves a branch."""

@@ -1,0 +1,1 @@
+"""`doctor`: checks that a repository is ready for stacktool."""

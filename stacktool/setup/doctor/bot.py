@@ -1,0 +1,58 @@
+"""Will the bot's workflow hear of all that the bot has to act on?"""
+
+from collections.abc import Iterator
+
+from stacktool.model.settings.lanes import LANE_WORKFLOW
+from stacktool.model.words import listed
+from stacktool.setup.doctor import workflow_files
+from stacktool.setup.doctor.actions import Files
+from stacktool.setup.doctor.findings import Finding, advice, failed, ok, skipped
+from stacktool.setup.init import BOT_WORKFLOW, HOOK_WORKFLOW, NOTICE_WORKFLOW
+
+_WHAT_IT_MISSES = {
+    "issue_comment": "commands",
+    "workflow_run": "reviews, new heads and workflows' results",
+    "status": "other systems' statuses",
+    "check_suite": "other Apps' checks",
+    "workflow_dispatch": "the ends of lanes",
+    "schedule": "what was missed",
+}
+_AFRESH = "Delete it, run `stacktool init`, and land the new file."
+
+
+def check_bot(name: str, trunk: str, on_trunk: Files, here: Files) -> Iterator[Finding]:
+    """Of the default branch, which is where GitHub takes these files from."""
+    if BOT_WORKFLOW in on_trunk:
+        yield from list(_flaws(trunk, on_trunk)) or [
+            ok(f"{BOT_WORKFLOW} answers @{name}. It needs the variable STACKTOOL_PACKAGE.")
+        ]
+    elif BOT_WORKFLOW in here:
+        yield skipped(f"{BOT_WORKFLOW} is not on {trunk} yet.", "Land it there.")
+    else:
+        yield ok(f"{trunk} has no {BOT_WORKFLOW}, so only `bot serve` can answer @{name}.")
+
+
+def _flaws(trunk: str, files: Files) -> Iterator[Finding]:
+    workflow = workflow_files.parse(files[BOT_WORKFLOW])
+    if workflow.mistake:
+        yield failed(f"The bot cannot run: its workflow {workflow.mistake}.", _AFRESH)
+        return
+    if unheard := [event for event in _WHAT_IT_MISSES if event not in workflow.events]:
+        missed = "; ".join(_WHAT_IT_MISSES[event] for event in unheard)
+        yield advice(
+            f"{BOT_WORKFLOW} does not hear of {missed}.", f"Add {listed(unheard)} to `on`."
+        )
+    if not workflow.runs_for_base("push", trunk):
+        fix = "Add it to `on.push.branches`."
+        yield advice(f"{BOT_WORKFLOW} does not hear of pushes to {trunk}.", fix)
+    if NOTICE_WORKFLOW not in files:
+        yield advice(
+            f"Without {NOTICE_WORKFLOW}, the bot hears late of reviews and new heads.",
+            "Run `stacktool init`, and land that file.",
+        )
+    # Those of an earlier `init` know nothing of the bot.
+    unaware = [name for name, raw in files.items() if BOT_WORKFLOW.encode() not in raw]
+    if LANE_WORKFLOW in unaware:
+        yield advice(f"{LANE_WORKFLOW} does not tell the bot that a lane has ended.", _AFRESH)
+    if HOOK_WORKFLOW in unaware:
+        yield advice(f"{HOOK_WORKFLOW} repeats work that the bot does.", _AFRESH)

@@ -1,0 +1,83 @@
+"""Can the lanes run from this machine?
+
+What it lacks is only advice, since another machine may be the one that runs a lane.
+"""
+
+import os
+import shutil
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
+
+from stacktool.ci.executors import devices
+from stacktool.github.client import GitHub
+from stacktool.model.remote import RepoId
+from stacktool.model.settings.lanes import LOCAL, SLURM, Lane
+from stacktool.model.words import counted, listed
+from stacktool.setup.doctor.findings import Finding, advice, failed, ok
+
+_SLURM_CLIENTS = ("sbatch", "squeue", "scancel")
+_WHERE_TO_LOOK = {
+    "cuda": "`nvidia-smi -L` and CUDA_VISIBLE_DEVICES",
+    "rocm": "/dev/kfd and ROCR_VISIBLE_DEVICES",
+    "tpu": "/dev/accel0 or /dev/vfio, and TPU_VISIBLE_CHIPS",
+}
+
+
+def check_devices(lanes: Collection[Lane], env: Mapping[str, str]) -> Iterator[Finding]:
+    local = [lane for lane in lanes if lane.executor == LOCAL]
+    if plain := [lane.name for lane in local if not lane.uses_accelerator]:
+        yield ok(f"{listed(plain)}: no device is needed.")
+    needy = [lane for lane in local if lane.uses_accelerator]
+    detected = devices.detect(env) if needy else {}
+    for lane in needy:
+        found = detected.get(lane.accelerator, ())
+        if len(found) >= lane.devices:
+            models = Counter(device.name for device in found)
+            yield ok(f"{lane.name}: {listed(f'{n} x {name}' for name, n in models.items())}.")
+            continue
+        wanted = counted(lane.devices, f"{lane.accelerator} device")
+        outcome = "is only emulated" if lane.emulate else "cannot pass"
+        yield advice(
+            f"{lane.name}: it needs {wanted} and this machine has {len(found) or 'none'}, "
+            f"so here it {outcome}.",
+            f"Run it on another machine, or check {_WHERE_TO_LOOK[lane.accelerator]}.",
+        )
+
+
+def check_slurm(lanes: Collection[Lane], env: Mapping[str, str]) -> Iterator[Finding]:
+    """The clients are not run: without a cluster they search DNS for one."""
+    if not (names := listed(lane.name for lane in lanes if lane.executor == SLURM)):
+        return
+    path = env.get("PATH", os.defpath)
+    if missing := [name for name in _SLURM_CLIENTS if not shutil.which(name, path=path)]:
+        yield advice(
+            f"{names}: PATH has no {listed(missing, joint='or')}, so Slurm is out of reach.",
+            "Trigger lanes from a login node of the cluster, or install Slurm's clients.",
+        )
+    else:
+        yield ok(f"{names}: Slurm's clients are on PATH.")
+
+
+def check_downstream(lanes: Collection[Lane], github: GitHub, host: str) -> Iterator[Finding]:
+    for lane in lanes:
+        if lane.repository is None:
+            continue
+        repo = RepoId(host, *lane.repository.split("/"))
+        state = github.actions.workflow_state(repo, lane.workflow)
+        if state == "active":
+            yield ok(f"{lane.name}: {lane.workflow} is in {repo.slug}.")
+        elif state is not None:
+            yield failed(
+                f"{lane.name}: {lane.workflow} in {repo.slug} is {state.replace('_', ' ')}.",
+                "Enable it on that repository's Actions tab.",
+            )
+        elif branch := github.actions.default_branch(repo):
+            yield failed(
+                f"{lane.name}: {repo.slug} has no workflow {lane.workflow}.",
+                f"Land it on {branch} there, or correct the lane's `workflow`.",
+            )
+        else:
+            yield advice(
+                f"{lane.name}: this token cannot see {repo.slug}.",
+                "Check the lane's `repository`, and trigger it with a token that may write there.",
+            )

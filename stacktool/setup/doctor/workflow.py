@@ -1,0 +1,222 @@
+"""`doctor`: every check in turn, each as far as the earlier ones allow. It changes no ref."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from stacktool.changes import policy, trunk
+from stacktool.changes.local_stack import Trunk
+from stacktool.context import Context
+from stacktool.errors import RemoteError, StacktoolError, UsageError
+from stacktool.git import objects
+from stacktool.git.clone import Clone
+from stacktool.git.runner import Runner
+from stacktool.github.client import GitHub
+from stacktool.github.reads import PullLoader
+from stacktool.model.pulls.layout import branch_user
+from stacktool.model.remote import PUBLIC_HOST, RepoId, is_host
+from stacktool.model.runtime import Progress
+from stacktool.model.settings.config import CONFIG_FILE, Config, parse_config
+from stacktool.model.words import counted
+from stacktool.setup.doctor import access, actions, lanes, workflow_files
+from stacktool.setup.doctor.bot import check_bot
+from stacktool.setup.doctor.findings import (
+    Finding,
+    advice,
+    despite_errors,
+    failed,
+    of_error,
+    ok,
+    skipped,
+)
+from stacktool.setup.doctor.rules import RuleChecks
+
+# The findings of each check, by its name.
+Diagnosis = Mapping[str, list[Finding]]
+
+_ANY_USER = "USER"
+
+
+@dataclass(frozen=True)
+class DoctorEnvironment:
+    """All that can be had before it is known whether there is a repository."""
+
+    directory: Path
+    env: Mapping[str, str]
+    open_repository: Callable[[], Context]
+    connect: Callable[[str, Clone | None], GitHub]
+    progress: Progress
+
+
+def diagnose(machine: DoctorEnvironment, base: str | None, *, local: bool) -> Diagnosis:
+    diagnosis = {}
+    for name, findings in _Examination(machine, base, local).checks():
+        machine.progress.working(f"Checking the {name}")
+        diagnosis[name] = list(despite_errors(findings))
+    return diagnosis
+
+
+class _Examination:
+    """A check leaves what it learns here for the later ones."""
+
+    def __init__(self, machine: DoctorEnvironment, base: str | None, local: bool) -> None:
+        self._machine = machine
+        self._base = base
+        self._local = local
+        self._context: Context | None = None
+        self._repo: RepoId | None = None
+        self._viewer: str | None = None
+        self._loader: PullLoader | None = None
+        self._trunk: Trunk | None = None
+        self._trunk_config: Config | None = None
+        self._own_config: Config | None = None
+
+    def checks(self) -> Iterator[tuple[str, Iterator[Finding]]]:
+        """Each must be run before the next is asked for."""
+        yield "git", access.check_git(Runner(self._machine.directory, self._machine.env))
+        yield "repository", self._repository()
+        yield "token", self._token()
+        if (context := self._context) is None:
+            return
+        yield "config", self._configs(context)
+        rules = RuleChecks(context, self._loader.repository) if self._loader else None
+        yield "branches", rules.of_stack_branches() if rules else iter([self._unasked("Rules")])
+        yield "landing", self._landing(rules)
+        yield "lanes", self._lanes(context)
+        yield "workflows", self._workflows(context)
+        yield "bot", self._bot(context)
+
+    def _repository(self) -> Iterator[Finding]:
+        try:
+            self._context = self._machine.open_repository()
+        except UsageError as error:
+            if type(error) is not UsageError:  # There is one, but git cannot open it.
+                raise
+            yield skipped(error.message, "Run this in a clone to check its rules and lanes too.")
+            return
+        self._repo = self._context.remote.repo
+        yield ok(f"{self._repo.slug} on {self._repo.host}, as {self._context.remote.name}.")
+
+    def _token(self) -> Iterator[Finding]:
+        context, repo = self._context, self._repo
+        host = repo.host if repo else (self._machine.env.get("GH_HOST") or PUBLIC_HOST).lower()
+        if not is_host(host):
+            raise UsageError(f"GH_HOST is not a host name: {host}", "Set it like example.com.")
+        clone = context.clone if context else None
+        github = context.github if context and repo else self._machine.connect(host, clone)
+        source = f"the token from {github.token_source}"
+        if self._local:
+            yield skipped(f"Found {source}, but did not try it.", "Leave out --local to try it.")
+            return
+        github.stop_waiting()
+        try:
+            self._viewer = github.viewer()
+        except RemoteError as error:
+            offline = "Check the network and any proxy; `stacktool doctor --local` needs neither."
+            is_tls = "certificate" in error.message
+            yield of_error(error) if is_tls else failed(error.message, offline)
+            return
+        yield ok(f"You are {self._viewer}, with {source}.")
+        if context and repo:
+            loader = github.loader(repo)
+            yield access.check_permission(loader.repository, context.clone)
+            self._loader = loader
+
+    def _configs(self, context: Context) -> Iterator[Finding]:
+        yield from despite_errors(self._find_trunk(context))
+        if self._trunk:
+            yield from despite_errors(self._config_on(self._trunk, context))
+        if (raw := policy.local_config_file(context.clone)) is not None:
+            origin = f"{CONFIG_FILE} in the working tree"
+            landed = self._trunk and objects.read_file(context.clone, self._trunk.tip, CONFIG_FILE)
+            if raw != landed:
+                self._own_config = _validated(parse_config(raw, origin))
+                yield ok(f"{origin} is valid, but it is the trunk's that counts.")
+
+    def _find_trunk(self, context: Context) -> Iterator[Finding]:
+        if self._loader:
+            try:
+                self._trunk = trunk.find_trunk(context, self._base, self._loader)
+                return
+            except StacktoolError as error:
+                yield of_error(error)
+            with suppress(UsageError):
+                self._trunk = trunk.find_trunk_offline(context, self._base)
+        else:
+            self._trunk = trunk.find_trunk_offline(context, self._base)
+            yield advice(
+                f"{self._trunk.name} is read as this clone has it, which may be out of date.",
+                "Run `git fetch` when GitHub is in reach.",
+            )
+
+    def _config_on(self, trunk: Trunk, context: Context) -> Iterator[Finding]:
+        config = self._trunk_config = _validated(policy.trunk_config(context.clone, trunk))
+        if config.origin == CONFIG_FILE:
+            yield ok(f"{trunk.name} has no {CONFIG_FILE}, so the defaults apply.")
+        else:
+            yield ok(f"{config.origin} is valid, with {counted(len(config.lanes), 'lane')}.")
+
+    def _landing(self, rules: RuleChecks | None) -> Iterator[Finding]:
+        if rules is None:
+            yield self._unasked("The trunk's rules")
+        elif self._trunk is None or self._trunk_config is None:
+            yield skipped("The route depends on the trunk's config.", "Put that right first.")
+        else:
+            yield from rules.of_landing(self._trunk, self._trunk_config)
+
+    def _lanes(self, context: Context) -> Iterator[Finding]:
+        """A lane that has yet to land can be run here, but its workflow is not due yet."""
+        landed = self._trunk_config.lanes if self._trunk_config else {}
+        all_lanes = {**(self._own_config.lanes if self._own_config else {}), **landed}.values()
+        if self._trunk_config is None:
+            yield skipped("The trunk's lanes are not known.", "Put its config right first.")
+        elif not all_lanes:
+            yield ok("There are none.")
+        yield from lanes.check_devices(all_lanes, self._machine.env)
+        yield from lanes.check_slurm(all_lanes, self._machine.env)
+        if self._trunk and (here := [lane for lane in landed.values() if lane.workflow_path]):
+            files = workflow_files.files_at(context.clone, self._trunk.tip)
+            yield from actions.check_lanes(here, self._trunk.name, files)
+        for lane in all_lanes:
+            if lane.workflow_path and lane.name not in landed:
+                yield skipped(f"{lane.name}: it is not on the trunk.", "Land it with its workflow.")
+        if self._loader and self._repo:
+            yield from lanes.check_downstream(all_lanes, context.github, self._repo.host)
+        elif any(lane.repository for lane in all_lanes):
+            yield self._unasked("Other repositories' workflows")
+
+    def _workflows(self, context: Context) -> Iterator[Finding]:
+        if self._trunk is None:
+            yield skipped("The trunk was not found.", "Put that right first.")
+            return
+        yield from actions.check_filters(
+            self._trunk.name,
+            branch_user(self._viewer or _ANY_USER),
+            workflow_files.files_at(context.clone, self._trunk.tip),
+            workflow_files.files_in_worktree(context.clone),
+        )
+
+    def _bot(self, context: Context) -> Iterator[Finding]:
+        if self._trunk is None or self._trunk_config is None:
+            yield skipped("Its name is in the trunk's config.", "Put that right first.")
+        elif self._base and not (
+            self._loader and self._loader.repository.default_branch == self._trunk.name
+        ):
+            yield skipped("It runs from the default branch.", "Leave out --base to check it.")
+        else:
+            yield from check_bot(
+                self._trunk_config.bot_name,
+                self._trunk.name,
+                workflow_files.files_at(context.clone, self._trunk.tip),
+                workflow_files.files_in_worktree(context.clone),
+            )
+
+    def _unasked(self, subject: str) -> Finding:
+        hint = "Leave out --local." if self._local else "Put the failure above right first."
+        return skipped(f"{subject} can be read only from GitHub.", hint)
+
+
+def _validated(config: Config) -> Config:
+    _ = config.ci  # Lanes are otherwise checked only by the commands that use them.
+    return config

@@ -1,1 +1,0 @@
-"""Following revisions through their life: show, revisions and link."""

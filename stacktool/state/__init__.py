@@ -1,0 +1,1 @@
+"""What stacktool stores: the journal, the lock, the paused operation, and records on refs."""

@@ -1,0 +1,156 @@
+"""What this clone has done, and what it was about to do when it was last interrupted."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from stacktool.context import Context
+from stacktool.errors import ConfigError
+from stacktool.model.patterns import OID
+from stacktool.model.pulls.layout import Slot
+from stacktool.state.files import read_state, write_state
+
+JOURNAL_VERSION = 1
+
+_KEPT = 200
+
+
+@dataclass(frozen=True)
+class PushAttempt:
+    """A push that may have happened without the local commit having learnt of it."""
+
+    change_id: str
+    slot: str
+    tree: str
+    text: str
+    from_tree: str | None
+    from_text: str | None
+    opens: bool
+    branch: str
+    title: str
+    author: str  # a digest of the name, address and date
+
+    @property
+    def place(self) -> Slot | None:
+        return Slot.parse(self.slot)
+
+
+class JournalEntry(NamedTuple):
+    """A command that moved a branch or, if it has a `way_back`, one that acted elsewhere."""
+
+    command: str
+    time: int
+    ref: str
+    old: str | None = None
+    new: str | None = None  # None while git finishes a rebase
+    words: str | None = None
+    way_back: str | None = None
+    undoes: str | None = None  # the `key` of the entry that this one took back
+    left: str | None = None  # a checkout moved no branch, but HEAD from this ref to `ref`
+
+    @property
+    def key(self) -> str:
+        return f"{self.command} {self.time} {self.old}"
+
+
+class Journal:
+    """`stacks` has the PRs that each branch held when it was last submitted."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._path = context.state_dir / "journal.json"
+        self._load()
+
+    def _load(self) -> None:
+        state = read_state(self._path)
+        if isinstance(version := state.get("version"), int) and version > JOURNAL_VERSION:
+            raise ConfigError(f"{self._path} was written by a newer stacktool.", "Upgrade.")
+        try:
+            self.attempts = [_attempt(entry) for entry in state["attempts"]]
+            self.stacks = {ref: _pull_numbers(pulls) for ref, pulls in state["stacks"].items()}
+            self._moves = list(state["moves"])
+        except (KeyError, TypeError, ValueError, AttributeError):
+            self.attempts, self.stacks, self._moves = [], {}, []
+
+    def begin(self, attempts: Iterable[PushAttempt]) -> None:
+        if new := [attempt for attempt in attempts if attempt not in self.attempts]:
+            self.attempts = (self.attempts + new)[-10 * _KEPT :]
+            self._save()
+
+    def settle(self, slots: Collection[Slot | None]) -> None:
+        remaining = [attempt for attempt in self.attempts if attempt.place not in slots]
+        if remaining != self.attempts:
+            self.attempts = remaining
+            self._save()
+
+    def disown(self, slots: Collection[Slot | None]) -> None:
+        """These slots still need tidying, but no commit may be matched to them again."""
+        attempts = [
+            replace(a, tree="", title="", author="") if a.place in slots else a
+            for a in self.attempts
+        ]
+        if attempts != self.attempts:
+            self.attempts = attempts
+            self._save()
+
+    def record_stack(self, ref: str, pulls: list[int]) -> None:
+        # A detached HEAD moves between stacks, so its last stack says nothing about the next.
+        if ref != "HEAD" and pulls != self.stacks.get(ref, []):
+            others = [(name, stack) for name, stack in self.stacks.items() if name != ref]
+            self.stacks = dict([*others[-_KEPT:], (ref, pulls)])
+            self._save()
+
+    @property
+    def entries(self) -> list[JournalEntry]:
+        """Oldest first. A damaged one is left out."""
+        return [entry for entry in map(_entry, self._moves) if entry]
+
+    def record_move(self, command: str, ref: str, old: str, new: str) -> None:
+        self.record(JournalEntry(command, int(self._context.clock.now()), ref, old, new))
+
+    def record_deed(self, command: str, words: str, way_back: str) -> None:
+        """For a command that moved no local branch. `undo` stops at it, with `way_back` as a hint.
+
+        Hold the clone's lock, which may have been let go since this journal was read.
+        """
+        self._load()
+        if not any(last.words == words for last in self.entries[-1:]):
+            ref, time = self._context.clone.head_ref(), int(self._context.clock.now())
+            self.record(JournalEntry(command, time, ref, words=words, way_back=way_back))
+
+    def record(self, entry: JournalEntry) -> None:
+        fields = {name: value for name, value in entry._asdict().items() if value is not None}
+        self._moves = [*self._moves[-_KEPT:], fields]
+        self._save()
+
+    def _save(self) -> None:
+        attempts = [vars(attempt) for attempt in self.attempts]
+        state = {"attempts": attempts, "stacks": self.stacks, "moves": self._moves}
+        write_state(self._path, {"version": JOURNAL_VERSION, **state})
+
+
+def _attempt(entry: dict[str, Any]) -> PushAttempt:
+    attempt = PushAttempt(**entry)
+    is_typed = all(
+        isinstance(entry[name], kind) for name, kind in PushAttempt.__annotations__.items()
+    )
+    if not is_typed or attempt.place is None:
+        raise ValueError(entry)
+    return attempt
+
+
+def _pull_numbers(values: list[Any]) -> list[int]:
+    return [number for number in map(int, values) if 0 < number < 2**31]
+
+
+def _entry(fields: object) -> JournalEntry | None:
+    match fields:
+        case {"command": str(command), "time": int(time), "ref": str(ref), **rest}:
+            texts = (rest.get(name) for name in JournalEntry._fields[3:])
+            entry = JournalEntry(
+                command, time, ref, *(t if isinstance(t, str) else None for t in texts)
+            )
+            are_oids = all(OID.fullmatch(oid) for oid in (entry.old, entry.new) if oid)
+            is_sound = are_oids and 0 <= time < 2**35 and "\0" not in ref + (entry.left or "")
+            return entry if is_sound and (entry.old or entry.way_back) else None
+    return None

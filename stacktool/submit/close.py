@@ -1,0 +1,30 @@
+"""`close`: close one pull request. Its branches stay, so that it can be reopened."""
+
+from stacktool.changes.find_pull import find_pull
+from stacktool.changes.summary import Report, ReportRow, Summary
+from stacktool.changes.targets import parse_target
+from stacktool.context import Context
+from stacktool.plan import steps
+from stacktool.plan.apply import Applier, until_settled
+from stacktool.state.journal import Journal
+from stacktool.state.lock import clone_lock
+
+
+def close(context: Context, words: str, dry_run: bool) -> Report:
+    target = parse_target(context, words)
+    was_open = False
+
+    def attempt() -> Report:
+        nonlocal was_open
+        repository, pull = find_pull(context, target)
+        was_open |= pull.is_open
+        if pull.is_open and not dry_run:
+            Applier(context, Journal(context), "close").apply(
+                repository, [steps.ClosePulls((pull,))]
+            )
+        if was_open:
+            return Report((ReportRow(Summary.of_pull(pull), "closed"),))
+        return Report((ReportRow(Summary.of_pull(pull), "unchanged", f"already {pull.state}"),))
+
+    with clone_lock(context, "close", dry_run):
+        return until_settled(context, attempt)

@@ -1,0 +1,140 @@
+"""The commits of a submit: a stamped `orig`, and `base` and `head` that only move forward."""
+
+from dataclasses import dataclass, replace
+
+from stacktool.changes.change import Branches, Change
+from stacktool.git.transport import RefUpdate
+from stacktool.git.writer import CommitWriter
+from stacktool.model.commits.commit import Commit
+from stacktool.model.commits.message import Message
+from stacktool.model.commits.tracking import ChangeTrailer, TrackingTrailers, tree_mark
+from stacktool.model.pulls.layout import POISON, Layout, Slot
+from stacktool.model.pulls.text_merge import is_unused_sync
+from stacktool.state.journal import PushAttempt
+from stacktool.submit.triage import Triage
+
+
+@dataclass(frozen=True)
+class NewVersion:
+    """A change as this submit will leave it."""
+
+    change: Change
+    branches: Branches
+    change_trailer: ChangeTrailer
+    base: RefUpdate | None
+    head: RefUpdate | None
+    target: str  # the branch that its PR is for
+    # The rest is for the direct layout.
+    next: RefUpdate | None = None
+    early: tuple[RefUpdate, ...] = ()  # to be pushed before any other head
+    parks: bool = False  # the PR targets its own base while its head moves
+    comment_id: str | None = None
+
+    @property
+    def head_oid(self) -> str:
+        updates = (self.head, *self.early)
+        new = (update.new for update in updates if update and update.branch == self.slot.head)
+        oid = next(new, self.branches.head.oid if self.branches.head else None)
+        assert oid
+        return oid
+
+    @property
+    def slot(self) -> Slot:
+        return self.branches.slot
+
+    @property
+    def tracking(self) -> TrackingTrailers:
+        return replace(
+            self.change.tracking,
+            source_id=self.change.commit.tree,
+            comment_id=self.comment_id,
+            change_trailer=self.change_trailer,
+        )
+
+    def message(self, tracking: TrackingTrailers) -> Message | None:
+        """The commit's message with these trailers, or None if it has them already."""
+        old = self.change.tracking
+        is_tidy = old.line_numbers and self.change.spent_tracking == (old,)
+        if is_tidy and not self.change.reworded and tracking.trailers() == old.trailers():
+            return None
+        return self.change.message.with_trailers(tracking.trailers())
+
+    def head_and_orig(self, orig: Commit) -> tuple[RefUpdate, ...]:
+        old = self.branches.orig.oid if self.branches.orig else None
+        update = RefUpdate(self.slot.orig, old, orig.oid) if old != orig.oid else None
+        return tuple(filter(None, (self.head, self.next, update)))
+
+    def attempt(self, branch: str, *, opens: bool) -> PushAttempt:
+        change = self.change
+        return PushAttempt(
+            change_id=self.change_trailer.id,
+            slot=str(self.slot),
+            tree=change.commit.tree,
+            text=change.digest,
+            from_tree=change.tracking.source_id,
+            from_text=change.tracking.recorded.text,
+            opens=opens,
+            branch=branch,
+            title=change.commit.message.title,
+            author=change.commit.authorship,
+        )
+
+
+def next_stamp(plan: Triage, change: Change, branches: Branches) -> ChangeTrailer:
+    return ChangeTrailer(
+        id=change.tracking.recorded.id or ChangeTrailer.new_id(),
+        slot=branches.slot,
+        text=change.digest,
+        on=tree_mark(change.parent_tree),
+        base=plan.remembered_base,
+        synced=_still_synced(change),
+    )
+
+
+def poisoned(note: str, change_trailer: ChangeTrailer) -> str:
+    return f"{note}\n\n{POISON}\n\n{ChangeTrailer(change_trailer.id)}\n"
+
+
+def next_version(
+    writer: CommitWriter, plan: Triage, change: Change, branches: Branches
+) -> NewVersion:
+    """In the classic layout."""
+    change_trailer = next_stamp(plan, change, branches)
+    slot, base, head = branches.slot, branches.base, branches.head
+
+    if base is None or base.tree != change.parent_tree:
+        fork_point = plan.snapshot.stack.commits[0].parents[0]
+        parents = [base.oid] if base else []
+        if base is None or fork_point not in plan.snapshot.ancestry.ancestors(base.oid):
+            parents.append(fork_point)
+        message = poisoned(f"{plan.note_for(change, branches)} (base update)", change_trailer)
+        base = writer.create(change.parent_tree, tuple(parents), message)
+
+    lacks_base = base != branches.merge_base
+    is_forced = head is not None and head.oid in plan.forced_heads
+    if head is None or head.tree != change.commit.tree or lacks_base or is_forced:
+        parents = [*([head.oid] if head else []), *([base.oid] if lacks_base else [])]
+        message = poisoned(plan.note_for(change, branches), change_trailer)
+        head = writer.create(change.commit.tree, tuple(parents), message)
+
+    return NewVersion(
+        change,
+        branches,
+        change_trailer,
+        moved(slot.base, branches.base, base),
+        moved(slot.head, branches.head, head),
+        Layout.CLASSIC.base_of(slot, None, plan.snapshot.stack.trunk.name),
+    )
+
+
+def moved(branch: str, old: Commit | None, new: Commit) -> RefUpdate | None:
+    return None if old == new else RefUpdate(branch, old.oid if old else None, new.oid)
+
+
+def _still_synced(change: Change) -> str | None:
+    """What `sync` noted is needed until the PR's marker has caught up with the commit."""
+    token, marker = (
+        change.tracking.recorded.synced,
+        change.pull.body.marker if change.pull else None,
+    )
+    return token if is_unused_sync(token, marker) else None

@@ -1,0 +1,54 @@
+"""The comment that holds the stack list of a direct PR."""
+
+from collections.abc import Sequence
+
+from stacktool.changes.access import is_from_insider
+from stacktool.changes.change import Change
+from stacktool.context import Context
+from stacktool.model.pulls.body import Body
+from stacktool.model.pulls.layout import branch_user
+from stacktool.model.pulls.pull import Comment
+from stacktool.plan import steps
+from stacktool.submit.triage import Triage
+
+
+def list_comments(context: Context, plan: Triage, change: Change) -> list[Comment]:
+    """The one to keep comes first. Anyone can post a list, so it matters who did."""
+    if (pull := change.pull) is None:
+        return []
+    named = change.branches.submitted.comment_id if change.branches else None
+    authors = {pull.author, branch_user(plan.snapshot.repository.viewer)}
+    found = [
+        comment
+        for comment in pull.comments
+        if comment.number == named
+        or (
+            Body(comment.body, pull.number).is_only_a_list
+            and (comment.author in authors or is_from_insider(context, comment))
+        )
+    ]
+    return sorted(found, key=lambda comment: comment.number != named)
+
+
+def plan_first_lists(context: Context, plan: Triage, stack: Sequence[int]) -> list[steps.Step]:
+    """Before `orig` is pushed, since ghstack finds the comment by a trailer there."""
+    added = tuple(
+        (change.pull, Body("", change.pull.number).with_stack(stack).text)
+        for change in plan.to_update
+        if change.pull and not list_comments(context, plan, change)
+    )
+    return [steps.WriteComments(added=added)] if added else []
+
+
+def plan_lists(
+    context: Context, plan: Triage, changes: Sequence[Change], stack: Sequence[int]
+) -> list[steps.Step]:
+    edited, deleted = [], []
+    for change in changes:
+        if (pull := change.pull) and (found := list_comments(context, plan, change)):
+            old = Body(found[0].body, pull.number)
+            if (new := old.with_stack(stack)) != old:
+                edited.append((pull, found[0], new.text))
+            deleted += [(pull, double) for double in found[1:]]
+    step = steps.WriteComments(edited=tuple(edited), deleted=tuple(deleted))
+    return [step] if edited or deleted else []

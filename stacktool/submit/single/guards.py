@@ -1,0 +1,162 @@
+"""The reasons to refuse `submit --single`. All are checked before anything is written."""
+
+from collections.abc import Collection, Sequence
+from shlex import quote
+
+from stacktool.changes.identity import linked_repo
+from stacktool.changes.local_stack import Trunk
+from stacktool.errors import RefusedError, UsageError
+from stacktool.git import diffs, history, objects
+from stacktool.git.clone import Clone, Head
+from stacktool.git.reflogs import former_names, has_held, held_beyond
+from stacktool.github.reads import PullKey
+from stacktool.model import limits
+from stacktool.model.commits.commit import Commit
+from stacktool.model.pulls.layout import POISON, Slot
+from stacktool.model.pulls.pull import PullRequest, PullState
+from stacktool.model.words import counted
+from stacktool.state.seen import SeenVersions
+from stacktool.submit.single.fork import Place
+
+_MOST_COMMITS_NAMED = 10
+_NEW_BRANCH = "Make one with `git switch --create NAME`, then run the same command again."
+
+
+def branch_of(head: Head) -> str:
+    if head.branch is None:
+        raise UsageError("HEAD is detached, and an ordinary PR needs a branch.", _NEW_BRANCH)
+    if Slot.of_branch(head.branch):
+        raise UsageError(f"{head.branch} is named like a branch of a stacked PR.", _NEW_BRANCH)
+    return head.branch
+
+
+def check_is_no_trunk(upstream: Place, branch: str, trunk: Trunk) -> None:
+    """For a branch that goes to the upstream repository itself."""
+    repository, github = upstream.loader.repository, upstream.context.github
+    is_shared = upstream.loader.tips[branch] and github.is_protected(repository.id, branch)
+    if branch in (trunk.name, repository.default_branch) or is_shared:
+        raise RefusedError(
+            f"This would push straight to {branch}. An ordinary PR needs a branch of its own.",
+            _NEW_BRANCH,
+        )
+
+
+def check_commits(upstream: Place, trunk: Trunk, commits: Sequence[Commit]) -> None:
+    if len(commits) > limits.STACK_COMMITS or not all(commit.parents for commit in commits):
+        is_cut = upstream.context.clone.is_shallow
+        raise RefusedError(
+            f"HEAD does not meet {trunk.name} within {limits.STACK_COMMITS} commits.",
+            "Fetch the rest of this shallow clone with `git fetch --unshallow`. " * is_cut
+            + "If the PR is for another branch, name it with --base.",
+        )
+    for commit in commits:
+        if commit.message.is_poisoned:
+            raise RefusedError(
+                f"{commit.label} is marked {POISON}: it comes from the head or base "
+                "branch of a stacked PR, and must not be submitted or landed.",
+                "Check out that PR's `orig` branch instead, or remove the commit.",
+            )
+
+
+def check_none_is_stacked(upstream: Place, commits: Sequence[Commit]) -> None:
+    loader, host = upstream.loader, upstream.repo.host
+    linked = {
+        tracking.link.number: commit
+        for commit in commits
+        for tracking in commit.message.tracking_groups
+        if tracking.is_full and tracking.link and (repo := linked_repo(tracking, host))
+        if loader.is_this_repository(repo)
+    }
+    loader.ask([PullKey(number) for number in linked])
+    for number, commit in linked.items():
+        if (pull := loader.pulls[number]) and pull.is_open:
+            raise RefusedError(
+                f"{commit.label} is in review as #{number}, a stacked PR.",
+                "Update that with `stacktool submit`, or detach the commits with "
+                "`stacktool unlink`. For a second PR all the same, add --force.",
+            )
+
+
+def check_has_no_pull_by_another_name(
+    upstream: Place, head: Head, trunk: Trunk, commits: Sequence[Commit]
+) -> None:
+    """For a branch that was renamed, tracks another name, or was made from a checked-out PR."""
+    clone, loader = upstream.context.clone, upstream.loader
+    tracked = clone.settings.get(f"branch.{head.branch}.merge", "").removeprefix("refs/heads/")
+    names = sorted({*former_names(clone, head), tracked} - {"", head.branch, trunk.name})
+    numbers = SeenVersions(upstream.context).numbers_at({commit.oid for commit in commits})
+    if names:
+        loader.ask(heads=names)
+        held = held_beyond(clone, head, trunk.tip)
+        pulls = (pull for name in names for pull in loader.from_branch[name])
+        numbers |= {pull.number for pull in pulls if held & {pull.head_oid, pull.first_oid}}
+    loader.ask([PullKey(number) for number in numbers])
+    for pull in filter(None, map(loader.pulls.get, sorted(numbers))):
+        if pull.is_open and not pull.slot and pull.head != trunk.name:
+            raise RefusedError(
+                f"The commits of {head.branch} are in review as #{pull.number}, from {pull.head}.",
+                f"To update it, use that name: `git branch --move {quote(pull.head)}`. "
+                "For a second PR all the same, add --force.",
+            )
+
+
+def check_is_not_over(pull: PullRequest, commits: Sequence[Commit]) -> None:
+    """For the branch's last PR, which is closed. The name may since have been used for new work."""
+    if pull.head_oid not in {commit.oid for commit in commits}:
+        return
+    if pull.state is PullState.MERGED:
+        raise RefusedError(
+            f"#{pull.number} from this branch was merged, and the branch still has its commits.",
+            "Drop them with `stacktool rebase`, or add --force for a new PR with all of them.",
+        )
+    raise RefusedError(
+        f"#{pull.number} from this branch is closed.",
+        "Reopen it with `stacktool submit --single --reopen`, or add --force for a new PR.",
+    )
+
+
+def check_nothing_is_overwritten(home: Place, head: Head, tip: str, trunk: Trunk) -> None:
+    clone = home.context.clone
+    if has_held(clone, head, tip):
+        return
+    held = held_beyond(clone, head, trunk.tip)
+    theirs = history.walk(clone, [tip], [head.oid, trunk.tip]).parents
+    unseen = list(objects.read_commits(clone, (oid for oid in theirs if oid not in held)).values())
+    copied = _copied(clone, unseen, objects.read_commits(clone, held).values())
+    if not (lost := [commit for commit in unseen if commit.oid not in copied]):
+        return
+    lines = [f"{head.branch} in {home.repo.slug} has {counted(len(lost), 'commit')} that you lack:"]
+    lines += [f"  {commit.label} by {commit.author_name}" for commit in lost[:_MOST_COMMITS_NAMED]]
+    raise RefusedError(
+        "\n".join(lines),
+        f"Take that in with `git merge {tip[:10]}`, "
+        "or overwrite it: `stacktool submit --single --force`",
+    )
+
+
+def _words(commit: Commit) -> str:
+    return commit.message.text.partition("\n(cherry picked from commit ")[0].strip()
+
+
+def _copied(clone: Clone, theirs: Collection[Commit], ours: Collection[Commit]) -> set[str]:
+    """Those of theirs that one of ours repeats, as after a cherry-pick or a rebase.
+
+    git's patch ids would not do: they miss a rewording, and a change of white space.
+    """
+    pairs = [
+        (their, our)
+        for their in theirs
+        for our in ours
+        if len(their.parents) == len(our.parents) == 1 and _words(their) == _words(our)
+    ]
+    parents = objects.read_commits(clone, {c.parents[0] for pair in pairs for c in pair})
+
+    def trees(commit: Commit) -> diffs.TreePair:
+        return parents[commit.parents[0]].tree, commit.tree
+
+    versions = {
+        (their.oid, our.oid): (trees(their), trees(our))
+        for their, our in pairs
+        if their.parents[0] in parents and our.parents[0] in parents  # Not at a shallow edge.
+    }
+    return {their for their, _ in diffs.same_changes(clone, versions)}

@@ -1,0 +1,234 @@
+"""The plan that brings existing pull requests into line with their commits."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+
+from stacktool.changes.change import Change
+from stacktool.changes.text_base import find_baseline
+from stacktool.context import Context
+from stacktool.git import diffs
+from stacktool.git.transport import RefUpdate
+from stacktool.git.writer import CommitWriter
+from stacktool.model.commits.commit import Commit
+from stacktool.model.commits.message import Message
+from stacktool.model.pulls.body import Body
+from stacktool.model.pulls.layout import Layout
+from stacktool.model.pulls.text_merge import TextIntent, TextOutcome
+from stacktool.model.remote import PullLink
+from stacktool.plan import steps
+from stacktool.rewrite.restack import restack
+from stacktool.submit.commits import NewVersion, next_version
+from stacktool.submit.direct import stack_comment
+from stacktool.submit.direct.heads import DirectHeads
+from stacktool.submit.direct.push_order import plan_moving
+from stacktool.submit.dropped import DroppedPulls, find_departures
+from stacktool.submit.hooks import pushed_by
+from stacktool.submit.pull_text import Wordings
+from stacktool.submit.triage import ONLY_REBASED, Triage
+
+
+@dataclass(frozen=True)
+class Updating:
+    steps: list[steps.Step]
+    commits: dict[str, Commit]  # the stack afterwards, by each commit's present id
+    updated: set[int]  # PRs whose code, message, text or draft state changes
+    texts: dict[int, TextOutcome]
+    departures: DroppedPulls
+    versions: dict[str, NewVersion]  # by commit
+
+
+def plan_first_lists(context: Context, plan: Triage) -> list[steps.Step]:
+    if plan.layout is not Layout.DIRECT:
+        return []
+    return stack_comment.plan_first_lists(
+        context, plan, _stack(plan, find_departures(plan.snapshot))
+    )
+
+
+def plan_updating(
+    context: Context, plan: Triage, writer: CommitWriter, opened: Mapping[str, NewVersion]
+) -> Updating:
+    """`opened` are the new versions, by commit, that a dry run takes for pushed."""
+    snapshot, head = plan.snapshot, plan.snapshot.stack.head
+    direct = DirectHeads(plan, writer, opened) if plan.layout is Layout.DIRECT else None
+    versions = _versions(context, plan, writer, direct)
+    restacked = restack(writer, snapshot.changes, partial(_linked_message, context, versions))
+    commits = dict(zip((commit.oid for commit in snapshot.stack.commits), restacked, strict=True))
+    departures = find_departures(snapshot)
+    intents = _text_intents(context, plan, commits, departures)
+    merge = partial(diffs.merge_text, context.clone)
+    pulls = {change.pull.number: change.pull for change in snapshot.changes if change.pull}
+    texts = {number: intent.resolve(pulls[number], merge) for number, intent in intents.items()}
+
+    # Without a marker, `orig` is the only record of the old text, and it is about to move.
+    pins = {
+        number: TextIntent(intent.baseline, pin_baseline=True)
+        for number, intent in intents.items()
+        if pulls[number].body.marker is None
+        and intent.wording
+        and intent.wording.text.marker(intent.baseline.assumed.source) != intent.baseline.assumed
+    }
+    heads = {oid: version.head_and_orig(commits[oid]) for oid, version in versions.items()}
+    pushes = (
+        plan_moving(context, plan, direct.ancestry, versions, commits, departures.deletions)
+        if direct
+        else _bases_then_heads(versions, [*heads.values(), departures.deletions])
+    )
+    commented = [change for change in _listed(plan) if _is_direct(plan, change)]
+    relisting = stack_comment.plan_lists(context, plan, commented, _stack(plan, departures))
+    attempts = tuple(versions[oid].attempt(head.ref, opens=False) for oid in heads if heads[oid])
+    new_top = restacked[-1].oid if restacked else head.oid
+    settled = departures.abandoned | {version.slot for version in versions.values()}
+    edits = {number: intents[number] for number, outcome in texts.items() if outcome.edit}
+    drafts = tuple(
+        change.pull
+        for change in snapshot.changes
+        if plan.options.ready and change.pull and change.pull.is_draft and _speaks(plan, change)
+    )
+    wanted: list[tuple[object, steps.Step]] = [
+        *((True, step) for step in _greetings(plan)),
+        (pins, steps.EditPulls(pins)),
+        (attempts, steps.BeginAttempts(attempts)),
+        *((True, step) for step in pushes),
+        (new_top != head.oid, steps.MoveHead(head, new_top)),
+        (attempts or snapshot.attempts, steps.SettleAttempts(settled)),
+        (edits, steps.EditPulls(edits, _only_links_and_lists(versions, pushes, texts))),
+        *((snapshot.repository.viewer_can_push, step) for step in relisting),
+        (drafts, steps.MarkReady(drafts)),
+    ]
+    updated = {number for number, outcome in texts.items() if outcome.reworded}
+    updated |= {pull.number for pull in drafts}
+    updated |= {v.change.pull.number for v in versions.values() if v.change.pull and _is_news(v)}
+    return Updating(
+        [step for needed, step in wanted if needed], commits, updated, texts, departures, versions
+    )
+
+
+def _versions(
+    context: Context, plan: Triage, writer: CommitWriter, direct: DirectHeads | None
+) -> dict[str, NewVersion]:
+    versions = {}
+    for change in plan.to_update:
+        assert change.branches
+        if direct is None:
+            version = next_version(writer, plan, change, change.branches)
+        else:
+            numbers = (
+                comment.number for comment in stack_comment.list_comments(context, plan, change)
+            )
+            version = direct.next_version(change, change.branches)
+            version = replace(version, comment_id=next(numbers, None))
+        versions[change.commit.oid] = version
+    return versions
+
+
+def _bases_then_heads(
+    versions: Mapping[str, NewVersion], tips: list[tuple[RefUpdate, ...]]
+) -> list[steps.Step]:
+    """GitHub takes a push ref by ref, and a head ahead of its base shows others' commits."""
+    bases = tuple((version.base,) for version in versions.values() if version.base)
+    return [steps.Push(groups) for groups in (bases, tuple(filter(None, tips))) if groups]
+
+
+def _only_links_and_lists(
+    versions: Mapping[str, NewVersion], pushes: list[steps.Step], texts: Mapping[int, TextOutcome]
+) -> bool:
+    """As at the end of a first submit. Any other text must wait for the code that it describes."""
+    unlinked = {v.slot.orig for v in versions.values() if v.change.tracking.link is None}
+    pushed = {update.branch for update in pushed_by(pushes)}
+    return (
+        len(pushes) == 1
+        and bool(pushed)
+        and pushed <= unlinked
+        and all(map(_is_list, texts.values()))
+    )
+
+
+def _is_list(outcome: TextOutcome) -> bool:
+    if (edit := outcome.edit) is None or edit.body is None:
+        return not outcome.reworded
+    return (
+        not outcome.reworded and Body(edit.body, edit.pull.number).marker == edit.pull.body.marker
+    )
+
+
+def _linked_message(
+    context: Context, versions: Mapping[str, NewVersion], change: Change, is_moved: bool
+) -> Message | None:
+    version = versions.get(change.commit.oid)
+    if version is None or change.pull is None:
+        return None
+    # A commit that ghstack submitted is not rewritten merely to gain our trailer.
+    orig = version.branches.orig
+    is_submitted = orig and orig.oid == change.commit.oid and change.tracking.link
+    if is_submitted and not is_moved and not _is_news(version):
+        return None
+    link = PullLink(context.remote.repo, change.pull.number)
+    return version.message(version.tracking.linked_to(link))
+
+
+def _is_news(version: NewVersion) -> bool:
+    orig = version.branches.orig
+    return bool(
+        version.base
+        or version.head
+        or (version.change.pull and version.change.pull.base != version.target)
+        or version.comment_id != version.branches.submitted.comment_id
+        or orig is None
+        or orig.tree != version.change.commit.tree
+        or orig.digest != version.change_trailer.text
+        or version.branches.submitted.recorded.base != version.change_trailer.base
+    )
+
+
+def _speaks(plan: Triage, change: Change) -> bool:
+    """Whether this commit has a say in its PR's text and state."""
+    return plan.skipped.get(change.commit.oid, ONLY_REBASED) == ONLY_REBASED
+
+
+def _is_direct(plan: Triage, change: Change) -> bool:
+    """Once this submit is done. One that is left alone keeps its layout."""
+    return (change.layout if change.commit.oid in plan.skipped else plan.layout) is Layout.DIRECT
+
+
+def _listed(plan: Triage) -> list[Change]:
+    return [
+        change
+        for change in plan.snapshot.changes
+        if change.pull and change.pull.slot and (change.pull.is_open or _speaks(plan, change))
+    ]
+
+
+def _stack(plan: Triage, departures: DroppedPulls) -> tuple[int, ...]:
+    pulls = [*(change.pull for change in _listed(plan)), *departures.above]
+    return tuple(pull.number for pull in pulls if pull)
+
+
+def _text_intents(
+    context: Context, plan: Triage, commits: Mapping[str, Commit], departures: DroppedPulls
+) -> dict[int, TextIntent]:
+    listed = [(change, change.pull) for change in _listed(plan) if change.pull]
+    stack = _stack(plan, departures)
+    wordings = Wordings(context, plan)
+    intents = {}
+    for change, pull in listed if plan.snapshot.repository.viewer_can_push else ():
+        is_pushed = change.commit.oid not in plan.skipped
+        source = (
+            commits[change.commit.oid] if is_pushed else change.branches and change.branches.orig
+        )
+        wording = wordings.of(change, source.oid) if source and _speaks(plan, change) else None
+        rows = () if _is_direct(plan, change) else stack
+        intents[pull.number] = TextIntent(find_baseline(context, change, pull), wording, rows)
+    return intents
+
+
+def _greetings(plan: Triage) -> Iterator[steps.Step]:
+    """Reviewers and labels for new PRs. They come before the link, so a rerun repeats them."""
+    options = plan.options.for_new_pulls()
+    for change in plan.to_update:
+        if (pull := change.pull) and change.tracking.link is None:
+            if names := options.reviewers_besides(pull.author or ""):
+                yield steps.RequestReviews(pull.number, names)
+            if options.labels:
+                yield steps.AddLabels(pull.number, options.labels)
