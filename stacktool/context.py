@@ -1,7 +1,7 @@
 """Everything outside a workflow that it may use."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Context:
+    """The clone, the remote, GitHub and the clock, as one command sees them."""
+
     clone: Clone
     choose_remote: Callable[[], str]
     locate_remote: Callable[[str], Remote]
@@ -25,6 +27,8 @@ class Context:
     connect_phabricator: Callable[[str | None], "Phabricator"]
     clock: Clock
     progress: Progress
+    dry_run: bool = False
+    plan: list[str] = field(default_factory=list)  # the steps that a dry run left out, in words
 
     # Each of these is found on first use, so a command needs only what it touches.
 

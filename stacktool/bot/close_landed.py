@@ -20,8 +20,8 @@ from stacktool.model.commits.landing_note import LandingNote
 from stacktool.model.markdown import code_span
 from stacktool.model.pulls.pull import PullRequest
 from stacktool.model.reverts.relation import bare_title
-from stacktool.plan.apply import until_settled
 from stacktool.plan.comments import post_once
+from stacktool.plan.retry import until_settled
 
 _COMMITS_READ = 200
 _PULLS_COMPARED = 120  # the most recently updated, for commits that name no PR

@@ -24,7 +24,7 @@ from stacktool.github.reads import PullKey
 from stacktool.model.markdown import code_span
 from stacktool.model.pulls.pull import PullRequest
 from stacktool.model.text import normalize
-from stacktool.plan.apply import until_settled
+from stacktool.plan.retry import until_settled
 
 _RIVALS = ("land", "cancel")  # Either can end an earlier land.
 _WORKING = Answer("I am on it.", CommandState.WORKING)

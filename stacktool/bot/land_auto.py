@@ -23,7 +23,7 @@ from stacktool.land.reporting import Reporter
 from stacktool.land.routes.choose import check_can_land
 from stacktool.land.target import take_aim
 from stacktool.model.settings.config import Config
-from stacktool.plan.apply import until_settled
+from stacktool.plan.retry import until_settled
 
 BOT, GITHUB = "bot", "github"
 

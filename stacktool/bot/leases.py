@@ -9,7 +9,7 @@ from stacktool.bot.records import BotLease
 from stacktool.ci.holders import has_died, holding
 from stacktool.context import Context
 from stacktool.errors import RemoteError, StacktoolError
-from stacktool.plan.apply import until_settled
+from stacktool.plan.retry import until_settled
 
 CLAIM_SECONDS = 240
 

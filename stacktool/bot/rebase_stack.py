@@ -26,7 +26,7 @@ from stacktool.model.commits.tracking import TrackingTrailers
 from stacktool.model.pulls.pull import PullRequest
 from stacktool.model.pulls.timeline import is_same_user
 from stacktool.model.words import listed
-from stacktool.plan.apply import until_settled
+from stacktool.plan.retry import until_settled
 from stacktool.rewrite.engine import Rebuilder
 from stacktool.state.journal import Journal
 from stacktool.submit import guards

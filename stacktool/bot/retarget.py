@@ -11,11 +11,10 @@ from stacktool.land.routes.merge import retreat
 from stacktool.model.pulls.pull import Repository
 from stacktool.plan.apply import Applier
 from stacktool.query.pull_status import inspect_pull
-from stacktool.state.journal import Journal
 
 
 def point_back(context: Context, repository: Repository, bottom: PullVerdict) -> None:
-    Applier(context, Journal(context), "land").apply(repository, retreat(bottom))
+    Applier(context, "land").apply(repository, retreat(bottom))
 
 
 def abandon_land(bot_repo: BotRepository, number: int) -> None:

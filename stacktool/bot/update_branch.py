@@ -12,7 +12,7 @@ from stacktool.github.reads import PullKey
 from stacktool.model.pulls.pull import PullRequest, Repository
 from stacktool.model.pulls.timeline import is_same_user
 from stacktool.model.words import listed
-from stacktool.plan.apply import until_settled
+from stacktool.plan.retry import until_settled
 
 _PAUSES_UNTIL_MERGED = (0.0, 0.5, 1.0, 2.0, 4.0)
 

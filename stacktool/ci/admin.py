@@ -16,7 +16,7 @@ from stacktool.ci.trust import APPROVAL, is_approved
 from stacktool.ci.verdicts import JobStage, JobVerdict
 from stacktool.context import Context
 from stacktool.errors import RefusedError, UsageError
-from stacktool.plan.apply import until_settled
+from stacktool.plan.retry import until_settled
 
 
 class RerunRequest(NamedTuple):

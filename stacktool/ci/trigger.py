@@ -22,7 +22,7 @@ from stacktool.context import Context
 from stacktool.errors import AuthError, ConfigError, RefusedError, RemoteError, UnsettledError
 from stacktool.model.settings.lanes import LOCAL
 from stacktool.model.words import listed
-from stacktool.plan.apply import until_settled
+from stacktool.plan.retry import until_settled
 
 _PAUSES = (0.2, 0.5, 1.0, 2.0, 5.0)
 _SECONDS_BETWEEN_LOOKS = 60

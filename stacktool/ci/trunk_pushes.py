@@ -16,7 +16,7 @@ from stacktool.github.client import GitHub
 from stacktool.github.statuses import CommitStatus, Statuses
 from stacktool.model.remote import RepoId
 from stacktool.model.settings.lanes import STATUS_PREFIX
-from stacktool.plan.apply import until_settled
+from stacktool.plan.retry import until_settled
 
 _MARK = "stacktool-ci/trunk"
 _WORDS = "Lanes are chosen for the changes since "

@@ -38,6 +38,7 @@ class Invocation:
         self._clients: list[GitHub | Phabricator] = []
         self.connections: list[Connection] = []
         self._ghstack: dict[bool, GhstackSettings | None] = {}
+        self.dry_run = False
         self.started = self.clock.now()
 
     @cached_property
@@ -78,6 +79,7 @@ class Invocation:
             connect_phabricator=cache(self._connect_phabricator),
             clock=self.clock,
             progress=self.terminal,
+            dry_run=self.dry_run,
         )
 
     def start_finding_token(self) -> None:

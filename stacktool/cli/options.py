@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import math
+from functools import partial
 from typing import TYPE_CHECKING
 
 import click
@@ -23,7 +24,22 @@ class Bounded(click.Option):
 pass_invocation = click.make_pass_decorator(Invocation, ensure=True)
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
-dry_run = click.option("--dry-run", is_flag=True, help="Show what would happen; change nothing.")
+
+
+def _note_dry_run(context: click.Context, _parameter: click.Parameter, value: bool) -> bool:
+    context.ensure_object(Invocation).dry_run = value
+    return value
+
+
+_dry_run = partial(
+    click.option,
+    "--dry-run",
+    is_flag=True,
+    callback=_note_dry_run,
+    help="Show what would happen; change nothing.",
+)
+dry_run = _dry_run()
+dry_run_in_context = _dry_run(expose_value=False)
 base = click.option(
     "-B",
     "--base",

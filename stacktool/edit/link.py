@@ -22,7 +22,8 @@ from stacktool.model.revisions.field import RevisionField
 from stacktool.model.revisions.ids import parse_revision
 from stacktool.model.words import listed
 from stacktool.plan import steps
-from stacktool.plan.apply import Applier, until_settled
+from stacktool.plan.apply import Applier, Step
+from stacktool.plan.retry import until_settled
 from stacktool.rewrite.restack import restack
 from stacktool.state.journal import Journal
 from stacktool.state.lock import clone_lock
@@ -59,7 +60,7 @@ def link(
     target = parse_target(context, words or (revision if remove else "HEAD"))
     with clone_lock(context, "link", dry_run):
         journal = Journal(context)
-        applier = Applier(context, journal, "link")
+        applier = Applier(context, "link", journal)
         has_acted = False
 
         def attempt() -> Report:
@@ -83,7 +84,7 @@ def link(
                 if subject.repository:
                     applier.apply(subject.repository, on_github)
                 if is_moved:
-                    applier.move_head(steps.MoveHead(subject.stack.head, commits[-1].oid))
+                    applier.move_head(subject.stack.head, commits[-1].oid)
             if change := subject.change:
                 now = None if dry_run else commits[subject.changes.index(change)]
                 summary = Summary.of(change, context.remote.repo, now)
@@ -149,9 +150,9 @@ def _relinked(message: Message, field: RevisionField, remove: bool) -> Message |
 
 def _plan_for_pull(
     context: Context, pull: PullRequest, field: RevisionField, remove: bool
-) -> list[steps.Step]:
+) -> list[Step]:
     intent = RevisionIntent(field, remove)
-    plan: list[steps.Step] = []
+    plan: list[Step] = []
     if remove and announced_revision(context, pull) == field.id:
         # Or the importer's comment would bring the id back at the next submit.
         plan.append(steps.AddComment(pull, detachment(field.id)))

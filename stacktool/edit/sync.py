@@ -18,7 +18,6 @@ from stacktool.model.pulls.layout import POISON
 from stacktool.model.pulls.pull import PullRequest
 from stacktool.model.pulls.text_merge import PullText, merge_texts
 from stacktool.model.words import listed
-from stacktool.plan import steps
 from stacktool.plan.apply import Applier
 from stacktool.rewrite.restack import restack
 from stacktool.state.journal import Journal
@@ -48,7 +47,7 @@ def sync(context: Context, targets: Sequence[str], base: str | None, dry_run: bo
         is_moved = bool(commits) and commits[-1].oid != head.oid and not dry_run
         if is_moved:
             writer.flush()
-            Applier(context, journal, "sync").move_head(steps.MoveHead(head, commits[-1].oid))
+            Applier(context, "sync", journal).move_head(head, commits[-1].oid)
 
     acted = []
     for change, commit in zip(snapshot.changes, commits, strict=True):

@@ -11,7 +11,6 @@ from stacktool.changes.targets import pick_changes
 from stacktool.context import Context
 from stacktool.git.writer import CommitWriter
 from stacktool.model.commits.message import Message
-from stacktool.plan import steps
 from stacktool.plan.apply import Applier
 from stacktool.rewrite.restack import restack
 from stacktool.state.journal import Journal
@@ -43,9 +42,7 @@ def unlink(context: Context, targets: Sequence[str], base: str | None, dry_run: 
             journal = Journal(context)
             # Or the next submit would take these commits for ones that lost their stamp.
             journal.disown({change.slot for change in chosen})
-            Applier(context, journal, "unlink").move_head(
-                steps.MoveHead(stack.head, commits[-1].oid)
-            )
+            Applier(context, "unlink", journal).move_head(stack.head, commits[-1].oid)
 
     acted = [
         ReportRow(

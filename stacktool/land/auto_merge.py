@@ -11,7 +11,7 @@ from stacktool.land.options import LandOptions
 from stacktool.land.routes.choose import EXTERNAL, check_can_land, choose_route
 from stacktool.model.pulls.pull import CheckState, Merge
 from stacktool.model.settings.config import CONFIG_FILE
-from stacktool.plan.apply import until_settled
+from stacktool.plan.retry import until_settled
 
 _INSTEAD = (
     "Use `stacktool land --wait`, or set up the bot with `stacktool init`. "

@@ -21,6 +21,7 @@ from stacktool.model.pulls.pull import PullRequest
 from stacktool.model.reverts.notice import landed_notices
 from stacktool.model.words import listed
 from stacktool.plan import steps
+from stacktool.plan.apply import Step
 from stacktool.plan.notify import plan_telling
 from stacktool.state.journal import Journal
 from stacktool.state.lock import clone_lock
@@ -57,12 +58,12 @@ class LandCleanup:
         )
         return is_by_land or (verdict.pull.is_open and land_state.is_current)
 
-    def rehearse(self) -> list[steps.Step]:
+    def rehearse(self) -> list[Step]:
         advanced = {verdict.number for verdict in self._verdicts if _advance(verdict)}
         closing = [verdict for verdict in self._open() if not can_show_merged(verdict)]
         return [*self._merging(), *_closing(closing), *self._telling(), *self._deleting(advanced)]
 
-    def run(self, apply: Callable[[Sequence[steps.Step]], None]) -> None:
+    def run(self, apply: Callable[[Sequence[Step]], None]) -> None:
         advanced = {verdict.number for verdict in self._verdicts if _advance(verdict)}
         will_merge = all(map(can_show_merged, self._open()))
         try:
@@ -94,11 +95,11 @@ class LandCleanup:
     def _open(self) -> list[PullVerdict]:
         return [verdict for verdict in self._current() if verdict.pull.is_open]
 
-    def _merging(self) -> list[steps.Step]:
+    def _merging(self) -> list[Step]:
         groups = tuple(filter(None, map(_advance, self._current())))
         return [steps.Push(groups)] if groups else []
 
-    def _tell_at_once(self, apply: Callable[[Sequence[steps.Step]], None]) -> set[int]:
+    def _tell_at_once(self, apply: Callable[[Sequence[Step]], None]) -> set[int]:
         remarks = (self._remark(verdict) for verdict in self._open())
         added = tuple((r.pull, r.body) for r in remarks if not self._copies_of(r))
         apply([steps.WriteComments(added)] if added else [])
@@ -140,7 +141,7 @@ class LandCleanup:
     def _copies_of(self, remark: MarkedComment) -> int:
         return len(marked_comments(self._context, self._repository, remark.pull, remark.topic))
 
-    def _telling(self, told: Collection[int] = ()) -> list[steps.Step]:
+    def _telling(self, told: Collection[int] = ()) -> list[Step]:
         """Those in `told` have their comment, even if a read that lags has not shown it."""
         once, amended = [], []
         for verdict in self._verdicts:
@@ -155,9 +156,9 @@ class LandCleanup:
             elif copies > 1 or not (copies or verdict.number in told):
                 once.append(remark)
         kinds = (steps.PostOnce(tuple(once)), steps.KeepCurrent(tuple(amended)))
-        return [step for step in kinds if step.remarks]
+        return [step for step in kinds if step.comments]
 
-    def _telling_originals(self) -> list[steps.Step]:
+    def _telling_originals(self) -> list[Step]:
         loader, plan = self._context.github.loader(self._repository.id), []
         for verdict in self._verdicts:
             if verdict.land_state and (commit := verdict.land_state.commit):
@@ -167,14 +168,14 @@ class LandCleanup:
                     plan += plan_telling(self._context, loader, number, notice)
         return plan
 
-    def _deleting(self, advanced: Collection[int]) -> list[steps.Step]:
+    def _deleting(self, advanced: Collection[int]) -> list[Step]:
         groups = {
             c.number: tuple(self._deletions(c, c.number in advanced)) for c in self._current()
         }
         branches = [update.branch for group in groups.values() for update in group]
         heads = [branch for branch in branches if not branch.endswith(("/base", "/orig", "/next"))]
         users = self._users | self._read_users([head for head in heads if head not in self._users])
-        plan: list[steps.Step] = []
+        plan: list[Step] = []
         for verdict in self._current():
             others = [p for p in users.get(verdict.pull.head, ()) if p.number not in groups]
             if sharing := [f"#{p.number}" for p in others if p.head == verdict.pull.head]:
@@ -237,7 +238,7 @@ def _has_more_to_do(verdict: PullVerdict) -> bool:
     )
 
 
-def _closing(verdicts: Sequence[PullVerdict]) -> list[steps.Step]:
+def _closing(verdicts: Sequence[PullVerdict]) -> list[Step]:
     return [steps.ClosePulls(tuple(verdict.pull for verdict in verdicts))] if verdicts else []
 
 

@@ -7,7 +7,7 @@ from stacktool.changes.summary import Summary
 from stacktool.errors import ConflictError, RefusedError, RemoteError, StacktoolError
 from stacktool.gate.blockers import Blocker, Cause
 from stacktool.model.words import listed, shortened
-from stacktool.plan import steps
+from stacktool.plan.apply import Step
 
 LANDED, UNCHANGED, SKIPPED = "landed", "unchanged", "skipped"
 
@@ -31,7 +31,7 @@ class Landed:
     entries: tuple[LandRow, ...]  # bottom first
     route: str | None = None
     notes: tuple[str, ...] = ()
-    planned: tuple[steps.Step, ...] = ()  # only in a dry run
+    planned: tuple[Step, ...] = ()  # only in a dry run
     # By PR, a digest for each tree to be landed that has needed a retest.
     retested: Mapping[int, Collection[str]] = field(default_factory=dict)
 

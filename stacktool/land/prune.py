@@ -16,8 +16,8 @@ from stacktool.model.pulls.layout import EVERYONES_PREFIX, Slot, branch_user, us
 from stacktool.model.pulls.pull import PullRequest, PullState, Repository
 from stacktool.model.words import counted
 from stacktool.plan import steps
-from stacktool.plan.apply import Applier, until_settled
-from stacktool.state.journal import Journal
+from stacktool.plan.apply import Applier
+from stacktool.plan.retry import until_settled
 from stacktool.state.lock import clone_lock
 
 # Each ref is named twice on git's command line, which has a limit.
@@ -89,7 +89,7 @@ def prune(
             elif not leftover.kept_because:
                 groups.append(tuple(RefUpdate(b, tip, None) for b, tip in tips.items() if tip))
         plan = [steps.Push(tuple(batch)) for batch in batches(groups, _SLOTS_PER_PUSH)]
-        Applier(context, Journal(context), "prune").apply(repository, plan)
+        Applier(context, "prune").apply(repository, plan)
 
     with clone_lock(context, "prune", dry_run):
         until_settled(context, attempt)

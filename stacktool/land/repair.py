@@ -8,8 +8,8 @@ from stacktool.errors import RefusedError
 from stacktool.git import objects
 from stacktool.git.transport import RefUpdate
 from stacktool.plan import steps
-from stacktool.plan.apply import Applier, until_settled
-from stacktool.state.journal import Journal
+from stacktool.plan.apply import Applier, Step
+from stacktool.plan.retry import until_settled
 from stacktool.state.lock import clone_lock
 
 
@@ -35,7 +35,7 @@ def repair(context: Context, words: str, dry_run: bool) -> Report:
                 f"#{pull.number} was not closed by the deletion of another PR's branch.",
                 "Reopen it on GitHub, or a stacked one with `stacktool submit --reopen`.",
             )
-        plan: list[steps.Step] = []
+        plan: list[Step] = []
         if pull.base == branch:
             # GitHub reopens a PR only while its base exists, and retargets only an open one.
             plan += [] if tip else [steps.Push(((restored,),))]
@@ -47,7 +47,7 @@ def repair(context: Context, words: str, dry_run: bool) -> Report:
         if not dry_run:
             if not objects.present(context.clone, [restored.new]):
                 context.transport.fetch([restored.new])
-            Applier(context, Journal(context), "land").apply(repository, plan)
+            Applier(context, "land").apply(repository, plan)
         note = f"#{pull.number} targets {new_base} now. Rebase it, and have it reviewed again."
         return Report((ReportRow(Summary.of_pull(pull), "reopened"),), () if dry_run else (note,))
 

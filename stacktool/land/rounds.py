@@ -44,8 +44,8 @@ from stacktool.land.routes.merge import ByMerge, retreat
 from stacktool.land.routes.push import ByPush, after_push, trunk_alone
 from stacktool.land.target import LandTarget, is_in_hand, look_again
 from stacktool.plan import steps
-from stacktool.plan.apply import Applier, racing_pauses, until_settled
-from stacktool.state.journal import Journal
+from stacktool.plan.apply import Applier, Step
+from stacktool.plan.retry import racing_pauses, until_settled
 from stacktool.state.lock import clone_lock
 
 if TYPE_CHECKING:
@@ -59,7 +59,7 @@ class Landing:
         self._options = options
         self._stack_verdict = land_target.stack_verdict
         self._is_fresh = True
-        self._applier = Applier(context, Journal(context), "land")
+        self._applier = Applier(context, "land")
         self._patience = Backoff(context, options.minutes)
         stack = land_target.stack_verdict.stack_of(land_target.top)
         self._pins = PinnedHeads(context, stack, options.heads)
@@ -241,7 +241,7 @@ class Landing:
             raise UnfinishedError(self._applier.declined[0], "Check land.external.label.")
         return plan
 
-    def _apply(self, plan: Sequence[steps.Step]) -> None:
+    def _apply(self, plan: Sequence[Step]) -> None:
         if not plan:
             return
         if not self._options.may_move:
@@ -292,7 +292,7 @@ class Landing:
         self._aftermath.settle(self._stack_verdict)
         self._reporter.notes += finishing.notes
 
-    def _rehearse_finishing(self) -> list[steps.Step]:
+    def _rehearse_finishing(self) -> list[Step]:
         return self._aftermath.due(self._stack_verdict, self._route, self._tried).rehearse()
 
     def _conclude(self) -> Landed:

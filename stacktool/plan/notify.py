@@ -5,13 +5,13 @@ from stacktool.context import Context
 from stacktool.github.reads import PullKey, PullLoader
 from stacktool.model.reverts.notice import Notice
 from stacktool.plan import steps
-from stacktool.plan.apply import Applier, until_settled
-from stacktool.state.journal import Journal
+from stacktool.plan.apply import Applier, Step
+from stacktool.plan.retry import until_settled
 
 
 def tell_original(context: Context, number: int | None, notice: Notice) -> list[str]:
     """Returns notes on what GitHub declined. The caller holds the lock."""
-    applier = Applier(context, Journal(context), "revert")
+    applier = Applier(context, "revert")
 
     def look_plan_apply() -> None:
         loader = context.github.loader(context.remote.repo)
@@ -24,7 +24,7 @@ def tell_original(context: Context, number: int | None, notice: Notice) -> list[
 
 def plan_telling(
     context: Context, loader: PullLoader, number: int | None, notice: Notice
-) -> list[steps.Step]:
+) -> list[Step]:
     if number is None:
         return []
     loader.ask([PullKey(number)])
@@ -33,7 +33,7 @@ def plan_telling(
     repository, remark = loader.repository, MarkedComment(pull, notice.topic, notice.text)
     minds_labels = notice.label or notice.outdated_labels
     labels = context.github.labels(repository.id, number) if minds_labels else set()
-    plan: list[steps.Step] = []
+    plan: list[Step] = []
     if notice.label and notice.label not in labels:
         plan.append(steps.AddLabels(number, (notice.label,)))
     plan += [steps.RemoveLabel(number, old) for old in notice.outdated_labels if old in labels]

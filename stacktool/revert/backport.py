@@ -16,8 +16,8 @@ from stacktool.model.reverts.note import Action, Requester, RevertNote
 from stacktool.model.reverts.notice import backport_notice
 from stacktool.model.text import digest
 from stacktool.model.words import listed
-from stacktool.plan.apply import until_settled
 from stacktool.plan.notify import tell_original
+from stacktool.plan.retry import until_settled
 from stacktool.revert import editing
 from stacktool.revert.carrying import carry_to_head
 from stacktool.revert.committing import write_commit

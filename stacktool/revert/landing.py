@@ -24,8 +24,8 @@ from stacktool.model.commits.identifiers import number_in_title
 from stacktool.model.commits.landing_note import WAIVED, LandingNote, waivers
 from stacktool.model.reverts.notice import landed_notices
 from stacktool.model.words import listed
-from stacktool.plan.apply import racing_pauses, until_settled
 from stacktool.plan.notify import tell_original
+from stacktool.plan.retry import racing_pauses, until_settled
 from stacktool.revert.building import Reverts, build_reverts
 from stacktool.revert.landed_change import LandedChange
 from stacktool.revert.listing import Chooser, asking_once

@@ -20,8 +20,8 @@ from stacktool.model.pulls.pull import NewPull, PullRequest, Repository
 from stacktool.model.pulls.text_merge import PullText
 from stacktool.model.reverts.note import RevertNote, resealed
 from stacktool.plan import steps
-from stacktool.plan.apply import Applier, until_settled
-from stacktool.state.journal import Journal
+from stacktool.plan.apply import Applier, Step
+from stacktool.plan.retry import until_settled
 
 
 class PullToOpen(NamedTuple):
@@ -108,7 +108,7 @@ class _Opening:
         repository, found = loader.repository, self._look(loader)
         if self._dry_run or (found.pull and not found.pull.is_open):
             return found
-        plan: list[steps.Step] = []
+        plan: list[Step] = []
         if not loader.tips[found.branch]:
             update = RefUpdate(found.branch, None, found.commit.oid)
             if self._hook_is_due:
@@ -118,7 +118,7 @@ class _Opening:
         if found.pull is None:
             new = NewPull(found.branch, found.base, text.title, text.description, draft=False)
             plan.append(steps.CreatePulls((new,)))
-        Applier(context, Journal(context), "revert").apply(repository, plan)
+        Applier(context, "revert").apply(repository, plan)
         context.clone.remember_refs({context.tracking_ref(found.branch): found.commit.oid})
         return found._replace(pull=found.pull or self._read_back(repository, found))
 

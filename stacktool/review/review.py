@@ -11,7 +11,7 @@ from stacktool.model import limits
 from stacktool.model.pulls.timeline import ReviewVerdict, is_same_user
 from stacktool.model.text import normalize
 from stacktool.model.words import listed
-from stacktool.plan.apply import until_settled
+from stacktool.plan.retry import until_settled
 from stacktool.review.outcome import ReviewOutcome, ReviewRow, of_pull
 from stacktool.review.reader import PullReader
 from stacktool.state.lock import clone_lock

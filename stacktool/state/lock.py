@@ -23,8 +23,8 @@ def lacks_flock(error: OSError) -> bool:
 
 
 @contextmanager
-def clone_lock(context: Context, command: str, dry_run: bool) -> Iterator[None]:
-    if dry_run:
+def clone_lock(context: Context, command: str, dry_run: bool = False) -> Iterator[None]:
+    if dry_run or context.dry_run:
         yield
         return
     context.state_dir.mkdir(exist_ok=True)

@@ -5,8 +5,8 @@ from stacktool.changes.summary import Report, ReportRow, Summary
 from stacktool.changes.targets import parse_target
 from stacktool.context import Context
 from stacktool.plan import steps
-from stacktool.plan.apply import Applier, until_settled
-from stacktool.state.journal import Journal
+from stacktool.plan.apply import Applier
+from stacktool.plan.retry import until_settled
 from stacktool.state.lock import clone_lock
 
 
@@ -19,9 +19,7 @@ def close(context: Context, words: str, dry_run: bool) -> Report:
         repository, pull = find_pull(context, target)
         was_open |= pull.is_open
         if pull.is_open and not dry_run:
-            Applier(context, Journal(context), "close").apply(
-                repository, [steps.ClosePulls((pull,))]
-            )
+            Applier(context, "close").apply(repository, [steps.ClosePulls((pull,))])
         if was_open:
             return Report((ReportRow(Summary.of_pull(pull), "closed"),))
         return Report((ReportRow(Summary.of_pull(pull), "unchanged", f"already {pull.state}"),))

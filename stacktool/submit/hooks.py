@@ -8,10 +8,11 @@ from stacktool.git import hooks
 from stacktool.git.clone import head_moved
 from stacktool.git.transport import RefUpdate
 from stacktool.plan import steps
+from stacktool.plan.apply import Step
 from stacktool.submit.triage import Triage
 
 
-def run_hooks(context: Context, plan: Triage, planned: Sequence[steps.Step]) -> None:
+def run_hooks(context: Context, plan: Triage, planned: Sequence[Step]) -> None:
     """pre-push also hears of what later rounds will push."""
     clone, remote, relay = context.clone, context.remote, context.progress.relay
     stack, updates = plan.snapshot.stack, pushed_by(planned)
@@ -25,8 +26,14 @@ def run_hooks(context: Context, plan: Triage, planned: Sequence[steps.Step]) -> 
         raise head_moved(stack.head)
 
 
-def pushed_by(planned: Sequence[steps.Step]) -> list[RefUpdate]:
-    return [update for step in planned if isinstance(step, steps.Push) for update in step.updates]
+def pushed_by(planned: Sequence[Step]) -> list[RefUpdate]:
+    updates: list[RefUpdate] = []
+    for step in planned:
+        if isinstance(step, steps.Push):
+            updates += step.updates
+        elif isinstance(step, steps.EditPulls):
+            updates += pushed_by(step.beside)
+    return updates
 
 
 def orig_updates(plan: Triage) -> list[RefUpdate]:

@@ -15,6 +15,7 @@ from stacktool.model.commits.message import Message
 from stacktool.model.pulls.layout import Layout, Slot
 from stacktool.model.pulls.pull import NewPull
 from stacktool.plan import steps
+from stacktool.plan.apply import Step
 from stacktool.rewrite.restack import restack
 from stacktool.submit.commits import NewVersion, next_version
 from stacktool.submit.direct.heads import DirectHeads
@@ -25,7 +26,7 @@ from stacktool.submit.triage import Triage
 
 @dataclass(frozen=True)
 class Opening:
-    steps: list[steps.Step]
+    steps: list[Step]
     versions: dict[str, NewVersion]  # by commit
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from stacktool.changes.summary import Report, Summary
 from stacktool.model.settings.config import Config
-from stacktool.plan import steps
+from stacktool.plan.apply import Step
 
 
 @dataclass(frozen=True)
@@ -12,6 +12,6 @@ class Submitted:
     report: Report
     trunk: str
     dropped: tuple[Summary, ...]
-    planned: tuple[steps.Step, ...]  # only in a dry run
+    planned: tuple[Step, ...]  # only in a dry run
     config: Config  # the trunk's
     planned_in_words: tuple[str, ...] = ()  # what is no step: in Phabricator, or on PRs to come

@@ -17,7 +17,8 @@ from stacktool.model import limits
 from stacktool.model.pulls.layout import Layout, Slot
 from stacktool.model.settings.config import Config
 from stacktool.plan import steps
-from stacktool.plan.apply import Applier, until_settled
+from stacktool.plan.apply import Applier, Step
+from stacktool.plan.retry import until_settled
 from stacktool.submit import notes
 from stacktool.submit.commits import NewVersion
 from stacktool.submit.direct.temp_base import plan_leaving
@@ -45,7 +46,7 @@ class Submission:
         self._confirm = confirm
         self._looks = looks
         self._journal = looks.journal
-        self._applier = Applier(context, self._journal, "submit")
+        self._applier = Applier(context, "submit", self._journal)
         self._start: Head | None = None
         self._depths = frozenset[int]()
         self._forced_heads = frozenset[str]()
@@ -124,7 +125,7 @@ class Submission:
         self._apply(plan, updating.steps, writer)
         return updating
 
-    def _after(self, plan: Triage, planned: Sequence[steps.Step]) -> Triage:
+    def _after(self, plan: Triage, planned: Sequence[Step]) -> Triage:
         """A round that makes no commits, if there is anything to do in it."""
         if not planned:
             return plan
@@ -161,13 +162,13 @@ class Submission:
         self._source = RevisionSource(self._context, self._config)
         self._notes |= dict.fromkeys(problems)
 
-    def _plan_reopening(self, plan: Triage) -> list[steps.Step]:
+    def _plan_reopening(self, plan: Triage) -> list[Step]:
         """First, since GitHub will not reopen a PR whose branches have moved."""
         closed = tuple(c.pull for c in plan.to_update if c.pull and not c.pull.is_open)
         self._updated |= {pull.number for pull in closed}
         return [steps.ReopenPulls(closed)] if closed else []
 
-    def _plan_leaving(self, plan: Triage) -> list[steps.Step]:
+    def _plan_leaving(self, plan: Triage) -> list[Step]:
         if leaving := plan_leaving(self._context, plan):
             self._updated |= {
                 c.pull.number for c in plan.to_update if c.pull and c.layout is not plan.layout
@@ -195,17 +196,17 @@ class Submission:
                 f"{BASE_HINT} To go ahead, add --yes.",
             )
 
-    def _apply(self, plan: Triage, planned: Sequence[steps.Step], writer: CommitWriter) -> None:
+    def _apply(self, plan: Triage, planned: Sequence[Step], writer: CommitWriter) -> None:
         writer.flush()
         if self._hooks_are_due and any(not isinstance(s, steps.SettleAttempts) for s in planned):
             self._run_hooks(plan, planned)
         self._applier.apply(plan.snapshot.repository, planned)
 
-    def _run_hooks(self, plan: Triage, planned: Sequence[steps.Step]) -> None:
+    def _run_hooks(self, plan: Triage, planned: Sequence[Step]) -> None:
         self._hooks_are_due = False
         run_hooks(self._context, plan, planned)
 
-    def _remember_tips(self, plan: Triage, applied: Sequence[steps.Step]) -> None:
+    def _remember_tips(self, plan: Triage, applied: Sequence[Step]) -> None:
         """A narrow fetch refspec would leave these commits to the garbage collector."""
         tips = plan.snapshot.tips | {u.branch: u.new for u in pushed_by(applied)}
         refs = {self._context.tracking_ref(branch): oid for branch, oid in tips.items() if oid}
@@ -216,7 +217,7 @@ class Submission:
         plan: Triage,
         updating: Updating,
         opening: Opening | None = None,
-        planned: Sequence[steps.Step] = (),
+        planned: Sequence[Step] = (),
     ) -> Submitted:
         opened = opening.versions if opening else {}
         versions = opened | updating.versions

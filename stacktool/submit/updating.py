@@ -17,6 +17,7 @@ from stacktool.model.pulls.layout import Layout
 from stacktool.model.pulls.text_merge import TextIntent, TextOutcome
 from stacktool.model.remote import PullLink
 from stacktool.plan import steps
+from stacktool.plan.apply import Step
 from stacktool.rewrite.restack import restack
 from stacktool.submit.commits import NewVersion, next_version
 from stacktool.submit.direct import stack_comment
@@ -30,7 +31,7 @@ from stacktool.submit.triage import ONLY_REBASED, Triage
 
 @dataclass(frozen=True)
 class Updating:
-    steps: list[steps.Step]
+    steps: list[Step]
     commits: dict[str, Commit]  # the stack afterwards, by each commit's present id
     updated: set[int]  # PRs whose code, message, text or draft state changes
     texts: dict[int, TextOutcome]
@@ -38,7 +39,7 @@ class Updating:
     versions: dict[str, NewVersion]  # by commit
 
 
-def plan_first_lists(context: Context, plan: Triage) -> list[steps.Step]:
+def plan_first_lists(context: Context, plan: Triage) -> list[Step]:
     if plan.layout is not Layout.DIRECT:
         return []
     return stack_comment.plan_first_lists(
@@ -86,23 +87,26 @@ def plan_updating(
         for change in snapshot.changes
         if plan.options.ready and change.pull and change.pull.is_draft and _speaks(plan, change)
     )
-    wanted: list[tuple[object, steps.Step]] = [
+    wanted: list[tuple[object, Step]] = [
         *((True, step) for step in _greetings(plan)),
         (pins, steps.EditPulls(pins)),
         (attempts, steps.BeginAttempts(attempts)),
         *((True, step) for step in pushes),
         (new_top != head.oid, steps.MoveHead(head, new_top)),
         (attempts or snapshot.attempts, steps.SettleAttempts(settled)),
-        (edits, steps.EditPulls(edits, _only_links_and_lists(versions, pushes, texts))),
-        *((snapshot.repository.viewer_can_push, step) for step in relisting),
-        (drafts, steps.MarkReady(drafts)),
     ]
+    planned = [step for needed, step in wanted if needed]
+    if edits and _only_links_and_lists(versions, pushes, texts):
+        last_push = max(n for n, step in enumerate(planned) if isinstance(step, steps.Push))
+        planned[last_push:] = [steps.EditPulls(edits, beside=tuple(planned[last_push:]))]
+    elif edits:
+        planned.append(steps.EditPulls(edits))
+    planned += relisting if snapshot.repository.viewer_can_push else []
+    planned += [steps.MarkReady(drafts)] if drafts else []
     updated = {number for number, outcome in texts.items() if outcome.reworded}
     updated |= {pull.number for pull in drafts}
     updated |= {v.change.pull.number for v in versions.values() if v.change.pull and _is_news(v)}
-    return Updating(
-        [step for needed, step in wanted if needed], commits, updated, texts, departures, versions
-    )
+    return Updating(planned, commits, updated, texts, departures, versions)
 
 
 def _versions(
@@ -125,14 +129,14 @@ def _versions(
 
 def _bases_then_heads(
     versions: Mapping[str, NewVersion], tips: list[tuple[RefUpdate, ...]]
-) -> list[steps.Step]:
+) -> list[Step]:
     """GitHub takes a push ref by ref, and a head ahead of its base shows others' commits."""
     bases = tuple((version.base,) for version in versions.values() if version.base)
     return [steps.Push(groups) for groups in (bases, tuple(filter(None, tips))) if groups]
 
 
 def _only_links_and_lists(
-    versions: Mapping[str, NewVersion], pushes: list[steps.Step], texts: Mapping[int, TextOutcome]
+    versions: Mapping[str, NewVersion], pushes: list[Step], texts: Mapping[int, TextOutcome]
 ) -> bool:
     """As at the end of a first submit. Any other text must wait for the code that it describes."""
     unlinked = {v.slot.orig for v in versions.values() if v.change.tracking.link is None}
@@ -223,7 +227,7 @@ def _text_intents(
     return intents
 
 
-def _greetings(plan: Triage) -> Iterator[steps.Step]:
+def _greetings(plan: Triage) -> Iterator[Step]:
     """Reviewers and labels for new PRs. They come before the link, so a rerun repeats them."""
     options = plan.options.for_new_pulls()
     for change in plan.to_update:

@@ -10,8 +10,9 @@ import click
 from stacktool.cli.terminal import Terminal, inert
 from stacktool.cli.views.fitting import cut, room_beside, wrap
 from stacktool.cli.views.notes import gathered
-from stacktool.cli.views.plan import plan_lines, show_plan
+from stacktool.cli.views.plan import show_plan
 from stacktool.land.outcome import LANDED, SKIPPED, Landed, LandRow, StoppedError, blocker_lines
+from stacktool.plan.apply import describe
 
 if TYPE_CHECKING:
     from stacktool.bot.land_auto import AutoLandResult
@@ -100,7 +101,7 @@ def _hung(terminal: Terminal, line: str) -> list[str]:
 def _plan(landed: Landed) -> list[str]:
     is_due = any(entry.action == LANDED for entry in landed.entries)
     later = _LATER_STEPS.get(landed.route or "", "") if is_due else ""
-    first = [] if later and landed.route == "merge" else plan_lines(landed.planned)
+    first = [] if later and landed.route == "merge" else describe(landed.planned)
     return [*first, *([later.format(trunk=landed.trunk)] if later else [])]
 
 

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from dataclasses import asdict, replace
 
 from stacktool.cli.terminal import Terminal, inert
-from stacktool.cli.views.plan import plan_lines, show_plan
+from stacktool.cli.views.plan import show_plan
 from stacktool.cli.views.report import show_changes, show_notes, show_report
+from stacktool.plan.apply import describe
 from stacktool.submit.outcome import Submitted
 
 
@@ -22,7 +23,7 @@ def show_submitted(
     if not report.changes:
         nothing = f"Nothing to submit: HEAD has no commits that {result.trunk} lacks."
         report = replace(report, notes=(nothing, *report.notes))
-    plan = plan_lines(result.planned)
+    plan = describe(result.planned)
     plan += result.planned_in_words
     if as_json:
         dropped = [asdict(summary) for summary in result.dropped]

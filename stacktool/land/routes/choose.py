@@ -11,7 +11,7 @@ from stacktool.git import history, objects
 from stacktool.git.merging import too_old_to_merge
 from stacktool.land.message import MessageBuilder
 from stacktool.model.commits.commit import Commit
-from stacktool.plan.steps import Step
+from stacktool.plan.apply import Step
 
 PUSH, MERGE, EXTERNAL = "push", "merge", "external"
 

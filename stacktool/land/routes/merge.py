@@ -19,6 +19,7 @@ from stacktool.model.commits.landing_note import Preparation
 from stacktool.model.pulls.layout import POISON
 from stacktool.model.pulls.pull import Merge
 from stacktool.plan import steps
+from stacktool.plan.apply import Step
 
 
 class ByMerge:
@@ -89,7 +90,7 @@ class ByMerge:
         remarks = waiver_remarks(stack_verdict, verdict, message.waivers) if rules.has_queue else ()
         return RoutePlan([*([steps.PostOnce(remarks)] if remarks else []), steps.MergePull(merge)])
 
-    def applied(self, step: steps.Step) -> None:
+    def applied(self, step: Step) -> None:
         if isinstance(step, steps.UpdateBranch):
             self._updated_heads.add(step.head)
         elif isinstance(step, steps.MergePull) and step.merge.by_queue:
@@ -116,7 +117,7 @@ class ByMerge:
         verdict: PullVerdict,
         branches: Branches,
         must_catch_up: bool,
-    ) -> list[steps.Step]:
+    ) -> list[Step]:
         """The PR must show the same diff against the trunk as against its own base."""
         remote_change, trunk, slot = verdict.remote_change, stack_verdict.trunk, branches.slot
         base, head, orig = branches.base, remote_change.head, branches.orig
@@ -157,7 +158,7 @@ class ByMerge:
         return [steps.Push((tuple(group),)) for group in (bases, heads) if group]
 
 
-def retreat(verdict: PullVerdict) -> list[steps.Step]:
+def retreat(verdict: PullVerdict) -> list[Step]:
     """Point a PR back at its own base, since `submit` updates no other."""
     branches = verdict.remote_change.branches
     is_ours = (

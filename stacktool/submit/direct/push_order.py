@@ -10,6 +10,7 @@ from stacktool.git.transport import RefUpdate
 from stacktool.model.commits.commit import Ancestry, Commit
 from stacktool.model.pulls.pull import PullRequest
 from stacktool.plan import steps
+from stacktool.plan.apply import Step
 from stacktool.submit.commits import NewVersion
 from stacktool.submit.direct.temp_base import park_bystanders
 from stacktool.submit.triage import Triage
@@ -24,7 +25,7 @@ def plan_moving(
     versions: Mapping[str, NewVersion],
     origs: Mapping[str, Commit],
     deletions: _Group,
-) -> list[steps.Step]:
+) -> list[Step]:
     """`ancestry` includes the new heads."""
     ordered = [(v, v.change.pull) for v in versions.values() if v.change.pull]
     moving = _Moving()
@@ -46,7 +47,7 @@ def plan_moving(
     return moving.finish()
 
 
-def _awaiting_old_heads(ordered: Sequence[tuple[NewVersion, PullRequest]]) -> Iterator[steps.Step]:
+def _awaiting_old_heads(ordered: Sequence[tuple[NewVersion, PullRequest]]) -> Iterator[Step]:
     """A spacer protects a PR only once GitHub has noticed it."""
     tips = {
         pull: version.head.old if version.head else version.head_oid for version, pull in ordered
@@ -66,7 +67,7 @@ class _Moving:
     """Gathers updates into as few pushes as their order allows."""
 
     def __init__(self) -> None:
-        self._steps: list[steps.Step] = []
+        self._steps: list[Step] = []
         self._pending: list[_Group] = []
 
     def move(self, version: NewVersion, pull: PullRequest, updates: _Group) -> None:
@@ -88,12 +89,12 @@ class _Moving:
             self.then()
         self._pending += filter(None, [group])
 
-    def then(self, *more: steps.Step) -> None:
+    def then(self, *more: Step) -> None:
         if self._pending:
             self._steps.append(steps.Push(tuple(self._pending)))
         self._pending = []
         self._steps += more
 
-    def finish(self) -> list[steps.Step]:
+    def finish(self) -> list[Step]:
         self.then()
         return self._steps

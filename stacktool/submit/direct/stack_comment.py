@@ -9,6 +9,7 @@ from stacktool.model.pulls.body import Body
 from stacktool.model.pulls.layout import branch_user
 from stacktool.model.pulls.pull import Comment
 from stacktool.plan import steps
+from stacktool.plan.apply import Step
 from stacktool.submit.triage import Triage
 
 
@@ -30,7 +31,7 @@ def list_comments(context: Context, plan: Triage, change: Change) -> list[Commen
     return sorted(found, key=lambda comment: comment.number != named)
 
 
-def plan_first_lists(context: Context, plan: Triage, stack: Sequence[int]) -> list[steps.Step]:
+def plan_first_lists(context: Context, plan: Triage, stack: Sequence[int]) -> list[Step]:
     """Before `orig` is pushed, since ghstack finds the comment by a trailer there."""
     added = tuple(
         (change.pull, Body("", change.pull.number).with_stack(stack).text)
@@ -42,7 +43,7 @@ def plan_first_lists(context: Context, plan: Triage, stack: Sequence[int]) -> li
 
 def plan_lists(
     context: Context, plan: Triage, changes: Sequence[Change], stack: Sequence[int]
-) -> list[steps.Step]:
+) -> list[Step]:
     edited, deleted = [], []
     for change in changes:
         if (pull := change.pull) and (found := list_comments(context, plan, change)):

@@ -9,6 +9,7 @@ from stacktool.model.commits.commit import Ancestry
 from stacktool.model.pulls.layout import Layout
 from stacktool.model.pulls.pull import PullRequest
 from stacktool.plan import steps
+from stacktool.plan.apply import Step
 from stacktool.submit.commits import NewVersion
 from stacktool.submit.direct.stack_comment import list_comments
 from stacktool.submit.triage import Triage
@@ -16,7 +17,7 @@ from stacktool.submit.triage import Triage
 
 def park_bystanders(
     context: Context, plan: Triage, ancestry: Ancestry, versions: Sequence[NewVersion]
-) -> list[steps.Step]:
+) -> list[Step]:
     """PRs that are not being submitted, and whose base is about to contain their head."""
     existing, repo = plan.snapshot.ancestry.parents.keys(), plan.snapshot.repository.id
     gains: dict[str, tuple[str, set[str]]] = {}
@@ -33,7 +34,7 @@ def park_bystanders(
         for pull in users[branch]
         if pull.base == branch and pull.number not in submitted and pull.head_oid in gained
     ]
-    loader, planned = context.github.loader(repo), list[steps.Step]()
+    loader, planned = context.github.loader(repo), list[Step]()
     for pull, tip in endangered:
         start = history.merge_base(context.clone, tip, pull.head_oid)
         if pull.slot and start:
@@ -44,9 +45,9 @@ def park_bystanders(
     return planned
 
 
-def plan_leaving(context: Context, plan: Triage) -> list[steps.Step]:
+def plan_leaving(context: Context, plan: Triage) -> list[Step]:
     """Make direct PRs classic ones. `next` goes last, since it says that they are not yet."""
-    planned, comments, deletions = list[steps.Step](), [], []
+    planned, comments, deletions = list[Step](), [], []
     for change in plan.to_update if plan.layout is Layout.CLASSIC else ():
         pull, branches = change.pull, change.branches
         if not (pull and branches and change.layout is Layout.DIRECT):
@@ -62,7 +63,7 @@ def plan_leaving(context: Context, plan: Triage) -> list[steps.Step]:
     return [*planned, *([steps.Push(tuple(deletions))] if deletions else [])]
 
 
-def _parking(pull: PullRequest, tip: str | None, start: str) -> list[steps.Step]:
+def _parking(pull: PullRequest, tip: str | None, start: str) -> list[Step]:
     """`start` is where its diff starts, so that it goes on showing the same."""
     assert pull.slot
     push = steps.Push(((RefUpdate(pull.slot.base, tip, start),),))

@@ -20,7 +20,7 @@ from stacktool.github.reads import PullLoader
 from stacktool.model.commits.commit import Commit
 from stacktool.model.pulls.pull import NewPull, PullRequest, Repository
 from stacktool.model.revisions.ids import parse_revision
-from stacktool.plan.apply import until_settled
+from stacktool.plan.retry import until_settled
 from stacktool.state.lock import clone_lock
 from stacktool.submit.phab.comments import export_comment, is_announced
 from stacktool.submit.phab.export_commit import Export, Exported

@@ -18,7 +18,7 @@ from stacktool.model.commits.message import Message
 from stacktool.model.pulls.pull import PullRequest
 from stacktool.model.remote import parse_pull_url
 from stacktool.model.words import listed
-from stacktool.plan.apply import until_settled
+from stacktool.plan.retry import until_settled
 from stacktool.state.journal import Journal
 from stacktool.state.lock import clone_lock
 from stacktool.submit.phab import planning

@@ -22,8 +22,8 @@ from stacktool.model.pulls.text_merge import WantedText
 from stacktool.model.settings.config import Config
 from stacktool.model.words import listed
 from stacktool.plan import steps
-from stacktool.plan.apply import Applier, until_settled
-from stacktool.state.journal import Journal
+from stacktool.plan.apply import Applier, Step
+from stacktool.plan.retry import until_settled
 from stacktool.state.lock import clone_lock
 from stacktool.submit.options import SubmitOptions
 from stacktool.submit.outcome import Submitted
@@ -174,16 +174,16 @@ class _Single:
         self._context.progress.working(f"Fetching {branch}")
         place.context.transport.fetch([oid])
 
-    def _plan_before(self, test_plan: _Scene) -> list[steps.Step]:
+    def _plan_before(self, test_plan: _Scene) -> list[Step]:
         """GitHub reopens no PR whose branch was forced, and the old base may hold the head."""
-        pull, planned = test_plan.pull, list[steps.Step]()
+        pull, planned = test_plan.pull, list[Step]()
         if pull and not pull.is_open:
             planned.append(steps.ReopenPulls((pull,)))
         if pull and pull.base != test_plan.trunk.name:
             planned.append(steps.Retarget(pull, test_plan.trunk.name))
         return planned
 
-    def _plan_after(self, test_plan: _Scene, wording: WantedText) -> list[steps.Step]:
+    def _plan_after(self, test_plan: _Scene, wording: WantedText) -> list[Step]:
         clone, pull, options = self._context.clone, test_plan.pull, self._options
         if pull is None:
             viewer, home = test_plan.upstream.loader.repository.viewer, test_plan.home
@@ -205,10 +205,10 @@ class _Single:
                 ] = None
         return [*planned, *([steps.MarkReady((pull,))] if options.ready and pull.is_draft else [])]
 
-    def _plan_greeting(self, upstream: Place, pull: PullRequest) -> list[steps.Step]:
+    def _plan_greeting(self, upstream: Place, pull: PullRequest) -> list[Step]:
         """Whatever the PR lacks. It counts as new while it is at the commit that worded it."""
         github, repo, options = self._context.github, upstream.repo, self._options
-        planned, marker = list[steps.Step](), pull.body.marker
+        planned, marker = list[Step](), pull.body.marker
         if marker and marker.source == pull.head_oid == self._context.clone.head().oid:
             options = options.for_new_pulls()
         if options.reviewers:
@@ -226,8 +226,8 @@ class _Single:
             context, self._hook_is_due = home.context, False
             hooks.run_pre_push(context.clone, context.remote, [update], context.progress.relay)
 
-    def _apply(self, place: Place, planned: Sequence[steps.Step]) -> None:
-        applier = Applier(place.context, Journal(self._context), "submit")
+    def _apply(self, place: Place, planned: Sequence[Step]) -> None:
+        applier = Applier(place.context, "submit")
         applier.apply(place.loader.repository, planned)
         self._notes |= dict.fromkeys(applier.declined)
 
@@ -235,9 +235,7 @@ class _Single:
         if place.context.remote_name in self._context.clone.remotes():
             self._context.clone.remember_refs({place.context.tracking_ref(branch): oid})
 
-    def _result(
-        self, test_plan: _Scene, wording: WantedText, planned: Sequence[steps.Step]
-    ) -> Submitted:
+    def _result(self, test_plan: _Scene, wording: WantedText, planned: Sequence[Step]) -> Submitted:
         pull, trunk = test_plan.pull, test_plan.trunk
         follows = pull is None or pull.body.marker is not None or wording.overwrite
         summary = Summary(
