@@ -1,28 +1,31 @@
-"""One bot at a time carries out a PR's commands."""
+"""The lease that lets only one bot at a time run a PR's commands."""
 
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from stacktool.bot import records
-from stacktool.bot.records import BotLease
-from stacktool.ci.holders import has_died, holding
 from stacktool.context import Context
 from stacktool.errors import RemoteError, StacktoolError
 from stacktool.plan.retry import until_settled
+from stacktool.state.leases import Lease, lease_holder
+from stacktool.state.records import RecordKind, StoredRecord, ref_updates
 
-CLAIM_SECONDS = 240
+PULL_LEASES = RecordKind(Lease, "refs/stacktool/bot/claims/", "stacktool bot claim")
+LEASE_SECONDS = 240
 
-_RENEWAL_SECONDS = CLAIM_SECONDS / 3
+_RENEWAL_SECONDS = LEASE_SECONDS / 3
+_LONGEST_SECONDS = 5 * LEASE_SECONDS
 
 
 class BusyError(RemoteError):
-    """Another bot is at work on the PR. It may not have seen the latest comment, so try again."""
+    """Another bot holds the PR's lease. It may not have seen the latest comment, so try again."""
 
     kind = "busy"
 
 
 class HeldLease:
+    """This process's lease on one PR."""
+
     def __init__(self, context: Context, number: int, holder: str) -> None:
         self._context = context
         self._number = number
@@ -30,67 +33,65 @@ class HeldLease:
         self._expires = 0.0
 
     def take(self) -> None:
-        """Or renew."""
+        """Take or renew the lease. Raises BusyError if another bot has it."""
         until_settled(self._context, self._take)
 
     def confirm(self) -> None:
-        """A bot that was stalled past its claim must not go on beside the one that took over."""
+        """Call before a write: a bot that stalled past its lease may have been replaced."""
         if self._context.clock.now() > self._expires - _RENEWAL_SECONDS:
             self.take()
 
-    def drop(self) -> None:
-        until_settled(self._context, self._drop)
+    def release(self) -> None:
+        until_settled(self._context, self._release)
 
     def _take(self) -> None:
-        now, stored = self._context.clock.now(), self._stored()
-        claim = stored.record if stored else None
-        if claim and claim.holder != self._holder and self._is_live(claim, now):
-            raise BusyError(f"Another bot is at work on #{self._number}.")
-        if (
-            claim is None
-            or claim.holder != self._holder
-            or claim.expires < now + _RENEWAL_SECONDS * 2.5
-        ):
-            claim = BotLease(self._holder, now + CLAIM_SECONDS)
-            self._push(stored.oid if stored else None, claim)
-        self._expires = claim.expires
+        now, stored = self._context.clock.now(), self._read()
+        lease = stored.record if stored else None
+        if lease and lease.holder != self._holder:
+            if lease.is_live(self._context, _LONGEST_SECONDS):
+                raise BusyError(f"Another bot is at work on #{self._number}.")
+            lease = None
+        if lease is None or lease.expires < now + _RENEWAL_SECONDS * 2.5:
+            lease = Lease(self._holder, now + LEASE_SECONDS)
+            self._push(stored, lease)
+        self._expires = lease.expires
 
-    def _is_live(self, claim: BotLease, now: float) -> bool:
-        """One that ends too late comes from a wrong clock, and would block the PR until then."""
-        is_timely = now < claim.expires < now + 5 * CLAIM_SECONDS
-        return is_timely and not has_died(self._context, claim.holder)
-
-    def _drop(self) -> None:
-        stored = self._stored()
+    def _release(self) -> None:
+        stored = self._read()
         if stored and stored.record and stored.record.holder == self._holder:
-            self._push(stored.oid, None)
+            self._push(stored, None)
 
-    def _stored(self) -> records.StoredBotRecord[BotLease] | None:
+    def _read(self) -> StoredRecord[Lease] | None:
         github, repo = self._context.github, self._context.remote.repo
-        return records.read(github, repo, BotLease, [self._number]).get(self._number)
+        return PULL_LEASES.read(github, repo, [self._number]).get(self._number)
 
-    def _push(self, old: str | None, new: BotLease | None) -> None:
-        update = records.update(self._context, BotLease, self._number, old, new)
-        self._context.transport.push([[update]])
+    def _push(self, old: StoredRecord[Lease] | None, new: Lease | None) -> None:
+        write = PULL_LEASES.write(self._number, old, new)
+        self._context.transport.push([ref_updates(self._context.clone, [write])])
 
 
 @contextmanager
-def claiming(context: Context, number: int) -> Iterator[HeldLease]:
-    with holding(context) as holder:
-        hold, is_over = HeldLease(context, number, holder), threading.Event()
-        hold.take()
+def lease_pull(context: Context, number: int) -> Iterator[HeldLease]:
+    """Hold a PR's lease for the block, renewing it in the background."""
+    with lease_holder(context) as holder:
+        lease, is_over = HeldLease(context, number, holder), threading.Event()
+        lease.take()
 
         def keep_renewing() -> None:
             while not is_over.wait(_RENEWAL_SECONDS):
                 with suppress(StacktoolError):
-                    hold.take()
+                    lease.take()
 
         renewing = threading.Thread(target=keep_renewing, daemon=True)
         renewing.start()
         try:
-            yield hold
+            yield lease
         finally:
             is_over.set()
             renewing.join()
-            with suppress(StacktoolError):  # It expires, and catching up clears it away.
-                hold.drop()
+            with suppress(StacktoolError):  # It expires, and the next catch-up deletes it.
+                lease.release()
+
+
+# Old names, until their importers have moved.
+claiming, CLAIM_SECONDS = lease_pull, LEASE_SECONDS

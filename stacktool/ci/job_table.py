@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from stacktool.ci import holders
 from stacktool.ci.changes import TestedTree
 from stacktool.ci.executors.launch import LONGEST_LEASE_SECONDS, Executors
 from stacktool.ci.inputs import Contents
@@ -176,4 +175,4 @@ class _TableReading:
         if claim.handle:
             return stored.counts and now < claim.expires
         is_in_time = now < claim.expires < now + LONGEST_LEASE_SECONDS
-        return is_in_time and not holders.has_died(self._context, claim.holder)
+        return is_in_time and not claim.holder_has_died(self._context)

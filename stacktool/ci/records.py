@@ -9,6 +9,7 @@ from typing import TypeVar
 from stacktool.ci.executors.jobs import Ending
 from stacktool.errors import RefusedError
 from stacktool.model.decoding import decoded
+from stacktool.state.leases import Lease
 
 VERSION = 1
 _MOST_ATTEMPTS = 8
@@ -79,15 +80,19 @@ class JobResult:
 
 
 @dataclass(frozen=True)
-class JobLease:
-    """A job that someone is starting, or has started."""
+class _JobNames:
+    """A base class only so that these fields come first in the stored JSON."""
 
-    name: str  # the key
+    name: str  # the job's key
     lane: str
     title: str
     ticket: str  # names the run, so that it can be found if its id is lost
-    holder: str  # the process that made the claim
-    expires: float
+
+
+@dataclass(frozen=True)
+class JobLease(Lease, _JobNames):
+    """The lease on a job that someone is starting, or has started."""
+
     commit: str
     tree: str
     executor: str

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from stacktool.ci import planning
 from stacktool.ci.executors.launch import Executors
 from stacktool.ci.executors.machine import Machine, Offer, offer_of, using_machine
-from stacktool.ci.holders import holding
 from stacktool.ci.job_table import JobTable, JobTableReader
 from stacktool.ci.planning import JobRequest
 from stacktool.ci.polling import claimants
@@ -23,6 +22,7 @@ from stacktool.errors import AuthError, ConfigError, RefusedError, RemoteError, 
 from stacktool.model.settings.lanes import LOCAL
 from stacktool.model.words import listed
 from stacktool.plan.retry import until_settled
+from stacktool.state.leases import lease_holder
 
 _PAUSES = (0.2, 0.5, 1.0, 2.0, 5.0)
 _SECONDS_BETWEEN_LOOKS = 60
@@ -94,7 +94,7 @@ def why_not_reporter(test_plan: TestPlan) -> str | None:
 def _triggering(
     context: Context, test_plan: TestPlan, options: TriggerOptions
 ) -> Iterator["_Triggering"]:
-    with holding(context) as holder, using_machine(context, options.offer) as machine:
+    with lease_holder(context) as holder, using_machine(context, options.offer) as machine:
         yield _Triggering(context, test_plan, options, machine, holder)
 
 

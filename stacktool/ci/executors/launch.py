@@ -8,7 +8,6 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from stacktool.ci import holders
 from stacktool.ci.executors.jobs import Ending, Job, JobOutcome
 from stacktool.ci.executors.machine import Offer
 from stacktool.ci.jobs import attempt_of, has_fitting_ticket
@@ -100,7 +99,7 @@ class Executors:
         if claim is None or not has_fitting_ticket(claim):
             return None
         if claim.executor == LOCAL:
-            is_orphan = holders.has_died(self._context, claim.holder)
+            is_orphan = claim.holder_has_died(self._context)
             return self._kept(claim) if is_orphan else self._endings.get(claim.ticket)
         if not (stored.counts and claim.handle):
             return None
