@@ -13,6 +13,28 @@ def is_rebasing(clone: Clone) -> bool:
     return any((clone.git_dir / name).is_dir() for name in ("rebase-merge", "rebase-apply"))
 
 
+def git_in_progress(clone: Clone) -> str | None:
+    """The git command that waits for its `--continue` here."""
+    if (clone.git_dir / "rebase-apply/applying").exists():
+        return "am"
+    if is_rebasing(clone):
+        return "rebase"
+    if (clone.git_dir / "MERGE_HEAD").exists():
+        return "merge"
+    for ref, command in (("CHERRY_PICK_HEAD", "cherry-pick"), ("REVERT_HEAD", "revert")):
+        if _has_root_ref(clone, ref):
+            return command
+    if (todo := clone.git_dir / "sequencer/todo").is_file():
+        return "revert" if todo.read_bytes().startswith(b"revert") else "cherry-pick"
+    return None
+
+
+def _has_root_ref(clone: Clone, ref: str) -> bool:
+    if (clone.common_dir / "reftable").is_dir():
+        return clone.runner.attempt("show-ref", "--exists", ref).ok
+    return (clone.git_dir / ref).exists()
+
+
 def check_at_rest(clone: Clone) -> None:
     if clone.worktree is None:
         raise UsageError("This clone is bare, so it has no stack to edit.", "Use a worktree.")

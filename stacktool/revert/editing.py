@@ -71,7 +71,7 @@ def begin(context: Context, pending: Pending) -> None:
 
 def finish(context: Context, command: str, *, dry_run: bool) -> RevertOutcome:
     clone = context.clone
-    with clone_lock(context, command, dry_run):
+    with clone_lock(context, command, dry_run, while_paused=True):
         pending, head = _require(clone, command), clone.head()
         if head.oid != pending.head:
             raise RefusedError(
@@ -109,7 +109,7 @@ def finish(context: Context, command: str, *, dry_run: bool) -> RevertOutcome:
 
 def abort(context: Context, command: str, *, dry_run: bool) -> RevertOutcome:
     clone = context.clone
-    with clone_lock(context, command, dry_run):
+    with clone_lock(context, command, dry_run, while_paused=True):
         pending = _require(clone, command)
         # Edits to other files may be anything at all, so they stay.
         is_in_place = clone.head().oid == pending.head

@@ -20,7 +20,7 @@ MOVE_VERSION = 1
 def editing(context: Context, command: str, dry_run: bool) -> Iterator[JournalEntry | None]:
     """Holds the lock on a clone that is fit to edit. Gives the move that it had to finish first."""
     clone = context.clone
-    with clone_lock(context, command, dry_run):
+    with clone_lock(context, command, dry_run, while_paused=True):
         worktrees.check_at_rest(clone)
         worktrees.check_only_here(clone, clone.head())
         finished = _finish_interrupted(context, dry_run)

@@ -4,14 +4,15 @@ import errno
 import fcntl
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from stacktool.context import Context
 from stacktool.errors import RefusedError
 from stacktool.state.files import make_way
+from stacktool.state.paused import refuse_if_unfinished
 
-_PATIENCE_SECONDS = 120
+_LONGEST_WAIT_SECONDS = 120
 _LONGEST_NAME = 200
 _SOFT_LOCK = "soft-lock"
 # Some cluster file systems are mounted without locks, and NFS may run without its lock daemon.
@@ -23,14 +24,25 @@ def lacks_flock(error: OSError) -> bool:
 
 
 @contextmanager
-def clone_lock(context: Context, command: str, dry_run: bool = False) -> Iterator[None]:
-    if dry_run or context.dry_run:
+def clone_lock(
+    context: Context, command: str, dry_run: bool = False, *, while_paused: bool = False
+) -> Iterator[None]:
+    """Refuses during a paused operation, when HEAD may hold only part of the stack.
+
+    `while_paused` is for work that does not read HEAD. A dry run takes no lock.
+    """
+    with nullcontext() if dry_run or context.dry_run else _locked(context, command):
+        if not while_paused:
+            refuse_if_unfinished(context.clone)
         yield
-        return
+
+
+@contextmanager
+def _locked(context: Context, command: str) -> Iterator[None]:
     context.state_dir.mkdir(exist_ok=True)
     path, holder = context.state_dir / "lock", context.state_dir / "lock-holder"
     make_way(path)
-    deadline = context.clock.now() + _PATIENCE_SECONDS
+    deadline = context.clock.now() + _LONGEST_WAIT_SECONDS
     announced = None
     while (release := _take(path)) is None:
         who = _name_in(holder)

@@ -58,7 +58,7 @@ def resume(context: Context, dry_run: bool) -> Report:
 
 def abort(context: Context, dry_run: bool) -> Report:
     clone = context.clone
-    with clone_lock(context, "pull", dry_run):
+    with clone_lock(context, "pull", dry_run, while_paused=True):
         waiting = _require(context)
         paths = waiting.paths if clone.head().oid == waiting.plan.head else ()
         if not dry_run:
