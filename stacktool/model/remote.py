@@ -5,14 +5,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from stacktool.model.patterns import pattern
-
 PUBLIC_HOST = "github.com"
 
-_SCP_STYLE = pattern(r"(?:[^@/\s]+@)?(?P<host>\[[^\]/]+\]|[^:@/\s]+):(?P<path>[^\s:]+)")
-_HOST = pattern(r"(?:[a-z0-9_][a-z0-9_.-]*|\[[0-9a-f:]+\])(?::[0-9]{1,5})?")
-_NAME = pattern(r"[A-Za-z0-9_.-]+")
-_PULL_URL = pattern(
+_SCP_STYLE = re.compile(r"(?:[^@/\s]+@)?(?P<host>\[[^\]/]+\]|[^:@/\s]+):(?P<path>[^\s:]+)")
+_HOST = re.compile(r"(?:[a-z0-9_][a-z0-9_.-]*|\[[0-9a-f:]+\])(?::[0-9]{1,5})?")
+_NAME = re.compile(r"[A-Za-z0-9_.-]+")
+_PULL_URL = re.compile(
     r"https?://([^/\s]+)/([\w.-]+)/([\w.-]+)/pull/([1-9][0-9]{0,8})(?:[/?#]\S*)?", re.ASCII
 )
 _SSH_SCHEMES = {"ssh", "git+ssh", "ssh+git"}

@@ -1,5 +1,6 @@
 """A git commit as a value, and the ancestry of a set of them."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -7,6 +8,8 @@ from typing import NamedTuple, Self
 
 from stacktool.model.commits.message import Message
 from stacktool.model.text import digest, normalize, readable
+
+OID = re.compile("[0-9a-f]{40}|[0-9a-f]{64}")  # a whole object id, in SHA-1 or SHA-256
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,6 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from stacktool.model.commits import trailers
-from stacktool.model.patterns import pattern
 from stacktool.model.revisions.ids import parse_revisions
 from stacktool.model.text import drop_lines, is_blank, split_lines
 
@@ -61,9 +60,9 @@ _BLOCKS = {Label.SUMMARY, Label.TEST_PLAN, Label.REVERT_PLAN, Label.CONFLICTS}
 _AFTER_SUMMARY = {Label.PULL_REQUEST, Label.X_LINK, Label.ORIGINAL_CHANGESET, Label.ORIGINAL_DIFF}
 _CLOSING = {Label.SOURCE_ID, Label.STAMP, Label.SHIPIT_ID, Label.PULLED_BY}
 
-_LABELLED = pattern(r"( {0,3})([A-Za-z][A-Za-z \t-]{0,40}):[ \t]*")
-_DEPENDS_ON = pattern(r"depends on[ \t]+(?=\[?d[0-9]|https?://)", re.IGNORECASE)
-_FENCE = pattern(r"(?:[A-Za-z ]{1,30}:)? {0,3}(?:```[^`]*+\Z|~~~)")
+_LABELLED = re.compile(r"( {0,3})([A-Za-z][A-Za-z \t-]{0,40}):[ \t]*")
+_DEPENDS_ON = re.compile(r"depends on[ \t]+(?=\[?d[0-9]|https?://)", re.IGNORECASE)
+_FENCE = re.compile(r"(?:[A-Za-z ]{1,30}:)? {0,3}(?:```[^`]*+\Z|~~~)")
 
 
 class Segment(NamedTuple):

@@ -5,17 +5,16 @@ from typing import NamedTuple
 
 from stacktool.model.commits.fields import Label
 from stacktool.model.commits.message import Message
-from stacktool.model.patterns import pattern
 from stacktool.model.remote import parse_pull_url
 
-_TITLE_NUMBER = pattern(r"\(#([1-9][0-9]{0,8})\)")
-_MERGE_NUMBER = pattern(r"Merge pull request #([1-9][0-9]{0,8}) ")
-_SHIPIT_ID = pattern(r"[0-9a-f]{7,64}")
+_TITLE_NUMBER = re.compile(r"\(#([1-9][0-9]{0,8})\)")
+_MERGE_NUMBER = re.compile(r"Merge pull request #([1-9][0-9]{0,8}) ")
+_SHIPIT_ID = re.compile(r"[0-9a-f]{7,64}")
 
-_PLAIN_REVISION = pattern(r"\nDifferential Revision:[ \n]D([1-9][0-9]{0,11})\n")
-_PLAIN_SHIPIT_ID = pattern(r"\nfbshipit-source-id: ([0-9a-f]{7,64})\n")
+_PLAIN_REVISION = re.compile(r"\nDifferential Revision:[ \n]D([1-9][0-9]{0,11})\n")
+_PLAIN_SHIPIT_ID = re.compile(r"\nfbshipit-source-id: ([0-9a-f]{7,64})\n")
 # It starts at the URL, which is quick to find, and looks behind it for the label.
-_PLAIN_LINK = pattern(
+_PLAIN_LINK = re.compile(
     r"(https://(?:(?<=\nPull Request resolved: https://)|(?<=\nX-link: https://)"
     r"|(?<=\nSummary: Pull Request resolved: https://)|(?<=\nSummary: X-link: https://))"
     r"[a-z0-9.-]++/([\w.-]++/[\w.-]++)/pull/([1-9][0-9]{0,8}))(?=\n)",

@@ -4,13 +4,12 @@ import re
 from typing import NamedTuple, Self
 
 from stacktool.model.commits.message import Message
-from stacktool.model.patterns import pattern
 from stacktool.model.text import format_fields, parse_fields
 
 WAIVED = "Stacktool-Waived"
 
-_NOTE = pattern(r"^Stacktool-(Landed|Landing): v[0-9]{1,4} (.*)", re.MULTILINE)
-_NUMBER = pattern(r"[1-9][0-9]{0,8}")
+_NOTE = re.compile(r"^Stacktool-(Landed|Landing): v[0-9]{1,4} (.*)", re.MULTILINE)
+_NUMBER = re.compile(r"[1-9][0-9]{0,8}")
 
 
 class LandingNote(NamedTuple):

@@ -16,7 +16,6 @@ from stacktool.model.commits.trailers import (
     title_line,
     trailer_block,
 )
-from stacktool.model.patterns import pattern
 from stacktool.model.pulls.layout import POISON
 from stacktool.model.revisions.field import (
     RevisionField,
@@ -26,8 +25,8 @@ from stacktool.model.revisions.field import (
 )
 from stacktool.model.text import drop_lines, normalize, readable, split_lines
 
-_REVERT_TITLE = pattern(r'(?:Revert|Reapply|Back out) "|Revert D[0-9]|Partial revert ')
-_REVERTED_COMMIT = pattern(r"^This reverts commit ([0-9a-f]{7,64})", re.MULTILINE)
+_REVERT_TITLE = re.compile(r'(?:Revert|Reapply|Back out) "|Revert D[0-9]|Partial revert ')
+_REVERTED_COMMIT = re.compile(r"^This reverts commit ([0-9a-f]{7,64})", re.MULTILINE)
 
 
 @dataclass(frozen=True)

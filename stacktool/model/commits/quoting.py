@@ -3,22 +3,21 @@
 import re
 
 from stacktool.model.commits.fields import Label, parse_segments
-from stacktool.model.patterns import pattern
 from stacktool.model.pulls.layout import POISON
 from stacktool.model.text import drop_lines, normalize, split_lines
 
-_CLOSING = pattern(
+_CLOSING = re.compile(
     r"\b((?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+)"
     r"(?=(?:[\w.-]{1,100}/[\w.-]{1,100})?#[0-9]|GH-[0-9]|https?://\S{1,300}/(?:issues|pull)/[0-9])",
     re.IGNORECASE,
 )
 # Lines that say which change a commit is, who passed it and how it landed.
-_RECORD = pattern(
+_RECORD = re.compile(
     r"(?:stacktool-[a-z]+|ghstack[- ][a-z-]+|gh-metadata|reviewed-by|change-id):", re.IGNORECASE
 )
-_ENDS_IN_A_NUMBER = pattern(r"\((#[0-9]+)\)\s*\Z")
+_ENDS_IN_A_NUMBER = re.compile(r"\((#[0-9]+)\)\s*\Z")
 _REVERT_NOTE = "Stacktool-Revert:"
-_CLAIMS_A_REVERT = pattern(r"this\s+reverts\s+commit", re.IGNORECASE)
+_CLAIMS_A_REVERT = re.compile(r"this\s+reverts\s+commit", re.IGNORECASE)
 _OF_ONE_LANDING = {
     Label.REVIEWED_BY,
     Label.REVISION,

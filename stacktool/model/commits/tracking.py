@@ -1,22 +1,22 @@
 """The trailers that tie a commit to its pull request, in every spelling."""
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
-from stacktool.model.patterns import pattern
 from stacktool.model.pulls.layout import Slot, is_branch_name
 from stacktool.model.remote import PullLink, RepoId, parse_pull_url
 from stacktool.model.text import format_fields, parse_fields
 
 TRAILER_VERSION = 1
 
-_SOURCE_ID = pattern(r"ghstack-source-id: (\S+)")
-_COMMENT_ID = pattern(r"ghstack-comment-id: ([0-9]+)")
-_LINK = pattern(r"(?:Pull-Request|Pull-Request-resolved|Pull Request resolved): +(\S+)")
-_HOSTLESS_LINK = pattern(r"gh-metadata: ([\w.-]+) ([\w.-]+) ([1-9][0-9]{0,8}) gh/\S+")
-_STAMP = pattern(r"Stacktool-Change: v([0-9]{1,4}) (.*)")
+_SOURCE_ID = re.compile(r"ghstack-source-id: (\S+)")
+_COMMENT_ID = re.compile(r"ghstack-comment-id: ([0-9]+)")
+_LINK = re.compile(r"(?:Pull-Request|Pull-Request-resolved|Pull Request resolved): +(\S+)")
+_HOSTLESS_LINK = re.compile(r"gh-metadata: ([\w.-]+) ([\w.-]+) ([1-9][0-9]{0,8}) gh/\S+")
+_STAMP = re.compile(r"Stacktool-Change: v([0-9]{1,4}) (.*)")
 
 
 @dataclass(frozen=True)

@@ -3,12 +3,11 @@
 import re
 from collections.abc import Sequence
 
-from stacktool.model.patterns import pattern
 from stacktool.model.text import is_blank
 
-TRAILER = pattern(r"([A-Za-z0-9-]+)[ \t]*:")
+TRAILER = re.compile(r"([A-Za-z0-9-]+)[ \t]*:")
 # Trailers such as `Co-authored-by`, which belong to the commit and not to its prose.
-CREDIT = pattern(
+CREDIT = re.compile(
     r"(?:(?:signed-off|co-authored|reviewed|acked|tested|reported)-by|change-id)[ \t]*:"
     r"|[a-z-]{1,40}-by[ \t]*:(?=.*@)",
     re.IGNORECASE,

@@ -9,7 +9,6 @@ from typing import Self
 from urllib.parse import quote, unquote
 
 from stacktool.model.commits.fields import parse_segments
-from stacktool.model.patterns import pattern
 from stacktool.model.revisions.field import RevisionField, revision_fields, without_revisions
 from stacktool.model.text import (
     drop_lines,
@@ -27,13 +26,13 @@ _OUR_HEADER = "Stack from stacktool (oldest at bottom):"
 _PLACEHOLDER = "* (to be filled)"
 _DIVIDER = "----\n\n"
 
-_HEADER = pattern(r"Stack from \[?(?:stacktool|ghstack)\b.*:")
-_ROW = pattern(r"\* (?:__->__ |\*\*)?#([0-9]{1,9})\b.*|\* \(to be filled\)")
-_BARE_ROW = pattern(r"\* (?:__->__ )?#[0-9]+|\* \(to be filled\)")
-_MARKER = pattern(r"<!-- stacktool v([0-9]{1,4}) ([\w=%/.~ -]*)-->")
+_HEADER = re.compile(r"Stack from \[?(?:stacktool|ghstack)\b.*:")
+_ROW = re.compile(r"\* (?:__->__ |\*\*)?#([0-9]{1,9})\b.*|\* \(to be filled\)")
+_BARE_ROW = re.compile(r"\* (?:__->__ )?#[0-9]+|\* \(to be filled\)")
+_MARKER = re.compile(r"<!-- stacktool v([0-9]{1,4}) ([\w=%/.~ -]*)-->")
 # An author's own divider gets ours in front of it too, so that taking one off is always right.
-_BULLET = pattern(r"(?:----\n\n)*\s*[*+-][ \t]")
-_OID = pattern(r"[0-9a-f]{40,64}")
+_BULLET = re.compile(r"(?:----\n\n)*\s*[*+-][ \t]")
+_OID = re.compile(r"[0-9a-f]{40,64}")
 
 
 @dataclass(frozen=True)

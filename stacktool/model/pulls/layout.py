@@ -1,11 +1,10 @@
 """The branches of a change. Only this module knows their names, and which one a PR targets."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Self
-
-from stacktool.model.patterns import pattern
 
 # Marks the commits on base and head branches, which must never reach a trunk.
 POISON = "[ghstack-poisoned]"
@@ -15,8 +14,8 @@ EVERYONES_PREFIX = "gh/"
 # A repository that has this file asks for the direct layout.
 DIRECT_FILE = ".github/ghstack_direct"
 
-_SLOT = pattern(r"gh/([A-Za-z0-9_][A-Za-z0-9_-]*)/(0|[1-9][0-9]{0,8})")
-_ILLEGAL_IN_BRANCH = pattern(
+_SLOT = re.compile(r"gh/([A-Za-z0-9_][A-Za-z0-9_-]*)/(0|[1-9][0-9]{0,8})")
+_ILLEGAL_IN_BRANCH = re.compile(
     r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|(?:^|/)\.|\.lock(?:/|$)|^[-/]|[./]$|^@?$"
 )
 

@@ -1,5 +1,6 @@
 """How much of a change a later commit took back, judged by the two diffs."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -7,14 +8,13 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import NamedTuple
 
-from stacktool.model.patterns import pattern
 from stacktool.model.text import digest
 
-_GUARD = pattern(
+_GUARD = re.compile(
     r"#\s*(?:if|ifdef|ifndef|elif)\b|\{%[-+]?\s*(?:el)?if\b"
     r"|if\s*\(|if constexpr\b|if\b.*[:{](?:\s++(?:#|//)|$)"
 )
-_WORD = pattern(r"\w")
+_WORD = re.compile(r"\w")
 
 
 @dataclass(frozen=True)

@@ -6,14 +6,14 @@ from enum import StrEnum
 from typing import NamedTuple, Self
 from urllib.parse import quote, unquote
 
+from stacktool.model.commits.commit import OID
 from stacktool.model.commits.fields import Label, without_quotations
 from stacktool.model.commits.message import Message
-from stacktool.model.patterns import OID, pattern
 from stacktool.model.reverts.ranges import parse_runs, runs
 from stacktool.model.text import drop_lines, format_fields, parse_fields, split_lines
 
-_LOGIN = pattern(r"[A-Za-z0-9_-]{1,100}(?:\[bot\])?")
-_COMMENT = pattern(r"https://[A-Za-z0-9.:-]{1,260}/[A-Za-z0-9_./-]{1,260}#[A-Za-z0-9_-]{1,60}")
+_LOGIN = re.compile(r"[A-Za-z0-9_-]{1,100}(?:\[bot\])?")
+_COMMENT = re.compile(r"https://[A-Za-z0-9.:-]{1,260}/[A-Za-z0-9_./-]{1,260}#[A-Za-z0-9_-]{1,60}")
 
 
 class Requester(NamedTuple):
@@ -48,11 +48,11 @@ class Requester(NamedTuple):
 NOTE_VERSION = 1
 CLASSES = ("nosignal", "ignoredsignal", "landrace", "weird", "ghfirst")
 
-_FIELD = pattern(r"^Stacktool-(Revert|Reland|Backport): v([0-9]{1,4}) (.*)$", re.MULTILINE)
-_SEAL = pattern(r"^(Stacktool-Revert: .* seal=)\w+", re.MULTILINE)
-_PULL = pattern(r"[1-9][0-9]{0,8}")
-_REVISION = pattern(r"D[0-9]{1,12}")
-_COUNT = pattern(r"[0-9]{1,6}")
+_FIELD = re.compile(r"^Stacktool-(Revert|Reland|Backport): v([0-9]{1,4}) (.*)$", re.MULTILINE)
+_SEAL = re.compile(r"^(Stacktool-Revert: .* seal=)\w+", re.MULTILINE)
+_PULL = re.compile(r"[1-9][0-9]{0,8}")
+_REVISION = re.compile(r"D[0-9]{1,12}")
+_COUNT = re.compile(r"[0-9]{1,6}")
 
 
 class Action(StrEnum):

@@ -1,16 +1,16 @@
 """What the original pull request is told about its revert or its backport."""
 
+import re
 from typing import NamedTuple
 
 from stacktool.model.commits.message import Message
 from stacktool.model.markdown import code_span
-from stacktool.model.patterns import pattern
 from stacktool.model.reverts.note import Action, Requester, RevertNote
 
 _PROPOSED, _REVERTED, _PARTLY_REVERTED = "revert-proposed", "reverted", "partly-reverted"
 
 _LONGEST_REASON = 1000
-_BACKPORT_TOPIC = pattern(r"<!-- stacktool-remark v1 backport #([1-9][0-9]{0,8}) -->\s*\Z")
+_BACKPORT_TOPIC = re.compile(r"<!-- stacktool-remark v1 backport #([1-9][0-9]{0,8}) -->\s*\Z")
 
 
 class Notice(NamedTuple):

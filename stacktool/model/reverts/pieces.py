@@ -1,13 +1,12 @@
 """A change cut into the smallest parts that can be taken back one at a time."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
-from stacktool.model.patterns import pattern
-
-_LINE = pattern(r"[^\n]*\n|[^\n]+")
+_LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _BYTES_THAT_GIT_SNIFFS = 8000
 
 

@@ -1,12 +1,11 @@
 """Sets of numbers that are written like `1-3,7`."""
 
+import re
 from collections.abc import Iterable, Iterator, Set
 from itertools import chain
 from typing import Any
 
-from stacktool.model.patterns import pattern
-
-_RUN = pattern(r"([0-9]{1,6})(?:-([0-9]{1,6}))?")
+_RUN = re.compile(r"([0-9]{1,6})(?:-([0-9]{1,6}))?")
 
 
 class Runs(Set[int]):

@@ -9,7 +9,6 @@ from typing import NamedTuple
 from stacktool.model.commits.fields import Label, without_quotations
 from stacktool.model.commits.landing_note import LandingNote
 from stacktool.model.commits.message import Message
-from stacktool.model.patterns import pattern
 from stacktool.model.reverts.note import Action, RevertNote
 from stacktool.model.revisions.ids import mentioned_revisions, parse_revision, parse_revisions
 
@@ -22,29 +21,29 @@ _REDO = r"re-?land(?:s|ed|ing)?|re-?apply"
 _ID = r"(?:https?://[^\s)\]]{1,200}/|\[)?(?-i:D)[0-9]{1,12}\b"
 _PULL = r"(?:https?://[^/\s]{1,100}/)?(?:([\w.-]{1,100}/[\w.-]{1,100})(?:#|/pull/)|#)([0-9]{1,9})\b"
 
-_TAGS = pattern(r"(?:\[[^\]]{0,60}\] ?){0,8}")
-_UNDO_TITLE = pattern(rf"(?:partial(?:ly)? )?(?:{_UNDO})\b(?: part)?(?: of)?:? *", re.I)
-_REDO_TITLE = pattern(rf"(?:{_REDO})\b(?: of)?:? *", re.I)
-_REDO_SUFFIX = pattern(r" ?(?:- |\(|\[)re-?land[)\]]?\Z", re.I)
-_LEADING_IDS = pattern(rf"{_ID}(?:(?:,? |,? and ){_ID})*", re.I)
-_LEADING_COMMIT = pattern(r"(?:commit )?([0-9a-f]{7,64})\b")
-_PARTIAL_TITLE = pattern(r"\bpartial(?:ly)?\b|\bpart of\b", re.I)
-_PARTIAL_PROSE = pattern(rf"\bpartial(?:ly)? (?:{_UNDO})|reverts part of", re.I)
+_TAGS = re.compile(r"(?:\[[^\]]{0,60}\] ?){0,8}")
+_UNDO_TITLE = re.compile(rf"(?:partial(?:ly)? )?(?:{_UNDO})\b(?: part)?(?: of)?:? *", re.I)
+_REDO_TITLE = re.compile(rf"(?:{_REDO})\b(?: of)?:? *", re.I)
+_REDO_SUFFIX = re.compile(r" ?(?:- |\(|\[)re-?land[)\]]?\Z", re.I)
+_LEADING_IDS = re.compile(rf"{_ID}(?:(?:,? |,? and ){_ID})*", re.I)
+_LEADING_COMMIT = re.compile(r"(?:commit )?([0-9a-f]{7,64})\b")
+_PARTIAL_TITLE = re.compile(r"\bpartial(?:ly)?\b|\bpart of\b", re.I)
+_PARTIAL_PROSE = re.compile(rf"\bpartial(?:ly)? (?:{_UNDO})|reverts part of", re.I)
 
-_COMMITS = pattern(
+_COMMITS = re.compile(
     r"\bThis (?:partially )?reverts (?:part of )?commits?((?:,?(?:\s+and)?\s+[0-9a-f]{7,64}\b)+)",
     re.I,
 )
-_THIS_DIFF = pattern(
+_THIS_DIFF = re.compile(
     rf"\bThis (?:diff|change|commit|revision) (?:is )?(?:partially )?(?:{_UNDO}) ({_ID})", re.I
 )
-_REVERTED_PULL = pattern(rf"^(?:Revert(?:s|ed)|This reverts)(?: PR)? {_PULL}", re.M)
-_UNDO_PHRASE = pattern(rf"\b(?:{_UNDO})(?: part)?(?: of)? (?:diff )?({_ID})", re.I)
-_REDO_PHRASE = pattern(rf"\b(?:{_REDO})(?: of)?:? (?:({_ID})|{_PULL})", re.I)
-_TELLTALE = pattern(rf"{_UNDO}|{_REDO}|original\s+(?:commit|phabricator)")
-_ANY_REVISION = pattern(r"[Dd]([0-9]{1,12})\b")
-_ANY_PULL = pattern(r"(?:#|/pull/)([0-9]{1,9})", re.I)
-_HEX = pattern(r"\b[0-9a-f]{7,64}\b")
+_REVERTED_PULL = re.compile(rf"^(?:Revert(?:s|ed)|This reverts)(?: PR)? {_PULL}", re.M)
+_UNDO_PHRASE = re.compile(rf"\b(?:{_UNDO})(?: part)?(?: of)? (?:diff )?({_ID})", re.I)
+_REDO_PHRASE = re.compile(rf"\b(?:{_REDO})(?: of)?:? (?:({_ID})|{_PULL})", re.I)
+_TELLTALE = re.compile(rf"{_UNDO}|{_REDO}|original\s+(?:commit|phabricator)")
+_ANY_REVISION = re.compile(r"[Dd]([0-9]{1,12})\b")
+_ANY_PULL = re.compile(r"(?:#|/pull/)([0-9]{1,9})", re.I)
+_HEX = re.compile(r"\b[0-9a-f]{7,64}\b")
 
 
 class ReferenceKind(StrEnum):

@@ -3,15 +3,14 @@
 import re
 from dataclasses import dataclass
 
-from stacktool.model.patterns import pattern
 from stacktool.model.revisions.ids import mentioned_revisions
 
-_ANNOUNCES = pattern(
+_ANNOUNCES = re.compile(
     r"has imported this pull request|was (?:\*\*)?exported(?:\*\*)? from Phabricator", re.IGNORECASE
 )
-_IMPORTER = pattern(r"[@`]([\w\[\]-]{1,60})`? has imported this pull request")
-_DETACHES = pattern(r"(D[0-9]{1,12}) was detached from this pull request")
-_QUOTED_LINE = pattern(r"^ {0,3}>.*", re.MULTILINE)
+_IMPORTER = re.compile(r"[@`]([\w\[\]-]{1,60})`? has imported this pull request")
+_DETACHES = re.compile(r"(D[0-9]{1,12}) was detached from this pull request")
+_QUOTED_LINE = re.compile(r"^ {0,3}>.*", re.MULTILINE)
 
 
 @dataclass(frozen=True)

@@ -2,17 +2,15 @@
 
 import re
 
-from stacktool.model.patterns import pattern
-
-_ID = pattern(
+_ID = re.compile(
     r"\[D([0-9]{1,12})\]\([^\s)]*\)"
     # Looking ahead first keeps a long word from being scanned again at each `/D1?` in it.
     r"|(?=[^\s>]*+>?\Z)<?(?:https?://[^\s>]+/)?D([0-9]{1,12})(?:/|[?#][^\s>]*)?>?",
     re.IGNORECASE | re.ASCII,
 )
 # Exports follow an id with the address of the commit that it became.
-_COMMIT_URL = pattern(r"\(https?://[^\s)]*\)")
-_MENTION = pattern(r"(?<![\w-])D([0-9]{1,12})\b", re.ASCII)
+_COMMIT_URL = re.compile(r"\(https?://[^\s)]*\)")
+_MENTION = re.compile(r"(?<![\w-])D([0-9]{1,12})\b", re.ASCII)
 
 
 def parse_revision(text: str) -> str | None:
