@@ -1,13 +1,29 @@
 """Line-level helpers that keep every byte, and the digest that names a text."""
 
+import re
 from collections.abc import Collection, Sequence
 
-from stacktool.model.patterns import pattern
+from stacktool.errors import ConfigError
 
-_LINE = pattern(r"[^\n]*\n|[^\n]+")
-_LEADING_BLANK_LINES = pattern(r"\A(?:[ \t]*+\n)+")
+_LINE = re.compile(r"[^\n]*\n|[^\n]+")
+_LEADING_BLANK_LINES = re.compile(r"\A(?:[ \t]*+\n)+")
 # Python keeps an undecodable byte B as U+DC00+B. Like git, read such a byte as Latin-1.
 _ESCAPED_BYTES = {0xDC00 + byte: byte for byte in range(0x80, 0x100)}
+
+
+def decode_file(raw: bytes, errors: str = "strict") -> str:
+    """A file that a person saved in an editor: UTF-8, or what its byte order mark declares."""
+    import webencodings
+
+    return webencodings.decode(raw, webencodings.UTF8, errors)[0]
+
+
+def not_utf8(name: str, error: UnicodeDecodeError) -> ConfigError:
+    line = error.object.count(b"\n", 0, error.start) + 1
+    return ConfigError(
+        f"{name} is not UTF-8 text: line {line} has the byte 0x{error.object[error.start]:02x}.",
+        "Save the file as UTF-8.",
+    )
 
 
 def split_lines(text: str) -> list[str]:

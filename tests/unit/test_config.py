@@ -1,7 +1,7 @@
 import pytest
 
 from stacktool.errors import ConfigError
-from stacktool.model.settings.config import parse_config
+from stacktool.model.settings.config import Config, parse_config
 
 EVERY_SETTING = """
 version = 1
@@ -43,7 +43,7 @@ def test_every_setting_is_accepted_however_the_file_was_saved(encoding, newline)
     [
         (b"[land", "not valid TOML"),
         (b"x = " + b"[" * 5000, "not valid TOML"),
-        (b"# caf\xe9", "not UTF-8"),
+        (b"\n# caf\xe9", "file is not UTF-8 text: line 2 has the byte 0xe9"),
         (b"#" * (1 << 20) + b"\n", "1 MiB"),
         (b"[lnad]", "Did you mean land?"),
         (b"approvals = 1", "Did you mean land.approvals?"),
@@ -54,6 +54,15 @@ def test_every_setting_is_accepted_however_the_file_was_saved(encoding, newline)
         (b"land.approvals = true", "whole number"),
         (b"land.approvals = -1", "0 or more"),
         (b"land.via = 'fax'", '"auto" or "push"'),
+        (b"[ci.lanes.a]\n[ci.lanes.b]\ndevices = 0", "file: ci.lanes.b.devices must be a whole"),
+        (b"ci.lanes.a.timeout_minutes = nan", "a number above 0, not nan"),
+        (b"ci.lanes.a.with.x = 1", "ci.lanes.a.with must be a table of strings"),
+        (b"ci.lanes.a.matrix.x = []", "ci.lanes.a.matrix must be a table of lists"),
+        (b"ci.lanes.a = 1", "ci.lanes.a must be a table"),
+        (b'ci.max_age = "3d\\n"', "a number of hours"),
+        (b"[[land.rules]]\n[[land.rules]]\npath = []", "Did you mean land.rules.paths?"),
+        (b"bot.name = '@x'", "bot.name must be a login"),
+        (b"version = true", "version must be 1"),
         (b"version = 2", "newer stacktool"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -63,3 +72,8 @@ def test_a_mistake_is_named(raw, words):
         parse_config(raw, "file")
 
     assert words in caught.value.message
+
+
+def test_an_empty_file_means_the_same_as_no_file():
+    assert parse_config(b"", "file") == Config()
+    assert parse_config(b"[ci.lanes]", "file").ci == Config().ci

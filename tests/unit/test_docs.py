@@ -4,13 +4,15 @@ import re
 import shlex
 import tomllib
 from collections import defaultdict
-from collections.abc import Mapping
+from typing import get_args, get_origin
 
 import pytest
 
 from stacktool.bot.commands import registry
 from stacktool.cli.main import main
+from stacktool.model.decoding import keys_of
 from stacktool.model.settings import config, personal
+from stacktool.model.settings.schema import ConfigFile
 from tests.support.manual import PAGES, ROOT, anchors, blocks, leaves, links, quoted, tables
 
 COMMANDS = leaves(main.commands)
@@ -82,13 +84,13 @@ def test_the_bots_page_has_each_comment_command():
     assert named == {*VERBS, *registry._ALIASES, "help"}
 
 
-def keys_in_schema(shape, path=""):
-    if isinstance(shape, config._Named):
-        return keys_in_schema(shape.entry, f"{path}NAME.")
-    if isinstance(shape, config._Repeated):
-        return keys_in_schema(shape.entry, path)
-    if isinstance(shape, Mapping):
-        return {key for name in shape for key in keys_in_schema(shape[name], f"{path}{name}.")}
+def keys_in_schema(kind, path=""):
+    if get_origin(kind) is list:
+        return keys_in_schema(get_args(kind)[0], path)
+    if get_origin(kind) is dict:
+        return keys_in_schema(get_args(kind)[1], f"{path}NAME.")
+    if keys := keys_of(kind):
+        return {key for name in keys for key in keys_in_schema(keys[name], f"{path}{name}.")}
     return {path.removesuffix(".")}
 
 
@@ -108,7 +110,7 @@ def test_each_key_of_the_teams_settings_is_documented():
         if table := re.fullmatch(r"Key of `\[(.+)\]`", kind):
             documented |= {f"{table[1]}.{key}" for row in rows for key in quoted(row[0])}
 
-    assert documented == keys_in_schema(config._SCHEMA)
+    assert documented == keys_in_schema(ConfigFile)
 
 
 def test_each_personal_setting_is_documented():

@@ -11,10 +11,12 @@ from pathspec import PathSpec
 
 from stacktool.bot.parse_comment import read_commands, split_words
 from stacktool.errors import ConfigError, UsageError
+from stacktool.model.decoding import keys_of
 from stacktool.model.remote import RepoId, parse_remote_url
 from stacktool.model.reverts.ranges import parse_runs, runs
 from stacktool.model.settings import config
 from stacktool.model.settings.globs import Globs
+from stacktool.model.settings.schema import ConfigFile, LaneTable, RuleTable
 from tests.support.parsers import PARSERS, texts_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:Possible nested set")  # pathspec, on `[[`
@@ -74,9 +76,9 @@ ANY_VALUE = st.recursive(
     max_leaves=3,
 )
 TABLES = {
-    "[ci.lanes.a]\nrun = 'x'": config._LANE,
-    "[[land.rules]]": config._SCHEMA["land"]["rules"].entry,
-    **{f"[{name}]": keys for name, keys in config._SCHEMA.items() if isinstance(keys, dict)},
+    "[ci.lanes.a]\nrun = 'x'": keys_of(LaneTable),
+    "[[land.rules]]": keys_of(RuleTable),
+    **{f"[{name}]": keys_of(kind) for name, kind in keys_of(ConfigFile).items()},
 }
 KEYS = [(table, key) for table, keys in TABLES.items() for key in keys]
 

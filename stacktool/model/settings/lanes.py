@@ -1,4 +1,4 @@
-"""The `[ci]` table: the lanes, and whose word on them counts."""
+"""The `[ci]` table: the lanes, and who may report their results."""
 
 import math
 import re
@@ -7,11 +7,15 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 from itertools import product
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from stacktool.errors import ConfigError, UsageError
+from stacktool.model.decoding import decoded_settings
 from stacktool.model.settings.globs import Globs
 from stacktool.model.words import listed
+
+if TYPE_CHECKING:
+    from stacktool.model.settings.schema import CiTable
 
 LOCAL, ACTIONS, SLURM = EXECUTORS = ("local", "actions", "slurm")
 LANE_WORKFLOW = "stacktool-lane.yml"
@@ -20,6 +24,7 @@ STATUS_PREFIX = "stacktool/"
 # One value for each axis of a matrix.
 Cell = tuple[tuple[str, str], ...]
 
+_NO_COMMENT_LABEL = "no-ci-comment"
 _MOST_CELLS = 256
 _LONGEST_TIMEOUT_MINUTES = 30 * 24 * 60
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
@@ -41,6 +46,8 @@ _POLICY_KEYS = {
 
 @dataclass(frozen=True)
 class Lane:
+    """One kind of test run, as the trunk's `[ci.lanes.NAME]` declares it."""
+
     name: str
     definition: Mapping[str, Any] = field(repr=False)  # the keys that a result depends on
     accelerator: str
@@ -104,6 +111,8 @@ class Lane:
 
 @dataclass(frozen=True)
 class CiPolicy:
+    """The whole `[ci]` table, with its defaults applied."""
+
     lanes: Mapping[str, Lane]  # each after those that it needs
     reporters: tuple[str, ...]  # in lower case
     no_comment_label: str
@@ -118,70 +127,77 @@ class CiPolicy:
                 raise UsageError(f"{origin} has no lane {name!r:.60}.", known)
 
 
-class _MistakeError(Exception):
+class _InvalidLaneError(Exception):
     pass
 
 
 def read_ci(table: Mapping[str, Any], origin: str) -> CiPolicy:
-    """From a table whose values have the right types."""
+    """From the `[ci]` table of a file that `parse_config` has accepted."""
+    if not table:
+        return CiPolicy({}, (), _NO_COMMENT_LABEL)
+    from stacktool.model.settings.schema import CiTable
+
+    ci = decoded_settings(CiTable, table)
     lanes: dict[str, Lane] = {}
     hint = "docs/ci.md lists the keys of a lane."
-    names = table.get("lanes", {})
-    lowered = Counter(name.lower() for name in names)
-    for name, keys in names.items():
+    lowered = Counter(name.lower() for name in ci.lanes)
+    for name, written in table.get("lanes", {}).items():
         try:
-            lanes[name] = _lane(name, keys, table)
+            lanes[name] = _lane(name, written, ci)
             if lowered[name.lower()] > 1:
-                raise _MistakeError("another lane has this name, and GitHub ignores case.")
-            for mistake in _mistakes(lanes[name], keys, names):
-                raise _MistakeError(mistake)
-        except (_MistakeError, UsageError) as error:
+                raise _InvalidLaneError("another lane has this name, and GitHub ignores case.")
+            for mistake in _mistakes(lanes[name], written, ci.lanes):
+                raise _InvalidLaneError(mistake)
+        except (_InvalidLaneError, UsageError) as error:
             raise ConfigError(f"{origin}, lane {name:.60}: {error}", hint) from None
     try:
         order = list(TopologicalSorter({n: lane.needs for n, lane in lanes.items()}).static_order())
     except CycleError as error:
-        circle = " needs ".join(reversed(error.args[1]))
-        raise ConfigError(f"{origin}: lanes wait for each other: {circle}.", hint) from None
+        cycle = " needs ".join(reversed(error.args[1]))
+        raise ConfigError(f"{origin}: lanes wait for each other: {cycle}.", hint) from None
     return CiPolicy(
         {name: lanes[name] for name in order},
-        tuple(login.removeprefix("@").lower() for login in table.get("reporters", ())),
-        table.get("no_comment_label", "no-ci-comment"),
+        tuple(login.removeprefix("@").lower() for login in ci.reporters),
+        _NO_COMMENT_LABEL if ci.no_comment_label is None else ci.no_comment_label,
     )
 
 
-def _lane(name: str, keys: Mapping[str, Any], shared: Mapping[str, Any]) -> Lane:
-    inputs = Globs(keys["inputs"]) if "inputs" in keys else None
-    is_unstable = keys.get("unstable", False)
+def _lane(name: str, written: Mapping[str, Any], ci: "CiTable") -> Lane:
+    """`written` has the lane's keys without defaults, as the key of a stored result needs them."""
+    lane = ci.lanes[name]
+    inputs = None if lane.inputs is None else Globs(lane.inputs)
     return Lane(
         name=name,
-        definition={key: value for key, value in keys.items() if key not in _POLICY_KEYS},
-        accelerator=keys.get("accelerator", "cpu"),
-        devices=keys.get("devices", 1),
-        executor=keys.get("executor", LOCAL),
-        run=keys.get("run"),
-        emulate=keys.get("emulate"),
-        timeout_minutes=min(keys.get("timeout_minutes", 60), _LONGEST_TIMEOUT_MINUTES),
-        paths=Globs(keys["paths"]) if "paths" in keys else inputs,
+        definition={key: value for key, value in written.items() if key not in _POLICY_KEYS},
+        accelerator=lane.accelerator,
+        devices=lane.devices,
+        executor=lane.executor,
+        run=lane.run,
+        emulate=lane.emulate,
+        timeout_minutes=min(lane.timeout_minutes, _LONGEST_TIMEOUT_MINUTES),
+        paths=inputs if lane.paths is None else Globs(lane.paths),
         inputs=inputs,
-        max_age=_seconds(keys.get("max_age", shared.get("max_age", 72))),
-        needs=tuple(dict.fromkeys(keys.get("needs", ()))),
-        cells=_cells(keys.get("matrix", {})),
-        is_required=keys.get("required", not is_unstable),
-        is_unstable=is_unstable,
-        is_on_demand=keys.get("on_demand", False),
-        accepts_emulated=keys.get("accept_emulated", shared.get("accept_emulated", False)),
-        is_top_only=keys.get("stack") == "top",
-        max_parallel=keys.get("max_parallel"),
-        retries=keys.get("retries", 1),
-        retests_on_land=keys.get("retest_on_land", False),
-        workflow=keys.get("workflow", LANE_WORKFLOW),
-        by_tag=keys.get("trigger") == "tag",
-        repository=keys.get("repository"),
-        ref=keys.get("ref"),
-        runs_on=tuple(keys.get("runs_on", ())),
-        workflow_inputs=keys.get("with", {}),
-        partition=keys.get("partition"),
-        gres=keys.get("gres"),
+        max_age=_seconds(lane.max_age or ci.max_age),
+        needs=tuple(dict.fromkeys(lane.needs)),
+        cells=_cells(lane.matrix),
+        is_required=not lane.unstable if lane.required is None else lane.required,
+        is_unstable=lane.unstable,
+        is_on_demand=lane.on_demand,
+        accepts_emulated=(
+            ci.accept_emulated if lane.accept_emulated is None else lane.accept_emulated
+        ),
+        is_top_only=lane.stack == "top",
+        max_parallel=lane.max_parallel,
+        retries=lane.retries,
+        retests_on_land=lane.retest_on_land,
+        workflow=LANE_WORKFLOW if lane.workflow is None else lane.workflow,
+        by_tag=lane.trigger == "tag",
+        repository=lane.repository,
+        ref=lane.ref,
+        runs_on=lane.runs_on,
+        workflow_inputs=lane.workflow_inputs,
+        partition=lane.partition,
+        gres=lane.gres,
     )
 
 
@@ -191,7 +207,7 @@ def _seconds(age: float | str) -> float:
 
 def _cells(matrix: Mapping[str, list[str | int]]) -> tuple[Cell, ...]:
     if math.prod(map(len, matrix.values())) > _MOST_CELLS:
-        raise _MistakeError(f"its matrix has more than the limit of {_MOST_CELLS} cells.")
+        raise _InvalidLaneError(f"its matrix has more than the limit of {_MOST_CELLS} cells.")
     axes = (dict.fromkeys((axis, str(v)) for v in values) for axis, values in matrix.items())
     return tuple(product(*axes))
 

@@ -1,0 +1,150 @@
+"""The keys of `.stacktool.toml`, with their types and defaults.
+
+A type's description finishes the sentence "KEY must be ...".
+"""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct, field
+
+_Text = Annotated[str, Meta(description="a string")]
+_Texts = Annotated[tuple[str, ...], Meta(description="a list of strings")]
+_Switch = Annotated[bool, Meta(description="true or false")]
+_Count = Annotated[int, Meta(ge=0, description="a whole number, 0 or more")]
+_FromOne = Annotated[int, Meta(ge=1, description="a whole number, 1 or more")]
+_Retries = Annotated[int, Meta(ge=0, le=5, description="a whole number from 0 to 5")]
+_AboveZero = Annotated[int, Meta(gt=0)] | Annotated[float, Meta(gt=0)]
+_Minutes = Annotated[_AboveZero, Meta(description="a number above 0")]
+_Age = Annotated[
+    _AboveZero | Annotated[str, Meta(pattern=r"\A[1-9][0-9]{0,8}[smhd]\Z")],
+    Meta(description='a number of hours, or a time such as "90m" or "3d"'),
+]
+_Matrix = Annotated[
+    dict[str, Annotated[list[str | int], Meta(min_length=1)]],
+    Meta(description='a table of lists of strings, such as { python = ["3.10", "3.13"] }'),
+]
+_TextTable = Annotated[dict[str, str], Meta(description="a table of strings")]
+_Url = Annotated[str, Meta(pattern=r"\Ahttps?://", description="an http or https URL")]
+_Login = Annotated[
+    str,
+    Meta(
+        pattern=r"\A[A-Za-z0-9][A-Za-z0-9_-]{0,38}\Z",
+        description='a login without the "@", such as "stackbot"',
+    ),
+]
+_Version = Annotated[Literal[1], Meta(description="1 (a higher version needs a newer stacktool)")]
+
+
+class _Table(Struct, frozen=True, forbid_unknown_fields=True):
+    pass
+
+
+class RevisionsTable(_Table, frozen=True):
+    """`[revisions]`"""
+
+    source: Literal["external", "pull-request", "phabricator"] = "external"
+    url: _Url | None = None
+
+
+class RuleTable(_Table, frozen=True):
+    """One of `[[land.rules]]`"""
+
+    name: _Text | None = None
+    paths: _Texts = ("**",)
+    approvers: _Texts = ()
+    checks: _Texts = ()
+
+
+class ExternalTable(_Table, frozen=True):
+    """`[land.external]`"""
+
+    comment: _Text | None = None
+    label: _Text | None = None
+
+
+class LandTable(_Table, frozen=True):
+    """`[land]`"""
+
+    approvals: _Count = 1
+    stale_approvals: Literal["dismiss", "keep"] = "dismiss"
+    code_owners: _Switch = False
+    via: Literal["auto", "push", "merge", "external"] = "auto"
+    message: Literal["plain", "phabricator"] = "plain"
+    rules: list[RuleTable] = field(default_factory=list)
+    external: ExternalTable = ExternalTable()
+
+
+class RevertTable(_Table, frozen=True):
+    """`[revert]`"""
+
+    trim_blocks: _Switch = False
+
+
+class BotTable(_Table, frozen=True):
+    """`[bot]`"""
+
+    name: _Login = "stackbot"
+
+
+class PlatformTable(_Table, frozen=True, omit_defaults=True):
+    """`[platforms.NAME]`"""
+
+    cpp: _Text | None = None
+    jinja: _Text | None = None
+    python: _Text | None = None
+
+
+class LaneTable(_Table, frozen=True):
+    """`[ci.lanes.NAME]`"""
+
+    accelerator: Literal["cuda", "rocm", "tpu", "cpu"] = "cpu"
+    devices: _FromOne = 1
+    executor: Literal["local", "actions", "slurm"] = "local"
+    run: _Text | None = None
+    emulate: _Text | None = None
+    timeout_minutes: _Minutes = 60
+    paths: _Texts | None = None
+    inputs: _Texts | None = None
+    fingerprint: _Text | None = None
+    max_age: _Age | None = None
+    needs: _Texts = ()
+    matrix: _Matrix = field(default_factory=dict)
+    required: _Switch | None = None
+    unstable: _Switch = False
+    on_demand: _Switch = False
+    accept_emulated: _Switch | None = None
+    stack: Literal["each", "top"] = "each"
+    max_parallel: _FromOne | None = None
+    retries: _Retries = 1
+    retest_on_land: _Switch = False
+    workflow: _Text | None = None
+    trigger: Literal["dispatch", "tag"] = "dispatch"
+    repository: _Text | None = None
+    ref: _Text | None = None
+    runs_on: _Texts = ()
+    workflow_inputs: _TextTable = field(default_factory=dict, name="with")
+    partition: _Text | None = None
+    gres: _Text | None = None
+
+
+class CiTable(_Table, frozen=True):
+    """`[ci]`"""
+
+    lanes: dict[str, LaneTable] = field(default_factory=dict)
+    reporters: _Texts = ()
+    max_age: _Age = 72
+    accept_emulated: _Switch = False
+    on_submit: _Switch = False
+    no_comment_label: _Text | None = None
+
+
+class ConfigFile(_Table, frozen=True):
+    """The whole file."""
+
+    version: _Version = 1
+    revisions: RevisionsTable = RevisionsTable()
+    land: LandTable = field(default_factory=LandTable)
+    revert: RevertTable = RevertTable()
+    bot: BotTable | None = None
+    platforms: dict[str, PlatformTable] = field(default_factory=dict)
+    ci: CiTable = field(default_factory=CiTable)
