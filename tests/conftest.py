@@ -8,7 +8,7 @@ from tests.support.github import GitHubWebsite, open_session
 from tests.support.openings import Openings
 from tests.support.person import Person
 
-pytest_plugins = ["tests.support.economy", "tests.support.gits"]
+pytest_plugins = ["tests.support.speedups", "tests.support.gits", "tests.support.sweeps"]
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck

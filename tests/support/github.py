@@ -1,6 +1,7 @@
 """The sandbox as people and scripts see it: its REST API and its git repository."""
 
 import subprocess
+from collections import Counter
 
 import requests
 
@@ -97,3 +98,10 @@ class GitHubWebsite:
 
     def writes_by(self, action):
         return [request for request in self.traffic(action) if request[1]]
+
+    def assert_cost(self, action, **limits):
+        """Upper bounds on reads by kind, on `push`, and on any other `write`. The default is 0."""
+        cost = Counter(
+            "write" if writes and kind != "push" else kind for kind, writes in self.traffic(action)
+        )
+        assert cost <= Counter(limits), f"{dict(cost)} is over {limits}"

@@ -13,6 +13,7 @@ from pathlib import Path
 from stat import S_ISREG
 
 from stacktool.sandbox.forge import seed
+from tests.support.faults import has_faults
 from tests.support.person import Person, SkippingClock
 
 _DIFFERENT_IN_EACH_TEST = {"HOME", "PYTEST_CURRENT_TEST"}
@@ -116,7 +117,7 @@ def _is_calm(person):
         type(clock) is SkippingClock
         and not clock.slept
         and github.sandbox.on_ref_update == github.note_ref_move
-        and not github.sandbox._site.traffic.has_faults
+        and not has_faults(github.sandbox)
         and _memory(github.sandbox) is not None
     )
 

@@ -1,58 +1,109 @@
-"""Sweeps that pin only how many writes a command makes, and find out where those fall."""
+"""The fault sweeps, as a pytest plugin.
 
-import tempfile
+    @sweep("route", [("push", PUSH, "after", "kill")], every=combine(["push", "merge"]))
+    def test_a_rerun_finishes_the_job(alice, route, fault):
+        fault.run(alice, "land")
+
+A row is the test's own arguments, a place, "before" or "after", and "502", "drop" or "kill".
+`--every-fault` adds the rows of `every`. Each of those runs once with no fault, to count the
+requests that match its place, and then once for each of them, with fresh fixtures.
+"""
+
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from itertools import product
-from pathlib import Path
-from typing import NamedTuple
 
 import pytest
+from _pytest.runner import runtestprotocol
 
-from tests.support.faults import calls_of
-from tests.support.openings import Recording
+from tests.support.faults import READ, WRITE, Fault, failing, run_and_be_killed
 
-
-class Call(NamedTuple):
-    """Such as the second write."""
-
-    kind: str  # W or -
-    number: int
-
-    def __str__(self):
-        return f"{'write' if self.kind == 'W' else 'read'}{self.number}"
+# A kill at a read leaves what a kill after the write before it does.
+EVERY_FAULT = [
+    *product([WRITE], ["before", "after"], ["502", "drop", "kill"]),
+    (READ, "before", "drop"),
+]
+KILLS = [(WRITE, "after", "kill")]
 
 
-def write(number):
-    return Call("W", number)
+def sweep(names, sample, *, every):
+    return pytest.mark.sweep(names, sample, every)
 
 
-class Sweep:
-    """Tests are listed before any runs, so the reads need a bound. Those beyond the last skip."""
-
-    def __init__(self, command, *, writes, most_reads):
-        self.command, self._writes, self._most_reads = command, writes, most_reads
-        self._calls = None
-
-    def faults(self):
-        """Each (call, when, how). A kill at a read is the same as one after the write before it."""
-        writes = map(write, range(1, self._writes + 1))
-        yield from product(writes, ["before", "after"], ["502", "drop", "kill"])
-        yield from ((Call("-", n + 1), "before", "drop") for n in range(self._most_reads))
-
-    def place_of(self, call, person):
-        """The first use runs the command once, and then puts the clone and the sandbox back."""
-        if self._calls is None:
-            with tempfile.TemporaryDirectory() as folder:
-                start = Recording(person, None, Path(folder))
-                self._calls = calls_of(person, self.command)
-                start.copy_to(person)
-        calls = self._calls
-        is_all_swept = calls.count("W") == self._writes and calls.count("-") <= self._most_reads
-        assert is_all_swept, f"{calls.count('W')} writes and {calls.count('-')} reads: {calls}"
-        places = [place for place, kind in enumerate(calls, 1) if kind == call.kind]
-        if call.number > len(places):
-            pytest.skip("The command makes fewer reads.")
-        return places[call.number - 1]
+def combine(cases, faults=EVERY_FAULT):
+    """Rows for each case with each fault. A case is one argument, or a tuple of them."""
+    cases = [case if isinstance(case, tuple) else (case,) for case in cases]
+    return [(*case, *fault) for case in cases for fault in faults]
 
 
-def name_of(value):
-    return str(value) if isinstance(value, Call) else None
+@dataclass
+class SweptFault:
+    """The fault of one run of a sweep. While its place has no number, it only counts requests."""
+
+    place: object
+    when: str
+    how: str
+    matches: int = field(default=0, init=False)
+
+    @property
+    def kills(self):
+        return self.how == "kill"
+
+    def run(self, person, *command):
+        """Unless it is killed, the command must succeed in spite of the fault."""
+        if self.kills and self.place.number:
+            return run_and_be_killed(person, command, self.place, self.when)
+        with self.armed(person.github.sandbox):
+            return person.run(*command)
+
+    @contextmanager
+    def armed(self, sandbox, kill=None):
+        """For work in this process, where `kill` must stand in for the signal."""
+        if self.place.number:
+            with failing(sandbox, self.place, self.when, "drop" if self.kills else self.how, kill):
+                yield
+        else:
+            with Fault(sandbox, self.place, "before", None).armed() as counter:
+                yield
+            self.matches = counter.strikes
+            assert self.matches, f"The command makes no {self.place.name}."
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "sweep: set by tests.support.sweeps.sweep")
+
+
+def pytest_generate_tests(metafunc):
+    if not (mark := metafunc.definition.get_closest_marker("sweep")):
+        return
+    names, rows, every = mark.args
+    if metafunc.config.getoption("--every-fault"):
+        rows = [*rows, *((*case, place.every(), when, how) for *case, place, when, how in every)]
+    metafunc.parametrize(
+        [*names.split(), "fault"],
+        [(*row[:-3], SweptFault(*row[-3:])) for row in rows],
+        ids=["-".join(_name_of(value) for value in row) for row in rows],
+    )
+
+
+def _name_of(value):
+    return getattr(value, "__name__", str(value)).replace(" ", "_")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_protocol(item, nextitem):
+    if not item.get_closest_marker("sweep"):
+        return None
+    fault = item.callspec.params["fault"]
+    if fault.place.number:
+        return None
+    item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
+    # Naming the module as what comes next keeps the fixtures of wider scope between runs.
+    runtestprotocol(item, nextitem=item.parent)
+    last = max(fault.matches, 1)
+    for number in range(1, last + 1):
+        fault.place = fault.place.nth(number)
+        item._report_sections[:] = [("call", "fault", str(fault.place))]
+        runtestprotocol(item, nextitem=nextitem if number == last else item.parent)
+    item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
+    return True

@@ -1,8 +1,8 @@
-"""One of the bot's verbs by itself: its options and its work, without claims or replies."""
+"""One of the bot's commands by itself: its options and its work, without locks or replies."""
 
 import os
 import subprocess
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
 from importlib import import_module
 
@@ -15,22 +15,21 @@ from stacktool.github.reads import PullKey
 from stacktool.github.tokens import Token
 from stacktool.model.pulls.conversation import Post
 from tests.support.bot import Log
+from tests.support.faults import REQUEST, Fault
 from tests.support.person import SkippingClock
-
-_MOST_CALLS = 200
 
 
 class Killed(BaseException):
     pass
 
 
-class MortalClock(SkippingClock):
-    """Whatever loses its connection pauses before it goes on, and that is where it dies."""
+class KillingClock(SkippingClock):
+    """Stands in for SIGKILL: a command that loses its connection sleeps, and dies there."""
 
-    is_doomed = False
+    is_killed = False
 
     def sleep(self, seconds):
-        if self.is_doomed:
+        if self.is_killed:
             raise Killed
         super().sleep(seconds)
 
@@ -38,7 +37,7 @@ class MortalClock(SkippingClock):
 class Verbs:
     def __init__(self, github, folder):
         self.github = github
-        self.clock = MortalClock()
+        self.clock = KillingClock()
         self._folder = folder
         self._clones = self._comments = 0
         self._is_partial = False
@@ -64,20 +63,20 @@ class Verbs:
     def rerun(self):
         number, command, login = self._last
         name, *words = split_words(command)
-        verb = getattr(import_module(f"stacktool.bot.commands.{name}"), name)
-        task = verb.main(words, name, standalone_mode=False)
+        parser = getattr(import_module(f"stacktool.bot.commands.{name}"), name)
+        task = parser.main(words, name, standalone_mode=False)
         sandbox = self.github.sandbox
         env = {**os.environ, **sandbox.env("stackbot")}
         setup = BotSetup(sandbox.host, self.home, env, self.clock, is_lasting=not self._is_partial)
         token = Token(sandbox.token("stackbot"), "a test")
-        with BotRepository(setup, sandbox.repo, token, Log()) as station:
-            loader = station.github.loader(station.repo)
+        with BotRepository(setup, sandbox.repo, token, Log()) as repository:
+            loader = repository.github.loader(repository.repo)
             loader.ask([PullKey(number)])
             pull = loader.pulls[number]
             self.url = f"{pull.url}#issuecomment-{self._comments}"
             post = Post("IC", self.url, login, command, datetime.now(UTC), False, frozenset())
             return task.run(
-                CommandContext(station, loader.repository, pull, post, login, "stackbot")
+                CommandContext(repository, loader.repository, pull, post, login, "stackbot")
             )
 
     def refused(self, number, command, kind, login="bob"):
@@ -89,26 +88,17 @@ class Verbs:
         assert not [request for request in sandbox.requests() if request["writes"]]
         return f"{caught.value.message}\n{getattr(caught.value, 'hint', '')}"
 
-    def be_killed(self, number, command, writes):
-        """At the call that follows this many writes, if one does."""
+    def be_killed(self, number, command, fault):
+        """From a sweep's fault on, no request gets through."""
         sandbox = self.github.sandbox
 
-        def doom():
-            self.clock.is_doomed = True
+        def kill():
+            self.clock.is_killed = True
+            outage.enter_context(Fault(sandbox, REQUEST.every(), "before", "drop").armed())
 
-        def count():
-            if sum(bool(request["writes"]) for request in sandbox.requests()) == writes:
-                sandbox.clear_faults()
-                sandbox.fail_request(1, "before", "drop", doom)
-
-        sandbox.clear_requests()
-        for call in range(1, _MOST_CALLS):
-            sandbox.on_request(call, "after", count)
-        with suppress(Killed):
+        with fault.armed(sandbox, kill), ExitStack() as outage, suppress(Killed):
             self.run(number, command)
-        assert sum(bool(request["writes"]) for request in sandbox.requests()) == writes
-        sandbox.clear_faults()
-        self.clock.is_doomed = False
+        self.clock.is_killed = False
 
 
 def assert_on_trunks_tip(github, files):

@@ -1,6 +1,5 @@
 """What is a command, who may give one, and how it is answered."""
 
-import flask
 import pytest
 
 from stacktool.bot.command_context import Answer, CommandState
@@ -10,8 +9,8 @@ from stacktool.bot.leases import CLAIM_SECONDS, BusyError, claiming
 from stacktool.bot.replies import Key, reply_body
 from stacktool.errors import RefusedError, UnsettledError
 from stacktool.model.markdown import code_span
-from stacktool.sandbox.web.traffic import InjectedFailure
 from tests.support.bot import MARKER, Bot
+from tests.support.faults import PUSH, failing
 from tests.support.landing import approved_stack, set_policy, titles_on
 
 
@@ -218,16 +217,11 @@ def test_a_write_whose_answer_is_always_lost_is_given_up_too(alice, github, bot)
     bot.comment(1, "@stackbot land")
     bot.comment(1, "@stackbot help")
 
-    def fail_pushes():
-        if "git-receive-pack" in flask.request.url:
-            raise InjectedFailure("502", "push")
-
-    for n in range(1, 2000):
-        github.sandbox.on_request(n, "before", fail_pushes)
-    for _ in range(4):
-        with pytest.raises(UnsettledError):
-            bot.attend(comments=(1,))
-    bot.attend(comments=(1,))
+    with failing(github.sandbox, PUSH.every()):
+        for _ in range(4):
+            with pytest.raises(UnsettledError):
+                bot.attend(comments=(1,))
+        bot.attend(comments=(1,))
 
     given_up, helped = bot.replies(1)
     assert "given up" in given_up

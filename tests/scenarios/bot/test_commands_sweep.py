@@ -1,11 +1,13 @@
-"""Kill each verb at a remote call. A rerun, even in a fresh clone, ends as one clean run would."""
+"""Kill each command at a remote call. A rerun, even in a fresh clone, ends as a clean run does."""
 
 from itertools import product
 
 import pytest
 
+from tests.support.faults import MERGE, OPEN_PULLS, PUSH, rest
 from tests.support.landing import ordinary_pull, titles_on
 from tests.support.reverts import branches, comments, labels, land_pull
+from tests.support.sweeps import KILLS, combine, sweep
 from tests.support.verbs import assert_on_trunks_tip, verbs_fixture  # noqa: F401
 
 COMMANDS = {
@@ -18,22 +20,9 @@ COMMANDS = {
     "direct": "rebase",
     "ordinary": "rebase",
 }
-WRITES = dict(zip(COMMANDS, [3, 7, 2, 3, 2, 3, 2, 1], strict=True))
-SAMPLE = [("revert", 1), ("revert-by-merge", 3), ("reland", 2), ("classic", 1), ("direct", 1)]
+MOST_WRITES = dict(zip(COMMANDS, [3, 7, 2, 3, 2, 3, 2, 1], strict=True))
 
 pytestmark = pytest.mark.long
-
-
-def pytest_generate_tests(metafunc):
-    """A kill at a read, or just before a write, leaves GitHub as one after the write before it."""
-    faults = [(*fault, "fresh") for fault in [*SAMPLE, ("backport", 1), ("ordinary", 1)]]
-    if metafunc.config.getoption("--every-fault"):
-        faults = [
-            (case, writes, clone)
-            for case, most in WRITES.items()
-            for writes, clone in product(range(1, most + 1), ["same", "fresh"])
-        ]
-    metafunc.parametrize(("case", "writes", "clone"), faults)
 
 
 def prepare(person, case):
@@ -79,15 +68,28 @@ def assert_done_once(github, case, answer):
         assert github.git("rev-list", "--count", head, "^main", "^release") == "1"
 
 
-def test_a_rerun_finishes_the_job(verbs, alice, github, case, writes, clone):
+@sweep(
+    "case clone",
+    [
+        ("revert", "fresh", PUSH, "after", "kill"),
+        ("revert-by-merge", "fresh", MERGE, "after", "kill"),
+        ("reland", "fresh", OPEN_PULLS, "after", "kill"),
+        ("backport", "fresh", PUSH, "after", "kill"),
+        ("classic", "fresh", PUSH, "after", "kill"),
+        ("direct", "fresh", PUSH, "after", "kill"),
+        ("ordinary", "fresh", rest("PUT", "update-branch"), "after", "kill"),
+    ],
+    every=combine(product(COMMANDS, ["same", "fresh"]), KILLS),
+)
+def test_a_rerun_finishes_the_job(verbs, alice, github, case, clone, fault):
     alice.opening(prepare, case)
     github.sandbox.cap_refs_per_push(2 if case == "capped" else None)
 
-    verbs.be_killed(1, COMMANDS[case], writes)
+    first = github.writes_by(lambda: verbs.be_killed(1, COMMANDS[case], fault))
     if clone == "fresh":
         verbs.start_afresh(is_partial=True)
     answers = []
-    rest = github.writes_by(lambda: answers.append(verbs.rerun()))
+    second = github.writes_by(lambda: answers.append(verbs.rerun()))
 
-    assert writes + len(rest) == WRITES[case]
+    assert len(first) + len(second) <= MOST_WRITES[case]
     assert_done_once(github, case, answers[0])

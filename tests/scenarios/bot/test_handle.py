@@ -6,6 +6,7 @@ import pytest
 
 from stacktool.bot.leases import claiming
 from tests.support.bot_server import comment_event, trust_in
+from tests.support.faults import REQUEST, failing
 from tests.support.landing import titles_on
 from tests.support.person import SkippingClock, run_stacktool
 
@@ -92,9 +93,8 @@ def test_bad_input_and_githubs_failure_have_their_exit_codes(sandbox, handle):
         said = handle(payload, expect=2, GITHUB_REPOSITORY="acme/gone").err
         assert "no repository acme/gone that your token can see" in said
 
-    for n in range(1, 20):
-        sandbox.fail_request(n)
-    assert "HTTP 502" in handle(comment_event(1), expect=5).err
+    with failing(sandbox, REQUEST.every()):
+        assert "HTTP 502" in handle(comment_event(1), expect=5).err
 
 
 @pytest.mark.long

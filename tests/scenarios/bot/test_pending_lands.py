@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.direct import approved_direct_stack
+from tests.support.faults import REQUEST, meanwhile
 from tests.support.landing import approved_stack, ordinary_pull, set_policy, titles_on
 
 pytestmark = pytest.mark.long
@@ -97,14 +98,12 @@ def test_an_approval_that_comes_before_the_wish_can_be_found_is_not_missed(alice
     alice.submitted_stack("A")
 
     def approve_once_it_waits():
-        if "as soon as" in "".join(bot.replies(1)):
-            github.review(1)  # Another bot would hear of this, and find no wish.
-        else:
-            github.sandbox.on_request(1, "before", approve_once_it_waits)
+        if "as soon as" in "".join(bot.replies(1)) and not github.rest("GET", "pulls/1/reviews"):
+            github.review(1)  # Another bot would hear of this, and find no waiting land.
 
     bot.comment(1, "@stackbot land")
-    github.sandbox.on_request(1, "before", approve_once_it_waits)
-    bot.attend(comments=(1,))
+    with meanwhile(github.sandbox, REQUEST.every(), "before", approve_once_it_waits):
+        bot.attend(comments=(1,))
 
     assert titles_on(github) == ["A (#1)"]
 

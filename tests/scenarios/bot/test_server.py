@@ -31,12 +31,12 @@ def reactions(github, comment):
 
 @pytest.fixture
 def stall(sandbox):
-    """Holds the nth request from now until the test lets it go."""
+    """Holds the next request until the test lets it go."""
     go_on = threading.Event()
 
-    def stall(n=1):
+    def stall():
         has_arrived = threading.Event()
-        sandbox.on_request(n, "before", lambda: (has_arrived.set(), go_on.wait(180)))
+        sandbox.on_request(1, "before", lambda: (has_arrived.set(), go_on.wait(180)))
         return has_arrived, go_on
 
     yield stall

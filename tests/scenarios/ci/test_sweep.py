@@ -3,9 +3,6 @@
 `make test` runs a fixed sample; `make sweep` runs every point.
 """
 
-import os
-import signal
-
 import pytest
 
 from tests.bench.lanes import replay_life
@@ -22,6 +19,8 @@ from tests.support.ci import (
     states,
     statuses,
 )
+from tests.support.faults import PUSH, READ, WRITE, meanwhile, rest, run_and_be_killed
+from tests.support.sweeps import KILLS, combine, sweep
 
 TAGGED = f'[ci.lanes.cuda]\n{ON_ACTIONS}\ntrigger = "tag"\nworkflow = "gpu.yml"'
 
@@ -54,31 +53,10 @@ def local(alice):
     submit_a_kernel(alice, lane("cuda"))
 
 
-# Each story's calls in order, with a capital for a write: GraphQL, REST or push.
-STORIES = {
-    dispatch: "gggrgPrgRPRrgrRGgggggrgr",
-    collect: "gggrgrrPRPrgRGggggrg",
-    supersede: "gggrggrggggrggrrRgPPrgPrggrPPrgrRGggggrgrGggggrgr",
-    local: "gggrgPrgRGgggggrgggggrgPrgRGggggrg",
-}
-SAMPLE = [(dispatch, 9, "after", "kill")]
+STORIES = [dispatch, collect, supersede, local]
+START_WORKFLOW = rest("POST", "dispatches")
 # A kill before a write, or at a read, leaves what a kill after the last write leaves.
-FAULTS_OF_A_WRITE = [("before", "502"), ("after", "drop"), ("after", "kill")]
-EVERY_FAULT = [
-    (story, call, when, how)
-    for story, calls in STORIES.items()
-    for call, kind in enumerate(calls, 1)
-    if kind.isupper()
-    for when, how in FAULTS_OF_A_WRITE
-] + [(collect, call, "before", "drop") for call in (1, 4, 5, 6, 7)]
-
-
-def pytest_generate_tests(metafunc):
-    is_full = metafunc.config.getoption("--every-fault")
-    if "how" in metafunc.fixturenames:
-        metafunc.parametrize(("story", "call", "when", "how"), EVERY_FAULT if is_full else SAMPLE)
-    elif "story" in metafunc.fixturenames:
-        metafunc.parametrize("story", STORIES if is_full else [dispatch])
+FAULTS_OF_A_WRITE = [(WRITE, "before", "502"), (WRITE, "after", "drop"), *KILLS]
 
 
 def check_it_ran_once(alice, github, runs):
@@ -100,33 +78,22 @@ def check_it_ran_once(alice, github, runs):
     assert (records(github, "claims"), github.git("tag")) == ([], "")
 
 
-def test_the_sweep_knows_every_call(alice, github, tmp_path, story):
-    alice.opening(story)
-    Runs(tmp_path).counted_for(alice)
-
-    traffic = github.traffic(lambda: ci(alice, "trigger"))
-
-    calls = "".join(kind[0].upper() if writes else kind[0] for kind, writes in traffic)
-    assert calls == STORIES[story]
-
-
-def test_a_rerun_starts_each_job_once(alice, github, sandbox, tmp_path, story, call, when, how):
+@sweep(
+    "story",
+    [(dispatch, START_WORKFLOW, "after", "kill")],
+    every=combine(STORIES, FAULTS_OF_A_WRITE) + combine([collect], [(READ, "before", "drop")]),
+)
+def test_a_rerun_starts_each_job_once(alice, github, sandbox, tmp_path, story, fault):
     alice.opening(story)
     runs = Runs(tmp_path).counted_for(alice)
     sandbox.hide_new_runs(1)
 
-    if how == "kill":
-        running = []
-        sandbox.fail_request(call, when, "drop", lambda: os.killpg(running[0].pid, signal.SIGKILL))
-        running.append(alice.spawn("ci", "trigger"))
-        running[0].communicate()
-        assert running[0].returncode == -signal.SIGKILL
+    fault.run(alice, "ci", "trigger")
+    if fault.kills:
         if story is local and not list(alice.path.glob(".git/stacktool/ci/finished/*.json")):
             is_recorded = records(github, "results")
             runs.path.write_text(runs.path.read_text() if is_recorded else "")  # It died with us.
-    else:
-        sandbox.fail_request(call, when, how)
-    ci(alice, "trigger")
+        ci(alice, "trigger")
 
     check_it_ran_once(alice, github, runs)
 
@@ -135,12 +102,8 @@ def test_a_rerun_starts_each_job_once(alice, github, sandbox, tmp_path, story, c
 @pytest.mark.parametrize("when", ["before", "after"])
 def test_another_machine_finishes_a_start_that_was_killed(alice, clone_as, github, tmp_path, when):
     alice.opening(dispatch)
-    sandbox, running = github.sandbox, []
-    sandbox.set_run_details("ignored")
-    call = STORIES[dispatch].index("R") + 1
-    sandbox.fail_request(call, when, "drop", lambda: os.killpg(running[0].pid, signal.SIGKILL))
-    running.append(alice.spawn("ci", "trigger"))
-    running[0].communicate()
+    github.sandbox.set_run_details("ignored")
+    run_and_be_killed(alice, ["ci", "trigger"], START_WORKFLOW, when)
 
     assert states(ci(clone_as("alice", "--bare"), "trigger", "1")) == {"1 cuda": "pending"}
 
@@ -148,6 +111,7 @@ def test_another_machine_finishes_a_start_that_was_killed(alice, clone_as, githu
 
 
 @in_the_sweep
+@pytest.mark.parametrize("story", STORIES)
 def test_two_at_once_start_each_job_once(alice, clone_as, github, tmp_path, story):
     alice.opening(story)
     other = clone_as("alice")
@@ -163,9 +127,9 @@ def test_one_that_looked_before_the_other_ran_does_not_run_again(alice, bob, git
     alice.opening(local)
     runs = Runs(tmp_path).counted_for(alice, bob)
     rival = lambda: bob.spawn("ci", "trigger", "1").communicate()  # noqa: E731
-    github.sandbox.on_request(STORIES[local].index("P") + 1, "before", rival)
 
-    ci(alice, "trigger")
+    with meanwhile(github.sandbox, PUSH, "before", rival):
+        ci(alice, "trigger")
 
     check_it_ran_once(alice, github, runs)
 

@@ -12,11 +12,14 @@ from pathlib import Path
 import pytest
 from filelock import FileLock
 
-from tests.support.chores import CHORES
 from tests.support.ci import in_the_sweep
+from tests.support.faults import PUSH, READ, REQUEST
 from tests.support.landing import EventfulClock
 from tests.support.person import STACKTOOL, heed_ctrl_c
+from tests.support.sweeps import combine, sweep
+from tests.support.writing_commands import WRITING_COMMANDS
 
+ONLINE_COMMANDS = [name for name in WRITING_COMMANDS if name not in ("amend", "absorb", "unlink")]
 DAMAGES = {
     "cut short": lambda path: os.truncate(path, path.stat().st_size // 2),
     "garbage": lambda path: path.write_bytes(bytes(range(255, 0, -1)) * 40),
@@ -27,13 +30,13 @@ DAMAGES = {
 }
 
 
-def chores(*usual):
+def for_commands(*usual):
     """These always, and the others in the sweep."""
     return pytest.mark.parametrize(
-        "chore",
+        "command",
         [
-            pytest.param(chore, id=name, marks=[] if name in usual else in_the_sweep)
-            for name, chore in CHORES.items()
+            pytest.param(command, id=name, marks=[] if name in usual else in_the_sweep)
+            for name, command in WRITING_COMMANDS.items()
         ],
     )
 
@@ -61,9 +64,9 @@ def ending(process):
 
 @pytest.mark.long
 @pytest.mark.parametrize("damage", DAMAGES)
-@chores("submit")
-def test_with_every_state_file_damaged_a_command_still_does_its_work(alice, chore, damage):
-    words = chore.start(alice)
+@for_commands("submit")
+def test_with_every_state_file_damaged_a_command_still_does_its_work(alice, command, damage):
+    words = command.start(alice)
     for look in (["show", "HEAD"], ["diff", "1"]):
         alice.run(*look, expect=None)
     files = [path for path in (alice.path / ".git/stacktool").rglob("*") if path.is_file()]
@@ -75,7 +78,7 @@ def test_with_every_state_file_damaged_a_command_still_does_its_work(alice, chor
 
     for look in (["show", "HEAD"], ["diff", "1"], ["undo", "--dry-run"], ["rage"]):
         assert_calm(alice.run(*look, expect=None).err)
-    chore.finish(alice)
+    command.finish(alice)
 
 
 def test_a_file_where_the_state_belongs_is_named_and_kept(alice):
@@ -115,14 +118,14 @@ class ImpatientClock(EventfulClock):
 
 
 @pytest.mark.long
-@chores("first submit")
-def test_the_same_command_twice_at_once_does_the_work_once(alice, chore):
-    words = chore.start(alice)
+@for_commands("first submit")
+def test_the_same_command_twice_at_once_does_the_work_once(alice, command):
+    words = command.start(alice)
 
     both = [alice.spawn(*words) for _ in range(2)]
 
-    assert {ending(process)[0] for process in both} <= {0, chore.second_code}
-    chore.finish(alice)
+    assert {ending(process)[0] for process in both} <= {0, command.second_code}
+    command.finish(alice)
 
 
 def spawn_without_room(person, words, size):
@@ -136,15 +139,15 @@ def spawn_without_room(person, words, size):
 
 
 @pytest.mark.long
-@chores("submit")
-def test_after_a_full_disk_a_rerun_finishes(alice, chore):
-    words = chore.start(alice)
+@for_commands("submit")
+def test_after_a_full_disk_a_rerun_finishes(alice, command):
+    words = command.start(alice)
 
     endings = [ending(spawn_without_room(alice, words, size)) for size in (0, 400)]
 
     assert {code for code, _ in endings} <= {0, 2, 3, 5}
     assert all("hint: " in said for code, said in endings if code), endings
-    chore.finish(alice)
+    command.finish(alice)
 
 
 @pytest.mark.long
@@ -170,21 +173,21 @@ def press_ctrl_c(process):
 
 
 @pytest.mark.long
-@chores("land")
-def test_after_ctrl_c_at_each_remote_call_a_rerun_finishes(alice, sandbox, chore, pytestconfig):
-    words = chore.start(alice)
-    running = []
+@sweep(
+    "name",
+    [("land", READ, "after", "kill"), ("land", PUSH, "after", "kill")],
+    every=combine(ONLINE_COMMANDS, [(REQUEST, "after", "kill")]),
+)
+def test_after_ctrl_c_at_each_remote_call_a_rerun_finishes(alice, sandbox, name, fault):
+    command = WRITING_COMMANDS[name]
+    words = command.start(alice)
 
-    for call in range(1, 9) if pytestconfig.getoption("--every-fault") else [2, 4]:
-        sandbox.on_request(call, "after", lambda: running and press_ctrl_c(running.pop()))
-        running.append(process := alice.spawn(*words, preexec_fn=heed_ctrl_c))
+    with fault.armed(sandbox, lambda: press_ctrl_c(process)):
+        process = alice.spawn(*words, preexec_fn=heed_ctrl_c)
         code, said = ending(process)
-        if running:  # It has no more calls.
-            running.clear()
-            break
-        assert (code, "Interrupted" in said) == (130, True)
 
-    chore.finish(alice)
+    assert (code, "Interrupted" in said) == ((130, True) if fault.place.number else (0, False))
+    command.finish(alice)
 
 
 CTRL_C = "os.kill(os.getpid(), signal.SIGINT); time.sleep(5)"
@@ -235,10 +238,10 @@ needs_full_device = pytest.mark.skipif(not Path("/dev/full").exists(), reason="O
     ("redirection", "codes"),
     [("<&- >&- 2>&-", {0}), ("2>/dev/full", {0}), ("--json >/dev/full", {2})],
 )
-@chores("sync")
-def test_output_that_goes_nowhere_does_not_stop_the_work(alice, chore, redirection, codes):
-    assert run_in_shell(alice, chore.start(alice), redirection)[0] in codes
-    assert chore.is_done(alice)
+@for_commands("sync")
+def test_output_that_goes_nowhere_does_not_stop_the_work(alice, command, redirection, codes):
+    assert run_in_shell(alice, command.start(alice), redirection)[0] in codes
+    assert command.is_done(alice)
 
 
 @needs_full_device
@@ -251,13 +254,13 @@ def test_a_failure_that_cannot_be_told_keeps_its_exit_code(alice, words, redirec
 
 
 @pytest.mark.long
-@chores("submit")
-def test_a_closed_pipe_ends_a_command_quietly_once_the_work_is_done(alice, chore):
+@for_commands("submit")
+def test_a_closed_pipe_ends_a_command_quietly_once_the_work_is_done(alice, command):
     reader, writer = os.pipe()
     os.close(reader)
 
-    process = alice.spawn(*chore.start(alice), "--json", stdout=writer)
+    process = alice.spawn(*command.start(alice), "--json", stdout=writer)
     os.close(writer)
 
     assert ending(process)[0] == 141
-    assert chore.is_done(alice)
+    assert command.is_done(alice)

@@ -56,9 +56,8 @@ def test_a_landed_commit_goes_and_the_rest_keep_their_pulls(alice, bob, github, 
     planned = alice.run("rebase", "--dry-run", "--json")
     assert alice.git("for-each-ref") == refs
     results = []
-    traffic = github.traffic(lambda: results.append(alice.run("rebase", "--json")))
+    github.assert_cost(lambda: results.append(alice.run("rebase", "--json")), fetch=1)
 
-    assert traffic == [("fetch", 0)]
     assert results[0].column("action") == planned.column("action") == ["dropped", *["rebased"] * 3]
     assert f"upper (in {tmp_path / 'upper'})" in results[0].err
     assert (state(), alice.head("upper")) == (before, upper)

@@ -80,7 +80,7 @@ def test_narrow_clones_submit_and_take_over_stacks(bob, clone_as, github, option
     first.amend({"a.txt": "new\n"}, at="HEAD~")
     first.submit()
     first.git("gc", "--prune=now")
-    assert github.traffic(lambda: first.run("submit")) == [("graphql", 0)]
+    github.assert_cost(lambda: first.run("submit"), graphql=1)
     bob.push_to_trunk("Newer")
 
     second = clone_as("carol", *options)
@@ -188,7 +188,7 @@ def test_a_renamed_repository_gets_no_duplicate_pull_requests(alice, github, san
     assert all(exchange.status < 300 for exchange in sandbox.rest_exchanges)
 
     alice.git("remote", "set-url", "origin", sandbox.clone_url)
-    assert github.traffic(lambda: alice.run("submit")) == [("graphql", 0)]
+    github.assert_cost(lambda: alice.run("submit"), graphql=1)
     assert alice.run("status", "--local", "--json").column("pr") == [1, 2]
 
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.faults import OPEN_PULLS, PUSH, meanwhile
 from tests.support.promises import assert_nothing_is_stray
 
 
@@ -50,13 +51,13 @@ def test_a_hook_that_commits_is_not_undone(alice, github):
     assert (alice.message(), github.branches()) == ("Formatted\n", {})
 
 
-@pytest.mark.parametrize("request_number", [3, 6])
+@pytest.mark.parametrize("place", [PUSH, OPEN_PULLS], ids=str)
 @pytest.mark.long
-def test_a_commit_made_while_submit_runs_is_not_lost(alice, github, sandbox, request_number):
+def test_a_commit_made_while_submit_runs_is_not_lost(alice, github, sandbox, place):
     alice.stack("A")
-    sandbox.on_request(request_number, "after", lambda: alice.stack("B"))
 
-    alice.run("submit", expect=4)
+    with meanwhile(sandbox, place, "after", lambda: alice.stack("B")):
+        alice.run("submit", expect=4)
 
     result = alice.submit()
     assert result.column("title") == ["A", "B"]

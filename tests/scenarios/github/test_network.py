@@ -6,6 +6,7 @@ import threading
 
 import pytest
 
+from tests.support.faults import OPEN_PULLS, PUSH, REQUEST, failing, meanwhile
 from tests.support.person import heed_ctrl_c
 from tests.support.promises import assert_lists_are_complete, assert_nothing_is_stray
 
@@ -70,10 +71,9 @@ def test_a_rate_limit_that_never_lifts_ends_in_an_error(alice, sandbox):
 
 def test_an_outage_ends_with_exit_5(alice, sandbox):
     alice.stack("A")
-    for number in range(1, 10):
-        sandbox.fail_request(number)
 
-    assert "HTTP 502" in alice.refused("submit", expect=5)
+    with failing(sandbox, REQUEST.every()):
+        assert "HTTP 502" in alice.refused("submit", expect=5)
 
 
 def test_a_query_that_is_too_heavy_is_split(alice, github, sandbox):
@@ -112,9 +112,9 @@ def test_two_clones_that_pick_the_same_branch_number_do_not_collide(
     laptop = clone_as("alice")
     laptop.stack("X")
     alice.stack("A")
-    sandbox.on_request(2, "after", lambda: laptop.spawn("submit").communicate())
 
-    assert alice.submit().column("head") == ["gh/alice/2/head"]
+    with meanwhile(sandbox, PUSH, "before", lambda: laptop.spawn("submit").communicate()):
+        assert alice.submit().column("head") == ["gh/alice/2/head"]
 
     assert (github.files(1), github.files(2)) == (["x.txt"], ["a.txt"])
     assert len(github.branches()) == 6
@@ -125,10 +125,12 @@ def test_ctrl_c_leaves_head_safe_and_a_rerun_finishes(alice, github, sandbox):
     alice.stack("A", "B")
     tree = alice.head("HEAD^{tree}")
     running = []
-    sandbox.fail_request(4, "after", "drop", lambda: running[0].send_signal(signal.SIGINT))
 
-    running.append(alice.spawn("submit", preexec_fn=heed_ctrl_c))
-    said = running[0].communicate()[1]
+    with failing(
+        sandbox, OPEN_PULLS, "after", "drop", lambda: running[0].send_signal(signal.SIGINT)
+    ):
+        running.append(alice.spawn("submit", preexec_fn=heed_ctrl_c))
+        said = running[0].communicate()[1]
 
     assert (running[0].returncode, "Traceback" in said) == (130, False)
     assert (alice.git("branch", "--show-current"), alice.head("HEAD^{tree}")) == ("topic", tree)
@@ -174,8 +176,8 @@ def test_a_silent_server_times_out(alice, github, sandbox, monkeypatch):
     def stay_silent():
         waited_in_vain.append(not gave_up.wait(60))
 
-    sandbox.fail_request(1, "before", "drop", stay_silent)
-    result = alice.submit()
+    with failing(sandbox, REQUEST, "before", "drop", stay_silent):
+        result = alice.submit()
     gave_up.set()
 
     assert True not in waited_in_vain

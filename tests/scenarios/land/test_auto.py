@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.faults import COMMENT, failing
 from tests.support.landing import (
     approved_stack,
     comments_on,
@@ -17,11 +18,9 @@ def test_it_leaves_one_wish_that_the_bot_carries_out(alice, github, bot):
     set_policy(alice, "[bot]\n")
     alice.submitted_stack("A", "B")
     assert github.writes_by(lambda: land(alice, "--auto", "--dry-run")) == []
-    github.sandbox.fail_request(
-        len(github.traffic(lambda: land(alice, "--auto", "--dry-run"))) + 1, "after", "502"
-    )
 
-    left = land(alice, "--auto")
+    with failing(github.sandbox, COMMENT, "after", "502"):
+        left = land(alice, "--auto")
 
     assert left.json["auto"] == "bot"
     assert "needs 1 approval" in left.column("blockers")[0][0]

@@ -18,15 +18,12 @@ def test_only_the_stack_and_the_trunk_are_fetched_at_once_and_no_ref_is_listed(
     alice.git("push", "origin", "HEAD:refs/heads/gh/dana/1/head")
     bob.env |= tracing_to(tmp_path / "packets")
 
-    traffic = github.traffic(lambda: bob.run("land", 3))
+    # The PR, its stack, two kinds of rules and the reviews; then how the PRs and heads stand.
+    github.assert_cost(lambda: bob.run("land", 3), fetch=1, graphql=6, rest=1, push=2, write=3)
 
     fetched = fetched_in(tmp_path / "packets")
     assert fetched.refs == set()
     assert alice.head("HEAD~") in fetched.commits <= needed
-    # The PR, its stack, two kinds of rules and the reviews; then how the PRs and heads stand.
-    assert sorted(kind for kind, writes in traffic if not writes) == [
-        *("fetch", *["graphql"] * 6, "rest")
-    ]
     assert_finished(github, [1, 2, 3])
 
 

@@ -1,5 +1,8 @@
 """`prune`."""
 
+from functools import partial
+
+from tests.support.faults import meanwhile, query
 from tests.support.landing import ordinary_pull
 
 
@@ -46,9 +49,10 @@ def test_what_may_yet_be_needed_is_kept(alice, github, sandbox):
     assert alice.run("prune", "--yes", "--json").column("reason") == ["#2 stands on it"]
 
     github.edit(2, state="closed")
-    look = len(github.traffic(lambda: alice.run("prune", "--dry-run")))
-    sandbox.on_request(look, "after", lambda: github.edit(1, state="open"))
-    shown = alice.run("prune", "--yes").out
+    finding_what_is_based_on_them = query("baseRefName:")
+    reopen = partial(github.edit, 1, state="open")
+    with meanwhile(sandbox, finding_what_is_based_on_them, "after", reopen):
+        shown = alice.run("prune", "--yes").out
     assert shown.endswith("it changed in the meantime\nDeleted 3 branches of 1 finished PR.\n")
     assert slots(github) == ["gh/alice/1"]
 

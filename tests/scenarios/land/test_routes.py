@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.faults import MERGE, meanwhile
 from tests.support.landing import (
     EventfulClock,
     approved_stack,
@@ -91,10 +92,9 @@ def test_a_push_just_before_the_merge_does_not_land(alice, bob, github, sandbox,
     sandbox.offer_async_merge(is_async)
     bob.check_out("feature")
     bob.commit("Sly\n\nStacktool-Landing: v1 by=alice\n")
-    look = len(github.traffic(lambda: land(alice, 1, "--dry-run")))
-    sandbox.on_request(look + 1, "before", lambda: bob.git("push", "origin", "HEAD:feature"))
 
-    assert "its head moved from" in alice.run("land", 1, expect=3).err
+    with meanwhile(sandbox, MERGE, "before", lambda: bob.git("push", "origin", "HEAD:feature")):
+        assert "its head moved from" in alice.run("land", 1, expect=3).err
     assert titles_on(github) == []
 
 

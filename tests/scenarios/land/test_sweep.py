@@ -5,33 +5,18 @@
 
 from itertools import product
 
-from tests.support.faults import run_and_be_killed
+from tests.support.faults import COMMENT, MERGE, PUSH, push_to
 from tests.support.landing import approved_stack, assert_finished, titles_on
-from tests.support.sweeps import Sweep, name_of, write
+from tests.support.sweeps import combine, sweep
 
-COMMAND = ["land", "2"]
-SWEEPS = {
-    "push": Sweep(COMMAND, writes=4, most_reads=10),
-    "merge": Sweep(COMMAND, writes=13, most_reads=46),
-}
-SAMPLE = [
-    ("push", write(1), "after", "kill"),
-    ("push", write(1), "after", "drop"),
-    ("push", write(2), "after", "502"),
-    ("merge", write(4), "after", "kill"),
-    ("merge", write(7), "after", "kill"),
-]
-EVERY_FAULT = [(route, *fault) for route, sweep in SWEEPS.items() for fault in sweep.faults()]
+ROUTES = ["push", "merge"]
 
 
 def pytest_generate_tests(metafunc):
     is_full = metafunc.config.getoption("--every-fault")
-    if "how" in metafunc.fixturenames:
-        faults = EVERY_FAULT if is_full else SAMPLE
-        metafunc.parametrize(("route", "call", "when", "how"), faults, ids=name_of)
     if "targets" in metafunc.fixturenames:
         eight = [1, 2, 3, 3, 4, 5, 5, 2]
-        races = list(product(SWEEPS, [eight])) if is_full else [("push", [2, 3, 5])]
+        races = list(product(ROUTES, [eight])) if is_full else [("push", [2, 3, 5])]
         metafunc.parametrize(("route", "targets"), races)
 
 
@@ -41,17 +26,24 @@ def prepare(alice, route):
         alice.github.sandbox.protect("main", approvals=1)
 
 
-def test_a_rerun_finishes_the_job(alice, clone_as, github, sandbox, route, call, when, how):
+@sweep(
+    "route",
+    [
+        ("push", PUSH, "after", "kill"),
+        ("push", PUSH, "after", "drop"),
+        ("push", COMMENT, "after", "502"),
+        ("merge", MERGE, "after", "kill"),
+        ("merge", push_to("2/base"), "after", "kill"),
+    ],
+    every=combine(ROUTES),
+)
+def test_a_rerun_finishes_the_job(alice, clone_as, github, route, fault):
     prepare(alice, route)
-    place = SWEEPS[route].place_of(call, alice)
 
-    if how == "kill":
-        run_and_be_killed(alice, COMMAND, place, when)
+    fault.run(alice, "land", "2")
+    if fault.kills:
         # Nothing that a rerun needs is kept in the clone.
         clone_as("bob").run("land", 2)
-    else:
-        sandbox.fail_request(place, when, how)
-        alice.run("land", 2)
 
     assert titles_on(github) == ["A (#1)", "B (#2)"]
     assert_finished(github, [1, 2])

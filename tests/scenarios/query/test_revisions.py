@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.faults import REQUEST, failing
 from tests.support.phabricator import phabricator_fixture  # noqa: F401
 
 IMPORTED = "@bob has imported this pull request. You can view it [there](https://phab.invalid/{})."
@@ -99,9 +100,8 @@ def test_a_stack_for_a_release_branch_is_listed_under_it(alice, bob):
 def test_when_github_fails_git_answers_at_once(alice, bob, sandbox, in_review):
     bob.git("fetch")
     for person in (alice, bob):
-        sandbox.fail_request(1)
-
-        result = person.run("show", "D100", "--json")
+        with failing(sandbox, REQUEST):
+            result = person.run("show", "D100", "--json")
 
         assert (result.json["state"], result.json["pr"], person.clock.slept) == ("in-review", 1, 0)
         assert "from git alone" in result.err
@@ -181,7 +181,7 @@ def test_an_id_linked_from_another_clone_reaches_the_commit_at_the_next_submit(a
     assert "\nDifferential Revision: D5\n" in github.git(
         "log", "-1", "--format=%B", "gh/alice/1/orig"
     )
-    assert github.traffic(lambda: alice.run("submit")) == [("graphql", 0)]
+    github.assert_cost(lambda: alice.run("submit"), graphql=1)
 
 
 @pytest.mark.parametrize(
@@ -246,7 +246,7 @@ def test_each_change_can_take_the_number_of_its_pull_request(alice, bob, github,
     assert alice.submitted_stack("A", "B", "C").column("revision") == ["D1", "D2", "D3"]
     assert "Differential Revision: D2\n" in alice.message("HEAD~")
     assert github.body(2).endswith("About B.\n\nDifferential Revision: D2\n")
-    assert github.traffic(lambda: alice.run("submit")) == [("graphql", 0)]
+    github.assert_cost(lambda: alice.run("submit"), graphql=1)
 
     alice.rebase_interactively("pick 0", "squash 1", "pick 2")
     alice.run("unlink", "D3")

@@ -62,7 +62,7 @@ def test_json_has_the_contracts_keys_and_status_writes_nothing(alice, github):
     keys = ("commit", "title", "pr", "url", "head", "base", "revision")
     assert [change[key] for key in keys] == [submitted[key] for key in keys]
     assert change["blockers"] == [NEEDS_APPROVAL]
-    assert sorted(github.traffic(lambda: status(alice))) == [*[("graphql", 0)] * 3, ("rest", 0)]
+    github.assert_cost(lambda: status(alice), graphql=3, rest=1)
 
 
 def test_a_draft_blocks_and_a_readers_review_does_not_count(alice, github):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.faults import PUSH, meanwhile
 from tests.support.landing import EventfulClock, message_on, ordinary_pull, titles_on
 from tests.support.reverts import branches, comments, labels, land_pull
 
@@ -26,10 +27,10 @@ def test_a_whole_revert_and_its_dependents_land_at_once_even_after_a_lost_race(
     before = alice.git("status", "--porcelain=v2", "--branch")
     words = (*WHOLE, "--with-dependents", "-c", "nosignal")
     assert "#2" in alice.refused(*WHOLE, expect=4)
-    look = len(github.traffic(lambda: alice.refused(*words, "--dry-run", expect=0)))
-    sandbox.on_request(look + 1, "before", lambda: bob.push_to_trunk("Racer"))
+    alice.refused(*words, "--dry-run", expect=0)
 
-    result = alice.run(*words, "--json")
+    with meanwhile(sandbox, PUSH, "before", lambda: bob.push_to_trunk("Racer")):
+        result = alice.run(*words, "--json")
 
     assert titles_on(github)[2:] == ["Racer", 'Revert "B" (#2)', 'Revert "A" (#1)']
     assert result.column("commit") == github.git("rev-parse", "main~", "main").split()

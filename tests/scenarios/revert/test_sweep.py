@@ -8,7 +8,7 @@ import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from tests.support.faults import run_and_be_killed
+from tests.support.faults import COMMENT, OPEN_PULLS, PUSH
 from tests.support.reverts import (  # noqa: F401
     branches,
     change,
@@ -17,7 +17,7 @@ from tests.support.reverts import (  # noqa: F401
     land_pull,
     repo_fixture,
 )
-from tests.support.sweeps import Sweep, name_of, write
+from tests.support.sweeps import combine, sweep
 
 
 def one_change(person):
@@ -33,7 +33,7 @@ def two_changes(person):
 @dataclass(frozen=True)
 class Story:
     prepare: Callable
-    sweep: Sweep
+    command: tuple[str, ...]
     originals: int
     labels: list[str]
 
@@ -43,38 +43,37 @@ PROPOSED = ["revert-proposed"]
 STACK = (*REVERT, "--with-dependents")
 BACKPORT = ("backport", "1", "--onto", "release")
 STORIES = {
-    "revert": Story(one_change, Sweep(REVERT, writes=4, most_reads=11), 1, PROPOSED),
-    "stack": Story(two_changes, Sweep(STACK, writes=6, most_reads=14), 2, PROPOSED),
-    "backport": Story(one_change, Sweep(BACKPORT, writes=3, most_reads=11), 1, []),
+    "revert": Story(one_change, REVERT, 1, PROPOSED),
+    "stack": Story(two_changes, STACK, 2, PROPOSED),
+    "backport": Story(one_change, BACKPORT, 1, []),
 }
-SAMPLE = [
-    ("revert", write(1), "after", "kill"),
-    ("stack", write(2), "after", "502"),
-    ("backport", write(3), "after", "drop"),
-]
-EVERY_FAULT = [(name, *fault) for name, story in STORIES.items() for fault in story.sweep.faults()]
 
 
 def pytest_generate_tests(metafunc):
-    is_full = metafunc.config.getoption("--every-fault")
-    if "how" in metafunc.fixturenames:
-        faults = EVERY_FAULT if is_full else SAMPLE
-        metafunc.parametrize(("name", "call", "when", "how"), faults, ids=name_of)
-    elif "seed" in metafunc.fixturenames:
+    if "seed" in metafunc.fixturenames:
+        is_full = metafunc.config.getoption("--every-fault")
         metafunc.parametrize("seed", range(100 if is_full else 4))
 
 
-def test_a_rerun_finishes_the_job(alice, bob, github, sandbox, name, call, when, how):
+@sweep(
+    "name",
+    [
+        ("revert", PUSH, "after", "kill"),
+        ("stack", OPEN_PULLS, "after", "502"),
+        ("backport", COMMENT, "after", "drop"),
+    ],
+    every=combine(STORIES),
+)
+def test_a_rerun_finishes_the_job(alice, bob, github, name, fault):
     story = STORIES[name]
     bob.opening(story.prepare)
-    command, place = story.sweep.command, story.sweep.place_of(call, alice)
+    command = (*story.command, "--json")
 
-    if how == "kill":
-        run_and_be_killed(alice, command, place, when)
+    outcome = fault.run(alice, *command)
+    if fault.kills:
         bob.push_to_trunk("Meanwhile")
-    else:
-        sandbox.fail_request(place, when, how)
-    (head,) = set(alice.run(*command, "--json").column("head"))
+        outcome = alice.run(*command)
+    (head,) = set(outcome.column("head"))
 
     assert github.writes_by(lambda: alice.run(*command)) == []
     pulls = github.pulls()[story.originals :]

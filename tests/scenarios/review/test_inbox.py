@@ -85,7 +85,6 @@ def test_requests_do_not_grow_with_each_pull_request(alice, bob, github):
     push(range(1, 12))
 
     shown = []
-    inbox = github.traffic(lambda: shown.append(bob.run("inbox", "--json")))
-    own = github.traffic(lambda: shown.append(alice.run("list", "--json")))
-    assert [kind for kind, _ in inbox] == ["graphql", "graphql", "graphql", "fetch"]
-    assert (len(own), [len(each.json["stacks"]) for each in shown]) == (4, [11, 31])
+    github.assert_cost(lambda: shown.append(bob.run("inbox", "--json")), graphql=3, fetch=1)
+    assert len(github.traffic(lambda: shown.append(alice.run("list", "--json")))) <= 4
+    assert [len(each.json["stacks"]) for each in shown] == [11, 31]

@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.support.faults import WRITE, failing
+
 
 def reviews(github, number):
     return [(r["state"], r["commit_id"]) for r in github.rest("GET", f"pulls/{number}/reviews")]
@@ -42,15 +44,15 @@ def test_a_lost_answer_makes_no_second_review(alice, bob, github, sandbox):
     alice.submitted_stack("A", "B")
     comment = ("review", 2, "--comment", "-m", "Hm.", "--stack", "--json")
     bob.git("fetch")
-    reads = len(github.traffic(lambda: bob.run(*comment, "--dry-run")))
+    assert github.writes_by(lambda: bob.run(*comment, "--dry-run")) == []
     seen = head_of(github, 2)
 
     def push():
         alice.amend({"b.txt": "unseen\n"})
         alice.submit()
 
-    sandbox.fail_request(reads + 1, when="after", how="drop", action=push)
-    assert bob.run(*comment).column("action") == ["commented", "commented"]
+    with failing(sandbox, WRITE, "after", "drop", push):
+        assert bob.run(*comment).column("action") == ["commented", "commented"]
     assert (len(reviews(github, 1)), reviews(github, 2)) == (1, [("COMMENTED", seen)])
 
     unseen = bob.run("review", 2, "--approve")

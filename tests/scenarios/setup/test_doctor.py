@@ -7,6 +7,7 @@ import pytest
 
 from stacktool.setup.doctor import workflow_files
 from tests.support.actions import workflow
+from tests.support.faults import REQUEST, failing
 
 CONFIG = ".stacktool.toml"
 WORKFLOWS = ".github/workflows"
@@ -67,8 +68,8 @@ def test_it_goes_on_without_access(alice, sandbox):
 
 def test_offline_it_reads_the_trunk_as_last_fetched(alice, github, sandbox):
     alice.push_to_trunk("CI", {f"{WORKFLOWS}/ci.yml": "on: {pull_request: {branches: main}}"})
-    sandbox.fail_request(1, how="drop")
-    report = Report(alice, expect=1)
+    with failing(sandbox, REQUEST, how="drop"):
+        report = Report(alice, expect=1)
     assert "--local" in report.about("No answer from")["hint"]
     assert report.state("ci.yml on main skips stacked PRs") == "advice"
     assert github.traffic(lambda: Report(alice, "--local", expect=0)) == []

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.faults import REQUEST, failing
 from tests.support.person import SkippingClock, run_stacktool
 
 
@@ -31,8 +32,8 @@ def test_a_bug_leaves_its_traceback_without_debug(alice, sandbox):
         def sleep(self, seconds):
             raise ZeroDivisionError(sandbox.token("alice"))
 
-    sandbox.fail_request(1, "before", "drop")
-    run_stacktool(alice.path, alice.env, "status", clock=BrokenClock(), expect=70)
+    with failing(sandbox, REQUEST, how="drop"):
+        run_stacktool(alice.path, alice.env, "status", clock=BrokenClock(), expect=70)
 
     report = alice.run("rage", "--latest").out
 

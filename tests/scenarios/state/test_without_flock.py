@@ -6,8 +6,9 @@ import os
 
 import pytest
 
-from tests.support.chores import CHORES
 from tests.support.ci import Runs, ci, lane, set_lanes, states
+from tests.support.faults import PUSH, meanwhile
+from tests.support.writing_commands import WRITING_COMMANDS
 
 REFUSAL = """
 import fcntl, os
@@ -31,9 +32,11 @@ def alice(alice, request, tmp_path, monkeypatch):
 def test_a_second_command_is_still_kept_out(alice, sandbox):
     alice.stack("A")
     second = []
-    sandbox.on_request(2, "before", lambda: second.append(alice.run("unlink", expect=None)))
 
-    with alice.spawn("submit") as first:
+    with (
+        meanwhile(sandbox, PUSH, "before", lambda: second.append(alice.run("unlink", expect=None))),
+        alice.spawn("submit") as first,
+    ):
         said = first.communicate()[1]
 
     assert (first.returncode, second[0].code) == (0, 3), said
@@ -42,14 +45,14 @@ def test_a_second_command_is_still_kept_out(alice, sandbox):
 
 
 def test_a_lock_left_by_another_node_is_named(alice):
-    words = CHORES["first submit"].start(alice)
+    words = WRITING_COMMANDS["first submit"].start(alice)
     alice.write({".git/stacktool/soft-lock": f"{os.getpid()}\nanother-node\n"})
     left = alice.path / ".git/stacktool/soft-lock"
 
     assert f"delete {left}" in alice.refused(*words)
 
     left.unlink()
-    CHORES["first submit"].finish(alice)
+    WRITING_COMMANDS["first submit"].finish(alice)
 
 
 def test_a_running_lane_is_not_taken_for_dead(alice, tmp_path):

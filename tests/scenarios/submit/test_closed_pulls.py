@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.support.faults import WRITE, failing
+
 
 def land_by_squashing(bob, number, files):
     """As a merge bot does: one new commit on the trunk, the PR closed, its branches deleted."""
@@ -111,9 +113,9 @@ def test_closing_twice_or_in_a_dry_run_writes_nothing(alice, github):
 
 def test_a_close_whose_answer_is_lost_is_read_back(alice, github, sandbox):
     alice.submitted_stack("A")
-    sandbox.fail_request(2, "after", "drop")
 
-    assert github.writes_by(lambda: alice.run("close", "1")) == [("graphql", 1)]
+    with failing(sandbox, WRITE, "after", "drop"):
+        assert github.writes_by(lambda: alice.run("close", "1")) == [("graphql", 1)]
 
 
 @pytest.mark.parametrize(

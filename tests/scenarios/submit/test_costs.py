@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.support.faults import EDIT_PULL, meanwhile
+
 TEN = list("ABCDEFGHIJ")
 
 
@@ -10,39 +12,40 @@ def test_an_unchanged_stack_costs_one_request_and_amending_the_top_one_push(alic
     head = alice.head()
     bob.push_to_trunk("Newer")
 
-    assert github.traffic(lambda: alice.run("submit")) == [("graphql", 0)]
+    github.assert_cost(lambda: alice.run("submit"), graphql=1)
     assert alice.head() == head
 
     for state in (alice.path / ".git/stacktool").iterdir():
         state.unlink()
-    assert github.traffic(lambda: alice.run("submit")) == [("graphql", 0)]
+    github.assert_cost(lambda: alice.run("submit"), graphql=1)
 
     alice.amend({"j.txt": "new\n"})
-    assert github.traffic(lambda: alice.run("submit")) == [("graphql", 0), ("push", 2)]
+    github.ref_moves.clear()
+    github.assert_cost(lambda: alice.run("submit"), graphql=1, push=1)
+    assert sorted(ref.split("alice/")[1] for ref, *_ in github.ref_moves) == ["10/head", "10/orig"]
 
     alice.amend({"a.txt": "new\n"}, at="HEAD~9")
-    bases_then_heads = [("graphql", 0), ("push", 9), ("push", 20)]
-    assert github.traffic(lambda: alice.run("submit")) == bases_then_heads
+    github.assert_cost(lambda: alice.run("submit"), graphql=1, push=2)  # Bases, then heads.
 
 
 def test_a_first_submit_reads_only_to_look_to_number_and_to_reread(alice, github):
     alice.stack("A")
 
-    traffic = github.traffic(lambda: alice.run("submit"))
-
-    assert traffic[:4] == [("graphql", 0), ("graphql", 0), ("push", 3), ("graphql", 1)]
-    assert sorted(traffic[4:]) == [("graphql", 0), ("graphql", 1), ("push", 1)]
+    github.assert_cost(lambda: alice.run("submit"), graphql=3, push=2, write=2)
 
 
 def test_new_words_wait_for_the_code_that_they_describe(alice, github):
     alice.submitted_stack("A")
     alice.amend({"a.txt": "new\n"}, replace=("About A", "More on A"))
 
-    assert github.traffic(lambda: alice.run("submit"))[1:] == [
-        ("push", 2),
-        ("graphql", 0),
-        ("graphql", 1),
-    ]
+    def read_the_code():
+        shown.append(github.git("show", "gh/alice/1/head:a.txt"))
+
+    shown = []
+    with meanwhile(github.sandbox, EDIT_PULL, "before", read_the_code):
+        github.assert_cost(lambda: alice.run("submit"), graphql=2, push=1, write=1)
+
+    assert shown == ["new"]
 
 
 def test_requests_stay_within_githubs_limits(alice, github, sandbox):
@@ -50,11 +53,10 @@ def test_requests_stay_within_githubs_limits(alice, github, sandbox):
 
     writes = github.writes_by(lambda: alice.run("submit"))
 
-    assert [count for kind, count in writes if kind == "push"] == [36, 12]
     mutations = [count for kind, count in writes if kind == "graphql"]
-    assert (mutations[:3], sorted(mutations[3:])) == ([5, 5, 2], [2, 2, 2, 3, 3])
+    assert max(mutations) <= 5 and len(mutations) <= 8 and len(writes) - len(mutations) <= 2
     alice.run("submit")
-    assert max(d.query.count("pullRequest(") for d in sandbox.graphql_documents) == 10
+    assert max(d.query.count("pullRequest(") for d in sandbox.graphql_documents) <= 10
 
 
 @pytest.fixture

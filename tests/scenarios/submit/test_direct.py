@@ -33,7 +33,7 @@ def test_each_pull_request_targets_the_one_below_and_lists_the_stack_in_a_commen
     assert_only_direct_branches(github, result.changes)
     assert_comments_list_the_stack(alice, result.changes)
     assert github.body(2).endswith("-->\n\nAbout B.\n")
-    assert github.traffic(lambda: alice.run("submit")) == [("graphql", 0)]
+    github.assert_cost(lambda: alice.run("submit"), graphql=1)
     assert alice.run("status", "--json").column("pr") == [1, 2, 3]
 
 
@@ -55,7 +55,7 @@ def test_the_repository_can_ask_for_it_and_a_flag_overrules_that(alice):
 def test_an_update_keeps_the_layout_and_never_shows_other_files(alice, bob, github):
     direct_stack(alice, "A", "B", "C")
     alice.amend({"c.txt": "new\n"})
-    assert github.traffic(lambda: alice.run("submit")) == [("graphql", 0), ("push", 3)]
+    github.assert_cost(lambda: alice.run("submit"), graphql=1, push=1)
 
     bob.push_to_trunk("Newer")
     alice.rebase_on_trunk()
@@ -142,7 +142,7 @@ def test_a_flag_converts_a_stack_either_way(alice, github):
     assert github.rest("GET", "issues/2/comments") == []
     assert "ghstack-comment-id" not in alice.trailers()
     assert_each_only_ever_showed_its_own(github, "AB")
-    assert github.traffic(lambda: alice.run("submit")) == [("graphql", 0)]
+    github.assert_cost(lambda: alice.run("submit"), graphql=1)
 
 
 @pytest.mark.long

@@ -4,7 +4,6 @@
 """
 
 import random
-from itertools import product
 
 import pytest
 from hypothesis import Phase, seed, settings
@@ -20,9 +19,10 @@ from tests.support.direct import (
     files_ever_shown,
     submit_direct,
 )
-from tests.support.faults import run_and_be_killed, traffic_ahead
+from tests.support.faults import COMMENT, EDIT_PULL, MERGE, WRITE, push_to
 from tests.support.landing import titles_on
 from tests.support.promises import assert_branches_only_moved_forward
+from tests.support.sweeps import KILLS, combine, sweep
 
 
 def first(alice):
@@ -57,50 +57,35 @@ STORIES = {
     "push": landing_by("push"),
     "merge": landing_by("merge"),
 }
-# Tests are listed before any runs, so the writes need a bound. Those beyond the last skip.
-MOST_WRITES = {"first": 6, "reordered": 12, "converted": 11, "push": 7, "merge": 10}
-# Each names a write by its number. After "undo", the author puts the commits back in their order.
-SAMPLE = [
-    ("first", 3, "after", "drop"),
-    ("reordered", 3, "after", "kill"),
-    ("reordered", 5, "after", "undo"),
-    ("merge", 2, "after", "502"),
-]
-
-
-def every_fault():
-    """A fault before a call leaves what one after the write before it does."""
-    for story in STORIES:
-        ways = ["kill", "drop", *["undo"] * (story == "reordered")]
-        yield from product([story], range(1, MOST_WRITES[story] + 1), ["after"], ways)
 
 
 def pytest_generate_tests(metafunc):
-    is_full = metafunc.config.getoption("--every-fault")
-    if "how" in metafunc.fixturenames:
-        faults = list(every_fault()) if is_full else SAMPLE
-        metafunc.parametrize(("story", "write", "when", "how"), faults)
-    elif "orders" in metafunc.fixturenames:
+    if "orders" in metafunc.fixturenames:
+        is_full = metafunc.config.getoption("--every-fault")
         shuffles = [random.Random(n).sample(range(4), 4) for n in range(10)]
         metafunc.parametrize(
             "orders", [[[0, 2, 1, 3]] * 10, shuffles] if is_full else [shuffles[:1]]
         )
 
 
-def test_a_rerun_finishes_the_job(alice, github, sandbox, story, write, when, how):
+# With "undo", the author puts the commits back in their order before the rerun.
+@sweep(
+    "story then",
+    [
+        ("first", "rerun", COMMENT, "after", "drop"),
+        ("reordered", "rerun", push_to("3/head"), "after", "kill"),
+        ("reordered", "undo", EDIT_PULL.nth(2), "after", "kill"),
+        ("merge", "rerun", MERGE, "after", "502"),
+    ],
+    # A fault before a request leaves what one after the write before it does.
+    every=combine(((story, "rerun") for story in STORIES), [*KILLS, (WRITE, "after", "drop")])
+    + combine([("reordered", "undo")], KILLS),
+)
+def test_a_rerun_finishes_the_job(alice, github, story, then, fault):
     words = STORIES[story](alice)
-    places = [place for place, (_, writes) in enumerate(traffic_ahead(alice, words), 1) if writes]
-    assert 0 < len(places) <= MOST_WRITES[story]
-    if write > len(places):
-        pytest.skip("The command makes fewer writes.")
-    call = places[write - 1]
 
-    if how in ("kill", "undo"):
-        run_and_be_killed(alice, words, call, when)
-    else:
-        sandbox.fail_request(call, when, how)
-        alice.run(*words)
-    if how == "undo":
+    fault.run(alice, *words)
+    if then == "undo":
         alice.rebase_interactively("pick 1", "pick 2", "pick 0")
 
     if words[0] == "land":
@@ -114,7 +99,7 @@ def test_a_rerun_finishes_the_job(alice, github, sandbox, story, write, when, ho
     assert_branches_only_moved_forward(github)
     for change in changes:
         assert files_ever_shown(github, change["pr"]) == {f"{change['title'].lower()}.txt"}
-    assert github.traffic(lambda: alice.run("submit")) == [("graphql", 0)]
+    github.assert_cost(lambda: alice.run("submit"), graphql=1)
 
 
 def test_no_run_of_reorders_merges_a_pull_request_or_shows_other_files(alice, bob, github, orders):

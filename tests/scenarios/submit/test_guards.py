@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from tests.support.faults import PUSH, meanwhile
 from tests.support.promises import assert_branches_only_moved_forward, assert_nothing_is_stray
 
 
@@ -58,9 +59,11 @@ def test_force_overrides_a_pushed_commit_but_keeps_it_in_history(alice, bob, git
 def test_a_push_that_arrives_during_the_submit_is_not_overwritten(alice, bob, github, sandbox):
     alice.submitted_stack("A")
     alice.amend({"a.txt": "new\n"})
-    sandbox.on_request(1, "after", lambda: push_onto(bob, "gh/alice/1/head", "Race", {"r": "r"}))
 
-    assert '"Race" by Bob' in alice.run("submit", expect=3).err
+    with meanwhile(
+        sandbox, PUSH, "before", lambda: push_onto(bob, "gh/alice/1/head", "Race", {"r": "r"})
+    ):
+        assert '"Race" by Bob' in alice.run("submit", expect=3).err
     assert github.branches()["gh/alice/1/head"] == bob.head()
 
 
@@ -224,9 +227,11 @@ def test_a_message_over_one_mebibyte_is_refused(alice):
 def test_a_second_command_waits_and_then_says_who_holds_the_lock(alice, sandbox):
     alice.stack("A")
     second = []
-    sandbox.on_request(1, "before", lambda: second.append(alice.run("unlink", expect=3)))
 
-    with alice.spawn("submit", stdout=subprocess.DEVNULL) as first:
+    with (
+        meanwhile(sandbox, PUSH, "before", lambda: second.append(alice.run("unlink", expect=3))),
+        alice.spawn("submit", stdout=subprocess.DEVNULL) as first,
+    ):
         first.communicate()
 
     assert first.returncode == 0

@@ -4,6 +4,8 @@ import re
 
 import pytest
 
+from tests.support.faults import PUSH, meanwhile
+
 PARAGRAPHS = "A\n\nFirst.\n\nSecond.\n\nThird.\n"
 
 
@@ -102,9 +104,9 @@ def test_a_fresh_clone_can_still_merge_after_a_conflict(alice, clone_as, github,
 
 def test_an_edit_made_while_submit_runs_is_kept(alice, github, sandbox, submitted):
     alice.amend(replace=("First.", "One."))
-    sandbox.on_request(2, "after", lambda: github.edit_body(1, "Third.", "Three."))
 
-    alice.submit()
+    with meanwhile(sandbox, PUSH, "after", lambda: github.edit_body(1, "Third.", "Three.")):
+        alice.submit()
 
     assert description(github) == "One.\n\nSecond.\n\nThree.\n"
 

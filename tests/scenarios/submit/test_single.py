@@ -122,16 +122,6 @@ def test_a_clone_of_a_fork_opens_the_pull_request_upstream(mallory, bob, github,
     assert head_of(github, 1) == ("mallory:topic", bob.head())
 
 
-@pytest.mark.parametrize("write", ["fork", "push", "open"])
-@pytest.mark.long
-def test_a_lost_answer_makes_no_second_pull_request(mallory, github, sandbox, write):
-    mallory.stack("A")
-    sandbox.fail_request({"fork": 3, "push": 5, "open": 6}[write], "after", "drop")
-
-    assert single(mallory, "--label", "perf")["action"] == "created"
-    assert [pull["head"]["sha"] for pull in github.pulls()] == [mallory.head()]
-
-
 def test_a_closed_pull_request_is_reopened_only_on_request(alice, github):
     alice.stack("A")
     single(alice)

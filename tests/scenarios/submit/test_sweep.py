@@ -3,18 +3,15 @@
 `make test` runs a fixed sample; `make sweep` runs every point.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
-
 import pytest
 
-from tests.support.faults import place_of_write, run_and_be_killed
+from tests.support.faults import EDIT_PULL, OPEN_PULLS, PUSH, push_to, rest, run_and_be_killed
 from tests.support.promises import (
     assert_branches_only_moved_forward,
     assert_lists_are_complete,
     assert_nothing_is_stray,
 )
-from tests.support.sweeps import Sweep, name_of, write
+from tests.support.sweeps import EVERY_FAULT, combine, sweep
 
 FLAGS = ["--reviewer", "bob", "--label", "perf"]
 SUBMIT = ("submit", *FLAGS)
@@ -41,62 +38,33 @@ def update_of_ghstacks_text(alice):
     alice.amend(replace=("First.", "One."))
 
 
-@dataclass(frozen=True)
-class Story:
-    prepare: Callable
-    sweep: Sweep
-    first_body_ends: str
-
-
 MERGED = "One.\n\nSecond.\n\nThree.\n"
-STORIES = {
-    "first": Story(first_submit, Sweep(SUBMIT, writes=9, most_reads=5), "About A.\n"),
-    "update": Story(update, Sweep(SUBMIT, writes=9, most_reads=7), MERGED),
-    "unmarked": Story(update_of_ghstacks_text, Sweep(SUBMIT, writes=3, most_reads=4), MERGED),
-}
-# What the author does between the fault and the rerun.
-AFTERWARDS = ["rerun", "amend"]
-SAMPLE = [
-    ("first", write(1), "after", "kill", "amend"),
-    ("first", write(2), "after", "kill", "rerun"),
-    ("first", write(2), "after", "502", "rerun"),
-    ("first", write(7), "after", "drop", "rerun"),
-    ("first", write(8), "after", "kill", "amend"),
-    ("update", write(5), "after", "kill", "rerun"),
-    ("update", write(6), "after", "kill", "amend"),
-    ("update", write(9), "before", "502", "rerun"),
-    ("unmarked", write(2), "after", "kill", "rerun"),
-]
-EVERY_FAULT = [
-    (name, call, when, how, then)
-    for name, story in STORIES.items()
-    for call, when, how in story.sweep.faults()
-    for then in (AFTERWARDS if how == "kill" else ["rerun"])
-]
-PUSH, OPENING = write(1), write(2)
+FIRST_BODY_ENDS = {first_submit: "About A.\n", update: MERGED, update_of_ghstacks_text: MERGED}
+KILLS = [fault for fault in EVERY_FAULT if "kill" in fault]
 
 
-def pytest_generate_tests(metafunc):
-    if "how" in metafunc.fixturenames:
-        faults = EVERY_FAULT if metafunc.config.getoption("--every-fault") else SAMPLE
-        metafunc.parametrize(("name", "call", "when", "how", "then"), faults, ids=name_of)
-
-
-def submit_and_be_killed(alice, call, when):
-    run_and_be_killed(alice, SUBMIT, place_of_write(alice, SUBMIT, call.number), when)
-
-
-def test_a_rerun_finishes_the_job(alice, bob, github, sandbox, name, call, when, how, then):
-    story = STORIES[name]
-    alice.opening(story.prepare)
+# `then` is what the author does between the fault and the rerun.
+@sweep(
+    "prepare then",
+    [
+        (first_submit, "amend", PUSH, "after", "kill"),
+        (first_submit, "rerun", OPEN_PULLS, "after", "kill"),
+        (first_submit, "rerun", OPEN_PULLS, "after", "502"),
+        (first_submit, "rerun", rest("POST", "labels"), "after", "drop"),
+        (first_submit, "amend", EDIT_PULL, "after", "kill"),
+        (update, "rerun", push_to("2/base"), "after", "kill"),
+        (update, "amend", push_to("1/head"), "after", "kill"),
+        (update, "rerun", EDIT_PULL, "before", "502"),
+        (update_of_ghstacks_text, "rerun", EDIT_PULL, "after", "kill"),
+    ],
+    every=combine((prepare, "rerun") for prepare in FIRST_BODY_ENDS)
+    + combine(((prepare, "amend") for prepare in FIRST_BODY_ENDS), KILLS),
+)
+def test_a_rerun_finishes_the_job(alice, bob, github, prepare, then, fault):
+    alice.opening(prepare)
     titles = alice.git("log", "--reverse", "--format=%s", "origin/main..").split()
-    place = story.sweep.place_of(call, alice)
 
-    if how == "kill":
-        run_and_be_killed(alice, SUBMIT, place, when)
-    else:
-        sandbox.fail_request(place, when, how)
-        alice.run("submit", *FLAGS)
+    fault.run(alice, *SUBMIT)
     if then == "amend":
         bob.push_to_trunk("Newer")
         alice.rebase_on_trunk()
@@ -110,15 +78,15 @@ def test_a_rerun_finishes_the_job(alice, bob, github, sandbox, name, call, when,
     assert_branches_only_moved_forward(github)
     pulls = github.pulls()
     assert [pull["title"] for pull in pulls] == titles
-    assert pulls[0]["body"].replace("\r\n", "\n").endswith(story.first_body_ends)
+    assert pulls[0]["body"].replace("\r\n", "\n").endswith(FIRST_BODY_ENDS[prepare])
     assert all(len(p["labels"]) == len(p["requested_reviewers"]) == 1 for p in pulls)
-    assert github.traffic(lambda: alice.run("submit")) == [("graphql", 0)]
+    github.assert_cost(lambda: alice.run("submit"), graphql=1)
 
 
-@pytest.mark.parametrize("call", [PUSH, OPENING], ids=name_of)
-def test_a_message_replaced_after_a_kill_still_finds_its_pull_request(alice, github, call):
+@pytest.mark.parametrize("place", [PUSH, OPEN_PULLS], ids=str)
+def test_a_message_replaced_after_a_kill_still_finds_its_pull_request(alice, github, place):
     alice.stack("A")
-    submit_and_be_killed(alice, call, "after")
+    run_and_be_killed(alice, SUBMIT, place, "after")
     alice.commit("All new\n", {"a.txt": "new\n"}, "--amend")
 
     assert_nothing_is_stray(github, alice.submit().changes)
@@ -127,7 +95,7 @@ def test_a_message_replaced_after_a_kill_still_finds_its_pull_request(alice, git
 
 def test_another_clone_can_finish_a_killed_first_submit(alice, clone_as, github):
     alice.stack("A", "B")
-    submit_and_be_killed(alice, OPENING, "after")
+    run_and_be_killed(alice, SUBMIT, OPEN_PULLS, "after")
     laptop = clone_as("alice")
     laptop.check_out("gh/alice/2/orig")
 
@@ -136,7 +104,7 @@ def test_another_clone_can_finish_a_killed_first_submit(alice, clone_as, github)
 
 def test_the_branches_of_a_commit_dropped_after_a_kill_are_removed(alice, github):
     alice.stack("A", "B")
-    submit_and_be_killed(alice, PUSH, "after")
+    run_and_be_killed(alice, SUBMIT, PUSH, "after")
     alice.git("reset", "--hard", "HEAD~")
 
     assert_nothing_is_stray(github, alice.submit().changes)
@@ -144,7 +112,7 @@ def test_the_branches_of_a_commit_dropped_after_a_kill_are_removed(alice, github
 
 def test_the_pull_request_of_a_commit_dropped_after_a_kill_is_reported(alice):
     alice.stack("A", "B")
-    submit_and_be_killed(alice, OPENING, "after")
+    run_and_be_killed(alice, SUBMIT, OPEN_PULLS, "after")
     alice.git("reset", "--hard", "HEAD~")
 
     assert "`stacktool close 2`" in alice.submit().err
@@ -153,7 +121,7 @@ def test_the_pull_request_of_a_commit_dropped_after_a_kill_is_reported(alice):
 @pytest.mark.parametrize("mishap", ["emptied", "landed", "renamed"])
 def test_no_branch_stays_behind_for_a_commit_that_no_longer_needs_it(alice, bob, github, mishap):
     alice.stack("A")
-    submit_and_be_killed(alice, PUSH, "after")
+    run_and_be_killed(alice, SUBMIT, PUSH, "after")
     if mishap == "emptied":
         alice.git("rm", "a.txt")
         alice.amend()
@@ -172,7 +140,7 @@ def test_two_commits_that_were_stamped_with_one_free_slot_both_get_branches(alic
     for branch in "AB":
         alice.git("switch", "--create", branch, "origin/main")
         alice.stack(branch)
-        submit_and_be_killed(alice, PUSH, "before")
+        run_and_be_killed(alice, SUBMIT, PUSH, "before")
     alice.git("rebase", "A")
 
     assert_nothing_is_stray(github, alice.submit().changes)

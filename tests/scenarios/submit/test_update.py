@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.faults import PUSH, failing
 from tests.support.promises import (
     assert_branches_only_moved_forward,
     assert_lists_are_complete,
@@ -275,6 +276,6 @@ def test_a_sibling_branchs_pull_request_is_not_called_dropped(alice):
 
 def test_no_skip_pushes_once_even_if_the_answer_is_lost(alice, github, sandbox):
     alice.submitted_stack("A")
-    sandbox.fail_request(2, "after", "drop")
 
-    assert github.writes_by(lambda: alice.run("submit", "--no-skip")) == [("push", 1)]
+    with failing(sandbox, PUSH, "after", "drop"):
+        assert github.writes_by(lambda: alice.run("submit", "--no-skip")) == [("push", 1)]

@@ -7,15 +7,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import product
 
-import pytest
-
-from tests.support.faults import run_and_be_killed, traffic_ahead
+from tests.support.faults import CONDUIT, OPEN_PULLS, REQUEST, conduit, run_and_be_killed
 from tests.support.phabricator import (
     PhabricatorWebsite,
     adding,
     ask_for_revisions,
     phabricator_fixture,  # noqa: F401
 )
+from tests.support.sweeps import combine, sweep
 
 
 def first_submit(alice, phabricator):
@@ -79,41 +78,20 @@ class Story:
     prepare: Callable
     command: tuple[str, ...]
     check: Callable
-    most_points: int  # tests are listed before any runs, and those past the last point skip
-
-    def points(self, person):
-        """The places of the calls to fail. The other sweep has submit's calls to GitHub."""
-        is_submit = self.command == ("submit",)
-        traffic = enumerate(traffic_ahead(person, self.command), 1)
-        points = [place for place, (kind, _) in traffic if kind == "conduit" or not is_submit]
-        assert 0 < len(points) <= self.most_points
-        return points
 
 
 STORIES = {
-    "first": Story(first_submit, ("submit",), check_stack, 12),
-    "update": Story(update, ("submit",), check_stack, 14),
-    "import": Story(contribution, ("phab", "import", "1"), check_pair, 9),
-    "export": Story(new_revision, ("phab", "export", "D1"), check_pair, 10),
-    "reexport": Story(newer_revision, ("phab", "export", "D1"), check_pair, 10),
+    "first": Story(first_submit, ("submit",), check_stack),
+    "update": Story(update, ("submit",), check_stack),
+    "import": Story(contribution, ("phab", "import", "1"), check_pair),
+    "export": Story(new_revision, ("phab", "export", "D1"), check_pair),
+    "reexport": Story(newer_revision, ("phab", "export", "D1"), check_pair),
 }
-SAMPLE = [
-    ("update", 8, "after", "kill"),
-    ("import", 7, "after", "drop"),
-    ("export", 8, "after", "502"),
-]
-EVERY_FAULT = [
-    (name, point, when, how)
-    for name, story in STORIES.items()
-    for point in range(1, story.most_points + 1)
-    for when, how in product(["before", "after"], ["502", "drop", "kill"])
-]
+EDIT_REVISION = conduit("differential.revision.edit")
 
 
-def pytest_generate_tests(metafunc):
-    is_full = metafunc.config.getoption("--every-fault")
-    if "how" in metafunc.fixturenames:
-        metafunc.parametrize(("name", "point", "when", "how"), EVERY_FAULT if is_full else SAMPLE)
+def faults_at(place):
+    return list(product([place], ["before", "after"], ["502", "drop", "kill"]))
 
 
 def prepare(alice, story):
@@ -121,21 +99,28 @@ def prepare(alice, story):
         story.prepare(alice, phabricator)
 
 
-def test_a_rerun_finishes_the_job(alice, github, phabricator, sandbox, name, point, when, how):
+@sweep(
+    "name",
+    [
+        ("update", EDIT_REVISION, "after", "kill"),
+        ("import", EDIT_REVISION, "after", "drop"),
+        ("export", OPEN_PULLS, "after", "502"),
+    ],
+    # The sweep of `submit` has its requests to GitHub.
+    every=combine(["first", "update"], faults_at(CONDUIT))
+    + combine(["import", "export", "reexport"], faults_at(REQUEST)),
+)
+def test_a_rerun_finishes_the_job(alice, github, phabricator, name, fault):
     story = STORIES[name]
     alice.opening(prepare, story)
-    if not (call := next(iter(story.points(alice)[point - 1 :]), None)):
-        pytest.skip("The command makes fewer calls.")
 
-    if how == "kill":
-        run_and_be_killed(alice, story.command, call, when)
+    outcome = fault.run(alice, *story.command)
+    if fault.kills:
         if story.command == ("submit",):
             alice.amend(at="HEAD~", replace=("bout A.", "bout A, reworded."))
-    else:
-        sandbox.fail_request(call, when, how)
-    said = alice.run(*story.command).err
+        outcome = alice.run(*story.command)
 
-    assert "edited" not in said
+    assert "edited" not in outcome.err
     assert github.writes_by(lambda: alice.run(*story.command)) == []
     story.check(alice, phabricator)
 
@@ -143,7 +128,7 @@ def test_a_rerun_finishes_the_job(alice, github, phabricator, sandbox, name, poi
 def test_a_colleague_can_finish_a_killed_submit_after_rewording(alice, bob, phabricator):
     story = STORIES["first"]
     alice.opening(prepare, story)
-    run_and_be_killed(alice, story.command, story.points(alice)[-1], "after")
+    run_and_be_killed(alice, story.command, EDIT_REVISION.nth(2), "after")
     bob.check_out("gh/alice/2/orig")
     bob.amend(replace=("B\n\nAbout B.", "New title\n\nNew words."))
 

@@ -7,7 +7,9 @@ from tests.support import ci, landing
 from tests.support.promises import assert_nothing_is_stray
 
 
-class Chore(NamedTuple):
+class WritingCommand(NamedTuple):
+    """A command line, with the set-up before it and the check after it."""
+
     words: str
     prepare: Callable
     is_done: Callable
@@ -106,23 +108,25 @@ def _has_landed(person):
     return True
 
 
-CHORES = {
-    "first submit": Chore("submit", _new, _is_submitted),
-    "submit": Chore("submit", _amended, _is_submitted),
-    "land": Chore("land 2", _approved, _has_landed),
-    "amend": Chore("amend 1", _staged, _is_folded, second_code=2),
-    "absorb": Chore("absorb", _staged, _is_folded, second_code=2),
-    "rebase": Chore("rebase", _behind, _has_titles("B", "A", "Newer")),
-    "pull": Chore("pull", _pushed_to, _is_folded),
-    "sync": Chore("sync", _retitled, _has_titles("B", "Better")),
-    "unlink": Chore("unlink", _submitted, lambda person: "/pull/" not in person.message()),
-    "link": Chore("link D7 2", _submitted, lambda person: "D7" in person.github.body(2)),
-    "close": Chore("close 2", _submitted, lambda person: person.github.pull(2)["closed_at"]),
-    "checkout": Chore("checkout 2", _away, _has_titles("B", "A")),
-    "revert": Chore(
+WRITING_COMMANDS = {
+    "first submit": WritingCommand("submit", _new, _is_submitted),
+    "submit": WritingCommand("submit", _amended, _is_submitted),
+    "land": WritingCommand("land 2", _approved, _has_landed),
+    "amend": WritingCommand("amend 1", _staged, _is_folded, second_code=2),
+    "absorb": WritingCommand("absorb", _staged, _is_folded, second_code=2),
+    "rebase": WritingCommand("rebase", _behind, _has_titles("B", "A", "Newer")),
+    "pull": WritingCommand("pull", _pushed_to, _is_folded),
+    "sync": WritingCommand("sync", _retitled, _has_titles("B", "Better")),
+    "unlink": WritingCommand("unlink", _submitted, lambda person: "/pull/" not in person.message()),
+    "link": WritingCommand("link D7 2", _submitted, lambda person: "D7" in person.github.body(2)),
+    "close": WritingCommand(
+        "close 2", _submitted, lambda person: person.github.pull(2)["closed_at"]
+    ),
+    "checkout": WritingCommand("checkout 2", _away, _has_titles("B", "A")),
+    "revert": WritingCommand(
         "revert 2 -m Broken", _landed, lambda p: not (p.path / "b.txt").exists(), second_code=3
     ),
-    "ci": Chore(
+    "ci": WritingCommand(
         "ci trigger",
         _with_a_lane,
         lambda person: person.run("ci", "status", "--json").json["lanes"][0]["state"] == "passed",
