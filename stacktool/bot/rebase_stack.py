@@ -29,7 +29,7 @@ from stacktool.model.words import listed
 from stacktool.plan.retry import until_settled
 from stacktool.rewrite.engine import Rebuilder
 from stacktool.state.journal import Journal
-from stacktool.submit import guards
+from stacktool.submit import refusals
 from stacktool.submit.options import SubmitOptions
 from stacktool.submit.workflow import submit
 
@@ -184,7 +184,7 @@ def _check_only_updates(context: Context, trunk: Trunk, pulls: Sequence[PullRequ
     if [change.pull and change.pull.number for change in changes] != [p.number for p in pulls]:
         raise RefusedError("The commits of this stack do not match its PRs.", _RESUBMIT)
     try:
-        guards.check_nothing_is_overwritten(context, snapshot, changes)
+        refusals.check_nothing_is_overwritten(context, snapshot, changes)
     except RefusedError as error:
         hint = "Its author can take that in with `stacktool pull`, then rebase and submit."
         raise RefusedError(f"{error.message}\nNothing was changed.", hint) from error

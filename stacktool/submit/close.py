@@ -10,7 +10,7 @@ from stacktool.plan.retry import until_settled
 from stacktool.state.lock import clone_lock
 
 
-def close(context: Context, words: str, dry_run: bool) -> Report:
+def close(context: Context, words: str) -> Report:
     target = parse_target(context, words)
     was_open = False
 
@@ -18,11 +18,11 @@ def close(context: Context, words: str, dry_run: bool) -> Report:
         nonlocal was_open
         repository, pull = find_pull(context, target)
         was_open |= pull.is_open
-        if pull.is_open and not dry_run:
+        if pull.is_open:
             Applier(context, "close").apply(repository, [steps.ClosePulls((pull,))])
         if was_open:
             return Report((ReportRow(Summary.of_pull(pull), "closed"),))
         return Report((ReportRow(Summary.of_pull(pull), "unchanged", f"already {pull.state}"),))
 
-    with clone_lock(context, "close", dry_run):
+    with clone_lock(context, "close", while_paused=True):
         return until_settled(context, attempt)

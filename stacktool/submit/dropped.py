@@ -13,6 +13,8 @@ from stacktool.model.pulls.pull import PullRequest
 
 @dataclass(frozen=True)
 class DroppedPulls:
+    """The open PRs and the branches that no commit of the stack stands for."""
+
     # Dropped or squashed away.
     dropped: tuple[PullRequest, ...]
     # Listed above HEAD, which may just be checked out in the middle of the stack.
@@ -22,34 +24,34 @@ class DroppedPulls:
     deletions: tuple[RefUpdate, ...]
 
 
-def find_departures(snapshot: Stack) -> DroppedPulls:
-    pulls = [change.pull for change in snapshot.changes if change.pull]
+def find_dropped_pulls(stack: Stack) -> DroppedPulls:
+    pulls = [change.pull for change in stack.changes if change.pull]
     present = {pull.number for pull in pulls}
-    gone = [*snapshot.recorded, *(n for change in snapshot.changes for n in change.squashed)]
+    gone = [*stack.recorded, *(n for change in stack.changes for n in change.squashed)]
     abandoned, deletions = set(), list[RefUpdate]()
-    for slot, change_id in _abandoned_attempts(snapshot):
+    for slot, change_id in _abandoned_attempts(stack):
         abandoned.add(slot)
-        branches = snapshot.evidence.branches.get(slot)
+        branches = stack.evidence.branches.get(slot)
         if branches is None or not is_held_by(branches, change_id):
             continue
-        if pull := pull_opened_from(branches, snapshot.evidence):
+        if pull := pull_opened_from(branches, stack.evidence):
             gone.append(pull.number)
         elif branches.head is None or branches.head.message.is_poisoned:
             deletions += [RefUpdate(name, tip.oid, None) for name, tip in branches.tips.items()]
 
     above: list[int] = []
-    on_sibling = snapshot.elsewhere - set(gone)
+    on_sibling = stack.elsewhere - set(gone)
     for pull in reversed(pulls):
         listed = pull.stack if pull.is_open else ()
         top = max((index for index, number in enumerate(listed) if number in present), default=-1)
         for index, number in enumerate(listed):
-            neighbour = snapshot.evidence.pulls.get(number)
+            neighbour = stack.evidence.pulls.get(number)
             # One whose own list has let go of this stack has moved to another.
             if number not in above and neighbour and present & set(neighbour.stack):
                 (above if index > top else gone).append(number)
 
     def still_open(numbers: list[int]) -> tuple[PullRequest, ...]:
-        found = (snapshot.evidence.pulls.get(n) for n in dict.fromkeys(numbers) if n not in present)
+        found = (stack.evidence.pulls.get(n) for n in dict.fromkeys(numbers) if n not in present)
         return tuple(pull for pull in found if pull and pull.is_open)
 
     return DroppedPulls(
@@ -60,12 +62,12 @@ def find_departures(snapshot: Stack) -> DroppedPulls:
     )
 
 
-def _abandoned_attempts(snapshot: Stack) -> Iterator[tuple[Slot, str]]:
+def _abandoned_attempts(stack: Stack) -> Iterator[tuple[Slot, str]]:
     wanted = {
         change.slot
-        for change in snapshot.changes
+        for change in stack.changes
         if change.pull or not (change.is_empty or change.landing is Landing.LANDED)
     }
-    for attempt in snapshot.interrupted:
+    for attempt in stack.interrupted:
         if attempt.place and attempt.place not in wanted:
             yield attempt.place, attempt.change_id

@@ -9,15 +9,15 @@ from stacktool.git.clone import head_moved
 from stacktool.git.transport import RefUpdate
 from stacktool.plan import steps
 from stacktool.plan.apply import Step
-from stacktool.submit.triage import Triage
+from stacktool.submit.selection import Selection
 
 
-def run_hooks(context: Context, plan: Triage, planned: Sequence[Step]) -> None:
-    """pre-push also hears of what later rounds will push."""
+def run_hooks(context: Context, selection: Selection, planned: Sequence[Step]) -> None:
+    """pre-push is also told of the `orig` branches that this submit will push later."""
     clone, remote, relay = context.clone, context.remote, context.progress.relay
-    stack, updates = plan.snapshot.stack, pushed_by(planned)
+    stack, updates = selection.stack.stack, pushed_by(planned)
     branches = {update.branch for update in updates}
-    updates += [update for update in orig_updates(plan) if update.branch not in branches]
+    updates += [update for update in orig_updates(selection) if update.branch not in branches]
     trunk = f"{remote.name}/{stack.trunk.name}"
     has_run = hooks.run_hook(clone, "pre-ghstack", [trunk, stack.head.oid], relay)
     if updates:
@@ -36,8 +36,8 @@ def pushed_by(planned: Sequence[Step]) -> list[RefUpdate]:
     return updates
 
 
-def orig_updates(plan: Triage) -> list[RefUpdate]:
-    return list(filter(None, map(_orig_update, plan.to_update)))
+def orig_updates(selection: Selection) -> list[RefUpdate]:
+    return list(filter(None, map(_orig_update, selection.to_update)))
 
 
 def _orig_update(change: Change) -> RefUpdate | None:

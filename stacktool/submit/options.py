@@ -6,6 +6,8 @@ from typing import Self
 
 @dataclass(frozen=True)
 class SubmitOptions:
+    """The flags of `submit`, and the personal settings that stand in for them."""
+
     revisions: tuple[str, ...] = ()
     with_lower: bool = True  # also submit what lies below each of `revisions`
     base: str | None = None
@@ -25,7 +27,6 @@ class SubmitOptions:
     only_changed: bool = False
     fetch: bool = True
     verify: bool = True
-    dry_run: bool = False
 
     def for_new_pulls(self) -> Self:
         reviewers, labels = self.reviewers or self.usual_reviewers, self.labels or self.usual_labels

@@ -12,12 +12,12 @@ _SETTING = "stacktool.notecommand"
 
 
 class UpdateNotes:
-    """Runs the command once for each change, however many rounds the submit takes."""
+    """Writes each version's note, running the command at most once for each change."""
 
     def __init__(self, context: Context, options: SubmitOptions) -> None:
         self._context = context
         self._options = options
-        self._command = "" if options.dry_run else context.clone.settings.get(_SETTING, "").strip()
+        self._command = "" if context.dry_run else context.clone.settings.get(_SETTING, "").strip()
         self._written: dict[tuple[TreePair | None, TreePair], str | None] = {}
         self.problems: list[str] = []
 
@@ -60,5 +60,5 @@ class UpdateNotes:
 
     def _give_up(self, problem: str) -> None:
         """A note is not worth a failed submit, nor the same wait for each further change."""
-        self.problems.append(f"The notes are plain ones, since stacktool.noteCommand {problem}")
+        self.problems.append(f"The default notes were used, since stacktool.noteCommand {problem}")
         self._command = ""

@@ -7,12 +7,10 @@ from stacktool.cli.invocation import Invocation
 @click.command()
 @click.argument("target")
 @click.option("--close", "closing", is_flag=True, help="Close the pull request.")
-@options.dry_run
+@options.dry_run_in_context
 @options.as_json
 @options.pass_invocation
-def action(
-    invocation: Invocation, target: str, closing: bool, dry_run: bool, as_json: bool
-) -> None:
+def action(invocation: Invocation, target: str, closing: bool, as_json: bool) -> None:
     """With --close, the same as close; ghstack's spelling.
 
     Without it, this only checks that TARGET names a pull request.
@@ -22,5 +20,5 @@ def action(
     from stacktool.submit.close import close
 
     context = invocation.context
-    report = close(context, target, dry_run) if closing else look_up(context, target)
-    show_report(invocation.terminal, report, as_json=as_json, dry_run=dry_run)
+    report = close(context, target) if closing else look_up(context, target)
+    show_report(invocation.terminal, report, as_json=as_json, dry_run=invocation.dry_run)

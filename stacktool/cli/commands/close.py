@@ -6,10 +6,10 @@ from stacktool.cli.invocation import Invocation
 
 @click.command()
 @click.argument("target")
-@options.dry_run
+@options.dry_run_in_context
 @options.as_json
 @options.pass_invocation
-def close(invocation: Invocation, target: str, dry_run: bool, as_json: bool) -> None:
+def close(invocation: Invocation, target: str, as_json: bool) -> None:
     """Close a pull request.
 
     TARGET is a PR's number or URL, or a revision or commit of the current
@@ -18,5 +18,5 @@ def close(invocation: Invocation, target: str, dry_run: bool, as_json: bool) -> 
     from stacktool.cli.views.report import show_report
     from stacktool.submit import close as workflow
 
-    report = workflow.close(invocation.context, target, dry_run)
-    show_report(invocation.terminal, report, as_json=as_json, dry_run=dry_run)
+    report = workflow.close(invocation.context, target)
+    show_report(invocation.terminal, report, as_json=as_json, dry_run=invocation.dry_run)

@@ -11,20 +11,20 @@ def phab() -> None:
 
 @phab.command("import")
 @click.argument("target")
-@options.dry_run
+@options.dry_run_in_context
 @options.as_json
 @options.pass_invocation
-def import_(invocation: Invocation, target: str, dry_run: bool, as_json: bool) -> None:
+def import_(invocation: Invocation, target: str, as_json: bool) -> None:
     """Make a revision of a pull request, and say so there.
 
     TARGET is a PR's number or URL, a revision that was imported before, or a
     commit of the current stack. Run it again to bring in new commits.
     """
     from stacktool.cli.views.report import show_report
-    from stacktool.submit.phab.importing import import_pull
+    from stacktool.submit.phab.import_pull import import_pull
 
-    report = import_pull(invocation.context, target, dry_run)
-    show_report(invocation.terminal, report, as_json=as_json, dry_run=dry_run)
+    report = import_pull(invocation.context, target)
+    show_report(invocation.terminal, report, as_json=as_json, dry_run=invocation.dry_run)
 
 
 @phab.command()
@@ -32,7 +32,7 @@ def import_(invocation: Invocation, target: str, dry_run: bool, as_json: bool) -
 @click.option("-B", "--base", metavar="BRANCH", help="The PR's base, if not the default branch.")
 @click.option("--force", is_flag=True, help="Overwrite others' pushes, and replace a closed PR.")
 @click.option("--no-verify", is_flag=True, help="Skip the pre-push hook.")
-@options.dry_run
+@options.dry_run_in_context
 @options.as_json
 @options.pass_invocation
 def export(
@@ -41,7 +41,6 @@ def export(
     base: str | None,
     force: bool,
     no_verify: bool,
-    dry_run: bool,
     as_json: bool,
 ) -> None:
     """Make a pull request of a revision, or bring it up to date.
@@ -50,8 +49,8 @@ def export(
     commit by the revision's author. Your checkout stays as it is.
     """
     from stacktool.cli.views.report import show_report
-    from stacktool.submit.phab.exporting import ExportOptions, export_revision
+    from stacktool.submit.phab.export_revision import ExportOptions, export_revision
 
-    chosen = ExportOptions(base, force, not no_verify, dry_run)
+    chosen = ExportOptions(base, force, not no_verify)
     report = export_revision(invocation.context, revision, chosen)
-    show_report(invocation.terminal, report, as_json=as_json, dry_run=dry_run)
+    show_report(invocation.terminal, report, as_json=as_json, dry_run=invocation.dry_run)

@@ -9,16 +9,16 @@ from stacktool.cli.invocation import Invocation
 from stacktool.errors import StacktoolError
 
 if TYPE_CHECKING:
-    from stacktool.submit.outcome import Submitted
+    from stacktool.submit.report import SubmitResult
 
 
 def _names(_ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...]:
     return _split(param.name, values)
 
 
-def _split(wish: str | None, values: tuple[str, ...]) -> tuple[str, ...]:
+def _split(option: str | None, values: tuple[str, ...]) -> tuple[str, ...]:
     names = (name.strip() for value in values for name in value.split(","))
-    names = (name.removeprefix("@") if wish == "reviewers" else name for name in names)
+    names = (name.removeprefix("@") if option == "reviewers" else name for name in names)
     return tuple(dict.fromkeys(filter(None, names)))
 
 
@@ -82,7 +82,7 @@ def _split(wish: str | None, values: tuple[str, ...]) -> tuple[str, ...]:
     help="Then start the lanes that the PRs need, as `stacktool ci trigger` does.",
 )
 @click.option("--short", is_flag=True, help="Print only the PRs' URLs, bottom first.")
-@options.dry_run
+@options.dry_run_in_context
 @options.as_json
 @options.pass_invocation
 def submit(
@@ -95,7 +95,7 @@ def submit(
     no_fetch: bool,
     no_verify: bool,
     with_ci: bool | None,
-    **wishes: Any,
+    **flags: Any,
 ) -> None:
     """Open or update one pull request for each commit.
 
@@ -105,7 +105,7 @@ def submit(
     from stacktool.submit import workflow
     from stacktool.submit.options import SubmitOptions
 
-    chosen = SubmitOptions(fetch=not no_fetch, verify=not no_verify, **wishes)
+    chosen = SubmitOptions(fetch=not no_fetch, verify=not no_verify, **flags)
     for names, both in {
         "--draft and --ready": chosen.draft and chosen.ready,
         "--only-changed and --no-skip": chosen.only_changed and chosen.push_unchanged,
@@ -130,15 +130,15 @@ def submit(
         )
     from stacktool.cli.views.submit import show_submitted
 
-    shown = partial(show_submitted, terminal, result, as_json=as_json, short=short)
-    if chosen.dry_run or not _wants_ci(invocation, result, with_ci):
-        shown(dry_run=chosen.dry_run)
+    show = partial(show_submitted, invocation, result, as_json=as_json, short=short)
+    if invocation.dry_run or not _wants_ci(invocation, result, with_ci):
+        show()
         return
     from stacktool.ci.trigger import trigger_submitted
     from stacktool.cli.views.ci import as_json_value, lane_lines
 
     if not as_json:  # Lanes can take long, and the PRs are ready now.
-        shown(dry_run=False)
+        show()
     numbers = [entry.change.pr for entry in result.report.changes if entry.change.pr]
     try:
         lanes = trigger_submitted(invocation.context, result.trunk, numbers)
@@ -146,7 +146,7 @@ def submit(
         error.message = f"The stack is submitted, but not its lanes. {error.message}"
         raise
     if as_json:
-        shown(dry_run=False, more_json={"lanes": as_json_value(lanes)["lanes"]})
+        show(more_json={"lanes": as_json_value(lanes)["lanes"]})
     elif not short and lanes.rows:
         terminal.show_lines(["", *lane_lines(lanes, terminal.width)])
     for note in lanes.notes:
@@ -160,13 +160,13 @@ def _usual_names(invocation: Invocation) -> dict[str, Any]:
 
     source_of = click.get_current_context().get_parameter_source
     return {
-        f"usual_{wish}": _split(wish, (usual_names(invocation, setting),))
-        for wish, setting in (("reviewers", REVIEWER), ("labels", LABEL))
-        if source_of(wish) is click.core.ParameterSource.DEFAULT
+        f"usual_{option}": _split(option, (usual_names(invocation, setting),))
+        for option, setting in (("reviewers", REVIEWER), ("labels", LABEL))
+        if source_of(option) is click.core.ParameterSource.DEFAULT
     }
 
 
-def _wants_ci(invocation: Invocation, result: "Submitted", flag: bool | None) -> bool:
+def _wants_ci(invocation: Invocation, result: "SubmitResult", flag: bool | None) -> bool:
     """The flag outweighs the user's setting, and that the team's."""
     if flag is not None:
         return flag

@@ -3,28 +3,26 @@
 from collections.abc import Mapping
 from dataclasses import asdict, replace
 
-from stacktool.cli.terminal import Terminal, inert
+from stacktool.cli.invocation import Invocation
+from stacktool.cli.terminal import inert
 from stacktool.cli.views.plan import show_plan
 from stacktool.cli.views.report import show_changes, show_notes, show_report
-from stacktool.plan.apply import describe
-from stacktool.submit.outcome import Submitted
+from stacktool.submit.report import SubmitResult
 
 
 def show_submitted(
-    terminal: Terminal,
-    result: Submitted,
+    invocation: Invocation,
+    result: SubmitResult,
     *,
     as_json: bool,
     short: bool,
-    dry_run: bool,
     more_json: Mapping[str, object] | None = None,
 ) -> None:
-    report = result.report
+    terminal, dry_run, report = invocation.terminal, invocation.dry_run, result.report
     if not report.changes:
         nothing = f"Nothing to submit: HEAD has no commits that {result.trunk} lacks."
         report = replace(report, notes=(nothing, *report.notes))
-    plan = describe(result.planned)
-    plan += result.planned_in_words
+    plan = list(dict.fromkeys(invocation.context.plan))
     if as_json:
         dropped = [asdict(summary) for summary in result.dropped]
         more = {"trunk": result.trunk, "dropped": dropped, "plan": plan if dry_run else None}

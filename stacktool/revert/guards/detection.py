@@ -3,7 +3,6 @@
 import re
 from pathlib import PurePosixPath
 
-from stacktool.model.patterns import pattern
 from stacktool.revert.guards.cpp.tokens import COMMENT, LITERAL, NUMBER
 from stacktool.revert.guards.values import Syntax
 
@@ -17,8 +16,8 @@ _BY_SUFFIX = {f".{suffix}": syntax for syntax, row in _SUFFIXES.items() for suff
 # Tags in these are examples or data, unless the name also says that the file is a template.
 _DOCUMENTS = {".md", ".markdown", ".rst", ".adoc", ".json", ".ipynb", ".diff", ".patch"}
 _WRAPPERS = {".in", ".template", ".tmpl", ".tpl"}
-_PYTHON_SHEBANG = pattern(r"#![^\n]*\b(?:python|pypy)[\d.]*\b")
-_CPP_LINE = pattern(r'^#[ \t]*(?:include[ \t]*[<"]|pragma once\b)', re.MULTILINE)
+_PYTHON_SHEBANG = re.compile(r"#![^\n]*\b(?:python|pypy)[\d.]*\b")
+_CPP_LINE = re.compile(r'^#[ \t]*(?:include[ \t]*[<"]|pragma once\b)', re.MULTILINE)
 
 _QUOTED = "|".join(
     [rf"{q * 3}(?:[^\\]|\\.)*?(?:{q * 3}|\Z)" for q in "\"'"]
@@ -32,7 +31,7 @@ _VARIABLE = r"\{\{-?[ \t]*[A-Za-z_][\w.]*[ \t]*(?:\|[\w |]+)?-?\}\}"
 # What only a template has, unless it stands in the language's own strings or comments.
 # In C++ `{{x}}` is an initialiser, but then no name, call or type follows it.
 _TEMPLATE_SIGNS = {
-    syntax: pattern(rf"(?P<sign>{sign})|{skipped}", re.MULTILINE | re.DOTALL)
+    syntax: re.compile(rf"(?P<sign>{sign})|{skipped}", re.MULTILINE | re.DOTALL)
     for syntax, sign, skipped in [
         (Syntax.CPP, rf"{_TAG}|{_VARIABLE}[ \t]*[\w(<*]", rf"{COMMENT}|{LITERAL}|{NUMBER}|\w+"),
         (Syntax.PYTHON, rf"{_TAG}|{_VARIABLE}", rf"#[^\n]*|{_QUOTED}"),

@@ -1,4 +1,4 @@
-"""What each PR of a direct stack stands on, and the stacks that this layout cannot show."""
+"""Checks on the base of each PR of a direct stack: this layout cannot show every stack."""
 
 from collections.abc import Collection, Sequence
 
@@ -21,36 +21,36 @@ def lower_changes(changes: Sequence[Change]) -> dict[str, Change | None]:
     return found
 
 
-def truly_skippable(snapshot: Stack, wanted: Sequence[Change], rebased: list[str]) -> list[str]:
+def skippable(stack: Stack, wanted: Sequence[Change], rebased: list[str]) -> list[str]:
     """A PR that was merely rebased must move all the same if one above it does."""
-    lowers, skippable = lower_changes(snapshot.changes), []
+    lowers, skippable = lower_changes(stack.changes), []
     for change in reversed(wanted):
         lower = lowers[change.commit.oid]
-        base = Layout.DIRECT.base_of(None, lower.slot if lower else None, snapshot.stack.trunk.name)
+        base = Layout.DIRECT.base_of(None, lower.slot if lower else None, stack.stack.trunk.name)
         if change.commit.oid not in rebased or not change.pull or change.pull.base != base:
             break
         skippable.append(change.commit.oid)
     return skippable
 
 
-def check_footing(
-    context: Context, snapshot: Stack, submitted: Sequence[Change], options: SubmitOptions
+def check_bases(
+    context: Context, stack: Stack, submitted: Sequence[Change], options: SubmitOptions
 ) -> None:
-    lowers, chosen = lower_changes(snapshot.changes), {c.commit.oid for c in submitted}
+    lowers, chosen = lower_changes(stack.changes), {c.commit.oid for c in submitted}
     for change in submitted:
         if not (options.base or options.force):
-            _check_trunk(snapshot, change)
+            _check_trunk(stack, change)
         if (lower := lowers[change.commit.oid]) is None:
-            _check_is_not_behind(context, snapshot, change)
+            _check_is_not_behind(context, stack, change)
         elif lower.landing is Landing.LANDED:
             _check_is_unchanged(change, lower)
         else:
             _check_lower_is_shown(change, lower, chosen)
 
 
-def _check_trunk(snapshot: Stack, change: Change) -> None:
+def _check_trunk(stack: Stack, change: Change) -> None:
     """ghstack records the trunk nowhere but in the base of the bottom PR."""
-    pull, trunk = change.pull, snapshot.stack.trunk.name
+    pull, trunk = change.pull, stack.stack.trunk.name
     if pull and pull.base != trunk and not Slot.of_branch(pull.base):
         raise RefusedError(
             f"#{pull.number} targets {pull.base}, but this submit is for {trunk}.",
@@ -59,13 +59,13 @@ def _check_trunk(snapshot: Stack, change: Change) -> None:
         )
 
 
-def _check_is_not_behind(context: Context, snapshot: Stack, change: Change) -> None:
+def _check_is_not_behind(context: Context, stack: Stack, change: Change) -> None:
     """A head only moves forward, so a trunk commit that it has merged stays its merge base."""
-    branches, trunk = change.branches, snapshot.stack.trunk
-    fork_point = snapshot.stack.commits[0].parents[0]
+    branches, trunk = change.branches, stack.stack.trunk
+    fork_point = stack.stack.commits[0].parents[0]
     if branches is None or branches.head is None or fork_point == trunk.tip:
         return
-    ancestry = snapshot.ancestry
+    ancestry = stack.ancestry
     if ancestry.ancestors(branches.head.oid) - ancestry.parents.keys() == {fork_point}:
         return
     merged = history.merge_base(context.clone, trunk.tip, branches.head.oid)

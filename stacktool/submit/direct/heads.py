@@ -3,7 +3,7 @@
 So after a reorder a head contains the heads that used to be below it, and GitHub takes a PR
 whose base contains its head for merged. Such a PR first gets a spacer: an empty commit that no
 other branch has. A PR whose diff would start in the wrong place for a while, as when it moves
-down, is instead parked on a `base` branch of its own until its head has moved.
+down, instead targets a temporary `base` branch of its own until its head has moved.
 """
 
 from collections.abc import Mapping
@@ -16,15 +16,15 @@ from stacktool.git.writer import CommitWriter
 from stacktool.model.commits.commit import Ancestry, Commit
 from stacktool.model.pulls.layout import Layout, Slot
 from stacktool.model.pulls.pull import PullRequest
-from stacktool.submit.commits import (
+from stacktool.submit.direct.base_checks import lower_changes
+from stacktool.submit.new_version import (
     NewVersion,
     moved,
-    next_stamp,
+    next_change_trailer,
     next_version,
-    poisoned,
+    synthetic_message,
 )
-from stacktool.submit.direct.base_checks import lower_changes
-from stacktool.submit.triage import Triage
+from stacktool.submit.selection import Selection
 
 
 class DirectBase(NamedTuple):
@@ -36,58 +36,61 @@ class DirectBase(NamedTuple):
 
 
 class DirectHeads:
-    """Takes the changes bottom first."""
+    """Makes the next version of each PR of a direct stack. Give it the changes bottom first."""
 
     def __init__(
-        self, plan: Triage, writer: CommitWriter, planned: Mapping[str, NewVersion] | None = None
+        self,
+        selection: Selection,
+        writer: CommitWriter,
+        planned: Mapping[str, NewVersion] | None = None,
     ) -> None:
         """`planned` are versions, by commit, that a dry run takes for pushed."""
-        self._plan = plan
+        self._selection = selection
         self._writer = writer
-        self._lowers = lower_changes(plan.snapshot.changes)
+        self._lowers = lower_changes(selection.stack.changes)
         self._versions = dict(planned or {})
-        self._parents = dict(plan.snapshot.ancestry.parents)
+        self._parents = dict(selection.stack.ancestry.parents)
         self.ancestry = Ancestry(self._parents)
 
     def first_version(self, change: Change, branches: Branches) -> NewVersion:
-        """For a change without a PR. It opens parked if the head below is out of date."""
-        footing = self._footing(change)
-        if footing is None or footing.tree != change.parent_tree:
-            version = next_version(self._writer, self._plan, change, branches)
+        """For a change without a PR. It gets a temporary base if the head below is stale."""
+        direct_base = self._direct_base(change)
+        if direct_base is None or direct_base.tree != change.parent_tree:
+            version = next_version(self._writer, self._selection, change, branches)
         else:
-            version = self._unmoved(change, branches, footing.branch)
-            version = self._with_head(version, footing.oid)
+            version = self._unmoved(change, branches, direct_base.branch)
+            version = self._with_head(version, direct_base.oid)
         return self._finished(version)
 
     def next_version(self, change: Change, branches: Branches) -> NewVersion:
-        pull, head, footing = change.pull, branches.head, self._footing(change)
+        pull, head, direct_base = change.pull, branches.head, self._direct_base(change)
         assert pull and head
-        if footing is None:
+        if direct_base is None:
             return self._finished(self._unmoved(change, branches, pull.base))
-        version = self._unmoved(change, branches, footing.branch)
-        if (start := branches.merge_base) and self._would_mislead(pull, head, start, footing):
-            version, parking = self._parked(version, pull, start)
-            return self._finished(self._with_head(version, parking, footing.oid))
-        if head.oid in self.ancestry.ancestors(footing.oid):
+        version = self._unmoved(change, branches, direct_base.branch)
+        if (start := branches.merge_base) and self._would_mislead(pull, head, start, direct_base):
+            version, temp_base = self._with_temp_base(version, pull, start)
+            return self._finished(self._with_head(version, temp_base, direct_base.oid))
+        if head.oid in self.ancestry.ancestors(direct_base.oid):
             version = self._with_spacer(version, head)
-        return self._finished(self._with_head(version, footing.oid))
+        return self._finished(self._with_head(version, direct_base.oid))
 
     def _would_mislead(
-        self, pull: PullRequest, head: Commit, start: Commit, footing: DirectBase
+        self, pull: PullRequest, head: Commit, start: Commit, direct_base: DirectBase
     ) -> bool:
         """Whether the PR would show others' files between its base's move and its head's."""
         ancestors = self.ancestry.ancestors
         shown = (ancestors(head.oid) - ancestors(start.oid)) & self._parents.keys()
         moved_first = [v.head_oid for v in self._versions.values() if v.slot.head == pull.base]
-        for base in map(ancestors, [*moved_first, footing.oid]):
+        for base in map(ancestors, [*moved_first, direct_base.oid]):
             # A base that has the head itself makes the diff empty, which misleads nobody.
             if head.oid not in base and shown & base:
                 return True
-        return pull.base != footing.branch and start.oid not in ancestors(footing.oid)
+        return pull.base != direct_base.branch and start.oid not in ancestors(direct_base.oid)
 
-    def _footing(self, change: Change) -> DirectBase | None:
-        """None above a change that has landed."""
-        stack, lower = self._plan.snapshot.stack, self._lowers[change.commit.oid]
+    def _direct_base(self, change: Change) -> DirectBase | None:
+        """The branch that the PR should target. None above a change that has landed."""
+        stack, lower = self._selection.stack.stack, self._lowers[change.commit.oid]
         slot: Slot | None = None
         if lower is None:
             oid, tree = stack.commits[0].parents[0], change.parent_tree
@@ -101,14 +104,16 @@ class DirectHeads:
         return DirectBase(Layout.DIRECT.base_of(None, slot, stack.trunk.name), oid, tree)
 
     def _unmoved(self, change: Change, branches: Branches, target: str) -> NewVersion:
-        change_trailer = next_stamp(self._plan, change, branches)
+        change_trailer = next_change_trailer(self._selection, change, branches)
         return NewVersion(change, branches, change_trailer, None, None, target)
 
     def _with_spacer(self, version: NewVersion, head: Commit) -> NewVersion:
         words = "Make room for a reorder"
         # Marked as ours, it would pass off a colleague's push for a submit.
         message = (
-            poisoned(words, version.change_trailer) if head.message.is_poisoned else f"{words}\n"
+            synthetic_message(words, version.change_trailer)
+            if head.message.is_poisoned
+            else f"{words}\n"
         )
         spacer = self._create(head.tree, [head.oid], message)
         return replace(version, early=(RefUpdate(version.slot.head, head.oid, spacer.oid),))
@@ -119,25 +124,27 @@ class DirectHeads:
         contained = {oid for tip in tips for oid in self.ancestry.ancestors(tip)}
         lacking = [base for base in bases if base not in contained]
         is_current = head and head.tree == change.commit.tree
-        if head and is_current and not lacking and head.oid not in self._plan.forced_heads:
+        if head and is_current and not lacking and head.oid not in self._selection.forced_heads:
             return version
-        message = poisoned(self._plan.note_for(change, version.branches), version.change_trailer)
+        message = synthetic_message(
+            self._selection.note_for(change, version.branches), version.change_trailer
+        )
         new = self._create(change.commit.tree, tips + lacking, message)
         return replace(version, head=RefUpdate(version.slot.head, next(iter(tips), None), new.oid))
 
-    def _parked(
+    def _with_temp_base(
         self, version: NewVersion, pull: PullRequest, start: Commit
     ) -> tuple[NewVersion, str]:
-        """With the tip of a base that suits both the present head and the next one."""
+        """Also returns the tip of that base, which suits both the present head and the next."""
         base, branch, tree = version.branches.base, version.slot.base, version.change.parent_tree
-        version = replace(version, parks=True)
+        version = replace(version, uses_temp_base=True)
         if base and not pull.is_stacked:  # An interrupted submit left it behind.
             version, base = replace(version, early=(RefUpdate(branch, base.oid, None),)), None
         if base and base.tree == tree:
             return version, base.oid
-        message = poisoned("Reorder (base update)", version.change_trailer)
-        parking = self._create(tree, [(base or start).oid], message)
-        return replace(version, base=moved(branch, base, parking)), parking.oid
+        message = synthetic_message("Reorder (base update)", version.change_trailer)
+        temp_base = self._create(tree, [(base or start).oid], message)
+        return replace(version, base=moved(branch, base, temp_base)), temp_base.oid
 
     def _finished(self, version: NewVersion) -> NewVersion:
         """`next` follows the head, as ghstack requires. It is also what tells the layout."""

@@ -4,23 +4,35 @@ GitHub takes even an atomic push ref by ref, so a head never shares a push with 
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 from stacktool.context import Context
 from stacktool.git.transport import RefUpdate
 from stacktool.model.commits.commit import Ancestry, Commit
-from stacktool.model.pulls.pull import PullRequest
+from stacktool.model.pulls.pull import PullRequest, Repository
 from stacktool.plan import steps
-from stacktool.plan.apply import Step
-from stacktool.submit.commits import NewVersion
-from stacktool.submit.direct.temp_base import park_bystanders
-from stacktool.submit.triage import Triage
+from stacktool.plan.apply import Applier, Step
+from stacktool.submit.direct.temp_base import protect_other_pulls
+from stacktool.submit.new_version import NewVersion
+from stacktool.submit.selection import Selection
 
 _Group = tuple[RefUpdate, ...]
 
 
-def plan_moving(
+@dataclass(frozen=True)
+class RestoreNativeStack(Step):
+    """Put the PRs back in a GitHub stack, if retargeting one of them dissolved it."""
+
+    numbers: tuple[int, ...]
+
+    def apply(self, applier: Applier, repository: Repository) -> None:
+        if note := applier.unstacker.restack(repository, list(self.numbers)):
+            applier.declined.append(note)
+
+
+def plan_direct_pushes(
     context: Context,
-    plan: Triage,
+    selection: Selection,
     ancestry: Ancestry,
     versions: Mapping[str, NewVersion],
     origs: Mapping[str, Commit],
@@ -28,23 +40,23 @@ def plan_moving(
 ) -> list[Step]:
     """`ancestry` includes the new heads."""
     ordered = [(v, v.change.pull) for v in versions.values() if v.change.pull]
-    moving = _Moving()
+    order = _PushOrder()
     for version, _ in ordered:
-        moving.push(version.early)
+        order.push(version.early)
     for version, _ in ordered:
-        moving.push(tuple(filter(None, [version.base])))
+        order.push(tuple(filter(None, [version.base])))
     for version, pull in ordered:
-        if version.parks and not pull.is_stacked:
-            moving.then(steps.Retarget(pull, version.slot.base))
+        if version.uses_temp_base and not pull.is_stacked:
+            order.then(steps.Retarget(pull, version.slot.base))
     if any(version.head for version, _ in ordered):
-        moving.then(*_awaiting_old_heads(ordered))
-        moving.then(*park_bystanders(context, plan, ancestry, list(versions.values())))
+        order.then(*_awaiting_old_heads(ordered))
+        order.then(*protect_other_pulls(context, selection, ancestry, list(versions.values())))
     for version, pull in ordered:
-        moving.move(version, pull, version.head_and_orig(origs[version.change.commit.oid]))
-    vacated = tuple(filter(None, (_vacated(version) for version, _ in ordered)))
-    if vacated or deletions:
-        moving.then(steps.Push(tuple(filter(None, [vacated, deletions]))))
-    return moving.finish()
+        order.move(version, pull, version.head_and_orig(origs[version.change.commit.oid]))
+    unused_bases = tuple(filter(None, (_unused_base_deletion(version) for version, _ in ordered)))
+    if unused_bases or deletions:
+        order.then(steps.Push(tuple(filter(None, [unused_bases, deletions]))))
+    return order.finish()
 
 
 def _awaiting_old_heads(ordered: Sequence[tuple[NewVersion, PullRequest]]) -> Iterator[Step]:
@@ -56,14 +68,14 @@ def _awaiting_old_heads(ordered: Sequence[tuple[NewVersion, PullRequest]]) -> It
         yield steps.AwaitHeads(lagging)
 
 
-def _vacated(version: NewVersion) -> RefUpdate | None:
+def _unused_base_deletion(version: NewVersion) -> RefUpdate | None:
     base = version.branches.base
     tip = version.base.new if version.base else base.oid if base else None
-    is_vacant = tip and version.target != version.slot.base
-    return RefUpdate(version.slot.base, tip, None) if is_vacant else None
+    is_unused = tip and version.target != version.slot.base
+    return RefUpdate(version.slot.base, tip, None) if is_unused else None
 
 
-class _Moving:
+class _PushOrder:
     """Gathers updates into as few pushes as their order allows."""
 
     def __init__(self) -> None:
@@ -72,7 +84,7 @@ class _Moving:
 
     def move(self, version: NewVersion, pull: PullRequest, updates: _Group) -> None:
         target = version.target
-        if version.parks:
+        if version.uses_temp_base:
             self.push(updates)
             if version.head:
                 self.then(steps.AwaitHeads({pull.number: version.head_oid}))

@@ -10,16 +10,16 @@ from stacktool.model.pulls.layout import Layout
 from stacktool.model.pulls.pull import PullRequest
 from stacktool.plan import steps
 from stacktool.plan.apply import Step
-from stacktool.submit.commits import NewVersion
 from stacktool.submit.direct.stack_comment import list_comments
-from stacktool.submit.triage import Triage
+from stacktool.submit.new_version import NewVersion
+from stacktool.submit.selection import Selection
 
 
-def park_bystanders(
-    context: Context, plan: Triage, ancestry: Ancestry, versions: Sequence[NewVersion]
+def protect_other_pulls(
+    context: Context, selection: Selection, ancestry: Ancestry, versions: Sequence[NewVersion]
 ) -> list[Step]:
-    """PRs that are not being submitted, and whose base is about to contain their head."""
-    existing, repo = plan.snapshot.ancestry.parents.keys(), plan.snapshot.repository.id
+    """Move to a temporary base each unsubmitted PR whose base is about to contain its head."""
+    existing, repo = selection.stack.ancestry.parents.keys(), selection.stack.repository.id
     gains: dict[str, tuple[str, set[str]]] = {}
     for version in versions:
         if version.head and (old := version.branches.head):
@@ -39,32 +39,34 @@ def park_bystanders(
         start = history.merge_base(context.clone, tip, pull.head_oid)
         if pull.slot and start:
             loader.ask(branches=[pull.slot.base])
-            planned += _parking(pull, loader.tips[pull.slot.base], start)
+            planned += _move_to_temp_base(pull, loader.tips[pull.slot.base], start)
         else:
-            planned.append(steps.Retarget(pull, plan.snapshot.stack.trunk.name))
+            planned.append(steps.Retarget(pull, selection.stack.stack.trunk.name))
     return planned
 
 
-def plan_leaving(context: Context, plan: Triage) -> list[Step]:
+def plan_conversion_to_classic(context: Context, selection: Selection) -> list[Step]:
     """Make direct PRs classic ones. `next` goes last, since it says that they are not yet."""
     planned, comments, deletions = list[Step](), [], []
-    for change in plan.to_update if plan.layout is Layout.CLASSIC else ():
+    for change in selection.to_update if selection.layout is Layout.CLASSIC else ():
         pull, branches = change.pull, change.branches
         if not (pull and branches and change.layout is Layout.DIRECT):
             continue
         if not pull.is_stacked:
-            start = branches.merge_base or plan.snapshot.stack.fork_point
+            start = branches.merge_base or selection.stack.stack.fork_point
             assert start
-            planned += _parking(pull, branches.base.oid if branches.base else None, start.oid)
-        comments += [(pull, comment) for comment in list_comments(context, plan, change)]
+            planned += _move_to_temp_base(
+                pull, branches.base.oid if branches.base else None, start.oid
+            )
+        comments += [(pull, comment) for comment in list_comments(context, selection, change)]
         if branches.next:
             deletions.append((RefUpdate(branches.slot.next, branches.next.oid, None),))
     planned += [steps.WriteComments(deleted=tuple(comments))] if comments else []
     return [*planned, *([steps.Push(tuple(deletions))] if deletions else [])]
 
 
-def _parking(pull: PullRequest, tip: str | None, start: str) -> list[Step]:
-    """`start` is where its diff starts, so that it goes on showing the same."""
+def _move_to_temp_base(pull: PullRequest, tip: str | None, start: str) -> list[Step]:
+    """`start` is where the PR's diff starts, so that it goes on showing the same diff."""
     assert pull.slot
     push = steps.Push(((RefUpdate(pull.slot.base, tip, start),),))
     return [*([] if tip == start else [push]), steps.Retarget(pull, pull.slot.base)]

@@ -1,4 +1,4 @@
-"""The one commit on an export branch, sealed so that anyone's change to it shows."""
+"""The one commit on an export branch. A checksum in its trailer shows if anyone changed it."""
 
 import re
 from dataclasses import dataclass, replace
@@ -17,8 +17,8 @@ _LOST_BINARY = re.compile(r"^index 0{40}\.\.0{40}\nGIT binary patch$", re.MULTIL
 
 
 @dataclass(frozen=True)
-class Export:
-    """What the commit should hold."""
+class WantedExport:
+    """What the commit on an export branch should hold."""
 
     revision: str
     patch: str
@@ -26,7 +26,7 @@ class Export:
     author: str  # Name <address>
     time: int
 
-    def draft(self, clone: Clone, trunk: Trunk, previous: "Exported | None") -> Commit | None:
+    def draft(self, clone: Clone, trunk: Trunk, previous: "ExportCommit | None") -> Commit | None:
         """None if the previous commit is right. It moves along the trunk only for a new patch."""
         source = digest(f"{trunk.name}\n{self.patch}")
         author, message = self.author.encode(), self.message.encode()
@@ -37,7 +37,7 @@ class Export:
         else:
             tree, parents = self._apply(clone, trunk), (trunk.tip,)
         draft = Commit("", tree, parents, b"%b %d +0000" % (author, self.time), message)
-        trailer = f"\nStacktool-Export: v1 patch={source} seal={_seal(draft, message)}\n"
+        trailer = f"\nStacktool-Export: v1 patch={source} seal={_checksum(draft, message)}\n"
         return replace(draft, raw_message=message + trailer.encode())
 
     def _apply(self, clone: Clone, trunk: Trunk) -> str:
@@ -57,7 +57,9 @@ class Export:
 
 
 @dataclass(frozen=True)
-class Exported:
+class ExportCommit:
+    """A commit that is still as an export left it."""
+
     commit: Commit
     message: bytes
     source: str
@@ -68,9 +70,9 @@ class Exported:
         if not (match := _TRAILER.search(commit.raw_message)):
             return None
         message = commit.raw_message[: match.start()]
-        is_intact = match[2].decode() == _seal(commit, message)
+        is_intact = match[2].decode() == _checksum(commit, message)
         return cls(commit, message, match[1].decode()) if is_intact else None
 
 
-def _seal(commit: Commit, message: bytes) -> str:
+def _checksum(commit: Commit, message: bytes) -> str:
     return digest(" ".join([commit.tree, *commit.parents, message.hex()]))

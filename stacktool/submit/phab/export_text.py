@@ -11,22 +11,24 @@ from stacktool.model.pulls.pull import PullEdit, PullRequest
 from stacktool.model.revisions.field import without_revisions
 from stacktool.model.text import digest, normalize
 from stacktool.phabricator.values import SUMMARY, TEST_PLAN, TITLE, Revision
-from stacktool.submit.phab.revision_text import NO_TEST_PLAN, shield, without_pull_line
+from stacktool.submit.phab.revision_text import NO_TEST_PLAN, indent_field_lines, without_pull_line
 
 _MARKER = re.compile(r"^<!-- stacktool-export v1 title=(\w+) text=(\w+) -->\s*?$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
 class ExportText:
+    """A revision's title, summary and test plan, made safe for a commit and a PR."""
+
     title: str
     summary: str
-    test_plan: str
+    state: str
     url: str
 
     @classmethod
     def of(cls, revision: Revision, url: str) -> Self:
         def prose(text: str) -> str:
-            return normalize(shield(without_revisions(_MARKER.sub("", text))))
+            return normalize(indent_field_lines(without_revisions(_MARKER.sub("", text))))
 
         texts = {name: normalize(text.replace("\0", "")) for name, text in revision.texts.items()}
         plan = "" if texts[TEST_PLAN] == NO_TEST_PLAN else prose(texts[TEST_PLAN])
@@ -36,7 +38,7 @@ class ExportText:
     def message(self, reviewed_by: Sequence[str]) -> str:
         fields = [
             _field(Label.SUMMARY, self.summary),
-            _field(Label.TEST_PLAN, self.test_plan),
+            _field(Label.TEST_PLAN, self.state),
             _field(Label.REVIEWED_BY, ", ".join(reviewed_by)),
             _field(Label.REVISION, self.url),
         ]
@@ -68,7 +70,7 @@ class ExportText:
 
     @property
     def _description(self) -> str:
-        prose = "\n\n".join(filter(None, [self.summary, _field(Label.TEST_PLAN, self.test_plan)]))
+        prose = "\n\n".join(filter(None, [self.summary, _field(Label.TEST_PLAN, self.state)]))
         if len(prose) > limits.DESCRIPTION_LENGTH:
             prose = f"{prose[: limits.DESCRIPTION_LENGTH]}\n\n(Cut here. The commit has the rest.)"
         return normalize(f"{prose}\n\n{_field(Label.REVISION, self.url)}")

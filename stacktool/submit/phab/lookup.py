@@ -1,4 +1,4 @@
-"""Look: the revisions of pull requests, including those whose id a crash kept from us."""
+"""Finding the revision of a pull request, even if a crash kept its id from being recorded."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import TYPE_CHECKING
 
+from stacktool.changes.revisions import announced_revision, latest_announcement
+from stacktool.context import Context
 from stacktool.model.pulls.pull import PullRequest
 from stacktool.phabricator.values import SUMMARY, Revision, RevisionDiff
-from stacktool.submit.phab.record import Record, latest_record
+from stacktool.submit.phab.record import RevisionRecord, latest_record
 
 if TYPE_CHECKING:
     from stacktool.phabricator.client import Phabricator
@@ -20,9 +22,11 @@ _PULL_NUMBER = re.compile(r"/pull/([0-9]{1,9})\b")
 
 @dataclass(frozen=True)
 class FoundRevision:
+    """A revision with its diffs, and our record on the newest diff that has one."""
+
     revision: Revision
     diffs: Sequence[RevisionDiff]  # the current one first
-    record: Record | None = None
+    record: RevisionRecord | None = None
     recorded_on: RevisionDiff | None = None
 
     def belongs_to(self, pull: PullRequest | None) -> bool:
@@ -56,6 +60,14 @@ def find_unlinked(
         for pull in filter(found.belongs_to, pulls):
             by_pull.setdefault(pull.number, found)
     return by_pull
+
+
+def is_announced(context: Context, pull: PullRequest, revision: str, viewer: str) -> bool:
+    """Whether a comment on the PR names the revision: a trusted one, or the viewer's own."""
+    if announced_revision(context, pull) == revision:
+        return True
+    own = latest_announcement(pull, lambda comment, _: comment.author == viewer)
+    return own == revision and not context.github.can_write(context.remote.repo, viewer)
 
 
 def _with_diffs(

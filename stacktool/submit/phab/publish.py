@@ -11,22 +11,23 @@ from stacktool.changes.phabricator_server import find_phabricator
 from stacktool.context import Context
 from stacktool.git.fingerprints import fingerprints
 from stacktool.model.settings.config import Config
-from stacktool.submit.phab import planning, revision_text
-from stacktool.submit.phab.applying import apply_plan
-from stacktool.submit.phab.edges import Edges
+from stacktool.plan.apply import Applier
+from stacktool.submit.phab import revision_text, revision_update
 from stacktool.submit.phab.lookup import FoundRevision, find_unlinked, read_revisions
+from stacktool.submit.phab.revision_update import RevisionGraph, WriteRevision
+from stacktool.submit.selection import Selection
 
 if TYPE_CHECKING:
     from stacktool.phabricator.client import Phabricator
 
 
 @dataclass(frozen=True)
-class Published:
-    # By PR number. A change that could not be given a revision has a note instead.
-    links: dict[int, str] = field(default_factory=dict)
+class PublishedRevisions:
+    """What a submit did in Phabricator."""
+
+    urls: dict[int, str] = field(default_factory=dict)  # by PR; one without a revision has a note
     updated: set[int] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
-    plan: list[str] = field(default_factory=list)
 
 
 def check_access(context: Context, trunk: Trunk, config: Config) -> None:
@@ -34,26 +35,18 @@ def check_access(context: Context, trunk: Trunk, config: Config) -> None:
     _ = find_phabricator(context, trunk, config).viewer
 
 
-def publish(
-    context: Context,
-    trunk: Trunk,
-    config: Config,
-    changes: Sequence[Change],
-    selected: Collection[str],
-    *,
-    reviewers: Sequence[str],
-    note: str | None,
-    dry_run: bool,
-) -> Published:
-    """`changes` is the whole stack, bottom first. `reviewers` are for new revisions only."""
-    phabricator = find_phabricator(context, trunk, config)
+def publish(applier: Applier, selection: Selection, config: Config) -> PublishedRevisions:
+    context, stack, changes = applier.context, selection.stack, selection.stack.changes
+    phabricator = find_phabricator(context, stack.stack.trunk, config)
     context.progress.working("Reading revisions")
-    found = _look(phabricator, changes)
-    published = Published()
-    wanted = _want(context, phabricator, changes, selected, found, reviewers, published.notes)
-    names = (planning.unasked_reviewers(each, found.get(oid)) for oid, each in wanted.items())
+    found = _load(phabricator, changes)
+    published = PublishedRevisions()
+    wanted = _wanted(context, phabricator, selection, found, published.notes)
+    names = (
+        revision_update.unasked_reviewers(each, found.get(oid)) for oid, each in wanted.items()
+    )
     reviewer_phids = phabricator.look_up({name.rstrip("!") for each in names for name in each})
-    edges = Edges(phabricator, [each.revision.phid for each in found.values()])
+    graph = RevisionGraph(phabricator, [each.revision.phid for each in found.values()])
 
     # Bottom up: all below a revision is already in its new order, so its edge closes no cycle.
     parent: str | None = None
@@ -61,25 +54,27 @@ def publish(
         existing = found.get(change.commit.oid)
         revision, phid = (existing.revision.id, existing.revision.phid) if existing else ("", "")
         if change.commit.oid in wanted:
-            plan = planning.plan_revision(context.clone, wanted[change.commit.oid], existing, edges)
-            planning.plan_reviewers(plan, reviewer_phids, phabricator.viewer.phid)
-            planning.plan_parent(plan, parent, edges)
-            if change.pull and not dry_run:
-                revision, phid = apply_plan(context, phabricator, plan, change.pull, note)
+            plan = revision_update.plan_revision(
+                context.clone, wanted[change.commit.oid], existing, graph
+            )
+            revision_update.plan_reviewers(plan, reviewer_phids, phabricator.viewer.phid)
+            revision_update.plan_parent(plan, parent, graph)
+            step = WriteRevision(phabricator, plan, selection.options.note)
+            applier.apply(stack.repository, [step])
+            revision, phid = step.written or (revision, phid)
             phid = phid or f"the revision of {change.name}"
-            edges.change(phid, plan.edit.remove_parents, plan.edit.add_parents)
-            published.notes.extend(said for said in plan.notes if said not in published.notes)
-            if plan.is_visible:
-                published.plan.append(plan.sentence)
-                published.updated.update([change.pull.number] if change.pull else [])
+            graph.change(phid, plan.edit.remove_parents, plan.edit.add_parents)
+            published.notes.extend(plan.notes)
+            if change.pull and plan.is_visible:
+                published.updated.add(change.pull.number)
             if change.pull and revision:
-                published.links[change.pull.number] = phabricator.url_of(revision)
+                published.urls[change.pull.number] = phabricator.url_of(revision)
         if phid and not (existing and existing.revision.status == "abandoned"):
             parent = phid
     return published
 
 
-def _look(phabricator: "Phabricator", changes: Sequence[Change]) -> dict[str, FoundRevision]:
+def _load(phabricator: "Phabricator", changes: Sequence[Change]) -> dict[str, FoundRevision]:
     """By commit. A split copies an id, which stays with the PR that it was made for."""
     named = read_revisions(phabricator, [c.revisions[0] for c in changes if c.revisions])
     unlinked = find_unlinked(phabricator, [c.pull for c in changes if c.pull and not c.revisions])
@@ -99,27 +94,25 @@ def _names_another_server(phabricator: "Phabricator", change: Change, found: Fou
     return any(all(f"://{host}" not in link for host in hosts) for link in links)
 
 
-def _want(
+def _wanted(
     context: Context,
     phabricator: "Phabricator",
-    changes: Sequence[Change],
-    selected: Collection[str],
+    selection: Selection,
     found: Mapping[str, FoundRevision],
-    reviewers: Sequence[str],
     notes: list[str],
-) -> dict[str, planning.Wanted]:
+) -> dict[str, revision_update.WantedRevision]:
     """By commit, for those whose revision is ours to make or update."""
-    chosen = [change for change in changes if change.commit.oid in selected]
+    chosen = selection.submitted
     marks = fingerprints(context.clone, [change.trees for change in chosen])
     stack = {each.revision.id for each in found.values()}
-    wanted = {}
+    reviewers, wanted = selection.options.reviewers, {}
     for change in chosen:
         existing = found.get(change.commit.oid)
-        if obstacle := _obstacle(phabricator, change, existing, stack):
-            notes.append(obstacle)
+        if reason := _reason_to_skip(phabricator, change, existing, stack):
+            notes.append(reason)
             continue
         for_new = [] if existing else revision_text.as_phabricator_names(reviewers)
-        wanted[change.commit.oid] = planning.Wanted(
+        wanted[change.commit.oid] = revision_update.WantedRevision(
             name=change.name,
             pull=change.pull,
             commit=change.commit,
@@ -133,7 +126,7 @@ def _want(
     return wanted
 
 
-def _obstacle(
+def _reason_to_skip(
     phabricator: "Phabricator", change: Change, found: FoundRevision | None, stack: Collection[str]
 ) -> str | None:
     if change.is_empty:

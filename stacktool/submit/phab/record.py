@@ -13,8 +13,8 @@ VERSION = 1
 
 
 @dataclass(frozen=True)
-class Sent:
-    """The base from which edits here and edits in Phabricator are told apart."""
+class SentFields:
+    """The fields as we last sent them, which tells our edits from those made in Phabricator."""
 
     texts: Texts
     reviewers: tuple[str, ...] = ()
@@ -28,18 +28,20 @@ class Sent:
 
 
 @dataclass(frozen=True)
-class Record:
+class RevisionRecord:
+    """The PR that a revision follows, and what was last sent. Field names are stored as JSON."""
+
     pull_id: str  # GitHub's node id, which outlives a rename of the repository
     pull_url: str
     fingerprint: str
-    sent: Sent
+    sent: SentFields
     # Written ahead of an edit that brings no new diff, and so cannot bring a new record along.
-    sending: Sent | None = None
+    sending: SentFields | None = None
 
     def as_property(self) -> dict[str, object]:
         return {"version": VERSION, **asdict(self)}
 
-    def settled(self, revision: Revision, parents: Collection[str]) -> Sent:
+    def settled(self, revision: Revision, parents: Collection[str]) -> SentFields:
         """What was sent, including whatever part of an interrupted edit the revision shows."""
         if (sending := self.sending) is None:
             return self.sent
@@ -55,7 +57,7 @@ class Record:
 
 def latest_record(
     revision: Revision, diffs: Sequence[RevisionDiff]
-) -> tuple[RevisionDiff, Record] | None:
+) -> tuple[RevisionDiff, RevisionRecord] | None:
     """A diff that another tool uploaded has none."""
     for diff in diffs:
         data = diff.properties.get(PROPERTY)
@@ -68,8 +70,10 @@ def latest_record(
         try:
             names = (str(data[name]) for name in ("pull_id", "pull_url", "fingerprint"))
             pull_id, pull_url, fingerprint = names
-            sending = Sent.parse(data["sending"]) if data["sending"] else None
-            return diff, Record(pull_id, pull_url, fingerprint, Sent.parse(data["sent"]), sending)
+            sending = SentFields.parse(data["sending"]) if data["sending"] else None
+            return diff, RevisionRecord(
+                pull_id, pull_url, fingerprint, SentFields.parse(data["sent"]), sending
+            )
         except (KeyError, TypeError):
             continue
     return None

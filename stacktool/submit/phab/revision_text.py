@@ -22,11 +22,11 @@ def revision_texts(message: Message, pull_url: str | None, stack: Collection[str
     )
     dependencies = ", ".join(revision for revision in named if revision not in stack)
     prose = [overflow, message.summary, dependencies and f"Depends on {dependencies}"]
-    summary = [*map(shield, prose), pull_url and f"Pull Request: {pull_url}"]
+    summary = [*map(indent_field_lines, prose), pull_url and f"Pull Request: {pull_url}"]
     return {
         TITLE: title,
         SUMMARY: "\n\n".join(filter(None, summary)),
-        TEST_PLAN: shield("\n\n".join(filter(None, message.values(Label.TEST_PLAN))))
+        TEST_PLAN: indent_field_lines("\n\n".join(filter(None, message.values(Label.TEST_PLAN))))
         or NO_TEST_PLAN,
     }
 
@@ -57,7 +57,7 @@ def _cut(title: str) -> tuple[str, str]:
     return f"{kept}...", f"...{title[len(kept) :]}"
 
 
-def shield(text: str) -> str:
+def indent_field_lines(text: str) -> str:
     """Indent each line that would pass for a field, since a label counts only in column 0."""
 
     def is_labelled(line: str) -> bool:

@@ -8,14 +8,19 @@ from stacktool.context import Context
 from stacktool.errors import ConfigError, RefusedError
 from stacktool.git.passing_remotes import with_remote_for
 from stacktool.git.remotes import Remote
+from stacktool.github import forks
 from stacktool.github.branch_pulls import BranchPull
 from stacktool.github.reads import PullLoader
 from stacktool.model.pulls.layout import branch_user
+from stacktool.model.pulls.pull import Repository
 from stacktool.model.remote import RepoId
+from stacktool.plan.apply import Applier, Step
 
 
 @dataclass(frozen=True)
-class Place:
+class RepoAccess:
+    """A repository, with the means to read it and to push to it."""
+
     context: Context  # whose remote is this repository
     loader: PullLoader
 
@@ -39,6 +44,17 @@ class Place:
         return self.loader.repository.id
 
 
+@dataclass
+class Fork(Step):
+    """Fork the repository, or find the user's existing fork of it."""
+
+    created: RepoId | None = None  # set once it is applied
+
+    def apply(self, applier: Applier, repository: Repository) -> None:
+        applier.context.progress.working(f"Forking {repository.id.slug}")
+        self.created = forks.fork(applier.context.github.rest, repository.id)
+
+
 def _remote_for(context: Context, repo: RepoId) -> Remote | None:
     for name in context.clone.remotes():
         with suppress(ConfigError):
@@ -47,7 +63,7 @@ def _remote_for(context: Context, repo: RepoId) -> Remote | None:
     return None
 
 
-def find_upstream(here: Place) -> Place:
+def find_upstream(here: RepoAccess) -> RepoAccess:
     """The parent of a fork, unless the user has chosen that remote."""
     context, parent = here.context, here.loader.repository.fork_of
     if parent is None or "stacktool.remote" in context.clone.settings:
@@ -57,10 +73,12 @@ def find_upstream(here: Place) -> Place:
             f"{here.repo.slug} is a fork of a repository that your token cannot see.",
             f"To open the PR in the fork: `git config stacktool.remote {context.remote.name}`",
         )
-    return Place.of(context, RepoId(here.repo.host, *parent.split("/")))
+    return RepoAccess.of(context, RepoId(here.repo.host, *parent.split("/")))
 
 
-def find_home(here: Place, upstream: Place, pull: BranchPull | None) -> Place | None:
+def find_head_repo(
+    here: RepoAccess, upstream: RepoAccess, pull: BranchPull | None
+) -> RepoAccess | None:
     """Where the branch goes. None if that is a fork which has yet to be made."""
     context, repository = here.context, upstream.loader.repository
     if pull and pull.home is None:
@@ -69,8 +87,8 @@ def find_home(here: Place, upstream: Place, pull: BranchPull | None) -> Place | 
             f"Close it with `stacktool close {pull.number}` to open another.",
         )
     if pull and pull.home:
-        known = (place for place in (here, upstream) if place.repo.key == pull.home.key)
-        return next(known, None) or Place.of(context, pull.home)
+        known = (access for access in (here, upstream) if access.repo.key == pull.home.key)
+        return next(known, None) or RepoAccess.of(context, pull.home)
     if here.loader.repository.viewer_can_push:
         return here
     if repository.viewer_can_push:
@@ -79,5 +97,5 @@ def find_home(here: Place, upstream: Place, pull: BranchPull | None) -> Place | 
     loader = context.github.loader(usual)
     with suppress(ConfigError):
         if (loader.repository.fork_of or "").lower() == repository.id.slug.lower():
-            return replace(Place.of(context, loader.repository.id), loader=loader)
+            return replace(RepoAccess.of(context, loader.repository.id), loader=loader)
     return None

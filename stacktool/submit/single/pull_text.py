@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from stacktool.changes import policy
 from stacktool.changes.local_stack import Trunk
-from stacktool.errors import UsageError
 from stacktool.git import history, objects
 from stacktool.git.clone import Clone
 from stacktool.model import limits
@@ -13,6 +12,7 @@ from stacktool.model.commits.commit import Commit
 from stacktool.model.pulls.pull import PullRequest
 from stacktool.model.pulls.text_merge import Baseline, PullText, TextIntent, WantedText
 from stacktool.model.text import digest
+from stacktool.submit.refusals import check_has_title
 
 
 def commits_of(clone: Clone, tip: str, trunk: Trunk) -> list[Commit]:
@@ -22,7 +22,7 @@ def commits_of(clone: Clone, tip: str, trunk: Trunk) -> list[Commit]:
 
 
 def _text_of(commits: Sequence[Commit]) -> PullText:
-    """The first commit speaks for the branch, and each later one gets a section."""
+    """The first commit gives the title and opening text, and each later one gets a section."""
     own = [commit for commit in commits if len(commit.parents) < 2] or commits
     first, *later = (PullText.of_message(c.message.without(c.message.tracking_groups)) for c in own)
     sections = [f"## {text.title}\n\n{text.description}".rstrip() for text in later]
@@ -30,33 +30,29 @@ def _text_of(commits: Sequence[Commit]) -> PullText:
     return PullText(first.title, description).cut_to_fit()
 
 
-def wording_of(
+def wanted_text(
     clone: Clone, trunk: Trunk, commits: Sequence[Commit], *, overwrite: bool
 ) -> WantedText:
     text = _text_of(commits)
-    if not text.title:
-        raise UsageError(
-            f"{commits[0].short} has an empty message, and a PR needs a title.",
-            "Give it one with `git commit --amend` or `git rebase -i`.",
-        )
+    check_has_title(commits[0], text.title)
     revision = next((field for commit in commits for field in commit.message.revisions), None)
     template = "" if text.description else policy.pull_template(clone, trunk)
     return WantedText(text, revision, commits[-1].oid, template, overwrite, None)
 
 
 def intent_for(
-    clone: Clone, trunk: Trunk, pull: PullRequest, wording: WantedText
+    clone: Clone, trunk: Trunk, pull: PullRequest, wanted: WantedText
 ) -> TextIntent | None:
     """None for a PR that was written by hand, whose text never came from the commits."""
     marker = pull.body.marker
-    if marker is None and not wording.overwrite:
+    if marker is None and not wanted.overwrite:
         return None
-    texts = [PullText.of_pull(pull), wording.text]
+    texts = [PullText.of_pull(pull), wanted.text]
     is_lost = marker and all(digest(text.description) != marker.description for text in texts)
     if marker and marker.source and is_lost and objects.present(clone, [marker.source]):
         earlier = commits_of(clone, marker.source, trunk)
         texts += [_text_of(earlier)] if earlier else []
     descriptions = {digest(text.description): text.description for text in texts}
-    if marker and marker.description == digest("") and not wording.overwrite:
-        wording = replace(wording, template="")
-    return TextIntent(Baseline(texts[0].marker(None), descriptions), wording)
+    if marker and marker.description == digest("") and not wanted.overwrite:
+        wanted = replace(wanted, template="")
+    return TextIntent(Baseline(texts[0].marker(None), descriptions), wanted)

@@ -1,18 +1,18 @@
 """Checks the expression of an `#if`."""
 
+import re
 from collections import deque
 
-from stacktool.model.patterns import pattern
 from stacktool.revert.guards.values import ConditionError
 
-_TOKEN = pattern(
+_TOKEN = re.compile(
     r"""\d(?:'?\w)*|\w+|'(?:[^'\\]|\\.){1,64}'|"[^"]*"|&&|\|\||<<|>>|[<>=!]=|/[/*]|\S"""
 )
 _PREFIX = {"!", "~", "+", "-", "not", "compl"}
 _INFIX = {*"+-*/%&|^<>", "&&", "||", "<<", ">>", "<=", ">=", "==", "!="}
 _INFIX |= {"and", "or", "xor", "bitand", "bitor", "not_eq"}
 _CLOSERS = {"(": ")", "?": ":"}
-_INTEGER = pattern(r"(?:0[xX][\da-fA-F']+|0[bB][01']+|\d[\d']*)[uUlLzZ]*|'.+'|true|false")
+_INTEGER = re.compile(r"(?:0[xX][\da-fA-F']+|0[bB][01']+|\d[\d']*)[uUlLzZ]*|'.+'|true|false")
 
 
 def names_in(condition: str) -> list[str]:

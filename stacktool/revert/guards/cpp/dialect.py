@@ -1,8 +1,8 @@
 """`#if`, `#else` and `#endif`, proved byte for byte."""
 
+import re
 from collections.abc import Mapping
 
-from stacktool.model.patterns import pattern
 from stacktool.revert.guards.cpp.condition import names_in
 from stacktool.revert.guards.cpp.outline import outline
 from stacktool.revert.guards.dialect import (
@@ -18,7 +18,7 @@ from stacktool.revert.guards.source import Source, without_ending
 from stacktool.revert.guards.values import UnguardableError, UnsoundError
 
 # A bare macro gets parentheses too: it may expand to `a || b`.
-_ONE_TERM = pattern(r"defined\s*\(\s*\w+\s*\)|defined\s+\w+")
+_ONE_TERM = re.compile(r"defined\s*\(\s*\w+\s*\)|defined\s+\w+")
 
 
 class CppDialect(Dialect):

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from stacktool.model.patterns import pattern
 from stacktool.revert.guards.hunk import LineSpan
 
 COMMENT = r"//[^\n]*|/\*.*?(?:\*/|\Z)"
@@ -15,7 +14,7 @@ LITERAL = (
 )
 NUMBER = r"\d(?:'?\w|\.)*"
 _HEADER = r"include(?:_next)?[ \t]*<[^<>\n]*>"
-_TOKEN = pattern(rf"(?P<comment>{COMMENT})|{LITERAL}|{NUMBER}|{_HEADER}|\w+|%:|\n|\S", re.DOTALL)
+_TOKEN = re.compile(rf"(?P<comment>{COMMENT})|{LITERAL}|{NUMBER}|{_HEADER}|\w+|%:|\n|\S", re.DOTALL)
 
 
 class SplicedLine(NamedTuple):

@@ -1,8 +1,8 @@
 """Where a guard's tag can stand in a template."""
 
+import re
 from collections.abc import Iterator, Sequence
 
-from stacktool.model.patterns import pattern
 from stacktool.revert.guards.hunk import LineSpan
 from stacktool.revert.guards.jinja.parsing import lex
 from stacktool.revert.guards.nesting import Nesting, Role, Tag
@@ -14,7 +14,7 @@ _ROLES = {
     **dict.fromkeys(["elif", "else"], Role.DIVIDES),
     **{f"end{word}": Role.CLOSES for word in _BLOCKS},
 }
-LONE_TAG = pattern(r"\s*\{%(?:(?!%\}).)*%\}\s*")
+LONE_TAG = re.compile(r"\s*\{%(?:(?!%\}).)*%\}\s*")
 
 
 def outline(source: Source, trim_blocks: bool) -> Nesting:

@@ -1,8 +1,8 @@
 """Where an `if` can stand in both versions of a Python file."""
 
+import re
 from collections.abc import Sequence
 
-from stacktool.model.patterns import pattern
 from stacktool.revert.guards.dialect import FileVersions, outline_both
 from stacktool.revert.guards.hunk import GuardHunk, LineSpan
 from stacktool.revert.guards.python.indenting import indented
@@ -12,7 +12,7 @@ from stacktool.revert.guards.source import Source
 from stacktool.revert.guards.values import UnsoundError
 
 # These work only in a file's first two lines.
-_HEADER = pattern(r"#!|[ \t\f]*#.*?coding[:=]")
+_HEADER = re.compile(r"#!|[ \t\f]*#.*?coding[:=]")
 
 
 class PythonVersions(FileVersions):

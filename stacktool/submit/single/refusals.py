@@ -16,7 +16,7 @@ from stacktool.model.pulls.layout import POISON, Slot
 from stacktool.model.pulls.pull import PullRequest, PullState
 from stacktool.model.words import counted
 from stacktool.state.seen import SeenVersions
-from stacktool.submit.single.fork import Place
+from stacktool.submit.single.fork import RepoAccess
 
 _MOST_COMMITS_NAMED = 10
 _NEW_BRANCH = "Make one with `git switch --create NAME`, then run the same command again."
@@ -30,7 +30,7 @@ def branch_of(head: Head) -> str:
     return head.branch
 
 
-def check_is_no_trunk(upstream: Place, branch: str, trunk: Trunk) -> None:
+def check_is_no_trunk(upstream: RepoAccess, branch: str, trunk: Trunk) -> None:
     """For a branch that goes to the upstream repository itself."""
     repository, github = upstream.loader.repository, upstream.context.github
     is_shared = upstream.loader.tips[branch] and github.is_protected(repository.id, branch)
@@ -41,7 +41,7 @@ def check_is_no_trunk(upstream: Place, branch: str, trunk: Trunk) -> None:
         )
 
 
-def check_commits(upstream: Place, trunk: Trunk, commits: Sequence[Commit]) -> None:
+def check_commits(upstream: RepoAccess, trunk: Trunk, commits: Sequence[Commit]) -> None:
     if len(commits) > limits.STACK_COMMITS or not all(commit.parents for commit in commits):
         is_cut = upstream.context.clone.is_shallow
         raise RefusedError(
@@ -58,7 +58,7 @@ def check_commits(upstream: Place, trunk: Trunk, commits: Sequence[Commit]) -> N
             )
 
 
-def check_none_is_stacked(upstream: Place, commits: Sequence[Commit]) -> None:
+def check_none_is_stacked(upstream: RepoAccess, commits: Sequence[Commit]) -> None:
     loader, host = upstream.loader, upstream.repo.host
     linked = {
         tracking.link.number: commit
@@ -78,7 +78,7 @@ def check_none_is_stacked(upstream: Place, commits: Sequence[Commit]) -> None:
 
 
 def check_has_no_pull_by_another_name(
-    upstream: Place, head: Head, trunk: Trunk, commits: Sequence[Commit]
+    upstream: RepoAccess, head: Head, trunk: Trunk, commits: Sequence[Commit]
 ) -> None:
     """For a branch that was renamed, tracks another name, or was made from a checked-out PR."""
     clone, loader = upstream.context.clone, upstream.loader
@@ -100,7 +100,7 @@ def check_has_no_pull_by_another_name(
             )
 
 
-def check_is_not_over(pull: PullRequest, commits: Sequence[Commit]) -> None:
+def check_is_not_closed(pull: PullRequest, commits: Sequence[Commit]) -> None:
     """For the branch's last PR, which is closed. The name may since have been used for new work."""
     if pull.head_oid not in {commit.oid for commit in commits}:
         return
@@ -115,8 +115,8 @@ def check_is_not_over(pull: PullRequest, commits: Sequence[Commit]) -> None:
     )
 
 
-def check_nothing_is_overwritten(home: Place, head: Head, tip: str, trunk: Trunk) -> None:
-    clone = home.context.clone
+def check_nothing_is_overwritten(head_repo: RepoAccess, head: Head, tip: str, trunk: Trunk) -> None:
+    clone = head_repo.context.clone
     if has_held(clone, head, tip):
         return
     held = held_beyond(clone, head, trunk.tip)
@@ -125,7 +125,9 @@ def check_nothing_is_overwritten(home: Place, head: Head, tip: str, trunk: Trunk
     copied = _copied(clone, unseen, objects.read_commits(clone, held).values())
     if not (lost := [commit for commit in unseen if commit.oid not in copied]):
         return
-    lines = [f"{head.branch} in {home.repo.slug} has {counted(len(lost), 'commit')} that you lack:"]
+    lines = [
+        f"{head.branch} in {head_repo.repo.slug} has {counted(len(lost), 'commit')} that you lack:"
+    ]
     lines += [f"  {commit.label} by {commit.author_name}" for commit in lost[:_MOST_COMMITS_NAMED]]
     raise RefusedError(
         "\n".join(lines),
@@ -134,7 +136,7 @@ def check_nothing_is_overwritten(home: Place, head: Head, tip: str, trunk: Trunk
     )
 
 
-def _words(commit: Commit) -> str:
+def _own_message(commit: Commit) -> str:
     return commit.message.text.partition("\n(cherry picked from commit ")[0].strip()
 
 
@@ -147,7 +149,7 @@ def _copied(clone: Clone, theirs: Collection[Commit], ours: Collection[Commit]) 
         (their, our)
         for their in theirs
         for our in ours
-        if len(their.parents) == len(our.parents) == 1 and _words(their) == _words(our)
+        if len(their.parents) == len(our.parents) == 1 and _own_message(their) == _own_message(our)
     ]
     parents = objects.read_commits(clone, {c.parents[0] for pair in pairs for c in pair})
 

@@ -19,47 +19,49 @@ from stacktool.model.remote import PullLink
 from stacktool.plan import steps
 from stacktool.plan.apply import Step
 from stacktool.rewrite.restack import restack
-from stacktool.submit.commits import NewVersion, next_version
 from stacktool.submit.direct import stack_comment
 from stacktool.submit.direct.heads import DirectHeads
-from stacktool.submit.direct.push_order import plan_moving
-from stacktool.submit.dropped import DroppedPulls, find_departures
+from stacktool.submit.direct.push_order import plan_direct_pushes
+from stacktool.submit.dropped import DroppedPulls, find_dropped_pulls
 from stacktool.submit.hooks import pushed_by
-from stacktool.submit.pull_text import Wordings
-from stacktool.submit.triage import ONLY_REBASED, Triage
+from stacktool.submit.new_version import NewVersion, next_version
+from stacktool.submit.pull_text import WantedTexts
+from stacktool.submit.selection import ONLY_REBASED, Selection
 
 
 @dataclass(frozen=True)
-class Updating:
+class UpdatePlan:
+    """The steps that update existing PRs, and what they will lead to."""
+
     steps: list[Step]
     commits: dict[str, Commit]  # the stack afterwards, by each commit's present id
     updated: set[int]  # PRs whose code, message, text or draft state changes
     texts: dict[int, TextOutcome]
-    departures: DroppedPulls
+    dropped: DroppedPulls
     versions: dict[str, NewVersion]  # by commit
 
 
-def plan_first_lists(context: Context, plan: Triage) -> list[Step]:
-    if plan.layout is not Layout.DIRECT:
+def plan_new_stack_comments(context: Context, selection: Selection) -> list[Step]:
+    if selection.layout is not Layout.DIRECT:
         return []
-    return stack_comment.plan_first_lists(
-        context, plan, _stack(plan, find_departures(plan.snapshot))
+    return stack_comment.plan_new_comments(
+        context, selection, _stack_list(selection, find_dropped_pulls(selection.stack))
     )
 
 
-def plan_updating(
-    context: Context, plan: Triage, writer: CommitWriter, opened: Mapping[str, NewVersion]
-) -> Updating:
+def plan_updates(
+    context: Context, selection: Selection, writer: CommitWriter, opened: Mapping[str, NewVersion]
+) -> UpdatePlan:
     """`opened` are the new versions, by commit, that a dry run takes for pushed."""
-    snapshot, head = plan.snapshot, plan.snapshot.stack.head
-    direct = DirectHeads(plan, writer, opened) if plan.layout is Layout.DIRECT else None
-    versions = _versions(context, plan, writer, direct)
-    restacked = restack(writer, snapshot.changes, partial(_linked_message, context, versions))
-    commits = dict(zip((commit.oid for commit in snapshot.stack.commits), restacked, strict=True))
-    departures = find_departures(snapshot)
-    intents = _text_intents(context, plan, commits, departures)
+    stack, head = selection.stack, selection.stack.stack.head
+    direct = DirectHeads(selection, writer, opened) if selection.layout is Layout.DIRECT else None
+    versions = _versions(context, selection, writer, direct)
+    restacked = restack(writer, stack.changes, partial(_linked_message, context, versions))
+    commits = dict(zip((commit.oid for commit in stack.stack.commits), restacked, strict=True))
+    dropped = find_dropped_pulls(stack)
+    intents = _text_intents(context, selection, commits, dropped)
     merge = partial(diffs.merge_text, context.clone)
-    pulls = {change.pull.number: change.pull for change in snapshot.changes if change.pull}
+    pulls = {change.pull.number: change.pull for change in stack.changes if change.pull}
     texts = {number: intent.resolve(pulls[number], merge) for number, intent in intents.items()}
 
     # Without a marker, `orig` is the only record of the old text, and it is about to move.
@@ -72,54 +74,64 @@ def plan_updating(
     }
     heads = {oid: version.head_and_orig(commits[oid]) for oid, version in versions.items()}
     pushes = (
-        plan_moving(context, plan, direct.ancestry, versions, commits, departures.deletions)
+        plan_direct_pushes(
+            context, selection, direct.ancestry, versions, commits, dropped.deletions
+        )
         if direct
-        else _bases_then_heads(versions, [*heads.values(), departures.deletions])
+        else _bases_then_heads(versions, [*heads.values(), dropped.deletions])
     )
-    commented = [change for change in _listed(plan) if _is_direct(plan, change)]
-    relisting = stack_comment.plan_lists(context, plan, commented, _stack(plan, departures))
+    commented = [change for change in _listed(selection) if _is_direct(selection, change)]
+    comment_edits = stack_comment.plan_comment_edits(
+        context, selection, commented, _stack_list(selection, dropped)
+    )
     attempts = tuple(versions[oid].attempt(head.ref, opens=False) for oid in heads if heads[oid])
     new_top = restacked[-1].oid if restacked else head.oid
-    settled = departures.abandoned | {version.slot for version in versions.values()}
+    settled = dropped.abandoned | {version.slot for version in versions.values()}
     edits = {number: intents[number] for number, outcome in texts.items() if outcome.edit}
     drafts = tuple(
         change.pull
-        for change in snapshot.changes
-        if plan.options.ready and change.pull and change.pull.is_draft and _speaks(plan, change)
+        for change in stack.changes
+        if selection.options.ready
+        and change.pull
+        and change.pull.is_draft
+        and _controls_pull(selection, change)
     )
-    wanted: list[tuple[object, Step]] = [
-        *((True, step) for step in _greetings(plan)),
+    candidates: list[tuple[object, Step]] = [
+        *((True, step) for step in _reviewers_and_labels(selection)),
         (pins, steps.EditPulls(pins)),
         (attempts, steps.BeginAttempts(attempts)),
         *((True, step) for step in pushes),
         (new_top != head.oid, steps.MoveHead(head, new_top)),
-        (attempts or snapshot.attempts, steps.SettleAttempts(settled)),
+        (attempts or stack.attempts, steps.SettleAttempts(settled)),
     ]
-    planned = [step for needed, step in wanted if needed]
+    planned = [step for needed, step in candidates if needed]
     if edits and _only_links_and_lists(versions, pushes, texts):
         last_push = max(n for n, step in enumerate(planned) if isinstance(step, steps.Push))
         planned[last_push:] = [steps.EditPulls(edits, beside=tuple(planned[last_push:]))]
     elif edits:
         planned.append(steps.EditPulls(edits))
-    planned += relisting if snapshot.repository.viewer_can_push else []
+    planned += comment_edits if stack.repository.viewer_can_push else []
     planned += [steps.MarkReady(drafts)] if drafts else []
     updated = {number for number, outcome in texts.items() if outcome.reworded}
     updated |= {pull.number for pull in drafts}
-    updated |= {v.change.pull.number for v in versions.values() if v.change.pull and _is_news(v)}
-    return Updating(planned, commits, updated, texts, departures, versions)
+    updated |= {
+        v.change.pull.number for v in versions.values() if v.change.pull and _changes_pull(v)
+    }
+    return UpdatePlan(planned, commits, updated, texts, dropped, versions)
 
 
 def _versions(
-    context: Context, plan: Triage, writer: CommitWriter, direct: DirectHeads | None
+    context: Context, selection: Selection, writer: CommitWriter, direct: DirectHeads | None
 ) -> dict[str, NewVersion]:
     versions = {}
-    for change in plan.to_update:
+    for change in selection.to_update:
         assert change.branches
         if direct is None:
-            version = next_version(writer, plan, change, change.branches)
+            version = next_version(writer, selection, change, change.branches)
         else:
             numbers = (
-                comment.number for comment in stack_comment.list_comments(context, plan, change)
+                comment.number
+                for comment in stack_comment.list_comments(context, selection, change)
             )
             version = direct.next_version(change, change.branches)
             version = replace(version, comment_id=next(numbers, None))
@@ -138,18 +150,21 @@ def _bases_then_heads(
 def _only_links_and_lists(
     versions: Mapping[str, NewVersion], pushes: list[Step], texts: Mapping[int, TextOutcome]
 ) -> bool:
-    """As at the end of a first submit. Any other text must wait for the code that it describes."""
+    """Whether the text edits may run beside the push, as at the end of a first submit.
+
+    Any other text must wait for the code that it describes.
+    """
     unlinked = {v.slot.orig for v in versions.values() if v.change.tracking.link is None}
     pushed = {update.branch for update in pushed_by(pushes)}
     return (
         len(pushes) == 1
         and bool(pushed)
         and pushed <= unlinked
-        and all(map(_is_list, texts.values()))
+        and all(map(_edits_only_stack_list, texts.values()))
     )
 
 
-def _is_list(outcome: TextOutcome) -> bool:
+def _edits_only_stack_list(outcome: TextOutcome) -> bool:
     if (edit := outcome.edit) is None or edit.body is None:
         return not outcome.reworded
     return (
@@ -166,13 +181,13 @@ def _linked_message(
     # A commit that ghstack submitted is not rewritten merely to gain our trailer.
     orig = version.branches.orig
     is_submitted = orig and orig.oid == change.commit.oid and change.tracking.link
-    if is_submitted and not is_moved and not _is_news(version):
+    if is_submitted and not is_moved and not _changes_pull(version):
         return None
     link = PullLink(context.remote.repo, change.pull.number)
     return version.message(version.tracking.linked_to(link))
 
 
-def _is_news(version: NewVersion) -> bool:
+def _changes_pull(version: NewVersion) -> bool:
     orig = version.branches.orig
     return bool(
         version.base
@@ -186,51 +201,57 @@ def _is_news(version: NewVersion) -> bool:
     )
 
 
-def _speaks(plan: Triage, change: Change) -> bool:
-    """Whether this commit has a say in its PR's text and state."""
-    return plan.skipped.get(change.commit.oid, ONLY_REBASED) == ONLY_REBASED
+def _controls_pull(selection: Selection, change: Change) -> bool:
+    """Whether this submit may change the text and draft state of the commit's PR."""
+    return selection.skipped.get(change.commit.oid, ONLY_REBASED) == ONLY_REBASED
 
 
-def _is_direct(plan: Triage, change: Change) -> bool:
-    """Once this submit is done. One that is left alone keeps its layout."""
-    return (change.layout if change.commit.oid in plan.skipped else plan.layout) is Layout.DIRECT
+def _is_direct(selection: Selection, change: Change) -> bool:
+    """Whether the PR is direct after this submit. A skipped one keeps its layout."""
+    return (
+        change.layout if change.commit.oid in selection.skipped else selection.layout
+    ) is Layout.DIRECT
 
 
-def _listed(plan: Triage) -> list[Change]:
+def _listed(selection: Selection) -> list[Change]:
     return [
         change
-        for change in plan.snapshot.changes
-        if change.pull and change.pull.slot and (change.pull.is_open or _speaks(plan, change))
+        for change in selection.stack.changes
+        if change.pull
+        and change.pull.slot
+        and (change.pull.is_open or _controls_pull(selection, change))
     ]
 
 
-def _stack(plan: Triage, departures: DroppedPulls) -> tuple[int, ...]:
-    pulls = [*(change.pull for change in _listed(plan)), *departures.above]
+def _stack_list(selection: Selection, dropped: DroppedPulls) -> tuple[int, ...]:
+    pulls = [*(change.pull for change in _listed(selection)), *dropped.above]
     return tuple(pull.number for pull in pulls if pull)
 
 
 def _text_intents(
-    context: Context, plan: Triage, commits: Mapping[str, Commit], departures: DroppedPulls
+    context: Context, selection: Selection, commits: Mapping[str, Commit], dropped: DroppedPulls
 ) -> dict[int, TextIntent]:
-    listed = [(change, change.pull) for change in _listed(plan) if change.pull]
-    stack = _stack(plan, departures)
-    wordings = Wordings(context, plan)
+    if not selection.stack.repository.viewer_can_push:
+        return {}
+    numbers, wanted_texts = _stack_list(selection, dropped), WantedTexts(context, selection)
     intents = {}
-    for change, pull in listed if plan.snapshot.repository.viewer_can_push else ():
-        is_pushed = change.commit.oid not in plan.skipped
-        source = (
-            commits[change.commit.oid] if is_pushed else change.branches and change.branches.orig
-        )
-        wording = wordings.of(change, source.oid) if source and _speaks(plan, change) else None
-        rows = () if _is_direct(plan, change) else stack
-        intents[pull.number] = TextIntent(find_baseline(context, change, pull), wording, rows)
+    for change in _listed(selection):
+        assert change.pull
+        orig = change.branches.orig if change.branches else None
+        source = orig if change.commit.oid in selection.skipped else commits[change.commit.oid]
+        wanted = None
+        if source and _controls_pull(selection, change):
+            wanted = wanted_texts.of(change, source.oid)
+        rows = () if _is_direct(selection, change) else numbers
+        baseline = find_baseline(context, change, change.pull)
+        intents[change.pull.number] = TextIntent(baseline, wanted, rows)
     return intents
 
 
-def _greetings(plan: Triage) -> Iterator[Step]:
+def _reviewers_and_labels(selection: Selection) -> Iterator[Step]:
     """Reviewers and labels for new PRs. They come before the link, so a rerun repeats them."""
-    options = plan.options.for_new_pulls()
-    for change in plan.to_update:
+    options = selection.options.for_new_pulls()
+    for change in selection.to_update:
         if (pull := change.pull) and change.tracking.link is None:
             if names := options.reviewers_besides(pull.author or ""):
                 yield steps.RequestReviews(pull.number, names)

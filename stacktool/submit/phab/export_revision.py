@@ -1,6 +1,7 @@
 """`phab export`: make a pull request of a revision, or bring it up to date."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
@@ -20,12 +21,13 @@ from stacktool.github.reads import PullLoader
 from stacktool.model.commits.commit import Commit
 from stacktool.model.pulls.pull import NewPull, PullRequest, Repository
 from stacktool.model.revisions.ids import parse_revision
+from stacktool.plan import steps
+from stacktool.plan.apply import Applier, Step
 from stacktool.plan.retry import until_settled
 from stacktool.state.lock import clone_lock
-from stacktool.submit.phab.comments import export_comment, is_announced
-from stacktool.submit.phab.export_commit import Export, Exported
+from stacktool.submit.phab.export_commit import ExportCommit, WantedExport
 from stacktool.submit.phab.export_text import ExportText
-from stacktool.submit.phab.lookup import FoundRevision, read_revisions
+from stacktool.submit.phab.lookup import FoundRevision, is_announced, read_revisions
 
 if TYPE_CHECKING:
     from stacktool.phabricator.client import Phabricator
@@ -35,21 +37,45 @@ _NOT_IN_AN_IDENT = re.compile(r"[<>\x00-\x1f]")
 
 @dataclass(frozen=True)
 class ExportOptions:
+    """The flags of `phab export`."""
+
     base: str | None
     force: bool
     verify: bool
-    dry_run: bool
+
+
+@dataclass
+class _OpenPull(Step):
+    pull: NewPull
+    created: PullRequest | None = None  # set once it is applied
+
+    def apply(self, applier: Applier, repository: Repository) -> None:
+        applier.context.progress.working("Opening the pull request")
+        (self.created,) = applier.context.github.create_pulls(repository, [self.pull])
+
+
+@dataclass(frozen=True)
+class _EditPullText(Step):
+    number: int
+    text: ExportText
+
+    def describe(self) -> Iterator[str]:
+        yield f"edit the text of #{self.number}"
+
+    def apply(self, applier: Applier, repository: Repository) -> None:
+        github = applier.context.github
+        github.edit_pulls(repository.id, [self.number], lambda now: self.text.edit(now)[0])
 
 
 def export_revision(context: Context, words: str, options: ExportOptions) -> Report:
     if (revision := parse_revision(words)) is None:
         raise UsageError(f"{words!r} is not a revision.", "Name one like D123, or by its URL.")
-    with clone_lock(context, "phab export", options.dry_run):
-        return until_settled(context, _Export(context, revision, options).run)
+    with clone_lock(context, "phab export", while_paused=True):
+        return until_settled(context, _Exporter(context, revision, options).run)
 
 
-class _Export:
-    """What must be remembered from one round to the next."""
+class _Exporter:
+    """One export, which runs again after a lost answer."""
 
     def __init__(self, context: Context, revision: str, options: ExportOptions) -> None:
         self._context = context
@@ -86,18 +112,22 @@ class _Export:
         needs_comment = not (pull and is_announced(context, pull, self._revision, viewer))
         if draft or edit or needs_comment:
             self._action = self._action or ("updated" if pull else "created")
-        if self._options.dry_run:
-            return self._report(None if draft else tip, text, pull, trunk)
 
+        applier, repository = Applier(context, "phab export"), loader.repository
         if draft:
-            tip = self._push(draft, tip)
-        pull = pull or self._open(loader.repository, text, trunk)
-        if edit:
-            context.github.edit_pulls(
-                loader.repository.id, [pull.number], lambda now: text.edit(now)[0]
-            )
-        if needs_comment:
-            context.github.add_comment(pull, export_comment(phabricator, self._revision))
+            update = self._commit(draft, tip)
+            applier.apply(repository, [steps.Push(((update,),))])
+            tip = None if context.dry_run else update.new
+        if pull is None:
+            opening = _OpenPull(NewPull(branch, trunk.name, text.title, text.body, draft=False))
+            applier.apply(repository, [opening])
+            pull = opening.created
+        if pull and edit:
+            applier.apply(repository, [_EditPullText(pull.number, text)])
+        if pull and needs_comment:
+            link = f"[{self._revision}]({text.url})"
+            comment = f"This pull request was exported from Phabricator, where it is {link}."
+            applier.apply(repository, [steps.AddComment(pull, comment)])
         return self._report(tip, text, pull, trunk)
 
     def _find_revision(self, phabricator: "Phabricator") -> FoundRevision:
@@ -139,7 +169,7 @@ class _Export:
 
     def _describe(
         self, phabricator: "Phabricator", found: FoundRevision, text: ExportText
-    ) -> Export:
+    ) -> WantedExport:
         revision, diff = found.revision, found.diffs[0]
         accepting = [phid for phid, said in revision.reviewers.items() if said == "accepted"]
         users = phabricator.users([revision.author_phid, *accepting])
@@ -156,16 +186,16 @@ class _Export:
         name, address = (_NOT_IN_AN_IDENT.sub("", str(part)).strip() for part in (name, address))
         message = text.message(sorted(users[phid].login for phid in accepting if phid in users))
         ident = f"{name or login} <{address}>"
-        return Export(revision.id, phabricator.patch(diff), message, ident, diff.created)
+        return WantedExport(revision.id, phabricator.patch(diff), message, ident, diff.created)
 
-    def _read_tip(self, tip: str | None) -> Exported | None:
+    def _read_tip(self, tip: str | None) -> ExportCommit | None:
         if tip is None:
             return None
         clone = self._context.clone
         if not objects.present(clone, [tip]):
             self._context.transport.fetch([tip])
         commit = objects.read_commit(clone, tip)
-        exported = Exported.read(commit)
+        exported = ExportCommit.read(commit)
         if exported is None and not self._options.force:
             raise RefusedError(
                 f"{self._branch} is at {commit.label} by {commit.author_name}, "
@@ -175,23 +205,15 @@ class _Export:
             )
         return exported
 
-    def _push(self, draft: Commit, tip: str | None) -> str:
+    def _commit(self, draft: Commit, tip: str | None) -> RefUpdate:
+        """Write the commit, and let the pre-push hook see it."""
         context = self._context
-        writer = CommitWriter(context.clone)
-        commit = writer.write(draft)
+        writer = CommitWriter(context.clone, rehearsal=context.dry_run)
+        update = RefUpdate(self._branch, tip, writer.write(draft).oid)
         writer.flush()
-        update = RefUpdate(self._branch, tip, commit.oid)
-        if self._options.verify:
+        if self._options.verify and not context.dry_run:
             hooks.run_pre_push(context.clone, context.remote, [update], context.progress.relay)
-        context.progress.working("Pushing")
-        context.transport.push([[update]])
-        return commit.oid
-
-    def _open(self, repository: Repository, text: ExportText, trunk: Trunk) -> PullRequest:
-        github = self._context.github
-        self._context.progress.working("Opening the pull request")
-        new = NewPull(self._branch, trunk.name, text.title, text.body, draft=False)
-        return github.create_pulls(repository, [new])[0]
+        return update
 
     def _note(self, words: str) -> None:
         self._notes[words] = None

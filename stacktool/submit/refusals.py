@@ -7,19 +7,33 @@ from stacktool.changes.divergence import PushedOn, Resubmitted, find_divergence
 from stacktool.changes.stack import Stack
 from stacktool.context import Context
 from stacktool.errors import RefusedError, UsageError
+from stacktool.model.commits.commit import Commit
 from stacktool.model.pulls.layout import Layout, Slot
-from stacktool.model.pulls.pull import PullRequest, PullState
+from stacktool.model.pulls.pull import PullRequest, PullState, Repository
 from stacktool.model.words import counted, listed
 from stacktool.submit.options import SubmitOptions
 
 _MOST_COMMITS_NAMED = 10
 
 
-def check_repository(context: Context, snapshot: Stack) -> None:
-    repository = snapshot.repository
-    slug = repository.id.slug
+def check_is_not_archived(repository: Repository) -> None:
     if repository.is_archived:
+        slug = repository.id.slug
         raise RefusedError(f"{slug} is archived, so it takes no pull requests.", "Unarchive it.")
+
+
+def check_has_title(commit: Commit, title: str) -> None:
+    if not title:
+        raise UsageError(
+            f"{commit.short} has an empty message, and a PR needs a title.",
+            "Give it one with `git commit --amend` or `git rebase -i`.",
+        )
+
+
+def check_repository(context: Context, stack: Stack) -> None:
+    repository = stack.repository
+    slug = repository.id.slug
+    check_is_not_archived(repository)
     if not repository.viewer_can_push:
         raise RefusedError(
             f"{repository.viewer} cannot push to {slug}. Each PR of a stack needs its base "
@@ -37,8 +51,8 @@ def check_repository(context: Context, snapshot: Stack) -> None:
         )
 
 
-def check_has_no_ordinary_pull(snapshot: Stack) -> None:
-    if pull := snapshot.ordinary:
+def check_has_no_ordinary_pull(stack: Stack) -> None:
+    if pull := stack.ordinary:
         raise RefusedError(
             f"{pull.branch} is in review as #{pull.number}, an ordinary PR, "
             "and this would open a second PR for each of its commits.",
@@ -48,11 +62,7 @@ def check_has_no_ordinary_pull(snapshot: Stack) -> None:
 
 
 def check_change(change: Change, options: SubmitOptions) -> None:
-    if not change.message.title:
-        raise UsageError(
-            f"{change.commit.short} has an empty message, and a PR needs a title.",
-            "Give it one with `git commit --amend` or `git rebase -i`.",
-        )
+    check_has_title(change.commit, change.message.title)
     if pull := change.pull:
         if not pull.is_open:
             _check_closed(change, pull, options)
@@ -116,9 +126,9 @@ def _check_revisions(change: Change, options: SubmitOptions) -> None:
         )
 
 
-def check_is_no_backport(change: Change, former_trunk: str | None, snapshot: Stack) -> None:
+def check_is_no_backport(change: Change, former_trunk: str | None, stack: Stack) -> None:
     if former_trunk and "(cherry picked from commit " in change.message.text:
-        trunk = snapshot.stack.trunk.name
+        trunk = stack.stack.trunk.name
         raise RefusedError(
             f"{change.commit.label} is a cherry-pick of {change.name}, a PR for {former_trunk}.",
             f"For a second PR, first run `stacktool unlink --base {trunk} {change.commit.short}`. "
@@ -126,10 +136,8 @@ def check_is_no_backport(change: Change, former_trunk: str | None, snapshot: Sta
         )
 
 
-def check_nothing_is_overwritten(
-    context: Context, snapshot: Stack, changes: Sequence[Change]
-) -> None:
-    found = [(change, find_divergence(context.clone, snapshot, change)) for change in changes]
+def check_nothing_is_overwritten(context: Context, stack: Stack, changes: Sequence[Change]) -> None:
+    found = [(change, find_divergence(context.clone, stack, change)) for change in changes]
     newer = [(change, what) for change, what in found if isinstance(what, Resubmitted)]
     pushed = [(change, what) for change, what in found if isinstance(what, PushedOn)]
     if not newer and not pushed:

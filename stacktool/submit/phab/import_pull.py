@@ -18,33 +18,32 @@ from stacktool.model.commits.message import Message
 from stacktool.model.pulls.pull import PullRequest
 from stacktool.model.remote import parse_pull_url
 from stacktool.model.words import listed
+from stacktool.plan import steps
+from stacktool.plan.apply import Applier
 from stacktool.plan.retry import until_settled
 from stacktool.state.journal import Journal
 from stacktool.state.lock import clone_lock
-from stacktool.submit.phab import planning
-from stacktool.submit.phab.applying import apply_plan
-from stacktool.submit.phab.comments import import_comment, is_announced
-from stacktool.submit.phab.edges import Edges
-from stacktool.submit.phab.lookup import FoundRevision, find_unlinked, read_revisions
+from stacktool.submit.phab import revision_update
+from stacktool.submit.phab.lookup import FoundRevision, find_unlinked, is_announced, read_revisions
 from stacktool.submit.phab.revision_text import revision_texts
+from stacktool.submit.phab.revision_update import RevisionGraph, WriteRevision
 
 if TYPE_CHECKING:
     from stacktool.phabricator.client import Phabricator
 
 
-def import_pull(context: Context, words: str, dry_run: bool) -> Report:
+def import_pull(context: Context, words: str) -> Report:
     target = parse_target(context, words)
-    with clone_lock(context, "phab import", dry_run):
-        return until_settled(context, _Import(context, target, dry_run).run)
+    with clone_lock(context, "phab import"):
+        return until_settled(context, _Importer(context, target).run)
 
 
-class _Import:
-    """What must be remembered from one round to the next."""
+class _Importer:
+    """One import, which runs again after a lost answer."""
 
-    def __init__(self, context: Context, target: Target, dry_run: bool) -> None:
+    def __init__(self, context: Context, target: Target) -> None:
         self._context = context
         self._target = target
-        self._dry_run = dry_run
         self._action: str | None = None
         self._notes: dict[str, None] = {}
 
@@ -56,18 +55,23 @@ class _Import:
         phabricator = find_phabricator(context, trunk, policy.trunk_config(context.clone, trunk))
         pull = self._find_pull(loader, phabricator)
         found = self._find_revision(phabricator, pull)
-        edges = Edges(phabricator, [found.revision.phid] if found else [])
-        plan = planning.plan_revision(context.clone, self._want(loader, pull), found, edges)
+        graph = RevisionGraph(phabricator, [found.revision.phid] if found else [])
+        plan = revision_update.plan_revision(
+            context.clone, self._wanted(loader, pull), found, graph
+        )
         self._notes |= dict.fromkeys(plan.notes)
 
         revision, viewer = found.revision.id if found else None, loader.repository.viewer
         needs_comment = not (revision and is_announced(context, pull, revision, viewer))
         if plan.is_visible or needs_comment:
             self._action = self._action or ("updated" if found else "created")
-        if not self._dry_run:
-            revision, _ = apply_plan(context, phabricator, plan, pull, None)
-            if needs_comment:
-                context.github.add_comment(pull, import_comment(viewer, phabricator, revision))
+        applier, step = Applier(context, "phab import"), WriteRevision(phabricator, plan)
+        applier.apply(loader.repository, [step])
+        revision = step.written[0] if step.written else revision
+        if revision and needs_comment:
+            link = f"[{revision}]({phabricator.url_of(revision)})"
+            text = f"`{viewer}` has imported this pull request into Phabricator as {link}."
+            applier.apply(loader.repository, [steps.AddComment(pull, text)])
         summary = Summary(
             pull.head_oid, pull.title, pull.number, pull.url, pull.head, pull.base, revision
         )
@@ -120,14 +124,14 @@ class _Import:
     def _may_take_over(
         self, phabricator: "Phabricator", found: FoundRevision, pull: PullRequest
     ) -> bool:
-        """Or anyone could have a maintainer overwrite a revision by naming it in a PR."""
+        """Only an insider's PR may, or anyone could have a revision overwritten by naming it."""
         context = self._context
         is_own = found.revision.author_phid == phabricator.viewer.phid
         return bool(
             is_own and pull.author and context.github.can_write(context.remote.repo, pull.author)
         )
 
-    def _want(self, loader: PullLoader, pull: PullRequest) -> planning.Wanted:
+    def _wanted(self, loader: PullLoader, pull: PullRequest) -> revision_update.WantedRevision:
         """The PR's three-dot diff, credited to the author of its first commit."""
         # The commits of a stacked PR are its submitter's; the author's own is on `orig`.
         loader.ask(branches=[pull.base, *([pull.slot.orig] if pull.slot else [])])
@@ -152,7 +156,7 @@ class _Import:
                 "Import it once it has a change.",
             )
         message = Message(f"{pull.title}\n\n{pull.body.description}\n")
-        return planning.Wanted(
+        return revision_update.WantedRevision(
             name=f"#{pull.number}",
             pull=pull,
             commit=commits[first],

@@ -1,44 +1,58 @@
-"""What the author should know about a submit, beyond its result."""
+"""The result of a submit, and the notes that go with it."""
 
 from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
 
+from stacktool.changes.summary import Report, Summary
 from stacktool.model.pulls.text_merge import PullText, TextOutcome
+from stacktool.model.settings.config import Config
 from stacktool.model.words import listed
 from stacktool.submit.dropped import DroppedPulls
-from stacktool.submit.triage import EMPTY, LANDED, NOT_SELECTED, Triage
+from stacktool.submit.selection import EMPTY, LANDED, NOT_SELECTED, Selection
 
 
-def about_copies(plan: Triage) -> Iterator[str]:
-    for change in plan.to_open:
+@dataclass(frozen=True)
+class SubmitResult:
+    """What a submit did to each commit, and the open PRs whose commits have left the stack."""
+
+    report: Report
+    trunk: str
+    dropped: tuple[Summary, ...]
+    config: Config  # the trunk's
+
+
+def about_copies(selection: Selection) -> Iterator[str]:
+    for change in selection.to_open:
         if number := change.copied_from:
             title = change.commit.message.title
             yield f'"{title}" had a copy of the link to #{number}, so it gets a PR of its own.'
 
 
-def greetings_to_come(plan: Triage) -> Iterator[str]:
+def reviewers_and_labels_to_come(selection: Selection) -> Iterator[str]:
     """For a dry run, whose new PRs have no numbers that a step could name."""
-    options = plan.options.for_new_pulls()
-    reviewers = options.reviewers_besides(plan.snapshot.repository.viewer)
-    if plan.to_open and reviewers:
+    options = selection.options.for_new_pulls()
+    reviewers = options.reviewers_besides(selection.stack.repository.viewer)
+    if selection.to_open and reviewers:
         yield f"ask {listed(reviewers)} to review the new PRs"
-    if plan.to_open and options.labels:
+    if selection.to_open and options.labels:
         yield f"label the new PRs {listed(options.labels)}"
 
 
-def about_new_trunks(plan: Triage) -> Iterator[str]:
-    for change in plan.to_update:
-        if before := plan.former_trunk(change):
-            yield f"{change.name} is now for {plan.snapshot.stack.trunk.name} instead of {before}."
+def about_new_trunks(selection: Selection) -> Iterator[str]:
+    trunk = selection.stack.stack.trunk.name
+    for change in selection.to_update:
+        if before := selection.former_trunk(change):
+            yield f"{change.name} is now for {trunk} instead of {before}."
 
 
-def about_commits(plan: Triage, written: set[int]) -> Iterator[str]:
+def about_commits(selection: Selection, written: set[int]) -> Iterator[str]:
     """`written` are the PRs that this submit creates or updates."""
-    trunk = plan.snapshot.stack.trunk.name
+    trunk = selection.stack.stack.trunk.name
     unsubmitted = None
-    if set(plan.skipped.values()) == {NOT_SELECTED} and not plan.submitted:
-        yield f"{' '.join(plan.options.revisions)} names no commit between {trunk} and HEAD."
-    for change in plan.snapshot.changes:
-        reason = plan.skipped.get(change.commit.oid)
+    if set(selection.skipped.values()) == {NOT_SELECTED} and not selection.submitted:
+        yield f"{' '.join(selection.options.revisions)} names no commit between {trunk} and HEAD."
+    for change in selection.stack.changes:
+        reason = selection.skipped.get(change.commit.oid)
         if reason == LANDED:
             yield f"{change.name} is on {trunk} already. Drop it with `stacktool rebase`."
         elif reason == EMPTY and change.pull and change.pull.is_open:
@@ -76,13 +90,13 @@ def about_texts(texts: Mapping[int, TextOutcome]) -> Iterator[str]:
             yield f"The body of #{number} has no room left for our edit. Shorten it on GitHub."
 
 
-def about_departures(departures: DroppedPulls, elsewhere: Collection[int]) -> Iterator[str]:
-    for pull in departures.dropped:
+def about_dropped_pulls(dropped: DroppedPulls, elsewhere: Collection[int]) -> Iterator[str]:
+    for pull in dropped.dropped:
         yield (
             f'#{pull.number} "{pull.title}" is still open, but its commit has left the stack. '
             f"To close it: `stacktool close {pull.number}`"
         )
-    for pull in (pull for pull in departures.above if pull.number not in elsewhere):
+    for pull in (pull for pull in dropped.above if pull.number not in elsewhere):
         yield (
             f"#{pull.number} is above HEAD and stays in the stack list. "
             f"If you dropped its commit: `stacktool close {pull.number}`"

@@ -1,4 +1,4 @@
-"""The commits of a submit: a stamped `orig`, and `base` and `head` that only move forward."""
+"""The commits of a PR's next version: `orig` with our trailers, and `base` and `head`."""
 
 from dataclasses import dataclass, replace
 
@@ -11,7 +11,7 @@ from stacktool.model.commits.tracking import ChangeTrailer, TrackingTrailers, tr
 from stacktool.model.pulls.layout import POISON, Layout, Slot
 from stacktool.model.pulls.text_merge import is_unused_sync
 from stacktool.state.journal import PushAttempt
-from stacktool.submit.triage import Triage
+from stacktool.submit.selection import Selection
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class NewVersion:
     # The rest is for the direct layout.
     next: RefUpdate | None = None
     early: tuple[RefUpdate, ...] = ()  # to be pushed before any other head
-    parks: bool = False  # the PR targets its own base while its head moves
+    uses_temp_base: bool = False  # the PR targets its own base while its head moves
     comment_id: str | None = None
 
     @property
@@ -80,41 +80,44 @@ class NewVersion:
         )
 
 
-def next_stamp(plan: Triage, change: Change, branches: Branches) -> ChangeTrailer:
+def next_change_trailer(selection: Selection, change: Change, branches: Branches) -> ChangeTrailer:
     return ChangeTrailer(
         id=change.tracking.recorded.id or ChangeTrailer.new_id(),
         slot=branches.slot,
         text=change.digest,
         on=tree_mark(change.parent_tree),
-        base=plan.remembered_base,
+        base=selection.remembered_base,
         synced=_still_synced(change),
     )
 
 
-def poisoned(note: str, change_trailer: ChangeTrailer) -> str:
+def synthetic_message(note: str, change_trailer: ChangeTrailer) -> str:
+    """The message of a commit on `base` or `head`, marked so that nobody lands it."""
     return f"{note}\n\n{POISON}\n\n{ChangeTrailer(change_trailer.id)}\n"
 
 
 def next_version(
-    writer: CommitWriter, plan: Triage, change: Change, branches: Branches
+    writer: CommitWriter, selection: Selection, change: Change, branches: Branches
 ) -> NewVersion:
-    """In the classic layout."""
-    change_trailer = next_stamp(plan, change, branches)
+    """The next version in the classic layout. `base` and `head` only move forward."""
+    change_trailer = next_change_trailer(selection, change, branches)
     slot, base, head = branches.slot, branches.base, branches.head
 
     if base is None or base.tree != change.parent_tree:
-        fork_point = plan.snapshot.stack.commits[0].parents[0]
+        fork_point = selection.stack.stack.commits[0].parents[0]
         parents = [base.oid] if base else []
-        if base is None or fork_point not in plan.snapshot.ancestry.ancestors(base.oid):
+        if base is None or fork_point not in selection.stack.ancestry.ancestors(base.oid):
             parents.append(fork_point)
-        message = poisoned(f"{plan.note_for(change, branches)} (base update)", change_trailer)
+        message = synthetic_message(
+            f"{selection.note_for(change, branches)} (base update)", change_trailer
+        )
         base = writer.create(change.parent_tree, tuple(parents), message)
 
     lacks_base = base != branches.merge_base
-    is_forced = head is not None and head.oid in plan.forced_heads
+    is_forced = head is not None and head.oid in selection.forced_heads
     if head is None or head.tree != change.commit.tree or lacks_base or is_forced:
         parents = [*([head.oid] if head else []), *([base.oid] if lacks_base else [])]
-        message = poisoned(plan.note_for(change, branches), change_trailer)
+        message = synthetic_message(selection.note_for(change, branches), change_trailer)
         head = writer.create(change.commit.tree, tuple(parents), message)
 
     return NewVersion(
@@ -123,7 +126,7 @@ def next_version(
         change_trailer,
         moved(slot.base, branches.base, base),
         moved(slot.head, branches.head, head),
-        Layout.CLASSIC.base_of(slot, None, plan.snapshot.stack.trunk.name),
+        Layout.CLASSIC.base_of(slot, None, selection.stack.stack.trunk.name),
     )
 
 
