@@ -1,9 +1,13 @@
-"""What every HTTP client of ours shares: whom it trusts, and how it explains silence."""
+"""What our HTTP clients share: the session, the CA bundle, and errors for a failed request."""
 
+import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from typing import Any
 
 import requests
+from requests.adapters import HTTPAdapter
+from urllib3.util.ssl_ import create_urllib3_context
 
 from stacktool import __version__
 from stacktool.errors import ConfigError, RemoteError, UnsettledError
@@ -17,6 +21,32 @@ _CA_VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE", "GIT_S
 
 def ca_bundle(env: Mapping[str, str]) -> str | None:
     return next(filter(None, map(env.get, _CA_VARIABLES)), None)
+
+
+def open_session() -> requests.Session:
+    session = requests.Session()
+    session.mount("https://", _SharedTlsAdapter())
+    return session
+
+
+class _SharedTlsAdapter(HTTPAdapter):
+    """Reads the CA bundle once for a host. Each connection would spend tens of ms on it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._lock = threading.Lock()
+
+    def cert_verify(self, conn: Any, url: str, verify: Any, cert: Any) -> None:
+        with self._lock:
+            if "ssl_context" in conn.conn_kw:
+                return
+            super().cert_verify(conn, url, verify, cert)  # type: ignore[no-untyped-call]
+            # The connection to a proxy takes its trust from these same fields.
+            if conn.proxy is None and (conn.ca_certs or conn.ca_cert_dir):
+                context = create_urllib3_context()
+                context.load_verify_locations(conn.ca_certs, conn.ca_cert_dir)
+                conn.conn_kw["ssl_context"] = context
+                conn.ca_certs = conn.ca_cert_dir = None
 
 
 @contextmanager

@@ -4,29 +4,32 @@ import io
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from itertools import count
+from functools import partial
+from itertools import islice
 from typing import TYPE_CHECKING, Any
-from urllib.parse import quote, urlencode, urlsplit
+from urllib.parse import urlsplit
 
 import requests
 
 from stacktool.errors import RemoteError, UnsettledError
-from stacktool.github.connection import TIMEOUT_SECONDS, Connection, HttpReply
-from stacktool.github.selections import login_of
-from stacktool.model.remote import RepoId, rest_url
+from stacktool.github.connection import TIMEOUT_SECONDS, Connection, HttpReply, RestRefusedError
+from stacktool.model.remote import RepoId
 from stacktool.web import USER_AGENT, explaining_failures
 
 if TYPE_CHECKING:
-    from stacktool.github.rest import Rest
+    import github.Artifact
+    import github.Workflow
+    import github.WorkflowRun
+
+    from stacktool.github.pygithub import PyGithub
 
 MAX_ARTIFACT_BYTES = 25_000_000
 _MAX_ARTIFACT_FILES = 1000
-_PAGE_SIZE = 100
 # GitHub lists no more than this for a search.
 _MAX_LISTED = 1000
-_WANT_RUN_ID = "return_run_details"
 _UPLOAD_HINT = "Have the workflow upload only its test report, then rerun it."
 
 
@@ -40,7 +43,7 @@ class ArtifactError(RemoteError):
 
 @dataclass(frozen=True)
 class WorkflowRun:
-    """Times are seconds since the epoch."""
+    """One run of a workflow. Times are seconds since the epoch."""
 
     id: int
     title: str  # the workflow's `run-name`
@@ -69,6 +72,8 @@ class WorkflowRun:
 
 @dataclass(frozen=True)
 class Artifact:
+    """A zip archive that a run uploaded."""
+
     id: int
     name: str
     size: int
@@ -77,46 +82,56 @@ class Artifact:
 
 
 class Actions:
-    """A `workflow` is a file's name, like `gpu.yml`. A lost answer raises UnsettledError."""
+    """GitHub's Actions API. A `workflow` is a file's name, like `gpu.yml`.
 
-    def __init__(self, rest: "Rest", connection: Connection) -> None:
-        self._rest = rest
+    A write whose answer is lost raises UnsettledError.
+    """
+
+    def __init__(self, api: "PyGithub", connection: Connection) -> None:
+        self._api = api
         self._connection = connection
 
     def default_branch(self, repo: RepoId) -> str | None:
         """None if the token cannot see the repository."""
-        found = self._find(f"/repos/{repo.slug}")
-        return str(found["default_branch"]) if found else None
+        with _unless_missing(f"show {repo.slug}"):
+            return self._api.repository(repo).default_branch
+        return None
 
     def workflow_state(self, repo: RepoId, workflow: str) -> str | None:
         """`active`, `disabled_manually` and the like, or None if the token sees no such file."""
-        found = self._find(_root(repo, workflow))
-        return str(found["state"]) if found else None
+        with _unless_missing(f"show the workflow {workflow} of {repo.slug}"):
+            return self._workflow(repo, workflow).state
+        return None
 
     def dispatch(
         self, repo: RepoId, workflow: str, ref: str, inputs: Mapping[str, str]
     ) -> int | None:
         """Start a run on a branch or tag. Returns its id, which older servers do not give."""
-        path, request = f"{_root(repo, workflow)}/dispatches", {"ref": ref, "inputs": dict(inputs)}
-        reply = self._rest.send("POST", path, {**request, _WANT_RUN_ID: True})
-        if reply.status == 422 and _WANT_RUN_ID in reply.message:
-            reply = self._rest.send("POST", path, request)
-        if reason := self._rest.refusal(reply):
+        start = partial(self._workflow(repo, workflow).create_dispatch, ref, dict(inputs), True)
+        try:
+            try:
+                run = start(return_run_details=True)
+            except RestRefusedError as error:
+                if error.status != 422 or "return_run_details" not in error.reason:
+                    raise
+                run = start()
+        except RestRefusedError as error:
             hint = (
                 f"Check that {workflow} declares `workflow_dispatch` with these inputs on {ref}: "
                 f"{', '.join(inputs) or 'none'}."
-                if reply.status == 422
+                if error.status == 422
                 else f"Check that .github/workflows/{workflow} is on the default branch, and that "
                 f"the token may run workflows in {repo.slug} (`actions: write`)."
             )
             raise DispatchRefusedError(
-                f"GitHub would not start {workflow} in {repo.slug}: {reason}", hint
-            )
-        return reply.body.get("workflow_run_id") if isinstance(reply.body, dict) else None
+                f"GitHub would not start {workflow} in {repo.slug}: {error.reason}", hint
+            ) from None
+        return None if isinstance(run, bool) else run.id
 
     def find_run(self, repo: RepoId, run_id: int) -> WorkflowRun | None:
-        found = self._find(f"{_root(repo)}/runs/{run_id}")
-        return _run(found) if found else None
+        with _unless_missing(f"show run {run_id} of {repo.slug}"):
+            return _run(self._api.repository(repo).get_workflow_run(run_id).complete())
+        return None
 
     def runs(
         self,
@@ -129,23 +144,37 @@ class Actions:
     ) -> list[WorkflowRun]:
         """The newest thousand, newest first. A run may take some seconds to be listed."""
         created = since and datetime.fromtimestamp(since, UTC).strftime(">=%Y-%m-%dT%H:%M:%SZ")
-        filters = {"event": event, "head_sha": head_sha, "branch": branch, "created": created}
-        found = self._pages(f"{_root(repo, workflow)}/runs", "workflow_runs", filters)
-        # A run that starts between two pages pushes one that we have seen onto the next.
-        return list({run.id: run for run in map(_run, found)}.values())
+        wanted = {"event": event, "head_sha": head_sha, "branch": branch, "created": created}
+        filters: dict[str, Any] = {name: value for name, value in wanted.items() if value}
+        pages = (
+            self._api.repository(repo).get_workflow_runs(**filters)
+            if workflow is None
+            else self._workflow(repo, workflow).get_runs(**filters)
+        )
+        # By id, since a run that starts between two pages pushes a listed one onto the next.
+        runs = {}
+        with _unless_missing(f"list the workflow runs of {repo.slug}"):
+            for run in map(self._api.as_listed, islice(pages, _MAX_LISTED)):
+                runs[run.id] = _run(run)
+        return list(runs.values())
 
     def cancel(self, repo: RepoId, run_id: int) -> bool:
         """False if it is over already, or gone. GitHub stops it a little later."""
-        reply = self._rest.send("POST", f"{_root(repo)}/runs/{run_id}/cancel")
-        if reply.status in (404, 409):
-            return False
-        self._require(reply, f"cancel run {run_id} of {repo.slug}")
-        return True
+        with _unless_missing(f"cancel run {run_id} of {repo.slug}", or_status=409):
+            self._api.workflow_run(repo, run_id).cancel()
+            return True
+        return False
 
     def artifacts(self, repo: RepoId, run_id: int) -> list[Artifact]:
         """Newest first. Those of earlier attempts were created before the run's `started_at`."""
-        found = self._pages(f"{_root(repo)}/runs/{run_id}/artifacts", "artifacts", {})
-        return sorted(map(_artifact, found), key=lambda each: (-each.created_at, -each.id))
+        with _unless_missing(f"list the artifacts of run {run_id} of {repo.slug}"):
+            pages = self._api.workflow_run(repo, run_id).get_artifacts()
+            found = map(_artifact, islice(pages, _MAX_LISTED))
+            return sorted(found, key=lambda each: (-each.created_at, -each.id))
+        return []
+
+    def _workflow(self, repo: RepoId, workflow: str) -> "github.Workflow.Workflow":
+        return self._api.repository(repo).get_workflow(workflow.removeprefix(".github/workflows/"))
 
     def download(self, repo: RepoId, artifact: Artifact) -> dict[str, bytes]:
         """Its files by name. The names are the uploader's, so never use one as a path."""
@@ -158,10 +187,7 @@ class Actions:
         return _unpack(reply.body, artifact)
 
     def _link(self, repo: RepoId, artifact: Artifact) -> str:
-        api = rest_url(self._connection.host)
-        reply = self._connection.get(f"{api}{_root(repo)}/artifacts/{artifact.id}/zip")
-        if reply.status == 301 and reply.headers.get("location", "").startswith(f"{api}/"):
-            reply = self._connection.get(reply.headers["location"])
+        reply = self._connection.get(f"/repos/{repo.slug}/actions/artifacts/{artifact.id}/zip")
         if reply.status in (404, 410):
             raise ArtifactError(
                 f"The artifact {artifact.name} has expired or was deleted.",
@@ -169,7 +195,7 @@ class Actions:
             )
         link = reply.headers.get("location", "")
         if reply.status != 302 or not link.startswith("https://"):
-            reason = self._rest.refusal(reply) or "no link"
+            reason = self._connection.refusal(reply) or "no link"
             raise RemoteError(f"GitHub would not hand over the artifact {artifact.name}: {reason}")
         return link
 
@@ -197,71 +223,50 @@ class Actions:
                     raise _too_large(artifact)
         return HttpReply(200, {}, bytes(archive))
 
-    def _find(self, path: str) -> dict[str, Any] | None:
-        reply = self._rest.send("GET", path)
-        if reply.status == 404:
-            return None
-        self._require(reply, f"show {path.removeprefix('/repos/').partition('?')[0]}")
-        return dict(reply.body)
 
-    def _pages(self, path: str, key: str, filters: Mapping[str, object]) -> Iterator[Any]:
-        query = {name: value for name, value in filters.items() if value}
-        for page in count(1):
-            paging = {"per_page": _PAGE_SIZE, "page": page}
-            found = self._find(f"{path}?{urlencode(query | paging)}")
-            if found is None:
-                return
-            yield from found[key]
-            if not found[key] or page * _PAGE_SIZE >= min(found["total_count"], _MAX_LISTED):
-                return
-
-    def _require(self, reply: HttpReply, purpose: str) -> None:
-        if reason := self._rest.refusal(reply):
+@contextmanager
+def _unless_missing(purpose: str, or_status: int = 404) -> Iterator[None]:
+    """Leave the block on a 404. Any other refusal is an error: "GitHub would not PURPOSE"."""
+    try:
+        yield
+    except RestRefusedError as error:
+        if error.status not in (404, or_status):
             raise RemoteError(
-                f"GitHub would not {purpose}: {reason}",
+                f"GitHub would not {purpose}: {error.reason}",
                 "Check the run on GitHub, and that the token has the `actions` permission.",
-            )
+            ) from None
 
 
-def _root(repo: RepoId, workflow: str | None = None) -> str:
-    if workflow is None:
-        return f"/repos/{repo.slug}/actions"
-    name = workflow.removeprefix(".github/workflows/")
-    return f"/repos/{repo.slug}/actions/workflows/{quote(name, safe='')}"
+def _seconds(time: datetime | None) -> float:
+    return time.timestamp() if time else 0
 
 
-def _seconds(timestamp: str | None) -> float:
-    return datetime.fromisoformat(timestamp).timestamp() if timestamp else 0
-
-
-def _run(found: Mapping[str, Any]) -> WorkflowRun:
+def _run(run: "github.WorkflowRun.WorkflowRun") -> WorkflowRun:
     return WorkflowRun(
-        id=found["id"],
-        title=found["display_title"],
-        status=found["status"] or "queued",
-        conclusion=found["conclusion"],
-        url=found["html_url"],
-        attempt=found.get("run_attempt", 1),
-        created_at=_seconds(found["created_at"]),
-        started_at=_seconds(found.get("run_started_at") or found["created_at"]),
-        updated_at=_seconds(found["updated_at"]),
-        actor=login_of(found.get("actor")),
-        event=found["event"],
-        head_branch=found["head_branch"],
-        head_sha=found["head_sha"],
-        workflow=found["path"].partition("@")[0].rpartition("/")[2],
+        id=run.id,
+        title=run.display_title,
+        status=run.status or "queued",
+        conclusion=run.conclusion,
+        url=run.html_url,
+        attempt=run.run_attempt or 1,
+        created_at=_seconds(run.created_at),
+        started_at=_seconds(run.run_started_at or run.created_at),
+        updated_at=_seconds(run.updated_at),
+        actor=run.actor.login if run.actor else None,
+        event=run.event,
+        head_branch=run.head_branch,
+        head_sha=run.head_sha,
+        workflow=run.path.partition("@")[0].rpartition("/")[2],
     )
 
 
-def _artifact(found: Mapping[str, Any]) -> Artifact:
-    created_at = _seconds(found["created_at"])
-    return Artifact(
-        found["id"], found["name"], found["size_in_bytes"], found["expired"], created_at
-    )
+def _artifact(found: "github.Artifact.Artifact") -> Artifact:
+    created_at = _seconds(found.created_at)
+    return Artifact(found.id, found.name, found.size_in_bytes, found.expired, created_at)
 
 
 def _unpack(archive: bytes, artifact: Artifact) -> dict[str, bytes]:
-    """PR code may have made the archive, so what it says of its own sizes counts for nothing."""
+    """PR code may have made the archive, so the sizes that it declares are not trusted."""
     files: dict[str, bytes] = {}
     room = MAX_ARTIFACT_BYTES
     try:

@@ -8,11 +8,15 @@ from stacktool.model.remote import RepoId
 
 
 class AutoMergeState(NamedTuple):
+    """Whether the repository allows auto-merge, and what is set up for one PR."""
+
     is_allowed: bool
     squash_message: tuple[str, str] | None  # the title and body, if a squash is set up
 
 
 class AutoMerge:
+    """Reads, enables and disables auto-merge on a PR."""
+
     def __init__(self, graphql: GraphQL) -> None:
         self._graphql = graphql
 

@@ -16,6 +16,7 @@ from stacktool.github.graphql import (
 from stacktool.github.merges import Merges
 from stacktool.github.parallel import even_batches, in_parallel
 from stacktool.github.pull_nodes import PULL, read_pull
+from stacktool.github.rest import Rest
 from stacktool.github.rules import is_protected, read_rules, ruleset_rules
 from stacktool.model.pulls.pull import (
     Comment,
@@ -33,23 +34,26 @@ if TYPE_CHECKING:
     from stacktool.github.actions import Actions
     from stacktool.github.auto_merge import AutoMerge
     from stacktool.github.conversations import Conversations
-    from stacktool.github.rest import Rest
+    from stacktool.github.pygithub import PyGithub
     from stacktool.github.reviewing import Reviewing
     from stacktool.github.statuses import CommitStatus, LabelsAndStatuses, Statuses, Tip
 
 
 class GitHub:
+    """The front door to GitHub, for one host and token."""
+
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self._graphql = GraphQL(connection)
+        self.rest = Rest(connection)
         self._writers: dict[str, bool] = {}
         self._members: dict[tuple[str, str], bool] = {}
 
     @cached_property
-    def rest(self) -> "Rest":
-        from stacktool.github.rest import Rest
+    def _pygithub(self) -> "PyGithub":
+        from stacktool.github.pygithub import PyGithub
 
-        return Rest(self._connection)
+        return PyGithub(self._connection)
 
     @cached_property
     def reviewing(self) -> "Reviewing":
@@ -65,7 +69,7 @@ class GitHub:
     def actions(self) -> "Actions":
         from stacktool.github.actions import Actions
 
-        return Actions(self.rest, self._connection)
+        return Actions(self._pygithub, self._connection)
 
     @cached_property
     def conversations(self) -> "Conversations":
@@ -85,16 +89,13 @@ class GitHub:
 
     def close(self) -> None:
         self._connection.close()
-        if "rest" in vars(self):
-            self.rest.close()
 
     def stop_waiting(self) -> None:
         """For a command that would rather do without GitHub: no retry, and no rate-limit wait."""
-        self._connection.is_patient = False
+        self._connection.retries_and_waits = False
 
     def meanwhile(self, chore: Callable[[], object]) -> None:
-        """Do this while the next request waits for its answer. It may fail, or never be done."""
-        self._connection.chores.add(chore)
+        """Does nothing, and goes once its callers are gone."""
 
     def viewer(self) -> str:
         return reads.viewer(self._graphql)
@@ -193,11 +194,10 @@ class GitHub:
         return read_statuses(self._graphql, repo, commit)
 
     def post_statuses(self, repo: RepoId, statuses: Sequence[tuple[str, "CommitStatus"]]) -> None:
-        """One by one: PyGithub's connection cannot be shared between threads."""
         from stacktool.github.statuses import post_status
 
         for commit, status in statuses:
-            post_status(self.rest, repo, commit, status)
+            post_status(self._pygithub, repo, commit, status)
 
     def create_pulls(self, repository: Repository, pulls: Sequence[NewPull]) -> list[PullRequest]:
         """Their numbers rise in the order given."""

@@ -1,6 +1,5 @@
-"""Sending one request: what is retried, what is waited out, and what is an error."""
+"""The one way to GitHub's API, for GraphQL and REST: what is retried, waited out or an error."""
 
-import json
 import math
 import re
 import threading
@@ -10,28 +9,29 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 
 import requests
 
 from stacktool.errors import AuthError, RemoteError, UnsettledError
-from stacktool.github.pacing import WRITES_A_MINUTE, Cost, Pace
-from stacktool.github.session import Chores, WatchedBody, open_session
+from stacktool.github.pacing import WRITES_A_MINUTE, WriteCost, WriteThrottle
 from stacktool.github.tokens import Token, how_to_get_token
+from stacktool.model.remote import rest_url
 from stacktool.model.runtime import Clock, Progress
-from stacktool.web import READ_PAUSES, USER_AGENT, ca_bundle, explaining_failures
+from stacktool.web import READ_PAUSES, USER_AGENT, ca_bundle, explaining_failures, open_session
 
 REST_VERSION = "2022-11-28"
 TIMEOUT_SECONDS = 30
 REQUESTS_IN_FLIGHT = 5
 
-_HASTY_SECONDS = 2
+_SHORT_CONNECT_SECONDS = 2
 _EXCHANGES_KEPT = 20
 _LONGEST_WAIT_SECONDS = 3700
 _RATE_LIMIT_TEXT = re.compile(r"rate limit|abuse detection|submitted too quickly", re.IGNORECASE)
 
 
 class Preferences(NamedTuple):
-    """The user's own. A proxy named here outweighs the proxy variables."""
+    """The user's network settings. A proxy named here overrides the proxy variables."""
 
     proxy: str | None = None
     rate_limit_waits: int = 6
@@ -40,6 +40,8 @@ class Preferences(NamedTuple):
 
 @dataclass(frozen=True)
 class HttpReply:
+    """GitHub's answer to one request."""
+
     status: int
     headers: Mapping[str, str]  # names in lower case
     body: Any  # None if it was not JSON
@@ -51,6 +53,15 @@ class HttpReply:
         return " ".join(str(part) for part in (body.get("message"), *details) if part)
 
 
+class RestRefusedError(RemoteError):
+    """GitHub answered a REST request with a status that is neither a success nor a fault."""
+
+    def __init__(self, status: int, reason: str) -> None:
+        super().__init__(f"GitHub answered with HTTP {status}: {reason}")
+        self.status = status
+        self.reason = reason
+
+
 def is_rate_limit(error: Mapping[str, Any]) -> bool:
     """For one entry of a GraphQL reply's `errors`."""
     return error.get("type") in {"RATE_LIMITED", "RATE_LIMIT"} or bool(
@@ -59,6 +70,8 @@ def is_rate_limit(error: Mapping[str, Any]) -> bool:
 
 
 class Connection:
+    """An HTTP session with one GitHub host and one token. Threads may share it."""
+
     def __init__(
         self,
         host: str,
@@ -73,13 +86,12 @@ class Connection:
         self.host = host
         self.token = token
         self.ca_bundle = ca_bundle(env)
-        self.is_patient = True
+        self.retries_and_waits = True
         self.clock = clock
         self._progress = progress
-        self.chores = Chores()
-        self.pauses = 0  # so far; what was read before one is out of date after it
+        self.pauses = 0  # rate-limit waits so far; data read before one is stale after it
         self._pause = threading.Lock()
-        self._pace = Pace()
+        self._throttle = WriteThrottle()
         self._in_flight = threading.BoundedSemaphore(REQUESTS_IN_FLIGHT)
         self._is_closed = False
         self._session = open_session()
@@ -93,79 +105,87 @@ class Connection:
 
     @property
     def proxies(self) -> dict[str, str]:
-        """A new one each time, since requests adds the environment's to it."""
+        """A new dict each time, since requests adds the environment's proxies to it."""
         return {"https": proxy} if (proxy := self._preferences.proxy) else {}
 
     def close(self) -> None:
         self._is_closed = True
         self._session.close()
 
-    def get(self, url: str) -> HttpReply:
-        return self._request("GET", url, None, writes=False)
-
     def query(self, url: str, payload: object) -> HttpReply:
-        return self._request("POST", url, payload, writes=False)
+        return self.send(partial(self._exchange, "POST", url, payload), writes=False)
 
-    def take_turn(self, cost: Cost, prepared_after: int) -> bool:
-        """Wait until a write may be sent. False if there was a pause since it was prepared."""
-        with self._pause:
-            turn = self._pace.next_turn(cost, now := self.clock.now())
-            if turn > now:
-                self._count_down(f"GitHub's limit of {WRITES_A_MINUTE} writes a minute", turn)
-            if self.pauses != prepared_after:
-                return False
-            self._pace.spend(cost, now)
-            return True
+    def rest(self, verb: str, path: str, payload: object = None) -> HttpReply:
+        """Every REST request goes through here, PyGithub's too. Every success has the status 200.
 
-    def write_once(self, url: str, payload: object) -> HttpReply:
-        """After `take_turn`. A rate limit's refusal is returned, for the caller to wait out."""
-        return self._once(partial(self._exchange, "POST", url, payload), writes=True)
-
-    def rest(self, verb: str, url: str, payload: object) -> HttpReply:
-        """In place of PyGithub, which takes a proxy only from the environment."""
-        reply = self._request(verb, url, payload, writes=verb != "GET")
+        `path` is relative to the API, or is a URL that GitHub gave.
+        """
+        reply = self._rest_once(verb, path, payload)
+        if reply.status == 301 and verb == "GET" and "location" in reply.headers:
+            reply = self._rest_once(verb, reply.headers["location"], None)
         if reply.status in (301, 307):
             raise UnsettledError("The repository was renamed just now.")
         return HttpReply(200, reply.headers, reply.body) if 200 <= reply.status < 300 else reply
 
-    def _request(self, verb: str, url: str, payload: object, *, writes: bool) -> HttpReply:
-        return self.send(partial(self._exchange, verb, url, payload), writes=writes)
+    def get(self, path: str) -> HttpReply:
+        return self.rest("GET", path)
 
-    def _exchange(self, verb: str, url: str, payload: object) -> HttpReply:
-        is_rest = not url.endswith("/graphql") or verb == "GET"
-        sent_headers = {"X-GitHub-Api-Version": REST_VERSION} if is_rest else {}
-        content: Any = None
-        if payload is not None:
-            sent_headers["Content-Type"] = "application/json"
-            content = WatchedBody(json.dumps(payload).encode(), self.chores.note_sent)
-        self.chores.note_sending()
-        try:
-            response = self._session.request(
-                verb,
-                url,
-                data=content,
-                headers=sent_headers,
-                proxies=self.proxies,
-                timeout=(TIMEOUT_SECONDS if self.is_patient else _HASTY_SECONDS, TIMEOUT_SECONDS),
-                verify=self.ca_bundle or True,
-                allow_redirects=False,
-            )
-        finally:
-            self.chores.note_ended()
+    def refusal(self, reply: HttpReply) -> str | None:
+        """GitHub's reason if it declined a REST request, and None for a success."""
+        return None if reply.status == 200 else self.redact(reply.message) or f"HTTP {reply.status}"
+
+    def _rest_once(self, verb: str, path: str, payload: object) -> HttpReply:
+        api = rest_url(self.host)
+        if path.startswith("/"):
+            url = api + path
+        else:  # Whatever host a link names, the token goes only to ours.
+            url = urlsplit(path)._replace(scheme="https", netloc=urlsplit(api).netloc).geturl()
+        headers = {"X-GitHub-Api-Version": REST_VERSION}
+        return self.send(partial(self._exchange, verb, url, payload, headers), writes=verb != "GET")
+
+    def wait_for_turn(self, cost: WriteCost, prepared_after: int) -> bool:
+        """Wait until a write may be sent. False if there was a pause since it was prepared."""
+        with self._pause:
+            turn = self._throttle.next_turn(cost, now := self.clock.now())
+            if turn > now:
+                self._count_down(f"GitHub's limit of {WRITES_A_MINUTE} writes a minute", turn)
+            if self.pauses != prepared_after:
+                return False
+            self._throttle.spend(cost, now)
+            return True
+
+    def write_once(self, url: str, payload: object) -> HttpReply:
+        """After `wait_for_turn`. A rate limit's refusal is returned, for the caller to wait out."""
+        return self._once(partial(self._exchange, "POST", url, payload), writes=True)
+
+    def _exchange(
+        self, verb: str, url: str, payload: object, headers: Mapping[str, str] | None = None
+    ) -> HttpReply:
+        connect_seconds = TIMEOUT_SECONDS if self.retries_and_waits else _SHORT_CONNECT_SECONDS
+        response = self._session.request(
+            verb,
+            url,
+            json=payload,
+            headers=headers,
+            proxies=self.proxies,
+            timeout=(connect_seconds, TIMEOUT_SECONDS),
+            verify=self.ca_bundle or True,
+            allow_redirects=False,
+        )
         try:
             body = response.json()
         except ValueError:
             body = None
-        headers = {name.lower(): value for name, value in response.headers.items()}
-        return HttpReply(response.status_code, headers, body)
+        lowered = {name.lower(): value for name, value in response.headers.items()}
+        return HttpReply(response.status_code, lowered, body)
 
     def send(self, attempt: Callable[[], HttpReply], *, writes: bool) -> HttpReply:
         """A write is repeated only when GitHub has said that it did not carry it out."""
-        pauses = iter(READ_PAUSES if self.is_patient and not writes else ())
+        pauses = iter(READ_PAUSES if self.retries_and_waits and not writes else ())
         waits = 0
         while True:
             # Even a read is not sent while another thread waits out a rate limit.
-            while not self.take_turn(Cost(0, int(writes)), self.pauses):
+            while not self.wait_for_turn(WriteCost(0, int(writes)), self.pauses):
                 pass
             try:
                 reply = self._once(attempt, writes)
@@ -174,7 +194,7 @@ class Connection:
                     self.clock.sleep(pause)
                     continue
                 raise (error if writes else RemoteError(error.message)) from error.__cause__
-            if not was_turned_away(reply):
+            if not was_rate_limited(reply):
                 return reply
             self.wait_out(reply, waits, writes=writes)
             waits += 1
@@ -182,7 +202,7 @@ class Connection:
     def wait_out(self, reply: HttpReply, earlier_waits: int, *, writes: bool = False) -> None:
         seconds = self._seconds_to_wait(reply.headers, earlier_waits)
         if (
-            not self.is_patient
+            not self.retries_and_waits
             or earlier_waits >= self._preferences.rate_limit_waits
             or seconds > _LONGEST_WAIT_SECONDS
         ):
@@ -192,7 +212,7 @@ class Connection:
             )
         end = self.clock.now() + seconds
         with self._pause:
-            self._pace.counts_every_write |= writes
+            self._throttle.counts_every_write |= writes
             self._count_down("GitHub's rate limit", end)
 
     def _count_down(self, reason: str, end: float) -> None:
@@ -235,7 +255,7 @@ class Connection:
         return float(max(self._preferences.first_wait_seconds, 1) * 2**earlier_waits)
 
 
-def was_turned_away(reply: HttpReply) -> bool:
+def was_rate_limited(reply: HttpReply) -> bool:
     if reply.status == 200 and isinstance(reply.body, dict) and not reply.body.get("data"):
         return any(map(is_rate_limit, reply.body.get("errors") or ()))
     if reply.status == 403:

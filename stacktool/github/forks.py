@@ -1,15 +1,11 @@
 """Forking a repository."""
 
-from typing import TYPE_CHECKING
-
 from stacktool.errors import RefusedError
+from stacktool.github.rest import Rest
 from stacktool.model.remote import RepoId
 
-if TYPE_CHECKING:
-    from stacktool.github.rest import Rest
 
-
-def fork(rest: "Rest", repo: RepoId) -> RepoId:
+def fork(rest: Rest, repo: RepoId) -> RepoId:
     """Where the user has a fork already, under whatever name, GitHub answers with that one."""
     reply = rest.send("POST", f"/repos/{repo.slug}/forks", {"default_branch_only": True})
     if reason := rest.refusal(reply):

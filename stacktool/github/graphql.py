@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from stacktool.errors import ConfigError, RefusedError, RemoteError, UnsettledError
-from stacktool.github.connection import Connection, HttpReply, is_rate_limit, was_turned_away
-from stacktool.github.pacing import Cost
+from stacktool.github.connection import Connection, HttpReply, is_rate_limit, was_rate_limited
+from stacktool.github.pacing import WriteCost
 from stacktool.github.parallel import MUTATIONS_PER_REQUEST, even_batches, in_parallel
 from stacktool.model.remote import RepoId, graphql_url
 
@@ -25,6 +25,8 @@ _TOKEN_HINT = "Give the token access to this repository's pull requests; see `st
 
 @dataclass(frozen=True)
 class Mutation:
+    """One GraphQL mutation, with the words for its failure."""
+
     name: str
     input: Mapping[str, object]
     purpose: str  # completes "GitHub refused to ..."
@@ -47,7 +49,7 @@ class Mutation:
 
 
 class _TooHeavyError(RemoteError):
-    pass
+    """GitHub gave up on a query, which may succeed in two halves."""
 
 
 def literal(text: str | None) -> str:
@@ -63,6 +65,8 @@ def batches(items: Sequence[Item], size: int) -> list[Sequence[Item]]:
 
 
 class GraphQL:
+    """Sends queries and mutations in batches."""
+
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self._url = graphql_url(connection.host)
@@ -126,24 +130,28 @@ class GraphQL:
 
     def mutate_freshly(self, prepare: Callable[[], Sequence[Mutation]]) -> None:
         """One batch that depends on what `prepare` reads, so a wait makes it read again."""
-        self._carry_out(lambda _done: _aliased(prepare()))
+        self._send_mutations(lambda _done: _aliased(prepare()))
 
     def _mutate_batch(self, batch: Sequence[Mutation]) -> list[Json]:
         aliased = _aliased(batch)
-        pulls = self._carry_out(lambda done: {a: m for a, m in aliased.items() if a not in done})
+        pulls = self._send_mutations(
+            lambda done: {a: m for a, m in aliased.items() if a not in done}
+        )
         return [pulls[alias] for alias in aliased]
 
-    def _carry_out(self, remaining: Callable[[Json], dict[str, Mutation]]) -> Json:
+    def _send_mutations(self, remaining: Callable[[Json], dict[str, Mutation]]) -> Json:
         connection, done, waits = self._connection, Json(), 0
         while True:
             pauses = connection.pauses
             if not (pending := remaining(done)):
                 return done
             creations = sum(mutation.name in _CREATIONS for mutation in pending.values())
-            if not connection.take_turn(Cost(creations or 1, len(pending)), pauses):
+            if not connection.wait_for_turn(WriteCost(creations or 1, len(pending)), pauses):
                 continue
             reply = connection.write_once(self._url, _mutation_request(pending))
-            answers = {} if was_turned_away(reply) else self._answers(self._checked(reply), pending)
+            answers = (
+                {} if was_rate_limited(reply) else self._answers(self._checked(reply), pending)
+            )
             done |= answers
             if len(answers) == len(pending):
                 return done
@@ -152,7 +160,7 @@ class GraphQL:
             waits += 1
 
     def _answers(self, reply: HttpReply, sent: Mapping[str, Mutation]) -> Json:
-        """It lacks those that a rate limit held back."""
+        """The result of each mutation, except those that a rate limit held back."""
         data, errors = reply.body.get("data") or {}, reply.body.get("errors") or []
         answers = {}
         for alias, mutation in sent.items():

@@ -1,25 +1,24 @@
 """Having GitHub merge a pull request, by the async route or else the old one."""
 
 import re
-from typing import TYPE_CHECKING
 
 from stacktool.errors import RemoteError, UnsettledError
 from stacktool.github.connection import HttpReply
 from stacktool.github.graphql import GraphQL, Mutation
+from stacktool.github.rest import Rest
 from stacktool.model.pulls.pull import Merge
 from stacktool.model.remote import RepoId
 from stacktool.model.runtime import Clock
 
-if TYPE_CHECKING:
-    from stacktool.github.rest import Rest
-
 _POLLS = 120
 # GitHub's idea of a PR trails a push or a retarget by some seconds.
-_PASSING_TROUBLE = re.compile(r"was modified|try (?:the merge )?again|already in progress", re.I)
+_TEMPORARY_REFUSAL = re.compile(r"was modified|try (?:the merge )?again|already in progress", re.I)
 
 
 class Merges:
-    def __init__(self, rest: "Rest", graphql: GraphQL, clock: Clock) -> None:
+    """GitHub's merge and update-branch endpoints."""
+
+    def __init__(self, rest: Rest, graphql: GraphQL, clock: Clock) -> None:
         self._rest = rest
         self._graphql = graphql
         self._clock = clock
@@ -33,14 +32,14 @@ class Merges:
             "commit_title": merge.title,
             "commit_message": merge.body,
         }
-        wish: dict[str, object] = (
+        request: dict[str, object] = (
             {"sha": merge.head, "merge_action": "merge_queue"}
             if merge.by_queue
             else {**squash, "merge_action": "direct_merge", "bypass_rules": merge.bypasses_rules}
         )
-        reply = self._rest.send("PUT", f"{path}-async", wish)
+        reply = self._rest.send("PUT", f"{path}-async", request)
         if reply.status != 404:
-            return self._judge(self._outcome(f"{path}-async", reply))
+            return self._unless_temporary(self._outcome(f"{path}-async", reply))
         if merge.by_queue:
             fields = {"pullRequestId": merge.pull.node_id, "expectedHeadOid": merge.head}
             purpose = f"queue #{merge.pull.number}"
@@ -49,9 +48,9 @@ class Merges:
             except UnsettledError:
                 raise
             except RemoteError as error:
-                return self._judge(error.message.partition(": ")[2])
+                return self._unless_temporary(error.message.partition(": ")[2])
             return None
-        return self._judge(self._rest.refusal(self._rest.send("PUT", path, squash)))
+        return self._unless_temporary(self._rest.refusal(self._rest.send("PUT", path, squash)))
 
     def update_branch(self, repo: RepoId, number: int, head: str) -> str | None:
         """Have the base merged into the head, which happens a little later."""
@@ -60,20 +59,20 @@ class Merges:
 
     def _outcome(self, path: str, reply: HttpReply) -> str | None:
         """The rules are checked in the background, so being accepted proves nothing."""
-        ticket = _details(reply).get("uuid")
+        merge_id = _details(reply).get("uuid")
         for polls in range(_POLLS):
             state = reply.body.get("status") if isinstance(reply.body, dict) else None
             if state in ("merged", "enqueued"):
                 return None
-            if state == "failed" or not ticket:
+            if state == "failed" or not merge_id:
                 return _details(reply).get("message") or self._rest.refusal(reply) or "no reason"
             if polls:
                 self._clock.sleep(1)
-            reply = self._rest.send("GET", f"{path}/{ticket}")
+            reply = self._rest.send("GET", f"{path}/{merge_id}")
         raise UnsettledError("GitHub has accepted the merge, but has not carried it out yet.")
 
-    def _judge(self, reason: str | None) -> str | None:
-        if reason and _PASSING_TROUBLE.search(reason):
+    def _unless_temporary(self, reason: str | None) -> str | None:
+        if reason and _TEMPORARY_REFUSAL.search(reason):
             raise UnsettledError(f"GitHub could not merge just now: {reason}")
         return reason and " ".join(reason.split())
 

@@ -1,4 +1,4 @@
-"""Sharing work out among the requests that may be in flight."""
+"""Running requests in parallel, up to the limit on requests in flight."""
 
 import math
 from collections.abc import Callable, Sequence

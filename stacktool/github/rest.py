@@ -1,41 +1,20 @@
-"""The calls that only REST offers, through PyGithub. Imported on demand: it is slow to load."""
+"""REST calls for reviewers, labels and permissions.
+
+They are plain requests, so that `submit`, `status` and `land` need not load PyGithub.
+"""
 
 from collections.abc import Mapping, Sequence
 from urllib.parse import quote
 
-from github import Auth, Github, GithubException
-
-from stacktool.errors import UnsettledError
-from stacktool.github.connection import (
-    REST_VERSION,
-    TIMEOUT_SECONDS,
-    Connection,
-    HttpReply,
-)
-from stacktool.model.remote import RepoId, rest_url
-from stacktool.web import USER_AGENT
+from stacktool.github.connection import Connection, HttpReply
+from stacktool.model.remote import RepoId
 
 
 class Rest:
-    """A write returns GitHub's reason if it declined, and None if all went well."""
+    """GitHub's REST API. A write returns GitHub's reason if it declined, and else None."""
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
-        self._github = Github(
-            auth=Auth.Token(connection.token.secret),
-            base_url=rest_url(connection.host),
-            api_version=REST_VERSION,
-            user_agent=USER_AGENT,
-            timeout=TIMEOUT_SECONDS,
-            verify=connection.ca_bundle or True,
-            # Its default repeats a POST after a 502.
-            retry=None,
-            seconds_between_requests=0,
-            seconds_between_writes=0,
-        )
-
-    def close(self) -> None:
-        self._github.close()
 
     def request_reviews(self, repo: RepoId, number: int, names: Sequence[str]) -> str | None:
         """A name is a login, or ORG/TEAM."""
@@ -49,7 +28,7 @@ class Rest:
         return self._post(f"/repos/{repo.slug}/issues/{number}/labels", {"labels": list(labels)})
 
     def remove_label(self, repo: RepoId, number: int, label: str) -> None:
-        """One that is gone already is no error."""
+        """A label that is gone already is no error."""
         self.send("DELETE", f"/repos/{repo.slug}/issues/{number}/labels/{quote(label, safe='')}")
 
     def permission(self, repo: RepoId, login: str) -> str | None:
@@ -67,27 +46,8 @@ class Rest:
         return self.refusal(self.send("POST", path, request))
 
     def refusal(self, reply: HttpReply) -> str | None:
-        if reply.status == 200:
-            return None
-        return self._connection.redact(reply.message) or f"HTTP {reply.status}"
+        return self._connection.refusal(reply)
 
     def send(self, verb: str, path: str, request: Mapping[str, object] | None = None) -> HttpReply:
         """Every success has the status 200."""
-        if self._connection.proxies:
-            return self._connection.rest(verb, rest_url(self._connection.host) + path, request)
-
-        def attempt() -> HttpReply:
-            try:
-                headers, body = self._github.requester.requestJsonAndCheck(
-                    verb, path, input=request
-                )
-            except GithubException as error:
-                return HttpReply(error.status, error.headers or {}, error.data)
-            except RuntimeError as error:  # How PyGithub meets a redirect that it will not follow.
-                raise UnsettledError("The repository was moved just now.") from error
-            # It hands back a 307 as if it were the result.
-            if isinstance(body, dict) and body.get("message") == "Moved Permanently":
-                raise UnsettledError("The repository was renamed just now.")
-            return HttpReply(200, headers, body)
-
-        return self._connection.send(attempt, writes=verb != "GET")
+        return self._connection.rest(verb, path, request)

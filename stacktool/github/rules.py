@@ -11,7 +11,7 @@ from stacktool.github.connection import Connection
 from stacktool.github.graphql import GraphQL, Json, literal
 from stacktool.github.parallel import in_parallel
 from stacktool.model.pulls.trunk_rules import RequiredCheck, TrunkRules
-from stacktool.model.remote import RepoId, rest_url
+from stacktool.model.remote import RepoId
 
 _PAGE = 100
 _SHARED = """requiredApprovingReviewCount requiredStatusCheckContexts requiresCodeOwnerReviews
@@ -38,7 +38,7 @@ def is_protected(graphql: GraphQL, connection: Connection, repo: RepoId, branch:
 
 
 def _classic_selection(branch: str) -> str:
-    """Only admins see the whole rule, and only others are sure to see the part that binds them."""
+    """Admins can read `branchProtectionRule`, and everyone else `refUpdateRule`."""
     both = f"refUpdateRule {{ {_SHARED} }} branchProtectionRule {{ {_SHARED} {_FOR_ADMINS} }}"
     ref = f"ref(qualifiedName: {literal('refs/heads/' + branch)})"
     queue = f"mergeQueue(branch: {literal(branch)}) {{ id configuration {{ mergeMethod }} }}"
@@ -72,9 +72,9 @@ def _classic_rules(data: Json) -> TrunkRules:
 
 
 def ruleset_rules(connection: Connection, repo: RepoId, branch: str) -> Iterator[Json]:
-    url = f"{rest_url(repo.host)}/repos/{repo.slug}/rules/branches/{quote(branch)}"
+    path = f"/repos/{repo.slug}/rules/branches/{quote(branch)}"
     for page in count(1):
-        reply = connection.get(f"{url}?per_page={_PAGE}&page={page}")
+        reply = connection.get(f"{path}?per_page={_PAGE}&page={page}")
         # An older server, or a plan, without rulesets.
         if reply.status == 404 or (reply.status == 403 and "Upgrade to" in reply.message):
             return

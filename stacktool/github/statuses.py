@@ -1,4 +1,4 @@
-"""Commit statuses, refs outside the branches, and labels: what the build hook reads."""
+"""Commit statuses, and the refs and labels that CI reads together with them."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import quote
 
 from stacktool.errors import RemoteError
-from stacktool.github.connection import Connection
+from stacktool.github.connection import Connection, RestRefusedError
 from stacktool.github.graphql import GraphQL, Json, batches, literal
 from stacktool.github.selections import (
     account_of,
 )
-from stacktool.model.remote import RepoId, rest_url
+from stacktool.model.remote import RepoId
 from stacktool.model.words import shortened
 
 if TYPE_CHECKING:
-    from stacktool.github.rest import Rest
+    from stacktool.github.pygithub import PyGithub
 
 _DESCRIPTION_LENGTH = 140
 _REFS_PER_LOOKUP = 5
@@ -25,6 +25,8 @@ _TARGET = f"target {{ oid ... on Commit {{ message {_STATUSES} }} }}"
 
 
 class CommitStatus(NamedTuple):
+    """One status of a commit, as it is posted."""
+
     context: str
     state: str  # pending, success, failure or error
     description: str
@@ -37,8 +39,10 @@ class CommitStatus(NamedTuple):
 
 
 class Posted(NamedTuple):
+    """A status that is on GitHub, and who posted it."""
+
     status: CommitStatus
-    creator: str | None  # GitHub's word, unlike a commit's author. An App's ends in [bot].
+    creator: str | None  # Verified by GitHub, unlike a commit's author. An App's ends in [bot].
 
 
 # The latest status of each context, by its name in lower case.
@@ -47,12 +51,16 @@ Statuses = Mapping[str, Posted]
 
 @dataclass(frozen=True)
 class Tip:
+    """The commit that a ref points to, with its message and statuses."""
+
     oid: str
     message: str
     statuses: Statuses
 
 
 class LabelsAndStatuses(NamedTuple):
+    """A PR's labels in lower case, and the statuses of its head."""
+
     labels: frozenset[str]
     statuses: Statuses
 
@@ -71,7 +79,7 @@ def read_tips(graphql: GraphQL, repo: RepoId, refs: Collection[str]) -> dict[str
 def list_refs(connection: Connection, repo: RepoId, prefix: str) -> list[str]:
     """By REST, since GraphQL is only known to list branches and tags. There are no pages."""
     path = f"/repos/{repo.slug}/git/matching-refs/{quote(prefix.removeprefix('refs/'))}"
-    reply = connection.get(rest_url(repo.host) + path)
+    reply = connection.get(path)
     if reply.status != 200 or not isinstance(reply.body, list):
         said = connection.redact(reply.message) or f"HTTP {reply.status}"
         raise RemoteError(f"GitHub would not list {prefix} in {repo.slug}: {said}")
@@ -102,14 +110,18 @@ def read_statuses(graphql: GraphQL, repo: RepoId, commit: str) -> Statuses:
     return _statuses(graphql.look_up(repo, [selection])["object"] or {})
 
 
-def post_status(rest: "Rest", repo: RepoId, commit: str, status: CommitStatus) -> None:
+def post_status(api: "PyGithub", repo: RepoId, commit: str, status: CommitStatus) -> None:
     context, state, description, url = status.fitted()
-    request = {"context": context, "state": state, "description": description, "target_url": url}
-    if reason := rest.refusal(rest.send("POST", f"/repos/{repo.slug}/statuses/{commit}", request)):
-        raise RemoteError(
-            f"GitHub refused the status {context} on {commit[:10]}: {reason}",
-            "Give the token write access to commit statuses; see `stacktool auth`.",
+    link = {"target_url": url} if url else {}
+    try:
+        api.repository(repo).get_commit(commit).create_status(
+            state, description=description, context=context, **link
         )
+    except RestRefusedError as error:
+        raise RemoteError(
+            f"GitHub refused the status {context} on {commit[:10]}: {error.reason}",
+            "Give the token write access to commit statuses; see `stacktool auth`.",
+        ) from None
 
 
 def _statuses(commit: Json) -> Statuses:

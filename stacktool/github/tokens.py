@@ -18,6 +18,8 @@ _HELPER_SECONDS = 30
 
 @dataclass(frozen=True)
 class Token:
+    """A secret for GitHub's API, and where it was found."""
+
     secret: str = field(repr=False)
     source: str
 

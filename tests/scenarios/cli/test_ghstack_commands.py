@@ -1,12 +1,8 @@
 """ghstack's commands, its name, and the settings in `.ghstackrc`."""
 
 import os
-import select
-import socket
 import subprocess
 import sys
-import threading
-from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -14,6 +10,7 @@ import pytest
 from stacktool.cli.main import main
 from tests.support.landing import approved_stack, blockers, ordinary_pull, titles_on
 from tests.support.person import Outcome
+from tests.support.proxy import proxy_to
 
 GHSTACKS_FLAGS = {
     "submit": "-m --message -u --update-fields --short --force --no-skip --draft -B --base -s "
@@ -64,27 +61,8 @@ def ghstackrc(sandbox, sealed_home):
 @pytest.fixture
 def proxy(sandbox):
     """Its URL, and a list with an entry for each tunnel to the sandbox."""
-    host, port = sandbox.host.split(":")
-    tunnels = []
-
-    def relay(client):
-        with suppress(OSError), client, socket.create_connection((host, int(port))) as server:
-            tunnels.append(client.recv(4096).decode())
-            client.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
-            other = {client: server, server: client}
-            while (ready := select.select(list(other), [], [])[0][0]) and (
-                data := ready.recv(65536)
-            ):
-                other[ready].sendall(data)
-
-    def serve():
-        with suppress(OSError):
-            while True:
-                threading.Thread(target=relay, args=listener.accept()[:1], daemon=True).start()
-
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        threading.Thread(target=serve, daemon=True).start()
-        yield f"127.0.0.1:{listener.getsockname()[1]}", tunnels
+    with proxy_to(sandbox) as running:
+        yield running.address, running.tunnels
 
 
 def wishes(github, number):

@@ -1,0 +1,166 @@
+"""Plain REST requests and PyGithub's share one path: its proxy, its CA bundle and its cost."""
+
+from contextlib import ExitStack, closing
+
+import pytest
+
+from stacktool.cli.terminal import Terminal
+from stacktool.errors import RemoteError
+from stacktool.github.apps import App, NotInstalledError
+from stacktool.github.client import GitHub
+from stacktool.github.connection import Connection, Preferences
+from stacktool.github.pygithub import PyGithub
+from stacktool.github.statuses import CommitStatus
+from stacktool.github.tokens import Token
+from stacktool.model.remote import RepoId
+from tests.sandbox.actors import in_git_dir
+from tests.support.actions import workflow
+from tests.support.person import SkippingClock
+from tests.support.proxy import proxy_to
+
+
+class Client:
+    """Each use of `github` is a new session, so that none can reuse an earlier tunnel."""
+
+    def __init__(self, sandbox, closer):
+        self.sandbox, self._closer = sandbox, closer
+        self.env = {"REQUESTS_CA_BUNDLE": str(sandbox.ca_file)}
+        self.preferences = Preferences()
+        self.progress = Terminal({})
+        self.repo = RepoId(sandbox.host, "acme", "kernels")
+        self.labs = RepoId(sandbox.host, "labs", "models")
+        self.trunk = in_git_dir(sandbox, "rev-parse", "main")
+        sandbox.add_repository("labs/models", {"gpu.yml": workflow()})
+
+    @property
+    def connection(self):
+        token = Token(self.sandbox.token("alice"), "the test")
+        made = Connection(
+            self.repo.host, token, self.env, SkippingClock(), self.progress, self.preferences
+        )
+        return self._closer.enter_context(closing(made))
+
+    @property
+    def github(self):
+        return GitHub(self.connection)
+
+    @property
+    def app(self):
+        app = self.sandbox.app()
+        return App(self.repo.host, str(app.id), app.private_key, self.env, SkippingClock())
+
+    def dispatch(self):
+        return self.github.actions.dispatch(self.labs, "gpu.yml", "main", {})
+
+    def requests_of(self, call):
+        before = len(self.sandbox.rest_exchanges)
+        return call(), len(self.sandbox.rest_exchanges) - before
+
+
+@pytest.fixture
+def client(sandbox):
+    with ExitStack() as closer:
+        yield Client(sandbox, closer)
+
+
+@pytest.fixture
+def proxy(sandbox):
+    with proxy_to(sandbox) as running:
+        yield running
+
+
+CALLS = {
+    "permission": lambda c: c.github.rest.permission(c.repo, "alice"),
+    "rulesets": lambda c: c.github.ruleset_rules(c.repo, "main"),
+    "status": lambda c: c.github.post_statuses(
+        c.repo, [(c.trunk, CommitStatus("lint", "success", "Fine"))]
+    ),
+    "dispatch": Client.dispatch,
+    "runs": lambda c: c.github.actions.runs(c.labs),
+    "workflow": lambda c: c.github.actions.workflow_state(c.labs, "gpu.yml"),
+    "installations": lambda c: c.app.installations(c.progress),
+    "installation": lambda c: c.app.installation_of("acme/kernels", c.progress),
+    "token": lambda c: c.app.grant(c.sandbox.app().installation_id, "acme/kernels", c.progress),
+}
+APP_CALLS = {"installations", "installation", "token"}
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_a_call_is_one_request_and_obeys_the_proxy_variables(client, proxy, monkeypatch, name):
+    monkeypatch.setenv("HTTPS_PROXY", f"http://{proxy.address}")
+
+    assert client.requests_of(lambda: CALLS[name](client))[1] == 1
+    assert len(proxy.tunnels) == 1
+
+    proxy.is_refusing = True
+    with pytest.raises(RemoteError, match="the proxy failed"):
+        CALLS[name](client)
+
+    proxy.tunnels.clear()
+    monkeypatch.setenv("NO_PROXY", client.repo.host.partition(":")[0])
+    CALLS[name](client)
+    assert proxy.tunnels == []
+
+
+@pytest.mark.parametrize("name", [name for name in CALLS if name not in APP_CALLS])
+def test_a_call_obeys_the_proxy_setting_and_checks_the_certificate(client, proxy, name):
+    client.preferences = Preferences(proxy=f"http://{proxy.address}")
+    CALLS[name](client)
+    assert len(proxy.tunnels) == 1
+
+    client.env = {}
+    with pytest.raises(RemoteError, match=r"certificate .* is not trusted"):
+        CALLS[name](client)
+
+
+def test_following_a_run_costs_one_request_a_step(client, sandbox):
+    first, second = client.dispatch(), client.dispatch()
+    sandbox.finish_run(first, artifacts={"report": {"a.xml": "<a/>"}})
+    actions, labs = client.github.actions, client.labs
+
+    run, finding = client.requests_of(lambda: actions.find_run(labs, first))
+    runs, listing = client.requests_of(lambda: actions.runs(labs, "gpu.yml"))
+    (artifact,), artifacts = client.requests_of(lambda: actions.artifacts(labs, first))
+    cancelled, cancelling = client.requests_of(lambda: actions.cancel(labs, second))
+
+    assert (finding, listing, artifacts, cancelling) == (1, 1, 1, 1)
+    assert (run.actor, run.workflow, run.conclusion) == ("alice", "gpu.yml", "success")
+    assert [each.id for each in runs] == [second, first]
+    assert actions.download(labs, artifact) == {"a.xml": b"<a/>"}
+    assert cancelled and not actions.cancel(labs, first)
+    assert actions.find_run(labs, 999_999) is None
+
+
+def test_a_field_that_a_list_leaves_out_costs_no_request(client):
+    client.dispatch()
+    api = PyGithub(client.connection)
+    (listed,) = api.repository(client.labs).get_workflow_runs()
+
+    assert client.requests_of(lambda: api.as_listed(listed).check_suite_id) == (None, 0)
+
+
+def test_runs_are_read_across_pages(client):
+    actions = client.github.actions
+    client.sandbox.freeze_clock()
+    started = [actions.dispatch(client.labs, "gpu.yml", "main", {}) for _ in range(101)]
+
+    runs, requests = client.requests_of(lambda: actions.runs(client.labs))
+
+    assert ([run.id for run in runs], requests) == (started[::-1], 2)
+
+
+def test_a_read_follows_a_renamed_repository(client, sandbox):
+    sandbox.rename("acme/cores")
+
+    assert client.github.rest.permission(client.repo, "alice") == "write"
+    assert client.github.actions.default_branch(client.repo) == "main"
+
+
+def test_an_app_lists_its_repositories_and_knows_where_it_is_not_installed(client, sandbox):
+    (installation,) = client.app.installations(client.progress)
+
+    assert "acme/kernels" in client.app.repositories(installation, client.progress)
+    with pytest.raises(NotInstalledError):
+        client.app.installation_of("acme/absent", client.progress)
+    with pytest.raises(NotInstalledError):
+        client.app.grant(installation + 1, "acme/kernels", client.progress)
