@@ -1,134 +1,137 @@
-"""The build hook, as the bot calls it. Each function returns one line for each deed."""
+"""`ci trigger` as the bot calls it. Each `trigger_*` returns a line for each thing that it did."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 
-from stacktool.bot.pending_lands import start_wished
+from stacktool.bot import pending_lands
 from stacktool.bot.repository import BotRepository
 from stacktool.changes.policy import trunk_config
 from stacktool.changes.trunk import find_trunk
-from stacktool.ci import polling, trunk_pushes
-from stacktool.ci.executors.actions import still_going
-from stacktool.ci.executors.machine import Offer
-from stacktool.ci.records import JobLease, Purpose
-from stacktool.ci.results import read_claims
-from stacktool.ci.test_plan import TestTarget, choose_pulls, read_test_plan
+from stacktool.ci import admin, polling, status
+from stacktool.ci.executors.actions import unfinished_tickets
+from stacktool.ci.executors.settings import ExecutorSettings
+from stacktool.ci.jobs.rows import JobRow
+from stacktool.ci.results.records import JobLease, JobPurpose
+from stacktool.ci.results.store import read_leases
+from stacktool.ci.select import trunk_pushes
+from stacktool.ci.select.targets import targets_for_pulls
+from stacktool.ci.select.test_plan import TestTarget, read_test_plan
 from stacktool.ci.trigger import TriggerOptions, trigger
 from stacktool.context import Context
 from stacktool.errors import ConfigError, RefusedError, RemoteError
 from stacktool.github.actions import DispatchRefusedError
 from stacktool.github.statuses import Statuses
-from stacktool.model.patterns import OID
+from stacktool.model.commits.commit import OID
 from stacktool.model.pulls.pull import PullRequest
 from stacktool.model.settings.lanes import LOCAL
 
-_MOST_MISSED_COMMITS = 10  # After more, the next push makes up for them.
-_SECONDS_OF_A_CATCH_UP = 3 * 86400
+_MOST_MISSED_COMMITS = 10  # If more were missed, the next push covers them.
+_RECENT_SECONDS = 3 * 86400
 
 
-def tend_pulls(bot_repo: BotRepository, numbers: Collection[int]) -> list[str]:
+def trigger_pulls(bot_repo: BotRepository, numbers: Collection[int]) -> list[str]:
+    """After these PRs changed. Also starts the jobs that their pending lands wait for."""
     hook = _Hook(bot_repo, bot_repo.setup.remote_offer)
-    return hook.run(hook.pulls(numbers), with_wishes=True)
+    return hook.trigger(hook.pulls(numbers), with_pending_lands=True)
 
 
-def tend_trunk(bot_repo: BotRepository, branch: str, old_tip: str | None = None) -> list[str]:
-    """Does nothing for a branch that is no trunk."""
+def trigger_trunk(bot_repo: BotRepository, branch: str, old_tip: str | None = None) -> list[str]:
+    """After a push. Does nothing unless the branch is a trunk."""
     hook = _Hook(bot_repo, bot_repo.setup.remote_offer)
-    return hook.run((), hook.pushed(branch, old_tip))
+    return hook.trigger((), hook.mark_pushed_tip(branch, old_tip))
 
 
-def tend_running(bot_repo: BotRepository) -> list[str]:
-    """What has a claim, and what may have been waiting for one to end."""
-    local = [name.lower() for name, lane in bot_repo.config.lanes.items() if lane.executor == LOCAL]
-    hook = _Hook(bot_repo, bot_repo.setup.remote_offer, local)
-    hook.leave_what_is_quiet()
-    return hook.run([*hook.claimants(), *hook.waiting()], hook.waiting_commits())
+def trigger_running(bot_repo: BotRepository) -> list[str]:
+    """After a workflow run ended: the changes with leased jobs, or with lanes that wait for one."""
+    lanes = bot_repo.config.lanes.items()
+    local = [name.lower() for name, lane in lanes if lane.executor == LOCAL]
+    hook = _Hook(bot_repo, bot_repo.setup.remote_offer, local, with_dormant=False)
+    hook.skip_leases_if_all_running()
+    return hook.trigger([*hook.leased_pulls(), *hook.pending_pulls()], hook.pending_commits())
 
 
-def tend_all(bot_repo: BotRepository) -> list[str]:
-    """What has a claim or waits for a lane, PRs updated lately, and a push that was missed."""
+def trigger_catch_up(bot_repo: BotRepository) -> list[str]:
+    """Periodically: leased jobs, pending lanes, recently updated PRs, and a missed trunk push."""
     hook = _Hook(bot_repo, bot_repo.setup.remote_offer)
-    since = bot_repo.clock.now() - _SECONDS_OF_A_CATCH_UP
+    since = bot_repo.clock.now() - _RECENT_SECONDS
     updated = [pull for pull in hook.recent if pull.updated.timestamp() > since]
-    pulls = [*hook.claimants(), *hook.waiting(), *updated]
-    return hook.run(pulls, [*hook.missed(), *hook.waiting_commits()])
+    pulls = [*hook.leased_pulls(), *hook.pending_pulls(), *updated]
+    return hook.trigger(pulls, [*hook.mark_missed_tip(), *hook.pending_commits()])
 
 
-def tend_local(bot_repo: BotRepository, numbers: Collection[int], branch: str | None) -> list[str]:
-    """Runs the local lanes that are pending, also on those PRs and that branch, to their end."""
-    remote = [
-        name.lower() for name, lane in bot_repo.config.lanes.items() if lane.executor != LOCAL
-    ]
+def trigger_local(
+    bot_repo: BotRepository, numbers: Collection[int], branch: str | None
+) -> list[str]:
+    """Run all pending local lanes to their end, including those of these PRs and this branch."""
+    lanes = bot_repo.config.lanes.items()
+    remote = [name.lower() for name, lane in lanes if lane.executor != LOCAL]
     hook = _Hook(bot_repo, bot_repo.setup.offer, remote)
-    return hook.run(hook.waiting(hook.pulls(numbers)), hook.waiting_commits(branch))
+    return hook.trigger(hook.pending_pulls(hook.pulls(numbers)), hook.pending_commits(branch))
 
 
 def being_retested(bot_repo: BotRepository) -> set[int]:
-    """The hook does not collect these PRs' retests, since only their landing knows the tree."""
+    """The PRs with a retest under way. Only their `land` knows its tree, and can record it."""
     if not any(lane.retests_on_land for lane in bot_repo.config.lanes.values()):
         return set()
-    claims = read_claims(bot_repo.github, bot_repo.repo)
-    return polling.claimants([claim for claim in claims if claim.purpose is Purpose.LANDING])
+    leases = read_leases(bot_repo.github, bot_repo.repo)
+    return polling.pulls_with_leases([e for e in leases if e.purpose is JobPurpose.LANDING])
 
 
 class _Hook:
-    """It asks for the clone only once there is something to test."""
+    """Finds what to trigger for one event. It asks for the clone only if there is something."""
 
     def __init__(
-        self, bot_repo: BotRepository, offer: Offer, ignored: Collection[str] = ()
+        self,
+        bot_repo: BotRepository,
+        settings: ExecutorSettings,
+        ignored_lanes: Collection[str] = (),
+        *,
+        with_dormant: bool = True,
     ) -> None:
-        """It is no reason to look that one of the `ignored` lanes is pending."""
-        self._ignored = ignored
+        """A pending lane is no reason to trigger if it is ignored, or else dormant and unwanted."""
         self._bot_repo = bot_repo
-        self._options = TriggerOptions(offer)
+        self._options = TriggerOptions(settings)
+        self._ignored_lanes = ignored_lanes
+        self._with_dormant = with_dormant
         self._github = bot_repo.github
         self._loader = bot_repo.github.loader(bot_repo.repo)
         self._repo = bot_repo.repo
-        self._wakes_dormant = True
-        self._quiet: list[JobLease] = []
+        self._skipped_leases: list[JobLease] = []
 
-    def leave_what_is_quiet(self) -> None:
-        """Most workflow runs that end are no lane's, and GITHUB_TOKEN has few requests to spend."""
-        self._wakes_dormant = False
-        heads = {pull.number: pull.head_oid for pull in self.recent}
-        current = [c for c in self._claims if c.pr is None or heads.get(c.pr) == c.commit]
-        going = still_going(
-            self._github.actions, self._repo.host, current, self._bot_repo.clock.now()
-        )
-        if all(claim.ticket in going for claim in self._claims):
-            self._quiet, self._claims = self._claims, []
-
-    def run(
+    def trigger(
         self,
         pulls: Sequence[PullRequest],
         commits: Iterable[TestTarget] = (),
         *,
-        with_wishes: bool = False,
+        with_pending_lands: bool = False,
     ) -> list[str]:
-        choices = choose_pulls(self._context, self._loader, pulls) if pulls else []
-        deeds: list[str] = []
+        targets = targets_for_pulls(self._context, self._loader, pulls) if pulls else []
+        done: list[str] = []
         failures = []
-        for choice in dict.fromkeys([*choices, *commits]):
+        for target in dict.fromkeys([*targets, *commits]):
             try:
-                test_plan = read_test_plan(self._context, choice)
+                test_plan = read_test_plan(self._context, target)
                 report = trigger(self._context, test_plan, self._options)
-                deeds += report.done
-                if with_wishes:
-                    deeds += start_wished(
-                        self._bot_repo,
-                        self._context,
-                        test_plan.trunk.name,
-                        report.rows,
-                        self._options,
-                    )
+                done += report.done
+                if with_pending_lands:
+                    done += self._trigger_for_lands(test_plan.trunk.name, report.rows)
             except (ConfigError, RefusedError, DispatchRefusedError) as error:
                 # Trying again would not help, and must not hold up the bot's other work.
-                deeds.append(f"leave the lanes of {choice.trunk}: {error.message}")
+                done.append(f"leave the lanes of {target.trunk}: {error.message}")
             except RemoteError as error:
                 failures.append(error)
-        for failure in failures:
-            raise failure
-        return deeds
+        if failures:
+            raise failures[0]
+        return done
+
+    def skip_leases_if_all_running(self) -> None:
+        """Most workflow runs that end are no lane's, and GITHUB_TOKEN has few requests to spend."""
+        heads = {pull.number: pull.head_oid for pull in self.recent}
+        current = [e for e in self._leases if e.pr is None or heads.get(e.pr) == e.commit]
+        now = self._bot_repo.clock.now()
+        running = unfinished_tickets(self._github.actions, self._repo.host, current, now)
+        if all(lease.ticket in running for lease in self._leases):
+            self._skipped_leases, self._leases = self._leases, []
 
     def pulls(self, numbers: Collection[int]) -> list[PullRequest]:
         return self._github.pulls(self._repo, sorted(numbers)) if numbers else []
@@ -137,37 +140,19 @@ class _Hook:
     def recent(self) -> list[PullRequest]:
         return polling.recent_pulls(self._github, self._repo)
 
-    def claimants(self) -> list[PullRequest]:
-        return polling.with_their_stacks(self._github, self._repo, polling.claimants(self._claims))
+    def leased_pulls(self) -> list[PullRequest]:
+        numbers = polling.pulls_with_leases(self._leases)
+        return polling.with_their_stacks(self._github, self._repo, numbers)
 
-    def waiting(self, also: Sequence[PullRequest] = ()) -> list[PullRequest]:
+    def pending_pulls(self, also: Sequence[PullRequest] = ()) -> list[PullRequest]:
+        """Of the recent PRs and `also`, those with a pending lane."""
         pulls = [pull for pull in (*self.recent, *also) if pull.is_open]
         found = self._github.standings(self._repo, {pull.number: pull.head_oid for pull in pulls})
-        return [p for p in pulls if self._awaits_a_lane(p.head_oid, found[p.number].statuses)]
+        return [p for p in pulls if self._has_pending_lane(p.head_oid, found[p.number].statuses)]
 
-    def pushed(self, branch: str, old_tip: str | None = None) -> list[TestTarget]:
-        self._loader.ask(branches=[branch])
-        if not (self._loader.tips[branch] and self._is_trunk(branch)):
-            return []
-        trunk = find_trunk(self._context, branch, self._loader)
-        try:
-            if not trunk_config(self._context.clone, trunk).has_lanes:
-                return []
-        except ConfigError:  # Its PRs' blockers say so.
-            return []
-        trunk_pushes.mark_tip(self._context, self._repo, trunk, old_tip)
-        choice = trunk_pushes.choose_commit(self._context, self._repo, trunk, trunk.tip)
-        return [choice] if choice else []
-
-    def missed(self) -> list[TestTarget]:
-        """What was pushed before the bot first saw a push is not its business."""
-        trunk = find_trunk(self._context, None, self._loader)
-        last = trunk_pushes.last_marked(self._context, self._repo, trunk, _MOST_MISSED_COMMITS)
-        return self.pushed(trunk.name) if last else []
-
-    def waiting_commits(self, branch: str | None = None) -> Iterator[TestTarget]:
-        """The trunks' commits that have a claim, and their latest tips where a lane is pending."""
-        claimed = {c.commit for c in self._claims if c.pr is None and OID.fullmatch(c.commit)}
+    def pending_commits(self, branch: str | None = None) -> Iterator[TestTarget]:
+        """The trunks' commits that have a lease, and their latest tips that have a pending lane."""
+        leased = {e.commit for e in self._leases if e.pr is None and OID.fullmatch(e.commit)}
         pushed = [branch] if branch and self._is_trunk(branch) else []
         names = list(dict.fromkeys([*self._trunks, *pushed]))
         self._loader.ask(branches=names)
@@ -175,17 +160,62 @@ class _Hook:
             if (tip := self._loader.tips[name]) is None:
                 continue
             tips = trunk_pushes.marked_tips(self._github, self._repo, tip)
-            waiting = {oid for oid, found in tips if self._awaits_a_lane(oid, found)}
-            for oid in sorted(claimed | waiting):
+            pending = {oid for oid, statuses in tips if self._has_pending_lane(oid, statuses)}
+            for oid in sorted(leased | pending):
                 trunk = find_trunk(self._context, name, self._loader)
-                if choice := trunk_pushes.choose_commit(self._context, self._repo, trunk, oid):
-                    claimed.discard(oid)
-                    yield choice
+                if target := trunk_pushes.target_for_commit(self._context, self._repo, trunk, oid):
+                    leased.discard(oid)
+                    yield target
 
-    def _awaits_a_lane(self, commit: str, statuses: Statuses) -> bool:
-        quiet = (claim.lane.lower() for claim in self._quiet if claim.commit == commit)
-        pending = polling.pending_lanes(statuses, dormant=self._wakes_dormant)
-        return bool(pending.difference(self._ignored, quiet))
+    def mark_pushed_tip(self, branch: str, old_tip: str | None = None) -> list[TestTarget]:
+        """If the branch is a trunk with lanes, mark its tip for testing and return that."""
+        self._loader.ask(branches=[branch])
+        if not (self._loader.tips[branch] and self._is_trunk(branch)):
+            return []
+        trunk = find_trunk(self._context, branch, self._loader)
+        try:
+            if not trunk_config(self._context.clone, trunk).has_lanes:
+                return []
+        except ConfigError:  # `status` shows the error on each of the trunk's PRs.
+            return []
+        trunk_pushes.mark_tip(self._context, self._loader.repository, trunk, old_tip)
+        target = trunk_pushes.target_for_commit(self._context, self._repo, trunk, trunk.tip)
+        return [target] if target else []
+
+    def mark_missed_tip(self) -> list[TestTarget]:
+        """Only after a recent tip was marked: commits from before the bot are not tested."""
+        trunk = find_trunk(self._context, None, self._loader)
+        last = trunk_pushes.last_marked(self._context, self._repo, trunk, _MOST_MISSED_COMMITS)
+        return self.mark_pushed_tip(trunk.name) if last else []
+
+    def _trigger_for_lands(self, trunk: str, rows: Iterable[JobRow]) -> list[str]:
+        """Start the expired and top-only jobs that pending lands wait for.
+
+        Each is recorded as asked for, so that later triggers carry it on.
+        """
+        context, blocked = self._context, {row.subject.number for row in rows if _may_block(row)}
+        done: list[str] = []
+        for top, pulls in pending_lands.waiting(self._bot_repo).items() if blocked else ():
+            if blocked.isdisjoint(pulls):
+                continue
+            whole = read_test_plan(context, TestTarget(trunk, (top,), is_whole_stack=True))
+            if admin.start_new_round(context, whole, admin.has_expired):
+                test_plan = read_test_plan(context, TestTarget(trunk, (top,), is_routine=True))
+                done += trigger(context, test_plan, self._options).done
+            lanes = dict.fromkeys(
+                row.lane.name
+                for row in status.plan(context, whole).rows
+                if row.lane.is_top_only and row.is_required and not row.is_satisfied
+            )
+            if lanes:
+                test_plan = read_test_plan(context, TestTarget(trunk, (top,), lanes=tuple(lanes)))
+                done += trigger(context, test_plan, self._options).done
+        return done
+
+    def _has_pending_lane(self, commit: str, statuses: Statuses) -> bool:
+        running = (lease.lane.lower() for lease in self._skipped_leases if lease.commit == commit)
+        pending = polling.pending_lanes(statuses, with_dormant=self._with_dormant)
+        return bool(pending.difference(self._ignored_lanes, running))
 
     def _is_trunk(self, branch: str) -> bool:
         if branch == self._loader.repository.default_branch:
@@ -202,9 +232,20 @@ class _Hook:
         return list(dict.fromkeys(filter(None, [self._loader.repository.default_branch, *named])))
 
     @cached_property
-    def _claims(self) -> list[JobLease]:
-        return read_claims(self._github, self._repo)
+    def _leases(self) -> list[JobLease]:
+        return read_leases(self._github, self._repo)
 
     @cached_property
     def _context(self) -> Context:
         return self._bot_repo.context()
+
+
+def _may_block(row: JobRow) -> bool:
+    """Whether a land could need a job here that a routine trigger does not start."""
+    if row.verdict:
+        return admin.has_expired(row.verdict)
+    return row.lane.is_top_only and row.lane.is_required and not row.subject.is_top
+
+
+tend_pulls, tend_trunk, tend_running = trigger_pulls, trigger_trunk, trigger_running  # old name
+tend_all, tend_local = trigger_catch_up, trigger_local  # old name

@@ -1,1 +1,5 @@
-"""The build hook: which lanes a change needs, running each once, and reporting."""
+"""Testing changes on accelerators: which jobs they need, running each once, and reporting.
+
+The modules here are the commands. Beneath them, imports point down this list: report, jobs,
+executors, results, select.
+"""

@@ -1,48 +1,47 @@
-"""What a maintainer can decide: run again, disable a lane, or let an outsider's commit run."""
+"""`ci rerun`, `ci disable`, `ci enable` and `ci approve`."""
 
 import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
-from stacktool.ci.job_table import JobTableReader
-from stacktool.ci.records import JobResult, Suspension
-from stacktool.ci.report import CiReport, rows_in_question
-from stacktool.ci.results import ResultStore, Write, may_suspend
-from stacktool.ci.rows import JobRow, moment
-from stacktool.ci.test_plan import TestPlan, read_test_plan
-from stacktool.ci.trigger import TriggerOptions, check_can_write, trigger, why_not_reporter
-from stacktool.ci.trust import APPROVAL, is_approved
-from stacktool.ci.verdicts import JobStage, JobVerdict
+from stacktool.ci.jobs.rows import JobRow, utc_time
+from stacktool.ci.jobs.table import JobTableReader
+from stacktool.ci.report.summary import CiReport
+from stacktool.ci.results.records import Suspension
+from stacktool.ci.results.store import SUSPENSIONS, ResultStore, WriteRecords
+from stacktool.ci.results.verdicts import ENDED, JobStage, JobVerdict
+from stacktool.ci.select.test_plan import TestPlan, read_test_plan
+from stacktool.ci.select.trust import APPROVAL, is_approved
+from stacktool.ci.trigger import TriggerOptions, trigger
 from stacktool.context import Context
 from stacktool.errors import RefusedError, UsageError
+from stacktool.plan.apply import Applier
 from stacktool.plan.retry import until_settled
+from stacktool.plan.steps import PostStatuses
 
 
 class RerunRequest(NamedTuple):
-    """A wish that may be carried out late, and more than once."""
+    """A comment that asks for a rerun. The bot may handle it late, and more than once."""
 
     id: str
-    time: float  # cut to the second
+    time: float  # rounded down to the second
 
 
 def rerun(
     context: Context, test_plan: TestPlan, options: TriggerOptions, *, failed: bool
 ) -> CiReport:
-    """Sets aside the results of jobs that have ended, and triggers."""
-    rows = set_aside(
-        context, test_plan, has_failed if failed else has_ended, dry_run=options.dry_run
-    )
+    """Start a new round for the jobs that have ended, or only the failed ones, and trigger."""
+    rows = start_new_round(context, test_plan, has_failed if failed else has_ended)
     report = trigger(context, test_plan, options)
-    if options.dry_run:
-        again = (f"run {row.title} for {row.subject.name} again" for row in rows)
-        return replace(report, done=(*again, *report.done))
+    if context.dry_run:
+        return replace(report, done=(*context.plan, *report.done))
     nothing = f"No job has {'failed' if failed else 'ended'}, so none was run again."
     return report if rows else replace(report, notes=(nothing, *report.notes))
 
 
 def has_ended(verdict: JobVerdict) -> bool:
-    return verdict.stage in (JobStage.PASSED, JobStage.EMULATED, JobStage.FAILED)
+    return verdict.stage in ENDED
 
 
 def has_failed(verdict: JobVerdict) -> bool:
@@ -50,104 +49,96 @@ def has_failed(verdict: JobVerdict) -> bool:
 
 
 def has_expired(verdict: JobVerdict) -> bool:
+    """Whether its result has expired, and no rerun has been asked for since."""
     is_due = verdict.stage in (JobStage.DUE, JobStage.WAITING)
     return is_due and verdict.expired is not None and verdict.expired.round == verdict.round
 
 
-def set_aside(
+def start_new_round(
     context: Context,
     test_plan: TestPlan,
     is_wanted: Callable[[JobVerdict], bool],
     request: RerunRequest | None = None,
-    *,
-    dry_run: bool = False,
 ) -> list[JobRow]:
-    """Starts a new round for those jobs. Returns them, with any that `request` has had already."""
-    check_can_write(test_plan)
-    if refusal := why_not_reporter(test_plan):
-        raise RefusedError(refusal, "Ask one of them to run this.")
-    reader, store = (
-        JobTableReader(context),
-        ResultStore(context, test_plan.repository.id, test_plan.policy),
-    )
-    rounds: dict[str, int] = {}
+    """Make the wanted jobs due again. Returns them, with those that `request` has already reset."""
+    test_plan.check_can_write()
+    if not test_plan.is_reporter:
+        raise RefusedError(test_plan.reporters_note, "Ask one of them to run this.")
+    reader, named = JobTableReader(context), test_plan.target.lanes
+    rounds: dict[str, int] = {}  # by key; kept across retries, so that no job skips a round
 
     def write() -> list[JobRow]:
-        job_table = reader.read(test_plan)
+        table = reader.read(test_plan)
         rows, writes = [], {}
-        for row in rows_in_question(test_plan, job_table.rows):
-            is_named = row.lane.name in test_plan.choice.lanes or not test_plan.choice.lanes
-            if not (is_named and (verdict := row.verdict)):
+        for row in table.requested_rows:
+            if (named and row.lane.name not in named) or not (verdict := row.verdict):
                 continue
-            key = verdict.task.key
-            if (result := job_table.judge.results.get(key)) is None:
+            key = verdict.job.key
+            if (result := table.verdicts.results.get(key)) is None:
                 continue
-            if verdict.round >= rounds.get(key, math.inf) or _answers(result, request):
+            is_handled = request is not None and request.id in result.requests
+            if is_handled or verdict.round >= rounds.get(key, math.inf):
                 rows.append(row)
-            elif is_wanted(verdict) and not _is_newer(verdict, request):
+            elif is_wanted(verdict) and not _ended_after(verdict, request):
                 rows.append(row)
-                rounds[key], stored = verdict.round + 1, job_table.shelves.results.get(key)
+                rounds[key] = verdict.round + 1
                 renewed = result.in_round(rounds[key], request.id if request else None)
-                writes[key] = [Write(JobResult, key, stored.oid if stored else None, renewed)]
-        if not dry_run:
-            store.write(*writes.values())
+                writes[key] = [table.records.write_result(renewed)]
+        description = [f"run {row.title} for {row.subject.name} again" for row in rows]
+        step = WriteRecords(test_plan.policy, list(writes.values()), description)
+        Applier(context, "ci rerun").apply(test_plan.repository, [step])
         return rows
 
     return until_settled(context, write)
 
 
-def _answers(result: JobResult, request: RerunRequest | None) -> bool:
-    return request is not None and request.id in result.requests
-
-
-def _is_newer(verdict: JobVerdict, request: RerunRequest | None) -> bool:
-    """Whoever asked had not seen this result."""
+def _ended_after(verdict: JobVerdict, request: RerunRequest | None) -> bool:
+    """If so, whoever asked for the rerun had not seen this result."""
     return bool(request and verdict.last and verdict.last.finished >= request.time + 1)
 
 
-def suspend(
-    context: Context, test_plan: TestPlan, lane: str, reason: str, until: float, *, dry_run: bool
-) -> bool:
-    """False if that was so already."""
+def suspend(context: Context, test_plan: TestPlan, lane: str, reason: str, until: float) -> bool:
+    """Disable a lane. False if it already has this suspension."""
     if until <= context.clock.now():
-        raise UsageError(f"{moment(until)} is in the past.", "Give --until a later date.")
-    return _set_suspension(context, test_plan, lane, Suspension(lane, reason, until), dry_run)
+        raise UsageError(f"{utc_time(until)} is in the past.", "Give --until a later date.")
+    return _set_suspension(context, test_plan, lane, Suspension(lane, reason, until))
 
 
-def resume(context: Context, test_plan: TestPlan, lane: str, *, dry_run: bool) -> bool:
-    return _set_suspension(context, test_plan, lane, None, dry_run)
+def resume(context: Context, test_plan: TestPlan, lane: str) -> bool:
+    """Enable a lane. False if it was not disabled."""
+    return _set_suspension(context, test_plan, lane, None)
 
 
 def _set_suspension(
-    context: Context, test_plan: TestPlan, lane: str, wanted: Suspension | None, dry_run: bool
+    context: Context, test_plan: TestPlan, lane: str, wanted: Suspension | None
 ) -> bool:
     repository, policy = test_plan.repository, test_plan.policy
     policy.check_names([lane], test_plan.config.origin)
-    check_can_write(test_plan)
-    if not may_suspend(context, repository.id, policy, repository.viewer):
+    test_plan.check_can_write()
+    store, verb = ResultStore(context, repository.id, policy), "disable" if wanted else "enable"
+    if not store.may_suspend(repository.viewer):
         raise RefusedError(
             f"With ci.reporters set, {repository.viewer} cannot disable or enable a lane.",
             "Ask a reporter or an admin of the repository.",
         )
-    store, writes = ResultStore(context, repository.id, policy), []
+    is_changed = False
 
     def write() -> None:
+        nonlocal is_changed
         stored = store.read(()).suspensions.get(lane)
-        if (stored.trusted != wanted or not stored.counts) if stored else wanted:
-            writes.append(Write(Suspension, lane, stored.oid if stored else None, wanted))
-            if not dry_run:
-                store.write(writes[-1:])
+        if (not stored.is_trusted or stored.record != wanted) if stored else wanted:
+            is_changed = True
+            writes = [[SUSPENSIONS.write(lane, stored, wanted)]]
+            step = WriteRecords(policy, writes, [f"{verb} {lane}"])
+            Applier(context, f"ci {verb}").apply(repository, [step])
 
     until_settled(context, write)
-    return bool(writes)
+    return is_changed
 
 
-def approve(context: Context, test_plan: TestPlan, commit: str, *, dry_run: bool) -> bool:
-    """Lets the lanes of the scene's last PR run, if its head is still `commit`.
-
-    False if they could already.
-    """
-    check_can_write(test_plan)
+def approve(context: Context, test_plan: TestPlan, commit: str, dry_run: bool = False) -> bool:
+    """Let the lanes of the plan's top PR run, if its head is `commit`. False if they could."""
+    test_plan.check_can_write()
     subject = test_plan.subjects[-1] if test_plan.subjects else None
     if not (subject and subject.pull and subject.head):
         raise UsageError("There is no open pull request with lanes to approve.", "Name its number.")
@@ -159,14 +150,15 @@ def approve(context: Context, test_plan: TestPlan, commit: str, *, dry_run: bool
         )
     if is_approved(test_plan, subject):
         return False
+    step = PostStatuses(((subject.head, APPROVAL),))
 
     def post() -> None:
-        now = read_test_plan(context, test_plan.choice)
+        now = read_test_plan(context, test_plan.target)
         if not any(each.head == subject.head and is_approved(now, each) for each in now.subjects):
-            context.github.post_statuses(
-                test_plan.repository.id, [(subject.version.commit, APPROVAL)]
-            )
+            Applier(context, "ci approve").apply(test_plan.repository, [step])
 
-    if not dry_run:
-        until_settled(context, post)
+    until_settled(context, post)
     return True
+
+
+set_aside = start_new_round  # old name

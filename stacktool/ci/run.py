@@ -5,21 +5,21 @@ from dataclasses import replace
 from functools import partial
 
 from stacktool.changes import policy as policies
-from stacktool.ci.changes import of_head
-from stacktool.ci.executors.jobs import Ending, JobOutcome
-from stacktool.ci.executors.machine import Offer, using_machine
-from stacktool.ci.inputs import Contents
-from stacktool.ci.job_table import JobTableReader
-from stacktool.ci.jobs import attempt_of, new_claim
-from stacktool.ci.records import JobResult
-from stacktool.ci.report import CiReport, notes_about, rows_in_question
-from stacktool.ci.rows import JobRow
-from stacktool.ci.select import LaneSelection, select
-from stacktool.ci.tasks import Tasks
-from stacktool.ci.test_plan import TestPlan
-from stacktool.ci.trigger import TriggerOptions, check_can_write, trigger, why_not_reporter
-from stacktool.ci.trust import hold_on
-from stacktool.ci.verdicts import JobStage, Judge, Pause
+from stacktool.ci.executors.local.pool import local_job_pool
+from stacktool.ci.executors.settings import ExecutorSettings
+from stacktool.ci.executors.spec import JobOutcome
+from stacktool.ci.jobs.rows import JobRow
+from stacktool.ci.jobs.table import JobTableReader
+from stacktool.ci.report.summary import CiReport
+from stacktool.ci.results.records import JobEnding, JobLease, JobResult
+from stacktool.ci.results.verdicts import ActiveSuspension, JobStage, JobVerdicts
+from stacktool.ci.select.inputs import InputReader
+from stacktool.ci.select.job_keys import LaneJobs
+from stacktool.ci.select.lanes import LaneSelection, select_lanes
+from stacktool.ci.select.test_plan import TestPlan
+from stacktool.ci.select.tested_tree import TestedTree
+from stacktool.ci.select.trust import start_blocker_for
+from stacktool.ci.trigger import TriggerOptions, trigger
 from stacktool.context import Context
 from stacktool.errors import ConfigError, RefusedError
 from stacktool.git import checkout
@@ -29,86 +29,91 @@ from stacktool.model.words import listed
 
 
 def run_and_report(context: Context, test_plan: TestPlan, options: TriggerOptions) -> CiReport:
-    """The hook, with this machine as its only executor."""
-    check_can_write(test_plan)
-    if refusal := why_not_reporter(test_plan):
-        report = try_scene(context, test_plan, options.offer, fresh=False, dry_run=options.dry_run)
-        return replace(report, notes=(*report.notes, f"{refusal} So none was reported."))
-    rows = rows_in_question(test_plan, JobTableReader(context).read(test_plan).rows)
-    _refuse_held(_runnable(rows, test_plan.choice.lanes))
-    report = trigger(
-        context, test_plan, replace(options, runs_all_here=bool(test_plan.choice.lanes))
-    )
-    return replace(report, rows=tuple(_as_seen_here(row, report) for row in report.rows))
+    """`ci run --report`: a trigger with this machine as its only executor."""
+    test_plan.check_can_write()
+    if not test_plan.is_reporter:
+        report = run_unreported(context, test_plan, options.settings, fresh=False)
+        note = f"{test_plan.reporters_note} So none was reported."
+        return replace(report, notes=(*report.notes, note))
+    lanes = test_plan.target.lanes
+    _refuse_blocked(_runnable(JobTableReader(context).read(test_plan).requested_rows, lanes))
+    report = trigger(context, test_plan, replace(options, runs_all_here=bool(lanes)))
+    return replace(report, rows=tuple(_fail_if_no_device(row, report) for row in report.rows))
 
 
-def _as_seen_here(row: JobRow, report: CiReport) -> JobRow:
+def _fail_if_no_device(row: JobRow, report: CiReport) -> JobRow:
     """A missing device fails this run, but stays off the record: another machine may have it."""
     if not (row.verdict and row.stage is JobStage.DUE and row.lane.name in report.lacking_device):
         return row
     words = f"this machine lacks its {row.lane.accelerator} device"
-    attempt = attempt_of(new_claim(row.verdict.task), JobOutcome(Ending.NO_DEVICE, words, 0), 0)
+    attempt = JobOutcome(JobEnding.NO_DEVICE, words, 0).as_attempt(JobLease.new(row.verdict.job), 0)
     return replace(row, verdict=replace(row.verdict, stage=JobStage.FAILED, attempts=(attempt,)))
 
 
-def try_scene(
-    context: Context, test_plan: TestPlan, offer: Offer, *, fresh: bool, dry_run: bool
+def run_unreported(
+    context: Context, test_plan: TestPlan, settings: ExecutorSettings, *, fresh: bool
 ) -> CiReport:
-    """A pass on record is reused, unless the runs are to be `fresh`."""
-    job_table = JobTableReader(context).read(test_plan)
-    rows = _runnable(
-        rows_in_question(test_plan, job_table.rows), test_plan.choice.lanes, fresh=fresh
-    )
+    """Run the plan's jobs here. A recorded pass is reused, unless `fresh`."""
+    table = JobTableReader(context).read(test_plan)
+    rows = _runnable(table.requested_rows, test_plan.target.lanes, fresh=fresh)
     if fresh:  # A pass from another commit says nothing of whether this one may run.
-        held = partial(hold_on, context, test_plan, job_table.tasks)
-        rows = [replace(r, hold=held(r.subject, r.verdict.task)) if r.verdict else r for r in rows]
-    _refuse_held(rows)
-    passed = (row.verdict.task.key for row in rows if row.verdict and row.stage is JobStage.PASSED)
-    results = {} if fresh else {key: job_table.judge.results[key] for key in passed}
-    pauses = {} if test_plan.choice.lanes else job_table.judge.pauses
-    report = _run(context, rows, offer, results, pauses, dry_run)
-    return replace(report, notes=tuple(notes_about(test_plan)))
+        blocker = partial(start_blocker_for, context, test_plan, table.jobs)
+        rows = [
+            replace(r, start_blocker=blocker(r.subject, r.verdict.job)) if r.verdict else r
+            for r in rows
+        ]
+    _refuse_blocked(rows)
+    passed = (row.verdict.job.key for row in rows if row.verdict and row.stage is JobStage.PASSED)
+    results = {} if fresh else {key: table.verdicts.results[key] for key in passed}
+    suspensions = {} if test_plan.target.lanes else table.verdicts.suspensions
+    report = _run(context, rows, settings, results, suspensions)
+    return replace(report, notes=test_plan.notes)
 
 
-def try_head(context: Context, lanes: Sequence[str], offer: Offer, *, dry_run: bool) -> CiReport:
-    """Offline: HEAD, under the checkout's own configuration."""
+def run_head(context: Context, lanes: Sequence[str], settings: ExecutorSettings) -> CiReport:
+    """`ci run --local`."""
+    planned = plan_head(context, lanes)
+    return replace(_run(context, planned.rows, settings, {}, {}), notes=planned.notes)
+
+
+def plan_head(context: Context, lanes: Sequence[str]) -> CiReport:
+    """The jobs for HEAD under the checkout's own configuration. It needs no network."""
     clone, config = context.clone, policies.local_config(context.clone)
     if not config.lanes:
         raise ConfigError(
             f"This checkout has no lanes in {CONFIG_FILE}.", "`stacktool init` writes an example."
         )
     config.ci.check_names(lanes, CONFIG_FILE)
-    head, tasks = of_head(clone), Tasks(Contents(clone), config.ci, None)
-    judge = Judge(context.clock.now())
-    chosen = select(config.ci, tasks, head, (), lanes)
-    named = (task for each in chosen if each.lane.name in lanes for task in each.tasks)
-    wanted = {each for task in named for each in task.with_needs()}
+    head, jobs = TestedTree.of_head(clone), LaneJobs(InputReader(clone), config.ci, None)
+    verdicts = JobVerdicts(context.clock.now())
+    chosen = select_lanes(config.ci, jobs, head, (), lanes)
+    named = (job for each in chosen if each.lane.name in lanes for job in each.jobs)
+    wanted = {each for job in named for each in job.with_needs()}
     rows = [
-        JobRow(head, selection, judge.of(task) if task else None)
+        JobRow(head, selection, verdicts.of(job) if job else None)
         for selection in chosen
-        for task in selection.tasks or [None]
-        if not lanes or task in wanted
+        for job in selection.jobs or [None]
+        if not lanes or job in wanted
     ]
-    report = _run(context, _runnable(rows, lanes), offer, {}, {}, dry_run)
     edited = checkout.uncommitted_paths(clone, head.tree) - {CONFIG_FILE}
     note = f"Only what is committed is tested, not your edits to {listed(sorted(edited), 3)}."
-    return replace(report, notes=(note,) * bool(edited))
+    return CiReport(tuple(_runnable(rows, lanes)), (note,) * bool(edited), frozenset())
 
 
-def _refuse_held(rows: Sequence[JobRow]) -> None:
+def _refuse_blocked(rows: Sequence[JobRow]) -> None:
     for row in rows:
-        if row.verdict and row.hold:
+        if row.verdict and row.start_blocker:
             raise RefusedError(
-                f"{row.title} of {row.subject.name} {row.hold.words}.",
-                f"To go on, {row.hold.cure}.",
+                f"{row.title} of {row.subject.name} {row.start_blocker.words}.",
+                f"To go on, {row.start_blocker.cure}.",
             )
 
 
 def _runnable(rows: Sequence[JobRow], named: Sequence[str], *, fresh: bool = False) -> list[JobRow]:
-    """A lane of another executor runs here only if it is named, or a named one needs it."""
+    """Skip the rows that need another executor, unless lanes are named."""
     kept = []
     for row in rows:
-        lanes = [task.lane for task in row.verdict.task.with_needs()] if row.verdict else []
+        lanes = [job.lane for job in row.verdict.job.with_needs()] if row.verdict else []
         commandless = [lane for lane in lanes if not lane.run]
         remote = [lane for lane in lanes if lane.executor != LOCAL and not named]
         if (elsewhere := commandless or remote) and (fresh or row.stage is not JobStage.PASSED):
@@ -123,26 +128,24 @@ def _runnable(rows: Sequence[JobRow], named: Sequence[str], *, fresh: bool = Fal
 def _run(
     context: Context,
     rows: Sequence[JobRow],
-    offer: Offer,
+    settings: ExecutorSettings,
     on_record: Mapping[str, JobResult],
-    pauses: Mapping[str, Pause],
-    dry_run: bool,
+    suspensions: Mapping[str, ActiveSuspension],
 ) -> CiReport:
+    """Run each due job once, as soon as those that it needs have passed."""
     results, now, tickets = dict(on_record), context.clock.now(), set[str]()
-    tasks = {row.verdict.task.key: row for row in reversed(rows) if row.verdict}
-    with using_machine(context, offer) as machine:
+    by_key = {r.verdict.job.key: (r.verdict.job, r.subject) for r in reversed(rows) if r.verdict}
+    with local_job_pool(context, settings) as pool:
         while True:
-            running = {claim.name: claim for claim in machine.claims}
-            judge = Judge(now, results, running, pauses, retries=False)
-            verdicts = {key: judge.of(r.verdict.task) for key, r in tasks.items() if r.verdict}
-            due = [v.task for v in reversed(verdicts.values()) if v.stage is JobStage.DUE]
-            if dry_run or not (due or running):
+            running = {lease.name: lease for lease in pool.leases}
+            verdicts = JobVerdicts(now, results, running, suspensions, retries=False)
+            due = [e for e in reversed(by_key.values()) if verdicts.of(e[0]).stage is JobStage.DUE]
+            if context.dry_run or not (due or running):
                 break
-            for task in due[: machine.room]:
-                claim = new_claim(task, tasks[task.key].subject.number)
-                machine.start(claim, task, judge.passes_needed_by(task))
-            for key, attempt in machine.wait(None).items():
-                results[key] = JobResult(key, tasks[key].lane.name).adding(attempt)
+            for job, subject in due[: pool.free_slots]:
+                pool.start(JobLease.new(job, subject.number), job, verdicts.needed_attempts(job))
+            for key, attempt in pool.wait(None).items():
+                results[key] = JobResult(key, by_key[key][0].lane.name).with_attempt(attempt)
                 tickets.add(attempt.ticket)
-    judged = (JobRow(r.subject, r.selection, r.verdict and judge.of(r.verdict.task)) for r in rows)
-    return CiReport(tuple(judged), new_tickets=frozenset(tickets))
+    final = (JobRow(r.subject, r.selection, r.verdict and verdicts.of(r.verdict.job)) for r in rows)
+    return CiReport(tuple(final), new_tickets=frozenset(tickets))

@@ -3,7 +3,7 @@
 import tempfile
 from pathlib import Path
 
-from stacktool.ci.executors.machine import Offer
+from stacktool.ci.executors.settings import ExecutorSettings
 from tests.conformance.slurm_cluster import Cluster, wait_until
 from tests.support.bot import Bot
 from tests.support.ci import lane, records, set_lanes
@@ -23,7 +23,7 @@ def test_a_land_goes_on_once_its_job_and_its_retest_have_ended(
     with tempfile.TemporaryDirectory() as home, Cluster(Path(home)) as cluster:
         for name, value in cluster.env.items():
             monkeypatch.setenv(name, value)
-        bot = Bot(github, tmp_path_factory.mktemp("bot"), offer=Offer(("slurm",)))
+        bot = Bot(github, tmp_path_factory.mktemp("bot"), offer=ExecutorSettings(("slurm",)))
         assert "as soon as it is ready" in bot.say(1, "@stackbot land")
         go.touch()
 

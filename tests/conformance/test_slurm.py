@@ -10,9 +10,10 @@ from pathlib import Path
 
 import pytest
 
-from stacktool.ci.executors.jobs import Ending, FailedTest, Job
-from stacktool.ci.executors.slurm import SlurmExecutor
-from stacktool.ci.executors.slurm_client import SlurmClient
+from stacktool.ci.executors.slurm.client import SlurmClient
+from stacktool.ci.executors.slurm.executor import SlurmExecutor
+from stacktool.ci.executors.spec import FailedTest, JobSpec
+from stacktool.ci.results.records import JobEnding
 from stacktool.errors import ConfigError
 from stacktool.git.clone import Clone
 from tests.conformance.slurm_cluster import NODE, Cluster, wait_until
@@ -48,7 +49,7 @@ class Site:
         return SlurmExecutor(self.clone, self.env, ["WANTED"], self.shared)
 
     def job(self, command, **more):
-        return Job("lane", self.clone.head().oid, command, **more)
+        return JobSpec("lane", self.clone.head().oid, command, **more)
 
     def run(self, command, **more):
         job = self.job(command, **more)
@@ -79,7 +80,7 @@ def test_a_gpu_job_passes_with_a_clean_environment_and_leaves_no_checkout(site, 
     job_id = site.executor.start(job, site.tag)
     outcome = site.outcome(job, job_id)
 
-    assert (outcome.ending, outcome.device) == (Ending.PASSED, "gpu:1")
+    assert (outcome.ending, outcome.device) == (JobEnding.PASSED, "gpu:1")
     assert outcome.outputs == {"IMAGE": "abc"}
     assert outcome.tail.endswith("\nred")
     (log,) = site.shared.glob("*/log")
@@ -101,7 +102,7 @@ def test_a_failed_test_is_named_also_after_slurm_forgot_the_job(site, cluster, m
 
     outcome = site.outcome(job, job_id)
 
-    assert (outcome.ending, outcome.passed, outcome.tail) == (Ending.FAILED, 1, "last words")
+    assert (outcome.ending, outcome.passed, outcome.tail) == (JobEnding.FAILED, 1, "last words")
     assert outcome.failures == (FailedTest("gemm.fp16", "off by 0.5"),)
     assert site.outcome(job, job_id) == outcome
     assert list(site.shared.rglob("report.xml")) == []
@@ -110,14 +111,14 @@ def test_a_failed_test_is_named_also_after_slurm_forgot_the_job(site, cluster, m
 @pytest.mark.parametrize(("command", "status"), [("exit 124", 124), ("kill 0", 143)])
 def test_a_command_that_ends_oddly_has_failed(site, command, status):
     outcome = site.run(command)
-    assert outcome.ending is Ending.FAILED
+    assert outcome.ending is JobEnding.FAILED
     assert outcome.reason == f"the command exited with status {status}"
 
 
 def test_a_flood_is_stopped_at_the_time_limit_and_cannot_fill_the_disk(site):
     job = site.job("yes flood", timeout_minutes=0.03)
     outcome = site.outcome(job, site.executor.start(job, site.tag))
-    assert outcome.ending is Ending.TIMED_OUT
+    assert outcome.ending is JobEnding.TIMED_OUT
     assert "flood\nflood" in outcome.tail
     (log,) = site.shared.glob("*/log")
     assert log.stat().st_size < 33 << 20
@@ -127,7 +128,7 @@ def test_a_running_job_is_cancelled(site):
     job, job_id = site.start_hanging()
     assert site.executor.poll(job, site.tag, job_id) is None
     site.executor.cancel(job_id, site.tag)
-    assert site.outcome(job, job_id).ending is Ending.CANCELLED
+    assert site.outcome(job, job_id).ending is JobEnding.CANCELLED
     site.executor.cancel(job_id, site.tag)
 
 
@@ -143,7 +144,7 @@ def test_a_queued_job_is_cancelled(site, cluster):
     job_id = site.executor.start(job, site.tag)
     site.executor.cancel(job_id, site.tag)
     outcome = site.outcome(job, job_id)
-    assert (outcome.ending, cluster.job_field(job_id, "%T")) == (Ending.CANCELLED, "CANCELLED")
+    assert (outcome.ending, cluster.job_field(job_id, "%T")) == (JobEnding.CANCELLED, "CANCELLED")
 
 
 @pytest.mark.parametrize("is_forgotten", [False, True])
@@ -167,18 +168,18 @@ def test_a_crash_right_after_sbatch_starts_no_second_job(site, cluster, monkeypa
         job_id
     ] * 2
     assert find("another tag") is None
-    assert site.outcome(job, job_id).ending is Ending.PASSED
+    assert site.outcome(job, job_id).ending is JobEnding.PASSED
     assert cluster.job_ids() - before == {job_id}
 
 
 @pytest.mark.parametrize("wants", [{"accelerator": "tpu"}, {"accelerator": "cuda", "devices": 2}])
 def test_a_device_that_no_node_has_is_not_a_pass(site, wants):
-    assert site.run("true", **wants).ending is Ending.NO_DEVICE
+    assert site.run("true", **wants).ending is JobEnding.NO_DEVICE
 
 
 def test_a_missing_device_is_emulated(site):
     outcome = site.run("false", accelerator="tpu", emulate="true")
-    assert (outcome.ending, outcome.is_emulated, outcome.device) == (Ending.PASSED, True, None)
+    assert (outcome.ending, outcome.is_emulated, outcome.device) == (JobEnding.PASSED, True, None)
 
 
 def test_an_unknown_partition_is_the_configuration_s_fault(site):
@@ -186,14 +187,17 @@ def test_an_unknown_partition_is_the_configuration_s_fault(site):
     with pytest.raises(ConfigError, match="Invalid partition"):
         site.executor.start(job, site.tag)
     job = replace(job, partition="main")
-    assert site.outcome(job, site.executor.start(job, site.tag)).ending is Ending.PASSED
+    assert site.outcome(job, site.executor.start(job, site.tag)).ending is JobEnding.PASSED
 
 
 def test_a_job_whose_script_is_killed_is_lost(site, cluster):
     job, job_id = site.start_hanging()
     cluster.ask("scancel", "--batch", "--signal=USR1", job_id)
     outcome = site.outcome(job, job_id)
-    assert (outcome.ending, outcome.reason) == (Ending.LOST, "its Slurm job ended without a result")
+    assert (outcome.ending, outcome.reason) == (
+        JobEnding.LOST,
+        "its Slurm job ended without a result",
+    )
 
 
 def test_a_lost_node_is_not_a_failed_test(site, cluster):
@@ -203,4 +207,4 @@ def test_a_lost_node_is_not_a_failed_test(site, cluster):
         outcome = site.outcome(job, job_id)
     finally:
         cluster.ask("scontrol", "update", f"NodeName={NODE}", "State=RESUME")
-    assert (outcome.ending, outcome.reason) == (Ending.LOST, "its node was lost")
+    assert (outcome.ending, outcome.reason) == (JobEnding.LOST, "its node was lost")

@@ -8,9 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-from stacktool.ci.executors.account import Account
-from stacktool.ci.executors.jobs import Ending, Job
-from stacktool.ci.executors.slurm import SlurmExecutor
+from stacktool.ci.executors.run_as import JobAccount
+from stacktool.ci.executors.slurm.executor import SlurmExecutor
+from stacktool.ci.executors.spec import JobSpec
+from stacktool.ci.results.records import JobEnding
 from stacktool.git.clone import Clone
 from tests.conformance.slurm_cluster import Cluster, wait_until
 from tests.support.accounts import NOBODY, open_folder  # noqa: F401
@@ -36,12 +37,12 @@ def run_two_jobs(cluster, folder, jobs):
         assert ctypes.CDLL(None).setns(network.fileno(), 0) == 0
     env = {**os.environ, "SLURM_CONF": cluster.env["SLURM_CONF"]}
     clone, notes = Clone.find(folder, env), folder / "notes"
-    slurm = SlurmExecutor(clone, env, (), notes, Account.named(NOBODY, env), jobs)
+    slurm = SlurmExecutor(clone, env, (), notes, JobAccount.named(NOBODY, env), jobs)
     follower = SlurmExecutor(clone, env, (), notes)  # as `status` is, which has no offer
 
     command = f"""id -un; echo '{REPORT}' >"$STACKTOOL_JUNIT"
         ln -s {folder}/secret "$STACKTOOL_OUTPUT" """
-    failing = Job("lane", clone.head().oid, command)
+    failing = JobSpec("lane", clone.head().oid, command)
     job_id = slurm.start(failing, "one")
     outcome = wait_until(lambda: follower.poll(failing, "one", job_id), "the job to end")
 
@@ -55,4 +56,4 @@ def run_two_jobs(cluster, folder, jobs):
     follower.cancel(job_id, "two")
     outcome = wait_until(lambda: slurm.poll(hanging, "two", job_id), "the job to end")
 
-    assert outcome.ending is Ending.CANCELLED
+    assert outcome.ending is JobEnding.CANCELLED

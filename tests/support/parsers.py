@@ -243,7 +243,10 @@ PARSERS = {
         suspects=[("", '"a" . '), ("[", "a.", "a]"), ("x = { ", "a.", "a = 1 }")],
     ),
     "report": Parser(
-        lambda text: junit.judge(True, [encode(text)], 0), _REPORT, "<testsuite>", "</testsuite>"
+        lambda text: junit.outcome_of(True, [encode(text)], 0),
+        _REPORT,
+        "<testsuite>",
+        "</testsuite>",
     ),
     "secrets": Parser(lambda text: scrubbed(text, []), _LOG),
 }

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stacktool.bot.parse_comment import read_commands
-from stacktool.ci.executors.junit import judge
+from stacktool.ci.executors.junit import outcome_of
 from stacktool.errors import ConfigError
 from stacktool.model.commits.identifiers import read_identifiers
 from stacktool.model.commits.landing_note import LandingNote
@@ -96,7 +96,7 @@ def test_a_report(encoding, cases):
     failure = '<testcase name="é"><failure>two\nlines</failure></testcase>'
     text = "\n".join(["<testsuite>", failure, *cases, "</testsuite>\n"])
 
-    saved = judge(True, [crlf(text).encode(encoding)], 0)
+    saved = outcome_of(True, [crlf(text).encode(encoding)], 0)
 
-    assert saved == judge(True, [text.encode()], 0)
+    assert saved == outcome_of(True, [text.encode()], 0)
     assert saved.failures[0] == ("é", "two\nlines")

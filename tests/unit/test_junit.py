@@ -2,8 +2,8 @@
 
 import pytest
 
-from stacktool.ci.executors.jobs import Ending
-from stacktool.ci.executors.junit import REPORT_BYTES, judge
+from stacktool.ci.executors.junit import REPORT_BYTES, outcome_of
+from stacktool.ci.results.records import JobEnding
 
 PYTEST = b"""<?xml version="1.0" encoding="utf-8"?><testsuites name="pytest tests">
 <testsuite name="pytest" errors="1" failures="1" skipped="2" tests="5">
@@ -64,26 +64,26 @@ PASSING, SKIPPED = suite('<testcase name="a"/>'), suite("<testcase><skipped/></t
     ids=["pytest", "gtest", "ctest"],
 )
 def test_each_tool_s_failures_are_named_whatever_the_status(report, failures):
-    outcome = judge(True, [report], 1)
-    assert (outcome.ending, outcome.passed, outcome.skipped) == (Ending.FAILED, 1, 2)
+    outcome = outcome_of(True, [report], 1)
+    assert (outcome.ending, outcome.passed, outcome.skipped) == (JobEnding.FAILED, 1, 2)
     assert dict(outcome.failures) == failures
 
 
 @pytest.mark.parametrize(
     ("succeeded", "reports", "ending"),
     [
-        (True, [], Ending.PASSED),
-        (False, [], Ending.FAILED),
-        (True, [PASSING, SKIPPED], Ending.PASSED),
-        (False, [PASSING], Ending.FAILED),
-        (True, [SKIPPED], Ending.ALL_SKIPPED),
-        (True, [suite("")], Ending.ALL_SKIPPED),
-        (True, [suite(PASSING.decode())], Ending.PASSED),
-        (True, [PASSING, b"<testsuite>"], Ending.BAD_REPORT),
+        (True, [], JobEnding.PASSED),
+        (False, [], JobEnding.FAILED),
+        (True, [PASSING, SKIPPED], JobEnding.PASSED),
+        (False, [PASSING], JobEnding.FAILED),
+        (True, [SKIPPED], JobEnding.ALL_SKIPPED),
+        (True, [suite("")], JobEnding.ALL_SKIPPED),
+        (True, [suite(PASSING.decode())], JobEnding.PASSED),
+        (True, [PASSING, b"<testsuite>"], JobEnding.BAD_REPORT),
     ],
 )
 def test_a_pass_needs_success_and_a_test_that_ran(succeeded, reports, ending):
-    assert judge(succeeded, reports, 1).ending is ending
+    assert outcome_of(succeeded, reports, 1).ending is ending
 
 
 @pytest.mark.parametrize(
@@ -101,19 +101,19 @@ def test_a_pass_needs_success_and_a_test_that_ran(succeeded, reports, ending):
     ids=range(8),
 )
 def test_a_broken_report_fails(report, words):
-    outcome = judge(True, [report], 1)
-    assert outcome.ending is Ending.BAD_REPORT
+    outcome = outcome_of(True, [report], 1)
+    assert outcome.ending is JobEnding.BAD_REPORT
     assert words in outcome.reason
 
 
 def test_the_size_limit_is_for_all_reports_together():
-    assert "25 MB" in judge(True, [PASSING.ljust(REPORT_BYTES // 2 + 1)] * 2, 1).reason
+    assert "25 MB" in outcome_of(True, [PASSING.ljust(REPORT_BYTES // 2 + 1)] * 2, 1).reason
 
 
 def test_every_failure_keeps_a_short_name_of_its_own():
     case = '<testcase name="{}&#10;&#x9b;2J{}"><failure message="{}"/></testcase>'
     cases = "".join(case.format("n" * 400, number, "a b " * 500) for number in range(150))
-    failures = judge(False, [suite(cases)], 1).failures
+    failures = outcome_of(False, [suite(cases)], 1).failures
     assert len({name for name, _ in failures}) == 150
     assert all(name.isprintable() and len(name) < 320 for name, _ in failures)
     assert sum(len(excerpt) for _, excerpt in failures) <= 100_000
@@ -122,11 +122,11 @@ def test_every_failure_keeps_a_short_name_of_its_own():
 def test_a_run_in_which_pytest_loaded_nothing_is_cut_short():
     error = b'<testcase name="test_conv"><error message="collection failure"/></testcase>'
 
-    assert judge(False, [b"<testsuite>%s</testsuite>" % error], 0).is_cut_short
-    assert not judge(False, [PYTEST], 0).is_cut_short
+    assert outcome_of(False, [b"<testsuite>%s</testsuite>" % error], 0).is_cut_short
+    assert not outcome_of(False, [PYTEST], 0).is_cut_short
 
 
 def test_a_failure_in_a_second_report_is_another_failure():
-    names = [failed.name for failed in judge(False, [CTEST, CTEST], 0).failures]
+    names = [failed.name for failed in outcome_of(False, [CTEST, CTEST], 0).failures]
 
     assert names == ["sum", "sum (in 2 reports)"]

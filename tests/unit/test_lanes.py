@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stacktool.ci.executors.jobs import Ending
-from stacktool.ci.records import JobAttempt, JobResult, as_message, from_message
+from stacktool.ci.results.records import JobAttempt, JobEnding, JobResult
+from stacktool.ci.results.store import RESULTS
 from stacktool.errors import ConfigError, RefusedError
 from stacktool.model.settings.config import parse_config
 
@@ -42,7 +42,7 @@ def test_a_mistake_in_a_lane_is_named(keys, words):
 
 
 RESULT = JobResult(
-    "key", "cuda", 1, (JobAttempt("t", Ending.PASSED, "ok", "c", "t", "local", 1.5, 2),)
+    "key", "cuda", 1, (JobAttempt("t", JobEnding.PASSED, "ok", "c", "t", "local", 1.5, 2),)
 )
 JSON = st.recursive(
     st.none() | st.booleans() | st.floats() | st.integers() | st.text(max_size=3),
@@ -55,19 +55,19 @@ JSON = st.recursive(
 
 @given(st.sampled_from(list(vars(RESULT.attempts[0]))), JSON)
 def test_a_damaged_record_reads_as_none_or_as_what_it_says(field, value):
-    heading, _, body = as_message(RESULT).partition("\n\n")
+    heading, _, body = RESULTS.message(RESULT).partition("\n\n")
     data = json.loads(body)
     data["attempts"][0][field] = value
 
-    read = from_message(JobResult, "key", f"{heading}\n\n{json.dumps(data)}")
+    read = RESULTS.parse("key", f"{heading}\n\n{json.dumps(data)}")
 
-    assert read is None or from_message(JobResult, "key", as_message(read)) == read
+    assert read is None or RESULTS.parse("key", RESULTS.message(read)) == read
 
 
 def test_a_record_counts_only_under_its_own_name_and_version():
-    message = as_message(RESULT)
+    message = RESULTS.message(RESULT)
 
-    assert from_message(JobResult, "key", message) == RESULT
-    assert from_message(JobResult, "other", message) is None
+    assert RESULTS.parse("key", message) == RESULT
+    assert RESULTS.parse("other", message) is None
     with pytest.raises(RefusedError, match="newer stacktool"):
-        from_message(JobResult, "key", message.replace('"version": 1', '"version": 2'))
+        RESULTS.parse("key", message.replace('"version": 1', '"version": 2'))

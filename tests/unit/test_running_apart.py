@@ -12,9 +12,10 @@ from pathlib import Path
 
 import pytest
 
-from stacktool.ci.executors.account import Account
-from stacktool.ci.executors.jobs import Ending, Job
-from stacktool.ci.executors.local import LocalExecutor
+from stacktool.ci.executors.local.executor import LocalExecutor
+from stacktool.ci.executors.run_as import JobAccount
+from stacktool.ci.executors.spec import JobSpec
+from stacktool.ci.results.records import JobEnding
 from stacktool.errors import ConfigError
 from stacktool.git.clone import Clone
 from tests.support.accounts import NOBODY, install_sudo, needs_root, open_folder  # noqa: F401
@@ -37,7 +38,7 @@ class Host:
         identity = ("-c", "user.name=Alice", "-c", "user.email=alice@example.com")
         for args in (["init", "--template="], ["add", "."], [*identity, "commit", "--message=A"]):
             subprocess.run(["git", *args], cwd=self.repository, check=True, capture_output=True)
-        self.account = replace(Account.named(NOBODY, self.env), by_sudo=by_sudo)
+        self.account = replace(JobAccount.named(NOBODY, self.env), by_sudo=by_sudo)
 
     def run(self, command, cancelled=None, **more):
         def relay(_, line):
@@ -49,7 +50,7 @@ class Host:
         executor = LocalExecutor(
             clone, self.env, (), relay, account=self.account, grace_seconds=0.2
         )
-        return executor.run(Job("lane", "HEAD", command, **more), cancelled)
+        return executor.run(JobSpec("lane", "HEAD", command, **more), cancelled)
 
 
 @pytest.fixture(params=["as root", "by sudo"])
@@ -100,7 +101,7 @@ def test_links_to_our_files_are_not_followed(host):
     linked = host.run(f"ln -s {private}/junit.xml {private}/outputs ..")
     swapped = host.run(f'root=$(dirname "$PWD"); mv $root $root.old && ln -s {private} $root')
 
-    assert (linked.ending, swapped.ending) == (Ending.BAD_REPORT, Ending.PASSED)
+    assert (linked.ending, swapped.ending) == (JobEnding.BAD_REPORT, JobEnding.PASSED)
     assert TOKEN not in f"{linked} {swapped}"
     assert (private / "outputs").stat().st_mode & 0o777 == 0o400
 
@@ -109,8 +110,8 @@ def test_links_to_our_files_are_not_followed(host):
 def test_a_job_is_ended_whole(host):
     stubborn = "trap '' TERM; sleep 600 & echo $!; wait"
 
-    assert host.run(stubborn, threading.Event()).ending is Ending.CANCELLED
-    assert host.run("sleep 600", timeout_minutes=0.002).ending is Ending.TIMED_OUT
+    assert host.run(stubborn, threading.Event()).ending is JobEnding.CANCELLED
+    assert host.run("sleep 600", timeout_minutes=0.002).ending is JobEnding.TIMED_OUT
     assert eventually(lambda: not is_running(host.lines[0]))
     assert list(host.scratch.iterdir()) == []
 
@@ -137,9 +138,9 @@ def test_a_job_does_not_outlive_a_kill_of_stacktool(open_folder):  # noqa: F811
 def test_an_account_that_would_not_do_is_refused(tmp_path):
     for name in ("root", pwd.getpwuid(os.geteuid()).pw_name, "no such user", "-h"):
         with pytest.raises(ConfigError):
-            Account.named(name, {})
+            JobAccount.named(name, {})
 
     (tmp_path / "sudo").write_text("#!/bin/sh\necho a password is required >&2; exit 1")
     (tmp_path / "sudo").chmod(0o755)
     with pytest.raises(ConfigError, match="a password is required"):
-        Account("lanes", tmp_path, str(tmp_path), by_sudo=True).check()
+        JobAccount("lanes", tmp_path, str(tmp_path), by_sudo=True).check()

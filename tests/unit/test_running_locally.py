@@ -8,8 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from stacktool.ci.executors.jobs import Ending, Job
-from stacktool.ci.executors.local import LocalExecutor
+from stacktool.ci.executors.local.executor import LocalExecutor
+from stacktool.ci.executors.spec import JobSpec
+from stacktool.ci.results.records import JobEnding
 from stacktool.errors import UsageError
 from stacktool.git.clone import Clone
 
@@ -68,7 +69,7 @@ class Machine:
 
         clone, grace = Clone.find(self.repository, self.env), more.pop("grace_seconds", 0.2)
         executor = LocalExecutor(clone, self.env, names, relay, grace_seconds=grace)
-        return executor.run(Job("lane", commit, command, **more), cancelled)
+        return executor.run(JobSpec("lane", commit, command, **more), cancelled)
 
     def clone(self, *options):
         git(self.folder, "clone", *options, self.repository.as_uri(), "clone")
@@ -107,7 +108,10 @@ STUBBORN = "(trap '' TERM; echo ready; sleep 30; echo survived >&9) &"
 def test_a_job_sees_its_commit_and_leaves_nothing(machine):
     command = "cat src/kernel; git status --short; cat; mkdir -p a/b; chmod 0 a; exit 3"
     outcome = machine.run(command, commit="HEAD~")
-    assert (outcome.ending, outcome.reason) == (Ending.FAILED, "the command exited with status 3")
+    assert (outcome.ending, outcome.reason) == (
+        JobEnding.FAILED,
+        "the command exited with status 3",
+    )
     assert machine.lines == [outcome.tail] == ["old"]
     assert list(machine.scratch.iterdir()) == []
 
@@ -139,7 +143,7 @@ def test_the_checkout_knows_nothing_of_the_clone(machine, sealed_home):
 
     outcome = machine.run(f"git config --list; env; grep -r {clone} .git; git tag made")
 
-    assert outcome.ending is Ending.PASSED
+    assert outcome.ending is JobEnding.PASSED
     secrets = (TOKEN, str(clone), str(sealed_home))
     assert not any(secret in line for line in machine.lines for secret in secrets)
     assert not (machine.folder / "hooked").exists()
@@ -158,12 +162,12 @@ def test_submodules_and_lfs_are_pointed_out(machine):
     git(clone, "add", ".")
     git(clone, "update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},third party")
     git(clone, "commit", "--message=Add a submodule")
-    assert machine.run("test -d 'third party'").ending is Ending.PASSED
+    assert machine.run("test -d 'third party'").ending is JobEnding.PASSED
     assert [line.split(" are ")[0] for line in machine.lines] == ["[submodules", "[Git LFS files"]
 
 
 def test_a_missing_commit_is_not_the_code_s_fault(machine):
-    assert machine.run("true", commit="1" * 40).ending is Ending.LOST
+    assert machine.run("true", commit="1" * 40).ending is JobEnding.LOST
 
 
 def test_only_named_variables_are_passed(machine, sealed_home):
@@ -185,13 +189,17 @@ def test_a_token_is_refused_even_if_named(machine, name):
 @pytest.mark.parametrize(
     ("command", "ending", "words"),
     [
-        (f"echo {PASSING} >$J", Ending.PASSED, "1 test passed"),
-        (f"mkdir -p $J/x; echo {PASSING} | tee $J/a.xml $J/x/b.xml $J/c", Ending.PASSED, "2 tests"),
-        ("mkdir $J", Ending.BAD_REPORT, "no .xml"),
-        ("mkfifo $J $STACKTOOL_OUTPUT", Ending.BAD_REPORT, "regular"),
-        (f"echo {PASSING} >a; ln -s $PWD/a $J", Ending.BAD_REPORT, "regular"),
-        ("mkdir $J; ln -s /dev/zero $J/a.xml", Ending.BAD_REPORT, "regular"),
-        ("dd if=/dev/null of=$J bs=1 seek=9000000000", Ending.BAD_REPORT, "25 MB"),
+        (f"echo {PASSING} >$J", JobEnding.PASSED, "1 test passed"),
+        (
+            f"mkdir -p $J/x; echo {PASSING} | tee $J/a.xml $J/x/b.xml $J/c",
+            JobEnding.PASSED,
+            "2 tests",
+        ),
+        ("mkdir $J", JobEnding.BAD_REPORT, "no .xml"),
+        ("mkfifo $J $STACKTOOL_OUTPUT", JobEnding.BAD_REPORT, "regular"),
+        (f"echo {PASSING} >a; ln -s $PWD/a $J", JobEnding.BAD_REPORT, "regular"),
+        ("mkdir $J; ln -s /dev/zero $J/a.xml", JobEnding.BAD_REPORT, "regular"),
+        ("dd if=/dev/null of=$J bs=1 seek=9000000000", JobEnding.BAD_REPORT, "25 MB"),
     ],
 )
 def test_reports_are_collected_with_care(machine, command, ending, words):
@@ -207,7 +215,7 @@ def test_outputs_are_whole_lines_of_a_bounded_file(machine):
 
 def test_the_time_limit_ends_the_whole_group(machine, lifeline):
     outcome = machine.run(f"{lifeline.hold}; {STUBBORN} yes", timeout_minutes=0.01)
-    assert outcome.ending is Ending.TIMED_OUT
+    assert outcome.ending is JobEnding.TIMED_OUT
     assert lifeline.is_released()
 
 
@@ -218,11 +226,11 @@ def test_the_time_limit_holds_while_the_relay_is_blocked(machine, lifeline):
         timeout_minutes=0.01,
         on_line=lambda _: released.append(released or lifeline.is_released()),
     )
-    assert (outcome.ending, released[0]) == (Ending.TIMED_OUT, True)
+    assert (outcome.ending, released[0]) == (JobEnding.TIMED_OUT, True)
 
 
 def test_a_background_child_ends_with_the_command(machine, lifeline):
-    assert machine.run(f"{lifeline.hold}; {STUBBORN} true").ending is Ending.PASSED
+    assert machine.run(f"{lifeline.hold}; {STUBBORN} true").ending is JobEnding.PASSED
     assert lifeline.is_released()
 
 
@@ -230,7 +238,7 @@ def test_a_daemon_that_holds_the_pipe_is_not_waited_for(machine):
     start = "import subprocess as s; print(s.Popen(['sleep', '30'], start_new_session=True).pid)"
     outcome = machine.run(f'{sys.executable} -S -c "{start}"')
     os.kill(int(outcome.tail), signal.SIGKILL)  # Raises if we waited for its end.
-    assert outcome.ending is Ending.PASSED
+    assert outcome.ending is JobEnding.PASSED
 
 
 def test_cancelling_sends_term_first(machine, lifeline):
@@ -239,16 +247,18 @@ def test_cancelling_sends_term_first(machine, lifeline):
     outcome = machine.run(
         command, cancelled=cancelled, on_line=lambda _: cancelled.set(), grace_seconds=2
     )
-    assert (outcome.ending, machine.lines[-1]) == (Ending.CANCELLED, "tidied")
+    assert (outcome.ending, machine.lines[-1]) == (JobEnding.CANCELLED, "tidied")
     assert lifeline.is_released()
 
 
 RUNNER = """
 import os, pathlib, sys
-from stacktool.ci.executors.local import Clone, Job, LocalExecutor
+from stacktool.git.clone import Clone
+from stacktool.ci.executors.spec import JobSpec
+from stacktool.ci.executors.local.executor import LocalExecutor
 clone, relay = Clone.find(pathlib.Path.cwd(), os.environ), lambda _, line: print(line, flush=True)
 executor = LocalExecutor(clone, os.environ, [], relay, grace_seconds=0)
-executor.run(Job("lane", "HEAD", sys.argv[1], "cuda"))
+executor.run(JobSpec("lane", "HEAD", sys.argv[1], "cuda"))
 """
 
 
@@ -267,7 +277,7 @@ def test_a_job_and_its_reservation_end_with_stacktool(machine, lifeline, number)
             "true", accelerator="cuda", on_line=lambda _: other.send_signal(number)
         )
     assert machine.lines == ["[waiting for a free cuda device]"]
-    assert outcome.ending is Ending.PASSED
+    assert outcome.ending is JobEnding.PASSED
     assert lifeline.is_released()
     assert list(machine.scratch.iterdir()) == []
 
@@ -299,16 +309,16 @@ def test_waiting_for_a_device_can_be_cancelled(machine):
         waiters.append(machine.run("true", accelerator="cuda", **more).ending)
 
     machine.run("echo holding", accelerator="cuda", on_line=queue_up)
-    assert waiters == [Ending.CANCELLED]
+    assert waiters == [JobEnding.CANCELLED]
 
 
 def test_too_few_devices_is_no_pass_but_may_be_emulated(machine):
     machine.install_gpus(1)
     absent = machine.run("true", accelerator="cuda", devices=2)
-    assert absent.ending is Ending.NO_DEVICE
+    assert absent.ending is JobEnding.NO_DEVICE
     assert absent.reason == "needs 2 cuda devices, and this machine has 1"
 
     emulate = 'echo "sees [${CUDA_VISIBLE_DEVICES-all}]"'
     emulated = machine.run("false", accelerator="cuda", devices=2, emulate=emulate)
-    assert (emulated.ending, emulated.is_emulated) == (Ending.PASSED, True)
+    assert (emulated.ending, emulated.is_emulated) == (JobEnding.PASSED, True)
     assert emulated.tail == "sees []"

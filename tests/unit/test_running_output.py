@@ -2,12 +2,12 @@ import tracemalloc
 
 import pytest
 
-from stacktool.ci.executors.output import RELAYED_LINES, TAIL_LINES, Transcript
+from stacktool.ci.executors.output import RELAYED_LINES, TAIL_LINES, OutputRelay
 
 
 def relayed(chunks):
     lines = []
-    transcript = Transcript(lines.append)
+    transcript = OutputRelay(lines.append)
     for chunk in chunks:
         transcript.feed(chunk)
     transcript.finish()

@@ -4,19 +4,20 @@ import os
 
 import pytest
 
-from stacktool.ci.executors.jobs import Ending, Job
-from stacktool.ci.executors.slurm import SlurmExecutor
-from stacktool.ci.executors.slurm_folder import JobFolder
+from stacktool.ci.executors.slurm.executor import SlurmExecutor
+from stacktool.ci.executors.slurm.folder import JobFolder
+from stacktool.ci.executors.spec import JobSpec
+from stacktool.ci.results.records import JobEnding
 
 
 @pytest.mark.parametrize(
     ("sacct", "ending", "words"),
     [
-        ("echo 'TIMEOUT|ours'", Ending.TIMED_OUT, ""),
-        ("echo 'CANCELLED by 1000|ours'", Ending.CANCELLED, ""),
-        ("echo 'TIMEOUT|one with this id before'; echo 'NODE_FAIL|ours'", Ending.LOST, "node"),
-        ("echo 'COMPLETED|ours'", Ending.LOST, "without a result"),
-        ("echo 'Slurm accounting storage is disabled' >&2; exit 1", Ending.LOST, "without a"),
+        ("echo 'TIMEOUT|ours'", JobEnding.TIMED_OUT, ""),
+        ("echo 'CANCELLED by 1000|ours'", JobEnding.CANCELLED, ""),
+        ("echo 'TIMEOUT|one with this id before'; echo 'NODE_FAIL|ours'", JobEnding.LOST, "node"),
+        ("echo 'COMPLETED|ours'", JobEnding.LOST, "without a result"),
+        ("echo 'Slurm accounting storage is disabled' >&2; exit 1", JobEnding.LOST, "without a"),
     ],
 )
 def test_accounts_say_how_a_forgotten_job_ended(tmp_path, sacct, ending, words):
@@ -29,6 +30,6 @@ def test_accounts_say_how_a_forgotten_job_ended(tmp_path, sacct, ending, words):
     for note, text in {"id": "7", "name": "ours", "started": "7"}.items():
         folder.write(note, text)
 
-    outcome = SlurmExecutor(None, env, (), tmp_path).poll(Job("cuda", "", ""), "ticket", "7")
+    outcome = SlurmExecutor(None, env, (), tmp_path).poll(JobSpec("cuda", "", ""), "ticket", "7")
 
     assert (outcome.ending, words in outcome.reason) == (ending, True)

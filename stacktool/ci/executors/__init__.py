@@ -1,1 +1,1 @@
-"""Running one job, on this machine or on Slurm, and judging how it ended."""
+"""Running one job on this machine, on Slurm or on GitHub Actions, and reading its outcome."""

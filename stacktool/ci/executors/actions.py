@@ -3,27 +3,29 @@
 import json
 import math
 import shlex
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from string import Template
 
 from stacktool.ci.executors.devices import NO_GPUS
-from stacktool.ci.executors.jobs import Ending, Job, JobOutcome
-from stacktool.ci.executors.junit import BadReportError, bad_report, is_crash, judge
+from stacktool.ci.executors.junit import BadReportError, bad_report, is_crash, outcome_of
 from stacktool.ci.executors.output import tail_of
+from stacktool.ci.executors.spec import JobOutcome, JobSpec
 from stacktool.ci.executors.workspace import parse_outputs
-from stacktool.ci.jobs import attempt_of, is_for_emulation
-from stacktool.ci.records import JobAttempt, JobLease
-from stacktool.ci.test_plan import TestPlan
+from stacktool.ci.results.records import JobAttempt, JobEnding, JobLease
+from stacktool.ci.select.test_plan import TestPlan
 from stacktool.context import Context
 from stacktool.errors import RemoteError
 from stacktool.git.transport import RefUpdate
 from stacktool.github.actions import Actions, ArtifactError, DispatchRefusedError, WorkflowRun
 from stacktool.github.graphql import batches
 from stacktool.model.decoding import decoded
+from stacktool.model.pulls.pull import Repository
 from stacktool.model.remote import RepoId
 from stacktool.model.settings.lanes import Lane
+from stacktool.plan.apply import Applier, Step
+from stacktool.plan.steps import Push
 
 _TAGS = "refs/tags/"
 _TAGS_PER_PUSH = 3  # GitHub starts no workflow for a push of more.
@@ -33,16 +35,18 @@ _ARTIFACT_PREFIXES = ("stacktool", "junit")
 _MOST_ARTIFACTS = 20
 _RUN_FAILED = "the workflow run failed"
 _WITHOUT_VERDICT = {
-    "cancelled": (Ending.CANCELLED, "the workflow run was cancelled"),
-    "timed_out": (Ending.TIMED_OUT, "the workflow run timed out"),
-    "stale": (Ending.LOST, "GitHub gave up on the workflow run"),
-    "skipped": (Ending.ALL_SKIPPED, "the workflow skipped all its jobs"),
-    "neutral": (Ending.ALL_SKIPPED, "the workflow run came to no verdict"),
+    "cancelled": (JobEnding.CANCELLED, "the workflow run was cancelled"),
+    "timed_out": (JobEnding.TIMED_OUT, "the workflow run timed out"),
+    "stale": (JobEnding.LOST, "GitHub gave up on the workflow run"),
+    "skipped": (JobEnding.ALL_SKIPPED, "the workflow skipped all its jobs"),
+    "neutral": (JobEnding.ALL_SKIPPED, "the workflow run came to no verdict"),
 }
 
 
 @dataclass(frozen=True)
-class _Handle:
+class _RunHandle:
+    """What finds a job's run. A lease stores it as JSON."""
+
     repository: str
     workflow: str
     started: float
@@ -54,97 +58,143 @@ class _Handle:
         return json.dumps(asdict(self))
 
 
-class OnActions:
+@dataclass
+class DispatchWorkflow(Step):
+    """Start a workflow run. Applying it sets `run_id`, if the server tells."""
+
+    repo: RepoId
+    workflow: str
+    ref: str
+    inputs: Mapping[str, str]
+    run_id: int | None = None
+
+    def describe(self) -> Iterator[str]:
+        yield f"start {self.workflow} in {self.repo.slug}"
+
+    def apply(self, applier: Applier, repository: Repository) -> None:
+        actions = applier.context.github.actions
+        self.run_id = actions.dispatch(self.repo, self.workflow, self.ref, self.inputs)
+
+
+@dataclass(frozen=True)
+class CancelWorkflowRun(Step):
+    """Cancel a workflow run, unless it has ended."""
+
+    repo: RepoId
+    run_id: int
+
+    def describe(self) -> Iterator[str]:
+        yield f"cancel run {self.run_id} in {self.repo.slug}"
+
+    def apply(self, applier: Applier, repository: Repository) -> None:
+        applier.context.github.actions.cancel(self.repo, self.run_id)
+
+
+class ActionsExecutor:
+    """Starts, polls and cancels jobs as workflow runs."""
+
     def __init__(self, context: Context, test_plan: TestPlan) -> None:
         self._context = context
         self._test_plan = test_plan
         self._here = test_plan.repository.id
         self._actions = context.github.actions
 
-    def dispatch(self, claim: JobLease, lane: Lane, job: Job) -> str:
-        handle = self._blank_handle(claim, lane)
+    def dispatch(self, lease: JobLease, lane: Lane, spec: JobSpec) -> str:
+        """Start the job's run, and return its handle."""
+        handle = self._new_handle(lease, lane)
         repo = self._repo(handle)
         given = {
-            n: Template(v).safe_substitute(job.variables) for n, v in lane.workflow_inputs.items()
+            n: Template(v).safe_substitute(spec.variables) for n, v in lane.workflow_inputs.items()
         }
-        own = {"ticket": claim.ticket, "commit": claim.commit, "repository": self._here.slug}
-        own["job"] = _as_input(_emulation_of(job) if is_for_emulation(claim) else job, lane)
+        own = {"ticket": lease.ticket, "commit": lease.commit, "repository": self._here.slug}
+        own["job"] = _job_input(_emulation_of(spec) if lease.is_for_emulation else spec, lane)
         inputs = given | {name: own[name] for name in lane.own_inputs}
-        run_id = self._actions.dispatch(repo, lane.workflow, self._ref(claim, lane, repo), inputs)
-        return str(replace(handle, run_id=run_id))
+        step = DispatchWorkflow(repo, lane.workflow, self._ref(lease, lane, repo), inputs)
+        self._apply(step)
+        return str(replace(handle, run_id=step.run_id))
 
-    def push_tags(self, claims: Sequence[tuple[JobLease, Lane]]) -> list[str]:
-        handles = [self._blank_handle(claim, lane) for claim, lane in claims]
+    def push_tags(self, leases: Sequence[tuple[JobLease, Lane]]) -> list[str]:
+        """Start these jobs' runs by pushing a tag for each, and return their handles."""
+        handles = [self._new_handle(lease, lane) for lease, lane in leases]
         tips = self._tag_tips(handles)
         updates = []
-        for place, ((claim, _), handle) in enumerate(zip(claims, handles, strict=True)):
+        for place, ((lease, _), handle) in enumerate(zip(leases, handles, strict=True)):
             assert handle.tag
-            if tips.get(handle.tag) != claim.commit:
-                earlier = (run.id for run in self._runs_of_tag(claim, handle))
+            if tips.get(handle.tag) != lease.commit:
+                earlier = (run.id for run in self._runs_of_tag(lease, handle))
                 handles[place] = replace(handle, after=max(earlier, default=0))
-                updates.append(RefUpdate(handle.tag, tips.get(handle.tag), claim.commit, _TAGS))
+                updates.append(RefUpdate(handle.tag, tips.get(handle.tag), lease.commit, _TAGS))
         for batch in batches(updates, _TAGS_PER_PUSH):
-            self._context.transport.push([[update] for update in batch])
+            self._push(batch)
         return list(map(str, handles))
 
-    def find(self, claim: JobLease, lane: Lane, recorded_runs: Collection[int]) -> str | None:
-        """The run that a process started just before it died, or lost GitHub's answer."""
-        handle = self._blank_handle(claim, lane)
+    def find(self, lease: JobLease, lane: Lane, recorded_runs: Collection[int]) -> str | None:
+        """The handle of a run whose starter died, or lost GitHub's answer."""
+        handle = self._new_handle(lease, lane)
         if handle.tag is None:
-            run = self._run_of_ticket(claim, handle)
+            run = self._run_of_ticket(lease, handle)
             return str(replace(handle, run_id=run.id)) if run else None
-        if self._tag_tips([handle]).get(handle.tag) != claim.commit:
+        if self._tag_tips([handle]).get(handle.tag) != lease.commit:
             return None
-        dropped = (r.id for r in self._runs_of_tag(claim, handle) if r.conclusion == "cancelled")
+        dropped = (r.id for r in self._runs_of_tag(lease, handle) if r.conclusion == "cancelled")
         return str(replace(handle, after=max([*recorded_runs, *dropped], default=0)))
 
-    def poll(self, claim: JobLease) -> JobAttempt | None:
+    def poll(self, lease: JobLease) -> JobAttempt | None:
+        """None until the run has ended, or is given up as lost."""
         now = self._context.clock.now()
-        if (handle := _parse(claim)) is None:
+        if (handle := _handle_of(lease)) is None:
             return None
-        if (run := self._run(claim, handle)) is None:
+        if (run := self._run(lease, handle)) is None:
             if now < handle.started + _SECONDS_TO_APPEAR:
                 return None
             why = "; tags pushed with GITHUB_TOKEN start none" * bool(handle.tag)
-            lost = JobOutcome(Ending.LOST, f"GitHub shows no run of {handle.workflow}{why}", 0)
-            return attempt_of(claim, lost, handle.started + _SECONDS_TO_APPEAR)
+            lost = JobOutcome(JobEnding.LOST, f"GitHub shows no run of {handle.workflow}{why}", 0)
+            return lost.as_attempt(lease, handle.started + _SECONDS_TO_APPEAR)
         if not run.is_finished:
             return None
-        attempt = attempt_of(claim, self._outcome(self._repo(handle), run), run.updated_at)
+        attempt = self._outcome(self._repo(handle), run).as_attempt(lease, run.updated_at)
         return replace(attempt, url=run.url, run_id=run.id)
 
-    def cancel(self, claim: JobLease, unless_also: JobLease | None) -> None:
-        """Spares a run that is also the other claim's."""
-        handle, others = _parse(claim), unless_also and _parse(unless_also)
-        if handle is None or (run := self._run(claim, handle)) is None or run.is_finished:
+    def cancel(self, lease: JobLease, spare: JobLease | None) -> None:
+        """Cancel the lease's run, unless it is also `spare`'s."""
+        handle, other = _handle_of(lease), spare and _handle_of(spare)
+        if handle is None or (run := self._run(lease, handle)) is None or run.is_finished:
             return
-        spared = self._run(unless_also, others) if unless_also and others else None
+        spared = self._run(spare, other) if spare and other else None
         if spared is None or spared.id != run.id:
-            self._actions.cancel(self._repo(handle), run.id)
+            self._apply(CancelWorkflowRun(self._repo(handle), run.id))
 
-    def remove_tags(self, claims: Sequence[JobLease]) -> None:
-        tagged = {h: claim.commit for claim in claims if (h := _parse(claim)) and h.tag}
+    def remove_tags(self, leases: Sequence[JobLease]) -> None:
+        """Delete these jobs' tags, unless they have moved on to another commit."""
+        tagged = {h: lease.commit for lease in leases if (h := _handle_of(lease)) and h.tag}
         tips = self._tag_tips(tagged)
         ours = {h.tag: oid for h, oid in tagged.items() if h.tag and tips.get(h.tag) == oid}
-        self._context.transport.push([[RefUpdate(t, oid, None, _TAGS)] for t, oid in ours.items()])
+        self._push([RefUpdate(tag, oid, None, _TAGS) for tag, oid in ours.items()])
 
-    def _blank_handle(self, claim: JobLease, lane: Lane) -> _Handle:
-        tag = f"{lane.label}/{claim.pr or claim.commit[:12]}" if lane.by_tag else None
+    def _push(self, updates: Sequence[RefUpdate]) -> None:
+        if updates:
+            self._apply(Push(tuple((update,) for update in updates)))
+
+    def _apply(self, step: Step) -> None:
+        Applier(self._context, "ci").apply(self._test_plan.repository, [step])
+
+    def _new_handle(self, lease: JobLease, lane: Lane) -> _RunHandle:
+        tag = f"{lane.label}/{lease.pr or lease.commit[:12]}" if lane.by_tag else None
         now = int(self._context.clock.now())
-        return _Handle(lane.repository or self._here.slug, lane.workflow, now, tag=tag)
+        return _RunHandle(lane.repository or self._here.slug, lane.workflow, now, tag=tag)
 
-    def _repo(self, handle: _Handle) -> RepoId:
+    def _repo(self, handle: _RunHandle) -> RepoId:
         owner, _, name = handle.repository.partition("/")
         return RepoId(self._here.host, owner, name)
 
-    def _ref(self, claim: JobLease, lane: Lane, repo: RepoId) -> str:
+    def _ref(self, lease: JobLease, lane: Lane, repo: RepoId) -> str:
         test_plan = self._test_plan
         if lane.ref:
             return lane.ref
         if lane.repository is None:
-            pulls = (s.pull for s in test_plan.subjects if s.pull and s.head == claim.commit)
+            pulls = (s.pull for s in test_plan.subjects if s.pull and s.head == lease.commit)
             own = next((pull.head for pull in pulls if not pull.from_fork), None)
-            return own if own and test_plan.choice.config_from_pr else test_plan.trunk.name
+            return own if own and test_plan.target.config_from_pr else test_plan.trunk.name
         if branch := self._actions.default_branch(repo):
             return branch
         raise DispatchRefusedError(
@@ -152,29 +202,29 @@ class OnActions:
             "Use a token for both repositories. GITHUB_TOKEN reaches only its own.",
         )
 
-    def _run(self, claim: JobLease, handle: _Handle) -> WorkflowRun | None:
+    def _run(self, lease: JobLease, handle: _RunHandle) -> WorkflowRun | None:
         if handle.run_id:
             return self._actions.find_run(self._repo(handle), handle.run_id)
         if handle.tag is None:
-            return self._run_of_ticket(claim, handle)
-        later = (run for run in self._runs_of_tag(claim, handle) if run.id > handle.after)
+            return self._run_of_ticket(lease, handle)
+        later = (run for run in self._runs_of_tag(lease, handle) if run.id > handle.after)
         return max(later, key=lambda run: run.id, default=None)
 
-    def _run_of_ticket(self, claim: JobLease, handle: _Handle) -> WorkflowRun | None:
+    def _run_of_ticket(self, lease: JobLease, handle: _RunHandle) -> WorkflowRun | None:
         """A ticket is no secret, so the run must also be one that a reporter started."""
-        since = min(handle.started, claim.expires) - _DAY
+        since = min(handle.started, lease.expires) - _DAY
         runs = self._actions.runs(
             self._repo(handle), handle.workflow, "workflow_dispatch", since=max(since, 1)
         )
         trusts = self._test_plan.policy.trusts
-        ours = (run for run in runs if claim.ticket in run.title and trusts(run.actor))
+        ours = (run for run in runs if lease.ticket in run.title and trusts(run.actor))
         return min(ours, key=lambda run: run.id, default=None)
 
-    def _runs_of_tag(self, claim: JobLease, handle: _Handle) -> list[WorkflowRun]:
-        runs = self._actions.runs(self._here, handle.workflow, "push", claim.commit)
+    def _runs_of_tag(self, lease: JobLease, handle: _RunHandle) -> list[WorkflowRun]:
+        runs = self._actions.runs(self._here, handle.workflow, "push", lease.commit)
         return [run for run in runs if run.head_branch == handle.tag]
 
-    def _tag_tips(self, handles: Collection[_Handle]) -> dict[str, str]:
+    def _tag_tips(self, handles: Collection[_RunHandle]) -> dict[str, str]:
         tips = self._context.github.tips(self._here, [f"{_TAGS}{h.tag}" for h in handles])
         return {ref.removeprefix(_TAGS): tip.oid for ref, tip in tips.items()}
 
@@ -189,13 +239,13 @@ class OnActions:
             return bad_report(BadReportError(error.message), seconds)
         named = dict(files)
         if "no-device" in named:
-            return JobOutcome(Ending.NO_DEVICE, "the runner lacks the lane's device", 0)
+            return JobOutcome(JobEnding.NO_DEVICE, "the runner lacks the lane's device", 0)
         reports = [content for name, content in files if name.endswith(".xml")]
         status = named.get("status", b"")[:4].strip()
         has_crashed = status.isdigit() and is_crash(int(status))
         words = f"the command exited with status {int(status)}" if has_crashed else _RUN_FAILED
         has_passed = run.conclusion == "success"
-        outcome = judge(has_passed, reports, seconds, words, has_crashed=has_crashed)
+        outcome = outcome_of(has_passed, reports, seconds, words, has_crashed=has_crashed)
         outputs = parse_outputs(named.get("outputs", b""))
         return replace(outcome, outputs=outputs, tail=tail_of(named.get("log", b"")))
 
@@ -210,49 +260,51 @@ class OnActions:
         return [f for each in newest.values() for f in self._actions.download(repo, each).items()]
 
 
-def still_going(actions: Actions, host: str, claims: Collection[JobLease], now: float) -> set[str]:
-    """The tickets of runs that one listing for each workflow shows not to have ended."""
-    by_workflow: dict[tuple[str, str], dict[str, _Handle]] = {}
-    for claim in claims:
-        if now < claim.expires and (handle := _parse(claim)) and handle.run_id:
-            by_workflow.setdefault((handle.repository, handle.workflow), {})[claim.ticket] = handle
+def unfinished_tickets(
+    actions: Actions, host: str, leases: Collection[JobLease], now: float
+) -> set[str]:
+    """The tickets whose runs have certainly not ended, from one listing for each workflow."""
+    by_workflow: dict[tuple[str, str], dict[str, _RunHandle]] = {}
+    for lease in leases:
+        if now < lease.expires and (handle := _handle_of(lease)) and handle.run_id:
+            by_workflow.setdefault((handle.repository, handle.workflow), {})[lease.ticket] = handle
     tickets = set()
     for (slug, workflow), handles in by_workflow.items():
         owner, _, name = slug.partition("/")
         since = max(min(each.started for each in handles.values()) - _SECONDS_TO_APPEAR, 1)
         with suppress(RemoteError):  # They are then asked about one by one.
             runs = actions.runs(RepoId(host, owner, name), workflow, since=min(since, now))
-            going = {run.id for run in runs if not run.is_finished}
-            tickets |= {ticket for ticket, each in handles.items() if each.run_id in going}
+            unfinished = {run.id for run in runs if not run.is_finished}
+            tickets |= {ticket for ticket, each in handles.items() if each.run_id in unfinished}
     return tickets
 
 
-def _parse(claim: JobLease) -> _Handle | None:
+def _handle_of(lease: JobLease) -> _RunHandle | None:
     try:
-        return decoded(_Handle, json.loads(claim.handle or ""))
-    except (ValueError, TypeError, RecursionError):
+        return decoded(_RunHandle, json.loads(lease.handle or ""))
+    except (ValueError, RecursionError):
         return None
 
 
-def _emulation_of(job: Job) -> Job:
-    """To the workflow it is a job that needs no device, on the same runners."""
-    name, variables = f"{job.name} (emulated)", {**NO_GPUS, **job.variables}
+def _emulation_of(spec: JobSpec) -> JobSpec:
+    """The job as the workflow sees its emulation: on the same runners, but with no device."""
+    name, variables = f"{spec.name} (emulated)", {**NO_GPUS, **spec.variables}
     return replace(
-        job, name=name, command=job.emulate or "", accelerator="cpu", variables=variables
+        spec, name=name, command=spec.emulate or "", accelerator="cpu", variables=variables
     )
 
 
-def _as_input(job: Job, lane: Lane) -> str:
-    """What the generated workflow reads."""
+def _job_input(spec: JobSpec, lane: Lane) -> str:
+    """The `job` input of the generated workflow."""
     default = ["self-hosted", lane.accelerator] if lane.uses_accelerator else ["ubuntu-latest"]
-    exports = (f"{name}={shlex.quote(value)}" for name, value in job.variables.items())
+    exports = (f"{name}={shlex.quote(value)}" for name, value in spec.variables.items())
     return json.dumps(
         {
             "version": 1,
-            "name": job.name,
-            "script": f"export {' '.join(exports)}\n{job.command}",
-            "accelerator": job.accelerator,
+            "name": spec.name,
+            "script": f"export {' '.join(exports)}\n{spec.command}",
+            "accelerator": spec.accelerator,
             "runs_on": lane.runs_on or default,
-            "timeout_minutes": math.ceil(job.timeout_minutes),
+            "timeout_minutes": math.ceil(spec.timeout_minutes),
         }
     )

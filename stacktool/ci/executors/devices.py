@@ -1,8 +1,17 @@
-"""Finding this machine's accelerators, and showing a command only some of them."""
+"""Finding this machine's accelerators, and reserving some of them for each job.
 
+A reservation is a `flock`, so it holds across threads, processes and users, and the kernel releases
+it however its holder ends.
+"""
+
+import contextlib
+import fcntl
+import os
+import random
 import re
 import subprocess
-from collections.abc import Mapping, Sequence
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,9 +31,12 @@ _TPU_MODELS = {
     "0x0076": "TPU7x",
 }
 _TPU_SHAPES = {1: "1,1,1", 2: "1,2,1", 4: "2,2,1", 8: "2,4,1"}
+_RETRY_SECONDS = 0.2
 
 
 class Device(NamedTuple):
+    """One GPU, MIG slice or TPU chip."""
+
     accelerator: str
     number: int
     id: str  # the same in every process, whatever is visible to it
@@ -69,7 +81,7 @@ def showing_only(devices: Sequence[Device]) -> dict[str, str]:
 
 
 def _visible(devices: list[Device], wanted: str | None) -> list[Device]:
-    """As the runtimes read the list: numbers or starts of ids, up to the first bad entry."""
+    """Filter by a *_VISIBLE_DEVICES list: numbers or id prefixes, up to the first bad entry."""
     if wanted is None:
         return devices
     chosen: list[Device] = []
@@ -153,3 +165,60 @@ def _read(path: Path) -> str:
         return path.read_text(errors="replace").strip()
     except OSError:
         return ""
+
+
+def lock_folder(env: Mapping[str, str]) -> Path:
+    # Not TMPDIR, which differs between the users who share the devices.
+    return Path(env.get("STACKTOOL_DEVICE_LOCKS") or "/tmp/stacktool-devices")
+
+
+@contextlib.contextmanager
+def reserve(
+    devices: Sequence[Device],
+    count: int,
+    folder: Path,
+    cancelled: threading.Event,
+    on_wait: Callable[[], None],
+) -> Iterator[Mapping[Device, int]]:
+    """Waits for `count` devices and yields each with its lock's descriptor; none if cancelled."""
+    with contextlib.suppress(FileExistsError):
+        folder.mkdir(parents=True)
+        folder.chmod(0o1777)
+    has_waited = False
+    while not cancelled.is_set():
+        # All or none, so that two jobs never each hold half of what the other needs.
+        with contextlib.ExitStack() as locks:
+            held: dict[Device, int] = {}
+            for device in devices:
+                lock = _open_lock(folder / f"{device.accelerator}-{device.id.replace('/', '-')}")
+                if not _try_lock(lock):
+                    os.close(lock)
+                    continue
+                locks.callback(os.close, lock)
+                held[device] = lock
+                if len(held) == count:
+                    yield held
+                    return
+        if not has_waited:
+            has_waited = True
+            on_wait()
+        cancelled.wait(random.uniform(0, _RETRY_SECONDS))
+    yield {}
+
+
+def _open_lock(path: Path) -> int:
+    flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
+    try:
+        lock = os.open(path, flags | os.O_CREAT | os.O_EXCL)
+    except FileExistsError:
+        return os.open(path, flags)
+    os.fchmod(lock, 0o444)  # Whatever the umask, other users must be able to open it.
+    return lock
+
+
+def _try_lock(lock: int) -> bool:
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

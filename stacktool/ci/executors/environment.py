@@ -1,8 +1,8 @@
-"""The few variables that a job's command sees."""
+"""The environment variables that a job's command sees."""
 
 from collections.abc import Collection, Mapping
 
-from stacktool.ci.executors.jobs import Job
+from stacktool.ci.executors.spec import JobSpec
 from stacktool.errors import UsageError
 
 _TOKEN_NAMES = (
@@ -43,9 +43,9 @@ def passed_variables(env: Mapping[str, str], names: Collection[str]) -> dict[str
 
 
 def job_environment(
-    job: Job, passed: Mapping[str, str], places: Mapping[str, str]
+    job: JobSpec, passed: Mapping[str, str], places: Mapping[str, str]
 ) -> dict[str, str]:
-    """The operator may choose HOME and TMPDIR, but nobody moves the report or the outputs."""
+    """`places` are the workspace's paths. Only its STACKTOOL_ ones cannot be overridden."""
     own = {
         name: value.replace("\0", "")
         for name, value in job.variables.items()

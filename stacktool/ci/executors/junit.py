@@ -1,12 +1,13 @@
-"""Judging a run by its exit status and its JUnit reports."""
+"""A run's outcome, from its exit status and its JUnit reports."""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from stacktool.ci.executors.jobs import Ending, FailedTest, JobOutcome
 from stacktool.ci.executors.output import plain
+from stacktool.ci.executors.spec import FailedTest, JobOutcome
+from stacktool.ci.results.records import JobEnding
 from stacktool.model.text import digest
 from stacktool.model.words import counted
 
@@ -29,11 +30,11 @@ _NOT_RUN = {"notrun", "disabled", "skipped", "suppressed"}
 
 
 class BadReportError(Exception):
-    """Says what is wrong with a report."""
+    """A JUnit report cannot be used. The message says why."""
 
 
 @dataclass
-class _Tally:
+class _Counts:
     passed: int = 0
     skipped: int = 0
     failures: dict[str, str] = field(default_factory=dict)
@@ -41,7 +42,7 @@ class _Tally:
     has_uncollected: bool = False
 
 
-def judge(
+def outcome_of(
     succeeded: bool,
     reports: Sequence[bytes],
     seconds: float,
@@ -50,50 +51,50 @@ def judge(
     has_crashed: bool = False,
 ) -> JobOutcome:
     """A pass needs both: success, and reports (if any) with a pass and no failure."""
-    tally = _Tally()
+    counts = _Counts()
     try:
         if sum(map(len, reports)) > REPORT_BYTES:
             raise BadReportError(TOO_LARGE)
         for report in reports:
-            _count(_parse(report), tally)
+            _count(_parse(report), counts)
     except BadReportError as error:
         return bad_report(error, seconds)
-    failures = tuple(FailedTest(*failure) for failure in tally.failures.items())
+    failures = tuple(FailedTest(*failure) for failure in counts.failures.items())
     # After a file that it cannot import, pytest runs no test at all.
-    never_began = tally.has_uncollected and not tally.passed
+    never_began = counts.has_uncollected and not counts.passed
     if failures:
-        ending, reason = Ending.FAILED, f"{counted(len(failures), 'test')} failed"
+        ending, reason = JobEnding.FAILED, f"{counted(len(failures), 'test')} failed"
         if has_crashed or never_began:
             reason += f", and {failure_reason}" if has_crashed else " to load, and none passed"
     elif not succeeded:
-        ending, reason = Ending.FAILED, failure_reason
+        ending, reason = JobEnding.FAILED, failure_reason
     elif not reports:
-        ending, reason = Ending.PASSED, "succeeded, with no test report"
-    elif tally.passed:
-        ending, reason = Ending.PASSED, f"{counted(tally.passed, 'test')} passed"
-        reason += f", {tally.skipped} skipped" if tally.skipped else ""
-    elif tally.skipped:
-        ending, reason = Ending.ALL_SKIPPED, f"all tests were skipped ({tally.skipped})"
+        ending, reason = JobEnding.PASSED, "succeeded, with no test report"
+    elif counts.passed:
+        ending, reason = JobEnding.PASSED, f"{counted(counts.passed, 'test')} passed"
+        reason += f", {counts.skipped} skipped" if counts.skipped else ""
+    elif counts.skipped:
+        ending, reason = JobEnding.ALL_SKIPPED, f"all tests were skipped ({counts.skipped})"
     else:
-        ending, reason = Ending.ALL_SKIPPED, "the report lists no tests"
+        ending, reason = JobEnding.ALL_SKIPPED, "the report lists no tests"
     return JobOutcome(
         ending,
         reason,
         seconds,
-        passed=tally.passed,
-        skipped=tally.skipped,
+        passed=counts.passed,
+        skipped=counts.skipped,
         failures=failures,
         is_cut_short=has_crashed or never_began,
     )
 
 
 def is_crash(status: int) -> bool:
-    """A signal, or a program that the shell could not start."""
+    """Whether an exit status means a signal, or a program that the shell could not start."""
     return not 0 <= status < _FIRST_STATUS_OF_THE_SHELL
 
 
 def bad_report(error: BadReportError, seconds: float) -> JobOutcome:
-    return JobOutcome(Ending.BAD_REPORT, f"the test report is broken: {error}", seconds)
+    return JobOutcome(JobEnding.BAD_REPORT, f"the test report is broken: {error}", seconds)
 
 
 def _parse(report: bytes) -> "Element":
@@ -135,7 +136,7 @@ def _parse(report: bytes) -> "Element":
     return root
 
 
-def _count(root: "Element", tally: _Tally) -> None:
+def _count(root: "Element", counts: _Counts) -> None:
     import junitparser
 
     case_type: Any = junitparser.TestCase  # Its methods have no annotations.
@@ -148,25 +149,25 @@ def _count(root: "Element", tally: _Tally) -> None:
             name = _name(case.classname, case.name)
             if name not in failing:
                 failing.add(name)
-                _add_failure(tally, name, problems, case)
-            tally.has_uncollected |= any(p.message == "collection failure" for p in problems)
+                _add_failure(counts, name, problems, case)
+            counts.has_uncollected |= any(p.message == "collection failure" for p in problems)
         elif results or _NOT_RUN & {element.get("status"), element.get("result")}:
-            tally.skipped += 1
+            counts.skipped += 1
         else:
-            tally.passed += 1
+            counts.passed += 1
     if not failing:
         for suite in (root, *root.iter("testsuite")):
             if any(suite.get(total, "").strip("0 ") for total in ("failures", "errors")):
                 raise BadReportError("it counts failures but names none")
 
 
-def _add_failure(tally: _Tally, name: str, problems: Sequence[Any], case: Any) -> None:
+def _add_failure(counts: _Counts, name: str, problems: Sequence[Any], case: Any) -> None:
     """A suite may run once for each data type, and the trunk may break only one of those runs."""
-    tally.reports_failing[name] += 1
-    if (times := tally.reports_failing[name]) > 1:
+    counts.reports_failing[name] += 1
+    if (times := counts.reports_failing[name]) > 1:
         name = f"{name} (in {times} reports)"
-    excerpt = _excerpt(problems, case) if len(tally.failures) < _EXCERPTS else ""
-    tally.failures.setdefault(name, excerpt)
+    excerpt = _excerpt(problems, case) if len(counts.failures) < _EXCERPTS else ""
+    counts.failures.setdefault(name, excerpt)
 
 
 def _name(group: str | None, test: str | None) -> str:
@@ -179,11 +180,11 @@ def _name(group: str | None, test: str | None) -> str:
 
 
 def _excerpt(problems: Sequence[Any], case: Any) -> str:
-    """A message leads with the cause; a traceback or a test's output ends with it."""
+    """The start of the message, or else the end of the traceback or output."""
     message, text = (problems[0].message or "", problems[0].text or "") if problems else ("", "")
     # ctest's message is empty or one word, and pytest's for an import error has two.
-    is_telling = len(message.split(maxsplit=2)) > 2
-    detail = "" if is_telling else text.strip() or case.system_out or case.system_err or ""
+    is_informative = len(message.split(maxsplit=2)) > 2
+    detail = "" if is_informative else text.strip() or case.system_out or case.system_err or ""
     if detail.strip():
         lines = detail.strip()[-_EXCERPT_LENGTH:].split("\n")[-_EXCERPT_LINES:]
     else:

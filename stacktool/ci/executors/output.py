@@ -18,7 +18,7 @@ _ESCAPES = re.compile(
 
 
 def plain(text: str) -> str:
-    """Without anything that a terminal would act on, but for newlines and tabs."""
+    """Remove all that a terminal would act on, except newlines and tabs."""
     return _ESCAPES.sub("", text)
 
 
@@ -27,8 +27,8 @@ def tail_of(output: bytes) -> str:
     return "\n".join(_shown(line) for line in lines)
 
 
-class Transcript:
-    """Relays lines until they become a flood, and always keeps the end."""
+class OutputRelay:
+    """Passes a job's output on line by line, up to a limit, and always keeps its end."""
 
     def __init__(self, relay: Callable[[str], None]) -> None:
         self._relay = relay
@@ -36,7 +36,7 @@ class Transcript:
         self._end = b""
         self._lines_left = RELAYED_LINES
         self._bytes_left = RELAYED_BYTES
-        self._is_flooded = False
+        self._is_over_limit = False
 
     @property
     def tail(self) -> str:
@@ -44,14 +44,14 @@ class Transcript:
 
     def feed(self, chunk: bytes) -> None:
         self._end = (self._end + chunk)[-TAIL_BYTES:]
-        if self._is_flooded:
+        if self._is_over_limit:
             return
         *lines, partial = (self._partial + chunk).split(b"\n")
-        # Up to the last redrawing of a progress bar, nothing will be shown.
+        # Of a progress bar, only what follows the last carriage return is shown.
         self._partial = partial[partial.rfind(b"\r", 0, -1) + 1 :][: LINE_BYTES + 1]
         for line in lines:
             if self._lines_left <= 0 or self._bytes_left <= 0:
-                self._is_flooded = True
+                self._is_over_limit = True
                 self._relay("[too much output; only its end will follow]")
                 return
             self._lines_left -= 1
@@ -59,7 +59,7 @@ class Transcript:
             self._relay(_shown(line))
 
     def finish(self) -> None:
-        if self._is_flooded:
+        if self._is_over_limit:
             for line in self.tail.split("\n"):
                 self._relay(line)
         elif self._partial:

@@ -1,36 +1,41 @@
-"""The folder that one job runs in, and what the job leaves there."""
+"""The folder that one job runs in: a throwaway checkout, and the reports that the job leaves."""
 
 import contextlib
 import os
 import shutil
 import stat
+import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from stacktool.ci.executors.checkout import check_out
 from stacktool.ci.executors.environment import is_variable_name
-from stacktool.ci.executors.jobs import JobOutcome
 from stacktool.ci.executors.junit import (
     REPORT_BYTES,
     TOO_LARGE,
     BadReportError,
     bad_report,
     is_crash,
-    judge,
+    outcome_of,
 )
 from stacktool.ci.executors.output import plain
-from stacktool.git.clone import Clone
+from stacktool.ci.executors.spec import JobOutcome
+from stacktool.errors import GitError
+from stacktool.git.clone import Clone, as_lines
+from stacktool.git.runner import Runner, decode, without_credentials
 
 OUTPUTS_BYTES = 16_384
 REPORT_ENTRIES = 10_000
 NOT_REGULAR = "it is not a regular file that can be read"
 NO_REPORT_IN_FOLDER = "its folder has no .xml file"
 TOO_MANY_ENTRIES = f"its folder has over {REPORT_ENTRIES:,} entries"
+_SHA256_LENGTH = 64
 
 
 @dataclass(frozen=True)
 class Workspace:
+    """One job's checkout, HOME, TMPDIR, JUnit report and outputs."""
+
     root: Path
 
     @property
@@ -47,7 +52,7 @@ class Workspace:
         return places | {"GIT_CEILING_DIRECTORIES": str(self.root)}
 
     def fill(self, clone: Clone, commit: str) -> list[str]:
-        """Returns notes on what the checkout lacks."""
+        """Make the folders and the checkout. Returns notes on what the checkout lacks."""
         for name in ("checkout", "home", "tmp"):
             (self.root / name).mkdir(parents=True)
         return check_out(clone, commit, self.checkout)
@@ -56,11 +61,11 @@ class Workspace:
         remove_folder(self.root)
 
     def outcome(self, status: int, seconds: float) -> JobOutcome:
-        """Of a command that ended by itself. A negative status is a signal's number."""
+        """The outcome of a command that exited. A negative status is a signal's number."""
         how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
         try:
             reports, words = self._reports(), f"the command {how}"
-            outcome = judge(status == 0, reports, seconds, words, has_crashed=is_crash(status))
+            outcome = outcome_of(status == 0, reports, seconds, words, has_crashed=is_crash(status))
         except BadReportError as error:
             outcome = bad_report(error, seconds)
         written = self._read("outputs", OUTPUTS_BYTES + 1)
@@ -113,12 +118,10 @@ def read_regular(path: Path, limit: int, start: int = 0) -> bytes | None:
 
 
 def remove_folder(folder: Path) -> None:
-    """Also what a build made read-only, as Go and Bazel do."""
+    """Remove a folder, even where a build made it read-only, as Go and Bazel do."""
     with contextlib.suppress(RecursionError):
         shutil.rmtree(folder, ignore_errors=True)
     if _is_folder(folder):
-        import subprocess
-
         script = 'chmod -R u+rwx "$0"; rm -rf "$0"'
         subprocess.run(["/bin/sh", "-c", script, folder], env={}, capture_output=True)
 
@@ -137,3 +140,56 @@ def _xml_files(top: Path) -> Iterator[Path]:
                 folders.append(path)
             elif path.suffix == ".xml":
                 yield path
+
+
+def check_out(clone: Clone, revision: str, folder: Path) -> list[str]:
+    """Make a repository of one commit. Returns notes on what it lacks.
+
+    `git worktree` would share the clone's config, credentials and hooks, and stay registered there
+    after a kill. A copy also works on a Slurm node that cannot see the clone.
+    """
+    commit = clone.resolve(revision)
+    if commit is None:
+        raise GitError(f"Commit {revision} is not in this clone.", "Fetch it and try again.")
+    listing = decode(clone.runner.run("ls-tree", "-r", "-t", "-z", commit).stdout)
+    entries = [line.split(maxsplit=3) for line in listing.split("\0") if line]
+    tree = clone.runner.run("rev-parse", f"{commit}^{{tree}}").text
+    objects = [commit, tree, *(entry[2] for entry in entries if entry[1] != "commit")]
+
+    # With no settings and no HOME, nobody's hooks, filters or attributes apply.
+    sealed = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"}
+    copy = Runner(folder, {"PATH": clone.runner.env.get("PATH", os.defpath), **sealed})
+    hashing = "sha256" if len(commit) == _SHA256_LENGTH else "sha1"
+    copy.run("init", "--quiet", "--template=", f"--object-format={hashing}")
+    pack = folder / ".git/objects/pack/pack-commit.pack"
+    _write_pack(clone, objects, pack)
+    copy.run("index-pack", str(pack))
+    (folder / ".git/shallow").write_text(f"{commit}\n")
+    copy.run("-c", "core.logAllRefUpdates=false", "checkout", "--quiet", "--detach", commit)
+
+    notes = []
+    if any(entry[1] == "commit" for entry in entries):
+        notes.append("[submodules are left empty; the lane's command must fetch those it needs]")
+    if ".gitattributes\0" in listing and _uses_lfs(copy):
+        notes.append("[Git LFS files are left as pointers; the lane's command must fetch them]")
+    return notes
+
+
+def _write_pack(clone: Clone, objects: list[str], pack: Path) -> None:
+    """Stream to the file, as a tree can be large. A partial clone fetches in one batch."""
+    with pack.open("wb") as file:
+        packing = subprocess.run(
+            ["git", "--no-replace-objects", "pack-objects", "--quiet", "--window=0", "--stdout"],
+            cwd=clone.runner.directory,
+            env=clone.runner.env,
+            input=as_lines(objects),
+            stdout=file,
+            stderr=subprocess.PIPE,
+        )
+    if packing.returncode:
+        raise GitError(f"git pack-objects failed:\n{without_credentials(decode(packing.stderr))}")
+
+
+def _uses_lfs(copy: Runner) -> bool:
+    search = ("grep", "--cached", "--quiet", "filter=lfs", "--", "*.gitattributes")
+    return copy.attempt(*search, env={"GIT_LITERAL_PATHSPECS": "0"}).ok

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import click
 
-from stacktool.ci.changes import TestedTree
-from stacktool.ci.report import CiReport
-from stacktool.ci.rows import Blame, JobRow, RowState
+from stacktool.ci.jobs.rows import FailureKind, JobRow, RowState
+from stacktool.ci.report.summary import CiReport
+from stacktool.ci.select.tested_tree import TestedTree
 from stacktool.cli.terminal import Terminal, inert
 from stacktool.cli.views.fitting import cut, hanging
 from stacktool.model.words import counted
@@ -55,7 +55,7 @@ def show_decision(
     else:
         terminal.show_lines([hanging(words, 0, terminal.width)])
     if dry_run or not changed:
-        terminal.note(_DRY_RUN if dry_run else "That was so already.")
+        terminal.note(_DRY_RUN if dry_run else "Nothing needed to change.")
 
 
 def lane_lines(
@@ -82,17 +82,17 @@ def lane_lines(
 
 
 def detail_lines(row: JobRow, width: int | None) -> Iterator[str]:
-    if row.hold and not row.is_satisfied:
-        yield "    " + hanging(f"To go on, {row.hold.cure}.", 4, width)
-    for blame, failures, attempt in row.findings:
-        label = click.style(f"{blame}: ", fg="red" if blame is Blame.NEW else "yellow")
+    if row.start_blocker and not row.is_satisfied:
+        yield "    " + hanging(f"To go on, {row.start_blocker.cure}.", 4, width)
+    for kind, failures, attempt in row.findings:
+        label = click.style(f"{kind}: ", fg="red" if kind is FailureKind.NEW else "yellow")
         for place, failure in enumerate(failures[:_TESTS_SHOWN]):
             yield f"    {label}{inert(failure.test)}"
-            if blame is Blame.NEW and place < _EXCERPTS_SHOWN:
+            if kind is FailureKind.NEW and place < _EXCERPTS_SHOWN:
                 yield from _quoted(failure.excerpt.splitlines()[:_EXCERPT_LINES], width)
         if unshown := failures[_TESTS_SHOWN:]:
             yield f"    {label}{counted(len(unshown), 'more test')}"
-        if blame is Blame.NEW:
+        if kind is FailureKind.NEW:
             yield from _quoted(attempt.tail.splitlines()[-_EXCERPT_LINES:], width)
     if row.findings and (url := row.findings[0].attempt.url):
         yield f"    {inert(url)}"
@@ -126,7 +126,7 @@ def as_json_value(report: CiReport) -> dict[str, object]:
 
 
 def _row_as_json(report: CiReport, row: JobRow) -> dict[str, object]:
-    last, task = row.last, row.verdict.task if row.verdict else None
+    last, job = row.last, row.verdict.job if row.verdict else None
     return {
         "name": row.lane.name,
         "commit": row.subject.commit,
@@ -134,8 +134,8 @@ def _row_as_json(report: CiReport, row: JobRow) -> dict[str, object]:
         "state": report.state(row),
         "reason": row.reason,
         "head": row.subject.head,
-        "matrix": dict(task.cell) if task else None,
-        "key": task and task.key,
+        "matrix": dict(job.cell) if job else None,
+        "key": job and job.key,
         "required": row.is_required,
         "satisfied": row.is_satisfied,
         "emulated": last and last.emulated,
@@ -144,7 +144,7 @@ def _row_as_json(report: CiReport, row: JobRow) -> dict[str, object]:
         "url": last and last.url,
         "outputs": last and last.outputs,
         "failures": [
-            {"test": failure.test, "kind": finding.blame, "excerpt": failure.excerpt}
+            {"test": failure.test, "kind": finding.kind, "excerpt": failure.excerpt}
             for finding in row.findings
             for failure in finding.failures
         ],

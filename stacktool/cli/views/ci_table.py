@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 import click
 
-from stacktool.ci.report import CiReport
-from stacktool.ci.rows import JobRow, RowState, about_pause
-from stacktool.ci.verdicts import JobStage
+from stacktool.ci.jobs.rows import JobRow, RowState, describe_suspension
+from stacktool.ci.report.summary import CiReport
+from stacktool.ci.results.verdicts import JobStage
 from stacktool.cli.terminal import Terminal, inert
 from stacktool.cli.views.ci import COLOURS, as_json_value, by_change, detail_lines
 from stacktool.cli.views.fitting import cut, hanging
@@ -41,7 +41,7 @@ def show_table(
                 terminal.show_lines(["", *(shown := lines)])
     for note in report.notes:
         terminal.note(note)
-    if any(row.stage is JobStage.DUE and not row.hold for row in report.rows):
+    if any(row.stage is JobStage.DUE and not row.start_blocker for row in report.rows):
         terminal.note("`stacktool ci trigger` starts the selected jobs.")
     return report
 
@@ -133,11 +133,13 @@ def _cell(rows: Sequence[JobRow]) -> tuple[str, str]:
 
 
 def _details(report: CiReport, width: int | None) -> Iterator[str]:
-    paused = {}
+    disabled = {}
     for row in reversed(report.rows):
-        if row.verdict and row.verdict.pause and not row.verdict.obstacle:
-            paused[row.lane.name] = f"{row.lane.name} is {about_pause(row.verdict.pause)}"
-        if row.findings or row.hold or row.stage is JobStage.BLOCKED:
+        if row.verdict and row.verdict.suspension and not row.verdict.unmet_need:
+            disabled[row.lane.name] = (
+                f"{row.lane.name} is {describe_suspension(row.verdict.suspension)}"
+            )
+        if row.findings or row.start_blocker or row.stage is JobStage.BLOCKED:
             yield hanging(f"{row.subject.name} {row.title}: {row.reason}", 0, width)
             yield from detail_lines(row, width)
     emulated = (r.lane.name for r in report.rows if r.stage is JobStage.EMULATED and r.is_required)
@@ -146,4 +148,4 @@ def _details(report: CiReport, width: int | None) -> Iterator[str]:
     for subject, check in reversed(report.other_checks):
         if check.state is not CheckState.PASSED:
             yield inert(f"{subject.name} {check.name}: {check.state}  {check.url or ''}".rstrip())
-    yield from (click.style(hanging(words, 0, width), fg="yellow") for words in paused.values())
+    yield from (click.style(hanging(words, 0, width), fg="yellow") for words in disabled.values())

@@ -1,15 +1,16 @@
-"""The `ci` commands by which a maintainer decides what may run."""
+"""`ci disable`, `ci enable` and `ci approve`."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import click
 
 from stacktool.cli import options
-from stacktool.cli.commands.ci.shared import chosen_scene
+from stacktool.cli.commands.ci.shared import chosen_plan
 from stacktool.cli.invocation import Invocation
 
 if TYPE_CHECKING:
-    from stacktool.ci.test_plan import TestPlan
+    from stacktool.ci.select.test_plan import TestPlan
 
 
 @click.command()
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
     help="Such as 2027-01-31 (to the end of that day) or 2027-01-31T09:00; in UTC.",
 )
 @options.trunk
-@options.dry_run
+@options.dry_run_in_context
 @options.as_json
 @options.pass_invocation
 def disable(
@@ -31,7 +32,6 @@ def disable(
     reason: str,
     until: str,
     base: str | None,
-    dry_run: bool,
     as_json: bool,
 ) -> None:
     """Suspend a lane for everyone, as during an outage.
@@ -39,62 +39,66 @@ def disable(
     Until then it is not started, and changes land without it.
     """
     from stacktool.ci import admin
-    from stacktool.ci.rows import moment
-    from stacktool.cli.views.ci import show_decision
+    from stacktool.ci.jobs.rows import utc_time
 
     if not (words := " ".join(reason.split())[:500]):
         raise click.UsageError("--reason needs some words.")
-    end, test_plan = _seconds(until), _trunk_scene(invocation, base)
-    changed = admin.suspend(invocation.context, test_plan, lane, words, end, dry_run=dry_run)
-    facts = {"lane": lane, "disabled": True, "reason": words, "until": moment(end)}
-    said = f"{lane} is disabled until {moment(end)}: {words}"
-    show_decision(invocation.terminal, said, facts, changed, as_json=as_json, dry_run=dry_run)
+    end, test_plan = _seconds(until), _trunk_plan(invocation, base)
+    changed = admin.suspend(invocation.context, test_plan, lane, words, end)
+    facts = {"lane": lane, "disabled": True, "reason": words, "until": utc_time(end)}
+    message = f"{lane} is disabled until {utc_time(end)}: {words}"
+    _show(invocation, message, facts, changed, as_json)
 
 
 @click.command()
 @click.argument("lane")
 @options.trunk
-@options.dry_run
+@options.dry_run_in_context
 @options.as_json
 @options.pass_invocation
-def enable(
-    invocation: Invocation, lane: str, base: str | None, dry_run: bool, as_json: bool
-) -> None:
+def enable(invocation: Invocation, lane: str, base: str | None, as_json: bool) -> None:
     """End a lane's suspension early."""
     from stacktool.ci import admin
-    from stacktool.cli.views.ci import show_decision
 
-    test_plan = _trunk_scene(invocation, base)
-    changed = admin.resume(invocation.context, test_plan, lane, dry_run=dry_run)
-    said, facts = f"{lane} is enabled.", {"lane": lane, "disabled": False}
-    show_decision(invocation.terminal, said, facts, changed, as_json=as_json, dry_run=dry_run)
+    test_plan = _trunk_plan(invocation, base)
+    changed = admin.resume(invocation.context, test_plan, lane)
+    message, facts = f"{lane} is enabled.", {"lane": lane, "disabled": False}
+    _show(invocation, message, facts, changed, as_json)
 
 
 @click.command()
 @click.argument("target")
 @click.argument("commit")
-@options.dry_run
+@options.dry_run_in_context
 @options.as_json
 @options.pass_invocation
-def approve(invocation: Invocation, target: str, commit: str, dry_run: bool, as_json: bool) -> None:
+def approve(invocation: Invocation, target: str, commit: str, as_json: bool) -> None:
     """Let the lanes run on an outsider's commit.
 
     COMMIT is the whole id of the head that you have read. A later push needs
     a new approval. An approving review of that commit does the same.
     """
     from stacktool.ci import admin
-    from stacktool.cli.views.ci import show_decision
 
-    test_plan = chosen_scene(invocation, {"target": target})
-    changed = admin.approve(invocation.context, test_plan, commit, dry_run=dry_run)
+    test_plan = chosen_plan(invocation, {"target": target})
+    changed = admin.approve(invocation.context, test_plan, commit)
     subject = test_plan.subjects[-1]
     facts = {"pr": subject.number, "commit": subject.head}
-    said = f"Lanes may run on {commit} of {subject.name}: stacktool ci trigger {subject.number}"
-    show_decision(invocation.terminal, said, facts, changed, as_json=as_json, dry_run=dry_run)
+    message = f"Lanes may run on {commit} of {subject.name}: stacktool ci trigger {subject.number}"
+    _show(invocation, message, facts, changed, as_json)
 
 
-def _trunk_scene(invocation: Invocation, base: str | None) -> "TestPlan":
-    from stacktool.ci.test_plan import TestTarget, read_test_plan
+def _show(
+    invocation: Invocation, message: str, facts: Mapping[str, object], changed: bool, as_json: bool
+) -> None:
+    from stacktool.cli.views.ci import show_decision
+
+    terminal, dry_run = invocation.terminal, invocation.dry_run
+    show_decision(terminal, message, facts, changed, as_json=as_json, dry_run=dry_run)
+
+
+def _trunk_plan(invocation: Invocation, base: str | None) -> "TestPlan":
+    from stacktool.ci.select.test_plan import TestTarget, read_test_plan
 
     return read_test_plan(invocation.context, TestTarget(base))
 

@@ -1,4 +1,4 @@
-"""The `ci` commands that start jobs."""
+"""`ci run`, `ci trigger` and `ci rerun`."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -6,25 +6,25 @@ import click
 
 from stacktool.cli import options
 from stacktool.cli.commands.ci.shared import (
-    Command,
-    choosing,
-    chosen_scene,
-    exit_by,
-    local_head,
-    scene_unless_offline,
-    together,
+    Callback,
+    chosen_plan,
+    combined,
+    exit_with_result,
+    local_option,
+    plan_unless_offline,
+    target_options,
 )
 from stacktool.cli.invocation import Invocation
 
 if TYPE_CHECKING:
-    from stacktool.ci.report import CiReport
+    from stacktool.ci.report.summary import CiReport
     from stacktool.ci.trigger import TriggerOptions
 
 _EXECUTORS = ("local", "actions", "slurm")
 
 
-def _offering(command: Command) -> Command:
-    return together(
+def _local_options(command: Callback) -> Callback:
+    return combined(
         click.option(
             "-e",
             "--env",
@@ -46,8 +46,8 @@ def _offering(command: Command) -> Command:
     )(command)
 
 
-def _starting(command: Command) -> Command:
-    return together(
+def _start_options(command: Callback) -> Callback:
+    return combined(
         click.option(
             "--executor",
             "executors",
@@ -56,19 +56,19 @@ def _starting(command: Command) -> Command:
             multiple=True,
             help="Start only lanes for local, actions or slurm. Repeatable.",
         ),
-        _offering,
+        _local_options,
         click.option("--wait", is_flag=True, help="Follow all jobs to the end; exit 1 on failure."),
         options.timeout,
     )(command)
 
 
 @click.command()
-@choosing
-@_offering
+@target_options
+@_local_options
 @click.option("--report", "reports", is_flag=True, help="Put the results on GitHub.")
 @click.option("--fresh", is_flag=True, help="Run even what has passed before.")
-@local_head
-@options.dry_run
+@local_option
+@options.dry_run_in_context
 @options.as_json
 @options.pass_invocation
 def run(
@@ -79,9 +79,8 @@ def run(
     reports: bool,
     fresh: bool,
     local: bool,
-    dry_run: bool,
     as_json: bool,
-    **choice: Any,
+    **selection: Any,
 ) -> None:
     """Run lanes on this machine.
 
@@ -96,25 +95,25 @@ def run(
         instead = "Use `stacktool ci rerun`." if fresh else "Reporting needs GitHub."
         raise click.UsageError(f"--report excludes --{'fresh' if fresh else 'local'}. {instead}")
     context = invocation.context
-    wishes = _trigger_options(invocation, ("local",), names, jobs, False, 0, dry_run)
+    trigger_options = _trigger_options(invocation, ("local",), names, jobs, False, 0)
     if reports:
         report = run.run_and_report(
-            context, chosen_scene(invocation, choice, as_local=True), wishes
+            context, chosen_plan(invocation, selection, as_local=True), trigger_options
         )
-    elif test_plan := scene_unless_offline(invocation, local, choice):
-        report = run.try_scene(context, test_plan, wishes.offer, fresh=fresh, dry_run=dry_run)
+    elif test_plan := plan_unless_offline(invocation, local, selection):
+        report = run.run_unreported(context, test_plan, trigger_options.settings, fresh=fresh)
     else:
-        report = run.try_head(context, choice["lanes"], wishes.offer, dry_run=dry_run)
-    show_lanes(invocation.terminal, report, as_json=as_json, dry_run=dry_run)
-    if report.has_failure and not dry_run:
+        report = run.run_head(context, selection["lanes"], trigger_options.settings)
+    show_lanes(invocation.terminal, report, as_json=as_json, dry_run=context.dry_run)
+    if report.has_failure and not context.dry_run:
         click.get_current_context().exit(1)
 
 
 @click.command()
-@choosing
+@target_options
 @click.option("--all", "everything", is_flag=True, help="Every open PR of the repository.")
-@_starting
-@options.dry_run
+@_start_options
+@options.dry_run_in_context
 @options.as_json
 @options.pass_invocation
 def trigger(
@@ -126,31 +125,38 @@ def trigger(
     base: str | None,
     everything: bool,
     as_json: bool,
-    **starting: Any,
+    **start_options: Any,
 ) -> None:
     """Start the jobs that are missing, each once.
 
     It also cancels superseded runs, records finished ones, and keeps each
     PR's statuses and comment current. Local lanes run here and now.
     """
-    from stacktool.ci import trigger as hook
+    from stacktool.ci import trigger as workflow
 
-    wishes = _trigger_options(invocation, **starting)
+    trigger_options = _trigger_options(invocation, **start_options)
     if not everything:
-        choice = {"target": target, "lanes": lanes, "config_from_pr": config_from_pr, "base": base}
-        report = hook.trigger(invocation.context, chosen_scene(invocation, choice), wishes)
+        selection = {
+            "target": target,
+            "lanes": lanes,
+            "config_from_pr": config_from_pr,
+            "base": base,
+        }
+        report = workflow.trigger(
+            invocation.context, chosen_plan(invocation, selection), trigger_options
+        )
     elif target or lanes or config_from_pr or base:
         raise click.UsageError("--all takes no TARGET, --lane, --base or --config-from-pr.")
     else:
-        report = hook.trigger_all(invocation.context, wishes)
-    _conclude(invocation, report, wishes, as_json)
+        report = workflow.trigger_all(invocation.context, trigger_options)
+    _show_and_exit(invocation, report, trigger_options, as_json)
 
 
 @click.command()
-@choosing
+@target_options
 @click.option("--failed", is_flag=True, help="Only the jobs that failed.")
-@_starting
-@options.dry_run
+@_start_options
+@options.dry_run_in_context
 @options.as_json
 @options.pass_invocation
 def rerun(
@@ -162,17 +168,17 @@ def rerun(
     base: str | None,
     failed: bool,
     as_json: bool,
-    **starting: Any,
+    **start_options: Any,
 ) -> None:
     """Run jobs again, though they have a result."""
     from stacktool.ci import admin
 
-    wishes = _trigger_options(invocation, **starting)
-    choice = {"target": target, "lanes": lanes, "config_from_pr": config_from_pr, "base": base}
+    trigger_options = _trigger_options(invocation, **start_options)
+    selection = {"target": target, "lanes": lanes, "config_from_pr": config_from_pr, "base": base}
     report = admin.rerun(
-        invocation.context, chosen_scene(invocation, choice), wishes, failed=failed
+        invocation.context, chosen_plan(invocation, selection), trigger_options, failed=failed
     )
-    _conclude(invocation, report, wishes, as_json)
+    _show_and_exit(invocation, report, trigger_options, as_json)
 
 
 def _trigger_options(
@@ -183,20 +189,19 @@ def _trigger_options(
     jobs: int,
     wait: bool,
     minutes: float,
-    dry_run: bool,
 ) -> "TriggerOptions":
-    from stacktool.ci.executors.machine import offer_of
+    from stacktool.ci.executors.settings import executor_settings
     from stacktool.ci.trigger import TriggerOptions
 
-    offer = offer_of(invocation.clone, executors, names, jobs)
-    return TriggerOptions(offer, wait_minutes=minutes if wait else None, dry_run=dry_run)
+    settings = executor_settings(invocation.clone, executors, names, jobs)
+    return TriggerOptions(settings, wait_minutes=minutes if wait else None)
 
 
-def _conclude(
-    invocation: Invocation, report: "CiReport", wishes: "TriggerOptions", as_json: bool
+def _show_and_exit(
+    invocation: Invocation, report: "CiReport", trigger_options: "TriggerOptions", as_json: bool
 ) -> None:
     from stacktool.cli.views.ci import show_lanes
 
-    show_lanes(invocation.terminal, report, as_json=as_json, dry_run=wishes.dry_run)
-    if wishes.wait_minutes is not None and not wishes.dry_run:
-        exit_by(report)
+    show_lanes(invocation.terminal, report, as_json=as_json, dry_run=invocation.dry_run)
+    if trigger_options.wait_minutes is not None and not invocation.dry_run:
+        exit_with_result(report)

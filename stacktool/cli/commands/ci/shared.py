@@ -1,4 +1,4 @@
-"""What the `ci` commands have in common: choosing changes and lanes, and the exit status."""
+"""What the `ci` commands share: the options that choose changes and lanes, and the exit status."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -9,18 +9,18 @@ from stacktool.cli import options
 from stacktool.cli.invocation import Invocation
 
 if TYPE_CHECKING:
-    from stacktool.ci.report import CiReport
-    from stacktool.ci.test_plan import TestPlan
+    from stacktool.ci.report.summary import CiReport
+    from stacktool.ci.select.test_plan import TestPlan
 
-Command = TypeVar("Command", bound=Callable[..., None])
+Callback = TypeVar("Callback", bound=Callable[..., None])
 
-local_head = click.option(
+local_option = click.option(
     "--local", is_flag=True, help="Use no network: take HEAD, under your own .stacktool.toml."
 )
 
 
-def together(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
-    def decorate(command: Command) -> Command:
+def combined(*decorators: Callable[[Callback], Callback]) -> Callable[[Callback], Callback]:
+    def decorate(command: Callback) -> Callback:
         for decorator in reversed(decorators):
             command = decorator(command)
         return command
@@ -28,8 +28,8 @@ def together(*decorators: Callable[[Command], Command]) -> Callable[[Command], C
     return decorate
 
 
-def choosing(command: Command) -> Command:
-    return together(
+def target_options(command: Callback) -> Callback:
+    return combined(
         click.argument("target", required=False),
         click.option(
             "-l",
@@ -48,21 +48,22 @@ def choosing(command: Command) -> Command:
     )(command)
 
 
-def chosen_scene(
-    invocation: Invocation, choice: dict[str, Any], *, as_local: bool = False
+def chosen_plan(
+    invocation: Invocation, selection: dict[str, Any], *, as_local: bool = False
 ) -> "TestPlan":
-    from stacktool.ci.test_plan import find_scene
+    from stacktool.ci.select.targets import find_test_plan
 
-    return find_scene(invocation.context, **choice, as_local=as_local)
+    return find_test_plan(invocation.context, **selection, as_local=as_local)
 
 
-def scene_unless_offline(
-    invocation: Invocation, local: bool, choice: dict[str, Any]
+def plan_unless_offline(
+    invocation: Invocation, local: bool, selection: dict[str, Any]
 ) -> "TestPlan | None":
-    from stacktool.ci.test_plan import why_offline
+    """None if the command is to use HEAD and the checkout's own configuration."""
+    from stacktool.ci.select.targets import why_offline
 
-    target, context = choice["target"], invocation.context
-    is_head = target in (None, "HEAD") and not (choice["base"] or choice["config_from_pr"])
+    target, context = selection["target"], invocation.context
+    is_head = target in (None, "HEAD") and not (selection["base"] or selection["config_from_pr"])
     if local and not is_head:
         raise click.UsageError(
             "--local tests HEAD: it takes no TARGET, --base or --config-from-pr."
@@ -72,9 +73,9 @@ def scene_unless_offline(
     if is_head and (why := why_offline(context)):
         invocation.terminal.note(f"{why} So this is HEAD, under the checkout's own configuration.")
         return None
-    return chosen_scene(invocation, choice, as_local=True)
+    return chosen_plan(invocation, selection, as_local=True)
 
 
-def exit_by(report: "CiReport") -> None:
-    """After waiting: 5 says, as everywhere, that running it again carries on."""
+def exit_with_result(report: "CiReport") -> None:
+    """After waiting: 1 if a lane failed, and 5 if jobs are still under way."""
     click.get_current_context().exit(1 if report.has_failure else 5 * report.is_under_way)

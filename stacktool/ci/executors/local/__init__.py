@@ -1,0 +1,1 @@
+"""The `local` executor: jobs that run on this machine."""

@@ -1,0 +1,1 @@
+"""The `slurm` executor: jobs that run on a Slurm cluster."""

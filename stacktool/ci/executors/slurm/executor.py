@@ -1,0 +1,209 @@
+"""Running a job on a Slurm cluster, through a folder that its nodes share with this machine."""
+
+import contextlib
+import math
+import os
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from pathlib import Path
+from shlex import quote
+
+from stacktool.ci.executors.environment import job_environment, passed_variables
+from stacktool.ci.executors.local.process import GRACE_SECONDS
+from stacktool.ci.executors.run_as import JobAccount
+from stacktool.ci.executors.slurm.client import NoSuchDeviceError, SlurmClient
+from stacktool.ci.executors.slurm.folder import NAME_PREFIX, JobFolder, remove_old_folders
+from stacktool.ci.executors.spec import JobOutcome, JobSpec
+from stacktool.ci.results.records import JobEnding
+from stacktool.errors import ConfigError
+from stacktool.git.clone import Clone
+
+# Under a home folder. Not XDG_CACHE_HOME, which clusters often put on each node's own disk.
+DEFAULT_DIR = Path(".cache", "stacktool", "slurm")
+_NEVER_QUEUED = "0"  # the id of a job that no node could run; `poll` says why
+
+_STOPPED_BY_SLURM = {
+    "CANCELLED": (JobEnding.CANCELLED, "cancelled"),
+    "OUT_OF_MEMORY": (JobEnding.FAILED, "ran out of memory"),
+    "NODE_FAIL": (JobEnding.LOST, "its node was lost"),
+    "BOOT_FAIL": (JobEnding.LOST, "its node did not start"),
+    "PREEMPTED": (JobEnding.LOST, "another job took its node"),
+    "DEADLINE": (JobEnding.LOST, "it could not start before the cluster's deadline"),
+}
+_FINAL_STATES = {"COMPLETED", "FAILED", "TIMEOUT", *_STOPPED_BY_SLURM}
+_ENDED = re.compile(r"(timeout|[0-9]{1,3}) ([0-9]{1,12})")
+_RESOURCES = {"cuda": "gpu", "rocm": "gpu", "tpu": "tpu"}
+
+
+class SlurmExecutor:
+    """Starts, polls and cancels Slurm jobs, each known by its ticket."""
+
+    def __init__(
+        self,
+        clone: Clone,
+        env: Mapping[str, str],
+        passed_names: Collection[str],
+        shared_dir: Path,
+        account: JobAccount | None = None,
+        account_dir: Path | None = None,
+    ) -> None:
+        """New jobs run as `account`, in `account_dir`. Our own files stay in `shared_dir`."""
+        self._clone = clone
+        self._env = env
+        self._account = account
+        self._account_dir = account_dir
+        self._passed = passed_variables(env, passed_names)
+        self._shared_dir = shared_dir.resolve()
+
+    def start(self, job: JobSpec, ticket: str) -> str:
+        """Submit the job, unless this ticket's was already. Returns Slurm's id for it."""
+        from filelock import FileLock
+
+        folder = self._folder(ticket)
+        try:
+            remove_old_folders(self._shared_dir, self._env)
+            folder.path.mkdir(parents=True, exist_ok=True)
+            with FileLock(folder.path / "lock"):
+                job_id = self._earlier_id(folder) or self._submit(job, folder)
+                folder.write("id", job_id)
+        except OSError as error:
+            raise ConfigError(
+                f"Slurm's shared folder {folder.job_path.parent} cannot be used: "
+                f"{error.strerror or error}.",
+                "Choose a folder that this machine and the nodes can all write to.",
+            ) from None
+        return job_id
+
+    def find(self, ticket: str) -> str | None:
+        """The id of a job that was started, even if `start` did not live to return it."""
+        folder = self._folder(ticket)
+        job_id = self._earlier_id(folder)
+        if job_id and not folder.read("id"):
+            folder.write("id", job_id)
+        return job_id
+
+    def poll(self, job: JobSpec, ticket: str, job_id: str) -> JobOutcome | None:
+        """None while the job is queued or running."""
+        folder = self._folder(ticket)
+        is_its_folder = folder.read("id") == job_id
+        if is_its_folder and (saved := folder.saved_outcome()):
+            return saved
+        queued = self._slurm(folder).by_id(job_id)
+        # A cluster that was reset gives its ids out again.
+        state = queued.state if queued and queued.name.startswith(folder.path.name) else None
+        if state is not None and state not in _FINAL_STATES:
+            return None
+        if not is_its_folder:
+            return JobOutcome(JobEnding.LOST, f"the folder of Slurm job {job_id} is gone", 0)
+        folder.refresh()
+        state = state or self._slurm(folder).accounted_state(job_id, folder.read("name"))
+        outcome = _outcome_of(job, folder, state)
+        # Another process may have saved the outcome, and removed the reports while we were reading.
+        if saved := folder.saved_outcome():
+            return saved
+        folder.save_outcome(outcome)
+        return outcome
+
+    def cancel(self, job_id: str, ticket: str) -> None:
+        """Leaves alone a job that has ended, or that stacktool did not start."""
+        slurm = self._slurm(self._folder(ticket))
+        queued = slurm.by_id(job_id)
+        if queued and queued.name.startswith(NAME_PREFIX) and queued.state not in _FINAL_STATES:
+            slurm.cancel(job_id)
+
+    def _folder(self, ticket: str) -> JobFolder:
+        return JobFolder.of(self._shared_dir, ticket, self._env)
+
+    def _slurm(self, folder: JobFolder) -> SlurmClient:
+        return SlurmClient(self._env, folder.account)
+
+    def _earlier_id(self, folder: JobFolder) -> str | None:
+        if job_id := folder.read("id"):
+            return job_id
+        name = folder.read("name")
+        queued = self._slurm(folder).by_name(name) if name else None
+        return queued.id if queued else folder.read("started") or None
+
+    def _submit(self, job: JobSpec, folder: JobFolder) -> str:
+        if account := self._account:
+            account.check()
+            folder.assign_to(account, self._account_dir or account.home / DEFAULT_DIR)
+        folder.workspace.remove()
+        notes = folder.workspace.fill(self._clone, job.commit)
+        folder.begin_log("".join(f"{note}\n" for note in notes))
+        folder.write("emulated", "")
+        # Slurm may still remember a job of this ticket whose folder was removed.
+        folder.write("name", f"{folder.path.name}-{os.urandom(4).hex()}")
+        with contextlib.suppress(NoSuchDeviceError):
+            return self._sbatch(job, folder)
+        if job.emulate is None:
+            folder.save_outcome(
+                JobOutcome(JobEnding.NO_DEVICE, f"no Slurm node offers {_gres_of(job)}", 0)
+            )
+            return _NEVER_QUEUED
+        folder.write("emulated", "yes")
+        return self._sbatch(replace(job, command=job.emulate, accelerator="cpu", gres=None), folder)
+
+    def _sbatch(self, job: JobSpec, folder: JobFolder) -> str:
+        env = job_environment(job, self._passed, folder.workspace.variables)
+        options = _sbatch_options(job, folder.read("name"), folder.job_path)
+        return self._slurm(folder).submit(options, _batch_script(job, folder.job_path, env))
+
+
+def _outcome_of(job: JobSpec, folder: JobFolder, state: str | None) -> JobOutcome:
+    """Slurm's state comes first, since a command that Slurm stops also seems to fail."""
+    ended = _ENDED.fullmatch(folder.read("ended"))
+    seconds = int(ended[2]) / 1000 if ended else 0
+    if state in _STOPPED_BY_SLURM:
+        outcome = JobOutcome(*_STOPPED_BY_SLURM[state], seconds)
+    elif state == "TIMEOUT" or (ended and ended[1] == "timeout"):
+        outcome = JobOutcome(
+            JobEnding.TIMED_OUT, job.timeout_reason, seconds or job.timeout_minutes * 60
+        )
+    elif ended:
+        outcome = folder.workspace.outcome(int(ended[1]), seconds)
+    elif folder.read("started"):
+        outcome = JobOutcome(JobEnding.LOST, "its Slurm job ended without a result", 0)
+    else:
+        outcome = JobOutcome(
+            JobEnding.LOST, f"it never began; can the nodes see {folder.job_path.parent}?", 0
+        )
+    is_emulated = bool(folder.read("emulated"))
+    device = None if is_emulated else _gres_of(job)
+    return replace(outcome, is_emulated=is_emulated, device=device, tail=folder.tail())
+
+
+def _gres_of(job: JobSpec) -> str | None:
+    resource = _RESOURCES.get(job.accelerator)
+    return job.gres or (resource and f"{resource}:{job.devices}")
+
+
+def _sbatch_options(job: JobSpec, name: str, folder: Path) -> list[str]:
+    options = {
+        "job-name": name,
+        "chdir": folder,
+        "output": str(folder / "slurm-log").replace("%", "%%"),
+        "nodes": 1,
+        # Rounded up past our own limit, which the script keeps to the second.
+        "time": math.floor(job.timeout_minutes) + 1,
+        "partition": job.partition,
+        "gres": _gres_of(job),
+    }
+    # Requeued after a lost node, the job would find a used checkout.
+    return ["--no-requeue", *(f"--{key}={value}" for key, value in options.items() if value)]
+
+
+def _batch_script(job: JobSpec, folder: Path, env: Mapping[str, str]) -> str:
+    exports = " ".join(f"{name}={quote(value)}" for name, value in env.items())
+    lines = [
+        "#!/bin/bash",
+        f"folder={quote(str(folder))}",  # sbatch reads no #SBATCH line below a command.
+        f"command={quote(job.command)}",
+        f"seconds={max(job.timeout_minutes * 60, 0.001):.3f}",
+        f"grace_seconds={GRACE_SECONDS}",
+        f"set_variables() {{ export {exports}; }}",
+        Path(__file__).with_name("batch.sh").read_text(),
+    ]
+    # sbatch refuses a script with DOS line ends, which a quoted value may hold.
+    return "\n".join(lines).replace("\r", "'$'\\r''")

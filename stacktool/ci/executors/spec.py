@@ -1,0 +1,112 @@
+"""What an executor is asked to run, and what it answers."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple, Self
+
+from stacktool.ci.results.records import JobAttempt, JobEnding, JobLease, RecordedFailure
+from stacktool.ci.select.job_keys import LaneJob
+
+_MOST_FAILURES = 500
+_MOST_EXCERPTS = 20
+_TAIL_LINES = 12
+_TAIL_LENGTH = 1000
+
+
+@dataclass(frozen=True)
+class JobSpec:
+    """All that an executor needs to run a job."""
+
+    name: str
+    commit: str
+    command: str  # run by the shell in a throwaway checkout of `commit`
+    accelerator: str = "cpu"
+    devices: int = 1
+    emulate: str | None = None  # the command for machines without the device
+    timeout_minutes: float = 60
+    variables: Mapping[str, str] = field(default_factory=dict)
+    partition: str | None = None
+    gres: str | None = None  # by default from `accelerator` and `devices`
+
+    @classmethod
+    def of(cls, job: LaneJob, needed: Mapping[str, JobAttempt]) -> Self:
+        """`needed` has, by key, the passing run of each job that this one needs."""
+        lane = job.lane
+        variables = {_variable("LANE"): lane.name, _variable("COMMIT"): job.version.commit}
+        variables |= {_variable("MATRIX", axis): value for axis, value in job.cell}
+        for need in job.needs:
+            for name, value in needed[need.key].outputs.items():
+                variables[_variable("NEEDS", need.lane.name, name)] = value
+        return cls(
+            name=job.title,
+            commit=job.version.commit,
+            command=lane.run or "",
+            accelerator=lane.accelerator,
+            devices=lane.devices,
+            emulate=lane.emulate,
+            timeout_minutes=lane.timeout_minutes,
+            variables=variables,
+            partition=lane.partition,
+            gres=lane.gres,
+        )
+
+    @property
+    def timeout_reason(self) -> str:
+        return f"stopped at its time limit of {self.timeout_minutes:g} min"
+
+
+def _variable(*parts: str) -> str:
+    return re.sub("[^A-Z0-9]", "_", "_".join(["STACKTOOL", *parts]).upper())
+
+
+class FailedTest(NamedTuple):
+    """A test that a JUnit report lists as failed."""
+
+    name: str
+    excerpt: str
+
+
+@dataclass(frozen=True)
+class JobOutcome:
+    """An executor's full account of one run. A Slurm job's folder stores these fields."""
+
+    ending: JobEnding
+    reason: str
+    seconds: float
+    is_emulated: bool = False
+    device: str | None = None
+    passed: int = 0
+    skipped: int = 0
+    failures: tuple[FailedTest, ...] = ()
+    is_cut_short: bool = False  # so tests that are not named may be broken too
+    tail: str = ""  # the end of the output, without escapes
+    outputs: Mapping[str, str] = field(default_factory=dict)  # from $STACKTOOL_OUTPUT
+
+    def as_attempt(self, lease: JobLease, finished: float) -> JobAttempt:
+        """Shortened to what is stored on GitHub."""
+        failures = tuple(
+            RecordedFailure(failed.name, failed.excerpt if place < _MOST_EXCERPTS else "")
+            for place, failed in enumerate(self.failures[:_MOST_FAILURES])
+        )
+        needs_tail = self.ending is not JobEnding.PASSED and not failures
+        tail = "\n".join(self.tail.split("\n")[-_TAIL_LINES:])[-_TAIL_LENGTH:]
+        return JobAttempt(
+            ticket=lease.ticket,
+            end=self.ending,
+            reason=self.reason,
+            commit=lease.commit,
+            tree=lease.tree,
+            executor=lease.executor,
+            finished=finished,
+            seconds=round(max(self.seconds, 0), 1),
+            round=lease.round,
+            device=self.device,
+            emulated=self.is_emulated or lease.is_for_emulation,
+            failures=failures,
+            is_explained=self.ending is JobEnding.FAILED
+            and not self.is_cut_short
+            and 0 < len(self.failures) <= _MOST_FAILURES,
+            tail=tail if needs_tail else "",
+            outputs=dict(self.outputs),
+        )

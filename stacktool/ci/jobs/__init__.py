@@ -1,0 +1,1 @@
+"""The table of jobs and their states; starting, cancelling and recording them."""

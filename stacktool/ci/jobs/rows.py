@@ -1,0 +1,217 @@
+"""One job of one tree, with its state and reason in words that are the same on every machine."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from enum import StrEnum
+from functools import cached_property
+from typing import NamedTuple
+
+from stacktool.ci.results.records import JobAttempt, RecordedFailure
+from stacktool.ci.results.verdicts import ENDED, UNDER_WAY, ActiveSuspension, JobStage, JobVerdict
+from stacktool.ci.select.lanes import LaneSelection
+from stacktool.ci.select.tested_tree import TestedTree
+from stacktool.ci.select.trust import StartBlocker
+from stacktool.model.settings.lanes import LOCAL, Lane
+
+EXPIRED = "its last result has expired"
+ONLY_EMULATED = "emulated, which does not satisfy the lane"
+
+
+class RowState(StrEnum):
+    """A job's state as users and `--json` see it."""
+
+    SELECTED = "selected"
+    SKIPPED = "skipped"
+    REUSED = "reused"
+    PENDING = "pending"
+    PASSED = "passed"
+    FAILED = "failed"
+
+
+class FailureKind(StrEnum):
+    """What explains a failure. Only NEW ones block landing."""
+
+    NEW = "new"
+    FLAKY = "flaky"
+    TRUNK = "broken on the trunk"
+    UNSTABLE = "unstable"
+
+
+class FailureGroup(NamedTuple):
+    """The failed tests of one kind, and the run that they failed in."""
+
+    kind: FailureKind
+    failures: tuple[RecordedFailure, ...]  # none if the run failed without naming a test
+    attempt: JobAttempt
+
+    @property
+    def blame(self) -> FailureKind:  # old name
+        return self.kind
+
+
+_STATES = {
+    JobStage.DUE: RowState.SELECTED,
+    JobStage.WAITING: RowState.SELECTED,
+    JobStage.RUNNING: RowState.PENDING,
+    JobStage.FAILED: RowState.FAILED,
+    JobStage.BLOCKED: RowState.SKIPPED,
+    JobStage.SUSPENDED: RowState.SKIPPED,
+}
+
+
+@dataclass(frozen=True)
+class JobRow:
+    """One job of one tested tree, or a lane that the tree skips."""
+
+    subject: TestedTree
+    selection: LaneSelection
+    verdict: JobVerdict | None = None  # None if the lane is skipped
+    baseline: JobVerdict | None = None  # the same job at the stack's base, once this one has failed
+    start_blocker: StartBlocker | None = None
+
+    @property
+    def lane(self) -> Lane:
+        return self.selection.lane
+
+    @property
+    def title(self) -> str:
+        return self.verdict.job.title if self.verdict else self.lane.name
+
+    @property
+    def stage(self) -> JobStage | None:
+        return self.verdict.stage if self.verdict else None
+
+    @property
+    def last(self) -> JobAttempt | None:
+        return self.verdict.last if self.verdict else None
+
+    @property
+    def is_required(self) -> bool:
+        return self.verdict is not None and self.lane.is_required
+
+    @property
+    def is_from_other_tree(self) -> bool:
+        """Whether its result was made at another tree with the same inputs."""
+        return self.last is not None and self.last.tree != self.subject.tree
+
+    @property
+    def awaits_baseline(self) -> bool:
+        return self.baseline is not None and self.baseline.stage in UNDER_WAY
+
+    @property
+    def is_under_way(self) -> bool:
+        return self.stage in UNDER_WAY or self.awaits_baseline
+
+    @property
+    def is_broken_on_trunk(self) -> bool:
+        """It failed, and every test that did so fails at the stack's base too."""
+        kinds = {finding.kind for finding in self.findings} - {FailureKind.FLAKY}
+        return self.stage is JobStage.FAILED and kinds == {FailureKind.TRUNK}
+
+    @property
+    def is_satisfied(self) -> bool:
+        """Whether it lets the change land."""
+        return self.stage in (None, JobStage.PASSED, JobStage.SUSPENDED) or self.is_broken_on_trunk
+
+    def state(self, new_tickets: Collection[str] | None = None) -> RowState:
+        """With `new_tickets`, any pass that is not one of them counts as reused."""
+        if self.stage is None:
+            return RowState.SKIPPED
+        if self.stage in _STATES:
+            return _STATES[self.stage]
+        is_old = new_tickets is not None and self.last and self.last.ticket not in new_tickets
+        return RowState.REUSED if self.is_from_other_tree or is_old else RowState.PASSED
+
+    @cached_property
+    def findings(self) -> list[FailureGroup]:
+        """Its failures, grouped by kind."""
+        verdict, last = self.verdict, self.last
+        if not (verdict and last and self.stage in ENDED):
+            return []
+        findings = [] if last.has_passed else self._group_failures(last)
+        if (last.has_passed or last.is_explained) and (earlier := verdict.earlier_failures):
+            still = {failure.test for failure in last.failures}
+            gone = {f.test: f for each in earlier for f in each.failures if f.test not in still}
+            if gone or last.has_passed:
+                findings.append(FailureGroup(FailureKind.FLAKY, tuple(gone.values()), earlier[-1]))
+        return findings
+
+    def _group_failures(self, last: JobAttempt) -> list[FailureGroup]:
+        if self.lane.is_unstable:
+            return [FailureGroup(FailureKind.UNSTABLE, last.failures, last)]
+        at_base = self.baseline.last if self.baseline and not self.awaits_baseline else None
+        is_comparable = at_base and at_base.emulated == last.emulated and last.is_explained
+        broken = {failure.test for failure in at_base.failures} if at_base and is_comparable else ()
+        new = tuple(failure for failure in last.failures if failure.test not in broken)
+        old = tuple(failure for failure in last.failures if failure.test in broken)
+        findings = [FailureGroup(FailureKind.NEW, new, last)] if new or not old else []
+        return findings + [FailureGroup(FailureKind.TRUNK, old, last)] * bool(old)
+
+    @cached_property
+    def reason(self) -> str:
+        verdict, why = self.verdict, self.selection.reason
+        if verdict is None:
+            return why
+        if self.start_blocker and verdict.stage in (JobStage.DUE, JobStage.WAITING):
+            return f"{why}; {self.start_blocker.words}"
+        if verdict.stage is JobStage.SUSPENDED and verdict.suspension:
+            through = (
+                f"needs {verdict.unmet_need.job.title}, which is " if verdict.unmet_need else ""
+            )
+            return through + describe_suspension(verdict.suspension)
+        if verdict.unmet_need:
+            need = verdict.unmet_need.job.title
+            is_waiting = verdict.stage is JobStage.WAITING
+            return f"{why}; waits for {need}" if is_waiting else f"needs {need}, which did not pass"
+        if verdict.stage is JobStage.RUNNING:
+            is_remote = verdict.lease and verdict.lease.executor != LOCAL
+            where = f" on {verdict.lease.executor}" if verdict.lease and is_remote else ""
+            return f"running{' again' * bool(verdict.last)}{where}"
+        if verdict.last is None:
+            again = f"; {EXPIRED}" * bool(verdict.expired)
+            return why + ("; a rerun was asked for" if verdict.earlier else again)
+        if verdict.stage is JobStage.DUE:
+            is_switching = verdict.is_due_for_emulation and not verdict.last.emulated
+            return f"to be {'emulated' if is_switching else 'retried'}: {verdict.last.reason}"
+        return "; ".join([verdict.last.reason, *self._qualifiers(verdict, verdict.last)])
+
+    def _qualifiers(self, verdict: JobVerdict, last: JobAttempt) -> list[str]:
+        is_short = verdict.stage is JobStage.EMULATED and self.is_required
+        kinds = {finding.kind for finding in self.findings}
+        conditions = {
+            ONLY_EMULATED if is_short else "emulated": last.emulated,
+            "flaky: it failed before": last.has_passed and FailureKind.FLAKY in kinds,
+            f"same inputs as {last.commit[:10]}": self.is_from_other_tree,
+            "broken on the trunk too": self.is_broken_on_trunk,
+            "the stack's base is still to be tested": self.awaits_baseline,
+            "the lane is unstable": FailureKind.UNSTABLE in kinds,
+        }
+        return [words for words, applies in conditions.items() if applies]
+
+    @property
+    def minutes_spent(self) -> float:
+        """Accelerator minutes of the runs that were made for this very tree."""
+        runs = (*self.verdict.earlier, *self.verdict.attempts) if self.verdict else ()
+        return sum(self.minutes_of(run) for run in runs if run.tree == self.subject.tree)
+
+    @property
+    def minutes_saved(self) -> float:
+        return self.minutes_of(self.last) if self.last and self.is_from_other_tree else 0
+
+    def minutes_of(self, attempt: JobAttempt) -> float:
+        is_booked = self.lane.uses_accelerator and not attempt.emulated
+        return attempt.seconds * self.lane.devices / 60 if is_booked else 0
+
+    @property
+    def hold(self) -> StartBlocker | None:  # old name
+        return self.start_blocker
+
+
+def describe_suspension(suspension: ActiveSuspension) -> str:
+    return f"disabled by {suspension.by} until {utc_time(suspension.until)}: {suspension.reason}"
+
+
+def utc_time(seconds: float) -> str:
+    last_that_fits = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
+    return datetime.fromtimestamp(min(seconds, last_that_fits), UTC).strftime("%Y-%m-%d %H:%M UTC")

@@ -1,0 +1,141 @@
+"""Which jobs to start and which to cancel, given a job table. Nothing here reads or writes."""
+
+from collections import Counter
+from collections.abc import Callable
+from typing import NamedTuple
+
+from stacktool.ci.jobs.rows import JobRow
+from stacktool.ci.jobs.table import JobTable
+from stacktool.ci.results.records import JobLease, JobPurpose
+from stacktool.ci.results.verdicts import JobStage, JobVerdict
+from stacktool.model.settings.lanes import LOCAL, Lane
+
+
+class JobRequest(NamedTuple):
+    """A job that should run, and the row that it is for."""
+
+    row: JobRow
+    verdict: JobVerdict
+    purpose: JobPurpose
+    executor: str
+
+    @property
+    def lane(self) -> Lane:
+        return self.verdict.job.lane
+
+    @property
+    def log_suffix(self) -> str:
+        """Tells this run's output from that of the job's first run."""
+        if self.verdict is not self.row.verdict:
+            return "at the base"
+        return "again" if self.verdict.last else ""
+
+    @property
+    def label(self) -> str:
+        at_base = "" if self.verdict is self.row.verdict else "the base of "
+        return f"{self.verdict.job.title} for {at_base}{self.row.subject.name}"
+
+    @property
+    def action(self) -> str:
+        return f"{'run' if self.executor == LOCAL else 'start'} {self.label}"
+
+
+def job_requests(
+    table: JobTable, has_device: Callable[[Lane], bool], *, all_here: bool
+) -> list[JobRequest]:
+    """The jobs to start, bottom first and each once. `all_here` makes them all local."""
+    by_key: dict[str, JobRequest] = {}
+    for row in table.requested_rows:
+        for verdict in () if row.start_blocker else table.awaited_verdicts(row):
+            executor = LOCAL if all_here else verdict.job.lane.executor
+            request = JobRequest(row, verdict, _purpose(table, row), executor)
+            if table.test_plan.target.is_routine and _is_idle_since_expiry(table, row):
+                continue
+            if verdict.stage is JobStage.DUE or _would_use_real_device(table, request, has_device):
+                by_key.setdefault(verdict.job.key, request)
+    return list(by_key.values())
+
+
+def within_caps(table: JobTable, wanted: list[JobRequest]) -> list[JobRequest]:
+    """The first requests that fit within their lanes' `max_parallel`."""
+    taken = Counter(lease.lane for lease in table.verdicts.running.values())
+    allowed = []
+    for request in wanted:
+        if taken[request.lane.name] < (request.lane.max_parallel or float("inf")):
+            taken[request.lane.name] += 1
+            allowed.append(request)
+    return allowed
+
+
+def is_over_cap(table: JobTable, lane: Lane) -> bool:
+    running = sum(lease.lane == lane.name for lease in table.verdicts.running.values())
+    return running > (lane.max_parallel or running)
+
+
+def superseded(table: JobTable) -> list[JobLease]:
+    """The leases of the plan's PRs whose results are no longer wanted."""
+    test_plan, target = table.test_plan, table.test_plan.target
+    wanted = {
+        verdict.job.key
+        for row in table.rows
+        for verdict in table.awaited_verdicts(row)
+        if verdict.stage is not JobStage.SUSPENDED
+    }
+    heads = {subject.number: subject for subject in test_plan.subjects if subject.head}
+
+    def is_superseded(lease: JobLease) -> bool:
+        if lease.pr in test_plan.closed or (lease.lane in table.verdicts.suspensions):
+            return True
+        if target.is_for_landing:
+            is_own = any(subject.number == lease.pr for subject in test_plan.subjects)
+            return is_own and lease.purpose is JobPurpose.LANDING
+        if (subject := heads.get(lease.pr)) is None or lease.pr is None:
+            return False
+        if lease.purpose is JobPurpose.RULES:
+            return not target.config_from_pr
+        if lease.purpose is JobPurpose.LANDING or lease.tree == subject.tree:
+            return False
+        if lease.purpose is JobPurpose.TRIAL and not target.config_from_pr:
+            return True
+        lane = test_plan.policy.lanes.get(lease.lane)
+        versions = filter(None, [subject.version, subject.base])
+        jobs = (job for at in versions for job in table.jobs.of(lane, at)) if lane else ()
+        return lease.name not in {job.key for job in jobs}
+
+    leases = filter(None, (stored.record for stored in table.records.leases.values()))
+    unfinished = (lease for lease in leases if lease.name not in table.finished)
+    return [lease for lease in unfinished if lease.name not in wanted and is_superseded(lease)]
+
+
+def _is_idle_since_expiry(table: JobTable, row: JobRow) -> bool:
+    """Nothing was pushed or asked for since its result expired, so do not rerun it for ever."""
+    if not (row.verdict and (expired := row.verdict.expired)):
+        return False
+    # Any run counts, or heads that share a job would renew it in turns.
+    is_seen = row.subject.head in row.verdict.tested or table.is_expired_on_trunk(row)
+    return is_seen and expired.round == row.verdict.round
+
+
+def _would_use_real_device(
+    table: JobTable, request: JobRequest, has_device: Callable[[Lane], bool]
+) -> bool:
+    """Whether a job that has only been emulated would now run on the real device."""
+    verdict, last = request.verdict, request.verdict.last
+    if not (
+        last and verdict.is_only_emulated and verdict.stage in (JobStage.EMULATED, JobStage.FAILED)
+    ):
+        return False
+    if any(table.verdicts.of(need).stage is not JobStage.PASSED for need in verdict.job.needs):
+        return False
+    if request.executor == LOCAL:
+        return has_device(request.lane)
+    return last.executor != request.executor
+
+
+def _purpose(table: JobTable, row: JobRow) -> JobPurpose:
+    if table.test_plan.target.is_for_landing:
+        return JobPurpose.LANDING
+    if table.test_plan.target.config_from_pr:
+        return JobPurpose.TRIAL
+    is_asked_for = row.selection.was_asked_for or table.test_plan.target.is_whole_stack
+    return JobPurpose.ASKED if is_asked_for else JobPurpose.RULES

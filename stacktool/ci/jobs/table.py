@@ -1,0 +1,179 @@
+"""Reading the state of every job in a test plan, from the records and the executors."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from stacktool.ci.executors.router import Executors
+from stacktool.ci.jobs.rows import JobRow
+from stacktool.ci.results.records import LONGEST_LEASE_SECONDS, JobAttempt, JobLease, JobResult
+from stacktool.ci.results.store import CiRecords, ResultStore
+from stacktool.ci.results.verdicts import ActiveSuspension, JobStage, JobVerdict, JobVerdicts
+from stacktool.ci.select.inputs import InputReader
+from stacktool.ci.select.job_keys import LaneJob, LaneJobs
+from stacktool.ci.select.lanes import select_for_plan
+from stacktool.ci.select.test_plan import TestPlan
+from stacktool.ci.select.tested_tree import TestedTree
+from stacktool.ci.select.trust import start_blocker_for
+from stacktool.context import Context
+
+
+@dataclass(frozen=True)
+class JobTable:
+    """Every lane of every tested tree, with all that is known of its runs."""
+
+    test_plan: TestPlan
+    rows: tuple[JobRow, ...]  # bottom first, and each lane after those that it needs
+    jobs: LaneJobs
+    verdicts: JobVerdicts
+    records: CiRecords
+    # By key, runs that have ended but are not recorded. They count already.
+    finished: Mapping[str, JobAttempt]
+
+    @property
+    def requested_rows(self) -> tuple[JobRow, ...]:
+        """All rows, or with `--lane` those of the named lanes and the jobs that they need."""
+        named = self.test_plan.target.lanes
+        jobs = (row.verdict.job for row in self.rows if row.verdict and row.lane.name in named)
+        needed = {each for job in jobs for each in job.with_needs()}
+        return tuple(
+            row
+            for row in self.rows
+            if not named or row.lane.name in named or (row.verdict and row.verdict.job in needed)
+        )
+
+    @property
+    def finished_leases(self) -> list[JobLease]:
+        return list(filter(None, map(self.records.lease, self.finished)))
+
+    def rows_of(self, subject: TestedTree) -> list[JobRow]:
+        return [row for row in self.rows if row.subject is subject]
+
+    def is_expired_on_trunk(self, row: JobRow) -> bool:
+        """Whether its result was posted on a trunk's commit, and has since expired."""
+        is_expired = row.verdict and row.verdict.expired and row.stage is not JobStage.RUNNING
+        return bool(is_expired) and row.lane.name.lower() in self.test_plan.target.concluded
+
+    def awaited_verdicts(self, row: JobRow) -> Iterator[JobVerdict]:
+        """The row's own job, and the jobs at the stack's base that it waits for."""
+        if row.verdict:
+            yield row.verdict
+        if row.baseline and row.awaits_baseline:
+            yield from map(self.verdicts.of, row.baseline.job.with_needs())
+
+    @property
+    def tasks(self) -> LaneJobs:  # old name
+        return self.jobs
+
+
+class JobTableReader:
+    """Reads job tables, and caches what cannot change between reads."""
+
+    def __init__(self, context: Context, executors: Executors | None = None) -> None:
+        self._context = context
+        self._inputs = InputReader(context.clone)
+        self._executors = executors or Executors(context)
+
+    def read(self, test_plan: TestPlan, *, with_related: bool = False) -> JobTable:
+        """`with_related` also polls other jobs: these PRs' old ones, and those in capped lanes."""
+        is_trial = test_plan.target.config_from_pr
+        jobs = LaneJobs(self._inputs, test_plan.policy, test_plan.trunk, is_trial=is_trial)
+        selections = select_for_plan(test_plan, jobs)
+        loader = _RecordLoader(self._context, test_plan, self._executors)
+        if test_plan.policy.lanes:
+            loader.load([job for _, each in selections for job in each.jobs], with_related)
+        verdicts = loader.verdicts()
+        baselines = {
+            job: jobs.at(job.lane, job.cell, subject.base)
+            for subject, selection in selections
+            for job in selection.jobs
+            if subject.base and _needs_baseline(verdicts.of(job))
+        }
+        if baselines:
+            loader.load_more({each.key for job in baselines.values() for each in job.with_needs()})
+            verdicts = loader.verdicts()
+        rows = []
+        for subject, selection in selections:
+            if not selection.jobs:
+                rows.append(JobRow(subject, selection))
+            for job in selection.jobs:
+                baseline = verdicts.of(baselines[job]) if job in baselines else None
+                row = JobRow(subject, selection, verdicts.of(job), baseline)
+                if row.stage is not JobStage.PASSED:
+                    blocker = start_blocker_for(self._context, test_plan, jobs, subject, job)
+                    row = replace(row, start_blocker=blocker)
+                rows.append(row)
+        return JobTable(test_plan, tuple(rows), jobs, verdicts, loader.records, loader.finished)
+
+
+def _needs_baseline(verdict: JobVerdict) -> bool:
+    """Whether it failed in named tests, which may be failing at the stack's base too."""
+    is_named = verdict.stage is JobStage.FAILED and verdict.last and verdict.last.is_explained
+    return bool(is_named) and verdict.job.lane.is_required and not verdict.is_only_emulated
+
+
+class _RecordLoader:
+    """Loads the records for one table, and polls the runs that their leases name."""
+
+    def __init__(self, context: Context, test_plan: TestPlan, executors: Executors) -> None:
+        self._context = context
+        self._test_plan = test_plan
+        self._executors = executors
+        self._store = ResultStore(context, test_plan.repository.id, test_plan.policy)
+        self._keys: set[str] = set()
+        self.records = CiRecords()
+        self.finished: dict[str, JobAttempt] = {}
+
+    def load(self, jobs: Sequence[LaneJob], with_related: bool) -> None:
+        self._keys = {job.key for job in jobs}
+        is_capped = any(job.lane.max_parallel for job in jobs)
+        self.records = self._store.read(self._keys, all_leases=with_related or is_capped)
+        if with_related:
+            self._read(set(self._related_keys()) - self._keys)
+        self._poll(self._keys)
+
+    def load_more(self, keys: set[str]) -> None:
+        unread = keys - self._keys
+        self._read(unread)
+        self._poll(unread)
+
+    def verdicts(self) -> JobVerdicts:
+        now, records = self._context.clock.now(), self.records
+        results = {key: result for key, s in records.results.items() if (result := s.trusted)}
+        running = {}
+        for key, stored in records.leases.items():
+            if (lease := stored.record) is None:
+                continue
+            if key in self.finished:
+                known = results.get(key) or JobResult(key, lease.lane)
+                results[key] = known.with_attempt(self.finished[key])
+            elif lease.handle:  # The run outlives the process that started it.
+                if stored.is_trusted and now < lease.expires:
+                    running[key] = lease
+            elif lease.is_live(self._context, LONGEST_LEASE_SECONDS):
+                running[key] = lease
+        suspensions = {
+            lane: ActiveSuspension(stored.attested_by or "", suspension.reason, suspension.until)
+            for lane, stored in records.suspensions.items()
+            if (suspension := stored.trusted) and now < suspension.until
+        }
+        return JobVerdicts(now, results, running, suspensions)
+
+    def _read(self, keys: set[str]) -> None:
+        if keys:
+            self._keys |= keys
+            known, more = self.records, self._store.read(keys)
+            results, leases = {**known.results, **more.results}, {**known.leases, **more.leases}
+            self.records = replace(known, results=results, leases=leases)
+
+    def _poll(self, keys: Collection[str]) -> None:
+        leases = {key: stored for key, stored in self.records.leases.items() if key in keys}
+        self.finished |= self._executors.finished(self._test_plan, leases)
+
+    def _related_keys(self) -> Iterable[str]:
+        test_plan, now = self._test_plan, self._context.clock.now()
+        numbers = {*test_plan.closed, *(subject.number for subject in test_plan.subjects)}
+        capped = {name for name, lane in test_plan.policy.lanes.items() if lane.max_parallel}
+        for key, stored in self.records.leases.items():
+            lease = stored.record
+            if not lease or lease.pr in numbers or lease.lane in capped or lease.expires < now:
+                yield key

@@ -1,0 +1,135 @@
+"""Posting a status for each lane and one comment on each PR, only where something changed."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from stacktool.changes.comments import MarkedComment, is_current
+from stacktool.ci.jobs.rows import JobRow
+from stacktool.ci.jobs.table import JobTable
+from stacktool.ci.report import other_checks
+from stacktool.ci.report.comment import TOPIC, comment_text
+from stacktool.ci.results.verdicts import JobStage
+from stacktool.ci.select.test_plan import ASKED_FOR, TestPlan
+from stacktool.ci.select.tested_tree import TestedTree
+from stacktool.context import Context
+from stacktool.github.statuses import CommitStatus, Statuses
+from stacktool.model.pulls.pull import Check, CheckState, Repository
+from stacktool.model.settings.lanes import STATUS_PREFIX
+from stacktool.plan.apply import Applier, Step
+from stacktool.plan.steps import KeepCurrent, PostStatuses
+
+_WORST_FIRST = ("failure", "pending", "success")
+
+
+@dataclass(frozen=True)
+class PostLaneStatuses(Step):
+    """Post lanes' statuses on the tested commits."""
+
+    statuses: Sequence[tuple[TestedTree, CommitStatus]]
+
+    def describe(self) -> Iterator[str]:
+        return (f"post {status.context} on {subject.name}" for subject, status in self.statuses)
+
+    def apply(self, applier: Applier, repository: Repository) -> None:
+        statuses = tuple((subject.version.commit, status) for subject, status in self.statuses)
+        applier.apply(repository, [PostStatuses(statuses)])
+
+
+class UpdateCiComments(KeepCurrent):
+    """Add, edit or delete each PR's CI comment."""
+
+    def describe(self) -> Iterator[str]:
+        return (f"update the comment on #{comment.pull.number}" for comment in self.comments)
+
+
+class Publisher:
+    """Plans the statuses and comments that differ from what GitHub shows."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._required: set[str] | None = None
+        self._awaiting_approval: dict[str, list[Check]] = {}
+
+    def clear_cache(self) -> None:
+        """Call after waiting: a workflow run may have been approved."""
+        self._awaiting_approval.clear()
+
+    def plan(self, table: JobTable) -> list[Step]:
+        subjects, statuses, comments = table.test_plan.public_subjects, [], []
+        # Statuses belong to a commit, and anyone can open a second PR with the same head.
+        ranked = sorted(subjects, key=lambda s: (bool(s.pull and s.pull.from_fork), s.number or 0))
+        status_owners = {subject.head: subject for subject in reversed(ranked)}
+        for subject in subjects:
+            if status_owners[subject.head] is subject:
+                statuses += [(subject, status) for status in self._new_statuses(table, subject)]
+            comment = self._comment(table, subject)
+            if comment and not is_current(self._context, table.test_plan.repository, comment):
+                comments.append(comment)
+        steps: list[Step] = [PostLaneStatuses(statuses)] if statuses else []
+        return [*steps, UpdateCiComments(tuple(comments))] if comments else steps
+
+    def _new_statuses(self, table: JobTable, subject: TestedTree) -> Iterator[CommitStatus]:
+        test_plan, rows = table.test_plan, table.rows_of(subject)
+        posted = self._posted(test_plan, subject)
+        for name in test_plan.policy.lanes:
+            own = [row for row in rows if row.lane.name == name]
+            if any(map(table.is_expired_on_trunk, own)):
+                continue
+            status = _status(STATUS_PREFIX + name, own).fitted()
+            before = posted.get(status.context.lower())
+            # A skipped lane gets a status only to replace an old one, or if a rule requires it.
+            is_due = (
+                own[0].verdict
+                or before
+                or status.context.lower() in self._required_checks(test_plan)
+            )
+            if is_due and not (before and before.status[1:] == status[1:]):
+                yield status
+
+    def _posted(self, test_plan: TestPlan, subject: TestedTree) -> Statuses:
+        if subject.pull:
+            return test_plan.standings[subject.pull.number].statuses
+        return self._context.github.statuses_on(test_plan.repository.id, subject.version.commit)
+
+    def _required_checks(self, test_plan: TestPlan) -> set[str]:
+        """The checks that the trunk's rules ask for by name."""
+        if self._required is None:
+            rules = self._context.github.trunk_rules(test_plan.repository.id, test_plan.trunk.name)
+            by_path = (name for rule in test_plan.config.path_rules for name in rule.checks)
+            self._required = {n.lower() for n in (*(c.name for c in rules.checks), *by_path)}
+        return self._required
+
+    def _comment(self, table: JobTable, subject: TestedTree) -> MarkedComment | None:
+        test_plan, rows = table.test_plan, table.rows_of(subject)
+        if (pull := subject.pull) is None:
+            return None
+        if test_plan.policy.no_comment_label.lower() in test_plan.labels(subject):
+            return MarkedComment(pull, TOPIC, "")
+        context, repo = self._context, test_plan.repository.id
+        checks = other_checks.other_checks_on(context, table, subject, self._awaiting_approval)
+        at_base = []
+        if subject.base and any(check.state is CheckState.FAILED for check in checks):
+            base = context.github.feedback(repo, {pull.number: subject.base.commit})[pull.number]
+            at_base = [check.name for check in base.checks_in(CheckState.FAILED)]
+        return MarkedComment(pull, TOPIC, comment_text(subject, rows, checks, at_base))
+
+
+def _status(context: str, rows: Sequence[JobRow]) -> CommitStatus:
+    """A lane's status, from the worst of its cells."""
+    worst = min(rows, key=lambda row: _WORST_FIRST.index(_state(row)))
+    words = worst.reason if worst.verdict else f"skipped: {worst.reason}"
+    if len(rows) > 1:
+        words = f"{sum(row.is_satisfied for row in rows)} of {len(rows)}; {worst.title}: {words}"
+    if worst.selection.was_asked_for and not worst.selection.is_dependency:
+        words = ASKED_FOR + words
+    return CommitStatus(context, _state(worst), words, worst.last.url if worst.last else None)
+
+
+def _state(row: JobRow) -> str:
+    if row.verdict is None:
+        return "pending" if row.selection.is_deferred else "success"
+    if row.is_satisfied or (row.lane.is_unstable and not row.is_under_way):
+        return "success"
+    if row.stage is JobStage.EMULATED:
+        return "pending" if row.is_required else "success"
+    return "pending" if row.is_under_way else "failure"

@@ -1,0 +1,163 @@
+"""CI's records on GitHub. Field names and their order are the stored format."""
+
+import re
+import secrets
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+from typing import Self
+
+from stacktool.ci.select.job_keys import LaneJob
+from stacktool.model.settings.lanes import LOCAL
+from stacktool.state.leases import Lease
+
+# For a lease whose run has not started. A later expiry was not written by stacktool.
+LONGEST_LEASE_SECONDS = 3600
+
+_MOST_ATTEMPTS = 8
+_KEY_DIGITS_IN_TICKET = 20
+# Part of the ticket, since that is in the run's title, which the code under test cannot change.
+_EMULATED = "-emulated"
+
+
+class JobEnding(StrEnum):
+    """How a run ended. Only PASSED is a pass."""
+
+    PASSED = "passed"
+    FAILED = "failed"
+    TIMED_OUT = "timed-out"
+    NO_DEVICE = "no-device"
+    ALL_SKIPPED = "all-skipped"
+    BAD_REPORT = "bad-report"
+    LOST = "lost"  # the infrastructure's fault, not the code's
+    CANCELLED = "cancelled"
+
+
+class JobPurpose(StrEnum):
+    """Why a job runs, which decides what supersedes it."""
+
+    RULES = "rules"  # the lane's paths or label selected it
+    ASKED = "asked"  # someone named the lane
+    TRIAL = "trial"  # --config-from-pr
+    LANDING = "landing"  # a retest of the tree that is about to land
+
+
+@dataclass(frozen=True)
+class RecordedFailure:
+    """A failed test, as an attempt stores it."""
+
+    test: str
+    excerpt: str = ""
+
+
+@dataclass(frozen=True)
+class JobAttempt:
+    """One finished run of a job."""
+
+    ticket: str
+    end: JobEnding
+    reason: str
+    commit: str
+    tree: str
+    executor: str
+    finished: float
+    seconds: float
+    round: int = 0
+    device: str | None = None
+    emulated: bool = False
+    failures: tuple[RecordedFailure, ...] = ()
+    # Whether those tests are all that went wrong: no crash, no timeout, none left off the list.
+    is_explained: bool = False
+    tail: str = ""  # the end of the output, where no test is named
+    outputs: Mapping[str, str] = field(default_factory=dict)
+    url: str | None = None
+    run_id: int | None = None
+
+    @property
+    def has_passed(self) -> bool:
+        return self.end is JobEnding.PASSED
+
+
+@dataclass(frozen=True)
+class JobResult:
+    """A job's latest attempts, oldest first. `ci rerun` starts a new round of attempts."""
+
+    name: str  # the job's key
+    lane: str
+    round: int = 0
+    attempts: tuple[JobAttempt, ...] = ()
+    requests: tuple[str, ...] = ()  # the comments that asked for the latest rounds
+
+    def in_round(self, round: int, request: str | None) -> "JobResult":
+        requests = (*self.requests, *filter(None, [request]))[-_MOST_ATTEMPTS:]
+        return replace(self, round=round, requests=requests)
+
+    def with_attempt(self, attempt: JobAttempt) -> "JobResult":
+        if any(known.ticket == attempt.ticket for known in self.attempts):
+            return self
+        attempts = (*self.attempts, attempt)[-_MOST_ATTEMPTS:]
+        return replace(self, round=max(self.round, attempt.round), attempts=attempts)
+
+
+@dataclass(frozen=True)
+class _JobNames:
+    """A base class only so that these fields come first in the stored JSON."""
+
+    name: str  # the job's key
+    lane: str
+    title: str
+    ticket: str  # our own id for the run, by which it is found if the executor's id is lost
+
+
+@dataclass(frozen=True)
+class JobLease(Lease, _JobNames):
+    """The lease on a job that someone is starting, or has started."""
+
+    commit: str
+    tree: str
+    executor: str
+    pr: int | None = None
+    round: int = 0
+    purpose: JobPurpose = JobPurpose.RULES
+    handle: str | None = None  # the executor's id for the run, once it has started
+
+    @classmethod
+    def new(
+        cls,
+        job: LaneJob,
+        pr: int | None = None,
+        *,
+        executor: str = LOCAL,
+        holder: str = "",
+        expires: float = 0,
+        round: int = 0,
+        purpose: JobPurpose = JobPurpose.RULES,
+        emulates: bool = False,
+    ) -> Self:
+        ticket = f"{job.key[:_KEY_DIGITS_IN_TICKET]}{_EMULATED * emulates}-{secrets.token_hex(6)}"
+        names = (job.key, job.lane.name, job.title, ticket)
+        return cls(*names, holder, expires, *job.version, executor, pr, round, purpose)
+
+    @property
+    def label(self) -> str:
+        return f"{self.title} for #{self.pr}" if self.pr else self.title
+
+    @property
+    def has_valid_ticket(self) -> bool:
+        """A ticket begins with its job's key, so a forged lease cannot adopt another job's run."""
+        start = re.escape(self.name[:_KEY_DIGITS_IN_TICKET])
+        return re.fullmatch(f"{start}({_EMULATED})?-[0-9a-f]{{12}}", self.ticket) is not None
+
+    @property
+    def is_for_emulation(self) -> bool:
+        """Only on Actions is that known in advance. Other executors decide when the job starts."""
+        return _EMULATED in self.ticket
+
+
+@dataclass(frozen=True)
+class Suspension:
+    """A lane that `ci disable` has turned off."""
+
+    name: str  # the lane
+    reason: str
+    until: float

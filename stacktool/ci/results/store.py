@@ -1,0 +1,150 @@
+"""Reading and writing CI's records, and deciding which to trust.
+
+Any writer can push a record, and a commit can name any author. GitHub does attest who posted a
+status, so whoever writes a record also posts a status on its commit.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+
+from stacktool.ci.results.records import JobLease, JobPurpose, JobResult, Suspension
+from stacktool.context import Context
+from stacktool.git import objects
+from stacktool.git.clone import Clone
+from stacktool.github.client import GitHub
+from stacktool.github.statuses import CommitStatus, Tip
+from stacktool.model.pulls.pull import Repository
+from stacktool.model.remote import RepoId
+from stacktool.model.settings.lanes import ACTIONS, CiPolicy
+from stacktool.plan.apply import Applier, Step
+from stacktool.state.records import Record, RecordKind, RecordWrite, StoredRecord, ref_updates
+
+RESULTS = RecordKind(JobResult, "refs/stacktool/ci/results/", "stacktool result")
+JOB_LEASES = RecordKind(JobLease, "refs/stacktool/ci/claims/", "stacktool claim")
+SUSPENSIONS = RecordKind(Suspension, "refs/stacktool/ci/suspensions/", "stacktool suspension")
+
+_ATTESTATION = CommitStatus("stacktool-ci/record", "success", "v1")
+
+
+@dataclass(frozen=True)
+class AttestedRecord(StoredRecord[Record]):
+    """A stored record, with who attested it and whether the policy trusts them."""
+
+    attested_by: str | None
+    is_trusted: bool
+
+    @property
+    def trusted(self) -> Record | None:
+        return self.record if self.is_trusted else None
+
+
+@dataclass(frozen=True)
+class CiRecords:
+    """Results and leases by job key, and suspensions by lane, as they were read."""
+
+    results: Mapping[str, AttestedRecord[JobResult]] = field(default_factory=dict)
+    leases: Mapping[str, AttestedRecord[JobLease]] = field(default_factory=dict)
+    suspensions: Mapping[str, AttestedRecord[Suspension]] = field(default_factory=dict)
+
+    def lease(self, key: str) -> JobLease | None:
+        """Trusted or not."""
+        stored = self.leases.get(key)
+        return stored.record if stored else None
+
+    def has_started(self, key: str) -> bool:
+        """Whether a trusted lease names the job's run."""
+        lease = self.lease(key)
+        return bool(lease and lease.handle) and self.leases[key].is_trusted
+
+    def write_lease(self, key: str, lease: JobLease | None) -> RecordWrite:
+        return JOB_LEASES.write(key, self.leases.get(key), lease)
+
+    def write_result(self, result: JobResult) -> RecordWrite:
+        return RESULTS.write(result.name, self.results.get(result.name), result)
+
+
+class ResultStore:
+    """Reads one repository's CI records under one trunk's policy."""
+
+    def __init__(self, context: Context, repo: RepoId, policy: CiPolicy) -> None:
+        self._context = context
+        self._repo = repo
+        self._policy = policy
+
+    def read(self, keys: Collection[str], *, all_leases: bool = False) -> CiRecords:
+        """These jobs' results and leases, and every lane's suspension."""
+        github = self._context.github
+        refs = [kind.ref(key) for key in keys for kind in (RESULTS, JOB_LEASES)]
+        refs += map(SUSPENSIONS.ref, self._policy.lanes)
+        refs += github.refs_under(self._repo, JOB_LEASES.prefix) if all_leases else []
+        tips = github.tips(self._repo, dict.fromkeys(refs))
+        return CiRecords(
+            _attested(RESULTS, tips, self._policy.trusts),
+            _attested(JOB_LEASES, tips, self._policy.trusts),
+            _attested(SUSPENSIONS, tips, self.may_suspend),
+        )
+
+    def may_suspend(self, login: str | None) -> bool:
+        """A suspension lets changes land untested, so it needs a reporter or an admin."""
+        return login is not None and (
+            self._policy.trusts(login)
+            or self._context.github.rest.permission(self._repo, login) == "admin"
+        )
+
+
+def read_leases(github: GitHub, repo: RepoId) -> list[JobLease]:
+    """Every job's lease, trusted or not."""
+    stored = JOB_LEASES.read(github, repo, JOB_LEASES.names(github, repo))
+    return [each.record for each in stored.values() if each.record]
+
+
+def _attested(
+    kind: RecordKind[Record], tips: Mapping[str, Tip], trusts: Callable[[str | None], bool]
+) -> dict[str, AttestedRecord[Record]]:
+    found = {}
+    for name, stored in kind.among(tips).items():
+        posted = tips[kind.ref(name)].statuses.get(_ATTESTATION.context)
+        login = posted.creator if posted else None
+        found[name] = AttestedRecord(stored.oid, stored.record, login, trusts(login))
+    return found
+
+
+@dataclass(frozen=True)
+class WriteRecords(Step):
+    """Push CI records, each group atomically, and attest those that need it."""
+
+    policy: CiPolicy
+    groups: Sequence[Sequence[RecordWrite]]
+    description: Sequence[str] = ()
+
+    def describe(self) -> Iterable[str]:
+        return self.description
+
+    def apply(self, applier: Applier, repository: Repository) -> None:
+        context = applier.context
+        writes = [_with_parent(context.clone, write) for group in self.groups for write in group]
+        if not writes:
+            return
+        updates = ref_updates(context.clone, writes)
+        remaining = iter(updates)
+        context.transport.push([list(islice(remaining, len(group))) for group in self.groups])
+        attestations = [
+            (update.new, _ATTESTATION)
+            for write, update in zip(writes, updates, strict=True)
+            if update.new and self._needs_attestation(write.record)
+        ]
+        context.github.post_statuses(repository.id, attestations)
+
+    def _needs_attestation(self, record: JobResult | JobLease | Suspension) -> bool:
+        is_only_a_lock = isinstance(record, JobLease) and not record.handle
+        return isinstance(record, Suspension) or bool(self.policy.reporters and not is_only_a_lock)
+
+
+def _with_parent(clone: Clone, write: RecordWrite) -> RecordWrite:
+    """No branch holds the commit that is about to land, so its lease does, for the runner."""
+    lease = write.record
+    is_retest = isinstance(lease, JobLease) and lease.purpose is JobPurpose.LANDING
+    if not (is_retest and lease.executor == ACTIONS):
+        return write
+    return write._replace(parents=tuple(objects.present(clone, [lease.commit])))

@@ -1,0 +1,170 @@
+"""The state of a job, given its results, lease and suspension. Nothing here reads or writes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import NamedTuple
+
+from stacktool.ci.results.records import JobAttempt, JobEnding, JobLease, JobResult
+from stacktool.ci.select.job_keys import LaneJob
+from stacktool.model.settings.lanes import ACTIONS, Lane
+
+_MOST_LOST_RUNS = 3
+
+
+class JobStage(Enum):
+    """How far a job has got."""
+
+    DUE = auto()
+    WAITING = auto()  # for a job that it needs
+    RUNNING = auto()
+    PASSED = auto()
+    EMULATED = auto()  # passed, but not on the device that the lane requires
+    FAILED = auto()
+    BLOCKED = auto()  # by a job that it needs
+    SUSPENDED = auto()
+
+
+UNDER_WAY = (JobStage.DUE, JobStage.WAITING, JobStage.RUNNING)
+ENDED = (JobStage.PASSED, JobStage.EMULATED, JobStage.FAILED)
+
+
+class ActiveSuspension(NamedTuple):
+    """A trusted suspension that has not ended, and who made it."""
+
+    by: str
+    reason: str
+    until: float
+
+
+@dataclass(frozen=True)
+class JobVerdict:
+    """One job's stage, with the runs that decided it."""
+
+    job: LaneJob
+    stage: JobStage
+    attempts: tuple[JobAttempt, ...] = ()  # those that decide, oldest first
+    earlier: tuple[JobAttempt, ...] = ()  # from before a rerun was asked for
+    round: int = 0
+    lease: JobLease | None = None
+    unmet_need: "JobVerdict | None" = None  # why it waits, is blocked or is suspended
+    suspension: ActiveSuspension | None = None
+    expired: JobAttempt | None = None  # the last run, if all are too old to count
+    tested: frozenset[str] = frozenset()  # the commits of all runs on record
+
+    @property
+    def last(self) -> JobAttempt | None:
+        return self.attempts[-1] if self.attempts else None
+
+    @property
+    def is_only_emulated(self) -> bool:
+        """Whether only emulation has been tried, where the lane wants the real device."""
+        return bool(self.last and self.last.emulated and not self.job.lane.accepts_emulated)
+
+    @property
+    def is_due_for_emulation(self) -> bool:
+        """On Actions, emulation is a separate run, after one that found no device."""
+        last = self.last
+        if not (last and last.executor == ACTIONS and self.stage is JobStage.DUE):
+            return False
+        return last.emulated or _needs_emulation(self.job.lane, last)
+
+    @property
+    def earlier_failures(self) -> list[JobAttempt]:
+        """The failed runs before the last one."""
+        return [
+            each for each in (*self.earlier, *self.attempts[:-1]) if each.end is JobEnding.FAILED
+        ]
+
+    @property
+    def task(self) -> LaneJob:  # old name
+        return self.job
+
+
+@dataclass
+class JobVerdicts:
+    """Works out each job's verdict from the records, as of one moment."""
+
+    now: float
+    results: Mapping[str, JobResult] = field(default_factory=dict)
+    running: Mapping[str, JobLease] = field(default_factory=dict)
+    suspensions: Mapping[str, ActiveSuspension] = field(default_factory=dict)  # by lane
+    retries: bool = True
+    _verdicts: dict[LaneJob, JobVerdict] = field(default_factory=dict, init=False)
+
+    def of(self, job: LaneJob) -> JobVerdict:
+        if job not in self._verdicts:
+            self._verdicts[job] = self._verdict(job)
+        return self._verdicts[job]
+
+    def needed_attempts(self, job: LaneJob) -> dict[str, JobAttempt]:
+        """By key, the last run of each job that this one needs."""
+        return {need.key: last for need in job.needs if (last := self.of(need).last)}
+
+    def _verdict(self, job: LaneJob) -> JobVerdict:
+        lane = job.lane
+        result = self.results.get(job.key) or JobResult(job.key, lane.name)
+        fresh = [each for each in result.attempts if self.now < each.finished + lane.max_age]
+        current = [each for each in fresh if each.round == result.round]
+        # A run on the real device outweighs any emulation, before or after.
+        real = [each for each in current if not each.emulated]
+        concluded = [each for each in real if each.end is not JobEnding.LOST]
+        has_no_device = concluded and all(_needs_emulation(lane, each) for each in concluded)
+        attempts = tuple(current if has_no_device else real or current)
+        is_emulated = bool(attempts) and attempts[-1].emulated
+        earlier = tuple(a for a in fresh if a.round < result.round and a.emulated == is_emulated)
+        stage, unmet_need = self._stage(job, attempts)
+        return JobVerdict(
+            job,
+            stage,
+            attempts,
+            earlier,
+            result.round,
+            self.running.get(job.key),
+            unmet_need,
+            self.suspensions.get(lane.name) or (unmet_need.suspension if unmet_need else None),
+            expired=result.attempts[-1] if result.attempts and not fresh else None,
+            tested=frozenset(each.commit for each in result.attempts),
+        )
+
+    def _stage(
+        self, job: LaneJob, attempts: tuple[JobAttempt, ...]
+    ) -> tuple[JobStage, JobVerdict | None]:
+        last = attempts[-1] if attempts else None
+        if last and last.has_passed and (job.lane.accepts_emulated or not last.emulated):
+            return JobStage.PASSED, None
+        if job.lane.name in self.suspensions:
+            return JobStage.SUSPENDED, None
+        if job.key in self.running:
+            return JobStage.RUNNING, None
+        if last and last.has_passed:
+            return JobStage.EMULATED, None
+        if last and not self._is_retry_due(job, attempts):
+            return JobStage.FAILED, None
+        needs = [self.of(need) for need in job.needs]
+        for causes, stage in (
+            ((JobStage.FAILED, JobStage.BLOCKED), JobStage.BLOCKED),
+            ((JobStage.SUSPENDED,), JobStage.SUSPENDED),
+            (UNDER_WAY, JobStage.WAITING),
+        ):
+            if unmet_need := next((need for need in needs if need.stage in causes), None):
+                return stage, unmet_need
+        return JobStage.DUE, None
+
+    def _is_retry_due(self, job: LaneJob, attempts: tuple[JobAttempt, ...]) -> bool:
+        """A timeout is not retried, since it costs the most and seldom goes away."""
+        end = attempts[-1].end
+        if _needs_emulation(job.lane, attempts[-1]):
+            inconclusive = (JobEnding.NO_DEVICE, JobEnding.LOST)
+            return self.retries and all(
+                each.emulated or each.end in inconclusive for each in attempts
+            )
+        allowed = {JobEnding.FAILED: job.lane.retries + 1, JobEnding.LOST: _MOST_LOST_RUNS}.get(
+            end, 0
+        )
+        return self.retries and sum(each.end is end for each in attempts) < allowed
+
+
+def _needs_emulation(lane: Lane, attempt: JobAttempt) -> bool:
+    lacked_device = attempt.end is JobEnding.NO_DEVICE and not attempt.emulated
+    return lacked_device and attempt.executor == ACTIONS and lane.emulates_on_actions

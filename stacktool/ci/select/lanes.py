@@ -1,0 +1,104 @@
+"""Which lanes a change needs, and why."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from stacktool.ci.select.job_keys import LaneJob, LaneJobs
+from stacktool.ci.select.test_plan import TestPlan
+from stacktool.ci.select.tested_tree import TestedTree
+from stacktool.model.settings.lanes import CiPolicy, Lane
+from stacktool.model.words import listed
+
+
+class LaneSelection(NamedTuple):
+    """Whether one tree needs one lane, why, and the jobs for it."""
+
+    lane: Lane
+    reason: str
+    jobs: tuple[LaneJob, ...] = ()  # none if the lane is skipped
+    is_deferred: bool = False  # skipped for now, though the change touches its paths
+    was_asked_for: bool = False
+    is_dependency: bool = False  # selected only because another lane needs it
+
+    @property
+    def is_a_need(self) -> bool:  # old name
+        return self.is_dependency
+
+
+def select_lanes(
+    policy: CiPolicy,
+    jobs: LaneJobs,
+    subject: TestedTree,
+    labels: Collection[str],
+    asked: Collection[str] = (),
+) -> list[LaneSelection]:
+    """A selection for each lane, in the policy's order. Labels are in lower case."""
+    chosen = {
+        n: _select_lane(lane, jobs, subject, labels, asked) for n, lane in policy.lanes.items()
+    }
+    for name in reversed(chosen):
+        for need in (need for job in chosen[name].jobs for need in job.needs):
+            own = chosen[need.lane.name]
+            if not own.jobs:
+                asked_for = chosen[name].was_asked_for
+                own = LaneSelection(
+                    need.lane, f"needed by {name}", was_asked_for=asked_for, is_dependency=True
+                )
+            if need not in own.jobs:
+                chosen[need.lane.name] = own._replace(jobs=(*own.jobs, need))
+    return list(chosen.values())
+
+
+def select_for_plan(test_plan: TestPlan, jobs: LaneJobs) -> list[tuple[TestedTree, LaneSelection]]:
+    """Every lane of every tree. A --lane that no rule selects is added to the top tree."""
+    target = test_plan.target
+
+    def of(subject: TestedTree, asked: Collection[str] = ()) -> list[LaneSelection]:
+        named = [*asked, *test_plan.asked_for(subject)]
+        return select_lanes(test_plan.policy, jobs, subject, test_plan.labels(subject), named)
+
+    by_rules = [(subject, each) for subject in test_plan.subjects for each in of(subject)]
+    if not (target.lanes and test_plan.subjects):
+        return by_rules
+    top = test_plan.subjects[-1]
+    ruled = {
+        each.lane.name
+        for _, each in by_rules
+        if each.jobs and not (each.lane.is_top_only or each.was_asked_for)
+    }
+    asked = [name for name in target.lanes if name not in ruled or target.is_for_landing]
+    lower = [(subject, each) for subject, each in by_rules if subject is not top]
+    return [*lower, *((top, each) for each in of(top, asked))]
+
+
+def _select_lane(
+    lane: Lane, jobs: LaneJobs, subject: TestedTree, labels: Collection[str], asked: Collection[str]
+) -> LaneSelection:
+    def selected(reason: str) -> LaneSelection:
+        return LaneSelection(lane, reason, tuple(jobs.of(lane, subject.version)))
+
+    if lane.label.lower() in labels:
+        return selected(f"labelled {lane.label}")
+    by_rules = _by_rules(lane, jobs, subject)
+    if lane.name in asked and not by_rules.jobs:
+        return selected("asked for")._replace(was_asked_for=True)
+    return by_rules
+
+
+def _by_rules(lane: Lane, jobs: LaneJobs, subject: TestedTree) -> LaneSelection:
+    if lane.is_on_demand:
+        return LaneSelection(lane, f"on demand: add the label {lane.label}")
+    reason = "every lane applies"
+    if lane.is_top_only and not subject.is_top:
+        return LaneSelection(lane, "runs only at the top of the stack")
+    if subject.parent_tree:
+        whole = subject.base if lane.is_top_only else None
+        before = whole.tree if whole else subject.parent_tree
+        if not (touched := jobs.inputs.touched(lane.paths, before, subject.tree)):
+            return LaneSelection(lane, "touches none of its paths")
+        reason = f"{'the stack ' * bool(whole)}touches {listed(touched, 1)}"
+    own = tuple(jobs.of(lane, subject.version))
+    is_costly = any(each.lane.uses_accelerator for each in own[0].with_needs())
+    if is_costly and subject.pull and subject.pull.is_draft:
+        return LaneSelection(lane, f"a draft: add the label {lane.label}", is_deferred=True)
+    return LaneSelection(lane, reason, own)

@@ -1,0 +1,79 @@
+"""What a job runs on: a PR's head, a local or trunk commit, or a tree that is about to land."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+from stacktool.changes.remote_change import RemoteChange
+from stacktool.git import objects
+from stacktool.git.clone import Clone
+from stacktool.git.diffs import TreePair
+from stacktool.model import limits
+from stacktool.model.commits.commit import Commit
+from stacktool.model.pulls.pull import PullRequest
+
+
+class TestedVersion(NamedTuple):
+    """The commit that a job checks out, and its tree."""
+
+    commit: str
+    tree: str
+
+
+@dataclass(frozen=True)
+class TestedTree:
+    """A tree to test, the diff that selects its lanes, and where its results are posted."""
+
+    commit: str  # the one that the author has: `orig`, for a stacked PR
+    title: str
+    tree: str
+    parent_tree: str | None  # None: there is no diff, and every lane applies
+    base: TestedVersion | None = None  # the trunk commit that its stack stands on
+    pull: PullRequest | None = None
+    head: str | None = None  # the commit on GitHub that has this tree, and takes the statuses
+    is_top: bool = True
+
+    @classmethod
+    def of_change(cls, change: RemoteChange, *, is_top: bool) -> Self:
+        head, orig, trees = change.head, change.orig, change.trees
+        return cls(
+            commit=orig.oid if orig and orig.tree == head.tree else head.oid,
+            title=change.pull.title,
+            tree=head.tree,
+            parent_tree=trees[0] if trees else None,
+            base=_stack_base(change),
+            pull=change.pull,
+            head=head.oid,
+            is_top=is_top,
+        )
+
+    @classmethod
+    def of_commit(cls, commit: Commit, parent_tree: str | None, base: Commit | None = None) -> Self:
+        on = TestedVersion(base.oid, base.tree) if base else None
+        return cls(commit.oid, commit.message.title, commit.tree, parent_tree, on)
+
+    @classmethod
+    def of_head(cls, clone: Clone) -> Self:
+        return cls.of_commit(objects.read_commit(clone, clone.head().oid), None)
+
+    @property
+    def version(self) -> TestedVersion:
+        return TestedVersion(self.head or self.commit, self.tree)
+
+    @property
+    def trees(self) -> TreePair | None:
+        return (self.parent_tree, self.tree) if self.parent_tree else None
+
+    @property
+    def number(self) -> int | None:
+        return self.pull.number if self.pull else None
+
+    @property
+    def name(self) -> str:
+        return f"#{self.number}" if self.pull else self.commit[:10]
+
+
+def _stack_base(change: RemoteChange) -> TestedVersion | None:
+    layers, fork = change.layers, change.fork
+    if 0 < len(layers) <= limits.STACK_COMMITS and layers[0].commit.parents:
+        return TestedVersion(layers[0].commit.parents[0], layers[0].trees[0])
+    return TestedVersion(fork.oid, fork.tree) if fork else None
