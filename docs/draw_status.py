@@ -8,14 +8,14 @@ from rich.console import Console
 from rich.terminal_theme import DIMMED_MONOKAI
 from rich.text import Text
 
-from stacktool.demo import kernels, tour
-from stacktool.demo.stage import open_stage
+from stacktool.demo import sample_repo, tour
+from stacktool.demo.environment import open_demo
 
 PICTURE = Path(__file__).with_name("status.svg")
 WIDTH = 80
 
 _SETTINGS = '[revisions]\nsource = "pull-request"\n'
-_LOOKS = {"COLUMNS": str(WIDTH), "CLICOLOR_FORCE": "1", "TERM": "xterm", "PYTHONUTF8": "1"}
+_DISPLAY = {"COLUMNS": str(WIDTH), "CLICOLOR_FORCE": "1", "TERM": "xterm", "PYTHONUTF8": "1"}
 # rich's own template would fetch a font from the web.
 _TEMPLATE = """\
 <svg viewBox="0 0 {width} {height}" width="720" xmlns="http://www.w3.org/2000/svg">
@@ -54,16 +54,16 @@ class Screen:
 def real_status() -> Text:
     screen = Screen()
     inherited = {name: value for name, value in os.environ.items() if name != "NO_COLOR"}
-    with open_stage(inherited | _LOOKS, screen) as stage:
-        tour.make_stack(stage, kernels.TRUNK | {".stacktool.toml": _SETTINGS})
-        stage.run("stacktool submit")
+    with open_demo(inherited | _DISPLAY, screen) as demo:
+        tour.make_stack(demo, sample_repo.TRUNK | {".stacktool.toml": _SETTINGS})
+        demo.run("stacktool submit")
         for number, event in ((1, "APPROVE"), (2, "REQUEST_CHANGES"), (3, "APPROVE")):
-            stage.on_github("bob", "POST", f"pulls/{number}/reviews", event=event, body="Read it.")
-            head = stage.on_github("bob", "GET", f"pulls/{number}")["head"]["sha"]
+            demo.on_github("bob", "POST", f"pulls/{number}/reviews", event=event, body="Read it.")
+            head = demo.on_github("bob", "GET", f"pulls/{number}")["head"]["sha"]
             for name in ("cuda", "rocm"):
                 state = "pending" if (number, name) == (3, "rocm") else "success"
-                stage.on_github("stackbot", "POST", f"statuses/{head}", context=name, state=state)
-        stage.run("stacktool status")
+                demo.on_github("stackbot", "POST", f"statuses/{head}", context=name, state=state)
+        demo.run("stacktool status")
     return screen.text
 
 

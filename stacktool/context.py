@@ -13,7 +13,7 @@ from stacktool.model.runtime import Clock, Progress
 if TYPE_CHECKING:
     from stacktool.git.transport import Transport
     from stacktool.github.client import GitHub
-    from stacktool.phabricator.connect import Phabricator
+    from stacktool.phabricator.client import Phabricator
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ from stacktool.model.settings.config import CONFIG_FILE, Config, parse_config
 from stacktool.model.settings.lanes import ACTIONS, LOCAL
 
 if TYPE_CHECKING:
-    from stacktool.phabricator.connect import Phabricator
+    from stacktool.phabricator.client import Phabricator
 
 _REMOTE = "origin"
 _OF_ANOTHER_CLONE = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE")
@@ -101,7 +101,7 @@ class BotRepository:
         return self._cleanup.enter_context(closing(GitHub(connection)))
 
     def _connect_phabricator(self, url: str | None) -> "Phabricator":
-        from stacktool.phabricator.connect import connect
+        from stacktool.phabricator.client import connect
 
         return self._cleanup.enter_context(closing(connect(url, self.setup.env, self.clock)))
 

@@ -50,7 +50,7 @@ SECTIONS = {
         "init": "Write a commented .stacktool.toml and the workflows.",
         "auth": "Say who you are on GitHub and where the token came from.",
         "config": "Show or change your personal settings.",
-        "doctor": "Check the set-up, and say how to put right what is not.",
+        "doctor": "Check the set-up, and say how to fix what is wrong.",
         "rage": "Write a report for a bug, with no secrets in it.",
         "demo": "Take a tour on a local stand-in for GitHub; no account needed.",
         "sandbox": "Run a local GitHub to try things on.",

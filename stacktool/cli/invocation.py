@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from stacktool.github.connection import Connection
     from stacktool.github.ghstackrc import GhstackSettings
     from stacktool.github.tokens import Token
-    from stacktool.phabricator.connect import Phabricator
+    from stacktool.phabricator.client import Phabricator
 
 # Their speed counts, so they are logged only when they fail or run with --debug.
 _QUICK_COMMANDS = ("show", "revisions")
@@ -138,7 +138,7 @@ class Invocation:
             record(self, words, exit_code, error)
 
     def _connect_phabricator(self, url: str | None) -> "Phabricator":
-        from stacktool.phabricator.connect import connect
+        from stacktool.phabricator.client import connect
 
         phabricator = connect(url, self.env, self.clock)
         self._clients.append(phabricator)

@@ -14,7 +14,7 @@ from stacktool.model.settings.personal import Setting
 if TYPE_CHECKING:
     from stacktool.cli.invocation import Invocation
     from stacktool.github.connection import Preferences
-    from stacktool.setup.settings import PersonalSettings
+    from stacktool.setup.config import PersonalSettings
 
 
 def connection_preferences(
@@ -38,7 +38,7 @@ def usual_names(invocation: "Invocation", setting: Setting) -> str:
 def open_settings(
     invocation: "Invocation", *, everywhere: bool = False, despite_errors: bool = False
 ) -> "PersonalSettings":
-    from stacktool.setup.settings import PersonalSettings
+    from stacktool.setup.config import PersonalSettings
 
     clone = ghstack = None
     with suppress(UsageError):

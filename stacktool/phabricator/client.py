@@ -1,20 +1,30 @@
 """Everything that the rest of stacktool may ask of Phabricator."""
 
 import json
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import TypeVar
 
+from stacktool.model.runtime import Clock
 from stacktool.phabricator.conduit import PAGE_SIZE, Conduit, Json
+from stacktool.phabricator.credentials import find_credentials
 from stacktool.phabricator.harbormaster import Harbormaster
-from stacktool.phabricator.values import TEXT_FIELDS, Revision, RevisionDiff, RevisionEdit, User
+from stacktool.phabricator.values import (
+    TEXT_FIELDS,
+    PhabricatorUser,
+    Revision,
+    RevisionDiff,
+    RevisionEdit,
+)
 
-# Each comes with all its hunks.
+# Few, since each diff comes with all its hunks.
 _REVISIONS_PER_DIFF_QUERY = 10
 T = TypeVar("T")
 
 
 class Phabricator:
+    """A typed client for one Phabricator or Phorge server."""
+
     def __init__(self, conduit: Conduit) -> None:
         self._conduit = conduit
         self.url = conduit.url
@@ -30,18 +40,20 @@ class Phabricator:
         return Harbormaster(self._conduit)
 
     @cached_property
-    def viewer(self) -> User:
+    def viewer(self) -> PhabricatorUser:
         with self._conduit.parsing():
             found = self._conduit.read("user.whoami")
-            return User(found["phid"], found["userName"], found["realName"])
+            return PhabricatorUser(found["phid"], found["userName"], found["realName"])
 
-    def users(self, phids: Collection[str]) -> dict[str, User]:
+    def users(self, phids: Collection[str]) -> dict[str, PhabricatorUser]:
         users = {}
         with self._conduit.parsing():
             for batch in _batches(phids, PAGE_SIZE):
                 for found in self._conduit.read_pages("user.search", constraints={"phids": batch}):
                     phid, fields = found["phid"], found["fields"]
-                    users[phid] = User(phid, fields["username"], fields["realName"] or "")
+                    users[phid] = PhabricatorUser(
+                        phid, fields["username"], fields["realName"] or ""
+                    )
         return users
 
     def look_up(self, names: Collection[str]) -> dict[str, str]:
@@ -51,7 +63,7 @@ class Phabricator:
             return {name: handle["phid"] for name, handle in (found or {}).items()}
 
     def revisions(self, ids: Collection[str]) -> dict[str, Revision]:
-        """Those that do not exist, or that the user may not see, are absent."""
+        """By id. A revision that does not exist, or that the user may not see, is absent."""
         batches = _batches(map(_number, ids), PAGE_SIZE)
         return {found.id: found for batch in batches for found in self._search({"ids": batch})}
 
@@ -87,7 +99,7 @@ class Phabricator:
         return parents
 
     def upload_diff(self, patch: str, about: str) -> tuple[int, str]:
-        """Returns its id and PHID. Nobody else sees it until a revision takes it."""
+        """Returns the diff's id and PHID. Nobody else sees it until a revision takes it."""
         with self._conduit.parsing():
             purpose = f"take the diff of {about}"
             made = self._conduit.write("differential.createrawdiff", purpose, diff=patch)
@@ -100,7 +112,7 @@ class Phabricator:
     def edit_revision(
         self, revision: str | None, edit: RevisionEdit, about: str
     ) -> tuple[str, str]:
-        """With None, creates one. Returns its id and PHID."""
+        """Edit a revision, or with None create one. Returns its id and PHID."""
         purpose = f"update {revision} for {about}" if revision else f"create a revision for {about}"
         target = {"objectIdentifier": revision} if revision else {}
         with self._conduit.parsing():
@@ -148,3 +160,8 @@ def _diff(found: Json) -> RevisionDiff:
         author_email=found.get("authorEmail"),
         properties=found.get("properties") or {},
     )
+
+
+def connect(url: str | None, env: Mapping[str, str], clock: Clock) -> Phabricator:
+    """`url` is the one in the trunk's files. Nothing is sent yet."""
+    return Phabricator(Conduit(find_credentials(url, env), env, clock))

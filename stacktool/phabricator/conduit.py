@@ -23,6 +23,8 @@ _NOT_AUTHENTICATED = ("ERR-INVALID-AUTH", "ERR-INVALID-SESSION")
 
 
 class Conduit:
+    """The HTTP connection to Phabricator's API."""
+
     def __init__(self, credentials: Credentials, env: Mapping[str, str], clock: Clock) -> None:
         self.url = credentials.url
         self._credentials = credentials
@@ -60,7 +62,7 @@ class Conduit:
 
     @contextmanager
     def parsing(self) -> Iterator[None]:
-        """Around code that picks an answer apart."""
+        """Turns a failure to pick an answer apart into a RemoteError."""
         try:
             yield
         except (KeyError, TypeError, ValueError, AttributeError):
@@ -83,18 +85,18 @@ class Conduit:
         except ValueError:
             reply = None
         if not isinstance(reply, dict) or not {"result", "error_code"} <= reply.keys():
-            raise self._strange(response.status_code)
+            raise self._unexpected_reply(response.status_code)
         if not reply["error_code"]:
             return reply["result"]
-        said = self._redact(f"{reply.get('error_info') or ''} ({reply['error_code']})").strip()
+        reason = self._redact(f"{reply.get('error_info') or ''} ({reply['error_code']})").strip()
         if reply["error_code"] in _NOT_AUTHENTICATED:
             raise AuthError(
-                f"{self.url} rejected the token from {self._credentials.source}: {said}",
+                f"{self.url} rejected the token from {self._credentials.source}: {reason}",
                 how_to_get_token(self.url),
             )
         raise RemoteError(
-            f"Phabricator refused to {purpose}: {said}",
-            "Put that right, then run the same command again; it continues from here.",
+            f"Phabricator refused to {purpose}: {reason}",
+            "Fix what Phabricator names, then run the same command again; it continues from here.",
         )
 
     def _post(self, method: str, form: Mapping[str, str]) -> requests.Response:
@@ -107,7 +109,7 @@ class Conduit:
                 allow_redirects=False,
             )
 
-    def _strange(self, status: int) -> StacktoolError:
+    def _unexpected_reply(self, status: int) -> StacktoolError:
         if status == 429:
             return RemoteError(f"The rate limit of {self.url} has not lifted.")
         if status == 413:

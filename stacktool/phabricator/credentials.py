@@ -22,6 +22,8 @@ _USUAL_PORTS = {"http": "80", "https": "443"}
 
 @dataclass(frozen=True)
 class Credentials:
+    """A server's URL, the user's token for it, and where that token was found."""
+
     url: str
     token: str = field(repr=False)
     source: str

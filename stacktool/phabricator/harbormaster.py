@@ -8,7 +8,7 @@ from typing import Literal
 
 from stacktool.phabricator.conduit import Conduit, Json
 
-Verdict = Literal["work", "pass", "fail"]
+BuildVerdict = Literal["work", "pass", "fail"]
 UnitOutcome = Literal["pass", "fail", "skip", "broken", "unsound"]
 
 # The one build target for tests that a diff can have without a build plan.
@@ -21,6 +21,8 @@ _WORST_FIRST = ("fail", "broken", "unsound", "skip", "pass")
 
 @dataclass(frozen=True)
 class UnitResult:
+    """The result of one test, as Harbormaster shows it."""
+
     name: str
     result: UnitOutcome
     seconds: float | None = None
@@ -28,6 +30,8 @@ class UnitResult:
 
 
 class Harbormaster:
+    """Reports lane results to Phabricator's build system."""
+
     def __init__(self, conduit: Conduit) -> None:
         self._conduit = conduit
 
@@ -35,7 +39,7 @@ class Harbormaster:
         self,
         revision: str,
         lane: str,
-        verdict: Verdict,
+        verdict: BuildVerdict,
         units: Sequence[UnitResult] = (),
         *,
         diff_id: int | None = None,
@@ -44,7 +48,7 @@ class Harbormaster:
 
         With `diff_id`, nothing is sent once another diff has replaced that one.
 
-        All lanes share one build target, which "pass" or "fail" ends. So `verdict` speaks for
+        All lanes share one build target, which "pass" or "fail" ends. So `verdict` covers
         them all, and is "work" while another is still to come.
 
         Harbormaster only appends and cannot be read back, so a property of the diff records what

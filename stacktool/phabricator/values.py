@@ -12,6 +12,8 @@ Texts = Mapping[str, str]
 
 @dataclass(frozen=True)
 class Revision:
+    """A Differential revision."""
+
     id: str  # like D123
     phid: str
     url: str
@@ -28,6 +30,8 @@ class Revision:
 
 @dataclass(frozen=True)
 class RevisionDiff:
+    """One version of a revision's change."""
+
     id: int
     created: int
     # Of the commit that it was made from, where the uploader said so.
@@ -37,7 +41,9 @@ class RevisionDiff:
 
 
 @dataclass(frozen=True)
-class User:
+class PhabricatorUser:
+    """An account in Phabricator."""
+
     phid: str
     login: str
     real_name: str
@@ -45,7 +51,7 @@ class User:
 
 @dataclass(frozen=True)
 class RevisionEdit:
-    """Takes effect whole or not at all. What is left out stays as it is."""
+    """One atomic edit of a revision. What is left out stays as it is."""
 
     diff_phid: str | None = None
     texts: Texts = field(default_factory=dict)

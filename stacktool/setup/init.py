@@ -24,24 +24,26 @@ _TEMPLATES = {
 }
 
 
-class Written(NamedTuple):
+class InitFile(NamedTuple):
+    """A file that `init` wrote, or found there already."""
+
     path: str
     is_new: bool  # or else it was there, and has been left alone
 
 
-def init(context: Context, *, dry_run: bool) -> list[Written]:
+def init(context: Context) -> list[InitFile]:
     if (root := context.clone.worktree) is None:
         raise UsageError("This clone is bare.", "Run `stacktool init` in one with a working tree.")
     missing = [name for name in _TEMPLATES if not os.path.lexists(root / name)]
     for name in missing:
         _check_folders(root, Path(name))
-    for name in () if dry_run else missing:
+    for name in () if context.dry_run else missing:
         template = files("stacktool.setup") / "templates" / _TEMPLATES[name]
         content = template.read_bytes()
         if _TEMPLATES[name] == BOT_WORKFLOW:
             content = content.replace(b'["main"]', _trunk_filter(context))
         _create(root / name, content)
-    return [Written(name, name in missing) for name in _TEMPLATES]
+    return [InitFile(name, name in missing) for name in _TEMPLATES]
 
 
 def _trunk_filter(context: Context) -> bytes:

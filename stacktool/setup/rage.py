@@ -15,8 +15,8 @@ from stacktool.context import Context
 from stacktool.errors import StacktoolError
 from stacktool.model.secrets import HIDDEN, scrubbed
 from stacktool.model.settings.personal import COMMAND, GHSTACK_ONLY, find_setting
-from stacktool.setup.doctor.workflow import DoctorEnvironment, diagnose
-from stacktool.setup.settings import PersonalSettings
+from stacktool.setup.config import PersonalSettings
+from stacktool.setup.doctor.checks import DoctorEnvironment, diagnose
 from stacktool.state.journal import Journal
 from stacktool.state.run_log import LoggedRun, read_runs
 
@@ -30,41 +30,43 @@ _VARIABLE_SUFFIXES = ("_PROXY", "_CA_BUNDLE")
 Sections = dict[str, list[str]]
 
 
-class Rage(NamedTuple):
+class BugReport(NamedTuple):
+    """The facts that `rage` gathered, and the clone's last commands."""
+
     sections: Sections
     runs: list[LoggedRun]  # oldest first
 
 
 def gather(
-    machine: DoctorEnvironment,
+    environment: DoctorEnvironment,
     settings: PersonalSettings,
     secrets: Callable[[], list[str]],
     *,
     latest: bool,
-) -> Rage:
+) -> BugReport:
     """It uses no network, and a part that cannot be read says so in place of its lines."""
     parts = {
         "Versions": _versions(settings),
-        "Set-up": _findings(machine),
+        "Set-up": _findings(environment),
         "Settings": _settings(settings),
-        "Variables that are set": _variable_names(machine.env),
+        "Variables that are set": _variable_names(environment.env),
     }
     if settings.clone:
-        parts["Stack, top first"] = _stack(machine.open_repository())
-        parts["Journal"] = _journal(machine.open_repository())
-    read = {name: list(_despite_errors(lines)) for name, lines in parts.items()}
+        parts["Stack, top first"] = _stack(environment.open_repository())
+        parts["Journal"] = _journal(environment.open_repository())
+    read = {name: list(_until_error(lines)) for name, lines in parts.items()}
     scrub = partial(scrubbed, known=secrets())  # Only now has the token been found.
     sections = {name: list(map(scrub, lines)) for name, lines in read.items()}
     runs = read_runs(settings.clone)[-(1 if latest else _RUNS_SHOWN) :] if settings.clone else []
     # Again, since more may be known to be secret now than when they were recorded.
-    return Rage(sections, [run.with_text(scrub) for run in runs])
+    return BugReport(sections, [run.with_text(scrub) for run in runs])
 
 
 def utc(seconds: float) -> str:
     return time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(seconds))
 
 
-def _despite_errors(lines: Iterator[str]) -> Iterator[str]:
+def _until_error(lines: Iterator[str]) -> Iterator[str]:
     try:
         yield from lines
     except StacktoolError as error:
@@ -80,8 +82,8 @@ def _versions(settings: PersonalSettings) -> Iterator[str]:
     yield settings.runner.run("--version").text
 
 
-def _findings(machine: DoctorEnvironment) -> Iterator[str]:
-    for name, findings in diagnose(machine, None, local=True).items():
+def _findings(environment: DoctorEnvironment) -> Iterator[str]:
+    for name, findings in diagnose(environment, None, local=True).items():
         yield from (f"{name}: {each.state}: {each.message}" for each in findings)
 
 

@@ -10,11 +10,11 @@ from stacktool.revert.guards import (
     Region,
     Syntax,
     UnguardableError,
+    apply,
     apply_guard,
-    applying,
     condition_names,
     detect_syntax,
-    diff,
+    line_diff,
     remove_guard,
 )
 
@@ -148,7 +148,7 @@ def test_a_binary_file_is_refused():
 def test_the_proof_rejects_a_guard_that_was_not_widened(guard, form, monkeypatch):
     today, reverted = form.format("new").encode(), form.format("old").encode()
     assert apply_guard(b"ON = 1\n" + today, b"ON = 1\n" + reverted, guard).regions[0].widened
-    monkeypatch.setattr(applying, "place", lambda hunks, versions: hunks)
+    monkeypatch.setattr(apply, "place_hunks", lambda hunks, versions: hunks)
 
     with pytest.raises(UnguardableError):
         apply_guard(today, reverted, guard)
@@ -223,11 +223,11 @@ def test_the_diff_takes_a_near_linear_number_of_comparisons(monkeypatch):
             Line.comparisons += 1
             return str.__eq__(self, other)
 
-    monkeypatch.setattr(diff, "_MOST_EDITS", 10)
+    monkeypatch.setattr(line_diff, "_MOST_EDITS", 10)
     chance = random.Random(0)
     left, right = (chance.choices([Line(letter) for letter in "abc"], k=3000) for _ in range(2))
 
-    pairs = diff.shared_lines(left, right)
+    pairs = line_diff.shared_lines(left, right)
 
     assert len(pairs) > 1500
     assert Line.comparisons < 20 * 3000

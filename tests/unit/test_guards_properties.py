@@ -8,7 +8,7 @@ import pytest
 
 from stacktool.model.reverts.extent import is_guard
 from stacktool.revert.guards import Guard, Syntax, apply_guard, remove_guard
-from stacktool.revert.guards.diff import shared_lines
+from stacktool.revert.guards.line_diff import shared_lines
 from tests.support.guards import filled_lines, preprocess, render, run_python
 
 # In a form, @ stands for a nested block, and ? for a digit.

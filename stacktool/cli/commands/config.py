@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import click
 
 from stacktool.cli import options
@@ -12,7 +14,7 @@ _VERBS = {"list": (False, False), "get": (True, False), "unset": (True, False), 
 @click.option("--unset", is_flag=True, help="Remove KEY.")
 @click.option("--list", "list_all", is_flag=True, help="Show every setting; the default.")
 @click.option("--global", "everywhere", is_flag=True, help="For all your clones, not just this.")
-@options.dry_run
+@options.dry_run_in_context
 @options.as_json
 @options.pass_invocation
 def config(
@@ -21,7 +23,6 @@ def config(
     unset: bool,
     list_all: bool,
     everywhere: bool,
-    dry_run: bool,
     as_json: bool,
 ) -> None:
     """Show or change your personal settings.
@@ -56,10 +57,9 @@ def config(
     elif verb == "get":
         show_value(terminal, settings.get(key), as_json=as_json)
     else:
-        edited = (
-            settings.set(key, " ".join(value), dry_run) if value else settings.unset(key, dry_run)
-        )
-        show_edited(terminal, edited, as_json=as_json, dry_run=dry_run)
+        settings = replace(settings, dry_run=invocation.dry_run)
+        edited = settings.set(key, " ".join(value)) if value else settings.unset(key)
+        show_edited(terminal, edited, as_json=as_json, dry_run=invocation.dry_run)
 
 
 def _verb(flagged: list[str], words: tuple[str, ...]) -> tuple[str, tuple[str, ...]]:

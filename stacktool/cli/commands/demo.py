@@ -15,14 +15,15 @@ def demo(invocation: Invocation, shell: bool) -> None:
     It runs the real commands on a small kernel repository in a temporary
     folder, which is removed afterwards.
     """
-    from stacktool.cli.views.demo import TerminalAudience
+    from stacktool.cli.views.demo import TerminalTranscript
     from stacktool.demo import tour
-    from stacktool.demo.stage import open_stage
+    from stacktool.demo.environment import open_demo
 
     terminal = invocation.terminal
     terminal.working("Starting the sandbox")
-    looks = {"COLUMNS": str(terminal.out.width)}
+    display = {"COLUMNS": str(terminal.out.width)}
     if sys.stdout.isatty() and terminal.out.color_system and not shell:
-        looks["CLICOLOR_FORCE"] = "1"
-    with open_stage(invocation.env | ({} if shell else looks), TerminalAudience(terminal)) as stage:
-        (tour.open_shell if shell else tour.give_tour)(stage)
+        display["CLICOLOR_FORCE"] = "1"
+    env = invocation.env | ({} if shell else display)
+    with open_demo(env, TerminalTranscript(terminal)) as environment:
+        (tour.open_shell if shell else tour.give_tour)(environment)

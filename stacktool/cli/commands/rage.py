@@ -17,10 +17,10 @@ def rage(invocation: Invocation, latest: bool, as_json: bool) -> None:
     from stacktool.cli.personal import open_settings
     from stacktool.cli.run_record import known_secrets
     from stacktool.cli.views.rage import show_rage
-    from stacktool.setup.doctor.workflow import DoctorEnvironment
+    from stacktool.setup.doctor.checks import DoctorEnvironment
     from stacktool.setup.rage import gather
 
-    machine = DoctorEnvironment(
+    environment = DoctorEnvironment(
         invocation.directory,
         invocation.env,
         open_repository=lambda: invocation.context,
@@ -28,5 +28,5 @@ def rage(invocation: Invocation, latest: bool, as_json: bool) -> None:
         progress=invocation.terminal,
     )
     settings = open_settings(invocation, despite_errors=True)
-    found = gather(machine, settings, lambda: known_secrets(invocation), latest=latest)
+    found = gather(environment, settings, lambda: known_secrets(invocation), latest=latest)
     show_rage(invocation.terminal, found, as_json=as_json)

@@ -7,10 +7,10 @@ import click
 from stacktool.cli.terminal import Terminal, inert
 from stacktool.cli.views.fitting import hanging
 from stacktool.git.settings import LOCAL
-from stacktool.setup.settings import Edited, Value
+from stacktool.setup.config import SettingEdit, SettingValue
 
 
-def show_listing(terminal: Terminal, values: Sequence[Value], *, as_json: bool) -> None:
+def show_listing(terminal: Terminal, values: Sequence[SettingValue], *, as_json: bool) -> None:
     if as_json:
         terminal.show_json({"settings": [value._asdict() for value in values]})
         return
@@ -28,14 +28,14 @@ def show_listing(terminal: Terminal, values: Sequence[Value], *, as_json: bool) 
     terminal.show_lines(lines)
 
 
-def show_value(terminal: Terminal, value: Value, *, as_json: bool) -> None:
+def show_value(terminal: Terminal, value: SettingValue, *, as_json: bool) -> None:
     if as_json:
         terminal.show_json(value._asdict())
     else:
         terminal.show_lines([inert(value.value or "")])
 
 
-def show_edited(terminal: Terminal, edited: Edited, *, as_json: bool, dry_run: bool) -> None:
+def show_edited(terminal: Terminal, edited: SettingEdit, *, as_json: bool, dry_run: bool) -> None:
     if as_json:
         terminal.show_json(edited._asdict() | {"dry_run": dry_run})
     else:
@@ -46,7 +46,7 @@ def show_edited(terminal: Terminal, edited: Edited, *, as_json: bool, dry_run: b
         terminal.note("This was a dry run. Nothing was changed.")
 
 
-def _sentence(edited: Edited) -> str:
+def _sentence(edited: SettingEdit) -> str:
     where = "for this clone" if edited.scope == LOCAL else "for all your clones"
     if edited.value is not None:
         verb = "is already" if edited.action == "unchanged" else "is now"

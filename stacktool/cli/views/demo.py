@@ -7,7 +7,9 @@ from stacktool.cli.terminal import Terminal
 from stacktool.cli.views.fitting import wrap
 
 
-class TerminalAudience:
+class TerminalTranscript:
+    """Shows the demo on the terminal."""
+
     def __init__(self, terminal: Terminal) -> None:
         self._terminal = terminal
         self._has_begun = False

@@ -9,8 +9,8 @@ import click
 from stacktool.cli.terminal import Terminal
 from stacktool.cli.views.fitting import room_beside, wrap
 from stacktool.model.words import counted, listed
+from stacktool.setup.doctor.checks import Diagnosis
 from stacktool.setup.doctor.findings import Finding, FindingState
-from stacktool.setup.doctor.workflow import Diagnosis
 
 # The mark, its stand-in where the terminal lacks Unicode, and its colour.
 _MARKS = {

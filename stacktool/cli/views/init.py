@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import click
 
 from stacktool.cli.terminal import Terminal
-from stacktool.setup.init import Written
+from stacktool.setup.init import InitFile
 
 _NEXT = (
     "Declare your lanes in .stacktool.toml and try them: `stacktool ci run --local`. "
@@ -14,17 +14,17 @@ _NEXT = (
 )
 
 
-def show_written(
-    terminal: Terminal, written: Sequence[Written], *, as_json: bool, dry_run: bool
+def show_init(
+    terminal: Terminal, files: Sequence[InitFile], *, as_json: bool, dry_run: bool
 ) -> None:
-    actions = {path: "created" if is_new else "kept" for path, is_new in written}
+    actions = {path: "created" if is_new else "kept" for path, is_new in files}
     if as_json:
-        files = [{"path": path, "action": action} for path, action in actions.items()]
-        terminal.show_json({"files": files, "dry_run": dry_run})
+        rows = [{"path": path, "action": action} for path, action in actions.items()]
+        terminal.show_json({"files": rows, "dry_run": dry_run})
     else:
         styled = {"created": click.style("created", fg="green"), "kept": "kept   "}
         terminal.show_lines([f"{styled[action]}  {path}" for path, action in actions.items()])
     if dry_run:
         terminal.note("This was a dry run. Nothing was changed.")
-    elif any(each.is_new for each in written):
+    elif any(each.is_new for each in files):
         terminal.say("next", None, _NEXT)

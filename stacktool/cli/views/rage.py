@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator
 
 from stacktool.cli.terminal import Terminal, inert
-from stacktool.setup.rage import Rage, utc
+from stacktool.setup.rage import BugReport, utc
 from stacktool.state.run_log import LoggedRun
 
 
-def show_rage(terminal: Terminal, rage: Rage, *, as_json: bool) -> None:
+def show_rage(terminal: Terminal, rage: BugReport, *, as_json: bool) -> None:
     if as_json:
         runs = [run._asdict() for run in rage.runs]
         terminal.show_json({"sections": rage.sections, "runs": runs})

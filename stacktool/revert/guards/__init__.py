@@ -3,10 +3,9 @@
 Bytes in, bytes out: nothing here reads a file or runs the user's code.
 """
 
-from stacktool.revert.guards.applying import apply_guard
-from stacktool.revert.guards.detection import can_take, detect_syntax
-from stacktool.revert.guards.dialects import condition_names
-from stacktool.revert.guards.removal import remove_guard
+from stacktool.revert.guards.apply import apply_guard
+from stacktool.revert.guards.remove import remove_guard
+from stacktool.revert.guards.syntaxes import can_take, condition_names, detect_syntax
 from stacktool.revert.guards.values import (
     ConditionError,
     Guard,

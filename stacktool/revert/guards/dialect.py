@@ -14,7 +14,7 @@ _Outline = TypeVar("_Outline")
 
 @dataclass(frozen=True)
 class Conditional:
-    """One that looks like a guard: it tests the condition or its negation, and nothing else."""
+    """An `if` that looks like a guard: it tests the condition or its negation, and no more."""
 
     span: LineSpan
     markers: tuple[int, ...]  # its own lines: `if`, then `else` and `endif` where it has them
@@ -41,7 +41,7 @@ class FileVersions(ABC):
         """Whether the hunks above and below these lines of today's can have a guard each."""
         return gap.size > 0
 
-    def essence(self, hunk: GuardHunk) -> GuardHunk:
+    def guarded_part(self, hunk: GuardHunk) -> GuardHunk:
         """The part of a sound hunk that goes into its guard. For the rest, today's lines stay."""
         return hunk
 
@@ -55,6 +55,8 @@ class FileVersions(ABC):
 
 
 class Dialect(ABC):
+    """How one language writes a guard, finds it again and proves it."""
+
     otherwise: str
     closing: str | None
 
@@ -64,7 +66,7 @@ class Dialect(ABC):
 
     @abstractmethod
     def names(self) -> list[str]:
-        """Those that give the condition its meaning. Raises ConditionError if it is malformed."""
+        """The names that the condition uses. Raises ConditionError if it is malformed."""
 
     @abstractmethod
     def opening(self, is_negated: bool) -> str: ...
@@ -83,11 +85,13 @@ class Dialect(ABC):
         """
 
     def polarities(self) -> dict[str, bool]:
-        """Whether it is negated, for each opening line without its spaces."""
-        return {squeezed(self.opening(is_negated)): is_negated for is_negated in (False, True)}
+        """Whether the condition is negated, by each opening line without its spaces."""
+        return {
+            without_spaces(self.opening(is_negated)): is_negated for is_negated in (False, True)
+        }
 
 
-def squeezed(line: str) -> str:
+def without_spaces(line: str) -> str:
     return "".join(line.split())
 
 
@@ -104,7 +108,7 @@ def outline_both(
 def resolved(
     lines: Sequence[str], conditionals: Iterable[Conditional], on_platform: bool
 ) -> list[str]:
-    """The conditionals must not overlap."""
+    """The lines with each conditional replaced by one of its sides. They must not overlap."""
     result, at = list[str](), 0
     for conditional in sorted(conditionals, key=lambda each: each.span):
         result += [*lines[at : conditional.span.start], *conditional.side(on_platform)]

@@ -1,9 +1,9 @@
-"""A stretch of today's lines, and the reverted lines that would take its place."""
+"""Spans of lines, and the hunks in which two versions of a file differ."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from stacktool.revert.guards.diff import shared_lines
+from stacktool.revert.guards.line_diff import shared_lines
 
 
 class LineSpan(NamedTuple):
@@ -24,6 +24,8 @@ class LineSpan(NamedTuple):
 
 
 class GuardHunk(NamedTuple):
+    """Lines of today's file, and the reverted lines that would replace them."""
+
     today: LineSpan
     reverted: LineSpan
     changed: int  # how many of its lines the diff found to differ

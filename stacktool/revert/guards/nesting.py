@@ -5,20 +5,24 @@ from enum import Enum, auto
 from itertools import accumulate
 from typing import NamedTuple
 
-from stacktool.revert.guards.dialect import Conditional, FileVersions, squeezed
+from stacktool.revert.guards.dialect import Conditional, FileVersions, without_spaces
 from stacktool.revert.guards.hunk import GuardHunk, LineSpan
 from stacktool.revert.guards.source import Source
 from stacktool.revert.guards.values import UnsoundError
 
 
-class Role(Enum):
+class TagRole(Enum):
+    """What a tag does to its block: `if` opens, `else` divides and `endif` closes."""
+
     OPENS = auto()
     DIVIDES = auto()
     CLOSES = auto()
 
 
-class Tag(NamedTuple):
-    role: Role
+class BlockTag(NamedTuple):
+    """A directive or template tag that opens, divides or closes a block."""
+
+    role: TagRole
     word: str
     span: LineSpan
 
@@ -26,15 +30,17 @@ class Tag(NamedTuple):
 class _Arm(NamedTuple):
     """The lines between two tags of one block."""
 
-    block: list[Tag]
+    block: list[BlockTag]
     depth: int
 
 
 class Nesting:
-    def __init__(self, length: int, tags: Iterable[Tag], unbroken: Iterable[LineSpan]) -> None:
+    """The blocks of one file, and the line boundaries at which a guard may begin or end."""
+
+    def __init__(self, length: int, tags: Iterable[BlockTag], unbroken: Iterable[LineSpan]) -> None:
         """No guard may begin or end between the lines of an `unbroken` span."""
         self._length = length
-        self._blocks: list[list[Tag]] = []
+        self._blocks: list[list[BlockTag]] = []
         self._arms = self._arm_at_each_boundary(tags)
 
         steps = [0] * (length + 2)
@@ -69,7 +75,7 @@ class Nesting:
     ) -> Iterator[Conditional]:
         for block in self._blocks:
             opening, *middle, closing = block
-            is_negated = polarities.get(squeezed(lines[opening.span.start]))
+            is_negated = polarities.get(without_spaces(lines[opening.span.start]))
             if is_negated is None or any(tag.word != "else" for tag in middle):
                 continue
             yield Conditional(
@@ -80,21 +86,21 @@ class Nesting:
                 LineSpan(block[1].span.end, closing.span.start).of(lines),
             )
 
-    def _arm_at_each_boundary(self, tags: Iterable[Tag]) -> list[_Arm]:
+    def _arm_at_each_boundary(self, tags: Iterable[BlockTag]) -> list[_Arm]:
         arms, stack = list[_Arm](), [_Arm([], 0)]
         for tag in tags:
             arms += [stack[-1]] * (tag.span.end - len(arms))
-            if tag.role is Role.OPENS:
-                block: list[Tag] = []
+            if tag.role is TagRole.OPENS:
+                block: list[BlockTag] = []
                 self._blocks.append(block)
             elif len(stack) > 1:
                 block = stack.pop().block
             else:
                 raise UnsoundError(f"the `{tag.word}` on line {tag.span.end} belongs to no `if`")
-            if tag.role is Role.DIVIDES and block[-1].word == "else":
+            if tag.role is TagRole.DIVIDES and block[-1].word == "else":
                 raise UnsoundError(f"the `{tag.word}` on line {tag.span.end} follows an `else`")
             block.append(tag)
-            if tag.role is not Role.CLOSES:
+            if tag.role is not TagRole.CLOSES:
                 stack.append(_Arm(block, len(stack)))
         if len(stack) > 1:
             tag = stack[-1].block[0]
@@ -103,6 +109,8 @@ class Nesting:
 
 
 class NestedVersions(FileVersions):
+    """Both versions of a C or Jinja file."""
+
     def __init__(self, today: Source, reverted: Source, nestings: tuple[Nesting, Nesting]) -> None:
         super().__init__(today, reverted)
         self._new, self._old = nestings

@@ -10,7 +10,7 @@ from stacktool.revert.guards.source import indent_of
 from stacktool.revert.guards.values import UnguardableError, UnsoundError
 
 
-def place(hunks: list[GuardHunk], versions: FileVersions) -> list[GuardHunk]:
+def place_hunks(hunks: list[GuardHunk], versions: FileVersions) -> list[GuardHunk]:
     placed = _widen(_align(hunks, versions), versions)
     if all(hunk.size <= hunk.changed for hunk in placed):
         return placed
@@ -29,19 +29,21 @@ def _align(hunks: list[GuardHunk], versions: FileVersions) -> list[GuardHunk]:
     done, pending = list[GuardHunk](), deque(hunks)
     while pending:
         hunk = pending.popleft()
-        floor = done[-1].today.end if done else 0
-        ceiling = pending[0].today.start if pending else len(versions.today.lines)
-        options = list(_slides(hunk, LineSpan(floor, ceiling), versions))
+        top = done[-1].today.end if done else 0
+        bottom = pending[0].today.start if pending else len(versions.today.lines)
+        options = list(_slides(hunk, LineSpan(top, bottom), versions))
         best = hunk
         if len(options) > 1:
-            best = min(options, key=lambda each: (_growth(each, versions), _looks(each, versions)))
+            best = min(
+                options, key=lambda each: (_growth(each, versions), _paragraph_rank(each, versions))
+            )
         # One guard is better than two, unless it takes more widening.
-        if done and options[0].today.start == floor:
+        if done and options[0].today.start == top:
             joined = done[-1].joined(options[0])
             if _growth(joined, versions) <= _growth(done[-1], versions) + _growth(best, versions):
                 done[-1] = joined
                 continue
-        if pending and options[-1].today.end == ceiling:
+        if pending and options[-1].today.end == bottom:
             joined = options[-1].joined(pending[0])
             if _growth(joined, versions) <= _growth(best, versions):
                 pending[0] = joined
@@ -75,7 +77,7 @@ def _growth(hunk: GuardHunk, versions: FileVersions) -> float:
         return inf
 
 
-def _looks(hunk: GuardHunk, versions: FileVersions) -> tuple[int, ...]:
+def _paragraph_rank(hunk: GuardHunk, versions: FileVersions) -> tuple[int, ...]:
     """Lower for a whole paragraph of code. Among equals the last place wins, as in git."""
     lines, (start, end) = _only_side(hunk, versions)
     return lines[start].isspace(), len(indent_of(lines[start])), not lines[end - 1].isspace(), -end

@@ -9,7 +9,7 @@ from itertools import accumulate
 
 @dataclass(frozen=True)
 class Source:
-    """Every line has an ending, so that a directive can follow even the last."""
+    """A file's lines. Each has an ending, so that a directive can follow even the last."""
 
     lines: list[str]
     bom: bytes

@@ -7,6 +7,8 @@ from stacktool.errors import RefusedError, UsageError
 
 
 class Syntax(StrEnum):
+    """The languages in which a guard can be written."""
+
     CPP = "cpp"
     JINJA = "jinja"
     PYTHON = "python"
@@ -14,6 +16,8 @@ class Syntax(StrEnum):
 
 @dataclass(frozen=True)
 class Guard:
+    """The condition to wrap reverted code in, and which side of it keeps the change."""
+
     syntax: Syntax
     condition: str  # true on the named platform, whose side comes first
     keeps_change: bool  # whether that platform gets today's code, and the others the reverted code
@@ -31,6 +35,8 @@ class Region:
 
 @dataclass(frozen=True)
 class Guarded:
+    """A file with its guards added, and where they are."""
+
     content: bytes
     regions: tuple[Region, ...]
 
@@ -53,4 +59,4 @@ class ConditionError(UsageError):
 
 
 class UnsoundError(Exception):
-    """Stays inside the package. Whoever knows which hunk is at stake adds its line."""
+    """No guard fits here. A caller that knows the hunk's line makes it an UnguardableError."""

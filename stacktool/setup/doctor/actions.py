@@ -1,4 +1,4 @@
-"""Do the workflows run for stacked PRs, and are those there that the lanes name?"""
+"""Do the Actions workflows run for stacked PRs, and do the workflows that lanes name exist?"""
 
 from collections.abc import Collection, Iterator, Mapping
 
@@ -7,7 +7,7 @@ from stacktool.model.settings.lanes import LANE_WORKFLOW, Lane
 from stacktool.model.words import counted, listed
 from stacktool.setup.doctor import workflow_files
 from stacktool.setup.doctor.findings import Finding, advice, failed, ok
-from stacktool.setup.doctor.workflow_files import FOLDER, Workflow
+from stacktool.setup.doctor.workflow_files import FOLDER, WorkflowTriggers
 
 _PULL_EVENTS = ("pull_request", "pull_request_target")
 # A pattern may well take one digit and not two.
@@ -22,9 +22,11 @@ def check_filters(trunk: str, user: str, on_trunk: Files, here: Files) -> Iterat
     findings = []
     for name in sorted({*on_trunk, *here}):
         theirs, ours = on_trunk.get(name), here.get(name)
-        finding = None if theirs is None else _flaw(f"{name} on {trunk}", theirs, trunk, user)
+        finding = (
+            None if theirs is None else _filter_problem(f"{name} on {trunk}", theirs, trunk, user)
+        )
         if ours not in (None, theirs):
-            own = _flaw(f"{name} in the working tree", here[name], trunk, user)
+            own = _filter_problem(f"{name} in the working tree", here[name], trunk, user)
             if finding and not own:
                 finding = finding._replace(hint=f"Your copy is right. Land it on {trunk}.")
             finding = finding or own
@@ -52,10 +54,10 @@ def check_lanes(lanes: Collection[Lane], trunk: str, on_trunk: Files) -> Iterato
         )
 
 
-def _check_lane(lane: Lane, trunk: str, workflow: Workflow) -> Finding:
+def _check_lane(lane: Lane, trunk: str, workflow: WorkflowTriggers) -> Finding:
     subject, land = f"{lane.name}: {lane.workflow} on {trunk}", f", and land that on {trunk}."
-    if workflow.mistake:
-        return failed(f"{subject} {workflow.mistake}.", f"Correct it{land}")
+    if workflow.error:
+        return failed(f"{subject} {workflow.error}.", f"Correct it{land}")
     if lane.by_tag:
         if not all(workflow.runs_for_tag(f"{lane.label}/{n}") for n in _SAMPLE_NUMBERS):
             fix = f'Add "{lane.label}/*" to `on.push.tags`{land}'
@@ -68,17 +70,17 @@ def _check_lane(lane: Lane, trunk: str, workflow: Workflow) -> Finding:
     return ok(f"{lane.name}: {lane.workflow} is on {trunk}.")
 
 
-def _undeclared_inputs(lane: Lane, workflow: Workflow) -> list[str]:
+def _undeclared_inputs(lane: Lane, workflow: WorkflowTriggers) -> list[str]:
     if lane.ref:  # The file that declares them is then the one on that ref.
         return []
     sent = [*lane.own_inputs, *lane.workflow_inputs]
     return [name for name in dict.fromkeys(sent) if name not in workflow.inputs]
 
 
-def _flaw(subject: str, raw: bytes, trunk: str, user: str) -> Finding | None:
+def _filter_problem(subject: str, raw: bytes, trunk: str, user: str) -> Finding | None:
     workflow = workflow_files.parse(raw)
-    if workflow.mistake:
-        return advice(f"{subject} {workflow.mistake}.", "Correct it, or GitHub will never run it.")
+    if workflow.error:
+        return advice(f"{subject} {workflow.error}.", "Correct it, or GitHub will never run it.")
     bases = [Slot(user, number).base for number in _SAMPLE_NUMBERS]
     for event in _PULL_EVENTS:
         missed = [base for base in bases if not workflow.runs_for_base(event, base)]

@@ -1,4 +1,4 @@
-"""Will the bot's workflow hear of all that the bot has to act on?"""
+"""Does the bot's workflow run on every event that the bot needs?"""
 
 from collections.abc import Iterator
 
@@ -9,7 +9,7 @@ from stacktool.setup.doctor.actions import Files
 from stacktool.setup.doctor.findings import Finding, advice, failed, ok, skipped
 from stacktool.setup.init import BOT_WORKFLOW, HOOK_WORKFLOW, NOTICE_WORKFLOW
 
-_WHAT_IT_MISSES = {
+_EVENT_PURPOSES = {
     "issue_comment": "commands",
     "workflow_run": "reviews, new heads and workflows' results",
     "status": "other systems' statuses",
@@ -17,13 +17,13 @@ _WHAT_IT_MISSES = {
     "workflow_dispatch": "the ends of lanes",
     "schedule": "what was missed",
 }
-_AFRESH = "Delete it, run `stacktool init`, and land the new file."
+_REGENERATE = "Delete it, run `stacktool init`, and land the new file."
 
 
 def check_bot(name: str, trunk: str, on_trunk: Files, here: Files) -> Iterator[Finding]:
-    """Of the default branch, which is where GitHub takes these files from."""
+    """`trunk` is the default branch, from which GitHub takes these workflows."""
     if BOT_WORKFLOW in on_trunk:
-        yield from list(_flaws(trunk, on_trunk)) or [
+        yield from list(_problems(trunk, on_trunk)) or [
             ok(f"{BOT_WORKFLOW} answers @{name}. It needs the variable STACKTOOL_PACKAGE.")
         ]
     elif BOT_WORKFLOW in here:
@@ -32,15 +32,15 @@ def check_bot(name: str, trunk: str, on_trunk: Files, here: Files) -> Iterator[F
         yield ok(f"{trunk} has no {BOT_WORKFLOW}, so only `bot serve` can answer @{name}.")
 
 
-def _flaws(trunk: str, files: Files) -> Iterator[Finding]:
+def _problems(trunk: str, files: Files) -> Iterator[Finding]:
     workflow = workflow_files.parse(files[BOT_WORKFLOW])
-    if workflow.mistake:
-        yield failed(f"The bot cannot run: its workflow {workflow.mistake}.", _AFRESH)
+    if workflow.error:
+        yield failed(f"The bot cannot run: its workflow {workflow.error}.", _REGENERATE)
         return
-    if unheard := [event for event in _WHAT_IT_MISSES if event not in workflow.events]:
-        missed = "; ".join(_WHAT_IT_MISSES[event] for event in unheard)
+    if missing := [event for event in _EVENT_PURPOSES if event not in workflow.events]:
+        missed = "; ".join(_EVENT_PURPOSES[event] for event in missing)
         yield advice(
-            f"{BOT_WORKFLOW} does not hear of {missed}.", f"Add {listed(unheard)} to `on`."
+            f"{BOT_WORKFLOW} does not hear of {missed}.", f"Add {listed(missing)} to `on`."
         )
     if not workflow.runs_for_base("push", trunk):
         fix = "Add it to `on.push.branches`."
@@ -50,9 +50,9 @@ def _flaws(trunk: str, files: Files) -> Iterator[Finding]:
             f"Without {NOTICE_WORKFLOW}, the bot hears late of reviews and new heads.",
             "Run `stacktool init`, and land that file.",
         )
-    # Those of an earlier `init` know nothing of the bot.
-    unaware = [name for name, raw in files.items() if BOT_WORKFLOW.encode() not in raw]
-    if LANE_WORKFLOW in unaware:
-        yield advice(f"{LANE_WORKFLOW} does not tell the bot that a lane has ended.", _AFRESH)
-    if HOOK_WORKFLOW in unaware:
-        yield advice(f"{HOOK_WORKFLOW} repeats work that the bot does.", _AFRESH)
+    # Workflows from an older `init` never start the bot's.
+    outdated = [name for name, raw in files.items() if BOT_WORKFLOW.encode() not in raw]
+    if LANE_WORKFLOW in outdated:
+        yield advice(f"{LANE_WORKFLOW} does not tell the bot that a lane has ended.", _REGENERATE)
+    if HOOK_WORKFLOW in outdated:
+        yield advice(f"{HOOK_WORKFLOW} repeats work that the bot does.", _REGENERATE)

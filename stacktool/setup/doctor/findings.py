@@ -1,4 +1,4 @@
-"""What `doctor` has to say."""
+"""The findings of `doctor`'s checks."""
 
 from collections.abc import Iterable, Iterator
 from enum import StrEnum
@@ -8,6 +8,8 @@ from stacktool.errors import StacktoolError
 
 
 class FindingState(StrEnum):
+    """How a check came out. Only FAILED makes `doctor` exit with 1."""
+
     OK = "ok"
     ADVICE = "advice"
     FAILED = "failed"
@@ -15,6 +17,8 @@ class FindingState(StrEnum):
 
 
 class Finding(NamedTuple):
+    """One result of a check, with what to do about it."""
+
     state: FindingState
     message: str
     hint: str | None = None
@@ -37,15 +41,15 @@ def skipped(message: str, hint: str) -> Finding:
 
 
 def of_error(error: StacktoolError) -> Finding:
-    again = "Put that right, then run `stacktool doctor` again."
+    again = "Fix this error, then run `stacktool doctor` again."
     # The usual hint after a failed request speaks of work that would continue.
     if error.hint is None or error.hint.startswith("Run the same command again"):
         return failed(error.message, again)
     return failed(error.message, error.hint)
 
 
-def despite_errors(findings: Iterable[Finding]) -> Iterator[Finding]:
-    """An error ends this check, and no other."""
+def until_error(findings: Iterable[Finding]) -> Iterator[Finding]:
+    """A check's findings. An error becomes its last one, and stops no other check."""
     try:
         yield from findings
     except StacktoolError as error:

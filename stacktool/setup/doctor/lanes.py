@@ -27,9 +27,9 @@ def check_devices(lanes: Collection[Lane], env: Mapping[str, str]) -> Iterator[F
     local = [lane for lane in lanes if lane.executor == LOCAL]
     if plain := [lane.name for lane in local if not lane.uses_accelerator]:
         yield ok(f"{listed(plain)}: no device is needed.")
-    needy = [lane for lane in local if lane.uses_accelerator]
-    detected = devices.detect(env) if needy else {}
-    for lane in needy:
+    with_devices = [lane for lane in local if lane.uses_accelerator]
+    detected = devices.detect(env) if with_devices else {}
+    for lane in with_devices:
         found = detected.get(lane.accelerator, ())
         if len(found) >= lane.devices:
             models = Counter(device.name for device in found)

@@ -22,9 +22,11 @@ _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
 
 @dataclass(frozen=True)
-class Workflow:
+class WorkflowTriggers:
+    """The events that start a workflow, or why its file cannot be read."""
+
     events: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # with their filters
-    mistake: str | None = None
+    error: str | None = None
 
     @property
     def inputs(self) -> list[str]:
@@ -63,23 +65,23 @@ def files_in_worktree(clone: Clone) -> dict[str, bytes]:
     return files
 
 
-def parse(raw: bytes) -> Workflow:
+def parse(raw: bytes) -> WorkflowTriggers:
     if len(raw) > _MOST_BYTES:
-        return Workflow(mistake="is larger than 1 MiB")
+        return WorkflowTriggers(error="is larger than 1 MiB")
     try:
         if _is_too_deep(raw):
-            return Workflow(mistake="is nested too deeply")
+            return WorkflowTriggers(error="is nested too deeply")
         events = _table(yaml.load(raw, _LOADER)).get("on")
     except yaml.MarkedYAMLError as error:
         line = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        return Workflow(mistake=f"is not valid YAML{line}: {error.problem}")
+        return WorkflowTriggers(error=f"is not valid YAML{line}: {error.problem}")
     except yaml.YAMLError:
-        return Workflow(mistake="is not valid text")
+        return WorkflowTriggers(error="is not valid text")
     if not isinstance(events, dict):
         events = dict.fromkeys(_strings(events))
     if not events:
-        return Workflow(mistake="names no event under `on`")
-    return Workflow({event: _table(filters) for event, filters in events.items()})
+        return WorkflowTriggers(error="names no event under `on`")
+    return WorkflowTriggers({event: _table(filters) for event, filters in events.items()})
 
 
 def _is_too_deep(raw: bytes) -> bool:

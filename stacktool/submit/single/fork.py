@@ -45,7 +45,7 @@ class RepoAccess:
 
 
 @dataclass
-class Fork(Step):
+class ForkRepository(Step):
     """Fork the repository, or find the user's existing fork of it."""
 
     created: RepoId | None = None  # set once it is applied

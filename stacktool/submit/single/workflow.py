@@ -28,7 +28,7 @@ from stacktool.submit.options import SubmitOptions
 from stacktool.submit.refusals import check_is_not_archived
 from stacktool.submit.report import SubmitResult
 from stacktool.submit.single import refusals
-from stacktool.submit.single.fork import Fork, RepoAccess, find_head_repo, find_upstream
+from stacktool.submit.single.fork import ForkRepository, RepoAccess, find_head_repo, find_upstream
 from stacktool.submit.single.pull_text import commits_of, intent_for, wanted_text
 
 
@@ -149,7 +149,7 @@ class _SingleSubmit:
         return replace(state, head_repo=head_repo, tip=tip)
 
     def _with_fork(self, state: _BranchState) -> _BranchState:
-        step = Fork()
+        step = ForkRepository()
         self._apply(state.upstream, [step])
         if step.created is None:
             self._notes[f"{state.upstream.repo.slug} would be forked first."] = None

@@ -202,4 +202,4 @@ def test_filter_patterns(patterns, is_selected):
     ids=lambda raw: repr(raw[:12]),
 )
 def test_a_file_that_is_no_workflow_is_a_finding(raw):
-    assert workflow_files.parse(raw).mistake
+    assert workflow_files.parse(raw).error

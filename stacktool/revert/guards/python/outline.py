@@ -1,27 +1,78 @@
-"""A Python file's statements, by the lines that they take."""
+"""Parsing a Python file into statements with their lines, and re-indenting those lines."""
 
 import ast
+import sys
 import tokenize
+import warnings
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from importlib.util import decode_source
 from io import StringIO
 from typing import NamedTuple
 
 from stacktool.revert.guards.hunk import LineSpan
-from stacktool.revert.guards.python.parsing import decode, parse
 from stacktool.revert.guards.python.scopes import Definition, FunctionScope
 from stacktool.revert.guards.source import Source, indent_of
-from stacktool.revert.guards.values import UnsoundError
+from stacktool.revert.guards.values import ConditionError, UnsoundError
+
+
+def decode(source: Source) -> str:
+    """By the file's own coding line."""
+    with _reading():
+        return decode_source(source.bom + "".join(source.lines).encode("utf-8", "surrogateescape"))
+
+
+def parse(text: str) -> ast.Module:
+    with _reading():
+        return ast.parse(text)
+
+
+def check_compiles(text: str) -> None:
+    """The compiler has rules that the parser lacks, such as `global` before use. Nothing runs."""
+    with _reading():
+        compile(text, "<guarded>", "exec", dont_inherit=True)
+
+
+def parse_condition(condition: str) -> ast.expr:
+    try:
+        # One that parses both bare and in parentheses has no comment and no stray bracket.
+        parse(f"if ({condition}): pass")
+        (statement,) = parse(f"if {condition}: pass").body
+    except UnsoundError as error:
+        raise ConditionError("it is not a Python expression") from error
+    assert isinstance(statement, ast.If)
+    effects = ast.NamedExpr | ast.Yield | ast.YieldFrom | ast.Await
+    if any(isinstance(node, effects) for node in ast.walk(statement.test)):
+        raise ConditionError("it must not assign, yield or await")
+    return statement.test
+
+
+@contextmanager
+def _reading() -> Iterator[None]:
+    python = f"Python {sys.version_info.major}.{sys.version_info.minor}"
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except SyntaxError as error:
+        place = f"line {error.lineno}" if error.lineno else "the file"
+        problem = f"{python}, which runs stacktool, cannot parse {place} ({error.msg})"
+        raise UnsoundError(f"{problem}; newer syntax needs a newer Python") from error
+    except (ValueError, LookupError) as error:
+        raise UnsoundError("the file is not in the encoding that it declares") from error
+    except (RecursionError, MemoryError) as error:
+        raise UnsoundError(f"the file is nested too deeply for {python}") from error
+
 
 _CLAUSES = {"elif", "else", "except", "finally"}
 _NOT_CODE = {tokenize.COMMENT, tokenize.NL, tokenize.ENDMARKER}
 
 
 class LogicalLine(NamedTuple):
-    """A logical line."""
+    """A line as Python's tokenizer sees it, which may span several physical ones."""
 
     span: LineSpan
     depth: int
@@ -30,7 +81,7 @@ class LogicalLine(NamedTuple):
 
 @dataclass(eq=False)
 class Statement:
-    """With its decorators, clauses and blocks. Several on one line count as one."""
+    """A statement with its decorators, clauses and blocks. Several on one line count as one."""
 
     span: LineSpan
     depth: int
@@ -58,6 +109,8 @@ class Statement:
 
 
 class Outline:
+    """A Python file's statements, by the lines that they take."""
+
     def __init__(self, source: Source) -> None:
         text = decode(source)
         self.tree = parse(text)
@@ -162,3 +215,34 @@ class Outline:
 
     def _owner(self, node: ast.stmt) -> Statement:
         return self.owners[bisect_left(self._ends, node.lineno)]
+
+
+def indented(outline: Outline, span: LineSpan, indent: str, step: str) -> list[str]:
+    def shift(line: str) -> str:
+        return indent + step + line[len(indent) :] if line.startswith(indent) else step + line
+
+    return _shifted(outline, span, shift)
+
+
+def dedented(outline: Outline, span: LineSpan, indent: str) -> list[str]:
+    """`span` is a block of a statement that has this indent."""
+    first = outline.statement_from(span.start)
+    inner = first.indent if first else indent
+
+    def shift(line: str) -> str:
+        if line.startswith(inner):
+            return indent + line[len(inner) :]
+        return line.removeprefix(inner[len(indent) :])
+
+    return _shifted(outline, span, shift)
+
+
+def _shifted(outline: Outline, span: LineSpan, shift: Callable[[str], str]) -> list[str]:
+    lines = []
+    for at, line in enumerate(span.of(outline.source.lines), span.start):
+        if at not in outline.inside_strings and not line.isspace():
+            # Python counts an indent from the last form feed.
+            text = line.lstrip("\f")
+            line = line.removesuffix(text) + shift(text)
+        lines.append(line)
+    return lines

@@ -1,10 +1,12 @@
-"""Which guard syntax a file takes."""
+"""Which guard syntax a file takes, and the dialect that writes it."""
 
 import re
 from pathlib import PurePosixPath
 
-from stacktool.revert.guards.cpp.tokens import COMMENT, LITERAL, NUMBER
-from stacktool.revert.guards.values import Syntax
+from stacktool.revert.guards.cpp import COMMENT, LITERAL, NUMBER, CppDialect
+from stacktool.revert.guards.dialect import Dialect
+from stacktool.revert.guards.python.dialect import PythonDialect
+from stacktool.revert.guards.values import ConditionError, Guard, Syntax
 
 _SUFFIXES = {
     Syntax.CPP: "c cc cp cpp cxx c++ cppm cu cuh cl glsl h hh hip hlsl hpp hxx h++ icc inc inl ipp"
@@ -69,3 +71,28 @@ def _language(name: PurePosixPath, text: str) -> Syntax | None:
     if text.startswith("#!"):
         return Syntax.PYTHON if _PYTHON_SHEBANG.match(text) else None
     return Syntax.CPP if not name.suffix and _CPP_LINE.search(text) else None
+
+
+def dialect_for(guard: Guard) -> Dialect:
+    condition = guard.condition.strip(" \t")
+    if not condition:
+        raise ConditionError("it is empty")
+    if not condition.replace("\t", " ").isprintable():
+        raise ConditionError("it must be one line of printable text")
+    dialect = _dialect_class(guard.syntax)(guard, condition)
+    dialect.names()
+    return dialect
+
+
+def condition_names(syntax: Syntax, condition: str) -> list[str]:
+    """What the repository must mention for the condition to mean anything."""
+    return list(dict.fromkeys(dialect_for(Guard(syntax, condition, keeps_change=True)).names()))
+
+
+def _dialect_class(syntax: Syntax) -> type[Dialect]:
+    if syntax == Syntax.JINJA:
+        # Only a template pays for importing Jinja2.
+        from stacktool.revert.guards.jinja import JinjaDialect
+
+        return JinjaDialect
+    return CppDialect if syntax == Syntax.CPP else PythonDialect

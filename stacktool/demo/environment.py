@@ -1,4 +1,4 @@
-"""A sandbox, a clone of its repository, and the people who act in them."""
+"""A sandbox, a clone of its repository, and ways to act in them as alice, bob or the bot."""
 
 import shlex
 import subprocess
@@ -19,7 +19,9 @@ _AUTHOR = "alice"
 _BOT = "stackbot"
 
 
-class Audience(Protocol):
+class Transcript(Protocol):
+    """Where the demo shows its narration, its commands and their output."""
+
     def narrate(self, words: str) -> None: ...
 
     def show_command(self, command: str) -> None: ...
@@ -29,10 +31,12 @@ class Audience(Protocol):
 
 @dataclass(frozen=True)
 class DemoEnvironment:
+    """The demo's sandbox and clone, in a temporary folder."""
+
     sandbox: Sandbox
     folder: Path
     env: Mapping[str, str]
-    audience: Audience
+    transcript: Transcript
 
     @property
     def clone(self) -> Path:
@@ -43,7 +47,7 @@ class DemoEnvironment:
     ) -> None:
         """Run a command in the author's clone, as her unless `env` says otherwise."""
         if shown:
-            self.audience.show_command(command)
+            self.transcript.show_command(command)
         finished = subprocess.run(
             shlex.split(command),
             cwd=self.clone,
@@ -57,9 +61,9 @@ class DemoEnvironment:
         if finished.returncode:
             raise StacktoolError(f"The demo's `{command}` went wrong:\n{finished.stdout}")
         if shown:
-            self.audience.show_output(finished.stdout)
+            self.transcript.show_output(finished.stdout)
 
-    def stage_files(self, files: Mapping[str, str]) -> None:
+    def add_files(self, files: Mapping[str, str]) -> None:
         for name, content in files.items():
             (self.clone / name).parent.mkdir(parents=True, exist_ok=True)
             (self.clone / name).write_text(content, encoding="utf-8")
@@ -95,14 +99,14 @@ class DemoEnvironment:
 
 
 @contextmanager
-def open_stage(env: Mapping[str, str], audience: Audience) -> Iterator[DemoEnvironment]:
+def open_demo(env: Mapping[str, str], transcript: Transcript) -> Iterator[DemoEnvironment]:
     with tempfile.TemporaryDirectory(prefix="stacktool-demo-") as name:
         folder = Path(name)
         with Sandbox(folder / "github") as sandbox:
-            stage = DemoEnvironment(sandbox, folder, _author_env(env, sandbox, folder), audience)
-            stage.clone.mkdir()
-            stage.run(f"git clone --quiet {sandbox.clone_url} .", shown=False)
-            yield stage
+            demo = DemoEnvironment(sandbox, folder, _author_env(env, sandbox, folder), transcript)
+            demo.clone.mkdir()
+            demo.run(f"git clone --quiet {sandbox.clone_url} .", shown=False)
+            yield demo
 
 
 def _author_env(env: Mapping[str, str], sandbox: Sandbox, folder: Path) -> dict[str, str]:

@@ -19,28 +19,30 @@ from stacktool.model.remote import PUBLIC_HOST, RepoId, is_host
 from stacktool.model.runtime import Progress
 from stacktool.model.settings.config import CONFIG_FILE, Config, parse_config
 from stacktool.model.words import counted
-from stacktool.setup.doctor import access, actions, lanes, workflow_files
+from stacktool.setup.doctor import actions, lanes, workflow_files
 from stacktool.setup.doctor.bot import check_bot
 from stacktool.setup.doctor.findings import (
     Finding,
     advice,
-    despite_errors,
     failed,
     of_error,
     ok,
     skipped,
+    until_error,
 )
-from stacktool.setup.doctor.rules import RuleChecks
+from stacktool.setup.doctor.git_and_permission import check_git, check_permission
+from stacktool.setup.doctor.github_rules import RuleChecks
 
 # The findings of each check, by its name.
 Diagnosis = Mapping[str, list[Finding]]
 
 _ANY_USER = "USER"
+_FIX_CONFIG = "Fix the failure under `config` first."
 
 
 @dataclass(frozen=True)
 class DoctorEnvironment:
-    """All that can be had before it is known whether there is a repository."""
+    """What `doctor` has before it knows whether it runs in a repository."""
 
     directory: Path
     env: Mapping[str, str]
@@ -49,19 +51,19 @@ class DoctorEnvironment:
     progress: Progress
 
 
-def diagnose(machine: DoctorEnvironment, base: str | None, *, local: bool) -> Diagnosis:
+def diagnose(environment: DoctorEnvironment, base: str | None, *, local: bool) -> Diagnosis:
     diagnosis = {}
-    for name, findings in _Examination(machine, base, local).checks():
-        machine.progress.working(f"Checking the {name}")
-        diagnosis[name] = list(despite_errors(findings))
+    for name, findings in _Checks(environment, base, local).checks():
+        environment.progress.working(f"Checking the {name}")
+        diagnosis[name] = list(until_error(findings))
     return diagnosis
 
 
-class _Examination:
-    """A check leaves what it learns here for the later ones."""
+class _Checks:
+    """Runs the checks in order, and keeps what each one learns for the later ones."""
 
-    def __init__(self, machine: DoctorEnvironment, base: str | None, local: bool) -> None:
-        self._machine = machine
+    def __init__(self, environment: DoctorEnvironment, base: str | None, local: bool) -> None:
+        self._environment = environment
         self._base = base
         self._local = local
         self._context: Context | None = None
@@ -73,15 +75,18 @@ class _Examination:
         self._own_config: Config | None = None
 
     def checks(self) -> Iterator[tuple[str, Iterator[Finding]]]:
-        """Each must be run before the next is asked for."""
-        yield "git", access.check_git(Runner(self._machine.directory, self._machine.env))
+        """Consume each check's findings before asking for the next check."""
+        yield "git", check_git(Runner(self._environment.directory, self._environment.env))
         yield "repository", self._repository()
         yield "token", self._token()
         if (context := self._context) is None:
             return
         yield "config", self._configs(context)
         rules = RuleChecks(context, self._loader.repository) if self._loader else None
-        yield "branches", rules.of_stack_branches() if rules else iter([self._unasked("Rules")])
+        yield (
+            "branches",
+            rules.of_stack_branches() if rules else iter([self._needs_github("Rules")]),
+        )
         yield "landing", self._landing(rules)
         yield "lanes", self._lanes(context)
         yield "workflows", self._workflows(context)
@@ -89,7 +94,7 @@ class _Examination:
 
     def _repository(self) -> Iterator[Finding]:
         try:
-            self._context = self._machine.open_repository()
+            self._context = self._environment.open_repository()
         except UsageError as error:
             if type(error) is not UsageError:  # There is one, but git cannot open it.
                 raise
@@ -100,11 +105,11 @@ class _Examination:
 
     def _token(self) -> Iterator[Finding]:
         context, repo = self._context, self._repo
-        host = repo.host if repo else (self._machine.env.get("GH_HOST") or PUBLIC_HOST).lower()
+        host = repo.host if repo else (self._environment.env.get("GH_HOST") or PUBLIC_HOST).lower()
         if not is_host(host):
             raise UsageError(f"GH_HOST is not a host name: {host}", "Set it like example.com.")
         clone = context.clone if context else None
-        github = context.github if context and repo else self._machine.connect(host, clone)
+        github = context.github if context and repo else self._environment.connect(host, clone)
         source = f"the token from {github.token_source}"
         if self._local:
             yield skipped(f"Found {source}, but did not try it.", "Leave out --local to try it.")
@@ -120,13 +125,13 @@ class _Examination:
         yield ok(f"You are {self._viewer}, with {source}.")
         if context and repo:
             loader = github.loader(repo)
-            yield access.check_permission(loader.repository, context.clone)
+            yield check_permission(loader.repository, context.clone)
             self._loader = loader
 
     def _configs(self, context: Context) -> Iterator[Finding]:
-        yield from despite_errors(self._find_trunk(context))
+        yield from until_error(self._find_trunk(context))
         if self._trunk:
-            yield from despite_errors(self._config_on(self._trunk, context))
+            yield from until_error(self._config_on(self._trunk, context))
         if (raw := policy.local_config_file(context.clone)) is not None:
             origin = f"{CONFIG_FILE} in the working tree"
             landed = self._trunk and objects.read_file(context.clone, self._trunk.tip, CONFIG_FILE)
@@ -159,9 +164,9 @@ class _Examination:
 
     def _landing(self, rules: RuleChecks | None) -> Iterator[Finding]:
         if rules is None:
-            yield self._unasked("The trunk's rules")
+            yield self._needs_github("The trunk's rules")
         elif self._trunk is None or self._trunk_config is None:
-            yield skipped("The route depends on the trunk's config.", "Put that right first.")
+            yield skipped("The route depends on the trunk's config.", _FIX_CONFIG)
         else:
             yield from rules.of_landing(self._trunk, self._trunk_config)
 
@@ -170,11 +175,11 @@ class _Examination:
         landed = self._trunk_config.lanes if self._trunk_config else {}
         all_lanes = {**(self._own_config.lanes if self._own_config else {}), **landed}.values()
         if self._trunk_config is None:
-            yield skipped("The trunk's lanes are not known.", "Put its config right first.")
+            yield skipped("The trunk's lanes are not known.", _FIX_CONFIG)
         elif not all_lanes:
             yield ok("There are none.")
-        yield from lanes.check_devices(all_lanes, self._machine.env)
-        yield from lanes.check_slurm(all_lanes, self._machine.env)
+        yield from lanes.check_devices(all_lanes, self._environment.env)
+        yield from lanes.check_slurm(all_lanes, self._environment.env)
         if self._trunk and (here := [lane for lane in landed.values() if lane.workflow_path]):
             files = workflow_files.files_at(context.clone, self._trunk.tip)
             yield from actions.check_lanes(here, self._trunk.name, files)
@@ -184,11 +189,11 @@ class _Examination:
         if self._loader and self._repo:
             yield from lanes.check_downstream(all_lanes, context.github, self._repo.host)
         elif any(lane.repository for lane in all_lanes):
-            yield self._unasked("Other repositories' workflows")
+            yield self._needs_github("Other repositories' workflows")
 
     def _workflows(self, context: Context) -> Iterator[Finding]:
         if self._trunk is None:
-            yield skipped("The trunk was not found.", "Put that right first.")
+            yield skipped("The trunk was not found.", "Fetch it, or name it with --base.")
             return
         yield from actions.check_filters(
             self._trunk.name,
@@ -199,11 +204,11 @@ class _Examination:
 
     def _bot(self, context: Context) -> Iterator[Finding]:
         if self._trunk is None or self._trunk_config is None:
-            yield skipped("Its name is in the trunk's config.", "Put that right first.")
+            yield skipped("The bot's name is in the trunk's config.", _FIX_CONFIG)
         elif self._base and not (
             self._loader and self._loader.repository.default_branch == self._trunk.name
         ):
-            yield skipped("It runs from the default branch.", "Leave out --base to check it.")
+            yield skipped("The bot runs from the default branch.", "Leave out --base to check it.")
         else:
             yield from check_bot(
                 self._trunk_config.bot_name,
@@ -212,8 +217,8 @@ class _Examination:
                 workflow_files.files_in_worktree(context.clone),
             )
 
-    def _unasked(self, subject: str) -> Finding:
-        hint = "Leave out --local." if self._local else "Put the failure above right first."
+    def _needs_github(self, subject: str) -> Finding:
+        hint = "Leave out --local." if self._local else "Fix the failure above first."
         return skipped(f"{subject} can be read only from GitHub.", hint)
 
 

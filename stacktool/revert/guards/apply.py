@@ -1,10 +1,10 @@
 """Diffs two versions of a file, wraps each hunk in a guard, and has the result proved."""
 
 from stacktool.revert.guards.dialect import Dialect, FileVersions
-from stacktool.revert.guards.dialects import dialect_for
 from stacktool.revert.guards.hunk import GuardHunk, hunks_between
-from stacktool.revert.guards.placement import place
+from stacktool.revert.guards.placement import place_hunks
 from stacktool.revert.guards.source import Source, ending_of
+from stacktool.revert.guards.syntaxes import dialect_for
 from stacktool.revert.guards.values import Guard, Guarded, Region, UnguardableError, UnsoundError
 
 
@@ -23,7 +23,7 @@ def apply_guard(today: bytes, reverted: bytes, guard: Guard) -> Guarded:
         return Guarded(today, ())
     try:
         versions = dialect.versions(new, old)
-        return _guard_each(place(hunks, versions), versions, dialect)
+        return _guard_each(place_hunks(hunks, versions), versions, dialect)
     except UnsoundError as error:
         raise UnguardableError(new.number(hunks[0].origin), str(error)) from error
 
@@ -32,7 +32,7 @@ def _guard_each(hunks: list[GuardHunk], versions: FileVersions, dialect: Dialect
     today = versions.today
     lines, regions, openings, copied = list[str](), [], {}, 0
     for placed in hunks:
-        hunk = versions.essence(placed)
+        hunk = versions.guarded_part(placed)
         if not hunk.size:
             continue
         lines += today.lines[copied : hunk.today.start]

@@ -16,11 +16,13 @@ _UNKNOWN = "not a setting of this stacktool"
 
 
 class NotSetError(StacktoolError):
+    """The setting that was asked for has no value."""
+
     kind = "unset"
 
 
-class Value(NamedTuple):
-    """These field names are the keys of the JSON output."""
+class SettingValue(NamedTuple):
+    """A setting's value and where it comes from. The field names are the keys of the JSON."""
 
     key: str
     value: str | None
@@ -28,7 +30,9 @@ class Value(NamedTuple):
     about: str
 
 
-class Edited(NamedTuple):
+class SettingEdit(NamedTuple):
+    """What setting or unsetting a key did. The field names are the keys of the JSON."""
+
     action: str  # set, unset or unchanged
     scope: str
     key: str
@@ -38,21 +42,24 @@ class Edited(NamedTuple):
 
 @dataclass(frozen=True)
 class PersonalSettings:
+    """The user's `stacktool.*` keys in git, over the values in `.ghstackrc`."""
+
     runner: Runner
     clone: Clone | None
     ghstack: GhstackSettings | None  # if it is for this clone's host
     everywhere: bool = False  # leave the clone's own settings aside
+    dry_run: bool = False  # here, since `config` also runs outside a clone, with no context
 
-    def listing(self) -> list[Value]:
+    def listing(self) -> list[SettingValue]:
         """Every setting, set or not, and then the keys that have no effect."""
         stored = self._stored()
         values = [self._effective(setting, stored) for setting in personal.SETTINGS]
-        strays = {s.key: s for s in stored if personal.find_setting(s.key) is None}
+        unknown = {s.key: s for s in stored if personal.find_setting(s.key) is None}
         # What an unknown key holds could be anything, a token too.
-        values += [Value(key, "***", stray.scope, _UNKNOWN) for key, stray in strays.items()]
+        values += [SettingValue(key, "***", each.scope, _UNKNOWN) for key, each in unknown.items()]
         return [v._replace(value=v.value and masked(v.value)) for v in values]
 
-    def get(self, words: str) -> Value:
+    def get(self, words: str) -> SettingValue:
         name, setting = personal.bare_name(words), personal.find_setting(words)
         if name in personal.GHSTACK_SECRETS:
             raise UsageError(
@@ -66,14 +73,14 @@ class PersonalSettings:
         is_known = setting is not None or name in personal.GHSTACK_ONLY
         if is_known and self.ghstack and name in self.ghstack.values:
             path = str(self.ghstack.path)
-            return Value(name, self.ghstack.values[name], path, "read only by ghstack")
+            return SettingValue(name, self.ghstack.values[name], path, "read only by ghstack")
         if setting is None:
             raise personal.no_such_setting(words)
         raise NotSetError(
             f"{setting.key} is not set.", f"Set it with `stacktool config {setting.name} VALUE`."
         )
 
-    def set(self, words: str, value: str, dry_run: bool) -> Edited:
+    def set(self, words: str, value: str) -> SettingEdit:
         if (setting := personal.find_setting(words)) is None:
             raise personal.no_such_setting(words)
         setting.checked(value)
@@ -81,8 +88,8 @@ class PersonalSettings:
         if setting is personal.REMOTE and scope == LOCAL and self.clone:
             _check_remote(self.clone, value)
         own = self._of(setting.key)
-        is_so = [each.value for each in own if each.scope == scope] == [value]
-        if not (is_so or dry_run):
+        is_unchanged = [each.value for each in own if each.scope == scope] == [value]
+        if not (is_unchanged or self.dry_run):
             settings.store(self.runner, scope, setting.key, value)
         outranking = {LOCAL, "worktree", "command"} - {scope}
         notes = [
@@ -90,11 +97,11 @@ class PersonalSettings:
             for each in own[-1:]
             if each.scope in outranking
         ]
-        return Edited(
-            "unchanged" if is_so else "set", scope, setting.key, masked(value), tuple(notes)
+        return SettingEdit(
+            "unchanged" if is_unchanged else "set", scope, setting.key, masked(value), tuple(notes)
         )
 
-    def unset(self, words: str, dry_run: bool) -> Edited:
+    def unset(self, words: str) -> SettingEdit:
         """From the clone if it has the key, or else from the user's own configuration."""
         setting = personal.find_setting(words)
         key = setting.key if setting else f"{personal.SECTION}.{personal.bare_name(words)}"
@@ -103,11 +110,13 @@ class PersonalSettings:
             raise personal.no_such_setting(words)
         scopes = {each.scope for each in own}
         scope = LOCAL if LOCAL in scopes and not self.everywhere else GLOBAL
-        if scope in scopes and not dry_run:
+        if scope in scopes and not self.dry_run:
             settings.remove(self.runner, scope, key)
         left = setting and self._effective(setting, [s for s in own if s.scope != scope])
         notes = [_still_set(setting, left)] if setting and left and left.value else []
-        return Edited("unset" if scope in scopes else "unchanged", scope, key, None, tuple(notes))
+        return SettingEdit(
+            "unset" if scope in scopes else "unchanged", scope, key, None, tuple(notes)
+        )
 
     def _stored(self) -> list[settings.ConfigValue]:
         stored = settings.read_section(self.runner, personal.SECTION)
@@ -117,14 +126,16 @@ class PersonalSettings:
         stored = settings.read_section(self.runner, personal.SECTION)
         return [each for each in stored if each.key == key.lower()]
 
-    def _effective(self, setting: Setting, stored: list[settings.ConfigValue]) -> Value:
+    def _effective(self, setting: Setting, stored: list[settings.ConfigValue]) -> SettingValue:
         if own := [each for each in stored if each.key == setting.key.lower()]:
-            return Value(setting.key, own[-1].value, own[-1].scope, setting.about)
+            return SettingValue(setting.key, own[-1].value, own[-1].scope, setting.about)
         if self.ghstack and (value := self.ghstack.value_of(setting)) is not None:
-            return Value(setting.key, value, str(self.ghstack.path), setting.about)
+            return SettingValue(setting.key, value, str(self.ghstack.path), setting.about)
         if self.ghstack and setting.kind is personal.COMMAND and "automsg" in self.ghstack.values:
-            return Value(setting.key, None, None, f"{setting.about}; automsg is not run for it")
-        return Value(setting.key, None, None, setting.about)
+            return SettingValue(
+                setting.key, None, None, f"{setting.about}; automsg is not run for it"
+            )
+        return SettingValue(setting.key, None, None, setting.about)
 
 
 def masked(value: str) -> str:
@@ -142,7 +153,7 @@ def _check_remote(clone: Clone, name: str) -> None:
         )
 
 
-def _still_set(setting: Setting, left: Value) -> str:
+def _still_set(setting: Setting, left: SettingValue) -> str:
     if left.source and "/" not in left.source:
         return f"It is still set in git's {left.source} configuration."
     way = f"`stacktool config {setting.name} ''`" if setting.kind.accepts("") else "another value"

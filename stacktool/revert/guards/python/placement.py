@@ -5,8 +5,7 @@ from collections.abc import Sequence
 
 from stacktool.revert.guards.dialect import FileVersions, outline_both
 from stacktool.revert.guards.hunk import GuardHunk, LineSpan
-from stacktool.revert.guards.python.indenting import indented
-from stacktool.revert.guards.python.outline import Outline, Statement
+from stacktool.revert.guards.python.outline import Outline, Statement, indented
 from stacktool.revert.guards.python.scopes import Function
 from stacktool.revert.guards.source import Source
 from stacktool.revert.guards.values import UnsoundError
@@ -16,6 +15,8 @@ _HEADER = re.compile(r"#!|[ \t\f]*#.*?coding[:=]")
 
 
 class PythonVersions(FileVersions):
+    """Both versions of a Python file."""
+
     def __init__(self, today: Source, reverted: Source) -> None:
         super().__init__(today, reverted)
         self.new, self.old = outline_both(Outline, today, reverted)
@@ -53,8 +54,10 @@ class PythonVersions(FileVersions):
         # With no code between them, the first guard could capture the second in its block.
         return gap.size > 0 and self.new.code_in(gap) is not None
 
-    def essence(self, hunk: GuardHunk) -> GuardHunk:
-        return hunk.over(_essence(self.new, hunk.today), _essence(self.old, hunk.reverted))
+    def guarded_part(self, hunk: GuardHunk) -> GuardHunk:
+        return hunk.over(
+            _code_and_comments(self.new, hunk.today), _code_and_comments(self.old, hunk.reverted)
+        )
 
     def sides(self, hunk: GuardHunk) -> tuple[list[str], list[str]]:
         indent = self.indent(hunk, ())
@@ -74,7 +77,9 @@ class PythonVersions(FileVersions):
             if any(start <= at < end for at in statement.scope.declaration_lines):
                 return True
         if (new, old) not in self._clashes:
-            self._clashes[new, old] = new.scope.disturbs(old.scope) or old.scope.disturbs(new.scope)
+            self._clashes[new, old] = new.scope.changes_meaning_of(
+                old.scope
+            ) or old.scope.changes_meaning_of(new.scope)
         return self._clashes[new, old]
 
 
@@ -94,8 +99,8 @@ def _over_innermost(hunk: GuardHunk, new: list[Statement], old: list[Statement])
     )
 
 
-def _essence(outline: Outline, span: LineSpan) -> LineSpan:
-    """Its code, with the comments above it."""
+def _code_and_comments(outline: Outline, span: LineSpan) -> LineSpan:
+    """The code in the span, with the comments above it."""
     lines, start = outline.source.lines, span.start
     for at in range(start, min(span.end, 2)):
         if _HEADER.match(lines[at]) and not outline.code_in(LineSpan(0, at + 1)):

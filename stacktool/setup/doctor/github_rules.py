@@ -1,18 +1,56 @@
-"""Do GitHub's rules let a stack be pushed, and let it land?"""
+"""Do GitHub's rulesets and branch protection let a stack be pushed, and let it land?"""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
 
 from stacktool.changes.local_stack import Trunk
 from stacktool.context import Context
 from stacktool.gate.verdict import StackVerdict
+from stacktool.github.client import GitHub
 from stacktool.land.routes.choose import EXTERNAL, MERGE, choose_route
 from stacktool.model.pulls.layout import Slot, branch_user, user_prefix
 from stacktool.model.pulls.pull import Repository
 from stacktool.model.pulls.trunk_rules import TrunkRules
+from stacktool.model.remote import RepoId
 from stacktool.model.settings.config import CONFIG_FILE, Config
 from stacktool.model.words import listed
 from stacktool.setup.doctor.findings import Finding, advice, failed, ok
-from stacktool.setup.doctor.rulesets import Rulesets
+
+
+class RulesetRule(NamedTuple):
+    """One rule that a ruleset puts on a branch."""
+
+    kind: str  # GitHub's name for it, like non_fast_forward
+    ruleset: str
+    may_bypass: bool  # with a push
+
+
+class Rulesets:
+    """Reads the rules on branches, and whether the viewer may bypass each."""
+
+    def __init__(self, github: GitHub, repo: RepoId) -> None:
+        self._github = github
+        self._repo = repo
+        self._kinds: dict[str, list[tuple[str, int | None]]] = {}
+        self._details: dict[int | None, tuple[str, bool]] = {None: ("a ruleset", False)}
+
+    def on(self, branch: str, kinds: Collection[str]) -> list[RulesetRule]:
+        """The rules of these kinds on a branch, which need not exist."""
+        if branch not in self._kinds:
+            rules = self._github.ruleset_rules(self._repo, branch)
+            self._kinds[branch] = [(rule["type"], rule.get("ruleset_id")) for rule in rules]
+        found = self._kinds[branch]
+        return [RulesetRule(kind, *self._about(number)) for kind, number in found if kind in kinds]
+
+    def _about(self, number: int | None) -> tuple[str, bool]:
+        if number not in self._details:
+            reply = self._github.rest.send("GET", f"/repos/{self._repo.slug}/rulesets/{number}")
+            found = reply.body if reply.status == 200 else {}
+            name = f'the ruleset "{found["name"]}"' if found else f"ruleset {number}"
+            may_bypass = found.get("current_user_can_bypass") in ("always", "exempt")
+            self._details[number] = name, may_bypass
+        return self._details[number]
+
 
 _SIGNATURES = "required_signatures"
 _AGAINST_PUSHES = {
@@ -26,7 +64,7 @@ _AGAINST_STACKS = {**_AGAINST_PUSHES, "creation": "restricts creation"}
 _AGAINST_HEAD = {**_AGAINST_STACKS, "required_linear_history": "forbids merge commits"}
 _AGAINST_ORIG = {**_AGAINST_STACKS, "non_fast_forward": "forbids force pushes"}
 # These may get in the way, but not of every submit.
-_HINDRANCES = {
+_MINOR_RULES = {
     "deletion": "forbids deletion, so they stay after landing",
     "branch_name_pattern": "restricts their names",
     "commit_message_pattern": "restricts messages, also those that stacktool writes",
@@ -36,6 +74,8 @@ _EXCLUDE = "Ask an admin to exclude `gh/**/*` from it, under Settings > Rules."
 
 
 class RuleChecks:
+    """Checks GitHub's rules on the trunk and on `gh/` branches."""
+
     def __init__(self, context: Context, repository: Repository) -> None:
         self._context = context
         self._github = context.github
@@ -44,8 +84,8 @@ class RuleChecks:
 
     def of_landing(self, trunk: Trunk, config: Config) -> Iterator[Finding]:
         rules = self._github.trunk_rules(self._repository.id, trunk.name)
-        inspection = StackVerdict(self._repository, trunk, config, rules, {})
-        route = choose_route(self._context, inspection, was_push_refused=False)
+        verdict = StackVerdict(self._repository, trunk, config, rules, {})
+        route = choose_route(self._context, verdict, was_push_refused=False)
         if route == EXTERNAL:
             yield _of_handoff(trunk.name, config)
             return
@@ -116,9 +156,11 @@ class RuleChecks:
             )
         if any(map(self._lacks_signatures, slot.branches)):
             yield failed("gh/ branches take only signed commits, and git here signs none.", _SIGN)
-        for rule in self._rulesets.on(slot.head, _HINDRANCES):
+        for rule in self._rulesets.on(slot.head, _MINOR_RULES):
             if not rule.may_bypass and rule.ruleset not in blocking:
-                yield advice(f"On gh/ branches, {rule.ruleset} {_HINDRANCES[rule.kind]}.", _EXCLUDE)
+                yield advice(
+                    f"On gh/ branches, {rule.ruleset} {_MINOR_RULES[rule.kind]}.", _EXCLUDE
+                )
 
     def _of_stack_protection(self) -> Iterator[Finding]:
         """Classic protection shows only on a branch that exists."""

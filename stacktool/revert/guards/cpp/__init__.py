@@ -1,1 +1,0 @@
-"""Guards for the C preprocessor."""

@@ -1,1 +1,0 @@
-"""Guards for Jinja templates. Templates are parsed, never rendered."""
