@@ -209,8 +209,9 @@ def test_a_waiting_land_goes_ahead_with_its_waiver(alice, github, handle):
 
     assert (titles_on(github), bot_records(github)) == (["A (#1)", "B (#2)"], "")
     assert "flaky" in message_on(github)
-    said = github.rest("GET", "issues/2/comments")
-    assert sum("<!-- stacktool-reply" in comment["body"] for comment in said) == 1
+    said = [comment["body"] for comment in github.rest("GET", "issues/2/comments")]
+    (reply,) = (body for body in said if "`@stackbot land -i`" in body)
+    assert "as soon as" not in reply
 
 
 def test_a_waiting_land_does_not_waive_a_later_failure(alice, github, handle):
