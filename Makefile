@@ -5,7 +5,7 @@ BENCHMARKS := rivals scale long_stack limits ledger revert lanes webhooks parser
 WITHOUT_MERGES := submit/test_guards submit/test_new submit/test_partial submit/test_update \
 	query/test_status query/test_revisions git/test_git_settings git/test_clones \
 	git/test_hooks_and_signing
-SWEEPS := test_state_machine */test_*sweep submit/phab/test_sweep submit/phab/test_import \
+SWEEPS := test_*state_machine */test_*sweep submit/phab/test_sweep submit/phab/test_import \
 	ci/test_ci ci/test_land ci/test_reuse cli/test_mishaps
 
 .PHONY: demo test test-long lint sweep test-gits conformance test-kernels contract bench clean
