@@ -28,16 +28,16 @@ from stacktool.model.settings.lanes import LOCAL
 from stacktool.model.words import listed
 
 
-def run_and_report(context: Context, test_plan: TestPlan, options: TriggerOptions) -> CiReport:
+def run_and_report(context: Context, test_plan: TestPlan, settings: ExecutorSettings) -> CiReport:
     """`ci run --report`: a trigger with this machine as its only executor."""
     test_plan.check_can_write()
     if not test_plan.is_reporter:
-        report = run_unreported(context, test_plan, options.settings, fresh=False)
+        report = run_unreported(context, test_plan, settings, fresh=False)
         note = f"{test_plan.reporters_note} So none was reported."
         return replace(report, notes=(*report.notes, note))
     lanes = test_plan.target.lanes
     _refuse_blocked(_runnable(JobTableReader(context).read(test_plan).requested_rows, lanes))
-    report = trigger(context, test_plan, replace(options, runs_all_here=bool(lanes)))
+    report = trigger(context, test_plan, TriggerOptions(settings, runs_all_here=bool(lanes)))
     return replace(report, rows=tuple(_fail_if_no_device(row, report) for row in report.rows))
 
 

@@ -218,7 +218,7 @@ class _Trigger:
         lane, allowed = request.lane, self._options.settings.executors
         if request.executor != LOCAL:
             if lane.executor not in allowed:
-                return f"{lane.name} runs on {lane.executor}, which was not offered."
+                return f"{lane.name} runs on {lane.executor}, which this trigger may not use."
             needs = map(table.verdicts.of, request.verdict.job.needs)
             is_unsound = any(need.is_only_emulated for need in needs)
             return f"{lane.name} waits for real results of what it needs." if is_unsound else None

@@ -54,6 +54,10 @@ class _RunHandle:
     tag: str | None = None
     after: int = 0  # runs of the tag up to this id are of earlier attempts
 
+    def repo(self, host: str) -> RepoId:
+        owner, _, name = self.repository.partition("/")
+        return RepoId(host, owner, name)
+
     def __str__(self) -> str:
         return json.dumps(asdict(self))
 
@@ -184,10 +188,10 @@ class ActionsExecutor:
         return _RunHandle(lane.repository or self._here.slug, lane.workflow, now, tag=tag)
 
     def _repo(self, handle: _RunHandle) -> RepoId:
-        owner, _, name = handle.repository.partition("/")
-        return RepoId(self._here.host, owner, name)
+        return handle.repo(self._here.host)
 
     def _ref(self, lease: JobLease, lane: Lane, repo: RepoId) -> str:
+        """The branch whose copy of the workflow runs."""
         test_plan = self._test_plan
         if lane.ref:
             return lane.ref
@@ -264,16 +268,15 @@ def unfinished_tickets(
     actions: Actions, host: str, leases: Collection[JobLease], now: float
 ) -> set[str]:
     """The tickets whose runs have certainly not ended, from one listing for each workflow."""
-    by_workflow: dict[tuple[str, str], dict[str, _RunHandle]] = {}
+    by_workflow: dict[tuple[RepoId, str], dict[str, _RunHandle]] = {}
     for lease in leases:
         if now < lease.expires and (handle := _handle_of(lease)) and handle.run_id:
-            by_workflow.setdefault((handle.repository, handle.workflow), {})[lease.ticket] = handle
+            by_workflow.setdefault((handle.repo(host), handle.workflow), {})[lease.ticket] = handle
     tickets = set()
-    for (slug, workflow), handles in by_workflow.items():
-        owner, _, name = slug.partition("/")
+    for (repo, workflow), handles in by_workflow.items():
         since = max(min(each.started for each in handles.values()) - _SECONDS_TO_APPEAR, 1)
-        with suppress(RemoteError):  # They are then asked about one by one.
-            runs = actions.runs(RepoId(host, owner, name), workflow, since=min(since, now))
+        with suppress(RemoteError):  # The caller then polls each run.
+            runs = actions.runs(repo, workflow, since=min(since, now))
             unfinished = {run.id for run in runs if not run.is_finished}
             tickets |= {ticket for ticket, each in handles.items() if each.run_id in unfinished}
     return tickets

@@ -156,10 +156,8 @@ class JobRow:
         if self.start_blocker and verdict.stage in (JobStage.DUE, JobStage.WAITING):
             return f"{why}; {self.start_blocker.words}"
         if verdict.stage is JobStage.SUSPENDED and verdict.suspension:
-            through = (
-                f"needs {verdict.unmet_need.job.title}, which is " if verdict.unmet_need else ""
-            )
-            return through + describe_suspension(verdict.suspension)
+            disabled, unmet = describe_suspension(verdict.suspension), verdict.unmet_need
+            return f"needs {unmet.job.title}, which is {disabled}" if unmet else disabled
         if verdict.unmet_need:
             need = verdict.unmet_need.job.title
             is_waiting = verdict.stage is JobStage.WAITING
@@ -177,10 +175,10 @@ class JobRow:
         return "; ".join([verdict.last.reason, *self._qualifiers(verdict, verdict.last)])
 
     def _qualifiers(self, verdict: JobVerdict, last: JobAttempt) -> list[str]:
-        is_short = verdict.stage is JobStage.EMULATED and self.is_required
+        is_insufficient = verdict.stage is JobStage.EMULATED and self.is_required
         kinds = {finding.kind for finding in self.findings}
         conditions = {
-            ONLY_EMULATED if is_short else "emulated": last.emulated,
+            ONLY_EMULATED if is_insufficient else "emulated": last.emulated,
             "flaky: it failed before": last.has_passed and FailureKind.FLAKY in kinds,
             f"same inputs as {last.commit[:10]}": self.is_from_other_tree,
             "broken on the trunk too": self.is_broken_on_trunk,
@@ -200,8 +198,8 @@ class JobRow:
         return self.minutes_of(self.last) if self.last and self.is_from_other_tree else 0
 
     def minutes_of(self, attempt: JobAttempt) -> float:
-        is_booked = self.lane.uses_accelerator and not attempt.emulated
-        return attempt.seconds * self.lane.devices / 60 if is_booked else 0
+        used_devices = self.lane.uses_accelerator and not attempt.emulated
+        return attempt.seconds * self.lane.devices / 60 if used_devices else 0
 
     @property
     def hold(self) -> StartBlocker | None:  # old name

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from stacktool.changes.comments import MarkedComment, is_current
 from stacktool.ci.jobs.rows import JobRow
 from stacktool.ci.jobs.table import JobTable
-from stacktool.ci.report import other_checks
 from stacktool.ci.report.comment import TOPIC, comment_text
+from stacktool.ci.report.other_checks import other_checks_on
 from stacktool.ci.results.verdicts import JobStage
 from stacktool.ci.select.test_plan import ASKED_FOR, TestPlan
 from stacktool.ci.select.tested_tree import TestedTree
@@ -106,7 +106,7 @@ class Publisher:
         if test_plan.policy.no_comment_label.lower() in test_plan.labels(subject):
             return MarkedComment(pull, TOPIC, "")
         context, repo = self._context, test_plan.repository.id
-        checks = other_checks.other_checks_on(context, table, subject, self._awaiting_approval)
+        checks = other_checks_on(context, table, subject, self._awaiting_approval)
         at_base = []
         if subject.base and any(check.state is CheckState.FAILED for check in checks):
             base = context.github.feedback(repo, {pull.number: subject.base.commit})[pull.number]

@@ -72,9 +72,8 @@ class JobVerdict:
     @property
     def earlier_failures(self) -> list[JobAttempt]:
         """The failed runs before the last one."""
-        return [
-            each for each in (*self.earlier, *self.attempts[:-1]) if each.end is JobEnding.FAILED
-        ]
+        runs = (*self.earlier, *self.attempts[:-1])
+        return [run for run in runs if run.end is JobEnding.FAILED]
 
     @property
     def task(self) -> LaneJob:  # old name
@@ -89,7 +88,7 @@ class JobVerdicts:
     results: Mapping[str, JobResult] = field(default_factory=dict)
     running: Mapping[str, JobLease] = field(default_factory=dict)
     suspensions: Mapping[str, ActiveSuspension] = field(default_factory=dict)  # by lane
-    retries: bool = True
+    retries: bool = True  # False for `ci run`, which runs each job once
     _verdicts: dict[LaneJob, JobVerdict] = field(default_factory=dict, init=False)
 
     def of(self, job: LaneJob) -> JobVerdict:
@@ -159,10 +158,8 @@ class JobVerdicts:
             return self.retries and all(
                 each.emulated or each.end in inconclusive for each in attempts
             )
-        allowed = {JobEnding.FAILED: job.lane.retries + 1, JobEnding.LOST: _MOST_LOST_RUNS}.get(
-            end, 0
-        )
-        return self.retries and sum(each.end is end for each in attempts) < allowed
+        most = {JobEnding.FAILED: job.lane.retries + 1, JobEnding.LOST: _MOST_LOST_RUNS}
+        return self.retries and sum(each.end is end for each in attempts) < most.get(end, 0)
 
 
 def _needs_emulation(lane: Lane, attempt: JobAttempt) -> bool:

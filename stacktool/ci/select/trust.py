@@ -41,7 +41,8 @@ def start_blocker_for(
         trees = (subject.base.tree, subject.tree)
         if len({jobs.inputs.blob(tree, lane.workflow_path) for tree in trees}) > 1:
             cure = f"try it with `stacktool ci trigger {number} --config-from-pr`"
-            return StartBlocker(f"the stack changes {lane.workflow}, which would judge it", cure)
+            words = f"the stack changes {lane.workflow}, the workflow that would test it"
+            return StartBlocker(words, cure)
     return None
 
 

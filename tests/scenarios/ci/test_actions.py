@@ -107,7 +107,7 @@ def test_tags_go_three_to_a_push_and_only_for_trusted_authors(alice, github, san
     assert [run.head_branch for run in runner.work()] == ["ciflow/gpu/1"]
     rows = ci(alice, "trigger")["lanes"]
     assert "flaky" in rows[0]["reason"]
-    assert "would judge it" in rows[4]["reason"]
+    assert "the workflow that would test it" in rows[4]["reason"]
 
     alice.git("switch", "--create", "outside", "origin/main")
     alice.commit("Outside")
@@ -118,7 +118,7 @@ def test_tags_go_three_to_a_push_and_only_for_trusted_authors(alice, github, san
 
 
 @pytest.mark.long
-def test_a_refused_dispatch_is_an_error_and_leaves_no_claim(alice, github, sandbox):
+def test_a_refused_dispatch_is_an_error_and_leaves_no_lease(alice, github, sandbox):
     set_lanes(alice, lane("cuda", ON_ACTIONS))
     alice.commit("Kernel", {"cuda/a": "1"})
 

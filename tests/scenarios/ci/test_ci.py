@@ -170,7 +170,7 @@ def test_only_a_real_pass_satisfies_a_lane(alice, github, runs):
 
 
 @pytest.mark.long
-def test_only_the_word_of_reporters_counts(alice, clone_as, github, runs):
+def test_only_the_results_of_reporters_count(alice, clone_as, github, runs):
     set_lanes(alice, 'ci.reporters = ["stackbot"]', lane("cuda", "retries = 0"))
     bot = clone_as("stackbot", "--bare")
     runs.counted_for(bot)
@@ -407,7 +407,9 @@ def test_a_second_pr_with_the_same_head_leaves_the_statuses_alone(alice, github,
 
 
 @pytest.mark.long
-def test_a_branch_cannot_make_a_reporter_vouch_for_another_writer(alice, clone_as, github, runs):
+def test_a_branch_cannot_make_a_reporter_attest_another_writers_result(
+    alice, clone_as, github, runs
+):
     set_lanes(alice, 'ci.reporters = ["stackbot"]', lane("cuda"))
     settings = "\n".join(['ci.reporters = ["stackbot", "alice"]', lane("cuda")])
     alice.commit("Trust me", {".stacktool.toml": settings})

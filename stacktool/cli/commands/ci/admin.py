@@ -27,12 +27,7 @@ if TYPE_CHECKING:
 @options.as_json
 @options.pass_invocation
 def disable(
-    invocation: Invocation,
-    lane: str,
-    reason: str,
-    until: str,
-    base: str | None,
-    as_json: bool,
+    invocation: Invocation, lane: str, reason: str, until: str, base: str | None, as_json: bool
 ) -> None:
     """Suspend a lane for everyone, as during an outage.
 

@@ -89,21 +89,22 @@ def run(
     it tests HEAD under your checkout's own .stacktool.toml.
     """
     from stacktool.ci import run
+    from stacktool.ci.executors.settings import executor_settings
     from stacktool.cli.views.ci import show_lanes
 
     if reports and (fresh or local):
         instead = "Use `stacktool ci rerun`." if fresh else "Reporting needs GitHub."
         raise click.UsageError(f"--report excludes --{'fresh' if fresh else 'local'}. {instead}")
     context = invocation.context
-    trigger_options = _trigger_options(invocation, ("local",), names, jobs, False, 0)
+    settings = executor_settings(invocation.clone, ("local",), names, jobs)
     if reports:
         report = run.run_and_report(
-            context, chosen_plan(invocation, selection, as_local=True), trigger_options
+            context, chosen_plan(invocation, selection, as_local=True), settings
         )
     elif test_plan := plan_unless_offline(invocation, local, selection):
-        report = run.run_unreported(context, test_plan, trigger_options.settings, fresh=fresh)
+        report = run.run_unreported(context, test_plan, settings, fresh=fresh)
     else:
-        report = run.run_head(context, selection["lanes"], trigger_options.settings)
+        report = run.run_head(context, selection["lanes"], settings)
     show_lanes(invocation.terminal, report, as_json=as_json, dry_run=context.dry_run)
     if report.has_failure and not context.dry_run:
         click.get_current_context().exit(1)
@@ -116,17 +117,7 @@ def run(
 @options.dry_run_in_context
 @options.as_json
 @options.pass_invocation
-def trigger(
-    invocation: Invocation,
-    /,
-    target: str | None,
-    lanes: tuple[str, ...],
-    config_from_pr: bool,
-    base: str | None,
-    everything: bool,
-    as_json: bool,
-    **start_options: Any,
-) -> None:
+def trigger(invocation: Invocation, /, everything: bool, as_json: bool, **given: Any) -> None:
     """Start the jobs that are missing, each once.
 
     It also cancels superseded runs, records finished ones, and keeps each
@@ -134,18 +125,12 @@ def trigger(
     """
     from stacktool.ci import trigger as workflow
 
-    trigger_options = _trigger_options(invocation, **start_options)
+    selection, trigger_options = _split_options(invocation, **given)
     if not everything:
-        selection = {
-            "target": target,
-            "lanes": lanes,
-            "config_from_pr": config_from_pr,
-            "base": base,
-        }
         report = workflow.trigger(
             invocation.context, chosen_plan(invocation, selection), trigger_options
         )
-    elif target or lanes or config_from_pr or base:
+    elif any(selection.values()):
         raise click.UsageError("--all takes no TARGET, --lane, --base or --config-from-pr.")
     else:
         report = workflow.trigger_all(invocation.context, trigger_options)
@@ -159,29 +144,18 @@ def trigger(
 @options.dry_run_in_context
 @options.as_json
 @options.pass_invocation
-def rerun(
-    invocation: Invocation,
-    /,
-    target: str | None,
-    lanes: tuple[str, ...],
-    config_from_pr: bool,
-    base: str | None,
-    failed: bool,
-    as_json: bool,
-    **start_options: Any,
-) -> None:
+def rerun(invocation: Invocation, /, failed: bool, as_json: bool, **given: Any) -> None:
     """Run jobs again, though they have a result."""
     from stacktool.ci import admin
 
-    trigger_options = _trigger_options(invocation, **start_options)
-    selection = {"target": target, "lanes": lanes, "config_from_pr": config_from_pr, "base": base}
+    selection, trigger_options = _split_options(invocation, **given)
     report = admin.rerun(
         invocation.context, chosen_plan(invocation, selection), trigger_options, failed=failed
     )
     _show_and_exit(invocation, report, trigger_options, as_json)
 
 
-def _trigger_options(
+def _split_options(
     invocation: Invocation,
     /,
     executors: tuple[str, ...],
@@ -189,12 +163,14 @@ def _trigger_options(
     jobs: int,
     wait: bool,
     minutes: float,
-) -> "TriggerOptions":
+    **selection: Any,
+) -> tuple[dict[str, Any], "TriggerOptions"]:
+    """The options that say what to test, and those that say how."""
     from stacktool.ci.executors.settings import executor_settings
     from stacktool.ci.trigger import TriggerOptions
 
     settings = executor_settings(invocation.clone, executors, names, jobs)
-    return TriggerOptions(settings, wait_minutes=minutes if wait else None)
+    return selection, TriggerOptions(settings, wait_minutes=minutes if wait else None)
 
 
 def _show_and_exit(
