@@ -6,7 +6,7 @@ from stacktool.sandbox.forge import checks, refs
 from stacktool.sandbox.forge.hub import Hub
 from stacktool.sandbox.forge.records.checks import CheckRun, CommitStatus
 from stacktool.sandbox.web.formats import node_id, timestamp
-from stacktool.sandbox.web.graphql.paging import Arguments, Node, connection
+from stacktool.sandbox.web.graphql.paging import Node, connection
 from stacktool.sandbox.web.graphql.people import user_node
 from stacktool.sandbox.web.graphql.protections import (
     app_node,
@@ -48,31 +48,12 @@ def object_node(hub: Hub, name: str) -> Node | None:
         node["tree"] = lambda _: object_node(hub, f"{oid}^{{tree}}")
         node["status"] = lambda _: _status(hub, oid)
         node["statusCheckRollup"] = lambda _: _rollup(hub, oid)
-        node["associatedPullRequests"] = partial(_associated_pulls, hub, oid)
     elif found.kind == "blob":
         is_binary = b"\0" in found.content[:_BINARY_PROBE]
         node["byteSize"], node["isBinary"] = len(found.content), is_binary
         node["isTruncated"] = not is_binary and len(found.content) > _TEXT_LIMIT
         node["text"] = None if is_binary else found.content[:_TEXT_LIMIT].decode(errors="replace")
     return node
-
-
-def _associated_pulls(hub: Hub, commit: str, arguments: Arguments) -> Node:
-    """The one that merged it, and while it is not on the default branch the open ones too."""
-    from stacktool.sandbox.web.graphql.pulls import pull_connection  # The graph is a cycle.
-
-    trunk = hub.state.branch_tip(hub.state.repository.default_branch)
-    states = ["MERGED"] if trunk and hub.history.contains(trunk, commit) else ["MERGED", "OPEN"]
-    found = [
-        pull
-        for pull in hub.state.pulls
-        if pull.state in states
-        and (
-            commit in (pull.merge_commit, pull.head_oid)
-            or commit in hub.history.commits_between(pull.comparison.base, pull.head_oid)
-        )
-    ]
-    return pull_connection(hub, found, arguments)
 
 
 def _status(hub: Hub, commit: str) -> Node | None:

@@ -22,11 +22,16 @@ from stacktool.sandbox.web import siblings
 from stacktool.sandbox.web.graphql.cost import Cost
 from stacktool.sandbox.web.graphql.mutations import Mutations
 from stacktool.sandbox.web.graphql.paging import Node
+from stacktool.sandbox.web.graphql.pulls import associated_pulls
 from stacktool.sandbox.web.graphql.queries import Queries
 from stacktool.sandbox.web.site import Call, current_site, json_body, refusal_response, serve_api
 from stacktool.sandbox.web.traffic import GraphQLDocument
 
 blueprint = Blueprint("graphql", __name__)
+
+# Fields that lead from a node back to a type that contains it. Resolving them here lets the
+# modules that build nodes import each other in one direction.
+_BACK_REFERENCES = {("Commit", "associatedPullRequests"): associated_pulls}
 
 
 @cache
@@ -86,6 +91,7 @@ def _execute(
         variable_values=variables,
         operation_name=name,
         field_resolver=_resolve,
+        context_value=call.hub,
     )
     reply: dict[str, Any] = {} if result.data is None else {"data": result.data}
     if result.errors:
@@ -94,6 +100,8 @@ def _execute(
 
 
 def _resolve(node: Node, info: Any, /, **arguments: Any) -> Any:
+    if resolver := _BACK_REFERENCES.get((info.parent_type.name, info.field_name)):
+        return resolver(info.context, node, arguments)
     value = node[info.field_name]
     return value(arguments) if callable(value) else value
 

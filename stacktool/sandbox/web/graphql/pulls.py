@@ -76,6 +76,23 @@ def pull_connection(hub: Hub, pulls: list[PullRequest], arguments: Arguments) ->
     )
 
 
+def associated_pulls(hub: Hub, commit_node: Node, arguments: Arguments) -> Node:
+    """The PR that merged a commit and, until that is on the default branch, the open ones."""
+    commit = commit_node["oid"]
+    trunk = hub.state.branch_tip(hub.state.repository.default_branch)
+    states = ["MERGED"] if trunk and hub.history.contains(trunk, commit) else ["MERGED", "OPEN"]
+    found = [
+        pull
+        for pull in hub.state.pulls
+        if pull.state in states
+        and (
+            commit in (pull.merge_commit, pull.head_oid)
+            or commit in hub.history.commits_between(pull.comparison.base, pull.head_oid)
+        )
+    ]
+    return pull_connection(hub, found, arguments)
+
+
 def _head_repository(hub: Hub, pull: PullRequest) -> Node | None:
     """Only its names. A fork that is not served passes for deleted."""
     home = (
