@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from stacktool.errors import ConfigError
 from stacktool.model.remote import PUBLIC_HOST
+from stacktool.model.text import decode_file, not_utf8
 
 if TYPE_CHECKING:
     from stacktool.model.settings.personal import Setting
@@ -58,7 +59,9 @@ def read_ghstack_settings(
 
     parser = configparser.ConfigParser(interpolation=None, strict=False)
     try:
-        parser.read_string(path.read_text(encoding="utf-8-sig"))
+        parser.read_string(decode_file(path.read_bytes()))
+    except UnicodeDecodeError as error:
+        raise not_utf8(str(path), error) from None
     except (OSError, ValueError, configparser.Error):
         # The parser's own message quotes the line, which may hold the token.
         raise ConfigError(

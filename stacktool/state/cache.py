@@ -1,38 +1,45 @@
 """What GitHub last said about the repository, for commands that work offline."""
 
 from contextlib import suppress
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 from stacktool.context import Context
+from stacktool.errors import ConfigError
+from stacktool.model.decoding import decoded
 from stacktool.model.pulls.layout import is_branch_name
 from stacktool.state.files import read_state, write_state
 
-CACHE_VERSION = 1
+
+@dataclass(frozen=True)
+class _CacheFile:
+    version: Literal[1]
+    repo: str
+    trunk: str | None
+    names: tuple[str, ...]
 
 
 class RepoCache(NamedTuple):
+    """The repository's default branch and former names. Empty where the remote is not GitHub."""
+
     default_branch: str | None = None
     other_names: tuple[str, ...] = ()
 
     @classmethod
     def load(cls, context: Context) -> Self:
-        match read_state(_path(context)):
-            case {"version": version, "repo": repo, "trunk": str(trunk), "names": list(names)} if (
-                version == CACHE_VERSION
-                and repo == context.remote.repo.key
-                and is_branch_name(trunk)
-            ):
-                return cls(trunk, tuple(map(str, names)))
+        with suppress(ValueError, ConfigError):
+            if state := read_state(_path(context)):
+                file = decoded(_CacheFile, state)
+                if file.repo == context.remote.repo.key and is_branch_name(file.trunk or ""):
+                    return cls(file.trunk, file.names)
         return cls()
 
     def save(self, context: Context) -> None:
         if self != self.load(context):
-            state = {"repo": context.remote.repo.key, "trunk": self.default_branch}
+            file = _CacheFile(1, context.remote.repo.key, self.default_branch, self.other_names)
             with suppress(OSError):
-                write_state(
-                    _path(context), {"version": CACHE_VERSION, **state, "names": self.other_names}
-                )
+                write_state(_path(context), asdict(file))
 
 
 def _path(context: Context) -> Path:
@@ -40,5 +47,5 @@ def _path(context: Context) -> Path:
 
 
 def known_names(context: Context) -> set[str]:
-    """The keys of the repository's present and earlier names."""
+    """The keys of the repository's names, past and present. ConfigError if it is not on GitHub."""
     return {context.remote.repo.key, *RepoCache.load(context).other_names}

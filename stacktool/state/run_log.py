@@ -8,11 +8,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from stacktool.git.clone import Clone
+from stacktool.model.decoding import decoded
 
 _ROTATE_BYTES = 1 << 17
 
 
 class LoggedRun(NamedTuple):
+    """One run of a command: how it ended, and its last requests."""
+
     time: int
     command: str
     exit_code: int
@@ -57,8 +60,8 @@ def _paths(clone: Clone) -> tuple[Path, Path]:
 
 
 def _parse(line: bytes) -> LoggedRun | None:
-    with suppress(ValueError, TypeError, RecursionError):
-        match run := LoggedRun(**json.loads(line)):
-            case (int(time), str(), int(), float(), str() | None, str() | None, list(requests)):
-                return run._replace(requests=list(map(str, requests))) if 0 < time < 2**34 else None
+    with suppress(ValueError, RecursionError):
+        fields = decoded(dict[str, object], json.loads(line))
+        run = decoded(LoggedRun, [fields.get(name) for name in LoggedRun._fields])
+        return run if 0 < run.time < 2**34 else None
     return None

@@ -2,18 +2,23 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple, Self
 
+from stacktool.errors import GitError
 from stacktool.model.commits.message import Message
 from stacktool.model.text import digest, normalize, readable
 
 OID = re.compile("[0-9a-f]{40}|[0-9a-f]{64}")  # a whole object id, in SHA-1 or SHA-256
+_ASCII = "Az <+->\\u0041\n"
 
 
 @dataclass(frozen=True)
 class Commit:
+    """A git commit, with its author and message as the bytes that git stores."""
+
     oid: str
     tree: str
     parents: tuple[str, ...]
@@ -22,17 +27,16 @@ class Commit:
     encoding: str | None = None
     other_headers: tuple[bytes, ...] = ()
 
-    @cached_property
-    def _codec(self) -> str:
-        """The declared encoding, if the message survives a round trip through it."""
-        try:
-            codec = self.encoding or "utf-8"
-            return codec if self.raw_message.decode(codec).encode(codec) == self.raw_message else ""
-        except (LookupError, ValueError):
-            return ""
-
     def _decode(self, raw: bytes) -> str:
-        return raw.decode(self._codec or "utf-8", "surrogateescape")
+        """A byte that the declared encoding lacks is kept, so that it can be written back."""
+        try:
+            return raw.decode(_codec_named(self.encoding), "surrogateescape")
+        except UnicodeDecodeError as error:
+            raise GitError(
+                f"Commit {self.short} says that its text is {self.encoding}, but it is not: "
+                f"{error.reason}.",
+                "Set i18n.commitEncoding to the true encoding, and reword the commit with git.",
+            ) from None
 
     @cached_property
     def message(self) -> Message:
@@ -63,24 +67,33 @@ class Commit:
 
     @property
     def authorship(self) -> str:
-        """Names the author and the date, which an amend or a rebase leaves alone."""
+        """A digest of the author and the date, which an amend or a rebase leaves alone."""
         return digest(self._decode(self.author))
 
     @cached_property
     def digest(self) -> str:
-        """Names the author and their words, whatever the tracking trailers say."""
+        """A digest of the author and the message, without the tracking trailers."""
         words = normalize(self.message.without(self.message.tracking_groups).text)
         return digest(f"{self.author_address}\n{words}")
 
     def with_message(self, message: Message) -> Self:
         """A draft of this commit. Its oid is stale until it is written."""
         try:
-            raw = message.text.encode(self._codec or "utf-8", "surrogateescape")
+            raw = message.text.encode(_codec_named(self.encoding), "surrogateescape")
         except UnicodeEncodeError:
-            # The new words do not fit the commit's legacy encoding.
+            # The new message does not fit the commit's legacy encoding.
             raw = readable(message.text).encode()
             return replace(self, raw_message=raw, author=self.author_in_utf8, encoding=None)
         return replace(self, raw_message=raw)
+
+
+@cache
+def _codec_named(header: str | None) -> str:
+    """Like git, ignore an `encoding` header that is unknown, or in which ASCII is not itself."""
+    with suppress(LookupError, ValueError):
+        if header and _ASCII.encode().decode(header, "surrogateescape") == _ASCII:
+            return header
+    return "utf-8"
 
 
 class Ancestry(NamedTuple):
