@@ -1,4 +1,4 @@
-"""Turning the process's surroundings into what the bot needs: host, secrets and a way to stop."""
+"""What the bot commands take from the process: the host, secrets, and signals to stop."""
 
 import codecs
 import gc
@@ -27,7 +27,10 @@ _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 def find_host(invocation: Invocation) -> tuple[str, "Clone | None"]:
-    """With the clone, if that is what named it. Never a payload, which could aim the token."""
+    """The GitHub host, and the clone if its remote named the host.
+
+    An event's payload is never asked, since it could send the token to another host.
+    """
     for name in ("GITHUB_SERVER_URL", "GH_HOST"):
         if value := invocation.env.get(name):
             host = value.lower().removeprefix("https://").rstrip("/")
@@ -56,7 +59,7 @@ def read_secret(invocation: Invocation, file: Path | None, variable: str) -> byt
 
 
 def env_without(invocation: Invocation, secrets: Iterable[bytes]) -> dict[str, str]:
-    """They leave the process's own variables too, which GitPython hands to git."""
+    """The environment without the secrets, which also leave the process's own variables."""
     values = {os.fsdecode(secret) for secret in secrets if secret}
     hidden = {SECRET_VARIABLE, KEY_VARIABLE}
     hidden |= {name for name, value in invocation.env.items() if value in values}

@@ -1,6 +1,6 @@
 """The commands, as `--help` lists them.
 
-Each summary repeats the first line of its command's own help, and a test holds the two together.
+Each summary repeats the first line of its command's own help, and a test checks that they agree.
 Loading every command to ask it would be a third of the time that `--help` takes.
 """
 

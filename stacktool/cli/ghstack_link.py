@@ -1,4 +1,4 @@
-"""What the words mean when the program is run through a link named `ghstack`."""
+"""Translating ghstack's command line, when the program is run through a link named `ghstack`."""
 
 from collections.abc import Sequence
 
@@ -39,7 +39,7 @@ def _with_command_first(submit: click.Command, words: list[str]) -> list[str]:
 
 
 def _without_bare_force(words: list[str], terminal: Terminal) -> list[str]:
-    """ghstack's flag is about closed PRs, so it must not be taken for a wish to skip checks."""
+    """ghstack's flag is about closed PRs, so it must not skip checks."""
     if "--force" not in words or any(word.partition("=")[0] == "--reason" for word in words):
         return words
     terminal.note(

@@ -1,8 +1,8 @@
-"""One run of the command line: turns the process's surroundings into a workflow's context."""
+"""One run of the command line: builds a workflow's context from the directory and environment."""
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, cached_property
 from importlib import import_module
@@ -22,13 +22,14 @@ if TYPE_CHECKING:
     from stacktool.github.connection import Connection
     from stacktool.github.ghstackrc import GhstackSettings
     from stacktool.github.tokens import Token
+    from stacktool.model.settings.personal import Setting
     from stacktool.phabricator.client import Phabricator
-
-# Their speed counts, so they are logged only when they fail or run with --debug.
-_QUICK_COMMANDS = ("show", "revisions")
+    from stacktool.setup.config import PersonalSettings
 
 
 class Invocation:
+    """One run of the command line. It opens the clone and GitHub only when a command asks."""
+
     def __init__(self, clock: Clock | None = None) -> None:
         self.clock = clock or Clock()
         self.env = dict(os.environ)
@@ -53,11 +54,15 @@ class Invocation:
     @cached_property
     def clone(self) -> "Clone":
         from stacktool.git.clone import Clone
+        from stacktool.git.progress import TransferProgress
 
         has_terminal = sys.stdin is not None and sys.stdin.isatty()
-        return Clone.find(
+        clone = Clone.find(
             self.directory, self.env if has_terminal else self.env | {"GIT_TERMINAL_PROMPT": "0"}
         )
+        if sys.stderr.isatty():
+            clone.runner.progress = TransferProgress(self.terminal, self.clock)
+        return clone
 
     @cached_property
     def context(self) -> "Context":
@@ -65,7 +70,7 @@ class Invocation:
         from stacktool.git import remotes
 
         clone = self.clone
-        usual_host = self.env.get("GH_HOST", "").lower() or None
+        gh_host = self.env.get("GH_HOST", "").lower() or None
 
         def choose_remote() -> str:
             ghstack = self.ghstack_settings(clone)
@@ -74,7 +79,7 @@ class Invocation:
         return Context(
             clone,
             choose_remote,
-            locate_remote=lambda name: remotes.locate(clone, name, usual_host),
+            locate_remote=lambda name: remotes.locate(clone, name, gh_host),
             connect=lambda host: self.connect(host, clone),
             connect_phabricator=cache(self._connect_phabricator),
             clock=self.clock,
@@ -117,25 +122,25 @@ class Invocation:
         if isinstance(token := self._token_or_error(host, clone), Exception):
             raise token
         # Only now, so that `show` without a token never loads an HTTP library.
-        from stacktool.cli.personal import connection_preferences
         from stacktool.github.client import GitHub
-        from stacktool.github.connection import Connection
+        from stacktool.github.connection import Connection, Preferences
+        from stacktool.model.settings import personal
 
-        preferences = connection_preferences(self, host, clone)
+        value_of, default = self._setting_reader(host, clone), Preferences()
+        preferences = Preferences(
+            value_of(personal.PROXY),
+            int(value_of(personal.MAX_RETRIES) or default.rate_limit_waits),
+            int(value_of(personal.BACKOFF) or default.first_wait_seconds),
+        )
         connection = Connection(host, token, self.env, self.clock, self.terminal, preferences)
         self.connections.append(connection)
         github = GitHub(connection)
         self._clients.append(github)
         return github
 
-    def log_run(self, words: Sequence[str], exit_code: int, error: Exception | None) -> None:
-        """For `rage`. A run that needed no clone is logged only if it failed."""
-        command = next((word for word in words if not word.startswith("-")), None)
-        is_quick = command in _QUICK_COMMANDS and "--debug" not in words
-        if command != "rage" and (error or ("clone" in vars(self) and not is_quick)):
-            from stacktool.cli.run_record import record
-
-            record(self, words, exit_code, error)
+    @property
+    def has_opened_clone(self) -> bool:
+        return "clone" in vars(self)
 
     def _connect_phabricator(self, url: str | None) -> "Phabricator":
         from stacktool.phabricator.client import connect
@@ -149,6 +154,54 @@ class Invocation:
         for client in self._clients:
             client.close()
 
+    def setting(self, setting: "Setting") -> str | None:
+        """A personal setting, as it applies to this clone's GitHub host."""
+        return self._setting_reader(self.context.remote.repo.host, self.clone)(setting)
+
+    def _setting_reader(
+        self, host: str, clone: "Clone | None"
+    ) -> Callable[["Setting"], str | None]:
+        """Reads git's configuration, and where that has no value, `.ghstackrc`."""
+        stored = clone.settings if clone else self._settings_without_clone()
+        ghstack = self.ghstack_settings(clone)
+
+        def value_of(setting: "Setting") -> str | None:
+            if (value := stored.get(setting.key.lower())) is not None:
+                return setting.checked(value)
+            if ghstack and ghstack.is_for(host) and (value := ghstack.value_of(setting)):
+                return setting.checked(" ".join(value.split()), str(ghstack.path))
+            return None
+
+        return value_of
+
+    def _settings_without_clone(self) -> dict[str, str]:
+        from stacktool.git.runner import Runner
+        from stacktool.git.settings import read_section
+        from stacktool.model.settings.personal import SECTION
+
+        with suppress(UsageError):  # `auth` and `doctor` work without git.
+            values = read_section(Runner(self.directory, self.env), SECTION)
+            return {each.key: each.value for each in values}
+        return {}
+
+    def open_settings(
+        self, *, everywhere: bool = False, despite_errors: bool = False
+    ) -> "PersonalSettings":
+        """All personal settings, to list or edit, in a clone or outside one."""
+        from stacktool.git.runner import Runner
+        from stacktool.setup.config import PersonalSettings
+
+        clone = ghstack = None
+        with suppress(UsageError):
+            clone = self.clone
+        with suppress(*([UsageError] if despite_errors else [])):
+            ghstack = self.ghstack_settings(clone)
+        with suppress(UsageError):  # A setting may be what will make the remote usable.
+            if clone and ghstack and not ghstack.is_for(self.context.remote.repo.host):
+                ghstack = ghstack.for_any_host()
+        runner = clone.runner if clone else Runner(self.directory, self.env)
+        return PersonalSettings(runner, clone, ghstack, everywhere)
+
     def ghstack_settings(self, clone: "Clone | None") -> "GhstackSettings | None":
         from pathlib import Path
 
@@ -158,7 +211,7 @@ class Invocation:
         def is_tracked(path: Path) -> bool:
             if clone and clone.worktree in path.parents:
                 return clone.is_tracked(path)
-            # It may still be that of a repository around this one, or one that was not opened.
+            # It may still belong to a repository around this one, or to one that was not opened.
             return path.parent != home and is_tracked_nearby(path, self.env)
 
         home, has_clone = Path(self.env.get("HOME", "")), clone is not None

@@ -1,5 +1,6 @@
 """The `stacktool` command, and the one place where failures become messages and exit codes."""
 
+import errno
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -13,6 +14,17 @@ from stacktool.cli.contents import SECTIONS
 from stacktool.cli.invocation import Invocation
 from stacktool.cli.process import INTERRUPTED, is_interruption
 from stacktool.errors import StacktoolError, UsageError
+
+# Their speed counts, so they are logged only when they fail or run with --debug.
+_QUICK_COMMANDS = ("show", "revisions")
+_OS_HINTS: Mapping[int | None, str] = {
+    errno.ENOSPC: "Free some disk space",
+    errno.EDQUOT: "Free some disk space",
+    errno.EACCES: "Check the file's owner and permissions",
+    errno.EPERM: "Check the file's owner and permissions",
+    errno.EROFS: "Use a clone on a writable disk",
+    errno.ENOENT: "Check that the path exists",
+}
 
 
 class _InterruptedError(StacktoolError):
@@ -66,7 +78,7 @@ class _Stacktool(click.Group):
             failure, code = caught, _report(invocation, _explain(caught), "--json" in flags)
         finally:
             invocation.close()
-        invocation.log_run(words, code or 0, failure)
+        _log_run(invocation, words, code or 0, failure)
         sys.exit(code or 0)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -105,7 +117,8 @@ def _explain(caught: Exception) -> StacktoolError:
         case OSError():
             place = caught.filename2 or caught.filename
             words = f"{place}: {caught.strerror}." if place else f"{caught.strerror or caught}."
-            return UsageError(words, "Put that right, then run the same command again.")
+            hint = _OS_HINTS.get(caught.errno, "Fix this system error")
+            return UsageError(words, f"{hint}, then run the same command again.")
     return _InternalError(
         f"stacktool has a bug: {type(caught).__name__}: {caught}",
         "Run the command again with --debug, and report what it prints.",
@@ -122,6 +135,18 @@ def _report(invocation: Invocation, error: StacktoolError, as_json: bool) -> int
     if error.hint:
         terminal.say(" hint", None, error.hint)
     return error.exit_code
+
+
+def _log_run(
+    invocation: Invocation, words: Sequence[str], exit_code: int, error: Exception | None
+) -> None:
+    """For `rage`. A run that needed no clone is logged only if it failed."""
+    command = next((word for word in words if not word.startswith("-")), None)
+    is_quick = command in _QUICK_COMMANDS and "--debug" not in words
+    if command != "rage" and (error or (invocation.has_opened_clone and not is_quick)):
+        from stacktool.cli.run_record import record
+
+        record(invocation, words, exit_code, error)
 
 
 def _accept_debug(command: click.Command) -> None:

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 class Bounded(click.Option):
-    """Its range only catches slips, so the error states it and the help does not."""
+    """An option whose range only catches typos, and is left out of the help."""
 
     def get_help_extra(self, ctx: click.Context) -> "OptionHelpExtra":
         extra = super().get_help_extra(ctx)

@@ -30,7 +30,7 @@ def page(invocation: Invocation, command: str, lines: Sequence[str]) -> None:
 
 
 def write_exactly(content: bytes) -> None:
-    """An unbuffered stdout may take only a part, and tells of a closed pipe at the next write."""
+    """An unbuffered stdout may take only a part, and reports a closed pipe at the next write."""
     sys.stdout.flush()
     rest = memoryview(content)
     while rest:

@@ -1,11 +1,10 @@
-"""The two ends of the process, where Python itself would print a traceback or waste time.
+"""Starting and exit_codes the process: Ctrl-C without a traceback, and a quick exit.
 
 Ctrl-C is not yet caught while this module loads, so it imports next to nothing.
 """
 
 import _thread
 import atexit
-import gc
 import os
 import sys
 from collections.abc import Callable
@@ -16,9 +15,9 @@ INTERRUPTED = 130
 
 def run(program: Callable[[], None]) -> None:
     """Run a program that ends in `sys.exit`, and end the process with its code."""
-    ending: list[int] = []
+    exit_codes: list[int] = []
     # Registered first, it runs last: after threads have ended and other handlers have tidied up.
-    atexit.register(lambda: _leave(ending[0]) if ending else None)
+    atexit.register(lambda: _exit_now(exit_codes[0]) if exit_codes else None)
     sys.unraisablehook = _repeat_lost_interruption
     try:
         _replace_closed_streams()
@@ -29,11 +28,8 @@ def run(program: Callable[[], None]) -> None:
             raise
         code = INTERRUPTED
     if code == INTERRUPTED:
-        try:
-            gc.collect()  # GitPython ends a fetch or push when its handle goes.
-        finally:
-            _leave(code)  # A thread may be waiting for an answer that nobody wants now.
-    ending.append(code)
+        _exit_now(code)  # A thread may be waiting for an answer that nobody wants now.
+    exit_codes.append(code)
 
 
 def is_interruption(error: BaseException) -> bool:
@@ -50,7 +46,7 @@ def _exit_code(program: Callable[[], None]) -> int:
 
 
 def _replace_closed_streams() -> None:
-    """Or the next file to be opened would take the number of one, and receive the output."""
+    """Otherwise the next file to be opened would get a closed stream's number, and its output."""
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:
             descriptor = os.open(os.devnull, os.O_RDWR)
@@ -80,8 +76,8 @@ def _let_ctrl_c_kill() -> None:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
-def _leave(code: int) -> None:
-    """Without taking every module apart, or complaining again about output that cannot go."""
+def _exit_now(code: int) -> None:
+    """Skip Python's teardown, which is slow and would report a broken pipe a second time."""
     for stream in (sys.stdout, sys.stderr):
         with suppress(OSError, ValueError, AttributeError, KeyboardInterrupt):
             stream.flush()

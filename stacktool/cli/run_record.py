@@ -1,19 +1,16 @@
-"""Noting how a run ended, without its secrets, in the log that `rage` reads."""
+"""Recording how a run ended, without its secrets, in the log that `rage` reads."""
 
 import re
 import shlex
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 import click
 
+from stacktool.cli.invocation import Invocation
 from stacktool.errors import StacktoolError, UsageError
 from stacktool.model.secrets import HIDDEN, scrubbed, secrets_in
 from stacktool.state.run_log import LoggedRun, record_run
-
-if TYPE_CHECKING:
-    from stacktool.cli.invocation import Invocation
 
 _LONGEST = 6000
 _CONFIG_WORDS = {
@@ -30,7 +27,7 @@ _CONFIG_WORDS = {
 
 
 def record(
-    invocation: "Invocation", words: Sequence[str], exit_code: int, error: Exception | None
+    invocation: Invocation, words: Sequence[str], exit_code: int, error: Exception | None
 ) -> None:
     with suppress(StacktoolError, OSError):
         secrets = known_secrets(invocation) + _pasted_tokens(words)
@@ -49,7 +46,7 @@ def record(
         record_run(invocation.clone, run.with_text(lambda text: _cut(scrubbed(text, secrets))))
 
 
-def known_secrets(invocation: "Invocation") -> list[str]:
+def known_secrets(invocation: Invocation) -> list[str]:
     secrets = secrets_in(invocation.env) + [each.token.secret for each in invocation.connections]
     with suppress(UsageError):
         if ghstack := invocation.ghstack_settings(invocation.clone):
@@ -78,7 +75,7 @@ def _cut(text: str) -> str:
 
 
 def _pasted_tokens(words: Sequence[str]) -> list[str]:
-    """An older token has no telling prefix, but neither command takes so long a word."""
+    """An older token has no prefix to know it by, but `auth` and `config` take no such word."""
     is_about_tokens = not {"auth", "config"}.isdisjoint(words[:2])
     return [word for word in words if is_about_tokens and re.fullmatch(r"\w{30,}", word)]
 

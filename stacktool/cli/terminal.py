@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, TextIO
 import click
 
 if TYPE_CHECKING:
-    from rich.console import Console
+    from rich.console import Console, RenderableType
     from rich.status import Status
     from rich.text import Text
 
@@ -19,17 +19,22 @@ if TYPE_CHECKING:
 _UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _COMMAND = re.compile(r"`[^`\n]+`")
 _COUNTDOWN_STEP = 30
+_BAR_WIDTH = 24
 
 
 def inert(text: str) -> str:
-    """Text from commits and PRs must not drive the terminal."""
+    """Escape control characters, so that text from commits and PRs cannot drive the terminal."""
     return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 class Terminal:
+    """The user's stdout and stderr, with colour, wrapping, a spinner and a progress bar."""
+
     def __init__(self, env: Mapping[str, str]) -> None:
         self._env = env
         self._spinner: Status | None = None
+        self._activity: str | None = None  # what the spinner says when there is no bar
+        self._bar_stage: str | None = None
         self._last_countdown: int | None = None
 
     @cached_property
@@ -88,7 +93,7 @@ class Terminal:
         click.echo(json.dumps(value, indent=2))
 
     def say(self, label: str, colour: str | None, words: str) -> None:
-        """A labelled remark. On a terminal it is wrapped, but never inside a command."""
+        """Print `label: words` to stderr, wrapped on a terminal but never inside a command."""
         self.stop()
         indent = " " * (len(label) + 2)
         lines = inert(words).split("\n")
@@ -99,7 +104,7 @@ class Terminal:
             lambda found: click.style(found[0], fg="cyan"), f"\n{indent}".join(lines)
         )
         lead = click.style(f"{label}: ", fg=colour, bold=True)
-        self._advise(lead + text)
+        self._print_to_stderr(lead + text)
 
     def note(self, words: str) -> None:
         self.say("note", "yellow", words)
@@ -115,11 +120,34 @@ class Terminal:
             return
         from rich.text import Text
 
-        if self._spinner is None:
-            self._spinner = self.err.status(Text(inert(activity)))
-            self._spinner.start()
+        self._activity = activity
+        self._spin(Text(inert(activity)))
+
+    def show_bar(self, stage: str, done: int, total: int | None, detail: str) -> None:
+        from rich.progress_bar import ProgressBar
+        from rich.table import Table
+        from rich.text import Text
+
+        count = str(done) if total is None else f"{done}/{total}"
+        row = Table.grid(padding=(0, 1))
+        bar = ProgressBar(total, done, width=_BAR_WIDTH)
+        row.add_row(Text(stage), bar, Text(inert(f"{count} {detail}".strip()), no_wrap=True))
+        self._spin(row, at_once=stage != self._bar_stage)
+        self._bar_stage = stage
+
+    def hide_bar(self) -> None:
+        self._bar_stage = None
+        if self._activity is None:
+            self.stop()
         else:
-            self._spinner.update(Text(inert(activity)))
+            self.working(self._activity)
+
+    def _spin(self, status: "RenderableType", *, at_once: bool = False) -> None:
+        if self._spinner is None:
+            self._spinner = self.err.status(status)
+            self._spinner.start()
+        # Naming a spinner makes rich draw now, and not at its next tick.
+        self._spinner.update(status, spinner="dots" if at_once else None)
 
     def waiting(self, reason: str, seconds_left: int) -> None:
         words = f"Waiting {seconds_left} s for {reason}"
@@ -134,14 +162,16 @@ class Terminal:
 
     def relay(self, line: str) -> None:
         self.stop()
-        self._advise(inert(click.unstyle(line).rpartition("\r")[2]))
+        self._print_to_stderr(inert(click.unstyle(line).rpartition("\r")[2]))
 
-    def _advise(self, text: str) -> None:
-        """Work goes on, and keeps its exit code, even if nobody can be told about it."""
+    def _print_to_stderr(self, text: str) -> None:
+        """A closed stderr neither stops the command nor changes its exit code."""
         with suppress(OSError):
             click.echo(text, _lenient(sys.stderr), color=self.has_colour(sys.stderr))
 
     def stop(self) -> None:
+        """Clear the spinner, before anything else is printed."""
+        self._activity = None
         if self._spinner is not None:
             self._spinner.stop()
             self._spinner = None

@@ -1,5 +1,6 @@
 """From a git remote to the GitHub repository behind it."""
 
+import re
 import shlex
 import subprocess
 from dataclasses import replace
@@ -8,6 +9,7 @@ from typing import NamedTuple
 
 from stacktool.errors import ConfigError
 from stacktool.git.clone import Clone
+from stacktool.git.pinned import with_settings
 from stacktool.git.runner import without_credentials
 from stacktool.model.remote import (
     PUBLIC_HOST,
@@ -22,6 +24,8 @@ _OTHER_FORGES = {"gitlab.com", "bitbucket.org", "codeberg.org", "git.sr.ht"}
 
 
 class Remote(NamedTuple):
+    """A git remote, and the GitHub repository that it names."""
+
     name: str
     push_url: str
     repo: RepoId
@@ -49,8 +53,8 @@ def choose_remote(clone: Clone, preferred: str | None = None) -> str:
     )
 
 
-def locate(clone: Clone, name: str, usual_host: str | None) -> Remote:
-    """`usual_host` supplies the API's port, which an ssh URL cannot carry."""
+def locate(clone: Clone, name: str, gh_host: str | None) -> Remote:
+    """`gh_host`, from GH_HOST, supplies the API's port, which an ssh URL cannot carry."""
     settings = clone.settings
     urls = clone.all_values(f"remote.{name}.pushurl") or clone.all_values(f"remote.{name}.url")
     push_url, written = urls[0], parse_remote_url(urls[0])
@@ -71,17 +75,33 @@ def locate(clone: Clone, name: str, usual_host: str | None) -> Remote:
             "Set it like `git config stacktool.host github.example.com`.",
         )
     if not host:
-        host = _behind_alias(clone, url.repo.host, usual_host) if url.over_ssh else url.repo.host
+        host = _resolve_ssh_alias(clone, url.repo.host, gh_host) if url.over_ssh else url.repo.host
     return Remote(name, push_url, replace(url.repo, host=host))
 
 
-def _behind_alias(clone: Clone, alias: str, usual_host: str | None) -> str:
+def with_remote_for(clone: Clone, known: Remote, repo: RepoId) -> tuple[Clone, Remote]:
+    """Add a remote for `repo` for this command only, leaving the user's settings alone.
+
+    Its URL has the form of `known`'s, which must be on the same host.
+    """
+    path = re.compile(rf"{re.escape(known.repo.slug)}(?=(?:\.git)?/?$)", re.IGNORECASE)
+    url, found = path.subn(repo.slug, known.push_url)
+    if not found:
+        raise ConfigError(
+            f"This clone has no remote for {repo.slug}.", "Add one with `git remote add NAME URL`."
+        )
+    name = f"stacktool-{repo.owner}"
+    env = with_settings(clone.runner.env, {f"remote.{name}.url": url})
+    return replace(clone, runner=clone.runner.with_env(env)), Remote(name, url, repo)
+
+
+def _resolve_ssh_alias(clone: Clone, alias: str, gh_host: str | None) -> str:
     if is_cloud_host(alias):
         return alias
-    usual_name = usual_host and usual_host.rsplit(":", 1)[0]
-    host = alias if alias == usual_name else web_host(_ssh_hostname(clone, alias))
-    if usual_host and host == usual_name:
-        return usual_host
+    gh_hostname = gh_host and gh_host.rsplit(":", 1)[0]
+    host = alias if alias == gh_hostname else web_host(_ssh_hostname(clone, alias))
+    if gh_host and host == gh_hostname:
+        return gh_host
     return PUBLIC_HOST if host.startswith(f"{PUBLIC_HOST}-") else host
 
 
@@ -96,7 +116,8 @@ def _ssh_hostname(clone: Clone, alias: str) -> str:
             env=env,
             stdin=subprocess.DEVNULL,
             capture_output=True,
-            text=True,
+            encoding="utf-8",
+            errors="replace",
             timeout=10,
         ).stdout
     except (ValueError, IndexError, subprocess.TimeoutExpired):

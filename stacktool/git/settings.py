@@ -9,6 +9,8 @@ LOCAL, GLOBAL = "local", "global"
 
 
 class ConfigValue(NamedTuple):
+    """One entry of git's configuration, with the scope that set it."""
+
     key: str  # in lower case
     value: str
     scope: str

@@ -9,7 +9,7 @@ from stacktool.git import few_refs
 from stacktool.git.clone import Clone, as_lines
 from stacktool.git.runner import Finished
 
-PLAIN_FETCH = ["--quiet", "--no-tags", "--no-prune", "--refmap=", "--no-write-fetch-head"]
+PLAIN_FETCH = ["--no-tags", "--no-prune", "--refmap=", "--no-write-fetch-head"]
 PLAIN_FETCH += ["--recurse-submodules=no", "--no-auto-maintenance"]
 
 _REF_CAP = re.compile(r"can ?not update more than ([0-9]+) branches")
@@ -39,6 +39,8 @@ class RefUpdate:
 
 
 class Transport:
+    """Fetches from, and pushes to, one remote."""
+
     def __init__(self, clone: Clone, remote: str) -> None:
         self._clone = clone
         self._remote = remote
@@ -65,7 +67,7 @@ class Transport:
         """One atomic push, unless the remote caps refs per push; then groups stay together."""
         pending = [list(group) for group in groups if group]
         while pending:
-            batch, rest = _take(pending, self._refs_per_push)
+            batch, rest = _next_batch(pending, self._refs_per_push)
             pushed = self._push(batch)
             cap = _REF_CAP.search(pushed.stderr)
             if pushed.ok:
@@ -83,13 +85,19 @@ class Transport:
         refspecs = [f"{update.new or ''}:{update.ref}" for update in updates]
         return self._run("push", *options, *leases, "--", self._remote, *refspecs)
 
-    def _run(self, *args: str, stdin: bytes = b"") -> Finished:
+    def _run(self, command: str, *args: str, stdin: bytes = b"") -> Finished:
         settings = {f"remote.{self._remote}.mirror": "false", "push.negotiate": "false"}
         if "http.lowspeedlimit" not in self._clone.settings:
             # Without these, git waits for ever on a connection that has gone silent.
             settings |= {"http.lowSpeedLimit": "1", "http.lowSpeedTime": "120"}
         options = [word for item in settings.items() for word in ("-c", "=".join(item))]
-        return few_refs.attempt_remotely(self._clone, self._remote, *options, *args, stdin=stdin)
+        words = [*options, command, *self._verbosity(command), *args]
+        return few_refs.transfer(self._clone, self._remote, *words, stdin=stdin)
+
+    def _verbosity(self, command: str) -> list[str]:
+        if self._clone.runner.progress and command in ("fetch", "push"):
+            return ["--progress"]
+        return ["--quiet"] if command == "fetch" else []
 
     def _failure(self, verb: str, failed: Finished) -> StacktoolError:
         rejected = [line.split("\t") for line in failed.text.split("\n") if line.startswith("!")]
@@ -109,7 +117,7 @@ class Transport:
         return (RemoteError if _MISCONFIGURED.search(said) else UnsettledError)(message)
 
 
-def _take(
+def _next_batch(
     groups: list[list[RefUpdate]], cap: int | None
 ) -> tuple[list[RefUpdate], list[list[RefUpdate]]]:
     """The next push and what remains. A group above the cap is split from its end."""
