@@ -9,20 +9,22 @@ from stacktool.changes.identity import identify_offline
 from stacktool.changes.local_stack import LocalStack, read_offline
 from stacktool.changes.summary import Report
 from stacktool.context import Context
-from stacktool.edit.absorb_blame import Lineage
-from stacktool.edit.committing import commit_stack, run_post_commit, run_pre_commit
-from stacktool.git import objects, spans, staging, trees
+from stacktool.edit.absorb_blame import StackBlame
+from stacktool.edit.commit_hooks import run_post_rewrite, run_pre_commit
+from stacktool.edit.stacks import amend_rows
+from stacktool.git import index, objects, spans, trees
 from stacktool.git.clone import Clone
 from stacktool.model.commits.commit import Commit
 from stacktool.model.reverts.pieces import File, FileChange, Span, is_text, lines_of
 from stacktool.model.words import counted
-from stacktool.rewrite.engine import Rebuilder, account_of
-from stacktool.rewrite.move_branch import editing
+from stacktool.rewrite.engine import Rebuilder
+from stacktool.rewrite.move_branch import move_ref
+from stacktool.rewrite.pause import editing
 
 
 @dataclass(frozen=True)
 class StagedHunk:
-    """These field names are the keys of the JSON output."""
+    """A staged hunk, and where it went. The field names are the keys of the JSON output."""
 
     path: str
     line: int | None  # in the staged file; None for the file as a whole
@@ -32,6 +34,8 @@ class StagedHunk:
 
 @dataclass(frozen=True)
 class Absorbed:
+    """A finished absorb."""
+
     report: Report
     hunks: tuple[StagedHunk, ...]
 
@@ -41,42 +45,41 @@ class _Version(NamedTuple):
     change: FileChange
 
 
-def absorb(context: Context, base: str | None, *, verify: bool, dry_run: bool) -> Absorbed:
+def absorb(context: Context, base: str | None, *, verify: bool) -> Absorbed:
     clone = context.clone
-    with editing(context, "absorb", dry_run):
+    with editing(context, "absorb"):
         stack = read_offline(context, base)
         changes = identify_offline(context, stack)
         if stack.fork_point is None:
             return Absorbed(
                 Report((), (f"HEAD has no commits that {stack.trunk.name} lacks.",)), ()
             )
-        if staging.staged_tree(clone) == stack.commits[-1].tree:
+        if index.staged_tree(clone) == stack.commits[-1].tree:
             note = "Nothing is staged. Choose what to absorb with `git add`."
             return Absorbed(Report((), (note,)), ())
-        if verify and not dry_run:
+        if verify:
             run_pre_commit(context)
-        sorting = _Sorting(clone, stack)
-        staged = trees.changed_files(clone, stack.head.oid, staging.staged_tree(clone))
-        hunks = sorting.sort(staged)
-        built = Rebuilder(clone, stack.fork_point, dry_run=dry_run)
-        for commit, tree in zip(stack.commits, sorting.new_trees(), strict=True):
+        absorber = _Absorber(clone, stack)
+        staged = trees.changed_files(clone, stack.head.oid, index.staged_tree(clone))
+        hunks = absorber.assign(staged)
+        built = Rebuilder(clone, stack.fork_point, dry_run=context.dry_run)
+        for commit, tree in zip(stack.commits, absorber.new_trees(), strict=True):
             built.add(commit, tree)
-        if not dry_run:
-            commit_stack(context, stack.head, built, "absorb")
-    if not dry_run:
-        run_post_commit(context, built)
+        built.finish()
+        move_ref(context, "absorb", stack.head, built.successors)
+    run_post_rewrite(context, "amend", built.new_ids)
 
     takers = [hunk.commit for hunk in hunks if hunk.commit]
-    deeds = {oid: ("amended", counted(takers.count(oid), "hunk")) for oid in takers}
-    acted = account_of(context, changes, built.successors, deeds, dry_run=dry_run)
-    now = {old.oid: entry.change.commit for old, entry in zip(stack.commits, acted, strict=True)}
+    amended = {oid: counted(takers.count(oid), "hunk") for oid in takers}
+    rows = amend_rows(context, changes, built.successors, amended)
+    now = {old.oid: row.change.commit for old, row in zip(stack.commits, rows, strict=True)}
     return Absorbed(
-        Report(acted),
+        Report(rows),
         tuple(StagedHunk(h.path, h.line, h.commit and now[h.commit], h.reason) for h in hunks),
     )
 
 
-class _Sorting:
+class _Absorber:
     """Edits each version of a file by line numbers, since a merge fails on adjacent edits."""
 
     def __init__(self, clone: Clone, stack: LocalStack) -> None:
@@ -85,7 +88,7 @@ class _Sorting:
         # What each commit makes of the files that take a hunk; None where it moves one away.
         self._contents: dict[str, dict[str, tuple[str, bytes] | None]] = defaultdict(dict)
 
-    def sort(self, staged: Sequence[FileChange]) -> list[StagedHunk]:
+    def assign(self, staged: Sequence[FileChange]) -> list[StagedHunk]:
         histories = self._histories([change.path for change in staged], self._commits[-1].oid)
         edits = [*staged, *(version.change for past in histories.values() for version in past)]
         files = (f for edit in edits for f in (edit.old, edit.new) if f and f.is_regular)
@@ -96,7 +99,7 @@ class _Sorting:
             self._clone,
             ((e.old.oid, e.new.oid) for e in edits if e.old and e.new and self._is_edit(e)),
         )
-        return [hunk for change in staged for hunk in self._sort(change, histories[change.path])]
+        return [hunk for change in staged for hunk in self._assign(change, histories[change.path])]
 
     def new_trees(self) -> list[str]:
         current: dict[str, File] = {}
@@ -128,7 +131,7 @@ class _Sorting:
     def _is_edit(self, change: FileChange) -> bool:
         return all(file and file.oid in self._texts for file in (change.old, change.new))
 
-    def _sort(self, staged: FileChange, past: Sequence[_Version]) -> list[StagedHunk]:
+    def _assign(self, staged: FileChange, past: Sequence[_Version]) -> list[StagedHunk]:
         path = staged.path
         if not (staged.old and staged.new):
             return [StagedHunk(path, None, reason=f"a {'new' if staged.new else 'deleted'} file")]
@@ -137,7 +140,7 @@ class _Sorting:
             return [StagedHunk(path, None, reason="not a text file")]
         first = versions[0].old if versions else staged.old
         texts = [self._texts[f.oid] if f else [] for f in (first, *(v.new for v in versions))]
-        lineage = Lineage(
+        blame = StackBlame(
             len(texts[0]),
             (
                 self._spans[v.old.oid, v.new.oid]
@@ -152,7 +155,7 @@ class _Sorting:
         replacements: dict[int, list[tuple[range, list[bytes]]]] = defaultdict(list)
         for span in self._spans[staged.old.oid, staged.new.oid]:
             new = self._texts[staged.new.oid][span.new.start : span.new.stop]
-            placed = lineage.place(span.old)
+            placed = blame.place(span.old)
             is_unended = bool(new) and not new[-1].endswith(b"\n")
             if isinstance(placed, str):
                 hunks.append(StagedHunk(path, span.new.start + 1, reason=placed))

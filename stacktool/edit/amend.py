@@ -9,60 +9,65 @@ from stacktool.changes.local_stack import read_offline
 from stacktool.changes.summary import Report
 from stacktool.changes.targets import pick_changes
 from stacktool.context import Context
-from stacktool.edit.amend_message import AmendMessage, new_words
-from stacktool.edit.committing import commit_stack, run_post_commit, run_pre_commit
+from stacktool.edit.amend_message import MessageRequest, new_message
+from stacktool.edit.commit_hooks import run_post_rewrite, run_pre_commit
+from stacktool.edit.stacks import amend_rows, tracking_lines
 from stacktool.errors import ConflictError, UsageError
-from stacktool.git import diffs, staging
+from stacktool.git import diffs, index
 from stacktool.git.merging import Merger
 from stacktool.git.trees import paths_between
 from stacktool.model.words import counted, listed
-from stacktool.rewrite.engine import Rebuilder, account_of, reworded
-from stacktool.rewrite.move_branch import editing
+from stacktool.rewrite.engine import Rebuilder
+from stacktool.rewrite.move_branch import move_ref
+from stacktool.rewrite.pause import editing
 
 
 @dataclass(frozen=True)
 class AmendOptions:
+    """What the user asks of `amend`."""
+
     target: str
     message: str | None = None
     edit: bool | None = None  # None: only if there is nothing else to do
     has_terminal: bool = False
-    words_only: bool = False
+    message_only: bool = False
     verify: bool = True
     base: str | None = None
-    dry_run: bool = False
 
 
 def amend(context: Context, options: AmendOptions) -> Report:
-    clone, dry_run = context.clone, options.dry_run
-    with editing(context, "amend", dry_run):
+    clone = context.clone
+    with editing(context, "amend"):
         stack = read_offline(context, options.base)
         changes = identify_offline(context, stack)
         (target,) = pick_changes(context, changes, [options.target])
         place, top = changes.index(target), changes[-1].commit.tree
-        staged = top if options.words_only else staging.staged_tree(clone)
+        staged = top if options.message_only else index.staged_tree(clone)
         is_edited = _needs_editor(options, has_staged=staged != top)
-        if options.verify and not (dry_run or options.words_only):
+        if options.verify and not options.message_only:
             run_pre_commit(context)
-            staged = staging.staged_tree(clone)
+            staged = index.staged_tree(clone)
         with Merger(clone, stack.trunk.tip) as merger:
             new_trees = _folded(context, merger, changes[place:], staged)
         paths = sorted(paths_between(clone, top, staged)) if staged != top else []
-        wording = AmendMessage(options.message, is_edited, options.verify, dry_run)
-        words = new_words(context, target, wording, paths)
+        request = MessageRequest(options.message, is_edited, options.verify)
+        message = new_message(context, target, request, paths)
 
         assert stack.fork_point is not None
-        built = Rebuilder(clone, (stack.fork_point, *stack.commits)[place], dry_run=dry_run)
+        built = Rebuilder(clone, (stack.fork_point, *stack.commits)[place], dry_run=context.dry_run)
+        reworded = None
+        if message != target.message:
+            reworded = target.commit.with_message(message.with_trailers(tracking_lines(target)))
         for change, tree in zip(changes[place:], new_trees, strict=True):
-            built.add(change.commit, tree, reworded(change, words) if change is target else None)
-        if not dry_run:
-            commit_stack(context, stack.head, built, "amend")
-    if not dry_run:
-        run_post_commit(context, built)
+            built.add(change.commit, tree, reworded if change is target else None)
+        built.finish()
+        move_ref(context, "amend", stack.head, built.successors)
+    run_post_rewrite(context, "amend", built.new_ids)
 
     parts = [counted(len(paths), "file")] if paths else []
-    parts += ["message"] if words != target.message or (dry_run and is_edited) else []
-    deeds = {target.commit.oid: ("amended", listed(parts))} if parts else {}
-    return Report(account_of(context, changes, built.successors, deeds, dry_run=dry_run))
+    parts += ["message"] if reworded or (context.dry_run and is_edited) else []
+    amended = {target.commit.oid: listed(parts)} if parts else {}
+    return Report(amend_rows(context, changes, built.successors, amended))
 
 
 def _needs_editor(options: AmendOptions, *, has_staged: bool) -> bool:
@@ -104,7 +109,7 @@ def _belongs_higher(
     error = ConflictError(
         f"The staged changes to {listed(sorted(paths))} cannot go into {target.name}: they depend "
         f"on {listed((change.name for change in rivals), joint='or')}. Nothing was changed.",
-        "`stacktool absorb` finds each hunk its commit. To settle the conflict yourself, run "
+        "`stacktool absorb` finds each hunk its commit. To resolve the conflict yourself, run "
         f"`git commit --fixup {target.commit.short}` and then "
         f"`git rebase -i --autosquash {target.commit.short}^`.",
     )

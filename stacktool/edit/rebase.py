@@ -1,28 +1,31 @@
 """`rebase`: replay the stack on the trunk in memory, without what has landed. It needs no token."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 from stacktool.changes.change import Change
 from stacktool.changes.identity import identify_offline
 from stacktool.changes.landed_content import Landings
-from stacktool.changes.local_stack import StackReader
 from stacktool.changes.summary import Report
 from stacktool.context import Context
+from stacktool.edit.commit_hooks import run_post_rewrite
 from stacktool.edit.rebase_onto import Destination, find_destination
-from stacktool.errors import ConflictError
-from stacktool.git import checkout, rebasing, worktrees
-from stacktool.git.clone import head_moved
-from stacktool.git.merging import Merged, Merger
+from stacktool.edit.stacks import summarize
+from stacktool.errors import RefusedError
+from stacktool.git import objects, worktrees
+from stacktool.git.merging import Merger
+from stacktool.git.writer import is_by_user
 from stacktool.model.commits.commit import Commit
 from stacktool.model.words import listed
-from stacktool.rewrite.engine import Rebuilder, account_of
-from stacktool.rewrite.move_branch import editing, move_branch
-from stacktool.state.journal import Journal, JournalEntry
+from stacktool.rewrite.pause import editing, resuming
+from stacktool.rewrite.picks import Pick, Rewrite, without_landed
+from stacktool.rewrite.run import Rewritten, continue_rewrite, run_rewrite
 
 
 @dataclass(frozen=True)
 class Rebased:
+    """A finished rebase."""
+
     report: Report
     trunk: str
     onto: str
@@ -30,111 +33,99 @@ class Rebased:
     is_moved: bool
 
 
-def rebase(context: Context, onto: str | None, base: str | None, dry_run: bool) -> Rebased:
+def rebase(context: Context, onto: str | None, base: str | None, forced_off: str | None) -> Rebased:
+    """`forced_off` is "keep" or "drop", for the user's commits that the trunk no longer has."""
     clone = context.clone
-    with editing(context, "rebase", dry_run):
-        to = find_destination(context, onto, base)
-        head, changes = to.stack.head, identify_offline(context, to.stack)
-        fork = to.stack.fork_point.oid if to.stack.fork_point else head.oid
-        if not dry_run:
-            clone.remember_refs({context.tracking_ref(b): tip for b, tip in to.fetched.items()})
-        context.progress.working("Replaying the stack")
-        built = Rebuilder(clone, to.commit, dry_run=dry_run)
-        deeds: dict[str, tuple[str, str | None]] = {}
-        with Merger(clone, to.trunk.tip) as merger:
-            landings = Landings(clone, merger, changes, fork, to.commit)
-            for place, change in enumerate(changes):
-                merged = landings.replay(change, built.top.tree)
-                if merged is None:
-                    deeds[change.commit.oid] = "dropped", _why_dropped(change, landings, to)
-                elif not merged.conflicts:
-                    built.add(change.commit, merged.tree)
-                else:
-                    above = [c for c in changes[place + 1 :] if c.commit.oid not in landings.landed]
-                    _hand_over(context, to, built.finish(), [change, *above], merged, dry_run)
-                    return _finished_by_git(context, to)
-        top = built.finish()
-        if dry_run:
-            checkout.switch_tree(clone, head.oid, top.tree, rehearsal=True)
-        elif top.oid != head.oid:
-            move_branch(context, head, top.oid, "rebase", with_files=True)
+    with editing(context, "rebase") as (_, paused):
+        if paused:
+            done = continue_rewrite(context, paused)
+        else:
+            to = find_destination(context, onto, base)
+            context.progress.working("Replaying the stack")
+            with Merger(clone, to.trunk.tip) as merger:
+                rewrite = _plan(context, merger, to, forced_off)
+                if not context.dry_run:
+                    clone.remember_refs({context.tracking_ref(b): t for b, t in to.fetched.items()})
+                done = run_rewrite(context, merger, rewrite)
+    return _conclude(context, done)
 
-    acted = account_of(
-        context, changes, built.successors, deeds, dry_run=dry_run, otherwise="rebased"
+
+def continue_rebase(context: Context) -> Rebased | None:
+    """None if all that was left to do was to finish an interrupted checkout."""
+    with resuming(context, "rebase") as (_, paused):
+        done = continue_rewrite(context, paused) if paused else None
+    return _conclude(context, done) if done else None
+
+
+def _plan(context: Context, merger: Merger, to: Destination, forced_off: str | None) -> Rewrite:
+    clone, stack = context.clone, to.stack
+    own = [c for c in to.forced_off if len(c.parents) == 1 and is_by_user(clone, c)]
+    changes = [*_as_changes(context, to, own), *identify_offline(context, stack)]
+    fork = stack.fork_point.oid if stack.fork_point else stack.head.oid
+    if own and to.forced_off[0].parents:
+        fork = to.forced_off[0].parents[0]
+    landings = Landings(clone, merger, changes, fork, to.commit)
+    picks = [
+        without_landed(Pick(c.commit.oid, c.parent_tree, summarize(context, c)), c, landings)
+        for c in changes
+    ]
+    # A force push that only rewrote a commit has left its content on the trunk.
+    lost = [commit for commit, pick in zip(own, picks, strict=False) if not pick.is_left_out]
+    if lost and forced_off is None:
+        raise RefusedError(
+            f"A force push removed your work from {to.trunk.name}: {_labels(lost)}. "
+            "Nothing was changed.",
+            "Run this again with `--forced-off keep` to make that part of the stack, "
+            "or with `--forced-off drop` to leave it out.",
+        )
+    left_out = [c for c in to.forced_off if c not in own or (c in lost and forced_off == "drop")]
+    notes = list(to.notes)
+    if left_out:
+        notes.append(
+            f"What was forced off {to.trunk.name} is left out of the stack: {_labels(left_out)}."
+        )
+    gone = {commit.oid for commit in left_out}
+    return Rewrite(
+        "rebase",
+        stack.head,
+        to.trunk,
+        to.commit.oid,
+        tuple(pick for pick in picks if pick.commit not in gone),
+        tuple(notes),
+        onto_name=to.name,
+        drops_emptied=True,
     )
-    notes = [*to.notes, *_about_kept(changes, built, landings)]
-    if changes and top.oid != head.oid and not dry_run:
-        notes += _about_other_branches(context, changes, built)
-    report = Report(acted, tuple(notes))
-    return Rebased(report, to.trunk.name, to.name, to.commit.oid, top.oid != head.oid)
 
 
-def _why_dropped(change: Change, landings: Landings, to: Destination) -> str:
-    landed = landings.landed.get(change.commit.oid)
-    return f"landed as {landed.short}" if landed else f"already in {to.name}"
+def _as_changes(context: Context, to: Destination, commits: list[Commit]) -> Iterator[Change]:
+    """These need not follow one another, so each is read as a stack of its own."""
+    parents = objects.read_commits(context.clone, (commit.parents[0] for commit in commits))
+    for commit in commits:
+        alone = replace(to.stack, commits=(commit,), fork_point=parents[commit.parents[0]])
+        yield from identify_offline(context, alone)
 
 
-def _hand_over(
-    context: Context,
-    to: Destination,
-    top: Commit,
-    rest: Sequence[Change],
-    merged: Merged,
-    dry_run: bool,
-) -> None:
-    """Returns only if git, with the user's merge drivers, met no conflict after all."""
-    clone, head = context.clone, to.stack.head
-    problem = f"{rest[0].commit.label} conflicts with {to.name} in {listed(merged.conflicts)}."
-    if dry_run:
-        hint = "Without --dry-run, `git rebase` takes over there."
-    elif dirty := sorted(checkout.uncommitted_paths(clone, head.oid)):
-        problem += f" Nothing was changed, since you have uncommitted work in {listed(dirty)}."
-        hint = "Commit it, or put it aside with `git stash`, then run the same command again."
-    else:
-        # git passes through each of these, and would overwrite an ignored file on the way.
-        for tree in dict.fromkeys([top.tree, merged.tree, *(c.commit.tree for c in rest)]):
-            checkout.switch_tree(clone, head.oid, tree, rehearsal=True)
-        if clone.head() != head:
-            raise head_moved(head)
-        Journal(context).record(
-            JournalEntry("rebase", int(context.clock.now()), head.ref, head.oid)
-        )
-        if rebasing.start(clone, top.oid, [change.commit for change in rest]):
-            return
-        hint = (
-            "git has taken over. Settle the conflict, `git add` the files and run "
-            "`git rebase --continue`, or go back with `git rebase --abort`."
-        )
-    error = ConflictError(problem, hint)
-    error.more_json = {"conflicts": merged.conflicts, "rebasing": worktrees.is_rebasing(clone)}
-    raise error
+def _labels(commits: list[Commit]) -> str:
+    return listed((commit.label for commit in commits), 3)
 
 
-def _finished_by_git(context: Context, to: Destination) -> Rebased:
-    note = "git merged what could not be merged in memory. `stacktool status` shows the stack."
-    changes = identify_offline(context, StackReader(context, None).read(to.trunk))
-    deeds = {change.commit.oid: ("rebased", None) for change in changes}
-    report = Report(account_of(context, changes, {}, deeds, dry_run=False), (*to.notes, note))
-    return Rebased(report, to.trunk.name, to.name, to.commit.oid, True)
+def _conclude(context: Context, done: Rewritten) -> Rebased:
+    rewrite, notes = done.rewrite, done.notes
+    if rewrite.todo is not None:  # git would have run it, had git finished the rebase.
+        run_post_rewrite(context, "rebase", {old: new.oid for old, new in done.successors.items()})
+    if done.is_moved and not context.dry_run:
+        notes += _about_other_branches(context, done)
+    name = rewrite.onto_name or rewrite.trunk.name
+    rows = tuple(done.rows("rebased", emptied=("dropped", f"already in {name}")))
+    return Rebased(
+        Report(rows, tuple(notes)), rewrite.trunk.name, name, rewrite.onto, done.is_moved
+    )
 
 
-def _about_kept(changes: Sequence[Change], built: Rebuilder, landings: Landings) -> Iterator[str]:
-    for change in changes:
-        oid = change.commit.oid
-        if oid not in built.successors:
-            continue
-        way = f" For a new PR, run `stacktool unlink {change.number}`." if change.number else ""
-        if revert := landings.reverted.get(oid):
-            yield f"{change.name} has landed, but {revert.short} reverted it, so it is kept.{way}"
-        elif oid in landings.amended:
-            yield f"{change.name} has landed. What you changed since is kept.{way}"
-
-
-def _about_other_branches(
-    context: Context, changes: Sequence[Change], built: Rebuilder
-) -> Iterator[str]:
-    old = (c.commit for c in changes if built.successors.get(c.commit.oid) != c.commit)
-    if lowest := next(old, None):
-        left = worktrees.branches_holding(context.clone, lowest.oid)
+def _about_other_branches(context: Context, done: Rewritten) -> Iterator[str]:
+    unchanged = {new.oid for new in done.successors.values()}
+    replaced = (pick.commit for pick in done.rewrite.picks if pick.commit not in unchanged)
+    if lowest := next(replaced, None):
+        left = worktrees.branches_holding(context.clone, lowest)
         if names := [f"{name} (in {path})" if path else name for name, path in left.items()]:
             yield f"Only this branch was moved. The old commits are still on {listed(names)}."

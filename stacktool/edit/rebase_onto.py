@@ -1,4 +1,4 @@
-"""Look, for `rebase`: the stack, the trunk as it is now, and the commit to move onto."""
+"""What `rebase` reads first: the stack, the fetched trunk, and the commit to move onto."""
 
 from dataclasses import dataclass
 
@@ -9,19 +9,22 @@ from stacktool.git import history, objects
 from stacktool.git.named_fetch import NamedFetch
 from stacktool.model.commits.commit import Commit
 from stacktool.model.pulls.layout import is_branch_name
-from stacktool.model.words import counted, listed
+from stacktool.model.words import counted
 
 DEFAULT_ONTO = "stacktool.rebaseOnto"
 
 
 @dataclass(frozen=True)
 class Destination:
+    """A stack, and where it is to go."""
+
     stack: LocalStack
     trunk: Trunk
     name: str
     commit: Commit
     fetched: dict[str, str]  # the remote's branches
     notes: tuple[str, ...]
+    forced_off: tuple[Commit, ...]  # below the stack, and on the trunk until a force push
 
 
 def find_destination(context: Context, onto: str | None, base: str | None) -> Destination:
@@ -36,7 +39,7 @@ def find_destination(context: Context, onto: str | None, base: str | None) -> De
         )
     trunk = Trunk(name, tip)
     notes: list[str] = []
-    stack = _read_stack(reader, trunk, notes)
+    stack, forced_off = _read_stack(reader, trunk)
     reader.check_remembered_base(stack, default_branch)
 
     # A known-green branch follows the default branch, and is no place for a release's stack.
@@ -58,20 +61,17 @@ def find_destination(context: Context, onto: str | None, base: str | None) -> De
         stack = min(stack, reader.read(Trunk(name, oid)), key=lambda found: len(found.commits))
     stack.check_shape()
     commit = objects.read_commit(clone, oid)
-    return Destination(stack, trunk, words, commit, fetched, tuple(notes))
+    return Destination(stack, trunk, words, commit, fetched, tuple(notes), forced_off)
 
 
-def _read_stack(reader: StackReader, trunk: Trunk, notes: list[str]) -> LocalStack:
+def _read_stack(reader: StackReader, trunk: Trunk) -> tuple[LocalStack, tuple[Commit, ...]]:
+    """The stack, and the commits beneath it that the trunk had when it was last fetched."""
     stack = reader.deepened(reader.read(trunk))
-    # What was pushed off the trunk by force is not the author's to bring back.
     tracked = reader.tracked_tip(trunk.name)
     earlier = reader.read(Trunk(trunk.name, tracked)) if tracked else stack
     if len(earlier.commits) >= len(stack.commits):
-        return stack
-    gone = stack.commits[: len(stack.commits) - len(earlier.commits)]
-    labels = listed((commit.label for commit in gone), 3)
-    notes.append(f"What was forced off {trunk.name} is left out of the stack: {labels}.")
-    return earlier
+        return stack, ()
+    return earlier, stack.commits[: len(stack.commits) - len(earlier.commits)]
 
 
 def _resolve(context: Context, words: str, fetched: dict[str, str]) -> str | None:

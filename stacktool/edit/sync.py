@@ -6,20 +6,19 @@ from functools import partial
 
 from stacktool.changes.change import Change
 from stacktool.changes.stack import LoadOptions, look
-from stacktool.changes.summary import Report, ReportRow, Summary
+from stacktool.changes.summary import Report, ReportRow
 from stacktool.changes.targets import pick_changes
 from stacktool.changes.text_base import find_baseline
 from stacktool.context import Context
+from stacktool.edit.stacks import reword_stack, summarize
 from stacktool.git import diffs
-from stacktool.git.writer import CommitWriter
 from stacktool.model.commits.message import Message
 from stacktool.model.commits.tracking import ChangeTrailer
 from stacktool.model.pulls.layout import POISON
 from stacktool.model.pulls.pull import PullRequest
 from stacktool.model.pulls.text_merge import PullText, merge_texts
 from stacktool.model.words import listed
-from stacktool.plan.apply import Applier
-from stacktool.rewrite.restack import restack
+from stacktool.rewrite.move_branch import move_ref
 from stacktool.state.journal import Journal
 from stacktool.state.lock import clone_lock
 
@@ -30,41 +29,39 @@ class _Outcome:
     note: str | None = None
 
 
-def sync(context: Context, targets: Sequence[str], base: str | None, dry_run: bool) -> Report:
-    with clone_lock(context, "sync", dry_run):
+def sync(context: Context, targets: Sequence[str], base: str | None) -> Report:
+    with clone_lock(context, "sync"):
         journal = Journal(context)
         snapshot = look(context, journal, LoadOptions(base))
         chosen = pick_changes(context, snapshot.changes, targets)
         outcomes = {
-            change.commit.oid: _take_in(context, change, change.pull) if change.pull else _Outcome()
+            change.commit.oid: _merge_pull_text(context, change, change.pull)
+            if change.pull
+            else _Outcome()
             for change in chosen
         }
-        writer = CommitWriter(context.clone, rehearsal=dry_run)
-        commits = restack(
-            writer, snapshot.changes, lambda c, _: outcomes.get(c.commit.oid, _Outcome()).message
-        )
-        head = snapshot.stack.head
-        is_moved = bool(commits) and commits[-1].oid != head.oid and not dry_run
-        if is_moved:
-            writer.flush()
-            Applier(context, "sync", journal).move_head(head, commits[-1].oid)
+        messages = {oid: outcome.message for oid, outcome in outcomes.items()}
+        successors = reword_stack(context, snapshot.changes, messages)
+        is_moved = move_ref(context, "sync", snapshot.stack.head, successors)
 
-    acted = []
-    for change, commit in zip(snapshot.changes, commits, strict=True):
+    rows = []
+    for change in snapshot.changes:
         if outcome := outcomes.get(change.commit.oid):
-            now = replace(commit, oid=change.commit.oid) if dry_run else commit
-            summary = Summary.of(replace(change, commit=now), context.remote.repo)
+            new = successors[change.commit.oid]
+            # The new message may name another revision.
+            reworded = replace(change, commit=replace(new, oid=change.commit.oid))
+            summary = summarize(context, reworded, new)
             if change.pull is None:
-                acted.append(ReportRow(summary, "skipped", "no PR"))
+                rows.append(ReportRow(summary, "skipped", "no PR"))
             else:
-                acted.append(ReportRow(summary, "updated" if outcome.message else "unchanged"))
+                rows.append(ReportRow(summary, "updated" if outcome.message else "unchanged"))
     notes = [outcome.note for outcome in outcomes.values() if outcome.note]
     if is_moved:
         notes.append("Run `stacktool submit` to record the new messages on GitHub.")
-    return Report(tuple(acted), tuple(notes))
+    return Report(tuple(rows), tuple(notes))
 
 
-def _take_in(context: Context, change: Change, pull: PullRequest) -> _Outcome:
+def _merge_pull_text(context: Context, change: Change, pull: PullRequest) -> _Outcome:
     merge = partial(diffs.merge_text, context.clone)
     whole = PullText.of_message(change.message)
     shown = whole.cut_to_fit()

@@ -6,18 +6,20 @@ from dataclasses import dataclass
 from stacktool.changes.change import Change
 from stacktool.changes.identity import identify_offline
 from stacktool.changes.local_stack import LocalStack, StackReader, Trunk
-from stacktool.changes.summary import Report, ReportRow, Summary
+from stacktool.changes.summary import Report, ReportRow
 from stacktool.changes.trunk import find_trunk_offline
 from stacktool.context import Context
-from stacktool.edit.undo_history import Act, History
+from stacktool.edit.stacks import stack_under, summarize
+from stacktool.edit.undo_history import PastCommand, UndoHistory
 from stacktool.edit.undo_trailers import relinked
 from stacktool.errors import RefusedError
-from stacktool.git import checkout, history, objects, switching
+from stacktool.git import history, notes, objects, worktrees
 from stacktool.git.clone import Head
 from stacktool.model.words import counted, listed
-from stacktool.rewrite.engine import stack_under
-from stacktool.rewrite.move_branch import editing, move_branch
+from stacktool.rewrite.move_branch import apply_move
+from stacktool.rewrite.pause import editing
 from stacktool.state.journal import Journal, JournalEntry
+from stacktool.state.paused import Move
 
 # They committed what was staged and touched no file, so moving the branch back stages it again.
 _TOOK_STAGED_CHANGES = {"amend", "absorb"}
@@ -25,22 +27,28 @@ _TOOK_STAGED_CHANGES = {"amend", "absorb"}
 
 @dataclass(frozen=True)
 class Undone:
+    """The command that was taken back, if there was one."""
+
     entry: JournalEntry | None
     report: Report
 
 
-def list_acts(context: Context) -> tuple[list[Act], JournalEntry | None]:
+def list_commands(context: Context) -> tuple[list[PastCommand], JournalEntry | None]:
     """Oldest first, and the one that `undo` would come to next."""
-    past = History(context.clone, Journal(context).entries)
-    return past.acts, past.next_to_undo(Head("", context.clone.head_ref()))
+    past = UndoHistory(context.clone, Journal(context).entries)
+    return past.commands, past.next_to_undo(Head("", context.clone.head_ref()))
 
 
-def undo(context: Context, dry_run: bool) -> Undone:
+def undo(context: Context) -> Undone:
     clone = context.clone
-    with editing(context, "undo", dry_run) as finished:
-        past, head = History(clone, Journal(context).entries), clone.head()
-        if finished and finished.undoes:
-            done = (act.entry for act in past.acts if act.entry.key == finished.undoes)
+    with editing(context, "undo") as (finished, _):
+        past, head = UndoHistory(clone, Journal(context).entries), clone.head()
+        if finished:
+            done = (
+                command.entry
+                for command in past.commands
+                if command.entry.key == finished.entries[-1].undoes
+            )
             return Undone(next(done, None), Report(()))
         if (entry := past.next_to_undo(head)) is None:
             return Undone(None, Report((), (_nothing_to_undo(past, head),)))
@@ -50,7 +58,7 @@ def undo(context: Context, dry_run: bool) -> Undone:
                 entry.way_back,
             )
         if entry.left:
-            return _switch_back(context, past, head, entry, dry_run)
+            return _switch_back(context, past, head, entry)
         # It may have been cut short before the branch moved, or been taken back by hand.
         has_effect = not past.stands_for(head.oid, entry.old)
         if has_effect and not past.stands_for(head.oid, entry.new):
@@ -66,31 +74,40 @@ def undo(context: Context, dry_run: bool) -> Undone:
         if has_effect and entry.command != "submit":
             before = _stack_at(context, entry.old, trunk)
             after = _stack_at(context, entry.new, trunk)
-            top = relinked(context, before, after, now, dry_run=dry_run)
+            top, predecessors = relinked(context, before, after, now)
             new, tree = top.oid, top.tree
+            if not context.dry_run:
+                like = "rebase" if entry.command in ("rebase", "pull") else "amend"
+                notes.copy_back(clone, predecessors, like)
         with_files = new != head.oid and entry.command not in _TOOK_STAGED_CHANGES
-        if not dry_run:
-            move_branch(context, head, new, "undo", with_files=with_files, undoes=entry.key)
+        time = int(context.clock.now())
+        record = JournalEntry("undo", time, head.ref, head.oid, new, undoes=entry.key)
+        _move(context, head, Head(new, head.ref), tree if with_files else None, record)
+        if not context.dry_run:
             before = _stack_at(context, new, trunk)
-        elif with_files:
-            checkout.switch_tree(clone, head.oid, tree, rehearsal=True)
 
     restored = identify_offline(context, before)
-    notes = _notes(entry, restored, past, was_submitted=head.oid != entry.new)
-    acted = _account(context, restored, identify_offline(context, now))
-    return Undone(entry, Report(acted, tuple(notes) if has_effect else ()))
+    remarks = _notes(entry, restored, past, was_submitted=head.oid != entry.new)
+    rows = _rows(context, restored, identify_offline(context, now))
+    return Undone(entry, Report(rows, tuple(remarks) if has_effect else ()))
+
+
+def _move(context: Context, old: Head, new: Head, tree: str | None, record: JournalEntry) -> None:
+    trees = (old.oid, tree) if tree else None
+    move = Move(
+        "undo", old, new, trees, branch_tip=new.oid, entries=(record,), rerun="stacktool undo"
+    )
+    apply_move(context, move)
 
 
 def _had_pulls(context: Context, edit: JournalEntry, trunk: Trunk) -> bool:
-    """Then the way to take its submit back is to restore the stack and submit that."""
+    """Whether the stack had PRs before this edit, which restoring and submitting it would reset."""
     if not (edit.old and objects.present(context.clone, [edit.old])):
         return False
     return any(c.number for c in identify_offline(context, stack_under(context, edit.old, trunk)))
 
 
-def _switch_back(
-    context: Context, past: History, head: Head, entry: JournalEntry, dry_run: bool
-) -> Undone:
+def _switch_back(context: Context, past: UndoHistory, head: Head, entry: JournalEntry) -> Undone:
     """Returns HEAD to where a checkout took it from. No branch moves."""
     assert entry.left and entry.old and entry.new
     clone, back = context.clone, Head(entry.old, "HEAD")
@@ -98,17 +115,14 @@ def _switch_back(
         raise _later_work(context, head, entry, entry.new)
     if entry.left != "HEAD" and (tip := clone.resolve(entry.left)):
         back = Head(tip, entry.left)
-        if place := switching.other_worktree_on(clone, back.ref):
+        if place := worktrees.other_worktree_on(clone, back.ref):
             raise RefusedError(
                 f"{back.branch} is checked out in {place} by now.",
                 f"Run `git switch --detach {back.branch}` to get its files here.",
             )
-    checkout.switch_tree(clone, head.oid, back.oid, rehearsal=dry_run)
-    if not dry_run:
-        switching.switch_head(clone, head, back)
-        time = int(context.clock.now())
-        Journal(context).record(JournalEntry("undo", time, entry.ref, head.oid, undoes=entry.key))
-    note = f"HEAD {'would be' if dry_run else 'is'} back on {back.branch or back.oid[:10]}."
+    record = JournalEntry("undo", int(context.clock.now()), entry.ref, head.oid, undoes=entry.key)
+    _move(context, head, back, back.oid, record)
+    note = f"HEAD {'would be' if context.dry_run else 'is'} back on {back.branch or back.oid[:10]}."
     return Undone(entry, Report((), (note,)))
 
 
@@ -128,9 +142,9 @@ def _stack_at(context: Context, oid: str, trunk: Trunk) -> LocalStack:
     return stack_under(context, oid, trunk)
 
 
-def _nothing_to_undo(past: History, head: Head) -> str:
+def _nothing_to_undo(past: UndoHistory, head: Head) -> str:
     words = f"There is nothing to undo on {head.branch or 'this detached HEAD'}."
-    standing = [act.entry for act in past.acts if not act.is_undone]
+    standing = [command.entry for command in past.commands if not command.is_undone]
     if standing and (branch := Head("", standing[-1].ref).branch):
         words += f" The last command, {standing[-1].command}, was run on {branch}."
     return words
@@ -149,24 +163,22 @@ def _later_work(context: Context, head: Head, entry: JournalEntry, new: str) -> 
     return RefusedError(problem, hint)
 
 
-def _account(
-    context: Context, restored: list[Change], before: list[Change]
-) -> tuple[ReportRow, ...]:
-    repo, present = context.remote.repo, {change.commit.oid for change in before}
-    acted = [
-        ReportRow(Summary.of(c, repo), "unchanged" if c.commit.oid in present else "restored")
+def _rows(context: Context, restored: list[Change], before: list[Change]) -> tuple[ReportRow, ...]:
+    present = {change.commit.oid for change in before}
+    rows = [
+        ReportRow(summarize(context, c), "unchanged" if c.commit.oid in present else "restored")
         for c in restored
     ]
-    if all(entry.action == "unchanged" for entry in acted):
-        acted += [ReportRow(Summary.of(c, repo), "dropped") for c in before[len(restored) :]]
-    return tuple(acted)
+    if all(entry.action == "unchanged" for entry in rows):
+        rows += [ReportRow(summarize(context, c), "dropped") for c in before[len(restored) :]]
+    return tuple(rows)
 
 
 def _notes(
-    entry: JournalEntry, restored: list[Change], past: History, *, was_submitted: bool
+    entry: JournalEntry, restored: list[Change], past: UndoHistory, *, was_submitted: bool
 ) -> Iterator[str]:
     if entry.command == "submit":
-        standing = [a.entry for a in past.acts if not a.is_undone and a.entry.ref == entry.ref]
+        standing = [a.entry for a in past.commands if not a.is_undone and a.entry.ref == entry.ref]
         yield "A submit changes no code here, and the commits stay linked to their PRs."
         if len(standing) > 1 and standing[-2].new == entry.old:
             yield (

@@ -5,12 +5,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from stacktool.errors import RefusedError, UsageError
-from stacktool.git import hooks
+from stacktool.git import hooks, index
 from stacktool.git.clone import Clone
 from stacktool.git.runner import Runner, decode, encode
 
 
 class MessageFile:
+    """COMMIT_EDITMSG, filled with a message for the editor and the hooks to change."""
+
     def __init__(self, clone: Clone, text: str) -> None:
         self._clone = clone
         # Editors know this name, and it keeps the words if the command fails.
@@ -36,16 +38,15 @@ class MessageFile:
 def run_commit_hook(
     clone: Clone, name: str, args: Sequence[str], relay: Callable[[str], None], stdin: bytes = b""
 ) -> None:
-    index = clone.runner.env.get("GIT_INDEX_FILE") or str(clone.git_dir / "index")
-    env = {**clone.runner.env, "GIT_INDEX_FILE": index, "GIT_EDITOR": ":"}
+    env = {**clone.runner.env, "GIT_INDEX_FILE": str(index.path_of(clone)), "GIT_EDITOR": ":"}
     try:
         hooks.run_hook(
             replace(clone, runner=Runner(clone.runner.directory, env)), name, args, relay, stdin
         )
     except RefusedError:
         if not name.startswith("post-"):
-            way_round = "" if name == "prepare-commit-msg" else ", or skip it with --no-verify"
+            can_skip = name in ("pre-commit", "commit-msg")
             raise RefusedError(
                 f"The {name} hook failed, so no commit was changed.",
-                f"Fix what it reports{way_round}.",
+                f"Fix what it reports{', or skip it with --no-verify' * can_skip}.",
             ) from None

@@ -1,20 +1,14 @@
-"""Git commands whose work the user takes over or directs: a cherry-pick, a log, the pager."""
+"""`git log` with the user's own arguments, and git's choice of pager."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 from stacktool.errors import UsageError
 from stacktool.git.clone import Clone
-from stacktool.git.pinned import PICK_STRATEGY
 from stacktool.git.runner import Finished
 
 _PLAIN_LOG = ["--first-parent", "--pretty=medium", "--no-color", "--no-show-signature"]
 _PLAIN_LOG += ["--no-decorate", "--no-ext-diff", "--no-textconv", "--no-notes"]
-
-
-def cherry_pick(clone: Clone, oids: Sequence[str]) -> Finished:
-    options = ["--allow-empty", "--allow-empty-message", "--no-rerere-autoupdate", "--no-edit"]
-    return clone.runner.attempt("cherry-pick", *options, PICK_STRATEGY, "--cleanup=verbatim", *oids)
 
 
 def log(clone: Clone, directory: Path, tip: str, stop: Sequence[str], args: Sequence[str]) -> bytes:

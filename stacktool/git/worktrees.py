@@ -3,62 +3,61 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from stacktool.errors import RefusedError, UsageError
-from stacktool.git import checkout
+from stacktool.errors import RefusedError
 from stacktool.git.clone import Clone, Head
-from stacktool.git.runner import decode
 
-
-def is_rebasing(clone: Clone) -> bool:
-    return any((clone.git_dir / name).is_dir() for name in ("rebase-merge", "rebase-apply"))
+_BRANCH_IN_USE = ("rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START")
 
 
 def git_in_progress(clone: Clone) -> str | None:
     """The git command that waits for its `--continue` here."""
     if (clone.git_dir / "rebase-apply/applying").exists():
         return "am"
-    if is_rebasing(clone):
+    if any((clone.git_dir / name).is_dir() for name in ("rebase-merge", "rebase-apply")):
         return "rebase"
     if (clone.git_dir / "MERGE_HEAD").exists():
         return "merge"
     for ref, command in (("CHERRY_PICK_HEAD", "cherry-pick"), ("REVERT_HEAD", "revert")):
-        if _has_root_ref(clone, ref):
+        if has_root_ref(clone, ref):
             return command
     if (todo := clone.git_dir / "sequencer/todo").is_file():
         return "revert" if todo.read_bytes().startswith(b"revert") else "cherry-pick"
     return None
 
 
-def _has_root_ref(clone: Clone, ref: str) -> bool:
+def has_root_ref(clone: Clone, ref: str) -> bool:
     if (clone.common_dir / "reftable").is_dir():
         return clone.runner.attempt("show-ref", "--exists", ref).ok
     return (clone.git_dir / ref).exists()
 
 
-def check_at_rest(clone: Clone) -> None:
-    if clone.worktree is None:
-        raise UsageError("This clone is bare, so it has no stack to edit.", "Use a worktree.")
-    if is_rebasing(clone) and not (clone.git_dir / "rebase-apply/applying").exists():
-        raise RefusedError(
-            "A `git rebase` is in progress.",
-            "Finish it with `git rebase --continue`, or give it up with `git rebase --abort`.",
-        )
-    checkout.check_idle(clone)
-    if (clone.git_dir / "sequencer/todo").exists():
-        raise RefusedError(
-            "A series of cherry-picks or reverts is in progress.",
-            "`git status` tells how to finish it or give it up.",
-        )
-
-
 def check_only_here(clone: Clone, head: Head) -> None:
     """Another worktree on this branch would find its files at odds with its HEAD."""
-    for path, ref in _checkouts(clone):
-        if ref == head.ref and clone.worktree and path.resolve() != clone.worktree.resolve():
-            raise RefusedError(
-                f"{head.branch} is also checked out in {path}, so it was not moved.",
-                "Run `git switch --detach` in one of the two, then run the same command again.",
-            )
+    if head.branch and (path := other_worktree_on(clone, head.ref)):
+        raise RefusedError(
+            f"{head.branch} is also checked out in {path}, so it was not moved.",
+            "Run `git switch --detach` in one of the two, then run the same command again.",
+        )
+
+
+def other_worktree_on(clone: Clone, ref: str) -> Path | None:
+    """Where else the branch is checked out, or is being rebased or bisected."""
+    if not (clone.common_dir / "worktrees").is_dir():
+        return None
+    # For a submodule, git names the git directory in place of the first worktree.
+    here = {place.resolve() for place in (clone.worktree, clone.git_dir) if place}
+    for path, branch in _checkouts(clone):
+        if branch == ref and path.exists() and path.resolve() not in here:
+            return path
+    for folder in {clone.common_dir, *clone.common_dir.glob("worktrees/*")} - {clone.git_dir}:
+        names = (folder / name for name in _BRANCH_IN_USE)
+        held = {path.read_text(errors="replace").strip() for path in names if path.is_file()}
+        if held & {ref, ref.removeprefix("refs/heads/")}:
+            link = folder / "gitdir"
+            # Under `worktree.useRelativePaths` the link starts from its own folder.
+            place = (folder / link.read_text().strip() if link.exists() else folder).resolve()
+            return place.parent if place.name == ".git" else place
+    return None
 
 
 def branches_holding(clone: Clone, oid: str) -> dict[str, str]:
@@ -70,13 +69,10 @@ def branches_holding(clone: Clone, oid: str) -> dict[str, str]:
 
 
 def _checkouts(clone: Clone) -> Iterator[tuple[Path, str]]:
-    if not (clone.common_dir / "worktrees").is_dir():
-        return
     path = Path()
-    for line in decode(clone.runner.run("worktree", "list", "--porcelain").stdout).split("\n"):
+    for line in clone.runner.run("worktree", "list", "--porcelain").text.split("\n"):
         key, _, value = line.partition(" ")
         if key == "worktree":
             path = Path(value)
-        # For a submodule, git names the git directory in place of the first worktree.
-        elif key == "branch" and path.exists() and path != clone.git_dir:
+        elif key == "branch":
             yield path, value

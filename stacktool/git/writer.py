@@ -81,6 +81,13 @@ class CommitWriter:
         return replace(draft, oid=signed.text, encoding=encoding, other_headers=())
 
 
+def is_by_user(clone: Clone, commit: Commit) -> bool:
+    """Whether the commit's author has the address that git would give a new commit."""
+    own = clone.runner.attempt("var", "GIT_AUTHOR_IDENT").text
+    user, author = _IDENT.fullmatch(own), _IDENT.fullmatch(decode(commit.author))
+    return bool(user and author and user[2].lower() == author[2].lower())
+
+
 def _encoding_to_declare(message: bytes) -> str | None:
     """commit-tree would "repair" bytes that are not UTF-8 unless an encoding is declared."""
     valid = message.decode(errors="ignore")

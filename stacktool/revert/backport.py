@@ -2,6 +2,8 @@
 
 import re
 import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from stacktool.changes.history.backports import BRANCH_PREFIX
@@ -11,39 +13,42 @@ from stacktool.context import Context
 from stacktool.errors import ConflictError, RefusedError, UsageError
 from stacktool.git import history, objects, patches
 from stacktool.git.merging import Merged, Merger
-from stacktool.git.writer import CommitWriter
 from stacktool.model.reverts.note import Action, Requester, RevertNote
 from stacktool.model.reverts.notice import backport_notice
 from stacktool.model.text import digest
 from stacktool.model.words import listed
 from stacktool.plan.notify import tell_original
 from stacktool.plan.retry import until_settled
-from stacktool.revert import editing
-from stacktool.revert.carrying import carry_to_head
-from stacktool.revert.committing import write_commit
 from stacktool.revert.conflict_blame import commits_changing
 from stacktool.revert.landed_change import LandedChange, TrunkHistory
 from stacktool.revert.message import backport_message
+from stacktool.revert.on_head import commit_again, report_pause
 from stacktool.revert.outcome import RevertOutcome, RevertRow, preview
 from stacktool.revert.proposing import PullToOpen, open_pull, writable_trunk
 from stacktool.revert.restoring import own_part, whole_of
+from stacktool.rewrite.engine import Rebuilder
+from stacktool.rewrite.pause import Found, editing
 from stacktool.state.lock import clone_lock
 
 
 @dataclass(frozen=True)
 class BackportOptions:
+    """What the user asks of `backport`."""
+
     onto: str
     base: str | None
     edit: bool
     verify: bool
-    dry_run: bool
+    dry_run: bool = False
     asking: Requester | None = None
 
 
 def backport(context: Context, words: str, options: BackportOptions) -> RevertOutcome:
     clone = context.clone
-    with clone_lock(context, "backport", options.dry_run):
-        trunk = writable_trunk(context, options.base, dry_run=options.dry_run)
+    with _locked(context, options) as (_, paused):
+        if paused:
+            return report_pause(context, paused)
+        trunk = writable_trunk(context, options.base, dry_run=context.dry_run)
         release = until_settled(context, lambda: _find_release(context, options.onto, trunk))
         subject = TrunkHistory(context, trunk, trunk.tip).find(words)
         if subject.is_reverted:
@@ -52,17 +57,15 @@ def backport(context: Context, words: str, options: BackportOptions) -> RevertOu
                 f"Bring it back there first: `stacktool reland {subject.argument}`",
             )
         head = clone.head() if options.edit else None
-        if head:
-            editing.check_ready(clone)
-            if not history.is_ancestor(clone, release.tip, head.oid) or history.is_ancestor(
-                clone, subject.commit.oid, head.oid
-            ):
-                raise RefusedError(
-                    f"--edit works on HEAD, which is not on {release.name}.",
-                    _by_hand(subject, release),
-                )
-        tip = head.oid if head else release.tip
-        tree = objects.read_commit(clone, tip).tree
+        if head and (
+            not history.is_ancestor(clone, release.tip, head.oid)
+            or history.is_ancestor(clone, subject.commit.oid, head.oid)
+        ):
+            raise RefusedError(
+                f"--edit works on HEAD, which is not on {release.name}.", _by_hand(subject, release)
+            )
+        tip = objects.read_commit(clone, head.oid if head else release.tip)
+        tree = tip.tree
         merged = _pick(context, subject, release, tree)
         if merged == Merged(tree):
             return RevertOutcome(
@@ -71,18 +74,26 @@ def backport(context: Context, words: str, options: BackportOptions) -> RevertOu
         note = subject.note(Action.BACKPORT)._replace(onto=release.name, asking=options.asking)
         message = backport_message(subject, note)
         if head:
-            return carry_to_head(
-                context, head, subject, note, merged, message, edit=True, dry_run=options.dry_run
-            )
+            return commit_again(context, head, subject, note, merged, message, edit=True)
         if merged.conflicts:
             raise _conflict(context, subject, release, merged)
-        writer = CommitWriter(clone, rehearsal=options.dry_run)
-        commit = write_commit(writer, merged.tree, tip, message, subject.author)
-        outcome = _propose(
-            context, release, PullToOpen(commit, tree, _branch(subject, release)), note, options
-        )
+        built = Rebuilder(clone, tip, dry_run=context.dry_run)
+        built.create(merged.tree, message, subject.author)
+        proposal = PullToOpen(built.finish(), tree, _branch(subject, release))
+        outcome = _propose(context, release, proposal, note, options)
     less = [f"{subject.name} is partly reverted on {trunk.name}, and the backport follows suit."]
     return replace(outcome, notes=(*outcome.notes, *less * bool(subject.reverts)))
+
+
+@contextmanager
+def _locked(context: Context, options: BackportOptions) -> Iterator[Found]:
+    """Only `--edit` works on HEAD."""
+    if options.edit:
+        with editing(context, "backport", allows_bare=True) as found:
+            yield found
+    else:
+        with clone_lock(context, "backport", while_paused=True):
+            yield Found(None, None)
 
 
 def _find_release(context: Context, name: str, trunk: Trunk) -> Trunk:
@@ -133,7 +144,7 @@ def _propose(
     note: RevertNote,
     options: BackportOptions,
 ) -> RevertOutcome:
-    dry_run = options.dry_run
+    dry_run = context.dry_run
     opened = open_pull(context, release, proposal, verify=options.verify, dry_run=dry_run)
     notes = []
     if opened.pull and not dry_run:

@@ -8,7 +8,6 @@ from stacktool.context import Context
 from stacktool.errors import ConflictError, RefusedError
 from stacktool.git import hunks, objects, trees
 from stacktool.git.merging import Merger
-from stacktool.git.writer import CommitWriter
 from stacktool.model import limits
 from stacktool.model.commits.commit import Commit
 from stacktool.model.reverts.extent import seal_of
@@ -24,6 +23,7 @@ from stacktool.revert.landed_change import LandedChange, TrunkHistory
 from stacktool.revert.listing import Chooser, describe
 from stacktool.revert.request import RevertRequest
 from stacktool.revert.selection import select
+from stacktool.rewrite.engine import Rebuilder
 
 _POLICY_NAMES = {CONFIG_FILE, "CODEOWNERS", ".gitattributes", ".gitmodules"}
 _POLICY_FOLDERS = (".github/workflows/", ".github/actions/")
@@ -88,11 +88,9 @@ def build_for(
         drafts = builder.drafts()
     if not drafts:
         return nothing
-    writer = CommitWriter(clone, rehearsal=request.dry_run)
-    commits = [onto]
-    for draft in drafts:
-        commits.append(writer.create(draft.tree, (commits[-1].oid,), draft.message))
-    writer.flush()
+    built = Rebuilder(clone, onto, dry_run=past.context.dry_run or request.dry_run)
+    commits = tuple(built.create(draft.tree, draft.message) for draft in drafts)
+    built.finish()
     dependents = builder.dependents()
     if request.with_dependents and request.platform and dependents:
         notes.append("The later changes are reverted on every platform.")
@@ -106,7 +104,7 @@ def build_for(
         subject,
         onto,
         tuple(drafts),
-        tuple(commits[1:]),
+        commits,
         dependents,
         needs_review,
         (*past.problems, *notes),

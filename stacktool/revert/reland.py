@@ -7,36 +7,37 @@ from stacktool.context import Context
 from stacktool.errors import ConflictError, UsageError
 from stacktool.git import objects
 from stacktool.git.merging import Merged, Merger
-from stacktool.git.writer import CommitWriter
 from stacktool.github.reads import PullKey
 from stacktool.model.reverts.note import Action, Requester, RevertNote
 from stacktool.model.text import digest
 from stacktool.model.words import listed
-from stacktool.revert import editing
-from stacktool.revert.carrying import carry_to_head
-from stacktool.revert.committing import has_other_work, needs_here, write_commit
 from stacktool.revert.conflict_blame import commits_changing
 from stacktool.revert.landed_change import LandedChange, TrunkHistory
 from stacktool.revert.message import reland_message
+from stacktool.revert.on_head import commit_again, has_other_work, needs_here, report_pause
 from stacktool.revert.outcome import RevertOutcome, RevertRow
 from stacktool.revert.proposing import PullToOpen, open_pull, writable_trunk
 from stacktool.revert.restoring import restore
+from stacktool.rewrite.engine import Rebuilder
+from stacktool.rewrite.pause import editing
 from stacktool.state.lock import clone_lock
 
 
 @dataclass(frozen=True)
 class RelandOptions:
+    """What the user asks of `reland`."""
+
     reason: str | None
     base: str | None
     here: bool
     edit: bool
-    dry_run: bool
 
 
 def reland(context: Context, words: str, options: RelandOptions) -> RevertOutcome:
     clone = context.clone
-    with clone_lock(context, "reland", options.dry_run):
-        editing.check_ready(clone)
+    with editing(context, "reland", allows_bare=True) as (_, paused):
+        if paused:
+            return report_pause(context, paused)
         head = clone.head()
         past = TrunkHistory(context, find_trunk_offline(context, options.base), head.oid)
         subject = _find(past, words)
@@ -51,16 +52,7 @@ def reland(context: Context, words: str, options: RelandOptions) -> RevertOutcom
             return _nothing_to_do(subject)
         note = subject.note(Action.RELAND)
         message = reland_message(subject, note, options.reason)
-        return carry_to_head(
-            context,
-            head,
-            subject,
-            note,
-            merged,
-            message,
-            edit=options.edit,
-            dry_run=options.dry_run,
-        )
+        return commit_again(context, head, subject, note, merged, message, edit=options.edit)
 
 
 def reland_by_pull(
@@ -68,18 +60,20 @@ def reland_by_pull(
 ) -> RevertOutcome:
     """As a PR on the trunk's tip, which needs no checkout."""
     clone = context.clone
-    with clone_lock(context, "reland", dry_run=False):
+    with clone_lock(context, "reland", while_paused=True):
         trunk = writable_trunk(context, base, dry_run=False)
         past = TrunkHistory(context, trunk, trunk.tip)
         subject = _find(past, words)
-        today = objects.read_commit(clone, trunk.tip).tree
+        tip = objects.read_commit(clone, trunk.tip)
+        today = tip.tree
         if not subject.reverts or (tree := _restored(past, subject, today).tree) == today:
             return _nothing_to_do(subject)
         asking = asking._replace(author=_login_of_author(context, subject))
         note = subject.note(Action.RELAND)._replace(asking=asking)
         message = reland_message(subject, note, reason)
-        commit = write_commit(CommitWriter(clone), tree, trunk.tip, message, subject.author)
-        proposal = PullToOpen(commit, today, _branch(subject, trunk.name))
+        built = Rebuilder(clone, tip)
+        built.create(tree, message, subject.author)
+        proposal = PullToOpen(built.finish(), today, _branch(subject, trunk.name))
         opened = open_pull(context, trunk, proposal, verify=False, dry_run=False)
     return RevertOutcome((RevertRow(opened.summary(dry_run=False), opened.action, note),))
 

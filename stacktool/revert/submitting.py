@@ -27,7 +27,7 @@ def revert_by_pull(
     choose: Chooser | None = None,
 ) -> RevertOutcome:
     dry_run = request.dry_run
-    with clone_lock(context, "revert", dry_run):
+    with clone_lock(context, "revert", while_paused=True):
         trunk = writable_trunk(context, base, dry_run=dry_run)
         reverts = build_reverts(context, trunk, trunk.tip, request, choose)
         if not reverts.commits:

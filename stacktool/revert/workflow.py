@@ -4,19 +4,21 @@ from typing import NamedTuple
 
 from stacktool.changes.trunk import find_trunk_offline
 from stacktool.context import Context
-from stacktool.revert import editing
 from stacktool.revert.building import Reverts, build_for
-from stacktool.revert.committing import advance_head, needs_here
 from stacktool.revert.inventory import Inventory
 from stacktool.revert.landed_change import LandedChange, TrunkHistory
 from stacktool.revert.listing import Chooser, ListedHunk, describe
+from stacktool.revert.on_head import PendingCommit, begin_edit, needs_here, report_pause
 from stacktool.revert.outcome import RevertOutcome, RevertRow, on_head, outcome_of
 from stacktool.revert.request import HunkSelection, RevertRequest
 from stacktool.revert.selection import select
-from stacktool.state.lock import clone_lock
+from stacktool.rewrite.move_branch import apply_move, branch_move
+from stacktool.rewrite.pause import editing
 
 
 class Hunks(NamedTuple):
+    """A change's numbered hunks, for `--list-hunks`."""
+
     subject: LandedChange
     hunks: list[ListedHunk]
     notes: list[str]
@@ -45,9 +47,10 @@ def revert_on_head(
     here: bool,
     choose: Chooser | None = None,
 ) -> RevertOutcome:
-    clone, dry_run = context.clone, request.dry_run
-    with clone_lock(context, "revert", dry_run):
-        editing.check_ready(clone)
+    clone, dry_run = context.clone, context.dry_run
+    with editing(context, "revert", allows_bare=True) as (_, paused):
+        if paused:
+            return report_pause(context, paused)
         head = clone.head()
         past = TrunkHistory(context, find_trunk_offline(context, base), head.oid)
         subject = past.find(request.target)
@@ -62,10 +65,9 @@ def revert_on_head(
         if past.unlanded and not here:
             raise refusal
         if request.edit and not dry_run:
-            editing.begin(context, _pending(reverts))
+            begin_edit(context, "revert", head, _pending(reverts))
         else:
-            top = reverts.commits[-1]
-            advance_head(context, head, top.tree if dry_run else top.oid, "revert", dry_run=dry_run)
+            apply_move(context, branch_move(context, "revert", head, reverts.commits[-1]))
     exists = not (dry_run or request.edit)
     action = "editing" if request.edit else "committed"
     changes = (
@@ -75,12 +77,10 @@ def revert_on_head(
     return outcome_of(clone, reverts, list(changes), dry_run, next_command=next_command)
 
 
-def _pending(reverts: Reverts) -> editing.Pending:
+def _pending(reverts: Reverts) -> PendingCommit:
     draft, commit = reverts.drafts[-1], reverts.commits[-1]
     edited, partial = (draft.as_edited(leaves_some=flag).message for flag in (False, True))
-    return editing.Pending(
-        "revert",
-        reverts.onto.oid,
+    return PendingCommit(
         commit.parents[0],
         draft.tree,
         None,

@@ -5,30 +5,33 @@ from dataclasses import dataclass, replace
 from stacktool.changes.dossiers import Dossier
 from stacktool.context import Context
 from stacktool.errors import RefusedError
-from stacktool.git import branches, history, objects, patches, switching
-from stacktool.git.checkout import switch_tree
-from stacktool.git.clone import Head, head_moved
+from stacktool.git import branches, history, objects, patches, worktrees
+from stacktool.git.clone import Head
 from stacktool.git.shielding import without_tracked_hooks
 from stacktool.model.pulls.layout import is_branch_name
 from stacktool.model.pulls.timeline import is_same_user
 from stacktool.review.outcome import ReviewOutcome
 from stacktool.review.pull_commits import PullCommit, notes_on_age, stacked_pieces
 from stacktool.review.reader import PullReader
-from stacktool.rewrite.move_branch import editing
-from stacktool.state.journal import Journal, JournalEntry
+from stacktool.rewrite.move_branch import apply_move
+from stacktool.rewrite.pause import editing
+from stacktool.state.journal import JournalEntry
+from stacktool.state.paused import Move
 from stacktool.state.seen import SeenVersion
 
 
 @dataclass(frozen=True)
 class CheckedOut:
+    """A finished checkout, and where it left HEAD."""
+
     outcome: ReviewOutcome
     head: Head
 
 
-def checkout(context: Context, words: str, *, same_base: bool, dry_run: bool) -> CheckedOut:
+def checkout(context: Context, words: str, *, same_base: bool) -> CheckedOut:
     context = replace(context, clone=without_tracked_hooks(context.clone))
     clone = context.clone
-    with editing(context, "checkout", dry_run), PullReader(context) as reader:
+    with editing(context, "checkout"), PullReader(context) as reader:
         dossier, old = reader.open(words), clone.head()
         if dossier.pull.slot:
             pieces = stacked_pieces(reader, dossier, with_lower=True)
@@ -40,13 +43,11 @@ def checkout(context: Context, words: str, *, same_base: bool, dry_run: bool) ->
             new, notes = _place_for_ordinary(reader, dossier)
         if same_base:
             _check_same_base(context, dossier, old, new)
-        if old.branch is None and switching.is_on_no_ref(clone, old.oid, new.oid):
+        if old.branch is None and branches.is_on_no_ref(clone, old.oid, new.oid):
             notes += _leaving_behind(reader, old)
-        if clone.head() != old:
-            raise head_moved(old)
-        switch_tree(clone, old.oid, new.oid, rehearsal=dry_run)
-        if not dry_run:
+        if new != old:
             _move(context, dossier, old, new)
+        if not context.dry_run:
             _remember(reader, dossier, pieces)
     rows = tuple(piece.row("unchanged" if new == old else "checked-out") for piece in pieces)
     return CheckedOut(ReviewOutcome(rows, tuple(notes)), new)
@@ -67,7 +68,7 @@ def _place_for_ordinary(reader: PullReader, dossier: Dossier) -> tuple[Head, lis
         obstacle = f"cannot be made beside {clash}"
     elif pull.head not in local:
         return on_branch, []
-    elif place := switching.other_worktree_on(clone, on_branch.ref):
+    elif place := worktrees.other_worktree_on(clone, on_branch.ref):
         obstacle = f"is checked out in {place}, and stays as it is"
     elif history.walk(clone, [local[pull.head]], versions, limit=1).parents:
         obstacle = f"has commits that #{pull.number} lacks, and stays as it is"
@@ -95,21 +96,23 @@ def _leaving_behind(reader: PullReader, old: Head) -> list[str]:
 
 
 def _move(context: Context, dossier: Dossier, old: Head, new: Head) -> None:
-    """The files have moved already: after a kill in between, a rerun finds them as it wants."""
-    clone = context.clone
-    if new.branch and new != old:
-        if (found := clone.read_refs([new.ref]).get(new.ref)) is None:
-            upstream = None if dossier.pull.from_fork else context.remote_name
-            switching.create_branch(clone, new, upstream)
-        elif found[0] != new.oid:
-            Journal(context).record_move("checkout", new.ref, found[0], new.oid)
-            clone.move_head(Head(found[0], new.ref), new.oid, "stacktool checkout")
-    if new != old and not (new.branch and new.ref == old.ref):
-        time = int(context.clock.now())
-        Journal(context).record(
-            JournalEntry("checkout", time, new.ref, old.oid, new.oid, left=old.ref)
-        )
-        switching.switch_head(clone, old, new)
+    clone, time = context.clone, int(context.clock.now())
+    tip, entries = clone.resolve(new.ref) if new.branch else None, []
+    if tip and tip != new.oid:
+        entries.append(JournalEntry("checkout", time, new.ref, tip, new.oid))
+    if not (new.branch and new.ref == old.ref):
+        entries.append(JournalEntry("checkout", time, new.ref, old.oid, new.oid, left=old.ref))
+    move = Move(
+        "checkout",
+        old,
+        new,
+        (old.oid, new.oid),
+        branch_tip=tip,
+        upstream=None if tip or not new.branch or dossier.pull.from_fork else context.remote_name,
+        entries=tuple(entries),
+        rerun=f"stacktool checkout {dossier.number}",
+    )
+    apply_move(context, move)
 
 
 def _remember(reader: PullReader, dossier: Dossier, pieces: list[PullCommit]) -> None:

@@ -1,78 +1,154 @@
-"""What the editing commands share: building the new stack, and reporting on it."""
+"""Rebuilding commits in memory. Nothing here touches a ref, the index or the working tree."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from stacktool.changes.change import Change
-from stacktool.changes.local_stack import LocalStack, StackReader, Trunk
-from stacktool.changes.summary import ReportRow, Summary
-from stacktool.context import Context
-from stacktool.errors import RefusedError
+from stacktool.git import objects
 from stacktool.git.clone import Clone
+from stacktool.git.merging import Merger
+from stacktool.git.runner import encode
 from stacktool.git.writer import CommitWriter
 from stacktool.model.commits.commit import Commit
 from stacktool.model.commits.message import Message
+from stacktool.rewrite.picks import Conflict, Pick, Rewrite, VersionUpdate
+
+# Given a change and whether a commit below it was rewritten: its new message, or None.
+Rewording = Callable[[Change, bool], Message | None]
 
 
 class Rebuilder:
-    """Piles commits up, bottom first. One that needs no change keeps its id."""
+    """Builds a line of commits on a base, bottom first. One that needs no change keeps its id."""
 
-    def __init__(self, clone: Clone, base: Commit, *, dry_run: bool) -> None:
-        self._writer = CommitWriter(clone, rehearsal=dry_run)
+    def __init__(self, target: Clone | CommitWriter, base: Commit, *, dry_run: bool = False):
+        if isinstance(target, Clone):
+            target = CommitWriter(target, rehearsal=dry_run)
+        self._writer = target
         self.top = base
         self.successors: dict[str, Commit] = {}  # by the id that each had before
 
-    def add(self, old: Commit, tree: str, draft: Commit | None = None) -> None:
-        """`draft` brings another message or author."""
+    @property
+    def new_ids(self) -> dict[str, str]:
+        return {old: new.oid for old, new in self.successors.items()}
+
+    def add(self, old: Commit, tree: str, draft: Commit | None = None) -> Commit:
+        """Put the successor of a commit on top. `draft` brings another message or author."""
         new = replace(draft or old, oid=old.oid, tree=tree, parents=(self.top.oid,))
-        self.top = self.successors[old.oid] = old if new == old else self._writer.write(new)
+        return self.reuse(old, old if new == old else self._writer.write(new))
+
+    def reuse(self, old: Commit, existing: Commit) -> Commit:
+        self.top = self.successors[old.oid] = existing
+        return existing
+
+    def create(self, tree: str, message: str, author: str | None = None) -> Commit:
+        """Put a new commit on top, by default under the user's name."""
+        parents = (self.top.oid,)
+        if author is None:
+            self.top = self._writer.create(tree, parents, message)
+        else:
+            self.top = self._writer.write(
+                Commit("", tree, parents, encode(author), encode(message))
+            )
+        return self.top
 
     def finish(self) -> Commit:
+        """Store the commits, and return the top one."""
         self._writer.flush()
         return self.top
 
 
-def stack_under(context: Context, oid: str, trunk: Trunk) -> LocalStack:
-    """The stack that another commit than HEAD tops. It is empty if that is no straight line."""
-    reader = StackReader(context, None)
-    reader.head = reader.head._replace(oid=oid)
-    stack = reader.read(trunk)
-    try:
-        stack.check_shape()
-    except RefusedError:
-        return replace(stack, commits=(), fork_point=None)
-    return stack
-
-
-def tracking_lines(change: Change) -> list[str]:
-    """As they were written, with any fields that this version does not know."""
-    numbers = sorted(
-        number for tracking in change.spent_tracking for number in tracking.line_numbers
-    )
-    return [change.commit.message.lines[number].rstrip("\r\n") for number in numbers]
-
-
-def reworded(change: Change, words: Message) -> Commit:
-    if words == change.message:
-        return change.commit
-    return change.commit.with_message(words.with_trailers(tracking_lines(change)))
-
-
-def account_of(
-    context: Context,
-    changes: Sequence[Change],
-    successors: Mapping[str, Commit],
-    deeds: Mapping[str, tuple[str, str | None]],
-    *,
-    dry_run: bool,
-    otherwise: str = "restacked",
-) -> tuple[ReportRow, ...]:
-    """`deeds` has an action and a reason for each commit that did more than move along."""
-    acted = []
+def restack(writer: CommitWriter, changes: Sequence[Change], reword: Rewording) -> list[Commit]:
+    """Give commits new messages, and keep their trees. Returns the new stack, bottom first."""
+    if not changes:
+        return []
+    bottom = changes[0]
+    built = Rebuilder(writer, Commit(bottom.commit.parents[0], bottom.parent_tree, (), b"", b""))
     for change in changes:
         old = change.commit
-        new = successors.get(old.oid, old)
-        deed = deeds.get(old.oid, ("unchanged" if new == old else otherwise, None))
-        now = replace(new, oid=old.oid) if dry_run else new
-        acted.append(ReportRow(Summary.of(change, context.remote.repo, now), *deed))
-    return tuple(acted)
+        message = reword(change, (built.top.oid,) != old.parents)
+        built.add(old, old.tree, None if message is None else old.with_message(message))
+    return list(built.successors.values())
+
+
+class _ConflictError(Exception):
+    def __init__(self, conflict: Conflict) -> None:
+        self.conflict = conflict
+
+
+class Replay:
+    """The remaining picks of a rewrite, merged as far as the first unresolved conflict."""
+
+    def __init__(self, clone: Clone, merger: Merger, rewrite: Rewrite) -> None:
+        self._clone = clone
+        self._merger = merger
+        self._rewrite = rewrite
+        picks, base = rewrite.remaining, rewrite.top or rewrite.onto
+        named = (oid for p in picks for oid in (p.commit, p.authored_like, p.twin) if oid)
+        self.commits = objects.read_commits(clone, [base, *named])
+        self._base = self.commits[base]
+        self._trees: list[tuple[Pick, str]] = []
+        self.conflict: Conflict | None = None
+        self.blocked: list[Pick] = []  # the pick in conflict, and those after it
+        self.tree = self._base.tree  # of the last pick that merged
+        for place, pick in enumerate(picks):
+            try:
+                self._add(pick)
+            except _ConflictError as error:
+                self.conflict, self.blocked = error.conflict, picks[place:]
+                break
+
+    def build(self, *, dry_run: bool) -> Rebuilder:
+        """Make the commits. That comes after all the merges, so that nothing is signed in vain."""
+        built = Rebuilder(self._clone, self._base, dry_run=dry_run)
+        for pick, tree in self._trees:
+            old, twin = self.commits[pick.commit], self.commits.get(pick.twin or "")
+            if twin and (twin.tree, twin.parents) == (tree, (built.top.oid,)):
+                built.reuse(old, twin)
+            else:
+                built.add(old, tree, self.draft_of(pick))
+        built.finish()
+        return built
+
+    def draft_of(self, pick: Pick) -> Commit:
+        draft = self.commits[pick.authored_like or pick.commit]
+        return draft if pick.message is None else draft.with_message(Message(pick.message))
+
+    def _add(self, pick: Pick) -> None:
+        commit, onto = self.commits[pick.commit], self.tree
+        below, tree = pick.parent_tree, commit.tree
+        if not pick.updates:
+            tree = self._replayed(below, tree, onto)
+        for update in pick.updates:
+            below, tree = onto, self._updated(below, tree, update, onto)
+        is_emptied = tree == onto and pick.parent_tree != commit.tree
+        if not (is_emptied and self._rewrite.drops_emptied):
+            self._trees.append((pick, tree))
+            self.tree = tree
+
+    def _replayed(self, below: str, tree: str, onto: str) -> str:
+        # Which side is "ours" shows in the markers. In git's rebase it is what is built on.
+        if self._rewrite.pauses_in_git:
+            return self._merge(below, onto, tree)
+        return self._merge(below, tree, onto)
+
+    def _updated(self, below: str, tree: str, update: VersionUpdate, onto: str) -> str:
+        """Our version of a change and theirs as one, on a new parent."""
+        old_base, old, new_base, new = update
+        if old_base != new_base:
+            # They rebased. Starting from their version keeps any conflict that they resolved.
+            unedited = self._merger.replay(old_base, old, below)
+            if not unedited.conflicts:
+                return self._merge(unedited.tree, tree, self._merge(new_base, onto, new))
+        ours = self._merge(below, tree, onto)
+        rebased = self._merger.replay(old_base, old, new_base)
+        if not rebased.conflicts:
+            return self._merge(rebased.tree, ours, new)
+        return self._merge(onto, ours, self._merge(new_base, onto, new))
+
+    def _merge(self, base: str, ours: str, theirs: str) -> str:
+        if resolved := self._rewrite.resolution_of((base, ours, theirs)):
+            return resolved
+        merged = self._merger.replay(base, theirs, ours)
+        if merged.conflicts:
+            raise _ConflictError(Conflict((base, ours, theirs), merged.tree, merged.conflicts))
+        return merged.tree

@@ -1,124 +1,209 @@
-"""Apply: moving the branch and its files together, so that a kill loses nothing."""
+"""The one way to move HEAD, with or without its files, so that a kill loses nothing."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 from stacktool.context import Context
-from stacktool.errors import ConfigError, RefusedError, StacktoolError
-from stacktool.git import checkout, trees, worktrees
+from stacktool.errors import RefusedError, StacktoolError, UsageError
+from stacktool.git import branches, checkout, history, index, notes, sequencer
 from stacktool.git.clone import Clone, Head, head_moved
-from stacktool.state.files import read_state, write_state
+from stacktool.git.shielding import without_tracked_hooks
+from stacktool.model.commits.commit import Commit
+from stacktool.model.pulls.pull import Repository
+from stacktool.model.reverts.pieces import FileChange
+from stacktool.plan.apply import Applier, Step
 from stacktool.state.journal import Journal, JournalEntry
-from stacktool.state.lock import clone_lock
-from stacktool.state.paused import PULL_FILE, paused_command
-
-MOVE_VERSION = 1
+from stacktool.state.paused import Move, Operation, Paused, load_operation, save_operation
 
 
-@contextmanager
-def editing(context: Context, command: str, dry_run: bool) -> Iterator[JournalEntry | None]:
-    """Holds the lock on a clone that is fit to edit. Gives the move that it had to finish first."""
-    clone = context.clone
-    with clone_lock(context, command, dry_run, while_paused=True):
-        worktrees.check_at_rest(clone)
-        worktrees.check_only_here(clone, clone.head())
-        finished = _finish_interrupted(context, dry_run)
-        if finished and finished.command == "pull":
-            (clone.git_dir / PULL_FILE).unlink(missing_ok=True)
-        paused = paused_command(clone)
-        if paused and (paused, command) != ("pull", "pull"):
-            raise waits_for_edits(paused)
-        yield finished
+@dataclass(frozen=True)
+class MoveHead(Step):
+    """Move the local branch to commits that differ only in their messages."""
+
+    head: Head
+    new: str
+
+    def describe(self) -> Iterator[str]:
+        yield f"rewrite the trailers of the commits on {self.head.branch or 'HEAD'}"
+
+    def apply(self, applier: Applier, repository: Repository) -> None:
+        clone, successors = applier.context.clone, {}
+        if notes.follow_rewrites(clone):
+            tips = self.head.oid, self.new
+            old, new = (history.walk(clone, [a], [b]).parents for a, b in (tips, tips[::-1]))
+            successors = dict(zip(old, new, strict=False))
+        _move_ref_only(clone, applier.journal, applier.command, self.head, self.new, successors)
+        applier.head_now = self.new
 
 
-def waits_for_edits(command: str) -> RefusedError:
-    return RefusedError(
-        f"A {command} is waiting for your edits.",
-        f"Finish it with `stacktool {command} --continue`, "
-        f"or give it up with `stacktool {command} --abort`.",
-    )
+def move_ref(context: Context, command: str, head: Head, successors: Mapping[str, Commit]) -> bool:
+    """Move the branch to its commit's successor, and leave the index and the files as they are.
+
+    Returns whether it moved, which it never does in a dry run.
+    """
+    new_ids = {old: new.oid for old, new in successors.items()}
+    if context.dry_run or (top := new_ids.get(head.oid, head.oid)) == head.oid:
+        return False
+    if context.clone.head() != head:
+        raise head_moved(head)
+    _move_ref_only(context.clone, Journal(context), command, head, top, new_ids)
+    return True
 
 
-def move_branch(
-    context: Context,
+def _move_ref_only(
+    clone: Clone,
+    journal: Journal,
+    command: str,
     head: Head,
     new: str,
-    command: str,
-    *,
-    with_files: bool,
-    undoes: str | None = None,
+    successors: Mapping[str, str],
 ) -> None:
-    """Without `with_files`, the index and the working tree stay just as they are."""
+    """The ref moves last and at once, so there is nothing to finish after a kill."""
+    notes.copy(clone, successors, "amend")
+    journal.record_move(command, head.ref, head.oid, new)
+    clone.move_head(head, new, f"stacktool {command}")
+
+
+def branch_move(context: Context, command: str, head: Head, top: Commit) -> Move:
+    """The move of the current branch and its files to a new commit, with its journal entry."""
+    entry = JournalEntry(command, int(context.clock.now()), head.ref, head.oid, top.oid)
+    return Move(command, head, Head(top.oid, head.ref), (head.oid, top.tree), entries=(entry,))
+
+
+def apply_move(context: Context, move: Move, then: Paused | None = None) -> None:
+    """Make the move, or change nothing. A dry run only checks that it would lose no work.
+
+    `then` is the command that is paused afterwards, if any.
+    """
     clone = context.clone
-    if clone.head() != head:
-        raise head_moved(head)
-    if with_files:
-        checkout.switch_tree(clone, head.oid, new, rehearsal=True)
-    entry = JournalEntry(command, int(context.clock.now()), head.ref, head.oid, new, undoes=undoes)
-    write_state(_path(clone), {"version": MOVE_VERSION, "entry": entry, "files": with_files})
+    if clone.worktree is None:
+        if context.dry_run:
+            return
+        raise UsageError(
+            f"This clone is bare, so a {move.command} has no checkout to go on.",
+            "Run it in an ordinary clone" + ", or add --submit" * (move.command == "revert") + ".",
+        )
+    if clone.head() != move.old:
+        raise head_moved(move.old)
+    if context.dry_run:
+        with index.scratch(clone) as scratch:
+            _check_files(scratch, move)
+        return
+    _check_branch(clone, move)
+    before, under_way = load_operation(clone), Operation(then, move)
+    if move.trees is None:
+        save_operation(clone, under_way)
+    else:
+        with index.locked(clone) as locked:
+            due = _check_files(locked, move)
+            save_operation(clone, under_way)
+            try:
+                checkout.switch_tree(locked, *move.trees, due)
+            except RefusedError as error:
+                if not isinstance(error, checkout.HalfWrittenError):
+                    save_operation(clone, before)
+                raise
+            _mark_unmerged(locked, move)
     try:
-        if with_files:
-            checkout.switch_tree(clone, head.oid, new)
-        if new != head.oid:
-            clone.move_head(head, new, f"stacktool {command}")
+        _move_refs(clone, move)
     except StacktoolError:
-        # Files that cannot be put back stay on record, for the next command to finish with.
-        with suppress(StacktoolError):
-            if with_files and clone.head() == head:
-                _stage_written_files(clone, head.oid, new)
-                checkout.switch_tree(clone, new, head.oid)
-            _path(clone).unlink()
+        with suppress(StacktoolError):  # Then the move stays on record, for a rerun to finish.
+            _take_back(context, move, before.paused)
         raise
-    Journal(context).record(entry)
-    _path(clone).unlink()
+    _conclude(context, move, then, move.entries)
 
 
-def _finish_interrupted(context: Context, dry_run: bool) -> JournalEntry | None:
-    clone = context.clone
-    match read_state(_path(clone)):
-        case {"version": int(version)} if version > MOVE_VERSION:
-            raise ConfigError(f"{_path(clone)} was written by a newer stacktool.", "Upgrade.")
-        case {"entry": [str(), int(), str(ref), str(old), str(new), *_] as fields, **rest}:
-            entry, with_files = (
-                JournalEntry(*fields[: len(JournalEntry._fields)]),
-                bool(rest.get("files")),
-            )
-        case _:
-            return None
-    if dry_run:
+def finish_interrupted(context: Context) -> Move | None:
+    """Finish the move that a killed command left, and return it. Hold the clone's lock."""
+    operation = load_operation(context.clone)
+    if (move := operation.move) is None:
+        return None
+    if context.dry_run:
         raise RefusedError(
-            f"`stacktool {entry.command}` was interrupted.",
+            f"`stacktool {move.command}` was interrupted.",
             "Run it again without --dry-run, and it will finish.",
         )
+    clone = without_tracked_hooks(context.clone)  # The files may be those of someone's PR.
+    index.remove_stale_lock(clone)
     head = clone.head()
-    if head == Head(old, ref) and with_files and _stage_written_files(clone, old, new):
-        checkout.switch_tree(clone, old, new)
-        clone.move_head(head, new, f"stacktool {entry.command}")
-        head = Head(new, ref)
-    is_done = head == Head(new, ref)
-    if is_done:
-        if entry not in (journal := Journal(context)).entries:
-            journal.record(entry)
-        context.progress.relay(f"Finished the {entry.command} that was interrupted.")
-    _path(clone).unlink()
-    return entry if is_done else None
+    if head not in (move.old, move.new):
+        save_operation(clone, Operation())
+        context.progress.relay(
+            f"The interrupted {move.command} is forgotten, since HEAD has moved. "
+            "Files that it had written may show in `git status`, or in your last commit."
+        )
+        return None
+    if head == move.old:
+        _check_branch(clone, move)
+        if move.trees:
+            with index.locked(clone) as locked:
+                found = checkout.stage_partial_checkout(locked, *move.trees, move.overwrites)
+                new = move.trees[1]
+                checkout.switch_tree(locked, found, new, checkout.check_switch(locked, found, new))
+                _mark_unmerged(locked, move)
+        _move_refs(clone, move)
+    recorded = Journal(context).entries[-len(move.entries) :]
+    missing = tuple(entry for entry in move.entries if entry not in recorded)
+    _conclude(context, move, operation.paused, missing)
+    return move
 
 
-def _stage_written_files(clone: Clone, old: str, new: str) -> bool:
-    """git writes the index last, so it may not know of them. Returns whether there were any."""
-    changes = trees.changed_files(clone, old, new)
-    on_disk = checkout.as_on_disk(clone, [change.path for change in changes], stages=False)
-    written = [change.path for change in changes if on_disk[change.path] == change.new]
-    # git removes a file before it writes it anew.
-    missing = [c.path for c in changes if c.old and c.new and on_disk[c.path] is None]
-    if written:
-        checkout.as_on_disk(clone, written, stages=True)
-    if missing:
-        checkout.discard(clone, new, missing)
-    return bool(written or missing)
+def _check_files(clone: Clone, move: Move) -> list[FileChange]:
+    if move.overwrites:
+        checkout.stage(clone, move.overwrites)
+    return checkout.check_switch(clone, *move.trees) if move.trees else []
 
 
-def _path(clone: Clone) -> Path:
-    """Each worktree has its own."""
-    return clone.git_dir / "stacktool-move.json"
+def _check_branch(clone: Clone, move: Move) -> None:
+    """A branch that HEAD is about to attach to must be where it was last seen."""
+    new = move.new
+    is_attached = new.branch and new.ref != move.old.ref
+    if is_attached and clone.resolve(new.ref) not in (move.branch_tip, new.oid):
+        raise RefusedError(
+            f"{new.branch} has moved since this {move.command} began.",
+            f"Give its commits another branch with `git branch --move {new.branch} NAME`, "
+            f"put it back with `git branch {new.branch} {move.branch_tip or new.oid}`, "
+            "then run the same command again.",
+        )
+
+
+def _mark_unmerged(clone: Clone, move: Move) -> None:
+    if move.unmerged:
+        index.mark_unmerged(clone, move.unmerged, move.sides)
+
+
+def _move_refs(clone: Clone, move: Move) -> None:
+    old, new, reason = move.old, move.new, f"stacktool {move.command}"
+    if new == old:
+        return
+    # In the reflog's own words for a checkout, so that `git switch -` leads back.
+    is_checkout = any(entry.left or (entry.undoes and not entry.new) for entry in move.entries)
+    if is_checkout:
+        reason = f"checkout: moving from {old.branch or old.oid} to {new.branch or new.oid}"
+    if new.ref == old.ref:
+        clone.move_head(old, new.oid, reason)
+        return
+    if new.branch and clone.resolve(new.ref) != new.oid:
+        clone.move_head(Head(move.branch_tip or "", new.ref), new.oid, f"stacktool {move.command}")
+    if move.upstream:
+        branches.set_upstream(clone, new, move.upstream)
+    branches.switch_head(clone, old, new, reason)
+
+
+def _take_back(context: Context, move: Move, paused: Paused | None) -> None:
+    """Put the files back after the ref refused to move."""
+    if context.clone.head() == move.old:
+        trees = move.trees[::-1] if move.trees else None
+        back = replace(move, new=move.old, trees=trees, overwrites=(), entries=(), ends_git=False)
+        apply_move(context, back, paused)
+
+
+def _conclude(
+    context: Context, move: Move, then: Paused | None, entries: tuple[JournalEntry, ...]
+) -> None:
+    if move.ends_git:
+        sequencer.forget(context.clone, move.command)
+    if entries:
+        Journal(context).record(*entries)
+    save_operation(context.clone, Operation(then))

@@ -41,17 +41,13 @@ def write_state(path: Path, state: dict[str, Any]) -> None:
 
 
 def draft_of(path: Path) -> Path:
-    """A name beside it that no other process or thread is writing to."""
+    """A temporary name beside the file, unique to this process and thread."""
     return path.with_suffix(f".{os.getpid()}-{threading.get_ident()}.tmp")
 
 
-def refuse_if_damaged(path: Path) -> None:
-    """For a file that made no sense to its reader, yet may keep other commands from running."""
-    if path.exists():
-        raise ConfigError(
-            f"{path} is damaged.",
-            "Delete it. Your branch and files stay as they are; see `git status`.",
-        )
+def refuse_if_newer(path: Path, state: dict[str, Any], version: int) -> None:
+    if isinstance(found := state.get("version"), int) and found > version:
+        raise ConfigError(f"{path} was written by a newer stacktool.", "Upgrade stacktool.")
 
 
 def make_way(path: Path) -> None:

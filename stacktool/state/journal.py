@@ -1,14 +1,15 @@
 """What this clone has done, and what it was about to do when it was last interrupted."""
 
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from stacktool.context import Context
-from stacktool.errors import ConfigError
-from stacktool.model.patterns import OID
+from stacktool.model.commits.commit import OID
+from stacktool.model.decoding import decoded
 from stacktool.model.pulls.layout import Slot
-from stacktool.state.files import read_state, write_state
+from stacktool.state.files import read_state, refuse_if_newer, write_state
 
 JOURNAL_VERSION = 1
 
@@ -34,6 +35,10 @@ class PushAttempt:
     def place(self) -> Slot | None:
         return Slot.parse(self.slot)
 
+    def __post_init__(self) -> None:
+        if self.place is None:
+            raise ValueError(self.slot)
+
 
 class JournalEntry(NamedTuple):
     """A command that moved a branch or, if it has a `way_back`, one that acted elsewhere."""
@@ -53,8 +58,18 @@ class JournalEntry(NamedTuple):
         return f"{self.command} {self.time} {self.old}"
 
 
+@dataclass(frozen=True)
+class _StoredJournal:
+    attempts: list[PushAttempt]
+    stacks: dict[str, list[int]]
+
+    def __post_init__(self) -> None:
+        if not all(0 < number < 2**31 for pulls in self.stacks.values() for number in pulls):
+            raise ValueError(self.stacks)
+
+
 class Journal:
-    """`stacks` has the PRs that each branch held when it was last submitted."""
+    """The clone's journal file. `stacks` has each branch's PRs, as of its last submit."""
 
     def __init__(self, context: Context) -> None:
         self._context = context
@@ -63,14 +78,15 @@ class Journal:
 
     def _load(self) -> None:
         state = read_state(self._path)
-        if isinstance(version := state.get("version"), int) and version > JOURNAL_VERSION:
-            raise ConfigError(f"{self._path} was written by a newer stacktool.", "Upgrade.")
-        try:
-            self.attempts = [_attempt(entry) for entry in state["attempts"]]
-            self.stacks = {ref: _pull_numbers(pulls) for ref, pulls in state["stacks"].items()}
-            self._moves = list(state["moves"])
-        except (KeyError, TypeError, ValueError, AttributeError):
-            self.attempts, self.stacks, self._moves = [], {}, []
+        refuse_if_newer(self._path, state, JOURNAL_VERSION)
+        stored = _StoredJournal([], {})
+        if state:
+            with suppress(ValueError):
+                stored = decoded(_StoredJournal, state | {"moves": None})
+        self.attempts = stored.attempts
+        self.stacks: dict[Any, list[int]] = stored.stacks
+        # Each is checked as it is read, so that one damaged entry does not cost the others.
+        self._moves = moves if isinstance(moves := state.get("moves"), list) else []
 
     def begin(self, attempts: Iterable[PushAttempt]) -> None:
         if new := [attempt for attempt in attempts if attempt not in self.attempts]:
@@ -108,19 +124,23 @@ class Journal:
     def record_move(self, command: str, ref: str, old: str, new: str) -> None:
         self.record(JournalEntry(command, int(self._context.clock.now()), ref, old, new))
 
-    def record_deed(self, command: str, words: str, way_back: str) -> None:
-        """For a command that moved no local branch. `undo` stops at it, with `way_back` as a hint.
+    def record_remote_action(self, command: str, words: str, way_back: str) -> None:
+        """Record a command that moved no local branch. `undo` stops at it, and hints `way_back`.
 
-        Hold the clone's lock, which may have been let go since this journal was read.
+        Hold the clone's lock, which may have been released since this journal was read.
         """
         self._load()
         if not any(last.words == words for last in self.entries[-1:]):
             ref, time = self._context.clone.head_ref(), int(self._context.clock.now())
             self.record(JournalEntry(command, time, ref, words=words, way_back=way_back))
 
-    def record(self, entry: JournalEntry) -> None:
-        fields = {name: value for name, value in entry._asdict().items() if value is not None}
-        self._moves = [*self._moves[-_KEPT:], fields]
+    record_deed = record_remote_action
+
+    def record(self, *entries: JournalEntry) -> None:
+        self._moves = self._moves[-_KEPT:] + [
+            {name: value for name, value in entry._asdict().items() if value is not None}
+            for entry in entries
+        ]
         self._save()
 
     def _save(self) -> None:
@@ -129,28 +149,13 @@ class Journal:
         write_state(self._path, {"version": JOURNAL_VERSION, **state})
 
 
-def _attempt(entry: dict[str, Any]) -> PushAttempt:
-    attempt = PushAttempt(**entry)
-    is_typed = all(
-        isinstance(entry[name], kind) for name, kind in PushAttempt.__annotations__.items()
-    )
-    if not is_typed or attempt.place is None:
-        raise ValueError(entry)
-    return attempt
-
-
-def _pull_numbers(values: list[Any]) -> list[int]:
-    return [number for number in map(int, values) if 0 < number < 2**31]
-
-
 def _entry(fields: object) -> JournalEntry | None:
-    match fields:
-        case {"command": str(command), "time": int(time), "ref": str(ref), **rest}:
-            texts = (rest.get(name) for name in JournalEntry._fields[3:])
-            entry = JournalEntry(
-                command, time, ref, *(t if isinstance(t, str) else None for t in texts)
-            )
-            are_oids = all(OID.fullmatch(oid) for oid in (entry.old, entry.new) if oid)
-            is_sound = are_oids and 0 <= time < 2**35 and "\0" not in ref + (entry.left or "")
-            return entry if is_sound and (entry.old or entry.way_back) else None
-    return None
+    if not isinstance(fields, dict):
+        return None
+    try:
+        entry = decoded(JournalEntry, list(map(fields.get, JournalEntry._fields)))
+    except ValueError:
+        return None
+    are_oids = all(OID.fullmatch(oid) for oid in (entry.old, entry.new) if oid)
+    is_sound = are_oids and entry.time < 2**35 and "\0" not in entry.ref + (entry.left or "")
+    return entry if is_sound and (entry.old or entry.way_back) else None

@@ -47,7 +47,7 @@ def _locked(context: Context, command: str) -> Iterator[None]:
     while (release := _take(path)) is None:
         who = _name_in(holder)
         if context.clock.now() >= deadline:
-            raise RefusedError(f"This clone is locked by {who}.", _way_out(path))
+            raise RefusedError(f"This clone is locked by {who}.", _locked_hint(path))
         if who != announced:
             context.progress.relay(f"Waiting for {who} to finish.")
             announced = who
@@ -62,7 +62,7 @@ def _locked(context: Context, command: str) -> Iterator[None]:
 
 
 def _take(path: Path) -> Callable[[], None] | None:
-    """The way to let go, or None if another has it. filelock does the same, but loads slowly."""
+    """Returns the function that releases it, or None if it is held. filelock loads too slowly."""
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -88,7 +88,7 @@ def _take_by_creating(path: Path) -> Callable[[], None] | None:
     return lock.release
 
 
-def _way_out(path: Path) -> str:
+def _locked_hint(path: Path) -> str:
     """A lock that is only a file can outlive its holder, which may have run on another node."""
     soft = path.with_name(_SOFT_LOCK)
     if_dead = f" If it no longer runs, delete {soft}." if soft.exists() else ""

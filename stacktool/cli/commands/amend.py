@@ -20,7 +20,7 @@ from stacktool.cli.invocation import Invocation
 @click.option("-o", "--only", is_flag=True, help="Only reword; leave staged changes staged.")
 @click.option("-n", "--no-verify", is_flag=True, help="Skip the pre-commit and commit-msg hooks.")
 @options.base
-@options.dry_run
+@options.dry_run_in_context
 @options.as_json
 @options.pass_invocation
 def amend(
@@ -31,7 +31,6 @@ def amend(
     only: bool,
     no_verify: bool,
     base: str | None,
-    dry_run: bool,
     as_json: bool,
 ) -> None:
     """Fold staged changes into any commit, or reword it.
@@ -48,10 +47,9 @@ def amend(
         "\n\n".join(paragraphs) if paragraphs else None,
         edit,
         has_terminal=sys.stdin is not None and sys.stdin.isatty(),
-        words_only=only,
+        message_only=only,
         verify=not no_verify,
         base=base,
-        dry_run=dry_run,
     )
     report = workflow.amend(invocation.context, chosen)
-    show_report(invocation.terminal, report, as_json=as_json, dry_run=dry_run)
+    show_report(invocation.terminal, report, as_json=as_json, dry_run=invocation.dry_run)

@@ -1,8 +1,7 @@
 import click
 
-from stacktool.cli import options
+from stacktool.cli import options, pausing
 from stacktool.cli.invocation import Invocation
-from stacktool.cli.views.revert_flags import editing_options, resume
 from stacktool.errors import UsageError
 
 
@@ -10,9 +9,10 @@ from stacktool.errors import UsageError
 @click.argument("target", required=False)
 @click.option("--onto", metavar="BRANCH", help="The release branch. Required.")
 @click.option("--no-verify", is_flag=True, help="Skip the pre-push hook.")
-@editing_options
+@pausing.edit
+@pausing.continue_and_abort
 @options.trunk
-@options.dry_run
+@options.dry_run_in_context
 @options.as_json
 @options.pass_invocation
 def backport(
@@ -21,10 +21,9 @@ def backport(
     onto: str | None,
     no_verify: bool,
     edit: bool,
-    finish: bool,
+    resumes: bool,
     abort: bool,
     base: str | None,
-    dry_run: bool,
     as_json: bool,
 ) -> None:
     """Open a PR with a landed change on a release branch.
@@ -32,8 +31,8 @@ def backport(
     TARGET is a revision such as D123, a PR's number or URL, or a commit. Your
     checkout stays as it is, unless --edit asks for the change on HEAD.
     """
-    if finish or abort:
-        resume(invocation, "backport", abort=abort, dry_run=dry_run, as_json=as_json)
+    if resumes or abort:
+        pausing.end_edit(invocation, "backport", abort=abort, as_json=as_json)
         return
     if target is None or onto is None:
         raise UsageError(
@@ -44,6 +43,6 @@ def backport(
     from stacktool.cli.views.revert import show_outcome
     from stacktool.revert import backport as workflow
 
-    chosen = workflow.BackportOptions(onto, base, edit, not no_verify, dry_run)
+    chosen = workflow.BackportOptions(onto, base, edit, not no_verify)
     outcome = workflow.backport(invocation.context, target, chosen)
-    show_outcome(invocation.terminal, outcome, as_json=as_json, dry_run=dry_run)
+    show_outcome(invocation.terminal, outcome, as_json=as_json, dry_run=invocation.dry_run)

@@ -9,7 +9,7 @@ from stacktool.cli.invocation import Invocation
 @click.argument("target", required=False)
 @click.option("--remove", is_flag=True, help="Detach the revision instead.")
 @options.base
-@options.dry_run
+@options.dry_run_in_context
 @options.as_json
 @options.pass_invocation
 def link(
@@ -18,7 +18,6 @@ def link(
     target: str | None,
     remove: bool,
     base: str | None,
-    dry_run: bool,
     as_json: bool,
 ) -> None:
     """Attach a revision such as D123 to a commit and its PR.
@@ -28,7 +27,5 @@ def link(
     from stacktool.cli.views.report import show_report
     from stacktool.edit import link as workflow
 
-    report = workflow.link(
-        invocation.context, revision, target, base, remove=remove, dry_run=dry_run
-    )
-    show_report(invocation.terminal, report, as_json=as_json, dry_run=dry_run)
+    report = workflow.link(invocation.context, revision, target, base, remove=remove)
+    show_report(invocation.terminal, report, as_json=as_json, dry_run=invocation.dry_run)

@@ -1,15 +1,14 @@
 import click
 
-from stacktool.cli import options
+from stacktool.cli import options, pausing
 from stacktool.cli.invocation import Invocation
 
 
 @click.command()
 @click.argument("target", required=False)
-@click.option("--continue", "resumes", is_flag=True, help="Go on after settling a conflict.")
-@click.option("--abort", is_flag=True, help="Give up a pull that met a conflict.")
+@pausing.continue_and_abort
 @options.base
-@options.dry_run
+@options.dry_run_in_context
 @options.as_json
 @options.pass_invocation
 def pull(
@@ -18,7 +17,6 @@ def pull(
     resumes: bool,
     abort: bool,
     base: str | None,
-    dry_run: bool,
     as_json: bool,
 ) -> None:
     """Fold in what others pushed to the stack's PRs.
@@ -27,17 +25,16 @@ def pull(
     goes into the commit of its PR, with Co-authored-by credit. Without a
     TARGET, every PR of the stack is pulled.
     """
-    if resumes and abort:
-        raise click.UsageError("Choose one of --continue and --abort.")
-    if not (resumes or abort):
+    if resumes or abort:
+        pausing.check_alone(abort=abort, ignored=("target", "base"))
+    if abort:
+        pausing.abort_rewrite(invocation, "pull", as_json=as_json)
+        return
+    if not resumes:
         invocation.start_finding_token()
     from stacktool.cli.views.report import show_report
-    from stacktool.edit.pull import workflow
+    from stacktool.edit.pull.workflow import continue_pull, pull
 
-    if abort:
-        report = workflow.abort(invocation.context, dry_run)
-    elif resumes:
-        report = workflow.resume(invocation.context, dry_run)
-    else:
-        report = workflow.pull(invocation.context, target, base, dry_run)
-    show_report(invocation.terminal, report, as_json=as_json, dry_run=dry_run)
+    context = invocation.context
+    report = continue_pull(context) if resumes else pull(context, target, base)
+    show_report(invocation.terminal, report, as_json=as_json, dry_run=invocation.dry_run)

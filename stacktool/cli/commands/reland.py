@@ -1,8 +1,7 @@
 import click
 
-from stacktool.cli import options
+from stacktool.cli import options, pausing
 from stacktool.cli.invocation import Invocation
-from stacktool.cli.views.revert_flags import editing_options, resume
 from stacktool.errors import UsageError
 
 
@@ -10,9 +9,10 @@ from stacktool.errors import UsageError
 @click.argument("target", required=False)
 @click.option("-m", "--message", "reason", metavar="TEXT", help="What is different this time.")
 @click.option("--here", is_flag=True, help="Commit on HEAD though it has unlanded commits.")
-@editing_options
+@pausing.edit
+@pausing.continue_and_abort
 @options.trunk
-@options.dry_run
+@options.dry_run_in_context
 @options.as_json
 @options.pass_invocation
 def reland(
@@ -21,10 +21,9 @@ def reland(
     reason: str | None,
     here: bool,
     edit: bool,
-    finish: bool,
+    resumes: bool,
     abort: bool,
     base: str | None,
-    dry_run: bool,
     as_json: bool,
 ) -> None:
     """Bring back what was reverted, for a new review.
@@ -32,14 +31,14 @@ def reland(
     TARGET is the original change, or its revert. The commit goes on HEAD, with
     the guards removed and under the original author's name.
     """
-    if finish or abort:
-        resume(invocation, "reland", abort=abort, dry_run=dry_run, as_json=as_json)
+    if resumes or abort:
+        pausing.end_edit(invocation, "reland", abort=abort, as_json=as_json)
         return
     if target is None:
         raise UsageError("Say what to reland.", "For example: `stacktool reland D123`")
     from stacktool.cli.views.revert import show_outcome
     from stacktool.revert import reland as workflow
 
-    chosen = workflow.RelandOptions(reason, base, here, edit, dry_run)
+    chosen = workflow.RelandOptions(reason, base, here, edit)
     outcome = workflow.reland(invocation.context, target, chosen)
-    show_outcome(invocation.terminal, outcome, as_json=as_json, dry_run=dry_run)
+    show_outcome(invocation.terminal, outcome, as_json=as_json, dry_run=invocation.dry_run)

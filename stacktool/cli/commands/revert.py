@@ -1,8 +1,7 @@
 import click
 
-from stacktool.cli import options
+from stacktool.cli import options, pausing
 from stacktool.cli.invocation import Invocation
-from stacktool.cli.views.revert_flags import check_apart, editing_options, resume
 from stacktool.errors import UsageError
 from stacktool.revert import flags
 from stacktool.revert.request import HunkSelection, RevertRequest
@@ -23,9 +22,10 @@ from stacktool.revert.request import HunkSelection, RevertRequest
 @click.option("--force", is_flag=True, help="With --land, skip the checks. Needs --reason.")
 @click.option("--reason", "excuse", metavar="TEXT", help="Why the checks are skipped.")
 @click.option("--no-verify", is_flag=True, help="Skip the pre-push hook when opening a PR.")
-@editing_options
+@pausing.edit
+@pausing.continue_and_abort
 @options.trunk
-@options.dry_run
+@options.dry_run_in_context
 @options.as_json
 @options.pass_invocation
 def revert(
@@ -52,10 +52,9 @@ def revert(
     excuse: str | None,
     no_verify: bool,
     edit: bool,
-    finish: bool,
+    resumes: bool,
     abort: bool,
     base: str | None,
-    dry_run: bool,
     as_json: bool,
 ) -> None:
     """Take back a landed change, or a part of it.
@@ -67,8 +66,8 @@ def revert(
       stacktool revert D123 -m 'NaN on H100' -c nosignal
       stacktool revert D123 -m 'NaN on H100' --path '*.cu' --keep-on rocm
     """
-    if finish or abort:
-        resume(invocation, "revert", abort=abort, dry_run=dry_run, as_json=as_json)
+    if resumes or abort:
+        pausing.end_edit(invocation, "revert", abort=abort, as_json=as_json)
         return
     if target is None:
         raise UsageError("Say what to revert.", "For example: `stacktool revert D123 -m REASON`")
@@ -90,14 +89,18 @@ def revert(
     force_reason = options.force_reason(force, excuse)
     if (wait or force) and not land:
         raise UsageError("--wait and --force go with --land.", "Add --land, or leave them out.")
-    check_apart("--submit", submit, "--land", land, "--land opens a PR itself if it needs one.")
+    pausing.check_apart(
+        "--submit", submit, "--land", land, "--land opens a PR itself if it needs one."
+    )
     flag, is_remote = "--land" if land else "--submit", land or submit
-    check_apart(flag, is_remote, "--here", here, "Drop --here to build it on the trunk's tip.")
+    pausing.check_apart(
+        flag, is_remote, "--here", here, "Drop --here to build it on the trunk's tip."
+    )
     by_hand = "An edited revert needs review. Edit it on HEAD, then run `stacktool submit`."
-    check_apart(flag, is_remote, "--edit", edit, by_hand)
+    pausing.check_apart(flag, is_remote, "--edit", edit, by_hand)
     platform = flags.checked_platform(keep_on, only_on, guard, condition)
     request = RevertRequest(
-        target, reason, category, selection, platform, with_dependents, edit, dry_run
+        target, reason, category, selection, platform, with_dependents, edit, invocation.dry_run
     )
     choose = None
     if interactive:
@@ -111,7 +114,7 @@ def revert(
         from stacktool.revert.landing import revert_on_trunk
 
         wishes = LandOptions(base, wait, minutes, force_reason=force_reason)
-        with reporting_stops(dry_run):
+        with reporting_stops(invocation.dry_run):
             outcome = revert_on_trunk(
                 invocation.context, request, wishes, verify=not no_verify, choose=choose
             )
@@ -126,4 +129,4 @@ def revert(
         from stacktool.revert.workflow import revert_on_head
 
         outcome = revert_on_head(invocation.context, request, base, here=here, choose=choose)
-    view.show_outcome(terminal, outcome, as_json=as_json, dry_run=dry_run)
+    view.show_outcome(terminal, outcome, as_json=as_json, dry_run=invocation.dry_run)

@@ -7,12 +7,10 @@ from stacktool.cli.invocation import Invocation
 @click.command()
 @click.argument("targets", metavar="[TARGET]...", nargs=-1)
 @options.base
-@options.dry_run
+@options.dry_run_in_context
 @options.as_json
 @options.pass_invocation
-def sync(
-    invocation: Invocation, targets: tuple[str, ...], base: str | None, dry_run: bool, as_json: bool
-) -> None:
+def sync(invocation: Invocation, targets: tuple[str, ...], base: str | None, as_json: bool) -> None:
     """Copy PR text that was edited on GitHub into the commits.
 
     Edits made on both sides are merged; where they overlap, the PR's are
@@ -21,5 +19,5 @@ def sync(
     from stacktool.cli.views.report import show_report
     from stacktool.edit import sync as workflow
 
-    report = workflow.sync(invocation.context, targets, base, dry_run)
-    show_report(invocation.terminal, report, as_json=as_json, dry_run=dry_run)
+    report = workflow.sync(invocation.context, targets, base)
+    show_report(invocation.terminal, report, as_json=as_json, dry_run=invocation.dry_run)

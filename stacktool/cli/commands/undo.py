@@ -6,10 +6,10 @@ from stacktool.cli.invocation import Invocation
 
 @click.command()
 @click.option("--list", "lists", is_flag=True, help="Show the journal, newest first.")
-@options.dry_run
+@options.dry_run_in_context
 @options.as_json
 @options.pass_invocation
-def undo(invocation: Invocation, lists: bool, dry_run: bool, as_json: bool) -> None:
+def undo(invocation: Invocation, lists: bool, as_json: bool) -> None:
     """Take back the last stacktool command on this branch.
 
     Repeat it to go further back. Commits stay linked to their PRs, so the next
@@ -19,7 +19,9 @@ def undo(invocation: Invocation, lists: bool, dry_run: bool, as_json: bool) -> N
     from stacktool.edit import undo as workflow
 
     if lists:
-        show_journal(invocation.terminal, *workflow.list_acts(invocation.context), as_json=as_json)
+        show_journal(
+            invocation.terminal, *workflow.list_commands(invocation.context), as_json=as_json
+        )
     else:
-        undone = workflow.undo(invocation.context, dry_run)
-        show_undone(invocation.terminal, undone, as_json=as_json, dry_run=dry_run)
+        undone = workflow.undo(invocation.context)
+        show_undone(invocation.terminal, undone, as_json=as_json, dry_run=invocation.dry_run)

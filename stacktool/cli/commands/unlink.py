@@ -7,11 +7,11 @@ from stacktool.cli.invocation import Invocation
 @click.command()
 @click.argument("targets", metavar="[TARGET]...", nargs=-1)
 @options.base
-@options.dry_run
+@options.dry_run_in_context
 @options.as_json
 @options.pass_invocation
 def unlink(
-    invocation: Invocation, targets: tuple[str, ...], base: str | None, dry_run: bool, as_json: bool
+    invocation: Invocation, targets: tuple[str, ...], base: str | None, as_json: bool
 ) -> None:
     """Detach commits from their pull requests.
 
@@ -21,5 +21,5 @@ def unlink(
     from stacktool.cli.views.report import show_report
     from stacktool.edit import unlink as workflow
 
-    report = workflow.unlink(invocation.context, targets, base, dry_run)
-    show_report(invocation.terminal, report, as_json=as_json, dry_run=dry_run)
+    report = workflow.unlink(invocation.context, targets, base)
+    show_report(invocation.terminal, report, as_json=as_json, dry_run=invocation.dry_run)

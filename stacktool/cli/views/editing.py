@@ -17,12 +17,17 @@ if TYPE_CHECKING:
     from stacktool.edit.absorb import Absorbed
     from stacktool.edit.rebase import Rebased
     from stacktool.edit.undo import Undone
-    from stacktool.edit.undo_history import Act
+    from stacktool.edit.undo_history import PastCommand
 
 _LATEST_TIME = 2**37
 
 
-def show_rebased(terminal: Terminal, rebased: "Rebased", *, as_json: bool, dry_run: bool) -> None:
+def show_rebased(
+    terminal: Terminal, rebased: "Rebased | None", *, as_json: bool, dry_run: bool
+) -> None:
+    if rebased is None:
+        show_report(terminal, Report(()), as_json=as_json, dry_run=dry_run)
+        return
     if as_json:
         more = {"trunk": rebased.trunk, "onto": rebased.commit}
         show_report(terminal, rebased.report, as_json=True, dry_run=dry_run, more_json=more)
@@ -58,22 +63,30 @@ def show_undone(terminal: Terminal, undone: "Undone", *, as_json: bool, dry_run:
 
 
 def show_journal(
-    terminal: Terminal, acts: Sequence["Act"], upcoming: JournalEntry | None, *, as_json: bool
+    terminal: Terminal,
+    commands: Sequence["PastCommand"],
+    upcoming: JournalEntry | None,
+    *,
+    as_json: bool,
 ) -> None:
     if as_json:
-        states = ({"undone": act.is_undone, "next": act.entry is upcoming} for act in acts)
-        rows = [_as_json(act.entry) | state for act, state in zip(acts, states, strict=True)]
+        states = (
+            {"undone": command.is_undone, "next": command.entry is upcoming} for command in commands
+        )
+        rows = [
+            _as_json(command.entry) | state for command, state in zip(commands, states, strict=True)
+        ]
         terminal.show_json({"journal": rows})
         return
-    if not acts:
+    if not commands:
         terminal.note("The journal is empty.")
-    width = max((len(act.entry.command) for act in acts), default=0)
+    width = max((len(command.entry.command) for command in commands), default=0)
     lines = []
-    for act in reversed(acts):
-        entry = act.entry
+    for command in reversed(commands):
+        entry = command.entry
         what = entry.words or f"{_branch(entry) or 'HEAD'}  {entry.old:.7} to {entry.new:.7}"
         line = inert(f"{_when(entry)}  {entry.command:<{width}}  {what}")
-        if act.is_undone:
+        if command.is_undone:
             line = click.style(f"{line}  (undone)", dim=True)
         elif entry is upcoming and not entry.way_back:
             line = click.style(f"{line}  (next to undo)", bold=True)

@@ -1,4 +1,4 @@
-"""What one PR holds that its local commit lacks: code, words and credit."""
+"""What one PR holds that its local commit lacks: code, message and credit."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,7 +10,6 @@ from stacktool.changes.divergence import Divergence, PushedOn
 from stacktool.changes.stack import Stack
 from stacktool.changes.summary import Summary
 from stacktool.edit.pull.credit import contributors, with_credit
-from stacktool.edit.pull.plan import PlannedCommit, Update
 from stacktool.git import diffs, history, objects
 from stacktool.git.clone import Clone
 from stacktool.git.diffs import TreePair
@@ -21,9 +20,12 @@ from stacktool.model.commits.message import Message
 from stacktool.model.commits.pulled import mark_of, pulled_marks, trailers_with_marks
 from stacktool.model.commits.tracking import ChangeTrailer, tree_mark
 from stacktool.model.words import counted, listed
+from stacktool.rewrite.picks import Pick, VersionUpdate
 
 
 class Incoming:
+    """The pushes and newer submits on one PR, gathered into a pick for its commit."""
+
     def __init__(
         self,
         clone: Clone,
@@ -39,16 +41,16 @@ class Incoming:
         self._trunk = snapshot.stack.trunk.tip
         self._change = change
         self._branches: Branches = change.branches
-        self._updates: list[Update] = []
+        self._updates: list[VersionUpdate] = []
         self._people: list[str] = []
         self._sources: list[str] = []
         self._marks = pulled_marks(change.commit.message, change.tracking)
-        self._claim = replace(
+        self._tracking = replace(
             change.tracking,
             change_trailer=change.change_trailer
             or ChangeTrailer(ChangeTrailer.new_id(), change.slot),
         )
-        self._words, self._author = change.message, change.commit
+        self._message, self._author = change.message, change.commit
         self.newer_orig: Commit | None = None
         self.forks: list[str] = []  # the trunk's commits that the others have moved up to
         self.notes: list[str] = []
@@ -60,25 +62,25 @@ class Incoming:
             else:
                 self._take_half_submit(divergence.commit)
 
-    def layer(self, summary: Summary) -> PlannedCommit:
+    def pick(self, summary: Summary) -> Pick:
         change, orig = self._change, self.newer_orig
-        words = with_credit(self._words, self._author.author_address, self._people)
+        message = with_credit(self._message, self._author.author_address, self._people)
         others = (
             tracking.trailers() for tracking in change.spent_tracking if tracking != change.tracking
         )
-        tracking = trailers_with_marks(self._claim, self._marks)
+        tracking = trailers_with_marks(self._tracking, self._marks)
         tracking += [line for trailers in others for line in trailers]
-        is_as_theirs = orig and len(self._updates) == 1 and words == _own_words(orig)
-        return PlannedCommit(
+        is_as_theirs = orig and len(self._updates) == 1 and message == _own_message(orig)
+        return Pick(
             change.commit.oid,
             change.parent_tree,
             summary,
             "pulled",
             listed(self._sources),
-            tuple(self._updates),
-            words.with_trailers(tracking).text,
-            self._author.oid,
-            orig.oid if orig and is_as_theirs else None,
+            updates=tuple(self._updates),
+            message=message.with_trailers(tracking).text,
+            authored_like=self._author.oid,
+            twin=orig.oid if orig and is_as_theirs else None,
         )
 
     def _take_push(self, push: PushedOn) -> None:
@@ -91,9 +93,10 @@ class Incoming:
         if old_fork and new_fork and old_fork != new_fork:
             new_base = self._merger.replay(old_fork.tree, new_fork.tree, base).tree
             self.forks.append(new_fork.oid)
-        self._updates.append(Update(base, start.tree, new_base, tip.tree))
+        self._updates.append(VersionUpdate(base, start.tree, new_base, tip.tree))
         self._marks.add(mark_of(tip.oid))
-        self._people += contributors(commit for commit in push.commits if len(commit.parents) == 1)
+        edits = (c for c in push.commits if len(c.parents) == 1 and c.tree != self._parent(c).tree)
+        self._people += contributors(edits)
         names = listed(dict.fromkeys(commit.author_name for commit in push.commits), 2)
         self._sources.append(f"{counted(len(push.commits), 'commit')} by {names}")
 
@@ -109,18 +112,18 @@ class Incoming:
     def _take_submit(self, orig: Commit) -> None:
         theirs = self._parent(orig).tree, orig.tree
         self._take_version(self._last_submitted, theirs, orig)
-        self._take_words(orig)
+        self._take_message(orig)
         submitted = self._branches.submitted
-        change_trailer = submitted.change_trailer or self._claim.recorded
-        self._claim = replace(
-            self._claim,
+        change_trailer = submitted.change_trailer or self._tracking.recorded
+        self._tracking = replace(
+            self._tracking,
             source_id=orig.tree,
-            comment_id=submitted.comment_id or self._claim.comment_id,
+            comment_id=submitted.comment_id or self._tracking.comment_id,
             change_trailer=replace(
                 change_trailer,
                 text=orig.digest,
                 on=tree_mark(theirs[0]),
-                synced=self._claim.recorded.synced,
+                synced=self._tracking.recorded.synced,
             ),
         )
         self.newer_orig = orig
@@ -133,32 +136,51 @@ class Incoming:
         self.forks += [fork.oid] if (fork := self._fork_of(head)) else []
 
     def _take_version(self, old: TreePair, new: TreePair, source: Commit) -> None:
-        self._updates.append(Update(*old, *new))
+        self._updates.append(VersionUpdate(*old, *new))
         self._marks.add(mark_of(source.oid))
         self._sources.append("a newer submit")
         if (head := self._branches.head) and not diffs.same_changes(self._clone, {0: (old, new)}):
-            line = objects.read_commits(self._clone, self._ancestry.first_parents(head.oid))
-            newer = list(takewhile(lambda commit: commit.tree != old[1], line.values()))
-            if len(newer) < len(line):
-                # Whoever submits is the author of the commit on the head branch.
-                self._people += [c.author_address for c in newer[::-1] if c.message.is_poisoned]
+            self._people += self._editors_since(head, old[1])
 
-    def _take_words(self, orig: Commit) -> None:
+    def _editors_since(self, head: Commit, tree: str) -> list[str]:
+        """Who has submitted another diff since the version with this tree. A rebase is not one."""
+        line = list(
+            objects.read_commits(self._clone, self._ancestry.first_parents(head.oid)).values()
+        )
+        newer = list(takewhile(lambda commit: commit.tree != tree, line))
+        if len(newer) == len(line):
+            return []
+        shown = [(self._start_of(commit), commit.tree) for commit in line[: len(newer) + 1]]
+        submits = {
+            n: (shown[n + 1], shown[n]) for n, c in enumerate(newer) if c.message.is_poisoned
+        }
+        rebases = diffs.same_changes(self._clone, submits)
+        # Whoever submits is the author of the commit on the head branch.
+        return [newer[n].author_address for n in reversed(submits) if n not in rebases]
+
+    def _start_of(self, version: Commit) -> str:
+        """The tree that the PR's diff started at, when this commit was its head."""
+        branches = self._branches
+        base = branches.base or branches.merge_base
+        oid = history.merge_base(self._clone, base.oid if base else self._trunk, version.oid)
+        return objects.read_commit(self._clone, oid).tree if oid else self._change.parent_tree
+
+    def _take_message(self, orig: Commit) -> None:
         change, ancestor = self._change, self._ancestor
         untouched = {change.tracking.recorded.text, ancestor and ancestor.digest}
         if orig.digest == change.digest or orig.digest in untouched:
             return
-        self._words = theirs = _own_words(orig)
+        self._message = theirs = _own_message(orig)
         if orig.author_address != (ancestor or change.commit).author_address:
             self._author = orig
         if change.digest in untouched:
             return
-        sides = (_own_words(ancestor), change.message, theirs) if ancestor else ()
+        sides = (_own_message(ancestor), change.message, theirs) if ancestor else ()
         merged = sides and diffs.merge_text(self._clone, *(s.text.rstrip("\n") for s in sides))
         if merged:
-            self._words = Message(f"{merged}\n")
+            self._message = Message(f"{merged}\n")
             return
-        self._words = theirs.with_trailers(
+        self._message = theirs.with_trailers(
             c for c in change.message.credits if c not in theirs.text
         )
         self.notes.append(
@@ -201,7 +223,7 @@ class Incoming:
         return objects.read_commit(self._clone, oid) if oid else None
 
 
-def _own_words(commit: Commit) -> Message:
+def _own_message(commit: Commit) -> Message:
     """Without the trailers that close a submitted commit. Any others are a quotation."""
     return commit.message.without(
         [tracking for tracking in commit.message.tracking_groups if tracking.is_full][-1:]

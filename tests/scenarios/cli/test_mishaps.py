@@ -93,7 +93,7 @@ def test_a_file_where_the_state_belongs_is_named_and_kept(alice):
 def test_a_damaged_record_of_unfinished_edits_is_no_dead_end(alice, command, name):
     alice.write({f".git/stacktool-{name}.json": json.dumps({"version": 1, "command": command})})
 
-    assert f"{command} --abort" in alice.refused("absorb")
+    assert f"{command} --abort" in alice.refused("unlink")
     assert f"stacktool-{name}.json is damaged" in alice.refused(command, "--abort", expect=2)
 
 

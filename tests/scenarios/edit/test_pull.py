@@ -171,3 +171,21 @@ def test_a_push_that_takes_back_what_was_pulled_is_pulled_too(alice, bob):
 
     assert (alice.path / "a.txt").read_text() == "a\n"
     assert alice.submit().column("action") == ["updated"]
+
+
+@pytest.mark.long
+def test_a_mere_rebase_or_an_empty_commit_earns_no_credit(alice, bob, clone_as):
+    alice.submitted_stack("A")
+    alice.git("branch", "older")
+    alice.amend({"a.txt": "better\n"})
+    alice.submit()
+    bob.push_to_trunk("News\n")
+    bob.check_out("gh/alice/1/orig")
+    bob.rebase_on_trunk()
+    bob.submit()
+    push_to(clone_as("carol"), 1, {}, "Run the checks again\n")
+    alice.git("switch", "older")
+
+    alice.run("pull")
+
+    assert (alice.git("show", "HEAD:a.txt"), co_authors(alice, "HEAD")) == ("better", [])

@@ -145,12 +145,12 @@ def test_a_conflict_is_handed_to_git(alice):
     assert "uncommitted work in a.txt" in alice.refused("rebase", expect=4)
     alice.git("restore", "a.txt")
     assert alice.run("rebase", "--json", expect=4).json["conflicts"] == ["f"]
-    assert "`git rebase` is in progress" in alice.refused("rebase")
+    assert "rebase is waiting" in alice.refused("rebase")
     alice.git("rebase", "--abort")
     assert alice.head() == top
     assert "nothing to undo" in alice.run("undo").err
 
-    assert "git rebase --continue" in alice.run("rebase", expect=4).err
+    assert "stacktool rebase --continue" in alice.run("rebase", expect=4).err
     alice.write({"f": lines((2, "both"))})
     alice.git("add", "f")
     alice.git("rebase", "--continue", env={"GIT_EDITOR": "true"})
@@ -166,7 +166,7 @@ def test_a_conflict_is_handed_to_git(alice):
 def test_a_shallow_clone_and_a_trunk_that_was_rewound(alice, clone_as):
     start_with(alice, {"f": "one\n"})
     alice.push_to_trunk("Mistake\n")
-    shallow = clone_as("alice", "--depth=1")
+    shallow = clone_as("bob", "--depth=1")
     shallow.stack("A")
     alice.git("reset", "--hard", "HEAD~")
     alice.stack("Better")
@@ -176,6 +176,26 @@ def test_a_shallow_clone_and_a_trunk_that_was_rewound(alice, clone_as):
     assert result.column("title") == ["A"]
     assert "forced off main" in result.err
     assert shallow.head("HEAD~") == alice.head()
+
+
+@pytest.mark.parametrize(("choice", "kept"), [("keep", ["Mine", "A"]), ("drop", ["A"])])
+def test_ones_own_commit_that_was_forced_off_the_trunk_needs_a_choice(alice, bob, choice, kept):
+    bob.push_to_trunk("Secret\n")
+    alice.rebase_on_trunk()
+    alice.stack("Mine", "Reworded")
+    alice.git("push", "origin", "HEAD:main")
+    alice.stack("A")
+    bob.git("reset", "--hard", "HEAD~")
+    bob.commit("In other words\n", {"reworded.txt": "reworded\n"})
+    bob.git("push", "--force", "origin", "HEAD:main")
+
+    for _ in range(2):
+        said = alice.refused("rebase")
+        assert ('"Mine"' in said, "Secret" in said, "Reworded" in said) == (True, False, False)
+
+    assert '"Secret"' in alice.run("rebase", "--forced-off", choice).err
+    assert titles(alice) == kept
+    assert "Already on main" in alice.run("rebase").out
 
 
 @pytest.mark.long

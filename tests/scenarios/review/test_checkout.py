@@ -139,7 +139,7 @@ def test_a_conflict_goes_to_git_unless_there_is_uncommitted_work(alice, bob):
     bob.git("reset", "--hard")
 
     assert "#2 conflicts with main in b.txt" in bob.run("cherry-pick", 3, "--stack", expect=4).err
-    assert "in progress" in bob.refused("checkout", 1)
+    assert "cherry-pick is waiting" in bob.refused("checkout", 1)
     bob.git("cherry-pick", "--abort")
     assert bob.head() == start
 
