@@ -6,6 +6,7 @@ from dataclasses import replace
 from stacktool.changes.change import Change
 from stacktool.git import objects
 from stacktool.git.clone import Clone
+from stacktool.git.diffs import TreePair
 from stacktool.git.merging import Merger
 from stacktool.git.runner import encode
 from stacktool.git.writer import CommitWriter
@@ -105,22 +106,25 @@ class Replay:
             if twin and (twin.tree, twin.parents) == (tree, (built.top.oid,)):
                 built.reuse(old, twin)
             else:
-                built.add(old, tree, self.draft_of(pick))
+                built.add(old, tree, self._draft_of(pick))
         built.finish()
         return built
 
-    def draft_of(self, pick: Pick) -> Commit:
+    def trees_of(self, pick: Pick) -> TreePair:
+        return pick.parent_tree, pick.tree or self.commits[pick.commit].tree
+
+    def _draft_of(self, pick: Pick) -> Commit:
         draft = self.commits[pick.authored_like or pick.commit]
         return draft if pick.message is None else draft.with_message(Message(pick.message))
 
     def _add(self, pick: Pick) -> None:
-        commit, onto = self.commits[pick.commit], self.tree
-        below, tree = pick.parent_tree, commit.tree
+        below, tree = before, after = self.trees_of(pick)
+        onto = self.tree
         if not pick.updates:
             tree = self._replayed(below, tree, onto)
         for update in pick.updates:
             below, tree = onto, self._updated(below, tree, update, onto)
-        is_emptied = tree == onto and pick.parent_tree != commit.tree
+        is_emptied = tree == onto and before != after
         if not (is_emptied and self._rewrite.drops_emptied):
             self._trees.append((pick, tree))
             self.tree = tree

@@ -79,9 +79,7 @@ def _check_ignored_files(clone: Clone, merger: Merger, replay: Replay, state: Wo
     """git's `--continue` passes through each of these trees, and would overwrite such a file."""
     passed = [replay.tree]
     for pick in replay.blocked:
-        passed.append(
-            merger.replay(pick.parent_tree, replay.commits[pick.commit].tree, passed[-1]).tree
-        )
+        passed.append(merger.replay(*replay.trees_of(pick), passed[-1]).tree)
     with index.scratch(clone) as scratch:
         for tree in dict.fromkeys(passed):
             checkout.check_switch(scratch, state.tree, tree)
@@ -112,14 +110,15 @@ def _move_below_conflict(
 
 
 def _commits_for_git(clone: Clone, replay: Replay) -> list[Commit]:
-    """git replays a commit from its parent. A pick that starts elsewhere gets a stand-in."""
+    """git replays a commit from its parent. A pick of another change gets a stand-in."""
     commits = [replay.commits[pick.commit] for pick in replay.blocked]
     parents = objects.read_commits(clone, (commit.parents[0] for commit in commits))
     for place, (pick, commit) in enumerate(zip(replay.blocked, commits, strict=True)):
-        if parents[commit.parents[0]].tree != pick.parent_tree:
-            (parent,) = objects.store_commits(clone, [objects.scratch_commit(pick.parent_tree)])
+        before, after = replay.trees_of(pick)
+        if (parents[commit.parents[0]].tree, commit.tree) != (before, after):
+            (parent,) = objects.store_commits(clone, [objects.scratch_commit(before)])
             built = Rebuilder(clone, objects.read_commit(clone, parent))
-            built.add(commit, commit.tree)
+            built.add(commit, after)
             commits[place] = built.finish()
     return commits
 
@@ -156,7 +155,9 @@ def read_resolution(context: Context, stored: PausedRewrite) -> tuple[Rewrite, W
         paths = trees.paths_between(clone, top.tree, staged)
         if marked := conflict_markers.left_in(clone, staged, paths, top.tree, original.tree):
             raise conflicts.still_unresolved(clone, rewrite, marked)
-        rewrite = rewrite.resolving((pick.parent_tree, top.tree, original.tree), staged)
+        rewrite = rewrite.resolving(
+            (pick.parent_tree, top.tree, pick.tree or original.tree), staged
+        )
         state = state._replace(tree=staged)
         if not context.dry_run:
             sequencer.record_resolution(clone)

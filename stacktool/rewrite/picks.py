@@ -25,11 +25,12 @@ class Pick:
     """One commit to replay. The field names are stored."""
 
     commit: str
-    parent_tree: str  # what is replayed is the change from this tree to the commit's
+    parent_tree: str  # what is replayed is the change from this tree to `tree`
     summary: Summary
     action: str | None = None  # for the report; None if it only moves along
     reason: str | None = None
     is_left_out: bool = False  # then it is here only for the report
+    tree: str | None = None  # None for the commit's own
     updates: tuple[VersionUpdate, ...] = ()  # other people's edits to merge into it
     message: str | None = None  # None keeps the commit's own
     authored_like: str | None = None  # the commit whose author it takes

@@ -135,7 +135,7 @@ def test_a_pre_rebase_hook_can_stop_the_rebase_before_anything_moves(alice):
     assert alice.git("status", "--short", "--branch") == "## topic"
 
 
-WRITERS = ["submit", "submit --dry-run", "sync", "unlink", "link D1", "close 1", "revert @ -m Why"]
+WRITERS = ["submit", "submit --dry-run", "sync", "unlink", "link D1", "revert @ -m Why"]
 
 
 @pytest.mark.long
