@@ -2,7 +2,7 @@
 
 
 class StacktoolError(Exception):
-    """Says what happened; the hint says what to run next."""
+    """A failure with a message that says what happened, and a hint for what to run next."""
 
     kind = "error"
     exit_code = 1
@@ -15,15 +15,21 @@ class StacktoolError(Exception):
 
 
 class UsageError(StacktoolError):
+    """The command line or the clone does not allow this command."""
+
     kind = "usage"
     exit_code = 2
 
 
 class ConfigError(UsageError):
+    """A setting is missing or invalid."""
+
     kind = "config"
 
 
 class AuthError(UsageError):
+    """The token or git's credentials are missing, rejected or not enough."""
+
     kind = "auth"
 
 
@@ -38,13 +44,15 @@ class OldGitError(GitError):
 
 
 class RefusedError(StacktoolError):
-    """A rule or guard said no."""
+    """A rule or a guard refused the command."""
 
     kind = "refused"
     exit_code = 3
 
 
 class ConflictError(StacktoolError):
+    """A merge conflict stopped the command."""
+
     kind = "conflict"
     exit_code = 4
 
@@ -60,7 +68,7 @@ class RemoteError(StacktoolError):
 
 
 class PushRuleError(RemoteError):
-    """The remote's rules turned a push away."""
+    """The remote's rules rejected a push."""
 
 
 class MergeDeclinedError(RemoteError):

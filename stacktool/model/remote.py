@@ -18,6 +18,8 @@ _SSH_SCHEMES = {"ssh", "git+ssh", "ssh+git"}
 
 @dataclass(frozen=True)
 class RepoId:
+    """A repository's host, owner and name."""
+
     host: str
     owner: str
     name: str
@@ -36,11 +38,15 @@ class RepoId:
 
 
 class PullLink(NamedTuple):
+    """The repository and number in a PR's URL."""
+
     repo: RepoId
     number: int
 
 
 class RemoteUrl(NamedTuple):
+    """The repository that a git URL names, and whether it is reached by ssh."""
+
     repo: RepoId
     over_ssh: bool
 

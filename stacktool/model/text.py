@@ -1,4 +1,4 @@
-"""Line-level helpers that keep every byte, and the digest that names a text."""
+"""Text helpers: decoding a file, splitting lines without losing a byte, and digests."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -50,7 +50,11 @@ def drop_lines(lines: Sequence[str], indexes: Collection[int]) -> list[str]:
 
 def readable(text: str) -> str:
     """Valid Unicode for a text that may hold undecodable bytes."""
-    return text.translate(_ESCAPED_BYTES)
+    try:
+        text.encode()  # Much faster than `translate`, and nearly every text passes.
+    except UnicodeEncodeError:
+        return text.translate(_ESCAPED_BYTES)
+    return text
 
 
 def normalize(text: str) -> str:

@@ -23,6 +23,8 @@ def comment_mark(settings: Mapping[str, str], text: str) -> str:
 
 @dataclass(frozen=True)
 class Cleanup:
+    """How git would tidy a message: the `commit.cleanup` mode and the comment character."""
+
     mode: str
     mark: str
 
@@ -36,7 +38,7 @@ class Cleanup:
         return cls(mode, comment_mark(settings, text))
 
     def with_advice(self, text: str, advice: Sequence[str]) -> str:
-        """Only where tidying will take the advice out again."""
+        """Append advice as comments, but only in a mode in which `tidy` removes them."""
         if self.mode == "strip":
             advice = [*advice, f"New lines that start with '{self.mark}' are ignored."]
         elif self.mode == "scissors":

@@ -14,6 +14,8 @@ from stacktool.model.text import drop_lines, is_blank, split_lines
 
 
 class Label(StrEnum):
+    """The label of a field in a commit message, in its usual spelling."""
+
     TITLE = "Title"
     SUMMARY = "Summary"
     TEST_PLAN = "Test Plan"

@@ -1,4 +1,4 @@
-"""What a landed commit's message says that it is: its revision, its PR and its export id."""
+"""The revision, the PR and the export id that a landed commit's message names."""
 
 import re
 from typing import NamedTuple
@@ -40,7 +40,10 @@ _Link = tuple[str, str, str]  # URL, owner/name and number
 
 
 def read_identifiers(text: str, lower: str, home: RepoNames) -> Identifiers:
-    """The parser's answer. Where a few patterns account for every keyword, it comes faster."""
+    """What `read_with_parser` gives, ten times as fast where a few patterns explain every keyword.
+
+    `lower` is the text in lower case. docs/performance.md says what this saves.
+    """
     revision, shipit_id = _PLAIN_REVISION.search(text), _PLAIN_SHIPIT_ID.search(text)
     title = text.partition("\n")[0].strip()
     if (

@@ -24,6 +24,8 @@ _RESERVED = re.compile(
 
 @dataclass(frozen=True)
 class LandedMessage:
+    """The parts of the message that `land` writes, in either style."""
+
     title: str
     number: int
     url: str
@@ -37,7 +39,7 @@ class LandedMessage:
 
     @property
     def subject(self) -> str:
-        title = " ".join(_harmless(self.title).split()).removesuffix(f" (#{self.number})")
+        title = " ".join(_sanitized(self.title).split()).removesuffix(f" (#{self.number})")
         return f"{title} (#{self.number})"
 
     def body(self, style: str) -> str:
@@ -50,7 +52,7 @@ class LandedMessage:
     def _plain(self) -> list[str]:
         own = [f"Pull-Request: {self.url}", *(f"Reviewed-by: {name}" for name in self.reviewers)]
         revision = _field(Label.REVISION, self.revision)
-        return [self._defused(self.text), revision, "\n".join([*own, *self._trailers()])]
+        return [self._with_fields_quoted(self.text), revision, "\n".join([*own, *self._trailers()])]
 
     def _phabricator(self) -> list[str]:
         segments = parse_segments(self.text, has_title=False)
@@ -61,9 +63,9 @@ class LandedMessage:
             if s.label is not Label.TEST_PLAN
         )
         return [
-            f"{Label.SUMMARY}:\n{self._defused(rest)}".rstrip(),
+            f"{Label.SUMMARY}:\n{self._with_fields_quoted(rest)}".rstrip(),
             _field(Label.PULL_REQUEST, self.url),
-            _field(Label.TEST_PLAN, self._defused(plan)),
+            _field(Label.TEST_PLAN, self._with_fields_quoted(plan)),
             _field(Label.REVIEWED_BY, ", ".join(self.reviewers)),
             _field(Label.REVISION, self.revision),
             _field(Label.PULLED_BY, self.importer),
@@ -71,29 +73,29 @@ class LandedMessage:
         ]
 
     def _trailers(self) -> list[str]:
-        waivers = (f"{WAIVED}: {' '.join(_harmless(words).split())}" for words in self.waivers)
-        return [*map(_harmless, self.credits), *waivers, str(self.note)]
+        waivers = (f"{WAIVED}: {' '.join(_sanitized(words).split())}" for words in self.waivers)
+        return [*map(_sanitized, self.credits), *waivers, str(self.note)]
 
-    def _defused(self, text: str) -> str:
-        lines = normalize(_harmless(text)).split("\n")
-        return "\n".join(_defused(line, not self.note.is_unproven) for line in lines)
+    def _with_fields_quoted(self, text: str) -> str:
+        lines = normalize(_sanitized(text)).split("\n")
+        return "\n".join(_with_fields_quoted(line, not self.note.is_unproven) for line in lines)
 
 
 def is_reserved(line: str) -> bool:
     return _RESERVED.match(line) is not None
 
 
-def _defused(line: str, may_revert: bool) -> str:
-    """Quoted for the ledger, and with its label broken for the tools that search anywhere."""
+def _with_fields_quoted(line: str, may_revert: bool) -> str:
+    """Quote a line that only `land` may write, and break its label for tools that ignore quotes."""
     if field := _RESERVED.match(line):
         is_allowed = may_revert and field["reverts"]
         return line if is_allowed else f"> {field[0].strip()} (quoted){line[field.end() :]}"
     relation = None if may_revert else read_relation(Message(f"Title\n\n{line[:2000]}"))
-    is_claim = relation and not all(reference.is_hearsay for reference in relation.references)
-    return f"> {line}" if is_claim else line
+    claims_revert = relation and not all(reference.is_hearsay for reference in relation.references)
+    return f"> {line}" if claims_revert else line
 
 
-def _harmless(text: str) -> str:
+def _sanitized(text: str) -> str:
     """A lone CR starts a line for some readers, and git takes no NUL."""
     lines = text.replace("\r\n", "\n").replace("\r", "\n")
     return lines.replace("\0", "").replace(POISON, POISON[1:-1])

@@ -13,12 +13,12 @@ _NUMBER = re.compile(r"[1-9][0-9]{0,8}")
 
 
 class LandingNote(NamedTuple):
-    """On a trunk commit."""
+    """The `Stacktool-Landed` trailer of a trunk commit."""
 
     by: str
     head: str
     below: int | None = None  # the PR right beneath it in its stack
-    is_unproven: bool = False  # it claims a revert or a reland that its diff does not bear out
+    is_unproven: bool = False  # it claims a revert or a reland that its diff does not show
 
     @classmethod
     def of(cls, message: Message) -> Self | None:
@@ -35,7 +35,7 @@ class LandingNote(NamedTuple):
 
 
 class Preparation(NamedTuple):
-    """On the base and head commits that get a PR ready for GitHub to merge."""
+    """The `Stacktool-Landing` trailer of the commits that ready a PR for GitHub to merge."""
 
     by: str
     below: int | None

@@ -31,6 +31,8 @@ _REVERTED_COMMIT = re.compile(r"^This reverts commit ([0-9a-f]{7,64})", re.MULTI
 
 @dataclass(frozen=True)
 class Message:
+    """A commit message, parsed on demand."""
+
     text: str
 
     @cached_property

@@ -1,7 +1,7 @@
 """The `pulled` field of our trailer: the remote commits that `pull` has taken into a commit.
 
 Content cannot show this once a conflict was settled or the lines were edited again. A submit
-writes its stamp afresh, without the field.
+writes the trailer afresh, without the field.
 """
 
 from collections.abc import Iterable
@@ -22,6 +22,6 @@ def pulled_marks(message: Message, tracking: TrackingTrailers) -> set[str]:
 
 
 def trailers_with_marks(tracking: TrackingTrailers, marks: Iterable[str]) -> list[str]:
-    """The claim must have a stamp, which is its last line."""
+    """`tracking` must have a `Stacktool-Change` trailer, which is its last line."""
     *others, change_trailer = tracking.trailers()
     return [*others, f"{change_trailer} pulled={','.join(sorted(marks))}"]

@@ -1,4 +1,4 @@
-"""Words taken into a new commit message, where they must not act again."""
+"""Quoting text in a new commit message, so that its keywords and fields have no effect."""
 
 import re
 
@@ -11,7 +11,7 @@ _CLOSING = re.compile(
     r"(?=(?:[\w.-]{1,100}/[\w.-]{1,100})?#[0-9]|GH-[0-9]|https?://\S{1,300}/(?:issues|pull)/[0-9])",
     re.IGNORECASE,
 )
-# Lines that say which change a commit is, who passed it and how it landed.
+# Lines that say which change a commit is, who approved it and how it landed.
 _RECORD = re.compile(
     r"(?:stacktool-[a-z]+|ghstack[- ][a-z-]+|gh-metadata|reviewed-by|change-id):", re.IGNORECASE
 )

@@ -16,12 +16,12 @@ _SOURCE_ID = re.compile(r"ghstack-source-id: (\S+)")
 _COMMENT_ID = re.compile(r"ghstack-comment-id: ([0-9]+)")
 _LINK = re.compile(r"(?:Pull-Request|Pull-Request-resolved|Pull Request resolved): +(\S+)")
 _HOSTLESS_LINK = re.compile(r"gh-metadata: ([\w.-]+) ([\w.-]+) ([1-9][0-9]{0,8}) gh/\S+")
-_STAMP = re.compile(r"Stacktool-Change: v([0-9]{1,4}) (.*)")
+_CHANGE_TRAILER = re.compile(r"Stacktool-Change: v([0-9]{1,4}) (.*)")
 
 
 @dataclass(frozen=True)
 class ChangeTrailer:
-    """Our own trailer. docs/formats.md describes its fields."""
+    """The `Stacktool-Change` trailer. docs/formats.md describes its fields."""
 
     id: str
     slot: Slot | None = None
@@ -33,7 +33,7 @@ class ChangeTrailer:
 
     @classmethod
     def parse(cls, line: str) -> Self | None:
-        if not (match := _STAMP.fullmatch(line)):
+        if not (match := _CHANGE_TRAILER.fullmatch(line)):
             return None
         fields = parse_fields(match[2])
         base = fields.get("base", "")
@@ -59,7 +59,7 @@ class ChangeTrailer:
 
 
 def tree_mark(tree: str) -> str:
-    """A tree's id as the stamp records it."""
+    """A tree's id as the `Stacktool-Change` trailer records it."""
     return tree[:10]
 
 
@@ -81,7 +81,7 @@ class TrackingTrailers:
 
     @property
     def recorded(self) -> ChangeTrailer:
-        """The stamp, or a blank one where ghstack wrote the trailers."""
+        """Our trailer, or a blank one where ghstack wrote the trailers."""
         return self.change_trailer or ChangeTrailer("")
 
     def linked_to(self, link: PullLink) -> Self:
@@ -103,22 +103,18 @@ class TrackingTrailers:
 
 def find_tracking_groups(lines: Sequence[str]) -> tuple[TrackingTrailers, ...]:
     """Group adjacent tracking lines that stand in the order in which tools write them."""
-    tracking_groups: list[TrackingTrailers] = []
+    groups: list[TrackingTrailers] = []
     last_rank = 0
     for number, line in enumerate(lines):
         if number == 0 or not (found := _read_line(line.rstrip(), number)):
             continue
-        rank, tracking = found
-        if (
-            tracking_groups
-            and tracking_groups[-1].line_numbers[-1] == number - 1
-            and rank > last_rank
-        ):
-            tracking_groups[-1] = _joined(tracking_groups[-1], tracking)
+        rank, group = found
+        if groups and groups[-1].line_numbers[-1] == number - 1 and rank > last_rank:
+            groups[-1] = _joined(groups[-1], group)
         else:
-            tracking_groups.append(tracking)
+            groups.append(group)
         last_rank = rank
-    return _with_stray_source_id_joined(tracking_groups)
+    return _with_stray_source_id_joined(groups)
 
 
 def _read_line(line: str, number: int) -> tuple[int, TrackingTrailers] | None:
@@ -137,40 +133,31 @@ def _read_line(line: str, number: int) -> tuple[int, TrackingTrailers] | None:
     return None
 
 
-def _joined(*tracking_groups: TrackingTrailers) -> TrackingTrailers:
+def _joined(*groups: TrackingTrailers) -> TrackingTrailers:
     return TrackingTrailers(
-        next((tracking.source_id for tracking in tracking_groups if tracking.source_id), None),
-        next((tracking.comment_id for tracking in tracking_groups if tracking.comment_id), None),
-        next((tracking.link for tracking in tracking_groups if tracking.link), None),
-        next((tracking.link_line for tracking in tracking_groups if tracking.link_line), None),
+        next((group.source_id for group in groups if group.source_id), None),
+        next((group.comment_id for group in groups if group.comment_id), None),
+        next((group.link for group in groups if group.link), None),
+        next((group.link_line for group in groups if group.link_line), None),
         next(
-            (tracking.change_trailer for tracking in tracking_groups if tracking.change_trailer),
+            (group.change_trailer for group in groups if group.change_trailer),
             None,
         ),
-        tuple(sorted(number for tracking in tracking_groups for number in tracking.line_numbers)),
+        tuple(sorted(number for group in groups for number in group.line_numbers)),
     )
 
 
 def _with_stray_source_id_joined(
-    tracking_groups: list[TrackingTrailers],
+    groups: list[TrackingTrailers],
 ) -> tuple[TrackingTrailers, ...]:
-    """Importers and editors move the lines of one claim apart. They still belong together."""
-    sources = sum(tracking.source_id is not None for tracking in tracking_groups)
-    links = sum(tracking.link is not None for tracking in tracking_groups)
-    change_trailers = [
-        tracking.change_trailer for tracking in tracking_groups if tracking.change_trailer
-    ]
-    # A stamp beside its source id and without a link is whole: its PR is not linked yet.
+    """Importers and editors move the lines of one group apart. They still belong together."""
+    sources = sum(group.source_id is not None for group in groups)
+    links = sum(group.link is not None for group in groups)
+    change_trailers = [group.change_trailer for group in groups if group.change_trailer]
+    # Our trailer beside its source id and without a link is complete: its PR is not linked yet.
     awaits_link = any(
-        tracking.change_trailer and tracking.source_id and not tracking.link
-        for tracking in tracking_groups
+        group.change_trailer and group.source_id and not group.link for group in groups
     )
-    if (
-        len(tracking_groups) < 2
-        or sources > 1
-        or links > 1
-        or len(change_trailers) > 1
-        or awaits_link
-    ):
-        return tuple(tracking_groups)
-    return (_joined(*tracking_groups),)
+    if len(groups) < 2 or sources > 1 or links > 1 or len(change_trailers) > 1 or awaits_link:
+        return tuple(groups)
+    return (_joined(*groups),)

@@ -15,6 +15,8 @@ _QUOTED_LINE = re.compile(r"^ {0,3}>.*", re.MULTILINE)
 
 @dataclass(frozen=True)
 class Announcement:
+    """What one comment says: that a revision was attached to its PR, or detached."""
+
     revision: str
     attaches: bool
 

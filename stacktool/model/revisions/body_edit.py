@@ -1,4 +1,4 @@
-"""A wish to put a revision into a PR's body or take it out, and touch nothing else."""
+"""Adding a revision to a PR's body or removing it, with no other change."""
 
 from dataclasses import dataclass
 
@@ -9,6 +9,8 @@ from stacktool.model.revisions.field import RevisionField, without_revision
 
 @dataclass(frozen=True)
 class RevisionIntent:
+    """An edit that adds a revision to a PR's body, or removes it."""
+
     field: RevisionField
     remove: bool
 

@@ -9,6 +9,8 @@ from stacktool.model.text import normalize
 
 
 class RevisionField(NamedTuple):
+    """One revision id in a `Differential Revision:` field, with its spelling."""
+
     id: str
     value: str  # bare, a URL or a Markdown link
     spelling: str  # the whole field as it was written

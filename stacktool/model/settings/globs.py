@@ -20,7 +20,7 @@ _UNUSUAL = re.compile(r"[\[\\]|\A[!/\s]*\Z|\A\s*#")
 
 
 class Globs:
-    """The last pattern that matches decides, and one that starts with `!` excludes."""
+    """A list of path patterns. The last that matches decides, and `!` excludes."""
 
     def __init__(self, patterns: Iterable[str]) -> None:
         self._patterns = tuple(patterns)

@@ -11,6 +11,8 @@ SECTION = "stacktool"
 
 
 class SettingKind(NamedTuple):
+    """The values that a setting accepts, and the words for them."""
+
     words: str
     accepts: Callable[[str], bool]
 
@@ -41,6 +43,8 @@ _SWITCH = SettingKind(
 
 
 class Setting(NamedTuple):
+    """One personal setting, stored in git's configuration as `stacktool.NAME`."""
+
     name: str
     about: str
     kind: SettingKind = TEXT
