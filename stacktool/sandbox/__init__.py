@@ -6,16 +6,16 @@ starts it and flips switches.
 """
 
 from stacktool.sandbox.actions.records import WorkflowRun
-from stacktool.sandbox.box import Sandbox
 from stacktool.sandbox.differential.records import BuildMessage
 from stacktool.sandbox.errors import SandboxError
-from stacktool.sandbox.integrations import App
+from stacktool.sandbox.integrations import AppCredentials
+from stacktool.sandbox.sandbox import Sandbox
 from stacktool.sandbox.sibling import Sibling
 from stacktool.sandbox.web.traffic import GraphQLDocument, RestExchange
 from stacktool.sandbox.webhooks.deliveries import Attempt, Delivery
 
 __all__ = [
-    "App",
+    "AppCredentials",
     "Attempt",
     "BuildMessage",
     "Delivery",

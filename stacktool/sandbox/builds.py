@@ -1,4 +1,4 @@
-"""Playing the runners of Actions, and reading what Harbormaster was told."""
+"""Standing in for the runners of Actions, and reading the results sent to Harbormaster."""
 
 import io
 import zipfile

@@ -1,4 +1,4 @@
-"""The files of a sandbox, and the claim that keeps a second server out of them."""
+"""The files of a sandbox, and the lock that keeps a second server out of them."""
 
 import fcntl
 import json
@@ -20,13 +20,15 @@ _ANOTHER_DIRECTORY = "Name a new or empty directory."
 
 @dataclass
 class Identity:
-    """What clones and saved tokens depend on, and so must outlive a restart."""
+    """The secret and port that clones and saved tokens depend on across a restart."""
 
     secret: str
     port: int = 0
 
 
-class Directory:
+class SandboxFiles:
+    """The paths in a sandbox's directory, and the lock on it."""
+
     def __init__(self, root: Path) -> None:
         self.root = root
         self.manifest = root / "sandbox.json"

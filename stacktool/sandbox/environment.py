@@ -3,14 +3,14 @@
 import shlex
 from collections.abc import Mapping
 
-from stacktool.sandbox.directory import LOOPBACK, Directory
+from stacktool.sandbox.directory import LOOPBACK, SandboxFiles
 from stacktool.sandbox.forge.hub import Hub
 
 # An inherited value of any of these would beat a client's own setting.
 _CA_VARIABLES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE", "GIT_SSL_CAINFO")
 
 
-def user_environment(hub: Hub, files: Directory, login: str) -> dict[str, str]:
+def user_environment(hub: Hub, files: SandboxFiles, login: str) -> dict[str, str]:
     host, token = hub.host, hub.token(login)
     helper = f'!f() {{ test "$1" != get || printf "username={login}\\npassword={token}\\n"; }}; f'
     git_settings = [

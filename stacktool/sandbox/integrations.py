@@ -3,18 +3,20 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from stacktool.sandbox.directory import Directory
+from stacktool.sandbox.directory import SandboxFiles
 from stacktool.sandbox.errors import SandboxError
 from stacktool.sandbox.forge import apps
 from stacktool.sandbox.forge.records.accounts import ACTIONS_LOGIN, APP_LOGIN
 from stacktool.sandbox.forge.storage import write_privately
 from stacktool.sandbox.switches import Switches
-from stacktool.sandbox.webhooks.deliveries import Address, Attempt, Delivery
+from stacktool.sandbox.webhooks.deliveries import Attempt, Delivery, WebhookAddress
 from stacktool.sandbox.webhooks.hooks import Hooks
 
 
 @dataclass(frozen=True)
-class App:
+class AppCredentials:
+    """The id and private key of the sandbox's App."""
+
     id: int
     installation_id: int
     login: str
@@ -25,10 +27,10 @@ class App:
 class Integrations(Switches):
     """The part of `Sandbox` that a bot plugs into. `reset` removes the webhooks."""
 
-    _files: Directory
+    _files: SandboxFiles
     _hooks: Hooks
 
-    def app(self) -> App:
+    def app(self) -> AppCredentials:
         """The App that is installed on the repository. Its key outlives a reset and a restart."""
         files, hub = self._files, self._site.hub
         with hub.lock:
@@ -37,7 +39,7 @@ class Integrations(Switches):
                 write_privately(files.app_key, private)
                 write_privately(files.app_public_key, hub.app_public_key)
         key = files.app_key.read_text()
-        return App(apps.APP_ID, apps.INSTALLATION_ID, APP_LOGIN, files.app_key, key)
+        return AppCredentials(apps.APP_ID, apps.INSTALLATION_ID, APP_LOGIN, files.app_key, key)
 
     def actions_token(self) -> str:
         """A job's `GITHUB_TOKEN`, good for a day."""
@@ -46,28 +48,28 @@ class Integrations(Switches):
 
     def add_webhook(self, url: str, secret: str, *, app: bool = False) -> None:
         """Post a ping and then every event to `url`. With `app` it is the App's webhook."""
-        address = Address.parse(url)
-        self._flush_news()
+        address = WebhookAddress.parse(url)
+        self._flush_events()
         with self._site.hub.transaction(writing=True):
             self._hooks.add(address, secret, is_for_app=app)
 
     def await_deliveries(self) -> list[Attempt]:
         """Wait until all so far was posted. Returns how it went since the last call."""
-        self._flush_news()
-        for courier in self._hooks.couriers:
-            courier.wait()
+        self._flush_events()
+        for sender in self._hooks.senders:
+            sender.wait()
         attempts = self._hooks.attempts
         return [attempts.popleft() for _ in range(len(attempts))]
 
     def record_events(self, *, app: bool = False) -> None:
         """Keep every event from now on for `take_events`, as the App's webhook if `app`."""
-        self._flush_news()
+        self._flush_events()
         with self._site.hub.transaction(writing=True):
             self._hooks.record(is_for_app=app)
 
     def take_events(self) -> list[Delivery]:
         """Those since the last call, oldest first."""
-        self._flush_news()
+        self._flush_events()
         with self._site.hub.lock:
             if (recorded := self._hooks.recorded) is None:
                 raise SandboxError("No events are being recorded.", "Call record_events() first.")
@@ -75,7 +77,7 @@ class Integrations(Switches):
             del recorded[: len(taken)]  # A sibling may have added more since.
         return taken
 
-    def _flush_news(self) -> None:
+    def _flush_events(self) -> None:
         for site in (self._site, *self._site.siblings):
             with site.hub.transaction():
                 pass  # Notices a ref that was changed directly in git.

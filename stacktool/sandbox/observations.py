@@ -1,4 +1,4 @@
-"""Where the repository is, what the sandbox has been asked, and what it has shown."""
+"""The sandbox's address, its request log, and the diffs that it has shown."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""The handle on a sandbox: start it, act as its users, and see what was asked of it."""
+"""`Sandbox`: start it, act as its users, and see what was asked of it."""
 
 import json
 import os
@@ -10,7 +10,7 @@ from typing import Any, Self, get_args
 
 from stacktool.sandbox.actions.triggers import HubWithActions
 from stacktool.sandbox.builds import Builds
-from stacktool.sandbox.directory import LOOPBACK, Directory
+from stacktool.sandbox.directory import LOOPBACK, SandboxFiles
 from stacktool.sandbox.environment import as_shell_script, user_environment
 from stacktool.sandbox.errors import SandboxError
 from stacktool.sandbox.forge import forks, seed
@@ -28,7 +28,7 @@ from stacktool.sandbox.web.git_operations import GitOperations
 from stacktool.sandbox.web.server import Server
 from stacktool.sandbox.web.site import Site
 from stacktool.sandbox.web.traffic import Traffic
-from stacktool.sandbox.webhooks.deliveries import Address
+from stacktool.sandbox.webhooks.deliveries import WebhookAddress
 from stacktool.sandbox.webhooks.hooks import Hooks
 
 
@@ -47,10 +47,10 @@ class Sandbox(Settings, Builds, Integrations, Observations):
     ) -> None:
         """`webhook` is the App's. By default its secret is one that the directory keeps."""
         if webhook is not None:
-            Address.parse(webhook)
+            WebhookAddress.parse(webhook)
         self._webhook, self._webhook_secret = webhook, webhook_secret
         self.directory = Path(directory).resolve()
-        self._files = Directory(self.directory)
+        self._files = SandboxFiles(self.directory)
         self.git_dir = self._files.git_dir
         self.ca_file = self._files.ca_file
         self._source = None if source is None else os.fspath(source)
@@ -120,7 +120,7 @@ class Sandbox(Settings, Builds, Integrations, Observations):
         with self._site.hub.lock:
             sibling = Sibling(self._site, self._files, full_name)
             hub = self._site.siblings[-1].hub
-            hub.on_news = partial(self._hooks.spread, hub)
+            hub.on_webhook_events = partial(self._hooks.publish, hub)
         return sibling
 
     # Where it is

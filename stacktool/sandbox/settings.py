@@ -6,7 +6,7 @@ from typing import Any, TypedDict, Unpack
 
 from stacktool.sandbox.errors import SandboxError
 from stacktool.sandbox.forge.protections import Protection, Ruleset
-from stacktool.sandbox.forge.records.repository import Repository
+from stacktool.sandbox.forge.records.repository import RepositoryRecord
 from stacktool.sandbox.forge.ref_names import BRANCH_PREFIX
 from stacktool.sandbox.switches import Switches, require_full_name
 
@@ -155,7 +155,7 @@ class Settings(Switches):
             repository.full_name = full_name
 
     @contextmanager
-    def _settings(self) -> Iterator[Repository]:
+    def _settings(self) -> Iterator[RepositoryRecord]:
         with self._site.hub.transaction(writing=True) as state:
             yield state.repository
 

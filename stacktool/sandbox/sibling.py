@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from stacktool.sandbox.actions.triggers import HubWithActions
 from stacktool.sandbox.builds import Builds
-from stacktool.sandbox.directory import Directory
+from stacktool.sandbox.directory import SandboxFiles
 from stacktool.sandbox.environment import user_environment
 from stacktool.sandbox.errors import SandboxError
 from stacktool.sandbox.forge import seed
@@ -19,9 +19,9 @@ from stacktool.sandbox.web.site import Site
 
 
 class Sibling(Settings, Builds, Observations):
-    """It shares the sandbox's users, App, clock, faults and log, until a reset or a stop."""
+    """A further repository. It shares the sandbox's users, App, clock, faults and log."""
 
-    def __init__(self, first: Site, files: Directory, full_name: str) -> None:
+    def __init__(self, first: Site, files: SandboxFiles, full_name: str) -> None:
         require_full_name(full_name)
         if any(s.hub.state.repository.answers_to(full_name) for s in (first, *first.siblings)):
             raise SandboxError(f"The sandbox already has {full_name}.")
@@ -48,7 +48,7 @@ class Sibling(Settings, Builds, Observations):
         return user_environment(self._site.hub, self._files, login)
 
 
-def remove_siblings(first: Site, files: Directory) -> None:
+def remove_siblings(first: Site, files: SandboxFiles) -> None:
     while first.siblings:
         hub = first.siblings.pop().hub
         with hub.lock:

@@ -47,7 +47,7 @@ class Arena:
             f"[ghstack]\ngithub_url = {sandbox.host}\n"
             f"github_oauth = {token}\ngithub_username = alice\n"
         )
-        self._memories = {}
+        self._hub_snapshots = {}
 
     def start_afresh(self):
         self.sandbox.reset()
@@ -60,19 +60,19 @@ class Arena:
         """Put GitHub and the clone in the state that `prepare` leads to. It runs only once."""
         hub, saved = self.sandbox._site.hub, self.folder / name
         places = {"remote": self.sandbox.git_dir, "clone": self.author.path}
-        if name not in self._memories:
+        if name not in self._hub_snapshots:
             prepare()
             self.sandbox.catch_up()
             for part, place in places.items():
                 shutil.copytree(place, saved / part)
-            self._memories[name] = hub.remember()
+            self._hub_snapshots[name] = hub.snapshot()
             return
         with hub.lock:
             hub.git.close()
             for part, place in places.items():
                 shutil.rmtree(place)
                 shutil.copytree(saved / part, place)
-            hub.recall(self._memories[name])
+            hub.restore(self._hub_snapshots[name])
         self.author.git("update-index", "--refresh")
 
     def run(self, *command, latency=False, env=None):

@@ -39,14 +39,14 @@ def expressions() -> Iterator[Expression | str]:
     sources = {path: path.read_text() for path in sorted(paths)}
     everywhere = "".join(sources.values())
     for path, source in sources.items():
-        if not re.search(r"\bre\.|\bpattern\(", source):
+        if not re.search(r"\bre\.", source):
             continue
         name, nodes = path.relative_to(_PACKAGE.parent), list(ast.walk(ast.parse(source)))
         module = ".".join(name.with_suffix("").parts)
         names = {n.value: ast.unparse(n.targets[0]) for n in nodes if isinstance(n, ast.Assign)}
         for call in (node for node in nodes if isinstance(node, ast.Call)):
             callee = ast.unparse(call.func)
-            if callee in ("pattern", "re.compile"):
+            if callee == "re.compile":
                 users = source if names.get(call, "_").startswith("_") else everywhere
                 used = set(re.findall(rf"\b{re.escape(names.get(call, '?'))}\.(\w+)", users))
             elif callee.startswith("re.") and callee[3:] in _METHODS:

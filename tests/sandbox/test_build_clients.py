@@ -9,9 +9,9 @@ import pytest
 
 from stacktool.errors import UnsettledError
 from stacktool.github import actions as client
-from stacktool.github.actions import Actions, ArtifactError, DispatchRefusedError
+from stacktool.github.actions import ArtifactError, DispatchRefusedError
+from stacktool.github.client import GitHub
 from stacktool.github.connection import Connection
-from stacktool.github.rest import Rest
 from stacktool.github.tokens import Token
 from stacktool.model.remote import RepoId
 from stacktool.phabricator.conduit import Conduit
@@ -38,8 +38,8 @@ def repo(box):
 def actions(box):
     token = Token(box.token("alice"), "a test")
     connection = Connection(box.host, token, box.env("alice"), HastyClock(), progress=None)
-    with closing(connection), closing(Rest(connection)) as rest:
-        yield Actions(rest, connection)
+    with closing(connection):
+        yield GitHub(connection).actions
 
 
 def artifact_of(box, actions, repo, content):

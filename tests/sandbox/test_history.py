@@ -3,7 +3,7 @@
 import random
 
 from stacktool.sandbox.forge.gitstore import GitStore
-from stacktool.sandbox.forge.history import History
+from stacktool.sandbox.forge.history import CommitGraph
 from tests.sandbox.actors import in_git_dir
 
 
@@ -23,7 +23,7 @@ def test_ancestry_agrees_with_git_on_a_tangle_of_merges(box):
         names.append(f"c{index}")
     in_git_dir(box, "fast-import", "--quiet", stdin=script)
     git = GitStore(box.git_dir)
-    history, commits = History(git), sorted(git.read_refs().values())
+    history, commits = CommitGraph(git), sorted(git.read_refs().values())
     ancestors = {oid: set(git.lines("rev-list", oid)) for oid in commits}
     for base in commits:
         for head in commits:

@@ -82,7 +82,7 @@ class Recording:
         self._result = deepcopy(result)
         self._clone = shutil.copytree(person.path, folder / "clone", symlinks=True)
         self._git_dir = shutil.copytree(sandbox.git_dir, folder / "repository.git")
-        self._memory = _memory(sandbox)
+        self._hub_snapshot = _hub_snapshot(sandbox)
         self._ref_moves = list(person.github.ref_moves)
         self._log = "".join(json.dumps(line) + "\n" for line in sandbox.requests())
         self._documents, self._exchanges = sandbox.graphql_documents, sandbox.rest_exchanges
@@ -95,7 +95,7 @@ class Recording:
         with hub.lock:
             hub.git.close()
             seed.restore(self._git_dir, sandbox.git_dir)
-            hub.recall(self._memory)
+            hub.restore(self._hub_snapshot)
         traffic.reset()
         traffic.graphql_documents += self._documents
         traffic.rest_exchanges += self._exchanges
@@ -118,7 +118,7 @@ def _is_calm(person):
         and not clock.slept
         and github.sandbox.on_ref_update == github.note_ref_move
         and not has_faults(github.sandbox)
-        and _memory(github.sandbox) is not None
+        and _hub_snapshot(github.sandbox) is not None
     )
 
 
@@ -129,13 +129,13 @@ def _is_movable(person, result):
     return place not in repr(result) and not any(place.encode() in data for *_, data in files)
 
 
-def _memory(sandbox):
+def _hub_snapshot(sandbox):
     with sandbox._site.hub.transaction():
-        return sandbox._site.hub.remember()
+        return sandbox._site.hub.snapshot()
 
 
 def _sandbox_now(github):
-    memory = _memory(github.sandbox)
+    memory = _hub_snapshot(github.sandbox)
     for record in (memory.state.repository, *memory.state.activity):
         record.created_at = 0
     observed = (github.sandbox.requests(), github.ref_moves)

@@ -16,6 +16,8 @@ from stacktool.sandbox.forge.refusals import Forbidden, NotFound
 
 @dataclass(frozen=True)
 class Project:
+    """A repository with workflows: the sandbox's own, or a downstream one."""
+
     hub: Hub
     downstream: Downstream | None = None
 

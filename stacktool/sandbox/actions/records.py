@@ -8,8 +8,8 @@ RunDetails = Literal["given", "ignored", "refused"]
 
 
 @dataclass
-class Job:
-    """Its id is also that of its check run."""
+class RunJob:
+    """One job of a run. Its id is also that of its check run."""
 
     id: int
     name: str
@@ -22,7 +22,9 @@ class Job:
 
 
 @dataclass
-class Artifact:
+class ArtifactRecord:
+    """A zip archive that a run uploaded."""
+
     id: int
     name: str
     archive: str  # in base64
@@ -33,6 +35,8 @@ class Artifact:
 
 @dataclass
 class WorkflowRun:
+    """One run of a workflow, with all its attempts."""
+
     id: int
     repository_id: int
     number: int
@@ -52,13 +56,13 @@ class WorkflowRun:
     status: str = "queued"
     conclusion: str | None = None
     attempt: int = 1
-    jobs: list[Job] = field(default_factory=list)
-    artifacts: list[Artifact] = field(default_factory=list)
+    jobs: list[RunJob] = field(default_factory=list)
+    artifacts: list[ArtifactRecord] = field(default_factory=list)
     requests_until_cancelled: int | None = None
     listings_to_miss: int = 0
 
     @property
-    def latest_jobs(self) -> list[Job]:
+    def latest_jobs(self) -> list[RunJob]:
         return [job for job in self.jobs if job.attempt == self.attempt]
 
     @property
@@ -78,7 +82,9 @@ class Downstream:
 
 
 @dataclass
-class Actions:
+class ActionsState:
+    """All workflow runs, the downstream repositories, and the switches of Actions."""
+
     runs: list[WorkflowRun] = field(default_factory=list)
     downstreams: list[Downstream] = field(default_factory=list)
     run_details: RunDetails = "given"

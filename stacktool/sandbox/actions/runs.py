@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from stacktool.sandbox.actions.projects import Project
-from stacktool.sandbox.actions.records import Artifact, Job, WorkflowRun
+from stacktool.sandbox.actions.records import ArtifactRecord, RunJob, WorkflowRun
 from stacktool.sandbox.actions.workflows import Workflow
 from stacktool.sandbox.forge.checks import PASSING_CONCLUSIONS, put_runs
 from stacktool.sandbox.forge.records.checks import CheckRun
@@ -90,7 +90,7 @@ def finish(
 
 def upload(state: State, run: WorkflowRun, name: str, archive: bytes) -> None:
     encoded = base64.b64encode(archive).decode()
-    run.artifacts.append(Artifact(state.new_id(), name, encoded, len(archive), state.now()))
+    run.artifacts.append(ArtifactRecord(state.new_id(), name, encoded, len(archive), state.now()))
 
 
 def cancel(state: State, run: WorkflowRun) -> None:
@@ -136,7 +136,7 @@ def _queue(state: State, run: WorkflowRun) -> None:
     kept = {job.name for job in run.latest_jobs}
     for name in run.job_names:
         if name not in kept:
-            run.jobs.append(Job(state.new_id(), name, run.attempt, run.started_at))
+            run.jobs.append(RunJob(state.new_id(), name, run.attempt, run.started_at))
     _report(state, run, "requested")
 
 

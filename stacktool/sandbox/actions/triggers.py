@@ -12,7 +12,7 @@ from stacktool.sandbox.actions.workflows import Workflow
 from stacktool.sandbox.forge.hub import Hub
 from stacktool.sandbox.forge.records.accounts import ACTIONS_LOGIN, User
 from stacktool.sandbox.forge.ref_names import BRANCH_PREFIX, TAG_PREFIX
-from stacktool.sandbox.forge.ref_updates import RefUpdate, updates_between, with_events
+from stacktool.sandbox.forge.ref_updates import RefChange, updates_between, with_events
 from stacktool.sandbox.forge.refusals import Unprocessable
 
 _MAX_INPUTS, _MAX_INPUTS_OF_OLD = 25, 10
@@ -38,7 +38,7 @@ def dispatch(
     return runs.create(project, workflow, "workflow_dispatch", head, user.login, inputs)
 
 
-def follow_push(hub: Hub, updates: Sequence[RefUpdate], pusher: str | None) -> None:
+def follow_push(hub: Hub, updates: Sequence[RefChange], pusher: str | None) -> None:
     """Start the workflows that each tag's own commit holds for it."""
     tags = [update for update in with_events(updates) if update.ref.startswith(TAG_PREFIX)]
     if pusher == ACTIONS_LOGIN:
@@ -55,7 +55,7 @@ def follow_push(hub: Hub, updates: Sequence[RefUpdate], pusher: str | None) -> N
 
 
 class HubWithActions(Hub):
-    """Actions builds on the hub, so the hub itself cannot call it."""
+    """A hub on which a pushed tag starts workflows. `forge` cannot import `actions`."""
 
     def notice_push(self, pusher: str | None) -> int:
         before = self.state.refs

@@ -17,7 +17,7 @@ _WILDCARDS = {"**": ".*", "*": "[^/]*", "?": "?", "+": "+"}
 
 @dataclass(frozen=True)
 class Workflow:
-    """A file that is not valid YAML is a workflow with no trigger."""
+    """A parsed workflow file. One that is not valid YAML has no trigger."""
 
     file: str
     name: str

@@ -8,7 +8,7 @@ from typing import Any
 
 from stacktool.sandbox.differential import statuses
 from stacktool.sandbox.differential.errors import ConduitError, invalid
-from stacktool.sandbox.differential.records import Differential, Remark, Revision
+from stacktool.sandbox.differential.records import Differential, RevisionComment, RevisionRecord
 
 TITLE_BYTES = 255
 _FIELD_LABEL = re.compile(
@@ -21,8 +21,8 @@ _DEPENDS_ON = re.compile(r"\bdepends on:?\s+((?:D[0-9]+\b[,\s]*)+)", re.IGNORECA
 _LIST_EDIT = re.compile(r"(reviewers|parents)\.(add|remove|set)")
 
 
-class Edit:
-    """Works on a copy, which `apply` stores once every rule is met."""
+class RevisionEdit:
+    """One edit of a revision, made on a copy that `apply` stores once every rule is met."""
 
     def __init__(
         self, store: Differential, actor_phid: str, name: object, reviewers: Collection[str]
@@ -34,7 +34,7 @@ class Edit:
         self._original = None if name is None else store.revision(name)
         if name is not None and self._original is None:
             raise ConduitError(f'No object exists with ID "{name}".')
-        fresh = Revision(len(store.revisions) + 1, actor_phid, self._now, self._now)
+        fresh = RevisionRecord(len(store.revisions) + 1, actor_phid, self._now, self._now)
         self.revision = deepcopy(self._original or fresh)
 
     def apply(self, transactions: Sequence[tuple[str, Any]]) -> list[int]:
@@ -75,7 +75,7 @@ class Edit:
             revision.test_plan = self._prose("Test Plan", revision.test_plan, plan)
         elif kind == "comment":
             if _typed(kind, value, str):
-                revision.remarks.append(Remark(number, self._actor, value, self._now))
+                revision.remarks.append(RevisionComment(number, self._actor, value, self._now))
         else:
             raise ConduitError(
                 f'Transaction has invalid type "{kind}". This type is not recognized.'

@@ -14,6 +14,8 @@ def phid(kind: str, key: int) -> str:
 
 @dataclass
 class Diff:
+    """One uploaded version of a revision's patch."""
+
     id: int
     author_phid: str
     raw: str
@@ -27,7 +29,9 @@ class Diff:
 
 
 @dataclass
-class Remark:
+class RevisionComment:
+    """A comment on a revision."""
+
     id: int
     author_phid: str
     text: str
@@ -35,7 +39,9 @@ class Remark:
 
 
 @dataclass
-class Revision:
+class RevisionRecord:
+    """A Differential revision."""
+
     id: int
     author_phid: str
     created_at: int
@@ -48,7 +54,7 @@ class Revision:
     # By PHID: added, blocking, accepted, rejected or rejected-older.
     reviewers: dict[str, str] = field(default_factory=dict)
     parent_phids: list[str] = field(default_factory=list)
-    remarks: list[Remark] = field(default_factory=list)
+    remarks: list[RevisionComment] = field(default_factory=list)
 
     @property
     def phid(self) -> str:
@@ -61,6 +67,8 @@ class Revision:
 
 @dataclass
 class BuildTarget:
+    """A Harbormaster build target of a diff."""
+
     id: int
     diff_id: int
     key: str
@@ -72,6 +80,8 @@ class BuildTarget:
 
 @dataclass
 class BuildMessage:
+    """One call of `harbormaster.sendmessage`."""
+
     diff_id: int
     target: str  # its key, like arcanist.unit
     sender: str
@@ -82,13 +92,15 @@ class BuildMessage:
 
 @dataclass
 class Differential:
-    revisions: list[Revision] = field(default_factory=list)
+    """All revisions, diffs and build results."""
+
+    revisions: list[RevisionRecord] = field(default_factory=list)
     diffs: list[Diff] = field(default_factory=list)
     last_transaction_id: int = 0
     build_targets: list[BuildTarget] = field(default_factory=list)
     build_messages: list[BuildMessage] = field(default_factory=list)
 
-    def revision(self, name: object) -> Revision | None:
+    def revision(self, name: object) -> RevisionRecord | None:
         """By number, `D1` or PHID."""
         found = (r for r in self.revisions if str(name) in (str(r.id), f"D{r.id}", r.phid))
         return next(found, None)

@@ -1,7 +1,7 @@
 """The actions of authors and reviewers, and the status that follows from them."""
 
 from stacktool.sandbox.differential.errors import invalid
-from stacktool.sandbox.differential.records import Revision
+from stacktool.sandbox.differential.records import RevisionRecord
 
 NAMES = {
     "draft": "Draft",
@@ -25,7 +25,7 @@ _MOVES = {
 ACTIONS = (*_VERDICTS, *_MOVES, "reopen")
 
 
-def act(revision: Revision, actor_phid: str, action: str) -> None:
+def act(revision: RevisionRecord, actor_phid: str, action: str) -> None:
     refusal = f"You can not {action.replace('-', ' ')} this revision because"
     is_author = actor_phid == revision.author_phid
     if action == "reopen":
@@ -52,14 +52,14 @@ def act(revision: Revision, actor_phid: str, action: str) -> None:
     revision.status = status
 
 
-def take_new_diff(revision: Revision) -> None:
+def take_new_diff(revision: RevisionRecord) -> None:
     """An acceptance outlives the diff, an abandoned revision revives, a closed one stays closed."""
     _void(revision, "rejected", "rejected-older")
     if revision.status in ("needs-revision", "changes-planned", "abandoned"):
         revision.status = "needs-review"
 
 
-def follow_reviewers(revision: Revision) -> None:
+def follow_reviewers(revision: RevisionRecord) -> None:
     if revision.status not in ("needs-review", "needs-revision", "accepted"):
         return
     opinions = set(revision.reviewers.values())
@@ -71,5 +71,5 @@ def follow_reviewers(revision: Revision) -> None:
         revision.status = "needs-review"
 
 
-def _void(revision: Revision, old: str, new: str) -> None:
+def _void(revision: RevisionRecord, old: str, new: str) -> None:
     revision.reviewers |= {who: new for who, said in revision.reviewers.items() if said == old}

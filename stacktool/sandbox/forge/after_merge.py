@@ -1,18 +1,18 @@
-"""What a repository can have done after a change lands: heads deleted, pull requests closed."""
+"""What follows a merge: deleting the head branch, and closing pull requests by keyword."""
 
 import contextlib
 import re
 
 from stacktool.sandbox.forge import timeline
 from stacktool.sandbox.forge.gitstore import GitFailure, GitStore
-from stacktool.sandbox.forge.history import History
-from stacktool.sandbox.forge.records.pulls import Comparison, EventKind, PullRequest
+from stacktool.sandbox.forge.history import CommitGraph
+from stacktool.sandbox.forge.records.pulls import Comparison, EventKind, PullRecord
 from stacktool.sandbox.forge.ref_names import BRANCH_PREFIX
 from stacktool.sandbox.forge.ref_updates import end_pull
 from stacktool.sandbox.forge.state import State
 
 
-def delete_head(state: State, history: History, git: GitStore, merged: PullRequest) -> None:
+def delete_head(state: State, history: CommitGraph, git: GitStore, merged: PullRecord) -> None:
     """Pull requests that were based on the head move to its base."""
     repository, head = state.repository, merged.head
     open_pulls = [pull for pull in state.pulls if pull.state == "OPEN"]

@@ -1,9 +1,9 @@
-"""Merges that are accepted at once and judged later."""
+"""Merges that are accepted at once, and checked and carried out later."""
 
 from stacktool.sandbox.forge import merge_queue, merges
 from stacktool.sandbox.forge.hub import Hub
 from stacktool.sandbox.forge.records.jobs import MergeRequest
-from stacktool.sandbox.forge.records.pulls import PullRequest
+from stacktool.sandbox.forge.records.pulls import PullRecord
 from stacktool.sandbox.forge.refusals import Refusal
 from stacktool.sandbox.forge.state import State
 
@@ -30,7 +30,7 @@ def advance(hub: Hub) -> None:
             request.status = "merged" if pull.state == "MERGED" else "enqueued"
 
 
-def _carry_out(hub: Hub, request: MergeRequest, pull: PullRequest) -> None:
+def _carry_out(hub: Hub, request: MergeRequest, pull: PullRecord) -> None:
     user = hub.state.user(request.requester)
     if user is None:
         raise Refusal("The user who asked for the merge no longer exists.")

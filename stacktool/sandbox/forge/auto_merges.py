@@ -5,7 +5,7 @@ import contextlib
 from stacktool.sandbox.forge import merge_queue, mergeability, merges, pulls
 from stacktool.sandbox.forge.hub import Hub
 from stacktool.sandbox.forge.records.accounts import User
-from stacktool.sandbox.forge.records.pulls import AutoMerge, PullRequest
+from stacktool.sandbox.forge.records.pulls import AutoMergeRequest, PullRecord
 from stacktool.sandbox.forge.refusals import Forbidden, Refusal, Unprocessable
 from stacktool.sandbox.forge.state import State
 
@@ -13,7 +13,7 @@ from stacktool.sandbox.forge.state import State
 def enable(
     hub: Hub,
     user: User,
-    pull: PullRequest,
+    pull: PullRecord,
     *,
     method: str,
     sha: str | None,
@@ -36,28 +36,28 @@ def enable(
         raise Unprocessable(merges.HEAD_MODIFIED)
     if not has_queue and not merges.is_allowed(hub, method):
         raise Unprocessable(f"Merge method {method} merging is not allowed on this repository")
-    if not has_queue and (status := mergeability.standing(hub, pull)) in ("CLEAN", "UNSTABLE"):
+    if not has_queue and (status := mergeability.merge_state(hub, pull)) in ("CLEAN", "UNSTABLE"):
         raise Unprocessable(f"Pull request Pull request is in {status.lower()} status")
-    pull.auto_merge = AutoMerge(user.login, hub.state.now(), method, title, body)
+    pull.auto_merge = AutoMergeRequest(user.login, hub.state.now(), method, title, body)
     pull.updated_at = hub.state.now()
 
 
-def disable(hub: Hub, user: User, pull: PullRequest) -> None:
+def disable(hub: Hub, user: User, pull: PullRecord) -> None:
     pulls.require_author_or_writer(hub, user, pull)
     if pull.state != "OPEN" or pull.auto_merge is None:
         raise Unprocessable("Can't disable auto-merge for this pull request.")
     pull.auto_merge, pull.updated_at = None, hub.state.now()
 
 
-def waiting(state: State) -> list[PullRequest]:
+def waiting(state: State) -> list[PullRecord]:
     return [pull for pull in state.pulls if pull.auto_merge and pull.state == "OPEN"]
 
 
 def advance(hub: Hub) -> None:
     """No rule is bypassed, whoever turned it on."""
     for pull in waiting(hub.state):
-        wish = pull.auto_merge
-        if wish is None or (user := hub.state.user(wish.enabler)) is None:
+        auto_merge = pull.auto_merge
+        if auto_merge is None or (user := hub.state.user(auto_merge.enabler)) is None:
             continue
         with contextlib.suppress(Refusal):
             if hub.state.repository.has_merge_queue(pull.base):
@@ -68,9 +68,9 @@ def advance(hub: Hub) -> None:
                     hub,
                     user,
                     pull,
-                    method=wish.method,
+                    method=auto_merge.method,
                     sha=None,
-                    title=wish.title,
-                    body=wish.body,
+                    title=auto_merge.title,
+                    body=auto_merge.body,
                     bypass=False,
                 )

@@ -4,13 +4,13 @@ from stacktool.sandbox.forge import merge_commits, merges, push_rules
 from stacktool.sandbox.forge.hub import Hub
 from stacktool.sandbox.forge.records.accounts import User
 from stacktool.sandbox.forge.records.jobs import BranchUpdate
-from stacktool.sandbox.forge.records.pulls import PullRequest
+from stacktool.sandbox.forge.records.pulls import PullRecord
 from stacktool.sandbox.forge.ref_names import BRANCH_PREFIX, ref_of
-from stacktool.sandbox.forge.ref_updates import RefUpdate, move_head
+from stacktool.sandbox.forge.ref_updates import RefChange, move_head
 from stacktool.sandbox.forge.refusals import Forbidden, Unprocessable
 
 
-def request(hub: Hub, user: User, pull: PullRequest, expected_head: str | None) -> None:
+def request(hub: Hub, user: User, pull: PullRecord, expected_head: str | None) -> None:
     hub.require_unarchived()
     if pull.is_from_fork:
         may_push = user.login == pull.author or (user.can_push and pull.maintainer_can_modify)
@@ -30,8 +30,8 @@ def request(hub: Hub, user: User, pull: PullRequest, expected_head: str | None) 
     if tree is None:
         raise Unprocessable("merge conflict between base and head")
     commit = merge_commits.base_into_head(hub, pull, tree, user.login)
-    push = RefUpdate(BRANCH_PREFIX + pull.head, pull.head_oid, commit)
-    if not pull.is_from_fork and push_rules.judge(hub, user, [push]):
+    push = RefChange(BRANCH_PREFIX + pull.head, pull.head_oid, commit)
+    if not pull.is_from_fork and push_rules.rejections(hub, user, [push]):
         raise Unprocessable(f"protected branch '{pull.head}' check failed")
     hub.state.branch_updates.append(BranchUpdate(pull.number, user.login, pull.head_oid, commit))
 
@@ -44,7 +44,7 @@ def advance(hub: Hub) -> None:
         hub.state.branch_updates.remove(update)
         pull = hub.state.pulls[update.number - 1]
         if pull.state != "OPEN" or not merges.has_head(hub, pull, update.old):
-            continue  # Overtaken, and nobody is told.
+            continue  # The head has moved since; GitHub reports nothing.
         if hub.state.branch_tip(pull.head) is None:  # A fork that is not served.
             move_head(hub.state, hub.history, pull, update.new, update.requester)
         else:

@@ -2,7 +2,7 @@
 
 from stacktool.sandbox.forge.hub import Hub
 from stacktool.sandbox.forge.records.accounts import User
-from stacktool.sandbox.forge.records.checks import CheckRun, CommitStatus
+from stacktool.sandbox.forge.records.checks import CheckRun, StatusRecord
 from stacktool.sandbox.forge.refusals import Invalid, NotFound, Unprocessable, check_text
 from stacktool.sandbox.forge.state import State
 
@@ -26,7 +26,7 @@ def add_status(
     context: str,
     description: str | None,
     target_url: str | None,
-) -> CommitStatus:
+) -> StatusRecord:
     hub.require_unarchived()
     if not user.can_push:
         raise NotFound
@@ -40,7 +40,7 @@ def add_status(
     if sum(each.context.lower() == context.lower() for each in alike) >= STATUSES_PER_CONTEXT:
         message = "This SHA and context has reached the maximum number of statuses."
         raise Invalid(message, "Status")
-    status = CommitStatus(
+    status = StatusRecord(
         hub.state.new_id(),
         sha,
         context,
@@ -81,7 +81,7 @@ def suite_of(state: State, run: CheckRun) -> list[CheckRun]:
     ]
 
 
-def latest_statuses(state: State, commit: str) -> list[CommitStatus]:
+def latest_statuses(state: State, commit: str) -> list[StatusRecord]:
     latest = {each.context.lower(): each for each in state.statuses if each.commit == commit}
     return sorted(latest.values(), key=lambda status: status.id)
 

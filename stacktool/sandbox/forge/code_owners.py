@@ -4,7 +4,7 @@ import re
 
 from stacktool.sandbox.forge import diffs
 from stacktool.sandbox.forge.hub import Hub
-from stacktool.sandbox.forge.records.pulls import PullRequest
+from stacktool.sandbox.forge.records.pulls import PullRecord
 from stacktool.sandbox.forge.state import State
 
 _PLACES = (".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS")
@@ -13,7 +13,7 @@ _OWNER = re.compile(r"@[\w-]+(/[\w.-]+)?|[^@\s]+@[^@\s]+")
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 
-def awaited(hub: Hub, pull: PullRequest, approvers: set[str]) -> list[str]:
+def awaited(hub: Hub, pull: PullRecord, approvers: set[str]) -> list[str]:
     """The owners of the changed files that none of their owners has approved."""
     lines = _read(hub, pull.comparison.base)
     files = diffs.changed_files(hub, pull.comparison) if lines else []

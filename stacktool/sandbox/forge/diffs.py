@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from stacktool.sandbox.forge.hub import Hub
-from stacktool.sandbox.forge.records.pulls import Comparison, PullRequest
+from stacktool.sandbox.forge.records.pulls import Comparison, PullRecord
 
 _STATUSES = {"A": "added", "D": "removed", "M": "modified", "R": "renamed", "T": "changed"}
 _HUNK_HEADER = re.compile(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
@@ -12,6 +12,8 @@ _HUNK_HEADER = re.compile(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
 
 @dataclass(frozen=True)
 class ChangedFile:
+    """One file of a pull request's diff."""
+
     path: str
     previous_path: str | None
     status: str
@@ -53,7 +55,7 @@ def hunk_at(hub: Hub, comparison: Comparison, path: str, line: int, side: str) -
     return None
 
 
-def shown_files(hub: Hub, pull: PullRequest) -> list[frozenset[str]]:
+def shown_files(hub: Hub, pull: PullRecord) -> list[frozenset[str]]:
     """Each distinct set of paths that the pull request has shown, in order of first showing."""
     path_sets = (
         frozenset(file.path for file in changed_files(hub, comparison))

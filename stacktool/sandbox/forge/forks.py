@@ -6,7 +6,7 @@ from stacktool.sandbox.errors import SandboxError
 from stacktool.sandbox.forge.gitstore import GitFailure
 from stacktool.sandbox.forge.hub import Hub
 from stacktool.sandbox.forge.records.accounts import User
-from stacktool.sandbox.forge.records.pulls import Comparison, PullRequest
+from stacktool.sandbox.forge.records.pulls import Comparison, PullRecord
 from stacktool.sandbox.forge.records.repository import Fork
 from stacktool.sandbox.forge.ref_names import BRANCH_PREFIX, FORK_PREFIX, ref_of
 from stacktool.sandbox.forge.ref_updates import move_head
@@ -44,7 +44,7 @@ def may_push(hub: Hub, user: User, fork: Fork, branches: list[str | None] | None
 
 def propose(
     hub: Hub, user: User, clone: Path, branch: str, title: str, body: str, editable: bool
-) -> PullRequest:
+) -> PullRecord:
     """From a local clone, so that `refs/pull/N/head` alone holds its commits."""
     state, head, now = hub.state, f"{user.login}:{branch}", hub.state.now()
     pull = next((p for p in state.pulls if (p.head, p.state) == (head, "OPEN")), None)
@@ -58,7 +58,7 @@ def propose(
     if pull is None:
         base = state.repository.default_branch
         base_oid = state.branch_tip(base) or ""
-        pull = PullRequest(
+        pull = PullRecord(
             id=state.new_id(),
             number=number,
             author=user.login,

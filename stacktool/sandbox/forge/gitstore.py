@@ -13,6 +13,8 @@ from stacktool.sandbox.forge.ref_files import PULL_REFS, read_plain_refs
 
 @dataclass(frozen=True)
 class GitObject:
+    """A git object, with its raw content."""
+
     oid: str
     kind: str
     content: bytes
@@ -37,6 +39,8 @@ class GitFailure(Exception):
 
 
 class GitStore:
+    """The bare repository that the sandbox serves."""
+
     def __init__(self, path: Path) -> None:
         program = shutil.which("git")
         if program is None:

@@ -9,7 +9,9 @@ _FROM_BASE, _FROM_HEAD = 1, 2
 _FROM_BOTH = _FROM_BASE | _FROM_HEAD
 
 
-class History:
+class CommitGraph:
+    """The parents and trees of the commits read so far."""
+
     def __init__(self, git: GitStore) -> None:
         self._git = git
         self._parents: dict[str, list[str]] = {}

@@ -10,21 +10,21 @@ from copy import deepcopy
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from stacktool.sandbox.forge import aftermath, apps
+from stacktool.sandbox.forge import after_merge, apps
 from stacktool.sandbox.forge.gitstore import GitStore
-from stacktool.sandbox.forge.history import History
+from stacktool.sandbox.forge.history import CommitGraph
 from stacktool.sandbox.forge.records.accounts import User
-from stacktool.sandbox.forge.records.pulls import PullRequest
-from stacktool.sandbox.forge.records.repository import Activity
+from stacktool.sandbox.forge.records.pulls import PullRecord
+from stacktool.sandbox.forge.records.repository import BranchActivity
 from stacktool.sandbox.forge.ref_updates import (
-    RefUpdate,
+    RefChange,
     apply_update,
-    in_unkind_order,
+    in_worst_order,
     updates_between,
     with_events,
 )
 from stacktool.sandbox.forge.refusals import Forbidden, Unauthorized
-from stacktool.sandbox.forge.state import News, State
+from stacktool.sandbox.forge.state import State, WebhookEvent
 from stacktool.sandbox.forge.storage import save_state
 
 RefObserver = Callable[[str, str | None, str | None], object]
@@ -32,7 +32,7 @@ RefObserver = Callable[[str, str | None, str | None], object]
 
 @dataclass
 class Quirks:
-    """Ways in which GitHub is sometimes unhelpful. They last until a reset or a restart."""
+    """Switches for GitHub's lag and limits. They last until a reset or a restart."""
 
     lag_requests: int = 0
     lag_seconds: float = 0
@@ -43,8 +43,8 @@ class Quirks:
 
 
 @dataclass(frozen=True)
-class _Due:
-    """When the lag behind one event is over."""
+class _LagEnd:
+    """The request count and the time at which a lagging event takes effect."""
 
     request: int = 0
     time: float = 0
@@ -52,16 +52,16 @@ class _Due:
 
 @dataclass
 class _Push:
-    updates: list[RefUpdate]
-    pulls: list[PullRequest]
+    updates: list[RefChange]
+    pulls: list[PullRecord]
     pusher: str | None
     time: float
-    due: _Due = _Due()
+    due: _LagEnd = _LagEnd()
 
 
 @dataclass(frozen=True)
-class Memory:
-    """What a hub knows beside its repository, when no quirk is on and nothing lags."""
+class HubSnapshot:
+    """A copy of a hub's state, taken when no quirk is on and nothing lags."""
 
     state: State
     api_requests: int
@@ -70,6 +70,8 @@ class Memory:
 
 
 class Hub:
+    """One repository of the sandbox: its git directory and its state, under one lock."""
+
     def __init__(self, git: GitStore, state: State, state_file: Path, secret: str) -> None:
         self.git = git
         self.host = ""
@@ -81,29 +83,36 @@ class Hub:
 
     def restart_from(self, state: State) -> None:
         self.state = state
-        self.history = History(self.git)
+        self.history = CommitGraph(self.git)
         self.last_pushed: list[str] = []  # the tips of the branches that moved last
         self.quirks = Quirks()
         self.on_ref_update: RefObserver | None = None
-        self.on_news: Callable[[list[News]], object] | None = None
+        self.on_webhook_events: Callable[[list[WebhookEvent]], object] | None = None
         self._backlog: deque[_Push] = deque()
-        self._stale_indexes: deque[tuple[_Due, list[PullRequest]]] = deque()
+        self._stale_indexes: deque[tuple[_LagEnd, list[PullRecord]]] = deque()
         self._api_requests = 0
         self._first_asked: dict[Hashable, int] = {}
         self._pull_refs: dict[str, str] = {}
         self._unsaved = True
 
-    def remember(self) -> Memory | None:
-        if self.quirks != Quirks() or self.on_news or self._backlog or self._stale_indexes:
+    def snapshot(self) -> HubSnapshot | None:
+        if (
+            self.quirks != Quirks()
+            or self.on_webhook_events
+            or self._backlog
+            or self._stale_indexes
+        ):
             return None
-        return deepcopy(Memory(self.state, self._api_requests, self._first_asked, self._pull_refs))
+        return deepcopy(
+            HubSnapshot(self.state, self._api_requests, self._first_asked, self._pull_refs)
+        )
 
-    def recall(self, memory: Memory) -> None:
-        """Go on from there. The repository must be as it was then."""
-        memory, observer = deepcopy(memory), self.on_ref_update
-        self.restart_from(memory.state)
-        self._api_requests, self._first_asked = memory.api_requests, memory.first_asked
-        self._pull_refs, self.on_ref_update = memory.pull_refs, observer
+    def restore(self, snapshot: HubSnapshot) -> None:
+        """Go back to a snapshot. The git directory must be as it was then."""
+        snapshot, observer = deepcopy(snapshot), self.on_ref_update
+        self.restart_from(snapshot.state)
+        self._api_requests, self._first_asked = snapshot.api_requests, snapshot.first_asked
+        self._pull_refs, self.on_ref_update = snapshot.pull_refs, observer
         self._save()
 
     @property
@@ -115,7 +124,7 @@ class Hub:
         return f"https://{self.host}"
 
     @property
-    def indexed_pulls(self) -> list[PullRequest]:
+    def indexed_pulls(self) -> list[PullRecord]:
         """The pull requests as search knows them."""
         return self._stale_indexes[0][1] if self._stale_indexes else self.state.pulls
 
@@ -164,11 +173,11 @@ class Hub:
             finally:
                 if before is not None and before != self.state.pulls:
                     self._stale_indexes.append((self._end_of_lag(), before))
-                news, self.state.news = self.state.news, []
+                events, self.state.news = self.state.news, []
                 if writing or self._unsaved:
                     self._save()
-                if news and self.on_news is not None:
-                    self.on_news(news)
+                if events and self.on_webhook_events is not None:
+                    self.on_webhook_events(events)
 
     def pause(self, seconds: float) -> None:
         """Take time inside a transaction without holding up other requests."""
@@ -178,17 +187,17 @@ class Hub:
     def count_api_request(self) -> None:
         self._api_requests += 1
 
-    def was_asked_earlier(self, question: Hashable) -> bool:
+    def was_asked_earlier(self, request_key: Hashable) -> bool:
         """Whether an earlier API request than this one asked the same."""
-        return self._first_asked.setdefault(question, self._api_requests) < self._api_requests
+        return self._first_asked.setdefault(request_key, self._api_requests) < self._api_requests
 
     def mark_unsaved(self) -> None:
-        """For what changes during a request that only reads."""
+        """Save the state at the end of this transaction, although its request only reads."""
         self._unsaved = True
 
-    def follow_merge(self, pull: PullRequest) -> None:
+    def follow_merge(self, pull: PullRecord) -> None:
         if self.state.repository.deletes_heads_on_merge:
-            aftermath.delete_head(self.state, self.history, self.git, pull)
+            after_merge.delete_head(self.state, self.history, self.git, pull)
 
     def notice_push(self, pusher: str | None) -> int:
         """Read the refs and work through those that moved. Returns how many did."""
@@ -210,9 +219,9 @@ class Hub:
         while self._backlog:
             self._process(self._backlog.popleft())
 
-    def _accept(self, updates: list[RefUpdate], pusher: str | None) -> None:
+    def _accept(self, updates: list[RefChange], pusher: str | None) -> None:
         pulls = [pull for pull in self.state.pulls if pull.state == "OPEN"]
-        updates = in_unkind_order(updates, pulls)
+        updates = in_worst_order(updates, pulls)
         # Keywords first, so they can close what another ref was about to show as merged.
         updates.sort(key=lambda update: not self._may_close_by_keywords(update))
         # A deletion does not lag, so it can close a pull request that was about to show as merged.
@@ -221,18 +230,18 @@ class Hub:
         moves = [update for update in updates if update.new]
         self._backlog.append(_Push(moves, pulls, pusher, now, self._end_of_lag()))
 
-    def _end_of_lag(self) -> _Due:
-        return _Due(
+    def _end_of_lag(self) -> _LagEnd:
+        return _LagEnd(
             self._api_requests + self.quirks.lag_requests,
             time.monotonic() + self.quirks.lag_seconds,
         )
 
-    def _is_due(self, due: _Due) -> bool:
+    def _is_due(self, due: _LagEnd) -> bool:
         return self._api_requests >= due.request and time.monotonic() >= due.time
 
     def _process(self, push: _Push) -> None:
         self._unsaved = True
-        concerned: dict[str | None, list[PullRequest]] = {}
+        concerned: dict[str | None, list[PullRecord]] = {}
         for pull in push.pulls:
             concerned.setdefault(pull.head, []).append(pull)
             concerned.setdefault(pull.base, []).append(pull)
@@ -242,20 +251,20 @@ class Hub:
         for update in push.updates:
             if branch := update.branch:
                 move = (update.old, update.new, push.pusher, push.time)
-                self.state.activity.append(Activity(self.state.new_id(), branch, *move))
+                self.state.activity.append(BranchActivity(self.state.new_id(), branch, *move))
             for pull in concerned.get(update.branch, []):
                 apply_update(self.state, self.history, pull, update, push.pusher)
             if update.old and update.new and self._may_close_by_keywords(update):
                 arrived = self.history.commits_between(update.old, update.new)
                 for commit in filter(None, map(self.git.read_commit, arrived)):
-                    aftermath.close_named(self.state, self.web_url, commit.message, push.pusher)
+                    after_merge.close_named(self.state, self.web_url, commit.message, push.pusher)
             if self.on_ref_update is not None:
                 self.on_ref_update(update.ref, update.old, update.new)
         for pull in were_open:
             if pull.state == "MERGED":
                 self.follow_merge(pull)
 
-    def _may_close_by_keywords(self, update: RefUpdate) -> bool:
+    def _may_close_by_keywords(self, update: RefChange) -> bool:
         state = self.state
         return state.closes_by_keywords and update.branch == state.repository.default_branch
 

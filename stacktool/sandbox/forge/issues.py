@@ -4,24 +4,29 @@ import re
 
 from stacktool.sandbox.forge.hub import Hub
 from stacktool.sandbox.forge.records.accounts import User
-from stacktool.sandbox.forge.records.pulls import BODY_LIMIT, Comment, PullRequest, Review
-from stacktool.sandbox.forge.records.repository import Label
+from stacktool.sandbox.forge.records.pulls import (
+    BODY_LIMIT,
+    CommentRecord,
+    PullRecord,
+    ReviewRecord,
+)
+from stacktool.sandbox.forge.records.repository import LabelRecord
 from stacktool.sandbox.forge.refusals import Forbidden, Invalid, NotFound, check_text
 
 LABEL_LIMIT = 50
 
 
-def add_comment(hub: Hub, user: User, pull: PullRequest, body: str) -> Comment:
+def add_comment(hub: Hub, user: User, pull: PullRecord, body: str) -> CommentRecord:
     hub.require_unarchived()
     check_text(body, BODY_LIMIT, "IssueComment", "body", required=True)
     pull.updated_at = now = hub.state.now()
-    comment = Comment(hub.state.new_id(), user.login, body, now, now)
+    comment = CommentRecord(hub.state.new_id(), user.login, body, now, now)
     pull.comments.append(comment)
     hub.state.announce("issue_comment", "created", user.login, comment, pull)
     return comment
 
 
-def find_comment(hub: Hub, comment_id: int) -> tuple[PullRequest, Comment]:
+def find_comment(hub: Hub, comment_id: int) -> tuple[PullRecord, CommentRecord]:
     for pull in hub.state.pulls:
         for comment in pull.comments:
             if comment.id == comment_id:
@@ -29,7 +34,7 @@ def find_comment(hub: Hub, comment_id: int) -> tuple[PullRequest, Comment]:
     raise NotFound
 
 
-def edit_comment(hub: Hub, user: User, pull: PullRequest, comment: Comment, body: str) -> None:
+def edit_comment(hub: Hub, user: User, pull: PullRecord, comment: CommentRecord, body: str) -> None:
     require_control(hub, user, comment)
     check_text(body, BODY_LIMIT, "IssueComment", "body", required=True)
     if body != comment.body:
@@ -39,30 +44,32 @@ def edit_comment(hub: Hub, user: User, pull: PullRequest, comment: Comment, body
         pull.updated_at = comment.updated_at = comment.edited_at = hub.state.now()
 
 
-def delete_comment(hub: Hub, user: User, pull: PullRequest, comment: Comment) -> None:
+def delete_comment(hub: Hub, user: User, pull: PullRecord, comment: CommentRecord) -> None:
     require_control(hub, user, comment)
     pull.comments.remove(comment)
     hub.state.announce("issue_comment", "deleted", user.login, comment, pull)
     pull.updated_at = hub.state.now()
 
 
-def labels_of(hub: Hub, pull: PullRequest) -> list[Label]:
+def labels_of(hub: Hub, pull: PullRecord) -> list[LabelRecord]:
     return [label for label in hub.state.labels if label.name in pull.labels]
 
 
-def create_label(hub: Hub, user: User, name: str, color: str | None, description: str) -> Label:
+def create_label(
+    hub: Hub, user: User, name: str, color: str | None, description: str
+) -> LabelRecord:
     _require_writer(hub, user)
     check_text(name, LABEL_LIMIT, "Label", "name", required=True)
     if hub.state.label(name):
         raise Invalid("Name has already been taken", "Label", "name", "already_exists")
     if color is not None and not re.fullmatch(r"[0-9A-Fa-f]{6}", color):
         raise Invalid("Color is invalid", "Label", "color", "invalid")
-    label = Label(hub.state.new_id(), name, color or Label.color, description)
+    label = LabelRecord(hub.state.new_id(), name, color or LabelRecord.color, description)
     hub.state.labels.append(label)
     return label
 
 
-def add_labels(hub: Hub, user: User, pull: PullRequest, names: list[str]) -> None:
+def add_labels(hub: Hub, user: User, pull: PullRecord, names: list[str]) -> None:
     """As on GitHub, a label that the repository lacks is created."""
     _require_writer(hub, user)
     for name in names:
@@ -70,7 +77,7 @@ def add_labels(hub: Hub, user: User, pull: PullRequest, names: list[str]) -> Non
     for name in names:
         label = hub.state.label(name)
         if label is None:
-            label = Label(hub.state.new_id(), name)
+            label = LabelRecord(hub.state.new_id(), name)
             hub.state.labels.append(label)
         if label.name not in pull.labels:
             pull.labels.append(label.name)
@@ -78,7 +85,7 @@ def add_labels(hub: Hub, user: User, pull: PullRequest, names: list[str]) -> Non
     pull.updated_at = hub.state.now()
 
 
-def remove_label(hub: Hub, user: User, pull: PullRequest, name: str) -> None:
+def remove_label(hub: Hub, user: User, pull: PullRecord, name: str) -> None:
     _require_writer(hub, user)
     label = hub.state.label(name)
     if label is None or label.name not in pull.labels:
@@ -88,7 +95,7 @@ def remove_label(hub: Hub, user: User, pull: PullRequest, name: str) -> None:
     pull.updated_at = hub.state.now()
 
 
-def require_control(hub: Hub, user: User, comment: Comment | Review) -> None:
+def require_control(hub: Hub, user: User, comment: CommentRecord | ReviewRecord) -> None:
     if user.login == comment.author:
         hub.require_unarchived()
     else:

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 
 from stacktool.sandbox.forge.hub import Hub
-from stacktool.sandbox.forge.records.pulls import PullRequest
+from stacktool.sandbox.forge.records.pulls import PullRecord
 
 _GITHUB = "GitHub <noreply@github.com>"
 # GitHub signs its commits. The sandbox has no key, and checks none.
 _SIGNATURE = "-----BEGIN PGP SIGNATURE-----\n \n sandbox\n -----END PGP SIGNATURE-----"
 
 
-def squash(hub: Hub, pull: PullRequest, tree: str, title: str | None, body: str | None) -> str:
+def squash(hub: Hub, pull: PullRecord, tree: str, title: str | None, body: str | None) -> str:
     """A lone commit lends its own message; several are listed under the pull request's title."""
     oids = hub.history.commits_between(pull.comparison.base, pull.head_oid)
     own = (oid for oid in oids if not hub.history.is_merge(oid))
@@ -27,7 +27,7 @@ def squash(hub: Hub, pull: PullRequest, tree: str, title: str | None, body: str 
 
 
 def merge(
-    hub: Hub, pull: PullRequest, tree: str, merger: str, title: str | None, body: str | None
+    hub: Hub, pull: PullRecord, tree: str, merger: str, title: str | None, body: str | None
 ) -> str:
     owner = pull.author if pull.is_from_fork else hub.state.repository.owner
     title = title or f"Merge pull request #{pull.number} from {owner}/{pull.head_branch}"
@@ -35,7 +35,7 @@ def merge(
     return _write(hub, tree, [pull.comparison.base, pull.head_oid], merger, message)
 
 
-def base_into_head(hub: Hub, pull: PullRequest, tree: str, updater: str) -> str:
+def base_into_head(hub: Hub, pull: PullRecord, tree: str, updater: str) -> str:
     message = f"Merge branch '{pull.base}' into {pull.head_branch}"
     return _write(hub, tree, [pull.head_oid, pull.comparison.base], updater, message)
 

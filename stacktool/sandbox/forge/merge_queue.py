@@ -4,13 +4,13 @@ from stacktool.sandbox.forge import merge_commits, merges, requirements, timelin
 from stacktool.sandbox.forge.hub import Hub
 from stacktool.sandbox.forge.records.accounts import User
 from stacktool.sandbox.forge.records.jobs import QueueEntry
-from stacktool.sandbox.forge.records.pulls import PullRequest
+from stacktool.sandbox.forge.records.pulls import PullRecord
 from stacktool.sandbox.forge.refusals import Forbidden, Unprocessable
 
 REQUESTS_AT_THE_FRONT = 3
 
 
-def enqueue(hub: Hub, user: User, pull: PullRequest, sha: str | None) -> QueueEntry:
+def enqueue(hub: Hub, user: User, pull: PullRecord, sha: str | None) -> QueueEntry:
     _require_writer(hub, user)
     state = hub.state
     if pull.state != "OPEN" or pull.draft:
@@ -43,7 +43,7 @@ def enqueue(hub: Hub, user: User, pull: PullRequest, sha: str | None) -> QueueEn
     return entry
 
 
-def dequeue(hub: Hub, user: User, pull: PullRequest) -> QueueEntry:
+def dequeue(hub: Hub, user: User, pull: PullRecord) -> QueueEntry:
     _require_writer(hub, user)
     entry = hub.state.queue_entry(pull)
     if entry is None:
@@ -69,7 +69,7 @@ def advance(hub: Hub) -> None:
             _finish(hub, entry, state.pulls[entry.number - 1])
 
 
-def _finish(hub: Hub, entry: QueueEntry, pull: PullRequest) -> None:
+def _finish(hub: Hub, entry: QueueEntry, pull: PullRecord) -> None:
     if merges.base_lags(hub, pull):
         return
     if pull.number in hub.quirks.failing_in_queue:

@@ -2,23 +2,23 @@
 
 from stacktool.sandbox.forge import checks, merges
 from stacktool.sandbox.forge.hub import Hub
-from stacktool.sandbox.forge.records.pulls import PullRequest
+from stacktool.sandbox.forge.records.pulls import PullRecord
 
 
-def mergeable(hub: Hub, pull: PullRequest) -> str:
+def mergeable(hub: Hub, pull: PullRecord) -> str:
     question = (pull.id, pull.comparison.base, pull.head_oid)
     if pull.state != "OPEN" or not hub.was_asked_earlier(question):
         return "UNKNOWN"
     return "MERGEABLE" if merges.merged_tree(hub, pull) else "CONFLICTING"
 
 
-def status(hub: Hub, pull: PullRequest) -> str:
-    """Being a draft is not part of it; the schema points to `isDraft` for that."""
-    return "UNKNOWN" if mergeable(hub, pull) == "UNKNOWN" else standing(hub, pull)
+def status(hub: Hub, pull: PullRecord) -> str:
+    """`mergeStateStatus`. A draft does not show in it; the schema points to `isDraft` for that."""
+    return "UNKNOWN" if mergeable(hub, pull) == "UNKNOWN" else merge_state(hub, pull)
 
 
-def standing(hub: Hub, pull: PullRequest) -> str:
-    """The status, once it has been worked out."""
+def merge_state(hub: Hub, pull: PullRecord) -> str:
+    """`mergeStateStatus`, once GitHub has worked it out."""
     if merges.merged_tree(hub, pull) is None:
         return "DIRTY"
     all_rules = hub.state.repository.rules(pull.base)

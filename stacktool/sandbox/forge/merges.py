@@ -6,7 +6,7 @@ from stacktool.sandbox.forge import merge_commits, requirements
 from stacktool.sandbox.forge.hub import Hub
 from stacktool.sandbox.forge.protections import Rules, Ruleset
 from stacktool.sandbox.forge.records.accounts import User
-from stacktool.sandbox.forge.records.pulls import PullRequest
+from stacktool.sandbox.forge.records.pulls import PullRecord
 from stacktool.sandbox.forge.ref_names import BRANCH_PREFIX
 from stacktool.sandbox.forge.ref_updates import end_pull
 from stacktool.sandbox.forge.refusals import Conflict, Forbidden, NotFound, Unmergeable
@@ -16,6 +16,8 @@ _NOT_MERGEABLE = "Pull Request is not mergeable"
 
 
 class MergeConflict(Unmergeable):
+    """The head conflicts with the base."""
+
     def __init__(self) -> None:
         super().__init__(_NOT_MERGEABLE)
 
@@ -23,7 +25,7 @@ class MergeConflict(Unmergeable):
 def merge(
     hub: Hub,
     user: User,
-    pull: PullRequest,
+    pull: PullRecord,
     *,
     method: str,
     sha: str | None,
@@ -61,7 +63,7 @@ def merge(
     return commit
 
 
-def complete(hub: Hub, pull: PullRequest, commit: str, merger: str) -> None:
+def complete(hub: Hub, pull: PullRecord, commit: str, merger: str) -> None:
     hub.git.run("update-ref", BRANCH_PREFIX + pull.base, commit, pull.comparison.base)
     end_pull(hub.state, pull, "MERGED", merger)
     pull.merge_commit = commit
@@ -73,22 +75,22 @@ def is_allowed(hub: Hub, method: str) -> bool:
     return method == "merge" or (method == "squash" and hub.state.repository.allows_squash)
 
 
-def has_head(hub: Hub, pull: PullRequest, sha: str | None) -> bool:
+def has_head(hub: Hub, pull: PullRecord, sha: str | None) -> bool:
     """Whether the head is `sha`, if given, and no push to it is still on its way."""
     tip = hub.state.branch_tip(pull.head)
     is_settled = tip == pull.head_oid or (pull.is_from_fork and tip is None)
     return is_settled and sha in (None, pull.head_oid)
 
 
-def base_lags(hub: Hub, pull: PullRequest) -> bool:
+def base_lags(hub: Hub, pull: PullRecord) -> bool:
     return hub.state.branch_tip(pull.base) != pull.comparison.base
 
 
-def merged_tree(hub: Hub, pull: PullRequest) -> str | None:
+def merged_tree(hub: Hub, pull: PullRecord) -> str | None:
     return hub.history.merged_tree(pull.comparison.base, pull.head_oid)
 
 
-def is_too_far_behind(hub: Hub, pull: PullRequest, rules: Rules) -> bool:
+def is_too_far_behind(hub: Hub, pull: PullRecord, rules: Rules) -> bool:
     """`strict` does nothing without a required check, and a queue takes its place."""
     if not (rules.strict and rules.required_checks):
         return False
@@ -96,8 +98,8 @@ def is_too_far_behind(hub: Hub, pull: PullRequest, rules: Rules) -> bool:
     return is_behind and not hub.state.repository.has_merge_queue(pull.base)
 
 
-def unmet(hub: Hub, pull: PullRequest, rules: Rules) -> Iterator[str]:
-    """What stands in the way whoever merges, and however."""
+def unmet(hub: Hub, pull: PullRecord, rules: Rules) -> Iterator[str]:
+    """The requirements that block a merge for every user and by every route."""
     yield from requirements.of_reviews(hub, pull, rules)
     yield from requirements.of_threads(pull, rules)
     if is_too_far_behind(hub, pull, rules):
@@ -111,7 +113,7 @@ def unmet(hub: Hub, pull: PullRequest, rules: Rules) -> Iterator[str]:
         yield requirements.UNSIGNED
 
 
-def _enforce_rules(hub: Hub, user: User, pull: PullRequest, method: str, bypass: bool) -> None:
+def _enforce_rules(hub: Hub, user: User, pull: PullRecord, method: str, bypass: bool) -> None:
     violations = []
     for rules in hub.state.repository.rules(pull.base):
         if bypass and user.is_exempt_from(rules):

@@ -6,6 +6,8 @@ from fnmatch import fnmatchcase
 
 @dataclass
 class Rules:
+    """The options that classic protection and rulesets share."""
+
     pattern: str
     approvals: int = 0
     required_checks: list[str] = field(default_factory=list)
@@ -58,6 +60,8 @@ class Protection(Rules):
 
 @dataclass
 class Ruleset(Rules):
+    """A ruleset for the branches that match a pattern."""
+
     id: int = 0
     merge_queue: bool = False
     restrict_updates: bool = False

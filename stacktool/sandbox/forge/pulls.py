@@ -3,7 +3,7 @@
 from stacktool.sandbox.forge import timeline
 from stacktool.sandbox.forge.hub import Hub
 from stacktool.sandbox.forge.records.accounts import User
-from stacktool.sandbox.forge.records.pulls import BODY_LIMIT, TITLE_LIMIT, Comparison, PullRequest
+from stacktool.sandbox.forge.records.pulls import BODY_LIMIT, TITLE_LIMIT, Comparison, PullRecord
 from stacktool.sandbox.forge.ref_names import BRANCH_PREFIX
 from stacktool.sandbox.forge.ref_updates import end_pull
 from stacktool.sandbox.forge.refusals import Forbidden, Invalid, check_text
@@ -11,7 +11,7 @@ from stacktool.sandbox.forge.refusals import Forbidden, Invalid, check_text
 
 def create(
     hub: Hub, user: User, *, title: str, body: str, head: str, base: str, draft: bool
-) -> PullRequest:
+) -> PullRecord:
     hub.require_unarchived()
     state = hub.state
     head, base = own_branch(hub, head), base.removeprefix(BRANCH_PREFIX)
@@ -41,7 +41,7 @@ def create(
     if draft:
         _require_drafts(hub)
     now = hub.state.now()
-    pull = PullRequest(
+    pull = PullRecord(
         id=state.new_id(),
         number=len(state.pulls) + 1,
         author=user.login,
@@ -64,7 +64,7 @@ def create(
 def edit(
     hub: Hub,
     user: User,
-    pull: PullRequest,
+    pull: PullRecord,
     *,
     title: str | None = None,
     body: str | None = None,
@@ -73,7 +73,7 @@ def edit(
 ) -> None:
     """Change the fields that are given: all of them, or none if one is refused."""
     require_author_or_writer(hub, user, pull)
-    if base is not None and hub.state.stack_of(pull):  # Even if it is the base that it has.
+    if base is not None and hub.state.stack_of(pull):  # Even if the base does not change.
         reason = "Cannot change the base branch because the pull request is part of a stack."
         raise _invalid(reason, "base")
     title = pull.title if title is None else title
@@ -110,7 +110,7 @@ def edit(
         end_pull(hub.state, pull, "CLOSED", user.login)
 
 
-def set_draft(hub: Hub, user: User, pull: PullRequest, draft: bool) -> None:
+def set_draft(hub: Hub, user: User, pull: PullRecord, draft: bool) -> None:
     require_author_or_writer(hub, user, pull)
     if pull.state != "OPEN":
         raise _invalid("Pull request is closed")
@@ -124,7 +124,7 @@ def set_draft(hub: Hub, user: User, pull: PullRequest, draft: bool) -> None:
     pull.updated_at = hub.state.now()
 
 
-def require_author_or_writer(hub: Hub, user: User, pull: PullRequest) -> None:
+def require_author_or_writer(hub: Hub, user: User, pull: PullRecord) -> None:
     hub.require_unarchived()
     if not user.can_push and user.login != pull.author:
         raise Forbidden(f"{user.login} does not have the correct permissions")
@@ -138,7 +138,7 @@ def own_branch(hub: Hub, head: str) -> str:
     return head.removeprefix(BRANCH_PREFIX)
 
 
-def _comparison_on_reopening(hub: Hub, pull: PullRequest) -> Comparison:
+def _comparison_on_reopening(hub: Hub, pull: PullRecord) -> Comparison:
     def refusal(reason: str) -> Invalid:
         return _invalid(f"state cannot be changed. {reason}", "state")
 
@@ -156,7 +156,7 @@ def _comparison_on_reopening(hub: Hub, pull: PullRequest) -> Comparison:
     return Comparison(base_oid, head_oid)
 
 
-def _comparison_on_retargeting(hub: Hub, pull: PullRequest, base: str) -> Comparison:
+def _comparison_on_retargeting(hub: Hub, pull: PullRecord, base: str) -> Comparison:
     if pull.state != "OPEN":
         raise _invalid("Cannot change the base branch of a closed pull request.", "base")
     base_oid = hub.state.branch_tip(base)

@@ -8,7 +8,7 @@ from stacktool.sandbox.forge import requirements
 from stacktool.sandbox.forge.hub import Hub
 from stacktool.sandbox.forge.protections import Protection, Rules, Ruleset
 from stacktool.sandbox.forge.records.accounts import ACTIONS_LOGIN, User
-from stacktool.sandbox.forge.ref_updates import RefUpdate
+from stacktool.sandbox.forge.ref_updates import RefChange
 
 QUEUED = (
     "A pull request for this branch has been added to a merge queue. Branches that are queued for "
@@ -18,29 +18,32 @@ QUEUED = (
 
 @dataclass(frozen=True)
 class Rejection:
+    """Why one ref of a push is refused."""
+
     reason: str  # git shows this beside the ref
     explanation: str  # and this on lines that start with "remote:"
 
 
-def needs_objects(hub: Hub, user: User, updates: list[RefUpdate]) -> bool:
-    """Whether judging these updates means looking at the commits that came with them."""
+def needs_objects(hub: Hub, user: User, updates: list[RefChange]) -> bool:
+    """Whether checking these updates needs the commits that came with them."""
     branches = [update.branch for update in updates if update.branch and update.new]
     return user.login == ACTIONS_LOGIN or any(map(hub.state.repository.rules, branches))
 
 
-def judge(hub: Hub, user: User, updates: list[RefUpdate]) -> dict[str, Rejection]:
+def rejections(hub: Hub, user: User, updates: list[RefChange]) -> dict[str, Rejection]:
     cap = hub.state.repository.max_refs_per_push
     if cap is not None and len(updates) > cap:
         rule = f"Pushes can not update more than {cap} branches or tags."
         return {update.ref: _rule_violation(update, rule) for update in updates}
-    verdicts = {
-        update.ref: _judge_workflows(hub, user, update) or _judge_branch(hub, user, update)
+    by_ref = {
+        update.ref: _reject_workflow_change(hub, user, update)
+        or _reject_by_branch_rules(hub, user, update)
         for update in updates
     }
-    return {ref: rejection for ref, rejection in verdicts.items() if rejection}
+    return {ref: rejection for ref, rejection in by_ref.items() if rejection}
 
 
-def _judge_workflows(hub: Hub, user: User, update: RefUpdate) -> Rejection | None:
+def _reject_workflow_change(hub: Hub, user: User, update: RefChange) -> Rejection | None:
     """Even changes that a rebase only brings along count against `GITHUB_TOKEN`."""
     if user.login != ACTIONS_LOGIN or not update.new or not hub.git.read_commit(update.new):
         return None
@@ -54,7 +57,7 @@ def _judge_workflows(hub: Hub, user: User, update: RefUpdate) -> Rejection | Non
     return Rejection(f"{reason} without `workflows` permission", "")
 
 
-def _judge_branch(hub: Hub, user: User, update: RefUpdate) -> Rejection | None:
+def _reject_by_branch_rules(hub: Hub, user: User, update: RefChange) -> Rejection | None:
     if update.branch is None:
         return None
     if update.new and update.old != hub.state.refs.get(update.ref):
@@ -64,7 +67,7 @@ def _judge_branch(hub: Hub, user: User, update: RefUpdate) -> Rejection | None:
         return _protection_failure(update, QUEUED)
     if protection := repository.protection(update.branch):
         # Not even an exempt admin may rewrite or delete the branch.
-        objections = list(_damage(hub, update, protection))
+        objections = list(_destructive_violations(hub, update, protection))
         if not user.is_exempt_from(protection):
             objections += _unmet(hub, user, update, protection)
         if objections:
@@ -73,12 +76,15 @@ def _judge_branch(hub: Hub, user: User, update: RefUpdate) -> Rejection | None:
         violation
         for ruleset in repository.rulesets_on(update.branch)
         if not user.is_exempt_from(ruleset)
-        for violation in (*_damage(hub, update, ruleset), *_unmet(hub, user, update, ruleset))
+        for violation in (
+            *_destructive_violations(hub, update, ruleset),
+            *_unmet(hub, user, update, ruleset),
+        )
     ]
     return _rule_violation(update, *violations) if violations else None
 
 
-def _damage(hub: Hub, update: RefUpdate, rules: Rules) -> Iterator[str]:
+def _destructive_violations(hub: Hub, update: RefChange, rules: Rules) -> Iterator[str]:
     if update.new is None:
         if not rules.allow_deletions:
             yield "Cannot delete this branch"
@@ -88,7 +94,7 @@ def _damage(hub: Hub, update: RefUpdate, rules: Rules) -> Iterator[str]:
         yield "Cannot force-push to this branch"
 
 
-def _unmet(hub: Hub, user: User, update: RefUpdate, rules: Rules) -> Iterator[str]:
+def _unmet(hub: Hub, user: User, update: RefChange, rules: Rules) -> Iterator[str]:
     if update.new is None:
         return
     if update.old or isinstance(rules, Protection):
@@ -111,7 +117,7 @@ def _unmet(hub: Hub, user: User, update: RefUpdate, rules: Rules) -> Iterator[st
     yield from requirements.of_checks(hub, update.new, rules)
 
 
-def _merges_approved_pull(hub: Hub, update: RefUpdate, rules: Rules) -> bool:
+def _merges_approved_pull(hub: Hub, update: RefChange, rules: Rules) -> bool:
     return any(
         (pull.state, pull.base, pull.head_oid) == ("OPEN", update.branch, update.new)
         and not any(requirements.of_reviews(hub, pull, rules))
@@ -120,14 +126,14 @@ def _merges_approved_pull(hub: Hub, update: RefUpdate, rules: Rules) -> bool:
     )
 
 
-def _protection_failure(update: RefUpdate, objection: str) -> Rejection:
+def _protection_failure(update: RefChange, objection: str) -> Rejection:
     return Rejection(
         "protected branch hook declined",
         f"error: GH006: Protected branch update failed for {update.ref}.\n\n- {objection}\n",
     )
 
 
-def _rule_violation(update: RefUpdate, *rules: str) -> Rejection:
+def _rule_violation(update: RefChange, *rules: str) -> Rejection:
     listed = "".join(f"\n- {rule}\n" for rule in dict.fromkeys(rules))
     return Rejection(
         "push declined due to repository rule violations",

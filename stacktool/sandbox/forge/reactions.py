@@ -2,7 +2,7 @@
 
 from stacktool.sandbox.forge.hub import Hub
 from stacktool.sandbox.forge.records.accounts import User
-from stacktool.sandbox.forge.records.pulls import Comment, Reaction, Review
+from stacktool.sandbox.forge.records.pulls import CommentRecord, Reaction, ReviewRecord
 from stacktool.sandbox.forge.refusals import Unprocessable
 
 REST_NAMES = {
@@ -12,13 +12,13 @@ REST_NAMES = {
 }
 
 
-def find(user: User, subject: Comment | Review, content: str) -> Reaction | None:
+def find(user: User, subject: CommentRecord | ReviewRecord, content: str) -> Reaction | None:
     return next(
         (r for r in subject.reactions if (r.author, r.content) == (user.login, content)), None
     )
 
 
-def add(hub: Hub, user: User, subject: Comment | Review, content: str) -> Reaction:
+def add(hub: Hub, user: User, subject: CommentRecord | ReviewRecord, content: str) -> Reaction:
     """Reacting in the same way again changes nothing."""
     hub.require_unarchived()
     if (reaction := find(user, subject, content)) is None:
@@ -27,7 +27,7 @@ def add(hub: Hub, user: User, subject: Comment | Review, content: str) -> Reacti
     return reaction
 
 
-def remove(hub: Hub, user: User, subject: Comment | Review, content: str) -> Reaction:
+def remove(hub: Hub, user: User, subject: CommentRecord | ReviewRecord, content: str) -> Reaction:
     hub.require_unarchived()
     if (reaction := find(user, subject, content)) is None:
         raise Unprocessable(f"{user.login} has no such reaction to remove.")

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from stacktool.sandbox.forge import timeline
-from stacktool.sandbox.forge.history import History
-from stacktool.sandbox.forge.records.pulls import Comparison, PullRequest, PullState
+from stacktool.sandbox.forge.history import CommitGraph
+from stacktool.sandbox.forge.records.pulls import Comparison, PullRecord, PullState
 from stacktool.sandbox.forge.ref_names import BRANCH_PREFIX, TAG_PREFIX, branch_of
 from stacktool.sandbox.forge.state import State
 
@@ -13,7 +13,9 @@ _MAX_TAGS_WITH_EVENTS = 3
 
 
 @dataclass(frozen=True)
-class RefUpdate:
+class RefChange:
+    """One ref that a push created, moved or deleted."""
+
     ref: str
     old: str | None
     new: str | None
@@ -23,26 +25,26 @@ class RefUpdate:
         return branch_of(self.ref)
 
 
-def updates_between(old: Mapping[str, str], new: Mapping[str, str]) -> list[RefUpdate]:
+def updates_between(old: Mapping[str, str], new: Mapping[str, str]) -> list[RefChange]:
     moved = {ref for ref, _ in old.items() ^ new.items()}
-    return [RefUpdate(ref, old.get(ref), new.get(ref)) for ref in sorted(moved)]
+    return [RefChange(ref, old.get(ref), new.get(ref)) for ref in sorted(moved)]
 
 
-def with_events(updates: Sequence[RefUpdate]) -> list[RefUpdate]:
+def with_events(updates: Sequence[RefChange]) -> list[RefChange]:
     """Those that raise a `push` event: branches, and tags unless there are too many."""
     tags = [update for update in updates if update.ref.startswith(TAG_PREFIX)]
     branches = [update for update in updates if update.ref.startswith(BRANCH_PREFIX)]
     return branches + tags if len(tags) <= _MAX_TAGS_WITH_EVENTS else branches
 
 
-def in_unkind_order(updates: list[RefUpdate], pulls: list[PullRequest]) -> list[RefUpdate]:
-    """GitHub promises no order, so take the one that hurts: deletions, heads, then bases."""
+def in_worst_order(updates: list[RefChange], pulls: list[PullRecord]) -> list[RefChange]:
+    """GitHub promises no order, so take the worst: deletions, heads, then bases."""
     heads = {pull.head for pull in pulls}
     return sorted(updates, key=lambda update: (update.new is not None, update.branch not in heads))
 
 
 def apply_update(
-    state: State, history: History, pull: PullRequest, update: RefUpdate, pusher: str | None
+    state: State, history: CommitGraph, pull: PullRecord, update: RefChange, pusher: str | None
 ) -> None:
     if pull.state != "OPEN" or update.branch not in (pull.head, pull.base):
         return
@@ -61,7 +63,7 @@ def apply_update(
             timeline.show(state, history, pull, Comparison(update.new, pull.head_oid), pusher)
 
 
-def end_pull(state: State, pull: PullRequest, end: PullState, actor: str | None = None) -> None:
+def end_pull(state: State, pull: PullRecord, end: PullState, actor: str | None = None) -> None:
     pull.state = end
     pull.merged_by = actor if end == "MERGED" else None
     pull.closed_at = pull.updated_at = state.now()
@@ -71,7 +73,7 @@ def end_pull(state: State, pull: PullRequest, end: PullState, actor: str | None 
 
 
 def move_head(
-    state: State, history: History, pull: PullRequest, head: str, pusher: str | None
+    state: State, history: CommitGraph, pull: PullRecord, head: str, pusher: str | None
 ) -> None:
     base = pull.comparison.base
     state.announce(

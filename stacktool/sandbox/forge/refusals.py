@@ -1,7 +1,9 @@
-"""The ways in which GitHub says no. REST and GraphQL each word them in their own format."""
+"""GitHub's API errors. REST and GraphQL each report them in their own format."""
 
 
 class Refusal(Exception):
+    """An API error, with its HTTP status and its GraphQL type."""
+
     status = 400
     graphql_type = "UNPROCESSABLE"
 
@@ -11,15 +13,21 @@ class Refusal(Exception):
 
 
 class Unauthorized(Refusal):
+    """HTTP 401: the token is missing or invalid."""
+
     status = 401
 
 
 class Forbidden(Refusal):
+    """HTTP 403: the user lacks the permission."""
+
     status = 403
     graphql_type = "FORBIDDEN"
 
 
 class NotFound(Refusal):
+    """HTTP 404: it does not exist, or the user may not see it."""
+
     status = 404
     graphql_type = "NOT_FOUND"
 
@@ -28,18 +36,26 @@ class NotFound(Refusal):
 
 
 class Unmergeable(Refusal):
+    """HTTP 405: the pull request cannot be merged."""
+
     status = 405
 
 
 class Conflict(Refusal):
+    """HTTP 409: the request lost a race."""
+
     status = 409
 
 
 class Gone(Refusal):
+    """HTTP 410: it has expired."""
+
     status = 410
 
 
 class Unprocessable(Refusal):
+    """HTTP 422: the request breaks a rule."""
+
     status = 422
 
 

@@ -1,11 +1,11 @@
-"""What a branch's rules still want of a pull request or a commit, in GitHub's words."""
+"""The branch rules that a pull request or a commit does not meet, in GitHub's words."""
 
 from collections.abc import Iterable, Iterator
 
 from stacktool.sandbox.forge import checks, code_owners, reviews, timeline
 from stacktool.sandbox.forge.hub import Hub
 from stacktool.sandbox.forge.protections import Rules, Ruleset
-from stacktool.sandbox.forge.records.pulls import PullRequest
+from stacktool.sandbox.forge.records.pulls import PullRecord
 
 NO_MERGE_COMMITS = "This branch must not contain merge commits."
 QUEUE_ONLY = "Changes must be made through the merge queue"
@@ -13,7 +13,7 @@ UNSIGNED = "Commits must have verified signatures."
 _CHECK_WORDS = {None: "expected", "pending": "in progress", "failure": "failing"}
 
 
-def of_reviews(hub: Hub, pull: PullRequest, rules: Rules) -> Iterator[str]:
+def of_reviews(hub: Hub, pull: PullRecord, rules: Rules) -> Iterator[str]:
     if not rules.requires_pull:
         return
     opinions = reviews.latest_opinions(hub, pull, writers_only=True)
@@ -37,7 +37,7 @@ def of_reviews(hub: Hub, pull: PullRequest, rules: Rules) -> Iterator[str]:
         yield "New changes require approval from someone other than the last pusher."
 
 
-def of_threads(pull: PullRequest, rules: Rules) -> Iterator[str]:
+def of_threads(pull: PullRecord, rules: Rules) -> Iterator[str]:
     if not rules.resolve_threads or all(thread.resolved for thread in pull.threads):
         return
     if isinstance(rules, Ruleset):
@@ -67,7 +67,7 @@ def unsigned(hub: Hub, commits: Iterable[str]) -> list[str]:
     return [each.oid for each in map(hub.git.read_commit, commits) if each and not each.is_signed]
 
 
-def review_decision(hub: Hub, pull: PullRequest) -> str | None:
+def review_decision(hub: Hub, pull: PullRecord) -> str | None:
     """None unless the base branch requires reviews, however many approvals there are."""
     demanding = [rules for rules in hub.state.repository.rules(pull.base) if rules.requires_review]
     if not demanding:

@@ -10,11 +10,11 @@ from stacktool.sandbox.forge.records.accounts import User
 from stacktool.sandbox.forge.records.pulls import (
     BODY_LIMIT,
     Comparison,
-    PullRequest,
-    Review,
+    PullRecord,
     ReviewComment,
+    ReviewRecord,
     ReviewState,
-    Thread,
+    ThreadRecord,
 )
 from stacktool.sandbox.forge.refusals import Invalid, NotFound, Unprocessable, check_text
 
@@ -28,7 +28,7 @@ _COMMENT = "PullRequestReviewComment"
 
 
 @dataclass(frozen=True)
-class Remark:
+class NewLineComment:
     """A comment on a line, or on the whole file, that is to open a thread."""
 
     body: str
@@ -40,38 +40,40 @@ class Remark:
 def submit(
     hub: Hub,
     user: User,
-    pull: PullRequest,
+    pull: PullRecord,
     state: ReviewState,
     body: str = "",
     commit: str | None = None,
-    remarks: Sequence[Remark] = (),
-) -> Review:
+    line_comments: Sequence[NewLineComment] = (),
+) -> ReviewRecord:
     hub.require_unarchived()
     if user.login == pull.author and state != "COMMENTED":
         verb = "approve" if state == "APPROVED" else "request changes on"
         raise Unprocessable(f"Can not {verb} your own pull request")
-    needs_body = state != "APPROVED" and not remarks
+    needs_body = state != "APPROVED" and not line_comments
     check_text(body, BODY_LIMIT, "PullRequestReview", "body", required=needs_body)
     commit = commit or pull.head_oid
     if not _has_held(hub, pull, commit):
         raise Unprocessable("The commitOID is not part of the pull request")
-    threads = [_thread(hub, Comparison(pull.comparison.base, commit), each) for each in remarks]
+    threads = [
+        _thread(hub, Comparison(pull.comparison.base, commit), each) for each in line_comments
+    ]
 
     review = _record(hub, user, pull, state, body, commit)
-    for thread, remark in zip(threads, remarks, strict=True):
-        _append_comment(hub, thread, review, remark.body)
+    for thread, line_comment in zip(threads, line_comments, strict=True):
+        _append_comment(hub, thread, review, line_comment.body)
     pull.threads.extend(threads)
     return review
 
 
-def find(pull: PullRequest, review_id: int) -> Review:
+def find(pull: PullRecord, review_id: int) -> ReviewRecord:
     review = next((each for each in pull.reviews if each.id == review_id), None)
     if review is None:
         raise NotFound
     return review
 
 
-def edit(hub: Hub, user: User, pull: PullRequest, review: Review, body: str) -> None:
+def edit(hub: Hub, user: User, pull: PullRecord, review: ReviewRecord, body: str) -> None:
     issues.require_control(hub, user, review)
     check_text(body, BODY_LIMIT, "PullRequestReview", "body", required=True)
     if body != review.body:
@@ -83,7 +85,7 @@ def edit(hub: Hub, user: User, pull: PullRequest, review: Review, body: str) -> 
         pull.updated_at = review.edited_at = hub.state.now()
 
 
-def reply(hub: Hub, user: User, pull: PullRequest, comment_id: int, body: str) -> Thread:
+def reply(hub: Hub, user: User, pull: PullRecord, comment_id: int, body: str) -> ThreadRecord:
     hub.require_unarchived()
     check_text(body, BODY_LIMIT, _COMMENT, "body", required=True)
     for thread in pull.threads:
@@ -94,12 +96,14 @@ def reply(hub: Hub, user: User, pull: PullRequest, comment_id: int, body: str) -
     raise Invalid("in_reply_to is invalid", _COMMENT, "in_reply_to", "invalid")
 
 
-def set_resolved(hub: Hub, user: User, pull: PullRequest, thread: Thread, resolved: bool) -> None:
+def set_resolved(
+    hub: Hub, user: User, pull: PullRecord, thread: ThreadRecord, resolved: bool
+) -> None:
     require_author_or_writer(hub, user, pull)
     thread.resolved = resolved
 
 
-def request(hub: Hub, user: User, pull: PullRequest, logins: list[str], slugs: list[str]) -> None:
+def request(hub: Hub, user: User, pull: PullRecord, logins: list[str], slugs: list[str]) -> None:
     require_author_or_writer(hub, user, pull)
     users = [
         found
@@ -120,7 +124,7 @@ def request(hub: Hub, user: User, pull: PullRequest, logins: list[str], slugs: l
     pull.updated_at = hub.state.now()
 
 
-def dismiss(hub: Hub, user: User, pull: PullRequest, review_id: int, message: str) -> Review:
+def dismiss(hub: Hub, user: User, pull: PullRecord, review_id: int, message: str) -> ReviewRecord:
     hub.require_unarchived()
     review = find(pull, review_id)
     if not user.can_push:
@@ -132,42 +136,53 @@ def dismiss(hub: Hub, user: User, pull: PullRequest, review_id: int, message: st
     return review
 
 
-def latest_opinions(hub: Hub, pull: PullRequest, *, writers_only: bool) -> list[Review]:
+def latest_opinions(hub: Hub, pull: PullRecord, *, writers_only: bool) -> list[ReviewRecord]:
     """A dismissal leaves its reviewer without an opinion; an earlier one does not come back."""
     latest = {review.author: review for review in pull.reviews if review.state != "COMMENTED"}
-    standing = (review for review in latest.values() if review.state != "DISMISSED")
-    counted = (r for r in standing if not writers_only or hub.state.can_push(r.author))
+    undismissed = (review for review in latest.values() if review.state != "DISMISSED")
+    counted = (r for r in undismissed if not writers_only or hub.state.can_push(r.author))
     return sorted(counted, key=lambda review: review.id)
 
 
-def _has_held(hub: Hub, pull: PullRequest, commit: str) -> bool:
+def _has_held(hub: Hub, pull: PullRecord, commit: str) -> bool:
     if any(comparison.head == commit for comparison in pull.comparisons):
         return True
     return commit in hub.history.commits_between(pull.comparison.base, pull.head_oid)
 
 
-def _thread(hub: Hub, comparison: Comparison, remark: Remark) -> Thread:
+def _thread(hub: Hub, comparison: Comparison, line_comment: NewLineComment) -> ThreadRecord:
     def unresolved(part: str) -> Invalid:
         field = f"pull_request_review_thread.{part}"
         return Invalid(f"{field} could not be resolved", _COMMENT, field)
 
-    check_text(remark.body, BODY_LIMIT, _COMMENT, "body", required=True)
-    if all(file.path != remark.path for file in diffs.changed_files(hub, comparison)):
+    check_text(line_comment.body, BODY_LIMIT, _COMMENT, "body", required=True)
+    if all(file.path != line_comment.path for file in diffs.changed_files(hub, comparison)):
         raise unresolved("path")
     hunk: str | None = ""
-    if remark.line is not None:
-        hunk = diffs.hunk_at(hub, comparison, remark.path, remark.line, remark.side)
+    if line_comment.line is not None:
+        hunk = diffs.hunk_at(
+            hub, comparison, line_comment.path, line_comment.line, line_comment.side
+        )
     if hunk is None:
         raise unresolved("line")
-    return Thread(hub.state.new_id(), comparison.head, remark.path, remark.line, remark.side, hunk)
+    return ThreadRecord(
+        hub.state.new_id(),
+        comparison.head,
+        line_comment.path,
+        line_comment.line,
+        line_comment.side,
+        hunk,
+    )
 
 
 def _record(
-    hub: Hub, user: User, pull: PullRequest, state: ReviewState, body: str, commit: str
-) -> Review:
+    hub: Hub, user: User, pull: PullRecord, state: ReviewState, body: str, commit: str
+) -> ReviewRecord:
     pull.updated_at = hub.state.now()
     base = pull.comparison.base
-    review = Review(hub.state.new_id(), user.login, state, body, commit, pull.updated_at, base)
+    review = ReviewRecord(
+        hub.state.new_id(), user.login, state, body, commit, pull.updated_at, base
+    )
     pull.reviews.append(review)
     hub.state.announce("pull_request_review", "submitted", user.login, review, pull)
     answered = {team.slug for team in hub.state.teams if user.login in team.members}
@@ -176,7 +191,7 @@ def _record(
     return review
 
 
-def _append_comment(hub: Hub, thread: Thread, review: Review, body: str) -> None:
+def _append_comment(hub: Hub, thread: ThreadRecord, review: ReviewRecord, body: str) -> None:
     now = review.submitted_at
     thread.comments.append(
         ReviewComment(hub.state.new_id(), review.author, body, now, now, review.id)

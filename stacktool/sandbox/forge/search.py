@@ -4,7 +4,7 @@ import re
 
 from stacktool.sandbox.forge.hub import Hub
 from stacktool.sandbox.forge.records.accounts import User
-from stacktool.sandbox.forge.records.pulls import PullRequest
+from stacktool.sandbox.forge.records.pulls import PullRecord
 from stacktool.sandbox.forge.refusals import Unprocessable
 
 MAX_QUERY_LENGTH = 256
@@ -16,7 +16,7 @@ _QUALIFIER = re.compile(
 )
 
 
-def find_pulls(hub: Hub, user: User, query: str) -> list[PullRequest]:
+def find_pulls(hub: Hub, user: User, query: str) -> list[PullRecord]:
     qualifiers: list[tuple[str, str]] = []
     phrases: list[str] = []
     for term in _TERM.findall(query.lower()):
@@ -39,7 +39,7 @@ def find_pulls(hub: Hub, user: User, query: str) -> list[PullRequest]:
     ][-MAX_RESULTS:]
 
 
-def _qualifies(hub: Hub, pull: PullRequest, name: str, value: str) -> bool:
+def _qualifies(hub: Hub, pull: PullRecord, name: str, value: str) -> bool:
     if name in ("is", "type", "state"):
         return {
             "pr": True,
@@ -60,7 +60,7 @@ def _qualifies(hub: Hub, pull: PullRequest, name: str, value: str) -> bool:
     return {"author": pull.author, "base": pull.base}.get(name, value).lower() == value
 
 
-def _mentions(pull: PullRequest, phrase: str, places: list[str]) -> bool:
+def _mentions(pull: PullRecord, phrase: str, places: list[str]) -> bool:
     texts = {
         "title": [pull.title],
         "body": [pull.body],

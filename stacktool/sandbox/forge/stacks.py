@@ -4,13 +4,13 @@ from itertools import pairwise
 
 from stacktool.sandbox.forge.hub import Hub
 from stacktool.sandbox.forge.records.accounts import User
-from stacktool.sandbox.forge.records.pulls import PullRequest, Stack
+from stacktool.sandbox.forge.records.pulls import PullRecord, StackRecord
 from stacktool.sandbox.forge.refusals import Invalid, NotFound
 
 _MOST_MEMBERS = 100
 
 
-def create(hub: Hub, user: User, numbers: list[int]) -> Stack:
+def create(hub: Hub, user: User, numbers: list[int]) -> StackRecord:
     _require_writer(hub, user)
     state = hub.state
     if not 2 <= len(numbers) <= _MOST_MEMBERS:
@@ -18,12 +18,14 @@ def create(hub: Hub, user: User, numbers: list[int]) -> Stack:
     pulls = [_candidate(hub, number) for number in numbers]
     if any(upper.base != lower.head for lower, upper in pairwise(pulls)):
         raise _invalid("Pull requests must form a stack, each based on the head of the one below")
-    stack = Stack(state.new_id(), len(state.stacks) + 1, pulls[0].base, hub.state.now(), numbers)
+    stack = StackRecord(
+        state.new_id(), len(state.stacks) + 1, pulls[0].base, hub.state.now(), numbers
+    )
     state.stacks.append(stack)
     return stack
 
 
-def unstack(hub: Hub, user: User, stack: Stack) -> None:
+def unstack(hub: Hub, user: User, stack: StackRecord) -> None:
     """Merged, merging and queued members stay."""
     _require_writer(hub, user)
     locked = [number for number in stack.members if _is_locked(hub, hub.state.pulls[number - 1])]
@@ -32,7 +34,7 @@ def unstack(hub: Hub, user: User, stack: Stack) -> None:
     stack.members = locked
 
 
-def _candidate(hub: Hub, number: int) -> PullRequest:
+def _candidate(hub: Hub, number: int) -> PullRecord:
     pull = hub.state.pull(number)
     if pull is None or pull.state != "OPEN" or pull.is_from_fork:
         raise _invalid(f"Pull request #{number} is not an open one from this repository")
@@ -41,7 +43,7 @@ def _candidate(hub: Hub, number: int) -> PullRequest:
     return pull
 
 
-def _is_locked(hub: Hub, pull: PullRequest) -> bool:
+def _is_locked(hub: Hub, pull: PullRecord) -> bool:
     requests = hub.state.merge_requests
     is_merging = any((each.number, each.status) == (pull.number, "pending") for each in requests)
     return pull.state == "MERGED" or is_merging or hub.state.queue_entry(pull) is not None

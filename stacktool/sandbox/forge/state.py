@@ -1,11 +1,11 @@
 """Everything GitHub remembers outside git."""
 
+import time
 from dataclasses import dataclass, field
 from typing import Any
 
-from stacktool.sandbox.actions.records import Actions
+from stacktool.sandbox.actions.records import ActionsState
 from stacktool.sandbox.differential.records import Differential
-from stacktool.sandbox.forge.clock import Clock
 from stacktool.sandbox.forge.records.accounts import (
     ACTIONS_LOGIN,
     APP_LOGIN,
@@ -13,50 +13,75 @@ from stacktool.sandbox.forge.records.accounts import (
     Team,
     User,
 )
-from stacktool.sandbox.forge.records.checks import CheckRun, CommitStatus
+from stacktool.sandbox.forge.records.checks import CheckRun, StatusRecord
 from stacktool.sandbox.forge.records.jobs import BranchUpdate, MergeRequest, QueueEntry
-from stacktool.sandbox.forge.records.pulls import PullRequest, Stack
-from stacktool.sandbox.forge.records.repository import Activity, Fork, Label, Repository
+from stacktool.sandbox.forge.records.pulls import PullRecord, StackRecord
+from stacktool.sandbox.forge.records.repository import (
+    BranchActivity,
+    Fork,
+    LabelRecord,
+    RepositoryRecord,
+)
+from stacktool.sandbox.forge.ref_files import PULL_REFS
 from stacktool.sandbox.forge.ref_names import ref_of
 
 
 @dataclass
-class News:
-    """Something that a webhook would be told. It lasts until the end of its transaction."""
+class SandboxClock:
+    """GitHub's own time, which a test can move on or stop."""
 
-    event: str
+    offset: float = 0
+    frozen_at: float | None = None
+
+    def now(self) -> float:
+        return self.offset + (time.time() if self.frozen_at is None else self.frozen_at)
+
+    def freeze(self, frozen: bool) -> None:
+        """Stop the clock, or let it go on from where it stopped."""
+        now, real = self.now(), time.time()
+        self.offset, self.frozen_at = now - real, real if frozen else None
+
+
+@dataclass
+class WebhookEvent:
+    """An event for the webhooks. It is published when its transaction ends."""
+
+    name: str
     action: str | None
     sender: str | None
     subject: Any
-    pull: PullRequest | None = None
+    pull: PullRecord | None = None
     # Further top-level fields of the payload.
     extras: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass
 class State:
-    repository: Repository
+    """All that the sandbox stores outside git, as saved in state.json."""
+
+    repository: RepositoryRecord
     users: list[User]
     teams: list[Team]
     # All but refs/pull, as last read from git; the difference from the next reading is a push.
     refs: dict[str, str] = field(default_factory=dict)
-    pulls: list[PullRequest] = field(default_factory=list)
-    labels: list[Label] = field(default_factory=list)
-    statuses: list[CommitStatus] = field(default_factory=list)
+    pulls: list[PullRecord] = field(default_factory=list)
+    labels: list[LabelRecord] = field(default_factory=list)
+    statuses: list[StatusRecord] = field(default_factory=list)
     check_runs: list[CheckRun] = field(default_factory=list)
     differential: Differential = field(default_factory=Differential)
-    actions: Actions = field(default_factory=Actions)
+    actions: ActionsState = field(default_factory=ActionsState)
     merge_requests: list[MergeRequest] = field(default_factory=list)
     merge_queue: list[QueueEntry] = field(default_factory=list)
     branch_updates: list[BranchUpdate] = field(default_factory=list)
-    stacks: list[Stack] = field(default_factory=list)
+    stacks: list[StackRecord] = field(default_factory=list)
     forks: list[Fork] = field(default_factory=list)
-    activity: list[Activity] = field(default_factory=list)
+    activity: list[BranchActivity] = field(default_factory=list)
     bots: list[User] = field(
         default_factory=lambda: [User(16, APP_LOGIN, "write"), User(17, ACTIONS_LOGIN, "write")]
     )
-    news: list[News] = field(default_factory=list)
-    clock: Clock = field(default_factory=Clock)
+    # Not yet published. Always empty in state.json, where it has this name.
+    news: list[WebhookEvent] = field(default_factory=list)
+    clock: SandboxClock = field(default_factory=SandboxClock)
     offers_activity: bool = True
     offers_stacks: bool = True
     offers_async_merge: bool = True
@@ -73,10 +98,10 @@ class State:
         action: str | None,
         sender: str | None,
         subject: object = None,
-        pull: PullRequest | None = None,
+        pull: PullRecord | None = None,
         **extras: object,
     ) -> None:
-        self.news.append(News(event, action, sender, subject, pull, extras))
+        self.news.append(WebhookEvent(event, action, sender, subject, pull, extras))
 
     def new_id(self) -> int:
         self.last_id += 1
@@ -89,13 +114,13 @@ class State:
     def team(self, slug: str) -> Team | None:
         return next((team for team in self.teams if team.slug == slug.lower()), None)
 
-    def label(self, name: str) -> Label | None:
+    def label(self, name: str) -> LabelRecord | None:
         return next((label for label in self.labels if label.name.lower() == name.lower()), None)
 
-    def pull(self, number: int) -> PullRequest | None:
+    def pull(self, number: int) -> PullRecord | None:
         return self.pulls[number - 1] if 1 <= number <= len(self.pulls) else None
 
-    def queue_entry(self, pull: PullRequest) -> QueueEntry | None:
+    def queue_entry(self, pull: PullRecord) -> QueueEntry | None:
         """An entry lapses as soon as its pull request is no longer the one that was queued."""
         if pull.state != "OPEN" or pull.draft or not self.repository.has_merge_queue(pull.base):
             return None
@@ -105,7 +130,18 @@ class State:
     def branch_tip(self, branch: str) -> str | None:
         return self.refs.get(ref_of(branch))
 
-    def stack_of(self, pull: PullRequest) -> Stack | None:
+    def ref_target(self, ref: str) -> str | None:
+        return (self._pull_refs() if ref.startswith(PULL_REFS) else self.refs).get(ref)
+
+    def refs_starting_with(self, prefix: str) -> dict[str, str]:
+        """In order of name. The prefix may end in the middle of a name."""
+        refs = self.refs | self._pull_refs()
+        return {ref: refs[ref] for ref in sorted(ref for ref in refs if ref.startswith(prefix))}
+
+    def _pull_refs(self) -> dict[str, str]:
+        return {f"{PULL_REFS}{pull.number}/head": pull.head_oid for pull in self.pulls}
+
+    def stack_of(self, pull: PullRecord) -> StackRecord | None:
         return next((stack for stack in self.stacks if pull.number in stack.members), None)
 
     def fork_named(self, full_name: str) -> Fork | None:
@@ -121,7 +157,7 @@ class State:
 
 def initial_state(default_branch: str, now: float) -> State:
     return State(
-        repository=Repository(default_branch, created_at=now),
+        repository=RepositoryRecord(default_branch, created_at=now),
         users=[
             User(11, "alice", "write"),
             User(12, "bob", "write"),

@@ -2,10 +2,7 @@
 
 import json
 import os
-from dataclasses import is_dataclass
 from pathlib import Path
-from types import UnionType
-from typing import Any, get_args, get_origin, get_type_hints
 
 from stacktool.sandbox.forge.state import State
 
@@ -24,16 +21,7 @@ def save_state(path: Path, state: State) -> None:
 
 
 def load_state(path: Path) -> State:
-    state: State = _revive(State, json.loads(path.read_bytes()))
-    return state
+    """Raises ValueError if the file is damaged."""
+    import msgspec  # Only a restart needs it.
 
-
-def _revive(kind: Any, value: Any) -> Any:
-    if value is not None and get_origin(kind) is UnionType:
-        kind = get_args(kind)[0]
-    if isinstance(kind, type) and is_dataclass(kind):
-        hints = get_type_hints(kind)
-        return kind(**{name: _revive(hints[name], item) for name, item in value.items()})
-    if get_origin(kind) is list:
-        return [_revive(get_args(kind)[0], item) for item in value]
-    return value
+    return msgspec.convert(json.loads(path.read_bytes()), State)

@@ -1,32 +1,38 @@
-"""What happens to a pull request besides reviews and comments, and the approvals it costs."""
+"""A pull request's timeline events, and the dismissal of stale approvals."""
 
-from stacktool.sandbox.forge.history import History
-from stacktool.sandbox.forge.records.pulls import Comparison, Event, EventKind, PullRequest, Review
+from stacktool.sandbox.forge.history import CommitGraph
+from stacktool.sandbox.forge.records.pulls import (
+    Comparison,
+    EventKind,
+    IssueEvent,
+    PullRecord,
+    ReviewRecord,
+)
 from stacktool.sandbox.forge.state import State
 
 
 def record(
     state: State,
-    pull: PullRequest,
+    pull: PullRecord,
     kind: EventKind,
     actor: str | None,
     before: str | None = None,
     after: str | None = None,
-) -> Event:
-    event = Event(state.new_id(), kind, actor, state.now(), before, after)
+) -> IssueEvent:
+    event = IssueEvent(state.new_id(), kind, actor, state.now(), before, after)
     pull.events.append(event)
     return event
 
 
-def base_change(pull: PullRequest) -> dict[str, object]:
+def base_change(pull: PullRecord) -> dict[str, object]:
     """What an `edited` event says of the base that the pull request is about to leave."""
     return {"base": {"ref": {"from": pull.base}, "sha": {"from": pull.recorded_base_oid}}}
 
 
 def dismiss(
     state: State,
-    pull: PullRequest,
-    review: Review,
+    pull: PullRecord,
+    review: ReviewRecord,
     actor: str | None,
     *,
     message: str | None = None,
@@ -39,7 +45,7 @@ def dismiss(
 
 
 def show(
-    state: State, history: History, pull: PullRequest, comparison: Comparison, actor: str | None
+    state: State, history: CommitGraph, pull: PullRecord, comparison: Comparison, actor: str | None
 ) -> None:
     """Show a new comparison, and dismiss the approvals it outdates if the base asks for that."""
     is_pushed = comparison.head != pull.head_oid
@@ -55,7 +61,7 @@ def show(
             dismiss(state, pull, review, actor, message="The merge-base changed after approval.")
 
 
-def is_current(history: History, pull: PullRequest, review: Review) -> bool:
+def is_current(history: CommitGraph, pull: PullRecord, review: ReviewRecord) -> bool:
     """Whether the merge base and the diff are still those that the reviewer saw."""
     then = history.merge_base(review.base or pull.comparison.base, review.commit)
     now = history.merge_base(pull.comparison.base, pull.head_oid)

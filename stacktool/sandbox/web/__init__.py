@@ -1,1 +1,1 @@
-"""The forge on the wire: git, REST and GraphQL, and the faults that can befall them."""
+"""The HTTP side: git, REST, GraphQL and Conduit, with injected faults."""

@@ -7,7 +7,7 @@ import time
 
 from flask import Blueprint, Response, request
 
-from stacktool.sandbox.actions.records import Artifact
+from stacktool.sandbox.actions.records import ArtifactRecord
 from stacktool.sandbox.forge.hub import Hub
 from stacktool.sandbox.web.site import current_site
 
@@ -17,7 +17,7 @@ LINK_SECONDS = 60
 _KEY = secrets.token_bytes()
 
 
-def link_to(hub: Hub, artifact: Artifact) -> str:
+def link_to(hub: Hub, artifact: ArtifactRecord) -> str:
     expiry = str(int(time.time()) + LINK_SECONDS)
     query = f"expires={expiry}&signature={_signature(artifact.id, expiry)}"
     return f"https://{hub.host}/artifact-{artifact.id}.zip?{query}"

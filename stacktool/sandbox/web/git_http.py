@@ -112,7 +112,7 @@ def receive(owner: str, name: str) -> Response:
     operation = site.git_operations.take(current_connection())
     operation = operation or site.traffic.begin("push", user.login)
     with site.hub.transaction():
-        if rejections := _judge(site.hub, user, push):
+        if rejections := _rejections(site.hub, user, push):
             response = _receive_all_but(site.hub, push, rejections)
         else:
             response = _result(site.hub, "git-receive-pack", body)
@@ -121,7 +121,7 @@ def receive(owner: str, name: str) -> Response:
     return response
 
 
-def _judge(hub: Hub, user: User, push: PushRequest) -> dict[str, Rejection]:
+def _rejections(hub: Hub, user: User, push: PushRequest) -> dict[str, Rejection]:
     updates = push.updates
     if fork := _fork():
         is_allowed = forks.may_push(hub, user, fork, [update.branch for update in updates])
@@ -131,7 +131,7 @@ def _judge(hub: Hub, user: User, push: PushRequest) -> dict[str, Rejection]:
             hub.git.run("unpack-objects", "-q", stdin=push.pack)
         # Git itself refuses a branch whose commit did not arrive.
         updates = [each for each in updates if not each.new or hub.git.read_commit(each.new)]
-    rejections = push_rules.judge(hub, user, updates)
+    rejections = push_rules.rejections(hub, user, updates)
     if rejections and push.is_atomic:
         return {each.ref: rejections.get(each.ref, _ATOMIC_FAILURE) for each in push.updates}
     return rejections

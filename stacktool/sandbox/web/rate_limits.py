@@ -1,4 +1,4 @@
-"""GitHub's several ways of saying "slow down"."""
+"""GitHub's rate limits, in each of the forms in which it reports them."""
 
 import math
 import time

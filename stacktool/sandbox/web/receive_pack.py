@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from stacktool.sandbox.forge.push_rules import Rejection
-from stacktool.sandbox.forge.ref_updates import RefUpdate
+from stacktool.sandbox.forge.ref_updates import RefChange
 
 FLUSH = b"0000"
 _REPORT_BAND, _MESSAGE_BAND = b"\1", b"\2"
@@ -13,6 +13,8 @@ _BAND_SIZE = 65_000
 
 @dataclass(frozen=True)
 class PushRequest:
+    """The body of a `git-receive-pack` request."""
+
     shallow_lines: list[bytes]
     commands: list[bytes]
     capabilities: list[bytes]
@@ -31,7 +33,7 @@ class PushRequest:
         return request
 
     @property
-    def updates(self) -> list[RefUpdate]:
+    def updates(self) -> list[RefChange]:
         return [_parse_command(command) for command in self.commands]
 
     @property
@@ -67,9 +69,9 @@ class PushRequest:
         return section([*_in_band(_MESSAGE_BAND, messages), *_in_band(_REPORT_BAND, report)])
 
 
-def _parse_command(command: bytes) -> RefUpdate:
+def _parse_command(command: bytes) -> RefChange:
     old, new, ref = command.decode(errors="surrogateescape").rstrip("\n").split(" ", 2)
-    return RefUpdate(ref, old if int(old, 16) else None, new if int(new, 16) else None)
+    return RefChange(ref, old if int(old, 16) else None, new if int(new, 16) else None)
 
 
 def _encode(text: str) -> bytes:

@@ -17,7 +17,9 @@ from flask import Flask, request
 _CONNECTION_KEY = "sandbox.connection"
 
 
-class Connection(HTTPConnection):
+class ServerConnection(HTTPConnection):
+    """A client's connection, which a handler can watch or cut."""
+
     on_close: Callable[[], object] | None = None
 
     def close(self) -> None:
@@ -27,7 +29,7 @@ class Connection(HTTPConnection):
         finally:
             super().close()
 
-    def has_news(self) -> bool:
+    def is_readable(self) -> bool:
         """Whether the client has sent more, or hung up."""
         poller = select.poll()
         try:
@@ -43,8 +45,8 @@ class Connection(HTTPConnection):
             self.socket.shutdown(socket.SHUT_RDWR)
 
 
-def current_connection() -> Connection:
-    connection: Connection = request.environ[_CONNECTION_KEY]
+def current_connection() -> ServerConnection:
+    connection: ServerConnection = request.environ[_CONNECTION_KEY]
     return connection
 
 
@@ -65,7 +67,9 @@ class _DeferredHandshake(BuiltinSSLAdapter):
 
 
 class Server(wsgi.Server):
-    ConnectionClass = Connection
+    """The HTTPS server on loopback."""
+
+    ConnectionClass = ServerConnection
     expiration_interval = 0.05  # Also how long stopping takes.
     keep_alive_conn_limit = 1000  # A git operation is known by its connection.
 
@@ -104,4 +108,4 @@ class Server(wsgi.Server):
         return socket_
 
     def error_log(self, msg: str = "", level: int = 20, traceback: bool = False) -> None:
-        """Cheroot reports only clients that hang up or distrust us; neither is news."""
+        """Log nothing: cheroot reports only clients that hang up or distrust the certificate."""

@@ -21,10 +21,10 @@ def choose_by_path() -> None:
 
 
 def choose_by_operation(operation: OperationDefinitionNode, variables: dict[str, Any]) -> None:
-    _choose(_clues(operation, variables))
+    _choose(_repository_hints(operation, variables))
 
 
-def _clues(
+def _repository_hints(
     operation: OperationDefinitionNode, variables: dict[str, Any]
 ) -> Iterator[str | int | None]:
     for field in operation.selection_set.selections:
@@ -41,15 +41,15 @@ def _clues(
         yield from (number_in(str(given[key])) for key in given if key.endswith(("id", "Id")))
 
 
-def _choose(clues: Iterable[str | int | None]) -> None:
+def _choose(hints: Iterable[str | int | None]) -> None:
     siblings = first_site().siblings
-    for clue in filter(None, clues if siblings else ()):
+    for hint in filter(None, hints if siblings else ()):
         for site in siblings:
             state = site.hub.state
-            if isinstance(clue, int):
-                is_meant = 0 <= clue - state.repository.id < IDS_PER_REPOSITORY
+            if isinstance(hint, int):
+                is_meant = 0 <= hint - state.repository.id < IDS_PER_REPOSITORY
             else:
-                is_meant = state.repository.answers_to(clue) or bool(state.fork_named(clue))
+                is_meant = state.repository.answers_to(hint) or bool(state.fork_named(hint))
             if is_meant:
                 g.sibling = site
                 return

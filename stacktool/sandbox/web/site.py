@@ -20,6 +20,8 @@ _DOCUMENTATION = "https://docs.github.com/rest"
 
 @dataclass
 class Site:
+    """A hub, with the traffic log and the faults that its requests go through."""
+
     hub: Hub
     traffic: Traffic
     git_operations: GitOperations
@@ -29,7 +31,7 @@ class Site:
 
 
 @dataclass
-class Call:
+class ApiCall:
     """One authenticated API request, inside its transaction."""
 
     hub: Hub
@@ -84,7 +86,7 @@ def json_body() -> Any:
 def serve_api(
     kind: Literal["rest", "graphql"],
     intended_writes: int,
-    answer: Callable[[Call], Response],
+    answer: Callable[[ApiCall], Response],
     authenticate: Callable[[], User] = current_user,
 ) -> Response:
     site = current_site()
@@ -95,7 +97,7 @@ def serve_api(
         site.traffic.finish(site.traffic.begin(kind, None), writes=0)
         return refusal_response(refusal)
     operation = site.traffic.begin(kind, user.login)
-    call = Call(site.hub, site.traffic, user)
+    call = ApiCall(site.hub, site.traffic, user)
     with site.hub.transaction(writing=intended_writes > 0):
         site.hub.count_api_request()
         background.advance(site.hub)

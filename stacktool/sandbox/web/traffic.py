@@ -28,13 +28,15 @@ _WRITE_LATENCY = 0.25
 
 @dataclass(frozen=True)
 class GraphQLDocument:
+    """A GraphQL request, as it was received."""
+
     query: str
     variables: dict[str, Any]
 
 
 @dataclass(frozen=True)
 class RestExchange:
-    """`path` starts after /api/v3. `body` and `reply` are parsed JSON, or None."""
+    """A REST request and its reply. `path` starts after /api/v3; bodies are parsed JSON."""
 
     method: str
     path: str
@@ -47,6 +49,8 @@ class RestExchange:
 
 @dataclass(frozen=True)
 class Trigger:
+    """An action or a failure that is scheduled for one operation."""
+
     when: Moment
     action: Callable[[], object] | None
     failure: Failure | None
@@ -54,6 +58,8 @@ class Trigger:
 
 @dataclass
 class Operation:
+    """One API request, fetch or push in progress."""
+
     kind: Kind
     user: str | None
     triggers: list[Trigger]
@@ -61,6 +67,8 @@ class Operation:
 
 
 class InjectedFailure(Exception):
+    """Ends an operation with a scheduled 502 or a dropped connection."""
+
     def __init__(self, failure: Failure, kind: Kind) -> None:
         super().__init__(failure)
         self.failure = failure
@@ -68,6 +76,8 @@ class InjectedFailure(Exception):
 
 
 class Traffic:
+    """The log of operations, with their latency, rate limit and scheduled faults."""
+
     def __init__(self, log_file: Path, latency: bool) -> None:
         self.rate_limit: RateLimit | None = None
         self.graphql_documents: deque[GraphQLDocument] = deque(maxlen=REMEMBERED)

@@ -1,1 +1,1 @@
-"""Telling others what happened: payloads, and their delivery."""
+"""Webhooks: their payloads, and their delivery."""

@@ -22,6 +22,8 @@ _PATIENCE_SECONDS = 10
 
 @dataclass(frozen=True)
 class Delivery:
+    """One webhook event, ready to be posted."""
+
     guid: str
     event: str
     body: bytes
@@ -35,7 +37,7 @@ class Delivery:
 
     @property
     def starts_workflows(self) -> bool:
-        """A webhook hears of what Actions did, but a workflow does not."""
+        """An event that Actions caused reaches webhooks, but starts no workflow."""
         is_check = self.event in ("check_run", "check_suite")
         is_actions_check = is_check and self.payload[self.event]["app"]["slug"] == "github-actions"
         return not (self.event == "ping" or self.sender == ACTIONS_LOGIN or is_actions_check)
@@ -60,18 +62,22 @@ class Delivery:
 
 @dataclass(frozen=True)
 class Attempt:
+    """A posted delivery, and the status of its answer."""
+
     delivery: Delivery
     status: int | None  # None if no answer came
 
 
 @dataclass(frozen=True)
-class Address:
+class WebhookAddress:
+    """The parts of a webhook's URL."""
+
     host: str
     port: int
     target: str
 
     @classmethod
-    def parse(cls, url: str) -> "Address":
+    def parse(cls, url: str) -> "WebhookAddress":
         try:
             parts = urlsplit(url)
             host = "127.0.0.1" if parts.hostname == "localhost" else parts.hostname or ""
@@ -86,10 +92,10 @@ class Address:
         )
 
 
-class Courier:
+class WebhookSender:
     """Posts to one address, in order, on a thread of its own. It never tries twice."""
 
-    def __init__(self, address: Address, secret: str, attempts: deque[Attempt]) -> None:
+    def __init__(self, address: WebhookAddress, secret: str, attempts: deque[Attempt]) -> None:
         self._address = address
         self._secret = secret
         self._attempts = attempts
@@ -103,8 +109,8 @@ class Courier:
     def wait(self) -> None:
         self._waiting.join()
 
-    def dismiss(self) -> None:
-        """What is still waiting is lost."""
+    def stop(self) -> None:
+        """Deliveries that are still waiting are dropped."""
         self._is_dismissed = True
         self._waiting.put(None)
 

@@ -7,10 +7,10 @@ from stacktool.sandbox.actions.workflows import parse
 from stacktool.sandbox.forge import checks
 from stacktool.sandbox.forge.gitstore import GitObject
 from stacktool.sandbox.forge.hub import Hub
-from stacktool.sandbox.forge.records.checks import CheckRun, CommitStatus
-from stacktool.sandbox.forge.records.pulls import PullRequest
-from stacktool.sandbox.forge.ref_updates import RefUpdate
-from stacktool.sandbox.forge.state import News
+from stacktool.sandbox.forge.records.checks import CheckRun, StatusRecord
+from stacktool.sandbox.forge.records.pulls import PullRecord
+from stacktool.sandbox.forge.ref_updates import RefChange
+from stacktool.sandbox.forge.state import WebhookEvent
 from stacktool.sandbox.web.formats import NO_COMMIT, node_id, timestamp
 from stacktool.sandbox.web.rest import action_shapes, apps, issues, pulls, reviews, shapes
 from stacktool.sandbox.web.rest.shapes import Json
@@ -22,37 +22,37 @@ _SHARED_WITH_ISSUE = """
 """
 
 
-def build(hub: Hub, news: News) -> Json:
+def build(hub: Hub, event: WebhookEvent) -> Json:
     return {
-        **({"action": news.action} if news.action else {}),
+        **({"action": event.action} if event.action else {}),
         "repository": shapes.repository(hub),
-        "sender": shapes.user(hub, news.sender or "ghost"),
-        **_BUILDERS[news.event](hub, news),
-        **news.extras,
+        "sender": shapes.user(hub, event.sender or "ghost"),
+        **_BUILDERS[event.name](hub, event),
+        **event.extras,
     }
 
 
-def _pull_of(news: News) -> PullRequest:
-    assert news.pull is not None
-    return news.pull
+def _pull_of(event: WebhookEvent) -> PullRecord:
+    assert event.pull is not None
+    return event.pull
 
 
-def _pull_request(hub: Hub, news: News) -> Json:
-    pull = _pull_of(news)
-    label = {"label": shapes.label(hub, news.subject)} if news.subject else {}
+def _pull_request(hub: Hub, event: WebhookEvent) -> Json:
+    pull = _pull_of(event)
+    label = {"label": shapes.label(hub, event.subject)} if event.subject else {}
     return {"number": pull.number, "pull_request": pulls.detail(hub, pull), **label}
 
 
-def _review(hub: Hub, news: News) -> Json:
-    pull = _pull_of(news)
-    review = reviews.review_shape(hub, pull, news.subject)
+def _review(hub: Hub, event: WebhookEvent) -> Json:
+    pull = _pull_of(event)
+    review = reviews.review_shape(hub, pull, event.subject)
     # Unlike REST, it spells the state in lower case and an empty body as null.
     review |= {"state": review["state"].lower(), "body": review["body"] or None}
     return {"review": review, "pull_request": pulls.summary(hub, pull)}
 
 
-def _comment(hub: Hub, news: News) -> Json:
-    pull = _pull_of(news)
+def _comment(hub: Hub, event: WebhookEvent) -> Json:
+    pull = _pull_of(event)
     summary = pulls.summary(hub, pull)
     issue = {
         **{name: summary[name] for name in _SHARED_WITH_ISSUE.split()},
@@ -62,16 +62,16 @@ def _comment(hub: Hub, news: News) -> Json:
         "comments": len(pull.comments),
         "pull_request": {key: summary[key] for key in ("url", "html_url", "diff_url", "patch_url")},
     }
-    return {"issue": issue, "comment": issues.comment_shape(hub, pull, news.subject)}
+    return {"issue": issue, "comment": issues.comment_shape(hub, pull, event.subject)}
 
 
-def _push(hub: Hub, news: News) -> Json:
-    update: RefUpdate = news.subject
+def _push(hub: Hub, event: WebhookEvent) -> Json:
+    update: RefChange = event.subject
     old, new = (hub.git.read_commit(oid) if oid else None for oid in (update.old, update.new))
     arrived = hub.history.commits_between(old.oid, new.oid) if old and new else []
     commits = filter(None, map(hub.git.read_commit, arrived[:_MAX_COMMITS]))
     before, after = update.old or NO_COMMIT, update.new or NO_COMMIT
-    pusher = hub.state.user(news.sender or "")
+    pusher = hub.state.user(event.sender or "")
     # In this event alone, two of the repository's times are numbers.
     times = {"created_at": int(hub.state.repository.created_at), "pushed_at": int(hub.state.now())}
     return {
@@ -101,8 +101,8 @@ def _commit(hub: Hub, commit: GitObject) -> Json:
     }
 
 
-def _status(hub: Hub, news: News) -> Json:
-    status: CommitStatus = news.subject
+def _status(hub: Hub, event: WebhookEvent) -> Json:
+    status: StatusRecord = event.subject
     return {
         "id": status.id,
         "sha": status.commit,
@@ -116,8 +116,8 @@ def _status(hub: Hub, news: News) -> Json:
     }
 
 
-def _check_run(hub: Hub, news: News) -> Json:
-    run: CheckRun = news.subject
+def _check_run(hub: Hub, event: WebhookEvent) -> Json:
+    run: CheckRun = event.subject
     return {
         "check_run": {
             "id": run.id,
@@ -131,13 +131,13 @@ def _check_run(hub: Hub, news: News) -> Json:
             "completed_at": timestamp(hub.state.now()) if run.status == "completed" else None,
             "app": apps.app(hub, run.app),
             "pull_requests": _pulls_at(hub, run.commit),
-            **_check_suite(hub, news),
+            **_check_suite(hub, event),
         }
     }
 
 
-def _check_suite(hub: Hub, news: News) -> Json:
-    runs = checks.suite_of(hub.state, news.subject)
+def _check_suite(hub: Hub, event: WebhookEvent) -> Json:
+    runs = checks.suite_of(hub.state, event.subject)
     states = [checks.run_state(run) for run in {run.name: run for run in runs}.values()]
     has_ended = "pending" not in states
     return {
@@ -167,8 +167,8 @@ def _pulls_at(hub: Hub, commit: str) -> list[Json]:
     ]
 
 
-def _workflow_run(hub: Hub, news: News) -> Json:
-    project, run = Project(hub), news.subject
+def _workflow_run(hub: Hub, event: WebhookEvent) -> Json:
+    project, run = Project(hub), event.subject
     workflow = project.workflow_at(run.head_sha, run.workflow) or parse(run.workflow, b"")
     commit = hub.git.read_commit(run.head_sha)
     head = commit and {key: value for key, value in _commit(hub, commit).items() if key != "url"}
@@ -178,12 +178,12 @@ def _workflow_run(hub: Hub, news: News) -> Json:
     }
 
 
-def _ping(hub: Hub, news: News) -> Json:
-    hook = {"id": news.subject, "active": True, "events": apps.EVENTS}
-    return {"zen": "Small changes land first.", "hook_id": news.subject, "hook": hook}
+def _ping(hub: Hub, event: WebhookEvent) -> Json:
+    hook = {"id": event.subject, "active": True, "events": apps.EVENTS}
+    return {"zen": "Small changes land first.", "hook_id": event.subject, "hook": hook}
 
 
-_BUILDERS: dict[str, Callable[[Hub, News], Json]] = {
+_BUILDERS: dict[str, Callable[[Hub, WebhookEvent], Json]] = {
     "check_run": _check_run,
     "check_suite": _check_suite,
     "issue_comment": _comment,

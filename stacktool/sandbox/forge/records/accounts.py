@@ -16,6 +16,8 @@ _ACTIONS_APP_ID = 15368
 
 @dataclass
 class User:
+    """An account: a person, or an App's bot."""
+
     id: int
     login: str
     permission: Permission
@@ -39,6 +41,8 @@ class User:
 
 @dataclass
 class Team:
+    """A team of the organization."""
+
     id: int
     slug: str
     members: list[str]

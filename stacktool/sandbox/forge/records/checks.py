@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 
 @dataclass
-class CommitStatus:
+class StatusRecord:
+    """One commit status."""
+
     id: int
     commit: str
     context: str
@@ -17,6 +19,8 @@ class CommitStatus:
 
 @dataclass
 class CheckRun:
+    """One check run, reported by an App."""
+
     id: int
     commit: str
     name: str

@@ -9,6 +9,8 @@ REQUESTS_PER_JOB = 2
 
 @dataclass
 class MergeRequest:
+    """A merge accepted by `merge-async`, and its result."""
+
     uuid: str
     number: int
     requester: str
@@ -25,6 +27,8 @@ class MergeRequest:
 
 @dataclass
 class BranchUpdate:
+    """A pending merge of a pull request's base into its head."""
+
     number: int
     requester: str
     old: str
@@ -34,6 +38,8 @@ class BranchUpdate:
 
 @dataclass
 class QueueEntry:
+    """A pull request's place in the merge queue."""
+
     id: int
     number: int
     base: str

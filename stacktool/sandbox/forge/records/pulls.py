@@ -22,6 +22,8 @@ BODY_LIMIT = 65_536
 
 @dataclass
 class Reaction:
+    """An emoji reaction to a comment or a review."""
+
     id: int
     author: str
     content: str  # as GraphQL spells it
@@ -29,7 +31,9 @@ class Reaction:
 
 
 @dataclass
-class Comment:
+class CommentRecord:
+    """A comment in a pull request's conversation."""
+
     id: int
     author: str
     body: str
@@ -40,7 +44,9 @@ class Comment:
 
 
 @dataclass
-class Review:
+class ReviewRecord:
+    """A submitted review."""
+
     id: int
     author: str
     state: ReviewState
@@ -54,8 +60,8 @@ class Review:
 
 
 @dataclass
-class Event:
-    """`before` and `after` are commits or branch names, or a review's state and what ended it."""
+class IssueEvent:
+    """A timeline event. `before` and `after` are commits, branch names or review states."""
 
     id: int
     kind: EventKind
@@ -68,12 +74,16 @@ class Event:
 
 
 @dataclass
-class ReviewComment(Comment):
+class ReviewComment(CommentRecord):
+    """A comment in a review thread."""
+
     review_id: int
 
 
 @dataclass
-class Thread:
+class ThreadRecord:
+    """A review thread on a line or a file of the diff."""
+
     id: int
     commit: str
     path: str
@@ -93,7 +103,9 @@ class Comparison:
 
 
 @dataclass
-class AutoMerge:
+class AutoMergeRequest:
+    """Who enabled auto-merge on a pull request, and with what message."""
+
     enabler: str
     enabled_at: float
     method: str
@@ -102,7 +114,9 @@ class AutoMerge:
 
 
 @dataclass
-class PullRequest:
+class PullRecord:
+    """A pull request, as the sandbox stores it."""
+
     id: int
     number: int
     author: str
@@ -122,14 +136,14 @@ class PullRequest:
     labels: list[str] = field(default_factory=list)
     requested_users: list[str] = field(default_factory=list)
     requested_teams: list[str] = field(default_factory=list)
-    comments: list[Comment] = field(default_factory=list)
-    reviews: list[Review] = field(default_factory=list)
-    threads: list[Thread] = field(default_factory=list)
-    events: list[Event] = field(default_factory=list)
+    comments: list[CommentRecord] = field(default_factory=list)
+    reviews: list[ReviewRecord] = field(default_factory=list)
+    threads: list[ThreadRecord] = field(default_factory=list)
+    events: list[IssueEvent] = field(default_factory=list)
     last_pusher: str | None = None
     merge_commit: str | None = None
     maintainer_can_modify: bool = False
-    auto_merge: AutoMerge | None = None
+    auto_merge: AutoMergeRequest | None = None
 
     @property
     def comparison(self) -> Comparison:
@@ -159,7 +173,9 @@ class PullRequest:
 
 
 @dataclass
-class Stack:
+class StackRecord:
+    """One of GitHub's native stacks."""
+
     id: int
     number: int
     base: str

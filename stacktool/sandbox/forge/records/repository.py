@@ -9,7 +9,9 @@ _SIGNATURES_RULESET_ID = 31
 
 
 @dataclass
-class Label:
+class LabelRecord:
+    """A label of the repository."""
+
     id: int
     name: str
     color: str = "ededed"
@@ -18,6 +20,8 @@ class Label:
 
 @dataclass
 class Fork:
+    """A user's fork of the repository."""
+
     id: int
     owner: str
     name: str
@@ -28,7 +32,7 @@ class Fork:
 
 
 @dataclass
-class Activity:
+class BranchActivity:
     """One move of a branch."""
 
     id: int
@@ -40,7 +44,9 @@ class Activity:
 
 
 @dataclass
-class Repository:
+class RepositoryRecord:
+    """The repository's name, settings and branch rules."""
+
     default_branch: str
     created_at: float
     full_name: str = "acme/kernels"

@@ -19,6 +19,8 @@ T = TypeVar("T")
 
 @dataclass
 class ConduitCall:
+    """One authenticated Conduit request."""
+
     hub: Hub
     user: User
     params: Json
@@ -80,12 +82,16 @@ Handler = Callable[[ConduitCall], Any]
 
 @dataclass(frozen=True)
 class Method:
+    """A Conduit method: its handler and its parameters."""
+
     handler: Handler
     parameters: Mapping[str, type]
     writes: bool
 
 
 class Methods(dict[str, Method]):
+    """Conduit methods by name, registered with a decorator."""
+
     def on(
         self, method: str, parameters: Mapping[str, type], *, writes: bool = False
     ) -> Callable[[Handler], Handler]:

@@ -3,9 +3,9 @@
 from functools import partial
 
 from stacktool.sandbox.differential import statuses
-from stacktool.sandbox.differential.editing import Edit
+from stacktool.sandbox.differential.editing import RevisionEdit
 from stacktool.sandbox.differential.errors import ConduitError
-from stacktool.sandbox.differential.records import Remark, Revision, phid
+from stacktool.sandbox.differential.records import RevisionComment, RevisionRecord, phid
 from stacktool.sandbox.web.conduit.calls import PAGING, SEARCH, ConduitCall, Json, Methods
 from stacktool.sandbox.web.conduit.people import named_objects
 
@@ -17,7 +17,7 @@ _EDGE_TYPES = ("revision.parent", "revision.child")
 def search(call: ConduitCall) -> Json:
     wanted = call.constraints(ids=int, phids=str, authorPHIDs=str, statuses=str, createdStart=int)
 
-    def matches(revision: Revision) -> bool:
+    def matches(revision: RevisionRecord) -> bool:
         group = "closed()" if revision.is_closed else "open()"
         return (
             revision.id in wanted.get("ids", [revision.id])
@@ -39,7 +39,9 @@ def edit(call: ConduitCall) -> Json:
     if not all(isinstance(each, dict) and {"type", "value"} <= each.keys() for each in given):
         raise ConduitError('Each item of "transactions" must have a "type" and a "value".')
     reviewers = named_objects(call.hub.state).values()
-    editing = Edit(call.store, call.user_phid, call.params.get("objectIdentifier"), reviewers)
+    editing = RevisionEdit(
+        call.store, call.user_phid, call.params.get("objectIdentifier"), reviewers
+    )
     effective = editing.apply([(str(each["type"]), each["value"]) for each in given])
     call.writes += bool(effective)
     return {
@@ -73,14 +75,14 @@ def search_edges(call: ConduitCall) -> Json:
     return call.page(dict(enumerate(edges)), dict)
 
 
-def _find(call: ConduitCall, name: object) -> Revision:
+def _find(call: ConduitCall, name: object) -> RevisionRecord:
     revision = call.store.revision(name)
     if revision is None:
         raise ConduitError(f'"{name}" does not identify a valid object.')
     return revision
 
 
-def _revision(call: ConduitCall, revision: Revision) -> Json:
+def _revision(call: ConduitCall, revision: RevisionRecord) -> Json:
     reviewers = [
         {"reviewerPHID": who, "status": said, "isBlocking": said == "blocking", "actorPHID": None}
         for who, said in revision.reviewers.items()
@@ -111,14 +113,14 @@ def _revision(call: ConduitCall, revision: Revision) -> Json:
     }
 
 
-def _comment(revision: Revision, remark: Remark) -> Json:
-    about = {"authorPHID": remark.author_phid, "dateCreated": remark.created_at}
+def _comment(revision: RevisionRecord, comment: RevisionComment) -> Json:
+    about = {"authorPHID": comment.author_phid, "dateCreated": comment.created_at}
     return {
-        "id": remark.id,
-        "phid": phid("XACT-DREV", remark.id),
+        "id": comment.id,
+        "phid": phid("XACT-DREV", comment.id),
         "type": "comment",
         "objectPHID": revision.phid,
         **about,
-        "comments": [{**about, "removed": False, "content": {"raw": remark.text}}],
+        "comments": [{**about, "removed": False, "content": {"raw": comment.text}}],
         "fields": {},
     }

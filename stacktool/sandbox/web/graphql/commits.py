@@ -2,9 +2,9 @@
 
 from functools import partial
 
-from stacktool.sandbox.forge import checks, refs
+from stacktool.sandbox.forge import checks
 from stacktool.sandbox.forge.hub import Hub
-from stacktool.sandbox.forge.records.checks import CheckRun, CommitStatus
+from stacktool.sandbox.forge.records.checks import CheckRun, StatusRecord
 from stacktool.sandbox.web.formats import node_id, timestamp
 from stacktool.sandbox.web.graphql.paging import Node, connection
 from stacktool.sandbox.web.graphql.people import user_node
@@ -33,7 +33,7 @@ def ref_node(hub: Hub, ref: str, oid: str, prefix: str | None = None) -> Node:
 
 
 def find_ref(hub: Hub, *candidates: str) -> Node | None:
-    targets = ((ref, refs.target(hub.state, ref)) for ref in candidates)
+    targets = ((ref, hub.state.ref_target(ref)) for ref in candidates)
     return next((ref_node(hub, ref, oid) for ref, oid in targets if oid), None)
 
 
@@ -71,7 +71,7 @@ def _status(hub: Hub, commit: str) -> Node | None:
 def _rollup(hub: Hub, commit: str) -> Node | None:
     runs = checks.rollup_runs(hub.state, commit)
     statuses = checks.latest_statuses(hub.state, commit)
-    contexts: list[CheckRun | CommitStatus] = [*runs, *statuses]
+    contexts: list[CheckRun | StatusRecord] = [*runs, *statuses]
     if not contexts:
         return None
     states = [*map(checks.run_state, runs), *(status.state for status in statuses)]
@@ -83,7 +83,7 @@ def _rollup(hub: Hub, commit: str) -> Node | None:
     }
 
 
-def _context(hub: Hub, context: CheckRun | CommitStatus) -> Node:
+def _context(hub: Hub, context: CheckRun | StatusRecord) -> Node:
     if isinstance(context, CheckRun):
         return _check_run(hub, context)
     return {

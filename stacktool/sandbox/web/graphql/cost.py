@@ -22,13 +22,15 @@ MAX_NODES = 500_000
 
 
 class Oversized(Refusal):
+    """A query asks for too many nodes, or pages wrongly."""
+
     def __init__(self, graphql_type: str, message: str) -> None:
         super().__init__(message)
         self.graphql_type = graphql_type
 
 
-class Cost:
-    """Sizes up one operation of a document that is known to be valid."""
+class QueryCost:
+    """Counts the nodes and mutations in one operation of a valid document."""
 
     def __init__(
         self,

@@ -19,12 +19,12 @@ from graphql import (
 
 from stacktool.sandbox.forge.refusals import Refusal
 from stacktool.sandbox.web import siblings
-from stacktool.sandbox.web.graphql.cost import Cost
+from stacktool.sandbox.web.graphql.cost import QueryCost
 from stacktool.sandbox.web.graphql.mutations import Mutations
 from stacktool.sandbox.web.graphql.paging import Node
 from stacktool.sandbox.web.graphql.pulls import associated_pulls
 from stacktool.sandbox.web.graphql.queries import Queries
-from stacktool.sandbox.web.site import Call, current_site, json_body, refusal_response, serve_api
+from stacktool.sandbox.web.site import ApiCall, current_site, json_body, refusal_response, serve_api
 from stacktool.sandbox.web.traffic import GraphQLDocument
 
 blueprint = Blueprint("graphql", __name__)
@@ -45,7 +45,7 @@ def serve() -> Response:
     try:
         body = json_body()
     except Refusal as refusal:
-        return _turn_away(refusal_response(refusal))
+        return _answer_malformed(refusal_response(refusal))
     body = body if isinstance(body, dict) else {}
     query, variables = body.get("query"), body.get("variables") or {}
     if not isinstance(query, str):
@@ -62,7 +62,7 @@ def serve() -> Response:
     if operation is None:
         return _reject({"message": "An operation name is required, and must be in the document."})
     siblings.choose_by_operation(operation, variables)
-    cost = Cost(document, operation, variables)
+    cost = QueryCost(document, operation, variables)
     try:
         cost.check()
     except Refusal as refusal:
@@ -82,7 +82,11 @@ def _parse_and_validate(query: str) -> DocumentNode | list[GraphQLError]:
 
 
 def _execute(
-    document: DocumentNode, name: str | None, variables: dict[str, Any], mutates: bool, call: Call
+    document: DocumentNode,
+    name: str | None,
+    variables: dict[str, Any],
+    mutates: bool,
+    call: ApiCall,
 ) -> Response:
     result = execute_sync(
         schema(),
@@ -116,9 +120,9 @@ def _describe(error: GraphQLError) -> dict[str, Any]:
 
 
 def _reject(*errors: dict[str, Any]) -> Response:
-    return _turn_away(jsonify(errors=errors))
+    return _answer_malformed(jsonify(errors=errors))
 
 
-def _turn_away(response: Response) -> Response:
+def _answer_malformed(response: Response) -> Response:
     """Even a malformed request is authenticated, counted and logged."""
     return serve_api("graphql", 0, lambda _: response)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from stacktool.sandbox.forge import auto_merges, issues, merge_queue, pulls, reactions, reviews
-from stacktool.sandbox.forge.records.pulls import Comment, Reaction, Review
+from stacktool.sandbox.forge.records.pulls import CommentRecord, Reaction, ReviewRecord
 from stacktool.sandbox.forge.refusals import Unprocessable
 from stacktool.sandbox.web.formats import node_id
 from stacktool.sandbox.web.graphql.paging import Arguments, Node, edge
@@ -16,11 +16,13 @@ from stacktool.sandbox.web.graphql.reviews import (
     review_node,
     thread_node,
 )
-from stacktool.sandbox.web.site import Call
+from stacktool.sandbox.web.site import ApiCall
 
 
 class Mutations:
-    def __init__(self, call: Call) -> None:
+    """The resolvers of one request's mutations."""
+
+    def __init__(self, call: ApiCall) -> None:
         self._call = call
         self._hub = call.hub
         self._user = call.user
@@ -131,7 +133,7 @@ class Mutations:
         return {}
 
     def _react(self, change: Callable[..., Reaction], given: Arguments) -> Node:
-        subject: Comment | Review
+        subject: CommentRecord | ReviewRecord
         if given["subjectId"].startswith("PRR_"):
             pull, subject = self._find.review_with_id(given["subjectId"])
             node = review_node(self._hub, pull, subject)

@@ -14,6 +14,8 @@ T = TypeVar("T")
 
 
 class BadCursor(Refusal):
+    """A paging cursor that the sandbox did not issue."""
+
     graphql_type = "INVALID_CURSOR_ARGUMENTS"
 
 

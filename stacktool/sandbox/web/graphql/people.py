@@ -17,7 +17,7 @@ def user_node(hub: Hub, login: str | None) -> Node | None:
 
 
 def viewer_node(user: User) -> Node:
-    """Here alone a bot passes for a user, and keeps its suffix."""
+    """As the viewer, a bot has the type User and keeps its suffix."""
     return {
         "__typename": "User",
         "id": node_id("U", user.id),

@@ -1,12 +1,12 @@
-"""A pull request and everything that hangs on it."""
+"""The pull request node and its fields."""
 
 from functools import partial
 
 from stacktool.sandbox.forge import issues, merge_queue, mergeability, requirements, reviews
 from stacktool.sandbox.forge.hub import Hub
 from stacktool.sandbox.forge.records.jobs import QueueEntry
-from stacktool.sandbox.forge.records.pulls import AutoMerge, PullRequest
-from stacktool.sandbox.forge.records.repository import Label
+from stacktool.sandbox.forge.records.pulls import AutoMergeRequest, PullRecord
+from stacktool.sandbox.forge.records.repository import LabelRecord
 from stacktool.sandbox.forge.ref_names import BRANCH_PREFIX
 from stacktool.sandbox.web.formats import node_id, timestamp
 from stacktool.sandbox.web.graphql.commits import find_ref, object_node
@@ -18,7 +18,7 @@ from stacktool.sandbox.web.graphql.timeline import timeline_items
 _MAX_COMMITS = 250
 
 
-def pull_node(hub: Hub, pull: PullRequest) -> Node:
+def pull_node(hub: Hub, pull: PullRecord) -> Node:
     entry = hub.state.queue_entry(pull)
     return {
         "__typename": "PullRequest",
@@ -64,7 +64,7 @@ def pull_node(hub: Hub, pull: PullRequest) -> Node:
     }
 
 
-def pull_connection(hub: Hub, pulls: list[PullRequest], arguments: Arguments) -> Node:
+def pull_connection(hub: Hub, pulls: list[PullRecord], arguments: Arguments) -> Node:
     order = arguments.get("orderBy") or {"field": "CREATED_AT", "direction": "ASC"}
     by_update = order["field"] == "UPDATED_AT"
     return connection(
@@ -93,7 +93,7 @@ def associated_pulls(hub: Hub, commit_node: Node, arguments: Arguments) -> Node:
     return pull_connection(hub, found, arguments)
 
 
-def _head_repository(hub: Hub, pull: PullRequest) -> Node | None:
+def _head_repository(hub: Hub, pull: PullRecord) -> Node | None:
     """Only its names. A fork that is not served passes for deleted."""
     home = (
         hub.state.fork_of(pull.head.partition(":")[0])
@@ -103,13 +103,13 @@ def _head_repository(hub: Hub, pull: PullRequest) -> Node | None:
     return {"name": home.name, "nameWithOwner": home.full_name} if home else None
 
 
-def _auto_merge(hub: Hub, wish: AutoMerge) -> Node:
+def _auto_merge(hub: Hub, auto_merge: AutoMergeRequest) -> Node:
     return {
-        "enabledAt": timestamp(wish.enabled_at),
-        "enabledBy": user_node(hub, wish.enabler),
-        "mergeMethod": wish.method.upper(),
-        "commitHeadline": wish.title,
-        "commitBody": wish.body,
+        "enabledAt": timestamp(auto_merge.enabled_at),
+        "enabledBy": user_node(hub, auto_merge.enabler),
+        "mergeMethod": auto_merge.method.upper(),
+        "commitHeadline": auto_merge.title,
+        "commitBody": auto_merge.body,
     }
 
 
@@ -123,17 +123,17 @@ def queue_entry_node(hub: Hub, entry: QueueEntry) -> Node:
     }
 
 
-def _commits(hub: Hub, pull: PullRequest, arguments: Arguments) -> Node:
+def _commits(hub: Hub, pull: PullRecord, arguments: Arguments) -> Node:
     commits = hub.history.commits_between(pull.comparison.base, pull.head_oid)[-_MAX_COMMITS:]
     return connection(arguments, commits, lambda oid: {"commit": object_node(hub, oid)})
 
 
-def _latest_opinions(hub: Hub, pull: PullRequest, arguments: Arguments) -> Node:
+def _latest_opinions(hub: Hub, pull: PullRecord, arguments: Arguments) -> Node:
     latest = reviews.latest_opinions(hub, pull, writers_only=bool(arguments["writersOnly"]))
     return by_id(latest, partial(review_node, hub, pull), arguments)
 
 
-def _review_requests(hub: Hub, pull: PullRequest, arguments: Arguments) -> Node:
+def _review_requests(hub: Hub, pull: PullRecord, arguments: Arguments) -> Node:
     reviewers = [
         *(user_node(hub, login) for login in pull.requested_users),
         *(team_node(hub, slug) for slug in pull.requested_teams),
@@ -141,5 +141,5 @@ def _review_requests(hub: Hub, pull: PullRequest, arguments: Arguments) -> Node:
     return connection(arguments, reviewers, lambda reviewer: {"requestedReviewer": reviewer})
 
 
-def label_node(label: Label) -> Node:
+def label_node(label: LabelRecord) -> Node:
     return {"id": node_id("LA", label.id), "name": label.name}

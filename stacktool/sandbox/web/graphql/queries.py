@@ -4,8 +4,12 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
-from stacktool.sandbox.forge import refs
-from stacktool.sandbox.forge.records.pulls import Comment, PullRequest, Review, Thread
+from stacktool.sandbox.forge.records.pulls import (
+    CommentRecord,
+    PullRecord,
+    ReviewRecord,
+    ThreadRecord,
+)
 from stacktool.sandbox.forge.records.repository import Fork
 from stacktool.sandbox.forge.ref_names import BRANCH_PREFIX, BRANCHES_AND_TAGS, ref_of
 from stacktool.sandbox.forge.refusals import NotFound, Refusal
@@ -16,22 +20,26 @@ from stacktool.sandbox.web.graphql.paging import Arguments, Node, connection
 from stacktool.sandbox.web.graphql.people import viewer_node
 from stacktool.sandbox.web.graphql.pulls import label_node, pull_connection, pull_node
 from stacktool.sandbox.web.graphql.reviews import comment_node, review_node, thread_node
-from stacktool.sandbox.web.site import Call
+from stacktool.sandbox.web.site import ApiCall
 
 
 class TooHeavy(Refusal):
+    """A query looks up more pull requests than `limit_query_lookups` allows."""
+
     graphql_type = "RESOURCE_LIMITS_EXCEEDED"
 
 
 class UnknownNode(NotFound):
+    """No visible object has this node id."""
+
     def __init__(self, wanted: str) -> None:
         super().__init__(f"Could not resolve to a node with the global id of '{wanted}'")
 
 
 class Queries:
-    """Lives for one request, since it counts that request's look-ups."""
+    """The resolvers of one request's query, which count its look-ups."""
 
-    def __init__(self, call: Call) -> None:
+    def __init__(self, call: ApiCall) -> None:
         self._hub = call.hub
         self._user = call.user
         self._lookups = 0
@@ -48,34 +56,34 @@ class Queries:
         if wanted != node_id("R", self._hub.state.repository.id) or self._user.permission == "none":
             raise UnknownNode(wanted)
 
-    def pull_with_id(self, wanted: str) -> PullRequest:
+    def pull_with_id(self, wanted: str) -> PullRecord:
         for pull in self._visible_pulls():
             if node_id("PR", pull.id) == wanted:
                 return pull
         raise UnknownNode(wanted)
 
-    def thread_with_id(self, wanted: str) -> tuple[PullRequest, Thread]:
+    def thread_with_id(self, wanted: str) -> tuple[PullRecord, ThreadRecord]:
         for pull in self._visible_pulls():
             for thread in pull.threads:
                 if node_id("PRRT", thread.id) == wanted:
                     return pull, thread
         raise UnknownNode(wanted)
 
-    def comment_with_id(self, wanted: str) -> tuple[PullRequest, Comment]:
+    def comment_with_id(self, wanted: str) -> tuple[PullRecord, CommentRecord]:
         for pull in self._visible_pulls():
             for comment in pull.comments:
                 if node_id("IC", comment.id) == wanted:
                     return pull, comment
         raise UnknownNode(wanted)
 
-    def review_with_id(self, wanted: str) -> tuple[PullRequest, Review]:
+    def review_with_id(self, wanted: str) -> tuple[PullRecord, ReviewRecord]:
         for pull in self._visible_pulls():
             for review in pull.reviews:
                 if node_id("PRR", review.id) == wanted:
                     return pull, review
         raise UnknownNode(wanted)
 
-    def _visible_pulls(self) -> Iterator[PullRequest]:
+    def _visible_pulls(self) -> Iterator[PullRecord]:
         if self._user.permission != "none":
             yield from self._hub.state.pulls
 
@@ -209,7 +217,7 @@ class Queries:
         if not prefix.endswith("/"):
             raise Refusal("refPrefix must end with a slash")
         is_listed = self._hub.state.lists_custom_refs or prefix.startswith(BRANCHES_AND_TAGS)
-        found = refs.starting_with(self._hub.state, prefix) if is_listed else {}
+        found = self._hub.state.refs_starting_with(prefix) if is_listed else {}
         return connection(
             arguments,
             list(found),

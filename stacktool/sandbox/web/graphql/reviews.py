@@ -5,11 +5,11 @@ from functools import partial
 from stacktool.sandbox.forge import reactions
 from stacktool.sandbox.forge.hub import Hub
 from stacktool.sandbox.forge.records.pulls import (
-    Comment,
-    PullRequest,
-    Review,
+    CommentRecord,
+    PullRecord,
     ReviewComment,
-    Thread,
+    ReviewRecord,
+    ThreadRecord,
 )
 from stacktool.sandbox.web.formats import node_id, timestamp
 from stacktool.sandbox.web.graphql.commits import object_node
@@ -18,7 +18,7 @@ from stacktool.sandbox.web.graphql.people import user_node
 from stacktool.sandbox.web.site import current_user
 
 
-def comment_node(hub: Hub, pull: PullRequest, comment: Comment) -> Node:
+def comment_node(hub: Hub, pull: PullRecord, comment: CommentRecord) -> Node:
     return {
         "__typename": "IssueComment",
         "id": node_id("IC", comment.id),
@@ -34,7 +34,7 @@ def comment_node(hub: Hub, pull: PullRequest, comment: Comment) -> Node:
     }
 
 
-def thread_node(hub: Hub, thread: Thread) -> Node:
+def thread_node(hub: Hub, thread: ThreadRecord) -> Node:
     return {
         "__typename": "PullRequestReviewThread",
         "id": node_id("PRRT", thread.id),
@@ -46,7 +46,7 @@ def thread_node(hub: Hub, thread: Thread) -> Node:
     }
 
 
-def review_node(hub: Hub, pull: PullRequest, review: Review) -> Node:
+def review_node(hub: Hub, pull: PullRecord, review: ReviewRecord) -> Node:
     return {
         "__typename": "PullRequestReview",
         "id": node_id("PRR", review.id),
@@ -63,7 +63,7 @@ def review_node(hub: Hub, pull: PullRequest, review: Review) -> Node:
     }
 
 
-def reaction_groups(subject: Comment | Review) -> list[Node]:
+def reaction_groups(subject: CommentRecord | ReviewRecord) -> list[Node]:
     """All eight, whether or not anyone has used them."""
     viewer = current_user()
     return [
@@ -72,7 +72,7 @@ def reaction_groups(subject: Comment | Review) -> list[Node]:
     ]
 
 
-def _review_comment(hub: Hub, thread: Thread, comment: ReviewComment) -> Node:
+def _review_comment(hub: Hub, thread: ThreadRecord, comment: ReviewComment) -> Node:
     return {
         "id": node_id("PRRC", comment.id),
         "originalCommit": lambda _: object_node(hub, thread.commit),

@@ -4,17 +4,22 @@ import re
 from functools import partial
 
 from stacktool.sandbox.forge.hub import Hub
-from stacktool.sandbox.forge.records.pulls import Comment, Event, PullRequest, Review
+from stacktool.sandbox.forge.records.pulls import (
+    CommentRecord,
+    IssueEvent,
+    PullRecord,
+    ReviewRecord,
+)
 from stacktool.sandbox.web.formats import node_id, timestamp
 from stacktool.sandbox.web.graphql.commits import object_node
 from stacktool.sandbox.web.graphql.paging import Arguments, Node, by_id
 from stacktool.sandbox.web.graphql.people import user_node
 from stacktool.sandbox.web.graphql.reviews import comment_node, review_node
 
-Item = Comment | Event | Review
+Item = CommentRecord | IssueEvent | ReviewRecord
 
 
-def timeline_items(hub: Hub, pull: PullRequest, arguments: Arguments) -> Node:
+def timeline_items(hub: Hub, pull: PullRecord, arguments: Arguments) -> Node:
     items: list[Item] = [*pull.comments, *pull.events, *pull.reviews]
     wanted = arguments.get("itemTypes")
     shown = [item for item in items if not wanted or _item_type(item) in wanted]
@@ -23,15 +28,15 @@ def timeline_items(hub: Hub, pull: PullRequest, arguments: Arguments) -> Node:
 
 
 def _item_type(item: Item) -> str:
-    if isinstance(item, Event):
+    if isinstance(item, IssueEvent):
         return re.sub(r"\B(?=[A-Z])", "_", item.kind).upper()
-    return "PULL_REQUEST_REVIEW" if isinstance(item, Review) else "ISSUE_COMMENT"
+    return "PULL_REQUEST_REVIEW" if isinstance(item, ReviewRecord) else "ISSUE_COMMENT"
 
 
-def _item(hub: Hub, pull: PullRequest, item: Item) -> Node:
-    if isinstance(item, Review):
+def _item(hub: Hub, pull: PullRecord, item: Item) -> Node:
+    if isinstance(item, ReviewRecord):
         return review_node(hub, pull, item)
-    if isinstance(item, Comment):
+    if isinstance(item, CommentRecord):
         return comment_node(hub, pull, item)
     return {
         "__typename": item.kind,
@@ -42,7 +47,7 @@ def _item(hub: Hub, pull: PullRequest, item: Item) -> Node:
     }
 
 
-def _details(hub: Hub, pull: PullRequest, event: Event) -> Node:
+def _details(hub: Hub, pull: PullRecord, event: IssueEvent) -> Node:
     def commit(oid: str | None) -> object:
         return lambda _: object_node(hub, oid or "")
 

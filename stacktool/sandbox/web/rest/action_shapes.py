@@ -1,7 +1,7 @@
 """The JSON of workflows, runs, jobs and artifacts."""
 
 from stacktool.sandbox.actions.projects import Project
-from stacktool.sandbox.actions.records import Artifact, Job, WorkflowRun
+from stacktool.sandbox.actions.records import ArtifactRecord, RunJob, WorkflowRun
 from stacktool.sandbox.actions.workflows import DIRECTORY, Workflow, workflow_id
 from stacktool.sandbox.web.formats import node_id, timestamp
 from stacktool.sandbox.web.rest import shapes
@@ -60,7 +60,7 @@ def run(project: Project, record: WorkflowRun) -> Json:
     }
 
 
-def job(project: Project, owner: WorkflowRun, record: Job) -> Json:
+def job(project: Project, owner: WorkflowRun, record: RunJob) -> Json:
     return {
         "id": record.id,
         "node_id": node_id("CR", record.id),
@@ -85,7 +85,7 @@ def job(project: Project, owner: WorkflowRun, record: Job) -> Json:
     }
 
 
-def artifact(project: Project, record: Artifact) -> Json:
+def artifact(project: Project, record: ArtifactRecord) -> Json:
     url = f"{_url(project)}/actions/artifacts/{record.id}"
     return {
         "id": record.id,

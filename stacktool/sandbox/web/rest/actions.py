@@ -12,24 +12,30 @@ from stacktool.sandbox.actions.records import WorkflowRun
 from stacktool.sandbox.forge.refusals import Gone, NotFound, Unprocessable
 from stacktool.sandbox.web import artifact_store
 from stacktool.sandbox.web.rest import action_shapes
-from stacktool.sandbox.web.rest.routing import DEFAULT_VERSION, Fields, Routes, api_version, paged
+from stacktool.sandbox.web.rest.routing import (
+    DEFAULT_VERSION,
+    RequestFields,
+    RestRoutes,
+    api_version,
+    paged,
+)
 from stacktool.sandbox.web.rest.shapes import Json
-from stacktool.sandbox.web.site import Call, json_body
+from stacktool.sandbox.web.site import ApiCall, json_body
 
-routes = Routes()
+routes = RestRoutes()
 on = partial(routes.on, takes_project=True)
 
 _MAX_SEARCH_RESULTS = 1000
 
 
 @on("GET", "/actions/workflows/<workflow>")
-def get_workflow(call: Call, project: Project, workflow: str) -> Json:
+def get_workflow(call: ApiCall, project: Project, workflow: str) -> Json:
     return action_shapes.workflow(project, project.workflow(workflow))
 
 
 @on("POST", "/actions/workflows/<workflow>/dispatches")
-def dispatch(call: Call, project: Project, workflow: str) -> Json | Response:
-    fields, details = Fields(json_body()), call.hub.state.actions.run_details
+def dispatch(call: ApiCall, project: Project, workflow: str) -> Json | Response:
+    fields, details = RequestFields(json_body()), call.hub.state.actions.run_details
     if "return_run_details" in fields and details == "refused":
         raise Unprocessable('Invalid request.\n\n"return_run_details" is not a permitted key.')
     wants_id = fields.optional("return_run_details", bool) or api_version() != DEFAULT_VERSION
@@ -42,23 +48,23 @@ def dispatch(call: Call, project: Project, workflow: str) -> Json | Response:
 
 
 @on("GET", "/actions/runs")
-def list_runs(call: Call, project: Project) -> Response:
+def list_runs(call: ApiCall, project: Project) -> Response:
     return _listing(project, project.runs)
 
 
 @on("GET", "/actions/workflows/<workflow>/runs")
-def list_workflow_runs(call: Call, project: Project, workflow: str) -> Response:
+def list_workflow_runs(call: ApiCall, project: Project, workflow: str) -> Response:
     project.workflow(workflow)
     return _listing(project, [run for run in project.runs if is_of(run, workflow)])
 
 
 @on("GET", "/actions/runs/<int:run_id>")
-def get_run(call: Call, project: Project, run_id: int) -> Json:
+def get_run(call: ApiCall, project: Project, run_id: int) -> Json:
     return action_shapes.run(project, project.run(run_id))
 
 
 @on("GET", "/actions/runs/<int:run_id>/jobs")
-def list_jobs(call: Call, project: Project, run_id: int) -> Response:
+def list_jobs(call: ApiCall, project: Project, run_id: int) -> Response:
     run = project.run(run_id)
     jobs = run.jobs if request.args.get("filter") == "all" else run.latest_jobs
     render = partial(action_shapes.job, project, run)
@@ -66,35 +72,35 @@ def list_jobs(call: Call, project: Project, run_id: int) -> Response:
 
 
 @on("POST", "/actions/runs/<int:run_id>/approve", status=201)
-def approve(call: Call, project: Project, run_id: int) -> Json:
+def approve(call: ApiCall, project: Project, run_id: int) -> Json:
     project.require_writer(call.user)
     runs.approve(call.hub.state, project.run(run_id))
     return {}
 
 
 @on("POST", "/actions/runs/<int:run_id>/cancel", status=202)
-def cancel(call: Call, project: Project, run_id: int) -> Json:
+def cancel(call: ApiCall, project: Project, run_id: int) -> Json:
     project.require_writer(call.user)
     runs.cancel(call.hub.state, project.run(run_id))
     return {}
 
 
 @on("POST", "/actions/runs/<int:run_id>/rerun", status=201)
-def rerun(call: Call, project: Project, run_id: int) -> Json:
+def rerun(call: ApiCall, project: Project, run_id: int) -> Json:
     project.require_writer(call.user)
     runs.rerun(call.hub.state, project.run(run_id), call.user.login, failed_only=False)
     return {}
 
 
 @on("POST", "/actions/runs/<int:run_id>/rerun-failed-jobs", status=201)
-def rerun_failed_jobs(call: Call, project: Project, run_id: int) -> Json:
+def rerun_failed_jobs(call: ApiCall, project: Project, run_id: int) -> Json:
     project.require_writer(call.user)
     runs.rerun(call.hub.state, project.run(run_id), call.user.login, failed_only=True)
     return {}
 
 
 @on("GET", "/actions/runs/<int:run_id>/artifacts")
-def list_artifacts(call: Call, project: Project, run_id: int) -> Response:
+def list_artifacts(call: ApiCall, project: Project, run_id: int) -> Response:
     run = project.run(run_id)
     found = [each for each in run.artifacts if request.args.get("name") in (None, each.name)]
     if request.args.get("direction") != "asc":
@@ -104,7 +110,7 @@ def list_artifacts(call: Call, project: Project, run_id: int) -> Response:
 
 
 @on("GET", "/actions/artifacts/<int:artifact_id>/zip")
-def download_artifact(call: Call, project: Project, artifact_id: int) -> Response:
+def download_artifact(call: ApiCall, project: Project, artifact_id: int) -> Response:
     known = {artifact.id: artifact for run in project.runs for artifact in run.artifacts}
     if artifact_id not in known:
         raise NotFound

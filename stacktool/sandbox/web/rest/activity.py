@@ -5,20 +5,20 @@ from urllib.parse import urlencode
 from flask import Response, jsonify, request
 
 from stacktool.sandbox.forge.hub import Hub
-from stacktool.sandbox.forge.records.repository import Activity, Fork
+from stacktool.sandbox.forge.records.repository import BranchActivity, Fork
 from stacktool.sandbox.forge.ref_names import BRANCH_PREFIX
 from stacktool.sandbox.forge.refusals import NotFound, Unprocessable
 from stacktool.sandbox.web.formats import NO_COMMIT, node_id, timestamp
 from stacktool.sandbox.web.rest import shapes
-from stacktool.sandbox.web.rest.routing import Routes, page_size
+from stacktool.sandbox.web.rest.routing import RestRoutes, page_size
 from stacktool.sandbox.web.rest.shapes import Json
-from stacktool.sandbox.web.site import Call
+from stacktool.sandbox.web.site import ApiCall
 
-routes = Routes()
+routes = RestRoutes()
 
 
 @routes.on("GET", "/activity", takes_fork=True)
-def list_activity(call: Call, fork: Fork | None) -> Response:
+def list_activity(call: ApiCall, fork: Fork | None) -> Response:
     """It pages by cursor, and takes no notice of `page`."""
     hub, asked = call.hub, request.args
     if not hub.state.offers_activity:
@@ -46,11 +46,11 @@ def list_activity(call: Call, fork: Fork | None) -> Response:
     return response
 
 
-def _cursor(activity: Activity) -> str:
+def _cursor(activity: BranchActivity) -> str:
     return node_id("C", activity.id)
 
 
-def _kind(hub: Hub, activity: Activity) -> str:
+def _kind(hub: Hub, activity: BranchActivity) -> str:
     if activity.after is None:
         return "branch_deletion"
     if activity.before is None:
@@ -62,7 +62,7 @@ def _kind(hub: Hub, activity: Activity) -> str:
     return "push" if hub.history.contains(activity.after, activity.before) else "force_push"
 
 
-def _activity(hub: Hub, activity: Activity) -> Json:
+def _activity(hub: Hub, activity: BranchActivity) -> Json:
     return {
         "id": activity.id,
         "node_id": node_id("PSH", activity.id),

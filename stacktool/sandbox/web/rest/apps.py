@@ -9,11 +9,11 @@ from stacktool.sandbox.forge.records.accounts import APP_LOGIN, APP_SLUG, app_id
 from stacktool.sandbox.forge.refusals import Forbidden, NotFound
 from stacktool.sandbox.web.formats import node_id, timestamp
 from stacktool.sandbox.web.rest import shapes
-from stacktool.sandbox.web.rest.routing import Routes, paged
+from stacktool.sandbox.web.rest.routing import RestRoutes, paged
 from stacktool.sandbox.web.rest.shapes import Json
-from stacktool.sandbox.web.site import Call, first_site
+from stacktool.sandbox.web.site import ApiCall, first_site
 
-routes = Routes()
+routes = RestRoutes()
 
 EVENTS = (
     *("check_run", "check_suite", "issue_comment", "pull_request", "pull_request_review"),
@@ -24,17 +24,17 @@ _PERMISSIONS = {**dict.fromkeys(_WRITABLE, "write"), "members": "read", "metadat
 
 
 @routes.on("GET", "/app", in_repository=False, takes_jwt=True)
-def get_app(call: Call) -> Json:
+def get_app(call: ApiCall) -> Json:
     return {**app(call.hub, APP_SLUG), "installations_count": 1}
 
 
 @routes.on("GET", "/app/installations", in_repository=False, takes_jwt=True)
-def list_installations(call: Call) -> Response:
+def list_installations(call: ApiCall) -> Response:
     return paged([call.hub], _installation)
 
 
 @routes.on("GET", "/installation", takes_jwt=True, takes_project=True)
-def get_installation(call: Call, project: Project) -> Json:
+def get_installation(call: ApiCall, project: Project) -> Json:
     return _installation(call.hub)
 
 
@@ -45,7 +45,7 @@ def get_installation(call: Call, project: Project) -> Json:
     in_repository=False,
     takes_jwt=True,
 )
-def create_token(call: Call, number: int) -> Json:
+def create_token(call: ApiCall, number: int) -> Json:
     if number != INSTALLATION_ID:
         raise NotFound
     expiry = call.hub.state.now() + TOKEN_SECONDS
@@ -58,7 +58,7 @@ def create_token(call: Call, number: int) -> Json:
 
 
 @routes.on("GET", "/installation/repositories", in_repository=False)
-def list_repositories(call: Call) -> Response:
+def list_repositories(call: ApiCall) -> Response:
     if not call.user.is_bot:
         raise Forbidden("You must authenticate with an installation access token.")
     found = [each for each in all_projects(call.hub) if each.permission(call.user) != "none"]

@@ -7,49 +7,49 @@ from flask import Response, request
 from stacktool.sandbox.forge import issues
 from stacktool.sandbox.forge.hub import Hub
 from stacktool.sandbox.forge.reactions import REST_NAMES
-from stacktool.sandbox.forge.records.pulls import Comment, PullRequest, Reaction
+from stacktool.sandbox.forge.records.pulls import CommentRecord, PullRecord, Reaction
 from stacktool.sandbox.web.formats import node_id, timestamp
 from stacktool.sandbox.web.rest import shapes
-from stacktool.sandbox.web.rest.routing import Fields, Routes, find_pull, paged
+from stacktool.sandbox.web.rest.routing import RequestFields, RestRoutes, find_pull, paged
 from stacktool.sandbox.web.rest.shapes import Json
-from stacktool.sandbox.web.site import Call, json_body
+from stacktool.sandbox.web.site import ApiCall, json_body
 
-routes = Routes()
+routes = RestRoutes()
 
 
 @routes.on("GET", "/issues/<int:number>/comments")
-def list_comments(call: Call, number: int) -> Response:
+def list_comments(call: ApiCall, number: int) -> Response:
     pull = find_pull(call, number)
     return paged(pull.comments, partial(comment_shape, call.hub, pull))
 
 
 @routes.on("POST", "/issues/<int:number>/comments", status=201)
-def add_comment(call: Call, number: int) -> Json:
-    pull, body = find_pull(call, number), Fields(json_body()).required("body", str)
+def add_comment(call: ApiCall, number: int) -> Json:
+    pull, body = find_pull(call, number), RequestFields(json_body()).required("body", str)
     return comment_shape(call.hub, pull, issues.add_comment(call.hub, call.user, pull, body))
 
 
 @routes.on("GET", "/issues/comments/<int:comment_id>")
-def get_comment(call: Call, comment_id: int) -> Json:
+def get_comment(call: ApiCall, comment_id: int) -> Json:
     return comment_shape(call.hub, *issues.find_comment(call.hub, comment_id))
 
 
 @routes.on("PATCH", "/issues/comments/<int:comment_id>")
-def edit_comment(call: Call, comment_id: int) -> Json:
+def edit_comment(call: ApiCall, comment_id: int) -> Json:
     pull, comment = issues.find_comment(call.hub, comment_id)
-    body = Fields(json_body()).required("body", str)
+    body = RequestFields(json_body()).required("body", str)
     issues.edit_comment(call.hub, call.user, pull, comment, body)
     return comment_shape(call.hub, pull, comment)
 
 
 @routes.on("DELETE", "/issues/comments/<int:comment_id>", status=204)
-def delete_comment(call: Call, comment_id: int) -> Response:
+def delete_comment(call: ApiCall, comment_id: int) -> Response:
     issues.delete_comment(call.hub, call.user, *issues.find_comment(call.hub, comment_id))
     return Response()
 
 
 @routes.on("GET", "/issues/comments/<int:comment_id>/reactions")
-def list_reactions(call: Call, comment_id: int) -> Response:
+def list_reactions(call: ApiCall, comment_id: int) -> Response:
     given, wanted = (
         issues.find_comment(call.hub, comment_id)[1].reactions,
         request.args.get("content"),
@@ -59,8 +59,8 @@ def list_reactions(call: Call, comment_id: int) -> Response:
 
 
 @routes.on("POST", "/labels", status=201)
-def create_label(call: Call) -> Json:
-    fields = Fields(json_body())
+def create_label(call: ApiCall) -> Json:
+    fields = RequestFields(json_body())
     name, color = fields.required("name", str), fields.optional("color", str)
     description = fields.optional("description", str) or ""
     return shapes.label(
@@ -69,21 +69,21 @@ def create_label(call: Call) -> Json:
 
 
 @routes.on("GET", "/issues/<int:number>/labels")
-def list_labels(call: Call, number: int) -> Response:
+def list_labels(call: ApiCall, number: int) -> Response:
     labels = issues.labels_of(call.hub, find_pull(call, number))
     return paged(labels, partial(shapes.label, call.hub))
 
 
 @routes.on("POST", "/issues/<int:number>/labels")
-def add_labels(call: Call, number: int) -> list[Json]:
+def add_labels(call: ApiCall, number: int) -> list[Json]:
     pull, body = find_pull(call, number), json_body()
-    names = Fields({"labels": body} if isinstance(body, list) else body).strings("labels")
+    names = RequestFields({"labels": body} if isinstance(body, list) else body).strings("labels")
     issues.add_labels(call.hub, call.user, pull, names)
     return _labels(call.hub, pull)
 
 
 @routes.on("DELETE", "/issues/<int:number>/labels/<path:name>")
-def remove_label(call: Call, number: int, name: str) -> list[Json]:
+def remove_label(call: ApiCall, number: int, name: str) -> list[Json]:
     pull = find_pull(call, number)
     issues.remove_label(call.hub, call.user, pull, name)
     return _labels(call.hub, pull)
@@ -99,11 +99,11 @@ def _reaction(hub: Hub, reaction: Reaction) -> Json:
     }
 
 
-def _labels(hub: Hub, pull: PullRequest) -> list[Json]:
+def _labels(hub: Hub, pull: PullRecord) -> list[Json]:
     return [shapes.label(hub, label) for label in issues.labels_of(hub, pull)]
 
 
-def comment_shape(hub: Hub, pull: PullRequest, comment: Comment) -> Json:
+def comment_shape(hub: Hub, pull: PullRecord, comment: CommentRecord) -> Json:
     return {
         "id": comment.id,
         "node_id": node_id("IC", comment.id),

@@ -7,18 +7,18 @@ from flask import Response, jsonify
 from stacktool.sandbox.forge import async_merges, branch_updates, merges
 from stacktool.sandbox.forge.records.jobs import MergeRequest
 from stacktool.sandbox.forge.refusals import Forbidden, NotFound, Unprocessable
-from stacktool.sandbox.web.rest.routing import Fields, Routes, find_pull
+from stacktool.sandbox.web.rest.routing import RequestFields, RestRoutes, find_pull
 from stacktool.sandbox.web.rest.shapes import Json
-from stacktool.sandbox.web.site import Call, json_body
+from stacktool.sandbox.web.site import ApiCall, json_body
 
-routes = Routes()
+routes = RestRoutes()
 
 _METHODS = ("merge", "squash", "rebase")
 _ACTIONS = ("default", "direct_merge", "merge_queue")
 
 
 @routes.on("PUT", "/pulls/<int:number>/merge")
-def merge(call: Call, number: int) -> Json:
+def merge(call: ApiCall, number: int) -> Json:
     pull, fields = find_pull(call, number), _fields()
     commit = merges.merge(
         call.hub,
@@ -28,13 +28,13 @@ def merge(call: Call, number: int) -> Json:
         sha=fields.optional("sha", str),
         title=fields.optional("commit_title", str),
         body=fields.optional("commit_message", str),
-        bypass=True,  # This route never asks: whoever may bypass a rule does.
+        bypass=True,  # This route has no bypass flag: whoever may bypass a rule does.
     )
     return {"sha": commit, "merged": True, "message": "Pull Request successfully merged"}
 
 
 @routes.on("PUT", "/pulls/<int:number>/merge-async")
-def request_merge(call: Call, number: int) -> Response:
+def request_merge(call: ApiCall, number: int) -> Response:
     _require_async(call)
     state, pull, fields = call.hub.state, find_pull(call, number), _fields()
     call.hub.require_unarchived()
@@ -72,7 +72,7 @@ def request_merge(call: Call, number: int) -> Response:
 
 
 @routes.on("GET", "/pulls/<int:number>/merge-async/<uuid>")
-def get_merge_result(call: Call, number: int, uuid: str) -> Response:
+def get_merge_result(call: ApiCall, number: int, uuid: str) -> Response:
     _require_async(call)
     pull, requests = find_pull(call, number), call.hub.state.merge_requests
     request = next((each for each in requests if (each.number, each.uuid) == (number, uuid)), None)
@@ -90,18 +90,18 @@ def get_merge_result(call: Call, number: int, uuid: str) -> Response:
 
 
 @routes.on("PUT", "/pulls/<int:number>/update-branch", status=202)
-def update_branch(call: Call, number: int) -> Json:
+def update_branch(call: ApiCall, number: int) -> Json:
     pull, expected_head = find_pull(call, number), _fields().optional("expected_head_sha", str)
     branch_updates.request(call.hub, call.user, pull, expected_head)
     return {"message": "Updating pull request branch.", "url": f"{call.hub.web_url}/pull/{number}"}
 
 
-def _fields() -> Fields:
+def _fields() -> RequestFields:
     body = json_body()
-    return Fields({} if body is None else body)
+    return RequestFields({} if body is None else body)
 
 
-def _require_async(call: Call) -> None:
+def _require_async(call: ApiCall) -> None:
     if not call.hub.state.offers_async_merge:
         raise NotFound
 

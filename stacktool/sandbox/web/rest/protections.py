@@ -8,11 +8,11 @@ from stacktool.sandbox.forge.protections import Rules, Ruleset
 from stacktool.sandbox.forge.records.accounts import app_id
 from stacktool.sandbox.forge.refusals import NotFound
 from stacktool.sandbox.web.rest import shapes
-from stacktool.sandbox.web.rest.routing import Routes, paged
+from stacktool.sandbox.web.rest.routing import RestRoutes, paged
 from stacktool.sandbox.web.rest.shapes import Json
-from stacktool.sandbox.web.site import Call
+from stacktool.sandbox.web.site import ApiCall
 
-routes = Routes()
+routes = RestRoutes()
 
 _QUEUE = {
     "merge_method": "SQUASH",
@@ -24,7 +24,7 @@ _QUEUE = {
 
 
 @routes.on("GET", "/rules/branches/<path:branch>")
-def list_rules(call: Call, branch: str) -> Response:
+def list_rules(call: ApiCall, branch: str) -> Response:
     """The same for those who may bypass them, and for a branch that does not exist."""
     repository = call.hub.state.repository
     source = {"ruleset_source_type": "Repository", "ruleset_source": repository.full_name}
@@ -37,7 +37,7 @@ def list_rules(call: Call, branch: str) -> Response:
 
 
 @routes.on("GET", "/rulesets/<int:ruleset_id>")
-def get_ruleset(call: Call, ruleset_id: int) -> Json:
+def get_ruleset(call: ApiCall, ruleset_id: int) -> Json:
     """The one place that tells a user whether they may bypass it."""
     repository = call.hub.state.repository
     candidates = [*repository.rulesets, *repository.rulesets_on(repository.default_branch)]
@@ -57,7 +57,7 @@ def get_ruleset(call: Call, ruleset_id: int) -> Json:
 
 
 @routes.on("GET", "/branches/<path:branch>/protection")
-def get_protection(call: Call, branch: str) -> Json:
+def get_protection(call: ApiCall, branch: str) -> Json:
     """Only an admin may look, so to anyone else every branch seems unprotected."""
     state = call.hub.state
     if call.user.permission != "admin":

@@ -7,28 +7,28 @@ from flask import Response, request
 
 from stacktool.sandbox.forge import diffs, issues, pulls
 from stacktool.sandbox.forge.hub import Hub
-from stacktool.sandbox.forge.records.pulls import AutoMerge, PullRequest
+from stacktool.sandbox.forge.records.pulls import AutoMergeRequest, PullRecord
 from stacktool.sandbox.web.formats import node_id, timestamp
 from stacktool.sandbox.web.rest import shapes
 from stacktool.sandbox.web.rest.routing import (
     DEFAULT_VERSION,
-    Fields,
-    Routes,
+    RequestFields,
+    RestRoutes,
     api_version,
     find_pull,
     paged,
 )
 from stacktool.sandbox.web.rest.shapes import Json
-from stacktool.sandbox.web.site import Call, json_body
+from stacktool.sandbox.web.site import ApiCall, json_body
 
-routes = Routes()
+routes = RestRoutes()
 
 _MAX_FILES = 3000
 
 
 @routes.on("GET", "/pulls")
-def list_pulls(call: Call) -> Response:
-    query = Fields(request.args.to_dict())
+def list_pulls(call: ApiCall) -> Response:
+    query = RequestFields(request.args.to_dict())
     state = query.choice("state", ("open", "closed", "all")) or "open"
     head, base = request.args.get("head", ""), request.args.get("base")
     found = [
@@ -48,8 +48,8 @@ def list_pulls(call: Call) -> Response:
 
 
 @routes.on("POST", "/pulls", status=201, creates_pull=True)
-def create_pull(call: Call) -> Json:
-    fields = Fields(json_body())
+def create_pull(call: ApiCall) -> Json:
+    fields = RequestFields(json_body())
     pull = pulls.create(
         call.hub,
         call.user,
@@ -63,13 +63,13 @@ def create_pull(call: Call) -> Json:
 
 
 @routes.on("GET", "/pulls/<int:number>")
-def get_pull(call: Call, number: int) -> Json:
+def get_pull(call: ApiCall, number: int) -> Json:
     return detail(call.hub, find_pull(call, number))
 
 
 @routes.on("PATCH", "/pulls/<int:number>")
-def edit_pull(call: Call, number: int) -> Json:
-    pull, fields = find_pull(call, number), Fields(json_body())
+def edit_pull(call: ApiCall, number: int) -> Json:
+    pull, fields = find_pull(call, number), RequestFields(json_body())
     state = fields.choice("state", ("open", "closed"))
     pulls.edit(
         call.hub,
@@ -84,13 +84,13 @@ def edit_pull(call: Call, number: int) -> Json:
 
 
 @routes.on("GET", "/pulls/<int:number>/files")
-def list_files(call: Call, number: int) -> Response:
+def list_files(call: ApiCall, number: int) -> Response:
     pull = find_pull(call, number)
     files = diffs.changed_files(call.hub, pull.comparison)[:_MAX_FILES]
     return paged(files, partial(_file, call.hub, pull.head_oid))
 
 
-def summary(hub: Hub, pull: PullRequest) -> Json:
+def summary(hub: Hub, pull: PullRecord) -> Json:
     repository_url = shapes.repository_url(hub)
     url, html_url = f"{repository_url}/pulls/{pull.number}", f"{hub.web_url}/pull/{pull.number}"
     links = {
@@ -137,7 +137,7 @@ def summary(hub: Hub, pull: PullRequest) -> Json:
     return reply
 
 
-def detail(hub: Hub, pull: PullRequest) -> Json:
+def detail(hub: Hub, pull: PullRecord) -> Json:
     files = diffs.changed_files(hub, pull.comparison)
     return {
         **summary(hub, pull),
@@ -156,20 +156,20 @@ def detail(hub: Hub, pull: PullRequest) -> Json:
     }
 
 
-def _auto_merge(hub: Hub, wish: AutoMerge) -> Json:
+def _auto_merge(hub: Hub, auto_merge: AutoMergeRequest) -> Json:
     return {
-        "enabled_by": shapes.user(hub, wish.enabler),
-        "merge_method": wish.method,
-        "commit_title": wish.title or "",
-        "commit_message": wish.body or "",
+        "enabled_by": shapes.user(hub, auto_merge.enabler),
+        "merge_method": auto_merge.method,
+        "commit_title": auto_merge.title or "",
+        "commit_message": auto_merge.body or "",
     }
 
 
-def _state(pull: PullRequest) -> str:
+def _state(pull: PullRecord) -> str:
     return "open" if pull.state == "OPEN" else "closed"
 
 
-def _requested_teams(hub: Hub, pull: PullRequest) -> list[Json]:
+def _requested_teams(hub: Hub, pull: PullRecord) -> list[Json]:
     return [shapes.team(hub, team) for team in hub.state.teams if team.slug in pull.requested_teams]
 
 

@@ -1,29 +1,28 @@
 """Git references, in any namespace."""
 
-from stacktool.sandbox.forge import refs
 from stacktool.sandbox.forge.hub import Hub
 from stacktool.sandbox.forge.refusals import NotFound
 from stacktool.sandbox.web.formats import node_id
 from stacktool.sandbox.web.rest import shapes
-from stacktool.sandbox.web.rest.routing import Routes
+from stacktool.sandbox.web.rest.routing import RestRoutes
 from stacktool.sandbox.web.rest.shapes import Json
-from stacktool.sandbox.web.site import Call
+from stacktool.sandbox.web.site import ApiCall
 
-routes = Routes()
+routes = RestRoutes()
 
 
 @routes.on("GET", "/git/ref/<path:name>")
-def get_ref(call: Call, name: str) -> Json:
-    oid = refs.target(call.hub.state, f"refs/{name}")
+def get_ref(call: ApiCall, name: str) -> Json:
+    oid = call.hub.state.ref_target(f"refs/{name}")
     if oid is None:
         raise NotFound
     return _ref(call.hub, f"refs/{name}", oid)
 
 
 @routes.on("GET", "/git/matching-refs/<path:prefix>")
-def list_matching_refs(call: Call, prefix: str) -> list[Json]:
+def list_matching_refs(call: ApiCall, prefix: str) -> list[Json]:
     """`tags/v1` also matches `tags/v10`."""
-    found = refs.starting_with(call.hub.state, f"refs/{prefix}")
+    found = call.hub.state.refs_starting_with(f"refs/{prefix}")
     return [_ref(call.hub, ref, oid) for ref, oid in found.items()]
 
 

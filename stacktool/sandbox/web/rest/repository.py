@@ -6,15 +6,15 @@ from stacktool.sandbox.forge.records.accounts import ACTIONS_LOGIN
 from stacktool.sandbox.forge.refusals import Forbidden, NotFound
 from stacktool.sandbox.web.formats import timestamp
 from stacktool.sandbox.web.rest import shapes
-from stacktool.sandbox.web.rest.routing import Fields, Routes
+from stacktool.sandbox.web.rest.routing import RequestFields, RestRoutes
 from stacktool.sandbox.web.rest.shapes import Json
-from stacktool.sandbox.web.site import Call, json_body
+from stacktool.sandbox.web.site import ApiCall, json_body
 
-routes = Routes()
+routes = RestRoutes()
 
 
 @routes.on("GET", "/user", in_repository=False)
-def get_viewer(call: Call) -> Json:
+def get_viewer(call: ApiCall) -> Json:
     if call.user.is_bot:
         raise Forbidden("Resource not accessible by integration")
     joined = timestamp(call.hub.state.repository.created_at)
@@ -29,7 +29,7 @@ def get_viewer(call: Call) -> Json:
 
 
 @routes.on("GET", "", takes_project=True)
-def get_repository(call: Call, project: Project) -> Json:
+def get_repository(call: ApiCall, project: Project) -> Json:
     permission = project.permission(call.user)
     is_admin, can_push = permission == "admin", permission in ("write", "admin")
     return {
@@ -50,15 +50,15 @@ def get_repository(call: Call, project: Project) -> Json:
 
 
 @routes.on("POST", "/forks", status=202)
-def create_fork(call: Call) -> Json:
-    fields = Fields(json_body() or {})
+def create_fork(call: ApiCall) -> Json:
+    fields = RequestFields(json_body() or {})
     only = fields.optional("default_branch_only", bool) or False
     fork = forks.create(call.hub, call.user, fields.optional("name", str), default_branch_only=only)
     return {**shapes.fork(call.hub, fork), "network_count": 1, "subscribers_count": 0}
 
 
 @routes.on("GET", "/collaborators/<login>/permission")
-def get_permission(call: Call, login: str) -> Json:
+def get_permission(call: ApiCall, login: str) -> Json:
     if not call.user.can_push:
         raise Forbidden("Must have push access to view collaborator permission.")
     user = call.hub.state.user(login)
@@ -74,7 +74,7 @@ def get_permission(call: Call, login: str) -> Json:
 
 
 @routes.on("GET", "/orgs/<organization>/teams/<slug>/memberships/<login>", in_repository=False)
-def get_membership(call: Call, organization: str, slug: str, login: str) -> Json:
+def get_membership(call: ApiCall, organization: str, slug: str, login: str) -> Json:
     """A token that may not see the team gets the same answer as for a non-member."""
     state = call.hub.state
     team, user = state.team(slug), state.user(login)

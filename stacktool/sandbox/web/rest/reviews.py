@@ -6,50 +6,57 @@ from flask import Response
 
 from stacktool.sandbox.forge import reviews
 from stacktool.sandbox.forge.hub import Hub
-from stacktool.sandbox.forge.records.pulls import PullRequest, Review, ReviewComment, Thread
+from stacktool.sandbox.forge.records.pulls import (
+    PullRecord,
+    ReviewComment,
+    ReviewRecord,
+    ThreadRecord,
+)
 from stacktool.sandbox.forge.refusals import Unacceptable, Unprocessable
 from stacktool.sandbox.web.formats import node_id, timestamp
 from stacktool.sandbox.web.rest import pulls, shapes
-from stacktool.sandbox.web.rest.routing import Fields, Routes, find_pull, paged
+from stacktool.sandbox.web.rest.routing import RequestFields, RestRoutes, find_pull, paged
 from stacktool.sandbox.web.rest.shapes import Json
-from stacktool.sandbox.web.site import Call, json_body
+from stacktool.sandbox.web.site import ApiCall, json_body
 
-routes = Routes()
+routes = RestRoutes()
 
 
 @routes.on("GET", "/pulls/<int:number>/reviews")
-def list_reviews(call: Call, number: int) -> Response:
+def list_reviews(call: ApiCall, number: int) -> Response:
     pull = find_pull(call, number)
     return paged(pull.reviews, partial(review_shape, call.hub, pull))
 
 
 @routes.on("POST", "/pulls/<int:number>/reviews")
-def submit_review(call: Call, number: int) -> Json:
-    pull, fields = find_pull(call, number), Fields(json_body())
+def submit_review(call: ApiCall, number: int) -> Json:
+    pull, fields = find_pull(call, number), RequestFields(json_body())
     event = fields.choice("event", list(reviews.EVENTS))
     if event is None:
         raise Unprocessable("The sandbox keeps no pending reviews: supply an event.")
     body, commit = fields.optional("body", str) or "", fields.optional("commit_id", str)
-    remarks = [_remark(Fields(each)) for each in fields.optional("comments", list) or []]
+    line_comments = [
+        _line_comment(RequestFields(each)) for each in fields.optional("comments", list) or []
+    ]
     state = reviews.EVENTS[event]
     try:
-        review = reviews.submit(call.hub, call.user, pull, state, body, commit, remarks)
+        review = reviews.submit(call.hub, call.user, pull, state, body, commit, line_comments)
     except Unprocessable as refusal:
         raise Unacceptable(refusal.message) from refusal
     return review_shape(call.hub, pull, review)
 
 
 @routes.on("PUT", "/pulls/<int:number>/reviews/<int:review_id>")
-def edit_review(call: Call, number: int, review_id: int) -> Json:
-    pull, body = find_pull(call, number), Fields(json_body()).required("body", str)
+def edit_review(call: ApiCall, number: int, review_id: int) -> Json:
+    pull, body = find_pull(call, number), RequestFields(json_body()).required("body", str)
     review = reviews.find(pull, review_id)
     reviews.edit(call.hub, call.user, pull, review, body)
     return review_shape(call.hub, pull, review)
 
 
 @routes.on("PUT", "/pulls/<int:number>/reviews/<int:review_id>/dismissals")
-def dismiss_review(call: Call, number: int, review_id: int) -> Json:
-    pull, message = find_pull(call, number), Fields(json_body()).required("message", str)
+def dismiss_review(call: ApiCall, number: int, review_id: int) -> Json:
+    pull, message = find_pull(call, number), RequestFields(json_body()).required("message", str)
     try:
         review = reviews.dismiss(call.hub, call.user, pull, review_id, message)
     except Unprocessable as refusal:
@@ -58,7 +65,7 @@ def dismiss_review(call: Call, number: int, review_id: int) -> Json:
 
 
 @routes.on("GET", "/pulls/<int:number>/comments")
-def list_review_comments(call: Call, number: int) -> Response:
+def list_review_comments(call: ApiCall, number: int) -> Response:
     pull = find_pull(call, number)
     comments = [(thread, comment) for thread in pull.threads for comment in thread.comments]
     comments.sort(key=lambda pair: pair[1].id)
@@ -66,12 +73,14 @@ def list_review_comments(call: Call, number: int) -> Response:
 
 
 @routes.on("POST", "/pulls/<int:number>/comments", status=201)
-def add_review_comment(call: Call, number: int) -> Json:
-    pull, fields = find_pull(call, number), Fields(json_body())
+def add_review_comment(call: ApiCall, number: int) -> Json:
+    pull, fields = find_pull(call, number), RequestFields(json_body())
     parent = fields.optional("in_reply_to", int)
     if parent is None:
-        commit, remarks = fields.required("commit_id", str), [_remark(fields)]
-        reviews.submit(call.hub, call.user, pull, "COMMENTED", commit=commit, remarks=remarks)
+        commit, line_comments = fields.required("commit_id", str), [_line_comment(fields)]
+        reviews.submit(
+            call.hub, call.user, pull, "COMMENTED", commit=commit, line_comments=line_comments
+        )
         thread = pull.threads[-1]
     else:
         thread = reviews.reply(call.hub, call.user, pull, parent, fields.required("body", str))
@@ -79,22 +88,22 @@ def add_review_comment(call: Call, number: int) -> Json:
 
 
 @routes.on("GET", "/pulls/<int:number>/requested_reviewers")
-def list_requested_reviewers(call: Call, number: int) -> Json:
+def list_requested_reviewers(call: ApiCall, number: int) -> Json:
     summary = pulls.summary(call.hub, find_pull(call, number))
     return {"users": summary["requested_reviewers"], "teams": summary["requested_teams"]}
 
 
 @routes.on("POST", "/pulls/<int:number>/requested_reviewers", status=201)
-def request_reviewers(call: Call, number: int) -> Json:
-    pull, fields = find_pull(call, number), Fields(json_body())
+def request_reviewers(call: ApiCall, number: int) -> Json:
+    pull, fields = find_pull(call, number), RequestFields(json_body())
     logins, slugs = fields.strings("reviewers"), fields.strings("team_reviewers")
     reviews.request(call.hub, call.user, pull, logins, slugs)
     return pulls.summary(call.hub, pull)
 
 
-def _remark(fields: Fields) -> reviews.Remark:
+def _line_comment(fields: RequestFields) -> reviews.NewLineComment:
     is_on_file = fields.choice("subject_type", ("line", "file")) == "file"
-    return reviews.Remark(
+    return reviews.NewLineComment(
         body=fields.required("body", str),
         path=fields.required("path", str),
         line=None if is_on_file else fields.required("line", int),
@@ -102,7 +111,7 @@ def _remark(fields: Fields) -> reviews.Remark:
     )
 
 
-def review_shape(hub: Hub, pull: PullRequest, review: Review) -> Json:
+def review_shape(hub: Hub, pull: PullRecord, review: ReviewRecord) -> Json:
     pull_url = f"{shapes.repository_url(hub)}/pulls/{pull.number}"
     html_url = f"{hub.web_url}/pull/{pull.number}#pullrequestreview-{review.id}"
     return {
@@ -120,7 +129,7 @@ def review_shape(hub: Hub, pull: PullRequest, review: Review) -> Json:
     }
 
 
-def _comment(hub: Hub, pull: PullRequest, thread: Thread, comment: ReviewComment) -> Json:
+def _comment(hub: Hub, pull: PullRecord, thread: ThreadRecord, comment: ReviewComment) -> Json:
     pull_url = f"{shapes.repository_url(hub)}/pulls/{pull.number}"
     url = f"{shapes.repository_url(hub)}/pulls/comments/{comment.id}"
     html_url = f"{hub.web_url}/pull/{pull.number}#discussion_r{comment.id}"

@@ -11,10 +11,16 @@ from urllib.parse import quote, urlencode
 from flask import Blueprint, Response, has_request_context, jsonify, request
 
 from stacktool.sandbox.actions.projects import Project, all_projects
-from stacktool.sandbox.forge.records.pulls import PullRequest
+from stacktool.sandbox.forge.records.pulls import PullRecord
 from stacktool.sandbox.forge.records.repository import Fork
 from stacktool.sandbox.forge.refusals import NotFound, Refusal, Unprocessable
-from stacktool.sandbox.web.site import Call, current_app_bot, current_site, current_user, serve_api
+from stacktool.sandbox.web.site import (
+    ApiCall,
+    current_app_bot,
+    current_site,
+    current_user,
+    serve_api,
+)
 from stacktool.sandbox.web.traffic import RestExchange
 
 PREFIX = "/api/v3"
@@ -28,7 +34,9 @@ Handler = Callable[..., Any]
 
 
 @dataclass(frozen=True)
-class Route:
+class RestRoute:
+    """One REST endpoint and its handler."""
+
     method: str
     rule: str
     handler: Handler
@@ -42,18 +50,18 @@ class Route:
     takes_jwt: bool = False
 
 
-class Routes(list[Route]):
-    """A handler takes the Call and the rule's variables, and returns JSON data or a Response."""
+class RestRoutes(list[RestRoute]):
+    """A module's endpoints. A handler takes the `ApiCall` and the rule's variables."""
 
     def on(self, method: str, rule: str, **options: Any) -> Callable[[Handler], Handler]:
         def register(handler: Handler) -> Handler:
-            self.append(Route(method, rule, handler, **options))
+            self.append(RestRoute(method, rule, handler, **options))
             return handler
 
         return register
 
 
-class Fields:
+class RequestFields:
     """A JSON object from the client, read with GitHub's complaints about wrong types."""
 
     def __init__(self, values: object) -> None:
@@ -101,7 +109,7 @@ def api_version() -> str:
     return DEFAULT_VERSION if asked is None else asked
 
 
-def find_pull(call: Call, number: int) -> PullRequest:
+def find_pull(call: ApiCall, number: int) -> PullRecord:
     pull = call.hub.state.pull(number)
     if pull is None:
         raise NotFound
@@ -130,9 +138,9 @@ def paged(
     return response
 
 
-def blueprint(topics: Sequence[Routes]) -> Blueprint:
+def blueprint(topics: Sequence[RestRoutes]) -> Blueprint:
     result = Blueprint("rest", __name__, url_prefix=PREFIX)
-    unknown = [Route(each, "/<path:path>", _unknown, in_repository=False) for each in _METHODS]
+    unknown = [RestRoute(each, "/<path:path>", _unknown, in_repository=False) for each in _METHODS]
     for index, route in enumerate(route for routes in (*topics, unknown) for route in routes):
         view = partial(_serve, route)
         for prefix in _REPOSITORY_PREFIXES if route.in_repository else ("",):
@@ -141,11 +149,11 @@ def blueprint(topics: Sequence[Routes]) -> Blueprint:
     return result
 
 
-def _unknown(call: Call, path: str) -> None:
+def _unknown(call: ApiCall, path: str) -> None:
     raise NotFound
 
 
-def _serve(route: Route, **variables: Any) -> Response:
+def _serve(route: RestRoute, **variables: Any) -> Response:
     authenticate = current_app_bot if route.takes_jwt else current_user
     answer = partial(_answer, route, variables)
     response = serve_api("rest", int(route.method != "GET"), answer, authenticate)
@@ -163,7 +171,7 @@ def _serve(route: Route, **variables: Any) -> Response:
     return response
 
 
-def _answer(route: Route, variables: dict[str, Any], call: Call) -> Response:
+def _answer(route: RestRoute, variables: dict[str, Any], call: ApiCall) -> Response:
     if api_version() not in (DEFAULT_VERSION, LATEST_VERSION):
         raise Refusal(
             f'The version you specified in the "X-GitHub-API-Version" request header, '
@@ -193,7 +201,7 @@ def _answer(route: Route, variables: dict[str, Any], call: Call) -> Response:
     return response
 
 
-def _enter_downstream(call: Call, variables: dict[str, Any]) -> Project | None:
+def _enter_downstream(call: ApiCall, variables: dict[str, Any]) -> Project | None:
     """Consume the variables that name the repository, if it is a downstream one."""
     name = f"{variables.get('owner')}/{variables.get('repo')}".lower()
     for project in all_projects(call.hub):
@@ -205,7 +213,7 @@ def _enter_downstream(call: Call, variables: dict[str, Any]) -> Project | None:
     return None
 
 
-def _enter_fork(call: Call, variables: dict[str, Any]) -> Fork | None:
+def _enter_fork(call: ApiCall, variables: dict[str, Any]) -> Fork | None:
     """Consume the variables that name the repository, if it is a fork."""
     fork = call.hub.state.fork_named(f"{variables.get('owner')}/{variables.get('repo')}")
     if fork is None or call.user.permission == "none":
@@ -214,7 +222,7 @@ def _enter_fork(call: Call, variables: dict[str, Any]) -> Fork | None:
     return fork
 
 
-def _enter_repository(call: Call, variables: dict[str, Any]) -> Response | None:
+def _enter_repository(call: ApiCall, variables: dict[str, Any]) -> Response | None:
     """Consume the variables that name the repository. A former name earns a redirect."""
     repository = call.hub.state.repository
     if "repository_id" in variables:

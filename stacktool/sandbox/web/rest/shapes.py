@@ -6,7 +6,7 @@ from urllib.parse import quote
 from stacktool.sandbox.actions.records import Downstream
 from stacktool.sandbox.forge.hub import Hub
 from stacktool.sandbox.forge.records.accounts import Team
-from stacktool.sandbox.forge.records.repository import Fork, Label, Repository
+from stacktool.sandbox.forge.records.repository import Fork, LabelRecord, RepositoryRecord
 from stacktool.sandbox.web.formats import node_id, timestamp
 from stacktool.sandbox.web.rest.routing import DEFAULT_VERSION, PREFIX, api_version
 
@@ -68,7 +68,7 @@ def team(hub: Hub, record: Team) -> Json:
     }
 
 
-def label(hub: Hub, record: Label) -> Json:
+def label(hub: Hub, record: LabelRecord) -> Json:
     return {
         "id": record.id,
         "node_id": node_id("LA", record.id),
@@ -86,7 +86,9 @@ def repository(hub: Hub, downstream: Downstream | None = None, *, is_brief: bool
     """The brief form, which runs embed, does not even name the default branch."""
     record, number, pulls = hub.state.repository, hub.state.repository.id, hub.state.pulls
     if downstream:
-        record = Repository(downstream.default_branch, record.created_at, downstream.full_name)
+        record = RepositoryRecord(
+            downstream.default_branch, record.created_at, downstream.full_name
+        )
         number, pulls = downstream.id, []
     url = f"{api_url(hub)}/repos/{record.full_name}"
     web_url = f"https://{hub.host}/{record.full_name}"

@@ -6,35 +6,35 @@ from flask import Response, request
 
 from stacktool.sandbox.forge import stacks
 from stacktool.sandbox.forge.hub import Hub
-from stacktool.sandbox.forge.records.pulls import PullRequest, Stack
+from stacktool.sandbox.forge.records.pulls import PullRecord, StackRecord
 from stacktool.sandbox.forge.refusals import NotFound, Unprocessable
 from stacktool.sandbox.web.formats import node_id, timestamp
 from stacktool.sandbox.web.rest import shapes
-from stacktool.sandbox.web.rest.routing import Fields, Routes, paged
+from stacktool.sandbox.web.rest.routing import RequestFields, RestRoutes, paged
 from stacktool.sandbox.web.rest.shapes import Json
-from stacktool.sandbox.web.site import Call, json_body
+from stacktool.sandbox.web.site import ApiCall, json_body
 
-routes = Routes()
+routes = RestRoutes()
 
 
 @routes.on("GET", "/stacks")
-def list_stacks(call: Call) -> Response:
+def list_stacks(call: ApiCall) -> Response:
     member = request.args.get("pull_request", type=int)
     found = [each for each in reversed(_stacks(call)) if member in (None, *each.members)]
     return paged(found, partial(_stack, call.hub, is_brief=True))
 
 
 @routes.on("POST", "/stacks", status=201)
-def create_stack(call: Call) -> Json:
+def create_stack(call: ApiCall) -> Json:
     _stacks(call)
-    numbers = Fields(json_body()).required("pull_requests", list)
+    numbers = RequestFields(json_body()).required("pull_requests", list)
     if not all(type(number) is int for number in numbers):
         raise Unprocessable("Invalid request.\n\nFor 'items', a value is not an integer.")
     return _stack(call.hub, stacks.create(call.hub, call.user, numbers))
 
 
 @routes.on("POST", "/stacks/<int:number>/unstack")
-def unstack(call: Call, number: int) -> Json | Response:
+def unstack(call: ApiCall, number: int) -> Json | Response:
     stack = next((each for each in _stacks(call) if each.number == number), None)
     if stack is None:
         raise NotFound
@@ -42,13 +42,13 @@ def unstack(call: Call, number: int) -> Json | Response:
     return _stack(call.hub, stack) if stack.members else Response(status=204)
 
 
-def _stacks(call: Call) -> list[Stack]:
+def _stacks(call: ApiCall) -> list[StackRecord]:
     if not call.hub.state.offers_stacks:
         raise NotFound
     return [stack for stack in call.hub.state.stacks if stack.members]
 
 
-def _stack(hub: Hub, stack: Stack, *, is_brief: bool = False) -> Json:
+def _stack(hub: Hub, stack: StackRecord, *, is_brief: bool = False) -> Json:
     pulls = [hub.state.pulls[number - 1] for number in stack.members]
     return {
         "id": stack.id,
@@ -62,7 +62,7 @@ def _stack(hub: Hub, stack: Stack, *, is_brief: bool = False) -> Json:
     }
 
 
-def _brief(pull: PullRequest) -> Json:
+def _brief(pull: PullRecord) -> Json:
     return {
         "number": pull.number,
         "state": "open" if pull.state == "OPEN" else "closed",
@@ -72,7 +72,7 @@ def _brief(pull: PullRequest) -> Json:
     }
 
 
-def _member(hub: Hub, pull: PullRequest) -> Json:
+def _member(hub: Hub, pull: PullRecord) -> Json:
     url = shapes.repository_url(hub)
     repo = {"id": hub.state.repository.id, "url": url, "name": hub.state.repository.name}
     return {

@@ -6,20 +6,20 @@ from flask import Response
 
 from stacktool.sandbox.forge import checks
 from stacktool.sandbox.forge.hub import Hub
-from stacktool.sandbox.forge.records.checks import CommitStatus
+from stacktool.sandbox.forge.records.checks import StatusRecord
 from stacktool.sandbox.forge.refusals import NotFound
 from stacktool.sandbox.web.formats import node_id, timestamp
 from stacktool.sandbox.web.rest import shapes
-from stacktool.sandbox.web.rest.routing import Fields, Routes, paged
+from stacktool.sandbox.web.rest.routing import RequestFields, RestRoutes, paged
 from stacktool.sandbox.web.rest.shapes import Json
-from stacktool.sandbox.web.site import Call, json_body
+from stacktool.sandbox.web.site import ApiCall, json_body
 
-routes = Routes()
+routes = RestRoutes()
 
 
 @routes.on("POST", "/statuses/<sha>", status=201)
-def add_status(call: Call, sha: str) -> Json:
-    fields = Fields(json_body())
+def add_status(call: ApiCall, sha: str) -> Json:
+    fields = RequestFields(json_body())
     status = checks.add_status(
         call.hub,
         call.user,
@@ -33,14 +33,14 @@ def add_status(call: Call, sha: str) -> Json:
 
 
 @routes.on("GET", "/commits/<path:ref>/statuses")
-def list_statuses(call: Call, ref: str) -> Response:
+def list_statuses(call: ApiCall, ref: str) -> Response:
     commit = _resolve(call.hub, ref)
     newest_first = [each for each in reversed(call.hub.state.statuses) if each.commit == commit]
     return paged(newest_first, partial(_with_creator, call.hub))
 
 
 @routes.on("GET", "/commits/<path:ref>/status")
-def get_combined_status(call: Call, ref: str) -> Response:
+def get_combined_status(call: ApiCall, ref: str) -> Response:
     hub, commit = call.hub, _resolve(call.hub, ref)
     latest = checks.latest_statuses(hub.state, commit)
     commit_url = f"{shapes.repository_url(hub)}/commits/{commit}"
@@ -66,7 +66,7 @@ def _resolve(hub: Hub, ref: str) -> str:
     return commit.oid
 
 
-def _status(hub: Hub, status: CommitStatus) -> Json:
+def _status(hub: Hub, status: StatusRecord) -> Json:
     return {
         "id": status.id,
         "node_id": node_id("SC", status.id),
@@ -81,5 +81,5 @@ def _status(hub: Hub, status: CommitStatus) -> Json:
     }
 
 
-def _with_creator(hub: Hub, status: CommitStatus) -> Json:
+def _with_creator(hub: Hub, status: StatusRecord) -> Json:
     return {**_status(hub, status), "creator": shapes.user(hub, status.creator)}
