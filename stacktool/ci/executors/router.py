@@ -6,9 +6,8 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from stacktool.ci.executors.actions import ActionsExecutor, unfinished_tickets
 from stacktool.ci.executors.settings import ExecutorSettings
 from stacktool.ci.executors.slurm.executor import DEFAULT_DIR, SlurmExecutor
 from stacktool.ci.executors.slurm.folder import JobFolder
@@ -23,6 +22,9 @@ from stacktool.model.decoding import decoded
 from stacktool.model.settings.lanes import ACTIONS, LOCAL, SLURM, Lane
 from stacktool.state.files import read_state, write_state
 from stacktool.state.records import VERSION
+
+if TYPE_CHECKING:  # Imported on first use: `status` seldom needs it, and it loads all the steps.
+    from stacktool.ci.executors.actions import ActionsExecutor
 
 _MOST_POLLED_SINGLY = 3  # runs on Actions; for more, one listing is cheaper
 
@@ -82,6 +84,8 @@ class Executors:
         unknown = [t for t in trusted if t.executor == ACTIONS and t.ticket not in self._finished]
         running: set[str] = set()
         if len(unknown) > _MOST_POLLED_SINGLY:
+            from stacktool.ci.executors.actions import unfinished_tickets
+
             actions, now = self._context.github.actions, self._context.clock.now()
             running = unfinished_tickets(actions, test_plan.repository.id.host, unknown, now)
         return {
@@ -169,7 +173,9 @@ class Executors:
         outcome = self._slurm().poll(spec, lease.ticket, job_id)
         return outcome.as_attempt(lease, now) if outcome else None
 
-    def _actions(self, test_plan: TestPlan) -> ActionsExecutor:
+    def _actions(self, test_plan: TestPlan) -> "ActionsExecutor":
+        from stacktool.ci.executors.actions import ActionsExecutor
+
         return ActionsExecutor(self._context, test_plan)
 
     def _slurm(self) -> SlurmExecutor:
