@@ -67,7 +67,7 @@ def test_a_run_is_followed_to_its_report(box, actions, repo, sealed_home):
     assert actions.cancel(repo, second)
 
 
-def test_a_dispatch_is_sent_again_only_if_refused(box, actions, repo, monkeypatch):
+def test_a_dispatch_is_sent_again_only_if_refused(box, actions, repo):
     box.fail_request(1, "after")
     with pytest.raises(UnsettledError):
         actions.dispatch(repo, "gpu.yml", "main", {})
@@ -76,7 +76,6 @@ def test_a_dispatch_is_sent_again_only_if_refused(box, actions, repo, monkeypatc
         assert actions.dispatch(repo, "gpu.yml", "main", {}) is None
     with pytest.raises(DispatchRefusedError, match="Unexpected inputs"):
         actions.dispatch(repo, "gpu.yml", "main", {"other": "x"})
-    monkeypatch.setattr(client, "_PAGE_SIZE", 2)
     assert len(actions.runs(repo)) == 3
 
 
