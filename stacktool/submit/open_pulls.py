@@ -19,7 +19,8 @@ from stacktool.model.pulls.pull import NewPull
 from stacktool.model.remote import RepoId
 from stacktool.plan import steps
 from stacktool.plan.apply import Step
-from stacktool.rewrite.restack import restack
+from stacktool.rewrite.engine import restack
+from stacktool.rewrite.move_branch import MoveHead
 from stacktool.submit.direct.heads import DirectHeads
 from stacktool.submit.new_version import NewVersion, next_version
 from stacktool.submit.pull_text import WantedTexts
@@ -82,7 +83,7 @@ def plan_opens(
     return OpenPlan(
         [
             steps.BeginAttempts(attempts),
-            *([steps.MoveHead(head, commits[-1].oid)] if commits[-1].oid != head.oid else []),
+            *([MoveHead(head, commits[-1].oid)] if commits[-1].oid != head.oid else []),
             *([steps.Push(tuple(filter(None, groups)))] if any(groups) else []),
             steps.CreatePulls(tuple(pulls)),
         ],

@@ -18,7 +18,8 @@ from stacktool.model.pulls.text_merge import TextIntent, TextOutcome
 from stacktool.model.remote import PullLink
 from stacktool.plan import steps
 from stacktool.plan.apply import Step
-from stacktool.rewrite.restack import restack
+from stacktool.rewrite.engine import restack
+from stacktool.rewrite.move_branch import MoveHead
 from stacktool.submit.direct import stack_comment
 from stacktool.submit.direct.heads import DirectHeads
 from stacktool.submit.direct.push_order import plan_direct_pushes
@@ -101,7 +102,7 @@ def plan_updates(
         (pins, steps.EditPulls(pins)),
         (attempts, steps.BeginAttempts(attempts)),
         *((True, step) for step in pushes),
-        (new_top != head.oid, steps.MoveHead(head, new_top)),
+        (new_top != head.oid, MoveHead(head, new_top)),
         (attempts or stack.attempts, steps.SettleAttempts(settled)),
     ]
     planned = [step for needed, step in candidates if needed]

@@ -36,7 +36,6 @@ def config(
     They are git's `stacktool.*` keys, and ghstack's names for them work too.
     The values in .ghstackrc apply where git has none; that file is never written.
     """
-    from stacktool.cli.personal import open_settings
     from stacktool.cli.views.config import show_edited, show_listing, show_value
     from stacktool.model.settings.personal import COMMAND, find_setting
 
@@ -51,7 +50,7 @@ def config(
         needs = ("no KEY", "one KEY and no VALUE", "a KEY and a VALUE")[sum(_VERBS[verb])]
         raise click.UsageError(f"To {verb}, give {needs}.", click.get_current_context())
 
-    settings, terminal = open_settings(invocation, everywhere=everywhere), invocation.terminal
+    settings, terminal = invocation.open_settings(everywhere=everywhere), invocation.terminal
     if verb == "list":
         show_listing(terminal, settings.listing(), as_json=as_json)
     elif verb == "get":

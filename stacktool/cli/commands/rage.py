@@ -14,7 +14,6 @@ def rage(invocation: Invocation, latest: bool, as_json: bool) -> None:
     It has the last commands of this clone and how they ended, versions,
     settings and the shape of the stack. It uses no network.
     """
-    from stacktool.cli.personal import open_settings
     from stacktool.cli.run_record import known_secrets
     from stacktool.cli.views.rage import show_rage
     from stacktool.setup.doctor.checks import DoctorEnvironment
@@ -27,6 +26,6 @@ def rage(invocation: Invocation, latest: bool, as_json: bool) -> None:
         connect=invocation.connect,
         progress=invocation.terminal,
     )
-    settings = open_settings(invocation, despite_errors=True)
+    settings = invocation.open_settings(despite_errors=True)
     found = gather(environment, settings, lambda: known_secrets(invocation), latest=latest)
     show_rage(invocation.terminal, found, as_json=as_json)

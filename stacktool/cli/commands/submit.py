@@ -155,12 +155,11 @@ def submit(
 
 def _usual_names(invocation: Invocation) -> dict[str, Any]:
     """Even an empty flag outweighs the user's setting."""
-    from stacktool.cli.personal import usual_names
     from stacktool.model.settings.personal import LABEL, REVIEWER
 
     source_of = click.get_current_context().get_parameter_source
     return {
-        f"usual_{option}": _split(option, (usual_names(invocation, setting),))
+        f"usual_{option}": _split(option, (invocation.setting(setting) or "",))
         for option, setting in (("reviewers", REVIEWER), ("labels", LABEL))
         if source_of(option) is click.core.ParameterSource.DEFAULT
     }
