@@ -6,8 +6,7 @@ from typing import Self
 
 from stacktool.context import Context
 from stacktool.errors import ConfigError, RefusedError
-from stacktool.git.remotes import with_remote_for
-from stacktool.git.remotes import Remote
+from stacktool.git.remotes import Remote, with_remote_for
 from stacktool.github import forks
 from stacktool.github.branch_pulls import BranchPull
 from stacktool.github.reads import PullLoader
