@@ -2,8 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from stacktool.errors import ConfigError, RefusedError, RemoteError, UnsettledError
 from stacktool.github.connection import Connection, HttpReply, is_rate_limit, was_rate_limited
@@ -23,8 +22,7 @@ _CREATIONS = {"createPullRequest", "addComment", "addPullRequestReview"}
 _TOKEN_HINT = "Give the token access to this repository's pull requests; see `stacktool auth`."
 
 
-@dataclass(frozen=True)
-class Mutation:
+class Mutation(NamedTuple):
     """One GraphQL mutation, with the words for its failure."""
 
     name: str

@@ -12,7 +12,7 @@ from stacktool.model.pulls.layout import is_branch_name
 from stacktool.state.files import read_state, write_state
 
 
-@dataclass(frozen=True)
+@dataclass
 class _CacheFile:
     version: Literal[1]
     repo: str

@@ -15,7 +15,7 @@ from stacktool.model.pulls.pull import PullRequest
 from stacktool.state.files import read_state, write_state
 
 
-@dataclass(frozen=True)
+@dataclass
 class _SeenFile:
     version: Literal[1]
     id: str

@@ -9,6 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from stacktool.model.commits.identifiers import RepoNames, read_identifiers, read_with_parser
 from tests.bench.history import FIRST_REVISION, generate
 
 COMMITS = 100_000
@@ -42,6 +43,22 @@ def measure(directory, command, runs, before=None):
     return f"{statistics.median(seconds):6.2f} s {max(memory):5.0f} MB{ratio}"
 
 
+def compare_readers(directory):
+    """What the index's shortcut saves over the full parser, in CPU time."""
+    log = ["git", "-C", directory, "log", "-z", "--format=%B", "-10000"]
+    texts = subprocess.run(log, capture_output=True, text=True, check=True).stdout.split("\0")
+    home = RepoNames(frozenset(["acme/kernels"]), "kernels")
+    readers = {
+        "a message, by the shortcut": lambda text: read_identifiers(text, text.lower(), home),
+        "a message, by the parser": lambda text: read_with_parser(text, home),
+    }
+    for label, read in readers.items():
+        start = time.process_time()
+        for text in texts:
+            read(text)
+        print(f"{label:33}{(time.process_time() - start) / len(texts) * 1e6:6.1f} µs")
+
+
 def main():
     with tempfile.TemporaryDirectory(prefix="stacktool-bench-") as name:
         directory = Path(name, "kernels")
@@ -69,6 +86,7 @@ def main():
         run(directory, plain)  # So that no timed run compiles bytecode.
         for label, case in cases.items():
             print(f"{label:33}{measure(directory, *case)}")
+        compare_readers(directory)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,6 @@ from contextlib import closing
 import pytest
 
 from stacktool.errors import UnsettledError
-from stacktool.github import actions as client
 from stacktool.github.actions import ArtifactError, DispatchRefusedError
 from stacktool.github.client import GitHub
 from stacktool.github.connection import Connection

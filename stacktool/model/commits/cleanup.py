@@ -1,8 +1,7 @@
 """git's rules for tidying a commit message: `commit.cleanup` and the comment character."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 from stacktool.errors import ConfigError
 from stacktool.model.text import split_lines
@@ -21,8 +20,7 @@ def comment_mark(settings: Mapping[str, str], text: str) -> str:
     return next((mark for mark in _AUTOMATIC_MARKS if mark not in used), "#")
 
 
-@dataclass(frozen=True)
-class Cleanup:
+class Cleanup(NamedTuple):
     """How git would tidy a message: the `commit.cleanup` mode and the comment character."""
 
     mode: str

@@ -1,7 +1,7 @@
 """The comments in which an importer or exporter says which revision a PR is."""
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from stacktool.model.revisions.ids import mentioned_revisions
 
@@ -13,8 +13,7 @@ _DETACHES = re.compile(r"(D[0-9]{1,12}) was detached from this pull request")
 _QUOTED_LINE = re.compile(r"^ {0,3}>.*", re.MULTILINE)
 
 
-@dataclass(frozen=True)
-class Announcement:
+class Announcement(NamedTuple):
     """What one comment says: that a revision was attached to its PR, or detached."""
 
     revision: str

@@ -1,14 +1,13 @@
 """Adding a revision to a PR's body or removing it, with no other change."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from stacktool.model.pulls.body import Body
 from stacktool.model.pulls.pull import PullEdit, PullRequest
 from stacktool.model.revisions.field import RevisionField, without_revision
 
 
-@dataclass(frozen=True)
-class RevisionIntent:
+class RevisionIntent(NamedTuple):
     """An edit that adds a revision to a PR's body, or removes it."""
 
     field: RevisionField
