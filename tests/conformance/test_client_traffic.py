@@ -1,12 +1,14 @@
 """Every kind of request that stacktool sends agrees with GitHub's own descriptions."""
 
 import re
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 
 import stacktool.github
 from tests.support.landing import EventfulClock, ordinary_pull, set_policy
+from tests.support.rest_client import CALLS, Client
 
 
 def test_every_document_and_rest_request_is_valid(
@@ -87,3 +89,18 @@ def test_merging_and_reverting_are_valid(alice, bob, github, sandbox, traffic_pr
     paths = " ".join(exchange.path for exchange in sandbox.rest_exchanges)
     wanted = ["/update-branch", "/memberships/bob", "/labels/revert-proposed", "/merge-async"]
     assert [path for path in wanted if path not in paths] == []
+
+
+def test_the_requests_that_pygithub_builds_are_valid(sandbox, traffic_problems):
+    with ExitStack() as closer:
+        client = Client(sandbox, closer)
+        for call in CALLS.values():
+            call(client)
+        actions, run = client.github.actions, client.dispatch()
+        assert actions.find_run(client.labs, run)
+        assert actions.runs(client.labs, "gpu.yml", "workflow_dispatch", branch="main", since=1)
+        assert actions.artifacts(client.labs, run) == []
+        assert actions.cancel(client.labs, run)
+        assert client.app.repositories(sandbox.app().installation_id, client.progress)
+
+    assert traffic_problems(sandbox) == []
