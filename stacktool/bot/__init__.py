@@ -1,1 +1,1 @@
-"""The bot: commands in comments, and the chores that nobody should have to ask for."""
+"""The bot: commands in comments, and the work that events set off by themselves."""

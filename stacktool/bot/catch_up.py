@@ -4,7 +4,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from stacktool.bot.command_runner import read_orders
+from stacktool.bot.command_runner import load_commands
 from stacktool.bot.read_commands import MEMORY_SECONDS, CommandList
 from stacktool.bot.repository import BotRepository
 from stacktool.errors import RefusedError
@@ -14,7 +14,7 @@ _OVERLAP = timedelta(minutes=10)
 
 
 class CatchUp:
-    """A disposable file remembers how far the last one got."""
+    """One search for missed commands. A disposable file remembers how far the last one got."""
 
     def __init__(self, bot_repo: BotRepository) -> None:
         self._bot_repo = bot_repo
@@ -25,8 +25,8 @@ class CatchUp:
         bot_repo = self._bot_repo
         updated = dict(bot_repo.github.conversations.updated_since(bot_repo.repo, self._since()))
         self._newest = max(updated.values(), default=None)
-        due = filter(_has_work, read_orders(bot_repo, updated))
-        return sorted(orders.conversation.number for orders in due)
+        due = filter(_has_work, load_commands(bot_repo, updated))
+        return sorted(commands.conversation.number for commands in due)
 
     def finish(self) -> None:
         if self._newest and self._bot_repo.setup.is_lasting:
@@ -45,9 +45,11 @@ class CatchUp:
         return self._bot_repo.folder.with_suffix(".caught-up")
 
 
-def _has_work(orders: CommandList) -> bool:
+def _has_work(commands: CommandList) -> bool:
     try:
-        replies = orders.orphaned_replies or orders.doubled_replies
-        return bool(orders.unfinished or replies or any(orders.missing_reactions()))
-    except RefusedError:  # Its desk raises this again, without keeping other PRs waiting.
+        replies = commands.orphaned_replies or commands.doubled_replies
+        return bool(commands.unfinished or replies or any(commands.missing_reactions()))
+    except (
+        RefusedError
+    ):  # Its `CommandRunner` raises this again, without keeping other PRs waiting.
         return True

@@ -1,4 +1,4 @@
-"""One command from a comment, on its way through the bot."""
+"""What a command from a comment is given, and what it returns."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,6 +13,8 @@ from stacktool.model.pulls.pull import PullRequest, Repository
 
 
 class CommandState(StrEnum):
+    """How far a command has got. Its reply stores this."""
+
     WORKING = "working"
     WAITING = "waiting"
     DONE = "done"
@@ -26,6 +28,8 @@ class CommandState(StrEnum):
 
 @dataclass(frozen=True)
 class Answer:
+    """The reply to a command, with what a pending land must remember."""
+
     text: str  # Markdown, in which other people's words are inside code spans or blocks
     state: CommandState = CommandState.DONE
     # What GITHUB_TOKEN does raises no event, so the bot follows up on these by itself.
@@ -33,21 +37,23 @@ class Answer:
     pushed_trunk: str | None = None
     heads: Mapping[int, str] = field(default_factory=dict)  # those that the text names as current
     waived: Mapping[int, Collection[str]] = field(default_factory=dict)  # checks, by PR
-    trunk: str | None = None  # that a waiting land is for
+    trunk: str | None = None  # that a pending land is for
     queued: int | None = None  # the PR that it has put in the merge queue
-    retested: Mapping[int, Collection[str]] = field(default_factory=dict)  # see `Landed`
+    retested: Mapping[int, Collection[str]] = field(default_factory=dict)  # see `LandProgress`
 
 
 class OtherCommand(NamedTuple):
     """A `land` or `cancel` on the same PR, from someone with the right to give it."""
 
-    verb: str
+    name: str
     asker: str
     state: CommandState | None
 
 
 @dataclass(frozen=True)
 class CommandContext:
+    """Where a command was given, by whom, and what the bot has said about it so far."""
+
     bot_repo: BotRepository
     repository: Repository
     pull: PullRequest
@@ -66,21 +72,23 @@ class CommandContext:
 
 
 class Permission(Enum):
+    """Who may give a command."""
+
     ANYONE = auto()  # only for a command that changes nothing
     AUTHOR = auto()  # of the PR, or anyone with write access
     WRITE = auto()
 
 
 class CommandTask(NamedTuple):
-    """What a verb's click command returns, having only checked its options.
+    """What a command's click function returns, having only checked its options.
 
     After a kill, `run` is called again, and must end as one clean run would. It raises
     `RemoteError` to be tried again later. Any other `StacktoolError` becomes the reply.
     """
 
-    right: Permission
+    permission: Permission
     run: Callable[[CommandContext], Answer]
-    # For a command that waits: what `run` would answer, if it would change nothing.
-    look: Callable[[CommandContext], Answer | None] | None = None
+    # For a command that waits, without the PR's lease: its answer, or None if `run` has work to do.
+    poll: Callable[[CommandContext], Answer | None] | None = None
     # For one that waits for a retest: runs its local lanes. True if `run` would now get further.
     retest: Callable[[CommandContext], bool] | None = None

@@ -1,4 +1,4 @@
-"""One PR's commands: look, make one move, and look again, until each is answered or waits."""
+"""Running one PR's commands: read, make one write, read again, until each is answered or waits."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
@@ -13,27 +13,30 @@ from stacktool.bot.command_context import (
     OtherCommand,
     Permission,
 )
-from stacktool.bot.commands.registry import refusing, saying, task_for, verb_of
-from stacktool.bot.leases import BusyError, HeldLease, claiming
-from stacktool.bot.outcomes import MOST_FAILURES, about_failure, answer_for
+from stacktool.bot.commands.registry import refusing, saying, task_for
+from stacktool.bot.failures import MOST_FAILURES, about_failure, is_transient, refusal
+from stacktool.bot.leases import BusyError, HeldLease, lease_pull
+from stacktool.bot.pinned_heads import UnprovenHeadsError
 from stacktool.bot.read_commands import COMMANDS_PER_COMMENT, Command, CommandList
+from stacktool.bot.replies import AddReaction, AddReply, CommandKey, DeleteReply, EditReply
 from stacktool.bot.repository import BotRepository
-from stacktool.bot.retarget import abandon_land
-from stacktool.errors import RemoteError, UnsettledError
+from stacktool.errors import RemoteError, StacktoolError, UnsettledError
 from stacktool.github.reads import PullKey
 from stacktool.model.markdown import code_span
 from stacktool.model.pulls.pull import PullRequest
 from stacktool.model.text import normalize
+from stacktool.plan.apply import Applier, Step
 from stacktool.plan.retry import until_settled
 
-_RIVALS = ("land", "cancel")  # Either can end an earlier land.
+_CAN_END_A_LAND = ("land", "cancel")
 _WORKING = Answer("I am on it.", CommandState.WORKING)
 _WITHDRAWN = Answer(
     "I have stopped, since the command was edited or deleted.", CommandState.CANCELLED
 )
 
 
-def read_orders(bot_repo: BotRepository, numbers: Iterable[int]) -> list[CommandList]:
+def load_commands(bot_repo: BotRepository, numbers: Iterable[int]) -> list[CommandList]:
+    """One list for each of these PRs that exists."""
     github, repo = bot_repo.github, bot_repo.repo
     return [
         CommandList(github, repo, conversation, bot_repo.config.bot_name, bot_repo.clock.now())
@@ -41,216 +44,225 @@ def read_orders(bot_repo: BotRepository, numbers: Iterable[int]) -> list[Command
     ]
 
 
-def react(bot_repo: BotRepository, orders: CommandList) -> None:
-    for post, reaction in orders.missing_reactions():
+def add_reactions(bot_repo: BotRepository, commands: CommandList) -> None:
+    for post, reaction in commands.missing_reactions():
         try:
-            bot_repo.github.conversations.react(post, reaction)
+            _apply(bot_repo, commands, AddReaction(post, reaction))
         except UnsettledError:
             raise
         except RemoteError as error:  # As on a locked PR. The reply matters more.
             bot_repo.progress.relay(error.message)
 
 
-def awaits_retest(order: Command) -> bool:
-    return order.state is CommandState.WAITING and bool(order.reply and order.reply.answer.retested)
+def awaits_retest(command: Command) -> bool:
+    is_waiting = command.state is CommandState.WAITING
+    return is_waiting and bool(command.reply and command.reply.answer.retested)
 
 
-def _rivals(orders: CommandList, order: Command) -> list[CommandState | None]:
-    later = orders.all[orders.all.index(order) + 1 :]
-    return [other.state for other in later if verb_of(other.command) in _RIVALS]
+def _apply(bot_repo: BotRepository, commands: CommandList, step: Step) -> None:
+    Applier(bot_repo.api_context, "bot").apply(bot_repo.repository, [step])
+
+
+def _later_states(commands: CommandList, command: Command) -> list[CommandState | None]:
+    """Of the later commands that could end this one."""
+    later = commands.all[commands.all.index(command) + 1 :]
+    return [other.state for other in later if other.name in _CAN_END_A_LAND]
 
 
 class CommandRunner:
+    """Runs the commands in one PR's comments, under the PR's lease if any of them writes."""
+
     def __init__(self, bot_repo: BotRepository, number: int) -> None:
         self._bot_repo = bot_repo
         self._number = number
-        self._conversations = bot_repo.github.conversations
         self._cleanup = ExitStack()
-        self._hold: HeldLease | None = None
-        # For a waiting command: how the rivals stood when it was last considered.
-        self._considered: dict[replies.Key, list[CommandState | None]] = {}
-        self._unseen: dict[replies.Key, CommandState] = {}  # replies that GitHub has yet to show
+        self._lease: HeldLease | None = None
+        # A waiting command is run again only once its `_later_states` differ from these.
+        self._last_run: dict[CommandKey, list[CommandState | None]] = {}
+        self._unseen: dict[CommandKey, CommandState] = {}  # replies that GitHub has yet to show
         self._is_last_try = False
         self.answers: list[tuple[Command, Answer]] = []
 
-    def attend(self, *, clears_claim: bool = False) -> None:
-        """`clears_claim` is for one that a dead bot may have left."""
+    def run(self, *, takes_lease: bool = False) -> None:
+        """`takes_lease` clears a lease that a dead bot may have left."""
         with self._cleanup:
-            if clears_claim:
-                self._claim()
-            while self._settled_move():
+            if takes_lease:
+                self._take_lease()
+            while self._step_with_retries():
                 pass
 
     def retest(self) -> bool:
-        """True if a land can now go on. It takes no claim, so `cancel` need not wait for a lane."""
-        for orders in read_orders(self._bot_repo, [self._number]):
-            for order in filter(awaits_retest, orders.unfinished):
-                ctx = self._ctx(orders, order)
-                retest = self._task(orders, order, ctx.pull).retest
+        """True if a land can now go on. It takes no lease, so `cancel` need not wait for a lane."""
+        for commands in load_commands(self._bot_repo, [self._number]):
+            for command in filter(awaits_retest, commands.unfinished):
+                ctx = self._command_context(commands, command)
+                retest = self._task(commands, command, ctx.pull).retest
                 if retest and retest(ctx):
                     return True
         return False
 
-    def _settled_move(self) -> bool:
+    def _step_with_retries(self) -> bool:
         try:
-            return until_settled(self._bot_repo, self._move)
+            return until_settled(self._bot_repo, self._step)
         except UnsettledError:
             self._is_last_try = True
-            return self._move()
+            return self._step()
         finally:
             self._is_last_try = False
 
-    def _move(self) -> bool:
+    def _step(self) -> bool:
         """False once nothing is left to do."""
-        for orders in read_orders(self._bot_repo, [self._number]):
-            self._check_is_fresh(orders)
-            react(self._bot_repo, orders)
-            for reply in orders.doubled_replies:
-                self._conversations.delete(reply.post)
-            for reply in orders.orphaned_replies:
+        bot_repo, number = self._bot_repo, self._number
+        for commands in load_commands(bot_repo, [number]):
+            self._check_is_fresh(commands)
+            add_reactions(bot_repo, commands)
+            for reply in commands.doubled_replies:
+                _apply(bot_repo, commands, DeleteReply(reply.post))
+            for reply in commands.orphaned_replies:
                 if reply.answer.state is CommandState.WAITING:
-                    abandon_land(self._bot_repo, self._number)
+                    pending_lands.abandon(bot_repo, number)
                 body = replies.reply_body(reply.key, "A command was withdrawn", _WITHDRAWN)
-                self._conversations.edit(reply.post, body)
-            for order in orders.unfinished:
-                is_due = self._considered.get(order.key) != _rivals(orders, order)
-                if is_due and self._serve(orders, order):
+                _apply(bot_repo, commands, EditReply(reply.post, body))
+            for command in commands.unfinished:
+                is_due = self._last_run.get(command.key) != _later_states(commands, command)
+                if is_due and self._run_command(commands, command):
                     return True
-            waiting = (
-                o.reply for o in orders.unfinished if o.state is CommandState.WAITING and o.reply
-            )
-            pulls = {n for reply in waiting for n in (self._number, *reply.answer.heads)}
-            if not pending_lands.keep_indexed(self._bot_repo, self._number, pulls):
+            waiting = (c.reply for c in commands.unfinished if c.state is CommandState.WAITING)
+            pulls = {n for reply in waiting if reply for n in (number, *reply.answer.heads)}
+            if not pending_lands.update_index(bot_repo, number, pulls):
                 return False
-            # A bot that heard of an approval or a check just now could not yet find the wish.
-            self._considered.clear()
+            # A bot that heard of an approval or a check just now found no pending land to run.
+            self._last_run.clear()
             return True
-        return pending_lands.keep_indexed(self._bot_repo, self._number, ())
+        return pending_lands.update_index(bot_repo, number, ())
 
-    def _check_is_fresh(self, orders: CommandList) -> None:
-        """A read can lag our own write, and would have the command carried out again."""
-        shown = {order.key: order.state for order in orders.all}
-        for key, state in list(self._unseen.items()):
-            if shown.get(key, state) in {None, CommandState.WORKING, CommandState.WAITING} - {
-                state
-            }:
+    def _check_is_fresh(self, commands: CommandList) -> None:
+        """A read can lag our own write, and the command would then run again."""
+        shown = {command.key: command.state for command in commands.all}
+        for key, written in list(self._unseen.items()):
+            state = shown.get(key, written)
+            if state is not written and not (state and state.is_final):
                 raise UnsettledError(f"GitHub does not show the reply on #{self._number} yet.")
             del self._unseen[key]
 
-    def _serve(self, orders: CommandList, order: Command) -> bool:
+    def _run_command(self, commands: CommandList, command: Command) -> bool:
         """False if that took no write."""
+        is_waiting = command.state is CommandState.WAITING
         try:
-            ctx = self._ctx(orders, order)
-            task = self._task(orders, order, ctx.pull)
-            answer = task.look(ctx) if task.look and order.state is CommandState.WAITING else None
-            if answer and self._is_said(order, answer):
-                self._considered[order.key] = _rivals(orders, order)
+            ctx = self._command_context(commands, command)
+            task = self._task(commands, command, ctx.pull)
+            answer = task.poll(ctx) if task.poll and is_waiting else None
+            if answer and self._has_replied(command, answer):
+                self._last_run[command.key] = _later_states(commands, command)
                 return False
-            if (
-                order.state is CommandState.WAITING and task.look is None
-            ):  # Its asker has lost the right.
-                abandon_land(self._bot_repo, self._number)
-            if task.right is not Permission.ANYONE and self._prepare(orders, order):
+            if is_waiting and task.poll is None:  # Its asker has lost the permission.
+                pending_lands.abandon(self._bot_repo, self._number)
+            if task.permission is not Permission.ANYONE and self._prepare(commands, command):
                 return True
             answer = answer or task.run(ctx)
+        except UnprovenHeadsError as error:
+            answer = error.answer
         except Exception as error:
-            if (answer := answer_for(error)) is None:
-                answer = self._after_failure(orders, order, error)
-        self._say(orders, order, answer)
-        self._considered[order.key] = _rivals(orders, order)
-        self.answers.append((order, answer))
+            if isinstance(error, StacktoolError) and not is_transient(error):
+                answer = refusal(error)
+            else:
+                answer = self._after_failure(commands, command, error)
+        self._reply(commands, command, answer)
+        self._last_run[command.key] = _later_states(commands, command)
+        self.answers.append((command, answer))
         return True
 
-    def _prepare(self, orders: CommandList, order: Command) -> bool:
-        """True if that calls for another look."""
-        if self._hold is None:
-            self._claim()
+    def _prepare(self, commands: CommandList, command: Command) -> bool:
+        """Take the lease, then say that the work has begun. True if the PR must be read again."""
+        if self._lease is None:
+            self._take_lease()
             return True
-        self._hold.confirm()
-        if order.reply is None:
-            self._say(orders, order, _WORKING)
-        return order.reply is None
+        self._lease.confirm()
+        if command.reply is None:
+            self._reply(commands, command, _WORKING)
+        return command.reply is None
 
-    def _claim(self) -> None:
-        self._hold = self._cleanup.enter_context(claiming(self._bot_repo.context(), self._number))
+    def _take_lease(self) -> None:
+        lease = lease_pull(self._bot_repo.context(), self._number)
+        self._lease = self._cleanup.enter_context(lease)
 
-    def _after_failure(self, orders: CommandList, order: Command, error: Exception) -> Answer:
+    def _after_failure(self, commands: CommandList, command: Command, error: Exception) -> Answer:
         """Raises the error, unless it has come so often that it would block the PR for good."""
         may_settle = isinstance(error, UnsettledError) and not self._is_last_try
         if may_settle or isinstance(error, BusyError):
             raise error
-        failures = (order.reply.failures if order.reply else 0) + 1
+        failures = (command.reply.failures if command.reply else 0) + 1
         answer = about_failure(error, failures)
         if failures >= MOST_FAILURES:
             return answer
-        last = order.reply.answer if order.reply else _WORKING
+        last = command.reply.answer if command.reply else _WORKING
         with suppress(RemoteError):
-            self._say(orders, order, replace(last, text=answer.text), failures)
+            self._reply(commands, command, replace(last, text=answer.text), failures)
         raise error
 
-    def _ctx(self, orders: CommandList, order: Command) -> CommandContext:
+    def _command_context(self, commands: CommandList, command: Command) -> CommandContext:
         loader = self._bot_repo.github.loader(self._bot_repo.repo)
         loader.ask([PullKey(self._number)])
         if (pull := loader.pulls[self._number]) is None:
             raise UnsettledError(f"#{self._number} is gone.")
-        place = orders.all.index(order) if verb_of(order.command) in _RIVALS else None
+        place = commands.all.index(command)
+        others = commands.all if command.name in _CAN_END_A_LAND else []
         return CommandContext(
             self._bot_repo,
             loader.repository,
             pull,
-            order.post,
-            order.asker,
+            command.post,
+            command.asker,
             self._bot_repo.config.bot_name,
-            orders.stated_before(order),
-            order.reply.answer if order.reply else None,
-            earlier=[] if place is None else [*self._neighbours(orders.all[:place], pull)],
-            later=[] if place is None else [*self._neighbours(orders.all[place + 1 :], pull)],
+            commands.stated_before(command),
+            command.reply.answer if command.reply else None,
+            earlier=[*self._lands_and_cancels(others[:place], pull)],
+            later=[*self._lands_and_cancels(others[place + 1 :], pull)],
         )
 
-    def _neighbours(self, others: Iterable[Command], pull: PullRequest) -> Iterator[OtherCommand]:
-        for order in others:
-            verb = verb_of(order.command)
-            if verb in _RIVALS and order.state is not CommandState.REFUSED:
-                right = task_for(order.command, self._bot_repo.config.bot_name).right
-                if right is not Permission.ANYONE and self._may(order.asker, right, pull):
-                    yield OtherCommand(verb, order.asker, order.state)
+    def _lands_and_cancels(
+        self, commands: Iterable[Command], pull: PullRequest
+    ) -> Iterator[OtherCommand]:
+        for command in commands:
+            if command.name in _CAN_END_A_LAND and command.state is not CommandState.REFUSED:
+                needed = task_for(command.text, self._bot_repo.config.bot_name).permission
+                if needed is not Permission.ANYONE and self._may(command.asker, needed, pull):
+                    yield OtherCommand(command.name, command.asker, command.state)
 
-    def _task(self, orders: CommandList, order: Command, pull: PullRequest) -> CommandTask:
-        if order.line >= COMMANDS_PER_COMMENT:
+    def _task(self, commands: CommandList, command: Command, pull: PullRequest) -> CommandTask:
+        if command.line >= COMMANDS_PER_COMMENT:
             return refusing(f"I read only {COMMANDS_PER_COMMENT} commands in one comment.")
-        above = (o for o in orders.all if o.post is order.post and o.line < order.line)
-        if order.reply is None and any(other.state is CommandState.REFUSED for other in above):
+        above = (c for c in commands.all if c.post is command.post and c.line < command.line)
+        if command.reply is None and any(other.state is CommandState.REFUSED for other in above):
             return saying("Skipped, since a command above it failed.", CommandState.CANCELLED)
-        task = task_for(order.command, self._bot_repo.config.bot_name)
-        if self._may(order.asker, task.right, pull):
+        task = task_for(command.text, self._bot_repo.config.bot_name)
+        if self._may(command.asker, task.permission, pull):
             return task
-        who = "the PR's author and people" if task.right is Permission.AUTHOR else "people"
+        who = "the PR's author and people" if task.permission is Permission.AUTHOR else "people"
         slug = code_span(self._bot_repo.repo.slug)
         return refusing(f"Only {who} with write access to {slug} can ask for that.")
 
-    def _may(self, login: str, right: Permission, pull: PullRequest) -> bool:
-        if right is Permission.ANYONE or (right is Permission.AUTHOR and login == pull.author):
+    def _may(self, login: str, needed: Permission, pull: PullRequest) -> bool:
+        if needed is Permission.ANYONE or (needed is Permission.AUTHOR and login == pull.author):
             return True
         # Never from a cache: a land may have waited for days.
-        return self._bot_repo.github.rest.permission(self._bot_repo.repo, login) in (
-            "admin",
-            "write",
-        )
+        role = self._bot_repo.github.rest.permission(self._bot_repo.repo, login)
+        return role in ("admin", "write")
 
-    def _body(self, order: Command, answer: Answer, failures: int = 0) -> str:
-        heading = replies.echo(self._bot_repo.config.bot_name, order.command, order.post)
-        return replies.reply_body(order.key, heading, answer, failures)
+    def _body(self, command: Command, answer: Answer, failures: int = 0) -> str:
+        heading = replies.heading(self._bot_repo.config.bot_name, command.text, command.post)
+        return replies.reply_body(command.key, heading, answer, failures)
 
-    def _is_said(self, order: Command, answer: Answer, failures: int = 0) -> bool:
-        said = order.reply.post.body if order.reply else ""
-        return normalize(said) == normalize(self._body(order, answer, failures))
+    def _has_replied(self, command: Command, answer: Answer, failures: int = 0) -> bool:
+        body = command.reply.post.body if command.reply else ""
+        return normalize(body) == normalize(self._body(command, answer, failures))
 
-    def _say(self, orders: CommandList, order: Command, answer: Answer, failures: int = 0) -> None:
-        if self._is_said(order, answer, failures):
+    def _reply(
+        self, commands: CommandList, command: Command, answer: Answer, failures: int = 0
+    ) -> None:
+        if self._has_replied(command, answer, failures):
             return
-        body = self._body(order, answer, failures)
-        if order.reply:
-            self._conversations.edit(order.reply.post, body)
-        else:
-            self._conversations.add(orders.conversation, body)
-        self._unseen[order.key] = answer.state
+        body, reply = self._body(command, answer, failures), command.reply
+        step = EditReply(reply.post, body) if reply else AddReply(commands.conversation, body)
+        _apply(self._bot_repo, commands, step)
+        self._unseen[command.key] = answer.state

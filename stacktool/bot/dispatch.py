@@ -1,139 +1,144 @@
-"""All that a cue calls for. Doing it twice, late or out of order does no harm."""
+"""Handling one webhook event. Idempotent: an event may come twice, late or out of order."""
 
 from collections.abc import Callable, Collection, Iterable
 from functools import partial
 from urllib.parse import quote
 
-from stacktool.bot import hook, pending_lands, records
+from stacktool.bot import hook, pending_lands
 from stacktool.bot.catch_up import CatchUp
 from stacktool.bot.close_landed import close_arrived
-from stacktool.bot.command_runner import CommandRunner, awaits_retest, react, read_orders
-from stacktool.bot.commands.registry import verb_of
+from stacktool.bot.command_runner import CommandRunner, add_reactions, awaits_retest, load_commands
 from stacktool.bot.events import Event
-from stacktool.bot.leases import BusyError
-from stacktool.bot.records import BotLease
+from stacktool.bot.leases import PULL_LEASES, BusyError
 from stacktool.bot.repository import BotRepository
 from stacktool.errors import AuthError, ConfigError
 from stacktool.model.settings.lanes import LOCAL
 
 # A landing can make another possible, and that a third.
-_MOST_ROUNDS = 10
+_MOST_PASSES = 10
 
 
-def acknowledge(bot_repo: BotRepository, cue: Event) -> None:
+def acknowledge(bot_repo: BotRepository, event: Event) -> None:
     """Shows at once that a command was seen. It needs no clone."""
-    for orders in read_orders(bot_repo, cue.comments):
-        react(bot_repo, orders)
+    for commands in load_commands(bot_repo, event.comments):
+        add_reactions(bot_repo, commands)
 
 
-def attend(bot_repo: BotRepository, cue: Event) -> list[str]:
-    """Returns a line for each deed. One part's failure is raised after the others are done."""
-    return _Attendance(bot_repo).attend(cue)
+def dispatch(bot_repo: BotRepository, event: Event) -> list[str]:
+    """Returns a line for each thing done. One part's failure is raised after the others ran."""
+    return _Dispatcher(bot_repo).handle(event)
 
 
-def run_local_lanes(bot_repo: BotRepository, cue: Event) -> list[str]:
-    """Returns when they have ended. Call it after `attend`, which marks on GitHub what is due."""
+def run_local_lanes(bot_repo: BotRepository, event: Event) -> list[str]:
+    """Returns when they have ended. Call it after `dispatch`, which marks on GitHub what is due."""
     if not (LOCAL in bot_repo.setup.offer.executors and bot_repo.config.has_lanes):
         return []
-    deeds = hook.tend_local(bot_repo, {*cue.comments, *cue.heads, *cue.verdicts}, cue.branch)
-    for orders in read_orders(bot_repo, pending_lands.waiting(bot_repo)):
-        top = orders.conversation.number
-        if any(map(awaits_retest, orders.unfinished)) and CommandRunner(bot_repo, top).retest():
-            deeds.append(f"retest the tree to be landed with #{top}")
-    return deeds
+    done = hook.trigger_local(
+        bot_repo, {*event.comments, *event.heads, *event.verdicts}, event.branch
+    )
+    for commands in load_commands(bot_repo, pending_lands.find_all(bot_repo)):
+        top = commands.conversation.number
+        if any(map(awaits_retest, commands.unfinished)) and CommandRunner(bot_repo, top).retest():
+            done.append(f"retest the tree to be landed with #{top}")
+    return done
 
 
-class _Attendance:
+class _Dispatcher:
     def __init__(self, bot_repo: BotRepository) -> None:
         self._bot_repo = bot_repo
-        self._deeds: list[str] = []
+        self._done: list[str] = []
         self._failures: list[Exception] = []
         self._heads: set[int] = set()  # PRs that the hook has yet to see
         self._trunks: dict[str, str | None] = {}  # branches likewise, with their old tips
-        self._verdicts: set[int] = set()  # PRs whose lands are worth another look
-        self._wakes_all = False
+        self._to_check: set[int] = set()  # PRs whose pending lands may now go on
+        self._checks_all = False
 
-    def attend(self, cue: Event) -> list[str]:
+    def handle(self, event: Event) -> list[str]:
         bot_repo, catch_up = self._bot_repo, CatchUp(self._bot_repo)
-        self._heads, self._verdicts = set(cue.heads), set(cue.verdicts)
-        commented = set(cue.comments)
-        if cue.commit:
-            tested = bot_repo.github.conversations.open_with_head(bot_repo.repo, cue.commit)
+        self._heads, self._to_check = set(event.heads), set(event.verdicts)
+        commented = set(event.comments)
+        if event.commit:
+            tested = bot_repo.github.conversations.open_with_head(bot_repo.repo, event.commit)
             self._heads |= set(tested)
-            self._verdicts |= {*tested, *self._wished_with_head(cue.commit)}
+            self._to_check |= {*tested, *self._pending_with_head(event.commit)}
             # On Actions, this is how a review or a push reaches the bot.
-            commented |= set(tested if cue.has_run_ended else ())
-        if cue.is_catch_up:
+            commented |= set(tested if event.has_run_ended else ())
+        if event.is_catch_up:
             missed = catch_up.missed()  # First, since it says so if the token sees no repository.
-            claimed = records.numbers_with(bot_repo.github, bot_repo.repo, BotLease)
-            self._serve(sorted({*missed, *claimed}), claimed)
-            self._call_hook(hook.tend_all)
+            leased = PULL_LEASES.numbers(bot_repo.github, bot_repo.repo)
+            self._run_commands(sorted({*missed, *leased}), leased)
+            self._call_hook(hook.trigger_catch_up)
             self._close_arrived(None, None)
-            self._wakes_all = True
-        self._serve(sorted(commented))
-        if cue.has_run_ended:
-            self._verdicts |= hook.being_retested(bot_repo)
+            self._checks_all = True
+        self._run_commands(sorted(commented))
+        if event.has_run_ended:
+            self._to_check |= hook.being_retested(bot_repo)
             # Without a commit it was a lane's, whose result someone else may have recorded.
-            self._wakes_all |= self._call_hook(hook.tend_running) or cue.commit is None
-        if cue.branch and self._is_trunk(cue.branch):
-            self._close_arrived(cue.branch, cue.old_tip)
-            self._trunks[cue.branch] = cue.old_tip
+            self._checks_all |= self._call_hook(hook.trigger_running) or event.commit is None
+        if event.branch and self._is_trunk(event.branch):
+            self._close_arrived(event.branch, event.old_tip)
+            self._trunks[event.branch] = event.old_tip
         self._follow_up()
         for failure in sorted(self._failures, key=lambda error: isinstance(error, BusyError)):
             raise failure
         catch_up.finish()
-        return self._deeds
+        return self._done
 
     def _follow_up(self) -> None:
-        for _ in range(_MOST_ROUNDS):
-            heads, trunks, verdicts = self._heads, self._trunks, self._verdicts
-            wakes_all = self._wakes_all or bool(trunks)
-            self._heads, self._trunks, self._verdicts, self._wakes_all = set(), {}, set(), False
-            if heads and self._call_hook(partial(hook.tend_pulls, numbers=sorted(heads))):
-                verdicts |= heads
+        for _ in range(_MOST_PASSES):
+            heads, trunks, to_check = self._heads, self._trunks, self._to_check
+            checks_all = self._checks_all or bool(trunks)
+            self._heads, self._trunks, self._to_check, self._checks_all = set(), {}, set(), False
+            if heads and self._call_hook(partial(hook.trigger_pulls, numbers=sorted(heads))):
+                to_check |= heads
             for trunk, old_tip in trunks.items():
-                self._call_hook(partial(hook.tend_trunk, branch=trunk, old_tip=old_tip))
-            if not (wakes_all or verdicts):
+                self._call_hook(partial(hook.trigger_trunk, branch=trunk, old_tip=old_tip))
+            if not (checks_all or to_check):
                 return
-            waiting = pending_lands.waiting(self._bot_repo).items()
-            self._serve(top for top, pulls in waiting if wakes_all or verdicts.intersection(pulls))
+            waiting = pending_lands.find_all(self._bot_repo).items()
+            self._run_commands(
+                top for top, pulls in waiting if checks_all or to_check.intersection(pulls)
+            )
 
-    def _serve(self, numbers: Iterable[int], claimed: Collection[int] = ()) -> None:
+    def _run_commands(self, numbers: Iterable[int], leased: Collection[int] = ()) -> None:
         for number in numbers:
-            desk = CommandRunner(self._bot_repo, number)
-            self._try(partial(desk.attend, clears_claim=number in claimed))
-            for order, answer in desk.answers:
-                verb = verb_of(order.command)[:20]
-                self._deeds.append(f"#{number}: {verb!r} from {order.asker}: {answer.state}")
+            runner = CommandRunner(self._bot_repo, number)
+            self._try(partial(runner.run, takes_lease=number in leased))
+            for command, answer in runner.answers:
+                self._done.append(
+                    f"#{number}: {command.name[:20]!r} from {command.asker}: {answer.state}"
+                )
                 self._heads |= set(answer.new_heads)
                 if answer.pushed_trunk:
                     self._trunks.setdefault(answer.pushed_trunk, None)
 
-    def _call_hook(self, tend: Callable[[BotRepository], list[str]]) -> bool:
+    def _call_hook(self, call: Callable[[BotRepository], list[str]]) -> bool:
         """True if it did anything."""
-        return self._bot_repo.config.has_lanes and self._try(partial(tend, self._bot_repo))
+        return self._bot_repo.config.has_lanes and self._try(partial(call, self._bot_repo))
 
     def _close_arrived(self, branch: str | None, old_tip: str | None) -> None:
         self._try(lambda: close_arrived(self._bot_repo.context(), branch, old_tip))
 
     def _try(self, work: Callable[[], list[str] | None]) -> bool:
         try:
-            deeds = work() or []
+            done = work() or []
         except AuthError:
             raise
-        except ConfigError as error:  # No retry mends that, and `status` shows it.
+        except ConfigError as error:  # A retry would not help, and `status` shows it.
             self._bot_repo.progress.relay(error.message)
             return False
         except Exception as error:
             self._failures.append(error)
             return False
-        self._deeds += deeds
-        return bool(deeds)
+        self._done += done
+        return bool(done)
 
-    def _wished_with_head(self, commit: str) -> list[int]:
+    def _pending_with_head(self, commit: str) -> list[int]:
         bot_repo = self._bot_repo
-        wished = {number for pulls in pending_lands.waiting(bot_repo).values() for number in pulls}
-        heads = bot_repo.github.conversations.heads(bot_repo.repo, wished)
+        pending = {
+            number for pulls in pending_lands.find_all(bot_repo).values() for number in pulls
+        }
+        heads = bot_repo.github.conversations.heads(bot_repo.repo, pending)
         return [number for number, head in heads.items() if head == commit]
 
     def _is_trunk(self, branch: str) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from stacktool.errors import UsageError
-from stacktool.model.patterns import OID
+from stacktool.model.commits.commit import OID
 
 _SLUG = re.compile(r"(?!\.+/)[A-Za-z0-9_.-]{1,100}/(?!\.+$)[A-Za-z0-9_.-]{1,100}")
 _BOOKKEEPING = ("stacktool-ci/record", "stacktool-ci/trunk")  # statuses that are no verdict
@@ -17,17 +17,19 @@ _HEAD_ACTIONS = {
 
 
 class BadPayloadError(UsageError):
+    """A webhook's payload is malformed."""
+
     kind = "payload"
 
 
 @dataclass(frozen=True)
 class Event:
-    """Equal cues call for the same work, so one of them will do."""
+    """What a webhook says may have changed. Equal events need the same work, so one will do."""
 
     slug: str  # OWNER/NAME
     installation: int | None = None  # of the App that was told
     comments: tuple[int, ...] = ()  # PRs that may have a new command
-    heads: tuple[int, ...] = ()  # PRs whose lanes may be due, or moot
+    heads: tuple[int, ...] = ()  # PRs whose lanes may be due, or no longer needed
     verdicts: tuple[int, ...] = ()  # PRs that may have become ready to land
     commit: str | None = None  # a check on it has ended
     branch: str | None = None  # it was pushed, and may be a trunk
@@ -42,28 +44,28 @@ def catch_up(slug: str, installation: int | None = None) -> Event:
     return Event(slug, installation, is_catch_up=True)
 
 
-def read_cue(event: str, payload: object) -> Event | None:
-    """None for an event that calls for nothing."""
-    if (reader := _READERS.get(event)) is None:
+def parse_event(name: str, payload: object) -> Event | None:
+    """None for an event that needs no work."""
+    if (reader := _READERS.get(name)) is None:
         return None
-    fields = _Fields(event, payload)
+    fields = _Fields(name, payload)
     installation = fields.number("installation.id") if fields.has("installation.id") else None
     blank = replace(catch_up(fields.text("repository.full_name"), installation), is_catch_up=False)
-    cue = reader(fields, blank)
-    return None if cue == blank else cue
+    event = reader(fields, blank)
+    return None if event == blank else event
 
 
-def guess_event(payload: object) -> str | None:
+def guess_event_name(payload: object) -> str | None:
     """For a payload that came without its event's name."""
     keys = payload.keys() if isinstance(payload, dict) else ()
-    if "deployment" in keys or "workflow_job_run" in keys:  # These also tell of their run.
+    if "deployment" in keys or "workflow_job_run" in keys:  # These have a `workflow_run` too.
         return None
-    return next((event for event, needed in _SIGNS.items() if set(needed) <= set(keys)), None)
+    return next((name for name, needed in _KEYS_BY_EVENT.items() if set(needed) <= set(keys)), None)
 
 
 class _Fields:
-    def __init__(self, event: str, payload: object) -> None:
-        self._event = event
+    def __init__(self, event_name: str, payload: object) -> None:
+        self._event_name = event_name
         self._payload = payload
 
     def get(self, path: str) -> Any:
@@ -90,77 +92,77 @@ class _Fields:
         return text if OID.fullmatch(text := self.text(path)) else self._reject(path)
 
     def _reject(self, path: str) -> Any:
-        raise BadPayloadError(f"This {self._event} event has no valid {path}.")
+        raise BadPayloadError(f"This {self._event_name} event has no valid {path}.")
 
 
-def _comment(fields: _Fields, cue: Event) -> Event:
+def _comment(fields: _Fields, event: Event) -> Event:
     if not fields.has("issue.pull_request") or (action := fields.text("action")) == "edited":
-        return cue
+        return event
     # Deleting a `land` takes it back.
     is_relevant = "@" in fields.text("comment.body") or action == "deleted"
-    return replace(cue, comments=fields.pull("issue.number")) if is_relevant else cue
+    return replace(event, comments=fields.pull("issue.number")) if is_relevant else event
 
 
-def _review(fields: _Fields, cue: Event) -> Event:
+def _review(fields: _Fields, event: Event) -> Event:
     if fields.text("action") == "edited":
-        return cue
+        return event
     pull = fields.pull("pull_request.number")
-    return replace(cue, comments=pull, heads=pull, verdicts=pull)
+    return replace(event, comments=pull, heads=pull, verdicts=pull)
 
 
-def _thread(fields: _Fields, cue: Event) -> Event:
-    return replace(cue, verdicts=fields.pull("pull_request.number"))
+def _thread(fields: _Fields, event: Event) -> Event:
+    return replace(event, verdicts=fields.pull("pull_request.number"))
 
 
-def _pull(fields: _Fields, cue: Event) -> Event:
+def _pull(fields: _Fields, event: Event) -> Event:
     action, pull = fields.text("action"), fields.pull("pull_request.number")
     if action == "edited" and not fields.has("changes.base"):
-        return cue
+        return event
     if action in ("labeled", "unlabeled"):
         is_lanes = str(fields.get("label.name")).lower().startswith(_LANE_PREFIX)
-        return replace(cue, heads=pull) if is_lanes else cue
+        return replace(event, heads=pull) if is_lanes else event
     if action == "dequeued":
-        return replace(cue, verdicts=pull)
-    return replace(cue, heads=pull, verdicts=pull) if action in _HEAD_ACTIONS else cue
+        return replace(event, verdicts=pull)
+    return replace(event, heads=pull, verdicts=pull) if action in _HEAD_ACTIONS else event
 
 
-def _push(fields: _Fields, cue: Event) -> Event:
+def _push(fields: _Fields, event: Event) -> Event:
     ref = fields.text("ref")
     is_branch = ref.startswith("refs/heads/") and not ref.startswith("refs/heads/gh/")
     if not is_branch or fields.get("deleted"):
-        return cue
-    return replace(cue, branch=ref.removeprefix("refs/heads/"), old_tip=fields.oid("before"))
+        return event
+    return replace(event, branch=ref.removeprefix("refs/heads/"), old_tip=fields.oid("before"))
 
 
-def _status(fields: _Fields, cue: Event) -> Event:
+def _status(fields: _Fields, event: Event) -> Event:
     is_news = fields.text("state") != "pending" and fields.text("context") not in _BOOKKEEPING
-    return replace(cue, commit=fields.oid("sha")) if is_news else cue
+    return replace(event, commit=fields.oid("sha")) if is_news else event
 
 
-def _check_run(fields: _Fields, cue: Event) -> Event:
+def _check_run(fields: _Fields, event: Event) -> Event:
     has_ended = fields.text("action") == "completed"
-    return replace(cue, commit=fields.oid("check_run.head_sha")) if has_ended else cue
+    return replace(event, commit=fields.oid("check_run.head_sha")) if has_ended else event
 
 
-def _check_suite(fields: _Fields, cue: Event) -> Event:
+def _check_suite(fields: _Fields, event: Event) -> Event:
     has_ended = fields.text("action") == "completed"
-    return replace(cue, commit=fields.oid("check_suite.head_sha")) if has_ended else cue
+    return replace(event, commit=fields.oid("check_suite.head_sha")) if has_ended else event
 
 
-def _workflow_run(fields: _Fields, cue: Event) -> Event:
+def _workflow_run(fields: _Fields, event: Event) -> Event:
     if fields.text("action") != "completed":
-        return cue
-    return replace(cue, commit=fields.oid("workflow_run.head_sha"), has_run_ended=True)
+        return event
+    return replace(event, commit=fields.oid("workflow_run.head_sha"), has_run_ended=True)
 
 
-def _dispatch(fields: _Fields, cue: Event) -> Event:
-    """A lane's last step sends one, since a run that GITHUB_TOKEN started may end unheard."""
+def _dispatch(fields: _Fields, event: Event) -> Event:
+    """A lane's last step sends one, since a run that GITHUB_TOKEN started ends without an event."""
     is_from_lane = fields.get("inputs.cause") == "lane"
-    return replace(cue, has_run_ended=True) if is_from_lane else _timer(fields, cue)
+    return replace(event, has_run_ended=True) if is_from_lane else _timer(fields, event)
 
 
-def _timer(_: _Fields, cue: Event) -> Event:
-    return replace(cue, is_catch_up=True)
+def _timer(_: _Fields, event: Event) -> Event:
+    return replace(event, is_catch_up=True)
 
 
 _READERS = {
@@ -177,7 +179,7 @@ _READERS = {
     "workflow_dispatch": _dispatch,
     "schedule": _timer,
 }
-_SIGNS = {
+_KEYS_BY_EVENT = {
     "issue_comment": ("issue", "comment"),
     "pull_request_review": ("pull_request", "review"),
     "pull_request_review_thread": ("pull_request", "thread"),

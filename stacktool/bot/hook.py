@@ -195,7 +195,7 @@ class _Hook:
         """
         context, blocked = self._context, {row.subject.number for row in rows if _may_block(row)}
         done: list[str] = []
-        for top, pulls in pending_lands.waiting(self._bot_repo).items() if blocked else ():
+        for top, pulls in pending_lands.find_all(self._bot_repo).items() if blocked else ():
             if blocked.isdisjoint(pulls):
                 continue
             whole = read_test_plan(context, TestTarget(trunk, (top,), is_whole_stack=True))

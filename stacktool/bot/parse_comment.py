@@ -11,6 +11,8 @@ from stacktool.errors import UsageError
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
 
+ALIASES = {"merge": "land"}
+
 _LONGEST_COMMAND = 20_000  # shlex takes quadratic time over one long word.
 _INVISIBLE = dict.fromkeys([0xFEFF, 0x200B])
 # What editors and phones make of quotes, spaces and a double hyphen.
@@ -27,8 +29,13 @@ def read_commands(text: str, name: str) -> list[str]:
         return []
     address = re.compile(rf" {{0,3}}@{re.escape(name)}(?:\[bot\])?[:,]?(?=\s|$)", re.I)
     lines = re.split(r"\r\n|\r|\n", text.translate(_INVISIBLE))
-    found = (address.match(lines[place]) for place in _spoken_lines(lines))
+    found = (address.match(lines[place]) for place in _unquoted_lines(lines))
     return [match.string[match.end() :].strip() for match in found if match]
+
+
+def command_name(command: str) -> str:
+    word = next(iter(command.split()), "help").lower()
+    return ALIASES.get(word, word)
 
 
 def split_words(command: str) -> list[str]:
@@ -56,7 +63,7 @@ def _block_parser() -> "MarkdownIt":
     return MarkdownIt("commonmark").disable("inline")
 
 
-def _spoken_lines(lines: list[str]) -> Iterator[int]:
+def _unquoted_lines(lines: list[str]) -> Iterator[int]:
     quotes = tags = 0
     for token in _block_parser().parse("\n".join(lines)):
         if token.tag == "blockquote":

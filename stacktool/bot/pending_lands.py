@@ -1,65 +1,61 @@
-"""Finding the lands that wait, without reading every PR."""
+"""The index of pending lands, which saves reading every PR, and the end of a withdrawn one."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
+from dataclasses import dataclass
 
-from stacktool.bot import pending_lands, records
-from stacktool.bot.records import PendingLand
+from stacktool.bot.failures import is_transient
 from stacktool.bot.repository import BotRepository
-from stacktool.ci import admin, status
-from stacktool.ci.rows import JobRow
-from stacktool.ci.test_plan import TestTarget, read_test_plan
-from stacktool.ci.trigger import TriggerOptions, trigger
-from stacktool.context import Context
+from stacktool.errors import StacktoolError
+from stacktool.github.reads import PullKey
+from stacktool.land.options import LandOptions
+from stacktool.land.retarget import restore_base
+from stacktool.land.target import target_of_pull
+from stacktool.plan import steps
+from stacktool.plan.apply import Applier
+from stacktool.state.records import RecordKind, ref_updates
 
 
-def waiting(bot_repo: BotRepository) -> dict[int, tuple[int, ...]]:
-    """For each PR that has one, the PRs that would land."""
-    numbers = records.numbers_with(bot_repo.github, bot_repo.repo, PendingLand)
-    stored = records.read(bot_repo.github, bot_repo.repo, PendingLand, numbers).items()
-    return {number: wish.record.pulls if wish.record else (number,) for number, wish in stored}
+@dataclass(frozen=True)
+class PendingLand:
+    """A `land` on this PR is waiting. Only an index: the comment and its reply say more."""
+
+    pulls: tuple[int, ...]  # those that would land
 
 
-def keep_indexed(bot_repo: BotRepository, number: int, pulls: Collection[int]) -> bool:
-    """No PRs means no wish. True if the index had to change."""
-    stored = records.read(bot_repo.github, bot_repo.repo, PendingLand, [number]).get(number)
+PENDING_LANDS = RecordKind(PendingLand, "refs/stacktool/bot/wishes/", "stacktool bot wish")
+
+
+def find_all(bot_repo: BotRepository) -> dict[int, tuple[int, ...]]:
+    """For each PR with a pending land, the PRs that would land."""
+    github, repo = bot_repo.github, bot_repo.repo
+    stored = PENDING_LANDS.read(github, repo, PENDING_LANDS.numbers(github, repo)).items()
+    return {number: each.record.pulls if each.record else (number,) for number, each in stored}
+
+
+def update_index(bot_repo: BotRepository, number: int, pulls: Collection[int]) -> bool:
+    """No PRs means no pending land. True if the index had to change."""
+    stored = PENDING_LANDS.read(bot_repo.github, bot_repo.repo, [number]).get(number)
     wanted = PendingLand(tuple(sorted(pulls))) if pulls else None
     if (stored.record == wanted and wanted) if stored else wanted is None:
         return False
     context = bot_repo.context()
-    update = records.update(context, PendingLand, number, stored.oid if stored else None, wanted)
-    context.transport.push([[update]])
+    updates = ref_updates(context.clone, [PENDING_LANDS.write(number, stored, wanted)])
+    Applier(context, "land").apply(bot_repo.repository, [steps.Push((updates,))])
     return True
 
 
-def start_wished(
-    bot_repo: BotRepository,
-    context: Context,
-    trunk: str,
-    rows: Iterable[JobRow],
-    options: TriggerOptions,
-) -> list[str]:
-    """Each is put on record as asked for, so that any later look carries it on."""
-    held_up = {row.subject.number for row in rows if _may_hold_up(row)}
-    deeds: list[str] = []
-    for top, pulls in pending_lands.waiting(bot_repo).items() if held_up else ():
-        if held_up.isdisjoint(pulls):
-            continue
-        whole = read_test_plan(context, TestTarget(trunk, (top,), is_whole_stack=True))
-        if admin.set_aside(context, whole, admin.has_expired):
-            test_plan = read_test_plan(context, TestTarget(trunk, (top,), is_routine=True))
-            deeds += trigger(context, test_plan, options).done
-        lanes = dict.fromkeys(
-            row.lane.name
-            for row in status.plan(context, whole).rows
-            if row.lane.is_top_only and row.is_required and not row.is_satisfied
-        )
-        if lanes:
-            test_plan = read_test_plan(context, TestTarget(trunk, (top,), lanes=tuple(lanes)))
-            deeds += trigger(context, test_plan, options).done
-    return deeds
-
-
-def _may_hold_up(row: JobRow) -> bool:
-    if row.verdict:
-        return admin.has_expired(row.verdict)
-    return row.lane.is_top_only and row.lane.is_required and not row.subject.is_top
+def abandon(bot_repo: BotRepository, number: int) -> None:
+    """Restore the base that the merge route changed, for a land that will not run again."""
+    context = bot_repo.context()
+    loader = context.github.loader(bot_repo.repo)
+    loader.ask([PullKey(number)])
+    if not ((pull := loader.pulls[number]) and pull.slot):
+        return
+    try:
+        stack = target_of_pull(context, pull, LandOptions(), loader).pulls.values()
+        if bottom := next((verdict for verdict in stack if not verdict.land_state), None):
+            Applier(context, "land").apply(loader.repository, restore_base(bottom))
+    except StacktoolError as error:
+        if is_transient(error):
+            raise
+        bot_repo.progress.relay(error.message)  # A retry would not help, and the land must end.

@@ -17,8 +17,8 @@ from stacktool.model.pulls.conversation import BranchPush
 from stacktool.model.words import listed
 
 
-class UnpinnedError(Exception):
-    """Its answer states the present heads, so that the same command again can be proved."""
+class UnprovenHeadsError(Exception):
+    """The heads moved after a command, or may have. The answer names them, for a second try."""
 
     def __init__(self, answer: Answer) -> None:
         super().__init__(answer.text)
@@ -28,63 +28,63 @@ class UnpinnedError(Exception):
 def head_as_seen(ctx: CommandContext) -> str:
     """For a command that concerns one commit and no other, however alike."""
     pull = ctx.pull
-    witness = _Witness(ctx, {pull.number: pull.head_oid})
-    if witness.head_at_command(pull.number) != pull.head_oid:
-        raise witness.moved(pull.number)
+    push_log = _PushLog(ctx, {pull.number: pull.head_oid})
+    if push_log.head_at_command(pull.number) != pull.head_oid:
+        raise push_log.moved(pull.number)
     return pull.head_oid
 
 
 def agreed_heads(
     ctx: CommandContext,
-    stack_verdict: StackVerdict,
+    stack: StackVerdict,
     verdicts: Sequence[PullVerdict],
     named: Mapping[int, str],
 ) -> dict[int, str]:
     """The heads that the asker agreed to. Only the bot's own rebase may have moved them since.
 
-    `named` has them all, if they have been settled before.
+    `named` has them all, if the command or its earlier reply gave them.
     """
-    witness = _Witness(
+    push_log = _PushLog(
         ctx, {verdict.number: verdict.remote_change.head.oid for verdict in verdicts}
     )
     if ctx.post.is_before_retarget:
-        raise witness.stop(f"The base of #{ctx.pull.number} was changed after this command.")
-    trunk, last = stack_verdict.trunk.name, ctx.last_answer
-    if last and last.trunk not in (
-        None,
-        trunk,
-    ):  # A stacked PR names it in text that can be edited.
-        raise witness.stop(f"#{ctx.pull.number} is now for {code_span(trunk)}.")
+        raise push_log.stop(f"The base of #{ctx.pull.number} was changed after this command.")
+    trunk, last = stack.trunk.name, ctx.last_answer
+    # A stacked PR names its trunk in text that can be edited.
+    if last and last.trunk not in (None, trunk):
+        raise push_log.stop(f"#{ctx.pull.number} is now for {code_span(trunk)}.")
     if named and (
         joined := [f"#{verdict.number}" for verdict in verdicts if verdict.number not in named]
     ):
-        raise witness.stop(f"The stack has gained {listed(joined)} since this command.")
+        raise push_log.stop(f"The stack has gained {listed(joined)} since this command.")
     agreed = dict(named) or {
-        verdict.number: witness.head_at_command(verdict.number) for verdict in verdicts
+        verdict.number: push_log.head_at_command(verdict.number) for verdict in verdicts
     }
     for verdict in verdicts:
         then = agreed[verdict.number]
         if then != verdict.remote_change.head.oid and not (
-            witness.is_moved_by_bot(verdict, then)
-            and _is_mere_rebase(ctx, stack_verdict, verdict, then, agreed.values())
+            push_log.is_moved_by_bot(verdict, then)
+            and _is_mere_rebase(ctx, stack, verdict, then, agreed.values())
         ):
-            raise witness.moved(verdict.number, then)
+            raise push_log.moved(verdict.number, then)
     return agreed
 
 
-def check_remembered(
+def check_stored_heads(
     ctx: CommandContext, verdicts: Sequence[PullVerdict], heads: Mapping[int, str]
 ) -> None:
-    """Any writer can edit the reply that keeps these, so GitHub's record has the last word."""
-    witness = _Witness(
+    """Any writer can edit the reply that keeps these, so check them against GitHub's record."""
+    push_log = _PushLog(
         ctx, {verdict.number: verdict.remote_change.head.oid for verdict in verdicts}
     )
     for verdict in verdicts:
-        if witness.proved_head(verdict.number) not in (None, heads[verdict.number]):
-            raise witness.moved(verdict.number)
+        if push_log.proved_head(verdict.number) not in (None, heads[verdict.number]):
+            raise push_log.moved(verdict.number)
 
 
-class _Witness:
+class _PushLog:
+    """GitHub's record of the pushes to some PRs' heads, read on demand."""
+
     def __init__(self, ctx: CommandContext, heads: Mapping[int, str]) -> None:
         self._ctx = ctx
         self._heads = heads
@@ -120,21 +120,20 @@ class _Witness:
             return Preparation.of(verdict.remote_change.head.message) is not None
         return all(map(self._is_bots, takewhile(lambda push: push.head != old, pushes)))
 
-    def moved(self, number: int, old: str | None = None) -> UnpinnedError:
+    def moved(self, number: int, old: str | None = None) -> UnprovenHeadsError:
         pushes = takewhile(lambda push: push.head != old, self._pushes_to(number))
         later = (push for push in pushes if push.time >= self._ctx.post.written)
         who = listed(dict.fromkeys(code_span(push.actor) for push in later if push.actor))
         return self.stop(f"{who or 'Someone'} pushed to #{number} after this command.")
 
-    def stop(self, why: str, state: CommandState = CommandState.CANCELLED) -> UnpinnedError:
+    def stop(self, why: str, state: CommandState = CommandState.CANCELLED) -> UnprovenHeadsError:
         heads = "\n".join(
             f"- #{number} at {oid}" for number, oid in reversed([*self._heads.items()])
         )
-        verdict = (
-            "So it is cancelled." if state is CommandState.CANCELLED else "So I have done nothing."
-        )
-        text = f"{why} {verdict} If this is what you mean, ask again:\n\n{heads}"
-        return UnpinnedError(Answer(text, state, heads=self._heads))
+        is_cancelled = state is CommandState.CANCELLED
+        result = "So it is cancelled." if is_cancelled else "So I have done nothing."
+        text = f"{why} {result} If this is what you mean, ask again:\n\n{heads}"
+        return UnprovenHeadsError(Answer(text, state, heads=self._heads))
 
     def _is_bots(self, push: BranchPush) -> bool:
         return push.actor == self._ctx.repository.viewer
@@ -151,7 +150,7 @@ class _Witness:
 
 def _is_mere_rebase(
     ctx: CommandContext,
-    stack_verdict: StackVerdict,
+    stack: StackVerdict,
     verdict: PullVerdict,
     old: str,
     old_heads: Collection[str],
@@ -164,7 +163,7 @@ def _is_mere_rebase(
     def starts() -> Iterator[str | None]:
         base = remote_change.branches.base if remote_change.branches else None
         for tip in filter(
-            None, [base.oid if base else None, remote_change.base_tip, stack_verdict.trunk.tip]
+            None, [base.oid if base else None, remote_change.base_tip, stack.trunk.tip]
         ):
             yield history.merge_base(context.clone, tip, old)
         # A direct PR stood on the head below it.
@@ -172,7 +171,7 @@ def _is_mere_rebase(
             (objects.present(context.clone, old_heads) - {old}) if remote_change.is_direct else ()
         )
 
-    with Merger(context.clone, stack_verdict.trunk.tip) as merger:
+    with Merger(context.clone, stack.trunk.tip) as merger:
         for start in filter(None, starts()):
             commits = objects.read_commits(context.clone, [start, old])
             then = commits[start].tree, commits[old].tree

@@ -7,14 +7,14 @@ from functools import cached_property
 
 from stacktool.bot import replies
 from stacktool.bot.command_context import CommandState
-from stacktool.bot.parse_comment import read_commands
-from stacktool.bot.replies import Key, Reply
+from stacktool.bot.parse_comment import command_name, read_commands
+from stacktool.bot.replies import CommandKey, Reply
 from stacktool.changes.access import is_insider
 from stacktool.github.client import GitHub
 from stacktool.model.pulls.conversation import Conversation, Post
 from stacktool.model.remote import RepoId
 
-# As long as GitHub lets a delivery be sent again. Older comments were meant for another time.
+# As long as GitHub lets a delivery be sent again. An older command is ignored.
 MEMORY_SECONDS = 3 * 24 * 3600
 COMMANDS_PER_COMMENT = 5
 # Each costs a reply, and GitHub allows the bot only so many writes.
@@ -25,14 +25,20 @@ SEEN, DONE, NOT_DONE = "EYES", "THUMBS_UP", "CONFUSED"
 
 @dataclass(frozen=True)
 class Command:
+    """One line of a comment that addresses the bot."""
+
     post: Post
     line: int
-    command: str  # without the bot's name
+    text: str  # without the bot's name
     reply: Reply | None
 
     @property
-    def key(self) -> Key:
-        return Key(self.post.node_id, self.line)
+    def key(self) -> CommandKey:
+        return CommandKey(self.post.node_id, self.line)
+
+    @property
+    def name(self) -> str:
+        return command_name(self.text)
 
     @property
     def asker(self) -> str:
@@ -44,6 +50,8 @@ class Command:
 
 
 class CommandList:
+    """The commands in one PR's conversation."""
+
     def __init__(
         self,
         github: GitHub,
@@ -63,17 +71,17 @@ class CommandList:
 
     @cached_property
     def all(self) -> list[Command]:
-        """In the order in which they were given."""
+        """Oldest first."""
         first = {reply.key: reply for reply in reversed(self._replies)}
         return [
-            Command(post, line, command, first.get(Key(post.node_id, line)))
-            for post, commands in self._heeded()
-            for line, command in enumerate(commands)
+            Command(post, line, text, first.get(CommandKey(post.node_id, line)))
+            for post, texts in self._posts_with_commands()
+            for line, text in enumerate(texts)
         ]
 
     @cached_property
     def unfinished(self) -> list[Command]:
-        return [order for order in self.all if self._is_unfinished(order)]
+        return [command for command in self.all if self._is_unfinished(command)]
 
     @property
     def doubled_replies(self) -> list[Reply]:
@@ -83,35 +91,38 @@ class CommandList:
     @property
     def orphaned_replies(self) -> list[Reply]:
         """Their command was edited or deleted while it was under way."""
-        keys = {order.key for order in self.all}
+        keys = {command.key for command in self.all}
         return [r for r in self._replies if r.key not in keys and not r.answer.state.is_final]
 
     def missing_reactions(self) -> Iterator[tuple[Post, str]]:
         """A reply can be deleted, but nobody can take away the reaction that marks its end."""
-        busy = {order.post.node_id for order in self.unfinished}
-        failed = {order.post.node_id for order in self.all if order.state is not CommandState.DONE}
-        for post in {order.post.node_id: order.post for order in self.all}.values():
+        busy = {command.post.node_id for command in self.unfinished}
+        failed = {
+            command.post.node_id for command in self.all if command.state is not CommandState.DONE
+        }
+        for post in {command.post.node_id: command.post for command in self.all}.values():
             if post.node_id in busy:
                 if SEEN not in post.own_reactions:
                     yield post, SEEN
             elif post.own_reactions == {SEEN}:
                 yield post, NOT_DONE if post.node_id in failed else DONE
 
-    def stated_before(self, order: Command) -> Mapping[int, str]:
+    def stated_before(self, command: Command) -> Mapping[int, str]:
         """Heads that the timeline shows to have been there before the command."""
         stated: dict[int, str] = {}
         by_post = {reply.post.node_id: reply for reply in self._replies}
         for post in self.conversation.posts:
-            if post is order.post:
+            if post is command.post:
                 break
             if post.reviewed_head:
                 stated[self.conversation.number] = post.reviewed_head
-            is_older = post.edited is None or post.edited < order.post.written
+            is_older = post.edited is None or post.edited < command.post.written
             if is_older and (reply := by_post.get(post.node_id)):
                 stated |= reply.answer.heads
         return stated
 
-    def _heeded(self) -> Iterator[tuple[Post, list[str]]]:
+    def _posts_with_commands(self) -> Iterator[tuple[Post, list[str]]]:
+        """Without those that were edited, or are over an outsider's hourly limit."""
         given: dict[str, list[datetime]] = {}
         for post in self.conversation.posts:
             if not post.author or post.edited or post.is_by_app or replies.is_reply(post):
@@ -130,14 +141,14 @@ class CommandList:
         commands = [] if is_own else read_commands(post.body, self._bot_name)
         return commands[: COMMANDS_PER_COMMENT + 1]
 
-    def _is_unfinished(self, order: Command) -> bool:
-        reactions = order.post.own_reactions
-        # Any writer can edit a reply, so the reaction has the last word.
+    def _is_unfinished(self, command: Command) -> bool:
+        reactions = command.post.own_reactions
+        # Any writer can edit a reply, so the reaction decides.
         if self._is_bot and not reactions.isdisjoint({DONE, NOT_DONE}):
             return False
-        if order.state:
-            return not order.state.is_final
-        is_recent = self._now - order.post.written.timestamp() < MEMORY_SECONDS
+        if command.state:
+            return not command.state.is_final
+        is_recent = self._now - command.post.written.timestamp() < MEMORY_SECONDS
         return is_recent or SEEN in reactions
 
     @cached_property

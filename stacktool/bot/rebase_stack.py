@@ -159,7 +159,7 @@ def _replay(context: Context, stack: _Stack) -> tuple[Commit, list[Change], tupl
                 raise ConflictError(
                     f"{change.name} conflicts with {trunk.name} in {listed(merged.conflicts, 20)}. "
                     "Nothing was changed.",
-                    f"Settle it in a clone: `stacktool checkout {top}`, `stacktool rebase`, "
+                    f"Resolve it in a clone: `stacktool checkout {top}`, `stacktool rebase`, "
                     "then `stacktool submit`.",
                 )
             else:
@@ -178,7 +178,7 @@ def _check_may_rebase(context: Context, pulls: Sequence[PullRequest], asker: str
 
 
 def _check_only_updates(context: Context, trunk: Trunk, pulls: Sequence[PullRequest]) -> None:
-    """`submit` would give a new PR to a commit whose link it does not believe."""
+    """`submit` would give a new PR to a commit whose trailers it does not trust."""
     snapshot = look(context, Journal(context), LoadOptions(trunk.name))
     changes = [change for change in snapshot.changes if change.pull or not change.is_empty]
     if [change.pull and change.pull.number for change in changes] != [p.number for p in pulls]:

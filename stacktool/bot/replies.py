@@ -2,19 +2,22 @@
 
 import json
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import NamedTuple, Self
 
 from stacktool.bot.command_context import Answer, CommandState
-from stacktool.errors import RefusedError, StacktoolError
+from stacktool.errors import RefusedError
+from stacktool.gate.blockers import Blocker, Cause
 from stacktool.model import limits
+from stacktool.model.commits.commit import OID
 from stacktool.model.decoding import decoded
-from stacktool.model.markdown import code_block, code_span
-from stacktool.model.patterns import OID
-from stacktool.model.pulls.conversation import Post
+from stacktool.model.markdown import code_span
+from stacktool.model.pulls.conversation import Conversation, Post
+from stacktool.model.pulls.pull import Repository
 from stacktool.model.text import readable
 from stacktool.model.words import shortened
+from stacktool.plan.apply import Applier, Step
 
 VERSION = 1
 
@@ -29,19 +32,23 @@ _SIGNS = {
     CommandState.REFUSED: "\N{CROSS MARK}",
     CommandState.CANCELLED: "\N{NO ENTRY SIGN}",
 }
-_ECHO_LENGTH = 120
-_ERROR_LENGTH = 8000
-_MEMO_LENGTH = 50_000
+_HEADING_LENGTH = 120
+_BLOCKER_LENGTH = 500
+_STORED_LENGTH = 50_000
 _CUT = "\n\nThere is no room for the rest."
 
 
-class Key(NamedTuple):
+class CommandKey(NamedTuple):
+    """Which command a reply answers."""
+
     post: str  # the node id of a comment or review
     line: int  # among its commands
 
 
 @dataclass(frozen=True)
-class _Memo:
+class _StoredReply:
+    """The JSON in a reply's first line."""
+
     to: str
     line: int
     state: str
@@ -55,8 +62,10 @@ class _Memo:
 
 @dataclass(frozen=True)
 class Reply:
+    """A reply as read back from GitHub."""
+
     post: Post
-    key: Key
+    key: CommandKey
     answer: Answer  # without its text
     failures: int  # in a row
 
@@ -66,25 +75,25 @@ class Reply:
         if (marker := _MARKER.match(post.body)) is None:
             return None
         try:
-            memo = decoded(_Memo, json.loads(marker[2]))
-            state = CommandState(memo.state)
+            stored = decoded(_StoredReply, json.loads(marker[2]))
+            state = CommandState(stored.state)
         except (ValueError, TypeError, RecursionError):
             return None
         heads = {
             int(number): oid
-            for number, oid in memo.heads.items()
+            for number, oid in stored.heads.items()
             if _NUMBER.fullmatch(number) and OID.fullmatch(oid)
         }
         answer = Answer(
             "",
             state,
             heads=heads,
-            waived=_by_number(memo.waived),
-            trunk=memo.trunk or None,
-            queued=memo.queued if memo.queued in heads else None,
-            retested=_by_number(memo.retested),
+            waived=_by_number(stored.waived),
+            trunk=stored.trunk or None,
+            queued=stored.queued if stored.queued in heads else None,
+            retested=_by_number(stored.retested),
         )
-        return cls(post, Key(memo.to, memo.line), answer, memo.failures)
+        return cls(post, CommandKey(stored.to, stored.line), answer, stored.failures)
 
 
 def is_reply(post: Post) -> bool:
@@ -92,18 +101,18 @@ def is_reply(post: Post) -> bool:
 
 
 def check_version(post: Post) -> None:
-    """To overlook a newer bot's reply would be to carry its command out again."""
+    """Ignoring a newer bot's reply would run its command a second time."""
     if (marker := _MARKER.match(post.body)) and int(marker[1]) > VERSION:
         raise RefusedError(f"{post.url} is by a newer stacktool.", "Upgrade stacktool.")
 
 
-def echo(bot_name: str, command: str, post: Post) -> str:
-    shown = shortened(command, _ECHO_LENGTH)
+def heading(bot_name: str, command: str, post: Post) -> str:
+    shown = shortened(command, _HEADING_LENGTH)
     return f"{code_span(f'@{bot_name} {shown}')} [from {code_span(post.author or '')}]({post.url})"
 
 
-def reply_body(key: Key, heading: str, answer: Answer, failures: int = 0) -> str:
-    memo = _Memo(
+def reply_body(key: CommandKey, title: str, answer: Answer, failures: int = 0) -> str:
+    stored = _StoredReply(
         *key,
         answer.state,
         {str(number): oid for number, oid in answer.heads.items()},
@@ -113,9 +122,9 @@ def reply_body(key: Key, heading: str, answer: Answer, failures: int = 0) -> str
         answer.queued or 0,
         {str(number): tuple(sorted(trees)) for number, trees in sorted(answer.retested.items())},
     )
-    if len(data := _encoded(memo)) > _MEMO_LENGTH:  # Those checks then stop the land instead.
-        data = _encoded(replace(memo, waived={}))
-    body = f"<!-- stacktool-reply v{VERSION} {data} -->\n{_SIGNS[answer.state]} {heading}\n\n"
+    if len(data := _encoded(stored)) > _STORED_LENGTH:  # Those checks then stop the land instead.
+        data = _encoded(replace(stored, waived={}))
+    body = f"<!-- stacktool-reply v{VERSION} {data} -->\n{_SIGNS[answer.state]} {title}\n\n"
     if len(body := readable(body + answer.text)) <= limits.DESCRIPTION_LENGTH:
         return body
     # Between lines, since half a code span would be Markdown.
@@ -126,11 +135,62 @@ def _by_number(lists: Mapping[str, tuple[str, ...]]) -> dict[int, Collection[str
     return {int(number): words for number, words in lists.items() if _NUMBER.fullmatch(number)}
 
 
-def _encoded(memo: _Memo) -> str:
-    fields = {name: value for name, value in asdict(memo).items() if value or name == "line"}
+def _encoded(stored: _StoredReply) -> str:
+    fields = {name: value for name, value in asdict(stored).items() if value or name == "line"}
     return json.dumps(fields, separators=(",", ":")).translate(_ESCAPES)
 
 
-def about_error(error: StacktoolError) -> str:
-    """An error quotes titles and paths, so it is shown as code."""
-    return code_block("\n".join(filter(None, [error.message[:_ERROR_LENGTH], error.hint])))
+def stack_list(rows: Sequence[tuple[int | None, str, Iterable[Blocker]]]) -> str:
+    """A Markdown list, top first. Each row, bottom first, is a PR, its state and its blockers."""
+    lines = []
+    for number, words, blockers in reversed(rows):
+        lines.append(f"- #{number} {words}")
+        for blocker in blockers:
+            # Waiting is the bot's job, so the cure for that would mislead.
+            is_curable = blocker.cure and blocker.cause is not Cause.PENDING_CHECKS
+            cure = f"; {blocker.cure}".replace("`", "") if is_curable else ""
+            lines.append(f"  - {code_span(blocker.words[:_BLOCKER_LENGTH] + cure)}")
+    return "\n".join(lines)
+
+
+@dataclass(frozen=True)
+class AddReply(Step):
+    """Post the bot's reply to a command."""
+
+    conversation: Conversation
+    body: str
+
+    def apply(self, applier: Applier, repository: Repository) -> None:
+        applier.context.github.conversations.add(self.conversation, self.body)
+
+
+@dataclass(frozen=True)
+class EditReply(Step):
+    """Replace the text of a reply."""
+
+    post: Post
+    body: str
+
+    def apply(self, applier: Applier, repository: Repository) -> None:
+        applier.context.github.conversations.edit(self.post, self.body)
+
+
+@dataclass(frozen=True)
+class DeleteReply(Step):
+    """Delete a second reply to the same command."""
+
+    post: Post
+
+    def apply(self, applier: Applier, repository: Repository) -> None:
+        applier.context.github.conversations.delete(self.post)
+
+
+@dataclass(frozen=True)
+class AddReaction(Step):
+    """React to a comment, to show that its commands were seen or have ended."""
+
+    post: Post
+    reaction: str
+
+    def apply(self, applier: Applier, repository: Repository) -> None:
+        applier.context.github.conversations.react(self.post, self.reaction)

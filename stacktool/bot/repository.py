@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Self
 from filelock import FileLock
 
 from stacktool.changes.trunk import find_trunk
-from stacktool.ci.executors.machine import Offer
+from stacktool.ci.executors.settings import ExecutorSettings
 from stacktool.context import Context
 from stacktool.errors import ConfigError
 from stacktool.git.clone import Clone
@@ -21,6 +21,7 @@ from stacktool.git.runner import Runner
 from stacktool.github.client import GitHub
 from stacktool.github.connection import Connection
 from stacktool.github.tokens import Token
+from stacktool.model.pulls.pull import Repository
 from stacktool.model.remote import RepoId
 from stacktool.model.runtime import Clock, Progress
 from stacktool.model.settings.config import CONFIG_FILE, Config, parse_config
@@ -41,17 +42,17 @@ class BotSetup:
     home: Path  # the clones go under it
     env: Mapping[str, str] = field(repr=False)
     clock: Clock
-    offer: Offer = field(default_factory=lambda: Offer((ACTIONS,)))
+    offer: ExecutorSettings = field(default_factory=lambda: ExecutorSettings((ACTIONS,)))
     is_lasting: bool = True  # or else the clone is thrown away after one event
 
     @property
-    def remote_offer(self) -> Offer:
+    def remote_offer(self) -> ExecutorSettings:
         """Without the executor that would keep the caller waiting."""
         return replace(self.offer, executors=tuple(e for e in self.offer.executors if e != LOCAL))
 
 
 class BotRepository:
-    """For one thread and one cue. The clone is made only if the work needs git."""
+    """One repository, for one thread and one event. It is cloned only if the work needs git."""
 
     def __init__(self, setup: BotSetup, slug: str, token: Token, progress: Progress) -> None:
         self.setup = setup
@@ -73,6 +74,10 @@ class BotRepository:
         return self._connect()
 
     @cached_property
+    def repository(self) -> Repository:
+        return self.github.loader(self.repo).repository
+
+    @cached_property
     def config(self) -> Config:
         """The default branch's, read without a clone. The workflows report a broken one."""
         text = self.github.conversations.file_on_default_branch(self.repo, CONFIG_FILE)
@@ -83,6 +88,13 @@ class BotRepository:
     def context(self) -> Context:
         """A new one for each command, since a context remembers who may write."""
         return self._context_in(self._clone)
+
+    @cached_property
+    def api_context(self) -> Context:
+        """For steps that use only GitHub's API. Its clone may not exist, and is not locked."""
+        folder = self.folder
+        clone = Clone(Runner(folder, {}), folder, folder, folder / "hooks", None)
+        return replace(self._context_in(clone), connect=lambda _: self.github)
 
     def _context_in(self, clone: Clone) -> Context:
         return Context(
@@ -126,7 +138,7 @@ class BotRepository:
         return clone
 
     def _create(self, folder: Path) -> None:
-        """Whole or not at all."""
+        """Under another name at first, so that a kill leaves no half-made clone."""
         draft = folder.with_name(f"{folder.name}.new")
         shutil.rmtree(draft, ignore_errors=True)
         draft.mkdir()

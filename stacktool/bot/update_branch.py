@@ -5,13 +5,15 @@ from stacktool.changes.local_stack import Trunk
 from stacktool.changes.remote_change import RemoteChange
 from stacktool.changes.trunk import remote_trunk
 from stacktool.context import Context
-from stacktool.errors import ConflictError, RefusedError, UnsettledError
+from stacktool.errors import ConflictError, MergeDeclinedError, RefusedError, UnsettledError
 from stacktool.git import history, objects
 from stacktool.git.merging import Merger
 from stacktool.github.reads import PullKey
 from stacktool.model.pulls.pull import PullRequest, Repository
 from stacktool.model.pulls.timeline import is_same_user
 from stacktool.model.words import listed
+from stacktool.plan import steps
+from stacktool.plan.apply import Applier
 from stacktool.plan.retry import until_settled
 
 _PAUSES_UNTIL_MERGED = (0.0, 0.5, 1.0, 2.0, 4.0)
@@ -35,17 +37,19 @@ def _update(context: Context, number: int, asker: str) -> None:
         return
     _check_merges(context, remote_change, base)
     # It names the head, so a second request cannot add a second merge.
-    reason = github.merges.update_branch(repo, number, head)
+    declined = None
+    try:
+        Applier(context, "rebase").apply(loader.repository, [steps.UpdateBranch(pull, head)])
+    except MergeDeclinedError as error:
+        declined = error.message
     for pause in _PAUSES_UNTIL_MERGED:
         context.clock.sleep(pause)
         if github.pulls(repo, [number])[0].head_oid not in (head, pull.head_oid):
-            if reason:
+            if declined:
                 raise UnsettledError(f"#{number} has just been pushed to.")
             return
-    if reason:
-        raise RefusedError(
-            f"GitHub would not bring #{number} up to date: {reason}", _by_hand(remote_change)
-        )
+    if declined:
+        raise RefusedError(declined, _by_hand(remote_change))
     raise UnsettledError(f"GitHub has not brought #{number} up to date yet.")
 
 

@@ -1,1 +1,1 @@
-"""The routes to the trunk, and tidying up afterwards."""
+"""Landing: `next_action` decides from a `LandingState`, and the driver carries that out."""

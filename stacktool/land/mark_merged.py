@@ -11,7 +11,7 @@ def can_show_merged(verdict: PullVerdict) -> bool:
     return verdict.pull.is_stacked and branches is not None and branches.base == branches.merge_base
 
 
-def advance(verdict: PullVerdict) -> tuple[RefUpdate, ...]:
+def mark_merged(verdict: PullVerdict) -> tuple[RefUpdate, ...]:
     """Never to be pushed before the change is on the trunk."""
     branches, head = verdict.remote_change.branches, verdict.remote_change.head.oid
     is_due = verdict.pull.is_open and can_show_merged(verdict)
@@ -22,15 +22,12 @@ def advance(verdict: PullVerdict) -> tuple[RefUpdate, ...]:
     return RefUpdate(slot.base, branches.base.oid, head), RefUpdate(slot.head, head, head)
 
 
-def as_advanced(verdict: PullVerdict) -> PullVerdict:
-    """What another look would find of its branches."""
-    remote_change = verdict.remote_change
-    if not (remote_change.branches and advance(verdict)):
+def as_marked_merged(verdict: PullVerdict) -> PullVerdict:
+    """The verdict with the branches that a new read would find after that push."""
+    change = verdict.remote_change
+    if not (change.branches and mark_merged(verdict)):
         return verdict
-    branches = replace(
-        remote_change.branches, base=remote_change.head, merge_base=remote_change.head
-    )
+    branches = replace(change.branches, base=change.head, merge_base=change.head)
     return replace(
-        verdict,
-        remote_change=replace(remote_change, branches=branches, base_tip=remote_change.head.oid),
+        verdict, remote_change=replace(change, branches=branches, base_tip=change.head.oid)
     )

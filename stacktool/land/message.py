@@ -1,4 +1,4 @@
-"""Gathering what a landed commit says: its author, the PR's text, and who vouches for it."""
+"""The commit that a PR lands as: its author, the PR's text, its reviewers and its waivers."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -29,32 +29,41 @@ _ADDRESS = re.compile(r"<([^<>]*)>")
 
 
 @dataclass(frozen=True)
-class MessageBuilder:
+class CommitDraft:
+    """The author and message of the commit that a PR lands as, and notes for the lander."""
+
     source: Commit  # whose author the landed commit keeps
     message: LandedMessage
     style: str
     notes: tuple[str, ...]
 
-    def draft(self, tree: str, parent: str) -> Commit:
-        raw = encode(self.message.whole(self.style))
-        return Commit("", tree, (parent,), self.source.author_in_utf8, raw)
+    @property
+    def text(self) -> str:
+        return self.message.whole(self.style)
+
+    @property
+    def body(self) -> str:
+        return self.message.body(self.style)
+
+    def commit(self, tree: str, parent: str) -> Commit:
+        return Commit("", tree, (parent,), self.source.author_in_utf8, encode(self.text))
 
 
-def word(
+def draft_commit(
     context: Context,
-    stack_verdict: StackVerdict,
+    stack: StackVerdict,
     verdict: PullVerdict,
     options: LandOptions,
     *,
     by_github: bool,
-) -> MessageBuilder:
+) -> CommitDraft:
     """`by_github` is for a squash, whose author GitHub sets to whoever opened the PR."""
-    remote_change, pull, trunk = verdict.remote_change, verdict.pull, stack_verdict.trunk
+    remote_change, pull, trunk = verdict.remote_change, verdict.pull, stack.trunk
     assert verdict.replayed is not None
     commits = _own_commits(remote_change)
     source = commits[0]
     written = Message(f"{pull.title}\n\n{_text(remote_change)}\n")
-    owned = ownership(context, stack_verdict.repository, trunk, stack_verdict.config, remote_change)
+    owned = ownership(context, stack.repository, trunk, stack.config, remote_change)
     is_unproven = has_unproven_claim(context, trunk, written, verdict.replayed)
     author = remote_change.history[-1] if by_github and remote_change.history else source
     message = LandedMessage(
@@ -66,9 +75,9 @@ def word(
         reviewers=tuple(approval.login for approval in verdict.approvals),
         credits=_credits(author, commits, written),
         importer=_importer(context, remote_change),
-        waivers=tuple(waivers_of(verdict, options)),
+        waivers=tuple(_waivers(verdict, options)),
         note=LandingNote(
-            options.asker or stack_verdict.repository.viewer,
+            options.asker or stack.repository.viewer,
             remote_change.head.oid,
             remote_change.below,
             is_unproven,
@@ -80,13 +89,13 @@ def word(
     if owned.disowned:
         notes.append(f"#{pull.number} names {listed(owned.disowned)} of another change; left out.")
     if is_unproven:
-        notes.append(f"#{pull.number} claims a revert or reland that its diff does not bear out.")
+        notes.append(f"#{pull.number} claims a revert or reland that its diff does not match.")
     if stray := [line for c in commits for line in c.message.credits if is_reserved(line)]:
         message = replace(message, text="\n\n".join([message.text, "\n".join(stray)]))
-    return MessageBuilder(source, message, stack_verdict.config.message_style, tuple(notes))
+    return CommitDraft(source, message, stack.config.message_style, tuple(notes))
 
 
-def waivers_of(verdict: PullVerdict, options: LandOptions) -> Iterator[str]:
+def _waivers(verdict: PullVerdict, options: LandOptions) -> Iterator[str]:
     names = listed(verdict.checks.waived, 20)
     if verdict.remote_change.head.oid in options.unreviewed_heads:
         yield UNREVIEWED

@@ -7,38 +7,36 @@ from typing import TYPE_CHECKING
 from stacktool.gate.checks import Waiver
 
 if TYPE_CHECKING:
-    from stacktool.ci.executors.machine import Offer
+    from stacktool.ci.executors.settings import ExecutorSettings
 
 
 @dataclass(frozen=True)
 class LandOptions:
+    """The flags of `land`, and how a landing by the bot or by `revert` differs."""
+
     base: str | None = None
-    wait: bool = False
-    minutes: float = 60
+    wait: bool = False  # for pending checks, approvals and open threads
+    minutes: float = 60  # the limit on all waiting together
     ignore_failing: bool = False
     force_reason: str | None = None
-    dry_run: bool = False
     # Heads that `revert` has just made mechanically, and that therefore need no reviewer.
     unreviewed_heads: frozenset[str] = frozenset()
-    # What may run here, if not what the clone's settings say.
-    offer: "Offer | None" = None
-    # On whose behalf the bot lands, and the head of each PR that they agreed to.
+    # The executors that may run lanes, if not those in the clone's settings.
+    offer: "ExecutorSettings | None" = None
+    # The person on whose behalf the bot lands.
     asker: str | None = None
-    heads: Mapping[int, str] | None = None
-    # Whether this lander is the one whom a hand-off comment asks to land.
-    is_asked_by: Callable[[str], bool] | None = None
-    # Checks that were red, and waived, when a landing that has had to wait was asked for.
-    ignored: Mapping[int, Collection[str]] = field(default_factory=dict)
-    # `Landed.retested` of that landing's earlier runs, which count toward the limit on retests.
-    retested: Mapping[int, Collection[str]] = field(default_factory=dict)
-    # If not, lanes are still run, and `MoveIsDueError` is raised once there is more to do.
-    may_move: bool = True
+    # Whether the comment in `land.external` is addressed to this lander itself.
+    is_addressed_by: Callable[[str], bool] | None = None
+    # By PR, the checks that were red, and waived, when a pending land was requested.
+    waived_checks: Mapping[int, Collection[str]] = field(default_factory=dict)
+    # True for a pending land, whose lanes the build hook and the lanes' worker start.
+    in_background: bool = False
 
     @property
     def waiver(self) -> Waiver:
         return Waiver(
             all_checks=self.force_reason is not None,
             failing_now=self.ignore_failing,
-            failing=self.ignored,
+            failing=self.waived_checks,
             unreviewed_heads=self.unreviewed_heads,
         )

@@ -26,6 +26,8 @@ _SLOTS_PER_PUSH = 200
 
 @dataclass(frozen=True)
 class Leftover:
+    """The branches that a finished PR still has."""
+
     pull: PullRequest
     tips: Mapping[str, str]
     kept_because: str | None = None
@@ -33,17 +35,19 @@ class Leftover:
 
 @dataclass(frozen=True)
 class Pruned:
+    """What `prune` found, with the reason for each PR whose branches it keeps."""
+
     leftovers: tuple[Leftover, ...]
 
     @property
-    def doomed(self) -> list[Leftover]:
+    def deletable(self) -> list[Leftover]:
         return [leftover for leftover in self.leftovers if not leftover.kept_because]
 
     @property
     def size(self) -> str:
-        branches = sum(len(leftover.tips) for leftover in self.doomed)
+        branches = sum(len(leftover.tips) for leftover in self.deletable)
         noun = "branch" if branches == 1 else "branches"
-        return f"{branches} {noun} of {counted(len(self.doomed), 'finished PR')}"
+        return f"{branches} {noun} of {counted(len(self.deletable), 'finished PR')}"
 
 
 def prune(
@@ -51,7 +55,6 @@ def prune(
     targets: Sequence[str],
     *,
     everyone: bool,
-    dry_run: bool,
     confirm: Callable[[Pruned], bool],
 ) -> Pruned:
     named = [find_pull(context, parse_target(context, words))[1] for words in targets]
@@ -61,8 +64,8 @@ def prune(
             raise UsageError(
                 f"#{pull.number} {why}.", "Name a stacked PR that is closed or merged."
             )
-    repository, shown = _look(context, named, everyone)
-    if dry_run or not shown.doomed:
+    repository, shown = _find_leftovers(context, named, everyone)
+    if context.dry_run or not shown.deletable:
         return shown
     if not repository.viewer_can_push:
         raise RefusedError(
@@ -71,32 +74,33 @@ def prune(
     if not confirm(shown):
         raise RefusedError(f"{shown.size} were left in place.", "To delete them, add --yes.")
 
-    doomed = {leftover.pull.number: leftover for leftover in shown.doomed}
+    deletable = {leftover.pull.number: leftover for leftover in shown.deletable}
 
     def attempt() -> None:
-        """Looks again, since a PR may have been reopened while the question was on the screen."""
+        """Reads again, since a PR may have been reopened while the question was on the screen."""
         loader = context.github.loader(repository.id)
         loader.ask(
-            [PullKey(number) for number in doomed], [b for x in doomed.values() for b in x.tips]
+            [PullKey(number) for number in deletable],
+            [b for x in deletable.values() for b in x.tips],
         )
         groups = []
-        for number, leftover in doomed.items():
+        for number, leftover in deletable.items():
             pull, tips = loader.pulls[number], {b: loader.tips[b] for b in leftover.tips}
             if (pull and pull.is_open) or any(
                 t not in (None, leftover.tips[b]) for b, t in tips.items()
             ):
-                doomed[number] = replace(leftover, kept_because="it changed in the meantime")
+                deletable[number] = replace(leftover, kept_because="it changed in the meantime")
             elif not leftover.kept_because:
                 groups.append(tuple(RefUpdate(b, tip, None) for b, tip in tips.items() if tip))
         plan = [steps.Push(tuple(batch)) for batch in batches(groups, _SLOTS_PER_PUSH)]
         Applier(context, "prune").apply(repository, plan)
 
-    with clone_lock(context, "prune", dry_run):
+    with clone_lock(context, "prune", while_paused=True):
         until_settled(context, attempt)
-    return Pruned(tuple(doomed.get(each.pull.number, each) for each in shown.leftovers))
+    return Pruned(tuple(deletable.get(each.pull.number, each) for each in shown.leftovers))
 
 
-def _look(
+def _find_leftovers(
     context: Context, named: Sequence[PullRequest], everyone: bool
 ) -> tuple[Repository, Pruned]:
     context.progress.working("Looking for finished pull requests")

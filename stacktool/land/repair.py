@@ -1,4 +1,4 @@
-"""Bringing back an ordinary PR that GitHub closed because the branch beneath it was deleted."""
+"""`land --repair`: reopen an ordinary PR that GitHub closed when its base branch was deleted."""
 
 from stacktool.changes.find_pull import find_pull
 from stacktool.changes.summary import Report, ReportRow, Summary
@@ -13,7 +13,7 @@ from stacktool.plan.retry import until_settled
 from stacktool.state.lock import clone_lock
 
 
-def repair(context: Context, words: str, dry_run: bool) -> Report:
+def repair(context: Context, words: str) -> Report:
     target = parse_target(context, words)
     restored: RefUpdate | None = None
     new_base: str | None = None
@@ -44,12 +44,12 @@ def repair(context: Context, words: str, dry_run: bool) -> Report:
         users = context.github.open_pulls_using(repository.id, [branch])[branch]
         if (tip or plan) and all(user.number == pull.number for user in users):
             plan.append(steps.Push(((RefUpdate(branch, restored.new, None),),)))
-        if not dry_run:
-            if not objects.present(context.clone, [restored.new]):
-                context.transport.fetch([restored.new])
-            Applier(context, "land").apply(repository, plan)
+        if not (context.dry_run or objects.present(context.clone, [restored.new])):
+            context.transport.fetch([restored.new])
+        Applier(context, "land").apply(repository, plan)
         note = f"#{pull.number} targets {new_base} now. Rebase it, and have it reviewed again."
-        return Report((ReportRow(Summary.of_pull(pull), "reopened"),), () if dry_run else (note,))
+        notes = () if context.dry_run else (note,)
+        return Report((ReportRow(Summary.of_pull(pull), "reopened"),), notes)
 
-    with clone_lock(context, "land", dry_run):
+    with clone_lock(context, "land", while_paused=True):
         return until_settled(context, attempt)

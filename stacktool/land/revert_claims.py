@@ -1,4 +1,4 @@
-"""A PR may say that it reverts or relands a change only if its diff bears that out."""
+"""A PR may say that it reverts or relands a change only if its diff matches that claim."""
 
 from collections.abc import Iterable
 
@@ -12,7 +12,7 @@ from stacktool.model.reverts.relation import ReferenceKind, read_relation
 
 
 def has_unproven_claim(context: Context, trunk: Trunk, message: Message, change: TreePair) -> bool:
-    """Hearsay needs no check here, since the ledger always tests that against the diff."""
+    """A mere mention needs no check here: the history index tests those against the diff."""
     relation = read_relation(message)
     claims = [r for r in relation.references if not r.is_hearsay] if relation else []
     if not claims:
@@ -34,14 +34,16 @@ def has_unproven_claim(context: Context, trunk: Trunk, message: Message, change:
     # A reland often copies the marks of the revert that it takes back. And where a change goes
     # together with a later one that rewrote its lines, the diff shows only the later one's.
     is_reland = bool(relation and relation.titled_reland)
-    telling = own_paths if is_reland else own_paths & {p for o in undone for p in _paths(clone, o)}
-    verdicts = [
-        any(oid in undone or not telling.isdisjoint(_paths(clone, oid)) for oid in oids)
+    relevant_paths = (
+        own_paths if is_reland else own_paths & {p for o in undone for p in _paths(clone, o)}
+    )
+    is_matched = [
+        any(oid in undone or not relevant_paths.isdisjoint(_paths(clone, oid)) for oid in oids)
         for oids in named
         if oids
     ]
     is_by_title_alone = all(claim.kind is ReferenceKind.TITLE for claim in claims)
-    return not (all(verdicts) and (verdicts or is_by_title_alone))
+    return not (all(is_matched) and (is_matched or is_by_title_alone))
 
 
 def _paths(clone: Clone, oid: str) -> Iterable[str]:

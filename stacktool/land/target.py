@@ -1,7 +1,8 @@
 """From a target, or from the current stack, to the PR that is to land with those below it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import takewhile
 
 from stacktool.changes import policy
@@ -12,115 +13,131 @@ from stacktool.changes.trunk import find_trunk, remote_trunk
 from stacktool.context import Context
 from stacktool.errors import RefusedError, UsageError
 from stacktool.gate.blockers import AWAITING_CI, Blocker, Cause
-from stacktool.gate.checks import Waiver
 from stacktool.gate.verdict import PullVerdict, StackVerdict, inspect
 from stacktool.github.reads import PullKey, PullLoader
+from stacktool.land.actions import Blocked
 from stacktool.land.options import LandOptions
-from stacktool.land.outcome import SKIPPED, UNCHANGED, Landed, LandRow, blocked
+from stacktool.land.report import (
+    SKIPPED,
+    UNCHANGED,
+    LandReport,
+    LandRow,
+    LandStoppedError,
+    error_for,
+)
+from stacktool.model.pulls.pull import PullRequest
 from stacktool.model.reverts.history import ChangeState
 from stacktool.query.pull_status import inspect_pull
 from stacktool.query.status import ChangeStatus, Local, assess
+from stacktool.state.paused import refuse_if_unfinished
 
 
 @dataclass(frozen=True)
 class LandTarget:
-    stack_verdict: StackVerdict
+    """The top PR of a landing, and its stack as first read, which is what the lander agreed to."""
+
+    stack: StackVerdict
     top: int
-    left: tuple[LandRow, ...] = ()  # the changes of the current stack above it
+    not_ready: tuple[LandRow, ...] = ()  # the changes of the current stack above it
 
-    def verdicts_in(self, stack_verdict: StackVerdict) -> list[PullVerdict]:
-        """Bottom first. A later look alone would miss the PRs that landed and left the stack."""
-        stacks = (*self.stack_verdict.stack_of(self.top), *stack_verdict.stack_of(self.top))
-        lower = dict.fromkeys(verdict.number for verdict in stacks if verdict.number != self.top)
-        return [stack_verdict.verdicts[number] for number in (*lower, self.top)]
+    @cached_property
+    def pulls(self) -> dict[int, PullVerdict]:
+        return {verdict.number: verdict for verdict in self.stack.stack_of(self.top)}
 
+    @cached_property
+    def waived_checks(self) -> dict[int, tuple[str, ...]]:
+        return {number: verdict.checks.waived for number, verdict in self.pulls.items()}
 
-def take_aim(context: Context, words: str | None, options: LandOptions) -> LandTarget | Landed:
-    """A `Landed` where there is no PR to act on."""
-    target = None if words is None else parse_target(context, words)
-    return find_land_target(context, context.github.loader(context.remote.repo), target, options)
+    def verdicts_in(self, later: StackVerdict) -> list[PullVerdict]:
+        """Bottom first. A later read alone would miss the PRs that landed and left the stack."""
+        numbers = (*self.pulls, *(verdict.number for verdict in later.stack_of(self.top)))
+        lower = dict.fromkeys(number for number in numbers if number != self.top)
+        return [later.verdicts[number] for number in (*lower, self.top)]
 
 
 def find_land_target(
-    context: Context, loader: PullLoader, target: Target | None, options: LandOptions
-) -> LandTarget | Landed:
+    context: Context, words: str | None, options: LandOptions
+) -> LandTarget | LandReport:
+    """A report where there is no PR to act on."""
+    target = None if words is None else parse_target(context, words)
     try:
         if target is None or target.commit:
-            return _at_current_stack(context, target, options)
-        pull = find_pull(context, target, loader)[1]
-        return LandTarget(
-            inspect_pull(context, loader, pull, options.base, options.waiver), pull.number
-        )
+            return _in_current_stack(context, target, options)
+        loader = context.github.loader(context.remote.repo)
+        return target_of_pull(context, find_pull(context, target, loader)[1], options, loader)
     except UsageError:
-        if target and not target.number and (landed := _on_trunk(context, target, options)):
-            return landed
+        if target and not target.number and (report := _on_trunk(context, target, options)):
+            return report
         raise
 
 
-def look_again(context: Context, land_target: LandTarget, waiver: Waiver) -> StackVerdict:
-    verdicts, name = (
-        land_target.stack_verdict.stack_of(land_target.top),
-        land_target.stack_verdict.trunk.name,
-    )
-    loader = context.github.loader(context.remote.repo)
-    loader.ask([PullKey(verdict.number, verdict.pull.slot) for verdict in verdicts], [name])
-    return inspect(
-        context, loader, remote_trunk(loader, name), [c.number for c in verdicts], waiver
+def target_of_pull(
+    context: Context, pull: PullRequest, options: LandOptions, loader: PullLoader | None = None
+) -> LandTarget:
+    loader = loader or context.github.loader(context.remote.repo)
+    return LandTarget(
+        inspect_pull(context, loader, pull, options.base, options.waiver), pull.number
     )
 
 
-def is_in_hand(verdict: PullVerdict, blocker: Blocker) -> bool:
-    """The merge route has started these checks itself, so it waits for them unasked."""
-    return blocker.cause in AWAITING_CI and (
-        verdict.remote_change.preparation is not None and verdict.remote_change.is_lands_own
-    )
+def read_again(context: Context, target: LandTarget, options: LandOptions) -> StackVerdict:
+    """Only the checks that were red at the first read stay waived."""
+    waiver = replace(options.waiver, failing_now=False, failing=target.waived_checks)
+    trunk, loader = target.stack.trunk.name, context.github.loader(context.remote.repo)
+    loader.ask([PullKey(n, verdict.pull.slot) for n, verdict in target.pulls.items()], [trunk])
+    return inspect(context, loader, remote_trunk(loader, trunk), list(target.pulls), waiver)
 
 
-def _at_current_stack(
+def is_own_check(verdict: PullVerdict, blocker: Blocker) -> bool:
+    """Whether this blocker is a check that the merge route set off by preparing the PR."""
+    change = verdict.remote_change
+    return blocker.cause in AWAITING_CI and change.preparation is not None and change.is_lands_own
+
+
+def _in_current_stack(
     context: Context, target: Target | None, options: LandOptions
-) -> LandTarget | Landed:
-    snapshot, stack_verdict, statuses = assess(context, options.base, options.waiver)
-    trunk = stack_verdict.trunk.name
+) -> LandTarget | LandReport:
+    refuse_if_unfinished(context.clone)  # HEAD would hold only a part of the stack.
+    local, stack, statuses = assess(context, options.base, options.waiver)
+    trunk = stack.trunk.name
     if target:
-        statuses = statuses[: snapshot.changes.index(target.find_in(snapshot.changes)) + 1]
+        statuses = statuses[: local.changes.index(target.find_in(local.changes)) + 1]
     statuses = [status for status in statuses if status.local is not Local.EMPTY]
     if not statuses:
-        return Landed(
-            trunk, (), notes=(f"Nothing to land: HEAD has no changes that {trunk} lacks.",)
-        )
+        note = f"Nothing to land: HEAD has no changes that {trunk} lacks."
+        return LandReport.of(context, trunk, (), [note])
 
     def is_ready(status: ChangeStatus) -> bool:
-        verdict = stack_verdict.verdicts.get(status.change.pr or 0)
+        verdict = stack.verdicts.get(status.change.pr or 0)
         return all(
             blocker.cause is Cause.BELOW
             or (options.wait and blocker.can_be_awaited)
-            or (verdict and is_in_hand(verdict, blocker))
+            or (verdict and is_own_check(verdict, blocker))
             for blocker in status.blockers
         )
 
-    run = list(takewhile(is_ready, statuses))
-    left = _entries(statuses[len(run) :])
-    numbers = [s.change.pr for s in run if s.change.pr and s.change.pr in stack_verdict.verdicts]
-    if left and (target or not numbers):
-        refusal = blocked(Landed(trunk, _entries(statuses)), has_written=False)
+    ready = list(takewhile(is_ready, statuses))
+    not_ready = _rows(statuses[len(ready) :])
+    numbers = [s.change.pr for s in ready if s.change.pr and s.change.pr in stack.verdicts]
+    if not_ready and (target or not numbers):
+        report = LandReport.of(context, trunk, _rows(statuses))
+        error = error_for(Blocked(), report)
         if not any(status.change.pr for status in statuses):
-            refusal.error.hint = (
-                "Run `stacktool submit`, or name an ordinary PR: `stacktool land N`"
-            )
-        raise refusal
+            error.hint = "Run `stacktool submit`, or name an ordinary PR: `stacktool land N`"
+        raise LandStoppedError(error, report)
     if not numbers:
-        return Landed(trunk, _entries(run))
-    return LandTarget(stack_verdict, numbers[-1], left)
+        return LandReport.of(context, trunk, _rows(ready))
+    return LandTarget(stack, numbers[-1], not_ready)
 
 
-def _entries(statuses: Sequence[ChangeStatus]) -> tuple[LandRow, ...]:
+def _rows(statuses: Sequence[ChangeStatus]) -> tuple[LandRow, ...]:
     return tuple(
         LandRow(status.change, SKIPPED if status.wants_to_land else UNCHANGED, status.blockers)
         for status in statuses
     )
 
 
-def _on_trunk(context: Context, target: Target, options: LandOptions) -> Landed | None:
+def _on_trunk(context: Context, target: Target, options: LandOptions) -> LandReport | None:
     """For a revision that never had a PR here, or a commit of the trunk."""
     from stacktool.changes.history.ledger import consult
 
@@ -138,4 +155,4 @@ def _on_trunk(context: Context, target: Target, options: LandOptions) -> Landed 
     summary = Summary(
         timeline.commit, timeline.title, timeline.pr, url, None, None, timeline.revision
     )
-    return Landed(trunk.name, (LandRow(summary, UNCHANGED),))
+    return LandReport.of(context, trunk.name, [LandRow(summary, UNCHANGED)])

@@ -1,29 +1,37 @@
 """`revert --land`: the revert on the trunk, by the route that any other change would take."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import takewhile
+from typing import NamedTuple
 
 from stacktool.changes import policy
 from stacktool.changes.local_stack import Trunk
 from stacktool.context import Context
-from stacktool.errors import PushRuleError
+from stacktool.errors import PushRuleError, StacktoolError
 from stacktool.gate.verdict import StackVerdict
 from stacktool.git import history, objects
 from stacktool.git.transport import RefUpdate
 from stacktool.git.writer import CommitWriter
 from stacktool.github.reads import PullKey
-from stacktool.land import outcome as landing_outcome
+from stacktool.land.actions import Done, LandFailure
+from stacktool.land.cleanup import RecordLanding
+from stacktool.land.driver import LandingDriver
 from stacktool.land.message import UNREVIEWED
 from stacktool.land.options import LandOptions
+from stacktool.land.report import LandReport, LandStoppedError
 from stacktool.land.routes.choose import EXTERNAL, PUSH, choose_route
-from stacktool.land.workflow import land
+from stacktool.land.target import target_of_pull
 from stacktool.model import limits
 from stacktool.model.commits.commit import Commit
 from stacktool.model.commits.identifiers import number_in_title
 from stacktool.model.commits.landing_note import WAIVED, LandingNote, waivers
+from stacktool.model.pulls.pull import PullRequest, Repository
 from stacktool.model.reverts.notice import landed_notices
 from stacktool.model.words import listed
+from stacktool.plan import steps
+from stacktool.plan.apply import Applier, Step
 from stacktool.plan.notify import tell_original
 from stacktool.plan.retry import racing_pauses, until_settled
 from stacktool.revert.building import Reverts, build_reverts
@@ -33,22 +41,28 @@ from stacktool.revert.outcome import RevertOutcome, RevertRow, on_head, outcome_
 from stacktool.revert.proposing import open_pull, writable_trunk
 from stacktool.revert.request import RevertRequest
 from stacktool.revert.submitting import branch_stem, carried_by, proposal_of
-from stacktool.state.journal import Journal
 from stacktool.state.lock import clone_lock
 
 _WHOLE = "a whole revert needs none"
 
 
-class RevertStoppedError(landing_outcome.StoppedError):
-    """The revert has a PR, whose landing stopped."""
+class UnlandedRevert(NamedTuple):
+    """A revert that has a PR, whose landing did not finish."""
 
-    def __init__(
-        self, stopped: landing_outcome.StoppedError, pull: int, needs: list[str], needs_review: bool
-    ) -> None:
-        super().__init__(stopped.error, stopped.outcome)
-        self.pull = pull
-        self.needs = needs
-        self.needs_review = needs_review
+    number: int
+    stop: LandFailure
+    report: LandReport
+    error: StacktoolError
+    needs: tuple[str, ...]  # in words, why it needs review or checks
+    needs_review: bool
+
+
+class _PullToLand(NamedTuple):
+    pull: PullRequest
+    options: LandOptions
+    outcome: RevertOutcome  # to be reported once the PR has landed
+    needs: tuple[str, ...] = ()
+    needs_review: bool = False
 
 
 def revert_on_trunk(
@@ -58,15 +72,49 @@ def revert_on_trunk(
     *,
     verify: bool,
     choose: Chooser | None = None,
-    may_bypass: bool = True,
 ) -> RevertOutcome:
+    """For a terminal, where a revert that has not landed is an error."""
+    result = land_revert(context, request, options, verify=verify, choose=choose)
+    if isinstance(result, UnlandedRevert):
+        raise LandStoppedError(result.error, result.report)
+    return result
+
+
+def land_revert(
+    context: Context,
+    request: RevertRequest,
+    options: LandOptions,
+    *,
+    verify: bool,
+    choose: Chooser | None = None,
+    may_bypass: bool = True,
+) -> RevertOutcome | UnlandedRevert:
     """Without `may_bypass`, GitHub's own rules are met even where the token could skip them."""
     choose = choose and asking_once(choose)
-    landing = _RevertLanding(context, request, options, verify, choose, may_bypass)
-    return until_settled(context, landing.run, racing_pauses())
+    publisher = _RevertPublisher(context, request, options, verify, choose, may_bypass)
+    published = until_settled(context, publisher.push_or_open_pull, racing_pauses())
+    return _land_pull(context, published) if isinstance(published, _PullToLand) else published
 
 
-class _RevertLanding:
+def _land_pull(context: Context, due: _PullToLand) -> RevertOutcome | UnlandedRevert:
+    number, outcome = due.pull.number, due.outcome
+    driver = LandingDriver(context, target_of_pull(context, due.pull, due.options), due.options)
+    stop, report = driver.run(), driver.report()
+    if not isinstance(stop, Done):
+        error = driver.error_for(stop)
+        lead = " ".join([f"The revert is {due.pull.url}.", *due.needs])
+        error.message = f"{lead}\n{error.message}"
+        return UnlandedRevert(number, stop, report, error, due.needs, due.needs_review)
+    oid, notes = report.rows[-1].change.commit, [*outcome.notes, *report.notes]
+    if oid and report.route == EXTERNAL:  # On this route `land` does not notify the original.
+        notes += _notify_originals(context, [objects.read_commit(context.clone, oid)], number)
+    rows = (row._replace(change=replace(row.change, commit=oid)) for row in outcome.changes)
+    return replace(outcome, changes=tuple(rows), notes=tuple(notes))
+
+
+class _RevertPublisher:
+    """Builds the revert on the trunk's tip, and pushes it there or opens a PR for it."""
+
     def __init__(
         self,
         context: Context,
@@ -76,154 +124,150 @@ class _RevertLanding:
         choose: Chooser | None,
         may_bypass: bool,
     ) -> None:
-        self._may_bypass = may_bypass
         self._context = context
         self._request = request
         self._options = options
         self._verify = verify
         self._choose = choose
-        self._pushed: tuple[Reverts, list[Commit]] | None = None
+        self._may_bypass = may_bypass
+        self._pushed: tuple[Repository, Reverts] | None = None
 
-    def run(self) -> RevertOutcome:
-        context, dry_run = self._context, self._request.dry_run
-        trunk = writable_trunk(context, self._options.base, dry_run=dry_run)
+    def push_or_open_pull(self) -> RevertOutcome | _PullToLand:
+        context = self._context
+        trunk = writable_trunk(context, self._options.base, dry_run=context.dry_run)
         # The push may have gone through, though its answer was lost.
-        if self._pushed and history.is_ancestor(context.clone, self._pushed[1][-1].oid, trunk.tip):
-            return self._report_push(*self._pushed)
+        if self._pushed:
+            repository, pushed = self._pushed
+            if history.is_ancestor(context.clone, pushed.commits[-1].oid, trunk.tip):
+                return self._after_push(repository, pushed)
         reverts = build_reverts(context, trunk, trunk.tip, self._request, self._choose)
         if not reverts.commits:
-            return RevertOutcome(notes=(*reverts.notes, *self._tidy_up(reverts.subject)))
+            return self._finish_earlier_run(reverts.subject, RevertOutcome(notes=reverts.notes))
         reason = self._options.force_reason or (_WHOLE if reverts.is_clean_whole else None)
         if not self._may_bypass:
-            wants_review, wants_checks = self._demands_of(trunk)
+            wants_review, wants_checks = self._rules_for_writers(trunk)
             if wants_review:
-                doubts = (*reverts.needs_review, f"the rules of {trunk.name} ask for it")
-                reverts = replace(reverts, needs_review=doubts)
+                reasons = (*reverts.needs_review, f"the rules of {trunk.name} ask for it")
+                reverts = replace(reverts, needs_review=reasons)
             reason = None if wants_checks else reason
-        if reason and reverts.is_mechanical and self._takes_a_push(reverts, trunk):
-            with suppress(PushRuleError):  # `land` explains a rule, or finds the route for it.
-                return self._push(reverts, trunk, reason)
-        return self._by_pull(reverts, trunk, reason)
+        if reason and reverts.is_mechanical:
+            repository = context.github.loader(context.remote.repo).repository
+            if self._can_push(repository, reverts, trunk):
+                with suppress(PushRuleError):  # `land` explains a rule, or finds the route for it.
+                    return self._push(repository, reverts, trunk, reason)
+        return self._open_pull(reverts, trunk, reason)
 
-    def _demands_of(self, trunk: Trunk) -> tuple[bool, bool]:
-        """Whether GitHub would hold a writer to review, and to checks."""
+    def _rules_for_writers(self, trunk: Trunk) -> tuple[bool, bool]:
+        """Whether GitHub would require review of a writer, and whether checks."""
         github, repo = self._context.github, self._context.remote.repo
         rules = github.trunk_rules(repo, trunk.name)
         is_restricted = any(r["type"] == "update" for r in github.ruleset_rules(repo, trunk.name))
         return bool(rules.approvals or rules.code_owners or is_restricted), bool(rules.checks)
 
-    def _takes_a_push(self, reverts: Reverts, trunk: Trunk) -> bool:
+    def _can_push(self, repository: Repository, reverts: Reverts, trunk: Trunk) -> bool:
         """With neither review nor checks to wait for, a PR would add nothing but delay."""
         context, github = self._context, self._context.github
-        repository = github.loader(context.remote.repo).repository
-        config, rules = (
-            policy.trunk_config(context.clone, trunk),
-            github.trunk_rules(repository.id, trunk.name),
+        config = policy.trunk_config(context.clone, trunk)
+        stack = StackVerdict(
+            repository, trunk, config, github.trunk_rules(repository.id, trunk.name), {}
         )
-        stack_verdict = StackVerdict(repository, trunk, config, rules, {})
-        if choose_route(context, stack_verdict, False, self._options.is_asked_by) != PUSH:
+        if choose_route(context, stack, is_addressed_by=self._options.is_addressed_by) != PUSH:
             return False
-        earlier = github.pulls_from(repository.id, proposal_of(reverts, trunk).branch)
-        return not earlier
+        return not github.pulls_from(repository.id, proposal_of(reverts, trunk).branch)
 
-    def _push(self, reverts: Reverts, trunk: Trunk, reason: str) -> RevertOutcome:
-        context, dry_run = self._context, self._request.dry_run
+    def _push(
+        self, repository: Repository, reverts: Reverts, trunk: Trunk, reason: str
+    ) -> RevertOutcome:
+        context, tip = self._context, trunk.tip
         waived = [f"{WAIVED}: {UNREVIEWED}", f"{WAIVED}: checks were skipped: {reason}"]
-        writer, commits = CommitWriter(context.clone, rehearsal=dry_run), list[Commit]()
+        writer, commits = CommitWriter(context.clone, rehearsal=context.dry_run), []
         for commit in reverts.commits:
             draft = commit.with_message(commit.message.with_trailers(waived))
-            commits.append(
-                writer.write(replace(draft, parents=(commits[-1].oid if commits else trunk.tip,)))
-            )
+            commits.append(writer.write(replace(draft, parents=(tip,))))
+            tip = commits[-1].oid
         writer.flush()
-        if not dry_run:
-            self._pushed = reverts, commits
-            with clone_lock(context, "revert", dry_run):
-                context.progress.working("Pushing")
-                context.transport.push([[RefUpdate(trunk.name, trunk.tip, commits[-1].oid)]])
-            context.clone.remember_refs({context.tracking_ref(trunk.name): commits[-1].oid})
-        return self._report_push(reverts, commits)
+        self._pushed = repository, replace(reverts, commits=tuple(commits))
+        self._apply(repository, steps.Push(((RefUpdate(trunk.name, trunk.tip, tip),),)))
+        if not context.dry_run:
+            context.clone.remember_refs({context.tracking_ref(trunk.name): tip})
+        return self._after_push(*self._pushed)
 
-    def _report_push(self, reverts: Reverts, commits: list[Commit]) -> RevertOutcome:
-        context, dry_run = self._context, self._request.dry_run
-        notes = [] if dry_run else self._tell(commits)
-        if not dry_run:
-            name = reverts.subject.name
-            way_back = f"Bring it back with `stacktool reland {reverts.subject.argument}`."
-            with clone_lock(context, "revert", dry_run):
-                Journal(context).record_deed("revert", f"landed a revert of {name}", way_back)
-        changes = [
-            RevertRow(on_head(commit, exists=not dry_run), "landed", None) for commit in commits
+    def _after_push(self, repository: Repository, reverts: Reverts) -> RevertOutcome:
+        context, subject = self._context, reverts.subject
+        notes = _notify_originals(context, reverts.commits)
+        way_back = f"Bring it back with `stacktool reland {subject.argument}`."
+        self._apply(repository, RecordLanding(f"landed a revert of {subject.name}", way_back))
+        rows = [
+            RevertRow(on_head(commit, exists=not context.dry_run), "landed", None)
+            for commit in reverts.commits
         ]
-        return outcome_of(
-            context.clone, replace(reverts, commits=tuple(commits)), changes, dry_run, notes
-        )
+        return outcome_of(context.clone, reverts, rows, context.dry_run, notes)
 
-    def _tell(self, commits: list[Commit], pull: int | None = None) -> list[str]:
-        """The target's PR comes last, as its revert does."""
-        notes = []
-        with clone_lock(self._context, "revert", dry_run=False):
-            for commit in commits:
-                for number, notice in landed_notices(commit.message, commit.oid, pull).items():
-                    notes += tell_original(self._context, number, notice)
-        return notes
+    def _apply(self, repository: Repository, step: Step) -> None:
+        with clone_lock(self._context, "revert", while_paused=True):
+            Applier(self._context, "revert").apply(repository, [step])
 
-    def _by_pull(self, reverts: Reverts, trunk: Trunk, reason: str | None) -> RevertOutcome:
-        context, options, dry_run = self._context, self._options, self._request.dry_run
-        with clone_lock(context, "revert", dry_run):
+    def _open_pull(
+        self, reverts: Reverts, trunk: Trunk, reason: str | None
+    ) -> RevertOutcome | _PullToLand:
+        context, options, dry_run = self._context, self._options, self._context.dry_run
+        with clone_lock(context, "revert", while_paused=True):
             proposal = proposal_of(reverts, trunk)
             opened = open_pull(context, trunk, proposal, verify=self._verify, dry_run=dry_run)
-        summary, doubts = opened.summary(dry_run=dry_run), list(reverts.needs_review)
-        doubts += [] if opened.is_as_built else ["its branch has been pushed to"]
-        if not doubts:
+        review_reasons = list(reverts.needs_review)
+        review_reasons += [] if opened.is_as_built else ["its branch has been pushed to"]
+        if not review_reasons:
             heads = frozenset([opened.commit.oid])
             options = replace(options, force_reason=reason, unreviewed_heads=heads)
-        needs = [f"It needs review, since {listed(doubts)}."] if doubts else []
+        needs = [f"It needs review, since {listed(review_reasons)}."] if review_reasons else []
         if reverts.left_standing and not options.force_reason:
             names = listed(later.subject.name for later in reverts.left_standing)
             needs.append(f"It needs its checks, since it leaves {names} without what it stood on.")
+        rows = carried_by(opened.summary(dry_run=dry_run), reverts, "landed")
         if dry_run or opened.pull is None:
             needs += [] if options.force_reason else ["It lands once its PR's checks have passed."]
-            return outcome_of(
-                context.clone, reverts, carried_by(summary, reverts, "landed"), dry_run, needs
-            )
-        try:
-            commit, notes = self._land(opened.pull.number, options)
-        except landing_outcome.StoppedError as stopped:
-            lead = " ".join([f"The revert is {opened.pull.url}.", *needs])
-            stopped.error.message = f"{lead}\n{stopped.error.message}"
-            raise RevertStoppedError(stopped, opened.pull.number, needs, bool(doubts)) from stopped
-        summary = replace(summary, commit=commit)
-        changes = carried_by(summary, reverts, "landed")
-        return outcome_of(context.clone, reverts, changes, dry_run, notes)
+            return outcome_of(context.clone, reverts, rows, dry_run, needs)
+        outcome = outcome_of(context.clone, reverts, rows, dry_run)
+        return _PullToLand(opened.pull, options, outcome, tuple(needs), bool(review_reasons))
 
-    def _land(self, pull: int, options: LandOptions) -> tuple[str | None, list[str]]:
-        """Its commit on the trunk, and notes. `land` tells nobody of what others have landed."""
-        landed = land(self._context, f"#{pull}", options)
-        oid, notes = landed.entries[-1].change.commit, list(landed.notes)
-        if oid and landed.route == EXTERNAL:
-            notes += self._tell([objects.read_commit(self._context.clone, oid)], pull)
-        return oid, notes
-
-    def _tidy_up(self, subject: LandedChange) -> list[str]:
+    def _finish_earlier_run(
+        self, subject: LandedChange, outcome: RevertOutcome
+    ) -> RevertOutcome | _PullToLand:
         """An earlier run may have been cut short once the trunk had moved."""
         context = self._context
-        if self._request.dry_run or not subject.reverts:
-            return []
-        oid = subject.reverts[-1].commit
-        oids = history.first_parents(context.clone, oid, limits.STACK_COMMITS)
-        line = list(objects.read_commits(context.clone, oids).values())
-        if pushed := list(takewhile(_was_pushed_without_pull, line)):
-            return self._tell(pushed[::-1])
+        if context.dry_run or not subject.reverts:
+            return outcome
+        oids = history.first_parents(
+            context.clone, subject.reverts[-1].commit, limits.STACK_COMMITS
+        )
+        commits = list(objects.read_commits(context.clone, oids).values())
+        if pushed := list(takewhile(_was_pushed_without_pull, commits)):
+            notes = _notify_originals(context, pushed[::-1])
+            return replace(outcome, notes=(*outcome.notes, *notes))
         # The number that a title ends in may be any PR's, and only our own is ours to land.
-        if (number := number_in_title(line[0].message.title)) is None:
-            return []
+        if (number := number_in_title(commits[0].message.title)) is None:
+            return outcome
         loader = context.github.loader(context.remote.repo)
         loader.ask([PullKey(number)])
         pull = loader.pulls[number]
         if pull is None or not pull.head.startswith(branch_stem(subject)):
-            return []
-        return self._land(number, replace(self._options, wait=False, force_reason=None))[1]
+            return outcome
+        return _PullToLand(pull, replace(self._options, wait=False, force_reason=None), outcome)
+
+
+def _notify_originals(
+    context: Context, commits: Sequence[Commit], pull: int | None = None
+) -> list[str]:
+    """The target's PR comes last, as its revert does. Returns notes."""
+    if context.dry_run:
+        return []
+    with clone_lock(context, "revert", while_paused=True):
+        return [
+            note
+            for commit in commits
+            for number, notice in landed_notices(commit.message, commit.oid, pull).items()
+            for note in tell_original(context, number, notice)
+        ]
 
 
 def _was_pushed_without_pull(commit: Commit) -> bool:

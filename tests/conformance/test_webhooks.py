@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 import pytest
 
-from stacktool.bot.events import Event, guess_event, read_cue
+from stacktool.bot.events import Event, guess_event_name, parse_event
 from tests.conformance import tools
 from tests.sandbox.events import raise_every_event
 
@@ -84,10 +84,10 @@ def assert_read_rightly(event, payload):
     fields, repository = expected_fields(event, payload), payload["repository"]
     slug = "/".join(repository["html_url"].split("/")[-2:])
     installation = payload.get("installation", {}).get("id")
-    cue = read_cue(event, payload)
-    assert (cue and asdict(cue)) == (fields and asdict(Event(slug, installation, **fields)))
-    assert guess_event(payload) == event
-    return cue
+    parsed = parse_event(event, payload)
+    assert (parsed and asdict(parsed)) == (fields and asdict(Event(slug, installation, **fields)))
+    assert guess_event_name(payload) == event
+    return parsed
 
 
 @pytest.mark.parametrize("event", EVENTS)
@@ -103,15 +103,19 @@ def test_a_comment_counts_once_its_issue_is_a_pull_request(examples):
     issue = {**marked, "html_url": marked["pull_request"]["html_url"]}
     for payload in examples["issue_comment"]:
         comment = {**payload["comment"], "body": "@stackbot land"}
-        cue = assert_read_rightly("issue_comment", {**payload, "issue": issue, "comment": comment})
-        assert (cue is None) == (payload["action"] == "edited")
+        parsed = assert_read_rightly(
+            "issue_comment", {**payload, "issue": issue, "comment": comment}
+        )
+        assert (parsed is None) == (payload["action"] == "edited")
 
 
 def test_other_events_call_for_nothing_even_without_their_name(examples):
     others = [(name, each) for name in examples.keys() - EVENTS for each in examples[name]]
     assert len(others) > 200
-    assert {name for name, payload in others if read_cue(name, payload)} == set()
-    assert {name for name, each in others if read_cue(guess_event(each) or "", each)} == set()
+    assert {name for name, payload in others if parse_event(name, payload)} == set()
+    assert {
+        name for name, each in others if parse_event(guess_event_name(each) or "", each)
+    } == set()
 
 
 def shapes(value, path=""):

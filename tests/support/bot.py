@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from stacktool.bot.dispatch import attend, run_local_lanes
+from stacktool.bot.dispatch import dispatch, run_local_lanes
 from stacktool.bot.events import Event
 from stacktool.bot.repository import BotRepository, BotSetup
 from stacktool.github.tokens import Token
@@ -39,16 +39,16 @@ class Bot:
             sandbox.host, home / "bot", os.environ | for_stacktool(trust), self.clock, **choices
         )
 
-    def station(self):
+    def bot_repo(self):
         return BotRepository(self.setup, self.github.sandbox.repo, self.token, self.log)
 
     def attend(self, **fields):
-        with self.station() as station:
-            return attend(station, Event(self.github.sandbox.repo, **fields))
+        with self.bot_repo() as bot_repo:
+            return dispatch(bot_repo, Event(self.github.sandbox.repo, **fields))
 
     def run_local_lanes(self, **fields):
-        with self.station() as station:
-            return run_local_lanes(station, Event(self.github.sandbox.repo, **fields))
+        with self.bot_repo() as bot_repo:
+            return run_local_lanes(bot_repo, Event(self.github.sandbox.repo, **fields))
 
     def comment(self, number, text, login="bob"):
         """In a second of its own, so that its order against any push is certain."""

@@ -45,7 +45,7 @@ def test_a_cue_that_arrives_during_an_equal_job_is_kept(store):
 
     store.finish(running)
 
-    assert [(job.origin, job.cue) for job in store.jobs()] == [("during", ONE)]
+    assert [(job.origin, job.event) for job in store.jobs()] == [("during", ONE)]
 
 
 def test_later_jobs_pass_one_that_has_failed_until_it_is_due(store, clock):
@@ -53,10 +53,10 @@ def test_later_jobs_pass_one_that_has_failed_until_it_is_due(store, clock):
         store.add(Queue.WORK, cue, "")
     store.postpone(take(store), 60, 1, "502")
 
-    assert take(store).cue == TWO
+    assert take(store).event == TWO
     assert take(store) is None
     clock.sleep(61)
-    assert take(store).cue == ONE
+    assert take(store).event == ONE
 
 
 def test_an_outage_leaves_one_job_for_each_cue_and_a_success_clears_it(store):
@@ -82,7 +82,7 @@ def test_old_rows_go_but_never_a_job_that_is_still_to_do(store, clock):
     clock.sleep(90 * DAY)
     store.prune()
 
-    assert ([job.cue for job in store.jobs()], store.repositories()) == ([TWO], [])
+    assert ([job.event for job in store.jobs()], store.repositories()) == ([TWO], [])
     assert store.receive(delivery)
 
 

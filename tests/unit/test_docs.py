@@ -16,7 +16,7 @@ from stacktool.model.settings.schema import ConfigFile
 from tests.support.manual import PAGES, ROOT, anchors, blocks, leaves, links, quoted, tables
 
 COMMANDS = leaves(main.commands)
-VERBS = leaves({verb: registry._command(verb) for verb in registry.VERBS})
+VERBS = leaves({verb: registry._command(verb) for verb in registry.COMMANDS})
 REFERENCE = "docs/commands.md"
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
@@ -81,7 +81,7 @@ def test_the_bots_page_has_each_comment_command():
     rows = [row for _, kind, rows in tables("docs/bot.md") if kind == "Command" for row in rows]
     named = {name_in(each) for row in rows for each in quoted(row[0]) if each[0].islower()}
 
-    assert named == {*VERBS, *registry._ALIASES, "help"}
+    assert named == {*VERBS, *registry.ALIASES, "help"}
 
 
 def keys_in_schema(kind, path=""):

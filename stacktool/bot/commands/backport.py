@@ -1,3 +1,5 @@
+"""`backport` in a comment."""
+
 from functools import partial
 
 import click

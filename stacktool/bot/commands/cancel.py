@@ -1,4 +1,4 @@
-"""`cancel`. A `land` looks ahead for one and ends itself, so this only says what became of it."""
+"""`cancel`. A pending land ends itself when it finds one, so this only reports the result."""
 
 from itertools import takewhile
 
@@ -23,9 +23,9 @@ def cancel() -> CommandTask:
 
 def _report(ctx: CommandContext) -> Answer:
     number = ctx.pull.number
-    lands = takewhile(lambda other: other.verb == "land", reversed(ctx.earlier))
+    lands = takewhile(lambda other: other.name == "land", reversed(ctx.earlier))
     states = {land.state for land in lands}
-    waiting = pending_lands.waiting(ctx.bot_repo).items()
+    waiting = pending_lands.find_all(ctx.bot_repo).items()
     if above := [f"#{top}" for top, pulls in waiting if number in pulls and top != number]:
         text = f"A land on {listed(above)} includes this PR and still waits. Cancel it there."
         return Answer(text, CommandState.REFUSED)

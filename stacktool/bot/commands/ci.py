@@ -10,12 +10,13 @@ from stacktool.bot.command_context import Answer, CommandContext, CommandTask, P
 from stacktool.bot.pinned_heads import head_as_seen
 from stacktool.ci import admin
 from stacktool.ci.admin import RerunRequest
-from stacktool.ci.report import CiReport
-from stacktool.ci.rows import JobRow
-from stacktool.ci.test_plan import TestPlan, find_scene, read_test_plan
+from stacktool.ci.jobs.rows import JobRow
+from stacktool.ci.report.summary import CiReport
+from stacktool.ci.results.verdicts import JobStage
+from stacktool.ci.select.targets import find_test_plan
+from stacktool.ci.select.test_plan import TestPlan, read_test_plan
+from stacktool.ci.select.trust import UNAPPROVED
 from stacktool.ci.trigger import TriggerOptions, trigger
-from stacktool.ci.trust import UNAPPROVED
-from stacktool.ci.verdicts import JobStage
 from stacktool.errors import RefusedError
 from stacktool.github.actions import DispatchRefusedError
 from stacktool.model.markdown import code_span
@@ -67,7 +68,7 @@ def _run(ctx: CommandContext, lanes: Sequence[str]) -> Answer:
 def _rerun(ctx: CommandContext, lanes: Sequence[str], failed: bool) -> Answer:
     test_plan = _test_plan(ctx, lanes)
     is_wanted = admin.has_failed if failed else admin.has_ended
-    rows = admin.set_aside(ctx.context, test_plan, is_wanted, _request(ctx))
+    rows = admin.start_new_round(ctx.context, test_plan, is_wanted, _request(ctx))
     if rows:
         names = dict.fromkeys(map(_name, rows[:_MOST_LINES]))
         said = f"Running again: {', '.join(names)}{', and more' * (len(rows) > _MOST_LINES)}."
@@ -79,10 +80,10 @@ def _rerun(ctx: CommandContext, lanes: Sequence[str], failed: bool) -> Answer:
 def _approve(ctx: CommandContext, commit: str | None, lanes: Sequence[str]) -> Answer:
     test_plan = _test_plan(ctx, lanes)
     commit = (commit or head_as_seen(ctx)).lower()
-    admin.approve(ctx.context, test_plan, commit, dry_run=False)
+    admin.approve(ctx.context, test_plan, commit)
     if lanes:  # A trigger that names lanes starts no others.
         _start(ctx, _test_plan(ctx, ()))
-    report = _start(ctx, read_test_plan(ctx.context, test_plan.choice))
+    report = _start(ctx, read_test_plan(ctx.context, test_plan.target))
     return _answer(ctx, f"Lanes may run on {commit}. A later push needs a new approval.", report)
 
 
@@ -90,7 +91,7 @@ def _test_plan(ctx: CommandContext, lanes: Sequence[str]) -> TestPlan:
     number = ctx.pull.number
     if not ctx.pull.is_open:
         raise RefusedError(f"#{number} is {ctx.pull.state}, so no lane runs for it.")
-    test_plan = find_scene(ctx.context, f"#{number}", lanes=lanes)
+    test_plan = find_test_plan(ctx.context, f"#{number}", lanes=lanes)
     if not test_plan.policy.lanes:
         raise RefusedError(
             f"{test_plan.trunk.name} declares no lanes.", "`stacktool init` writes examples."
@@ -100,7 +101,7 @@ def _test_plan(ctx: CommandContext, lanes: Sequence[str]) -> TestPlan:
 
 def _start(ctx: CommandContext, test_plan: TestPlan) -> CiReport:
     # The hook leaves an expired result alone, unless there is a record that it is wanted.
-    admin.set_aside(ctx.context, test_plan, admin.has_expired, _request(ctx))
+    admin.start_new_round(ctx.context, test_plan, admin.has_expired, _request(ctx))
     try:
         return trigger(ctx.context, test_plan, TriggerOptions(ctx.bot_repo.setup.remote_offer))
     except DispatchRefusedError as error:  # Trying again later would not help.
@@ -113,19 +114,19 @@ def _request(ctx: CommandContext) -> RerunRequest:
 
 def _answer(ctx: CommandContext, opening: str, report: CiReport) -> Answer:
     rows = [row for row in report.rows if row.verdict]
-    lines = [f"- {_name(row)}: {_standing(ctx, row)}" for row in rows[-_MOST_LINES:]]
+    lines = [f"- {_name(row)}: {_state_words(ctx, row)}" for row in rows[-_MOST_LINES:]]
     if len(rows) > _MOST_LINES:
         lines.insert(0, f"- {len(rows) - _MOST_LINES} more, lower in the stack")
     return Answer("\n\n".join([opening, "\n".join(lines) or "No change here needs a lane."]))
 
 
-def _standing(ctx: CommandContext, row: JobRow) -> str:
+def _state_words(ctx: CommandContext, row: JobRow) -> str:
     if row.stage not in (JobStage.DUE, JobStage.WAITING):
         return f"{row.state()}, {code_span(row.reason)}"
-    if row.hold and row.hold.words == UNAPPROVED:
+    if row.start_blocker and row.start_blocker.words == UNAPPROVED:
         return f"{UNAPPROVED}, with {code_span(f'@{ctx.bot_name} ci approve')} on that PR"
-    if row.hold:
-        return code_span(row.hold.words)
+    if row.start_blocker:
+        return code_span(row.start_blocker.words)
     if row.lane.executor not in ctx.bot_repo.setup.offer.executors:
         return f"left to a machine that runs {row.lane.executor} lanes, which this bot does not"
     return "queued"

@@ -1,3 +1,5 @@
+"""`label` in a comment."""
+
 from collections.abc import Sequence
 from functools import partial
 
@@ -7,6 +9,8 @@ from stacktool.bot.command_context import Answer, CommandContext, CommandTask, P
 from stacktool.errors import RefusedError
 from stacktool.model.markdown import code_span
 from stacktool.model.words import listed
+from stacktool.plan import steps
+from stacktool.plan.apply import Applier
 
 _MOST_LABELS = 20
 
@@ -23,7 +27,7 @@ def label(names: Sequence[str]) -> CommandTask:
 def _add(ctx: CommandContext, names: Sequence[str]) -> Answer:
     github, repo, number = ctx.bot_repo.github, ctx.repository.id, ctx.pull.number
     found = github.conversations.existing_labels(repo, names)
-    # GitHub would create a label for every slip of the pen.
+    # GitHub would create a label for every typo.
     if unknown := [name for name, known in zip(names, found, strict=True) if known is None]:
         raise RefusedError(
             f"{repo.slug} has no label {listed(unknown, joint='or')}, so none was added.",
@@ -31,7 +35,10 @@ def _add(ctx: CommandContext, names: Sequence[str]) -> Answer:
         )
     wanted = dict.fromkeys(filter(None, found))
     missing = sorted(wanted.keys() - github.labels(repo, number))
-    if missing and (reason := github.rest.add_labels(repo, number, missing)):
-        raise RefusedError(f"GitHub would not label #{number}: {reason}")
+    if missing:
+        applier = Applier(ctx.bot_repo.api_context, "label")
+        applier.apply(ctx.repository, [steps.AddLabels(number, tuple(missing))])
+        if applier.declined:
+            raise RefusedError(applier.declined[0])
     text = f"This is labelled {listed(map(code_span, wanted), _MOST_LABELS)}."
     return Answer(text, new_heads=(number,))

@@ -1,5 +1,10 @@
-"""`land`: now if the stack is ready, and otherwise as soon as it is."""
+"""`land`: now if the stack is ready, and otherwise as a pending land.
 
+The bot drives the same `next_action` as the terminal does. Where that says to wait, the bot stores
+the pending land in its reply, and an event brings it back.
+"""
+
+import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -14,29 +19,24 @@ from stacktool.bot.command_context import (
     CommandTask,
     Permission,
 )
-from stacktool.bot.landing import as_the_bot
-from stacktool.bot.outcomes import answer_for
-from stacktool.bot.pinned_heads import UnpinnedError, agreed_heads, check_remembered
-from stacktool.bot.retarget import point_back
-from stacktool.bot.tables import stack_list
-from stacktool.errors import RefusedError, StacktoolError
-from stacktool.gate.verdict import PullVerdict, StackVerdict
-from stacktool.land import workflow
+from stacktool.bot.failures import is_transient, refusal
+from stacktool.bot.parse_comment import command_name, read_commands
+from stacktool.bot.pinned_heads import UnprovenHeadsError, agreed_heads, check_stored_heads
+from stacktool.bot.replies import stack_list
+from stacktool.errors import RefusedError
+from stacktool.gate.verdict import PullVerdict
+from stacktool.land import actions
+from stacktool.land.actions import LandAction, LandStop, Wait, WaitReason
+from stacktool.land.driver import ActionTypes, LandingDriver
 from stacktool.land.options import LandOptions
-from stacktool.land.outcome import (
-    LANDED,
-    SKIPPED,
-    Landed,
-    MoveIsDueError,
-    StoppedError,
-    UnfinishedError,
-    WaitingError,
-)
-from stacktool.land.target import is_in_hand
+from stacktool.land.report import SKIPPED, LandReport
+from stacktool.land.retarget import restore_base
+from stacktool.land.state import LandProgress
+from stacktool.land.target import LandTarget, target_of_pull
 from stacktool.model.markdown import code_span
 from stacktool.model.settings.lanes import LOCAL
 from stacktool.model.words import listed
-from stacktool.query.pull_status import inspect_pull
+from stacktool.plan.apply import Applier
 
 _PIN = re.compile(r"#?([1-9][0-9]{0,8})=([0-9a-f]{40}|[0-9a-f]{64})")
 
@@ -57,232 +57,205 @@ def land(reason: str | None, ignore_failing: bool, pins: Sequence[str]) -> Comma
     named = {int(match[1]): match[2] for match in matches}
     options = LandOptions(
         wait=True,
+        minutes=math.inf,
         ignore_failing=ignore_failing,
         force_reason=reason and " ".join(reason.split()),
+        in_background=True,
     )
+
+    def command(ctx: CommandContext, runs_local_lanes: bool = False) -> _LandCommand:
+        bot_options = as_the_bot(ctx, options)
+        if runs_local_lanes:
+            bot_options = replace(bot_options, offer=ctx.bot_repo.setup.offer)
+        return _LandCommand(ctx, bot_options, named)
+
     return CommandTask(
         Permission.WRITE,
-        run=lambda ctx: _LandCommand(ctx, options, named).run(),
-        look=lambda ctx: _LandCommand(ctx, options, named).look(),
-        retest=lambda ctx: _LandCommand(ctx, options, named).retest(),
+        run=lambda ctx: command(ctx).run(),
+        poll=lambda ctx: command(ctx).poll(),
+        retest=lambda ctx: command(ctx, runs_local_lanes=True).retest(),
     )
+
+
+def as_the_bot(ctx: CommandContext, options: LandOptions) -> LandOptions:
+    """It lands in the asker's name, runs no local lane, and does not hand over to itself."""
+
+    def is_addressed_by(comment: str) -> bool:
+        return "land" in map(command_name, read_commands(comment, ctx.bot_name))
+
+    offer = ctx.bot_repo.setup.remote_offer
+    return replace(options, offer=offer, asker=ctx.asker, is_addressed_by=is_addressed_by)
 
 
 class _LandCommand:
     def __init__(self, ctx: CommandContext, options: LandOptions, named: Mapping[int, str]) -> None:
         self._ctx = ctx
-        self._options = as_the_bot(ctx, options)
-        self._named = named
-        self._remembered: Mapping[int, str] = {}
-        self._queued: int | None = None
+        self._options = options
+        self._named_heads = named
+        self._stored_heads: Mapping[int, str] = {}
+        self._progress = LandProgress()
         if (last := ctx.last_answer) and last.state is CommandState.WAITING:
-            ignored = last.waived if options.ignore_failing else {}
-            self._options = replace(
-                self._options, ignore_failing=False, ignored=ignored, retested=last.retested
-            )
-            self._remembered, self._queued = {} if named else last.heads, last.queued
-        # Asked before the trunk is read, or a PR that is merged in between would seem let go.
-        self._is_still_queued = self._queued is not None and self._is_queued(self._queued)
-
-    def look(self) -> Answer | None:
-        try:
-            if self._canceller or not self._verdicts or self._was_let_go:
-                return None
-            is_in_hand_now = any(is_in_hand(c, b) for c in self._verdicts for b in c.blockers)
-            if (answer := self._not_yet()) or not (is_in_hand_now or self._options.retested):
-                return answer
-            return self._without_a_move(self._options)
-        except UnpinnedError:
-            return None
-
-    def retest(self) -> bool:
-        try:
-            if self._canceller or not self._verdicts or self._not_yet():
-                return False
-        except UnpinnedError:
-            return False
-        offer = self._ctx.bot_repo.setup.offer
-        return self._without_a_move(replace(self._options, offer=offer)) is None
+            waived = last.waived if options.ignore_failing else {}
+            self._options = replace(options, ignore_failing=False, waived_checks=waived)
+            self._stored_heads = {} if named else last.heads
+            retested = {number: frozenset(trees) for number, trees in last.retested.items()}
+            self._progress = LandProgress(queued=last.queued, retested=retested)
 
     def run(self) -> Answer:
+        if self._unlanded and self._canceller:
+            self._restore_base()
+            return Answer(f"Cancelled by {code_span(self._canceller)}.", CommandState.CANCELLED)
+        self._check_may_waive()
         try:
-            if self._verdicts and self._canceller:
-                self._retreat()
-                return Answer(f"Cancelled by {code_span(self._canceller)}.", CommandState.CANCELLED)
-            self._check_waiver()
-            answer = self._let_go() or self._not_yet() or self._land(self._options)
-        except UnpinnedError:
-            self._retreat()
+            stop = self._advance_by(LandAction)
+        except UnprovenHeadsError:
+            self._restore_base()
             raise
+        assert isinstance(stop, LandStop)
+        answer = self._answer(stop)
         if answer.state is CommandState.WAITING:  # It may wait for lanes that nobody has started.
             return replace(answer, new_heads=(self._ctx.pull.number,))
         return answer
 
-    @cached_property
-    def _stack_verdict(self) -> StackVerdict:
-        context, pull = self._ctx.context, self._ctx.pull
-        loader = context.github.loader(self._ctx.repository.id)
-        return inspect_pull(context, loader, pull, None, self._options.waiver)
+    def poll(self) -> Answer | None:
+        action = self._advance_lanes()
+        return self._answer(action) if isinstance(action, Wait) else None
+
+    def retest(self) -> bool:
+        action = self._advance_lanes()
+        return not (action is None or isinstance(action, Wait))
+
+    def _advance_lanes(self) -> LandAction | None:
+        """Do what needs no lease on the PR. None if the command is about to end."""
+        if self._canceller or not self._unlanded:
+            return None
+        # The first retest is left to `run`, which has to test the tree again in any case.
+        lanes = actions.AdvanceLanes | actions.Retest
+        try:
+            action = self._advance_by(lanes if self._progress.retested else actions.AdvanceLanes)
+        except UnprovenHeadsError:
+            return None
+        if isinstance(action, actions.Failed) and is_transient(action.error):
+            raise action.error
+        return action
+
+    def _advance_by(self, allowed: ActionTypes) -> LandAction:
+        """Only for heads that the asker agreed to."""
+        _ = self._agreed_heads
+        action = self._driver.advance(actions.ReadMergeQueue)
+        if isinstance(action, LandStop) or not isinstance(action, allowed):
+            return action
+        if self._stored_heads:
+            check_stored_heads(self._ctx, self._open, self._stored_heads)
+        return self._driver.advance(allowed)
 
     @cached_property
-    def _verdicts(self) -> list[PullVerdict]:
-        """Those that have yet to land."""
-        stack = self._stack_verdict.stack_of(self._ctx.pull.number)
-        if stack[-1].land_state:
+    def _target(self) -> LandTarget:
+        return target_of_pull(self._ctx.context, self._ctx.pull, self._options)
+
+    @cached_property
+    def _driver(self) -> LandingDriver:
+        return LandingDriver(self._ctx.context, self._target, self._options, self._progress)
+
+    @cached_property
+    def _unlanded(self) -> list[PullVerdict]:
+        """As first read."""
+        if self._target.pulls[self._target.top].land_state:
             return []
-        return [*(verdict for verdict in stack[:-1] if not verdict.land_state), stack[-1].as_top()]
-
-    @cached_property
-    def _agreed(self) -> dict[int, str]:
-        named = self._named or self._remembered
-        return agreed_heads(self._ctx, self._stack_verdict, self._open_verdicts, named)
+        return [pull for pull in self._target.pulls.values() if not pull.land_state]
 
     @property
-    def _open_verdicts(self) -> list[PullVerdict]:
-        return [verdict for verdict in self._verdicts if verdict.pull.is_open]
+    def _open(self) -> list[PullVerdict]:
+        return [pull for pull in self._unlanded if pull.pull.is_open]
+
+    @cached_property
+    def _agreed_heads(self) -> dict[int, str]:
+        named = self._named_heads or self._stored_heads
+        return (
+            agreed_heads(self._ctx, self._target.stack, self._open, named) if self._unlanded else {}
+        )
 
     @property
     def _canceller(self) -> str | None:
-        return next((other.asker for other in self._ctx.later if other.verb == "cancel"), None)
+        return next((other.asker for other in self._ctx.later if other.name == "cancel"), None)
 
-    @property
-    def _was_let_go(self) -> bool:
-        return not self._is_still_queued and self._queued in {c.number for c in self._open_verdicts}
-
-    @property
-    def _again(self) -> str:
-        return code_span(f"@{self._ctx.bot_name} land")
-
-    def _is_queued(self, number: int) -> bool:
-        return self._ctx.bot_repo.github.is_queued(self._ctx.repository.id, number)
-
-    def _let_go(self) -> Answer | None:
-        """To queue it again would have it fail there without end."""
-        if not (self._was_let_go and self._agreed):
-            return None
-        self._retreat()
-        lead = f"The merge queue let #{self._queued} go without merging it."
-        return Answer(f"{lead} See why, then say {self._again} again.", CommandState.REFUSED)
-
-    def _check_waiver(self) -> None:
+    def _check_may_waive(self) -> None:
         """The bot may be allowed past the trunk's rules, and must not lend that to every writer."""
-        ctx, rules = self._ctx, self._stack_verdict.rules
-        waived = {name.lower() for verdict in self._verdicts for name in verdict.checks.waived}
-        is_forced = self._verdicts and self._options.force_reason  # A new head's are waived too.
-        required = [
-            check.name for check in rules.checks if is_forced or check.name.lower() in waived
-        ]
+        ctx, stack = self._ctx, self._target.stack
+        waived = {name.lower() for pull in self._unlanded for name in pull.checks.waived}
+        is_forced = self._unlanded and self._options.force_reason  # A new head's are waived too.
+        required = [c.name for c in stack.rules.checks if is_forced or c.name.lower() in waived]
         rest, repo = ctx.bot_repo.github.rest, ctx.repository.id
         if required and rest.permission(repo, ctx.asker) != "admin":
             raise RefusedError(
-                f"The rules of {self._stack_verdict.trunk.name} require {listed(required)}.",
+                f"The rules of {stack.trunk.name} require {listed(required)}.",
                 "Only an admin can waive that.",
             )
 
-    def _not_yet(self) -> Answer | None:
-        heads = self._agreed if self._verdicts else {}
-        if self._is_still_queued and self._queued in heads:
-            return self._in_queue(self._queued)
-        blockers = [
-            (verdict, blocker) for verdict in self._verdicts for blocker in verdict.blockers
-        ]
-        if all(is_in_hand(verdict, blocker) for verdict, blocker in blockers):
-            return None
-        if not all(blocker.can_be_awaited for _, blocker in blockers):
-            return None  # `land` says so, and puts back what it had begun.
-        rows = [(c.number, f"at {heads[c.number]}", c.blockers) for c in self._verdicts]
-        trunk = code_span(self._stack_verdict.trunk.name)
-        lead = f"I will land this on {trunk} as soon as it is ready."
-        return self._waiting(lead, stack_list(rows))
+    def _restore_base(self) -> None:
+        ctx, bottom = self._ctx, self._unlanded[0]
+        if ctx.asker in bottom.remote_change.preparers:
+            Applier(ctx.context, "land").apply(ctx.repository, restore_base(bottom))
 
-    def _without_a_move(self, options: LandOptions) -> Answer | None:
-        """Keeps the lanes going, which needs no claim. None unless there is only waiting to do."""
-        try:
-            answer = self._land(replace(options, may_move=False))
-        except MoveIsDueError:
-            return None
-        except StacktoolError as error:
-            if answer_for(error) is None:
-                raise
-            return None
-        return answer if answer.state is CommandState.WAITING else None
+    def _answer(self, stop: LandStop) -> Answer:
+        report, again = self._driver.report(), code_span(f"@{self._ctx.bot_name} land")
+        match stop:
+            case Wait(reason):
+                answer = self._waiting(reason, report)
+            case actions.Done():
+                answer = Answer(_with_report(f"This is on {code_span(report.trunk)}.", report))
+            case actions.Blocked():
+                lead = f"This cannot land as it is. Resolve these blockers, then say {again} again."
+                answer = Answer(_with_report(lead, report), CommandState.REFUSED)
+            case actions.RemovedFromQueue(pull):
+                lead = f"#{pull.number} was removed from the merge queue."
+                text = f"{lead} See why in its timeline, then say {again} again."
+                answer = Answer(text, CommandState.REFUSED)
+            case actions.Refused() | actions.TimedOut():
+                answer = refusal(self._driver.error_for(stop))
+            case actions.Failed():
+                raise self._driver.error_for(stop)
+        return replace(answer, pushed_trunk=report.trunk if report.newly_landed else None)
 
-    def _land(self, options: LandOptions) -> Answer:
-        ctx = self._ctx
-        if self._remembered:
-            check_remembered(ctx, self._open_verdicts, self._remembered)
-        options = replace(
-            options,
-            heads={verdict.number: verdict.remote_change.head.oid for verdict in self._verdicts},
-        )
-        try:
-            landed = workflow.land(ctx.context, str(ctx.pull.number), options)
-        except StoppedError as stopped:
-            return self._stopped(stopped)
-        is_new = any(entry.action == LANDED for entry in landed.entries)
-        return Answer(
-            "\n\n".join([f"This is on {code_span(landed.trunk)}.", *_account(landed)]),
-            pushed_trunk=landed.trunk if is_new else None,
-        )
-
-    def _stopped(self, stopped: StoppedError) -> Answer:
-        error, outcome = stopped.error, stopped.outcome
-        blockers = [blocker for entry in outcome.entries for blocker in entry.blockers]
-        is_awaitable = all(blocker.can_be_awaited for blocker in blockers)
-        has_landed_some = any(entry.action == LANDED for entry in outcome.entries)
-        trunk = outcome.trunk if has_landed_some else None
-        is_retest_due = bool(outcome.retested) and isinstance(error, UnfinishedError)
-        if is_awaitable and (
-            isinstance(error, WaitingError)
-            or (blockers and (error.exit_code == 3 or is_retest_due))
-        ):
-            lowest = next((e.change.pr for e in outcome.entries if e.action == SKIPPED), None)
-            if lowest and self._stack_verdict.rules.has_queue and self._is_queued(lowest):
-                answer = self._in_queue(lowest)
-            else:
-                is_ours = LOCAL in self._ctx.bot_repo.setup.offer.executors
-                account = _account(outcome, with_cures=not (is_ours and outcome.retested))
-                answer = self._waiting("Landing has begun; I will finish it.", *account)
-            return replace(answer, pushed_trunk=trunk, retested=outcome.retested)
-        if is_awaitable:
-            raise error from stopped
-        lead = f"This cannot land as it is. Clear what is listed, then say {self._again} again."
-        return Answer(
-            "\n\n".join([lead, *_account(outcome)]), CommandState.REFUSED, pushed_trunk=trunk
-        )
-
-    def _in_queue(self, number: int | None) -> Answer:
-        lead = f"#{number} is in the merge queue. I will go on when it is through."
-        return self._waiting(lead, queued=number)
-
-    def _waiting(self, lead: str, *paragraphs: str, queued: int | None = None) -> Answer:
-        ctx = self._ctx
-        if any(other.verb == "land" and other.state is CommandState.WAITING for other in ctx.later):
+    def _waiting(self, reason: WaitReason, report: LandReport) -> Answer:
+        """The answer holds all that a later run needs to go on."""
+        ctx, state, heads = self._ctx, self._driver.state, self._agreed_heads
+        if any(other.name == "land" and other.state is CommandState.WAITING for other in ctx.later):
             return Answer("A later command has taken its place.", CommandState.CANCELLED)
-        cancel = f"A push cancels this, and so does {code_span(f'@{ctx.bot_name} cancel')}."
+        queued = state.progress.queued if reason is WaitReason.MERGE_QUEUE else None
+        if queued:
+            text = f"#{queued} is in the merge queue. I will go on when it is through."
+        elif reason is WaitReason.GATE and not state.progress.has_written:
+            lead = f"I will land this on {code_span(report.trunk)} as soon as it is ready."
+            rows = [(p.number, f"at {heads[p.number]}", p.blockers) for p in state.unlanded]
+            text = f"{lead}\n\n{stack_list(rows)}"
+        else:
+            is_retested_here = (
+                state.progress.retested and LOCAL in ctx.bot_repo.setup.offer.executors
+            )
+            lead = "Landing has begun; I will finish it."
+            text = _with_report(lead, report, with_cures=not is_retested_here)
+        if not queued:
+            text += f"\n\nA push cancels this, and so does {code_span(f'@{ctx.bot_name} cancel')}."
+        red_now = {pull.number: pull.checks.waived for pull in self._unlanded}
         return Answer(
-            "\n\n".join([lead, *paragraphs, *([] if queued else [cancel])]),
+            text,
             CommandState.WAITING,
-            heads=self._agreed,
-            waived=self._options.ignored
-            or {c.number: c.checks.waived for c in self._verdicts if self._options.ignore_failing},
-            trunk=self._stack_verdict.trunk.name,
+            heads=heads,
+            waived=red_now if self._options.ignore_failing else self._options.waived_checks,
+            trunk=report.trunk,
             queued=queued,
-            retested=self._options.retested,
+            retested=state.progress.retested,
         )
 
-    def _retreat(self) -> None:
-        if self._ctx.asker in (bottom := self._verdicts[0]).remote_change.preparers:
-            point_back(self._ctx.context, self._stack_verdict.repository, bottom)
 
-
-def _account(landed: Landed, *, with_cures: bool = True) -> list[str]:
+def _with_report(lead: str, report: LandReport, *, with_cures: bool = True) -> str:
     rows = [
         (
-            entry.change.pr,
-            "has not landed" if entry.action == SKIPPED else f"in {entry.change.commit or 'it'}",
-            [each if with_cures else replace(each, cure=None) for each in entry.blockers],
+            row.change.pr,
+            "has not landed" if row.action == SKIPPED else f"in {row.change.commit or 'it'}",
+            [blocker if with_cures else replace(blocker, cure=None) for blocker in row.blockers],
         )
-        for entry in landed.entries
+        for row in report.rows
     ]
-    return [stack_list(rows), *map(code_span, landed.notes)]
+    return "\n\n".join([lead, stack_list(rows), *map(code_span, report.notes)])

@@ -1,3 +1,5 @@
+"""`rebase` in a comment."""
+
 import click
 
 from stacktool.bot.command_context import Answer, CommandContext, CommandTask, Permission
@@ -28,11 +30,11 @@ def _rebase(ctx: CommandContext) -> Answer:
         text = f"#{pull.number} is up to date: {code_span(pull.base)} is merged into it."
         return Answer(text, new_heads=(pull.number,))
     done = rebase_pulls(ctx.context, pull.number, ctx.asker)
-    # Worded for the state and not the deed, so that it holds after a rerun too.
+    # It describes the result and not the push, so that it is true after a rerun too.
     names = listed((f"#{number}" for number in done.numbers), len(done.numbers))
-    verb = "are" if done.numbers[1:] else "is"
+    are = "are" if done.numbers[1:] else "is"
     text = (
-        f"{names} {verb} on the tip of {code_span(done.trunk.name)}, {done.trunk.tip}. "
+        f"{names} {are} on the tip of {code_span(done.trunk.name)}, {done.trunk.tip}. "
         "A clone that has the stack follows with `stacktool pull`."
     )
     parts = [text] * bool(done.numbers) + [code_block("\n".join(done.notes))] * bool(done.notes)

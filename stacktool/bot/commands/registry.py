@@ -1,4 +1,4 @@
-"""From a command's words to its task. A slip becomes a task that answers with the usage."""
+"""From a command's words to its task. A usage error becomes a task that answers with the help."""
 
 from collections.abc import Sequence
 from difflib import get_close_matches
@@ -7,41 +7,35 @@ from importlib import import_module
 import click
 
 from stacktool.bot.command_context import Answer, CommandState, CommandTask, Permission
-from stacktool.bot.parse_comment import split_words
+from stacktool.bot.parse_comment import ALIASES, command_name, split_words
 from stacktool.errors import UsageError
 from stacktool.model.markdown import code_block, code_span
 
-VERBS = ("land", "cancel", "rebase", "revert", "reland", "backport", "ci", "label", "status")
+COMMANDS = ("land", "cancel", "rebase", "revert", "reland", "backport", "ci", "label", "status")
 
-_ALIASES = {"merge": "land"}
 _HELP = ("help", "--help", "-h")
 _WIDTH = 88
 _PROBLEM_LENGTH = 500
-
-
-def verb_of(command: str) -> str:
-    word = next(iter(command.split()), "help").lower()
-    return _ALIASES.get(word, word)
 
 
 def task_for(command: str, bot_name: str) -> CommandTask:
     root = click.Context(
         click.Group(), info_name=f"@{bot_name}", help_option_names=[], terminal_width=_WIDTH
     )
-    verb, words = verb_of(command), []
+    name, words = command_name(command), []
     try:
         words = split_words("".join(command.split(maxsplit=1)[1:]))
-        if verb in _HELP:
+        if name in _HELP:
             return saying(_help(root, words))
-        if verb not in VERBS:
-            close = get_close_matches(verb[:40], [*VERBS, *_ALIASES], n=1)
+        if name not in COMMANDS:
+            close = get_close_matches(name[:40], [*COMMANDS, *ALIASES], n=1)
             guess = f" Did you mean {code_span(close[0])}?" if close else ""
             return refusing(
-                f"I have no command {code_span(verb[:40])}.{guess}\n\n{_help(root, [])}"
+                f"I have no command {code_span(name[:40])}.{guess}\n\n{_help(root, [])}"
             )
         if words[-1:] in (["--help"], ["-h"]):
-            return saying(_help(root, [verb, *words]))
-        with _command(verb).make_context(verb, list(words), root) as context:
+            return saying(_help(root, [name, *words]))
+        with _command(name).make_context(name, list(words), root) as context:
             task = context.command.invoke(context)
         assert isinstance(task, CommandTask)
         return task
@@ -51,7 +45,7 @@ def task_for(command: str, bot_name: str) -> CommandTask:
         problem = error.format_message()
     except UsageError as error:
         problem = " ".join(filter(None, [error.message, error.hint]))
-    return refusing(f"{code_span(problem[:_PROBLEM_LENGTH])}\n\n{_help(root, [verb, *words])}")
+    return refusing(f"{code_span(problem[:_PROBLEM_LENGTH])}\n\n{_help(root, [name, *words])}")
 
 
 def saying(text: str, state: CommandState = CommandState.DONE) -> CommandTask:
@@ -62,19 +56,19 @@ def refusing(text: str) -> CommandTask:
     return saying(text, CommandState.REFUSED)
 
 
-def _command(verb: str) -> click.Command:
-    command: click.Command = getattr(import_module(f"stacktool.bot.commands.{verb}"), verb)
+def _command(name: str) -> click.Command:
+    command: click.Command = getattr(import_module(f"stacktool.bot.commands.{name}"), name)
     return command
 
 
 def _help(root: click.Context, words: Sequence[str]) -> str:
-    verb = verb_of(" ".join(words))
-    if verb not in VERBS:
-        rows = [f"{name:<10}{_command(name).get_short_help_str(_WIDTH - 10)}" for name in VERBS]
+    name = command_name(" ".join(words))
+    if name not in COMMANDS:
+        rows = [f"{each:<10}{_command(each).get_short_help_str(_WIDTH - 10)}" for each in COMMANDS]
         rows.append(f"{'help':<10}Show this, or a command's options: help COMMAND.")
         lead = f"Start a line with {code_span(root.command_path)} and one of these:"
         return f"{lead}\n\n" + code_block("\n".join(rows))
-    context = click.Context(_command(verb), root, verb)
+    context = click.Context(_command(name), root, name)
     for word in words[1:2]:
         if subcommand := getattr(context.command, "commands", {}).get(word):
             context = click.Context(subcommand, context, word)

@@ -1,3 +1,5 @@
+"""`reland` in a comment."""
+
 from functools import partial
 
 import click
@@ -21,6 +23,6 @@ def _reland(reason: str, ctx: CommandContext) -> Answer:
     try:
         outcome = reland_by_pull(ctx.context, target, reason, base, landed_pulls.asking_of(ctx))
     except ConflictError as error:
-        error.hint = f"Settle it in a clone: `stacktool reland {ctx.pull.number} --edit`"
+        error.hint = f"Resolve it in a clone: `stacktool reland {ctx.pull.number} --edit`"
         raise
     return landed_pulls.proposed(ctx, outcome, "relands it")

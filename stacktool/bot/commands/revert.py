@@ -1,26 +1,32 @@
+"""`revert` in a comment: land a revert of this PR, or list its hunks."""
+
 from functools import partial
 
 import click
 
 from stacktool.bot import landed_pulls
 from stacktool.bot.command_context import Answer, CommandContext, CommandTask, Permission
-from stacktool.bot.hunk_list import hunk_list
+from stacktool.bot.commands.land import as_the_bot
+from stacktool.bot.failures import is_transient
 from stacktool.bot.landed_pulls import comment_form, for_commenters, target_of, with_notes
-from stacktool.bot.landing import as_the_bot
 from stacktool.changes.trunk import find_trunk
-from stacktool.errors import MergeDeclinedError, PushRuleError, RemoteError
 from stacktool.git import objects
+from stacktool.land.actions import Failed, TimedOut
 from stacktool.land.options import LandOptions
-from stacktool.land.outcome import StoppedError, UnfinishedError, WaitingError, blocker_lines
 from stacktool.model.markdown import code_block, code_span
 from stacktool.model.reverts.note import Action, RevertNote
-from stacktool.model.words import listed
+from stacktool.model.words import counted, listed
 from stacktool.revert import flags
 from stacktool.revert.landed_change import LandedChange, TrunkHistory
-from stacktool.revert.landing import RevertStoppedError, revert_on_trunk
+from stacktool.revert.landing import UnlandedRevert, land_revert
+from stacktool.revert.listing import ListedHunk
 from stacktool.revert.outcome import RevertOutcome
 from stacktool.revert.request import HunkSelection, Platform, RevertRequest
-from stacktool.revert.workflow import hunks_of
+from stacktool.revert.workflow import Hunks, hunks_of
+
+_MOST_LINES = 16
+_LONGEST_LINE = 200
+_ROOM = 50_000  # A comment takes 65,536 characters.
 
 
 @click.command()
@@ -55,7 +61,7 @@ def revert(
     )
 
 
-def _look(ctx: CommandContext) -> tuple[TrunkHistory, LandedChange]:
+def _find_change(ctx: CommandContext) -> tuple[TrunkHistory, LandedChange]:
     trunk = find_trunk(ctx.context, landed_pulls.trunk_of(ctx))
     past = TrunkHistory(ctx.context, trunk, trunk.tip)
     return past, past.find(target_of(ctx))
@@ -64,7 +70,9 @@ def _look(ctx: CommandContext) -> tuple[TrunkHistory, LandedChange]:
 @for_commenters()
 def _list_hunks(selection: HunkSelection, ctx: CommandContext) -> Answer:
     how = comment_form(ctx, "revert -m REASON --hunk FILE:N")
-    return Answer(f"Revert one with {how}.\n\n{hunk_list(hunks_of(*_look(ctx), selection))}")
+    return Answer(
+        f"Revert one with {how}.\n\n{_hunk_list(hunks_of(*_find_change(ctx), selection))}"
+    )
 
 
 @for_commenters()
@@ -76,7 +84,7 @@ def _revert(
     with_dependents: bool,
     ctx: CommandContext,
 ) -> Answer:
-    past, subject = _look(ctx)
+    past, subject = _find_change(ctx)
     trunk, earlier = past.trunk.name, _made_for_this_comment(ctx, subject)
     if taken_back := sorted(earlier.keys() - {each.commit for each in subject.reverts}):
         return Answer(f"This was reverted in {listed(taken_back)}, and has been relanded since.")
@@ -84,15 +92,12 @@ def _revert(
     request = RevertRequest(
         target_of(ctx), reason, category, selection, platform, with_dependents, asking=asking
     )
-    options = as_the_bot(ctx, LandOptions(trunk))
+    options = as_the_bot(ctx, LandOptions(trunk, minutes=0))
     # The bot's token may be exempt from rules that bind a writer. An admin could lift them anyway.
     is_admin = ctx.context.github.rest.permission(ctx.repository.id, ctx.asker) == "admin"
-    try:
-        outcome = revert_on_trunk(ctx.context, request, options, verify=False, may_bypass=is_admin)
-    except RevertStoppedError as stopped:
-        return _left_open(ctx, stopped)
-    except StoppedError as stopped:  # while tidying up after an earlier run
-        raise stopped.error from stopped
+    outcome = land_revert(ctx.context, request, options, verify=False, may_bypass=is_admin)
+    if isinstance(outcome, UnlandedRevert):
+        return _left_open(ctx, outcome)
     if outcome.changes:
         made = outcome.changes[-1]
         return _landed(ctx, trunk, made.change.commit, made.note, outcome)
@@ -118,31 +123,52 @@ def _landed(
     note: RevertNote | None,
     outcome: RevertOutcome,
 ) -> Answer:
-    deed = "Partly reverted" if note and note.is_partial else "Reverted"
+    reverted = "Partly reverted" if note and note.is_partial else "Reverted"
     way_back = comment_form(ctx, "reland")
-    text = f"{deed} on {code_span(trunk)} in {commit}. To bring it back, comment {way_back}."
+    text = f"{reverted} on {code_span(trunk)} in {commit}. To bring it back, comment {way_back}."
     return Answer(with_notes(text, outcome), pushed_trunk=trunk)
 
 
-def _left_open(ctx: CommandContext, stopped: RevertStoppedError) -> Answer:
-    error, number, land = stopped.error, stopped.pull, comment_form(ctx, "land")
-    blockers = blocker_lines(stopped.outcome.entries)
-    if isinstance(error, WaitingError) and not blockers:
+def _left_open(ctx: CommandContext, unlanded: UnlandedRevert) -> Answer:
+    number, blockers = unlanded.number, unlanded.report.blocker_lines
+    if isinstance(unlanded.stop, Failed) and is_transient(unlanded.error):
+        raise unlanded.error
+    if isinstance(unlanded.stop, TimedOut) and not blockers:
         text = (
             f"The revert is #{number}. Its landing has begun, and waits for GitHub or for the "
-            "trunk's owner. Repeat this command here later to see it through."
+            "external system. Repeat this command here later to finish it."
         )
         return Answer(text, new_heads=(number,))
-    is_no_outage = isinstance(error, UnfinishedError | MergeDeclinedError | PushRuleError)
-    if isinstance(error, RemoteError) and not is_no_outage:
-        raise error from stopped
-    if stopped.needs_review:
+    land = comment_form(ctx, "land")
+    if unlanded.needs_review:
         way = f"Once someone who did not ask for it has approved it, comment {land} there."
     else:
         way = (
-            "It needs no review if you repeat this command here once that has cleared. "
+            "It needs no review if you repeat this command here once those blockers are gone. "
             f"Or have it approved, and comment {land} there."
         )
-    reasons = "\n".join([*stopped.needs, *blockers]) if blockers else error.message
+    reasons = "\n".join([*unlanded.needs, *blockers]) if blockers else unlanded.error.message
     lead = f"The revert is #{number}, which has not landed yet."
     return Answer("\n\n".join([lead, code_block(reasons), way]), new_heads=(number,))
+
+
+def _hunk_list(listing: Hunks) -> str:
+    parts, room = [], _ROOM
+    for place, hunk in enumerate(listing.hunks):
+        text = _hunk_entry(hunk)
+        if (room := room - len(text)) < 0:
+            left = counted(len(listing.hunks) - place, "more hunk")
+            parts.append(f"There is no room for {left}. Narrow the list with `--path GLOB`.")
+            break
+        parts.append(text)
+    notes = [code_block("\n".join(listing.notes))] if listing.notes else []
+    return "\n\n".join([*(parts or ["This change has no hunks."]), *notes])
+
+
+def _hunk_entry(hunk: ListedHunk) -> str:
+    lines = [line[:_LONGEST_LINE] for line in hunk.lines[:_MOST_LINES]]
+    if cut := len(hunk.lines) - len(lines):
+        lines.append(f"… and {counted(cut, 'more line')}")
+    remarks = f" ({code_span(hunk.remarks)})" if hunk.remarks else ""
+    heading = code_span(hunk.piece.name) + remarks
+    return f"{heading}\n\n" + code_block("\n".join(lines)) if lines else heading

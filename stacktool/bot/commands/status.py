@@ -1,8 +1,10 @@
+"""`status` in a comment."""
+
 import click
 
 from stacktool.bot import pending_lands
 from stacktool.bot.command_context import Answer, CommandContext, CommandTask, Permission
-from stacktool.bot.tables import stack_list
+from stacktool.bot.replies import stack_list
 from stacktool.model.markdown import code_span
 from stacktool.query.pull_status import status_of
 from stacktool.query.status import ChangeStatus
@@ -17,13 +19,13 @@ def status() -> CommandTask:
 def _report(ctx: CommandContext) -> Answer:
     number = ctx.pull.number
     found = status_of(ctx.context, str(number), None, local=False)
-    rows = [(entry.change.pr, _standing(entry), entry.blockers) for entry in found.changes]
-    waiting = pending_lands.waiting(ctx.bot_repo).items()
+    rows = [(entry.change.pr, _state_words(entry), entry.blockers) for entry in found.changes]
+    waiting = pending_lands.find_all(ctx.bot_repo).items()
     notes = [f"A land is waiting on #{top}." for top, pulls in waiting if number in pulls]
     return Answer("\n\n".join([stack_list(rows), *notes, *map(code_span, found.notes)]))
 
 
-def _standing(entry: ChangeStatus) -> str:
+def _state_words(entry: ChangeStatus) -> str:
     if not entry.wants_to_land:
         return f"has landed in {entry.change.commit}"
     return "is not ready" if entry.blockers else "is ready to land"

@@ -16,9 +16,11 @@ _LEAST_SECONDS_LEFT = 50 * 60
 
 
 class Access(Protocol):
-    def token(self, cue: Event, progress: Progress) -> Token: ...
+    """Where the server gets tokens, and finds its repositories."""
 
-    def distrust(self, cue: Event) -> bool:
+    def token(self, event: Event, progress: Progress) -> Token: ...
+
+    def discard_token(self, event: Event) -> bool:
         """GitHub has rejected the token. Returns whether there may be a better one."""
 
     def discover(self, store: DeliveryStore, progress: Progress) -> Iterator[Event]:
@@ -26,13 +28,15 @@ class Access(Protocol):
 
 
 class TokenAccess:
+    """One fixed token for every repository."""
+
     def __init__(self, token: Token) -> None:
         self._token = token
 
-    def token(self, cue: Event, progress: Progress) -> Token:
+    def token(self, event: Event, progress: Progress) -> Token:
         return self._token
 
-    def distrust(self, cue: Event) -> bool:
+    def discard_token(self, event: Event) -> bool:
         return False
 
     def discover(self, store: DeliveryStore, progress: Progress) -> Iterator[Event]:
@@ -41,20 +45,22 @@ class TokenAccess:
 
 
 class AppAccess:
+    """A GitHub App, with a short-lived token for each repository."""
+
     def __init__(self, app: App, clock: Clock) -> None:
         self._app = app
         self._clock = clock
         # Without a lock: at worst two threads ask for a token each.
         self._grants: dict[str, Grant] = {}
 
-    def token(self, cue: Event, progress: Progress) -> Token:
-        grant = self._grants.get(cue.slug.lower())
+    def token(self, event: Event, progress: Progress) -> Token:
+        grant = self._grants.get(event.slug.lower())
         if grant is None or grant.expires - self._clock.now() < _LEAST_SECONDS_LEFT:
-            grant = self._grants[cue.slug.lower()] = self._ask(cue, progress)
+            grant = self._grants[event.slug.lower()] = self._ask(event, progress)
         return grant.token
 
-    def distrust(self, cue: Event) -> bool:
-        self._grants.pop(cue.slug.lower(), None)
+    def discard_token(self, event: Event) -> bool:
+        self._grants.pop(event.slug.lower(), None)
         return True
 
     def discover(self, store: DeliveryStore, progress: Progress) -> Iterator[Event]:
@@ -66,8 +72,10 @@ class AppAccess:
             else:
                 yield from (catch_up(slug, installation) for slug in slugs)
 
-    def _ask(self, cue: Event, progress: Progress) -> Grant:
-        if cue.installation is not None:
+    def _ask(self, event: Event, progress: Progress) -> Grant:
+        if event.installation is not None:
             with suppress(NotInstalledError):  # It may have been installed anew since.
-                return self._app.grant(cue.installation, cue.slug, progress)
-        return self._app.grant(self._app.installation_of(cue.slug, progress), cue.slug, progress)
+                return self._app.grant(event.installation, event.slug, progress)
+        return self._app.grant(
+            self._app.installation_of(event.slug, progress), event.slug, progress
+        )

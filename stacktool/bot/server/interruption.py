@@ -1,4 +1,4 @@
-"""How the server gets a worker back from a workflow, which knows only its clock and progress."""
+"""Interrupting a worker inside a workflow, through the clock and the progress that it uses."""
 
 import threading
 
@@ -10,15 +10,15 @@ _LONGEST_WAIT_IN_PLACE = 5
 
 
 class Interrupted(KeyboardInterrupt):
-    """Workflows tidy up after it as they do after Ctrl-C."""
+    """The server is stopping. Workflows clean up as they do after Ctrl-C."""
 
 
 class InterruptibleClock(Clock):
-    """Once `alarm` is set it interrupts the thread that made it, but not its tidying up."""
+    """Once `stop_now` is set it interrupts the thread that made it, only once."""
 
-    def __init__(self, clock: Clock, alarm: threading.Event) -> None:
+    def __init__(self, clock: Clock, stop_now: threading.Event) -> None:
         self._clock = clock
-        self._alarm = alarm
+        self._stop_now = stop_now
         self._thread: int | None = threading.get_ident()
 
     def now(self) -> float:
@@ -27,13 +27,13 @@ class InterruptibleClock(Clock):
 
     def sleep(self, seconds: float) -> None:
         if self._thread == threading.get_ident():
-            self._alarm.wait(seconds)
+            self._stop_now.wait(seconds)
             self._interrupt_if_due()
         else:
             self._clock.sleep(seconds)
 
     def _interrupt_if_due(self) -> None:
-        if self._alarm.is_set() and self._thread == threading.get_ident():
+        if self._stop_now.is_set() and self._thread == threading.get_ident():
             self._thread = None
             raise Interrupted
 

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from stacktool.bot.dispatch import acknowledge, attend, run_local_lanes
+from stacktool.bot.dispatch import acknowledge, dispatch, run_local_lanes
 from stacktool.bot.events import catch_up
 from stacktool.bot.repository import BotRepository, BotSetup
 from stacktool.bot.server.access import Access
@@ -20,10 +20,12 @@ _AFTER_LANES = "lanes ended"
 
 @dataclass(frozen=True)
 class JobHandlers:
+    """One method for each queue."""
+
     setup: BotSetup
     lanes_setup: BotSetup  # with clones of its own, since a lane holds one for as long as it runs
     access: Access
-    alarm: threading.Event
+    stop_now: threading.Event
 
     @property
     def has_local_lanes(self) -> bool:
@@ -31,24 +33,24 @@ class JobHandlers:
 
     def react(self, job: QueuedEvent, progress: Progress) -> WorkResult:
         self._in_bot_repo(
-            self.setup, job, progress, lambda bot_repo: acknowledge(bot_repo, job.cue)
+            self.setup, job, progress, lambda bot_repo: acknowledge(bot_repo, job.event)
         )
         return WorkResult()
 
     def work(self, job: QueuedEvent, progress: Progress) -> WorkResult:
-        deeds = self._in_bot_repo(self.setup, job, progress, lambda at: attend(at, job.cue))
-        is_lanes_turn = self.has_local_lanes and (bool(deeds) or job.origin != _AFTER_LANES)
-        return WorkResult(deeds, [(Queue.LANES, job.cue, job.origin)] if is_lanes_turn else [])
+        done = self._in_bot_repo(self.setup, job, progress, lambda repo: dispatch(repo, job.event))
+        is_lanes_turn = self.has_local_lanes and (bool(done) or job.origin != _AFTER_LANES)
+        return WorkResult(done, [(Queue.LANES, job.event, job.origin)] if is_lanes_turn else [])
 
     def run_lanes(self, job: QueuedEvent, progress: Progress) -> WorkResult:
-        deeds = self._in_bot_repo(
-            self.lanes_setup, job, progress, lambda at: run_local_lanes(at, job.cue)
+        done = self._in_bot_repo(
+            self.lanes_setup, job, progress, lambda repo: run_local_lanes(repo, job.event)
         )
-        # A lane that cannot start is a deed each time, and must not keep the two queues going.
-        if not deeds or job.origin == _AFTER_LANES:
-            return WorkResult(deeds)
-        lands = catch_up(job.cue.slug, job.cue.installation)
-        return WorkResult(deeds, [(Queue.WORK, lands, _AFTER_LANES)])
+        # A lane that cannot start is reported each time, and must not keep the two queues going.
+        if not done or job.origin == _AFTER_LANES:
+            return WorkResult(done)
+        lands = catch_up(job.event.slug, job.event.installation)
+        return WorkResult(done, [(Queue.WORK, lands, _AFTER_LANES)])
 
     def _in_bot_repo(
         self,
@@ -57,16 +59,16 @@ class JobHandlers:
         progress: Progress,
         work: Callable[[BotRepository], list[str] | None],
     ) -> list[str]:
-        setup = replace(setup, clock=InterruptibleClock(setup.clock, self.alarm))
+        setup = replace(setup, clock=InterruptibleClock(setup.clock, self.stop_now))
 
         def attempt() -> list[str]:
-            token = self.access.token(job.cue, progress)
-            with BotRepository(setup, job.cue.slug, token, progress) as bot_repo:
+            token = self.access.token(job.event, progress)
+            with BotRepository(setup, job.event.slug, token, progress) as bot_repo:
                 return work(bot_repo) or []
 
         try:
             return attempt()
         except AuthError:
-            if not self.access.distrust(job.cue):
+            if not self.access.discard_token(job.event):
                 raise
         return attempt()

@@ -22,6 +22,8 @@ class _Gateway(wsgi.Gateway_10):
 
 
 class Listener(wsgi.Server):
+    """The HTTP server, with limits on what a client may send."""
+
     expiration_interval = 0.1  # Also how long stopping takes.
     keep_alive_conn_limit = 256
     max_request_header_size = 64 << 10

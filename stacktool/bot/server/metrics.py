@@ -14,6 +14,8 @@ _PREFIX = "stacktool_bot"
 
 
 class Metrics:
+    """The series that /metrics serves."""
+
     def __init__(self, store: DeliveryStore) -> None:
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
@@ -47,7 +49,7 @@ class _Backlog(Collector):
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         try:
-            census = self._store.census()
+            backlog = self._store.backlog()
         except StoreError:
             return  # The other figures are wanted most now.
         labels = ["queue", "state"]
@@ -56,7 +58,7 @@ class _Backlog(Collector):
             f"{_PREFIX}_oldest_job_seconds", "The oldest's age.", labels=labels
         )
         for place in product(Queue, DeliveryState):
-            count, age = census.get(place, (0, 0))
+            count, age = backlog.get(place, (0, 0))
             jobs.add_metric(place, count)
             ages.add_metric(place, age)
         yield from (jobs, ages)

@@ -14,6 +14,7 @@ from stacktool.errors import ConfigError
 FILE_NAME = "deliveries.sqlite"
 VERSION = 1
 
+# A `cue` column holds an `Event` as JSON.
 _TABLES = f"""
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS deliveries (
@@ -41,12 +42,16 @@ COMMIT;
 
 
 class Queue(StrEnum):
+    """The kinds of job, each with workers of its own."""
+
     REACT = "react"
     WORK = "work"
     LANES = "lanes"
 
 
 class DeliveryState(StrEnum):
+    """Where a queued event stands."""
+
     NEW = "new"
     RUNNING = "running"
     POSTPONED = "postponed"
@@ -54,16 +59,20 @@ class DeliveryState(StrEnum):
 
 
 class Delivery(NamedTuple):
+    """One webhook request from GitHub."""
+
     guid: str
-    event: str
-    cue: Event
+    event_name: str
+    event: Event
 
 
 class QueuedEvent(NamedTuple):
+    """A job: an event that waits in one queue."""
+
     id: int
     queue: Queue
-    cue: Event
-    origin: str  # a delivery's GUID, or what else called for it
+    event: Event
+    origin: str  # a delivery's GUID, or what else queued it
     state: DeliveryState
     failures: int
     error: str | None
@@ -73,17 +82,17 @@ JOB_COLUMNS = "id, queue, cue, origin, state, failures, error"
 
 
 def read_job(row: tuple[Any, ...]) -> QueuedEvent:
-    number, queue, cue, origin, state, failures, error = row
+    number, queue, event, origin, state, failures, error = row
     return QueuedEvent(
-        number, Queue(queue), _read_cue(cue), origin, DeliveryState(state), failures, error
+        number, Queue(queue), _read_event(event), origin, DeliveryState(state), failures, error
     )
 
 
-def cue_text(cue: Event) -> str:
-    return json.dumps({name: value for name, value in asdict(cue).items() if value})
+def event_text(event: Event) -> str:
+    return json.dumps({name: value for name, value in asdict(event).items() if value})
 
 
-def _read_cue(text: str) -> Event:
+def _read_event(text: str) -> Event:
     stored = json.loads(text)
     values: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in stored.items()}
     return Event(**{each.name: values[each.name] for each in fields(Event) if each.name in values})

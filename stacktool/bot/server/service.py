@@ -23,12 +23,14 @@ from stacktool.bot.server.webhook import WebhookEndpoint
 from stacktool.bot.server.workers import RetryPolicy, WorkerPool
 from stacktool.errors import ConfigError, StacktoolError
 
-_UPKEEP_SECONDS = 3600
-_SECONDS_TO_TIDY_UP = 10
+_GC_SECONDS = 3600
+_CLEANUP_SECONDS = 10
 
 
 @dataclass(frozen=True)
 class ServerSettings:
+    """The options of `bot serve`."""
+
     data: Path
     address: str
     port: int
@@ -36,11 +38,11 @@ class ServerSettings:
     repositories: tuple[str, ...]  # the only ones served, if there are any
     workers: int
     interval: float  # between catch-ups
-    patience: RetryPolicy
+    retry_policy: RetryPolicy
 
 
 @contextmanager
-def occupying(data: Path) -> Iterator[None]:
+def lock_data_folder(data: Path) -> Iterator[None]:
     data.mkdir(mode=0o700, parents=True, exist_ok=True)
     try:
         lock = FileLock(data / "server.lock", timeout=0).acquire()
@@ -53,26 +55,30 @@ def occupying(data: Path) -> Iterator[None]:
 
 
 class Service:
+    """The listener, the workers, and the timers for catch-up and garbage collection."""
+
     def __init__(self, settings: ServerSettings, setup: BotSetup, access: Access) -> None:
         self._settings = settings
         self._access = access
         self._allowed = {catch_up(slug).slug.lower() for slug in settings.repositories}
         self._store = store = DeliveryStore(settings.data, setup.clock)
         self._metrics = metrics = Metrics(store)
-        self._stopping, self._alarm = threading.Event(), threading.Event()
+        self._stopping, self._stop_now = threading.Event(), threading.Event()
         lanes_setup = replace(setup, home=settings.data / "lane-clones")
-        self._chores = chores = JobHandlers(setup, lanes_setup, access, self._alarm)
-        once = replace(settings.patience, attempts=1)
-        self._crews = {
-            queue: WorkerPool(queue, perform, store, metrics, patience, self._wake)
-            for queue, perform, patience in (
-                (Queue.REACT, chores.react, once),
-                (Queue.WORK, chores.work, settings.patience),
-                (Queue.LANES, chores.run_lanes, settings.patience),
+        self._handlers = handlers = JobHandlers(setup, lanes_setup, access, self._stop_now)
+        once = replace(settings.retry_policy, attempts=1)
+        self._pools = {
+            queue: WorkerPool(queue, perform, store, metrics, retry_policy, self._wake)
+            for queue, perform, retry_policy in (
+                (Queue.REACT, handlers.react, once),
+                (Queue.WORK, handlers.work, settings.retry_policy),
+                (Queue.LANES, handlers.run_lanes, settings.retry_policy),
             )
         }
-        intake = WebhookEndpoint(settings.secret, self._serves, self._keep, self._problems, metrics)
-        self._listener = Listener(intake.app(), settings.address, settings.port)
+        endpoint = WebhookEndpoint(
+            settings.secret, self._serves, self._receive, self._problems, metrics
+        )
+        self._listener = Listener(endpoint.app(), settings.address, settings.port)
         self._threads: list[threading.Thread] = []
         self._workers: list[threading.Thread] = []
         self.url = self._listener.listen()
@@ -83,23 +89,23 @@ class Service:
         for home in self._homes:
             gc.clear_stale_locks(home)
         self._spawn("store", self._store.keep_writing)
-        for queue, crew in self._crews.items():
+        for queue, pool in self._pools.items():
             # One for lanes, since the offer's limit on jobs is for the whole machine.
             for index in range(1 if queue is Queue.LANES else self._settings.workers):
-                self._workers.append(self._spawn(f"{queue}-{index}", crew.work))
+                self._workers.append(self._spawn(f"{queue}-{index}", pool.work))
         self._spawn("catch-up", self._keep_catching_up)
-        self._spawn("upkeep", self._keep_tidy)
+        self._spawn("upkeep", self._keep_collecting_garbage)
         self._spawn("http", self._listener.serve)
 
     def stop(self, grace: float, is_urgent: Callable[[], bool]) -> bool:
         """Returns whether every worker has ended. What one left undone stays queued."""
         self._stopping.set()
-        for crew in self._crews.values():
-            crew.dismiss()
+        for pool in self._pools.values():
+            pool.stop()
         self._listener.stop()
         self._await_workers(grace, is_urgent)
-        self._alarm.set()
-        has_ended = self._await_workers(_SECONDS_TO_TIDY_UP, lambda: False)
+        self._stop_now.set()
+        has_ended = self._await_workers(_CLEANUP_SECONDS, lambda: False)
         try:
             self._store.release_running(is_failure=False)
         except StoreError as error:
@@ -124,7 +130,7 @@ class Service:
 
     @property
     def _homes(self) -> tuple[Path, Path]:
-        return self._chores.setup.home, self._chores.lanes_setup.home
+        return self._handlers.setup.home, self._handlers.lanes_setup.home
 
     def _serves(self, slug: str) -> bool:
         return not self._allowed or slug.lower() in self._allowed
@@ -132,18 +138,18 @@ class Service:
     def _drop_disallowed(self) -> None:
         """Jobs from before the operator narrowed the list."""
         for job in self._store.jobs():
-            if not self._serves(job.cue.slug):
+            if not self._serves(job.event.slug):
                 self._store.finish(job)
 
-    def _keep(self, delivery: Delivery) -> bool:
+    def _receive(self, delivery: Delivery) -> bool:
         if is_new := self._store.receive(delivery):
-            if delivery.cue.comments:
-                self._wake(Queue.REACT, delivery.cue)
-            self._wake(Queue.WORK, delivery.cue)
+            if delivery.event.comments:
+                self._wake(Queue.REACT, delivery.event)
+            self._wake(Queue.WORK, delivery.event)
         return is_new
 
-    def _wake(self, queue: Queue, cue: Event) -> None:
-        self._crews[queue].wake(cue)
+    def _wake(self, queue: Queue, event: Event) -> None:
+        self._pools[queue].wake(event)
 
     def _problems(self) -> list[str]:
         problems = [f"The thread {t.name} has ended." for t in self._threads if not t.is_alive()]
@@ -164,24 +170,24 @@ class Service:
                 failures += 1
                 words = error.message if isinstance(error, StacktoolError) else logs.trace(error)
                 logs.fail("catch-up failed", error=words)
-                pause = min(settings.interval, settings.patience.pause(failures))
+                pause = min(settings.interval, settings.retry_policy.pause(failures))
             if self._stopping.wait(max(pause, progress.rate_limit_seconds)):
                 return
 
     def _catch_up(self, progress: LoggedProgress) -> None:
         named = [catch_up(slug) for slug in self._settings.repositories]
-        for cue in named or self._access.discover(self._store, progress):
-            self._store.add(Queue.WORK, cue, "catch-up")
-            self._wake(Queue.WORK, cue)
+        for event in named or self._access.discover(self._store, progress):
+            self._store.add(Queue.WORK, event, "catch-up")
+            self._wake(Queue.WORK, event)
         self._metrics.last_catch_up.set_to_current_time()
 
-    def _keep_tidy(self) -> None:
+    def _keep_collecting_garbage(self) -> None:
         while True:
             try:
                 self._store.prune()
                 for home in self._homes:
-                    gc.collect_garbage(home, self._chores.setup.env)
+                    gc.collect_garbage(home, self._handlers.setup.env)
             except (StacktoolError, OSError) as error:
                 logs.fail("upkeep failed", error=str(error))
-            if self._stopping.wait(_UPKEEP_SECONDS):
+            if self._stopping.wait(_GC_SECONDS):
                 return

@@ -1,4 +1,4 @@
-"""The deliveries that the server has answered for, and the jobs that they left."""
+"""The deliveries that the server has accepted, and the jobs that are queued for them."""
 
 import json
 import sqlite3
@@ -18,7 +18,7 @@ from stacktool.bot.server.schema import (
     DeliveryState,
     Queue,
     QueuedEvent,
-    cue_text,
+    event_text,
     read_job,
 )
 from stacktool.errors import ConfigError
@@ -29,20 +29,22 @@ _DELIVERY_DAYS = 8  # GitHub can be asked to redeliver for up to seven.
 _ASIDE_DAYS = 30
 _REPOSITORY_DAYS = 90
 _FLOOD_SIZE = 4  # deliveries that wait for one commit
-_LULL_SECONDS = 0.1
+_FLOOD_SECONDS = 0.1
 
 
 class StoreError(ConfigError):
-    """The disk is full, say."""
+    """The database cannot be used, as when the disk is full."""
 
 
 class DeliveryStore:
+    """The SQLite database of deliveries and jobs, safe to use from any thread."""
+
     def __init__(self, folder: Path, clock: Clock) -> None:
         self._path = folder / schema.FILE_NAME
         self._database = schema.connect(self._path)
         self._clock = clock
         self._lock = threading.Lock()
-        self._arrivals: SimpleQueue[tuple[Delivery, Future[bool]]] = SimpleQueue()
+        self._incoming: SimpleQueue[tuple[Delivery, Future[bool]]] = SimpleQueue()
         self._has_failed = False
         self._flooded_until = 0.0
 
@@ -53,7 +55,7 @@ class DeliveryStore:
     def receive(self, delivery: Delivery) -> bool:
         """Returns once `keep_writing` has it on the disk: whether it is new."""
         is_new: Future[bool] = Future()
-        self._arrivals.put((delivery, is_new))
+        self._incoming.put((delivery, is_new))
         return is_new.result()
 
     @property
@@ -63,10 +65,10 @@ class DeliveryStore:
     def keep_writing(self) -> None:
         """For a thread of its own. What arrives during one commit shares the next."""
         while True:
-            batch = [self._arrivals.get()]
-            batch += [self._arrivals.get() for _ in range(self._arrivals.qsize())]
+            batch = [self._incoming.get()]
+            batch += [self._incoming.get() for _ in range(self._incoming.qsize())]
             if len(batch) >= _FLOOD_SIZE:
-                self._flooded_until = time.monotonic() + _LULL_SECONDS
+                self._flooded_until = time.monotonic() + _FLOOD_SECONDS
             try:
                 new = self._write([delivery for delivery, _ in batch])
             except Exception as error:
@@ -85,17 +87,19 @@ class DeliveryStore:
             for (guid,) in database.execute(known, [json.dumps(list(unseen))]).fetchall():
                 del unseen[guid]
             new = list(reversed(unseen.values()))
-            rows = [(each.guid, each.event, cue_text(each.cue), now) for each in new]
+            rows = [(each.guid, each.event_name, event_text(each.event), now) for each in new]
             self._insert("INSERT INTO deliveries", 4, rows)
-            slugs = {(each.cue.slug, now) for each in new}
+            slugs = {(each.event.slug, now) for each in new}
             self._insert("INSERT OR REPLACE INTO repositories", 2, slugs)
-            reactions = [(Queue.REACT, each.cue, each.guid) for each in new if each.cue.comments]
-            self._add([*reactions, *((Queue.WORK, each.cue, each.guid) for each in new)])
+            reactions = [
+                (Queue.REACT, each.event, each.guid) for each in new if each.event.comments
+            ]
+            self._add([*reactions, *((Queue.WORK, each.event, each.guid) for each in new)])
         return set(unseen)
 
-    def add(self, queue: Queue, cue: Event, origin: str) -> None:
+    def add(self, queue: Queue, event: Event, origin: str) -> None:
         with self._transaction():
-            self._add([(queue, cue, origin)])
+            self._add([(queue, event, origin)])
 
     def take(self, queue: Queue, except_for: Collection[str]) -> QueuedEvent | None:
         """The oldest that is due, in a repository other than those."""
@@ -112,12 +116,12 @@ class DeliveryStore:
             database.execute("UPDATE jobs SET state = 'running' WHERE id = ?", [row[0]])
         return read_job(row)
 
-    def finish(self, job: QueuedEvent, sequels: Iterable[tuple[Queue, Event, str]] = ()) -> None:
-        """Its work was also that of any equal job that had failed before it."""
+    def finish(self, job: QueuedEvent, follow_ups: Iterable[tuple[Queue, Event, str]] = ()) -> None:
+        """Also deletes equal jobs that failed earlier, since their work is now done."""
         with self._transaction() as database:
             done = "DELETE FROM jobs WHERE queue = ? AND cue = ? AND state != 'new' OR id = ?"
-            database.execute(done, [job.queue, cue_text(job.cue), job.id])
-            self._add(sequels)
+            database.execute(done, [job.queue, event_text(job.event), job.id])
+            self._add(follow_ups)
 
     def postpone(self, job: QueuedEvent, seconds: float, failures: int, error: str) -> None:
         self._put_back(job, DeliveryState.POSTPONED, self._clock.now() + seconds, failures, error)
@@ -128,9 +132,9 @@ class DeliveryStore:
     def _put_back(
         self, job: QueuedEvent, state: DeliveryState, due: float, failures: int, error: str
     ) -> None:
-        """It stands for its equals in that state, so that an outage does not pile them up."""
+        """It replaces equal jobs in that state, so that an outage does not pile them up."""
         equals = "FROM jobs WHERE queue = ? AND cue = ? AND state = ?"
-        values = [job.queue, cue_text(job.cue), state]
+        values = [job.queue, event_text(job.event), state]
         with self._transaction() as database:
             (theirs,) = database.execute(f"SELECT max(failures) {equals}", values).fetchone()
             database.execute(f"DELETE {equals}", values)
@@ -148,7 +152,7 @@ class DeliveryStore:
                 [is_failure, f"The server {'died' if is_failure else 'stopped'} during this job."],
             )
 
-    def revive(self, ids: Iterable[int]) -> None:
+    def retry(self, ids: Iterable[int]) -> None:
         with self._transaction() as database:
             database.executemany(
                 "UPDATE jobs SET state = 'postponed', due = 0, failures = 0"
@@ -161,7 +165,7 @@ class DeliveryStore:
             rows = database.execute(f"SELECT {JOB_COLUMNS} FROM jobs ORDER BY id").fetchall()
         return [read_job(row) for row in rows]
 
-    def census(self) -> dict[tuple[str, str], tuple[int, float]]:
+    def backlog(self) -> dict[tuple[str, str], tuple[int, float]]:
         """For each queue and state, how many jobs there are, and the age of the oldest."""
         query = "SELECT queue, state, count(*), ? - min(created) FROM jobs GROUP BY queue, state"
         with self._reading() as database:
@@ -193,7 +197,9 @@ class DeliveryStore:
 
     def _add(self, jobs: Iterable[tuple[Queue, Event, str]]) -> None:
         now = self._clock.now()
-        rows = [(queue, cue.slug, cue_text(cue), origin, now) for queue, cue, origin in jobs]
+        rows = [
+            (queue, event.slug, event_text(event), origin, now) for queue, event, origin in jobs
+        ]
         self._insert("INSERT OR IGNORE INTO jobs (queue, slug, cue, origin, created)", 5, rows)
 
     def _insert(self, opening: str, width: int, rows: Collection[Sequence[object]]) -> None:

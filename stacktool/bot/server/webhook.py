@@ -14,7 +14,7 @@ from cheroot.errors import MaxSizeExceeded
 from flask import Flask, Response, request
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from stacktool.bot.events import BadPayloadError, guess_event, read_cue
+from stacktool.bot.events import BadPayloadError, guess_event_name, parse_event
 from stacktool.bot.server import logs
 from stacktool.bot.server.metrics import Metrics
 from stacktool.bot.server.one_event import LARGEST_PAYLOAD, parse_payload
@@ -43,9 +43,11 @@ class _Rejection(Exception):
 
 @dataclass(frozen=True)
 class WebhookEndpoint:
+    """The routes for deliveries, /healthz and /metrics."""
+
     secret: bytes = field(repr=False)
     serves: Callable[[str], bool]  # this repository?
-    keep: Callable[[Delivery], bool]  # durably; false if it had been kept before
+    store: Callable[[Delivery], bool]  # durably; false if it was stored before
     problems: Callable[[], list[str]]
     metrics: Metrics
 
@@ -84,17 +86,17 @@ class WebhookEndpoint:
     def _admit(self, guid: str) -> str:
         try:
             payload = parse_payload(_without_form(self._signed_body()))
-            event = request.headers.get("X-GitHub-Event") or guess_event(payload) or ""
-            cue = read_cue(event, payload)
-            if cue is None or not self.serves(cue.slug):
+            name = request.headers.get("X-GitHub-Event") or guess_event_name(payload) or ""
+            event = parse_event(name, payload)
+            if event is None or not self.serves(event.slug):
                 return "ignored"
-            outcome = "queued" if self.keep(Delivery(guid, event, cue)) else "duplicate"
+            outcome = "queued" if self.store(Delivery(guid, name, event)) else "duplicate"
         except BadPayloadError as error:
             raise _Rejection("malformed", error.message) from error
         except (StoreError, OSError) as error:
             logs.fail("store failed", error=str(error))
             raise _Rejection("unstored", "The delivery could not be stored.") from error
-        logs.note("delivery", guid=guid, event=event, repo=cue.slug, outcome=outcome)
+        logs.note("delivery", guid=guid, event=name, repo=event.slug, outcome=outcome)
         return outcome
 
     def _signed_body(self) -> bytes:

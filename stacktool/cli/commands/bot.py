@@ -65,13 +65,11 @@ def bot() -> None:
 @bot.command()
 @click.option("--data", type=_FOLDER, metavar="DIR", help="Keep the clone here for the next run.")
 @_seconds("--wait", 600, 0, "How long to wait for another run that is at work on the same PR.")
-@options.dry_run
+@options.dry_run_in_context
 @options.as_json
 @options.pass_invocation
-def handle(
-    invocation: Invocation, data: Path | None, wait: float, dry_run: bool, as_json: bool
-) -> None:
-    """Attend to one event, as a step in GitHub Actions.
+def handle(invocation: Invocation, data: Path | None, wait: float, as_json: bool) -> None:
+    """Handle one event, as a step in GitHub Actions.
 
     The event is in the file that GITHUB_EVENT_PATH names. No checkout is needed.
     The exit status is 0 even if the bot refuses what a comment asks.
@@ -87,24 +85,24 @@ def handle(
             "GITHUB_EVENT_PATH is not set.",
             "Run this from the workflow that `stacktool init` writes, or name a payload's file.",
         )
-    event, cue = one_event.read_event(
+    name, event = one_event.read_event(
         Path(path), env.get("GITHUB_EVENT_NAME"), env.get("GITHUB_REPOSITORY")
     )
-    deeds = []
-    if cue and not dry_run:
+    done = []
+    if event and not invocation.dry_run:
         host, clone = bot_setup.find_host(invocation)
         token = bot_setup.find_token(invocation, host, clone)
         with ExitStack() as cleanup:
             folder = data or Path(cleanup.enter_context(TemporaryDirectory(prefix="stacktool-")))
             home = folder.resolve() / "clones"
             setup = BotSetup(host, home, env, invocation.clock, is_lasting=data is not None)
-            deeds = one_event.handle(setup, cue, token, terminal, wait)
-    looks_at = one_event.describe(cue) if cue else []
+            done = one_event.handle(setup, event, token, terminal, wait)
+    looks_at = one_event.describe(event) if event else []
     if as_json:
-        repo = cue and cue.slug
-        terminal.show_json({"event": event, "repo": repo, "looks_at": looks_at, "deeds": deeds})
+        repo = event and event.slug
+        terminal.show_json({"event": name, "repo": repo, "looks_at": looks_at, "deeds": done})
         return
-    lines = [f"Would look at {each}." for each in looks_at] if dry_run else deeds
+    lines = [f"Would look at {each}." for each in looks_at] if invocation.dry_run else done
     # Actions would obey a line that starts with ::, or has ##[ in it.
     lines = [" ".join(inert(line).split()).lstrip(":").replace("##[", "## [") for line in lines]
     terminal.show_lines(lines or ["Nothing to do."])
@@ -199,9 +197,9 @@ def serve(
     from stacktool.bot.repository import BotSetup
     from stacktool.bot.server import logs, privacy
     from stacktool.bot.server.access import Access, AppAccess, TokenAccess
-    from stacktool.bot.server.service import ServerSettings, Service, occupying
+    from stacktool.bot.server.service import ServerSettings, Service, lock_data_folder
     from stacktool.bot.server.workers import RetryPolicy
-    from stacktool.ci.executors.machine import Offer
+    from stacktool.ci.executors.settings import ExecutorSettings
     from stacktool.github.apps import App
     from stacktool.model.secrets import secrets_in
     from stacktool.model.settings.lanes import ACTIONS
@@ -216,10 +214,10 @@ def serve(
         if token
         else AppAccess(App(host, str(app_id), key.decode(errors="replace"), env, clock), clock)
     )
-    offer = Offer((ACTIONS, *executors), names, jobs, run_as)
-    patience = RetryPolicy(attempts, back_off)
-    settings = ServerSettings(folder, address, port, secret, repos, workers, interval, patience)
-    with occupying(folder):
+    offer = ExecutorSettings((ACTIONS, *executors), names, jobs, run_as)
+    retry_policy = RetryPolicy(attempts, back_off)
+    settings = ServerSettings(folder, address, port, secret, repos, workers, interval, retry_policy)
+    with lock_data_folder(folder):
         if run_as:
             privacy.check_separate(run_as, filter(None, [folder, secret_file, app_key_file]))
         if (account := offer.account(env)) is not None:
@@ -247,12 +245,10 @@ def queue(invocation: Invocation, data: Path | None, as_json: bool) -> None:
 @bot.command()
 @click.argument("ids", metavar="[JOB]...", nargs=-1, type=int)
 @_data
-@options.dry_run
+@options.dry_run_in_context
 @options.as_json
 @options.pass_invocation
-def retry(
-    invocation: Invocation, ids: tuple[int, ...], data: Path | None, dry_run: bool, as_json: bool
-) -> None:
+def retry(invocation: Invocation, ids: tuple[int, ...], data: Path | None, as_json: bool) -> None:
     """Have the server try failed jobs again now.
 
     A JOB is a number from `stacktool bot queue`. Without one, it takes all the
@@ -262,9 +258,9 @@ def retry(
         jobs = [job for job in store.jobs() if (job.id in ids if ids else job.state == "aside")]
         if unknown := set(ids) - {job.id for job in jobs}:
             raise UsageError(f"There is no job {min(unknown)}.", "See `stacktool bot queue`.")
-        if not dry_run:
-            store.revive(job.id for job in jobs)
-    lead = "Would retry " if dry_run else "Retrying "
+        if not invocation.dry_run:
+            store.retry(job.id for job in jobs)
+    lead = "Would retry " if invocation.dry_run else "Retrying "
     _show_jobs(invocation, jobs, as_json, lead, "No job is set aside.")
 
 
@@ -286,15 +282,27 @@ def _show_jobs(
     from stacktool.model.words import counted
 
     if as_json:
-        rows = [job._asdict() | {"repo": job.cue.slug, "cue": asdict(job.cue)} for job in jobs]
-        invocation.terminal.show_json({"jobs": rows})
+        invocation.terminal.show_json({"jobs": list(map(_job_json, jobs))})
         return
     lines, width = [], invocation.terminal.width
     for job in jobs:
-        about = "; ".join(describe(job.cue))
-        heading = f"{lead}{job.id}  {job.queue}  {job.state}  {job.cue.slug}: {about}"
+        about = "; ".join(describe(job.event))
+        heading = f"{lead}{job.id}  {job.queue}  {job.state}  {job.event.slug}: {about}"
         lines.append(hanging(heading, 4, width))
         if job.error:
             failure = f"after {counted(job.failures, 'failure')}: {job.error}"
             lines.append(f"    {hanging(failure, 4, width)}")
     invocation.terminal.show_lines(lines or [if_none])
+
+
+def _job_json(job: "QueuedEvent") -> dict[str, object]:
+    return {
+        "id": job.id,
+        "queue": job.queue,
+        "cue": asdict(job.event),
+        "origin": job.origin,
+        "state": job.state,
+        "failures": job.failures,
+        "error": job.error,
+        "repo": job.event.slug,
+    }

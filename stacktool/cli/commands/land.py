@@ -14,7 +14,7 @@ from stacktool.cli.invocation import Invocation
 @click.option("--reason", metavar="TEXT", help="Why; it goes on the PR and into the commit.")
 @click.option("--repair", is_flag=True, help="Only reopen a PR whose base branch was deleted.")
 @options.base
-@options.dry_run
+@options.dry_run_in_context
 @options.as_json
 @options.pass_invocation
 def land(
@@ -28,7 +28,6 @@ def land(
     reason: str | None,
     repair: bool,
     base: str | None,
-    dry_run: bool,
     as_json: bool,
 ) -> None:
     """Put reviewed changes on the trunk.
@@ -48,22 +47,23 @@ def land(
         from stacktool.cli.views.report import show_report
         from stacktool.land import repair as repairing
 
-        report = repairing.repair(invocation.context, target, dry_run)
-        show_report(invocation.terminal, report, as_json=as_json, dry_run=dry_run)
+        report = repairing.repair(invocation.context, target)
+        show_report(invocation.terminal, report, as_json=as_json, dry_run=invocation.dry_run)
         return
 
-    from stacktool.cli.views.land import reporting_stops, show_landed, show_left
-    from stacktool.land import workflow
+    from stacktool.cli.views.land import reporting_stops, show_auto_land, show_landed
+    from stacktool.land import driver
     from stacktool.land.options import LandOptions
 
-    wishes = LandOptions(base, wait, minutes, ignore_failing, force_reason, dry_run)
+    land_options = LandOptions(base, wait, minutes, ignore_failing, force_reason)
     if auto:
-        from stacktool.bot.land_auto import land_when_ready
+        from stacktool.bot.ask_to_land import ask_bot_to_land
+        from stacktool.land.auto import land_when_ready
 
-        with reporting_stops(dry_run):
-            left = land_when_ready(invocation.context, target, wishes)
-        show_left(invocation.terminal, left, as_json=as_json, dry_run=dry_run)
+        with reporting_stops():
+            result = land_when_ready(invocation.context, target, land_options, ask_bot_to_land)
+        show_auto_land(invocation.terminal, result, as_json=as_json)
         return
-    with reporting_stops(dry_run):
-        landed = workflow.land(invocation.context, target, wishes)
-    show_landed(invocation.terminal, landed, as_json=as_json, dry_run=dry_run)
+    with reporting_stops():
+        landed = driver.land(invocation.context, target, land_options)
+    show_landed(invocation.terminal, landed, as_json=as_json)

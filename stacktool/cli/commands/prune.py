@@ -8,7 +8,7 @@ from stacktool.cli.invocation import Invocation
 @click.argument("targets", metavar="[TARGET]...", nargs=-1)
 @click.option("--all", "everyone", is_flag=True, help="Everyone's branches, not just yours.")
 @click.option("-y", "--yes", is_flag=True, help="Delete without asking.")
-@options.dry_run
+@options.dry_run_in_context
 @options.as_json
 @options.pass_invocation
 def prune(
@@ -16,7 +16,6 @@ def prune(
     targets: tuple[str, ...],
     everyone: bool,
     yes: bool,
-    dry_run: bool,
     as_json: bool,
 ) -> None:
     """Delete the branches of finished pull requests.
@@ -29,8 +28,6 @@ def prune(
     from stacktool.cli.views.prune import PruneView
     from stacktool.land import prune as workflow
 
-    view = PruneView(invocation.terminal, as_json=as_json, yes=yes)
-    pruned = workflow.prune(
-        invocation.context, targets, everyone=everyone, dry_run=dry_run, confirm=view.confirm
-    )
-    view.show(pruned, dry_run)
+    view = PruneView(invocation, as_json=as_json, yes=yes)
+    pruned = workflow.prune(invocation.context, targets, everyone=everyone, confirm=view.confirm)
+    view.show(pruned)

@@ -5,14 +5,18 @@ from dataclasses import asdict
 import click
 
 from stacktool.changes.summary import Summary
-from stacktool.cli.terminal import Terminal, inert
+from stacktool.cli.invocation import Invocation
+from stacktool.cli.terminal import inert
 from stacktool.cli.views.fitting import cut, hanging, room_beside
 from stacktool.land.prune import Leftover, Pruned
 
 
 class PruneView:
-    def __init__(self, terminal: Terminal, *, as_json: bool, yes: bool) -> None:
-        self._terminal = terminal
+    """Lists the branches, asks before they are deleted, and shows the result."""
+
+    def __init__(self, invocation: Invocation, *, as_json: bool, yes: bool) -> None:
+        self._invocation = invocation
+        self._terminal = invocation.terminal
         self._as_json = as_json
         self._yes = yes
         self._agreed: Pruned | None = None
@@ -22,8 +26,8 @@ class PruneView:
         self._list(pruned)
         return self._yes or self._terminal.confirm(f"This deletes {pruned.size}.")
 
-    def show(self, pruned: Pruned, dry_run: bool) -> None:
-        terminal = self._terminal
+    def show(self, pruned: Pruned) -> None:
+        terminal, dry_run = self._terminal, self._invocation.dry_run
         if self._as_json:
             terminal.show_json(
                 {"changes": list(map(_as_json, pruned.leftovers)), "dry_run": dry_run}
@@ -32,7 +36,7 @@ class PruneView:
             self._list(pruned)
         elif spared := [x for x in pruned.leftovers if x not in self._agreed.leftovers]:
             self._list(Pruned(tuple(spared)))
-        if not pruned.doomed:
+        if not pruned.deletable:
             terminal.note("Nothing to prune.")
         elif dry_run:
             terminal.note(f"This was a dry run. It would delete {pruned.size}.")

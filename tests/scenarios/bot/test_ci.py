@@ -19,12 +19,12 @@ def submit_a_kernel(alice, *keys):
 
 def carry_out_but_never_reply(bot, *words):
     """What a bot leaves that is killed just before its reply."""
-    with bot.station() as station:
-        github, repo = station.github, station.repo
+    with bot.bot_repo() as bot_repo:
+        github, repo = bot_repo.github, bot_repo.repo
         (pull,), (conversation,) = github.pulls(repo, [1]), github.conversations.read(repo, [1])
         post = [post for post in conversation.posts if post.author == "bob"][-1]
         errand = CommandContext(
-            station, github.loader(repo).repository, pull, post, "bob", "stackbot"
+            bot_repo, github.loader(repo).repository, pull, post, "bob", "stackbot"
         )
         verb.main(list(words), standalone_mode=False).run(errand)
 

@@ -3,10 +3,10 @@
 import pytest
 
 from tests.support.actions import Outcome, Runner
+from tests.support.bot_commands import commands_fixture  # noqa: F401
 from tests.support.ci import ON_ACTIONS, comments, lane, records, set_remote_lanes, statuses
 from tests.support.faults import PUSH, WRITE, rest
 from tests.support.sweeps import KILLS, combine, sweep
-from tests.support.verbs import verbs_fixture  # noqa: F401
 
 pytestmark = pytest.mark.long
 
@@ -30,16 +30,16 @@ def prepare(person, subcommand):
     ],
     every=combine(["run", "rerun", "approve"], KILLS),
 )
-def test_a_rerun_finishes_the_job(verbs, alice, github, sandbox, subcommand, fault):
+def test_a_rerun_finishes_the_job(commands, alice, github, sandbox, subcommand, fault):
     prepare(alice, subcommand)
     Runner(sandbox, lambda run: Outcome("failure")).work()
     command = f"ci {subcommand} {alice.head() * (subcommand == 'approve')}"
 
-    verbs.be_killed(1, command, fault)
-    verbs.start_afresh(is_partial=True)
-    answer = verbs.rerun()
+    commands.be_killed(1, command, fault)
+    commands.start_afresh(is_partial=True)
+    answer = commands.rerun()
 
     assert "`cuda` for #1: pending" in answer.text
     assert len(Runner(sandbox).waiting()) == len(records(github, "claims")) == 1
     assert (statuses(github, 1)["stacktool/cuda"], len(comments(github, 1))) == ("pending", 1)
-    assert github.writes_by(verbs.rerun) == []
+    assert github.writes_by(commands.rerun) == []

@@ -5,8 +5,8 @@ import pytest
 from stacktool.bot.command_context import Answer, CommandState
 from stacktool.bot.dispatch import acknowledge
 from stacktool.bot.events import Event
-from stacktool.bot.leases import CLAIM_SECONDS, BusyError, claiming
-from stacktool.bot.replies import Key, reply_body
+from stacktool.bot.leases import LEASE_SECONDS, BusyError, lease_pull
+from stacktool.bot.replies import CommandKey, reply_body
 from stacktool.errors import RefusedError, UnsettledError
 from stacktool.model.markdown import code_span
 from tests.support.bot import MARKER, Bot
@@ -25,8 +25,8 @@ def bot_refs(github):
 def test_it_reacts_at_once_and_then_answers_once(alice, github, bot):
     alice.submitted_stack("A")
     comment = bot.comment(1, "@stackbot help", "mallory")
-    with bot.station() as station:
-        acknowledge(station, Event(github.sandbox.repo, comments=(1,)))
+    with bot.bot_repo() as bot_repo:
+        acknowledge(bot_repo, Event(github.sandbox.repo, comments=(1,)))
     assert (reactions(github, comment), bot.replies(1)) == (["eyes"], [])
 
     bot.attend(comments=(1,))
@@ -176,14 +176,14 @@ def test_another_bots_claim_is_respected_until_it_expires(alice, github, bot, tm
     approved_stack(alice, "A")
     other = Bot(github, tmp_path_factory.mktemp("other"))
     bot.comment(1, "@stackbot land")
-    with other.station() as station, claiming(station.context(), 1) as hold:
+    with other.bot_repo() as bot_repo, lease_pull(bot_repo.context(), 1) as hold:
         with pytest.raises(BusyError):
             bot.attend(comments=(1,))
         assert titles_on(github) == []
 
-        bot.clock.sleep(CLAIM_SECONDS + 1)
-        with bot.station() as second, claiming(second.context(), 1):
-            other.clock.sleep(CLAIM_SECONDS + 1)
+        bot.clock.sleep(LEASE_SECONDS + 1)
+        with bot.bot_repo() as second, lease_pull(second.context(), 1):
+            other.clock.sleep(LEASE_SECONDS + 1)
             with pytest.raises(BusyError):
                 hold.confirm()
     bot.attend(comments=(1,))
@@ -277,7 +277,7 @@ def test_a_long_reply_is_cut_between_lines_and_keeps_its_record():
         "\n".join([line] * 200), CommandState.WAITING, waived={1: ["\u00e9" * 200] * 100}
     )
 
-    body = reply_body(Key("id", 0), "heading", answer)
+    body = reply_body(CommandKey("id", 0), "heading", answer)
 
     assert len(body) <= 65536
     assert body.splitlines()[0].endswith(" -->")

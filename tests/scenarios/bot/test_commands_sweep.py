@@ -4,11 +4,11 @@ from itertools import product
 
 import pytest
 
+from tests.support.bot_commands import assert_on_trunks_tip, commands_fixture  # noqa: F401
 from tests.support.faults import MERGE, OPEN_PULLS, PUSH, rest
 from tests.support.landing import ordinary_pull, titles_on
 from tests.support.reverts import branches, comments, labels, land_pull
 from tests.support.sweeps import KILLS, combine, sweep
-from tests.support.verbs import assert_on_trunks_tip, verbs_fixture  # noqa: F401
 
 COMMANDS = {
     "revert": "revert -m Hangs",
@@ -81,15 +81,15 @@ def assert_done_once(github, case, answer):
     ],
     every=combine(product(COMMANDS, ["same", "fresh"]), KILLS),
 )
-def test_a_rerun_finishes_the_job(verbs, alice, github, case, clone, fault):
+def test_a_rerun_finishes_the_job(commands, alice, github, case, clone, fault):
     alice.opening(prepare, case)
     github.sandbox.cap_refs_per_push(2 if case == "capped" else None)
 
-    first = github.writes_by(lambda: verbs.be_killed(1, COMMANDS[case], fault))
+    first = github.writes_by(lambda: commands.be_killed(1, COMMANDS[case], fault))
     if clone == "fresh":
-        verbs.start_afresh(is_partial=True)
+        commands.start_afresh(is_partial=True)
     answers = []
-    second = github.writes_by(lambda: answers.append(verbs.rerun()))
+    second = github.writes_by(lambda: answers.append(commands.rerun()))
 
     assert len(first) + len(second) <= MOST_WRITES[case]
     assert_done_once(github, case, answers[0])

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from stacktool.bot.leases import claiming
+from stacktool.bot.leases import lease_pull
 from tests.support.bot_server import comment_event, trust_in
 from tests.support.faults import REQUEST, failing
 from tests.support.landing import titles_on
@@ -104,7 +104,7 @@ def test_it_waits_for_another_run_but_not_for_ever(alice, github, bot, handle, t
     bot.comment(1, "@stackbot land")
     data = tmp_path_factory.mktemp("data")
 
-    with bot.station() as station, claiming(station.context(), 1):
+    with bot.bot_repo() as bot_repo, lease_pull(bot_repo.context(), 1):
         clock = SkippingClock()
         refusal = handle(comment_event(1), "--wait", 3, "--data", data, expect=5, clock=clock)
         assert "Another bot is at work on #1" in refusal.err

@@ -3,7 +3,7 @@
 import pytest
 
 from stacktool.bot import hook
-from stacktool.ci.executors.machine import Offer
+from stacktool.ci.executors.settings import ExecutorSettings
 from stacktool.errors import AuthError
 from tests.support.accounts import NOBODY, needs_root
 from tests.support.actions import Runner
@@ -89,15 +89,15 @@ def test_only_a_trunk_is_worth_a_clone(alice, github, sandbox, bot):
     alice.commit("Kernel", {"cuda/a": "1"})
     alice.git("push", "origin", "HEAD:refs/heads/release")
 
-    with bot.station() as station:
-        assert hook.tend_trunk(station, "release") + hook.tend_running(station) == []
+    with bot.bot_repo() as bot_repo:
+        assert hook.trigger_trunk(bot_repo, "release") + hook.trigger_running(bot_repo) == []
     assert not bot.setup.home.exists()
 
     alice.git("fetch")
     alice.commit("Docs", {"README": "1"})
     alice.submit("--base", "release")
-    with bot.station() as station:
-        hook.tend_trunk(station, "release")
+    with bot.bot_repo() as bot_repo:
+        hook.trigger_trunk(bot_repo, "release")
     assert [run.head_branch for run in sandbox.workflow_runs()] == ["release"]
 
 
@@ -106,9 +106,9 @@ def test_an_apps_own_pr_is_trusted_and_an_outsiders_is_not(alice, github, sandbo
     bot = Bot(github, tmp_path, sandbox.actions_token())
     alice.commit("Kernel", {"cuda/a": "1"})
     alice.git("push", "origin", "HEAD:refs/heads/own")
-    with bot.station() as station:
+    with bot.bot_repo() as bot_repo:
         fields = {"title": "Own", "head": "own", "base": "main"}
-        station.github.rest.send("POST", f"/repos/{sandbox.repo}/pulls", fields)
+        bot_repo.github.rest.send("POST", f"/repos/{sandbox.repo}/pulls", fields)
     alice.git("switch", "--create", "outside")
     alice.commit("Outside", {"cuda/a": "2"})
     sandbox.propose_from_fork("mallory", alice.path, "outside")
@@ -129,7 +129,7 @@ def test_a_catch_up_leaves_alone_what_has_long_lain_idle(alice, sandbox, bot):
 
 def test_a_local_job_outlasts_a_later_push_and_the_token(alice, github, sandbox, tmp_path):
     set_lanes(alice, lane("cuda", run="sleep 1"))
-    host = Bot(github, tmp_path, offer=Offer(("local",)))
+    host = Bot(github, tmp_path, offer=ExecutorSettings(("local",)))
     for files in ({"cuda/a": "1"}, {"README": "1"}):
         tested = github.git("rev-parse", "main")
         alice.push_to_trunk("Change", files)
@@ -153,7 +153,7 @@ def test_local_lanes_run_only_if_offered_and_as_the_other_user(alice, github, bo
     assert "which this bot does not" in bot.say(1, "@stackbot ci run cuda")
     assert bot.run_local_lanes(comments=(1,)) == []
 
-    host = Bot(github, tmp_path, offer=Offer(("local",), run_as=NOBODY))
+    host = Bot(github, tmp_path, offer=ExecutorSettings(("local",), run_as=NOBODY))
     assert "queued" in host.say(1, "@stackbot ci run cuda")
     assert statuses(github, 1) == {"stacktool/cuda": "pending"}
     assert "run cuda for #1" in host.run_local_lanes(comments=(1,))

@@ -66,8 +66,8 @@ def test_idle_prs_that_share_a_job_do_not_renew_it_in_turns(alice, github, sandb
 
 
 def test_an_event_costs_no_request_for_each_job_under_way(alice, github, sandbox, bot):
-    def cost(**cue):
-        return Counter(kind for kind, _ in github.traffic(lambda: bot.attend(**cue)))
+    def cost(**event):
+        return Counter(kind for kind, _ in github.traffic(lambda: bot.attend(**event)))
 
     set_remote_lanes(alice, lane("cuda", ON_ACTIONS, f"matrix.shard = {list('abcdefghijkl')}"))
     alice.commit("Kernel", {"cuda/a": "1"})

@@ -10,7 +10,7 @@ pytestmark = pytest.mark.long
 _NO_REVIEW = "[land]\napprovals = 0\n"
 
 
-def wishes(github):
+def bot_refs(github):
     return github.git("for-each-ref", "--format=%(refname:strip=3)", "refs/stacktool/bot").split()
 
 
@@ -24,7 +24,7 @@ def test_a_ready_stack_lands_in_the_askers_name(alice, github, bot):
     assert "Stacktool-Landed: v1 by=carol" in message_on(github)
     assert github.git("log", "-1", "--format=%an") == alice.git("log", "-1", "--format=%an")
     assert all(pull["merged_at"] for pull in github.pulls())
-    assert (len(bot.replies(2)), wishes(github)) == (1, [])
+    assert (len(bot.replies(2)), bot_refs(github)) == (1, [])
 
 
 def test_a_throwaway_clone_lands_on_a_trunk_that_has_moved(alice, bob, github, tmp_path_factory):
@@ -40,12 +40,12 @@ def test_a_throwaway_clone_lands_on_a_trunk_that_has_moved(alice, bob, github, t
     assert github.git("show", "main:shared.txt") == "one\n2\n3\n4\nfive"
 
 
-def test_a_wish_is_kept_on_github_until_the_last_verdict(alice, github, bot, tmp_path_factory):
+def test_a_pending_land_is_kept_on_github_until_it_is_ready(alice, github, bot, tmp_path_factory):
     alice.submitted_stack("A", "B")
     github.review(2)
     github.set_status(2, "lint", "pending")
     assert "as soon as it is ready" in bot.say(2, "@stackbot land")
-    assert (wishes(github), bot.clock.slept) == (["wishes/2"], 0)
+    assert (bot_refs(github), bot.clock.slept) == (["wishes/2"], 0)
     assert github.writes_by(lambda: bot.attend(verdicts=(1,))) == []
 
     other = Bot(github, tmp_path_factory.mktemp("other"))
@@ -57,7 +57,7 @@ def test_a_wish_is_kept_on_github_until_the_last_verdict(alice, github, bot, tmp
     other.attend(commit=github.pull(2)["head"]["sha"])
 
     assert titles_on(github) == ["A (#1)", "B (#2)"]
-    assert (len(bot.replies(2)), wishes(github)) == (1, [])
+    assert (len(bot.replies(2)), bot_refs(github)) == (1, [])
 
 
 @pytest.mark.parametrize("is_waiting", [False, True])
@@ -76,7 +76,7 @@ def test_a_later_push_to_any_of_the_pulls_cancels_it(alice, github, bot, is_wait
 
     (reply,) = bot.replies(2)
     assert "`alice` pushed to #1 after this command. So it is cancelled." in reply
-    assert (titles_on(github), wishes(github)) == (["Policy"], [])
+    assert (titles_on(github), bot_refs(github)) == (["Policy"], [])
 
 
 def test_a_push_in_the_same_second_makes_it_ask_again(alice, github, bot):
@@ -162,7 +162,7 @@ def test_cancel_counts_even_if_it_is_read_along_with_the_land(alice, github, bot
 
 
 @pytest.mark.parametrize("how", ["cancel", "edit", "delete", "demote", "fail", "close"])
-def test_a_wish_ends_with_a_note(alice, github, bot, how):
+def test_a_pending_land_ends_with_a_note(alice, github, bot, how):
     alice.submitted_stack("A")
     comment = bot.comment(1, "@stackbot land", "alice")
     bot.attend(comments=(1,))
@@ -181,10 +181,10 @@ def test_a_wish_ends_with_a_note(alice, github, bot, how):
     bot.attend(verdicts=(1,))
 
     assert note in bot.replies(1)[0]
-    assert (titles_on(github), wishes(github)) == ([], [])
+    assert (titles_on(github), bot_refs(github)) == ([], [])
 
 
-def test_cancel_below_points_at_the_pull_with_the_wish(alice, bot):
+def test_cancel_below_points_at_the_pull_with_the_pending_land(alice, bot):
     alice.submitted_stack("A", "B")
     bot.say(2, "@stackbot land")
 
@@ -234,7 +234,7 @@ def test_the_merge_route_goes_on_as_each_new_head_is_checked(alice, bob, github,
         bot.attend(commit=github.pull(number)["head"]["sha"])
 
     assert titles_on(github) == ["T", "A (#1)", "B (#2)"]
-    assert (len(bot.replies(2)), wishes(github)) == (1, [])
+    assert (len(bot.replies(2)), bot_refs(github)) == (1, [])
 
 
 def test_cancelling_on_the_merge_route_points_the_pull_back(alice, bob, github, bot):

@@ -27,7 +27,7 @@ def guarded_pull(alice, github):
 
 
 @pytest.mark.usefixtures("guarded_pull")
-def test_an_edited_reply_does_not_move_an_admins_wish_to_new_code(alice, github, bot):
+def test_an_edited_reply_does_not_move_an_admins_pending_land_to_new_code(alice, github, bot):
     bot.say(1, "@stackbot land -f 'lint is down'", "carol")
     seen = github.pull(1)["head"]["sha"]
     alice.amend({"a.txt": "slipped in\n"})
@@ -68,7 +68,7 @@ def test_an_edited_reply_does_not_revive_its_command(github, bot):
     assert titles_on(github) == []
 
 
-def test_a_wish_is_for_one_trunk(alice, github, bot):
+def test_a_pending_land_is_for_one_trunk(alice, github, bot):
     alice.git("push", "origin", "HEAD:refs/heads/scratch")
     alice.stack("A")
     alice.run("submit", "--base", "scratch")
@@ -84,7 +84,7 @@ def test_a_wish_is_for_one_trunk(alice, github, bot):
 
 
 @pytest.mark.usefixtures("guarded_pull")
-def test_only_a_land_that_is_accepted_takes_the_place_of_a_wish(github, bot):
+def test_only_a_land_that_is_accepted_takes_the_place_of_a_pending_land(github, bot):
     github.set_status(1, "lint", "pending")
     bot.say(1, "@stackbot land")
 
@@ -94,7 +94,7 @@ def test_only_a_land_that_is_accepted_takes_the_place_of_a_wish(github, bot):
     assert "taken its place" in bot.replies(1)[0]
 
 
-def test_an_approval_that_comes_before_the_wish_can_be_found_is_not_missed(alice, github, bot):
+def test_an_approval_before_the_pending_land_is_indexed_is_not_missed(alice, github, bot):
     alice.submitted_stack("A")
 
     def approve_once_it_waits():
@@ -128,7 +128,7 @@ def test_a_pull_that_the_merge_queue_lets_go_is_not_queued_again(github, bot):
     github.sandbox.finish_background_work()
 
     assert titles_on(github) == []
-    assert "merge queue let #1 go" in bot.replies(1)[0]
+    assert "#1 was removed from the merge queue" in bot.replies(1)[0]
 
 
 @pytest.mark.usefixtures("queued_pull")
@@ -148,7 +148,7 @@ def test_cancel_does_not_claim_to_stop_the_merge_queue(bot):
 
 
 @pytest.mark.parametrize("how", ["delete", "demote"])
-def test_a_wish_that_is_withdrawn_on_the_merge_route_points_the_pull_back(
+def test_a_pending_land_that_is_withdrawn_on_the_merge_route_points_the_pull_back(
     alice, bob, github, bot, how
 ):
     set_policy(alice, "[land]\napprovals = 0\n")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from stacktool.ci.executors.machine import Offer
+from stacktool.ci.executors.settings import ExecutorSettings
 from tests.support.actions import Runner
 from tests.support.bot import Bot
 from tests.support.ci import ON_ACTIONS, Runs, ci, lane, set_lanes, set_remote_lanes
@@ -22,7 +22,9 @@ def runs(tmp_path_factory, alice):
 def host(github, tmp_path_factory, runs, monkeypatch):
     """A bot whose operator lets it run local lanes."""
     monkeypatch.setenv("RUNS", str(runs.path))
-    return Bot(github, tmp_path_factory.mktemp("host"), offer=Offer(("local",), ("RUNS",)))
+    return Bot(
+        github, tmp_path_factory.mktemp("host"), offer=ExecutorSettings(("local",), ("RUNS",))
+    )
 
 
 def fall_behind(alice, bob, runs, *keys, check="true", pulls=1):

@@ -14,7 +14,7 @@ from tests.support.landing import (
 pytestmark = pytest.mark.long
 
 
-def test_it_leaves_one_wish_that_the_bot_carries_out(alice, github, bot):
+def test_it_leaves_one_command_that_the_bot_carries_out(alice, github, bot):
     set_policy(alice, "[bot]\n")
     alice.submitted_stack("A", "B")
     assert github.writes_by(lambda: land(alice, "--auto", "--dry-run")) == []
@@ -34,7 +34,7 @@ def test_it_leaves_one_wish_that_the_bot_carries_out(alice, github, bot):
     assert titles_on(github) == ["Policy", "A (#1)", "B (#2)"]
 
 
-def test_the_wish_is_for_the_heads_that_the_command_saw(alice, github, bot):
+def test_the_pending_land_is_for_the_heads_that_the_command_saw(alice, github, bot):
     set_policy(alice, "[bot]\n[land]\napprovals = 0\n")
     alice.submitted_stack("A")
     land(alice, "--auto", "--force", "--reason", "it's down")
@@ -94,7 +94,7 @@ def test_with_no_bot_a_stacked_pull_lands_now_or_is_refused(alice, github):
     assert titles_on(github) == ["A (#1)"]
 
 
-def test_a_strangers_copy_of_the_wish_does_not_stand_for_it(alice, github, bot):
+def test_a_strangers_copy_of_the_pending_land_does_not_stand_for_it(alice, github, bot):
     set_policy(alice, "[bot]\n[land]\napprovals = 0\n")
     alice.submitted_stack("A")
     bot.comment(1, f"@stackbot land --head 1={github.pull(1)['head']['sha']}", "mallory")
@@ -105,7 +105,7 @@ def test_a_strangers_copy_of_the_wish_does_not_stand_for_it(alice, github, bot):
     assert titles_on(github) == ["Policy", "A (#1)"]
 
 
-def test_an_app_cannot_leave_a_wish_that_the_bot_would_ignore(alice, github):
+def test_an_app_cannot_leave_a_pending_land_that_the_bot_would_ignore(alice, github):
     set_policy(alice, "[bot]\n")
     alice.submitted_stack("A")
     alice.env |= dict.fromkeys(["GH_TOKEN", "GH_ENTERPRISE_TOKEN"], github.sandbox.actions_token())

@@ -164,7 +164,7 @@ def test_a_push_to_a_head_stops_a_landing_before_and_is_kept_after(alice, bob, g
 
 
 @pytest.mark.long
-def test_a_comment_is_mended_if_a_late_push_comes_to_light(alice, bob, github, sandbox):
+def test_a_late_push_that_shows_after_the_comment_gets_a_warning(alice, bob, github, sandbox):
     approved_stack(alice, "A")
     late = partial(bob.push_to_trunk, "Late", branch="gh/alice/1/head")
     sandbox.lag(requests=50)
@@ -172,8 +172,8 @@ def test_a_comment_is_mended_if_a_late_push_comes_to_light(alice, bob, github, s
     with failing(sandbox, COMMENT, "after", "502", late):
         alice.run("land", 1)
 
-    (said,) = comments_on(github, 1)
-    assert "those changes have not landed" in said
+    _, warning = comments_on(github, 1)
+    assert "those changes have not landed" in warning
     assert github.branches()["gh/alice/1/head"] == bob.head()
 
 
@@ -200,7 +200,7 @@ def test_what_is_pushed_during_a_split_push_is_neither_landed_nor_lost(alice, bo
     assert titles_on(github) == ["A (#1)", "B (#2)"]
     assert "late.txt" not in github.git("ls-tree", "main")
     assert github.branches()["gh/alice/2/head"] == bob.head()
-    assert (github.pull(2)["state"], len(comments_on(github, 2))) == ("open", 1)
+    assert (github.pull(2)["state"], len(comments_on(github, 2))) == ("open", 2)
     assert "#2 was pushed to meanwhile" in result.err
     assert "but has changed since" in blockers(alice, 2)[-1][0]
     assert_finished(github, [1])
@@ -218,7 +218,7 @@ def test_a_late_push_outlives_the_closing_of_its_pull_request(alice, bob, github
         assert "#1 was pushed to meanwhile" in alice.run("land", 1).err
 
     assert github.branches()["gh/alice/1/head"] == bob.head()
-    assert "those changes have not landed" in comments_on(github, 1)[0]
+    assert "those changes have not landed" in comments_on(github, 1)[1]
 
 
 @pytest.mark.long

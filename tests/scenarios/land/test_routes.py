@@ -138,7 +138,7 @@ def test_a_merge_queue_is_used_and_followed(alice, github, sandbox, is_async):
 
     said = alice.run("land", "--ignore-failing", expect=5).err
 
-    assert "Only #1 landed on main. The merge queue let #2 go" in said
+    assert "Only #1 landed on main. #2 was removed from the merge queue" in said
     assert "failing checks were ignored: flaky" in comments_on(github, 1)[0]
     land(alice)
     assert titles_on(github) == ["A (#1)", "B (#2)"]

@@ -34,7 +34,7 @@ class KillingClock(SkippingClock):
         super().sleep(seconds)
 
 
-class Verbs:
+class BotCommands:
     def __init__(self, github, folder):
         self.github = github
         self.clock = KillingClock()
@@ -114,6 +114,6 @@ def assert_on_trunks_tip(github, files):
         below = orig
 
 
-@pytest.fixture(name="verbs")
-def verbs_fixture(github, tmp_path):
-    return Verbs(github, tmp_path)
+@pytest.fixture(name="commands")
+def commands_fixture(github, tmp_path):
+    return BotCommands(github, tmp_path)

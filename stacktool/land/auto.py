@@ -1,0 +1,151 @@
+"""`land --auto`: ask the bot, or GitHub's auto-merge, to land when ready."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from stacktool.changes import policy
+from stacktool.changes.trunk import find_trunk
+from stacktool.context import Context
+from stacktool.errors import RefusedError
+from stacktool.gate.blockers import Blocker, Cause
+from stacktool.gate.verdict import PullVerdict, StackVerdict
+from stacktool.git import objects
+from stacktool.land.actions import Blocked
+from stacktool.land.driver import LandingDriver
+from stacktool.land.message import draft_commit
+from stacktool.land.options import LandOptions
+from stacktool.land.report import LandReport, LandStoppedError, error_for
+from stacktool.land.routes.choose import EXTERNAL, why_cannot_land
+from stacktool.land.state import LandingState
+from stacktool.land.target import find_land_target
+from stacktool.model.pulls.pull import CheckState, Merge, Repository
+from stacktool.model.settings.config import CONFIG_FILE
+from stacktool.plan.apply import Applier, Step
+from stacktool.plan.retry import until_settled
+
+BOT, GITHUB = "bot", "github"
+
+_BOT_WORKFLOW = ".github/workflows/stacktool-bot.yml"
+_INSTEAD = (
+    "Use `stacktool land --wait`, or set up the bot with `stacktool init`. "
+    f"If one runs as a server, add a [bot] table to {CONFIG_FILE}."
+)
+
+# Posts the bot's `land` command, given the bot's name. False if it was there already.
+AskBot = Callable[[Context, LandingState, str], bool]
+
+
+class AutoLandResult(NamedTuple):
+    """Who will land the stack, if it has not landed at once."""
+
+    report: LandReport
+    lander: str | None = None
+    url: str | None = None
+    is_new: bool = False  # or else the same request had been made before
+
+
+@dataclass(frozen=True)
+class EnableAutoMerge(Step):
+    """Have GitHub squash a PR once its own rules are met."""
+
+    merge: Merge
+
+    def apply(self, applier: Applier, repository: Repository) -> None:
+        applier.context.github.auto_merge.turn_on(self.merge)
+
+
+def land_when_ready(
+    context: Context, words: str | None, options: LandOptions, ask_bot: AskBot
+) -> AutoLandResult:
+    target = find_land_target(context, words, replace(options, wait=True))
+    if isinstance(target, LandReport):
+        return AutoLandResult(target)
+    driver = LandingDriver(context, replace(target, not_ready=()), options)
+    state, report = driver.state, replace(driver.report(), route=None)
+    report = replace(report, rows=(*report.rows, *target.not_ready))
+    blockers = [blocker for pull in state.unlanded for blocker in pull.blockers]
+    if not all(blocker.can_be_awaited for blocker in blockers):
+        raise LandStoppedError(error_for(Blocked(), report), report)
+    bot_name = _bot_name(context) if state.unlanded else None
+    if not (bot_name or blockers):  # GitHub refuses auto-merge for a PR that could merge now.
+        return AutoLandResult(driver.land_or_raise())
+    if not bot_name:
+        _check_auto_merge_is_safe(state)
+    if error := why_cannot_land(state.stack, None, state.unlanded):
+        raise error
+    is_new = ask_bot(context, state, bot_name) if bot_name else _enable_auto_merge(context, state)
+    return AutoLandResult(report, BOT if bot_name else GITHUB, state.unlanded[-1].pull.url, is_new)
+
+
+def _bot_name(context: Context) -> str | None:
+    """None if the default branch shows no sign of a bot."""
+    default = find_trunk(context, None)
+    config = policy.usable_trunk_config(context.clone, default)[0]
+    has_workflow = objects.read_file(context.clone, default.tip, _BOT_WORKFLOW) is not None
+    return config.bot_name if config.declares_bot or has_workflow else None
+
+
+def _enable_auto_merge(context: Context, state: LandingState) -> bool:
+    """False if it was on already."""
+    pull, repository = state.unlanded[-1], state.stack.repository
+    draft = draft_commit(context, state.stack, pull, state.options, by_github=True)
+    message = draft.message.subject, draft.body
+    merge = Merge(pull.pull, pull.remote_change.head.oid, *message, False, False)
+    is_new = False
+
+    def enable() -> None:
+        nonlocal is_new
+        found = context.github.auto_merge.read(repository.id, pull.number)
+        if not found.is_allowed:
+            slug = repository.id.slug
+            raise RefusedError(f"{slug} has no bot, and does not allow auto-merge.", _INSTEAD)
+        if found.squash_message != message:
+            is_new = True
+            Applier(context, "land").apply(repository, [EnableAutoMerge(merge)])
+
+    until_settled(context, enable)
+    return is_new
+
+
+def _check_auto_merge_is_safe(state: LandingState) -> None:
+    """It knows only GitHub's rules, so none of ours may still be unmet."""
+    if why := next(_obstacles(state), None):
+        raise RefusedError(f"{state.stack.repository.id.slug} has no bot, and {why}.", _INSTEAD)
+
+
+def _obstacles(state: LandingState) -> Iterator[str]:
+    trunk, rules, top = state.stack.trunk.name, state.stack.rules, state.unlanded[-1]
+    if top.pull.base != trunk or top.unlanded_below:
+        yield f"GitHub's auto-merge would put #{top.number} into {top.pull.base}, not {trunk}"
+    if state.seen.route == EXTERNAL:
+        yield f"something other than GitHub lands changes on {trunk}"
+    if state.options.ignore_failing or state.options.force_reason:
+        yield "GitHub's auto-merge waives no check"
+    if not (rules.queue_squashes if rules.has_queue else rules.allows_squash):
+        yield "squash merging is turned off"
+    if top.lanes.retested:
+        yield "GitHub's auto-merge would not test the tree to be landed"
+    for blocker in top.blockers:
+        if not _is_awaited_by_github(state.stack, top, blocker):
+            yield f"no rule of {trunk} makes auto-merge wait for this: {blocker.words}"
+
+
+def _is_awaited_by_github(stack: StackVerdict, verdict: PullVerdict, blocker: Blocker) -> bool:
+    config, rules = stack.config, stack.rules
+    if blocker.cause is Cause.APPROVAL:
+        has_stale = verdict.review_state and verdict.review_state.approved_earlier
+        return (
+            rules.approvals >= config.approvals
+            and (rules.code_owners or not config.code_owners)
+            and (config.keep_stale_approvals or not has_stale)
+            and not any(rule.approvers for rule in config.path_rules)
+        )
+    if blocker.cause is Cause.THREADS:
+        return True
+    checks = verdict.feedback.checks if verdict.feedback else ()
+    open_ones = {check.name.lower() for check in checks if check.state is not CheckState.PASSED}
+    passed = {check.name.lower() for check in checks} - open_ones
+    by_path = {name.lower() for rule in config.path_rules for name in rule.checks}
+    awaited = open_ones | (by_path - passed)
+    return awaited <= {check.name.lower() for check in rules.checks}

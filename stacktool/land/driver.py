@@ -1,0 +1,312 @@
+"""Carrying a landing out: read the state, ask `next_action`, and do what it says."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from types import UnionType
+from typing import Any, assert_never
+
+from stacktool.changes.comments import marked_comments
+from stacktool.changes.trunk import remote_trunk
+from stacktool.context import Context
+from stacktool.errors import MergeDeclinedError, PushRuleError, StacktoolError, UnsettledError
+from stacktool.gate.verdict import PullVerdict, StackVerdict
+from stacktool.land import actions
+from stacktool.land.actions import LandAction, LandEnd, LandFailure, LandStop, LandWrite
+from stacktool.land.cleanup import LandCleanup, RecordLanding
+from stacktool.land.message import CommitDraft, draft_commit
+from stacktool.land.next_action import next_action
+from stacktool.land.options import LandOptions
+from stacktool.land.pinned_heads import moved_heads
+from stacktool.land.report import (
+    LANDED,
+    LandReport,
+    LandStoppedError,
+    UnfinishedError,
+    error_for,
+    pull_rows,
+)
+from stacktool.land.retarget import restore_base, retarget_to_trunk
+from stacktool.land.routes import external, merge, push
+from stacktool.land.routes.choose import EXTERNAL, MERGE, choose_route
+from stacktool.land.state import LandingState, LandProgress, Observation
+from stacktool.land.target import LandTarget, find_land_target, read_again
+from stacktool.model.words import listed
+from stacktool.plan import steps
+from stacktool.plan.apply import Applier, Step
+from stacktool.plan.retry import racing_pauses, until_settled
+from stacktool.state.lock import clone_lock
+
+ActionTypes = type | UnionType
+
+_UNPREDICTABLE_STEPS = {
+    MERGE: "one by one: update, point at {trunk}, await checks, have GitHub squash",
+    EXTERNAL: "wait until the changes appear on {trunk}",
+}
+
+
+def land(context: Context, target: str | None, options: LandOptions) -> LandReport:
+    """The `land` command. Raises `LandStoppedError` once it knows the PRs."""
+    found = find_land_target(context, target, options)
+    if isinstance(found, LandReport):
+        return found
+    return LandingDriver(context, found, options).land_or_raise()
+
+
+class LandingDriver:
+    """Holds one landing's state, and does the reads and writes that `next_action` asks for."""
+
+    def __init__(
+        self,
+        context: Context,
+        target: LandTarget,
+        options: LandOptions,
+        progress: LandProgress | None = None,
+    ) -> None:
+        """`progress` is that of a pending land's earlier runs."""
+        self._context = context
+        self._target = target
+        self._options = options
+        self._progress = progress or LandProgress()
+        self._started = context.clock.now()
+        self._applier = Applier(context, "land")
+        self._drafts: dict[int, CommitDraft] = {}
+        self._notes: list[str] = []
+        self._relayed: set[str] = set()
+        self._seen = self._observe(target.stack)
+        self._is_stale = False
+        if self._was_interrupted(top := target.stack.verdicts[target.top]):
+            self._mark_attempted([top])
+
+    @property
+    def state(self) -> LandingState:
+        elapsed, is_dry_run = self._context.clock.now() - self._started, self._context.dry_run
+        return LandingState(
+            self._target, self._options, self._seen, self._progress, elapsed, is_dry_run
+        )
+
+    def report(self) -> LandReport:
+        stack, progress, drafts = self._seen.stack, self._progress, self._drafts
+        judged = {pull.number: pull for pull in self.state.judged}
+        verdicts = [judged.get(v.number, v) for v in self._target.verdicts_in(stack)]
+        rows = pull_rows(verdicts, progress.attempted, drafts if progress.is_described else {})
+        landed = {row.change.pr for row in rows if row.action == LANDED}
+        notes = [note for n, draft in drafts.items() if n in landed for note in draft.notes]
+        rows += self._target.not_ready
+        return LandReport.of(
+            self._context, stack.trunk.name, rows, [*notes, *self._notes], self._seen.route
+        )
+
+    def advance(self, allowed: ActionTypes = LandAction) -> LandAction:
+        """Carry out actions until a `LandStop`, or one that is not `allowed`, and return that."""
+        try:
+            run = partial(self._run_until_stale, allowed)
+            while (action := until_settled(self._context, run, racing_pauses())) is None:
+                pass
+        except StacktoolError as error:
+            return actions.Failed(error)
+        return action
+
+    def run(self) -> LandEnd:
+        """Go on to the end, sleeping through each wait."""
+        clock, progress = self._context.clock, self._context.progress
+        while isinstance(stop := self.advance(), actions.Wait):
+            what, times = self._progress.waited_for
+            if what != stop.what:
+                progress.relay(f"Waiting for {stop.what}")
+            self._update(waited_for=(stop.what, times + 1 if what == stop.what else 1))
+            minutes_left = self._options.minutes - self.state.seconds_elapsed / 60
+            progress.working(f"Waiting, for at most {minutes_left:.0f} min more")
+            clock.sleep(stop.seconds)
+            self._is_stale = True
+        assert isinstance(stop, LandEnd)
+        return stop
+
+    def land_or_raise(self) -> LandReport:
+        """For a terminal, where any end but `Done` is an error with an exit code."""
+        stop, report = self.run(), self.report()
+        if isinstance(stop, actions.Done):
+            return report
+        raise LandStoppedError(self.error_for(stop), report)
+
+    def error_for(self, stop: LandFailure) -> StacktoolError:
+        return error_for(
+            stop,
+            self.report(),
+            has_written=self._progress.has_written,
+            is_all_landed=not self.state.unlanded,
+            minutes=self._options.minutes,
+        )
+
+    def _run_until_stale(self, allowed: ActionTypes) -> LandAction | None:
+        """None once a write has outdated the verdict, so that each write gets its own retries."""
+        if self._is_stale:
+            self._seen = self._observe(read_again(self._context, self._target, self._options))
+            self._is_stale = False
+        stack = self._seen.stack
+        while self._seen.stack is stack and not self._is_stale:
+            action = next_action(self.state)
+            if isinstance(action, LandStop) or not isinstance(action, allowed):
+                return action
+            try:
+                self._carry_out(action)
+            except UnsettledError:
+                self._is_stale = True
+                raise
+        return None
+
+    def _observe(self, stack: StackVerdict) -> Observation:
+        context, progress = self._context, self._progress
+        route = choose_route(
+            context, stack, progress.trunk_needs_pull, self._options.is_addressed_by
+        )
+        return Observation(stack, route, moved_heads(context, self._target, stack, progress))
+
+    def _was_interrupted(self, top: PullVerdict) -> bool:
+        """Whether an earlier run landed it and was cut short, and it has been pushed to since."""
+        landed, repository = top.land_state, self._target.stack.repository
+        if landed is None or landed.is_current or landed.reverts or not landed.note:
+            return False
+        return not marked_comments(self._context, repository, top.pull, landed.topic)
+
+    def _carry_out(self, action: LandAction) -> None:
+        context, stack = self._context, self._seen.stack
+        match action:
+            case actions.ReadAgain(why):
+                raise UnsettledError(why)
+            case actions.ReadTrunkTip():
+                loader = context.github.loader(stack.repository.id)
+                loader.ask(branches=[stack.trunk.name])
+                self._see(trunk_tip=remote_trunk(loader, stack.trunk.name).tip)
+            case actions.ReadMergeQueue(number):
+                self._see(is_queued=context.github.is_queued(stack.repository.id, number))
+                if self._seen.is_queued:
+                    self._update(queued=number)
+                    self._mark_attempted([stack.verdicts[number]])
+            case actions.Retest(pulls):
+                self._retest(pulls)
+            case actions.AdvanceLanes(top, runs_local_lanes):
+                self._advance_lanes(top, runs_local_lanes)
+            case actions.DescribeRest(pulls):
+                self._draft(pulls)
+                self._mark_attempted(pulls)
+                words = _UNPREDICTABLE_STEPS[self._seen.route]
+                context.plan.append(words.format(trunk=stack.trunk.name))
+                self._update(is_described=True)
+            case _:
+                assert isinstance(action, LandWrite)
+                self._write_or_note_refusal(action)
+
+    def _write_or_note_refusal(self, action: LandWrite) -> None:
+        """A refusal becomes part of the state, so that `next_action` decides what follows."""
+        progress = self._progress
+        try:
+            self._write(action)
+        except PushRuleError as error:
+            if isinstance(action, actions.PushToTrunk):
+                self._update(rejected_pushes=(*progress.rejected_pushes, error.message))
+            elif isinstance(action, actions.PrepareBranches):
+                self._see(rejection=error)
+            else:
+                raise
+        except MergeDeclinedError as error:
+            self._update(declined_merges=(*progress.declined_merges, error.message))
+            self._see(decline=error)
+
+    def _write(self, action: LandWrite) -> None:
+        context, stack, options = self._context, self._seen.stack, self._options
+        if not isinstance(action, actions.CleanUp | actions.RestoreBase):
+            self._mark_attempted(self.state.due)
+        match action:
+            case actions.PushToTrunk(pulls, marks_merged):
+                step, after = push.plan(context, stack, pulls, self._draft(pulls), marks_merged)
+                self._apply([step])
+                self._seen = Observation(after, self._seen.route)
+            case actions.PrepareBranches(pull, catches_up):
+                self._apply(merge.prepare(context, stack, pull, options, catches_up))
+                self._is_stale = True
+            case actions.RetargetToTrunk(pull):
+                self._apply(retarget_to_trunk(context, stack, pull))
+                self._is_stale = True
+            case actions.RequestUpdate(pull):
+                head = pull.remote_change.head.oid
+                # Noted first: if the answer is lost, the new head is still one that we asked for.
+                self._update(updates_requested=self._progress.updates_requested | {head})
+                self._apply([steps.UpdateBranch(pull.pull, head)])
+                self._update(updates_accepted=self._progress.updates_accepted | {head})
+            case actions.Squash(pull):
+                self._apply(merge.squash(stack, pull, self._draft([pull])[0], options))
+                self._update(queued=pull.number if stack.rules.has_queue else None)
+                self._is_stale = True
+            case actions.HandOver(pulls):
+                self._apply(external.hand_over(context, stack, pulls, self._draft(pulls)))
+                for declined in self._applier.declined[:1]:
+                    self._see(rejection=UnfinishedError(declined, "Check land.external.label."))
+                self._update(is_handed_over=not self._applier.declined)
+            case actions.RestoreBase(pull):
+                self._apply(restore_base(pull))
+                self._see(has_restored_base=True)
+            case actions.CleanUp(pulls):
+                self._clean_up(pulls)
+            case _:
+                assert_never(action)
+
+    def _retest(self, pulls: Sequence[PullVerdict]) -> None:
+        from stacktool.land.retest import retest
+
+        number, retested = pulls[-1].number, self._progress.retested
+        earlier = retested.get(number, frozenset())
+        result = retest(self._context, self._options, self._seen.stack, pulls, earlier)
+        self._see(retest=result)
+        self._notes += filter(None, [result.note])
+        if result.tree_digest:
+            self._update(retested={**retested, number: earlier | {result.tree_digest}})
+        if result.has_run or result.waits_for:
+            self._update(has_written=True)
+        self._is_stale = result.has_run and not result.blockers
+
+    def _advance_lanes(self, top: PullVerdict, runs_local_lanes: bool) -> None:
+        from stacktool.land.retest import advance_lanes
+
+        notes = advance_lanes(self._context, self._options, self._seen.stack, top, runs_local_lanes)
+        for note in sorted(set(notes) - self._relayed):
+            self._context.progress.relay(note)
+        self._relayed.update(notes)
+        self._see(has_advanced_lanes=True)
+
+    def _clean_up(self, pulls: Sequence[PullVerdict]) -> None:
+        context, trunk = self._context, self._seen.stack.trunk
+        if rows := self.report().newly_landed:
+            words = f"landed {listed(row.name for row in rows)} on {trunk.name}"
+            way_back = f"Take it back with `stacktool revert {rows[-1].change.pr} -m REASON`."
+            self._apply([RecordLanding(words, way_back)])
+        self._notes += LandCleanup(context, self.state, pulls, self._apply).run()
+        self._notes += self._applier.declined
+        self._update(cleaned_up=self._progress.cleaned_up | {pull.number for pull in pulls})
+        if not context.dry_run:
+            context.clone.remember_refs({context.tracking_ref(trunk.name): trunk.tip})
+
+    def _draft(self, pulls: Sequence[PullVerdict]) -> list[CommitDraft]:
+        draft = partial(
+            draft_commit, self._context, self._seen.stack, by_github=self._seen.route == MERGE
+        )
+        self._drafts |= {pull.number: draft(pull, self._options) for pull in pulls}
+        return [self._drafts[pull.number] for pull in pulls]
+
+    def _apply(self, plan: Sequence[Step]) -> None:
+        if not plan:
+            return
+        # Held for each write and not while waiting, so that the clone stays usable.
+        with clone_lock(self._context, "land", while_paused=True):
+            for step in plan:
+                self._applier.apply(self._seen.stack.repository, [step])
+                self._update(has_written=True)
+
+    def _mark_attempted(self, pulls: Sequence[PullVerdict]) -> None:
+        self._update(attempted=self._progress.attempted | {pull.number for pull in pulls})
+
+    def _update(self, **changes: Any) -> None:
+        self._progress = replace(self._progress, **changes)
+
+    def _see(self, **changes: Any) -> None:
+        self._seen = replace(self._seen, **changes)

@@ -1,0 +1,280 @@
+"""Every decision of a landing, as a pure function from its state to the next action."""
+
+from stacktool.errors import ConfigError, RefusedError
+from stacktool.gate.blockers import AWAITING_CI, Blocker, Cause
+from stacktool.gate.verdict import PullVerdict
+from stacktool.land.actions import (
+    AdvanceLanes,
+    Blocked,
+    CleanUp,
+    DescribeRest,
+    Done,
+    HandOver,
+    LandAction,
+    LandStop,
+    PrepareBranches,
+    PushToTrunk,
+    ReadAgain,
+    ReadMergeQueue,
+    ReadTrunkTip,
+    Refused,
+    RemovedFromQueue,
+    RequestUpdate,
+    RestoreBase,
+    RetargetToTrunk,
+    Retest,
+    Squash,
+    TimedOut,
+    Wait,
+    WaitReason,
+)
+from stacktool.land.mark_merged import mark_merged
+from stacktool.land.retarget import restore_base
+from stacktool.land.routes.choose import EXTERNAL, MERGE, PUSH, why_cannot_land
+from stacktool.land.state import LandingState
+from stacktool.land.target import is_own_check
+from stacktool.model.settings.config import CONFIG_FILE
+
+_LONGEST_PAUSE_SECONDS = 30
+
+
+def next_action(state: LandingState) -> LandAction:
+    if state.progress.is_described:
+        return Done()
+    if not state.unlanded:
+        return _finish(state)
+    if action := _follow_import(state) or _follow_queue(state):
+        return action
+    blockers = [
+        (pull, blocker)
+        for pull in state.unlanded
+        for blocker in pull.blockers
+        if not _is_awaited_by_route(state, pull, blocker)
+    ]
+    # Once the next PR has caught up with the trunk, nothing leads a rerun to those below it.
+    if (state.progress.attempted or not blockers) and (action := _clean_up_below(state)):
+        return action
+    if blockers:
+        may_wait = state.options.wait and not state.is_dry_run
+        if not (may_wait and all(blocker.can_be_awaited for _, blocker in blockers)):
+            return _blocked(state)
+        pull, blocker = blockers[0]
+        return _wait(state, WaitReason.GATE, f"#{pull.number}: {blocker.words}")
+    if error := why_cannot_land(state.stack, state.seen.route, state.unlanded):
+        return Refused(error)
+    by_route = {PUSH: _by_push, MERGE: _by_merge, EXTERNAL: _by_handover}
+    return _retest(state) or by_route[state.seen.route](state)
+
+
+def _finish(state: LandingState) -> LandAction:
+    progress = state.progress
+    if due := [pull for pull in state.landed if pull.number not in progress.cleaned_up]:
+        return CleanUp(due)
+    has_done_nothing = not (progress.has_written or progress.attempted)
+    return Blocked() if state.target.not_ready and has_done_nothing else Done()
+
+
+def _clean_up_below(state: LandingState) -> CleanUp | None:
+    progress = state.progress
+    if state.seen.route != MERGE or state.is_dry_run:
+        return None
+    due = [
+        pull
+        for pull in state.landed
+        if pull.number not in progress.cleaned_up
+        if pull.number in progress.attempted or pull.pull.is_open or pull.remote_change.branches
+    ]
+    return CleanUp(due) if due else None
+
+
+def _is_awaited_by_route(state: LandingState, pull: PullVerdict, blocker: Blocker) -> bool:
+    """The merge route waits, even without --wait, for the checks that it set off."""
+    is_restarted = blocker.cause in AWAITING_CI and state.progress.has_requested_update(pull)
+    return state.seen.route == MERGE and (is_restarted or is_own_check(pull, blocker))
+
+
+def _has_moved(state: LandingState) -> bool:
+    return any(b.cause is Cause.DIVERGED for pull in state.unlanded for b in pull.blockers)
+
+
+def _follow_import(state: LandingState) -> LandAction | None:
+    """After a handover the external system judges the PRs, and may rebase them."""
+    pulls = state.unlanded
+    is_intact = not _has_moved(state) and all(pull.pull.is_open for pull in pulls)
+    if not (state.progress.is_handed_over and is_intact):
+        return None
+    if state.is_dry_run:
+        return DescribeRest(pulls)
+    what = f"#{pulls[0].number} to appear on {state.stack.trunk.name}"
+    return _wait(state, WaitReason.IMPORT, what)
+
+
+def _follow_queue(state: LandingState) -> LandAction | None:
+    """GitHub merges a queued PR whatever the gate says by then."""
+    pull = next((pull for pull in state.unlanded if pull.number == state.progress.queued), None)
+    if pull is None or pull.land_state or not pull.pull.is_open or _has_moved(state):
+        return None
+    if state.seen.is_queued is None:
+        return ReadMergeQueue(pull.number)
+    if state.seen.is_queued:
+        return _wait(state, WaitReason.MERGE_QUEUE, f"#{pull.number} in the merge queue")
+    if not all(blocker.can_be_awaited for blocker in pull.blockers):
+        return _blocked(state)
+    return _confirm_trunk(state) or _restoring_base(state, RemovedFromQueue(pull))
+
+
+def _retest(state: LandingState) -> LandAction | None:
+    """None once the tree may land. An external system makes its own tree, which is unknown."""
+    route, result, pulls = state.seen.route, state.seen.retest, state.due
+    if route == EXTERNAL or pulls[-1].blockers or not any(pull.lanes.retested for pull in pulls):
+        return None
+    if result is None:
+        return Retest(pulls)
+    if result.blockers:
+        is_left_to_worker = state.options.in_background and all(
+            blocker.can_be_awaited for blocker in result.blockers
+        )
+        if not is_left_to_worker:
+            return _blocked(state)
+        return _wait(state, WaitReason.RETEST, result.blockers[0].words)
+    return _wait(state, WaitReason.RETEST, result.waits_for) if result.waits_for else None
+
+
+def _by_push(state: LandingState) -> LandAction:
+    rejected, pulls = state.progress.rejected_pushes, state.unlanded
+    if state.progress.trunk_needs_pull and state.stack.config.via != PUSH:
+        return ReadAgain(rejected[-1])  # The next read chooses the merge route.
+    # The rule may have been one for `gh/` branches, so the second try moves only the trunk.
+    tries = 2 if any(map(mark_merged, pulls)) else 1
+    if len(rejected) < tries:
+        return PushToTrunk(pulls, marks_merged=not rejected)
+    return Refused(
+        RefusedError(
+            f"The rules of {state.stack.trunk.name} rejected the push. Nothing was landed.\n"
+            + rejected[-1],
+            'Meet that rule, or have GitHub merge the PRs by setting land.via = "merge".',
+        )
+    )
+
+
+def _by_merge(state: LandingState) -> LandAction:
+    pull, seen = state.unlanded[0], state.seen
+    if error := _why_cannot_squash(state, pull):
+        return Refused(error)
+    if state.is_dry_run:
+        return DescribeRest(state.unlanded)
+    if seen.decline and state.progress.declined_merges.count(seen.decline.message) < 2:
+        return ReadAgain(seen.decline.message)  # Another lander may just have merged it.
+    if refusal := seen.decline or seen.rejection:
+        return _restoring_base(state, Refused(refusal))
+    if action := _prepare(state, pull):
+        return action
+    if pull.blockers:
+        return _wait(state, WaitReason.OWN_CHECKS, f"#{pull.number}: {pull.blockers[0].words}")
+    if state.stack.rules.has_queue and seen.is_queued is None:
+        return ReadMergeQueue(pull.number)
+    return Squash(pull)
+
+
+def _why_cannot_squash(state: LandingState, pull: PullVerdict) -> ConfigError | None:
+    trunk, rules = state.stack.trunk.name, state.stack.rules
+    if not (rules.allows_squash or rules.has_queue):
+        return ConfigError(
+            f"{trunk} takes only pull requests, and squash merging is turned off.",
+            'Allow it in the settings of the repository, or set land.via = "push".',
+        )
+    if pull.remote_change.branches and not rules.queue_squashes:
+        # A head's history has its synthetic commits, and in the direct layout other PRs' heads.
+        return ConfigError(
+            f"The merge queue of {trunk} does not squash, so it would put the whole "
+            f"history of #{pull.number} there.",
+            "Ask an admin to set its merge method to squash.",
+        )
+    return None
+
+
+def _prepare(state: LandingState, pull: PullVerdict) -> LandAction | None:
+    """None once the PR targets the trunk, shows its own diff there, and is up to date enough."""
+    change, trunk, rules = pull.remote_change, state.stack.trunk, state.stack.rules
+    is_behind = change.fork is None or change.fork.oid != trunk.tip
+    must_catch_up = is_behind and rules.up_to_date and not rules.has_queue
+    if change.branches is None:
+        if not must_catch_up:
+            return None
+        if change.head.oid not in state.progress.updates_accepted:
+            return RequestUpdate(pull)
+        return _wait(state, WaitReason.GITHUB, f"GitHub to bring #{pull.number} up to date")
+    shows_same_diff = change.fork and change.trees and change.fork.tree == change.trees[0]
+    if must_catch_up or not shows_same_diff:
+        return PrepareBranches(pull, catches_up=True)
+    if change.branches.base and pull.pull.is_stacked and not change.preparation:
+        return PrepareBranches(pull, catches_up=False)
+    # Retargeted sooner, the PR would show the changes below it and draw in their code owners.
+    if pull.pull.head_oid != change.head.oid:
+        return _wait(state, WaitReason.GITHUB, f"GitHub to notice the push to #{pull.number}")
+    return RetargetToTrunk(pull) if pull.pull.base != trunk.name else None
+
+
+def _by_handover(state: LandingState) -> LandAction:
+    config, trunk = state.stack.config, state.stack.trunk.name
+    if state.seen.rejection:
+        return Refused(state.seen.rejection)
+    if any(config.handoff):
+        return HandOver(state.unlanded)
+    why = "is made of exported commits" if config.via == "auto" else "is external"
+    return Refused(
+        ConfigError(
+            f"{trunk} {why}, and no setting says how to ask the external system to land a PR.",
+            f"Set `comment` or `label` under [land.external] in {CONFIG_FILE} on {trunk}. "
+            "If no other system writes that branch, set land.via instead.",
+        )
+    )
+
+
+def _wait(state: LandingState, reason: WaitReason, what: str) -> LandAction:
+    """Each pause for the same thing is twice as long, up to the time limit."""
+    if action := _advance_lanes(state, reason):
+        return action
+    progress = state.progress
+    if (seconds_left := 60 * state.options.minutes - state.seconds_elapsed) > 0:
+        earlier = progress.waited_for[1] if progress.waited_for[0] == what else 0
+        return Wait(reason, what, min(2**earlier, _LONGEST_PAUSE_SECONDS, seconds_left))
+    is_under_way = progress.has_written or progress.is_handed_over
+    if is_under_way or not any(pull.blockers for pull in state.unlanded):
+        return TimedOut(what)
+    return _blocked(state, gave_up_on=what)
+
+
+def _advance_lanes(state: LandingState, reason: WaitReason) -> AdvanceLanes | None:
+    if state.seen.has_advanced_lanes or not state.stack.config.has_lanes:
+        return None
+    is_left_to_hook = state.options.in_background and not state.progress.has_written
+    is_due = reason in (WaitReason.OWN_CHECKS, WaitReason.GITHUB) or (
+        reason is WaitReason.GATE and not is_left_to_hook
+    )
+    awaited = [(p, b) for p in state.unlanded for b in p.blockers if b.cause in AWAITING_CI]
+    if not (is_due and awaited and state.stack.repository.viewer_can_push):
+        return None
+    is_own_head = any(_is_awaited_by_route(state, pull, blocker) for pull, blocker in awaited)
+    return AdvanceLanes(state.unlanded[-1], runs_local_lanes=is_own_head)
+
+
+def _blocked(state: LandingState, gave_up_on: str | None = None) -> LandAction:
+    stop = Blocked(gave_up_on)
+    can_resume = all(blocker.can_be_awaited for blocker in state.judged[0].blockers)
+    return _confirm_trunk(state) or (stop if can_resume else _restoring_base(state, stop))
+
+
+def _confirm_trunk(state: LandingState) -> LandAction | None:
+    """A PR that someone else landed while we read it would seem closed without landing."""
+    trunk = state.stack.trunk
+    if state.seen.trunk_tip is None:
+        return ReadTrunkTip()
+    return None if state.seen.trunk_tip == trunk.tip else ReadAgain(f"{trunk.name} keeps moving.")
+
+
+def _restoring_base(state: LandingState, stop: LandStop) -> LandAction:
+    bottom = state.unlanded[0]
+    may_write = state.stack.repository.viewer_can_push and not state.is_dry_run
+    is_due = may_write and not state.seen.has_restored_base and restore_base(bottom)
+    return RestoreBase(bottom) if is_due else stop
