@@ -1,4 +1,4 @@
-"""Starting and exit_codes the process: Ctrl-C without a traceback, and a quick exit.
+"""Starting and ending the process: Ctrl-C without a traceback, and a quick exit.
 
 Ctrl-C is not yet caught while this module loads, so it imports next to nothing.
 """
