@@ -6,8 +6,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from stacktool.errors import ConfigError
 from stacktool.git.clone import Clone
 from stacktool.git.remotes import Remote
+from stacktool.model.remote import RepoId
 from stacktool.model.runtime import Clock, Progress
 
 if TYPE_CHECKING:
@@ -39,6 +41,14 @@ class Context:
     @cached_property
     def remote(self) -> Remote:
         return self.locate_remote(self.remote_name)
+
+    @cached_property
+    def github_repo(self) -> RepoId | None:
+        """None where the remote is not GitHub, which commands that need no network put up with."""
+        try:
+            return self.remote.repo
+        except ConfigError:
+            return None
 
     @cached_property
     def github(self) -> "GitHub":

@@ -1,18 +1,17 @@
 """Closing the PRs whose content has reached the trunk by another road, such as Phabricator."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Sequence
 from itertools import islice
 
 from stacktool.changes.comments import MarkedComment, marked_comments
-from stacktool.changes.landed import Arrivals, LandState, is_same_change
-from stacktool.changes.load import intended_trunk, load_remote_changes
+from stacktool.changes.land_state import LandState
+from stacktool.changes.landed import land_states_of_pulls
+from stacktool.changes.load import load_remote_changes
 from stacktool.changes.local_stack import Trunk
-from stacktool.changes.remote_change import RemoteChange
 from stacktool.changes.revisions import revisions_of
-from stacktool.changes.trunk import find_trunk
+from stacktool.changes.trunk import find_trunk, intended_trunk
 from stacktool.context import Context
-from stacktool.git import diffs, history, objects
-from stacktool.git.merging import Merger
+from stacktool.git import history, objects
 from stacktool.github.reads import PullKey, PullLoader
 from stacktool.model.commits.commit import Commit
 from stacktool.model.commits.identifiers import RepoNames, read_identifiers
@@ -20,7 +19,8 @@ from stacktool.model.commits.landing_note import LandingNote
 from stacktool.model.markdown import code_span
 from stacktool.model.pulls.pull import PullRequest
 from stacktool.model.reverts.relation import bare_title
-from stacktool.plan.comments import post_once
+from stacktool.plan import steps
+from stacktool.plan.apply import Applier
 from stacktool.plan.retry import until_settled
 
 _COMMITS_READ = 200
@@ -40,9 +40,9 @@ def close_arrived(context: Context, branch: str | None, old_tip: str | None) -> 
             for pull in _candidates(context, loader, commits)
             if intended_trunk(context, loader, pull, None) == trunk.name
         ]
-        for remote_change, commit in _arrived(context, loader, trunk, numbers, commits):
-            if _close(context, loader, trunk, remote_change.pull, commit):
-                closed.append(f"closed #{remote_change.number}, merged in {commit.short}")
+        for pull, state in _landed(context, loader, trunk, numbers):
+            if _close(context, loader, trunk, pull, state):
+                closed.append(f"closed #{pull.number}, merged in {state.commit.short}")
 
     until_settled(context, look_and_close)
     return closed
@@ -78,62 +78,28 @@ def _candidates(
     ]
 
 
-def _arrived(
-    context: Context,
-    loader: PullLoader,
-    trunk: Trunk,
-    numbers: Sequence[int],
-    commits: Sequence[Commit],
-) -> Iterator[tuple[RemoteChange, Commit]]:
-    if not numbers:
-        return
-    remote_changes = load_remote_changes(context, loader, trunk, numbers)
-    with Merger(context.clone, trunk.tip) as merger:
-        finder = Arrivals(context, loader.repository, trunk, merger)
-        land_states = finder.of(remote_changes)
-        for remote_change in (remote_changes[number] for number in sorted(set(numbers))):
-            land_state = land_states.get(remote_change.number) or _copy(
-                context, merger, trunk, remote_change, commits
-            )
-            if (
-                land_state
-                and land_state.commit
-                and land_state.is_current
-                and not land_state.reverts
-            ):
-                yield from [] if land_state.note else [(remote_change, land_state.commit)]
-
-
-def _copy(
-    context: Context,
-    merger: Merger,
-    trunk: Trunk,
-    remote_change: RemoteChange,
-    commits: Sequence[Commit],
-) -> LandState | None:
-    """A commit that names nothing, but has the PR's title and diff, and still stands."""
-    title, own = bare_title(remote_change.pull.title), remote_change.trees
-    for commit in commits:
-        if own and own[0] != own[1] and bare_title(commit.message.title) == title:
-            parent = objects.read_commit(context.clone, commit.parents[0])
-            made = parent.tree, commit.tree
-            if is_same_change(context, merger, own, made) and diffs.contained_in(
-                context.clone, trunk.tip, {made}
-            ):
-                return LandState(commit)
-    return None
+def _landed(
+    context: Context, loader: PullLoader, trunk: Trunk, numbers: Collection[int]
+) -> list[tuple[PullRequest, LandState]]:
+    remote_changes = load_remote_changes(context, loader, trunk, numbers) if numbers else {}
+    states = land_states_of_pulls(context, loader, remote_changes)
+    return [
+        (remote_changes[number].pull, state)
+        for number, state in sorted(states.items())
+        if number in numbers and state.is_landed and not state.note
+    ]
 
 
 def _close(
-    context: Context, loader: PullLoader, trunk: Trunk, pull: PullRequest, commit: Commit
+    context: Context, loader: PullLoader, trunk: Trunk, pull: PullRequest, state: LandState
 ) -> bool:
     """The comment goes first: nothing would lead a rerun to a PR that is closed."""
-    repository, topic = loader.repository, LandState(commit).topic
+    repository, topic = loader.repository, state.topic
     if said := marked_comments(context, repository, pull, topic):
         reopened = context.github.conversations.last_reopened(repository.id, pull.number)
         if reopened and reopened >= said[0].created:
             return False
-    text = f"This was merged in {commit.oid} on {code_span(trunk.name)}."
-    post_once(context, repository, [MarkedComment(pull, topic, text)])
-    context.github.close_pulls([pull])
+    text = f"This was merged in {state.commit.oid} on {code_span(trunk.name)}."
+    plan = [steps.PostOnce((MarkedComment(pull, topic, text),)), steps.ClosePulls((pull,))]
+    Applier(context, "bot").apply(repository, plan)
     return True

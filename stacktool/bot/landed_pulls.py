@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from stacktool.bot.command_context import Answer, CommandContext
-from stacktool.changes.load import intended_trunk
+from stacktool.changes.trunk import intended_trunk
 from stacktool.errors import PushRuleError, RefusedError, UsageError
 from stacktool.git import objects
 from stacktool.model.markdown import code_block, code_span

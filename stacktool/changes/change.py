@@ -4,47 +4,15 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
 
+from stacktool.changes.land_state import LandState
+from stacktool.changes.remote_change import Branches as Branches
+from stacktool.changes.remote_change import RemoteChange
 from stacktool.git.diffs import TreePair
 from stacktool.model.commits.commit import Commit
 from stacktool.model.commits.message import Message
 from stacktool.model.commits.tracking import ChangeTrailer, TrackingTrailers
 from stacktool.model.pulls.layout import Layout, Slot
 from stacktool.model.pulls.pull import PullRequest
-
-
-@dataclass(frozen=True)
-class Branches:
-    """The tips of a slot's branches. None for one that does not exist."""
-
-    slot: Slot
-    base: Commit | None = None
-    head: Commit | None = None
-    orig: Commit | None = None
-    # The version of base that head contains. Behind base while a submit is half done.
-    merge_base: Commit | None = None
-    next: Commit | None = None
-    # In the direct layout: the tip of the branch that the PR targets, for which `merge_base` is.
-    target: str | None = None
-
-    @property
-    def tips(self) -> dict[str, Commit]:
-        names, commits = self.slot.branches, (self.base, self.head, self.orig)
-        pairs = [*zip(names, commits, strict=True), (self.slot.next, self.next)]
-        return {branch: commit for branch, commit in pairs if commit}
-
-    @property
-    def shown(self) -> TreePair | None:
-        """The diff that the PR displays."""
-        return (self.merge_base.tree, self.head.tree) if self.merge_base and self.head else None
-
-    @property
-    def submitted(self) -> TrackingTrailers:
-        """The tracking trailers on `orig`."""
-        tracking_groups = self.orig.message.tracking_groups if self.orig else ()
-        return next(
-            (tracking for tracking in reversed(tracking_groups) if tracking.is_full),
-            TrackingTrailers(),
-        )
 
 
 class Landing(Enum):
@@ -55,23 +23,37 @@ class Landing(Enum):
 
 @dataclass(frozen=True)
 class Change:
+    """A local commit and its `RemoteChange`, if it has one."""
+
     commit: Commit
     parent_tree: str
     # Its own tracking trailers; empty for a commit that has none or only copied them.
     tracking: TrackingTrailers
-    # Trailers to take out when the commit is next stamped: its own, copied and squashed ones.
+    # Trailers to take out when the commit gets new trailers: its own, copied and squashed ones.
     spent_tracking: tuple[TrackingTrailers, ...] = ()
     pull: PullRequest | None = None
     branches: Branches | None = None
     squashed: tuple[int, ...] = ()
     copied_from: int | None = None
-    landing: Landing = Landing.NONE
+    remote: RemoteChange | None = None
+    land_state: LandState | None = None
     announced: str | None = None  # the revision that an importer's comment names
     reworded: Message | None = None  # the words that it is about to get
 
     @property
     def change_trailer(self) -> ChangeTrailer | None:
         return self.tracking.change_trailer
+
+    @property
+    def is_landed(self) -> bool:
+        return self.land_state is not None and self.land_state.is_landed
+
+    @property
+    def landing(self) -> Landing:
+        if self.is_landed:
+            return Landing.LANDED
+        is_closed = self.pull and not self.pull.is_open
+        return Landing.CHANGED_SINCE if self.land_state and is_closed else Landing.NONE
 
     @cached_property
     def message(self) -> Message:

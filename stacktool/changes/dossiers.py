@@ -7,11 +7,12 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from stacktool.changes.identity import linked_repo
 from stacktool.changes.local_stack import Trunk
+from stacktool.changes.pull_of_commit import is_ours_online, pull_of_commit
 from stacktool.changes.remote_change import Layer
 from stacktool.changes.shallow import walk_to_trunk
 from stacktool.changes.trunk import remote_trunk
+from stacktool.changes.versions import HeadHistory
 from stacktool.context import Context
 from stacktool.errors import RefusedError
 from stacktool.git import history, objects
@@ -43,6 +44,24 @@ class Dossier:
         return self.pull.number
 
     @property
+    def past(self) -> HeadHistory:
+        pull, activity = self.pull, self.activity
+        return HeadHistory(
+            pull.number,
+            self.head,
+            self.trunk.tip,
+            self.base,
+            pull.slot is not None,
+            pull.is_open,
+            activity.force_pushes,
+            self.forced_heads,
+            self.first_base,
+            self.past_bases,
+            bool(activity.former_bases),
+            self.layers[-1].trees[0] if self.layers else None,
+        )
+
+    @property
     def lower_numbers(self) -> list[int]:
         numbers = (layer.number for layer in self.layers[:-1])
         return list(dict.fromkeys(n for n in numbers if n and n != self.number))
@@ -50,15 +69,7 @@ class Dossier:
 
 def claimed_number(context: Context, loader: PullLoader, commit: Commit) -> int | None:
     """The PR in a commit's own trailers."""
-    message, host = commit.message, context.remote.repo.host
-    for tracking in message.tracking_groups:
-        repo = linked_repo(tracking, host)
-        is_own = tracking.is_full and not message.quotes(tracking)
-        if is_own and tracking.link and repo and repo.host == host:
-            loader.ask(names=[repo])
-            if loader.is_this_repository(repo):
-                return tracking.link.number
-    return None
+    return pull_of_commit(commit, is_ours_online(loader, [commit]))
 
 
 def read_dossiers(

@@ -7,6 +7,8 @@ from itertools import product
 
 from stacktool.changes.change import Branches, Change
 from stacktool.changes.local_stack import LocalStack
+from stacktool.changes.pull_of_commit import is_ours_offline, own_tracking
+from stacktool.changes.pull_of_commit import linked_repo as linked_repo
 from stacktool.context import Context
 from stacktool.errors import ConfigError, UsageError
 from stacktool.git import diffs
@@ -16,7 +18,6 @@ from stacktool.model.commits.tracking import TRAILER_VERSION, ChangeTrailer, Tra
 from stacktool.model.pulls.layout import Slot
 from stacktool.model.pulls.pull import PullRequest
 from stacktool.model.remote import RepoId
-from stacktool.state.cache import known_names
 from stacktool.state.journal import PushAttempt
 
 
@@ -35,13 +36,6 @@ class _Match:
     tracking: TrackingTrailers
     pull: PullRequest | None = None
     branches: Branches | None = None
-
-
-def linked_repo(tracking: TrackingTrailers, host: str) -> RepoId | None:
-    """The oldest spelling of a link names no host."""
-    return (
-        replace(tracking.link.repo, host=tracking.link.repo.host or host) if tracking.link else None
-    )
 
 
 def identify(
@@ -72,22 +66,16 @@ def identify(
             )
         )
     changes = _recover_lost_stamps(changes, evidence, attempts)
-    return _settle_copies(changes, lambda rivals: _truest(clone, rivals))
+    return _settle_copies(changes, lambda rivals: _truest(clone, stack, rivals))
 
 
 def identify_offline(context: Context, stack: LocalStack) -> list[Change]:
     """The best reading of the trailers without GitHub to check them against."""
-    names = known_names(context)
+    is_ours = is_ours_offline(context)
     changes = []
     for commit in stack.commits:
-        tracking_groups = _tracking_here(
-            commit, lambda repo: repo.key in names, context.remote.repo.host
-        )
-        tracking_groups = [
-            tracking
-            for tracking in tracking_groups
-            if tracking.is_full and not commit.message.quotes(tracking)
-        ]
+        tracking_groups = own_tracking(commit, is_ours)
+        _check_version(commit, tracking_groups)
         own = tracking_groups[0] if tracking_groups else TrackingTrailers()
         changes.append(Change(commit, stack.parent_trees[commit.oid], own, tuple(tracking_groups)))
     return _settle_copies(changes, lambda rivals: max(rivals, key=_likeness_to_own_stamp))
@@ -97,16 +85,20 @@ def _tracking_here(
     commit: Commit, is_ours: Callable[[RepoId], bool], host: str
 ) -> list[TrackingTrailers]:
     """Those that could be about this repository, the ones that a tool wrote first."""
-    tracking_groups = []
-    for tracking in commit.message.tracking_groups:
-        if (repo := linked_repo(tracking, host)) and not is_ours(repo):
-            continue
-        if tracking.recorded.version > TRAILER_VERSION:
-            raise ConfigError(
-                f"{commit.label} was submitted by a newer stacktool.", "Upgrade stacktool."
-            )
-        tracking_groups.append(tracking)
-    return sorted(tracking_groups, key=lambda tracking: not tracking.is_full)
+    found = [
+        tracking
+        for tracking in commit.message.tracking_groups
+        if (repo := linked_repo(tracking, host)) is None or is_ours(repo)
+    ]
+    _check_version(commit, found)
+    return sorted(found, key=lambda tracking: not tracking.is_full)
+
+
+def _check_version(commit: Commit, found: Iterable[TrackingTrailers]) -> None:
+    if any(tracking.recorded.version > TRAILER_VERSION for tracking in found):
+        raise ConfigError(
+            f"{commit.label} was submitted by a newer stacktool.", "Upgrade stacktool."
+        )
 
 
 def _match(commit: Commit, tracking: TrackingTrailers, evidence: TrackedPulls) -> _Match | None:
@@ -219,10 +211,11 @@ def _settle_copies(
     ]
 
 
-def _truest(clone: Clone, rivals: Sequence[Change]) -> Change:
+def _truest(clone: Clone, stack: LocalStack, rivals: Sequence[Change]) -> Change:
     """The one most like what the PR shows; among equals, the lowest."""
     shown = rivals[0].branches.shown if rivals[0].branches else None
-    same = diffs.same_changes(clone, {c.commit.oid: (shown, c.trees) for c in rivals if shown})
+    versions = {c.commit.oid: (shown, c.trees) for c in rivals if shown}
+    same = diffs.same_diffs(clone, stack.trunk.tip, versions)
 
     def likeness(change: Change) -> tuple[bool, ...]:
         orig = change.branches.orig if change.branches else None

@@ -1,187 +1,436 @@
-"""Which pull requests have reached the trunk. A message proves nothing unless the diff agrees."""
+"""Has it landed? Every command asks here, for local commits and for pull requests alike.
 
-from collections import defaultdict
+The trunk's commits are matched with a change by what they say and by what they do. Where the match
+is not exact, the change's other versions tell which one landed, and so what remains.
+"""
+
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from stacktool.changes.change import Change
 from stacktool.changes.comments import marked_comments
+from stacktool.changes.land_state import Evidence
+from stacktool.changes.land_state import LandState as LandState
+from stacktool.changes.landed_by_content import ContentSearch, TrunkDiff
+from stacktool.changes.landed_by_message import Mention, find_mentions
+from stacktool.changes.landed_versions import OtherVersion, OtherVersions
+from stacktool.changes.load import load_remote_changes
 from stacktool.changes.local_stack import Trunk
 from stacktool.changes.remote_change import Layer, RemoteChange
-from stacktool.changes.revisions import revisions_of
+from stacktool.changes.revisions import announced_revision
 from stacktool.context import Context
 from stacktool.errors import OldGitError
-from stacktool.git import diffs, history, objects
+from stacktool.git import diffs, objects, trees
+from stacktool.git.clone import Head
 from stacktool.git.diffs import TreePair
+from stacktool.git.interdiffs import interdiff
 from stacktool.git.merging import Merger
-from stacktool.model.commits.commit import Commit
-from stacktool.model.commits.identifiers import RepoNames, read_identifiers
+from stacktool.github.reads import PullLoader
+from stacktool.model import limits
 from stacktool.model.commits.landing_note import LandingNote
-from stacktool.model.pulls.pull import PullState, Repository
+from stacktool.model.commits.tracking import TrackingTrailers
+from stacktool.model.pulls.pull import Repository
 from stacktool.model.reverts.history import ChangeState
-from stacktool.model.reverts.relation import bare_title, is_revert_title
-
-
-@dataclass(frozen=True)
-class LandState:
-    commit: Commit | None  # None if only the content shows that it is there
-    is_current: bool = True  # or else the PR has changed since
-    reverts: tuple[str, ...] = ()  # if they have taken all of it back
-    trees: TreePair | None = None  # the commit's diff
-
-    @cached_property
-    def note(self) -> LandingNote | None:
-        return LandingNote.of(self.commit.message) if self.commit else None
-
-    @property
-    def topic(self) -> str:
-        """Of the comment that tells of it."""
-        return f"landed {self.commit and self.commit.oid}"
+from stacktool.model.reverts.relation import bare_title, is_revert_title, read_relation
 
 
 def is_same_change(context: Context, merger: Merger, old: TreePair, new: TreePair) -> bool:
-    """Whether `new` is what replaying `old` gives."""
-    if old[0] == new[0]:
-        return old[1] == new[1]
-    if diffs.same_changes(context.clone, {0: (old, new)}):
-        return True
-    with suppress(OldGitError):  # Only a rename needs the whole trees.
-        return merger.replay(*old, new[0]) == (new[1], ())
-    return False
+    return diffs.same_diff(context.clone, merger._attributes_from, old, new)
 
 
-class Arrivals:
+def land_states_of_commits(
+    context: Context,
+    trunk: Trunk,
+    changes: Sequence[Change],
+    fork: str,
+    *,
+    onto: str | None = None,
+    branch: Head | None = None,
+) -> list[LandState | None]:
+    """For a line of commits on `fork`, bottom first. It needs no API token.
+
+    `onto` stands in for the trunk's tip, and `branch` is where the commits are if they are local.
+    """
+    forks = [fork] * len(changes)
+    return _search(context, trunk, onto or trunk.tip, changes, forks, branch)
+
+
+def land_states_of_pulls(
+    context: Context, loader: PullLoader, remote_changes: Mapping[int, RemoteChange]
+) -> dict[int, LandState]:
+    """For PRs of one trunk, as GitHub has them. One that has not landed is left out."""
+    found: dict[int, LandState | None] = {}
+    for top in sorted(remote_changes.values(), key=lambda each: -len(each.layers)):
+        if top.number not in found:
+            found = _search_line(context, top, remote_changes) | found
+    for number in [n for n, state in found.items() if state is None]:
+        if found[number] is None and _may_be_squashed(remote_changes[number]):
+            squashed = _search_listed_stack(context, loader, remote_changes[number], remote_changes)
+            found |= {n: state for n, state in squashed.items() if found.get(n, state) is None}
+    return {
+        number: state
+        for number, state in found.items()
+        if state and not is_reopened(context, loader.repository, remote_changes[number], state)
+    }
+
+
+def is_reopened(
+    context: Context, repository: Repository, remote_change: RemoteChange, state: LandState
+) -> bool:
+    """Whether a PR is open again after a revert, and not merely still open from its landing."""
+    pull = remote_change.pull
+    if not (state.reverts and pull.is_open):
+        return False
+    is_cut_short = state.note and state.is_current
+    return not is_cut_short or bool(marked_comments(context, repository, pull, state.topic))
+
+
+def change_of_layer(layer: Layer) -> Change:
+    return Change(layer.commit, layer.trees[0], TrackingTrailers())
+
+
+def _search_line(
+    context: Context, top: RemoteChange, known: Mapping[int, RemoteChange]
+) -> dict[int, LandState | None]:
+    """A PR with those beneath it, each in its own newest version."""
+    line: dict[object, RemoteChange | Layer] = {}
+    for layer in top.beneath:
+        owner = known.get(layer.number or 0)
+        line[owner.number if owner else layer.commit.oid] = owner or layer
+    return _search_pulls(context, top, [*(line | {top.number: top}).values()])
+
+
+def _may_be_squashed(remote_change: RemoteChange) -> bool:
+    """A squash hides a PR's lines behind those of the PRs above it, which only its list names."""
+    pull, fork = remote_change.pull, remote_change.fork
+    is_behind = fork is not None and fork.oid != remote_change.trunk.tip
+    return is_behind and not pull.is_open and len(pull.stack) > 1
+
+
+def _search_listed_stack(
+    context: Context, loader: PullLoader, own: RemoteChange, known: Mapping[int, RemoteChange]
+) -> dict[int, LandState | None]:
+    numbers = own.pull.stack[: limits.STACK_COMMITS]
+    if unknown := [number for number in numbers if number not in known]:
+        known = {**load_remote_changes(context, loader, own.trunk, unknown), **known}
+    return _search_pulls(context, own, [known[n] for n in dict.fromkeys(numbers) if n in known])
+
+
+def _search_pulls(
+    context: Context, top: RemoteChange, line: Sequence[RemoteChange | Layer]
+) -> dict[int, LandState | None]:
+    trunk, changes, forks = top.trunk, [], []
+    for each in line:
+        fork = top.fork if isinstance(each, Layer) else each.fork
+        change = change_of_layer(each) if isinstance(each, Layer) else _as_change(context, each)
+        if fork and change.parent_tree:
+            changes.append(change)
+            forks.append(fork.oid)
+    found: dict[int, LandState | None] = {
+        each.number: None for each in line if isinstance(each, RemoteChange)
+    }
+    states = _search(context, trunk, trunk.tip, changes, forks, None)
+    return found | {c.remote.number: s for c, s in zip(changes, states, strict=True) if c.remote}
+
+
+def _as_change(context: Context, remote: RemoteChange) -> Change:
+    """A PR's newest version, as if it were a commit."""
+    pull, head = remote.pull, remote.head
+    change = Change(head, head.tree, TrackingTrailers(), pull=pull, remote=remote)
+    own = remote.submitted_trees
+    if pull.slot and not (own and own[0] != own[1]):  # Its branches are gone, or have caught up.
+        versions = OtherVersions(context, remote.trunk, [change], None).all(change)
+        own = versions[-1].trees if versions else own
+    before, after = own or change.trees
+    return replace(
+        change,
+        commit=replace(head, tree=after),
+        parent_tree=before,
+        announced=announced_revision(context, pull),
+    )
+
+
+def _search(
+    context: Context,
+    trunk: Trunk,
+    onto: str,
+    changes: Sequence[Change],
+    forks: Sequence[str],
+    branch: Head | None,
+) -> list[LandState | None]:
+    if set(forks) <= {onto} and all(c.pull is None or c.pull.is_open for c in changes):
+        return [None] * len(changes)
+    with Merger(context.clone, trunk.tip) as merger:
+        return _LandSearch(context, merger, trunk, onto, changes, forks, branch).states()
+
+
+@dataclass(frozen=True)
+class _Found:
+    """A trunk commit that landed some version of a change."""
+
+    mention: Mention  # its evidence includes what its content shows
+    version: OtherVersion
+    content: TreePair  # what the trunk holds for as long as that stands
+    is_squashed: bool = False
+
+
+class _LandSearch:
     def __init__(
-        self, context: Context, repository: Repository, trunk: Trunk, merger: Merger
+        self,
+        context: Context,
+        merger: Merger,
+        trunk: Trunk,
+        onto: str,
+        changes: Sequence[Change],
+        forks: Sequence[str],
+        branch: Head | None,
     ) -> None:
         self._context = context
-        self._clone = context.clone
-        self._repository = repository
-        self._trunk = trunk
+        self._clone = clone = context.clone
         self._merger = merger
-        slugs = {repository.id.slug.lower(), context.remote.repo.slug.lower()}
-        self._home = RepoNames(frozenset(slugs), "")
+        self._trunk = trunk
+        self._onto = onto
+        self._changes = changes
+        self._mentions = find_mentions(context, trunk, onto, changes, forks)
+        self._content = ContentSearch(clone, merger, [c.trees for c in changes], forks, onto)
+        self._versions = OtherVersions(context, trunk, changes, branch)
+        self._states: list[LandState | None] = []
 
-    def of(self, remote_changes: Mapping[int, RemoteChange]) -> dict[int, LandState]:
-        named = list(self._named(remote_changes.values()))
-        parents = objects.read_commits(self._clone, (commit.parents[0] for _, commit in named))
-        made = {commit.oid: (parents[commit.parents[0]].tree, commit.tree) for _, commit in named}
-        present = diffs.contained_in(self._clone, self._trunk.tip, set(made.values()))
-        layers = {layer.number: layer.trees for p in remote_changes.values() for layer in p.layers}
-        land_states: dict[int, LandState] = {}
-        for number, commit in named:
-            own = _submitted(remote_changes[number]) or layers.get(number)
-            if number not in land_states and (
-                land_state := self._judge(
-                    remote_changes[number], own, commit, made[commit.oid], present
-                )
-            ):
-                land_states[number] = land_state
-        for remote_change in remote_changes.values():
-            for place, layer in enumerate(remote_change.layers):
-                owner = remote_changes.get(layer.number or 0)
-                if owner and not owner.pull.is_open and owner.number not in land_states:
-                    is_in = self.has_content(remote_change.layers[: place + 1], land_states)
-                    land_states |= {owner.number: LandState(None)} if is_in else {}
-        # A stack that holds a change and its revert expects that change to be gone.
-        landed = {land_state.commit.oid for land_state in land_states.values() if land_state.commit}
-        return {
-            number: replace(land_state, reverts=())
-            if landed.issuperset(land_state.reverts)
-            else land_state
-            for number, land_state in land_states.items()
-        }
+    def states(self) -> list[LandState | None]:
+        # The usual landing names its PR, has its very diff and stands. That takes no search.
+        newest = {place: own[-1] for place, own in enumerate(self._mentions) if own}
+        pairs = {place: (self._changes[place].trees, m.trees) for place, m in newest.items()}
+        same = diffs.same_diffs(self._clone, self._trunk.tip, pairs)
+        standing = diffs.contained_in(self._clone, self._onto, {newest[n].trees for n in same})
+        for place, change in enumerate(self._changes):
+            if place in same and newest[place].trees in standing:
+                commit, made, evidence = newest[place]
+                evidence |= Evidence.CONTENT
+                self._states.append(LandState(commit, True, (), made, evidence, change.trees))
+            else:
+                self._states.append(self._search_for(place))
+        return self._states
 
-    def has_content(self, layers: Sequence[Layer], landed: Collection[int]) -> bool:
-        """Whether the trunk has the last layer's change, and would keep it under those below."""
-        own, lower = layers[-1].trees, {x.trees for x in layers[:-1] if x.number not in landed}
-        if not all(pair[0] for pair in (own, *lower)):
-            return False
-        present = diffs.contained_in(self._clone, self._trunk.tip, {own, *lower})
-        paths = diffs.changed_paths(self._clone, {own, *lower}) if own in present else {}
-        coming = {path for pair in lower - present for path in paths.get(pair, ())}
-        return own in present and coming.isdisjoint(paths[own])
+    def _search_for(self, place: int) -> LandState | None:
+        best: LandState | None = None
+        for found in self._landings(place):
+            evidence = found.mention.evidence
+            if best and best.is_landed and not best.partial_reverts:
+                # The same lines again, after a PR above took them out, belong to one further up.
+                is_repeat = not evidence & ~Evidence.CONTENT & Evidence.PROOF
+                if Evidence.CONTENT not in evidence or (is_repeat and self._landed_above(place)):
+                    continue
+            state = self._state(place, found)
+            best = (
+                replace(state, first_commit=best.first_commit or best.commit.oid) if best else state
+            )
+        return best or self._landed_in_parts(place)
 
-    def _judge(
-        self,
-        remote_change: RemoteChange,
-        own: TreePair | None,
-        commit: Commit,
-        made: TreePair,
-        present: Collection[TreePair],
-    ) -> LandState | None:
-        pull, note = remote_change.pull, LandingNote.of(commit.message)
-        is_same = commit.oid == pull.merge_commit or bool(
-            own and own[0] and is_same_change(self._context, self._merger, own, made)
-        )
-        # A number at the end of a title may be a mere mention.
-        is_linked = f"/pull/{pull.number}" in commit.message.text or commit.message.revisions
-        is_kin = is_linked or bare_title(commit.message.title) == bare_title(pull.title)
-        if not (is_same or (is_kin and self._has_paths_in_common(remote_change, made))):
+    def _landings(self, place: int) -> Iterator[_Found]:
+        """Oldest first."""
+        change, content = self._changes[place], self._content
+        named = {mention.commit.oid: mention for mention in self._mentions[place]}
+        matches = {m.by.commit.oid: m for m in content.matches if place in m.members}
+        suspects = {each.commit.oid for each in content.related(place)} | matches.keys()
+        touching = content.touching(place)
+        if touching and self._is_amended(change):
+            suspects |= {each.commit.oid for each in touching}
+        taken = {s.commit.oid for s in self._states if s and not s.is_squashed}
+        order = {each.commit.oid: each.place for each in touching}
+        unnamed = [
+            Mention(each.commit, each.diff.trees, Evidence.NONE)
+            for each in touching
+            if each.commit.oid in suspects - named.keys() - taken
+            # The commit that a merge brought in tells more than the merge.
+            and not (len(each.commit.parents) > 1 and named.keys() - order.keys())
+        ]
+        for mention in sorted(
+            [*named.values(), *unnamed], key=lambda m: order.get(m.commit.oid, -1)
+        ):
+            match = matches.get(mention.commit.oid)
+            found = self._judge(place, mention, match.trees if match else None)
+            if found and (mention.evidence or self._outlasts(place, found.mention, found.content)):
+                yield found
+
+    def _is_amended(self, change: Change) -> bool:
+        last = self._versions.last_submitted(change)
+        return last is not None and not self._is_same(last.trees, change.trees)
+
+    def _judge(self, place: int, mention: Mention, matched: TreePair | None) -> _Found | None:
+        """`matched` is what the commit holds of the version in hand, with any that overlap it."""
+        change, made, content = self._changes[place], mention.trees, self._content
+        in_hand = OtherVersion(change.trees)
+        is_titled = bare_title(mention.commit.message.title) == bare_title(_title(change))
+        evidence = mention.evidence | (Evidence.TITLE if is_titled else Evidence.NONE)
+        proved = mention._replace(evidence=evidence | Evidence.CONTENT)
+        if (matched or mention.evidence) and self._is_same(change.trees, made):
+            return _Found(proved, in_hand, made)
+        if matched and self._is_whole_squash(mention):
+            return _Found(proved, in_hand, matched, is_squashed=True)
+        is_ordinary = change.pull is not None and change.pull.slot is None
+        # An ordinary PR's earlier heads are its first commits, which anyone may pick.
+        others = self._versions.all(change) if mention.evidence or not is_ordinary else []
+        note = LandingNote.of(mention.commit.message)
+        others.sort(key=lambda each: not (note and each.head == note.head))
+        if note and not mention.evidence:  # `land` put another PR there.
+            others = []
+        exact = diffs.same_diffs(self._clone, self._trunk.tip, {v: (v.trees, made) for v in others})
+        if version := next((each for each in others if each in exact), None):
+            return _Found(proved, version, made)
+        content.read([made, *(each.trees for each in others)])
+        held = [in_hand] * bool(matched) + [v for v in others if content.brings(made, v.trees)]
+        if held:
+            version = min(held, key=lambda each: content.distance(each.trees, made))
+            pair = matched if matched and version is in_hand else version.trees
+            return _Found(proved, version, pair, is_squashed=not self._is_only(mention))
+        if not self._may_be_altered(change, mention, is_titled):
             return None
-        # An importer may well touch a change up, and then closes its PR.
-        is_as_closed = not pull.is_open and (note is None or note.head == remote_change.head.oid)
-        land_state = LandState(commit, is_same or is_as_closed, (), made)
-        if made in present or not (reverts := self._whole_reverts(commit)):
-            return land_state
-        was_finished = not note or marked_comments(
-            self._context, self._repository, pull, land_state.topic
-        )
-        is_reopened = pull.is_open and (was_finished or not is_same)
-        return None if is_reopened else replace(land_state, reverts=reverts)
+        if Evidence.MERGE in evidence or note:
+            heads = [note.head] if note else [change.pull and change.pull.head_oid]
+            others = [each for each in others if each.head in heads] or others
+        version = min(others or [in_hand], key=lambda each: content.distance(each.trees, made))
+        return _Found(mention._replace(evidence=evidence), version, made)
 
-    def _has_paths_in_common(self, remote_change: RemoteChange, made: TreePair) -> bool:
-        if remote_change.fork is None:
+    def _is_whole_squash(self, mention: Mention) -> bool:
+        """Whether the stack's changes account for all of a commit."""
+        found = (m for m in self._content.matches if m.by.commit.oid == mention.commit.oid)
+        whole = self._content.squash(sorted({place for match in found for place in match.members}))
+        return whole is not None and self._is_same(whole, mention.trees)
+
+    def _is_only(self, mention: Mention) -> bool:
+        """Whether what else the commit does is an importer's addition to this one change."""
+        oid = mention.commit.oid
+        shared = {n for m in self._content.matches if m.by.commit.oid == oid for n in m.members}
+        shared |= {n for n, own in enumerate(self._mentions) if oid in (m.commit.oid for m in own)}
+        return bool(mention.evidence) and len(shared) == 1
+
+    def _may_be_altered(self, change: Change, mention: Mention, is_titled: bool) -> bool:
+        """An importer may touch a change up. But a number in a title may be a mere mention."""
+        if Evidence.MERGE in mention.evidence:
+            return True
+        message = mention.commit.message
+        if (message.revert_marks or is_revert_title(message.title)) and not is_titled:
+            return False  # It may quote the fields of what it reverts.
+        if not (Evidence.TRAILER in mention.evidence or (mention.evidence and is_titled)):
             return False
-        own = remote_change.fork.tree, remote_change.head.tree
-        paths = diffs.changed_paths(self._clone, {own, made})
-        return not set(paths[own]).isdisjoint(paths[made])
+        own, made = self._content.read([change.trees, mention.trees])
+        return not own.paths.isdisjoint(made.paths)
 
-    def _whole_reverts(self, commit: Commit) -> tuple[str, ...]:
+    def _state(self, place: int, found: _Found) -> LandState:
+        change, (commit, made, evidence) = self._changes[place], found.mention
+        reverts, partial_reverts = self._reverts(place, found)
+        remainder = self._since(found, change)
+        is_current = remainder is None
+        if Evidence.CONTENT not in evidence and is_current:
+            # Whoever altered it and closed the PR had the last word, but `rebase` drops nothing
+            # on a message alone.
+            is_current = change.pull is not None and not change.pull.is_open
+            remainder = None if found.version.common else change.trees
+        if reverts or partial_reverts:
+            remainder = change.trees
+        return LandState(
+            commit,
+            is_current,
+            reverts,
+            made,
+            evidence,
+            found.version.trees,
+            remainder,
+            partial_reverts,
+            found.is_squashed,
+        )
+
+    def _since(self, found: _Found, change: Change) -> TreePair | None:
+        """What the version in hand has gained since the last one that it shares with the trunk."""
+        common = found.version.common or found.version.trees
+        if self._is_same(common, change.trees):
+            return None
+        with suppress(OldGitError):
+            before, after = interdiff(self._clone, self._merger, common, change.trees).trees
+            if not (found.version.common or Evidence.CONTENT in found.mention.evidence):
+                own, made = self._content.read([common, found.mention.trees])
+                left_out = own.paths - made.paths
+                files = trees.files_in(self._clone, change.parent_tree, left_out)
+                before = trees.with_files(self._clone, before, {p: files.get(p) for p in left_out})
+            is_left = before != after and not self._content.holds(self._onto_tree, (before, after))
+            return (before, after) if is_left else None
+        return change.trees
+
+    def _reverts(self, place: int, found: _Found) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """Those that took all of it back, or else those that took a part."""
+        content, landing = self._content, found.mention.commit.oid
+        if content.holds(self._onto_tree, found.content):
+            return (), ()
+        touching = content.touching(place)
+        start = next((n + 1 for n, t in enumerate(touching) if t.commit.oid == landing), 0)
+        # A stack that holds a change and its revert expects that change to be gone.
+        expected = self._landed_above(place)
+        later = [each for each in touching[start:] if each.commit.oid not in expected]
+        silent: TrunkDiff | None = None
+        for each in later:
+            if silent:
+                silent = None if content.holds(each.commit.tree, found.content) else silent
+            elif content.undoes(each, found.content):
+                silent = each
+        whole = (silent.commit.oid,) if silent else ()
+        if start and not any(read_relation(each.commit.message) for each in later):
+            return whole, ()
+        return self._recorded_reverts(landing, expected, whole)
+
+    def _recorded_reverts(
+        self, landing: str, expected: Collection[str], silent: tuple[str, ...]
+    ) -> tuple[tuple[str, ...], tuple[str, ...]]:
         from stacktool.changes.history.ledger import consult
 
-        timeline = consult(self._context, self._trunk, lambda ledger: ledger.of_commit(commit.oid))
-        is_gone = timeline is not None and timeline.state is ChangeState.REVERTED
-        return tuple(revert.commit for revert in timeline.reverts) if timeline and is_gone else ()
+        upto = self._trunk._replace(tip=self._onto)
+        timeline = consult(self._context, upto, lambda ledger: ledger.of_commit(landing))
+        if timeline is None or timeline.state is ChangeState.LANDED:
+            return silent, ()
+        in_force = tuple(each.commit for each in timeline.in_force if each.commit not in expected)
+        if timeline.state is ChangeState.RELANDED:
+            return (), silent  # It came back with other lines, so `rebase` keeps the old ones.
+        if timeline.state is ChangeState.REVERTED and in_force:
+            return in_force, ()
+        return silent, () if silent else in_force
 
-    def _named(self, remote_changes: Collection[RemoteChange]) -> Iterator[tuple[int, Commit]]:
-        """For each PR, the commits since its fork that say they are that PR, newest first."""
-        by_fork = defaultdict(list)
-        for remote_change in remote_changes:
-            if merged := self._merged_by_github(remote_change):
-                yield remote_change.number, merged
-            elif remote_change.fork and remote_change.fork.oid != self._trunk.tip:
-                by_fork[remote_change.fork.oid].append(remote_change)
-        for fork, group in by_fork.items():
-            ids = {p.number: revisions_of(self._context, p.pull) for p in group}
-            phrases = [word for n in ids for word in (f"(#{n})", f"/pull/{n}", *ids[n])]
-            oids = history.mentioning(self._clone, phrases, self._trunk.tip, fork)
-            commits = [c for c in objects.read_commits(self._clone, oids).values() if c.parents]
-            for number, revisions in ids.items():
-                yield from ((number, c) for c in commits if self._says(c, number, revisions))
+    def _landed_above(self, place: int) -> set[str]:
+        """The trunk commits that are the landings of changes further up the stack."""
+        named = {mention.commit.oid for own in self._mentions[place + 1 :] for mention in own}
+        return named | {m.by.commit.oid for m in self._content.matches if m.members[0] > place}
 
-    def _merged_by_github(self, remote_change: RemoteChange) -> Commit | None:
-        pull, clone = remote_change.pull, self._clone
-        if pull.state is not PullState.MERGED or pull.base != self._trunk.name:
+    def _landed_in_parts(self, place: int) -> LandState | None:
+        """No one commit has it all, but the trunk does. The last part counts as its landing."""
+        change, content = self._changes[place], self._content
+        touching = content.touching(place)
+        if not touching or not content.holds(self._onto_tree, change.trees):
             return None
-        oid = pull.merge_commit or pull.head_oid
-        is_here = objects.present(clone, [oid]) and history.is_ancestor(clone, oid, self._trunk.tip)
-        commit = objects.read_commit(clone, oid) if is_here else None
-        return commit if commit and commit.parents else None
+        last = next(
+            (t for t in touching if content.holds(t.commit.tree, change.trees)), touching[-1]
+        )
+        mention = Mention(last.commit, last.diff.trees, Evidence.CONTENT)
+        if content.holds(mention.trees[0], change.trees):
+            return None
+        if not self._outlasts(place, mention, change.trees):
+            return None
+        return self._state(place, _Found(mention, OtherVersion(change.trees), change.trees, True))
 
-    def _says(self, commit: Commit, number: int, revisions: Collection[str]) -> bool:
-        text = commit.message.text
-        title, ids, pull, _ = read_identifiers(text, text.lower(), self._home)
-        if is_revert_title(title) and not title.endswith(f" (#{number})"):
-            return False  # It may quote the fields of what it reverts.
-        return pull == number or (not pull and any(f"D{each}" in revisions for each in ids))
+    def _outlasts(self, place: int, mention: Mention, content: TreePair) -> bool:
+        staying = (
+            n
+            for n, state in enumerate(self._states)
+            if not state or (state.remainder and state.commit.oid != mention.commit.oid)
+        )
+        return self._content.outlasts(place, staying, mention.commit.tree, content)
+
+    def _is_same(self, old: TreePair, new: TreePair) -> bool:
+        return diffs.same_diff(self._clone, self._trunk.tip, old, new)
+
+    @cached_property
+    def _onto_tree(self) -> str:
+        return objects.read_commit(self._clone, self._onto).tree
 
 
-def _submitted(remote_change: RemoteChange) -> TreePair | None:
-    """A landed PR shows no diff once its base has caught up, but `orig` still has it."""
-    if remote_change.layers and remote_change.layers[-1].commit.tree == remote_change.head.tree:
-        return remote_change.layers[-1].trees
-    return (
-        remote_change.trees if remote_change.branches or not remote_change.pull.is_stacked else None
-    )
+def _title(change: Change) -> str:
+    return change.pull.title if change.pull else change.commit.message.title

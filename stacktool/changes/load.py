@@ -1,50 +1,23 @@
-"""Look: pull requests as GitHub holds them, with those beneath. The local stack plays no part."""
+"""The one loader of pull requests with their branches and commits."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 from itertools import islice
 
-from stacktool.changes.change import Branches
-from stacktool.changes.identity import linked_repo
-from stacktool.changes.local_stack import Trunk, branch_name
-from stacktool.changes.remote_change import Layer, RemoteChange
+from stacktool.changes.local_stack import Trunk
+from stacktool.changes.pull_of_commit import is_ours_online, own_tracking, pull_of_commit
+from stacktool.changes.remote_change import Branches, Layer, RemoteChange
 from stacktool.changes.shallow import walk_to_trunk
+from stacktool.changes.trunk import intended_trunk as intended_trunk
 from stacktool.context import Context
-from stacktool.errors import UsageError
+from stacktool.errors import RefusedError
 from stacktool.git import history, objects
 from stacktool.github.reads import PullKey, PullLoader
 from stacktool.model import limits
 from stacktool.model.commits.commit import Ancestry, Commit
 from stacktool.model.commits.landing_note import Preparation
-from stacktool.model.commits.tracking import TrackingTrailers
 from stacktool.model.pulls.layout import Slot
 from stacktool.model.pulls.pull import PullRequest
-
-
-def intended_trunk(
-    context: Context, loader: PullLoader, pull: PullRequest, base: str | None
-) -> str | None:
-    """The branch that a PR was submitted for. Only ghstack leaves no record, and needs `base`."""
-    named, marker = branch_name(context, base), pull.body.marker
-    default = loader.repository.default_branch
-    seen = {pull.number}
-    while not (marker or pull.is_stacked) and (slot := Slot.of_head(pull.base)):
-        loader.ask([PullKey(slot=slot)])
-        lower = next(iter(loader.opened_from[slot]), None)
-        if pull.slot is None or lower is None or lower.number in seen:
-            break
-        pull, marker, seen = lower, lower.body.marker, seen | {lower.number}
-    if marker and pull.slot:
-        recorded = marker.base or default
-    elif pull.is_stacked:
-        recorded = named or default
-    else:
-        recorded = pull.base
-    if named not in (None, recorded):
-        raise UsageError(
-            f"#{pull.number} was submitted for {recorded}, not for {named}.",
-            f"Leave out --base, or move it with `stacktool submit --base {named}`.",
-        )
-    return recorded
 
 
 def likely_below(loader: PullLoader, pull: PullRequest) -> list[PullKey]:
@@ -65,174 +38,205 @@ def likely_below(loader: PullLoader, pull: PullRequest) -> list[PullKey]:
 def load_remote_changes(
     context: Context, loader: PullLoader, trunk: Trunk, numbers: Collection[int]
 ) -> dict[int, RemoteChange]:
-    """These PRs and all that are beneath them. Objects may be fetched; no ref moves."""
-    reading = _Reading(context, loader, trunk)
-    wanted = [PullKey(number) for number in numbers]
-    reading.look_ahead(wanted)
-    while wanted:
-        wanted = reading.extend(wanted)
-    return reading.remote_changes()
+    """These PRs and all that are beneath them."""
+    changes = ChangeLoader(context, loader, trunk)
+    changes.load_with_parents(numbers)
+    return changes.remote_changes()
 
 
-class _Reading:
-    def __init__(self, context: Context, loader: PullLoader, trunk: Trunk) -> None:
+class ChangeLoader:
+    """Reads the PRs for one trunk with their commits. Objects may be fetched; no ref moves."""
+
+    def __init__(
+        self, context: Context, loader: PullLoader, trunk: Trunk, *, fetch: bool = True
+    ) -> None:
         self._context = context
         self._clone = context.clone
         self._loader = loader
         self._trunk = trunk
-        self._asked: set[int | None] = set()
+        self._may_fetch = fetch
         self._pulls: dict[int, PullRequest] = {}
-        self._ancestry = Ancestry({})
+        self._slots: set[Slot] = set()
         self._commits: dict[str, Commit] = {}
-        self._forks: dict[frozenset[str], str | None] = {}
+        self._merge_bases: dict[object, str | None] = {}
         self._layers: dict[str, Layer] = {}
         self._likely_tips: set[str] = set()
         self._walked: set[str] = set()
+        self.ancestry = Ancestry({})  # of their branches, down to the trunk
 
-    def look_ahead(self, lookups: Collection[PullKey]) -> None:
+    def load(self, pulls: Collection[PullRequest], slots: Collection[Slot] = ()) -> None:
+        """One request and one fetch at most. `slots` are branches that may have no PR yet."""
+        self._pulls |= {pull.number: pull for pull in pulls}
+        self._slots |= {*slots, *(pull.slot for pull in pulls if pull.slot)}
+        self._loader.ask(
+            [PullKey(pull.number, pull.slot) for pull in pulls],
+            branches=[
+                *(pull.head for pull in pulls if not (pull.from_fork or pull.slot)),
+                *(p.base for p in pulls if Slot.of_head(p.base) or (p.slot and not p.is_stacked)),
+            ],
+        )
+        self._read_history()
+
+    def load_with_parents(self, numbers: Collection[int]) -> None:
+        """Also the PRs that their `orig` commits stand on."""
+        loader, asked = self._loader, set[int | None]()
+        wanted = [PullKey(number) for number in numbers]
+        self._ask_ahead(wanted)
+        while wanted:
+            loader.ask(wanted)
+            asked |= {key.number for key in wanted}
+            pulls = [pull for key in wanted if (pull := loader.pulls[key.number or 0])]
+            self.load(pulls)
+            origs = (loader.tips[p.slot.orig] for p in pulls if p.slot and self._owns_slot(p))
+            commits = {commit.oid: commit for orig in origs for commit in self._line(orig)}
+            is_ours = is_ours_online(loader, commits.values())
+            more = {
+                PullKey(tracking.link.number, tracking.recorded.slot)
+                for commit in commits.values()
+                for tracking in own_tracking(commit, is_ours)
+                if tracking.link and tracking.link.number not in asked
+            }
+            wanted = sorted(more, key=lambda key: key.number or 0)
+
+    def branches(self) -> dict[Slot, Branches]:
+        """What each slot holds now, whichever PR that belongs to."""
+        tips = self._loader.tips
+        by_age = sorted(self._pulls.values(), key=lambda pull: pull.number)
+        newest = {pull.slot: pull for pull in by_age}
+        targets = {slot: self._direct_target(slot, newest.get(slot)) for slot in self._slots}
+        starts = {
+            slot: self._diff_start(targets[slot] or tips[slot.base], tips[slot.head])
+            for slot in self._slots
+        }
+        self._read(starts.values())
+
+        def commit(oid: str | None) -> Commit | None:
+            return self._commits.get(oid or "")
+
+        return {
+            slot: Branches(
+                slot,
+                base=commit(tips[slot.base]),
+                head=commit(tips[slot.head]),
+                orig=commit(tips[slot.orig]),
+                merge_base=commit(starts[slot]),
+                next=commit(tips[slot.next]),
+                target=targets[slot],
+            )
+            for slot in self._slots
+        }
+
+    def remote_changes(
+        self, branches: Mapping[Slot, Branches] | None = None
+    ) -> dict[int, RemoteChange]:
+        branches = self.branches() if branches is None else branches
+        heads = {n: pull.newest_head(self._loader.tips) for n, pull in self._pulls.items()}
+        forks = {number: self._fork(head) for number, head in heads.items()}
+        self._read(forks.values())
+        return {
+            number: self._remote_change(
+                pull,
+                heads[number],
+                self._commits.get(forks[number] or ""),
+                branches[pull.slot] if pull.slot and self._owns_slot(pull) else None,
+            )
+            for number, pull in self._pulls.items()
+        }
+
+    def _ask_ahead(self, keys: Collection[PullKey]) -> None:
         """So that a whole stack takes one fetch and one walk."""
         loader = self._loader
-        loader.ask(lookups)
-        pulls = [pull for lookup in lookups if (pull := loader.pulls[lookup.number or 0])]
+        loader.ask(keys)
+        pulls = [pull for key in keys if (pull := loader.pulls[key.number or 0])]
         if len(pulls) != 1:
             return
         (pull,) = pulls
         loader.ask([PullKey(pull.number, pull.slot), *likely_below(loader, pull)])
         loader.ask(found := likely_below(loader, pull))  # With their real slots, this time.
-        branches = (name for lookup in found if lookup.slot for name in lookup.slot.branches)
+        branches = (name for key in found if key.slot for name in key.slot.branches)
         self._likely_tips = set(filter(None, map(loader.tips.get, branches)))
 
-    def extend(self, lookups: Collection[PullKey]) -> list[PullKey]:
-        """Read these PRs, and return what their `orig` commits stand on."""
-        loader = self._loader
-        loader.ask(lookups)
-        self._asked |= {lookup.number for lookup in lookups}
-        pulls = [pull for lookup in lookups if (pull := loader.pulls[lookup.number or 0])]
-        self._pulls |= {pull.number: pull for pull in pulls}
-        loader.ask(
-            [PullKey(pull.number, pull.slot) for pull in pulls],
-            branches=[
-                *(pull.head for pull in pulls if not (pull.from_fork or pull.slot)),
-                *(pull.base for pull in pulls if Slot.of_head(pull.base)),
-                *(pull.slot.next for pull in pulls if pull.slot and not pull.is_stacked),
-            ],
-        )
-        self._read_history()
-        lines = (self._line(tips[2]) for tips in map(self._slot_tips, pulls) if tips)
-        commits = {commit.oid: commit for line in lines for commit in line}
-        tracking_groups = [
-            tracking for commit in commits.values() for tracking in commit.message.tracking_groups
-        ]
-        repos = (
-            linked_repo(tracking, self._context.remote.repo.host) for tracking in tracking_groups
-        )
-        loader.ask(names=[r for r in repos if r and r.host == self._context.remote.repo.host])
-        more = {
-            PullKey(number, tracking.recorded.slot)
-            for tracking in tracking_groups
-            if (number := self._number_in(tracking)) not in self._asked and number
-        }
-        return sorted(more, key=lambda lookup: lookup.number or 0)
-
-    def remote_changes(self) -> dict[int, RemoteChange]:
-        heads = {
-            number: pull.newest_head(self._loader.tips) for number, pull in self._pulls.items()
-        }
-        forks = {number: self._fork(head) for number, head in heads.items()}
-        starts = {n: self._start(pull, heads[n]) for n, pull in self._pulls.items()}
-        self._read([*forks.values(), *starts.values()])
-        return {
-            number: self._remote_change(pull, heads[number], forks[number], starts[number])
-            for number, pull in self._pulls.items()
-        }
-
     def _remote_change(
-        self, pull: PullRequest, head: str, fork: str | None, start: str | None
+        self, pull: PullRequest, head: str, fork: Commit | None, branches: Branches | None
     ) -> RemoteChange:
-        commit, tips = self._commits.get, self._slot_tips(pull)
-        own = self._ancestry.ancestors(head)
-        branches, layers, marks = None, [], []
-        if tips and pull.slot:
-            base, tip, orig = (oid or "" for oid in tips)
-            branches = Branches(
-                pull.slot, commit(base), commit(tip), commit(orig), commit(start or "")
-            )
-            layers = [self._layer(upper) for upper in self._line(orig)]
-            for oid in self._ancestry.first_parents(base or head):
-                if oid in self._ancestry.parents:
-                    marks.append(Preparation.of(self._commits[oid].message))
+        own, walked = self.ancestry.ancestors(head), self.ancestry.parents
+        line, marks = [], []
+        if branches:
+            line = self._line(branches.orig.oid if branches.orig else None)
+            bases = self.ancestry.first_parents(branches.base.oid if branches.base else head)
+            marks = [Preparation.of(self._commits[oid].message) for oid in bases if oid in walked]
+            if not (branches.base or pull.is_stacked or self._base_tip(pull)):
+                branches = replace(branches, merge_base=fork)
         return RemoteChange(
             pull,
+            self._trunk,
             self._commits[head],
             None if pull.from_fork else self._loader.tips[pull.head],
             self._base_tip(pull),
-            commit(fork or ""),
-            tuple(self._commits[oid] for oid in self._ancestry.parents if oid in own),
-            branches,
-            tuple(reversed(layers)),
-            self._loader.tips.get(pull.slot.next) if branches and pull.slot else None,
+            fork,
+            tuple(self._commits[oid] for oid in walked if oid in own),
+            branches and replace(branches, next=None),
+            tuple(map(self._layer, reversed(line))),
+            branches.next.oid if branches and branches.next else None,
             frozenset(mark.by for mark in marks if mark),
         )
 
     def _layer(self, upper: Commit) -> Layer:
         if upper.oid not in self._layers:
             lower = self._commits.get(upper.parents[0]) if upper.parents else None
-            message = upper.message
-            tracking_groups = sorted(
-                message.tracking_groups, key=lambda c: (not c.is_full, message.quotes(c))
-            )
-            number = next(filter(None, map(self._number_in, tracking_groups)), None)
             trees = lower.tree if lower else "", upper.tree
-            self._layers[upper.oid] = Layer(upper, trees, number)
+            self._layers[upper.oid] = Layer(upper, trees, self._number_of(upper))
         return self._layers[upper.oid]
 
-    def _number_in(self, tracking: TrackingTrailers) -> int | None:
-        repo = linked_repo(tracking, self._context.remote.repo.host)
-        is_oldest_spelling = (
-            tracking.link and not tracking.link.repo.host
-        )  # It came without a source id.
-        is_a_tools = tracking.is_full or is_oldest_spelling
-        is_ours = is_a_tools and repo and self._loader.is_this_repository(repo)
-        return tracking.link.number if is_ours and tracking.link else None
+    def _number_of(self, commit: Commit) -> int | None:
+        return pull_of_commit(commit, is_ours_online(self._loader, [commit]))
 
     def _base_tip(self, pull: PullRequest) -> str | None:
         is_ours = pull.is_open and (pull.is_stacked or Slot.of_head(pull.base))
         return self._loader.tips[pull.base] if is_ours else None
 
-    def _slot_tips(self, pull: PullRequest) -> list[str | None] | None:
-        """None for an ordinary PR, and for a finished one whose slot is empty or reused."""
-        if pull.slot is None:
+    def _direct_target(self, slot: Slot, pull: PullRequest | None) -> str | None:
+        """In the direct layout, the tip of the branch that the slot's PR targets."""
+        tips = self._loader.tips
+        if pull is None or pull.is_stacked or (tips[slot.base] and not tips[slot.next]):
             return None
-        base, head, orig = tips = [self._loader.tips[name] for name in pull.slot.branches]
-        if pull.is_open or head == pull.head_oid:
-            return tips
-        # GitHub may delete a head that it has merged, and a capped push deletes one by one.
-        is_remnant = head is None and (orig or base)
-        return tips if is_remnant and self._names(pull, orig, base) else None
+        return self._trunk.tip if pull.base == self._trunk.name else tips[pull.base]
 
-    def _names(self, pull: PullRequest, orig: str | None, base: str | None) -> bool:
-        if (commit := self._commits.get(orig or "")) is None:
-            return orig is not None or base == pull.head_oid
-        return pull.number in map(self._number_in, commit.message.tracking_groups)
+    def _owns_slot(self, pull: PullRequest) -> bool:
+        """False for a finished PR whose slot is empty or reused."""
+        assert pull.slot
+        base, head, orig = (self._loader.tips[name] for name in pull.slot.branches)
+        if pull.is_open or head == pull.head_oid:
+            return True
+        # GitHub may delete a head that it has merged, and a capped push deletes one by one.
+        if head is not None:
+            return False
+        return (
+            self._number_of(self._commits[orig]) == pull.number if orig else base == pull.head_oid
+        )
 
     def _line(self, orig: str | None) -> list[Commit]:
         """From `orig` down to the trunk."""
-        oids = islice(self._ancestry.first_parents(orig), limits.STACK_COMMITS + 1) if orig else ()
-        return [self._commits[oid] for oid in oids if oid in self._ancestry.parents]
+        oids = islice(self.ancestry.first_parents(orig), limits.STACK_COMMITS + 1) if orig else ()
+        return [self._commits[oid] for oid in oids if oid in self.ancestry.parents]
 
     def _read_history(self) -> None:
-        clone, trunk, transport = self._clone, self._trunk.tip, self._context.transport
-        tips = {pull.newest_head(self._loader.tips) for pull in self._pulls.values()}
-        tips |= {oid for pull in self._pulls.values() for oid in self._slot_tips(pull) or () if oid}
-        tips |= set(filter(None, map(self._base_tip, self._pulls.values())))
-        if tips and tips <= self._walked:
+        clone, trunk, known = self._clone, self._trunk.tip, self._loader.tips
+        pulls = self._pulls.values()
+        names = (name for slot in self._slots for name in (*slot.branches, slot.next))
+        tips = {pull.newest_head(known) for pull in pulls}
+        tips |= set(filter(None, [*map(known.get, names), *map(self._base_tip, pulls)]))
+        tips |= {oid for p in pulls if p.slot and (oid := self._direct_target(p.slot, p))} - {trunk}
+        if tips <= self._walked:
             return
         self._walked = tips = tips | self._likely_tips
         if missing := {*tips, trunk} - objects.present(clone, {*tips, trunk}):
-            self._context.progress.working("Fetching the pull requests")
-            transport.fetch(missing)
-        self._ancestry = walk_to_trunk(self._context, tips, [trunk])
-        parents = self._ancestry.parents
+            fetch_commits(self._context, missing, "the pull requests", allowed=self._may_fetch)
+        if self._may_fetch:
+            self.ancestry = walk_to_trunk(self._context, tips, [trunk])
+        else:
+            self.ancestry = history.walk(clone, tips, [trunk])
+        parents = self.ancestry.parents
         self._read([*tips, *parents, *(oid for oids in parents.values() for oid in oids)])
 
     def _read(self, oids: Iterable[str | None]) -> None:
@@ -240,18 +244,29 @@ class _Reading:
         self._commits |= objects.read_commits(self._clone, unread)
 
     def _fork(self, head: str) -> str | None:
-        edge = frozenset(self._ancestry.ancestors(head) - self._ancestry.parents.keys())
+        edge = frozenset(self.ancestry.ancestors(head) - self.ancestry.parents.keys())
         if len(edge) == 1 or self._trunk.tip in edge:
             return self._trunk.tip if self._trunk.tip in edge else next(iter(edge))
-        if edge not in self._forks:
-            self._forks[edge] = history.merge_base(self._clone, self._trunk.tip, head)
-        return self._forks[edge]
+        if edge not in self._merge_bases:
+            self._merge_bases[edge] = history.merge_base(self._clone, self._trunk.tip, head)
+        return self._merge_bases[edge]
 
-    def _start(self, pull: PullRequest, head: str) -> str | None:
+    def _diff_start(self, base: str | None, head: str | None) -> str | None:
         """Where GitHub's diff starts. Only git can tell if the head lacks some of the base."""
-        base = (self._slot_tips(pull) or [None])[0] or self._base_tip(pull)
-        if base is None:
-            return None if pull.is_stacked else self._fork(head)
-        if base in self._ancestry.ancestors(head):
+        if base is None or head is None:
+            return None
+        if base == self._trunk.tip:
+            return self._fork(head)
+        if base in self.ancestry.ancestors(head):
             return base
-        return history.merge_base(self._clone, base, head)
+        return history.merge_base(self._clone, base, head) or self.ancestry.merge_base(base, head)
+
+
+def fetch_commits(context: Context, oids: Collection[str], what: str, *, allowed: bool) -> None:
+    if not allowed:
+        raise RefusedError(
+            f"This clone lacks the newest commits of {what}, and --no-fetch was given.",
+            "Run the command without --no-fetch.",
+        )
+    context.progress.working(f"Fetching {what}")
+    context.transport.fetch(oids)

@@ -110,7 +110,7 @@ class StackReader:
     def guess_default_branch(self) -> str | None:
         context = self._context
         names = ["HEAD", "main", "master"]
-        if cached := RepoCache.load(context).default_branch:
+        if cached := context.github_repo and RepoCache.load(context).default_branch:
             names.append(cached)
         refs = context.clone.read_refs([context.tracking_ref(name) for name in names])
         for name in names:

@@ -4,11 +4,49 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from stacktool.changes.change import Branches
+from stacktool.changes.local_stack import Trunk
 from stacktool.git.diffs import TreePair
 from stacktool.model.commits.commit import Ancestry, Commit
 from stacktool.model.commits.landing_note import Preparation
+from stacktool.model.commits.tracking import TrackingTrailers
+from stacktool.model.pulls.layout import Slot
 from stacktool.model.pulls.pull import PullRequest
+from stacktool.model.remote import RepoId
+
+
+@dataclass(frozen=True)
+class Branches:
+    """The tips of a slot's branches. None for one that does not exist."""
+
+    slot: Slot
+    base: Commit | None = None
+    head: Commit | None = None
+    orig: Commit | None = None
+    # The version of base that head contains. Behind base while a submit is half done.
+    merge_base: Commit | None = None
+    next: Commit | None = None
+    # In the direct layout: the tip of the branch that the PR targets, for which `merge_base` is.
+    target: str | None = None
+
+    @property
+    def tips(self) -> dict[str, Commit]:
+        names, commits = self.slot.branches, (self.base, self.head, self.orig)
+        pairs = [*zip(names, commits, strict=True), (self.slot.next, self.next)]
+        return {branch: commit for branch, commit in pairs if commit}
+
+    @property
+    def shown(self) -> TreePair | None:
+        """The diff that the PR displays."""
+        return (self.merge_base.tree, self.head.tree) if self.merge_base and self.head else None
+
+    @property
+    def submitted(self) -> TrackingTrailers:
+        """The tracking trailers on `orig`."""
+        tracking_groups = self.orig.message.tracking_groups if self.orig else ()
+        return next(
+            (tracking for tracking in reversed(tracking_groups) if tracking.is_full),
+            TrackingTrailers(),
+        )
 
 
 class Layer(NamedTuple):
@@ -21,7 +59,10 @@ class Layer(NamedTuple):
 
 @dataclass(frozen=True)
 class RemoteChange:
+    """A pull request with its trunk, branches, diff and parent."""
+
     pull: PullRequest
+    trunk: Trunk
     head: Commit
     head_branch_tip: str | None  # None for a fork, or once the branch is gone
     base_tip: str | None  # of a base that is a `gh/` branch
@@ -35,6 +76,16 @@ class RemoteChange:
     @property
     def number(self) -> int:
         return self.pull.number
+
+    @property
+    def owner(self) -> str | None:
+        """Who opened it. A colleague may submit new versions without taking it over."""
+        return self.pull.author
+
+    @property
+    def head_repository(self) -> RepoId | None:
+        """A fork, or the PR's own repository. None once a fork is deleted."""
+        return self.pull.head_repository
 
     @property
     def orig(self) -> Commit | None:
@@ -54,6 +105,13 @@ class RemoteChange:
         if self.branches:
             return self.layers[-1].trees if self._shows_lower_ones else self.branches.shown
         return (self.fork.tree, self.head.tree) if self.fork else None
+
+    @property
+    def submitted_trees(self) -> TreePair | None:
+        """Like `trees`, but a landed PR shows no diff once its base has caught up."""
+        if self.layers and self.layers[-1].commit.tree == self.head.tree:
+            return self.layers[-1].trees
+        return self.trees if self.branches or not self.pull.is_stacked else None
 
     @property
     def is_direct(self) -> bool:
@@ -88,6 +146,10 @@ class RemoteChange:
 
     @property
     def below(self) -> int | None:
+        return self.parent
+
+    @property
+    def parent(self) -> int | None:
         """The PR that it was submitted on."""
         return next(
             reversed(self.lower_numbers), self.preparation.below if self.preparation else None

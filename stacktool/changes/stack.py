@@ -1,21 +1,20 @@
 """Look: read git and GitHub into one frozen value. Objects may be fetched; no ref moves."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import chain
 
-from stacktool.changes.change import Branches, Change
-from stacktool.changes.identity import TrackedPulls, identify, linked_repo
-from stacktool.changes.landed_commits import mark_landed
+from stacktool.changes.change import Change
+from stacktool.changes.identity import TrackedPulls, identify
+from stacktool.changes.landed import is_reopened, land_states_of_commits, land_states_of_pulls
+from stacktool.changes.load import ChangeLoader, fetch_commits
 from stacktool.changes.local_stack import LocalStack, StackReader, Trunk
 from stacktool.changes.ordinary import own_pulls
+from stacktool.changes.pull_of_commit import linked_repo
 from stacktool.changes.revisions import announced_revision
-from stacktool.changes.shallow import DEEPEN_STEPS
 from stacktool.changes.trunk import remote_trunk
 from stacktool.context import Context
-from stacktool.errors import RefusedError
-from stacktool.git import history, objects
+from stacktool.git import objects
 from stacktool.github.branch_pulls import BranchPull
 from stacktool.github.reads import PullKey, PullLoader
 from stacktool.model import limits
@@ -56,11 +55,10 @@ class LoadOptions:
     base: str | None = None
     fetch: bool = True
     fresh_trunk: bool = False  # fetch the trunk even if the stack can be told without
+    is_for_gate: bool = False  # which finds out for itself whether a submitted commit has landed
     finds_ordinary: bool = False  # only where a commit has no stacked PR
     # PRs opened a moment ago, which a search by branch may not find yet.
     just_opened: Mapping[Slot, int] = field(default_factory=dict)
-    # Hears of the commits that seem to be the stack, before GitHub is asked about them.
-    on_guess: Callable[[Collection[Commit]], None] | None = None
 
 
 def look(
@@ -102,16 +100,29 @@ class _Looking:
             tracking for commit in stack.commits for tracking in commit.message.tracking_groups
         ]
         self._ask_about(tracking_groups)
-        slots = self._ask_about_neighbours(tracking_groups)
-        branches, ancestry = self._read_branches(slots, stack)
+        pulls, slots = self._ask_about_neighbours(tracking_groups)
+        remote = ChangeLoader(self._context, loader, stack.trunk, fetch=self._scope.fetch)
+        remote.load(pulls, slots)
+        branches = remote.branches()
+        remote_changes = remote.remote_changes(branches)
         opened_from = dict(loader.opened_from)
         for slot, number in self._scope.just_opened.items():
             opened_from[slot] = list(filter(None, [loader.pulls.get(number)]))
         evidence = TrackedPulls(loader.is_this_repository, loader.pulls, opened_from, branches)
         changes = [
-            replace(c, announced=announced_revision(self._context, c.pull)) if c.pull else c
+            replace(
+                c,
+                remote=remote_changes.get(c.pull.number),
+                announced=announced_revision(self._context, c.pull),
+            )
+            if c.pull
+            else c
             for c in identify(self._clone, stack, evidence, self._host, self._interrupted)
         ]
+        # A stack that is all in review as it stands has nothing to push, whatever has landed.
+        is_due = self._scope.fresh_trunk and not self._scope.is_for_gate
+        if stack.fork_point and (is_due or not all(map(_is_as_submitted, changes))):
+            changes = _with_land_states(self._context, loader, stack, changes)
         names = {
             repo.key for repo in self._repos(tracking_groups) if loader.is_this_repository(repo)
         }
@@ -120,9 +131,9 @@ class _Looking:
         return Stack(
             loader.repository,
             stack,
-            tuple(mark_landed(self._clone, stack, changes)),
+            tuple(changes),
             evidence,
-            ancestry,
+            remote.ancestry,
             self._attempts,
             self._interrupted,
             self._recorded,
@@ -143,8 +154,6 @@ class _Looking:
         tip = reader.tracked_tip(guess) if guess else None
         commits = reader.read(Trunk(guess, tip)).commits if guess and tip else ()
         commits = commits if len(commits) <= limits.STACK_COMMITS else ()
-        if self._scope.on_guess:
-            self._scope.on_guess(commits)
         tracking_groups = [
             tracking
             for commit in commits
@@ -173,7 +182,7 @@ class _Looking:
             known = self._reader.read(Trunk(name, tracked)) if tracked else None
             if known and (not self._scope.fetch or self._needs_no_newer_trunk(known)):
                 return known
-            self._fetch([tip], name)
+            fetch_commits(self._context, [tip], name, allowed=self._scope.fetch)
         return self._reader.read(trunk)
 
     def _needs_no_newer_trunk(self, stack: LocalStack) -> bool:
@@ -216,7 +225,9 @@ class _Looking:
         slots = (attempt.place for attempt in self._interrupted)
         return [slot for slot in slots if slot and slot not in self._scope.just_opened]
 
-    def _ask_about_neighbours(self, tracking_groups: Collection[TrackingTrailers]) -> set[Slot]:
+    def _ask_about_neighbours(
+        self, tracking_groups: Collection[TrackingTrailers]
+    ) -> tuple[list[PullRequest], set[Slot]]:
         """What only the PRs could tell us: their branches, and the PRs in their stack lists."""
         loader = self._loader
         slots = set(self._interrupted_slots())
@@ -230,71 +241,34 @@ class _Looking:
         slots |= {pull.slot for pull in pulls if pull.slot}
         listed = dict.fromkeys(n for pull in pulls for n in pull.stack[: limits.STACK_COMMITS])
         loader.ask([*(PullKey(pull.number, pull.slot) for pull in pulls), *map(PullKey, listed)])
-        return slots
+        known = filter(None, loader.pulls.values())
+        return [p for p in known if p.slot in slots and (p in pulls or p.is_open)], slots
 
-    def _direct_bases(self, slots: Collection[Slot]) -> dict[Slot, str]:
-        """For the slots whose newest PR targets another branch than their own `base`."""
-        pulls = sorted(filter(None, self._loader.pulls.values()), key=lambda pull: pull.number)
-        newest = {pull.slot: pull for pull in pulls if pull.slot and pull.slot in slots}
-        bases = {slot: pull.base for slot, pull in newest.items() if not pull.is_stacked}
-        self._loader.ask(branches=list(bases.values()))
-        return bases
 
-    def _read_branches(
-        self, slots: Collection[Slot], stack: LocalStack
-    ) -> tuple[dict[Slot, Branches], Ancestry]:
-        tip, trunk = self._loader.tips.get, stack.trunk
-        targets = {
-            slot: trunk.tip if base == trunk.name else tip(base)
-            for slot, base in self._direct_bases(slots).items()
-            if tip(slot.next) or not tip(slot.base)
-        }
-        tips = {slot: [tip(name) for name in (*slot.branches, slot.next)] for slot in slots}
-        oids = {oid for oid in chain(*tips.values(), targets.values()) if oid}
-        if missing := oids - objects.present(self._clone, oids):
-            self._fetch(missing, "the branches of this stack's PRs")
-        ends = {slot: (targets.get(slot, base), head) for slot, (base, head, *_) in tips.items()}
-        pairs = {slot: (base, head) for slot, (base, head) in ends.items() if base and head}
-        synthetic = {oid for four in tips.values() for oid in four[:2] if oid}
-        for depth in (*DEEPEN_STEPS, None):
-            ancestry = history.walk(self._clone, synthetic, [trunk.tip])
-            forks = {
-                slot: self._start_of(ancestry, *pair)
-                if slot in targets
-                else ancestry.merge_base(*pair)
-                for slot, pair in pairs.items()
-            }
-            cut = [oid for slot, pair in pairs.items() if not forks[slot] for oid in pair]
-            if not (cut and depth and self._clone.is_shallow):
-                break
-            self._fetch(cut, "the branches of this stack's PRs", depth)
-        wanted = filter(None, chain(*tips.values(), forks.values()))
-        commit = objects.read_commits(self._clone, wanted).get
-        branches = {
-            slot: Branches(
-                slot,
-                base=commit(base or ""),
-                head=commit(head or ""),
-                orig=commit(orig or ""),
-                merge_base=commit(forks.get(slot) or ""),
-                next=commit(following or ""),
-                target=targets.get(slot),
-            )
-            for slot, (base, head, orig, following) in tips.items()
-        }
-        return branches, ancestry
+def _with_land_states(
+    context: Context, loader: PullLoader, stack: LocalStack, changes: Sequence[Change]
+) -> list[Change]:
+    assert stack.fork_point
+    fork, repository = stack.fork_point.oid, loader.repository
+    states = land_states_of_commits(context, stack.trunk, changes, fork, branch=stack.head)
+    # The commit of a closed PR may have been rebased past its own landing.
+    closed = {
+        change.remote.number: change.remote
+        for change, state in zip(changes, states, strict=True)
+        if change.remote and not (state or change.remote.pull.is_open)
+    }
+    earlier = land_states_of_pulls(context, loader, closed)
+    marked = []
+    for change, state in zip(changes, states, strict=True):
+        if past := earlier.get(change.number or 0):
+            remainder = None if change.is_empty else change.trees
+            state = replace(past, is_current=change.is_empty, remainder=remainder)
+        elif state and change.remote and is_reopened(context, repository, change.remote, state):
+            state = None
+        marked.append(replace(change, land_state=state))
+    return marked
 
-    def _start_of(self, ancestry: Ancestry, target: str, head: str) -> str | None:
-        """Where a direct PR's diff starts. Only git can tell if the head lacks its target's tip."""
-        if target in ancestry.ancestors(head):
-            return target
-        return history.merge_base(self._clone, target, head)
 
-    def _fetch(self, oids: Collection[str], what: str, deepen: int | None = None) -> None:
-        if not self._scope.fetch:
-            raise RefusedError(
-                f"This clone lacks the newest commits of {what}, and --no-fetch was given.",
-                "Run the command without --no-fetch.",
-            )
-        self._context.progress.working(f"Fetching {what}")
-        self._context.transport.fetch(oids, deepen)
+def _is_as_submitted(change: Change) -> bool:
+    orig = change.branches.orig if change.branches else None
+    return bool(change.pull and change.pull.is_open and orig and orig.oid == change.commit.oid)

@@ -24,15 +24,20 @@ class Summary:
 
     @classmethod
     def of(
-        cls, change: Change, repo: RepoId, now: Commit | None = None, slot: Slot | None = None
+        cls,
+        change: Change,
+        repo: RepoId | None,
+        now: Commit | None = None,
+        slot: Slot | None = None,
     ) -> Self:
         """`now` is the commit that has replaced the change's, `slot` the one it will get."""
         commit, pull, slot = now or change.commit, change.pull, slot or change.slot
+        link = change.tracking.link
         return cls(
             commit=commit.oid,
             title=commit.message.title,
             pr=change.number,
-            url=pull.url if pull else repo.pull_url(change.number) if change.number else None,
+            url=pull.url if pull else (repo or link.repo).pull_url(link.number) if link else None,
             head=pull.head if pull else slot.head if slot else None,
             base=pull.base if pull else slot.base if slot else None,
             revision=next(iter(change.revisions), None),

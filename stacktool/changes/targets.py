@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from stacktool.changes.pull_of_commit import is_ours_offline
 from stacktool.context import Context
 from stacktool.errors import UsageError
 from stacktool.model.remote import RepoId, parse_pull_url
 from stacktool.model.revisions.ids import parse_revision
 from stacktool.model.words import listed
-from stacktool.state.cache import known_names
 
 if TYPE_CHECKING:
     from stacktool.changes.change import Change
@@ -55,7 +55,7 @@ class Target(NamedTuple):
 
 def is_known_name(context: Context, repo: RepoId) -> bool:
     """Whether this is the clone's repository, as far as can be told offline."""
-    return repo.key in known_names(context)
+    return is_ours_offline(context)(repo)
 
 
 def pick_changes(

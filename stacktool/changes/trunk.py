@@ -1,4 +1,4 @@
-"""Finding the trunk for commands that are not about the current stack."""
+"""Which branch a pull request is for, and where that trunk's tip is."""
 
 from typing import TYPE_CHECKING
 
@@ -6,10 +6,41 @@ from stacktool.changes.local_stack import Trunk, branch_name
 from stacktool.context import Context
 from stacktool.errors import ConfigError, UsageError
 from stacktool.git import objects
+from stacktool.model.pulls.layout import Slot
 from stacktool.state.cache import RepoCache
 
 if TYPE_CHECKING:
     from stacktool.github.reads import PullLoader
+    from stacktool.model.pulls.pull import PullRequest
+
+
+def recorded_trunk(pull: "PullRequest") -> str | None:
+    """What the PR itself says that it is for. None for the default branch, or no word."""
+    if pull.slot and (marker := pull.body.marker):
+        return marker.base
+    return None if pull.is_stacked else pull.base
+
+
+def intended_trunk(
+    context: Context, loader: "PullLoader", pull: "PullRequest", base: str | None
+) -> str | None:
+    """The branch that a PR was submitted for. Only ghstack leaves no record, and needs `base`."""
+    from stacktool.github.reads import PullKey
+
+    named, default, seen = branch_name(context, base), loader.repository.default_branch, set[int]()
+    while pull.slot and not (pull.body.marker or pull.is_stacked) and pull.number not in seen:
+        seen.add(pull.number)
+        if slot := Slot.of_head(pull.base):  # In the direct layout, the PR below may tell.
+            loader.ask([PullKey(slot=slot)])
+            pull = next(iter(loader.opened_from[slot]), pull)
+    is_unrecorded = pull.is_stacked and not pull.body.marker
+    recorded = (named if is_unrecorded else recorded_trunk(pull)) or default
+    if named not in (None, recorded):
+        raise UsageError(
+            f"#{pull.number} was submitted for {recorded}, not for {named}.",
+            f"Leave out --base, or move it with `stacktool submit --base {named}`.",
+        )
+    return recorded
 
 
 def find_trunk(context: Context, base: str | None, loader: "PullLoader | None" = None) -> Trunk:
@@ -41,10 +72,7 @@ def find_trunk_offline(context: Context, base: str | None) -> Trunk:
         base = branch_name(context, base)
     except ConfigError:
         remote = []
-    try:
-        cached = RepoCache.load(context).default_branch
-    except ConfigError:
-        cached = None
+    cached = RepoCache.load(context).default_branch if context.github_repo else None
     names = (
         [base] if base is not None else [*filter(None, [cached]), "HEAD", "main", "master", "trunk"]
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from stacktool.changes.change import Change
 from stacktool.changes.identity import identify_offline
-from stacktool.changes.landed_content import Landings
+from stacktool.changes.landed import land_states_of_commits
 from stacktool.changes.summary import Report
 from stacktool.context import Context
 from stacktool.edit.commit_hooks import run_post_rewrite
@@ -43,7 +43,7 @@ def rebase(context: Context, onto: str | None, base: str | None, forced_off: str
             to = find_destination(context, onto, base)
             context.progress.working("Replaying the stack")
             with Merger(clone, to.trunk.tip) as merger:
-                rewrite = _plan(context, merger, to, forced_off)
+                rewrite = _plan(context, to, forced_off)
                 if not context.dry_run:
                     clone.remember_refs({context.tracking_ref(b): t for b, t in to.fetched.items()})
                 done = run_rewrite(context, merger, rewrite)
@@ -57,17 +57,19 @@ def continue_rebase(context: Context) -> Rebased | None:
     return _conclude(context, done) if done else None
 
 
-def _plan(context: Context, merger: Merger, to: Destination, forced_off: str | None) -> Rewrite:
+def _plan(context: Context, to: Destination, forced_off: str | None) -> Rewrite:
     clone, stack = context.clone, to.stack
     own = [c for c in to.forced_off if len(c.parents) == 1 and is_by_user(clone, c)]
     changes = [*_as_changes(context, to, own), *identify_offline(context, stack)]
     fork = stack.fork_point.oid if stack.fork_point else stack.head.oid
     if own and to.forced_off[0].parents:
         fork = to.forced_off[0].parents[0]
-    landings = Landings(clone, merger, changes, fork, to.commit)
+    states = land_states_of_commits(
+        context, to.trunk, changes, fork, onto=to.commit.oid, branch=stack.head
+    )
     picks = [
-        without_landed(Pick(c.commit.oid, c.parent_tree, summarize(context, c)), c, landings)
-        for c in changes
+        without_landed(Pick(c.commit.oid, c.parent_tree, summarize(context, c)), c, state)
+        for c, state in zip(changes, states, strict=True)
     ]
     # A force push that only rewrote a commit has left its content on the trunk.
     lost = [commit for commit, pick in zip(own, picks, strict=False) if not pick.is_left_out]

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from stacktool.changes.landed import is_same_change
 from stacktool.changes.local_stack import Trunk
 from stacktool.changes.remote_change import RemoteChange
 from stacktool.context import Context
@@ -70,7 +69,7 @@ class Reviews:
             if review.approves and review.commit and not review.later_moves
             if remote_change.trees and (then := remote_change.diff_at(review.commit))
         }
-        self._merely_rebased = diffs.same_changes(self._clone, versions)
+        self._merely_rebased = diffs.same_diffs(self._clone, self._trunk.tip, versions)
 
     def review_state(self, remote_change: RemoteChange, feedback: Feedback) -> ReviewState:
         reviews = feedback.reviews
@@ -99,7 +98,7 @@ class Reviews:
             return Approval(*who, is_void=bool(review.later_moves), is_stale=True)
         commits = objects.read_commits(self._clone, [start, head])
         then = commits[start].tree, commits[head].tree
-        if is_same_change(self._context, self._merger, then, now):
+        if diffs.same_diff(self._clone, self._trunk.tip, then, now):
             return Approval(*who)
         return Approval(*who, is_stale=True, changed=self._changed_files(then, now))
 

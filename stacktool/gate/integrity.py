@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from stacktool.changes.change import Branches
-from stacktool.changes.landed import Arrivals, is_same_change
+from stacktool.changes.land_state import LandState
+from stacktool.changes.landed import change_of_layer, land_states_of_commits
 from stacktool.changes.local_stack import Trunk
 from stacktool.changes.remote_change import Layer, RemoteChange
+from stacktool.changes.trunk import recorded_trunk
 from stacktool.context import Context
 from stacktool.gate.blockers import Blocker, Cause
-from stacktool.git.diffs import TreePair
-from stacktool.git.merging import Merger
+from stacktool.git.diffs import TreePair, same_diff
 from stacktool.model import limits
 from stacktool.model.commits.tracking import TRAILER_VERSION
 from stacktool.model.pulls.body import MARKER_VERSION
@@ -24,16 +25,13 @@ class Integrity:
         self,
         context: Context,
         trunk: Trunk,
-        merger: Merger,
         remote_changes: Mapping[int, RemoteChange],
-        finder: Arrivals,
+        land_states: Mapping[int, LandState],
     ) -> None:
-        self._finder = finder
         self._context = context
         self._trunk = trunk
-        self._merger = merger
         self._remote_changes = remote_changes
-        self.land_states = finder.of(remote_changes)
+        self.land_states = land_states
         self._is_known: dict[str, bool] = {}
 
     def unlanded_below(self, remote_change: RemoteChange) -> list[int]:
@@ -62,12 +60,12 @@ class Integrity:
         land_state = self.land_states.get(layer.number or 0)
         if land_state is None or land_state.reverts:
             return False
-        return land_state.is_current or self._is_version_of(land_state.trees, layer)
+        return land_state.is_current or self._is_version_of(land_state.version, layer)
 
     def _is_version_of(self, change: TreePair | None, layer: Layer) -> bool:
         if not (change and change[0] and layer.trees[0]):
             return False
-        return is_same_change(self._context, self._merger, change, layer.trees)
+        return same_diff(self._context.clone, self._trunk.tip, change, layer.trees)
 
     def _of_branches(self, remote_change: RemoteChange, branches: Branches) -> Iterator[Blocker]:
         pull, slot, orig, start = (
@@ -106,7 +104,7 @@ class Integrity:
             yield Blocker(Cause.TAMPERED, words, "name the branch that it is for with --base")
             return
         lines = (remote_change.layers[: place + 1] for place in range(len(remote_change.beneath)))
-        hidden = [line[-1] for line in lines if not self._is_accounted_for(line)]
+        hidden = [line[-1] for line in lines if not self._is_accounted_for(remote_change, line)]
         if hidden:
             commits = listed(layer.commit.label for layer in hidden)
             words = f"stands on {commits}, which no PR has shown and {trunk} lacks"
@@ -118,20 +116,32 @@ class Integrity:
             if lower.pull.is_open and self.unlanded_below(lower) != below[:-1]:
                 words = f"#{lower.number} below it has since been moved within the stack"
                 yield Blocker(Cause.TAMPERED, words, _RESUBMIT)
-            elif lower.pull.is_open and _recorded_trunk(lower) != _recorded_trunk(remote_change):
+            elif lower.pull.is_open and not self._has_same_trunk(lower, remote_change):
                 words = f"#{lower.number} below it is for another branch"
                 yield Blocker(Cause.TAMPERED, words, _RESUBMIT)
 
-    def _is_accounted_for(self, line: Sequence[Layer]) -> bool:
+    def _has_same_trunk(self, lower: RemoteChange, upper: RemoteChange) -> bool:
+        """A direct PR that ghstack opened names only the branch below it."""
+        names = [recorded_trunk(c.pull) if c.pull.body.marker else None for c in (lower, upper)]
+        return names[0] == names[1]
+
+    def _is_accounted_for(self, top: RemoteChange, line: Sequence[Layer]) -> bool:
         """For the last of these layers."""
         layer = line[-1]
         if layer.commit.oid not in self._is_known:
             self._is_known[layer.commit.oid] = len(layer.commit.parents) == 1 and (
                 layer.trees[0] == layer.trees[1]
                 or self._was_shown(layer)
-                or self._finder.has_content(line, self.land_states)
+                or self._is_on_trunk(top, line)
             )
         return self._is_known[layer.commit.oid]
+
+    def _is_on_trunk(self, top: RemoteChange, line: Sequence[Layer]) -> bool:
+        if top.fork is None or not all(layer.trees[0] for layer in line):
+            return False
+        changes = list(map(change_of_layer, line))
+        state = land_states_of_commits(self._context, self._trunk, changes, top.fork.oid)[-1]
+        return state is not None and state.remainder is None
 
     def _was_shown(self, layer: Layer) -> bool:
         if (owner := self._remote_changes.get(layer.number or 0)) is None:
@@ -145,10 +155,5 @@ class Integrity:
             return True
         land_state = self.land_states.get(owner.number)
         return self._is_version_of(
-            land_state.trees if land_state else None, layer
+            land_state.version if land_state else None, layer
         ) or self._is_version_of(owner.layers[-1].trees if owner.layers else None, layer)
-
-
-def _recorded_trunk(remote_change: RemoteChange) -> str | None:
-    marker = remote_change.pull.body.marker
-    return marker.base if marker else None

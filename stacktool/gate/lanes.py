@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from stacktool.changes.local_stack import Trunk
 from stacktool.changes.remote_change import RemoteChange
-from stacktool.ci import other_checks
-from stacktool.ci.changes import TestedVersion, of_remote_change
+from stacktool.ci.changes import TestedTree, TestedVersion
 from stacktool.ci.job_table import JobTable, JobTableReader
-from stacktool.ci.rows import Blame, JobRow
+from stacktool.ci.report import other_checks
+from stacktool.ci.rows import FailureKind, JobRow
 from stacktool.ci.test_plan import TestPlan, TestTarget
 from stacktool.ci.verdicts import JobStage
 from stacktool.context import Context
@@ -40,7 +40,7 @@ def judge_lanes(
         verdict = LaneVerdict(waived=("the lanes",)) if waiver.all_checks else broken
         return {remote_change.number: verdict for remote_change in remote_changes}
     # Any of them may turn out to be the top of what lands.
-    subjects = {p.number: of_remote_change(p, is_top=True) for p in remote_changes}
+    subjects = {p.number: TestedTree.of_change(p, is_top=True) for p in remote_changes}
     standings = context.github.standings(
         repository.id, {p.number: p.head.oid for p in remote_changes}
     )
@@ -59,7 +59,7 @@ def judge_lanes(
     for remote_change in remote_changes:
         number = remote_change.number
         rows = [row for row in job_table.rows_of(subjects[number]) if row.verdict]
-        others = other_checks.foreign(feedback[number], rows)
+        others = other_checks.without_lanes(feedback[number], rows)
         if not remote_change.pull.slot or (has_workflows and not others):
             others += other_checks.awaiting_approval(context, repository.id, remote_change.head.oid)
         notes = _notes(job_table, rows, trees_once_landed.get(number))
@@ -85,8 +85,8 @@ def blockers_of(unmet: Sequence[JobRow], number: int) -> tuple[Blocker, ...]:
 def _blocker(row: JobRow, number: int) -> Blocker:
     name = f"lane {row.title}"
     named = f" --lane {row.lane.name}" * row.lane.is_top_only
-    if row.hold:
-        return Blocker(Cause.UNTESTED, f"{name} {row.hold.words}", row.hold.cure)
+    if row.start_blocker:
+        return Blocker(Cause.UNTESTED, f"{name} {row.start_blocker.words}", row.start_blocker.cure)
     running = (v for v in (row.verdict, row.baseline) if v and v.stage is JobStage.RUNNING)
     if verdict := next(running, None):
         where = "" if verdict is row.verdict else " at the stack's base, to compare its failures"
@@ -101,7 +101,9 @@ def _blocker(row: JobRow, number: int) -> Blocker:
         return Blocker(Cause.UNTESTED, f"{name} has passed only in emulation", cure)
     if row.is_under_way:
         return Blocker(Cause.UNTESTED, f"{name} has not passed yet: {row.reason}", start)
-    new = [f.test for found in row.findings if found.blame is Blame.NEW for f in found.failures]
+    new = [
+        f.test for found in row.findings if found.kind is FailureKind.NEW for f in found.failures
+    ]
     cure = f"fix it, or `stacktool ci rerun {number} --failed`, or land with --ignore-failing"
     return Blocker(Cause.FAILING_CHECKS, f"{name} failed: {listed(new, 3) or row.reason}", cure)
 
@@ -133,13 +135,13 @@ def _verdict(number: int, rows: Sequence[JobRow], waiver: Waiver) -> LaneVerdict
 def _is_for_whole_stack(row: JobRow, rows: Sequence[JobRow]) -> bool:
     """Whether only lanes with `stack = "top"` call for this job."""
     assert row.verdict
-    task = row.verdict.task
+    task = row.verdict.job
     callers = (
         other.selection
         for other in rows
         if other.verdict
-        and not other.selection.is_a_need
-        and task in other.verdict.task.with_needs()
+        and not other.selection.is_dependency
+        and task in other.verdict.job.with_needs()
     )
     return all(caller.lane.is_top_only for caller in callers)
 
@@ -163,8 +165,8 @@ def _about(job_table: JobTable, row: JobRow, landed_tree: str | None) -> Iterato
     if row.last and row.last.emulated:
         yield f"lane {lane.name} passed in emulation, which the trunk's policy accepts"
     if landed_tree:
-        task = row.verdict.task
-        if job_table.tasks.at(lane, task.cell, TestedVersion("", landed_tree)).key != task.key:
+        task = row.verdict.job
+        if job_table.jobs.at(lane, task.cell, TestedVersion("", landed_tree)).key != task.key:
             then = ", so it runs again before landing" * lane.retests_on_land
             yield f"{trunk} has changed the inputs of lane {lane.name} since it ran{then}"
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from stacktool.changes.divergence import Divergence, PushedOn
-from stacktool.changes.landed import LandState
+from stacktool.changes.land_state import LandState
 from stacktool.gate.approvals import ReviewState
 from stacktool.gate.blockers import Blocker, Cause
 from stacktool.model.pulls.pull import Feedback, PullRequest, PullState
@@ -25,8 +25,8 @@ def closed_blocker(pull: PullRequest, *, can_reopen: bool) -> Blocker:
     return Blocker(Cause.UNUSABLE, words, f"drop the commit, or give it a new PR: {new_pull}")
 
 
-def arrival_blocker(pull: PullRequest, land_state: LandState) -> Blocker | None:
-    where = land_state.commit and land_state.commit.short
+def landed_blocker(pull: PullRequest, land_state: LandState) -> Blocker | None:
+    where = land_state.commit.short
     if land_state.reverts:
         cure = f"drop it from the stack, or bring it back: `stacktool reland {pull.number}`"
         return Blocker(Cause.UNUSABLE, f"landed as {where}, but was reverted", cure)
@@ -34,9 +34,10 @@ def arrival_blocker(pull: PullRequest, land_state: LandState) -> Blocker | None:
 
 
 def changed_since_landing(pull: PullRequest, land_state: LandState) -> Blocker:
-    landed = f"landed as {land_state.commit.short}" if land_state.commit else "landed"
     cure = f"rebase, and give what remains a new PR: `stacktool unlink {pull.number}`"
-    return Blocker(Cause.UNUSABLE, f"{landed}, but has changed since", cure)
+    return Blocker(
+        Cause.UNUSABLE, f"landed as {land_state.commit.short}, but has changed since", cure
+    )
 
 
 def divergence_blocker(divergence: Divergence) -> Blocker:

@@ -6,7 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from stacktool.changes import policy
-from stacktool.changes.landed import Arrivals, LandState
+from stacktool.changes.land_state import LandState
+from stacktool.changes.landed import land_states_of_pulls
 from stacktool.changes.load import load_remote_changes
 from stacktool.changes.local_stack import Trunk
 from stacktool.changes.remote_change import RemoteChange
@@ -97,7 +98,7 @@ def inspect(
         heads = {number: p.head.oid for number, p in remote_changes.items() if p.pull.is_open}
         # Only after the tips, or a base could be forced between the two without our seeing it.
         feedback = pool.submit(github.feedback, repository.id, heads)
-        gate = _Gate(context, repository, trunk, merger, remote_changes, waiver)
+        gate = _Gate(context, loader, trunk, merger, remote_changes, waiver)
         verdicts = gate.place()
         return gate.judge(verdicts, trunk_rules.result(), feedback.result())
 
@@ -106,21 +107,21 @@ class _Gate:
     def __init__(
         self,
         context: Context,
-        repository: Repository,
+        loader: PullLoader,
         trunk: Trunk,
         merger: Merger,
         remote_changes: Mapping[int, RemoteChange],
         waiver: Waiver,
     ) -> None:
         self._context = context
-        self._repository = repository
+        self._repository = repository = loader.repository
         self._trunk = trunk
         self._merger = merger
         self._remote_changes = remote_changes
         self._waiver = waiver
         self._config, self._problems = policy.usable_trunk_config(context.clone, trunk)
-        finder = Arrivals(context, repository, trunk, merger)
-        self._integrity = Integrity(context, trunk, merger, remote_changes, finder)
+        land_states = land_states_of_pulls(context, loader, remote_changes)
+        self._integrity = Integrity(context, trunk, remote_changes, land_states)
         self._reviews = Reviews(context, repository, trunk, merger)
         self._trunk_tree = objects.read_commit(context.clone, trunk.tip).tree
 
@@ -191,7 +192,7 @@ class _Gate:
         """All that git can tell: whether it has landed, is sound, and applies."""
         pull, below = remote_change.pull, tuple(self._integrity.unlanded_below(remote_change))
         if land_state := self._integrity.land_states.get(remote_change.number):
-            blocker = rules.arrival_blocker(pull, land_state)
+            blocker = rules.landed_blocker(pull, land_state)
             return PullVerdict(remote_change, (blocker,) if blocker else (), land_state)
         if not pull.is_open:
             can_reopen = bool(

@@ -1,15 +1,18 @@
-"""Comparing changes by three-way merge, file by file. It needs no `merge-tree`, so any git will do.
+"""Comparing changes by three-way merge, file by file, which is quick and works with any git.
 
 Patch ids would be simpler, but they ignore whitespace, modes and where in a file an edit is.
 """
 
 import tempfile
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
+from stacktool.errors import OldGitError
 from stacktool.git import objects, trees
 from stacktool.git.clone import Clone, as_lines
+from stacktool.git.merging import Merged, Merger
 from stacktool.git.runner import decode, encode
 from stacktool.model.reverts.pieces import File
 
@@ -20,20 +23,35 @@ Key = TypeVar("Key")
 _Edit = tuple[File | None, File | None]
 
 
+def same_diff(clone: Clone, trunk: str, old: TreePair, new: TreePair) -> bool:
+    """Whether `new` is what replaying `old` gives, so that they differ by a mere rebase."""
+    return bool(same_diffs(clone, trunk, {0: (old, new)}))
+
+
+def same_diffs(
+    clone: Clone, trunk: str, versions: Mapping[Key, tuple[TreePair, TreePair]]
+) -> set[Key]:
+    """The keys for which `same_diff` holds. Merge attributes are taken from `trunk`."""
+    moved = {key: (old, new) for key, (old, new) in versions.items() if old[0] != new[0]}
+    edits = _edits(clone, {pair for both in moved.values() for pair in both})
+    same = {key for key, (old, new) in versions.items() if old == new}
+    undecided = {}
+    for key, (old, new) in moved.items():
+        was, now = edits[old], edits[new]
+        if was.keys() == now.keys() and all(_replays_to(clone, was[p], *now[p]) for p in was):
+            same.add(key)
+        elif any(path not in now or now[path][0] != was[path][0] for path in was):
+            undecided[key] = old, new
+    # Only a merge of whole trees follows a file that was renamed beneath the change.
+    with Merger(clone, trunk) as merger, suppress(OldGitError):
+        for key, (old, new) in undecided.items():
+            if merger.replay(*old, new[0]) == Merged(new[1]):
+                same.add(key)
+    return same
+
+
 def same_changes(clone: Clone, versions: Mapping[Key, tuple[TreePair, TreePair]]) -> set[Key]:
-    """The keys whose second version is what replaying the first gives: a mere rebase."""
-    edits = _edits(
-        clone, {pair for old, new in versions.values() if old != new for pair in (old, new)}
-    )
-
-    def is_same(old: dict[str, _Edit], new: dict[str, _Edit]) -> bool:
-        return old.keys() == new.keys() and all(
-            _replays_to(clone, old[path], *new[path]) for path in old
-        )
-
-    return {
-        k for k, (old, new) in versions.items() if old == new or is_same(edits[old], edits[new])
-    }
+    return same_diffs(clone, next(iter(versions.values()))[1][0], versions) if versions else set()
 
 
 def contained_in(clone: Clone, tree: str, changes: Collection[TreePair]) -> set[TreePair]:

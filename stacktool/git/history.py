@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterator, Sequence
 
 from stacktool.errors import UsageError
 from stacktool.git.clone import Clone, as_lines
+from stacktool.git.hunks import pathspec
 from stacktool.git.runner import decode
-from stacktool.git.streams import Streamer
 from stacktool.model.commits.commit import Ancestry
 from stacktool.model.text import readable
 
@@ -37,10 +37,10 @@ def select(clone: Clone, revisions: Sequence[str], stop: str) -> list[str]:
     return found.text.split()
 
 
-def with_equal_patch_on(clone: Clone, trunk: str, tip: str) -> set[str]:
-    """The commits below `tip` that have been cherry-picked onto the trunk."""
-    found = clone.runner.run("rev-list", "--cherry-mark", "--right-only", f"{trunk}...{tip}", "--")
-    return {line[1:] for line in found.text.split() if line.startswith("=")}
+def touching(clone: Clone, paths: Collection[str], tip: str, stop: str) -> list[str]:
+    """The first-parent commits that change these files, oldest first. With very many files, all."""
+    walk = ["--first-parent", "--reverse", tip, f"^{stop}"]
+    return clone.runner.run("rev-list", *walk, "--", *pathspec(paths)).text.split()
 
 
 def mentioning(clone: Clone, phrases: Collection[str], tip: str, stop: str) -> list[str]:
@@ -86,14 +86,10 @@ def stream_log(clone: Clone, tip: str, stop: str | None) -> Iterator[list[list[s
     options = ["-z", "--format=%H%n%P%n%ct%n%an <%ae>%n%B", "--encoding=UTF-8", "--no-color"]
     options += ["--no-show-signature", "--no-notes", "--no-mailmap", "--no-patch"]
     unfinished: list[bytes] = []
-    git = Streamer(clone.runner.directory, clone.runner.env)
-    for chunk in git.chunks("log", *options, tip, *([f"^{stop}"] if stop else []), "--"):
+    for chunk in clone.runner.stream("log", *options, tip, *([f"^{stop}"] if stop else []), "--"):
         whole, end, rest = chunk.rpartition(b"\0")
         if end:
             raw, unfinished = b"".join([*unfinished, whole]), []
-            try:
-                text = raw.decode()
-            except UnicodeDecodeError:
-                text = readable(decode(raw))
+            text = readable(decode(raw))
             yield [record.split("\n", 4) for record in text.split("\0")]
         unfinished.append(rest)

@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from stacktool.git.clone import Clone, as_lines
 from stacktool.git.runner import decode, encode
@@ -11,6 +11,8 @@ from stacktool.model.reverts.extent import Hunk, Patch
 _OPTIONS = ["-r", "--unified=0", "--no-renames", "--ignore-submodules=none"]
 _FILE = re.compile(r"^diff --git (.*)$", re.MULTILINE)
 _HUNK = re.compile(r"^@@ -([0-9]{1,12})\S*+ \+([0-9]{1,12}+).*\n", re.MULTILINE)
+_TREES = re.compile(r"^[0-9a-f]{40,64} [0-9a-f]{40,64}$", re.MULTILINE)
+_MOST_PATHS_NAMED = 500
 _COMMIT = re.compile(r"^([0-9a-f]{40,64})$", re.MULTILINE)
 
 
@@ -20,6 +22,24 @@ def patches_of(clone: Clone, commits: Collection[str]) -> dict[str, Patch]:
     output = decode(clone.runner.run("diff-tree", *options, stdin=as_lines(commits)).stdout)
     _, *parts = _COMMIT.split(output)
     return {oid: parse_patch(text) for oid, text in zip(parts[::2], parts[1::2], strict=True)}
+
+
+def patches_of_trees(
+    clone: Clone, pairs: Sequence[tuple[str, str]], paths: Collection[str] = ()
+) -> list[Patch]:
+    """One for each pair, of these files alone if any are named."""
+    if not pairs:
+        return []
+    stdin = as_lines(map(" ".join, pairs))
+    output = clone.runner.run(
+        "diff-tree", "--stdin", *_OPTIONS, "--", *pathspec(paths), stdin=stdin
+    )
+    return [parse_patch(text) for text in _TREES.split(decode(output.stdout))[1:]]
+
+
+def pathspec(paths: Collection[str]) -> list[str]:
+    """None where there are so many that git is quicker without them."""
+    return sorted(paths) if len(paths) <= _MOST_PATHS_NAMED else []
 
 
 def patch_of_trees(clone: Clone, old: str, new: str) -> Patch:

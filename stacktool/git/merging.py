@@ -15,7 +15,6 @@ from typing import NamedTuple, Self
 from stacktool.errors import GitError, OldGitError
 from stacktool.git import objects
 from stacktool.git.clone import Clone, as_lines
-from stacktool.git.diffs import TreePair
 from stacktool.git.few_refs import NO_HOUSEKEEPING
 from stacktool.git.runner import Finished, Runner, decode
 from stacktool.git.trees import paths_named
@@ -69,7 +68,7 @@ class Merger:
             merged = self._done[replay] = self._merge(replay)
         return merged
 
-    def foresee(self, changes: Sequence[TreePair], onto: str) -> None:
+    def foresee(self, changes: Sequence[tuple[str, str]], onto: str) -> None:
         """Get ready to replay these one upon another, in a fixed number of processes.
 
         Each replay needs the result of the one before, which git cannot pass on. So the results

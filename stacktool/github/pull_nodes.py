@@ -38,7 +38,8 @@ def read_pull(graphql: GraphQL, repo: RepoId, node: Json) -> PullRequest:
         merge_commit=(node["mergeCommit"] or {}).get("oid"),
         closed=datetime.fromisoformat(node["closedAt"]) if node["closedAt"] else None,
         comments=tuple(map(_comment, _all_comments(graphql, repo, node))),
-        head_owner=(home := node["headRepository"]) and home["nameWithOwner"].partition("/")[0],
+        head_repository=(home := node["headRepository"])
+        and RepoId(repo.host, *home["nameWithOwner"].split("/")),
     )
 
 

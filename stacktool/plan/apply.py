@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from stacktool.context import Context
-from stacktool.git.clone import Head
 from stacktool.model.pulls.layout import Slot
 from stacktool.model.pulls.pull import PullRequest, Repository
 from stacktool.model.pulls.text_merge import TextOutcome
@@ -37,6 +36,7 @@ class Applier:
         self._journal = journal
         self.head_now: str | None = None
         self.opened: dict[Slot, PullRequest] = {}
+        self.created: list[PullRequest] = []
         self.texts: dict[int, TextOutcome] = {}
         self.declined: list[str] = []  # what GitHub turned down without stopping the plan
         self.unstacker = Unstacker(context)
@@ -51,8 +51,3 @@ class Applier:
             return
         for step in plan:
             step.apply(self, repository)
-
-    def move_head(self, head: Head, new: str) -> None:
-        self.journal.record_move(self.command, head.ref, head.oid, new)
-        self.context.clone.move_head(head, new, f"stacktool {self.command}")
-        self.head_now = new

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 from stacktool.changes.comments import MarkedComment
 from stacktool.errors import MergeDeclinedError, UnsettledError
 from stacktool.git import diffs
-from stacktool.git.clone import Head
 from stacktool.git.transport import RefUpdate
 from stacktool.model.pulls.layout import Slot
 from stacktool.model.pulls.pull import Comment, Merge, NewPull, PullEdit, PullRequest, Repository
@@ -26,20 +25,6 @@ if TYPE_CHECKING:
     from stacktool.github.statuses import CommitStatus
 
 _PAUSES_FOR_HEADS = (0.0, 0.5, 1.0, 2.0, 4.0, 8.0, 15.0)
-
-
-@dataclass(frozen=True)
-class MoveHead(Step):
-    """Move the local branch to commits that differ only in their messages."""
-
-    head: Head
-    new: str
-
-    def describe(self) -> Iterator[str]:
-        yield f"rewrite the trailers of the commits on {self.head.branch or 'HEAD'}"
-
-    def apply(self, applier: Applier, repository: Repository) -> None:
-        applier.move_head(self.head, self.new)
 
 
 @dataclass(frozen=True)
@@ -97,6 +82,7 @@ class CreatePulls(Step):
     def apply(self, applier: Applier, repository: Repository) -> None:
         applier.context.progress.working(f"Opening {counted(len(self.pulls), 'pull request')}")
         created = applier.context.github.create_pulls(repository, self.pulls)
+        applier.created += created
         applier.opened |= {pull.slot: pull for pull in created if pull.slot}
 
 

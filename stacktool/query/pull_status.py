@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from stacktool.changes import policy
 from stacktool.changes.find_pull import find_pull
-from stacktool.changes.load import intended_trunk, likely_below
+from stacktool.changes.load import likely_below
 from stacktool.changes.revision_states import states_or_note
-from stacktool.changes.stack import Stack
+from stacktool.changes.stack import LoadOptions, Stack, look
 from stacktool.changes.summary import Report, ReportRow, Summary
 from stacktool.changes.targets import Target, is_known_name, parse_target
-from stacktool.changes.trunk import remote_trunk
+from stacktool.changes.trunk import intended_trunk, remote_trunk
 from stacktool.context import Context
 from stacktool.errors import RefusedError, UsageError
 from stacktool.gate.blockers import Blocker, Cause, waits_for
@@ -21,19 +22,41 @@ from stacktool.github.reads import PullKey, PullLoader
 from stacktool.model.pulls.pull import PullRequest
 from stacktool.model.words import listed
 from stacktool.query import status as current
-from stacktool.query.branch_status import look_at_branch
 from stacktool.query.status import ChangeStatus, Local, NextStep, Status
+from stacktool.state.journal import Journal
+from stacktool.state.paused import find_unfinished
+
+
+def read_status(context: Context, words: str | None, base: str | None, *, local: bool) -> Status:
+    """Of the current branch, or of the target that `words` name."""
+    target = None if words is None else parse_target(context, words)
+    if target and not (local or target.commit):
+        loader = context.github.loader(context.remote.repo)
+        return _of_pull(context, loader, find_pull(context, target, loader)[1], base)
+    if target:
+        found = _of_current_stack(context, target, base, local)
+    elif local:
+        found = current.local_status(context, base)
+    else:
+        found = _of_stack(context, *_load_branch(context, base), base)
+    if paused := find_unfinished(context.clone):
+        step = NextStep(paused.next_command, "once your edits are done")
+        return replace(found, next_step=step, paused=paused.message)
+    return found
 
 
 def status_of(context: Context, words: str, base: str | None, *, local: bool) -> Status:
-    target = parse_target(context, words)
-    if local or target.commit:
-        return _of_current_stack(context, target, base, local)
+    return read_status(context, words, base, local=local)
+
+
+def _load_branch(context: Context, base: str | None) -> tuple[PullLoader, Stack]:
+    policy.check_local_config(context.clone)
     loader = context.github.loader(context.remote.repo)
-    return _of_pull(context, loader, find_pull(context, target, loader)[1], base)
+    options = LoadOptions(base, fresh_trunk=True, is_for_gate=True, finds_ordinary=True)
+    return loader, look(context, Journal(context), options, loader)
 
 
-def of_snapshot(context: Context, loader: PullLoader, snapshot: Stack, base: str | None) -> Status:
+def _of_stack(context: Context, loader: PullLoader, snapshot: Stack, base: str | None) -> Status:
     ordinary = snapshot.ordinary
     if ordinary and not any(change.pull for change in snapshot.changes):
         loader.ask([PullKey(ordinary.number)])
@@ -110,8 +133,8 @@ def _of_current_stack(context: Context, target: Target, base: str | None, local:
     if local:
         whole = current.local_status(context, base)
     else:
-        loader, snapshot = look_at_branch(context, base)
-        whole = of_snapshot(context, loader, snapshot, base)
+        loader, snapshot = _load_branch(context, base)
+        whole = _of_stack(context, loader, snapshot, base)
         is_ordinary = snapshot.ordinary and snapshot.ordinary.number == whole.changes[-1].change.pr
         if is_ordinary and target.commit in {commit.oid for commit in snapshot.stack.commits}:
             return whole

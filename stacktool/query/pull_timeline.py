@@ -1,17 +1,16 @@
 """Joining what the trunk says about a change with what its pull request says."""
 
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from stacktool.changes.access import is_from_insider
+from stacktool.changes.history.landings import landed_pulls
 from stacktool.changes.history.ledger import Ledger
 from stacktool.changes.revisions import ids_of
+from stacktool.changes.trunk import intended_trunk
 from stacktool.model.pulls.pull import PastReview, PullRequest, PullState
 from stacktool.model.reverts.history import ChangeState, Timeline, TimelineEvent
 from stacktool.query.sources import Sources
 
-_MERGED_IN = re.compile(r"\bmerged (?:this pull request )?in (?:\S{1,200}[@/])?([0-9a-f]{7,64})\b")
 _VERDICTS = {
     "APPROVED": "approved",
     "CHANGES_REQUESTED": "requested changes",
@@ -21,38 +20,45 @@ _VERDICTS = {
 
 
 def trunk_of(sources: Sources, pull: PullRequest) -> str | None:
-    """The branch that the PR is meant for. A stacked PR's own base does not tell."""
-    if not pull.base.startswith("gh/"):
-        return pull.base
-    remembered = pull.body.marker.base if pull.body.marker else None
-    return remembered or (sources.repository.default_branch if sources.repository else None)
+    assert sources.loader
+    return intended_trunk(sources.context, sources.loader, pull, None)
 
 
-def landing_of(sources: Sources, ledger: Ledger, pull: PullRequest) -> Timeline | None:
-    """The trunk decides: exported and bot-landed PRs show as closed though they landed."""
-    ids = ids_of(sources.context, pull, sources.config)
-    timelines = filter(None, map(ledger.of_revision, ids))
-    # An open PR that repeats an older change's id is its reland or its revert, not that change.
-    by_id = (
-        timeline
-        for timeline in timelines
-        if not pull.is_open
-        or (timeline.pr is None and timeline.events[0].time >= int(pull.created.timestamp()))
-    )
-    by_commit = (ledger.of_commit(oid) for oid in _commits_named(sources, pull))
-    return (
-        ledger.of_pull(pull.number)
-        or next(filter(None, by_id), None)
-        or next(filter(None, by_commit), None)
-    )
+def landings_of(
+    sources: Sources, ledger: Ledger, pulls: Sequence[PullRequest], *, searches_open: bool = True
+) -> dict[int, Timeline]:
+    """The trunk decides: exported and bot-landed PRs show as closed though they landed.
+
+    Without `searches_open`, an open PR that no commit names is not fetched to compare its diff.
+    """
+    assert sources.loader
+    found, unproved = {}, []
+    for pull in pulls:
+        named = ledger.of_pull(pull.number)
+        proved = named if named and ledger.is_proved(named) else _by_revision(sources, ledger, pull)
+        if proved := proved or _by_merge(ledger, pull):
+            found[pull.number] = proved
+        elif named or searches_open or not pull.is_open:
+            unproved += [pull.number] if trunk_of(sources, pull) == sources.trunk.name else []
+    landed = landed_pulls(sources.context, sources.loader, ledger, sources.trunk, unproved)
+    return found | {number: each.timeline for number, each in landed.items()}
 
 
-def _commits_named(sources: Sources, pull: PullRequest) -> Iterator[str]:
-    if pull.state is PullState.MERGED:
-        yield from filter(None, [pull.merge_commit, pull.head_oid])
-    for comment in () if pull.is_open else pull.comments:
-        if (said := _MERGED_IN.search(comment.body)) and is_from_insider(sources.context, comment):
-            yield said[1]
+def _by_revision(sources: Sources, ledger: Ledger, pull: PullRequest) -> Timeline | None:
+    """An open PR that repeats an older change's id is its reland or its revert, not that change."""
+    opened = int(pull.created.timestamp())
+    for revision in ids_of(sources.context, pull, sources.config):
+        timeline = ledger.of_revision(revision)
+        if timeline and (
+            not pull.is_open or (timeline.pr is None and timeline.events[0].time >= opened)
+        ):
+            return timeline
+    return None
+
+
+def _by_merge(ledger: Ledger, pull: PullRequest) -> Timeline | None:
+    oids = [pull.merge_commit, pull.head_oid] if pull.state is PullState.MERGED else []
+    return next(filter(None, map(ledger.of_commit, filter(None, oids))), None)
 
 
 def joined(

@@ -1,6 +1,7 @@
 """`revisions`: every change and its state."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -60,18 +61,23 @@ def list_revisions(context: Context, wanted: Filter, base: str | None, *, local:
             ChangeState.IN_REVIEW,
             ChangeState.ABANDONED,
         }
-        timelines = (
-            {timeline.commit: timeline for timeline in ledger.timelines()} if needs_trunk else {}
-        )
-        unlanded = []
-        for timeline in (
-            sources.from_github(lambda: list(_from_pulls(sources, ledger, wanted))) or ()
-        ):
-            if timeline.commit is None:
-                unlanded.append(timeline)
-            elif needs_trunk:
-                timelines[timeline.commit] = timeline
-        return [*timelines.values(), *sorted(unlanded, key=lambda timeline: timeline.pr or 0)]
+        of_pulls = sources.from_github(lambda: list(_from_pulls(sources, ledger, wanted))) or []
+        by_commit = defaultdict(list)  # A squash holds several PRs.
+        for timeline in sorted(of_pulls, key=lambda timeline: timeline.pr or 0):
+            by_commit[timeline.commit].append(timeline)
+        unlanded, known = by_commit.pop(None, []), {timeline.pr for timeline in of_pulls}
+        landed: list[Timeline] = []
+        for timeline in ledger.timelines() if needs_trunk else ():
+            if timeline.commit in by_commit:
+                landed += by_commit.pop(timeline.commit)
+            elif timeline.pr not in known or ledger.is_proved(timeline):
+                landed.append(timeline)
+            elif timeline.revisions:  # Its title merely mentions that PR.
+                landed.append(replace(timeline, pr=None))
+        unnamed = [timeline for own in by_commit.values() for timeline in own if needs_trunk]
+        for timeline in unnamed:
+            landed.insert(sum(each.time <= timeline.time for each in landed), timeline)
+        return [*landed, *unlanded]
 
     timelines = list(filter(wanted.admits, consult(context, sources.trunk, gather)))
     if sources.config.numbers_revisions:
@@ -104,8 +110,7 @@ def _from_pulls(sources: Sources, ledger: Ledger, wanted: Filter) -> Iterator[Ti
             sources.notes.append(
                 "Only recently abandoned PRs are listed; --state abandoned reads all."
             )
+    pulls = [pull for pull in pulls if pull_timeline.trunk_of(sources, pull) == sources.trunk.name]
+    landed = pull_timeline.landings_of(sources, ledger, pulls, searches_open=False)
     for pull in pulls:
-        if pull_timeline.trunk_of(sources, pull) == sources.trunk.name:
-            yield pull_timeline.joined(
-                sources, pull_timeline.landing_of(sources, ledger, pull), pull
-            )
+        yield pull_timeline.joined(sources, landed.get(pull.number), pull)

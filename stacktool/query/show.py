@@ -140,11 +140,16 @@ def _with_pull(
     pulls = context.github.pulls(repo, [number]) if number else []
     pulls += pulls_of(context, repo, revision, sources.config) if revision else []
     landed = known if known and known.commit else None
+    if landed and pulls and pulls[0].number == number and not ledger.is_proved(landed):
+        own_landing = pull_timeline.landings_of(sources, ledger, pulls[:1]).get(number)
+        if own_landing is None or own_landing.commit != landed.commit:
+            # Its title merely mentions that PR.
+            if target.number is None:
+                return replace(landed, pr=None), None
+            landed, known, pulls = own_landing, None, pulls[:1]
     if landed and number is None:
-        timelines = ((pull, pull_timeline.landing_of(sources, ledger, pull)) for pull in pulls)
-        own = [
-            pull for pull, timeline in timelines if timeline and timeline.commit == landed.commit
-        ]
+        found = pull_timeline.landings_of(sources, ledger, pulls)
+        own = [p for p in pulls if p.number in found and found[p.number].commit == landed.commit]
         if not own:
             return replace(
                 landed, linked_pulls=(*landed.linked_pulls, *(p.url for p in pulls))
@@ -153,7 +158,7 @@ def _with_pull(
     if not pulls:
         return None
     pull = pulls[0]
-    landed = landed or pull_timeline.landing_of(sources, ledger, pull)
+    landed = landed or pull_timeline.landings_of(sources, ledger, [pull]).get(pull.number)
     timeline = pull_timeline.joined(
         sources, landed, pull, context.github.past_reviews(repo, pull.number)
     )

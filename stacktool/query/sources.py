@@ -10,6 +10,7 @@ from stacktool.context import Context
 from stacktool.errors import AuthError, ConfigError, RefusedError, RemoteError
 
 if TYPE_CHECKING:
+    from stacktool.github.reads import PullLoader
     from stacktool.model.pulls.pull import Repository
 
 Answer = TypeVar("Answer")
@@ -19,7 +20,7 @@ class Sources:
     def __init__(self, context: Context, base: str | None, *, local: bool) -> None:
         self.context = context
         self.notes: list[str] = []
-        self.repository: Repository | None = None
+        self.loader: PullLoader | None = None
         self.is_local = local
         self.is_online = not local
         if local:
@@ -33,6 +34,10 @@ class Sources:
             )
         self.config, problems = policy.usable_trunk_config(context.clone, self.trunk)
         self.notes += problems
+
+    @property
+    def repository(self) -> "Repository | None":
+        return self.loader.repository if self.loader else None
 
     def from_github(self, question: Callable[[], Answer]) -> Answer | None:
         """None, with a note, if GitHub cannot be asked."""
@@ -49,6 +54,6 @@ class Sources:
         github.stop_waiting()
         loader = github.loader(self.context.remote.repo)
         trunk = find_trunk(self.context, base, loader)
-        self.repository = loader.repository
+        self.loader = loader
         self.context.clone.remember_refs({self.context.tracking_ref(trunk.name): trunk.tip})
         return trunk

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from stacktool.changes import policy
-from stacktool.changes.change import Change, Landing
+from stacktool.changes.change import Change
 from stacktool.changes.divergence import find_divergence
 from stacktool.changes.identity import identify_offline
 from stacktool.changes.local_stack import Trunk, read_offline
@@ -24,7 +24,6 @@ from stacktool.model.commits.tracking import tree_mark
 from stacktool.model.pulls.pull import Feedback
 from stacktool.model.words import listed
 from stacktool.state.journal import Journal
-from stacktool.state.paused import paused_command
 
 
 class Local(StrEnum):
@@ -79,6 +78,7 @@ class Status:
     changes: tuple[ChangeStatus, ...]  # bottom first
     next_step: NextStep
     notes: tuple[str, ...] = ()
+    paused: str | None = None  # what must be finished before HEAD can be used
 
 
 def local_status(context: Context, base: str | None) -> Status:
@@ -89,7 +89,7 @@ def local_status(context: Context, base: str | None) -> Status:
     for change in identify_offline(context, stack):
         local = _compare_with_trailers(change)
         blockers = () if local is Local.EMPTY else (LOCAL_BLOCKERS.get(local, unknown),)
-        statuses.append(ChangeStatus(Summary.of(change, context.remote.repo), local, blockers))
+        statuses.append(ChangeStatus(Summary.of(change, context.github_repo), local, blockers))
     next_step = choose_next_step(context, stack.trunk, statuses, base)
     return Status(stack.trunk, tuple(statuses), next_step)
 
@@ -110,7 +110,9 @@ def assess(
 ) -> tuple[Stack, StackVerdict, list[ChangeStatus]]:
     """The gate's verdicts on the current stack, and what the local commits add to them."""
     loader = context.github.loader(context.remote.repo)
-    snapshot = look(context, Journal(context), LoadOptions(base, fresh_trunk=True), loader)
+    snapshot = look(
+        context, Journal(context), LoadOptions(base, fresh_trunk=True, is_for_gate=True), loader
+    )
     return snapshot, *_judge(context, loader, snapshot, waiver)
 
 
@@ -187,11 +189,11 @@ def _compare(context: Context, snapshot: Stack) -> list[Local]:
     versions = {
         c.commit.oid: (s, c.trees) for c in snapshot.changes if (s := shown.get(c.commit.oid))
     }
-    same = diffs.same_changes(context.clone, versions)
+    same = diffs.same_diffs(context.clone, snapshot.stack.trunk.tip, versions)
 
     def compare(change: Change) -> Local:
         oid, orig = change.commit.oid, change.branches.orig if change.branches else None
-        if change.landing is Landing.LANDED:
+        if change.is_landed:
             return Local.LANDED
         if change.is_empty or change.tracking.link is None or orig is None or oid not in versions:
             return _compare_with_trailers(change)
@@ -216,8 +218,6 @@ def choose_next_step(
     def first(cause: Cause) -> ChangeStatus | None:
         return next((s for s in statuses if any(b.cause is cause for b in s.blockers)), None)
 
-    if paused := paused_command(context.clone):
-        return NextStep(f"stacktool {paused} --continue", "once your edits are done")
     if not any(entry.local is not Local.EMPTY for entry in statuses):
         return NextStep("git commit", f"to start a stack on {trunk}")
     if any(entry.local is Local.LANDED and entry.state == "open" for entry in statuses):

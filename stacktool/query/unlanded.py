@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from stacktool.changes.history.ledger import Ledger
+from stacktool.changes.pull_of_commit import is_ours_offline, pull_of_commit
 from stacktool.changes.targets import Target
-from stacktool.errors import ConfigError, UsageError
+from stacktool.errors import UsageError
 from stacktool.git import history, objects
 from stacktool.model import limits
 from stacktool.model.commits.commit import Commit
@@ -50,17 +51,7 @@ def _timeline(sources: Sources, ledger: Ledger, commit: Commit) -> Timeline:
     def is_another(landed: Timeline | None) -> bool:
         return landed is not None and bare_title(landed.title) != bare_title(commit.message.title)
 
-    try:
-        home = sources.context.remote.repo.slug.lower()
-    except ConfigError:
-        home = None
-    own = (
-        tracking
-        for tracking in commit.message.tracking_groups
-        if not commit.message.quotes(tracking)
-    )
-    links = [tracking.link for tracking in own if tracking.is_full and tracking.link]
-    number = next((k.number for k in reversed(links) if home in (None, k.repo.slug.lower())), None)
+    number = pull_of_commit(commit, is_ours_offline(sources.context))
     ids = tuple(dict.fromkeys(field.id for field in commit.message.revisions))
     if commit.message.revert_marks:  # It may quote the fields of what it reverts.
         ids = tuple(each for each in ids if not is_another(ledger.of_revision(each)))

@@ -3,14 +3,15 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from stacktool.changes import policy
 from stacktool.changes.history.ledger import Ledger, consult
+from stacktool.changes.land_state import Evidence
 from stacktool.changes.local_stack import Trunk
-from stacktool.changes.targets import is_known_name, parse_target
+from stacktool.changes.targets import Target, is_known_name, parse_target
 from stacktool.context import Context
-from stacktool.errors import RefusedError, UsageError
+from stacktool.errors import AuthError, ConfigError, RefusedError, RemoteError, UsageError
 from stacktool.git import history, hunks, objects, trees
 from stacktool.git.clone import Clone
 from stacktool.model import limits
@@ -19,6 +20,9 @@ from stacktool.model.reverts.extent import seal_of
 from stacktool.model.reverts.history import ChangeState, InForce, Timeline
 from stacktool.model.reverts.note import Action, RevertNote
 from stacktool.model.words import listed
+
+if TYPE_CHECKING:
+    from stacktool.changes.history.landings import LandedPull
 
 Answer = TypeVar("Answer")
 
@@ -68,10 +72,7 @@ class LandedChange:
     @property
     def author(self) -> str:
         """With the date, and in UTF-8 whatever the commit's own encoding."""
-        try:
-            return self.commit.author.decode(self.commit.encoding or "utf-8")
-        except (LookupError, ValueError):
-            return self.commit.author.decode("latin-1")
+        return self.commit.author_in_utf8.decode()
 
     def note(self, action: Action) -> RevertNote:
         return RevertNote(action, self.commit.oid, self.pr, self.revision)
@@ -100,7 +101,7 @@ class TrunkHistory:
         context = self.context
         target = parse_target(context, words)
         target.check_repository(context, lambda repo: is_known_name(context, repo))
-        if (timeline := self.ask(lambda ledger: ledger.of_target(target, self.config))) is None:
+        if (timeline := self.ask(lambda ledger: self._timeline_of(ledger, target))) is None:
             if any(commit.oid == target.commit for commit in self.unlanded):
                 raise UsageError(
                     f"{words} is on HEAD, but has not landed on {self.trunk.name}.",
@@ -123,6 +124,42 @@ class TrunkHistory:
                 "Name one of these commits.",
             )
         return self._subject(timeline, timeline.landings[0])
+
+    def _timeline_of(self, ledger: Ledger, target: Target) -> Timeline | None:
+        """Where git alone has no proof of which commit a PR is, GitHub is asked."""
+        timeline = ledger.of_target(target, self.config)
+        is_by_name = target.commit or (timeline and target.revision in timeline.revisions)
+        if timeline and (is_by_name or ledger.is_proved(timeline)):
+            return timeline
+        if (number := timeline.pr if timeline else target.number) is None:
+            return None
+        try:
+            is_known, landed = self._from_github(ledger, number)
+        except (AuthError, ConfigError, RemoteError):
+            is_known, landed = False, None
+        if landed and landed.state.is_squashed:
+            short = landed.state.commit.short
+            raise RefusedError(
+                f"#{number} landed in {landed.state.commit.label}, whose diff is not the PR's.",
+                f"Name the commit, {short}, in its place. --path or --hunk reverts a part of it.",
+            )
+        if landed and landed.state.evidence & Evidence.PROOF:
+            return landed.timeline
+        if (landed or not is_known) and timeline and timeline.commit:
+            raise RefusedError(
+                f'Only its title says that {timeline.commit[:10]} "{timeline.title}" is #{number}.',
+                f"If it is, name the commit, {timeline.commit[:10]}, in its place.",
+            )
+        return None
+
+    def _from_github(self, ledger: Ledger, number: int) -> "tuple[bool, LandedPull | None]":
+        """Whether there is such a PR, and how it landed."""
+        context = self.context
+        loader = context.github.loader(context.remote.repo)
+        from stacktool.changes.history.landings import landed_pulls
+
+        landed = landed_pulls(context, loader, ledger, self.trunk, [number])
+        return loader.pulls[number] is not None, landed.get(number)
 
     def of_commit(self, oid: str) -> LandedChange | None:
         """Its latest landing, if it has been reverted and relanded. None if it is not landed."""
@@ -148,7 +185,8 @@ class TrunkHistory:
     def _subject(self, timeline: Timeline, oid: str) -> LandedChange:
         clone = self.context.clone
         own = timeline if oid == timeline.commit else self.ask(lambda ledger: ledger.of_commit(oid))
-        named = own if own and (own.pr or own.revision) else timeline
+        is_other = oid != timeline.commit and own and (own.pr or own.revision)
+        named = own if own and is_other else timeline
         revision = named.revision
         if revision is None and named.pr and self.config.numbers_revisions:
             revision = f"D{named.pr}"

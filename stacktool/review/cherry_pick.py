@@ -3,13 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from stacktool.changes.change import Change
 from stacktool.changes.dossiers import Dossier, claimed_number
+from stacktool.changes.landed import land_states_of_commits
 from stacktool.context import Context
 from stacktool.errors import RefusedError
 from stacktool.git import history, objects
 from stacktool.git.shielding import without_tracked_hooks
 from stacktool.model import limits
 from stacktool.model.commits.commit import Commit
+from stacktool.model.commits.tracking import TrackingTrailers
 from stacktool.review.outcome import ReviewOutcome, ReviewRow
 from stacktool.review.pull_commits import (
     PullCommit,
@@ -126,11 +129,18 @@ class _Planner:
                     f"`stacktool checkout {number}`.",
                 )
             return piece.row("skipped", "another version is here", commit)
-        if pull and not pull.is_open and piece.dossier is not self._dossier:
-            marks = [f"(#{pull.number})"]
-            if history.mentioning(self._clone, marks, self._head.oid, piece.commit.oid):
-                return piece.row("skipped", "landed")
-        return None
+        is_lower = pull and not pull.is_open and piece.dossier is not self._dossier
+        return piece.row("skipped", "landed") if is_lower and self._has_landed(piece) else None
+
+    def _has_landed(self, piece: PullCommit) -> bool:
+        """In the history of HEAD, which need not be the trunk's."""
+        head, pull = self._head.oid, piece.dossier.pull if piece.dossier else None
+        if (fork := history.merge_base(self._clone, head, piece.commit.oid)) is None:
+            return False
+        change = Change(piece.commit, piece.trees[0], TrackingTrailers(), pull=pull)
+        trunk = self._dossier.trunk
+        (state,) = land_states_of_commits(self._context, trunk, [change], fork, onto=head)
+        return state is not None and state.is_landed
 
 
 def _is_copy(one: Commit, other: Commit) -> bool:

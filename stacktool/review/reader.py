@@ -6,13 +6,12 @@ from typing import Self
 
 from stacktool.changes.dossiers import Dossier, claimed_number, read_dossiers
 from stacktool.changes.find_pull import find_pull
-from stacktool.changes.landed import is_same_change
 from stacktool.changes.targets import parse_target
 from stacktool.changes.versions import Version, Versions, read_versions
 from stacktool.context import Context
 from stacktool.errors import UsageError
 from stacktool.git import objects
-from stacktool.git.diffs import TreePair
+from stacktool.git.diffs import TreePair, same_diff
 from stacktool.git.interdiffs import Interdiff, interdiff
 from stacktool.git.merging import Merger
 from stacktool.model.pulls.pull import Repository
@@ -84,7 +83,7 @@ class PullReader:
 
     def versions(self, dossier: Dossier) -> Versions:
         if dossier.number not in self._versions:
-            self._versions[dossier.number] = read_versions(self.context.clone, dossier)
+            self._versions[dossier.number] = read_versions(self.context.clone, dossier.past)
         return self._versions[dossier.number]
 
     def version_like(self, dossier: Dossier, trees: TreePair) -> Version | None:
@@ -107,7 +106,7 @@ class PullReader:
         return then is None or not self.is_same(dossier, then.trees, versions.current.trees)
 
     def is_same(self, dossier: Dossier, old: TreePair, new: TreePair) -> bool:
-        return is_same_change(self.context, self.merger(dossier), old, new)
+        return same_diff(self.context.clone, dossier.trunk.tip, old, new)
 
     def interdiff(self, dossier: Dossier, old: TreePair, new: TreePair) -> Interdiff:
         return interdiff(self.context.clone, self.merger(dossier), old, new)

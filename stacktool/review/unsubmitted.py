@@ -7,8 +7,6 @@ from stacktool.changes.versions import Version
 from stacktool.errors import UsageError
 from stacktool.git import objects, patches
 from stacktool.git.interdiffs import Interdiff
-from stacktool.model.commits.commit import Commit
-from stacktool.model.commits.pulled import mark_of, pulled_marks
 from stacktool.review.reader import PullReader
 
 
@@ -32,14 +30,7 @@ def unsubmitted(reader: PullReader, dossier: Dossier, oid: str) -> Unsubmitted:
         )
     trees = objects.read_commit(clone, start).tree, commit.tree
     # Against a newer version, a colleague's push would look like something taken out here.
-    own = (each for each in reversed(versions.all) if _stems_from(commit, each))
-    since = next(own, versions.current)
+    since = versions.source_of(commit) or versions.current
     orig = dossier.layers[-1].commit if dossier.layers and is_one_commit else None
     is_reworded = orig is not None and orig.digest != commit.digest
     return Unsubmitted(since, reader.interdiff(dossier, since.trees, trees), is_reworded)
-
-
-def _stems_from(commit: Commit, version: Version) -> bool:
-    trees = {commit.tree, *(tracking.source_id for tracking in commit.message.tracking_groups)}
-    marks = (pulled_marks(commit.message, tracking) for tracking in commit.message.tracking_groups)
-    return version.head.tree in trees or any(mark_of(version.head.oid) in each for each in marks)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from stacktool.changes.change import Change
-from stacktool.changes.landed_content import Landings
+from stacktool.changes.land_state import LandState
 from stacktool.changes.local_stack import Trunk
 from stacktool.changes.summary import Summary
 from stacktool.git import sequencer
@@ -94,17 +94,18 @@ class PausedRewrite:
     stand_ins: dict[str, str] = field(default_factory=dict)  # picks, by the commit that git got
 
 
-def without_landed(pick: Pick, change: Change, landings: Landings) -> Pick:
+def without_landed(pick: Pick, change: Change, state: LandState | None) -> Pick:
     """Leave the pick out if it has landed, or cut it down to what was changed since."""
-    way = f" For a new PR, run `stacktool unlink {change.number}`." if change.number else ""
-    if change.is_empty:
+    if state is None or change.is_empty:
         return pick
-    if landed_tree := landings.landed_version(change):
-        note = f"{change.name} has landed. What you changed since is kept.{way}"
-        return replace(pick, parent_tree=landed_tree, note=note)
-    if landed := landings.landed.get(pick.commit):
-        return replace(pick, is_left_out=True, action="dropped", reason=f"landed as {landed.short}")
-    if revert := landings.reverted.get(pick.commit):
-        note = f"{change.name} has landed, but {revert.short} reverted it, so it is kept.{way}"
-        return replace(pick, note=note)
-    return pick
+    if state.remainder is None:
+        reason = f"landed as {state.commit.short}"
+        return replace(pick, is_left_out=True, action="dropped", reason=reason)
+    if reverts := state.reverts or state.partial_reverts:
+        note = f"{change.name} has landed, but {reverts[-1][:10]} reverted it, so it is kept."
+    elif state.remainder == change.trees:
+        note = f"{change.name} was altered as it landed in {state.commit.short}. The rest is kept."
+    else:
+        note = f"{change.name} has landed. What you changed since is kept."
+    way = f" For a new PR, run `stacktool unlink {change.number}`." if change.number else ""
+    return replace(pick, parent_tree=state.remainder[0], note=note + way)

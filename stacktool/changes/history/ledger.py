@@ -11,17 +11,17 @@ from stacktool.changes.history.index import Index, IndexedCommit
 from stacktool.changes.history.links import Links
 from stacktool.changes.history.revert_diffs import RevertDiffs
 from stacktool.changes.history.timeline import TimelineBuilder
+from stacktool.changes.land_state import Evidence, evidence_in
 from stacktool.changes.local_stack import Trunk
+from stacktool.changes.pull_of_commit import repo_names
 from stacktool.changes.targets import Target
 from stacktool.context import Context
-from stacktool.errors import ConfigError
 from stacktool.git import objects
 from stacktool.git.runner import encode
 from stacktool.model.commits.identifiers import RepoNames, other_pulls
 from stacktool.model.reverts.history import Backport, ChangeState, Timeline
-from stacktool.model.reverts.relation import Reference
+from stacktool.model.reverts.relation import Reference, bare_title
 from stacktool.model.settings.config import Config
-from stacktool.state.cache import known_names
 
 Answer = TypeVar("Answer")
 
@@ -44,7 +44,27 @@ class Ledger:
         return self._first(e for e in found if revision in self._links.own_revisions(e))
 
     def of_pull(self, number: int) -> Timeline | None:
-        return self._first(e for e in self._index.with_pull(number) if self._links.own_pull(e))
+        """A commit with more than the number in its title comes first."""
+        own = [entry for entry in self._index.with_pull(number) if self._links.own_pull(entry)]
+        return self._first(iter(sorted(own, key=self._is_only_titled) if own[1:] else own))
+
+    def is_proved(self, timeline: Timeline) -> bool:
+        """Whether more than a title says that this change is its PR."""
+        entries = self._index.with_oid(timeline.commit or "")
+        entries += [merge for entry in entries for merge in self._index.merge_of(entry)]
+        return any(e.pull == timeline.pr and not self._is_only_titled(e) for e in entries)
+
+    def _is_only_titled(self, entry: IndexedCommit) -> bool:
+        message = objects.read_commit(self._clone, entry.oid).message
+        return not evidence_in(message, entry.pull, (), self._home) & Evidence.PROOF
+
+    def _is_same_pull(self, one: IndexedCommit, other: IndexedCommit) -> bool:
+        """For two commits with one PR's number, which a title may merely mention."""
+        return (
+            bare_title(one.title) == bare_title(other.title)
+            or not (self._is_only_titled(one) or self._is_only_titled(other))
+            or self._evidence.repeats(one, other)
+        )
 
     def of_commit(self, oid: str) -> Timeline | None:
         return self._first(iter(self._index.with_oid(oid)))
@@ -126,7 +146,7 @@ class Ledger:
         for other in self._index.with_pull(pull) if pull else ():
             is_same = other.place > entry.place or not (ids and own(other))
             if is_same and self._links.own_pull(other) and other not in self._index.merge_of(entry):
-                same.add(other)
+                same |= {other} if other == entry or self._is_same_pull(entry, other) else set()
         return sorted(same | {entry})
 
     def _tell(self, landings: list[IndexedCommit]) -> Timeline:
@@ -137,7 +157,7 @@ def consult(context: Context, trunk: Trunk, question: Callable[[Ledger], Answer]
     """Bring the index up to date and ask. If it turns out to be damaged, rebuild and ask again."""
     path, home = (
         context.state_dir / f"ledger-{zlib.crc32(encode(trunk.name)):08x}.sqlite3",
-        _home(context),
+        repo_names(context),
     )
 
     def ask() -> Answer:
@@ -150,15 +170,3 @@ def consult(context: Context, trunk: Trunk, question: Callable[[Ledger], Answer]
     except sqlite3.Error:
         Index.discard(path)
         return ask()
-
-
-def _home(context: Context) -> RepoNames:
-    try:
-        keys = known_names(context)
-        return RepoNames(frozenset(key.partition("/")[2] for key in keys), "")
-    except ConfigError:
-        clone = context.clone
-        place = clone.settings.get("remote.origin.url") or str(clone.worktree or clone.git_dir)
-        return RepoNames(
-            frozenset(), place.rstrip("/").removesuffix(".git").rpartition("/")[2].lower()
-        )

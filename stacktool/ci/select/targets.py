@@ -5,10 +5,9 @@ from dataclasses import replace
 
 from stacktool.changes.change import Change, Landing
 from stacktool.changes.find_pull import find_pull
-from stacktool.changes.load import intended_trunk
 from stacktool.changes.stack import LoadOptions, look
 from stacktool.changes.targets import parse_target
-from stacktool.changes.trunk import find_trunk
+from stacktool.changes.trunk import find_trunk, intended_trunk
 from stacktool.ci.select.test_plan import TestPlan, TestTarget, read_test_plan
 from stacktool.ci.select.tested_tree import TestedTree
 from stacktool.context import Context

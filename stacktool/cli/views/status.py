@@ -37,11 +37,13 @@ _ASCII = str.maketrans("●○│◆✓✗·", "*o|=+x-")
 
 def show_status(terminal: Terminal, status: Status, *, as_json: bool) -> None:
     trunk, next_step = status.trunk.name, status.next_step
-    for note in gathered(status.notes):
+    for note in gathered((*status.notes, *filter(None, [status.paused]))):
         terminal.note(note)
     if as_json:
         changes = list(map(_as_json, status.changes))
-        terminal.show_json({"changes": changes, "trunk": trunk, "next": next_step.command})
+        terminal.show_json(
+            {"changes": changes, "trunk": trunk, "next": next_step.command, "paused": status.paused}
+        )
         return
 
     def draw(glyphs: str) -> str:

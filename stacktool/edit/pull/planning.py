@@ -6,7 +6,7 @@ from dataclasses import replace
 from stacktool.changes.change import Change
 from stacktool.changes.divergence import find_divergences
 from stacktool.changes.identity import identify_offline
-from stacktool.changes.landed_content import Landings
+from stacktool.changes.landed import land_states_of_commits
 from stacktool.changes.stack import Stack
 from stacktool.changes.summary import Summary
 from stacktool.context import Context
@@ -43,10 +43,12 @@ def plan_pull(
         base = theirs if history.is_ancestor(clone, base, theirs) else base
     if base != fork:
         onto = objects.read_commit(clone, base)
-        landings = Landings(clone, merger, snapshot.changes, fork, onto)
+        states = land_states_of_commits(
+            context, stack.trunk, snapshot.changes, fork, onto=base, branch=stack.head
+        )
         picks = [
-            pick if pick.updates else without_landed(pick, change, landings)
-            for pick, change in zip(picks, snapshot.changes, strict=True)
+            pick if pick.updates else without_landed(pick, change, state)
+            for pick, change, state in zip(picks, snapshot.changes, states, strict=True)
         ]
         notes.append(f"The stack moves up to {onto.short} of {stack.trunk.name}, as its PRs have.")
     for orig in filter(None, (incoming.newer_orig for incoming in incomings)):

@@ -58,7 +58,11 @@ class PullRequest:
     closed: datetime | None
     merge_commit: str | None
     comments: tuple[Comment, ...]  # oldest first
-    head_owner: str | None = None  # of the head's repository, unless that was deleted
+    head_repository: RepoId | None = None  # None once a fork is deleted
+
+    @property
+    def head_owner(self) -> str | None:
+        return self.head_repository.owner if self.head_repository else None
 
     @property
     def is_open(self) -> bool:

@@ -140,7 +140,7 @@ def test_it_follows_renames_and_edits_and_handles_every_kind_of_file(repo):
     repo.land(("Start\n", before), change(100, after))
     moves = {"a.c": None, "src/b.c": numbered(l5="new", l20="later")}
     repo.land(("Move\n", moves | {"test.py": None, "tests/t.py": "check()\n"}))
-    hunks = repo.run("revert", "100", "--list-hunks", "--json").json["hunks"]
+    hunks = repo.run("revert", "D100", "--list-hunks", "--json").json["hunks"]
     assert {hunk["kind"] for hunk in hunks} == {
         *("lines", "mode", "rename", "added", "deleted", "binary", "link", "submodule")
     }

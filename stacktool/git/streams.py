@@ -1,5 +1,0 @@
-from stacktool.git.runner import Runner
-
-
-class Streamer(Runner):
-    chunks = Runner.stream

@@ -1,0 +1,244 @@
+"""Every command gives the same answer to "has it landed?", and knows which version did."""
+
+import pytest
+
+from tests.support.landing import approved_stack, land
+
+
+def lines(*edits):
+    return "".join(f"{dict(edits).get(number, f'line {number}')}\n" for number in range(1, 21))
+
+
+def start_with(person, files):
+    person.commit("Start\n", files)
+    person.git("push", "origin", "HEAD:main")
+
+
+def link_to(github, number):
+    return f"Pull Request resolved: {github.pull(number)['html_url']}\n"
+
+
+def close_and_delete_branches(person, *numbers):
+    for number in numbers:
+        person.github.edit(number, state="closed")
+    person.git("push", "origin", *(f":{name}" for name in person.github.branches()))
+
+
+def shown(person, number):
+    found = person.run("show", number, "--json").json
+    return found["state"], found["commit"]
+
+
+def listed(person):
+    return {
+        each["pr"]: each["state"] for each in person.run("revisions", "--json").json["revisions"]
+    }
+
+
+def left_after_rebase(person):
+    person.run("rebase")
+    return person.git("diff", "--name-status", "origin/main").split()
+
+
+@pytest.mark.parametrize("how", ["linked", "titled", "unnamed"])
+def test_what_a_later_version_changed_stays_when_an_earlier_one_lands(
+    alice, bob, clone_as, github, how
+):
+    first = {"k.cu": lines(), "debug.txt": "print\n"}
+    alice.commit("Kernel\n", first)
+    alice.submit()
+    alice.git("rm", "debug.txt")
+    alice.amend()
+    alice.submit()
+    elsewhere = clone_as("alice")  # It has no reflog to go by.
+    elsewhere.run("checkout", "1")
+    messages = {"linked": f"Kernel\n\n{link_to(github, 1)}", "titled": "Kernel (#1)\n"}
+    bob.push_to_trunk(messages.get(how, "Other words\n"), first)
+    close_and_delete_branches(bob, 1)
+
+    assert "but has changed since" in alice.run("status").out
+    assert "landed" in alice.refused("submit")
+    for person in (alice, elsewhere):
+        assert "What you changed since is kept" in person.run("rebase").err
+        assert person.git("diff", "--name-status", "origin/main").split() == ["D", "debug.txt"]
+
+
+def test_an_unsubmitted_commit_that_landed_as_it_was_before_an_amend(alice, bob):
+    first = {"k.cu": lines(), "debug.txt": "print\n"}
+    alice.commit("Kernel\n", first)
+    alice.git("rm", "debug.txt")
+    alice.amend()
+    bob.push_to_trunk("Mailed\n", first)
+    assert left_after_rebase(alice) == ["D", "debug.txt"]
+
+
+def test_an_importers_own_additions_are_not_taken_back(alice, bob, github):
+    alice.commit("Kernel\n", {"k.cu": lines()})
+    alice.submit()
+    bob.push_to_trunk(f"Kernel\n\n{link_to(github, 1)}", {"k.cu": lines(), "BUCK": "rule\n"})
+    assert left_after_rebase(alice) == []
+
+
+@pytest.mark.parametrize("own_edit", [False, True])
+@pytest.mark.parametrize("route", ["land", "by hand"])
+def test_a_colleagues_old_version_goes_when_a_newer_one_lands(alice, bob, github, route, own_edit):
+    alice.commit("Kernel\n", {"k.cu": lines(), "debug.txt": "print\n"})
+    alice.submit()
+    bob.run("checkout", "1")
+    if own_edit:
+        bob.amend({"bobs.txt": "mine\n"})
+    bob.commit("Upper\n")
+    alice.git("rm", "debug.txt")
+    alice.amend()
+    alice.submit()
+    if route == "land":
+        github.review(1)
+        land(alice)
+    else:
+        alice.push_to_trunk("Other words\n", {"k.cu": lines()})
+    assert left_after_rebase(bob) == [*["A", "bobs.txt"] * own_edit, "A", "upper.txt"]
+
+
+@pytest.mark.parametrize("state", ["open", "closed", "deleted"])
+def test_a_patch_applied_by_hand_has_landed_everywhere(alice, bob, github, state):
+    approved_stack(alice, "A")
+    bob.push_to_trunk("Other words\n", {"a.txt": "a\n"})
+    landing = bob.head()
+    bob.push_to_trunk("Later\n")
+    if state == "closed":
+        github.edit(1, state="closed")
+    elif state == "deleted":
+        close_and_delete_branches(bob, 1)
+
+    assert alice.run("status", "--json").column("local") == ["landed"]
+    assert bob.run("status", "1", "--json").column("commit") == [landing]
+    assert land(bob, "1", "--dry-run").column("action") == ["unchanged"]
+    assert alice.run("rebase", "--dry-run", "--json").column("action") == ["dropped"]
+    assert shown(bob, 1) == ("landed", landing)
+    assert state == "open" or listed(bob) == {1: "landed"}
+
+    bob.run("revert", "1", "-m", "Broke it")
+    assert not (bob.path / "a.txt").exists()
+    bob.git("push", "origin", "HEAD:main")
+    assert shown(bob, 1)[0] == ("in-review" if state == "open" else "reverted")
+    assert left_after_rebase(alice) == ["A", "a.txt"]
+
+
+@pytest.mark.parametrize("deletes", [False, True])
+def test_overlapping_pulls_squashed_into_one_commit_have_landed_everywhere(
+    alice, bob, github, deletes
+):
+    start_with(alice, {"f": lines()})
+    alice.commit("First\n", {"f": lines((2, "draft"), (9, "nine"))})
+    alice.commit("Second\n", {"f": lines((2, "final"), (9, "nine"))})
+    alice.submit()
+    bob.push_to_trunk("Both\n", {"f": lines((2, "final"), (9, "nine"))})
+    if deletes:
+        close_and_delete_branches(bob, 1, 2)
+    for number in (1, 2):
+        github.edit(number, state="closed")
+
+    status = alice.run("status", "--json")
+    assert (status.column("local"), status.json["next"]) == (["landed"] * 2, "stacktool rebase")
+    assert listed(bob) == {1: "landed", 2: "landed"}
+    for number in (1, 2):
+        assert shown(bob, number) == ("landed", bob.head())
+        assert land(bob, number, "--dry-run").column("action")[-1] == "unchanged"
+        assert f"#{number} landed in {bob.head()[:10]}" in bob.refused("revert", number, "-m", "x")
+    assert left_after_rebase(alice) == []
+
+
+def test_a_number_in_an_unrelated_title_is_no_landing(alice, bob, github):
+    approved_stack(alice, "A")
+    bob.push_to_trunk("Make room for it (#1)\n")
+    unrelated = bob.head()
+
+    assert shown(bob, 1) == ("in-review", None)
+    assert listed(bob) == {1: "in-review"}
+    assert bob.run("show", unrelated, "--json").json["pr"] is None
+    for flags in ([], ["--land"]):
+        assert "not among the changes" in bob.refused("revert", "1", "-m", "x", *flags, expect=2)
+
+    land(alice)
+    bob.check_out("main")
+    assert shown(bob, 1) == ("landed", bob.head())
+    bob.run("revert", "1", "-m", "Broke it", "--land")
+    bob.push_to_trunk("Follow up on it (#1)\n")
+    assert shown(bob, 1)[0] == "reverted"
+    assert sorted(path.name for path in bob.path.glob("*.txt")) == ["follow.txt", "make.txt"]
+
+
+def test_a_title_picks_what_to_revert_only_once_github_bears_it_out(alice, bob):
+    alice.submitted_stack("A")
+    bob.push_to_trunk("A (#1)\n", {"a.txt": "a\n"})
+    offline = bob.at(bob.path)
+    offline.env = bob.env | {"GH_ENTERPRISE_TOKEN": "made-up"}
+    assert f"name the commit, {bob.head()[:10]}" in offline.refused("revert", "1", "-m", "x")
+    bob.run("revert", "1", "-m", "Broke it")
+    assert not (bob.path / "a.txt").exists()
+
+
+def test_a_rebase_over_a_rename_is_a_mere_rebase_everywhere(alice, bob, github):
+    start_with(alice, {"old.cu": lines()})
+    alice.commit("Edit\n", {"old.cu": lines((2, "two"))})
+    alice.submit()
+    github.review(1)
+    bob.check_out("main")
+    bob.git("mv", "old.cu", "new.cu")
+    bob.commit("Rename\n", {})
+    bob.git("push", "origin", "HEAD:main")
+    alice.run("rebase")
+
+    status = alice.run("status", "--json")
+    assert (status.column("local"), status.column("blockers")) == (["rebased"], [[]])
+    assert "@@" not in alice.run("diff", "--local").out
+    land(alice)
+    assert github.git("show", "main:new.cu") == lines((2, "two")).strip()
+
+
+def test_a_patch_applied_by_hand_to_a_renamed_file_has_landed(alice, bob, github):
+    start_with(alice, {"old.cu": lines()})
+    alice.commit("Edit\n", {"old.cu": lines((2, "two"))})
+    alice.submit()
+    bob.check_out("main")
+    bob.git("mv", "old.cu", "new.cu")
+    bob.commit("Rename\n", {})
+    bob.commit("Other words\n", {"new.cu": lines((2, "two"))})
+    landing = bob.head()
+    bob.commit("Polish\n", {"new.cu": lines((2, "II"))})
+    bob.git("push", "origin", "HEAD:main")
+    github.edit(1, state="closed")
+    assert shown(bob, 1) == ("landed", landing)
+    assert left_after_rebase(alice) == []
+
+
+def test_a_change_made_again_after_it_and_its_revert_landed_is_kept(alice, bob):
+    start_with(alice, {"f": lines()})
+    for person in (alice, bob):
+        person.check_out("main")
+        person.commit("On\n", {"f": lines((2, "on"))})
+        person.commit("Off\n", {"f": lines(), "g": "why\n"})
+    alice.commit("Again\n", {"f": lines((2, "on"))})
+    bob.git("push", "origin", "HEAD:main")
+    assert left_after_rebase(alice) == ["M", "f"]
+
+
+def test_a_file_that_a_larger_change_removed_does_not_come_back(alice, bob):
+    alice.stack("A")
+    bob.push_to_trunk("Landed\n", {"a.txt": "a\n"})
+    bob.git("rm", "a.txt")
+    bob.commit("Rework\n", {"better.txt": lines()})
+    bob.git("push", "origin", "HEAD:main")
+    assert left_after_rebase(alice) == []
+
+
+def test_a_revert_that_says_nothing_is_seen_in_its_diff(alice, bob, github):
+    alice.submitted_stack("A")
+    bob.push_to_trunk("Other words\n", {"a.txt": "a\n"})
+    github.edit(1, state="closed")
+    bob.git("rm", "a.txt")
+    bob.commit("Tidy\n", {})
+    bob.git("push", "origin", "HEAD:main")
+    assert shown(bob, 1)[0] == "reverted"
+    assert "but was reverted" in alice.run("status").out
+    assert left_after_rebase(alice) == ["A", "a.txt"]
