@@ -245,7 +245,3 @@ def _may_block(row: JobRow) -> bool:
     if row.verdict:
         return admin.has_expired(row.verdict)
     return row.lane.is_top_only and row.lane.is_required and not row.subject.is_top
-
-
-tend_pulls, tend_trunk, tend_running = trigger_pulls, trigger_trunk, trigger_running  # old name
-tend_all, tend_local = trigger_catch_up, trigger_local  # old name

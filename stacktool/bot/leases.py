@@ -91,7 +91,3 @@ def lease_pull(context: Context, number: int) -> Iterator[HeldLease]:
             renewing.join()
             with suppress(StacktoolError):  # It expires, and the next catch-up deletes it.
                 lease.release()
-
-
-# Old names, until their importers have moved.
-claiming, CLAIM_SECONDS = lease_pull, LEASE_SECONDS

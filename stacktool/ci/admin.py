@@ -136,7 +136,7 @@ def _set_suspension(
     return is_changed
 
 
-def approve(context: Context, test_plan: TestPlan, commit: str, dry_run: bool = False) -> bool:
+def approve(context: Context, test_plan: TestPlan, commit: str) -> bool:
     """Let the lanes of the plan's top PR run, if its head is `commit`. False if they could."""
     test_plan.check_can_write()
     subject = test_plan.subjects[-1] if test_plan.subjects else None
@@ -159,6 +159,3 @@ def approve(context: Context, test_plan: TestPlan, commit: str, dry_run: bool = 
 
     until_settled(context, post)
     return True
-
-
-set_aside = start_new_round  # old name

@@ -40,12 +40,11 @@ class TriggerOptions:
     settings: ExecutorSettings = field(default_factory=ExecutorSettings)
     runs_all_here: bool = False  # whichever executor a lane has
     wait_minutes: float | None = None  # for the jobs that run elsewhere
-    dry_run: bool = False  # Old name for `preview`, until its callers have moved.
 
 
 def trigger(context: Context, test_plan: TestPlan, options: TriggerOptions) -> CiReport:
     """Record, cancel, start and publish. Returns once the jobs on this machine have ended."""
-    if context.dry_run or options.dry_run or test_plan.is_empty:
+    if context.dry_run or test_plan.is_empty:
         return preview(context, test_plan, options)
     test_plan.check_can_write()
     with lease_holder(context) as holder, local_job_pool(context, options.settings) as pool:

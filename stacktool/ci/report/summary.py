@@ -47,7 +47,3 @@ class CiReport:
     @property
     def minutes_saved(self) -> float:
         return sum(row.minutes_saved for row in self.rows)
-
-    @property
-    def is_moving(self) -> bool:  # old name
-        return self.has_active_jobs

@@ -106,10 +106,6 @@ class TestPlan:
         asked = (status for status in statuses if status.description.startswith(ASKED_FOR))
         return [status.context.removeprefix(STATUS_PREFIX) for status in asked]
 
-    @property
-    def choice(self) -> TestTarget:  # old name
-        return self.target
-
 
 def read_test_plan(
     context: Context, target: TestTarget, loader: PullLoader | None = None
