@@ -124,10 +124,6 @@ class Runner:
         return _checked(self.attempt(*args, stdin=stdin, env=env), args)
 
 
-def load_gitpython() -> None:
-    """Does nothing, and goes once its callers are gone."""
-
-
 def _checked(finished: Finished, args: Sequence[str]) -> Finished:
     if not finished.ok:
         raise GitError(

@@ -1,5 +1,6 @@
 """Fetching and pushing. Refspecs and push defaults in the user's settings play no part."""
 
+import os
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -9,8 +10,8 @@ from stacktool.git import few_refs
 from stacktool.git.clone import Clone, as_lines
 from stacktool.git.runner import Finished
 
-PLAIN_FETCH = ["--no-tags", "--no-prune", "--refmap=", "--no-write-fetch-head"]
-PLAIN_FETCH += ["--recurse-submodules=no", "--no-auto-maintenance"]
+_PLAIN_FETCH = ["--no-tags", "--no-prune", "--refmap=", "--no-write-fetch-head"]
+_PLAIN_FETCH += ["--recurse-submodules=no", "--no-auto-maintenance"]
 
 _REF_CAP = re.compile(r"can ?not update more than ([0-9]+) branches")
 _NOT_AUTHENTICATED = re.compile(
@@ -48,7 +49,7 @@ class Transport:
 
     def fetch(self, oids: Collection[str], deepen: int | None = None) -> None:
         """Bring commits in by id, so that no ref moves and no race can change what arrives."""
-        options = [*PLAIN_FETCH, "--stdin", *([f"--deepen={deepen}"] if deepen else [])]
+        options = [*_PLAIN_FETCH, "--stdin", *([f"--deepen={deepen}"] if deepen else [])]
         fetched = self._run("fetch", *options, "--", self._remote, stdin=as_lines(oids))
         if not fetched.ok:
             raise self._failure("fetch", fetched)
@@ -62,6 +63,33 @@ class Transport:
                 raise
             return False
         return True
+
+    def fetch_branch(self, name: str) -> str | None:
+        """The tip of a branch, or None if the remote has no such branch."""
+        return self.fetch_refs([f"refs/heads/{name}"]).get(f"refs/heads/{name}")
+
+    def fetch_refs(self, names: Sequence[str]) -> dict[str, str]:
+        """Fetch refs by name, without GitHub's API. Returns the tips of those that exist.
+
+        They go to temporary refs. `ls-remote` would need none, but makes the server list all refs.
+        """
+        scratch = {f"refs/stacktool/fetching/{os.getpid()}-{n}": r for n, r in enumerate(names)}
+        try:
+            refspecs = (f"+{name}:{ref}" for ref, name in scratch.items())
+            fetched = self._run("fetch", *_PLAIN_FETCH, "--", self._remote, *refspecs)
+            if fetched.ok:
+                return {
+                    scratch[r]: tip for r, (tip, _) in self._clone.read_refs([*scratch]).items()
+                }
+            if "couldn't find remote ref" not in fetched.stderr:
+                raise self._failure("fetch", fetched)
+        finally:
+            deletions = as_lines(f"delete {ref}" for ref in scratch)
+            self._clone.runner.attempt("update-ref", "--stdin", stdin=deletions)
+        # git names only the first that is missing, and then fetches none.
+        if len(names) == 1:
+            return {}
+        return {ref: tip for name in names for ref, tip in self.fetch_refs([name]).items()}
 
     def push(self, groups: Sequence[Sequence[RefUpdate]]) -> None:
         """One atomic push, unless the remote caps refs per push; then groups stay together."""

@@ -94,9 +94,6 @@ class GitHub:
         """For a command that would rather do without GitHub: no retry, and no rate-limit wait."""
         self._connection.retries_and_waits = False
 
-    def meanwhile(self, chore: Callable[[], object]) -> None:
-        """Does nothing, and goes once its callers are gone."""
-
     def viewer(self) -> str:
         return reads.viewer(self._graphql)
 
