@@ -6,7 +6,6 @@ from stacktool.changes.local_stack import LocalStack, StackReader, Trunk
 from stacktool.context import Context
 from stacktool.errors import ConfigError, UsageError
 from stacktool.git import history, objects
-from stacktool.git.named_fetch import NamedFetch
 from stacktool.model.commits.commit import Commit
 from stacktool.model.pulls.layout import is_branch_name
 from stacktool.model.words import counted
@@ -44,14 +43,14 @@ def find_destination(context: Context, onto: str | None, base: str | None) -> De
 
     # A known-green branch follows the default branch, and is no place for a release's stack.
     usual = clone.settings.get(DEFAULT_ONTO.lower()) if name == default_branch else None
-    words = onto if onto is not None else usual or name
-    if (oid := _resolve(context, words, fetched)) is None:
-        problem = f"{words!r} is neither a branch of {context.remote_name} nor a commit here."
+    ref = onto if onto is not None else usual or name
+    if (oid := _resolve(context, ref, fetched)) is None:
+        problem = f"{ref!r} is neither a branch of {context.remote_name} nor a commit here."
         if onto is None:
             raise ConfigError(problem, f"Correct it with `git config {DEFAULT_ONTO} REF`.")
         raise UsageError(problem, "Give --onto a branch, a tag or a commit.")
     if oid != tip and (extra := history.walk(clone, [oid], [tip]).parents):
-        problem = f"{words} has {counted(len(extra), 'commit')} that {name} lacks"
+        problem = f"{ref} has {counted(len(extra), 'commit')} that {name} lacks"
         if onto is None:
             raise ConfigError(
                 f"{problem}, so it cannot serve as {DEFAULT_ONTO}.",
@@ -61,7 +60,7 @@ def find_destination(context: Context, onto: str | None, base: str | None) -> De
         stack = min(stack, reader.read(Trunk(name, oid)), key=lambda found: len(found.commits))
     stack.check_shape()
     commit = objects.read_commit(clone, oid)
-    return Destination(stack, trunk, words, commit, fetched, tuple(notes), forced_off)
+    return Destination(stack, trunk, ref, commit, fetched, tuple(notes), forced_off)
 
 
 def _read_stack(reader: StackReader, trunk: Trunk) -> tuple[LocalStack, tuple[Commit, ...]]:
@@ -74,10 +73,10 @@ def _read_stack(reader: StackReader, trunk: Trunk) -> tuple[LocalStack, tuple[Co
     return earlier, stack.commits[: len(stack.commits) - len(earlier.commits)]
 
 
-def _resolve(context: Context, words: str, fetched: dict[str, str]) -> str | None:
+def _resolve(context: Context, ref: str, fetched: dict[str, str]) -> str | None:
     """A name that the remote has means its branch, however stale the local one is."""
-    name = words.removeprefix("refs/remotes/").removeprefix(f"{context.remote_name}/")
-    local = None if name in fetched else context.clone.resolve(words)
+    name = ref.removeprefix("refs/remotes/").removeprefix(f"{context.remote_name}/")
+    local = None if name in fetched else context.clone.resolve(ref)
     could_be_remote = name != "HEAD" and is_branch_name(name) and name.isprintable()
     if could_be_remote and (not local or context.clone.read_refs([context.tracking_ref(name)])):
         return _fetch(context, name, fetched) or local
@@ -87,6 +86,6 @@ def _resolve(context: Context, words: str, fetched: dict[str, str]) -> str | Non
 def _fetch(context: Context, name: str, fetched: dict[str, str]) -> str | None:
     if name not in fetched:
         context.progress.working(f"Fetching {name}")
-        if tip := NamedFetch(context.clone, context.remote_name).branch(name):
+        if tip := context.transport.fetch_branch(name):
             fetched[name] = tip
     return fetched.get(name)

@@ -36,14 +36,14 @@ def summarize(context: Context, change: Change, new: Commit | None = None) -> Su
     """`new` has replaced the change's commit. A dry run has not stored it, so shows the old id."""
     if new and context.dry_run:
         new = replace(new, oid=change.commit.oid)
-    return Summary.of(change, context.remote.repo, new)
+    return Summary.of(change, context.github_repo, new)
 
 
 def reword_stack(
     context: Context, changes: Sequence[Change], messages: Mapping[str, Message | None]
 ) -> dict[str, Commit]:
     """Store the stack with these messages, by commit. Returns each commit's successor."""
-    writer = CommitWriter(context.clone, rehearsal=context.dry_run)
+    writer = CommitWriter(context.clone, dry_run=context.dry_run)
     commits = restack(writer, changes, lambda change, _: messages.get(change.commit.oid))
     writer.flush()
     return {change.commit.oid: new for change, new in zip(changes, commits, strict=True)}

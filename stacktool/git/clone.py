@@ -11,6 +11,8 @@ from stacktool.git.runner import Runner, decode, encode
 
 
 class Head(NamedTuple):
+    """Where HEAD is: its commit, and its branch."""
+
     oid: str
     ref: str  # "HEAD" when detached
 
@@ -21,6 +23,8 @@ class Head(NamedTuple):
 
 @dataclass(frozen=True)
 class Clone:
+    """A local repository, seen from one of its worktrees."""
+
     runner: Runner
     git_dir: Path
     common_dir: Path

@@ -40,6 +40,8 @@ _Replay = tuple[str, str, str]  # before, after, onto
 
 
 class Merged(NamedTuple):
+    """The result of a merge."""
+
     tree: str  # with conflict markers in it, if there are conflicts
     conflicts: tuple[str, ...] = ()
 
@@ -49,6 +51,8 @@ def too_old_to_merge() -> OldGitError:
 
 
 class Merger:
+    """Merges trees under one commit's attributes, and remembers the results."""
+
     def __init__(self, clone: Clone, attributes_from: str) -> None:
         self._clone = clone
         self._attributes_from = attributes_from

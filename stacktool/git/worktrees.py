@@ -25,6 +25,16 @@ def git_in_progress(clone: Clone) -> str | None:
     return None
 
 
+def rebase_stopped_on_request(clone: Clone) -> bool:
+    """At an `edit`, `break` or `exec` of `git rebase -i`, where HEAD is a finished commit."""
+    folder = clone.git_dir / "rebase-merge"
+    steps = (folder / "done").read_bytes().splitlines() if (folder / "done").is_file() else []
+    verb = steps[-1].partition(b" ")[0] if steps else b""
+    if verb in (b"edit", b"e"):
+        return (folder / "amend").exists()  # Or else the commit itself was in conflict.
+    return verb in (b"break", b"b", b"exec", b"x")
+
+
 def has_root_ref(clone: Clone, ref: str) -> bool:
     if (clone.common_dir / "reftable").is_dir():
         return clone.runner.attempt("show-ref", "--exists", ref).ok

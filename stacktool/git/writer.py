@@ -14,12 +14,12 @@ _IDENT = re.compile(r"(.*?) ?<([^<>]*)> (-?[0-9]+ [-+][0-9]+)")
 
 
 class CommitWriter:
-    """Unsigned commits are hashed here and stored together by `flush`, in one process."""
+    """Makes commits. Unsigned ones are hashed here, and stored together by `flush`."""
 
-    def __init__(self, clone: Clone, *, rehearsal: bool = False) -> None:
+    def __init__(self, clone: Clone, *, dry_run: bool = False) -> None:
         self._clone = clone
-        self._rehearsal = rehearsal
-        self._signs = clone.is_enabled("commit.gpgsign") and not rehearsal
+        self._dry_run = dry_run
+        self._signs = clone.is_enabled("commit.gpgsign") and not dry_run
         self._unstored: dict[str, bytes] = {}
 
     @cached_property
@@ -53,7 +53,7 @@ class CommitWriter:
         return replace(draft, oid=oid)
 
     def flush(self) -> None:
-        if self._rehearsal or not self._unstored:
+        if self._dry_run or not self._unstored:
             return
         if objects.store_commits(self._clone, self._unstored.values()) != list(self._unstored):
             raise GitError("git stored the new commits under unexpected ids.")

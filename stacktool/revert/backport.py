@@ -23,9 +23,9 @@ from stacktool.revert.conflict_blame import commits_changing
 from stacktool.revert.landed_change import LandedChange, TrunkHistory
 from stacktool.revert.message import backport_message
 from stacktool.revert.on_head import commit_again, report_pause
+from stacktool.revert.open_pull import PullToOpen, open_pull, writable_trunk
 from stacktool.revert.outcome import RevertOutcome, RevertRow, preview
-from stacktool.revert.proposing import PullToOpen, open_pull, writable_trunk
-from stacktool.revert.restoring import own_part, whole_of
+from stacktool.revert.restore import own_part, whole_of
 from stacktool.rewrite.engine import Rebuilder
 from stacktool.rewrite.pause import Found, editing
 from stacktool.state.lock import clone_lock
@@ -39,7 +39,6 @@ class BackportOptions:
     base: str | None
     edit: bool
     verify: bool
-    dry_run: bool = False
     asking: Requester | None = None
 
 
@@ -48,41 +47,44 @@ def backport(context: Context, words: str, options: BackportOptions) -> RevertOu
     with _locked(context, options) as (_, paused):
         if paused:
             return report_pause(context, paused)
-        trunk = writable_trunk(context, options.base, dry_run=context.dry_run)
+        trunk = writable_trunk(context, options.base)
         release = until_settled(context, lambda: _find_release(context, options.onto, trunk))
-        subject = TrunkHistory(context, trunk, trunk.tip).find(words)
-        if subject.is_reverted:
+        original = TrunkHistory(context, trunk, trunk.tip).find(words)
+        if original.is_reverted:
             raise RefusedError(
-                f"{subject.label} has been reverted on {trunk.name}.",
-                f"Bring it back there first: `stacktool reland {subject.argument}`",
+                f"{original.label} has been reverted on {trunk.name}.",
+                f"Bring it back there first: `stacktool reland {original.argument}`",
             )
         head = clone.head() if options.edit else None
         if head and (
             not history.is_ancestor(clone, release.tip, head.oid)
-            or history.is_ancestor(clone, subject.commit.oid, head.oid)
+            or history.is_ancestor(clone, original.commit.oid, head.oid)
         ):
             raise RefusedError(
-                f"--edit works on HEAD, which is not on {release.name}.", _by_hand(subject, release)
+                f"--edit works on HEAD, which is not on {release.name}.",
+                _by_hand(original, release),
             )
         tip = objects.read_commit(clone, head.oid if head else release.tip)
         tree = tip.tree
-        merged = _pick(context, subject, release, tree)
+        merged = _pick(context, original, release, tree)
         if merged == Merged(tree):
             return RevertOutcome(
-                notes=(f"{release.name} has {subject.name} already. There is nothing to do.",)
+                notes=(f"{release.name} has {original.name} already. There is nothing to do.",)
             )
-        note = subject.note(Action.BACKPORT)._replace(onto=release.name, asking=options.asking)
-        message = backport_message(subject, note)
+        note = original.note(Action.BACKPORT)._replace(onto=release.name, asking=options.asking)
+        message = backport_message(original, note)
         if head:
-            return commit_again(context, head, subject, note, merged, message, edit=True)
+            return commit_again(context, head, original, note, merged, message, edit=True)
         if merged.conflicts:
-            raise _conflict(context, subject, release, merged)
+            raise _conflict(context, original, release, merged)
         built = Rebuilder(clone, tip, dry_run=context.dry_run)
-        built.create(merged.tree, message, subject.author)
-        proposal = PullToOpen(built.finish(), tree, _branch(subject, release))
-        outcome = _propose(context, release, proposal, note, options)
-    less = [f"{subject.name} is partly reverted on {trunk.name}, and the backport follows suit."]
-    return replace(outcome, notes=(*outcome.notes, *less * bool(subject.reverts)))
+        built.create(merged.tree, message, original.author)
+        to_open = PullToOpen(built.finish(), tree, _branch(original, release))
+        outcome = _propose(context, release, to_open, note, options)
+    partial = [
+        f"{original.name} is partly reverted on {trunk.name}, and the backport follows suit."
+    ]
+    return replace(outcome, notes=(*outcome.notes, *partial * bool(original.reverts)))
 
 
 @contextmanager
@@ -110,17 +112,17 @@ def _find_release(context: Context, name: str, trunk: Trunk) -> Trunk:
     return release
 
 
-def _pick(context: Context, subject: LandedChange, release: Trunk, tree: str) -> Merged:
-    """The change as it stands today: what was found wrong on the trunk stays behind."""
+def _pick(context: Context, original: LandedChange, release: Trunk, tree: str) -> Merged:
+    """Replay the change on the tree, without the parts that the trunk has reverted."""
     clone = context.clone
-    if history.is_ancestor(clone, subject.commit.oid, release.tip) or _has_backport(
-        context, subject, release
+    if history.is_ancestor(clone, original.commit.oid, release.tip) or _has_backport(
+        context, original, release
     ):
         return Merged(tree)
     conflicts: dict[str, None] = {}
     with Merger(clone, attributes_from=release.tip) as merger:
-        moves = [(subject.parent_tree, subject.commit.tree)]
-        for revert in subject.reverts:
+        moves = [(original.parent_tree, original.commit.tree)]
+        for revert in original.reverts:
             part = own_part(clone, merger, revert) or whole_of(clone, revert.commit)
             moves.append((part.before, part.after))
         for before, after in moves:
@@ -129,10 +131,10 @@ def _pick(context: Context, subject: LandedChange, release: Trunk, tree: str) ->
     return Merged(tree, tuple(conflicts))
 
 
-def _has_backport(context: Context, subject: LandedChange, release: Trunk) -> bool:
-    """Later edits there may hide it from a merge."""
-    picked = f"(cherry picked from commit {subject.commit.oid})"
-    oids = history.mentioning(context.clone, [picked], release.tip, subject.commit.oid)
+def _has_backport(context: Context, original: LandedChange, release: Trunk) -> bool:
+    """Look for its cherry-pick line, since later edits may hide the change from a merge."""
+    picked = f"(cherry picked from commit {original.commit.oid})"
+    oids = history.mentioning(context.clone, [picked], release.tip, original.commit.oid)
     later = TrunkHistory(context, release, release.tip).of_commit(oids[0]) if oids else None
     return later is not None and not later.is_reverted
 
@@ -140,33 +142,32 @@ def _has_backport(context: Context, subject: LandedChange, release: Trunk) -> bo
 def _propose(
     context: Context,
     release: Trunk,
-    proposal: PullToOpen,
+    to_open: PullToOpen,
     note: RevertNote,
     options: BackportOptions,
 ) -> RevertOutcome:
-    dry_run = context.dry_run
-    opened = open_pull(context, release, proposal, verify=options.verify, dry_run=dry_run)
+    opened = open_pull(context, release, to_open, verify=options.verify)
     notes = []
-    if opened.pull and not dry_run:
+    if opened.pull and not context.dry_run:
         notes += tell_original(context, note.pr, backport_notice(release.name, opened.pull.number))
-    shown = preview(context.clone, proposal.parent_tree, proposal.commit) if dry_run else None
+    shown = preview(context.clone, to_open.parent_tree, to_open.commit) if context.dry_run else None
     return RevertOutcome(
-        (RevertRow(opened.summary(dry_run=dry_run), opened.action, note, preview=shown),),
+        (RevertRow(opened.summary, opened.action, note, preview=shown),),
         tuple(notes),
     )
 
 
-def _branch(subject: LandedChange, release: Trunk) -> str:
+def _branch(original: LandedChange, release: Trunk) -> str:
     place = re.sub(r"[^A-Za-z0-9]+", "-", release.name).strip("-")[:40]
-    mark = digest(f"{release.name} {subject.commit.oid}")[:6]
-    return f"{BRANCH_PREFIX}{subject.slug}-to-{place}-{mark}"
+    mark = digest(f"{release.name} {original.commit.oid}")[:6]
+    return f"{BRANCH_PREFIX}{original.slug}-to-{place}-{mark}"
 
 
 def _conflict(
-    context: Context, subject: LandedChange, release: Trunk, merged: Merged
+    context: Context, original: LandedChange, release: Trunk, merged: Merged
 ) -> ConflictError:
-    clone, oid = context.clone, subject.commit.oid
-    lines = [f"{subject.label} conflicts with {release.name} in {listed(merged.conflicts, 20)}."]
+    clone, oid = context.clone, original.commit.oid
+    lines = [f"{original.label} conflicts with {release.name} in {listed(merged.conflicts, 20)}."]
     if fork := patches.merge_base(clone, oid, release.tip):
         for tip, heading in (
             (oid, f"{release.name} lacks:"),
@@ -176,12 +177,12 @@ def _conflict(
                 lines += [heading, *causes]
     return ConflictError(
         "\n".join([*lines, "Nothing was changed."]),
-        f"Backport what it needs first. {_by_hand(subject, release)}",
+        f"Backport what it needs first. {_by_hand(original, release)}",
     )
 
 
-def _by_hand(subject: LandedChange, release: Trunk) -> str:
-    name, onto = subject.argument, shlex.quote(release.name)
+def _by_hand(original: LandedChange, release: Trunk) -> str:
+    name, onto = original.argument, shlex.quote(release.name)
     return (
         f"To backport by hand, run `git switch -c backport-{name} {release.tip[:10]}`, "
         f"then `stacktool backport {name} --onto {onto} --edit`."

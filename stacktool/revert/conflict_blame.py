@@ -7,31 +7,33 @@ from stacktool.git import hunks, objects, trees
 from stacktool.git.clone import Clone
 from stacktool.git.spans import BlobPair, spans_between
 from stacktool.model.reverts.pieces import FileChange, Piece, PieceKind, followed, touches
-from stacktool.revert.inventory import Inventory
+from stacktool.revert.hunk_inventory import HunkInventory
 
 _MOST_NAMED = 8
 
 
-class Culprit(NamedTuple):
+class BlamedCommit(NamedTuple):
+    """A later commit that may have caused a conflict."""
+
     commit: str
     path: str
     is_certain: bool  # or else it merely changed a file that is in conflict
 
 
-def find_culprits(
+def blame_conflict(
     clone: Clone,
-    inventory: Inventory,
+    inventory: HunkInventory,
     pieces: Collection[Piece],
     conflicts: Collection[str],
     tip: str,
-) -> list[Culprit]:
-    """Those that edited the pieces' lines or the lines beside them."""
+) -> list[BlamedCommit]:
+    """The commits that edited the hunks' lines or the lines beside them."""
     by_file: dict[FileChange, list[Piece]] = {}
     for piece in pieces:
         by_file.setdefault(piece.file, []).append(piece)
     names = {f: {f.old_path, f.path, inventory.path_today(f)} for f in by_file}
     files = [file for file in by_file if names[file] & set(conflicts)] or list(by_file)
-    versions = list(_later_versions(clone, inventory.subject.commit.oid, tip, files))
+    versions = list(_later_versions(clone, inventory.original.commit.oid, tip, files))
     pairs = {(oid, file): _pairs(file, change) for oid, file, change in versions}
     spans = spans_between(clone, (pair for both in pairs.values() for pair in both or ()))
 
@@ -46,15 +48,17 @@ def find_culprits(
         places = (followed(p.span.new, spans[both[0]]) for p in own if p.kind is PieceKind.LINES)
         return any(touches(lines, spans[both[1]]) for lines in places)
 
-    found = [Culprit(oid, inventory.path_today(f), collides(oid, f, c)) for oid, f, c in versions]
-    explained = {culprit.path for culprit in found if culprit.is_certain}
-    return [culprit for culprit in found if culprit.is_certain or culprit.path not in explained]
+    found = [
+        BlamedCommit(oid, inventory.path_today(f), collides(oid, f, c)) for oid, f, c in versions
+    ]
+    explained = {suspect.path for suspect in found if suspect.is_certain}
+    return [suspect for suspect in found if suspect.is_certain or suspect.path not in explained]
 
 
 def commits_changing(
     clone: Clone, since: str, tip: str, paths: Collection[str], but: Collection[str]
 ) -> list[str]:
-    """Lines for an error, newest first."""
+    """Lines for an error that name the commits which changed these files, newest first."""
     found = {
         oid: c.path for oid, c in trees.later_changes(clone, since, tip, paths) if oid not in but
     }

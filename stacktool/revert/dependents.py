@@ -1,4 +1,4 @@
-"""The later changes that stand on a change."""
+"""The later changes that depend on a change."""
 
 import re
 from collections.abc import Iterator
@@ -24,7 +24,9 @@ _ONE_LANDING_SECONDS = 30
 
 
 class Dependent(NamedTuple):
-    subject: LandedChange
+    """A later change that needs the one being reverted, and why."""
+
+    original: LandedChange
     why: str
 
 
@@ -36,18 +38,20 @@ class _Later(NamedTuple):
     text: str
 
 
-class Successors:
+class LaterCommits:
     """The commits from a change up to the one that its revert is built on."""
 
-    def __init__(self, past: TrunkHistory, subject: LandedChange) -> None:
-        self._past = past
-        self._subject = subject
+    def __init__(self, trunk_history: TrunkHistory, original: LandedChange) -> None:
+        self._trunk_history = trunk_history
+        self._subject = original
 
     @cached_property
     def _commits(self) -> dict[str, _Later]:
         """Oldest first, from the change itself on."""
         parent = next(iter(self._subject.commit.parents), None)
-        batches = history.stream_log(self._past.context.clone, self._past.onto, parent)
+        batches = history.stream_log(
+            self._trunk_history.context.clone, self._trunk_history.onto, parent
+        )
         rows = [row for batch in batches for row in batch]
         return {
             oid: _Later(oid, parents.partition(" ")[0], int(time or 0), author, text)
@@ -58,28 +62,28 @@ class Successors:
     def places(self) -> dict[str, int]:
         return {oid: place for place, oid in enumerate(self._commits)}
 
-    def standing_on(self, below: LandedChange) -> Iterator[Dependent]:
-        """By their own account, or by their place in its stack."""
+    def dependents_of(self, below: LandedChange) -> Iterator[Dependent]:
+        """The changes that say they depend on it, or that were above it in its stack."""
         needles = [f"{lead}{below.pr}" for lead in ("#", "/", "=") if below.pr]
         needles += [below.revision] if below.revision else []
         base, first = self._commits[below.commit.oid], self.places[below.commit.oid] + 1
         for later in list(self._commits.values())[first:]:
             if later.parent == base.oid or any(needle in later.text for needle in needles):
                 why = self._why(later, below, base)
-                if why and (subject := self.live(later.oid)):
-                    yield Dependent(subject, why)
+                if why and (original := self.live(later.oid)):
+                    yield Dependent(original, why)
 
     def live(self, oid: str) -> LandedChange | None:
         """The change that this commit stands for, unless it is gone or is not one to revert."""
-        past, start = self._past, self.places[self._subject.commit.oid]
-        targets = past.ask(lambda ledger: ledger.reverted_by(oid))
+        trunk_history, start = self._trunk_history, self.places[self._subject.commit.oid]
+        targets = trunk_history.ask(lambda ledger: ledger.reverted_by(oid))
         # A later change and its reverts go together, and the change speaks for both.
         later = [target for target in targets if self.places.get(target, -1) >= start]
         if later:
             return self.live(later[0])
-        subject = past.of_commit(oid)
-        is_above = subject and self.places.get(subject.commit.oid, -1) > start
-        return subject if subject and is_above and not subject.is_reverted else None
+        original = trunk_history.of_commit(oid)
+        is_above = original and self.places.get(original.commit.oid, -1) > start
+        return original if original and is_above and not original.is_reverted else None
 
     def _why(self, later: _Later, below: LandedChange, base: _Later) -> str | None:
         message, prose = Message(later.text), without_quotations(later.text)
@@ -103,7 +107,7 @@ class Successors:
 
     def _is_ours(self, repo: RepoId) -> bool:
         try:
-            return is_known_name(self._past.context, repo)
+            return is_known_name(self._trunk_history.context, repo)
         except ConfigError:  # No remote on GitHub to tell by.
             return True
 

@@ -13,7 +13,6 @@ from stacktool.errors import PushRuleError, StacktoolError
 from stacktool.gate.verdict import StackVerdict
 from stacktool.git import history, objects
 from stacktool.git.transport import RefUpdate
-from stacktool.git.writer import CommitWriter
 from stacktool.github.reads import PullKey
 from stacktool.land.actions import Done, LandFailure
 from stacktool.land.cleanup import RecordLanding
@@ -34,13 +33,14 @@ from stacktool.plan import steps
 from stacktool.plan.apply import Applier, Step
 from stacktool.plan.notify import tell_original
 from stacktool.plan.retry import racing_pauses, until_settled
-from stacktool.revert.building import Reverts, build_reverts
+from stacktool.revert.by_pull import branch_stem, pull_to_open, rows_of_pull
 from stacktool.revert.landed_change import LandedChange
-from stacktool.revert.listing import Chooser, asking_once
+from stacktool.revert.list_hunks import Chooser, remembering_choice
+from stacktool.revert.open_pull import open_pull, writable_trunk
 from stacktool.revert.outcome import RevertOutcome, RevertRow, on_head, outcome_of
-from stacktool.revert.proposing import open_pull, writable_trunk
+from stacktool.revert.plan import RevertPlan, build_reverts
 from stacktool.revert.request import RevertRequest
-from stacktool.revert.submitting import branch_stem, carried_by, proposal_of
+from stacktool.rewrite.engine import Rebuilder
 from stacktool.state.lock import clone_lock
 
 _WHOLE = "a whole revert needs none"
@@ -90,7 +90,7 @@ def land_revert(
     may_bypass: bool = True,
 ) -> RevertOutcome | UnlandedRevert:
     """Without `may_bypass`, GitHub's own rules are met even where the token could skip them."""
-    choose = choose and asking_once(choose)
+    choose = choose and remembering_choice(choose)
     publisher = _RevertPublisher(context, request, options, verify, choose, may_bypass)
     published = until_settled(context, publisher.push_or_open_pull, racing_pauses())
     return _land_pull(context, published) if isinstance(published, _PullToLand) else published
@@ -130,11 +130,11 @@ class _RevertPublisher:
         self._verify = verify
         self._choose = choose
         self._may_bypass = may_bypass
-        self._pushed: tuple[Repository, Reverts] | None = None
+        self._pushed: tuple[Repository, RevertPlan] | None = None
 
     def push_or_open_pull(self) -> RevertOutcome | _PullToLand:
         context = self._context
-        trunk = writable_trunk(context, self._options.base, dry_run=context.dry_run)
+        trunk = writable_trunk(context, self._options.base)
         # The push may have gone through, though its answer was lost.
         if self._pushed:
             repository, pushed = self._pushed
@@ -142,7 +142,7 @@ class _RevertPublisher:
                 return self._after_push(repository, pushed)
         reverts = build_reverts(context, trunk, trunk.tip, self._request, self._choose)
         if not reverts.commits:
-            return self._finish_earlier_run(reverts.subject, RevertOutcome(notes=reverts.notes))
+            return self._finish_earlier_run(reverts.original, RevertOutcome(notes=reverts.notes))
         reason = self._options.force_reason or (_WHOLE if reverts.is_clean_whole else None)
         if not self._may_bypass:
             wants_review, wants_checks = self._rules_for_writers(trunk)
@@ -164,7 +164,7 @@ class _RevertPublisher:
         is_restricted = any(r["type"] == "update" for r in github.ruleset_rules(repo, trunk.name))
         return bool(rules.approvals or rules.code_owners or is_restricted), bool(rules.checks)
 
-    def _can_push(self, repository: Repository, reverts: Reverts, trunk: Trunk) -> bool:
+    def _can_push(self, repository: Repository, reverts: RevertPlan, trunk: Trunk) -> bool:
         """With neither review nor checks to wait for, a PR would add nothing but delay."""
         context, github = self._context, self._context.github
         config = policy.trunk_config(context.clone, trunk)
@@ -173,47 +173,49 @@ class _RevertPublisher:
         )
         if choose_route(context, stack, is_addressed_by=self._options.is_addressed_by) != PUSH:
             return False
-        return not github.pulls_from(repository.id, proposal_of(reverts, trunk).branch)
+        return not github.pulls_from(repository.id, pull_to_open(reverts, trunk).branch)
 
     def _push(
-        self, repository: Repository, reverts: Reverts, trunk: Trunk, reason: str
+        self, repository: Repository, reverts: RevertPlan, trunk: Trunk, reason: str
     ) -> RevertOutcome:
-        context, tip = self._context, trunk.tip
+        context = self._context
         waived = [f"{WAIVED}: {UNREVIEWED}", f"{WAIVED}: checks were skipped: {reason}"]
-        writer, commits = CommitWriter(context.clone, rehearsal=context.dry_run), []
-        for commit in reverts.commits:
-            draft = commit.with_message(commit.message.with_trailers(waived))
-            commits.append(writer.write(replace(draft, parents=(tip,))))
-            tip = commits[-1].oid
-        writer.flush()
+        built = Rebuilder(context.clone, reverts.onto, dry_run=context.dry_run)
+        commits = [
+            built.add(
+                commit, commit.tree, commit.with_message(commit.message.with_trailers(waived))
+            )
+            for commit in reverts.commits
+        ]
+        tip = built.finish().oid
         self._pushed = repository, replace(reverts, commits=tuple(commits))
         self._apply(repository, steps.Push(((RefUpdate(trunk.name, trunk.tip, tip),),)))
         if not context.dry_run:
             context.clone.remember_refs({context.tracking_ref(trunk.name): tip})
         return self._after_push(*self._pushed)
 
-    def _after_push(self, repository: Repository, reverts: Reverts) -> RevertOutcome:
-        context, subject = self._context, reverts.subject
+    def _after_push(self, repository: Repository, reverts: RevertPlan) -> RevertOutcome:
+        context, original = self._context, reverts.original
         notes = _notify_originals(context, reverts.commits)
-        way_back = f"Bring it back with `stacktool reland {subject.argument}`."
-        self._apply(repository, RecordLanding(f"landed a revert of {subject.name}", way_back))
+        way_back = f"Bring it back with `stacktool reland {original.argument}`."
+        self._apply(repository, RecordLanding(f"landed a revert of {original.name}", way_back))
         rows = [
             RevertRow(on_head(commit, exists=not context.dry_run), "landed", None)
             for commit in reverts.commits
         ]
-        return outcome_of(context.clone, reverts, rows, context.dry_run, notes)
+        return outcome_of(context, reverts, rows, notes)
 
     def _apply(self, repository: Repository, step: Step) -> None:
         with clone_lock(self._context, "revert", while_paused=True):
             Applier(self._context, "revert").apply(repository, [step])
 
     def _open_pull(
-        self, reverts: Reverts, trunk: Trunk, reason: str | None
+        self, reverts: RevertPlan, trunk: Trunk, reason: str | None
     ) -> RevertOutcome | _PullToLand:
         context, options, dry_run = self._context, self._options, self._context.dry_run
         with clone_lock(context, "revert", while_paused=True):
-            proposal = proposal_of(reverts, trunk)
-            opened = open_pull(context, trunk, proposal, verify=self._verify, dry_run=dry_run)
+            to_open = pull_to_open(reverts, trunk)
+            opened = open_pull(context, trunk, to_open, verify=self._verify)
         review_reasons = list(reverts.needs_review)
         review_reasons += [] if opened.is_as_built else ["its branch has been pushed to"]
         if not review_reasons:
@@ -221,24 +223,24 @@ class _RevertPublisher:
             options = replace(options, force_reason=reason, unreviewed_heads=heads)
         needs = [f"It needs review, since {listed(review_reasons)}."] if review_reasons else []
         if reverts.left_standing and not options.force_reason:
-            names = listed(later.subject.name for later in reverts.left_standing)
+            names = listed(later.original.name for later in reverts.left_standing)
             needs.append(f"It needs its checks, since it leaves {names} without what it stood on.")
-        rows = carried_by(opened.summary(dry_run=dry_run), reverts, "landed")
+        rows = rows_of_pull(opened.summary, reverts, "landed")
         if dry_run or opened.pull is None:
             needs += [] if options.force_reason else ["It lands once its PR's checks have passed."]
-            return outcome_of(context.clone, reverts, rows, dry_run, needs)
-        outcome = outcome_of(context.clone, reverts, rows, dry_run)
+            return outcome_of(context, reverts, rows, needs)
+        outcome = outcome_of(context, reverts, rows)
         return _PullToLand(opened.pull, options, outcome, tuple(needs), bool(review_reasons))
 
     def _finish_earlier_run(
-        self, subject: LandedChange, outcome: RevertOutcome
+        self, original: LandedChange, outcome: RevertOutcome
     ) -> RevertOutcome | _PullToLand:
         """An earlier run may have been cut short once the trunk had moved."""
         context = self._context
-        if context.dry_run or not subject.reverts:
+        if context.dry_run or not original.reverts:
             return outcome
         oids = history.first_parents(
-            context.clone, subject.reverts[-1].commit, limits.STACK_COMMITS
+            context.clone, original.reverts[-1].commit, limits.STACK_COMMITS
         )
         commits = list(objects.read_commits(context.clone, oids).values())
         if pushed := list(takewhile(_was_pushed_without_pull, commits)):
@@ -250,7 +252,7 @@ class _RevertPublisher:
         loader = context.github.loader(context.remote.repo)
         loader.ask([PullKey(number)])
         pull = loader.pulls[number]
-        if pull is None or not pull.head.startswith(branch_stem(subject)):
+        if pull is None or not pull.head.startswith(branch_stem(original)):
             return outcome
         return _PullToLand(pull, replace(self._options, wait=False, force_reason=None), outcome)
 

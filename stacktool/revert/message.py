@@ -14,17 +14,17 @@ from stacktool.model.reverts.note import RevertNote, without_notes
 from stacktool.model.reverts.pieces import Piece
 from stacktool.model.reverts.ranges import runs
 from stacktool.model.text import readable
-from stacktool.revert.inventory import Inventory
+from stacktool.revert.hunk_inventory import HunkInventory
 from stacktool.revert.landed_change import LandedChange
 
 _MOST_FILES_LISTED = 20
 
 
 def revert_message(
-    inventory: Inventory, note: RevertNote, pieces: Collection[Piece], reason: str
+    inventory: HunkInventory, note: RevertNote, pieces: Collection[Piece], reason: str
 ) -> str:
     assert note.scope is not None
-    title = without_closing_keywords(inventory.subject.title)
+    title = without_closing_keywords(inventory.original.title)
     if note.is_partial:
         title = f"Partial revert {note.name}: {as_end_of_title(title)}"
     else:
@@ -38,24 +38,24 @@ def revert_message(
     return _joined(title, as_prose(reason), _asked(note), scope, note.statement, str(note))
 
 
-def reland_message(subject: LandedChange, note: RevertNote, reason: str | None) -> str:
-    title = subject.title
+def reland_message(original: LandedChange, note: RevertNote, reason: str | None) -> str:
+    title = original.title
     if not title.startswith('Reland "'):
         title = f'Reland "{title}"'
-    reverts = ", ".join(revert.commit[:10] for revert in subject.reverts)
+    reverts = ", ".join(revert.commit[:10] for revert in original.reverts)
     statement = f"{note.statement}\nIt restores what {reverts} took out."
-    described = without_notes(description_of_landed(subject.commit.message.text))
+    described = without_notes(description_of_landed(original.commit.message.text))
     text = _joined(title, as_prose(reason or ""), _asked(note), statement, described)
     return _with_credits(text, note)
 
 
-def backport_message(subject: LandedChange, note: RevertNote) -> str:
-    described = description_of_landed(subject.commit.message.text)
-    reverts = ", ".join(revert.commit[:10] for revert in subject.reverts)
+def backport_message(original: LandedChange, note: RevertNote) -> str:
+    described = description_of_landed(original.commit.message.text)
+    reverts = ", ".join(revert.commit[:10] for revert in original.reverts)
     less = f" It leaves out what {reverts} took back." if reverts else ""
     names = f"{note.name} (#{note.pr})" if note.pr and note.revision else note.name
     lead = f"Backport of {names}.{less}\n{note.statement}"
-    title = f"[{note.onto}] {as_end_of_title(subject.title)}"
+    title = f"[{note.onto}] {as_end_of_title(original.title)}"
     text = _joined(title, lead, _asked(note), described)
     return _with_credits(without_closing_keywords(text), note)
 
@@ -64,7 +64,7 @@ def _asked(note: RevertNote) -> str:
     return str(note.asking or "")
 
 
-def _files(inventory: Inventory, pieces: Iterable[Piece]) -> list[str]:
+def _files(inventory: HunkInventory, pieces: Iterable[Piece]) -> list[str]:
     lines = []
     for file, group in groupby(sorted(pieces), lambda piece: piece.file):
         numbers = [piece.number for piece in group]

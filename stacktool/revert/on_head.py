@@ -35,15 +35,16 @@ class PendingCommit:
     own_work: tuple[str, ...] = ()  # uncommitted before, and no part of this
 
 
-def has_other_work(past: TrunkHistory, subject: LandedChange) -> bool:
+def has_other_work(trunk_history: TrunkHistory, original: LandedChange) -> bool:
     """Whether any commit that HEAD adds to the trunk is about something else."""
-    notes = (RevertNote.of(commit.message) for commit in past.unlanded)
-    return any(note is None or note.commit != subject.commit.oid for note in notes)
+    notes = (RevertNote.of(commit.message) for commit in trunk_history.unlanded)
+    return any(note is None or note.commit != original.commit.oid for note in notes)
 
 
-def needs_here(past: TrunkHistory, alternative: str) -> RefusedError:
+def here_required(trunk_history: TrunkHistory, alternative: str) -> RefusedError:
+    commits = counted(len(trunk_history.unlanded), "commit")
     return RefusedError(
-        f"HEAD has {counted(len(past.unlanded), 'commit')} that {past.trunk.name} lacks.",
+        f"HEAD has {commits} that {trunk_history.trunk.name} lacks.",
         f"Add --here to build on top of that, or {alternative}.",
     )
 
@@ -51,7 +52,7 @@ def needs_here(past: TrunkHistory, alternative: str) -> RefusedError:
 def commit_again(
     context: Context,
     head: Head,
-    subject: LandedChange,
+    original: LandedChange,
     note: RevertNote,
     merged: Merged,
     message: str,
@@ -63,11 +64,11 @@ def commit_again(
     parent = objects.read_commit(clone, head.oid)
     if edit and not context.dry_run:
         texts = message, message, message
-        pending = PendingCommit(head.oid, merged.tree, subject.author, merged.conflicts, *texts)
+        pending = PendingCommit(head.oid, merged.tree, original.author, merged.conflicts, *texts)
         begin_edit(context, command, head, pending)
         return _waiting_outcome(command, pending)
     built = Rebuilder(clone, parent, dry_run=context.dry_run)
-    built.create(merged.tree, message, subject.author)
+    built.create(merged.tree, message, original.author)
     apply_move(context, branch_move(context, command, head, commit := built.finish()))
     if edit:
         row = _row(context, parent, commit)._replace(action="editing")

@@ -5,16 +5,19 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from stacktool.changes.summary import Summary
+from stacktool.context import Context
 from stacktool.git import patches
 from stacktool.git.clone import Clone
 from stacktool.model.commits.commit import Commit
 from stacktool.model.reverts.note import RevertNote
-from stacktool.revert.building import Reverts
 from stacktool.revert.dependents import Dependent
-from stacktool.revert.guarding import GuardedFile
+from stacktool.revert.guard_hunks import GuardedFile
+from stacktool.revert.plan import RevertPlan
 
 
 class RevertRow(NamedTuple):
+    """One commit or PR that was made."""
+
     change: Summary
     action: str  # committed, editing, created, unchanged or landed
     note: RevertNote | None
@@ -24,12 +27,16 @@ class RevertRow(NamedTuple):
 
 
 class Preview(NamedTuple):
+    """What a dry run shows of a commit."""
+
     message: str
     diff: str
 
 
 @dataclass(frozen=True)
 class RevertOutcome:
+    """The result of a revert, reland or backport."""
+
     changes: tuple[RevertRow, ...] = ()  # bottom first
     notes: tuple[str, ...] = ()
     dependents: tuple[Dependent, ...] = ()
@@ -51,10 +58,9 @@ def submit_command(note: RevertNote | None) -> str:
 
 
 def outcome_of(
-    clone: Clone,
-    reverts: Reverts,
+    context: Context,
+    reverts: RevertPlan,
     changes: Sequence[RevertRow],
-    dry_run: bool,
     notes: Sequence[str] = (),
     next_command: str | None = None,
 ) -> RevertOutcome:
@@ -64,7 +70,9 @@ def outcome_of(
             note=draft.note,
             hunks=tuple(piece.name for piece in sorted(draft.pieces)),
             guards=draft.guarded,
-            preview=preview(clone, draft.inventory.today, commit) if dry_run else None,
+            preview=preview(context.clone, draft.inventory.today, commit)
+            if context.dry_run
+            else None,
         )
         for made, draft, commit in zip(changes, reverts.drafts, reverts.commits, strict=True)
     )

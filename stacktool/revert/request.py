@@ -7,6 +7,8 @@ from stacktool.model.reverts.note import Requester
 
 @dataclass(frozen=True)
 class HunkSelection:
+    """The values of `--path`, `--exclude` and `--hunk`."""
+
     paths: tuple[str, ...] = ()
     excluded: tuple[str, ...] = ()
     hunks: tuple[str, ...] = ()
@@ -15,6 +17,8 @@ class HunkSelection:
 
 @dataclass(frozen=True)
 class Platform:
+    """The platform that `--keep-on` or `--only-on` names, and how to test for it."""
+
     name: str
     keeps_change: bool
     syntax: str | None = None
@@ -23,6 +27,8 @@ class Platform:
 
 @dataclass(frozen=True)
 class RevertRequest:
+    """Which change to revert, which part of it, and why."""
+
     target: str
     reason: str
     category: str | None = None
@@ -30,5 +36,4 @@ class RevertRequest:
     platform: Platform | None = None
     with_dependents: bool = False
     edit: bool = False  # conflicts in the target are then left in its files, not raised
-    dry_run: bool = False
     asking: Requester | None = None

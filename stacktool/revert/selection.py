@@ -9,14 +9,14 @@ from stacktool.model.reverts.pieces import FileChange, Piece
 from stacktool.model.reverts.ranges import parse_runs, runs
 from stacktool.model.settings.globs import Globs
 from stacktool.model.words import counted, listed
-from stacktool.revert.inventory import Inventory
+from stacktool.revert.hunk_inventory import HunkInventory
 from stacktool.revert.request import HunkSelection
 
 _HUNKS = re.compile(r"(.+):([0-9][0-9,-]*)", re.DOTALL)
 _SPECIAL_IN_A_GLOB = re.compile(r"[*?\[\]\\]|\A[!#]| \Z")
 
 
-def select(inventory: Inventory, selection: HunkSelection) -> tuple[list[Piece], list[str]]:
+def select(inventory: HunkInventory, selection: HunkSelection) -> tuple[list[Piece], list[str]]:
     """The pieces, and notes. A file that `--hunk` names counts for those hunks alone."""
     by_number = {piece for words in selection.hunks for piece in _numbered(inventory, words)}
     files = set() if selection.paths or by_number else set(inventory.files)
@@ -41,8 +41,8 @@ def select(inventory: Inventory, selection: HunkSelection) -> tuple[list[Piece],
     return sorted(chosen), notes
 
 
-def flags_to_exclude(inventory: Inventory, unwanted: Collection[Piece]) -> str:
-    """Ready for a shell."""
+def flags_to_exclude(inventory: HunkInventory, unwanted: Collection[Piece]) -> str:
+    """The `--exclude` flags that leave these hunks out, quoted for a shell."""
     flags = []
     for file in dict.fromkeys(piece.file for piece in sorted(unwanted)):
         own = [piece for piece in inventory.pieces if piece.file == file]
@@ -55,18 +55,18 @@ def flags_to_exclude(inventory: Inventory, unwanted: Collection[Piece]) -> str:
     return " ".join(flags)
 
 
-def _names(inventory: Inventory, file: FileChange) -> Iterable[str]:
+def _names(inventory: HunkInventory, file: FileChange) -> Iterable[str]:
     return file.path, file.old_path, inventory.path_today(file)
 
 
-def _matching(inventory: Inventory, pattern: str) -> set[FileChange]:
+def _matching(inventory: HunkInventory, pattern: str) -> set[FileChange]:
     if pattern in (".", "./"):
         return set(inventory.files)
     globs = Globs([pattern[1:] if pattern.startswith("./") else pattern])
     return {file for file in inventory.files if any(map(globs.matches, _names(inventory, file)))}
 
 
-def _numbered(inventory: Inventory, words: str) -> set[Piece]:
+def _numbered(inventory: HunkInventory, words: str) -> set[Piece]:
     if not (match := _HUNKS.fullmatch(words)):
         raise UsageError(f"{words!r} is not a hunk.", f"Write FILE:N. {_listing_hint(inventory)}")
     path, files = match[1].removeprefix("./"), inventory.files
@@ -90,12 +90,12 @@ def _numbered(inventory: Inventory, words: str) -> set[Piece]:
     return {own[number - 1] for number in numbers}
 
 
-def _no_match(inventory: Inventory, what: str) -> UsageError:
+def _no_match(inventory: HunkInventory, what: str) -> UsageError:
     paths = listed(file.path for file in inventory.files) or "no file"
     return UsageError(
-        f"{what} in {inventory.subject.name}, which changes {paths}.", _listing_hint(inventory)
+        f"{what} in {inventory.original.name}, which changes {paths}.", _listing_hint(inventory)
     )
 
 
-def _listing_hint(inventory: Inventory) -> str:
-    return f"`stacktool revert {inventory.subject.argument} --list-hunks` numbers its hunks."
+def _listing_hint(inventory: HunkInventory) -> str:
+    return f"`stacktool revert {inventory.original.argument} --list-hunks` numbers its hunks."

@@ -7,7 +7,7 @@ from stacktool.context import Context
 from stacktool.errors import RefusedError
 from stacktool.git import branches, history, objects, patches, worktrees
 from stacktool.git.clone import Head
-from stacktool.git.shielding import without_tracked_hooks
+from stacktool.git.untrusted import without_tracked_hooks
 from stacktool.model.pulls.layout import is_branch_name
 from stacktool.model.pulls.timeline import is_same_user
 from stacktool.review.outcome import ReviewOutcome

@@ -9,7 +9,7 @@ from stacktool.changes.landed import land_states_of_commits
 from stacktool.context import Context
 from stacktool.errors import RefusedError
 from stacktool.git import history, objects
-from stacktool.git.shielding import without_tracked_hooks
+from stacktool.git.untrusted import without_tracked_hooks
 from stacktool.model import limits
 from stacktool.model.commits.commit import Commit
 from stacktool.model.commits.tracking import TrackingTrailers

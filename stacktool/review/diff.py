@@ -11,7 +11,7 @@ from stacktool.context import Context
 from stacktool.git import checkout, objects, patches, trees
 from stacktool.git.interdiffs import Interdiff, exact_patch
 from stacktool.git.runner import encode
-from stacktool.git.shielding import without_attributes
+from stacktool.git.untrusted import without_attributes
 from stacktool.model.words import listed
 from stacktool.review.outcome import of_commit, of_pull
 from stacktool.review.reader import PullReader

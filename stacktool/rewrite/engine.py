@@ -23,7 +23,7 @@ class Rebuilder:
 
     def __init__(self, target: Clone | CommitWriter, base: Commit, *, dry_run: bool = False):
         if isinstance(target, Clone):
-            target = CommitWriter(target, rehearsal=dry_run)
+            target = CommitWriter(target, dry_run=dry_run)
         self._writer = target
         self.top = base
         self.successors: dict[str, Commit] = {}  # by the id that each had before

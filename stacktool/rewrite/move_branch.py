@@ -8,7 +8,7 @@ from stacktool.context import Context
 from stacktool.errors import RefusedError, StacktoolError, UsageError
 from stacktool.git import branches, checkout, history, index, notes, sequencer
 from stacktool.git.clone import Clone, Head, head_moved
-from stacktool.git.shielding import without_tracked_hooks
+from stacktool.git.untrusted import without_tracked_hooks
 from stacktool.model.commits.commit import Commit
 from stacktool.model.pulls.pull import Repository
 from stacktool.model.reverts.pieces import FileChange
@@ -116,6 +116,8 @@ def apply_move(context: Context, move: Move, then: Paused | None = None) -> None
 
 def finish_interrupted(context: Context) -> Move | None:
     """Finish the move that a killed command left, and return it. Hold the clone's lock."""
+    if not context.dry_run:
+        index.remove_stale_lock(context.clone)
     operation = load_operation(context.clone)
     if (move := operation.move) is None:
         return None
@@ -125,7 +127,6 @@ def finish_interrupted(context: Context) -> Move | None:
             "Run it again without --dry-run, and it will finish.",
         )
     clone = without_tracked_hooks(context.clone)  # The files may be those of someone's PR.
-    index.remove_stale_lock(clone)
     head = clone.head()
     if head not in (move.old, move.new):
         save_operation(clone, Operation())

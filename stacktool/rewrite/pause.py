@@ -8,7 +8,7 @@ from typing import NamedTuple
 from stacktool.context import Context
 from stacktool.errors import RefusedError, UsageError
 from stacktool.git import checkout, index, sequencer, trees, worktrees
-from stacktool.git.shielding import without_tracked_hooks
+from stacktool.git.untrusted import without_tracked_hooks
 from stacktool.model.words import listed
 from stacktool.rewrite.move_branch import apply_move, finish_interrupted
 from stacktool.state.lock import clone_lock

@@ -108,4 +108,5 @@ def without_landed(pick: Pick, change: Change, state: LandState | None) -> Pick:
     else:
         note = f"{change.name} has landed. What you changed since is kept."
     way = f" For a new PR, run `stacktool unlink {change.number}`." if change.number else ""
-    return replace(pick, parent_tree=state.remainder[0], note=note + way)
+    before, after = state.remainder
+    return replace(pick, parent_tree=before, tree=after, note=note + way)

@@ -134,8 +134,6 @@ class Journal:
             ref, time = self._context.clone.head_ref(), int(self._context.clock.now())
             self.record(JournalEntry(command, time, ref, words=words, way_back=way_back))
 
-    record_deed = record_remote_action
-
     def record(self, *entries: JournalEntry) -> None:
         self._moves = self._moves[-_KEPT:] + [
             {name: value for name, value in entry._asdict().items() if value is not None}

@@ -33,7 +33,7 @@ def clone_lock(
     """
     with nullcontext() if dry_run or context.dry_run else _locked(context, command):
         if not while_paused:
-            refuse_if_unfinished(context.clone)
+            refuse_if_unfinished(context.clone, allows_edit_stop=True)
         yield
 
 

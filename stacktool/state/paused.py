@@ -90,8 +90,12 @@ def find_unfinished(clone: Clone) -> Unfinished | None:
     return None
 
 
-def refuse_if_unfinished(clone: Clone) -> None:
-    if found := find_unfinished(clone):
+def refuse_if_unfinished(clone: Clone, *, allows_edit_stop: bool = False) -> None:
+    """`allows_edit_stop` lets it pass where the user's own `git rebase -i` was told to stop."""
+    if (found := find_unfinished(clone)) is None:
+        return
+    is_gits = found.next_command == "git rebase --continue"
+    if not (allows_edit_stop and is_gits and worktrees.rebase_stopped_on_request(clone)):
         raise RefusedError(found.message, found.hint)
 
 
@@ -140,8 +144,3 @@ def _read(clone: Clone) -> tuple[Path, dict[str, Any]]:
 
 def _path(clone: Clone) -> Path:
     return clone.git_dir / "stacktool-operation.json"
-
-
-def paused_command(clone: Clone) -> str | None:
-    found = find_unfinished(clone)
-    return found.next_command.split()[1] if found and "--continue" in found.next_command else None

@@ -102,7 +102,7 @@ class _StackSubmit:
     def describe(self) -> SubmitResult:
         """A dry run cannot read the PRs that it would open, so it plans everything at once."""
         context, selection = self._context, self._read()
-        writer = CommitWriter(context.clone, rehearsal=True)
+        writer = CommitWriter(context.clone, dry_run=True)
         reopens = self._plan_reopens(selection)
         converts = self._plan_conversion(selection) + plan_new_stack_comments(context, selection)
         if selection.lower_updates:

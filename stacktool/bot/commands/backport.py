@@ -24,8 +24,6 @@ def backport(onto: str) -> CommandTask:
 @landed_pulls.for_commenters()
 def _backport(onto: str, ctx: CommandContext) -> Answer:
     base, asking = landed_pulls.trunk_of(ctx), landed_pulls.asking_of(ctx)
-    options = workflow.BackportOptions(
-        onto, base, edit=False, verify=False, dry_run=False, asking=asking
-    )
+    options = workflow.BackportOptions(onto, base, edit=False, verify=False, asking=asking)
     outcome = workflow.backport(ctx.context, landed_pulls.target_of(ctx), options)
     return landed_pulls.proposed(ctx, outcome, f"backports it to {code_span(onto)}")

@@ -19,10 +19,10 @@ from stacktool.model.words import counted, listed
 from stacktool.revert import flags
 from stacktool.revert.landed_change import LandedChange, TrunkHistory
 from stacktool.revert.landing import UnlandedRevert, land_revert
-from stacktool.revert.listing import ListedHunk
+from stacktool.revert.list_hunks import ListedHunk
 from stacktool.revert.outcome import RevertOutcome
 from stacktool.revert.request import HunkSelection, Platform, RevertRequest
-from stacktool.revert.workflow import Hunks, hunks_of
+from stacktool.revert.workflow import HunkList, hunks_of
 
 _MOST_LINES = 16
 _LONGEST_LINE = 200
@@ -63,8 +63,8 @@ def revert(
 
 def _find_change(ctx: CommandContext) -> tuple[TrunkHistory, LandedChange]:
     trunk = find_trunk(ctx.context, landed_pulls.trunk_of(ctx))
-    past = TrunkHistory(ctx.context, trunk, trunk.tip)
-    return past, past.find(target_of(ctx))
+    trunk_history = TrunkHistory(ctx.context, trunk, trunk.tip)
+    return trunk_history, trunk_history.find(target_of(ctx))
 
 
 @for_commenters()
@@ -84,9 +84,9 @@ def _revert(
     with_dependents: bool,
     ctx: CommandContext,
 ) -> Answer:
-    past, subject = _find_change(ctx)
-    trunk, earlier = past.trunk.name, _made_for_this_comment(ctx, subject)
-    if taken_back := sorted(earlier.keys() - {each.commit for each in subject.reverts}):
+    trunk_history, original = _find_change(ctx)
+    trunk, earlier = trunk_history.trunk.name, _made_for_this_comment(ctx, original)
+    if taken_back := sorted(earlier.keys() - {each.commit for each in original.reverts}):
         return Answer(f"This was reverted in {listed(taken_back)}, and has been relanded since.")
     asking = landed_pulls.asking_of(ctx)
     request = RevertRequest(
@@ -101,16 +101,16 @@ def _revert(
     if outcome.changes:
         made = outcome.changes[-1]
         return _landed(ctx, trunk, made.change.commit, made.note, outcome)
-    if ours := [each.commit for each in subject.reverts if each.commit in earlier]:
+    if ours := [each.commit for each in original.reverts if each.commit in earlier]:
         return _landed(ctx, trunk, ours[-1], earlier[ours[-1]], RevertOutcome())
     return Answer(with_notes("", outcome))
 
 
-def _made_for_this_comment(ctx: CommandContext, subject: LandedChange) -> dict[str, RevertNote]:
+def _made_for_this_comment(ctx: CommandContext, original: LandedChange) -> dict[str, RevertNote]:
     """A run that was cut short may have got as far as the trunk."""
     return {
         oid: note
-        for oid, commit in objects.read_commits(ctx.context.clone, subject.sequels).items()
+        for oid, commit in objects.read_commits(ctx.context.clone, original.sequels).items()
         for note in RevertNote.all_in(commit.message.text)[:1]
         if note.action is Action.REVERT and note.asking == landed_pulls.asking_of(ctx)
     }
@@ -152,7 +152,7 @@ def _left_open(ctx: CommandContext, unlanded: UnlandedRevert) -> Answer:
     return Answer("\n\n".join([lead, code_block(reasons), way]), new_heads=(number,))
 
 
-def _hunk_list(listing: Hunks) -> str:
+def _hunk_list(listing: HunkList) -> str:
     parts, room = [], _ROOM
     for place, hunk in enumerate(listing.hunks):
         text = _hunk_entry(hunk)

@@ -99,9 +99,7 @@ def revert(
     by_hand = "An edited revert needs review. Edit it on HEAD, then run `stacktool submit`."
     pausing.check_apart(flag, is_remote, "--edit", edit, by_hand)
     platform = flags.checked_platform(keep_on, only_on, guard, condition)
-    request = RevertRequest(
-        target, reason, category, selection, platform, with_dependents, edit, invocation.dry_run
-    )
+    request = RevertRequest(target, reason, category, selection, platform, with_dependents, edit)
     choose = None
     if interactive:
         from stacktool.cli.views.revert_hunks import chooser
@@ -113,14 +111,14 @@ def revert(
         from stacktool.land.options import LandOptions
         from stacktool.revert.landing import revert_on_trunk
 
-        wishes = LandOptions(base, wait, minutes, force_reason=force_reason)
-        with reporting_stops(invocation.dry_run):
+        land_options = LandOptions(base, wait, minutes, force_reason=force_reason)
+        with reporting_stops():
             outcome = revert_on_trunk(
-                invocation.context, request, wishes, verify=not no_verify, choose=choose
+                invocation.context, request, land_options, verify=not no_verify, choose=choose
             )
     elif submit:
         invocation.start_finding_token()
-        from stacktool.revert.submitting import revert_by_pull
+        from stacktool.revert.by_pull import revert_by_pull
 
         outcome = revert_by_pull(
             invocation.context, request, base, verify=not no_verify, choose=choose

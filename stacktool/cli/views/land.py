@@ -21,7 +21,7 @@ _DRY_RUN_NOTE = "This was a dry run. Nothing was changed."
 
 
 @contextmanager
-def reporting_stops(_dry_run: bool = False) -> Iterator[None]:
+def reporting_stops() -> Iterator[None]:
     """With --json, a failure also lists each PR with its blockers."""
     try:
         yield

@@ -21,7 +21,7 @@ def show_outcome(
     terminal: Terminal, outcome: RevertOutcome, *, as_json: bool, dry_run: bool
 ) -> None:
     reverted = {made.note.commit for made in outcome.changes if made.note}
-    left = [each for each in outcome.dependents if each.subject.commit.oid not in reverted]
+    left = [each for each in outcome.dependents if each.original.commit.oid not in reverted]
     if as_json:
         dependents = [_dependent_json(each, each not in left) for each in outcome.dependents[::-1]]
         more = {"dependents": dependents, "notes": outcome.notes, "dry_run": dry_run}
@@ -99,7 +99,7 @@ def _change_json(made: RevertRow) -> dict[str, object]:
 
 
 def _dependent_json(dependent: Dependent, is_reverted: bool) -> dict[str, object]:
-    later = dependent.subject
+    later = dependent.original
     names = {
         "commit": later.commit.oid,
         "title": later.title,

@@ -12,10 +12,10 @@ from stacktool.cli.views.fitting import cut
 from stacktool.cli.views.revert import diff_lines
 from stacktool.errors import UsageError
 from stacktool.model.text import readable
-from stacktool.revert.listing import Chooser, ListedHunk
+from stacktool.revert.list_hunks import Chooser, ListedHunk
 
 if TYPE_CHECKING:
-    from stacktool.revert.workflow import Hunks
+    from stacktool.revert.workflow import HunkList
 
 _MOST_LINES_LISTED = 16
 _ANSWERS = {
@@ -28,14 +28,16 @@ _ANSWERS = {
 }
 
 
-def show_hunks(terminal: Terminal, listing: "Hunks", *, as_json: bool) -> None:
-    subject = listing.subject
+def show_hunks(terminal: Terminal, listing: "HunkList", *, as_json: bool) -> None:
+    original = listing.original
     if as_json:
-        names = {"commit": subject.commit.oid, "pr": subject.pr, "revision": subject.revision}
+        names = {"commit": original.commit.oid, "pr": original.pr, "revision": original.revision}
         hunks = list(map(_as_json, listing.hunks))
-        terminal.show_json(names | {"title": subject.title, "hunks": hunks, "notes": listing.notes})
+        terminal.show_json(
+            names | {"title": original.title, "hunks": hunks, "notes": listing.notes}
+        )
     else:
-        lines = [click.style(cut(f"{subject.name}  {subject.title}", terminal.width), bold=True)]
+        lines = [click.style(cut(f"{original.name}  {original.title}", terminal.width), bold=True)]
         # Only a screen is short of room.
         most = _MOST_LINES_LISTED if terminal.width else None
         terminal.show_lines(lines + [line for hunk in listing.hunks for line in _lines(hunk, most)])

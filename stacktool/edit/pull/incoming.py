@@ -139,7 +139,9 @@ class Incoming:
         self._updates.append(VersionUpdate(*old, *new))
         self._marks.add(mark_of(source.oid))
         self._sources.append("a newer submit")
-        if (head := self._branches.head) and not diffs.same_changes(self._clone, {0: (old, new)}):
+        if (head := self._branches.head) and not diffs.same_diff(
+            self._clone, self._trunk, old, new
+        ):
             self._people += self._editors_since(head, old[1])
 
     def _editors_since(self, head: Commit, tree: str) -> list[str]:
@@ -154,7 +156,7 @@ class Incoming:
         submits = {
             n: (shown[n + 1], shown[n]) for n, c in enumerate(newer) if c.message.is_poisoned
         }
-        rebases = diffs.same_changes(self._clone, submits)
+        rebases = diffs.same_diffs(self._clone, self._trunk, submits)
         # Whoever submits is the author of the commit on the head branch.
         return [newer[n].author_address for n in reversed(submits) if n not in rebases]
 

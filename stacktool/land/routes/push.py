@@ -22,7 +22,7 @@ def plan(
     marks_merged: bool,
 ) -> tuple[Step, StackVerdict]:
     """The push, and the verdict that a new read would give after it."""
-    trunk, writer = stack.trunk, CommitWriter(context.clone, rehearsal=context.dry_run)
+    trunk, writer = stack.trunk, CommitWriter(context.clone, dry_run=context.dry_run)
     tip, verdicts = trunk.tip, dict(stack.verdicts)
     for pull, draft in zip(pulls, drafts, strict=True):
         assert pull.replayed is not None

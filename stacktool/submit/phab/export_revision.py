@@ -208,7 +208,7 @@ class _Exporter:
     def _commit(self, draft: Commit, tip: str | None) -> RefUpdate:
         """Write the commit, and let the pre-push hook see it."""
         context = self._context
-        writer = CommitWriter(context.clone, rehearsal=context.dry_run)
+        writer = CommitWriter(context.clone, dry_run=context.dry_run)
         update = RefUpdate(self._branch, tip, writer.write(draft).oid)
         writer.flush()
         if self._options.verify and not context.dry_run:

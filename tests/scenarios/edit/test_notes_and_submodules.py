@@ -11,9 +11,9 @@ def notes(person):
 def test_notes_follow_every_rewrite_and_its_undo(alice, bob, github):
     alice.git("config", "notes.rewriteRef", "refs/notes/commits")
     alice.stack("A", "B")
-    alice.submit()
     alice.git("notes", "add", "-m", "lower", "HEAD~")
     alice.git("notes", "add", "-m", "upper")
+    alice.submit()
     bob.push_to_trunk("Fix\n", branch="gh/alice/1/head")
     bob.push_to_trunk("News\n")
     github.edit(2, title="From the web")

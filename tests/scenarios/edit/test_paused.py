@@ -88,6 +88,20 @@ def test_either_program_aborts_all_the_way(alice, command, program):
     alice.run("unlink")
 
 
+@pytest.mark.parametrize("ending", ["--continue", "--abort"])
+def test_a_rebase_of_a_detached_head_stays_detached(alice, bob, ending):
+    alice.stack("A", "B")
+    alice.git("switch", "--detach")
+    bob.push_to_trunk("Theirs\n", {"b.txt": "theirs\n"})
+    alice.run("rebase", expect=4)
+    resolve(alice, "b.txt")
+
+    alice.run("rebase", ending)
+
+    assert alice.git("status", "--short", "--branch") == "## HEAD (no branch)"
+    assert alice.head("HEAD~2") == (alice.head("topic~2") if ending == "--abort" else bob.head())
+
+
 def test_continue_takes_only_a_whole_resolution_also_one_that_was_committed(alice):
     pause(alice, "rebase")
     assert "still a conflict in f" in alice.refused("rebase", "--continue", expect=4)

@@ -1,4 +1,4 @@
-"""Views of a clone in which the files that are checked out, which may be a PR's, have no say."""
+"""Running git without trusting the checked-out files, which may be someone else's PR."""
 
 import tempfile
 from collections.abc import Iterator

@@ -19,13 +19,15 @@ Pieces = frozenset[Piece]
 Layers = dict[Guards, Pieces]
 
 
-class Inventory:
-    def __init__(self, clone: Clone, subject: LandedChange, today: str) -> None:
+class HunkInventory:
+    """The numbered hunks of a landed change, and the state of each in today's tree."""
+
+    def __init__(self, clone: Clone, original: LandedChange, today: str) -> None:
         self._clone = clone
-        self.subject = subject
+        self.original = original
         self.today = today
         self.files = trees.changed_files(
-            clone, subject.parent_tree, subject.commit.tree, renames=True
+            clone, original.parent_tree, original.commit.tree, renames=True
         )
         pairs = {
             f: (f.old.oid, f.new.oid)
@@ -60,7 +62,7 @@ class Inventory:
         return pieces.followed(piece.span.new, self._edits_since(piece.file)[1])
 
     def presence(self, piece: Piece) -> Presence:
-        if piece in self.undone or (self.subject.is_reverted and not self.is_back):
+        if piece in self.undone or (self.original.is_reverted and not self.is_back):
             return Presence.REVERTED
         if any(piece in guarded for guarded in self.layers.values()):
             return Presence.GUARDED
@@ -68,12 +70,12 @@ class Inventory:
 
     @cached_property
     def is_back(self) -> bool:
-        """Whether all of it stands, which an unmarked commit may have brought about."""
+        """Whether every hunk is present, as after a reland that does not say so."""
         return all(self._seen(piece) is Presence.STANDING for piece in self.pieces)
 
     @cached_property
     def undone(self) -> Pieces:
-        """What earlier reverts say that they took out, unless it has come back unannounced."""
+        """The hunks that earlier reverts record as removed, unless they are present again."""
         recorded = self._recorded.get(None, frozenset())
         standing = {piece for piece in recorded if self._seen(piece) is Presence.STANDING}
         # Among lines that repeat, a diff can take a piece's neighbours for the piece.
@@ -90,10 +92,10 @@ class Inventory:
     def tree_without(self, gone: Collection[Piece]) -> str:
         """The commit's tree, had it lacked these pieces."""
         if len(gone) == len(self.pieces):
-            return self.subject.parent_tree
+            return self.original.parent_tree
         files = self._files_without(gone)
         self._check_fit(files)
-        return trees.with_files(self._clone, self.subject.commit.tree, files)
+        return trees.with_files(self._clone, self.original.commit.tree, files)
 
     def _files_without(self, gone: Collection[Piece]) -> dict[str, File | None]:
         removed: dict[str, File | None] = {}
@@ -130,7 +132,7 @@ class Inventory:
     @cached_property
     def _recorded(self) -> dict[Guards | None, Pieces]:
         recorded: dict[Guards | None, Pieces] = {}
-        for scope in (revert.scope for revert in self.subject.reverts):
+        for scope in (revert.scope for revert in self.original.reverts):
             if scope and scope.of == len(self.pieces):
                 named = {self.pieces[index - 1] for index in scope.hunks}
                 recorded[scope.guards] = recorded.get(scope.guards, frozenset()) | named
@@ -141,7 +143,7 @@ class Inventory:
         paths = {file.path for file in self.files if file.new}
         if paths == trees.files_in(self._clone, self.today, paths).keys():
             return {}
-        return hunks.renames(self._clone, self.subject.commit.tree, self.today)
+        return hunks.renames(self._clone, self.original.commit.tree, self.today)
 
     @cached_property
     def _files_today(self) -> dict[str, File]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from stacktool.git.runner import decode
 from stacktool.model.reverts.pieces import FileChange, Piece, PieceKind, Presence, lines_of
 from stacktool.model.text import readable
-from stacktool.revert.inventory import Inventory
+from stacktool.revert.hunk_inventory import HunkInventory
 
 _CONTEXT = 2
 _REMARKS = {
@@ -18,6 +18,8 @@ _REMARKS = {
 
 
 class ListedHunk(NamedTuple):
+    """One hunk, with its state today and its lines."""
+
     piece: Piece
     presence: Presence
     path_today: str
@@ -32,7 +34,7 @@ class ListedHunk(NamedTuple):
 Chooser = Callable[[Sequence[ListedHunk]], Sequence[ListedHunk]]
 
 
-def describe(inventory: Inventory, pieces: Iterable[Piece]) -> list[ListedHunk]:
+def describe(inventory: HunkInventory, pieces: Iterable[Piece]) -> list[ListedHunk]:
     @cache
     def lines(file: FileChange) -> list[list[str]]:
         sides = map(lines_of, inventory.texts(file))
@@ -67,7 +69,7 @@ def describe(inventory: Inventory, pieces: Iterable[Piece]) -> list[ListedHunk]:
     ]
 
 
-def asking_once(choose: Chooser) -> Chooser:
+def remembering_choice(choose: Chooser) -> Chooser:
     """A revert that lost a race is built again, and must not ask again."""
     picked: list[set[str]] = []
 

@@ -10,18 +10,25 @@ from stacktool.model.reverts.extent import seal_of
 from stacktool.model.reverts.note import Action, Guards, Requester, RevertNote, RevertScope
 from stacktool.model.reverts.pieces import Piece, Presence
 from stacktool.model.settings.config import Config
-from stacktool.revert.guard_faults import Fault, GuardFaultError, refusal
-from stacktool.revert.guarding import GuardedFile, choose_guards
-from stacktool.revert.inventory import Inventory, Pieces
+from stacktool.revert.guard_hunks import (
+    GuardedFile,
+    GuardFailedError,
+    GuardFailure,
+    choose_guards,
+    guard_refusal,
+)
+from stacktool.revert.hunk_inventory import HunkInventory, Pieces
 from stacktool.revert.landed_change import LandedChange
 from stacktool.revert.message import revert_message
+from stacktool.revert.remove_hunks import HunkRemover, RevertedTree
 from stacktool.revert.request import Platform, RevertRequest
-from stacktool.revert.undoing import RevertedTree, Undoer
 
 
 @dataclass(frozen=True)
-class Draft:
-    inventory: Inventory
+class RevertDraft:
+    """The revert of one change, before it is committed."""
+
+    inventory: HunkInventory
     pieces: Pieces
     tree: str
     conflicts: tuple[str, ...]
@@ -32,31 +39,31 @@ class Draft:
     asking: Requester | None
 
     @property
-    def subject(self) -> LandedChange:
-        return self.inventory.subject
+    def original(self) -> LandedChange:
+        return self.inventory.original
 
     @property
     def note(self) -> RevertNote:
-        note = self.subject.note(Action.REVERT)
+        note = self.original.note(Action.REVERT)
         return note._replace(category=self.category, scope=self.scope, asking=self.asking)
 
     @property
     def message(self) -> str:
         return revert_message(self.inventory, self.note, self.pieces, self.reason)
 
-    def as_edited(self, *, leaves_some: bool) -> "Draft":
+    def as_edited(self, *, leaves_some: bool) -> "RevertDraft":
         left = max(self.scope.left, int(leaves_some))
         return replace(self, scope=self.scope._replace(left=left, seal=None))
 
 
-def still_there(
-    inventory: Inventory, pieces: Collection[Piece], platform: Platform | None
+def unreverted(
+    inventory: HunkInventory, pieces: Collection[Piece], platform: Platform | None
 ) -> Pieces:
-    """Those that no earlier revert has dealt with in the way that is asked for now."""
-    subject = inventory.subject
-    unrecorded = [revert for revert in subject.reverts if not revert.scope]
+    """The hunks that no earlier revert has removed, or guarded for this platform."""
+    original = inventory.original
+    unrecorded = [revert for revert in original.reverts if not revert.scope]
     # A diff is the last resort: lines that repeat mislead it, and so do old lines in a guard.
-    if subject.is_reverted or (unrecorded and not any(revert.has_guards for revert in unrecorded)):
+    if original.is_reverted or (unrecorded and not any(revert.has_guards for revert in unrecorded)):
         done = {piece for piece in pieces if inventory.presence(piece) is Presence.REVERTED}
     else:
         done = set(inventory.undone)
@@ -73,24 +80,24 @@ def draft_revert(
     clone: Clone,
     merger: Merger,
     config: Config,
-    inventory: Inventory,
+    inventory: HunkInventory,
     chosen: Collection[Piece],
     request: RevertRequest,
-) -> Draft | None:
-    """None if all of that is gone already."""
+) -> RevertDraft | None:
+    """The revert of the chosen hunks. None if they are all reverted already."""
     platform = request.platform
-    if not (pieces := still_there(inventory, chosen, platform)):
+    if not (pieces := unreverted(inventory, chosen, platform)):
         return None
-    undoer = Undoer(clone, merger, inventory, is_for_editing=request.edit)
+    remover = HunkRemover(clone, merger, inventory, is_for_editing=request.edit)
     guards = None
     if platform:
-        guards, undone = _behind_guards(clone, config, platform, undoer, inventory, pieces)
+        guards, undone = _behind_guards(clone, config, platform, remover, inventory, pieces)
     if guards is None or _leave_no_platform(inventory, guards, pieces):
-        guards, undone = None, undoer.undo(pieces, None)
+        guards, undone = None, remover.remove(pieces, None)
     tree, conflicts, guarded = undone
     if tree == inventory.today and not conflicts:
         return None
-    left = still_there(inventory, inventory.pieces, None) - (frozenset() if guards else pieces)
+    left = unreverted(inventory, inventory.pieces, None) - (frozenset() if guards else pieces)
     seal = seal_of(hunks.patch_of_trees(clone, inventory.today, tree))
     scope = RevertScope(
         frozenset(p.index for p in pieces), len(inventory.pieces), len(left), guards, seal
@@ -98,11 +105,11 @@ def draft_revert(
     paths = {inventory.path_today(piece.file) for piece in pieces if guards}
     own = tuple(file for file in guarded if file.path in paths)
     why = request.reason, request.category, request.asking
-    return Draft(inventory, pieces, tree, conflicts, own, scope, *why)
+    return RevertDraft(inventory, pieces, tree, conflicts, own, scope, *why)
 
 
-def _leave_no_platform(inventory: Inventory, guards: Guards, pieces: Pieces) -> bool:
-    """Whether the pieces now stand only where these guards would take them out."""
+def _leave_no_platform(inventory: HunkInventory, guards: Guards, pieces: Pieces) -> bool:
+    """Whether these guards, with the earlier ones, would leave the hunks on no platform."""
     opposed = (
         guarded
         for earlier, guarded in inventory.layers.items()
@@ -116,21 +123,21 @@ def _behind_guards(
     clone: Clone,
     config: Config,
     platform: Platform,
-    undoer: Undoer,
-    inventory: Inventory,
+    remover: HunkRemover,
+    inventory: HunkInventory,
     pieces: Pieces,
 ) -> tuple[Guards, RevertedTree]:
-    """After a fault it goes on with the rest, so that the flags in its hint are sure to do."""
-    faults: dict[Piece, Fault] = {}
-    while rest := pieces.difference(faults):
+    """Guard the hunks. After a failure it tries the rest, so that its hint names every one."""
+    failures: dict[Piece, GuardFailure] = {}
+    while rest := pieces.difference(failures):
         try:
             guards = choose_guards(clone, config, platform, inventory, rest)
-            undone = undoer.undo(rest, guards)
-        except GuardFaultError as error:
-            faults |= error.faults
-            if rest & error.faults.keys():
+            undone = remover.remove(rest, guards)
+        except GuardFailedError as error:
+            failures |= error.failures
+            if rest & error.failures.keys():
                 continue
-        if faults:
+        if failures:
             break
         return guards, undone
-    raise refusal(inventory, faults, pieces)
+    raise guard_refusal(inventory, failures, pieces)

@@ -8,34 +8,36 @@ from stacktool.git.merging import Merged, Merger
 from stacktool.model.reverts.history import InForce
 from stacktool.model.reverts.note import Guards, RevertNote
 from stacktool.revert import guards as engine
-from stacktool.revert.guarding import guard_for
+from stacktool.revert.guard_hunks import guard_for
 from stacktool.revert.landed_change import LandedChange
 
 
-class Part(NamedTuple):
+class RevertDiff(NamedTuple):
+    """The trees before and after a revert, and the guards that it added."""
+
     before: str
     after: str
     guards: Guards | None
 
 
-def restore(clone: Clone, merger: Merger, subject: LandedChange, onto: str) -> Merged:
+def restore(clone: Clone, merger: Merger, original: LandedChange, onto: str) -> Merged:
     def redo_change(tree: str) -> Merged:
-        return merger.replay(subject.parent_tree, subject.commit.tree, tree)
+        return merger.replay(original.parent_tree, original.commit.tree, tree)
 
     tree, conflicts = onto, dict[str, None]()
-    for revert in reversed(subject.reverts):
+    for revert in reversed(original.reverts):
         own = own_part(clone, merger, revert)
         merged = _reverse(clone, merger, own, tree) if own else redo_change(tree)
         tree, conflicts = merged.tree, conflicts | dict.fromkeys(merged.conflicts)
-    if conflicts and not any(revert.has_guards for revert in subject.reverts):
+    if conflicts and not any(revert.has_guards for revert in original.reverts):
         redone = redo_change(onto)
         if not redone.conflicts:
             return redone
     return Merged(tree, tuple(conflicts))
 
 
-def own_part(clone: Clone, merger: Merger, revert: InForce) -> Part | None:
-    """What the commit did to this change alone. None if it took others too, in some unknown way."""
+def own_part(clone: Clone, merger: Merger, revert: InForce) -> RevertDiff | None:
+    """What the revert did to this change alone. None if that cannot be told from the rest."""
     before, after, _ = whole_of(clone, revert.commit)
     message = objects.read_commit(clone, revert.commit).message
     notes = RevertNote.all_in(message.text)
@@ -53,17 +55,17 @@ def own_part(clone: Clone, merger: Merger, revert: InForce) -> Part | None:
             if conflicts:
                 return None
     scope = notes[0 if revert.is_shared else -1].scope if notes else None
-    return Part(before, after, scope.guards if scope else None)
+    return RevertDiff(before, after, scope.guards if scope else None)
 
 
-def whole_of(clone: Clone, oid: str) -> Part:
+def whole_of(clone: Clone, oid: str) -> RevertDiff:
     commit = objects.read_commit(clone, oid)
     parents = objects.read_commits(clone, commit.parents[:1]).values()
     before = next((parent.tree for parent in parents), None) or trees.empty_tree(clone)
-    return Part(before, commit.tree, None)
+    return RevertDiff(before, commit.tree, None)
 
 
-def _reverse(clone: Clone, merger: Merger, part: Part, onto: str) -> Merged:
+def _reverse(clone: Clone, merger: Merger, part: RevertDiff, onto: str) -> Merged:
     merged = merger.replay(part.after, part.before, onto)
     if not (merged.conflicts and part.guards):
         return merged

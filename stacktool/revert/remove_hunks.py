@@ -1,4 +1,4 @@
-"""Taking pieces of one change out of today's tree, on top of whatever went before."""
+"""Removing hunks of one change from today's tree, allowing for its earlier reverts."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -10,104 +10,115 @@ from stacktool.git.clone import Clone
 from stacktool.git.merging import Merged, Merger
 from stacktool.model.reverts.note import Guards
 from stacktool.model.reverts.pieces import File, PieceKind
-from stacktool.revert.guarding import GuardedFile, guard_tree
-from stacktool.revert.inventory import Inventory, Layers, Pieces
-from stacktool.revert.restoring import restore
+from stacktool.revert.guard_hunks import GuardedFile, guard_tree
+from stacktool.revert.hunk_inventory import HunkInventory, Layers, Pieces
+from stacktool.revert.restore import restore
 
 
 class RevertedTree(NamedTuple):
+    """A tree without some hunks, with its conflicts and the files that got guards."""
+
     tree: str
     conflicts: tuple[str, ...] = ()
     guarded: tuple[GuardedFile, ...] = ()
 
 
-class Undoer:
+class HunkRemover:
+    """Removes hunks of a change, everywhere or behind a platform's guards."""
+
     def __init__(
-        self, clone: Clone, merger: Merger, inventory: Inventory, *, is_for_editing: bool
+        self, clone: Clone, merger: Merger, inventory: HunkInventory, *, is_for_editing: bool
     ) -> None:
         self._clone = clone
         self._merger = merger
         self._inventory = inventory
         self._is_for_editing = is_for_editing
 
-    def undo(self, pieces: Pieces, guards: Guards | None) -> RevertedTree:
+    def remove(self, pieces: Pieces, guards: Guards | None) -> RevertedTree:
         inventory = self._inventory
         files = {piece.file for piece in pieces}
         is_near_guards = any(p.file in files for each in inventory.layers.values() for p in each)
         if is_near_guards and (pristine := self._before_earlier_reverts()):
             # A guard may hold two copies of a line, and a merge would reach only one of them.
             if guards is None:
-                return self._afresh(
+                return self._from_pristine(
                     pristine, inventory.undone | pieces, _less(inventory.layers, pieces)
                 )
             wider = inventory.layers.get(guards, frozenset()) | pieces
-            return self._afresh(pristine, inventory.undone, inventory.layers | {guards: wider})
+            return self._from_pristine(
+                pristine, inventory.undone, inventory.layers | {guards: wider}
+            )
         if guards:
-            return self._layered(inventory.today, inventory.undone, {guards: pieces})
-        merged = self._plain(inventory.today, inventory.undone, pieces)
-        return RevertedTree(*self._past_old_guards(merged, pieces))
+            return self._with_guards(inventory.today, inventory.undone, {guards: pieces})
+        merged = self._without_hunks(inventory.today, inventory.undone, pieces)
+        return RevertedTree(*self._resolve_guard_conflicts(merged, pieces))
 
     def _before_earlier_reverts(self) -> str | None:
         """Today's tree without them, provided that making them again gives back today's."""
         inventory = self._inventory
-        restored = restore(self._clone, self._merger, inventory.subject, inventory.today)
+        restored = restore(self._clone, self._merger, inventory.original, inventory.today)
         if restored.conflicts:
             return None
         try:
-            again = self._afresh(restored.tree, inventory.undone, inventory.layers)
+            again = self._from_pristine(restored.tree, inventory.undone, inventory.layers)
         except StacktoolError:
             return None
         return restored.tree if again.tree == inventory.today else None
 
-    def _past_old_guards(self, merged: Merged, pieces: Pieces) -> Merged:
+    def _resolve_guard_conflicts(self, merged: Merged, pieces: Pieces) -> Merged:
         """Guards written by hand can go from a file that returns to its old state entirely."""
         inventory = self._inventory
-        guarding = tuple(revert for revert in inventory.subject.reverts if revert.has_guards)
+        guarding = tuple(revert for revert in inventory.original.reverts if revert.has_guards)
         staying = set(inventory.pieces) - pieces - inventory.undone
         kept = {inventory.path_today(piece.file) for piece in staying}
         if not (merged.conflicts and guarding) or kept & set(merged.conflicts):
             return merged
-        subject = replace(inventory.subject, reverts=guarding)
-        restored = restore(self._clone, self._merger, subject, inventory.today)
-        again = self._plain(restored.tree, inventory.undone, pieces)
+        original = replace(inventory.original, reverts=guarding)
+        restored = restore(self._clone, self._merger, original, inventory.today)
+        again = self._without_hunks(restored.tree, inventory.undone, pieces)
         if restored.conflicts or again.conflicts:
             return merged
         files = trees.files_in(self._clone, again.tree, merged.conflicts)
         resolved = {path: files.get(path) for path in merged.conflicts}
         return Merged(trees.with_files(self._clone, merged.tree, resolved))
 
-    def _afresh(self, pristine: str, undone: Pieces, layers: Layers) -> RevertedTree:
-        merged = self._plain(pristine, frozenset(), undone)
-        result = self._layered(merged.tree, undone, layers)
+    def _from_pristine(self, pristine: str, undone: Pieces, layers: Layers) -> RevertedTree:
+        merged = self._without_hunks(pristine, frozenset(), undone)
+        result = self._with_guards(merged.tree, undone, layers)
         return result._replace(conflicts=_joined(merged.conflicts, result.conflicts))
 
-    def _layered(self, tree: str, undone: Pieces, layers: Layers) -> RevertedTree:
+    def _with_guards(self, tree: str, undone: Pieces, layers: Layers) -> RevertedTree:
         """Each side of the outermost guard holds the inner guards that still matter there."""
         if not layers:
             return RevertedTree(tree)
         inner = dict(layers)
         guards, pieces = inner.popitem()
-        kept = self._layered(tree, undone, inner)
-        merged = self._plain(tree, undone, pieces)
-        gone = self._layered(merged.tree, undone | pieces, _less(inner, pieces))
+        kept = self._with_guards(tree, undone, inner)
+        merged = self._without_hunks(tree, undone, pieces)
+        gone = self._with_guards(merged.tree, undone | pieces, _less(inner, pieces))
         conflicts = _joined(kept.conflicts, merged.conflicts, gone.conflicts)
         is_marked = merged.conflicts and self._is_for_editing
-        if is_marked and (clashing := self._clashing(tree, undone, pieces, merged)) < pieces:
+        if (
+            is_marked
+            and (clashing := self._conflicting_hunks(tree, undone, pieces, merged)) < pieces
+        ):
             # A file with markers takes no guard, so its other hunks get theirs first.
-            rest = self._layered(tree, undone, layers | {guards: pieces - clashing})
-            marked = self._plain(rest.tree, undone, clashing)
+            rest = self._with_guards(tree, undone, layers | {guards: pieces - clashing})
+            marked = self._without_hunks(rest.tree, undone, clashing)
             return RevertedTree(marked.tree, _joined(conflicts, marked.conflicts), rest.guarded)
         sides = kept.tree, gone.tree
         result, guarded = guard_tree(self._clone, self._inventory, guards, pieces, sides, conflicts)
         return RevertedTree(result, conflicts, tuple(guarded))
 
-    def _clashing(self, tree: str, undone: Pieces, pieces: Pieces, merged: Merged) -> Pieces:
-        """Those that conflict by themselves, or all if none does."""
+    def _conflicting_hunks(
+        self, tree: str, undone: Pieces, pieces: Pieces, merged: Merged
+    ) -> Pieces:
+        """The hunks that conflict by themselves, or all if none does."""
         suspects = (p for p in pieces if self._inventory.path_today(p.file) in merged.conflicts)
-        found = (p for p in suspects if self._plain(tree, undone, frozenset([p])).conflicts)
+        found = (p for p in suspects if self._without_hunks(tree, undone, frozenset([p])).conflicts)
         return frozenset(found) or pieces
 
-    def _plain(self, tree: str, undone: Pieces, pieces: Pieces) -> Merged:
+    def _without_hunks(self, tree: str, undone: Pieces, pieces: Pieces) -> Merged:
         inventory = self._inventory
         before, after = map(inventory.tree_without, (undone, undone | pieces))
         merged = self._merger.replay(before, after, tree)
