@@ -173,8 +173,8 @@ class _Builder:
         drafts, tree = list[RevertDraft](), inventory.today
         for later, why in self.dependents() if request.with_dependents else ():
             self._trunk_history.check_has(later)
-            reason = f"It {why}, and goes with the revert of {inventory.original.name}:\n"
-                + request.reason
+            target = inventory.original.name
+            reason = f"It {why}, and goes with the revert of {target}:\n{request.reason}"
             own = HunkInventory(self._clone, later, tree)
             whole = replace(request, reason=reason, platform=None)
             if draft := self._draft(own, own.pieces, whole):
