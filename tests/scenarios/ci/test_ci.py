@@ -4,7 +4,6 @@ import time
 
 import pytest
 
-from stacktool.model.pulls.pull import PullRequest
 from stacktool.model.revisions.announcement import read_announcement
 from tests.support.ci import (
     Runs,
@@ -420,20 +419,20 @@ def test_a_branch_cannot_make_a_reporter_attest_another_writers_result(
     assert states(ci(clone_as("stackbot", "--bare"), "plan", "1")) == {"1 cuda": "selected"}
 
 
-def test_a_writers_pr_from_an_outsiders_fork_needs_approval(alice, sandbox, runs, monkeypatch):
+def test_a_writers_pr_from_an_outsiders_fork_needs_approval(alice, clone_as, github, sandbox):
     set_lanes(alice, lane("cuda"))
     alice.commit("Fix", {"cuda/a": "1"})
+    github.rest("POST", "forks", "bob")
     sandbox.propose_from_fork("bob", alice.path, "topic")
+    mallory = clone_as("mallory")
+    mallory.git("checkout", "-B", "topic")
+    mallory.commit("Fix too", {"cuda/a": "2"})
+    mallory.run("submit", "--single")
+    github.edit(2, state="closed")
+    github.rest("POST", "pulls", "bob", title="Fix", head="mallory:topic", base="main")
 
-    def with_fork_of(owner):
-        monkeypatch.setattr(
-            "stacktool.github.pull_nodes.PullRequest",
-            lambda **fields: PullRequest(**fields | {"head_owner": owner}),
-        )
-        return reasons(ci(alice, "plan", "1"))["1 cuda"]
-
-    assert "approve this commit" in with_fork_of("mallory")
-    assert "approve this commit" not in with_fork_of("bob")
+    assert "approve this commit" not in reasons(ci(alice, "plan", "1"))["1 cuda"]
+    assert "approve this commit" in reasons(ci(alice, "plan", "3"))["3 cuda"]
 
 
 @pytest.mark.long
