@@ -6,7 +6,7 @@ from functools import cached_property
 from stacktool.bot import pending_lands
 from stacktool.bot.repository import BotRepository
 from stacktool.changes.policy import trunk_config
-from stacktool.changes.trunk import find_trunk
+from stacktool.changes.trunk import find_trunk, recorded_trunk
 from stacktool.ci import admin, polling, status
 from stacktool.ci.executors.actions import unfinished_tickets
 from stacktool.ci.executors.settings import ExecutorSettings
@@ -228,7 +228,9 @@ class _Hook:
     @cached_property
     def _trunks(self) -> list[str]:
         heads = {pull.head for pull in self.recent if not pull.from_fork}
-        named = (name for name in map(polling.trunk_named_by, self.recent) if name not in heads)
+        recorded = filter(None, map(recorded_trunk, self.recent))
+        # A PR that targets another PR's head does not say which trunk it is for.
+        named = (name for name in recorded if name not in heads and not name.startswith("gh/"))
         return list(dict.fromkeys(filter(None, [self._loader.repository.default_branch, *named])))
 
     @cached_property

@@ -46,10 +46,3 @@ def pending_lanes(statuses: Statuses, *, with_dormant: bool) -> set[str]:
         and not status.description.startswith("skipped:")
         and (with_dormant or not any(words in status.description for words in _DORMANT))
     }
-
-
-def trunk_named_by(pull: PullRequest) -> str | None:
-    """None for the default branch, and where only the PRs beneath it could tell."""
-    if pull.slot and pull.body.marker:
-        return pull.body.marker.base
-    return None if pull.base.startswith("gh/") else pull.base

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from stacktool.changes.local_stack import Trunk
 from stacktool.changes.remote_change import RemoteChange
-from stacktool.ci.changes import TestedTree, TestedVersion
-from stacktool.ci.job_table import JobTable, JobTableReader
+from stacktool.ci.jobs.rows import FailureKind, JobRow
+from stacktool.ci.jobs.table import JobTable, JobTableReader
 from stacktool.ci.report import other_checks
-from stacktool.ci.rows import FailureKind, JobRow
-from stacktool.ci.test_plan import TestPlan, TestTarget
-from stacktool.ci.verdicts import JobStage
+from stacktool.ci.results.verdicts import JobStage
+from stacktool.ci.select.test_plan import TestPlan, TestTarget
+from stacktool.ci.select.tested_tree import TestedTree, TestedVersion
 from stacktool.context import Context
 from stacktool.errors import ConfigError
 from stacktool.gate.blockers import Blocker, Cause

@@ -45,10 +45,6 @@ class FailureGroup(NamedTuple):
     failures: tuple[RecordedFailure, ...]  # none if the run failed without naming a test
     attempt: JobAttempt
 
-    @property
-    def blame(self) -> FailureKind:  # old name
-        return self.kind
-
 
 _STATES = {
     JobStage.DUE: RowState.SELECTED,
@@ -200,10 +196,6 @@ class JobRow:
     def minutes_of(self, attempt: JobAttempt) -> float:
         used_devices = self.lane.uses_accelerator and not attempt.emulated
         return attempt.seconds * self.lane.devices / 60 if used_devices else 0
-
-    @property
-    def hold(self) -> StartBlocker | None:  # old name
-        return self.start_blocker
 
 
 def describe_suspension(suspension: ActiveSuspension) -> str:

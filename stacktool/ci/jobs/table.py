@@ -60,10 +60,6 @@ class JobTable:
         if row.baseline and row.awaits_baseline:
             yield from map(self.verdicts.of, row.baseline.job.with_needs())
 
-    @property
-    def tasks(self) -> LaneJobs:  # old name
-        return self.jobs
-
 
 class JobTableReader:
     """Reads job tables, and caches what cannot change between reads."""

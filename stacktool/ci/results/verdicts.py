@@ -75,10 +75,6 @@ class JobVerdict:
         runs = (*self.earlier, *self.attempts[:-1])
         return [run for run in runs if run.end is JobEnding.FAILED]
 
-    @property
-    def task(self) -> LaneJob:  # old name
-        return self.job
-
 
 @dataclass
 class JobVerdicts:

@@ -20,10 +20,6 @@ class LaneSelection(NamedTuple):
     was_asked_for: bool = False
     is_dependency: bool = False  # selected only because another lane needs it
 
-    @property
-    def is_a_need(self) -> bool:  # old name
-        return self.is_dependency
-
 
 def select_lanes(
     policy: CiPolicy,

@@ -1,3 +1,0 @@
-"""Old names, until their importers have moved."""
-
-from stacktool.ci.results.verdicts import JobStage as JobStage
