@@ -96,7 +96,7 @@ def _close(
     """The comment goes first: nothing would lead a rerun to a PR that is closed."""
     repository, topic = loader.repository, state.topic
     if said := marked_comments(context, repository, pull, topic):
-        reopened = context.github.conversations.last_reopened(repository.id, pull.number)
+        reopened = context.github.timeline(repository.id, pull.number).last_reopened
         if reopened and reopened >= said[0].created:
             return False
     text = f"This was merged in {state.commit.oid} on {code_span(trunk.name)}."

@@ -24,7 +24,6 @@ def states_or_note(
 ) -> tuple[dict[str, str], tuple[str, ...]]:
     if not config.uses_phabricator:
         return {}, ()
-    from stacktool.changes.revision_states import review_states
 
     try:
         return review_states(context, trunk, config, ids), ()

@@ -12,7 +12,8 @@ from stacktool.gate.approved_diff import recorded_start
 from stacktool.git import diffs, history, objects
 from stacktool.git.diffs import TreePair
 from stacktool.git.merging import Merger
-from stacktool.model.pulls.pull import BaseMove, Feedback, Repository, Review
+from stacktool.model.pulls.pull import Feedback, Repository
+from stacktool.model.pulls.timeline import BaseMove, Review
 from stacktool.model.reverts.note import RevertNote
 
 

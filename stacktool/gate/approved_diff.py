@@ -10,7 +10,8 @@ from stacktool.context import Context
 from stacktool.git import history, objects
 from stacktool.github.statuses import CommitStatus
 from stacktool.model.pulls.layout import branch_user
-from stacktool.model.pulls.pull import PullRequest, Repository, Review
+from stacktool.model.pulls.pull import PullRequest, Repository
+from stacktool.model.pulls.timeline import Review
 
 _LEAD = "The approved diff starts at "
 

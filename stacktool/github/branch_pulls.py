@@ -3,8 +3,10 @@
 from typing import NamedTuple
 
 from stacktool.github.graphql import Json, literal
-from stacktool.github.selections import (
+from stacktool.github.paging import (
     NEWEST_FIRST,
+)
+from stacktool.github.timeline import (
     login_of,
 )
 from stacktool.model.remote import RepoId

@@ -22,11 +22,11 @@ from stacktool.model.pulls.pull import (
     Comment,
     Feedback,
     NewPull,
-    PastReview,
     PullEdit,
     PullRequest,
     Repository,
 )
+from stacktool.model.pulls.timeline import PullTimeline
 from stacktool.model.pulls.trunk_rules import TrunkRules
 from stacktool.model.remote import RepoId
 
@@ -127,8 +127,8 @@ class GitHub:
     def newest_number(self, repo: RepoId) -> int:
         return finding.newest_number(self._graphql, repo)
 
-    def past_reviews(self, repo: RepoId, number: int) -> list[PastReview]:
-        return list(finding.past_reviews(self._graphql, repo, number))
+    def timeline(self, repo: RepoId, number: int) -> PullTimeline:
+        return finding.timeline_of(self._graphql, repo, number)
 
     def can_write(self, repo: RepoId, login: str) -> bool:
         if login not in self._writers:

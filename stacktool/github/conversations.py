@@ -1,53 +1,53 @@
 """What the bot reads: a PR's comments and reviews in order, and when its branch was pushed."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
 from datetime import datetime
 from urllib.parse import quote
 
 from stacktool.github.connection import Connection
-from stacktool.github.graphql import GraphQL, Json, Mutation, literal
-from stacktool.github.selections import (
-    PAGE_INFO,
+from stacktool.github.graphql import GraphQL, Mutation, literal
+from stacktool.github.paging import (
     RECENT_FIRST,
-    account_of,
+    REPOSITORY,
+    PagedField,
+    all_nodes,
     every_node,
+    pull_field,
+)
+from stacktool.github.reads import REPOSITORY_FIELDS, read_repository
+from stacktool.github.timeline import (
+    TIMELINE_WITH_POSTS,
     login_of,
+    read_timeline,
 )
 from stacktool.model.pulls.conversation import BranchPush, Conversation, Post
 from stacktool.model.remote import RepoId, rest_url
 
-_ACTOR = "{ __typename login }"
-_POST = f"id url body lastEditedAt author {_ACTOR} reactionGroups {{ content viewerHasReacted }}"
-_ITEM = f"""__typename
-  ... on IssueComment {{ {_POST} createdAt }}
-  ... on PullRequestReview {{ {_POST} submittedAt commit {{ oid }} }}
-  ... on BaseRefChangedEvent {{ actor {_ACTOR} }}"""
-_ITEM_TYPES = "itemTypes: [ISSUE_COMMENT, PULL_REQUEST_REVIEW, BASE_REF_CHANGED_EVENT]"
-
 
 class Conversations:
+    """The bot's reads and writes of comments."""
+
     def __init__(self, graphql: GraphQL, connection: Connection) -> None:
         self._graphql = graphql
         self._connection = connection
 
     def read(self, repo: RepoId, numbers: Collection[int]) -> list[Conversation]:
         """Those that exist."""
-        items: dict[int, list[Json]] = {}
-        ids: dict[int, str] = {}
-        cursors: dict[int, str | None] = dict.fromkeys(numbers)
-        viewer = ""
-        while cursors:
-            lookups = [_timeline(number, cursor) for number, cursor in cursors.items()]
-            data = self._graphql.look_up(repo, lookups, root="viewer { login }")
-            pulls = {number: node for number in cursors if (node := data[f"p{number}"])}
-            viewer, cursors = data["viewer"]["login"], {}
-            for number, node in pulls.items():
-                ids[number], page = node["id"], node["timelineItems"]
-                items.setdefault(number, []).extend(filter(None, page["nodes"]))
-                if page["pageInfo"]["hasNextPage"]:
-                    cursors[number] = page["pageInfo"]["endCursor"]
-        return [Conversation(n, ids[n], viewer, _posts(items[n], viewer)) for n in items]
+        if not numbers:
+            return []
+        field = TIMELINE_WITH_POSTS
+        lookups = [f"p{n}: {pull_field(n)} {{ id {field.selection()} }}" for n in numbers]
+        data = self._graphql.look_up(repo, lookups, REPOSITORY_FIELDS, "viewer { login }")
+        pulls = {number: node for number in numbers if (node := data[f"p{number}"])}
+        wanted = {number: (pull_field(number), field) for number in pulls}
+        first = {number: field.page_in(node) for number, node in pulls.items()}
+        repository = read_repository(repo.host, data)
+        return [
+            Conversation(
+                repository, n, pulls[n]["id"], read_timeline(items, repository.viewer).posts
+            )
+            for n, items in all_nodes(self._graphql, repo, wanted, first).items()
+        ]
 
     def file_on_default_branch(self, repo: RepoId, path: str) -> str | None:
         selection = f"object(expression: {literal('HEAD:' + path)}) {{ ... on Blob {{ text }} }}"
@@ -56,12 +56,8 @@ class Conversations:
 
     def updated_since(self, repo: RepoId, since: datetime) -> Iterator[tuple[int, datetime]]:
         """Open or not, newest first."""
-
-        def selection(after: str) -> str:
-            arguments = f"first: 100, {after}, {RECENT_FIRST}"
-            return f"pullRequests({arguments}) {{ nodes {{ number updatedAt }} {PAGE_INFO} }}"
-
-        for node in every_node(self._graphql, repo, ("pullRequests",), selection):
+        field = PagedField(("pullRequests",), "number updatedAt", RECENT_FIRST)
+        for node in every_node(self._graphql, repo, REPOSITORY, field):
             if (updated := datetime.fromisoformat(node["updatedAt"])) < since:
                 return
             yield node["number"], updated
@@ -111,13 +107,6 @@ class Conversations:
             for entry in reply.body
         ]
 
-    def last_reopened(self, repo: RepoId, number: int) -> datetime | None:
-        events = "timelineItems(last: 1, itemTypes: [REOPENED_EVENT])"
-        fields = "nodes { ... on ReopenedEvent { createdAt } }"
-        selection = f"pullRequest(number: {number}) {{ {events} {{ {fields} }} }}"
-        nodes = self._graphql.look_up(repo, [selection])["pullRequest"]["timelineItems"]["nodes"]
-        return next((datetime.fromisoformat(node["createdAt"]) for node in nodes if node), None)
-
     def existing_labels(self, repo: RepoId, names: Sequence[str]) -> list[str | None]:
         """Each as the repository spells it."""
         lookups = [f"l{n}: label(name: {literal(name)}) {{ name }}" for n, name in enumerate(names)]
@@ -140,33 +129,3 @@ class Conversations:
 
     def _write(self, name: str, purpose: str, **fields: str) -> None:
         self._graphql.mutate([Mutation(name, fields, purpose, None, may_be_gone=True)])
-
-
-def _timeline(number: int, cursor: str | None) -> str:
-    items = f"timelineItems(first: 100, after: {literal(cursor)}, {_ITEM_TYPES})"
-    page = f"{{ nodes {{ {_ITEM} }} {PAGE_INFO} }}"
-    return f"p{number}: pullRequest(number: {number}) {{ id {items} {page} }}"
-
-
-def _posts(items: Sequence[Json], viewer: str) -> tuple[Post, ...]:
-    posts, is_before_retarget = [], False
-    for item in reversed(items):
-        if item["__typename"] == "BaseRefChangedEvent":
-            is_before_retarget |= account_of(item["actor"]) != viewer
-        elif item.get("createdAt") or item["submittedAt"]:  # A pending review has neither.
-            posts.append(replace(_post(item), is_before_retarget=is_before_retarget))
-    return tuple(reversed(posts))
-
-
-def _post(item: Json) -> Post:
-    groups = item["reactionGroups"] or ()
-    return Post(
-        node_id=item["id"],
-        url=item["url"],
-        author=account_of(item["author"]),
-        body=item["body"] or "",
-        written=datetime.fromisoformat(item.get("createdAt") or item["submittedAt"]),
-        edited=datetime.fromisoformat(item["lastEditedAt"]) if item["lastEditedAt"] else None,
-        own_reactions=frozenset(group["content"] for group in groups if group["viewerHasReacted"]),
-        reviewed_head=(item.get("commit") or {}).get("oid"),
-    )

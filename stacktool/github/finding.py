@@ -1,19 +1,24 @@
 """Finding pull requests when their numbers are not known, and reading their past."""
 
 from collections.abc import Iterator, Sequence
-from datetime import datetime
 
 from stacktool.github.graphql import GraphQL, literal
+from stacktool.github.paging import (
+    NEWEST_FIRST,
+    RECENT_FIRST,
+    REPOSITORY,
+    PagedField,
+    every_node,
+    pull_field,
+)
 from stacktool.github.pull_nodes import PULL, read_pull
 from stacktool.github.reads import read_pulls
-from stacktool.github.selections import (
-    NEWEST_FIRST,
-    PAGE_INFO,
-    RECENT_FIRST,
-    every_node,
-    login_of,
+from stacktool.github.timeline import (
+    TIMELINE,
+    read_timeline,
 )
-from stacktool.model.pulls.pull import PastReview, PullRequest
+from stacktool.model.pulls.pull import PullRequest
+from stacktool.model.pulls.timeline import PullTimeline
 from stacktool.model.remote import RepoId
 
 # Each PR comes with its comments, and a larger page risks GitHub's time limit.
@@ -23,13 +28,10 @@ _PAGE = 40
 def list_pulls(graphql: GraphQL, repo: RepoId, *, open_ones: bool) -> Iterator[PullRequest]:
     """The most recently updated first, a page at a time as they are asked for."""
     states = "[OPEN]" if open_ones else "[CLOSED, MERGED]"
-
-    def selection(after: str) -> str:
-        arguments = f"states: {states}, first: {_PAGE}, {after}, {RECENT_FIRST}"
-        return f"pullRequests({arguments}) {{ nodes {PULL} {PAGE_INFO} }}"
-
-    for node in every_node(graphql, repo, ("pullRequests",), selection):
-        yield read_pull(graphql, repo, node)
+    field = PagedField(
+        ("pullRequests",), f"... on PullRequest {PULL}", f"states: {states}, {RECENT_FIRST}", _PAGE
+    )
+    return (read_pull(graphql, repo, n) for n in every_node(graphql, repo, REPOSITORY, field))
 
 
 def pulls_that_may_be(graphql: GraphQL, repo: RepoId, revision: str) -> list[PullRequest]:
@@ -70,11 +72,5 @@ def newest_number(graphql: GraphQL, repo: RepoId) -> int:
     return max((int(node["number"]) for node in page["pullRequests"]["nodes"] if node), default=0)
 
 
-def past_reviews(graphql: GraphQL, repo: RepoId, number: int) -> Iterator[PastReview]:
-    def selection(after: str) -> str:
-        fields = f"nodes {{ state submittedAt author {{ login }} }} {PAGE_INFO}"
-        return f"pullRequest(number: {number}) {{ reviews(first: 100, {after}) {{ {fields} }} }}"
-
-    for node in every_node(graphql, repo, ("pullRequest", "reviews"), selection):
-        if time := node["submittedAt"]:
-            yield PastReview(login_of(node["author"]), node["state"], datetime.fromisoformat(time))
+def timeline_of(graphql: GraphQL, repo: RepoId, number: int) -> PullTimeline:
+    return read_timeline(list(every_node(graphql, repo, pull_field(number), TIMELINE)))

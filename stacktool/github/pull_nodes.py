@@ -2,23 +2,29 @@
 
 from datetime import datetime
 
-from stacktool.github.graphql import GraphQL, Json, literal
-from stacktool.github.selections import (
+from stacktool.github.graphql import GraphQL, Json
+from stacktool.github.paging import (
+    PagedField,
+    all_nodes,
+    pull_field,
+)
+from stacktool.github.timeline import (
     login_of,
 )
 from stacktool.model.pulls.pull import Comment, PullRequest, PullState
 from stacktool.model.remote import RepoId
 
-_COMMENTS = """{ nodes { id databaseId body createdAt author { __typename login } }
-  pageInfo { hasPreviousPage startCursor } }"""
+_COMMENTS = PagedField(("comments",), "id databaseId body createdAt author { __typename login }")
 _FIELDS = """id number url title body state isDraft createdAt updatedAt closedAt
   author { login } mergeCommit { oid } headRefName baseRefName headRefOid baseRefOid
   isCrossRepository headRepository { nameWithOwner }"""
 
-PULL = f"{{ {_FIELDS} comments(last: 100) {_COMMENTS} }}"
+PULL = f"{{ {_FIELDS} {_COMMENTS.selection()} }}"
 
 
 def read_pull(graphql: GraphQL, repo: RepoId, node: Json) -> PullRequest:
+    wanted = {0: (pull_field(node["number"]), _COMMENTS)}
+    comments = all_nodes(graphql, repo, wanted, {0: _COMMENTS.page_in(node)})
     return PullRequest(
         node_id=node["id"],
         number=node["number"],
@@ -37,21 +43,10 @@ def read_pull(graphql: GraphQL, repo: RepoId, node: Json) -> PullRequest:
         updated=datetime.fromisoformat(node["updatedAt"]),
         merge_commit=(node["mergeCommit"] or {}).get("oid"),
         closed=datetime.fromisoformat(node["closedAt"]) if node["closedAt"] else None,
-        comments=tuple(map(_comment, _all_comments(graphql, repo, node))),
+        comments=tuple(map(_comment, comments[0])),
         head_repository=(home := node["headRepository"])
         and RepoId(repo.host, *home["nameWithOwner"].split("/")),
     )
-
-
-def _all_comments(graphql: GraphQL, repo: RepoId, node: Json) -> list[Json]:
-    page = node["comments"]
-    comments = page["nodes"]
-    while page["pageInfo"]["hasPreviousPage"]:
-        earlier = f"comments(last: 100, before: {literal(page['pageInfo']['startCursor'])})"
-        selection = f"pullRequest(number: {node['number']}) {{ {earlier} {_COMMENTS} }}"
-        page = graphql.look_up(repo, [selection])["pullRequest"]["comments"]
-        comments = page["nodes"] + comments
-    return list(filter(None, comments))
 
 
 def _comment(node: Json) -> Comment:

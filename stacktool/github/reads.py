@@ -1,21 +1,23 @@
 """Reading a repository, its branches and its pull requests."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
 
 from stacktool.github.branch_pulls import BranchPull, HeadName, read_branch_pulls
 from stacktool.github.graphql import GraphQL, Json, batches, literal, repository_field
-from stacktool.github.pull_nodes import PULL, read_pull
-from stacktool.github.selections import (
+from stacktool.github.paging import (
     NEWEST_FIRST,
-    PAGE_INFO,
+    REPOSITORY,
+    PagedField,
     every_node,
 )
+from stacktool.github.pull_nodes import PULL, read_pull
 from stacktool.model.pulls.layout import Slot
 from stacktool.model.pulls.pull import PullRequest, Repository
 from stacktool.model.remote import RepoId
 
-_REPOSITORY = """id nameWithOwner viewerPermission isArchived isFork parent { nameWithOwner }
+REPOSITORY_FIELDS = """id nameWithOwner viewerPermission isArchived isFork parent { nameWithOwner }
   defaultBranchRef { name target { oid } }"""
 _NAMES_PER_LOOKUP = 2
 
@@ -79,7 +81,7 @@ class PullLoader:
             for index, repo in enumerate(unknown)
         )
         if self._repository is None:
-            once, root = f"{once}{_REPOSITORY}", f"{root}viewer {{ login }}"
+            once, root = f"{once}{REPOSITORY_FIELDS}", f"{root}viewer {{ login }}"
         elif not (once or units or root):
             return
         data = self._graphql.look_up(self._repo, units, once or "id", root)
@@ -103,6 +105,12 @@ class PullLoader:
         # A slot that was never asked about is one that we found free.
         names = (name for slot in opened for name in (*slot.branches, slot.next))
         loader.tips = {name: pushed.get(name, self.tips.get(name)) for name in (trunk, *names)}
+        return loader
+
+    def with_tips(self, tips: Mapping[str, str]) -> "PullLoader":
+        """As if these branches stood at other commits."""
+        loader = copy(self)
+        loader.tips = self.tips | dict(tips)
         return loader
 
     def reviewers(self, number: int) -> set[str]:
@@ -133,24 +141,26 @@ class PullLoader:
 
     def _learn_repository(self, data: Json) -> None:
         trunk = data["defaultBranchRef"]
-        self._repo = RepoId(self._repo.host, *data["nameWithOwner"].split("/"))
+        self._repository = read_repository(self._repo.host, data)
+        self._repo = self._repository.id
         self._is_ours[self._repo.key] = True
-        self._repository = Repository(
-            node_id=data["id"],
-            id=self._repo,
-            viewer=data["viewer"]["login"],
-            # GitHub gives no permission for an app's token; the push will tell.
-            viewer_can_push=data["viewerPermission"] in {None, "WRITE", "MAINTAIN", "ADMIN"},
-            is_archived=data["isArchived"],
-            fork_of=(
-                (data["parent"] or {}).get("nameWithOwner", "another repository")
-                if data["isFork"]
-                else None
-            ),
-            default_branch=trunk and trunk["name"],
-        )
         if trunk:
             self.tips[trunk["name"]] = trunk["target"]["oid"]
+
+
+def read_repository(host: str, data: Json) -> Repository:
+    """From the answer to `REPOSITORY_FIELDS` and `viewer`."""
+    parent = (data["parent"] or {}).get("nameWithOwner", "another repository")
+    return Repository(
+        node_id=data["id"],
+        id=RepoId(host, *data["nameWithOwner"].split("/")),
+        viewer=data["viewer"]["login"],
+        # GitHub gives no permission for an app's token; the push will tell.
+        viewer_can_push=data["viewerPermission"] in {None, "WRITE", "MAINTAIN", "ADMIN"},
+        is_archived=data["isArchived"],
+        fork_of=parent if data["isFork"] else None,
+        default_branch=(data["defaultBranchRef"] or {}).get("name"),
+    )
 
 
 def viewer(graphql: GraphQL) -> str:
@@ -170,12 +180,10 @@ def pulls_from(graphql: GraphQL, repo: RepoId, branch: str) -> list[PullRequest]
 
 def branches_under(graphql: GraphQL, repo: RepoId, prefix: str) -> Iterator[tuple[str, str]]:
     """Each with its tip."""
-
-    def selection(after: str) -> str:
-        arguments = f"refPrefix: {literal('refs/heads/' + prefix)}, {after}, first: 100"
-        return f"refs({arguments}) {{ nodes {{ name target {{ oid }} }} {PAGE_INFO} }}"
-
-    for node in every_node(graphql, repo, ("refs",), selection):
+    field = PagedField(
+        ("refs",), "name target { oid }", f"refPrefix: {literal('refs/heads/' + prefix)}"
+    )
+    for node in every_node(graphql, repo, REPOSITORY, field):
         yield prefix + node["name"], node["target"]["oid"]
 
 

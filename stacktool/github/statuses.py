@@ -8,7 +8,7 @@ from urllib.parse import quote
 from stacktool.errors import RemoteError
 from stacktool.github.connection import Connection, RestRefusedError
 from stacktool.github.graphql import GraphQL, Json, batches, literal
-from stacktool.github.selections import (
+from stacktool.github.timeline import (
     account_of,
 )
 from stacktool.model.remote import RepoId

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from stacktool.changes.dossiers import Dossier
+from stacktool.changes.remote_change import RemoteChange
 from stacktool.context import Context
 from stacktool.git import branches
 from stacktool.model.pulls.pull import PullRequest
@@ -32,33 +32,33 @@ def open_stacks(context: Context) -> list[OpenStack]:
     with PullReader(context) as reader:
         context.progress.working("Looking for your pull requests")
         repo, me = reader.repository.id, reader.repository.viewer
-        found = context.github.reviewing.search_open(repo, [f"author:{me}"]).activities
-        mine = reader.dossiers([each for each in found if is_same_user(each.pull.author, me)])
+        found = context.github.reviewing.search_open(repo, [f"author:{me}"]).pulls
+        mine = reader.load([each for each in found if is_same_user(each.author, me)])
         local = branches.tips_under(context.clone, "refs/heads/")
         submitted = {
-            number: branch
+            number: name
             for ref, numbers in Journal(context).stacks.items()
             for number in numbers
-            if (branch := ref.removeprefix("refs/heads/")) in local
+            if (name := ref.removeprefix("refs/heads/")) in local
         }
         here, stacks = context.clone.head_ref(), []
-        for stack in into_stacks(mine):
+        for stack in into_stacks(mine, reader.repository.default_branch):
             top, bottom = stack[-1].pull, stack[0]
             branch = submitted.get(top.number, top.head if top.head in local else None)
-            trunk = bottom.trunk.name if bottom.pull.slot else bottom.pull.base
+            trunk = bottom.trunk.name
             changes = tuple(
-                ListedPull(each.pull, each.head, *_review(reader, each)) for each in stack
+                ListedPull(each.pull, each.head.oid, *_review(reader, each)) for each in stack
             )
             stacks.append(OpenStack(trunk, branch, here == f"refs/heads/{branch}", changes))
         return stacks
 
 
-def _review(reader: PullReader, dossier: Dossier) -> tuple[str, tuple[str, ...]]:
+def _review(reader: PullReader, remote: RemoteChange) -> tuple[str, tuple[str, ...]]:
     names: dict[str, list[str]] = {"changes-requested": [], "approved": [], "approved-earlier": []}
-    for each in dossier.activity.opinions:
+    for each in remote.pull.timeline.opinions:
         if each.by_writer and each.verdict is not ReviewVerdict.DISMISSED:
             is_earlier = each.verdict is ReviewVerdict.APPROVED and (
-                each.predates_base_move or reader.has_changed_since(dossier, each.commit)
+                each.base_moves or reader.has_changed_since(remote, each.commit)
             )
             state = "approved-earlier" if is_earlier else each.verdict.value
             names[state].append(each.author or "a deleted user")

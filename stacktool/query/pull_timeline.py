@@ -7,15 +7,16 @@ from stacktool.changes.history.landings import landed_pulls
 from stacktool.changes.history.ledger import Ledger
 from stacktool.changes.revisions import ids_of
 from stacktool.changes.trunk import intended_trunk
-from stacktool.model.pulls.pull import PastReview, PullRequest, PullState
+from stacktool.model.pulls.pull import PullRequest, PullState
+from stacktool.model.pulls.timeline import Review, ReviewVerdict
 from stacktool.model.reverts.history import ChangeState, Timeline, TimelineEvent
 from stacktool.query.sources import Sources
 
 _VERDICTS = {
-    "APPROVED": "approved",
-    "CHANGES_REQUESTED": "requested changes",
-    "COMMENTED": "commented",
-    "DISMISSED": "gave a review that was dismissed",
+    ReviewVerdict.APPROVED: "approved",
+    ReviewVerdict.CHANGES_REQUESTED: "requested changes",
+    ReviewVerdict.COMMENTED: "commented",
+    ReviewVerdict.DISMISSED: "gave a review that was dismissed",
 }
 
 
@@ -62,7 +63,7 @@ def _by_merge(ledger: Ledger, pull: PullRequest) -> Timeline | None:
 
 
 def joined(
-    sources: Sources, landed: Timeline | None, pull: PullRequest, reviews: Iterable[PastReview] = ()
+    sources: Sources, landed: Timeline | None, pull: PullRequest, reviews: Iterable[Review] = ()
 ) -> Timeline:
     opened = int(pull.created.timestamp())
     events = [
@@ -71,7 +72,7 @@ def joined(
         )
     ]
     for review in reviews:
-        words = f"{review.author or 'a deleted user'} {_VERDICTS.get(review.state, 'reviewed')}"
+        words = f"{review.author or 'a deleted user'} {_VERDICTS[review.verdict]}"
         events.append(TimelineEvent(int(review.time.timestamp()), "reviewed", words))
     ids = tuple(ids_of(sources.context, pull, sources.config))
     if landed:

@@ -160,7 +160,7 @@ def _with_pull(
     pull = pulls[0]
     landed = landed or pull_timeline.landings_of(sources, ledger, [pull]).get(pull.number)
     timeline = pull_timeline.joined(
-        sources, landed, pull, context.github.past_reviews(repo, pull.number)
+        sources, landed, pull, context.github.timeline(repo, pull.number).reviews
     )
     others = dict.fromkeys(other.url for other in pulls if other.number != pull.number)
     timeline = replace(

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from stacktool.changes.change import Change
-from stacktool.changes.dossiers import Dossier, claimed_number
 from stacktool.changes.landed import land_states_of_commits
+from stacktool.changes.remote_change import RemoteChange
 from stacktool.context import Context
 from stacktool.errors import RefusedError
 from stacktool.git import history, objects
@@ -33,23 +33,23 @@ def cherry_pick(context: Context, words: str, *, whole_stack: bool, fetch: bool)
     with editing(context, _COMMAND) as (_, paused), PullReader(context, fetch=fetch) as reader:
         if paused:
             return _outcome(continue_rewrite(context, paused))
-        dossier = reader.open(words)
-        if dossier.pull.slot:
-            pieces = stacked_pieces(reader, dossier, with_lower=whole_stack)
+        remote = reader.open(words)
+        if remote.pull.slot:
+            pieces = stacked_pieces(reader, remote, with_lower=whole_stack)
             notes = list(notes_on_age(reader, pieces))
         else:
-            pulls = [*(reader.beneath(dossier) if whole_stack else ()), dossier]
+            pulls = [*(reader.beneath(remote) if whole_stack else ()), remote]
             pieces, notes = [piece for each in pulls for piece in ordinary_pieces(reader, each)], []
-        if not fetch and dossier.head != (
-            reader.loader.tips.get(dossier.pull.head) or dossier.head
+        if not fetch and remote.head.oid != (
+            reader.loader.tips.get(remote.pull.head) or remote.head.oid
         ):
             notes.append(
-                f"#{dossier.number} has moved since it was fetched; this is the old commit."
+                f"#{remote.number} has moved since it was fetched; this is the old commit."
             )
         if any(len(piece.commit.parents) > 1 for piece in pieces):
             notes.append("Merge commits are left out, and with them any edits made in them.")
-        rewrite = _Planner(reader, dossier).plan(pieces, notes)
-        return _outcome(run_rewrite(context, reader.merger(dossier), rewrite))
+        rewrite = _Planner(reader, remote).plan(pieces, notes)
+        return _outcome(run_rewrite(context, reader.merger(remote), rewrite))
 
 
 def continue_cherry_pick(context: Context) -> ReviewOutcome:
@@ -69,25 +69,25 @@ def _outcome(done: Rewritten) -> ReviewOutcome:
 class _Planner:
     """Decides which of a PR's commits HEAD still needs."""
 
-    def __init__(self, reader: PullReader, dossier: Dossier) -> None:
+    def __init__(self, reader: PullReader, remote: RemoteChange) -> None:
         self._reader = reader
         self._context = reader.context
         self._clone = clone = reader.context.clone
-        self._dossier = dossier
+        self._remote = remote
         self._head = head = clone.head()
-        own = history.walk(clone, [head.oid], [dossier.trunk.tip], limits.STACK_COMMITS).parents
+        own = history.walk(clone, [head.oid], [remote.trunk.tip], limits.STACK_COMMITS).parents
         below = (oid for parents in own.values() for oid in parents[:1])
         self._commits = objects.read_commits(clone, [head.oid, *own, *below])
         self._local = [self._commits[oid] for oid, parents in own.items() if parents]
 
     def plan(self, pieces: Sequence[PullCommit], notes: Sequence[str]) -> Rewrite:
         picks, head = tuple(map(self._pick, pieces)), self._head
-        may_need_more = len(pieces) == 1 and self._dossier.lower_numbers
+        may_need_more = len(pieces) == 1 and self._remote.lower_numbers
         hint = "If it needs the PRs beneath it, give up and start again with --stack."
         return Rewrite(
             _COMMAND,
             head,
-            self._dossier.trunk,
+            self._remote.trunk,
             head.oid,
             picks,
             tuple(notes),
@@ -111,34 +111,34 @@ class _Planner:
 
     def _skip(self, piece: PullCommit) -> ReviewRow | None:
         """The row for a commit to leave out. A replay would miss a copy that was edited since."""
-        pull = piece.dossier.pull if piece.dossier else None
+        pull = piece.remote.pull if piece.remote else None
         if len(piece.commit.parents) > 1:
             return piece.row("skipped", "a merge")
         for commit in self._local:
-            number = claimed_number(self._context, self._reader.loader, commit)
+            number = self._reader.number_of(commit)
             is_same_pull = pull is not None and pull.slot is not None and number == pull.number
             if not (is_same_pull or _is_copy(commit, piece.commit)):
                 continue
             trees = self._commits[commit.parents[0]].tree, commit.tree
-            if self._reader.is_same(self._dossier, piece.trees, trees):
+            if self._reader.is_same(self._remote, piece.trees, trees):
                 return piece.row("unchanged", "already here", commit)
-            if is_same_pull and piece.dossier is self._dossier:
+            if is_same_pull and piece.remote is self._remote:
                 raise RefusedError(
                     f"{commit.label} is another version of #{number}, and is here already.",
                     f"Bring it up to date with `stacktool pull`, or see the PR as it is with "
                     f"`stacktool checkout {number}`.",
                 )
             return piece.row("skipped", "another version is here", commit)
-        is_lower = pull and not pull.is_open and piece.dossier is not self._dossier
+        is_lower = pull and not pull.is_open and piece.remote is not self._remote
         return piece.row("skipped", "landed") if is_lower and self._has_landed(piece) else None
 
     def _has_landed(self, piece: PullCommit) -> bool:
         """In the history of HEAD, which need not be the trunk's."""
-        head, pull = self._head.oid, piece.dossier.pull if piece.dossier else None
+        head, pull = self._head.oid, piece.remote.pull if piece.remote else None
         if (fork := history.merge_base(self._clone, head, piece.commit.oid)) is None:
             return False
         change = Change(piece.commit, piece.trees[0], TrackingTrailers(), pull=pull)
-        trunk = self._dossier.trunk
+        trunk = self._remote.trunk
         (state,) = land_states_of_commits(self._context, trunk, [change], fork, onto=head)
         return state is not None and state.is_landed
 

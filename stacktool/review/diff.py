@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from stacktool.changes.dossiers import Dossier
+from stacktool.changes.remote_change import RemoteChange
 from stacktool.changes.stack import LoadOptions, look
 from stacktool.changes.summary import Summary
 from stacktool.changes.targets import parse_target
@@ -47,21 +47,21 @@ class DiffResult:
 def diff(context: Context, words: str | None, span: VersionRange, *, exact: bool) -> DiffResult:
     """An `exact` patch is for `git apply` rather than for reading."""
     with PullReader(context) as reader:
-        dossier = reader.open(words)
-        versions, number, notes = reader.versions(dossier), dossier.number, list[str]()
+        remote = reader.open(words)
+        versions, number, notes = reader.versions(remote), remote.number, list[str]()
         end = versions.current if span.end is None else versions.named(span.end)
         start = None if span.start is None else versions.named(span.start)
         if span.since_review:
-            start = _last_reviewed(reader, dossier, notes)
-        shown = reader.interdiff(dossier, start.trees, end.trees) if start else Interdiff(end.trees)
+            start = _last_reviewed(reader, remote, notes)
+        shown = reader.interdiff(remote, start.trees, end.trees) if start else Interdiff(end.trees)
         if start and shown.is_empty and not shown.conflicts:
             notes.append(_nothing_between(number, start, end))
         elif start is None and shown.is_empty:
             notes.append(f"{end.name} of #{number} changes no file.")
         if end is not versions.current:
             notes.append(f"#{number} has moved on to {versions.current.name}.")
-        patch = _patch(context, of_pull(dossier.pull, end.head.oid), shown, exact)
-        reader.mark_seen(dossier, end)
+        patch = _patch(context, of_pull(remote.pull, end.head.oid), shown, exact)
+        reader.mark_seen(remote, end)
         patch = replace(patch, start=start.number if start else None, end=end.number)
         return DiffResult((patch,), (*notes, *_conflict_notes(patch)))
 
@@ -70,18 +70,18 @@ def local_diff(context: Context, words: str | None, base: str | None, *, exact: 
     """For one change, or for each of the stack."""
     with PullReader(context) as reader:
         found, notes = list[Patch](), list[str]()
-        for change, dossier, shown in _local_changes(reader, words, base):
+        for change, remote, shown in _local_changes(reader, words, base):
             since = None
-            if dossier and change.commit:
-                lacking = unsubmitted(reader, dossier, change.commit)
+            if remote and change.commit:
+                lacking = unsubmitted(reader, remote, change.commit)
                 shown, since = lacking.interdiff, lacking.since.number
-                if lacking.since is not (current := reader.versions(dossier).current):
+                if lacking.since is not (current := reader.versions(remote).current):
                     notes.append(
-                        f"#{dossier.number} is at {current.name}, and the local commit comes from "
+                        f"#{remote.number} is at {current.name}, and the local commit comes from "
                         f"{lacking.since.name}. `stacktool pull` takes in what it lacks."
                     )
                 elif lacking.is_reworded:
-                    notes.append(f"The new message of #{dossier.number} is not submitted.")
+                    notes.append(f"The new message of #{remote.number} is not submitted.")
             if shown and (shown.conflicts or not shown.is_empty):
                 found.append(replace(_patch(context, change, shown, exact), start=since))
                 notes += _conflict_notes(found[-1])
@@ -111,7 +111,7 @@ def changed_files(context: Context, shown: Interdiff) -> tuple[str, ...]:
 
 def _local_changes(
     reader: PullReader, words: str | None, base: str | None
-) -> list[tuple[Summary, Dossier | None, Interdiff | None]]:
+) -> list[tuple[Summary, RemoteChange | None, Interdiff | None]]:
     """Each local commit, with its PR or else its whole diff."""
     context = reader.context
     head = context.clone.head()
@@ -129,11 +129,13 @@ def _local_changes(
         target.check_repository(context, reader.loader.is_this_repository)
         changes = [target.find_in(changes)]
     numbers = [change.pull.number for change in changes if change.pull]
-    dossiers: dict[int | None, Dossier] = {each.number: each for each in reader.numbered(numbers)}
+    remotes: dict[int | None, RemoteChange] = {
+        each.number: each for each in reader.numbered(numbers)
+    }
     return [
         (
             Summary.of(change, context.remote.repo),
-            dossiers.get(change.number),
+            remotes.get(change.number),
             Interdiff(change.trees),
         )
         for change in changes
@@ -145,14 +147,14 @@ def _patch(context: Context, change: Summary, shown: Interdiff, exact: bool) -> 
     return Patch(change, None, None, files, shown.conflicts, text)
 
 
-def _last_reviewed(reader: PullReader, dossier: Dossier, notes: list[str]) -> Version | None:
-    review = dossier.activity.last_reading_by(reader.repository.viewer)
-    version = reader.versions(dossier).at(review.commit) if review else None
+def _last_reviewed(reader: PullReader, remote: RemoteChange, notes: list[str]) -> Version | None:
+    review = remote.pull.timeline.last_review_by(reader.repository.viewer)
+    version = reader.versions(remote).at(review.commit) if review else None
     if review is None:
-        notes.append(f"You have not reviewed #{dossier.number}, so this is the whole change.")
+        notes.append(f"You have not reviewed #{remote.number}, so this is the whole change.")
     elif version is None:
         notes.append("GitHub no longer has the version you reviewed, so this is the whole change.")
-    elif review.predates_base_move and version is reader.versions(dossier).current:
+    elif review.base_moves and version is reader.versions(remote).current:
         # The same head may make another diff now, and nothing records the one that was read.
         notes.append("The base has changed since your review, so this is the whole change.")
         return None

@@ -4,15 +4,17 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
 
-from stacktool.changes.dossiers import Dossier
+from stacktool.changes.remote_change import RemoteChange
 
 
-def into_stacks(dossiers: Sequence[Dossier]) -> list[list[Dossier]]:
+def into_stacks(
+    remotes: Sequence[RemoteChange], default_branch: str | None
+) -> list[list[RemoteChange]]:
     """Each stack bottom first, and the one that was last updated first."""
-    heads = {each.pull.head: each.number for each in dossiers if not each.pull.from_fork}
-    trunks = {each.trunk.name for each in dossiers}
+    heads = {each.pull.head: each.number for each in remotes if not each.pull.from_fork}
+    trunks = {default_branch, *(each.trunk.name for each in remotes if each.pull.slot)}
     below: dict[int, list[int]] = {}
-    for each in dossiers:
+    for each in remotes:
         on = None if each.layers or each.pull.base in trunks else heads.get(each.pull.base)
         below[each.number] = [on] if on else each.lower_numbers
 
@@ -30,7 +32,7 @@ def into_stacks(dossiers: Sequence[Dossier]) -> list[list[Dossier]]:
         members = under(number).union(*{stack_of[n] for n in under(number) if n in stack_of})
         stack_of |= dict.fromkeys(members, members)
     stacks = defaultdict(list)
-    for each in sorted(dossiers, key=lambda each: (len(under(each.number)), each.number)):
+    for each in sorted(remotes, key=lambda each: (len(under(each.number)), each.number)):
         stacks[stack_of[each.number]].append(each)
     return sorted(
         stacks.values(),

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
-from stacktool.changes.dossiers import Dossier
+from stacktool.changes.remote_change import RemoteChange
 from stacktool.changes.summary import Summary
-from stacktool.changes.versions import Version, Versions
+from stacktool.changes.versions import HeadHistory, Version, Versions
 from stacktool.context import Context
 from stacktool.git import passthrough
 from stacktool.git.interdiffs import Interdiff
 from stacktool.git.writer import CommitWriter
-from stacktool.model.pulls.timeline import GivenReview, ReviewVerdict, Thread
+from stacktool.model.pulls.timeline import Review, ReviewVerdict, Thread
 from stacktool.review.diff import changed_files, patch_text
 from stacktool.review.outcome import of_pull
 from stacktool.review.reader import PullReader
@@ -46,7 +46,7 @@ class Log:
     versions: Versions
     steps: tuple[Step, ...]  # one for each version
     pending: Step | None
-    reviews: tuple[GivenReview, ...]
+    reviews: tuple[Review, ...]
     threads: tuple[Thread, ...]
     notes: tuple[str, ...]
 
@@ -59,21 +59,23 @@ def log(context: Context, words: str | None, *, with_patches: bool) -> Log:
     def between(old: Version, new: Version) -> Step:
         if old.trees == new.trees:
             return Step(VersionKind.UNCHANGED)
-        if reader.is_same(dossier, old.trees, new.trees):
+        if reader.is_same(remote, old.trees, new.trees):
             return Step(VersionKind.REBASED)
-        return step(VersionKind.CHANGED, reader.interdiff(dossier, old.trees, new.trees))
+        return step(VersionKind.CHANGED, reader.interdiff(remote, old.trees, new.trees))
 
     with PullReader(context) as reader:
-        dossier = reader.open(words)
-        pull, versions = dossier.pull, reader.versions(dossier)
+        remote = reader.open(words)
+        pull, versions = remote.pull, reader.versions(remote)
         first = step(VersionKind.FIRST, Interdiff(versions.all[0].trees))
-        pending = None if words else _pending(reader, dossier)
+        pending = None if words else _pending(reader, remote)
         # GitHub wraps each comment on a line in a wordless review, and the thread says it all.
         reviews = (
-            r for r in dossier.activity.reviews if r.body or r.verdict != ReviewVerdict.COMMENTED
+            r
+            for r in remote.pull.timeline.reviews
+            if r.body or r.verdict != ReviewVerdict.COMMENTED
         )
         result = Log(
-            of_pull(pull, dossier.head),
+            of_pull(pull, remote.head.oid),
             pull.author,
             pull.shown_state,
             versions,
@@ -81,43 +83,43 @@ def log(context: Context, words: str | None, *, with_patches: bool) -> Log:
             step(VersionKind.CHANGED, pending.interdiff) if pending else None,
             tuple(reviews),
             tuple(context.github.reviewing.threads(reader.repository.id, pull.number)),
-            _gaps(dossier),
+            _gaps(reader.histories[remote.number]),
         )
-        _note_sighting(reader, dossier, has_code=with_patches)
+        _note_sighting(reader, remote, has_code=with_patches)
         return result
 
 
 def git_log(context: Context, words: str | None, args: Sequence[str], directory: Path) -> bytes:
     """`git log` on the PR's own commits, as ghstack's `log` runs it."""
     with PullReader(context) as reader:
-        dossier = reader.open(words)
-        versions = reader.versions(dossier)
-        current, tip = versions.current, dossier.head
-        if words is None and (pending := _pending(reader, dossier)):
+        remote = reader.open(words)
+        versions = reader.versions(remote)
+        current, tip = versions.current, remote.head.oid
+        if words is None and (pending := _pending(reader, remote)):
             writer, change = CommitWriter(context.clone), pending.interdiff.trees
-            tree, conflicts = reader.merger(dossier).replay(*change, current.head.tree)
+            tree, conflicts = reader.merger(remote).replay(*change, current.head.tree)
             tip = writer.create(change[1] if conflicts else tree, (tip,), f"{PENDING_NOTE}\n").oid
             writer.flush()
-        is_unbroken = dossier.pull.slot and not dossier.activity.force_pushes
+        is_unbroken = remote.pull.slot and not remote.pull.timeline.force_pushes
         stop = versions.all[0].head.parents[:1] if is_unbroken else filter(None, [current.start])
         text = passthrough.log(context.clone, directory, tip, list(stop), args)
-        _note_sighting(reader, dossier, has_code=False)  # Its arguments may leave any part out.
+        _note_sighting(reader, remote, has_code=False)  # Its arguments may leave any part out.
         return text
 
 
-def _note_sighting(reader: PullReader, dossier: Dossier, *, has_code: bool) -> None:
+def _note_sighting(reader: PullReader, remote: RemoteChange, *, has_code: bool) -> None:
     """A glance at the list must not carry a review over to code that was never shown."""
-    if has_code or reader.seen.of(dossier.pull) is None:
-        reader.mark_seen(dossier, reader.versions(dossier).current)
+    if has_code or reader.seen.of(remote.pull) is None:
+        reader.mark_seen(remote, reader.versions(remote).current)
 
 
-def _pending(reader: PullReader, dossier: Dossier) -> Unsubmitted | None:
-    lacking = unsubmitted(reader, dossier, reader.context.clone.head().oid)
+def _pending(reader: PullReader, remote: RemoteChange) -> Unsubmitted | None:
+    lacking = unsubmitted(reader, remote, reader.context.clone.head().oid)
     return None if lacking.interdiff.is_empty else lacking
 
 
-def _gaps(dossier: Dossier) -> tuple[str, ...]:
-    ends = {oid for push in dossier.activity.force_pushes for oid in (push.before, push.after)}
-    if ends <= dossier.forced_heads:
+def _gaps(past: HeadHistory) -> tuple[str, ...]:
+    ends = {oid for push in past.force_pushes for oid in (push.before, push.after)}
+    if ends <= past.forced_heads:
         return ()
-    return (f"GitHub no longer has some heads that were forced off #{dossier.number}.",)
+    return (f"GitHub no longer has some heads that were forced off #{past.number}.",)

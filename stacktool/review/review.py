@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from stacktool.changes.dossiers import Dossier
+from stacktool.changes.remote_change import RemoteChange
 from stacktool.changes.versions import Version
 from stacktool.context import Context
 from stacktool.errors import RefusedError, UsageError
@@ -52,7 +52,7 @@ class _Reviewing:
         self._request = request
         self._attempted = attempted  # by this run, whether or not GitHub's answer came
         self._due: list[NewReview] = []
-        self._unseen: list[Dossier] = []
+        self._unseen: list[RemoteChange] = []
         self._notes: list[str] = []
 
     def run(self) -> ReviewOutcome:
@@ -75,78 +75,82 @@ class _Reviewing:
             self._apply([*lower, top])
         return ReviewOutcome(tuple(rows), tuple(self._notes))
 
-    def _apply(self, dossiers: list[Dossier]) -> None:
+    def _apply(self, remotes: list[RemoteChange]) -> None:
         reader, context = self._reader, self._reader.context
         for each in self._unseen:
             reader.mark_seen(each, reader.versions(each).current, is_assumed=True)
         self._attempted |= {each.pull.number for each in self._due}
         context.progress.working("Sending the review")
         context.github.reviewing.give(self._due)
-        for dossier in dossiers:
-            reader.seen.drop_assumption(dossier.pull)
+        for remote in remotes:
+            reader.seen.drop_assumption(remote.pull)
 
-    def _obstacle(self, dossier: Dossier) -> str | None:
-        pull = dossier.pull
+    def _obstacle(self, remote: RemoteChange) -> str | None:
+        pull = remote.pull
         if self._request.verdict is ReviewVerdict.COMMENTED:
             return None
         if not pull.is_open:
             return pull.state.value
         return "your own" if is_same_user(pull.author, self._reader.repository.viewer) else None
 
-    def _plan_lower(self, dossier: Dossier) -> ReviewRow:
-        pull = dossier.pull
-        if reason := (self._obstacle(dossier) if pull.is_open else pull.state.value):
-            return ReviewRow(of_pull(pull, dossier.head), "skipped", reason=reason)
-        return self._plan(dossier, None)
+    def _plan_lower(self, remote: RemoteChange) -> ReviewRow:
+        pull = remote.pull
+        if reason := (self._obstacle(remote) if pull.is_open else pull.state.value):
+            return ReviewRow(of_pull(pull, remote.head.oid), "skipped", reason=reason)
+        return self._plan(remote, None)
 
-    def _plan(self, dossier: Dossier, named: str | None) -> ReviewRow:
-        request, pull, versions = self._request, dossier.pull, self._reader.versions(dossier)
+    def _plan(self, remote: RemoteChange, named: str | None) -> ReviewRow:
+        request, pull, versions = self._request, remote.pull, self._reader.versions(remote)
         sighting = None if named is not None else self._reader.seen.of(pull)
         version = versions.current if named is None else versions.named(named)
         if sighting:
-            version = self._sighted(dossier, sighting)
+            version = self._sighted(remote, sighting)
         if version is not versions.current:
-            self._notes.append(self._moved_on(dossier, version))
-        is_given = self._is_given(dossier, version)
+            self._notes.append(self._moved_on(remote, version))
+        is_given = self._is_given(remote, version)
         if not is_given:
             self._due.append(NewReview(pull, version.head.oid, request.verdict, request.text))
             if named is None and sighting is None:
-                self._unseen.append(dossier)
+                self._unseen.append(remote)
         change = of_pull(pull, version.head.oid)
         if is_given and pull.number not in self._attempted:
             return ReviewRow(change, "unchanged", version.number, "you have given this review")
         return ReviewRow(change, request.verdict.value, version.number)
 
-    def _sighted(self, dossier: Dossier, sighting: SeenVersion) -> Version:
-        version = self._reader.versions(dossier).at(sighting.commit)
+    def _sighted(self, remote: RemoteChange, sighting: SeenVersion) -> Version:
+        version = self._reader.versions(remote).at(sighting.commit)
         if version and self._reader.is_same(
-            dossier, (sighting.start, version.head.tree), version.trees
+            remote, (sighting.start, version.head.tree), version.trees
         ):
             return version
         why = "its base has moved" if version else "it is not one of the PR's versions"
         raise RefusedError(
-            f"What this clone last showed of #{dossier.number} cannot be reviewed: {why}.",
-            f"Read it with `stacktool diff {dossier.number}`, or name a version with --version.",
+            f"What this clone last showed of #{remote.number} cannot be reviewed: {why}.",
+            f"Read it with `stacktool diff {remote.number}`, or name a version with --version.",
         )
 
-    def _is_given(self, dossier: Dossier, version: Version) -> bool:
+    def _is_given(self, remote: RemoteChange, version: Version) -> bool:
         """A review that was asked for again, or that a change of base voided, is due again."""
-        request, activity, viewer = self._request, dossier.activity, self._reader.repository.viewer
-        mine = activity.reviews_by(viewer)
+        request, timeline, viewer = (
+            self._request,
+            remote.pull.timeline,
+            self._reader.repository.viewer,
+        )
+        mine = timeline.reviews_by(viewer)
         if request.verdict is not ReviewVerdict.COMMENTED:
             latest = [each for each in mine if each.verdict is not ReviewVerdict.COMMENTED][-1:]
-            is_asked_again = activity.asks(viewer) and dossier.number not in self._attempted
-            mine = [each for each in latest if not (each.predates_base_move or is_asked_again)]
+            is_asked_again = timeline.asks(viewer) and remote.number not in self._attempted
+            mine = [each for each in latest if not (each.base_moves or is_asked_again)]
         return any(
             (each.verdict, each.commit) == (request.verdict, version.head.oid)
             and request.text in ("", normalize(each.body))
             for each in mine
         )
 
-    def _moved_on(self, dossier: Dossier, seen: Version) -> str:
-        number, current = dossier.number, self._reader.versions(dossier).current
+    def _moved_on(self, remote: RemoteChange, seen: Version) -> str:
+        number, current = remote.number, self._reader.versions(remote).current
         words = f"The review is of {seen.name}, and #{number} has moved on to {current.name}"
-        if not self._reader.has_changed_since(dossier, seen.head.oid):
+        if not self._reader.has_changed_since(remote, seen.head.oid):
             return f"{words}, which makes the same change."
         return (
             f"{words}, with changes that the review does not cover. Read them with "

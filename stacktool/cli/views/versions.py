@@ -13,7 +13,7 @@ from stacktool.cli.invocation import Invocation
 from stacktool.cli.terminal import Terminal, inert
 from stacktool.cli.views.patch import patch_lines
 from stacktool.git.runner import decode
-from stacktool.model.pulls.timeline import GivenReview, ReviewVerdict, Thread
+from stacktool.model.pulls.timeline import Review, ReviewVerdict, Thread
 from stacktool.model.text import normalize, readable
 from stacktool.model.words import counted, listed
 from stacktool.review.log import PENDING_NOTE, Log, Step, VersionKind
@@ -79,7 +79,7 @@ class _Drawing:
             if log.versions.at(thread.commit) is version:
                 yield from self._thread(thread)
 
-    def _review(self, review: GivenReview) -> Iterator[str]:
+    def _review(self, review: Review) -> Iterator[str]:
         words, colour = _VERDICTS[review.verdict]
         verdict = click.style(f"{inert(_name(review.author))} {words}", fg=colour)
         yield f"{' ' * _INDENT}{verdict}  {click.style(_time(review.time), dim=True)}"

@@ -1,37 +1,28 @@
 """What has been said and done on a pull request, in GitHub's order and by GitHub's clock."""
 
-from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
-
-@dataclass(frozen=True)
-class Post:
-    """A comment, or the text of a review."""
-
-    node_id: str
-    url: str
-    author: str | None  # an App's ends in [bot]
-    body: str
-    written: datetime
-    edited: datetime | None
-    own_reactions: frozenset[str]  # those of whoever is reading
-    reviewed_head: str | None = None  # of a review
-    is_before_retarget: bool = False  # someone else has since changed the PR's base
-
-    @property
-    def is_by_app(self) -> bool:
-        return (self.author or "").endswith("[bot]")
+from stacktool.model.pulls.pull import Repository
+from stacktool.model.pulls.timeline import Post as Post
 
 
 class Conversation(NamedTuple):
+    """A PR's comments and the texts of its reviews, as the bot reads them."""
+
+    repository: Repository
     number: int
     node_id: str
-    viewer: str
     posts: tuple[Post, ...]  # oldest first
+
+    @property
+    def viewer(self) -> str:
+        return self.repository.viewer
 
 
 class BranchPush(NamedTuple):
+    """One push to a PR's head branch."""
+
     head: str
     time: datetime
     actor: str | None

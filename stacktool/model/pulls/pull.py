@@ -8,11 +8,17 @@ from functools import cached_property
 
 from stacktool.model.pulls.body import Body
 from stacktool.model.pulls.layout import Slot
+from stacktool.model.pulls.timeline import PullTimeline
+from stacktool.model.pulls.timeline import Review as Review
 from stacktool.model.remote import RepoId
+
+_NOT_READ = PullTimeline()
 
 
 @dataclass(frozen=True)
 class Repository:
+    """A repository, and what the token's user may do in it."""
+
     node_id: str
     id: RepoId
     viewer: str
@@ -23,6 +29,8 @@ class Repository:
 
 
 class PullState(StrEnum):
+    """GitHub's state of a pull request."""
+
     OPEN = "open"
     CLOSED = "closed"
     MERGED = "merged"
@@ -30,6 +38,8 @@ class PullState(StrEnum):
 
 @dataclass(frozen=True)
 class Comment:
+    """A plain comment on a pull request."""
+
     author: str | None
     by_app: bool
     body: str
@@ -40,6 +50,8 @@ class Comment:
 
 @dataclass(frozen=True)
 class PullRequest:
+    """GitHub's facts about one pull request."""
+
     node_id: str
     number: int
     url: str
@@ -59,6 +71,7 @@ class PullRequest:
     merge_commit: str | None
     comments: tuple[Comment, ...]  # oldest first
     head_repository: RepoId | None = None  # None once a fork is deleted
+    timeline: PullTimeline = _NOT_READ  # only `GitHub.reviewing` reads it
 
     @property
     def head_owner(self) -> str | None:
@@ -102,6 +115,8 @@ class PullRequest:
 
 @dataclass(frozen=True)
 class NewPull:
+    """A pull request to open."""
+
     head: str
     base: str
     title: str
@@ -111,7 +126,7 @@ class NewPull:
 
 @dataclass(frozen=True)
 class PullEdit:
-    """None leaves a field alone."""
+    """A new title or body for a PR. None leaves a field alone."""
 
     pull: PullRequest
     title: str | None
@@ -130,34 +145,9 @@ class Merge:
     bypasses_rules: bool
 
 
-@dataclass(frozen=True)
-class BaseMove:
-    """The PR was retargeted, or else (with no names) its base was forced or deleted."""
-
-    actor: str | None
-    old: str | None = None
-    new: str | None = None
-
-
-@dataclass(frozen=True)
-class Review:
-    """A reviewer's latest approval or request for changes."""
-
-    author: str | None
-    approves: bool
-    by_writer: bool
-    commit: str | None
-    later_moves: tuple[BaseMove, ...]
-
-
-@dataclass(frozen=True)
-class PastReview:
-    author: str | None
-    state: str
-    time: datetime
-
-
 class CheckState(StrEnum):
+    """How a check stands."""
+
     PASSED = "passed"
     PENDING = "pending"
     FAILED = "failed"
@@ -165,6 +155,8 @@ class CheckState(StrEnum):
 
 @dataclass(frozen=True)
 class Check:
+    """A check run or a commit status."""
+
     name: str
     state: CheckState
     url: str | None
@@ -176,7 +168,7 @@ class Check:
 class Feedback:
     """What people and machines have said about a pull request."""
 
-    reviews: tuple[Review, ...]
+    reviews: tuple[Review, ...]  # each reviewer's latest approval or request for changes
     checks: tuple[Check, ...]
     unresolved_threads: int
     dismissed: tuple[str, ...]  # whose latest verdict was dismissed

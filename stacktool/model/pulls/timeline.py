@@ -5,10 +5,11 @@ from datetime import datetime
 from enum import StrEnum
 
 from stacktool.model.pulls.layout import branch_user
-from stacktool.model.pulls.pull import PullRequest
 
 
 class ReviewVerdict(StrEnum):
+    """What a review says, or that it was dismissed."""
+
     APPROVED = "approved"
     CHANGES_REQUESTED = "changes-requested"
     COMMENTED = "commented"
@@ -16,19 +17,60 @@ class ReviewVerdict(StrEnum):
 
 
 @dataclass(frozen=True)
-class GivenReview:
+class BaseMove:
+    """The PR was retargeted, or else (with no names) its base was forced or deleted."""
+
+    actor: str | None
+    old: str | None = None
+    new: str | None = None
+    lost_tip: str | None = None  # the commit that was forced off the base
+    is_automatic: bool = False  # GitHub did it when the PR below was merged
+
+
+@dataclass(frozen=True)
+class Review:
+    """One submitted review."""
+
     author: str | None
     verdict: ReviewVerdict
     body: str
     commit: str | None
     time: datetime
     by_writer: bool
-    predates_base_move: bool
+    base_moves: tuple[BaseMove, ...]  # since it was given
+
+    @property
+    def approves(self) -> bool:
+        return self.verdict is ReviewVerdict.APPROVED
+
+    @property
+    def later_moves(self) -> tuple[BaseMove, ...]:
+        """Those that someone made, and that may have changed the diff under it."""
+        return tuple(move for move in self.base_moves if not move.is_automatic)
+
+
+@dataclass(frozen=True)
+class Post:
+    """A comment, or the text of a review."""
+
+    node_id: str
+    url: str
+    author: str | None  # an App's ends in [bot]
+    body: str
+    written: datetime
+    edited: datetime | None
+    own_reactions: frozenset[str]  # those of whoever is reading
+    reviewed_head: str | None = None  # of a review
+    is_before_retarget: bool = False  # someone else has since changed the PR's base
+
+    @property
+    def is_by_app(self) -> bool:
+        return (self.author or "").endswith("[bot]")
 
 
 @dataclass(frozen=True)
 class ForcePush:
-    """A commit is None once GitHub has thrown it away."""
+    """A force push to the head. A commit is None once GitHub has thrown it away."""
 
     before: str | None
     after: str | None
@@ -38,6 +80,8 @@ class ForcePush:
 
 @dataclass(frozen=True)
 class ThreadComment:
+    """One comment of a review thread."""
+
     author: str | None
     body: str
     time: datetime
@@ -45,6 +89,8 @@ class ThreadComment:
 
 @dataclass(frozen=True)
 class Thread:
+    """A review thread on one line of a file."""
+
     path: str
     line: int | None  # in the commit on which it was opened
     commit: str | None
@@ -54,24 +100,32 @@ class Thread:
 
 
 @dataclass(frozen=True)
-class Activity:
-    """Everything is oldest first."""
+class PullTimeline:
+    """What has happened on a pull request, oldest first, and whose review it awaits."""
 
-    pull: PullRequest
-    reviews: tuple[GivenReview, ...]
-    force_pushes: tuple[ForcePush, ...]
-    former_bases: tuple[str, ...]  # branch names
-    lost_base_tips: tuple[str, ...]  # commits that were forced off the base
-    asked_users: tuple[str, ...]
-    asks_a_team: bool
+    reviews: tuple[Review, ...] = ()
+    force_pushes: tuple[ForcePush, ...] = ()
+    base_moves: tuple[BaseMove, ...] = ()
+    last_reopened: datetime | None = None
+    posts: tuple[Post, ...] = ()
+    asked_users: tuple[str, ...] = ()
+    asks_a_team: bool = False
+
+    @property
+    def former_bases(self) -> list[str]:
+        return [move.old for move in self.base_moves if move.old]
+
+    @property
+    def lost_base_tips(self) -> list[str]:
+        return [move.lost_tip for move in self.base_moves if move.lost_tip]
 
     def asks(self, login: str) -> bool:
         return any(is_same_user(user, login) for user in self.asked_users)
 
-    def reviews_by(self, login: str) -> list[GivenReview]:
+    def reviews_by(self, login: str) -> list[Review]:
         return [review for review in self.reviews if is_same_user(review.author, login)]
 
-    def last_reading_by(self, login: str) -> GivenReview | None:
+    def last_review_by(self, login: str) -> Review | None:
         """GitHub files a reply to a thread as a wordless review of a head that may be unread."""
         reviews = self.reviews_by(login)
         whole = [
@@ -80,7 +134,7 @@ class Activity:
         return whole[-1] if whole else next(iter(reviews), None)
 
     @property
-    def opinions(self) -> list[GivenReview]:
+    def opinions(self) -> list[Review]:
         """Each reviewer's latest approval, request for changes or dismissed review."""
         latest = {r.author: r for r in self.reviews if r.verdict is not ReviewVerdict.COMMENTED}
         return list(latest.values())

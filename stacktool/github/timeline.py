@@ -1,0 +1,125 @@
+"""The one reader of a pull request's timeline."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
+
+from stacktool.github.graphql import Json
+from stacktool.github.paging import PagedField
+from stacktool.model.pulls.timeline import (
+    BaseMove,
+    ForcePush,
+    Post,
+    PullTimeline,
+    Review,
+    ReviewVerdict,
+)
+
+_ACTOR = "{ __typename login }"
+_EVENTS = f"""__typename
+  ... on PullRequestReview {{
+    state body submittedAt author {_ACTOR} authorCanPushToRepository commit {{ oid }} }}
+  ... on HeadRefForcePushedEvent {{
+    createdAt actor {_ACTOR} beforeCommit {{ oid }} afterCommit {{ oid }} }}
+  ... on BaseRefForcePushedEvent {{ beforeCommit {{ oid }} }}
+  ... on BaseRefChangedEvent {{ actor {_ACTOR} previousRefName currentRefName }}
+  ... on AutomaticBaseChangeSucceededEvent {{ previousRefName: oldBase }}
+  ... on ReopenedEvent {{ createdAt }}"""
+_EVENT_TYPES = """PULL_REQUEST_REVIEW, HEAD_REF_FORCE_PUSHED_EVENT, BASE_REF_FORCE_PUSHED_EVENT,
+  BASE_REF_CHANGED_EVENT, BASE_REF_DELETED_EVENT, AUTOMATIC_BASE_CHANGE_SUCCEEDED_EVENT,
+  REOPENED_EVENT"""
+_POST = f"id url body lastEditedAt author {_ACTOR} reactionGroups {{ content viewerHasReacted }}"
+_POSTS = f"... on IssueComment {{ {_POST} createdAt }} ... on PullRequestReview {{ {_POST} }}"
+
+TIMELINE = PagedField(("timelineItems",), _EVENTS, f"itemTypes: [{_EVENT_TYPES}]")
+# Comments and their reactions are costly, and only the bot needs them here.
+TIMELINE_WITH_POSTS = PagedField(
+    ("timelineItems",), f"{_EVENTS} {_POSTS}", f"itemTypes: [ISSUE_COMMENT, {_EVENT_TYPES}]"
+)
+
+
+def read_timeline(items: Sequence[Json], viewer: str | None = None) -> PullTimeline:
+    """The order of the items is exact, whereas their times have only seconds."""
+    reviews: list[Review] = []
+    posts: list[Post] = []
+    moves: tuple[BaseMove, ...] = ()
+    for item in reversed(items):
+        if "Base" in item["__typename"]:
+            moves = (_base_move(item), *moves)
+        if item.get("submittedAt"):  # A review that is still pending has no time.
+            reviews.append(_review(item, moves))
+        if "url" in item and (item.get("createdAt") or item["submittedAt"]):
+            is_moved = any(move.new and move.actor != viewer for move in moves)
+            posts.append(replace(_post(item), is_before_retarget=is_moved))
+
+    def of_kind(kind: str) -> list[Json]:
+        return [item for item in items if item["__typename"] == kind]
+
+    return PullTimeline(
+        tuple(reversed(reviews)),
+        tuple(map(_force_push, of_kind("HeadRefForcePushedEvent"))),
+        moves,
+        max((_time(item["createdAt"]) for item in of_kind("ReopenedEvent")), default=None),
+        tuple(reversed(posts)),
+    )
+
+
+def login_of(actor: Json | None) -> str | None:
+    """None for a deleted user."""
+    return (actor or {}).get("login")
+
+
+def account_of(actor: Json | None) -> str | None:
+    """GraphQL leaves the suffix off, so that an App could pass for the user of that name."""
+    if actor is None:
+        return None
+    login: str = actor["login"]
+    return login.removesuffix("[bot]") + "[bot]" if actor["__typename"] == "Bot" else login
+
+
+def oid_of(commit: Json | None) -> str | None:
+    return (commit or {}).get("oid")
+
+
+def _review(item: Json, base_moves: tuple[BaseMove, ...]) -> Review:
+    return Review(
+        login_of(item["author"]),
+        ReviewVerdict(item["state"].lower().replace("_", "-")),
+        item["body"],
+        oid_of(item["commit"]),
+        _time(item["submittedAt"]),
+        item["authorCanPushToRepository"],
+        base_moves,
+    )
+
+
+def _base_move(item: Json) -> BaseMove:
+    return BaseMove(
+        account_of(item.get("actor")),
+        item.get("previousRefName"),
+        item.get("currentRefName"),
+        oid_of(item.get("beforeCommit")),
+        is_automatic=item["__typename"].startswith("Automatic"),
+    )
+
+
+def _force_push(item: Json) -> ForcePush:
+    before, after = oid_of(item["beforeCommit"]), oid_of(item["afterCommit"])
+    return ForcePush(before, after, login_of(item["actor"]), _time(item["createdAt"]))
+
+
+def _post(item: Json) -> Post:
+    groups = item["reactionGroups"] or ()
+    return Post(
+        node_id=item["id"],
+        url=item["url"],
+        author=account_of(item["author"]),
+        body=item["body"] or "",
+        written=_time(item.get("createdAt") or item["submittedAt"]),
+        edited=_time(item["lastEditedAt"]) if item["lastEditedAt"] else None,
+        own_reactions=frozenset(group["content"] for group in groups if group["viewerHasReacted"]),
+        reviewed_head=oid_of(item.get("commit")),
+    )
+
+
+_time = datetime.fromisoformat
