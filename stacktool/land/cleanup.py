@@ -62,7 +62,8 @@ class LandCleanup:
         self._is_external = state.seen.route == EXTERNAL
         self._apply = apply
         self._pulls = [verdict for verdict in landed if self._is_due(verdict)]
-        self._late_pushes = {v.number: tip for v in self._pulls if (tip := self._late_push(v))}
+        watched = (verdict for verdict in landed if self._is_watched(verdict))
+        self._late_pushes = {v.number: (v, tip) for v in watched if (tip := self._late_push(v))}
         self._users: dict[str, list[PullRequest]] = {}  # the open PRs from or into each head
         self._notes: list[str] = []
 
@@ -101,11 +102,16 @@ class LandCleanup:
         landed = verdict.land_state
         if landed is None or landed.commit is None:
             return False
-        if verdict.number in self._ours and self._is_external:
-            return True
         is_by_land = landed.note or verdict.remote_change.preparers or verdict.number in self._ours
         is_left_open = verdict.pull.is_open and landed.is_current
         return self._repository.viewer_can_push and bool(is_by_land or is_left_open)
+
+    def _is_watched(self, verdict: PullVerdict) -> bool:
+        """Whether to look for a late push. One hides who landed a stacked PR."""
+        if not (verdict.land_state and verdict.land_state.commit):
+            return False
+        is_stacked = verdict.pull.slot is not None and self._repository.viewer_can_push
+        return verdict.number in self._ours or is_stacked or self._is_due(verdict)
 
     def _late_push(self, verdict: PullVerdict) -> str | None:
         """The commit on its branches that is newer than the version that landed, if any."""
@@ -127,18 +133,13 @@ class LandCleanup:
         return tip if is_here and history.is_ancestor(clone, head.oid, tip) else None
 
     def _warnings(self) -> list[MarkedComment]:
-        return [
-            late_push_comment(self._stack, verdict, self._late_pushes[verdict.number])
-            for verdict in self._pulls
-            if verdict.number in self._late_pushes
-        ]
+        return [late_push_comment(self._stack, *late) for late in self._late_pushes.values()]
 
     def _late_push_notes(self) -> list[str]:
         return [
             f"#{verdict.number} was pushed to meanwhile. {tip[:10]} did not land, so "
             f"{verdict.pull.head} was kept. {how_to_keep_late_push(verdict)}"
-            for verdict in self._pulls
-            if (tip := self._late_pushes.get(verdict.number))
+            for verdict, tip in self._late_pushes.values()
         ]
 
     def _finished(self) -> list[PullVerdict]:

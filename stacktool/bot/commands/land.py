@@ -99,7 +99,8 @@ class _LandCommand:
             self._options = replace(options, ignore_failing=False, waived_checks=waived)
             self._stored_heads = {} if named else last.heads
             retested = {number: frozenset(trees) for number, trees in last.retested.items()}
-            self._progress = LandProgress(queued=last.queued, retested=retested)
+            attempted = frozenset([last.queued] if last.queued else [])
+            self._progress = LandProgress(attempted=attempted, queued=last.queued, retested=retested)
 
     def run(self) -> Answer:
         if self._unlanded and self._canceller:
