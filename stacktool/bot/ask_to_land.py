@@ -4,7 +4,7 @@ import shlex
 from itertools import takewhile
 
 from stacktool.bot.read_commands import CommandList
-from stacktool.changes.load import intended_trunk
+from stacktool.changes.trunk import intended_trunk
 from stacktool.context import Context
 from stacktool.errors import RefusedError, UsageError
 from stacktool.land.state import LandingState

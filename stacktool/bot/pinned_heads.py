@@ -7,10 +7,9 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import takewhile
 
 from stacktool.bot.command_context import Answer, CommandContext, CommandState
-from stacktool.changes.landed import is_same_change
 from stacktool.gate.verdict import PullVerdict, StackVerdict
 from stacktool.git import history, objects
-from stacktool.git.merging import Merger
+from stacktool.git.diffs import same_diff
 from stacktool.model.commits.landing_note import Preparation
 from stacktool.model.markdown import code_span
 from stacktool.model.pulls.conversation import BranchPush
@@ -171,10 +170,9 @@ def _is_mere_rebase(
             (objects.present(context.clone, old_heads) - {old}) if remote_change.is_direct else ()
         )
 
-    with Merger(context.clone, stack.trunk.tip) as merger:
-        for start in filter(None, starts()):
-            commits = objects.read_commits(context.clone, [start, old])
-            then = commits[start].tree, commits[old].tree
-            if is_same_change(context, merger, then, remote_change.trees):
-                return True
+    for start in filter(None, starts()):
+        commits = objects.read_commits(context.clone, [start, old])
+        then = commits[start].tree, commits[old].tree
+        if same_diff(context.clone, stack.trunk.tip, then, remote_change.trees):
+            return True
     return False

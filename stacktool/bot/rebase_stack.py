@@ -6,28 +6,30 @@ is half pushed is read as well as any other, and a rerun needs no journal.
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import NamedTuple
 
 from stacktool.changes.change import Change
-from stacktool.changes.landed_content import Landings
-from stacktool.changes.load import intended_trunk, load_remote_changes
+from stacktool.changes.landed import change_of_layer, land_states_of_commits
+from stacktool.changes.load import load_remote_changes
 from stacktool.changes.local_stack import Trunk
 from stacktool.changes.remote_change import Layer, RemoteChange
 from stacktool.changes.stack import LoadOptions, look
-from stacktool.changes.trunk import remote_trunk
+from stacktool.changes.summary import Summary
+from stacktool.changes.trunk import intended_trunk, remote_trunk
 from stacktool.context import Context
 from stacktool.errors import ConflictError, RefusedError
-from stacktool.git import objects
+from stacktool.git.clone import Head
 from stacktool.git.merging import Merger
 from stacktool.github.reads import PullKey, PullLoader
 from stacktool.model import limits
 from stacktool.model.commits.commit import Commit
-from stacktool.model.commits.tracking import TrackingTrailers
 from stacktool.model.pulls.pull import PullRequest
 from stacktool.model.pulls.timeline import is_same_user
 from stacktool.model.words import listed
 from stacktool.plan.retry import until_settled
-from stacktool.rewrite.engine import Rebuilder
+from stacktool.rewrite.engine import Replay
+from stacktool.rewrite.picks import Pick, Rewrite, without_landed
 from stacktool.state.journal import Journal
 from stacktool.submit import refusals
 from stacktool.submit.options import SubmitOptions
@@ -37,6 +39,8 @@ _RESUBMIT = "Its author can run `stacktool rebase` and `stacktool submit`."
 
 
 class RebasedPulls(NamedTuple):
+    """The result of the bot's `rebase`."""
+
     trunk: Trunk
     numbers: tuple[int, ...]  # the PRs that now stand on its tip, bottom first
     notes: tuple[str, ...]
@@ -45,14 +49,13 @@ class RebasedPulls(NamedTuple):
 class _Stack(NamedTuple):
     trunk: Trunk
     fork: str
-    changes: Sequence[Change]  # bottom first; only one that is in review has a `pull`
+    changes: Sequence[Change]  # bottom first
 
 
 def rebase_pulls(context: Context, number: int, asker: str) -> RebasedPulls:
     stack = until_settled(context, lambda: _read_stack(context, number))
     trunk = stack.trunk
-    top, kept, notes = _replay(context, stack)
-    pulls = [change.pull for change in kept if change.pull]
+    top, pulls, notes = _replay(context, stack)
     if not pulls:
         return RebasedPulls(trunk, (), notes)
     _check_may_rebase(context, pulls, asker)
@@ -127,45 +130,54 @@ def _keeps_order(part: Sequence[int], whole: Sequence[int]) -> bool:
 
 
 def _change(layer: Layer, remote_changes: Mapping[int, RemoteChange]) -> Change:
-    owner = remote_changes.get(layer.number or 0)
-    if owner is None or not _is_whole(owner):
-        return Change(layer.commit, layer.trees[0], TrackingTrailers())
+    if (owner := remote_changes.get(layer.number or 0)) is None:
+        return change_of_layer(layer)
+    if not _is_whole(owner):
+        return replace(change_of_layer(layer), pull=owner.pull, remote=owner)
     assert owner.branches
     own = owner.layers[-1]
-    return Change(own.commit, own.trees[0], owner.branches.submitted, pull=owner.pull)
+    return Change(own.commit, own.trees[0], owner.branches.submitted, pull=owner.pull, remote=owner)
 
 
-def _replay(context: Context, stack: _Stack) -> tuple[Commit, list[Change], tuple[str, ...]]:
-    """The new top, the changes that stay, and notes. No ref moves."""
-    clone, trunk = context.clone, stack.trunk
-    tip = objects.read_commit(clone, trunk.tip)
-    built, kept, notes = Rebuilder(clone, tip, dry_run=False), [], []
+def _pull_in_review(change: Change) -> PullRequest | None:
+    return change.pull if change.remote and _is_whole(change.remote) else None
+
+
+def _replay(context: Context, stack: _Stack) -> tuple[Commit, list[PullRequest], tuple[str, ...]]:
+    """The new top, the PRs that stay, and notes. No ref moves."""
+    clone, (trunk, fork, changes) = context.clone, stack
+    states = land_states_of_commits(context, trunk, changes, fork)
+    picks = tuple(
+        without_landed(Pick(c.commit.oid, c.parent_tree, Summary.of(c, None)), c, state)
+        for c, state in zip(changes, states, strict=True)
+    )
+    head = Head(changes[-1].commit.oid, "HEAD")
+    rewrite = Rewrite("rebase", head, trunk, trunk.tip, picks, drops_emptied=True)
     with Merger(clone, trunk.tip) as merger:
-        landings = Landings(clone, merger, stack.changes, stack.fork, tip)
-        for change in stack.changes:
-            if (merged := landings.replay(change, built.top.tree)) is None:
-                if change.pull:
-                    notes.append(
-                        f"{change.name} was left alone, since {trunk.name} has it already."
-                    )
-            elif not (change.pull or change.is_empty):
-                raise RefusedError(
-                    f"The stack stands on {change.commit.label}, "
-                    f"which has no open PR and is not on {trunk.name}. Nothing was changed.",
-                    _RESUBMIT,
-                )
-            elif merged.conflicts:
-                top = stack.changes[-1].number
-                raise ConflictError(
-                    f"{change.name} conflicts with {trunk.name} in {listed(merged.conflicts, 20)}. "
-                    "Nothing was changed.",
-                    f"Resolve it in a clone: `stacktool checkout {top}`, `stacktool rebase`, "
-                    "then `stacktool submit`.",
-                )
-            else:
-                built.add(change.commit, merged.tree)
-                kept.append(change)
-    return built.finish(), kept, tuple(notes)
+        replay = Replay(clone, merger, rewrite)
+    built, pulls, notes = replay.build(dry_run=context.dry_run), [], []
+    for change in changes:
+        pull = _pull_in_review(change)
+        is_in_conflict = replay.conflict and replay.blocked[0].commit == change.commit.oid
+        if not (is_in_conflict or change.commit.oid in built.successors):
+            if pull:
+                notes.append(f"{change.name} was left alone, since {trunk.name} has it already.")
+        elif not (pull or change.is_empty):
+            raise RefusedError(
+                f"The stack stands on {change.commit.label}, "
+                f"which has no open PR and is not on {trunk.name}. Nothing was changed.",
+                _RESUBMIT,
+            )
+        elif replay.conflict and is_in_conflict:
+            paths, top = listed(replay.conflict.paths, 20), changes[-1].number
+            raise ConflictError(
+                f"{change.name} conflicts with {trunk.name} in {paths}. Nothing was changed.",
+                f"Resolve it in a clone: `stacktool checkout {top}`, `stacktool rebase`, "
+                "then `stacktool submit`.",
+            )
+        elif pull:
+            pulls.append(pull)
+    return built.top, pulls, tuple(notes)
 
 
 def _check_may_rebase(context: Context, pulls: Sequence[PullRequest], asker: str) -> None:

@@ -87,8 +87,7 @@ class LandCleanup:
         self._apply(self._post_once(comments, commented))
         self._apply(self._notify_originals())
         if not self._context.dry_run:
-            current = [v for v in self._pulls if v.land_state and v.land_state.is_current]
-            plan, notes = close_revisions(self._context, self._stack, current)
+            plan, notes = close_revisions(self._context, self._stack, self._current())
             self._apply(plan)
             self._notes += notes
         try:
@@ -100,7 +99,7 @@ class LandCleanup:
     def _is_due(self, verdict: PullVerdict) -> bool:
         """A PR that something else landed and closed is left alone."""
         landed = verdict.land_state
-        if landed is None or landed.commit is None:
+        if landed is None:
             return False
         is_by_land = landed.note or verdict.remote_change.preparers or verdict.number in self._ours
         is_left_open = verdict.pull.is_open and landed.is_current
@@ -108,8 +107,6 @@ class LandCleanup:
 
     def _is_watched(self, verdict: PullVerdict) -> bool:
         """Whether to look for a late push. One hides who landed a stacked PR."""
-        if not (verdict.land_state and verdict.land_state.commit):
-            return False
         is_stacked = verdict.pull.slot is not None and self._repository.viewer_can_push
         return verdict.number in self._ours or is_stacked or self._is_due(verdict)
 
@@ -117,8 +114,9 @@ class LandCleanup:
         """The commit on its branches that is newer than the version that landed, if any."""
         change, landed = verdict.remote_change, verdict.land_state
         head, tip = change.head, change.head_branch_tip
-        if not (landed and landed.is_current):
-            return head.oid
+        assert landed
+        if not landed.is_current:  # An importer that altered this very version is no late push.
+            return None if landed.version == change.submitted_trees else head.oid
         if tip in (None, head.oid):
             # A cap on refs can split a submit's push.
             return change.orig.oid if change.orig and change.orig.tree != head.tree else None
@@ -142,9 +140,12 @@ class LandCleanup:
             for verdict, tip in self._late_pushes.values()
         ]
 
+    def _current(self) -> list[PullVerdict]:
+        return [v for v in self._pulls if v.land_state and v.land_state.is_current]
+
     def _finished(self) -> list[PullVerdict]:
         """Those whose branches hold nothing that has not landed."""
-        return [verdict for verdict in self._pulls if verdict.number not in self._late_pushes]
+        return [verdict for verdict in self._current() if verdict.number not in self._late_pushes]
 
     def _open(self) -> list[PullVerdict]:
         return [verdict for verdict in self._finished() if verdict.pull.is_open]

@@ -44,7 +44,7 @@ def close_revisions(
     pulls = {
         field.id: verdict.pull
         for verdict in landed
-        if verdict.land_state and verdict.land_state.commit
+        if verdict.land_state
         for field in verdict.land_state.commit.message.revisions
     }
     if not pulls or stack.config.numbers_revisions:

@@ -10,7 +10,7 @@ from stacktool.model.markdown import code_span
 
 def landed_comment(stack: StackVerdict, verdict: PullVerdict, lander: str | None) -> MarkedComment:
     landed = verdict.land_state
-    assert landed and landed.commit
+    assert landed
     lander = landed.note.by if landed.note else lander
     where = f"on {code_span(stack.trunk.name)} in {landed.commit.oid}"
     lead = f"{code_span(lander)} landed this {where}." if lander else f"This landed {where}."
@@ -21,7 +21,7 @@ def landed_comment(stack: StackVerdict, verdict: PullVerdict, lander: str | None
 def late_push_comment(stack: StackVerdict, verdict: PullVerdict, pushed: str) -> MarkedComment:
     """A comment of its own, since GitHub notifies nobody of an edit."""
     pull, landed = verdict.pull, verdict.land_state
-    assert landed and landed.commit
+    assert landed
     text = (
         f"{f'@{pull.author}: ' if pull.author else ''}{pushed} was pushed to "
         f"{code_span(pull.head)}, and those changes have not landed. What landed on "
@@ -34,7 +34,10 @@ def late_push_comment(stack: StackVerdict, verdict: PullVerdict, pushed: str) ->
 def how_to_keep_late_push(verdict: PullVerdict) -> str:
     if verdict.pull.slot is None:
         return "To land the rest, rebase that branch and open a new PR."
-    return "To land the rest, its author runs `stacktool rebase` and submits it as a new PR."
+    return (
+        "To give the rest a new PR, its author runs `stacktool rebase`, "
+        f"`stacktool unlink {verdict.number}` and `stacktool submit`."
+    )
 
 
 def waiver_comments(

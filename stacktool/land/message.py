@@ -79,7 +79,7 @@ def draft_commit(
         note=LandingNote(
             options.asker or stack.repository.viewer,
             remote_change.head.oid,
-            remote_change.below,
+            remote_change.parent,
             is_unproven,
         ),
     )

@@ -1,10 +1,9 @@
 """A lander agrees to the PRs as they were when first read, and to nothing pushed later."""
 
-from stacktool.changes.landed import is_same_change
 from stacktool.context import Context
 from stacktool.gate.blockers import Blocker, Cause
 from stacktool.gate.verdict import PullVerdict, StackVerdict
-from stacktool.git.merging import Merger
+from stacktool.git.diffs import same_diff
 from stacktool.land.state import LandProgress
 from stacktool.land.target import LandTarget
 from stacktool.model.commits.landing_note import Preparation
@@ -22,10 +21,10 @@ def moved_heads(
         if now.head.oid == then.head.oid:
             return None
         is_by_land = Preparation.of(now.head.message) or progress.has_requested_update(verdict)
-        if (is_by_land or progress.is_handed_over) and then.trees and now.trees:
-            with Merger(context.clone, stack.trunk.tip) as merger:
-                if is_same_change(context, merger, then.trees, now.trees):
-                    return None
+        may_be_rebased = is_by_land or progress.is_handed_over
+        trees = may_be_rebased and then.trees and now.trees and (then.trees, now.trees)
+        if trees and same_diff(context.clone, stack.trunk.tip, *trees):
+            return None
         cure = "review what was pushed"
         if progress.is_handed_over:
             cure += ", and cancel the import in the external system"

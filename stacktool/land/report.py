@@ -122,8 +122,7 @@ def _row(verdict: PullVerdict, is_attempted: bool, predicted: CommitDraft | None
     landed, summary = verdict.land_state, Summary.of_pull(verdict.pull)
     if landed and ((is_attempted and not landed.reverts) or not verdict.blockers):
         action = LANDED if is_attempted else UNCHANGED
-        if (commit := landed.commit) is None:
-            return LandRow(summary, action)
+        commit = landed.commit
         revision = next((field.id for field in commit.message.revisions), summary.revision)
         summary = replace(summary, commit=commit.oid, revision=revision)
         return LandRow(summary, action, (), commit.author_address, commit.message.text)

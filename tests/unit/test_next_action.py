@@ -5,10 +5,9 @@ from datetime import UTC, datetime
 
 import pytest
 
-from stacktool.changes.change import Branches
-from stacktool.changes.landed import LandState
+from stacktool.changes.land_state import LandState
 from stacktool.changes.local_stack import Trunk
-from stacktool.changes.remote_change import Layer, RemoteChange
+from stacktool.changes.remote_change import Branches, Layer, RemoteChange
 from stacktool.errors import MergeDeclinedError, PushRuleError, StacktoolError
 from stacktool.gate.blockers import Blocker, Cause
 from stacktool.gate.checks import LaneVerdict
@@ -44,7 +43,7 @@ def commit(oid, tree, *parents, message="Title\n"):
     return Commit(oid, tree, parents, b"Alice <a@example.com> 0 +0000", message.encode())
 
 
-TIP = commit("tip", "trunk tree")
+TRUNK, TIP = Trunk("main", "tip"), commit("tip", "trunk tree")
 
 
 def pull(*blockers, prepared=False, on_trunk=False, ordinary=False, fork=TIP, shown="head", **more):
@@ -59,7 +58,7 @@ def pull(*blockers, prepared=False, on_trunk=False, ordinary=False, fork=TIP, sh
         "main" if ordinary or on_trunk else slot.base,
         *(shown, "base", False, NOW, NOW, None, None, ()),
     )
-    change = RemoteChange(facts, head, "head", None, fork, (head,))
+    change = RemoteChange(facts, TRUNK, head, "head", None, fork, (head,))
     if not ordinary:
         change = replace(
             change,
@@ -93,7 +92,7 @@ def state(*pulls, route="push", config="", rules=None, can_push=True, not_ready=
 
     stack = StackVerdict(
         replace(REPOSITORY, viewer_can_push=can_push),
-        Trunk("main", "tip"),
+        TRUNK,
         parse_config(config.encode(), "test"),
         TrunkRules(**rules or {}),
         {each.number: each for each in pulls},

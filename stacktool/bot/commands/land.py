@@ -100,7 +100,9 @@ class _LandCommand:
             self._stored_heads = {} if named else last.heads
             retested = {number: frozenset(trees) for number, trees in last.retested.items()}
             attempted = frozenset([last.queued] if last.queued else [])
-            self._progress = LandProgress(attempted=attempted, queued=last.queued, retested=retested)
+            self._progress = LandProgress(
+                attempted=attempted, queued=last.queued, retested=retested
+            )
 
     def run(self) -> Answer:
         if self._unlanded and self._canceller:

@@ -6,7 +6,7 @@ from stacktool.bot import pending_lands
 from stacktool.bot.command_context import Answer, CommandContext, CommandTask, Permission
 from stacktool.bot.replies import stack_list
 from stacktool.model.markdown import code_span
-from stacktool.query.pull_status import status_of
+from stacktool.query.pull_status import read_status
 from stacktool.query.status import ChangeStatus
 
 
@@ -18,7 +18,7 @@ def status() -> CommandTask:
 
 def _report(ctx: CommandContext) -> Answer:
     number = ctx.pull.number
-    found = status_of(ctx.context, str(number), None, local=False)
+    found = read_status(ctx.context, str(number), None, local=False)
     rows = [(entry.change.pr, _state_words(entry), entry.blockers) for entry in found.changes]
     waiting = pending_lands.find_all(ctx.bot_repo).items()
     notes = [f"A land is waiting on #{top}." for top, pulls in waiting if number in pulls]

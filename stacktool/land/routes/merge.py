@@ -24,7 +24,7 @@ def prepare(
     assert change.branches and change.orig and pull.replayed
     slot, base, head, orig = change.branches.slot, change.branches.base, change.head, change.orig
     lander = options.asker or stack.repository.viewer
-    footer = f"\n\n{POISON}\n\n{Preparation(lander, change.below)}\n"
+    footer = f"\n\n{POISON}\n\n{Preparation(lander, change.parent)}\n"
     writer = CommitWriter(context.clone)
     bases, heads = list[RefUpdate](), list[RefUpdate]()
     if catches_up:

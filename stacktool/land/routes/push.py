@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from stacktool.changes.landed import LandState
+from stacktool.changes.land_state import LandState
 from stacktool.context import Context
 from stacktool.gate.verdict import PullVerdict, StackVerdict
 from stacktool.git.transport import RefUpdate
@@ -30,7 +30,7 @@ def plan(
         tip = commit.oid
         verdicts[pull.number] = replace(
             as_marked_merged(pull) if marks_merged else pull,
-            land_state=LandState(commit, trees=pull.replayed),
+            land_state=LandState(commit, trees=pull.replayed, version=pull.replayed),
         )
     writer.flush()
     # The new tip descends from the leased one, so this can only ever be a fast-forward.

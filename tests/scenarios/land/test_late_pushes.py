@@ -1,6 +1,7 @@
 """An update that is pushed while its PR lands is kept, and its author is told, on every route."""
 
 import os
+import re
 from contextlib import contextmanager
 from functools import partial
 
@@ -205,3 +206,27 @@ def test_a_new_pull_request_on_the_same_branches_is_no_late_push(alice, bob, git
     alice.git("push", "origin", f"HEAD:refs/heads/{HEAD}")
 
     assert github.writes_by(lambda: bob.run("land", 1)) == []
+
+
+@pytest.mark.long
+def test_an_importers_own_edit_is_no_late_push(alice, bob, clone_as, github):
+    set_policy(alice, '[land]\nvia = "external"\n[land.external]\nlabel = "ready"\n')
+    approved_stack(alice, "A")
+    importer = clone_as("carol")
+    bob.clock = EventfulClock(partial(importer.push_to_trunk, "A (#1)\n", {"a.txt": "A\n"}))
+
+    assert "pushed to" not in bob.run("land", 1).err
+    assert comments_on(github, 1) == []
+
+
+@pytest.mark.long
+def test_following_the_warning_puts_the_update_in_a_new_pull_request(alice, bob, github, sandbox):
+    approved_stack(alice, "A")
+    with submit_that_has_read(alice) as finish, meanwhile(sandbox, PUSH, "after", finish):
+        bob.run("land", 1)
+
+    for command in re.findall("`stacktool ([^`]+)`", warnings_on(github, 1)[0]):
+        alice.run(*command.split())
+
+    assert [pull["number"] for pull in github.pulls("open")] == [2]
+    assert github.files(2) == ["update.txt"]
