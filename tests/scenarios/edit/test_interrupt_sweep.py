@@ -16,6 +16,16 @@ if [ "$(wc -l < "$TRIP_COUNT")" -eq "$TRIP_AT" ]; then
     : > "$1"; kill -s "$TRIP_SIGNAL" 0; exit 1
 fi
 exec cat"""
+# Kills stacktool just after the Nth git command that writes files, refs or git's own state.
+KILLING_GIT = """
+"$real" "$@"; status=$?
+case " $* " in
+*" --dry-run "*) ;;
+*" read-tree -m "*|*" update-ref --no-deref "*|*" symbolic-ref -m "*|\
+*" rebase "*|*" cherry-pick "*)
+    echo >> "$count"; [ "$(wc -l < "$count")" -eq "$at" ] && kill -9 $PPID;;
+esac
+exit $status"""
 STATE_FILES = ("stacktool-operation.json", "index.lock", "rebase-merge", "sequencer")
 
 
@@ -127,6 +137,7 @@ CASES = {
     "revert": (landed, REVERT),
     "revert --edit": (landed, f"{REVERT} --edit"),
     "revert into a conflict": (landed_and_edited, f"{REVERT} --edit"),
+    "revert --continue": (landed, f"{REVERT} --edit", "revert --continue"),
     "revert --abort": (landed, f"{REVERT} --edit", "revert --abort"),
     "reland": (reverted, "reland news"),
     "reland --edit": (reverted, "reland news --edit"),
@@ -143,15 +154,18 @@ CASES = {
     "cherry-pick --continue": (in_review_with_conflicts, PICK, resolve, "cherry-pick --continue"),
     "cherry-pick --abort": (in_review_with_conflicts, PICK, "cherry-pick --abort"),
 }
+WRITES_FILES = [case for case in CASES if case != "revert --continue"]
 # The file at which each of these is interrupted, when not every fault is swept.
 USUAL = {("rebase into a conflict", "KILL"): 5, ("revert --edit", "INT"): 2, ("undo", "KILL"): 3}
 
 
 def pytest_generate_tests(metafunc):
-    if "case" in metafunc.fixturenames:
-        every = [(case, name) for case in CASES for name in ("INT", "KILL")]
-        sweeps_all = metafunc.config.getoption("--every-fault")
+    sweeps_all = metafunc.config.getoption("--every-fault")
+    if "signal_name" in metafunc.fixturenames:
+        every = [(case, name) for case in WRITES_FILES for name in ("INT", "KILL")]
         metafunc.parametrize(("case", "signal_name"), every if sweeps_all else list(USUAL))
+    elif "case" in metafunc.fixturenames:
+        metafunc.parametrize("case", CASES if sweeps_all else ["revert --continue"])
 
 
 def prepare(alice, case):
@@ -225,6 +239,44 @@ def test_a_rerun_ends_as_a_clean_run_does(alice, tmp_path, pytestconfig, case, s
         is_rerun = (at % 2 == 0) == (signal_name == "INT")
         person.run(*(words if is_rerun else refusal["hint"].split("`")[1].split()[1:]), expect=code)
         assert state_of(person) == expected, at
+
+
+@pytest.mark.long
+def test_a_rerun_finishes_after_a_kill_between_any_two_steps(alice, tmp_path, case):
+    words = prepare(alice, case)
+    clean = copy_of(alice, tmp_path / "clean")
+    code, expected = clean.run(*words, expect=None).code, state_of(clean)
+
+    for at in count(1):
+        person = copy_of(alice, tmp_path / f"at{at}")
+        settings = f"real={shutil.which('git')} count={tmp_path}/count{at} at={at}"
+        git = person.install_program("git", settings + KILLING_GIT)
+        process = person.spawn(*words)
+        process.communicate()
+        git.unlink()
+        if process.returncode != -signal.SIGKILL:
+            break
+        person.run(*words, expect=code)
+        assert state_of(person) == expected, at
+    assert at > 1
+
+
+@pytest.mark.long
+def test_a_rerun_copes_with_folders_that_become_files_and_a_sparse_checkout(alice, bob):
+    bob.push_to_trunk("Start\n", files("old", "a", "b/in", "c", "z") | {"far/f": "old\n"})
+    alice.rebase_on_trunk()
+    bob.git("rm", "--quiet", "src/b/in", "src/c")
+    bob.commit("Swap\n", files("new", "a", "b", "c/in", "z") | {"far/f": "new\n"})
+    bob.git("push", "origin", "HEAD:main")
+    alice.git("sparse-checkout", "set", "src")
+    alice.write({".git/info/attributes": "src/* filter=trip\n"})
+    assert interrupt(alice, ["rebase"], "KILL", 2)
+
+    alice.run("rebase")
+
+    assert (alice.head(), alice.git("status", "--short")) == (bob.head(), "")
+    assert (alice.path / "src/c/in").read_text() == "new c/in\n"
+    assert not (alice.path / "far").exists()
 
 
 @pytest.mark.long

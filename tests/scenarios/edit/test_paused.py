@@ -102,6 +102,24 @@ def test_a_rebase_of_a_detached_head_stays_detached(alice, bob, ending):
     assert alice.head("HEAD~2") == (alice.head("topic~2") if ending == "--abort" else bob.head())
 
 
+@pytest.mark.long
+@pytest.mark.parametrize("program", ["stacktool", "git"])
+def test_what_was_changed_since_a_landing_survives_a_conflict_below_it(alice, bob, program):
+    alice.stack("A")
+    alice.commit("B\n", {"k.cu": "fast\n", "debug.txt": "oops\n"})
+    alice.submit()
+    bob.push_to_trunk("Theirs\n", {"a.txt": "theirs\n"})
+    bob.push_to_trunk("Imported\n", {"k.cu": "fast\n", "debug.txt": "oops\n"})
+    alice.git("rm", "debug.txt")
+    alice.amend()
+    alice.run("rebase", expect=4)
+    resolve(alice, "a.txt")
+
+    go_on(alice, program, "rebase", expect=0)
+
+    assert alice.git("show", "--name-status", "--format=%s").split() == ["B", "D", "debug.txt"]
+
+
 def test_continue_takes_only_a_whole_resolution_also_one_that_was_committed(alice):
     pause(alice, "rebase")
     assert "still a conflict in f" in alice.refused("rebase", "--continue", expect=4)

@@ -87,7 +87,9 @@ def test_an_older_journal_opens_whole_and_a_landing_cannot_be_undone(alice, monk
     now = json.loads((alice.path / ".git/stacktool/journal.json").read_text())
     assert (now.pop("moves")[:2], now) == (moves, older)
     monkeypatch.chdir(alice.path)
-    Journal(Invocation().context).record_deed("land", "#4 landed.", "Run `stacktool revert 4`.")
+    Journal(Invocation().context).record_remote_action(
+        "land", "#4 landed.", "Run `stacktool revert 4`."
+    )
     assert "stacktool revert 4" in alice.refused("undo")
     assert "land  #4 landed." in alice.run("undo", "--list").out
 
