@@ -10,7 +10,7 @@ from stacktool.changes.remote_change import RemoteChange
 from stacktool.git.diffs import TreePair
 from stacktool.model.commits.commit import Commit
 from stacktool.model.commits.message import Message
-from stacktool.model.commits.tracking import ChangeTrailer, TrackingTrailers
+from stacktool.model.commits.tracking import ChangeTrailer, LostTrailers, TrackingTrailers
 from stacktool.model.pulls.layout import Layout, Slot
 from stacktool.model.pulls.pull import PullRequest
 
@@ -35,6 +35,7 @@ class Change:
     branches: Branches | None = None
     squashed: tuple[int, ...] = ()
     copied_from: int | None = None
+    lost_trailers: LostTrailers | None = None  # `tracking` is these, unless they are in doubt
     remote: RemoteChange | None = None
     land_state: LandState | None = None
     announced: str | None = None  # the revision that an importer's comment names

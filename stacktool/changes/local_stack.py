@@ -1,6 +1,6 @@
 """The commits between the trunk and HEAD, from git alone."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from stacktool.git.runner import decode
 from stacktool.model import limits
 from stacktool.model.commits.commit import Commit
 from stacktool.model.commits.message import Message
+from stacktool.model.commits.tracking import LostTrailers, TrackingTrailers
 from stacktool.model.pulls.layout import POISON, is_branch_name
 from stacktool.state.cache import RepoCache
 
@@ -35,6 +36,13 @@ class LocalStack:
     fork_point: Commit | None
     # In a shallow clone whose history ends before HEAD meets the trunk: the lowest commit seen.
     cut_at: str | None
+    lost_trailers: Mapping[str, LostTrailers]  # by commit
+
+    @cached_property
+    def tracking_groups(self) -> list[TrackingTrailers]:
+        """Those that the commits have, and those that they have lost."""
+        kept = (each for commit in self.commits for each in commit.message.tracking_groups)
+        return [*kept, *(lost.tracking for lost in self.lost_trailers.values())]
 
     @cached_property
     def parent_trees(self) -> dict[str, str]:
@@ -104,6 +112,7 @@ class StackReader:
         self._context = context
         self._base = branch_name(context, base)
         self._stacks: dict[str | None, _Walk] = {}
+        self._lost: dict[tuple[str, ...], dict[str, LostTrailers]] = {}
         self._tips: dict[str, str | None] = {}
         self.head = context.clone.head()
 
@@ -132,17 +141,16 @@ class StackReader:
             return self._base
         default_tip = self.tracked_tip(default_branch) if default_branch else None
         for commit in reversed(self._walk(default_tip)[0]):
-            change_trailers = [
-                tracking.change_trailer
-                for tracking in commit.message.tracking_groups
-                if tracking.change_trailer
-            ]
+            groups = commit.message.tracking_groups
+            if (lost := self._lost_trailers(default_tip).get(commit.oid)) and not lost.doubt:
+                groups = (lost.tracking,)
+            change_trailers = [each.change_trailer for each in groups if each.change_trailer]
             if change_trailers and change_trailers[-1].base:
                 return change_trailers[-1].base
         return default_branch
 
     def read(self, trunk: Trunk) -> LocalStack:
-        return LocalStack(self.head, trunk, *self._walk(trunk.tip))
+        return LocalStack(self.head, trunk, *self._walk(trunk.tip), self._lost_trailers(trunk.tip))
 
     def deepened(self, stack: LocalStack) -> LocalStack:
         """Read again with more of a shallow clone's history, if it ended before the trunk."""
@@ -166,6 +174,15 @@ class StackReader:
                 f"Move their PRs with `stacktool submit --base {default_branch}`, "
                 f"or detach them with `stacktool unlink --base {default_branch}`.",
             )
+
+    def _lost_trailers(self, stop: str | None) -> dict[str, LostTrailers]:
+        # `show` loads this module too, and has no use for the journal or for diffs.
+        from stacktool.changes.lost_trailers import find_lost_trailers
+
+        commits = self._walk(stop)[0]
+        if (oids := tuple(commit.oid for commit in commits)) not in self._lost:
+            self._lost[oids] = find_lost_trailers(self._context, self.head, commits, stop)
+        return self._lost[oids]
 
     def _walk(self, stop: str | None) -> _Walk:
         if stop not in self._stacks:

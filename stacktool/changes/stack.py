@@ -59,6 +59,7 @@ class LoadOptions:
     finds_ordinary: bool = False  # only where a commit has no stacked PR
     # PRs opened a moment ago, which a search by branch may not find yet.
     just_opened: Mapping[Slot, int] = field(default_factory=dict)
+    named: Collection[int] = ()  # PRs that the user named, which settles a doubt about their commit
 
 
 def look(
@@ -96,9 +97,7 @@ class _Looking:
         self._context.progress.working("Reading the stack")
         stack = self._find_stack()
         loader = self._loader
-        tracking_groups = [
-            tracking for commit in stack.commits for tracking in commit.message.tracking_groups
-        ]
+        tracking_groups = stack.tracking_groups
         self._ask_about(tracking_groups)
         pulls, slots = self._ask_about_neighbours(tracking_groups)
         remote = ChangeLoader(self._context, loader, stack.trunk, fetch=self._scope.fetch)
@@ -117,7 +116,9 @@ class _Looking:
             )
             if c.pull
             else c
-            for c in identify(self._clone, stack, evidence, self._host, self._interrupted)
+            for c in identify(
+                self._clone, stack, evidence, self._host, self._interrupted, self._scope.named
+            )
         ]
         # A stack that is all in review as it stands has nothing to push, whatever has landed.
         is_due = self._scope.fresh_trunk and not self._scope.is_for_gate

@@ -18,7 +18,7 @@ def stack_under(context: Context, oid: str, trunk: Trunk) -> LocalStack:
     """The stack whose top is this commit. It is empty if the commits are not a straight line."""
     reader = StackReader(context, None)
     reader.head = reader.head._replace(oid=oid)
-    stack = reader.read(trunk)
+    stack = replace(reader.read(trunk), lost_trailers={})  # Those are known only for HEAD.
     try:
         stack.check_shape()
     except RefusedError:
@@ -28,6 +28,8 @@ def stack_under(context: Context, oid: str, trunk: Trunk) -> LocalStack:
 
 def tracking_lines(change: Change) -> list[str]:
     """The tracking trailers as they were written, with any fields that we do not know."""
+    if change.lost_trailers:
+        return change.tracking.trailers()
     numbers = sorted(n for tracking in change.spent_tracking for n in tracking.line_numbers)
     return [change.commit.message.lines[number].rstrip("\r\n") for number in numbers]
 

@@ -6,6 +6,7 @@ from stacktool.changes import policy
 from stacktool.changes.change import Change
 from stacktool.changes.identity import identify_offline
 from stacktool.changes.local_stack import read_offline
+from stacktool.changes.lost_trailers import remember_unlinked
 from stacktool.changes.summary import Report, ReportRow
 from stacktool.changes.targets import pick_changes
 from stacktool.context import Context
@@ -32,12 +33,15 @@ def unlink(context: Context, targets: Sequence[str], base: str | None) -> Report
         if any(old != new.oid for old, new in successors.items()) and not context.dry_run:
             # Or the next submit would take these commits for ones that lost their trailers.
             Journal(context).disown({change.slot for change in chosen})
+        if not context.dry_run:
+            links = ((c.commit, (c.lost_trailers or c).tracking) for c in chosen)
+            remember_unlinked(context, links)
         move_ref(context, "unlink", stack.head, successors)
 
     rows = [
         ReportRow(
             summarize(context, change, successors[change.commit.oid]),
-            "unlinked" if change.spent_tracking else "unchanged",
+            "unlinked" if change.spent_tracking or change.lost_trailers else "unchanged",
         )
         for change in changes
         if change in chosen

@@ -7,7 +7,7 @@ from enum import StrEnum
 from stacktool.changes import policy
 from stacktool.changes.change import Change
 from stacktool.changes.divergence import find_divergence
-from stacktool.changes.identity import identify_offline
+from stacktool.changes.identity import describe_doubt, identify_offline
 from stacktool.changes.local_stack import Trunk, read_offline
 from stacktool.changes.revision_states import states_or_note
 from stacktool.changes.stack import LoadOptions, Stack, look
@@ -86,12 +86,13 @@ def local_status(context: Context, base: str | None) -> Status:
     stack = read_offline(context, base)
     unknown = Blocker(Cause.UNKNOWN, "reviews and checks are unknown without GitHub")
     statuses = []
-    for change in identify_offline(context, stack):
+    changes = identify_offline(context, stack)
+    for change in changes:
         local = _compare_with_trailers(change)
         blockers = () if local is Local.EMPTY else (LOCAL_BLOCKERS.get(local, unknown),)
         statuses.append(ChangeStatus(Summary.of(change, context.github_repo), local, blockers))
     next_step = choose_next_step(context, stack.trunk, statuses, base)
-    return Status(stack.trunk, tuple(statuses), next_step)
+    return Status(stack.trunk, tuple(statuses), next_step, _doubts(changes))
 
 
 def stack_status(context: Context, loader: PullLoader, snapshot: Stack, base: str | None) -> Status:
@@ -102,7 +103,11 @@ def stack_status(context: Context, loader: PullLoader, snapshot: Stack, base: st
     statuses = [replace(s, revision_state=states.get(s.change.revision or "")) for s in statuses]
     next_step = choose_next_step(context, trunk, statuses, base)
     notes += tuple(note for verdict in stack_verdict.verdicts.values() for note in verdict.notes)
-    return Status(trunk, tuple(statuses), next_step, notes)
+    return Status(trunk, tuple(statuses), next_step, notes + _doubts(snapshot.changes))
+
+
+def _doubts(changes: Sequence[Change]) -> tuple[str, ...]:
+    return tuple(" ".join(doubt) for doubt in map(describe_doubt, changes) if doubt)
 
 
 def assess(

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from stacktool.changes.change import Landing
 from stacktool.changes.identity import is_held_by, pull_opened_from
 from stacktool.changes.stack import Stack
 from stacktool.git.transport import RefUpdate
@@ -66,7 +65,7 @@ def _abandoned_attempts(stack: Stack) -> Iterator[tuple[Slot, str]]:
     wanted = {
         change.slot
         for change in stack.changes
-        if change.pull or not (change.is_empty or change.landing is Landing.LANDED)
+        if change.pull or not (change.is_empty or change.is_landed)
     }
     for attempt in stack.interrupted:
         if attempt.place and attempt.place not in wanted:

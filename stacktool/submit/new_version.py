@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, replace
 
-from stacktool.changes.change import Branches, Change
+from stacktool.changes.change import Change
+from stacktool.changes.remote_change import Branches
 from stacktool.git.transport import RefUpdate
 from stacktool.git.writer import CommitWriter
 from stacktool.model.commits.commit import Commit

@@ -8,7 +8,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 
-from stacktool.changes.change import Branches, Change
+from stacktool.changes.change import Change
+from stacktool.changes.remote_change import Branches
 from stacktool.context import Context
 from stacktool.git import branches
 from stacktool.git.writer import CommitWriter

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
-from stacktool.changes.change import Change, Landing
+from stacktool.changes.change import Change
 from stacktool.changes.divergence import PushedOn, Resubmitted, find_divergence
+from stacktool.changes.identity import describe_doubt
 from stacktool.changes.stack import Stack
 from stacktool.context import Context
 from stacktool.errors import RefusedError, UsageError
@@ -61,11 +62,13 @@ def check_has_no_ordinary_pull(stack: Stack) -> None:
         )
 
 
-def check_change(change: Change, options: SubmitOptions) -> None:
+def check_change(change: Change, trunk: str, options: SubmitOptions) -> None:
     check_has_title(change.commit, change.message.title)
+    if doubt := describe_doubt(change):
+        raise RefusedError(*doubt)
     if pull := change.pull:
         if not pull.is_open:
-            _check_closed(change, pull, options)
+            _check_closed(change, pull, trunk, options)
         elif not (pull.is_stacked or change.layout is Layout.DIRECT):
             raise RefusedError(
                 f"#{pull.number} merges {pull.head} into {pull.base}, "
@@ -80,32 +83,46 @@ def check_change(change: Change, options: SubmitOptions) -> None:
     _check_revisions(change, options)
 
 
-def _check_closed(change: Change, pull: PullRequest, options: SubmitOptions) -> None:
-    replace = f"`stacktool unlink {change.commit.short}`"
-    if change.landing is Landing.CHANGED_SINCE:
+def _check_closed(change: Change, pull: PullRequest, trunk: str, options: SubmitOptions) -> None:
+    unlink = f"`stacktool unlink {change.commit.short}`"
+    if land_state := change.land_state:
+        landed = f"#{pull.number} landed on {trunk} as {land_state.commit.short}"
+        new_pull = f"then give what remains a new PR with `stacktool unlink {pull.number}`."
+        if land_state.reverts:
+            raise RefusedError(
+                f"{landed}, and was reverted.",
+                f"Bring it back with `stacktool reland {pull.number}`. "
+                f"Or run `stacktool rebase`, {new_pull}",
+            )
         raise RefusedError(
-            f"#{pull.number} has landed, but {change.commit.label} was changed afterwards.",
-            f"Run `stacktool rebase`, then give what remains a new PR with {replace}.",
+            f"{landed}, but {change.commit.label} was changed afterwards.",
+            f"Run `stacktool rebase`, {new_pull}",
         )
     if pull.state is PullState.MERGED:
         raise RefusedError(
             f"#{pull.number} was merged into {pull.base}, "
-            f"but the trunk does not have {change.commit.label} as it is now.",
-            f"Give it a new PR with {replace}, or drop the commit with `git rebase -i`.",
+            f"but {trunk} does not have {change.commit.label} as it is now.",
+            f"Give it a new PR with {unlink}, or drop the commit with `git rebase -i`.",
         )
-    can_reopen = change.can_reopen
-    if change.layout is Layout.DIRECT and Slot.of_head(pull.base) and not can_reopen:
+    if change.layout is Layout.DIRECT and Slot.of_head(pull.base) and not change.can_reopen:
         raise RefusedError(
             f"#{pull.number} is closed, and {pull.base}, which it targets, has been deleted.",
             f"Bring it back with `stacktool land --repair {pull.number}`, then submit again.",
         )
-    if not (can_reopen and options.reopen):
+    if not (change.can_reopen and options.reopen):
+        ending = "." if change.can_reopen else ", and its branches are gone or have moved."
         raise RefusedError(
-            f"#{pull.number} was closed without landing"
-            + ("." if can_reopen else ", and its branches are gone or have moved."),
-            ("Reopen it with `stacktool submit --reopen`, replace" if can_reopen else "Replace")
-            + f" it with {replace}, or drop {change.commit.short} with `git rebase -i`.",
+            f"#{pull.number} was closed without landing{ending}", closed_hint(change)
         )
+
+
+def closed_hint(change: Change) -> str:
+    """How to go on with a commit whose PR was closed without landing."""
+    commit = change.commit.short
+    ways = f"it with `stacktool unlink {commit}`, or drop {commit} with `git rebase -i`."
+    if change.can_reopen and change.pull and change.pull.state is PullState.CLOSED:
+        return f"Reopen it with `stacktool submit --reopen`, replace {ways}"
+    return f"Replace {ways}"
 
 
 def _check_revisions(change: Change, options: SubmitOptions) -> None:

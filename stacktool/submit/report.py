@@ -28,6 +28,15 @@ def about_copies(selection: Selection) -> Iterator[str]:
             yield f'"{title}" had a copy of the link to #{number}, so it gets a PR of its own.'
 
 
+def about_lost_trailers(selection: Selection) -> Iterator[str]:
+    for change in selection.to_update:
+        if change.lost_trailers:
+            yield (
+                f'"{change.message.title}" had lost its trailers, and was matched to {change.name} '
+                f"again. For a new PR instead: `stacktool unlink {change.number}`"
+            )
+
+
 def reviewers_and_labels_to_come(selection: Selection) -> Iterator[str]:
     """For a dry run, whose new PRs have no numbers that a step could name."""
     options = selection.options.for_new_pulls()
@@ -65,6 +74,11 @@ def about_commits(selection: Selection, written: set[int]) -> Iterator[str]:
         elif reason == NOT_SELECTED and not change.pull and not change.is_empty:
             unsubmitted = change
         elif reason is None and (change.number in written or not change.pull):
+            if change.pull and (state := change.land_state) and not state.reverts:
+                yield (
+                    f"An earlier version of {change.name} landed on {trunk} as "
+                    f"{state.commit.short}. `stacktool rebase` keeps what did not land."
+                )
             if unsubmitted:
                 title, unsubmitted = unsubmitted.commit.message.title, None
                 yield f'{change.name} stands on "{title}", which has no PR yet.'

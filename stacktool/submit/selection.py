@@ -4,7 +4,8 @@ import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 
-from stacktool.changes.change import Branches, Change, Landing
+from stacktool.changes.change import Change
+from stacktool.changes.remote_change import Branches
 from stacktool.changes.stack import Stack
 from stacktool.changes.targets import parse_target
 from stacktool.context import Context
@@ -90,7 +91,7 @@ def select(
     for depth, change in enumerate(reversed(stack.changes)):
         if depth not in depths:
             skipped[change.commit.oid] = NOT_SELECTED
-        elif change.landing is Landing.LANDED:
+        elif change.is_landed:
             skipped[change.commit.oid] = LANDED
         elif change.is_empty:
             skipped[change.commit.oid] = EMPTY
@@ -100,7 +101,7 @@ def select(
     if wanted.submitted:
         refusals.check_repository(context, stack)
     for change in wanted.submitted:
-        refusals.check_change(change, options)
+        refusals.check_change(change, stack.stack.trunk.name, options)
     if not options.force:
         for change in wanted.to_update:
             refusals.check_is_no_backport(change, wanted.former_trunk(change), stack)
@@ -140,7 +141,7 @@ def _merely_rebased(context: Context, wanted: Selection, layout: Layout) -> list
             and change.pull.is_open
         ):
             shown[change.commit.oid] = branches.shown, change.trees
-    return list(diffs.same_changes(context.clone, shown))
+    return list(diffs.same_diffs(context.clone, wanted.stack.stack.trunk.tip, shown))
 
 
 def select_depths(context: Context, stack: Stack, options: SubmitOptions) -> frozenset[int]:
@@ -161,6 +162,11 @@ def select_depths(context: Context, stack: Stack, options: SubmitOptions) -> fro
             "Check out the branch that holds it: submit records each PR in its commit.",
         )
     return frozenset(depths[oid] for oid in chosen)
+
+
+def named_pulls(context: Context, options: SubmitOptions) -> list[int]:
+    targets = (parse_target(context, w) for w in options.revisions if not _RANGE.search(w))
+    return [target.number for target in targets if target.number]
 
 
 def _commit(context: Context, stack: Stack, words: str) -> str:

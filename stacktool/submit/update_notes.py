@@ -1,7 +1,8 @@
 """The note on each new version: the author's, or what their `stacktool.noteCommand` writes."""
 
-from stacktool.changes.change import Branches, Change
+from stacktool.changes.change import Change
 from stacktool.changes.local_stack import Trunk
+from stacktool.changes.remote_change import Branches
 from stacktool.context import Context
 from stacktool.errors import OldGitError
 from stacktool.git.diffs import TreePair

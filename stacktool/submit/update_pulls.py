@@ -34,12 +34,18 @@ from stacktool.submit.selection import ONLY_REBASED, Selection
 class UpdatePlan:
     """The steps that update existing PRs, and what they will lead to."""
 
-    steps: list[Step]
+    code_steps: list[Step]
+    text_steps: list[Step]  # these describe the code, so they wait for it
+    pushed: set[int]  # PRs from earlier submits that get a new version
     commits: dict[str, Commit]  # the stack afterwards, by each commit's present id
     updated: set[int]  # PRs whose code, message, text or draft state changes
     texts: dict[int, TextOutcome]
     dropped: DroppedPulls
     versions: dict[str, NewVersion]  # by commit
+
+    @property
+    def steps(self) -> list[Step]:
+        return [*self.code_steps, *self.text_steps]
 
 
 def plan_new_stack_comments(context: Context, selection: Selection) -> list[Step]:
@@ -97,28 +103,27 @@ def plan_updates(
         and change.pull.is_draft
         and _controls_pull(selection, change)
     )
-    candidates: list[tuple[object, Step]] = [
-        *((True, step) for step in _reviewers_and_labels(selection)),
-        (pins, steps.EditPulls(pins)),
-        (attempts, steps.BeginAttempts(attempts)),
-        *((True, step) for step in pushes),
-        (new_top != head.oid, MoveHead(head, new_top)),
-        (attempts or stack.attempts, steps.SettleAttempts(settled)),
-    ]
-    planned = [step for needed, step in candidates if needed]
+    code_steps = list(_reviewers_and_labels(selection))
+    code_steps += [steps.EditPulls(pins)] if pins else []
+    code_steps += [steps.BeginAttempts(attempts)] if attempts else []
+    code_steps += pushes
+    code_steps += [MoveHead(head, new_top)] if new_top != head.oid else []
+    code_steps += [steps.SettleAttempts(settled)] if attempts or stack.attempts else []
+    text_steps: list[Step] = []
     if edits and _only_links_and_lists(versions, pushes, texts):
-        last_push = max(n for n, step in enumerate(planned) if isinstance(step, steps.Push))
-        planned[last_push:] = [steps.EditPulls(edits, beside=tuple(planned[last_push:]))]
+        last_push = code_steps.index(pushes[-1])
+        code_steps[last_push:] = [steps.EditPulls(edits, beside=tuple(code_steps[last_push:]))]
     elif edits:
-        planned.append(steps.EditPulls(edits))
-    planned += comment_edits if stack.repository.viewer_can_push else []
-    planned += [steps.MarkReady(drafts)] if drafts else []
-    updated = {number for number, outcome in texts.items() if outcome.reworded}
+        text_steps.append(steps.EditPulls(edits))
+    text_steps += comment_edits if stack.repository.viewer_can_push else []
+    text_steps += [steps.MarkReady(drafts)] if drafts else []
+
+    changed = [version.change for version in versions.values() if _changes_pull(version)]
+    pushed = {change.pull.number for change in changed if change.pull and change.tracking.link}
+    updated = {change.pull.number for change in changed if change.pull}
+    updated |= {number for number, outcome in texts.items() if outcome.reworded}
     updated |= {pull.number for pull in drafts}
-    updated |= {
-        v.change.pull.number for v in versions.values() if v.change.pull and _changes_pull(v)
-    }
-    return UpdatePlan(planned, commits, updated, texts, dropped, versions)
+    return UpdatePlan(code_steps, text_steps, pushed, commits, updated, texts, dropped, versions)
 
 
 def _versions(

@@ -21,7 +21,8 @@ from stacktool.plan import steps
 from stacktool.plan.apply import Applier, Step
 from stacktool.plan.retry import until_settled
 from stacktool.state.lock import clone_lock
-from stacktool.submit import report
+from stacktool.submit import refusals, report
+from stacktool.submit.closed_meanwhile import check_update_arrived, reread_if_changed
 from stacktool.submit.direct.push_order import RestoreNativeStack
 from stacktool.submit.direct.temp_base import plan_conversion_to_classic
 from stacktool.submit.hooks import orig_updates, pushed_by, run_hooks
@@ -30,7 +31,7 @@ from stacktool.submit.open_pulls import plan_opens
 from stacktool.submit.options import SubmitOptions
 from stacktool.submit.report import SubmitResult
 from stacktool.submit.revision_ids import check_numbers_are_free, with_revisions
-from stacktool.submit.selection import Selection, select, select_depths
+from stacktool.submit.selection import LANDED, Selection, named_pulls, select, select_depths
 from stacktool.submit.update_notes import UpdateNotes
 from stacktool.submit.update_pulls import UpdatePlan, plan_new_stack_comments, plan_updates
 
@@ -65,6 +66,7 @@ class _StackSubmit:
         # What has been done so far, by PR.
         self._created: set[int] = set()
         self._updated: set[int] = set()
+        self._pushed: set[int] = set()  # as `UpdatePlan.pushed`
         self._dropped: dict[int, Summary] = {}
         self._revision_urls: dict[int, str] = {}
         self._notes: list[str] = []
@@ -76,7 +78,7 @@ class _StackSubmit:
         if selection.to_open:
             self._ask_if_many(selection)
             if lower := selection.lower_updates:
-                self._update(lower)
+                self._apply(lower, self._push_updates(lower).text_steps)
                 selection = self._read()
             selection = self._open(selection)
         for change in selection.submitted:
@@ -89,7 +91,12 @@ class _StackSubmit:
                 self._run_hooks(selection, [])
             self._publish_revisions(selection)
             selection = self._select(selection.stack)
-        plan = self._update(selection)
+        plan = self._push_updates(selection)
+        trunk = selection.stack.stack.trunk.name
+        if loader := reread_if_changed(context, self._loader, plan.pushed, trunk):
+            selection = self._read(loader)
+            plan = self._push_updates(selection)
+        self._apply(selection, plan.text_steps)
         stack = selection.stack
         numbers = [change.pull.number for change in stack.changes if change.pull]
         self._applier.journal.record_stack(stack.stack.head.ref, numbers)
@@ -125,7 +132,9 @@ class _StackSubmit:
         scope = LoadOptions(
             options.base,
             options.fetch,
+            fresh_trunk=bool(self._pushed),
             finds_ordinary=True,
+            named=named_pulls(context, options),
             just_opened={slot: pull.number for slot, pull in self._applier.opened.items()},
         )
         stack = look(context, self._applier.journal, scope, self._loader)
@@ -133,6 +142,10 @@ class _StackSubmit:
             self._begin(stack)
         elif stack.stack.head != Head(self._applier.head_now or self._start.oid, self._start.ref):
             raise head_moved(self._start)
+        for change in stack.changes:
+            if change.pull and change.number in self._pushed:
+                trunk, hint = stack.stack.trunk.name, refusals.closed_hint(change)
+                check_update_arrived(change.pull, trunk, change.land_state, hint)
         selection = self._select(stack)
         self._check_revision_source(selection)
         return selection
@@ -150,7 +163,8 @@ class _StackSubmit:
         stack = with_revisions(stack, self._config, self._depths, self._revision_urls)
         note_for = partial(self._update_notes.of, stack.stack.trunk)
         selection = select(self._context, stack, self._options, self._depths, note_for)
-        self._notes += [*report.about_copies(selection), *report.about_new_trunks(selection)]
+        for about in (report.about_copies, report.about_lost_trailers, report.about_new_trunks):
+            self._notes += about(selection)
         return replace(selection, forced_heads=self._forced_heads)
 
     def _check_revision_source(self, selection: Selection) -> None:
@@ -206,11 +220,12 @@ class _StackSubmit:
         trunk = selection.stack.stack.trunk.name
         return self._read(self._loader.after_opening(opened, pushed, trunk))
 
-    def _update(self, selection: Selection) -> UpdatePlan:
+    def _push_updates(self, selection: Selection) -> UpdatePlan:
         writer = CommitWriter(self._context.clone)
         plan = self._plan_updates(selection, writer, {})
         writer.flush()
-        self._apply(selection, plan.steps)
+        self._pushed |= plan.pushed
+        self._apply(selection, plan.code_steps)
         return plan
 
     def _publish_revisions(self, selection: Selection) -> None:
@@ -275,8 +290,9 @@ class _StackSubmit:
         return SubmitResult(result, trunk, tuple(self._dropped.values()), self._config)
 
     def _action(self, selection: Selection, change: Change) -> str:
-        if change.number in self._updated - self._created:
+        reason = selection.skipped.get(change.commit.oid)
+        if change.number in self._updated - self._created and reason != LANDED:
             return "updated"
-        if change.commit.oid in selection.skipped:
+        if reason:
             return "skipped"
         return "created" if not change.pull or change.number in self._created else "unchanged"

@@ -101,6 +101,14 @@ class TrackingTrailers:
         return [line for line in lines if line]
 
 
+@dataclass(frozen=True)
+class LostTrailers:
+    """The trailers of an earlier commit, which a commit without any seems to continue."""
+
+    tracking: TrackingTrailers  # with no line numbers, since the message does not have them
+    doubt: str | None = None  # why it may be another change. It follows "but".
+
+
 def find_tracking_groups(lines: Sequence[str]) -> tuple[TrackingTrailers, ...]:
     """Group adjacent tracking lines that stand in the order in which tools write them."""
     groups: list[TrackingTrailers] = []

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from stacktool.changes.change import Change, Landing
+from stacktool.changes.change import Change
 from stacktool.changes.stack import Stack
 from stacktool.context import Context
 from stacktool.errors import RefusedError
@@ -42,7 +42,7 @@ def check_bases(
             _check_trunk(stack, change)
         if (lower := lowers[change.commit.oid]) is None:
             _check_is_not_behind(context, stack, change)
-        elif lower.landing is Landing.LANDED:
+        elif lower.is_landed:
             _check_is_unchanged(change, lower)
         else:
             _check_lower_is_shown(change, lower, chosen)

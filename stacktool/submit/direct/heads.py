@@ -10,7 +10,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from stacktool.changes.change import Branches, Change, Landing
+from stacktool.changes.change import Change
+from stacktool.changes.remote_change import Branches
 from stacktool.git.transport import RefUpdate
 from stacktool.git.writer import CommitWriter
 from stacktool.model.commits.commit import Ancestry, Commit
@@ -94,7 +95,7 @@ class DirectHeads:
         slot: Slot | None = None
         if lower is None:
             oid, tree = stack.commits[0].parents[0], change.parent_tree
-        elif lower.landing is Landing.LANDED:
+        elif lower.is_landed:
             return None
         elif version := self._versions.get(lower.commit.oid):
             slot, oid, tree = version.slot, version.head_oid, lower.commit.tree

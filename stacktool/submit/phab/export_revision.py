@@ -44,16 +44,6 @@ class ExportOptions:
     verify: bool
 
 
-@dataclass
-class _OpenPull(Step):
-    pull: NewPull
-    created: PullRequest | None = None  # set once it is applied
-
-    def apply(self, applier: Applier, repository: Repository) -> None:
-        applier.context.progress.working("Opening the pull request")
-        (self.created,) = applier.context.github.create_pulls(repository, [self.pull])
-
-
 @dataclass(frozen=True)
 class _EditPullText(Step):
     number: int
@@ -119,9 +109,9 @@ class _Exporter:
             applier.apply(repository, [steps.Push(((update,),))])
             tip = None if context.dry_run else update.new
         if pull is None:
-            opening = _OpenPull(NewPull(branch, trunk.name, text.title, text.body, draft=False))
-            applier.apply(repository, [opening])
-            pull = opening.created
+            new = NewPull(branch, trunk.name, text.title, text.body, draft=False)
+            applier.apply(repository, [steps.CreatePulls((new,))])
+            pull = next(iter(applier.created), None)
         if pull and edit:
             applier.apply(repository, [_EditPullText(pull.number, text)])
         if pull and needs_comment:

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Sequence
 from shlex import quote
 
-from stacktool.changes.identity import linked_repo
 from stacktool.changes.local_stack import Trunk
+from stacktool.changes.pull_of_commit import is_ours_online, pull_of_commit
 from stacktool.errors import RefusedError, UsageError
 from stacktool.git import diffs, history, objects
 from stacktool.git.clone import Clone, Head
@@ -59,14 +59,9 @@ def check_commits(upstream: RepoAccess, trunk: Trunk, commits: Sequence[Commit])
 
 
 def check_none_is_stacked(upstream: RepoAccess, commits: Sequence[Commit]) -> None:
-    loader, host = upstream.loader, upstream.repo.host
-    linked = {
-        tracking.link.number: commit
-        for commit in commits
-        for tracking in commit.message.tracking_groups
-        if tracking.is_full and tracking.link and (repo := linked_repo(tracking, host))
-        if loader.is_this_repository(repo)
-    }
+    loader = upstream.loader
+    is_ours = is_ours_online(loader, commits)
+    linked = {number: commit for commit in commits if (number := pull_of_commit(commit, is_ours))}
     loader.ask([PullKey(number) for number in linked])
     for number, commit in linked.items():
         if (pull := loader.pulls[number]) and pull.is_open:
@@ -122,7 +117,7 @@ def check_nothing_is_overwritten(head_repo: RepoAccess, head: Head, tip: str, tr
     held = held_beyond(clone, head, trunk.tip)
     theirs = history.walk(clone, [tip], [head.oid, trunk.tip]).parents
     unseen = list(objects.read_commits(clone, (oid for oid in theirs if oid not in held)).values())
-    copied = _copied(clone, unseen, objects.read_commits(clone, held).values())
+    copied = _copied(clone, trunk, unseen, objects.read_commits(clone, held).values())
     if not (lost := [commit for commit in unseen if commit.oid not in copied]):
         return
     lines = [
@@ -140,8 +135,10 @@ def _own_message(commit: Commit) -> str:
     return commit.message.text.partition("\n(cherry picked from commit ")[0].strip()
 
 
-def _copied(clone: Clone, theirs: Collection[Commit], ours: Collection[Commit]) -> set[str]:
-    """Those of theirs that one of ours repeats, as after a cherry-pick or a rebase.
+def _copied(
+    clone: Clone, trunk: Trunk, theirs: Collection[Commit], ours: Collection[Commit]
+) -> set[str]:
+    """The commits of theirs that one of ours repeats, as after a cherry-pick or a rebase.
 
     git's patch ids would not do: they miss a rewording, and a change of white space.
     """
@@ -161,4 +158,4 @@ def _copied(clone: Clone, theirs: Collection[Commit], ours: Collection[Commit]) 
         for their, our in pairs
         if their.parents[0] in parents and our.parents[0] in parents  # Not at a shallow edge.
     }
-    return {their for their, _ in diffs.same_changes(clone, versions)}
+    return {their for their, _ in diffs.same_diffs(clone, trunk.tip, versions)}

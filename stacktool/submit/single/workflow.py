@@ -5,12 +5,14 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from stacktool.changes import policy
+from stacktool.changes.landed import land_states_of_pulls
+from stacktool.changes.load import fetch_commits, load_remote_changes
 from stacktool.changes.local_stack import Trunk, branch_name
 from stacktool.changes.ordinary import own_pulls
 from stacktool.changes.summary import Report, ReportRow, Summary
 from stacktool.changes.trunk import remote_trunk
 from stacktool.context import Context
-from stacktool.errors import RefusedError, UnsettledError
+from stacktool.errors import UnsettledError
 from stacktool.git import diffs, hooks, objects
 from stacktool.git.transport import RefUpdate
 from stacktool.github.branch_pulls import BranchPull
@@ -24,6 +26,7 @@ from stacktool.plan import steps
 from stacktool.plan.apply import Applier, Step
 from stacktool.plan.retry import until_settled
 from stacktool.state.lock import clone_lock
+from stacktool.submit.closed_meanwhile import check_update_arrived, reread_if_changed
 from stacktool.submit.options import SubmitOptions
 from stacktool.submit.refusals import check_is_not_archived
 from stacktool.submit.report import SubmitResult
@@ -60,9 +63,11 @@ class _SingleSubmit:
         self._branch = refusals.branch_of(self._head)
         self._hook_is_due = options.verify and not context.dry_run
         self._action: str | None = None
+        self._pushed: _BranchState | None = None  # as it was before our push to an existing PR
         self._notes: dict[str, None] = {}
 
     def run(self) -> SubmitResult:
+        self._check_update_arrived()
         state, options = self._load(), self._options
         if not state.commits:
             return SubmitResult(Report(()), state.trunk.name, (), Config())
@@ -79,8 +84,10 @@ class _SingleSubmit:
         if pushing:
             self._run_hook(head_repo, update)
         self._apply(state.upstream, before)
+        self._pushed = state if pushing and state.pull else None
         self._apply(head_repo, pushing)
         self._remember(head_repo, self._branch, head.oid)
+        self._check_update_arrived()
         self._apply(state.upstream, after)
         if state.pull is None and not self._context.dry_run:
             state = self._load()
@@ -121,6 +128,27 @@ class _SingleSubmit:
         state = _BranchState(upstream, None, trunk, commits, pull, None)
         return self._with_head_repo(state, head_repo) if head_repo else state
 
+    def _check_update_arrived(self) -> None:
+        if not (self._pushed and self._pushed.pull):
+            return
+        upstream, number, name = (
+            self._pushed.upstream,
+            self._pushed.pull.number,
+            self._pushed.trunk.name,
+        )
+        context = upstream.context
+        if loader := reread_if_changed(context, upstream.loader, [number], name):
+            loaded = load_remote_changes(context, loader, remote_trunk(loader, name), [number])
+            state = land_states_of_pulls(context, loader, loaded).get(number)
+            pull = loaded[number].pull
+            if state and pull.head_oid != self._head.oid and not pull.is_open:
+                state = replace(state, is_current=False)  # It was closed before the push.
+            hint = (
+                "Reopen it with `stacktool submit --single --reopen`, or add --force for a new PR."
+            )
+            check_update_arrived(pull, name, state, hint)
+        self._pushed = None
+
     def _find_pull(self, upstream: RepoAccess, base: str | None) -> BranchPull | None:
         """A branch can have a PR for each of several bases."""
         loader = upstream.loader
@@ -157,18 +185,11 @@ class _SingleSubmit:
         return self._with_head_repo(state, RepoAccess.of(self._context, step.created))
 
     def _fetch(self, access: RepoAccess, oid: str, branch: str) -> None:
-        if objects.present(self._context.clone, [oid]):
-            return
-        if not self._options.fetch:
-            raise RefusedError(
-                f"This clone lacks the newest commits of {branch}, and --no-fetch was given.",
-                "Run the command without --no-fetch.",
-            )
-        self._context.progress.working(f"Fetching {branch}")
-        access.context.transport.fetch([oid])
+        if not objects.present(self._context.clone, [oid]):
+            fetch_commits(access.context, [oid], branch, allowed=self._options.fetch)
 
     def _plan_before(self, state: _BranchState) -> list[Step]:
-        """Steps before the push: it would stop a reopen, and the old base may hold the head."""
+        """These precede the push, which could block a reopen or put the head in the old base."""
         pull, planned = state.pull, list[Step]()
         if pull and not pull.is_open:
             planned.append(steps.ReopenPulls((pull,)))
@@ -231,7 +252,7 @@ class _SingleSubmit:
     def _remember(self, access: RepoAccess, branch: str, oid: str) -> None:
         context = access.context
         if not context.dry_run and context.remote_name in self._context.clone.remotes():
-            self._context.clone.remember_refs({access.context.tracking_ref(branch): oid})
+            self._context.clone.remember_refs({context.tracking_ref(branch): oid})
 
     def _result(self, state: _BranchState, wanted: WantedText) -> SubmitResult:
         pull, trunk = state.pull, state.trunk

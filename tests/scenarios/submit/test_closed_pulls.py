@@ -58,7 +58,7 @@ def test_a_commit_amended_after_it_landed_is_refused(alice, bob):
     land_by_squashing(bob, 1, {"a.txt": "a\n"})
     alice.amend({"a.txt": "too late\n"})
 
-    assert "#1 has landed, but" in alice.refused("submit")
+    assert "#1 landed on main as" in alice.refused("submit")
 
 
 def test_a_change_that_is_on_the_trunk_is_not_uploaded_again(alice, bob, github):

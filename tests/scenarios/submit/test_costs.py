@@ -21,11 +21,11 @@ def test_an_unchanged_stack_costs_one_request_and_amending_the_top_one_push(alic
 
     alice.amend({"j.txt": "new\n"})
     github.ref_moves.clear()
-    github.assert_cost(lambda: alice.run("submit"), graphql=1, push=1)
+    github.assert_cost(lambda: alice.run("submit"), graphql=2, push=1)  # Then a reread.
     assert sorted(ref.split("alice/")[1] for ref, *_ in github.ref_moves) == ["10/head", "10/orig"]
 
     alice.amend({"a.txt": "new\n"}, at="HEAD~9")
-    github.assert_cost(lambda: alice.run("submit"), graphql=1, push=2)  # Bases, then heads.
+    github.assert_cost(lambda: alice.run("submit"), graphql=2, push=2)  # Bases, then heads.
 
 
 def test_a_first_submit_reads_only_to_look_to_number_and_to_reread(alice, github):
@@ -43,7 +43,7 @@ def test_new_words_wait_for_the_code_that_they_describe(alice, github):
 
     shown = []
     with meanwhile(github.sandbox, EDIT_PULL, "before", read_the_code):
-        github.assert_cost(lambda: alice.run("submit"), graphql=2, push=1, write=1)
+        github.assert_cost(lambda: alice.run("submit"), graphql=3, push=1, write=1)
 
     assert shown == ["new"]
 
@@ -86,6 +86,8 @@ def test_git_processes_do_not_grow_with_the_stack(alice, count_git_processes):
         status = count_git_processes(alice, "status")
         return first, unchanged, status, count_git_processes(alice, "submit")
 
+    alice.stack("W")
+    alice.amend({"w.txt": "new\n"})  # Only a reflog with an amend in it is read in full.
     small, large = counts(["X", "Y"]), counts(TEN)
 
     assert small == large
