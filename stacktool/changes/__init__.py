@@ -1,1 +1,1 @@
-"""The one model of a change: loading it, its identity, its versions, and whether it has landed."""
+"""The model of a change: loading it, its identity, its versions, and whether it has landed."""

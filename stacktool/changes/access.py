@@ -1,4 +1,4 @@
-"""Whose word counts in a repository, and who may push to it."""
+"""Whose comments are trusted in a repository, and who may push to it."""
 
 from typing import TYPE_CHECKING
 

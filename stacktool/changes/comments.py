@@ -10,6 +10,8 @@ from stacktool.model.text import normalize
 
 
 class MarkedComment(NamedTuple):
+    """A comment that a hidden marker lets us find again."""
+
     pull: PullRequest
     topic: str  # such as "landed COMMIT"; one comment for each
     text: str
@@ -32,14 +34,14 @@ def marked_comments(
     ]
 
 
-def is_posted_once(context: Context, repository: Repository, remark: MarkedComment) -> bool:
-    return len(marked_comments(context, repository, remark.pull, remark.topic)) == 1
+def is_posted_once(context: Context, repository: Repository, comment: MarkedComment) -> bool:
+    return len(marked_comments(context, repository, comment.pull, comment.topic)) == 1
 
 
-def is_current(context: Context, repository: Repository, remark: MarkedComment) -> bool:
-    """A remark with no text is one that should not be there."""
-    found = marked_comments(context, repository, remark.pull, remark.topic)
-    return [normalize(c.body) for c in found] == [normalize(remark.body)] * bool(remark.text)
+def is_current(context: Context, repository: Repository, comment: MarkedComment) -> bool:
+    """A `MarkedComment` with no text is one that should not be there."""
+    found = marked_comments(context, repository, comment.pull, comment.topic)
+    return [normalize(c.body) for c in found] == [normalize(comment.body)] * bool(comment.text)
 
 
 def _marker(topic: str) -> str:

@@ -11,8 +11,7 @@ from functools import cached_property
 
 from stacktool.changes.change import Change
 from stacktool.changes.comments import marked_comments
-from stacktool.changes.land_state import Evidence
-from stacktool.changes.land_state import LandState as LandState
+from stacktool.changes.land_state import Evidence, LandState
 from stacktool.changes.landed_by_content import ContentSearch, TrunkDiff
 from stacktool.changes.landed_by_message import Mention, find_mentions
 from stacktool.changes.landed_versions import OtherVersion, OtherVersions
@@ -34,10 +33,6 @@ from stacktool.model.commits.tracking import TrackingTrailers
 from stacktool.model.pulls.pull import Repository
 from stacktool.model.reverts.history import ChangeState
 from stacktool.model.reverts.relation import bare_title, is_revert_title, read_relation
-
-
-def is_same_change(context: Context, merger: Merger, old: TreePair, new: TreePair) -> bool:
-    return diffs.same_diff(context.clone, merger._attributes_from, old, new)
 
 
 def land_states_of_commits(

@@ -77,13 +77,11 @@ class OtherVersions:
     @cached_property
     def _fetched_heads(self) -> dict[str, str]:
         """GitHub keeps these refs after a PR's branches are gone, and they need no API token."""
-        from stacktool.git.named_fetch import NamedFetch
-
         if self._context.github_repo is None or self._branch is None:
             return {}
         self._context.progress.working("Fetching the versions of the pull requests")
         names = [_pull_ref(change) for change in self._changes if change.number]
-        return NamedFetch(self._clone, self._context.remote_name).refs(names)
+        return self._context.transport.fetch_refs(names)
 
     def _in_reflog(self, change: Change) -> list[TreePair]:
         own = change.commit

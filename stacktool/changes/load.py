@@ -8,7 +8,6 @@ from stacktool.changes.local_stack import Trunk
 from stacktool.changes.pull_of_commit import is_ours_online, own_tracking, pull_of_commit
 from stacktool.changes.remote_change import Branches, Layer, RemoteChange
 from stacktool.changes.shallow import walk_to_trunk
-from stacktool.changes.trunk import intended_trunk as intended_trunk
 from stacktool.context import Context
 from stacktool.errors import RefusedError
 from stacktool.git import history, objects

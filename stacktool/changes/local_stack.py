@@ -24,12 +24,16 @@ _END_BYTES = 2000
 
 
 class Trunk(NamedTuple):
+    """A branch that changes land on, and its tip."""
+
     name: str
     tip: str
 
 
 @dataclass(frozen=True)
 class LocalStack:
+    """The commits from the trunk up to HEAD."""
+
     head: Head
     trunk: Trunk
     commits: tuple[Commit, ...]  # bottom first

@@ -1,4 +1,4 @@
-"""The team's files. What counts is their copy on the trunk."""
+"""The repository's settings, CODEOWNERS and PR template, as the trunk has them."""
 
 from stacktool.changes.local_stack import Trunk
 from stacktool.errors import ConfigError

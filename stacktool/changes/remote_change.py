@@ -145,10 +145,6 @@ class RemoteChange:
         return is_retargeted or Preparation.of(self.head.message) is not None
 
     @property
-    def below(self) -> int | None:
-        return self.parent
-
-    @property
     def parent(self) -> int | None:
         """The PR that it was submitted on."""
         return next(

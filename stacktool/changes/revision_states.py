@@ -1,4 +1,4 @@
-"""How far the review of revisions has got."""
+"""The review states of revisions in Phabricator."""
 
 from collections.abc import Collection
 

@@ -51,6 +51,8 @@ class Summary:
 
 @dataclass(frozen=True)
 class ReportRow:
+    """One change, and what a command did to it."""
+
     change: Summary
     action: str
     reason: str | None = None
@@ -58,5 +60,7 @@ class ReportRow:
 
 @dataclass(frozen=True)
 class Report:
+    """What a command did to each change."""
+
     changes: tuple[ReportRow, ...]  # bottom first
     notes: tuple[str, ...] = ()

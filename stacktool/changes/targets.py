@@ -19,6 +19,8 @@ _FORMS = "Name a PR number, a PR URL, a revision such as D123, or a commit."
 
 
 class Target(NamedTuple):
+    """What a user named: a PR, a revision or a commit."""
+
     words: str
     number: int | None = None
     repo: RepoId | None = None

@@ -19,6 +19,8 @@ from stacktool.model.reverts.note import RevertNote
 
 @dataclass(frozen=True)
 class Approval:
+    """One reviewer's approval, and whether it still covers the diff."""
+
     login: str
     by_writer: bool
     is_void: bool = False  # what was approved can no longer be told
@@ -51,6 +53,8 @@ class ReviewState:
 
 
 class Reviews:
+    """Compares what each reviewer approved with what the PR shows now."""
+
     def __init__(
         self, context: Context, repository: Repository, trunk: Trunk, merger: Merger
     ) -> None:

@@ -5,6 +5,8 @@ from enum import Enum, auto
 
 
 class Cause(Enum):
+    """The kind of a blocker, which decides the exit code and the next step."""
+
     NOT_SUBMITTED = auto()
     LOCAL_EDITS = auto()
     DIVERGED = auto()
@@ -30,6 +32,8 @@ _CLEARED_BY_WAITING = {Cause.APPROVAL, Cause.THREADS, Cause.BELOW, *AWAITING_CI}
 
 @dataclass(frozen=True)
 class Blocker:
+    """One reason why a change cannot land, and what to do about it."""
+
     cause: Cause
     words: str
     cure: str | None = None  # what would clear it, where the words do not say

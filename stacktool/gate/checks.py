@@ -17,6 +17,8 @@ _UNTESTED = Blocker(
 
 @dataclass(frozen=True)
 class Waiver:
+    """What the lander has chosen to skip."""
+
     all_checks: bool = False
     failing_now: bool = False
     # By PR, since job names repeat down a stack.
@@ -27,6 +29,8 @@ class Waiver:
 
 
 class CheckVerdict(NamedTuple):
+    """The blockers among a PR's checks, and the checks that were waived."""
+
     blockers: tuple[Blocker, ...]
     waived: tuple[str, ...]
     waives_required: bool
@@ -34,6 +38,8 @@ class CheckVerdict(NamedTuple):
 
 @dataclass(frozen=True)
 class LaneVerdict:
+    """The blockers among a PR's lanes, and the lanes that were waived."""
+
     blockers: tuple[Blocker, ...] = ()
     as_top: tuple[Blocker, ...] = ()  # more, unless a PR above it lands along with it
     waived: tuple[str, ...] = ()

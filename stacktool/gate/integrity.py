@@ -21,6 +21,8 @@ _RESUBMIT = "have its author run `stacktool submit`"
 
 
 class Integrity:
+    """Checks that a PR's branches, and the commits beneath it, are what was reviewed."""
+
     def __init__(
         self,
         context: Context,

@@ -17,6 +17,8 @@ from stacktool.model.words import counted, listed
 
 
 class Reviewers:
+    """Works out which approvals a change still lacks."""
+
     def __init__(
         self,
         context: Context,

@@ -13,6 +13,8 @@ from stacktool.model.settings.config import Config
 
 
 class Ownership(NamedTuple):
+    """Which of the revisions that a PR names are its own."""
+
     own: tuple[RevisionField, ...]  # more than one is a mistake
     disowned: tuple[str, ...]
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from stacktool.changes import policy
-from stacktool.changes.land_state import LandState
+from stacktool.changes.land_state import Evidence, LandState
 from stacktool.changes.landed import land_states_of_pulls
 from stacktool.changes.load import load_remote_changes
 from stacktool.changes.local_stack import Trunk
@@ -24,6 +24,7 @@ from stacktool.git import diffs, objects
 from stacktool.git.diffs import TreePair
 from stacktool.git.merging import Merger
 from stacktool.github.reads import PullLoader
+from stacktool.model.commits.commit import Commit
 from stacktool.model.pulls.pull import Feedback, PullRequest, Repository
 from stacktool.model.pulls.trunk_rules import RequiredCheck, TrunkRules
 from stacktool.model.settings.config import CONFIG_FILE, Config
@@ -35,6 +36,8 @@ _NO_LANES = LaneVerdict()
 
 @dataclass(frozen=True)
 class PullVerdict:
+    """Whether one PR has landed, or what keeps it from landing."""
+
     remote_change: RemoteChange
     blockers: tuple[Blocker, ...]  # its own, without those of the PRs below it
     land_state: LandState | None = None
@@ -45,6 +48,7 @@ class PullVerdict:
     checks: CheckVerdict = _NO_CHECKS
     replayed: TreePair | None = None  # its diff on top of the trunk and the PRs below
     lanes: LaneVerdict = _NO_LANES
+    landed_copy: LandState | None = None  # it is open, and an unrelated commit has its diff
 
     @property
     def pull(self) -> PullRequest:
@@ -64,12 +68,20 @@ class PullVerdict:
         return replace(self, blockers=tuple(blockers))
 
     @property
+    def landed_as(self) -> Commit | None:
+        """The trunk commit that has all of it."""
+        state = self.land_state if self.has_landed else self.landed_copy
+        return state.commit if state else None
+
+    @property
     def has_landed(self) -> bool:
         return self.land_state is not None and not self.blockers
 
 
 @dataclass(frozen=True)
 class StackVerdict:
+    """The verdicts on some PRs and on all those beneath them."""
+
     repository: Repository
     trunk: Trunk
     config: Config
@@ -99,7 +111,7 @@ def inspect(
         # Only after the tips, or a base could be forced between the two without our seeing it.
         feedback = pool.submit(github.feedback, repository.id, heads)
         gate = _Gate(context, loader, trunk, merger, remote_changes, waiver)
-        verdicts = gate.place()
+        verdicts = gate.git_verdicts()
         return gate.judge(verdicts, trunk_rules.result(), feedback.result())
 
 
@@ -120,12 +132,21 @@ class _Gate:
         self._remote_changes = remote_changes
         self._waiver = waiver
         self._config, self._problems = policy.usable_trunk_config(context.clone, trunk)
-        land_states = land_states_of_pulls(context, loader, remote_changes)
+        found = land_states_of_pulls(context, loader, remote_changes)
+        # Closing a PR as merged takes more than its diff, which may be someone else's work.
+        self._copies = {
+            number: state
+            for number, state in found.items()
+            if state.evidence is Evidence.CONTENT
+            and state.is_landed
+            and remote_changes[number].pull.is_open
+        }
+        land_states = {n: state for n, state in found.items() if n not in self._copies}
         self._integrity = Integrity(context, trunk, remote_changes, land_states)
         self._reviews = Reviews(context, repository, trunk, merger)
         self._trunk_tree = objects.read_commit(context.clone, trunk.tip).tree
 
-    def place(self) -> dict[int, PullVerdict]:
+    def git_verdicts(self) -> dict[int, PullVerdict]:
         """The part that needs only git, and so can run while GitHub answers."""
         below = {n: self._integrity.unlanded_below(p) for n, p in self._remote_changes.items()}
         lower = {number for numbers in below.values() for number in numbers}
@@ -135,7 +156,7 @@ class _Gate:
             self._merger.foresee(changes, self._trunk_tree)
         verdicts: dict[int, PullVerdict] = {}
         for number in sorted(below, key=lambda number: len(below[number])):
-            verdicts[number] = self._placed(self._remote_changes[number], verdicts)
+            verdicts[number] = self._git_verdict(self._remote_changes[number], verdicts)
         return verdicts
 
     def judge(
@@ -186,7 +207,7 @@ class _Gate:
             self._waiver,
         )
 
-    def _placed(
+    def _git_verdict(
         self, remote_change: RemoteChange, lower_verdicts: Mapping[int, PullVerdict]
     ) -> PullVerdict:
         """All that git can tell: whether it has landed, is sound, and applies."""
@@ -206,6 +227,9 @@ class _Gate:
         verdict = PullVerdict(
             remote_change, tuple(self._integrity.blockers(remote_change)), None, below
         )
+        if copy := self._copies.get(pull.number):
+            cure = f"it landed as {copy.commit.short}, so close it: `stacktool close {pull.number}`"
+            return replace(verdict, blockers=(self._no_change(cure),), landed_copy=copy)
         lower = lower_verdicts.get(below[-1]) if below else None
         onto = (lower and lower.replayed and lower.replayed[1]) if below else self._trunk_tree
         if verdict.blockers or not (onto and remote_change.trees):
@@ -216,10 +240,12 @@ class _Gate:
                 return replace(verdict, blockers=(self._conflict(remote_change, merged.conflicts),))
             verdict = replace(verdict, replayed=(onto, merged.tree))
             if merged.tree == onto:
-                words = f"would change nothing on {self._trunk.name}"
                 cure = f"close it: `stacktool close {pull.number}`"
-                return replace(verdict, blockers=(Blocker(Cause.CONFLICT, words, cure),))
+                return replace(verdict, blockers=(self._no_change(cure),))
         return verdict
+
+    def _no_change(self, cure: str) -> Blocker:
+        return Blocker(Cause.CONFLICT, f"would change nothing on {self._trunk.name}", cure)
 
     def _conflict(self, remote_change: RemoteChange, files: Collection[str]) -> Blocker:
         trunk = self._trunk.name

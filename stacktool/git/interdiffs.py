@@ -12,6 +12,8 @@ _PATCH = ["-r", "--unified=3", *trees.FIND_RENAMES, "--no-ext-diff", "--no-textc
 
 
 class Interdiff(NamedTuple):
+    """The diff between two versions, and the files in which replaying the old one conflicted."""
+
     trees: TreePair
     conflicts: tuple[str, ...] = ()
 

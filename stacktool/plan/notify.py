@@ -30,13 +30,13 @@ def plan_telling(
     loader.ask([PullKey(number)])
     if (pull := loader.pulls[number]) is None:
         return []
-    repository, remark = loader.repository, MarkedComment(pull, notice.topic, notice.text)
+    repository, comment = loader.repository, MarkedComment(pull, notice.topic, notice.text)
     minds_labels = notice.label or notice.outdated_labels
     labels = context.github.labels(repository.id, number) if minds_labels else set()
     plan: list[Step] = []
     if notice.label and notice.label not in labels:
         plan.append(steps.AddLabels(number, (notice.label,)))
     plan += [steps.RemoveLabel(number, old) for old in notice.outdated_labels if old in labels]
-    if not is_current(context, repository, remark):
-        plan.append(steps.KeepCurrent((remark,)))
+    if not is_current(context, repository, comment):
+        plan.append(steps.KeepCurrent((comment,)))
     return plan

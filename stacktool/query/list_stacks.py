@@ -14,6 +14,8 @@ from stacktool.state.journal import Journal
 
 @dataclass(frozen=True)
 class ListedPull:
+    """One open PR, with the state of its review."""
+
     pull: PullRequest
     head: str
     review: str  # as in `status`
@@ -22,6 +24,8 @@ class ListedPull:
 
 @dataclass(frozen=True)
 class OpenStack:
+    """One of the user's stacks of open PRs."""
+
     trunk: str
     branch: str | None  # the local branch from which it was last submitted
     is_current: bool

@@ -1,4 +1,4 @@
-"""`status` of a snapshot, or of any PR and those below it, as `land` would judge them."""
+"""`status` of the current branch, or of any PR and those below it, as `land` would judge them."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -43,10 +43,6 @@ def read_status(context: Context, words: str | None, base: str | None, *, local:
         step = NextStep(paused.next_command, "once your edits are done")
         return replace(found, next_step=step, paused=paused.message)
     return found
-
-
-def status_of(context: Context, words: str, base: str | None, *, local: bool) -> Status:
-    return read_status(context, words, base, local=local)
 
 
 def _load_branch(context: Context, base: str | None) -> tuple[PullLoader, Stack]:
@@ -154,23 +150,20 @@ def _of_current_stack(context: Context, target: Target, base: str | None, local:
 
 def _of_verdict(verdict: PullVerdict, lower: Sequence[ChangeStatus]) -> ChangeStatus:
     pull, remote_change = verdict.pull, verdict.remote_change
-    commit = (
-        verdict.land_state.commit
-        if verdict.land_state and verdict.has_landed
-        else remote_change.orig
-    )
+    commit = verdict.landed_as or remote_change.orig
     summary = replace(
         Summary.of_pull(pull), commit=commit.oid if commit else remote_change.head.oid
     )
-    blocked = next((below for below in lower if below.blockers), None)
-    waiting = [waits_for(blocked.name)] if blocked and not verdict.has_landed else []
+    blocked = next((below for below in lower if below.blockers or below.is_copy), None)
+    waiting = [waits_for(blocked.name)] if blocked and not verdict.landed_as else []
     return ChangeStatus(
         summary,
-        Local.LANDED if verdict.has_landed else None,
-        (*verdict.blockers, *waiting),
+        Local.LANDED if verdict.landed_as else None,
+        () if verdict.landed_as else (*verdict.blockers, *waiting),
         pull.shown_state,
         verdict.review_state,
         verdict.feedback,
+        is_copy=verdict.landed_copy is not None,
     )
 
 
@@ -181,6 +174,8 @@ def _next_step(
     trunk, top = stack_verdict.trunk.name, changes[-1].change.pr
     on_base = f" --base {trunk}" if base else ""
     pending = [entry for entry in changes if entry.wants_to_land]
+    if copies := [entry for entry in changes if entry.is_copy]:
+        return NextStep(f"stacktool close {copies[0].change.pr}", f"since {trunk} has its diff")
     if ready := [entry for entry in pending if not entry.blockers]:
         why = f"to put {listed(entry.name for entry in ready)} on {trunk}"
         return NextStep(f"stacktool land {ready[-1].change.pr}{on_base}", why)

@@ -23,6 +23,8 @@ _HOURS = {"hour": 1, "day": 24, "week": 24 * 7, "month": 24 * 30, "year": 24 * 3
 
 @dataclass(frozen=True)
 class Filter:
+    """Which changes to list."""
+
     states: frozenset[ChangeState]
     author: str | None
     since: float | None
@@ -37,6 +39,8 @@ class Filter:
 
 @dataclass(frozen=True)
 class Listing:
+    """The changes of one trunk."""
+
     timelines: list[Timeline]  # oldest first, and what has not landed last
     trunk: str
     notes: tuple[str, ...]

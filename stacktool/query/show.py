@@ -20,7 +20,9 @@ if TYPE_CHECKING:
     from stacktool.model.pulls.pull import PullRequest
 
 
-class Shown(NamedTuple):
+class ShownChange(NamedTuple):
+    """One change's timeline, with its links."""
+
     timeline: Timeline
     trunk: str
     url: str | None
@@ -28,7 +30,7 @@ class Shown(NamedTuple):
     notes: tuple[str, ...]
 
 
-def show(context: Context, words: str, base: str | None, *, local: bool) -> Shown:
+def show(context: Context, words: str, base: str | None, *, local: bool) -> ShownChange:
     target = parse_target(context, words)
     sources = Sources(context, base, local=local)
     if target.repo:
@@ -63,7 +65,7 @@ def show(context: Context, words: str, base: str | None, *, local: bool) -> Show
         if local
         else states_or_note(context, sources.trunk, sources.config, timeline.revisions)
     )
-    return Shown(
+    return ShownChange(
         timeline,
         sources.trunk.name,
         url,
@@ -73,7 +75,7 @@ def show(context: Context, words: str, base: str | None, *, local: bool) -> Show
 
 
 def _find(sources: Sources, ledger: Ledger, target: Target) -> tuple[Timeline, str | None]:
-    """The story, and the branch that its PR is meant for."""
+    """The timeline, and the branch that its PR is meant for."""
     known = ledger.of_target(target, sources.config)
     if known is None:
         from stacktool.query.unlanded import find_unlanded

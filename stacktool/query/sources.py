@@ -17,6 +17,8 @@ Answer = TypeVar("Answer")
 
 
 class Sources:
+    """The trunk and its settings, from GitHub if it answers and from git otherwise."""
+
     def __init__(self, context: Context, base: str | None, *, local: bool) -> None:
         self.context = context
         self.notes: list[str] = []

@@ -49,6 +49,8 @@ _MOVED = Blocker(Cause.LOCAL_EDITS, "its new place in the stack is not submitted
 
 @dataclass(frozen=True)
 class ChangeStatus:
+    """One row of `status`."""
+
     change: Summary
     local: Local | None  # None where a PR was asked about, and not a commit
     blockers: tuple[Blocker, ...] = ()
@@ -56,6 +58,7 @@ class ChangeStatus:
     review_state: ReviewState | None = None
     feedback: Feedback | None = None
     revision_state: str | None = None  # in Phabricator
+    is_copy: bool = False  # it landed in a commit that does not name it, and `land` leaves it open
 
     @property
     def name(self) -> str:
@@ -68,12 +71,16 @@ class ChangeStatus:
 
 @dataclass(frozen=True)
 class NextStep:
+    """The command to run next, and why."""
+
     command: str
     why: str
 
 
 @dataclass(frozen=True)
 class Status:
+    """The answer of `status`."""
+
     trunk: Trunk
     changes: tuple[ChangeStatus, ...]  # bottom first
     next_step: NextStep
@@ -135,10 +142,10 @@ def _judge(
             entry = replace(
                 entry, state=state, review_state=verdict.review_state, feedback=verdict.feedback
             )
-            if verdict.has_landed and local in (Local.SAME, Local.REBASED):
-                entry = replace(entry, local=Local.LANDED)
-            elif local is Local.LANDED and not verdict.has_landed and not verdict.pull.is_open:
-                entry = replace(entry, local=_compare_with_trailers(change))
+            if verdict.landed_as and local in (Local.SAME, Local.REBASED):
+                entry = replace(entry, local=Local.LANDED, is_copy=not verdict.has_landed)
+            elif local is Local.LANDED:
+                entry = replace(entry, is_copy=verdict.landed_copy is not None)
         lower = [below for below in statuses if below.wants_to_land]
         if entry.wants_to_land:
             entry = _with_blockers(context, snapshot, change, entry, verdict, lower)
@@ -225,6 +232,8 @@ def choose_next_step(
 
     if not any(entry.local is not Local.EMPTY for entry in statuses):
         return NextStep("git commit", f"to start a stack on {trunk}")
+    if copies := [entry for entry in statuses if entry.is_copy]:
+        return NextStep(f"stacktool close {copies[0].change.pr}", f"since {trunk} has its diff")
     if any(entry.local is Local.LANDED and entry.state == "open" for entry in statuses):
         return NextStep(land, "to finish the landing that was cut short")
     if any(entry.local is Local.LANDED for entry in statuses):

@@ -30,11 +30,13 @@ _UNSHALLOW = "Fetch the rest with `git fetch --unshallow`."
 
 
 class NotLandedError(UsageError):
-    pass
+    """The target is not on the trunk."""
 
 
 @dataclass(frozen=True)
 class LandedChange:
+    """A trunk commit to revert, reland or backport, with the reverts that are in force."""
+
     commit: Commit
     parent_tree: str
     pr: int | None

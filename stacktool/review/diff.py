@@ -30,6 +30,8 @@ class VersionRange:
 
 @dataclass(frozen=True)
 class Patch:
+    """One change's diff, between two versions or whole."""
+
     change: Summary
     start: int | None  # a version; None for the whole change
     end: int | None  # None for the local commit
@@ -40,6 +42,8 @@ class Patch:
 
 @dataclass(frozen=True)
 class DiffResult:
+    """The answer of `diff`."""
+
     patches: tuple[Patch, ...]  # bottom first
     notes: tuple[str, ...]
 

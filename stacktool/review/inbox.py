@@ -13,6 +13,8 @@ from stacktool.review.reader import PullReader
 
 
 class Reason(StrEnum):
+    """Why a PR waits for my review."""
+
     CHANGED = "changed"
     REQUESTED = "requested"
     TEAM = "team"
@@ -21,6 +23,8 @@ class Reason(StrEnum):
 
 @dataclass(frozen=True)
 class InboxEntry:
+    """One PR that waits for my review."""
+
     pull: PullRequest
     head: str
     reason: Reason
@@ -28,6 +32,8 @@ class InboxEntry:
 
 @dataclass(frozen=True)
 class Inbox:
+    """The answer of `inbox`."""
+
     stacks: tuple[tuple[InboxEntry, ...], ...]
     notes: tuple[str, ...]
 

@@ -22,6 +22,8 @@ PENDING_NOTE = "Local pending changes (not yet submitted)"
 
 
 class VersionKind(StrEnum):
+    """How a version differs from the one before."""
+
     FIRST = "first"
     CHANGED = "changed"
     REBASED = "rebased"
@@ -29,7 +31,7 @@ class VersionKind(StrEnum):
 
 
 @dataclass(frozen=True)
-class Step:
+class VersionDiff:
     """What the author altered since the version before."""
 
     kind: VersionKind
@@ -40,27 +42,29 @@ class Step:
 
 @dataclass(frozen=True)
 class Log:
+    """The answer of `log`."""
+
     change: Summary
     author: str | None
     state: str
     versions: Versions
-    steps: tuple[Step, ...]  # one for each version
-    pending: Step | None
+    steps: tuple[VersionDiff, ...]  # one for each version
+    pending: VersionDiff | None
     reviews: tuple[Review, ...]
     threads: tuple[Thread, ...]
     notes: tuple[str, ...]
 
 
 def log(context: Context, words: str | None, *, with_patches: bool) -> Log:
-    def step(kind: VersionKind, shown: Interdiff) -> Step:
+    def step(kind: VersionKind, shown: Interdiff) -> VersionDiff:
         patch = patch_text(context, shown, exact=False) if with_patches else b""
-        return Step(kind, changed_files(context, shown), shown.conflicts, patch)
+        return VersionDiff(kind, changed_files(context, shown), shown.conflicts, patch)
 
-    def between(old: Version, new: Version) -> Step:
+    def between(old: Version, new: Version) -> VersionDiff:
         if old.trees == new.trees:
-            return Step(VersionKind.UNCHANGED)
+            return VersionDiff(VersionKind.UNCHANGED)
         if reader.is_same(remote, old.trees, new.trees):
-            return Step(VersionKind.REBASED)
+            return VersionDiff(VersionKind.REBASED)
         return step(VersionKind.CHANGED, reader.interdiff(remote, old.trees, new.trees))
 
     with PullReader(context) as reader:
@@ -85,7 +89,7 @@ def log(context: Context, words: str | None, *, with_patches: bool) -> Log:
             tuple(context.github.reviewing.threads(reader.repository.id, pull.number)),
             _gaps(reader.histories[remote.number]),
         )
-        _note_sighting(reader, remote, has_code=with_patches)
+        _record_seen(reader, remote, has_code=with_patches)
         return result
 
 
@@ -103,11 +107,11 @@ def git_log(context: Context, words: str | None, args: Sequence[str], directory:
         is_unbroken = remote.pull.slot and not remote.pull.timeline.force_pushes
         stop = versions.all[0].head.parents[:1] if is_unbroken else filter(None, [current.start])
         text = passthrough.log(context.clone, directory, tip, list(stop), args)
-        _note_sighting(reader, remote, has_code=False)  # Its arguments may leave any part out.
+        _record_seen(reader, remote, has_code=False)  # Its arguments may leave any part out.
         return text
 
 
-def _note_sighting(reader: PullReader, remote: RemoteChange, *, has_code: bool) -> None:
+def _record_seen(reader: PullReader, remote: RemoteChange, *, has_code: bool) -> None:
     """A glance at the list must not carry a review over to code that was never shown."""
     if has_code or reader.seen.of(remote.pull) is None:
         reader.mark_seen(remote, reader.versions(remote).current)

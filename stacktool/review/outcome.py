@@ -9,6 +9,8 @@ from stacktool.model.pulls.pull import PullRequest
 
 @dataclass(frozen=True)
 class ReviewRow:
+    """One PR, and what a command did with which version of it."""
+
     change: Summary
     action: str
     version: int | None = None
@@ -17,6 +19,8 @@ class ReviewRow:
 
 @dataclass(frozen=True)
 class ReviewOutcome:
+    """What a command did with each PR."""
+
     rows: tuple[ReviewRow, ...]  # bottom first
     notes: tuple[str, ...] = ()
 

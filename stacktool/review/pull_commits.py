@@ -15,6 +15,8 @@ from stacktool.review.reader import PullReader
 
 @dataclass(frozen=True)
 class PullCommit:
+    """A commit to check out or pick, and the version of its PR that it is."""
+
     commit: Commit
     trees: TreePair
     remote: RemoteChange | None

@@ -1,5 +1,6 @@
 """`review`: give a verdict on the version that was seen, and give it once."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from stacktool.changes.remote_change import RemoteChange
@@ -8,9 +9,11 @@ from stacktool.context import Context
 from stacktool.errors import RefusedError, UsageError
 from stacktool.github.reviewing import NewReview
 from stacktool.model import limits
+from stacktool.model.pulls.pull import Repository
 from stacktool.model.pulls.timeline import ReviewVerdict, is_same_user
 from stacktool.model.text import normalize
 from stacktool.model.words import listed
+from stacktool.plan.apply import Applier, Step
 from stacktool.plan.retry import until_settled
 from stacktool.review.outcome import ReviewOutcome, ReviewRow, of_pull
 from stacktool.review.reader import PullReader
@@ -20,12 +23,13 @@ from stacktool.state.seen import SeenVersion
 
 @dataclass(frozen=True)
 class ReviewRequest:
+    """The review that the user asked to give."""
+
     target: str
     verdict: ReviewVerdict
     text: str
     version: str | None
     whole_stack: bool
-    dry_run: bool
 
 
 def review(context: Context, request: ReviewRequest) -> ReviewOutcome:
@@ -40,13 +44,35 @@ def review(context: Context, request: ReviewRequest) -> ReviewOutcome:
 
     def attempt() -> ReviewOutcome:
         with PullReader(context) as reader:
-            return _Reviewing(reader, request, attempted).run()
+            return _ReviewPlanner(reader, request, attempted).run()
 
-    with clone_lock(context, "review", request.dry_run):
+    with clone_lock(context, "review", while_paused=True):
         return until_settled(context, attempt)
 
 
-class _Reviewing:
+@dataclass(frozen=True)
+class _GiveReviews(Step):
+    reader: PullReader
+    reviews: Sequence[NewReview]
+    unseen: Sequence[RemoteChange]  # a rerun must not move on to a newer head of these
+    stack: Sequence[RemoteChange]
+    attempted: set[int]
+
+    def describe(self) -> Iterator[str]:
+        return (f"review #{each.pull.number}" for each in self.reviews)
+
+    def apply(self, applier: Applier, repository: Repository) -> None:
+        reader = self.reader
+        for each in self.unseen:
+            reader.mark_seen(each, reader.versions(each).current, is_assumed=True)
+        self.attempted.update(each.pull.number for each in self.reviews)
+        applier.context.progress.working("Sending the review")
+        applier.context.github.reviewing.give(self.reviews)
+        for each in self.stack:
+            reader.seen.drop_assumption(each.pull)
+
+
+class _ReviewPlanner:
     def __init__(self, reader: PullReader, request: ReviewRequest, attempted: set[int]) -> None:
         self._reader = reader
         self._request = request
@@ -71,19 +97,9 @@ class _Reviewing:
             self._notes.append(
                 f"This clone has not shown {listed(unseen)}, so the review is of the newest head."
             )
-        if not request.dry_run:
-            self._apply([*lower, top])
+        step = _GiveReviews(reader, self._due, self._unseen, [*lower, top], self._attempted)
+        Applier(reader.context, "review").apply(reader.repository, [step])
         return ReviewOutcome(tuple(rows), tuple(self._notes))
-
-    def _apply(self, remotes: list[RemoteChange]) -> None:
-        reader, context = self._reader, self._reader.context
-        for each in self._unseen:
-            reader.mark_seen(each, reader.versions(each).current, is_assumed=True)
-        self._attempted |= {each.pull.number for each in self._due}
-        context.progress.working("Sending the review")
-        context.github.reviewing.give(self._due)
-        for remote in remotes:
-            reader.seen.drop_assumption(remote.pull)
 
     def _obstacle(self, remote: RemoteChange) -> str | None:
         pull = remote.pull
@@ -101,27 +117,25 @@ class _Reviewing:
 
     def _plan(self, remote: RemoteChange, named: str | None) -> ReviewRow:
         request, pull, versions = self._request, remote.pull, self._reader.versions(remote)
-        sighting = None if named is not None else self._reader.seen.of(pull)
+        seen = None if named is not None else self._reader.seen.of(pull)
         version = versions.current if named is None else versions.named(named)
-        if sighting:
-            version = self._sighted(remote, sighting)
+        if seen:
+            version = self._seen_version(remote, seen)
         if version is not versions.current:
             self._notes.append(self._moved_on(remote, version))
         is_given = self._is_given(remote, version)
         if not is_given:
             self._due.append(NewReview(pull, version.head.oid, request.verdict, request.text))
-            if named is None and sighting is None:
+            if named is None and seen is None:
                 self._unseen.append(remote)
         change = of_pull(pull, version.head.oid)
         if is_given and pull.number not in self._attempted:
             return ReviewRow(change, "unchanged", version.number, "you have given this review")
         return ReviewRow(change, request.verdict.value, version.number)
 
-    def _sighted(self, remote: RemoteChange, sighting: SeenVersion) -> Version:
-        version = self._reader.versions(remote).at(sighting.commit)
-        if version and self._reader.is_same(
-            remote, (sighting.start, version.head.tree), version.trees
-        ):
+    def _seen_version(self, remote: RemoteChange, seen: SeenVersion) -> Version:
+        version = self._reader.versions(remote).at(seen.commit)
+        if version and self._reader.is_same(remote, (seen.start, version.head.tree), version.trees):
             return version
         why = "its base has moved" if version else "it is not one of the PR's versions"
         raise RefusedError(

@@ -12,6 +12,8 @@ from stacktool.review.reader import PullReader
 
 @dataclass(frozen=True)
 class Unsubmitted:
+    """What a local commit has gained since a version of its PR."""
+
     since: Version
     interdiff: Interdiff
     is_reworded: bool

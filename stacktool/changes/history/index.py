@@ -80,6 +80,8 @@ def _relation(text: str) -> Relation | None:
 
 
 class Index:
+    """The trunk's commits by id, PR, revision and title, kept up to date in SQLite."""
+
     def __init__(self, clone: Clone, path: Path, tip: str, home: RepoNames) -> None:
         self._clone = clone
         self._path = path

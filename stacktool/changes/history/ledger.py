@@ -1,4 +1,4 @@
-"""The front door to the ledger."""
+"""The ledger: the history of each change on a trunk, looked up by revision, PR or commit."""
 
 import sqlite3
 import zlib
@@ -27,6 +27,8 @@ Answer = TypeVar("Answer")
 
 
 class Ledger:
+    """Answers what became of a change, from the index and the diffs."""
+
     def __init__(self, context: Context, trunk: Trunk, index: Index, home: RepoNames) -> None:
         self._context = context
         self._trunk = trunk
@@ -108,7 +110,7 @@ class Ledger:
         for entry in self._index.all():
             if entry.place in eventful:
                 landings = self._landings(entry)
-                timeline = self._tell(landings) if landings[0] == entry else None
+                timeline = self._timeline(landings) if landings[0] == entry else None
                 if timeline and self._is_listed(entry, timeline):
                     yield timeline
             elif entry.revision or entry.pull:
@@ -125,7 +127,7 @@ class Ledger:
 
     def _first(self, entries: Iterator[IndexedCommit]) -> Timeline | None:
         entry = next(entries, None)
-        return self._tell(self._landings(entry)) if entry else None
+        return self._timeline(self._landings(entry)) if entry else None
 
     def _is_listed(self, entry: IndexedCommit, timeline: Timeline) -> bool:
         """The nameless commits of a merged PR are listed as that PR."""
@@ -149,7 +151,7 @@ class Ledger:
                 same |= {other} if other == entry or self._is_same_pull(entry, other) else set()
         return sorted(same | {entry})
 
-    def _tell(self, landings: list[IndexedCommit]) -> Timeline:
+    def _timeline(self, landings: list[IndexedCommit]) -> Timeline:
         return TimelineBuilder(self._index, self._links, self._evidence, landings).timeline()
 
 

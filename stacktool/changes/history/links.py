@@ -19,6 +19,8 @@ from stacktool.model.reverts.relation import (
 
 @dataclass(frozen=True)
 class Link:
+    """One commit reverts or relands another."""
+
     source: IndexedCommit
     target: IndexedCommit
     undoes: bool
@@ -40,6 +42,8 @@ class Link:
 
 
 class Links:
+    """Resolves and checks the links of each commit, on demand."""
+
     def __init__(self, index: Index, evidence: RevertDiffs, home: RepoNames) -> None:
         self._index = index
         self._evidence = evidence

@@ -18,6 +18,8 @@ _PAIRS_PER_PROCESS = 100
 
 
 class Unguarding(NamedTuple):
+    """A commit that took out some or all of a revert's guards."""
+
     oid: str
     is_complete: bool
     keeps_change: bool  # or else it kept the old code

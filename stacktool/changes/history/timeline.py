@@ -31,6 +31,8 @@ class _Verdict(NamedTuple):
 
 @dataclass
 class TimelineBuilder:
+    """Plays the reverts and relands of one change in order."""
+
     index: Index
     links: Links
     evidence: RevertDiffs

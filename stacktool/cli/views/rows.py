@@ -16,6 +16,8 @@ _ACTION_COLOURS = {"changes-requested": "red", "unchanged": None, "skipped": Non
 
 
 class RowText(NamedTuple):
+    """The words of one row of a table."""
+
     lead: str  # inert already, apart from its `click.style`
     title: str
     remark: str = ""

@@ -12,14 +12,14 @@ from stacktool.model.reverts.history import Backport, Timeline, TimelineEvent
 
 if TYPE_CHECKING:
     from stacktool.query.revisions import Listing
-    from stacktool.query.show import Shown
+    from stacktool.query.show import ShownChange
 
 _COLOURS = {"landed": "green", "relanded": "green", "reverted": "red", "in review": "cyan"}
 _COLOURS |= {"partly reverted": "yellow", "partly relanded": "yellow", "guards removed": "green"}
 _LATEST_TIME = 2**37
 
 
-def show_timeline(terminal: Terminal, shown: "Shown", *, as_json: bool) -> None:
+def show_timeline(terminal: Terminal, shown: "ShownChange", *, as_json: bool) -> None:
     timeline = shown.timeline
     if as_json:
         events = [

@@ -16,7 +16,7 @@ from stacktool.git.runner import decode
 from stacktool.model.pulls.timeline import Review, ReviewVerdict, Thread
 from stacktool.model.text import normalize, readable
 from stacktool.model.words import counted, listed
-from stacktool.review.log import PENDING_NOTE, Log, Step, VersionKind
+from stacktool.review.log import PENDING_NOTE, Log, VersionDiff, VersionKind
 
 _INDENT = 4
 _VERDICTS = {
@@ -61,7 +61,7 @@ class _Drawing:
             yield from ["", click.style("On commits that GitHub no longer lists", bold=True)]
             yield from orphans
 
-    def _summary(self, step: Step) -> Iterator[str]:
+    def _summary(self, step: VersionDiff) -> Iterator[str]:
         words = {
             VersionKind.REBASED: "mere rebase",
             VersionKind.UNCHANGED: "same code",
@@ -106,7 +106,7 @@ class _Drawing:
             yield from (" " * indent + part for part in parts or [""])
 
 
-def _patch(step: Step) -> list[str]:
+def _patch(step: VersionDiff) -> list[str]:
     return ["", *patch_lines(step.patch)] if step.patch else []
 
 
@@ -169,7 +169,7 @@ def _as_json(log: Log) -> dict[str, object]:
     }
 
 
-def _step_json(step: Step) -> dict[str, object]:
+def _step_json(step: VersionDiff) -> dict[str, object]:
     return {
         "kind": step.kind,
         "files": list(map(readable, step.files)),

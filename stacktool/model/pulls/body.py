@@ -84,6 +84,8 @@ def without_markers(text: str) -> str:
 
 @dataclass(frozen=True)
 class Body:
+    """A PR's body, parsed."""
+
     text: str
     number: int
 

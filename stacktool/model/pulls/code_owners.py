@@ -20,6 +20,8 @@ class _Line(NamedTuple):
 
 
 class CodeOwners:
+    """The rules of a CODEOWNERS file."""
+
     def __init__(self, text: str) -> None:
         self._lines = [line for raw in text.split("\n") if (line := _read_line(raw))]
 

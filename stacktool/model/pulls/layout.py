@@ -68,6 +68,8 @@ class Slot:
 
 
 class Layout(StrEnum):
+    """Whether a stacked PR targets its own `base` branch, or the PR below it."""
+
     CLASSIC = "classic"  # each PR targets a `base` branch of its own
     DIRECT = "direct"  # each PR targets the head below it, and the bottom one the trunk
 

@@ -21,6 +21,8 @@ _CUT_NOTE = "\n\n*(Cut to fit GitHub. The commit message has the whole text.)*"
 
 @dataclass(frozen=True)
 class PullText:
+    """A title and a description, from a commit or a PR."""
+
     title: str
     description: str
 
@@ -133,6 +135,8 @@ class WantedText:
 
 @dataclass(frozen=True)
 class TextOutcome:
+    """What merging a commit's text into its PR's came to."""
+
     edit: PullEdit | None
     reworded: bool
     conflicts: list[str]
@@ -141,7 +145,7 @@ class TextOutcome:
 
 @dataclass(frozen=True)
 class TextIntent:
-    """A wish for a PR's text that can be applied to whatever the text is by then."""
+    """An edit of a PR's text that can be applied to whatever the text is by then."""
 
     baseline: Baseline
     wording: WantedText | None = None

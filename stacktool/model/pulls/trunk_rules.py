@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 
 class RequiredCheck(NamedTuple):
+    """A check that must pass, perhaps from one App only."""
+
     name: str
     app_id: int | None = None  # the only App whose word counts
 

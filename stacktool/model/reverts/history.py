@@ -8,6 +8,8 @@ from stacktool.model.reverts.note import RevertScope
 
 
 class ChangeState(StrEnum):
+    """Where a change is in its life."""
+
     IN_REVIEW = "in-review"
     ABANDONED = "abandoned"
     LANDED = "landed"
@@ -18,6 +20,8 @@ class ChangeState(StrEnum):
 
 @dataclass(frozen=True)
 class TimelineEvent:
+    """One thing that happened to a change."""
+
     time: int
     kind: str
     words: str
@@ -28,6 +32,8 @@ class TimelineEvent:
 
 @dataclass(frozen=True)
 class Revert:
+    """A commit that took back all or part of a change."""
+
     commit: str
     revision: str | None
     partial: bool
@@ -54,6 +60,8 @@ class Backport(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Timeline:
+    """The state of one change, and the events that led to it."""
+
     revisions: tuple[str, ...]  # more than one is a mistake in the message
     pr: int | None
     title: str

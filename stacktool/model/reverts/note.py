@@ -17,6 +17,8 @@ _COMMENT = re.compile(r"https://[A-Za-z0-9.:-]{1,260}/[A-Za-z0-9_./-]{1,260}#[A-
 
 
 class Requester(NamedTuple):
+    """Who asked the bot for a revert, a reland or a backport, and where."""
+
     login: str
     comment: str  # its URL
     author: str | None = None  # of the PR whose change a reland brings back
@@ -56,12 +58,16 @@ _COUNT = re.compile(r"[0-9]{1,6}")
 
 
 class Action(StrEnum):
+    """What a commit does with an earlier change."""
+
     REVERT = "Revert"
     RELAND = "Reland"
     BACKPORT = "Backport"
 
 
 class Guards(NamedTuple):
+    """The platform conditions behind which a revert puts the old code."""
+
     platform: str
     keeps_change: bool  # whether the platform keeps the change, or alone loses it
     conditions: tuple[tuple[str, str], ...]  # by syntax

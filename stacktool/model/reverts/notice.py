@@ -14,6 +14,8 @@ _BACKPORT_TOPIC = re.compile(r"<!-- stacktool-remark v1 backport #([1-9][0-9]{0,
 
 
 class Notice(NamedTuple):
+    """The comment and labels that an original PR gets."""
+
     topic: str  # one comment for each
     text: str
     label: str | None

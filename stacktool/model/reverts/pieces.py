@@ -11,6 +11,8 @@ _BYTES_THAT_GIT_SNIFFS = 8000
 
 
 class File(NamedTuple):
+    """A tree's entry: a mode and an object id."""
+
     mode: str
     oid: str
 
@@ -40,6 +42,8 @@ class Span(NamedTuple):
 
 
 class PieceKind(StrEnum):
+    """What a hunk changes: lines, a whole file, its mode or its name."""
+
     LINES = "lines"
     MODE = "mode"
     RENAME = "rename"
@@ -51,6 +55,8 @@ class PieceKind(StrEnum):
 
 
 class Presence(StrEnum):
+    """Whether a hunk is in today's tree."""
+
     STANDING = "standing"
     EDITED = "edited"  # neither as the change left it nor as it found it
     GUARDED = "guarded"

@@ -47,6 +47,8 @@ _HEX = re.compile(r"\b[0-9a-f]{7,64}\b")
 
 
 class ReferenceKind(StrEnum):
+    """How a message names an earlier change."""
+
     COMMIT = "commit"
     CHANGESET = "changeset"  # the start of an fbshipit-source-id; never a git hash
     REVISION = "revision"
@@ -56,6 +58,8 @@ class ReferenceKind(StrEnum):
 
 @dataclass(frozen=True)
 class Reference:
+    """A mention of an earlier change that a commit reverts or relands."""
+
     kind: ReferenceKind
     value: str  # for a PR, `N` or `owner/name#N`
     undoes: bool
@@ -64,6 +68,8 @@ class Reference:
 
 
 class Relation(NamedTuple):
+    """All that one message says about reverting and relanding."""
+
     references: tuple[Reference, ...]
     titled_reland: bool
     says_partial: bool

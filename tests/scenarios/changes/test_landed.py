@@ -112,7 +112,11 @@ def test_a_patch_applied_by_hand_has_landed_everywhere(alice, bob, github, state
 
     assert alice.run("status", "--json").column("local") == ["landed"]
     assert bob.run("status", "1", "--json").column("commit") == [landing]
-    assert land(bob, "1", "--dry-run").column("action") == ["unchanged"]
+    if state == "open":  # Nothing says that it is this PR's doing, so `land` does not close it.
+        assert f"it landed as {landing[:10]}" in bob.refused("land", "1", expect=4)
+        assert alice.run("status", "--json").json["next"] == "stacktool close 1"
+    else:
+        assert land(bob, "1", "--dry-run").column("action") == ["unchanged"]
     assert alice.run("rebase", "--dry-run", "--json").column("action") == ["dropped"]
     assert shown(bob, 1) == ("landed", landing)
     assert state == "open" or listed(bob) == {1: "landed"}

@@ -203,12 +203,12 @@ def test_owners_of_the_reviewed_path_count_though_the_file_has_moved_away(alice,
     github.review(1)
     bob.check_out("main")
     bob.git("mv", "kernels", "attic")
-    bob.commit("Move\n", {})
+    bob.commit("Move, and do what B does\n", {"b.txt": "b\n"})
     bob.git("push", "origin", "HEAD:main")
 
     assert blockers(bob, 2) == [
         ["needs approval from the code owner carol for kernels/add.cu"],
-        ["waits for #1 below it"],
+        ["would change nothing on main", "waits for #1 below it"],
     ]
 
 
