@@ -13,7 +13,7 @@ def two_conflicts(alice):
     alice.stack("A")
     alice.commit(HASHES, {"f": "mine\n"})
     alice.stack("C")
-    alice.commit("D\n\n# Also\n", {"g": "mine\n"})
+    alice.commit("D\n\n# Also\n", {"g": "mine too\n"})
     alice.submit()
     alice.push_to_trunk("Theirs\n", {"f": "theirs\n", "g": "theirs\n"})
     alice.git("branch", "other")
