@@ -12,7 +12,7 @@ from stacktool.git.runner import encode
 from stacktool.git.writer import CommitWriter
 from stacktool.model.commits.commit import Commit
 from stacktool.model.commits.message import Message
-from stacktool.rewrite.picks import Conflict, Pick, Rewrite, VersionUpdate
+from stacktool.rewrite.picks import Pick, PickConflict, Rewrite, VersionUpdate
 
 # Given a change and whether a commit below it was rewritten: its new message, or None.
 Rewording = Callable[[Change, bool], Message | None]
@@ -72,7 +72,7 @@ def restack(writer: CommitWriter, changes: Sequence[Change], reword: Rewording) 
 
 
 class _ConflictError(Exception):
-    def __init__(self, conflict: Conflict) -> None:
+    def __init__(self, conflict: PickConflict) -> None:
         self.conflict = conflict
 
 
@@ -88,7 +88,7 @@ class Replay:
         self.commits = objects.read_commits(clone, [base, *named])
         self._base = self.commits[base]
         self._trees: list[tuple[Pick, str]] = []
-        self.conflict: Conflict | None = None
+        self.conflict: PickConflict | None = None
         self.blocked: list[Pick] = []  # the pick in conflict, and those after it
         self.tree = self._base.tree  # of the last pick that merged
         for place, pick in enumerate(picks):
@@ -154,5 +154,5 @@ class Replay:
             return resolved
         merged = self._merger.replay(base, theirs, ours)
         if merged.conflicts:
-            raise _ConflictError(Conflict((base, ours, theirs), merged.tree, merged.conflicts))
+            raise _ConflictError(PickConflict((base, ours, theirs), merged.tree, merged.conflicts))
         return merged.tree

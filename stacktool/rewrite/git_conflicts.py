@@ -31,7 +31,7 @@ from stacktool.rewrite.engine import Rebuilder, Replay
 from stacktool.rewrite.move_branch import apply_move, finish_interrupted
 from stacktool.rewrite.picks import PausedRewrite, Rewrite
 from stacktool.state.journal import JournalEntry
-from stacktool.state.paused import Move, Operation, Paused, save_operation
+from stacktool.state.paused import Move, OperationState, Paused, save_operation
 
 
 def pause(
@@ -50,7 +50,7 @@ def pause(
     # If git is killed, the next run takes its half-made pick back, and starts it again.
     back = Move(command, top, top, (conflict.tree, top.oid), ends_git=True)
     with index.locked(clone) as locked:
-        save_operation(clone, Operation(paused, back))
+        save_operation(clone, OperationState(paused, back))
         ran = sequencer.start(locked, command, rewrite.head, top.oid, picks)
     position = sequencer.position(clone, command)
     if not ran.ok and not (ran.status == 1 and position and position.is_stopped):
@@ -67,9 +67,9 @@ def pause(
         rewrite = rewrite.resolving(conflict.sides, tree)
         details = paused.details | {"rewrite": asdict(rewrite)}
         paused = replace(paused, at=head.oid, in_git=in_git, details=details)
-        save_operation(clone, Operation(paused))
+        save_operation(clone, OperationState(paused))
         return rewrite, WorkingState(head, tree, in_git=True)
-    save_operation(clone, Operation(replace(paused, in_git=True)))
+    save_operation(clone, OperationState(replace(paused, in_git=True)))
     raise conflicts.conflict_error(
         clone, rewrite, conflicts.describe(rewrite, replay), conflict.paths
     )

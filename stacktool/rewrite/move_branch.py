@@ -14,7 +14,7 @@ from stacktool.model.pulls.pull import Repository
 from stacktool.model.reverts.pieces import FileChange
 from stacktool.plan.apply import Applier, Step
 from stacktool.state.journal import Journal, JournalEntry
-from stacktool.state.paused import Move, Operation, Paused, load_operation, save_operation
+from stacktool.state.paused import Move, OperationState, Paused, load_operation, save_operation
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,7 @@ def apply_move(context: Context, move: Move, then: Paused | None = None) -> None
             _check_files(scratch, move)
         return
     _check_branch(clone, move)
-    before, under_way = load_operation(clone), Operation(then, move)
+    before, under_way = load_operation(clone), OperationState(then, move)
     if move.trees is None:
         save_operation(clone, under_way)
     else:
@@ -129,7 +129,7 @@ def finish_interrupted(context: Context) -> Move | None:
     clone = without_tracked_hooks(context.clone)  # The files may be those of someone's PR.
     head = clone.head()
     if head not in (move.old, move.new):
-        save_operation(clone, Operation())
+        save_operation(clone, OperationState())
         context.progress.relay(
             f"The interrupted {move.command} is forgotten, since HEAD has moved. "
             "Files that it had written may show in `git status`, or in your last commit."
@@ -207,4 +207,4 @@ def _conclude(
         sequencer.forget(context.clone, move.command)
     if entries:
         Journal(context).record(*entries)
-    save_operation(context.clone, Operation(then))
+    save_operation(context.clone, OperationState(then))

@@ -14,7 +14,7 @@ from stacktool.rewrite.move_branch import apply_move, finish_interrupted
 from stacktool.state.lock import clone_lock
 from stacktool.state.paused import (
     Move,
-    Operation,
+    OperationState,
     Paused,
     find_unfinished,
     load_operation,
@@ -73,7 +73,7 @@ def _recover(context: Context, command: str) -> Found:
     if paused and paused.in_git and not sequencer.is_ours(clone, paused.command):
         if not context.dry_run:  # The user has finished it with git, or given it up.
             sequencer.remove_include(clone, paused.command)
-            save_operation(clone, Operation())
+            save_operation(clone, OperationState())
         paused = None
     return Found(
         move if move and move.command == command else None,
@@ -107,7 +107,7 @@ def abort(context: Context, command: str) -> str:
             paths |= {*index.unmerged_paths(clone), *checkout.staged_unlike(clone, head.oid)}
         elif head.oid != paused.at:
             if not context.dry_run:
-                save_operation(clone, Operation())
+                save_operation(clone, OperationState())
             return f"{given_up} HEAD has moved since it began, and stays where it is."
         back = paused.head if command in sequencer.COMMANDS else head
         tip = clone.resolve(back.ref) if back.branch and back.ref != head.ref else None

@@ -77,7 +77,7 @@ class Rewrite:
 
 
 @dataclass(frozen=True)
-class Conflict:
+class PickConflict:
     """A three-way merge that the user must resolve."""
 
     sides: tuple[str, str, str]  # the trees of base, ours and theirs
@@ -90,7 +90,7 @@ class PausedRewrite:
     """What the paused operation keeps of a rewrite."""
 
     rewrite: Rewrite
-    conflict: Conflict | None = None
+    conflict: PickConflict | None = None
     stand_ins: dict[str, str] = field(default_factory=dict)  # picks, by the commit that git got
 
 

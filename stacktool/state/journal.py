@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from stacktool.context import Context
 from stacktool.model.commits.commit import OID
@@ -84,7 +84,7 @@ class Journal:
             with suppress(ValueError):
                 stored = decoded(_StoredJournal, state | {"moves": None})
         self.attempts = stored.attempts
-        self.stacks: dict[Any, list[int]] = stored.stacks
+        self.stacks: dict[str, list[int]] = stored.stacks
         # Each is checked as it is read, so that one damaged entry does not cost the others.
         self._moves = moves if isinstance(moves := state.get("moves"), list) else []
 

@@ -54,7 +54,7 @@ class Paused:
 
 
 @dataclass(frozen=True)
-class Operation:
+class OperationState:
     """The contents of the file."""
 
     paused: Paused | None = None
@@ -104,10 +104,12 @@ def _waiting(message: str, command: str) -> Unfinished:
     return Unfinished(message, f"{command} --continue", hint)
 
 
-def load_operation(clone: Clone) -> Operation:
+def load_operation(clone: Clone) -> OperationState:
     """A file that makes no sense is refused, since it may describe half-written files."""
     path, fields = _read(clone)
-    return decode_state(clone, fields, Operation) if fields or path.exists() else Operation()
+    return (
+        decode_state(clone, fields, OperationState) if fields or path.exists() else OperationState()
+    )
 
 
 def decode_state(clone: Clone, fields: dict[str, Any], kind: type[T]) -> T:
@@ -121,11 +123,11 @@ def decode_state(clone: Clone, fields: dict[str, Any], kind: type[T]) -> T:
     )
 
 
-def save_operation(clone: Clone, operation: Operation) -> None:
+def save_operation(clone: Clone, operation: OperationState) -> None:
     """An empty one removes the file."""
     path = _path(clone)
     earlier = [] if path.exists() else paused_migration.files_read(clone)
-    if operation == Operation():
+    if operation == OperationState():
         path.unlink(missing_ok=True)
     else:
         write_state(path, {"version": OPERATION_VERSION, **asdict(operation)})
