@@ -42,7 +42,7 @@ class _Lineage(NamedTuple):
 
     versions: list[Commit]  # itself and its earlier versions that have none, newest first
     tracked: Commit | None = None  # the version before those, from which an amend dropped them
-    is_new: bool = False  # `git commit` made the oldest version
+    is_no_amend: bool = False  # it was committed anew, or another tool took its trailers off
 
 
 def find_lost_trailers(
@@ -119,7 +119,7 @@ class _Search:
         for lineage, new, old in pairs:
             key = new.oid, old.oid
             # An amend and a rebase keep the author's date, which a new commit would not have.
-            is_rewrite = key in overlapping and new.author == old.author and not lineage.is_new
+            is_rewrite = key in overlapping and new.author == old.author and not lineage.is_no_amend
             is_same_place = self._commits.index(new) == earlier.index(old)
             likeness = key in same_diffs, new.message.title == old.message.title, is_rewrite
             if any(likeness):
@@ -145,12 +145,10 @@ class _Search:
                 continue
             if logged.message.title != versions[-1].message.title:
                 continue
-            if _tracking_of(logged):  # Something other than an amend took the trailers off.
-                break
+            if _tracking_of(logged) or action.startswith(_NEW_COMMIT):
+                return _Lineage(versions, is_no_amend=True)
             if amended and _tracking_of(amended):
                 return _Lineage(versions, amended)
-            if action.startswith(_NEW_COMMIT):
-                return _Lineage(versions, is_new=True)
             versions += [amended] if amended else []
         return _Lineage(versions)
 

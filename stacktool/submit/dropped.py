@@ -45,7 +45,7 @@ def find_dropped_pulls(stack: Stack) -> DroppedPulls:
         top = max((index for index, number in enumerate(listed) if number in present), default=-1)
         for index, number in enumerate(listed):
             neighbour = stack.evidence.pulls.get(number)
-            # One whose own list has let go of this stack has moved to another.
+            # A PR whose own list names none of this stack has moved to another stack.
             if number not in above and neighbour and present & set(neighbour.stack):
                 (above if index > top else gone).append(number)
 

@@ -8,6 +8,7 @@ from stacktool.changes.change import Change
 from stacktool.changes.remote_change import Branches
 from stacktool.changes.stack import Stack
 from stacktool.changes.targets import parse_target
+from stacktool.changes.trunk import recorded_trunk
 from stacktool.context import Context
 from stacktool.errors import RefusedError, UsageError
 from stacktool.git import diffs, history, objects
@@ -68,14 +69,30 @@ class Selection:
         trunk = self.stack.stack.trunk.name
         return None if trunk == self.stack.repository.default_branch else trunk
 
+    @property
+    def in_stack_list(self) -> list[Change]:
+        """The changes whose PRs appear in the stack list."""
+        stacked = (c for c in self.stack.changes if c.pull and c.pull.slot)
+        return [c for c in stacked if (c.pull and c.pull.is_open) or self.controls_pull(c)]
+
+    def controls_pull(self, change: Change) -> bool:
+        """Whether this submit may change the text and draft state of the commit's PR."""
+        return self.skipped.get(change.commit.oid, ONLY_REBASED) == ONLY_REBASED
+
+    def is_direct(self, change: Change) -> bool:
+        """Whether the PR is direct after this submit. A skipped one keeps its layout."""
+        layout = change.layout if change.commit.oid in self.skipped else self.layout
+        return layout is Layout.DIRECT
+
     def former_trunk(self, change: Change) -> str | None:
         """The branch that the PR was for, if this submit moves it to another."""
-        if (
-            change.branches is None
-            or (change_trailer := change.branches.submitted.change_trailer) is None
-        ):
+        if change.pull and change.pull.body.marker:
+            recorded = recorded_trunk(change.pull)
+        elif change.change_trailer:
+            recorded = change.change_trailer.base
+        else:
             return None
-        before = change_trailer.base or self.stack.repository.default_branch
+        before = recorded or self.stack.repository.default_branch
         return None if before == self.stack.stack.trunk.name else before
 
 
@@ -149,8 +166,12 @@ def select_depths(context: Context, stack: Stack, options: SubmitOptions) -> fro
     depths = {commit.oid: depth for depth, commit in enumerate(reversed(stack.stack.commits))}
     if not options.revisions:
         return frozenset(depths.values() if options.with_lower else [0])
-    ranges = [words for words in options.revisions if _RANGE.search(words)]
-    named = [_commit(context, stack, words) for words in options.revisions if words not in ranges]
+    ranges = [revision for revision in options.revisions if _RANGE.search(revision)]
+    named = [
+        _commit(context, stack, revision)
+        for revision in options.revisions
+        if revision not in ranges
+    ]
     walked = ranges + [oid if options.with_lower else f"{oid}^!" for oid in named]
     # `X^!` also excludes X's ancestors, so single commits are asked for one by one.
     questions = [walked] if options.with_lower else [ranges, *([w] for w in walked[len(ranges) :])]
@@ -169,8 +190,8 @@ def named_pulls(context: Context, options: SubmitOptions) -> list[int]:
     return [target.number for target in targets if target.number]
 
 
-def _commit(context: Context, stack: Stack, words: str) -> str:
-    target = parse_target(context, words)
+def _commit(context: Context, stack: Stack, revision: str) -> str:
+    target = parse_target(context, revision)
     target.check_repository(context, stack.evidence.is_ours)
     return target.commit or target.find_in(stack.changes).commit.oid
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from stacktool.changes.change import Change
-from stacktool.changes.text_base import find_baseline
 from stacktool.context import Context
 from stacktool.git import diffs
 from stacktool.git.transport import RefUpdate
@@ -26,8 +25,8 @@ from stacktool.submit.direct.push_order import plan_direct_pushes
 from stacktool.submit.dropped import DroppedPulls, find_dropped_pulls
 from stacktool.submit.hooks import pushed_by
 from stacktool.submit.new_version import NewVersion, next_version
-from stacktool.submit.pull_text import WantedTexts
-from stacktool.submit.selection import ONLY_REBASED, Selection
+from stacktool.submit.pull_text import stack_list, text_intents
+from stacktool.submit.selection import Selection
 
 
 @dataclass(frozen=True)
@@ -52,7 +51,7 @@ def plan_new_stack_comments(context: Context, selection: Selection) -> list[Step
     if selection.layout is not Layout.DIRECT:
         return []
     return stack_comment.plan_new_comments(
-        context, selection, _stack_list(selection, find_dropped_pulls(selection.stack))
+        context, selection, stack_list(selection, find_dropped_pulls(selection.stack))
     )
 
 
@@ -66,7 +65,7 @@ def plan_updates(
     restacked = restack(writer, stack.changes, partial(_linked_message, context, versions))
     commits = dict(zip((commit.oid for commit in stack.stack.commits), restacked, strict=True))
     dropped = find_dropped_pulls(stack)
-    intents = _text_intents(context, selection, commits, dropped)
+    intents = text_intents(context, selection, commits, dropped)
     merge = partial(diffs.merge_text, context.clone)
     pulls = {change.pull.number: change.pull for change in stack.changes if change.pull}
     texts = {number: intent.resolve(pulls[number], merge) for number, intent in intents.items()}
@@ -87,9 +86,9 @@ def plan_updates(
         if direct
         else _bases_then_heads(versions, [*heads.values(), dropped.deletions])
     )
-    commented = [change for change in _listed(selection) if _is_direct(selection, change)]
+    commented = [change for change in selection.in_stack_list if selection.is_direct(change)]
     comment_edits = stack_comment.plan_comment_edits(
-        context, selection, commented, _stack_list(selection, dropped)
+        context, selection, commented, stack_list(selection, dropped)
     )
     attempts = tuple(versions[oid].attempt(head.ref, opens=False) for oid in heads if heads[oid])
     new_top = restacked[-1].oid if restacked else head.oid
@@ -101,7 +100,7 @@ def plan_updates(
         if selection.options.ready
         and change.pull
         and change.pull.is_draft
-        and _controls_pull(selection, change)
+        and selection.controls_pull(change)
     )
     code_steps = list(_reviewers_and_labels(selection))
     code_steps += [steps.EditPulls(pins)] if pins else []
@@ -205,53 +204,6 @@ def _changes_pull(version: NewVersion) -> bool:
         or orig.digest != version.change_trailer.text
         or version.branches.submitted.recorded.base != version.change_trailer.base
     )
-
-
-def _controls_pull(selection: Selection, change: Change) -> bool:
-    """Whether this submit may change the text and draft state of the commit's PR."""
-    return selection.skipped.get(change.commit.oid, ONLY_REBASED) == ONLY_REBASED
-
-
-def _is_direct(selection: Selection, change: Change) -> bool:
-    """Whether the PR is direct after this submit. A skipped one keeps its layout."""
-    return (
-        change.layout if change.commit.oid in selection.skipped else selection.layout
-    ) is Layout.DIRECT
-
-
-def _listed(selection: Selection) -> list[Change]:
-    return [
-        change
-        for change in selection.stack.changes
-        if change.pull
-        and change.pull.slot
-        and (change.pull.is_open or _controls_pull(selection, change))
-    ]
-
-
-def _stack_list(selection: Selection, dropped: DroppedPulls) -> tuple[int, ...]:
-    pulls = [*(change.pull for change in _listed(selection)), *dropped.above]
-    return tuple(pull.number for pull in pulls if pull)
-
-
-def _text_intents(
-    context: Context, selection: Selection, commits: Mapping[str, Commit], dropped: DroppedPulls
-) -> dict[int, TextIntent]:
-    if not selection.stack.repository.viewer_can_push:
-        return {}
-    numbers, wanted_texts = _stack_list(selection, dropped), WantedTexts(context, selection)
-    intents = {}
-    for change in _listed(selection):
-        assert change.pull
-        orig = change.branches.orig if change.branches else None
-        source = orig if change.commit.oid in selection.skipped else commits[change.commit.oid]
-        wanted = None
-        if source and _controls_pull(selection, change):
-            wanted = wanted_texts.of(change, source.oid)
-        rows = () if _is_direct(selection, change) else numbers
-        baseline = find_baseline(context, change, change.pull)
-        intents[change.pull.number] = TextIntent(baseline, wanted, rows)
-    return intents
 
 
 def _reviewers_and_labels(selection: Selection) -> Iterator[Step]:

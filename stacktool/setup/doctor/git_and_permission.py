@@ -14,10 +14,10 @@ _OLDEST_MERGING_GIT = (2, 38)
 
 def check_git(runner: Runner) -> Iterator[Finding]:
     upgrade = "Install git 2.38 or newer."
-    said = runner.run("--version").text
-    found = re.search(r"\b([0-9]+)\.([0-9]+)(?:\.[0-9]+)?", said)
+    output = runner.run("--version").text
+    found = re.search(r"\b([0-9]+)\.([0-9]+)(?:\.[0-9]+)?", output)
     if found is None:
-        yield advice(f"git gives its version as {said!r:.60}.", "Check that it is 2.38 or newer.")
+        yield advice(f"git gives its version as {output!r:.60}.", "Check that it is 2.38 or newer.")
     elif (version := (int(found[1]), int(found[2]))) < _OLDEST_GIT:
         yield failed(f"git {found[0]} is too old: stacktool needs 2.34.", upgrade)
     elif version < _OLDEST_MERGING_GIT:

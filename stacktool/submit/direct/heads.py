@@ -109,12 +109,12 @@ class DirectHeads:
         return NewVersion(change, branches, change_trailer, None, None, target)
 
     def _with_spacer(self, version: NewVersion, head: Commit) -> NewVersion:
-        words = "Make room for a reorder"
+        note = "Make room for a reorder"
         # Marked as ours, it would pass off a colleague's push for a submit.
         message = (
-            synthetic_message(words, version.change_trailer)
+            synthetic_message(note, version.change_trailer)
             if head.message.is_poisoned
-            else f"{words}\n"
+            else f"{note}\n"
         )
         spacer = self._create(head.tree, [head.oid], message)
         return replace(version, early=(RefUpdate(version.slot.head, head.oid, spacer.oid),))

@@ -95,9 +95,7 @@ class _Exporter:
 
         edit, holds_back = text.edit(pull) if pull else (None, False)
         if pull and holds_back:
-            self._note(
-                f"#{pull.number} was edited on GitHub, so it lacks the revision's new words."
-            )
+            self._note(f"#{pull.number} was edited on GitHub, so it lacks the revision's new text.")
         viewer = loader.repository.viewer
         needs_comment = not (pull and is_announced(context, pull, self._revision, viewer))
         if draft or edit or needs_comment:
@@ -161,7 +159,7 @@ class _Exporter:
         self, phabricator: "Phabricator", found: FoundRevision, text: ExportText
     ) -> WantedExport:
         revision, diff = found.revision, found.diffs[0]
-        accepting = [phid for phid, said in revision.reviewers.items() if said == "accepted"]
+        accepting = [phid for phid, status in revision.reviewers.items() if status == "accepted"]
         users = phabricator.users([revision.author_phid, *accepting])
         author = users.get(revision.author_phid)
         login = author.login if author else "unknown"
@@ -205,8 +203,8 @@ class _Exporter:
             hooks.run_pre_push(context.clone, context.remote, [update], context.progress.relay)
         return update
 
-    def _note(self, words: str) -> None:
-        self._notes[words] = None
+    def _note(self, note: str) -> None:
+        self._notes[note] = None
 
     def _report(
         self, commit: str | None, text: ExportText, pull: PullRequest | None, trunk: Trunk

@@ -1,4 +1,4 @@
-"""A revision's words as a commit message in the export dialect, and as a pull request's text."""
+"""A revision's text as a commit message in the export dialect, and as a pull request's text."""
 
 import re
 from collections.abc import Sequence
@@ -49,7 +49,7 @@ class ExportText:
         return _marked(self._description, digest(self.title), digest(self._description))
 
     def edit(self, pull: PullRequest) -> tuple[PullEdit | None, bool]:
-        """Keeps what was edited on the web. Also says whether that holds back newer words."""
+        """Keeps what was edited on the web. Also says whether that holds back newer text."""
         marker = _MARKER.search(pull.raw_body)
         now = (pull.title, normalize(_MARKER.sub("", pull.raw_body)))
         texts, digests, holds_back = [], [], False

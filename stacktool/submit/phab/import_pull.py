@@ -3,15 +3,15 @@
 from typing import TYPE_CHECKING
 
 from stacktool.changes import policy
+from stacktool.changes.load import load_remote_changes
 from stacktool.changes.phabricator_server import find_phabricator
 from stacktool.changes.revisions import revisions_of
 from stacktool.changes.stack import LoadOptions, look
 from stacktool.changes.summary import Report, ReportRow, Summary
 from stacktool.changes.targets import Target, parse_target
-from stacktool.changes.trunk import find_trunk, remote_trunk
+from stacktool.changes.trunk import find_trunk, intended_trunk, remote_trunk
 from stacktool.context import Context
 from stacktool.errors import RefusedError, UsageError
-from stacktool.git import history, objects, patches
 from stacktool.git.fingerprints import fingerprints
 from stacktool.github.reads import PullKey, PullLoader
 from stacktool.model.commits.message import Message
@@ -133,23 +133,15 @@ class _Importer:
 
     def _wanted(self, loader: PullLoader, pull: PullRequest) -> revision_update.WantedRevision:
         """The PR's three-dot diff, credited to the author of its first commit."""
-        # The commits of a stacked PR are its submitter's; the author's own is on `orig`.
-        loader.ask(branches=[pull.base, *([pull.slot.orig] if pull.slot else [])])
-        orig = loader.tips[pull.slot.orig] if pull.slot else None
-        clone, head, base = self._context.clone, pull.head_oid, remote_trunk(loader, pull.base).tip
-        tips = {head, base, orig or head}
-        # By id, which also reaches a fork's commits: GitHub keeps them under refs/pull.
-        if missing := tips - objects.present(clone, tips):
-            self._context.progress.working(f"Fetching #{pull.number}")
-            self._context.transport.fetch(missing)
-        if (start := patches.merge_base(clone, base, head)) is None:
+        context = self._context
+        trunk = remote_trunk(loader, intended_trunk(context, loader, pull, None))
+        change = load_remote_changes(context, loader, trunk, [pull.number])[pull.number]
+        if (trees := change.trees) is None:
             raise RefusedError(
-                f"#{pull.number} does not meet {pull.base} in the history that this clone has.",
-                "Fetch the rest with `git fetch --unshallow`.",
+                f"#{pull.number} has no single merge base with {pull.base} in this clone.",
+                f"Have its author rebase it on {pull.base}. "
+                "In a shallow clone, first try `git fetch --unshallow`.",
             )
-        first = orig or [head, *history.walk(clone, [head], [base]).parents][-1]
-        commits = objects.read_commits(clone, [start, first, head])
-        trees = commits[start].tree, commits[head].tree
         if trees[0] == trees[1]:
             raise RefusedError(
                 f"#{pull.number} changes no file, and Phabricator takes no empty diff.",
@@ -159,8 +151,9 @@ class _Importer:
         return revision_update.WantedRevision(
             name=f"#{pull.number}",
             pull=pull,
-            commit=commits[first],
+            # The commits of a stacked PR are its submitter's; the author's own is on `orig`.
+            commit=change.orig or change.history[-1],
             trees=trees,
-            fingerprint=fingerprints(clone, [trees])[trees],
+            fingerprint=fingerprints(context.clone, [trees])[trees],
             texts=revision_texts(message, pull.url),
         )

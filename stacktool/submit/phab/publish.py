@@ -80,8 +80,8 @@ def _load(phabricator: "Phabricator", changes: Sequence[Change]) -> dict[str, Fo
     unlinked = find_unlinked(phabricator, [c.pull for c in changes if c.pull and not c.revisions])
     found = {c.commit.oid: unlinked[c.number] for c in changes if c.number in unlinked}
     for revision, each in named.items():
-        claiming = [change for change in changes if change.revisions[:1] == [revision]]
-        holder = next((c for c in claiming if each.belongs_to(c.pull)), claiming[0])
+        naming = [change for change in changes if change.revisions[:1] == [revision]]
+        holder = next((c for c in naming if each.belongs_to(c.pull)), naming[0])
         if not _names_another_server(phabricator, holder, each):
             found[holder.commit.oid] = each
     return found

@@ -3,6 +3,8 @@
 from collections.abc import Collection, Sequence
 from shlex import quote
 
+from stacktool.changes.landed import land_states_of_pulls
+from stacktool.changes.load import load_remote_changes
 from stacktool.changes.local_stack import Trunk
 from stacktool.changes.pull_of_commit import is_ours_online, pull_of_commit
 from stacktool.errors import RefusedError, UsageError
@@ -17,6 +19,8 @@ from stacktool.model.pulls.pull import PullRequest, PullState
 from stacktool.model.words import counted
 from stacktool.state.seen import SeenVersions
 from stacktool.submit.single.fork import RepoAccess
+
+REOPEN_HINT = "Reopen it with `stacktool submit --single --reopen`, or add --force for a new PR."
 
 _MOST_COMMITS_NAMED = 10
 _NEW_BRANCH = "Make one with `git switch --create NAME`, then run the same command again."
@@ -95,9 +99,25 @@ def check_has_no_pull_by_another_name(
             )
 
 
-def check_is_not_closed(pull: PullRequest, commits: Sequence[Commit]) -> None:
+def check_is_not_closed(
+    upstream: RepoAccess, pull: PullRequest, head: Head, trunk: Trunk, commits: Sequence[Commit]
+) -> None:
     """For the branch's last PR, which is closed. The name may since have been used for new work."""
-    if pull.head_oid not in {commit.oid for commit in commits}:
+    context, loader = upstream.context, upstream.loader
+    has_commits = pull.head_oid in {commit.oid for commit in commits}
+    if not (has_commits or has_held(context.clone, head, pull.head_oid)):
+        return
+    loaded = load_remote_changes(context, loader, trunk, [pull.number])
+    state = land_states_of_pulls(context, loader, loaded).get(pull.number)
+    if state and (
+        has_commits or not history.is_ancestor(context.clone, state.commit.oid, head.oid)
+    ):
+        raise RefusedError(
+            f"#{pull.number} landed on {trunk.name} as {state.commit.short}, "
+            "and this branch has not been rebased since.",
+            "Drop what landed with `stacktool rebase`, or add --force for a new PR with all of it.",
+        )
+    if not has_commits:
         return
     if pull.state is PullState.MERGED:
         raise RefusedError(
@@ -106,7 +126,7 @@ def check_is_not_closed(pull: PullRequest, commits: Sequence[Commit]) -> None:
         )
     raise RefusedError(
         f"#{pull.number} from this branch is closed.",
-        "Reopen it with `stacktool submit --single --reopen`, or add --force for a new PR.",
+        REOPEN_HINT,
     )
 
 

@@ -13,7 +13,7 @@ from stacktool.changes.summary import Report, ReportRow, Summary
 from stacktool.changes.trunk import remote_trunk
 from stacktool.context import Context
 from stacktool.errors import UnsettledError
-from stacktool.git import diffs, hooks, objects
+from stacktool.git import diffs, history, hooks, objects
 from stacktool.git.transport import RefUpdate
 from stacktool.github.branch_pulls import BranchPull
 from stacktool.github.reads import PullKey
@@ -123,7 +123,7 @@ class _SingleSubmit:
             refusals.check_none_is_stacked(upstream, commits)
             refusals.check_has_no_pull_by_another_name(upstream, head, trunk, commits)
             if last:
-                refusals.check_is_not_closed(last, commits)
+                refusals.check_is_not_closed(upstream, last, head, trunk, commits)
         head_repo = find_head_repo(here, upstream, found if pull else None)
         state = _BranchState(upstream, None, trunk, commits, pull, None)
         return self._with_head_repo(state, head_repo) if head_repo else state
@@ -143,9 +143,9 @@ class _SingleSubmit:
             pull = loaded[number].pull
             if state and pull.head_oid != self._head.oid and not pull.is_open:
                 state = replace(state, is_current=False)  # It was closed before the push.
-            hint = (
-                "Reopen it with `stacktool submit --single --reopen`, or add --force for a new PR."
-            )
+            hint = "For a new PR, run `stacktool submit --single` again."
+            if history.is_ancestor(context.clone, pull.head_oid, self._head.oid):
+                hint = refusals.REOPEN_HINT  # GitHub reopens no PR whose branch was forced.
             check_update_arrived(pull, name, state, hint)
         self._pushed = None
 

@@ -77,7 +77,7 @@ def test_an_update_to_a_pull_request_that_was_closed_meanwhile_is_reported(
     if not flags:
         assert f"`stacktool unlink {alice.head()[:10]}`" in said
         alice.run("unlink", alice.head()[:10])
-    alice.run("submit", *flags, *["--force"] * len(flags))
+    alice.run("submit", *flags)
     assert github.files(2) == ["a.txt", "fix.txt"]
 
 
@@ -119,6 +119,25 @@ def test_an_amend_after_a_proper_landing_names_the_trunk_commit(alice, bob, gith
     alice.run("rebase")
     alice.run("unlink", "1")
     assert alice.submit().column("pr") == [2]
+    assert github.files(2) == ["fix.txt"]
+
+
+@pytest.mark.parametrize("is_amended", [False, True])
+def test_a_branch_whose_ordinary_pull_request_landed_names_the_trunk_commit(
+    alice, bob, github, is_amended
+):
+    alice.stack("A")
+    alice.run("submit", "--single")
+    github.review(1)
+    bob.run("land", "1")
+    if is_amended:
+        alice.amend({"fix.txt": "fix\n"})
+    else:
+        alice.commit("Fix")
+
+    assert f"#1 landed on main as {trunk_tip(github)}" in alice.refused("submit", "--single")
+    alice.run("rebase")
+    alice.run("submit", "--single")
     assert github.files(2) == ["fix.txt"]
 
 

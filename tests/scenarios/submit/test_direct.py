@@ -55,7 +55,7 @@ def test_the_repository_can_ask_for_it_and_a_flag_overrules_that(alice):
 def test_an_update_keeps_the_layout_and_never_shows_other_files(alice, bob, github):
     direct_stack(alice, "A", "B", "C")
     alice.amend({"c.txt": "new\n"})
-    github.assert_cost(lambda: alice.run("submit"), graphql=1, push=1)
+    github.assert_cost(lambda: alice.run("submit"), graphql=2, push=1)
 
     bob.push_to_trunk("Newer")
     alice.rebase_on_trunk()

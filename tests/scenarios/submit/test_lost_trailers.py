@@ -154,6 +154,12 @@ def replace_everything(alice):
     alice.commit("Other", None, "--amend")
 
 
+def strip_with_another_tool(alice):
+    author = {"GIT_AUTHOR_DATE": alice.git("log", "-1", "--format=%ad")}
+    stripped = alice.git("commit-tree", "HEAD^{tree}", "-p", "HEAD~", "-m", "A", env=author)
+    alice.git("reset", "--soft", stripped)
+
+
 def reword_on_a_new_branch(alice):
     alice.git("switch", "--create", "other")
     reword(alice, "Variant")
@@ -167,7 +173,14 @@ def reword_a_cherry_pick(alice):
 
 @pytest.mark.parametrize("is_same", [True, False])
 @pytest.mark.parametrize(
-    "edit", [commit_again, replace_everything, reword_on_a_new_branch, reword_a_cherry_pick]
+    "edit",
+    [
+        commit_again,
+        strip_with_another_tool,
+        replace_everything,
+        reword_on_a_new_branch,
+        reword_a_cherry_pick,
+    ],
 )
 def test_in_doubt_submit_refuses_and_both_ways_on_work(alice, edit, is_same):
     alice.submitted_stack("A")
