@@ -10,7 +10,6 @@ import yaml
 
 from stacktool.git import objects
 from stacktool.git.clone import Clone
-from stacktool.setup.doctor import workflow_files
 
 FOLDER = ".github/workflows/"
 
@@ -45,8 +44,8 @@ class WorkflowTriggers:
     def _passes(self, event: str, kind: str, name: str) -> bool:
         filters = self.events[event]
         if wanted := _strings(filters.get(kind)):
-            return workflow_files.selects(wanted, name)
-        return not workflow_files.selects(_strings(filters.get(f"{kind}-ignore")), name)
+            return selects(wanted, name)
+        return not selects(_strings(filters.get(f"{kind}-ignore")), name)
 
 
 def files_at(clone: Clone, commit: str) -> dict[str, bytes]:
