@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from stacktool.bot.repository import BotRepository
 from stacktool.context import Context
-from stacktool.model.pulls.conversation import Post
 from stacktool.model.pulls.pull import PullRequest, Repository
+from stacktool.model.pulls.timeline import Post
 
 
 class CommandState(StrEnum):

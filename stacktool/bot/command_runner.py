@@ -60,7 +60,7 @@ def awaits_retest(command: Command) -> bool:
 
 
 def _apply(bot_repo: BotRepository, commands: CommandList, step: Step) -> None:
-    Applier(bot_repo.api_context, "bot").apply(bot_repo.repository, [step])
+    Applier(bot_repo.api_context, "bot").apply(commands.conversation.repository, [step])
 
 
 def _later_states(commands: CommandList, command: Command) -> list[CommandState | None]:
@@ -129,12 +129,15 @@ class CommandRunner:
                     return True
             waiting = (c.reply for c in commands.unfinished if c.state is CommandState.WAITING)
             pulls = {n for reply in waiting if reply for n in (number, *reply.answer.heads)}
-            if not pending_lands.update_index(bot_repo, number, pulls):
+            if not pending_lands.update_index(
+                bot_repo, commands.conversation.repository, number, pulls
+            ):
                 return False
             # A bot that heard of an approval or a check just now found no pending land to run.
             self._last_run.clear()
             return True
-        return pending_lands.update_index(bot_repo, number, ())
+        repository = bot_repo.github.loader(bot_repo.repo).repository  # The PR is gone.
+        return pending_lands.update_index(bot_repo, repository, number, ())
 
     def _check_is_fresh(self, commands: CommandList) -> None:
         """A read can lag our own write, and the command would then run again."""

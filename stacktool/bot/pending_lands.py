@@ -10,6 +10,7 @@ from stacktool.github.reads import PullKey
 from stacktool.land.options import LandOptions
 from stacktool.land.retarget import restore_base
 from stacktool.land.target import target_of_pull
+from stacktool.model.pulls.pull import Repository
 from stacktool.plan import steps
 from stacktool.plan.apply import Applier
 from stacktool.state.records import RecordKind, ref_updates
@@ -32,7 +33,9 @@ def find_all(bot_repo: BotRepository) -> dict[int, tuple[int, ...]]:
     return {number: each.record.pulls if each.record else (number,) for number, each in stored}
 
 
-def update_index(bot_repo: BotRepository, number: int, pulls: Collection[int]) -> bool:
+def update_index(
+    bot_repo: BotRepository, repository: Repository, number: int, pulls: Collection[int]
+) -> bool:
     """No PRs means no pending land. True if the index had to change."""
     stored = PENDING_LANDS.read(bot_repo.github, bot_repo.repo, [number]).get(number)
     wanted = PendingLand(tuple(sorted(pulls))) if pulls else None
@@ -40,7 +43,7 @@ def update_index(bot_repo: BotRepository, number: int, pulls: Collection[int]) -
         return False
     context = bot_repo.context()
     updates = ref_updates(context.clone, [PENDING_LANDS.write(number, stored, wanted)])
-    Applier(context, "land").apply(bot_repo.repository, [steps.Push((updates,))])
+    Applier(context, "land").apply(repository, [steps.Push((updates,))])
     return True
 
 

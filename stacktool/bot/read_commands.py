@@ -11,7 +11,8 @@ from stacktool.bot.parse_comment import command_name, read_commands
 from stacktool.bot.replies import CommandKey, Reply
 from stacktool.changes.access import is_insider
 from stacktool.github.client import GitHub
-from stacktool.model.pulls.conversation import Conversation, Post
+from stacktool.model.pulls.conversation import Conversation
+from stacktool.model.pulls.timeline import Post
 from stacktool.model.remote import RepoId
 
 # As long as GitHub lets a delivery be sent again. An older command is ignored.

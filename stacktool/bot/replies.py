@@ -13,8 +13,9 @@ from stacktool.model import limits
 from stacktool.model.commits.commit import OID
 from stacktool.model.decoding import decoded
 from stacktool.model.markdown import code_span
-from stacktool.model.pulls.conversation import Conversation, Post
+from stacktool.model.pulls.conversation import Conversation
 from stacktool.model.pulls.pull import Repository
+from stacktool.model.pulls.timeline import Post
 from stacktool.model.text import readable
 from stacktool.model.words import shortened
 from stacktool.plan.apply import Applier, Step

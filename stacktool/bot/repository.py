@@ -21,7 +21,6 @@ from stacktool.git.runner import Runner
 from stacktool.github.client import GitHub
 from stacktool.github.connection import Connection
 from stacktool.github.tokens import Token
-from stacktool.model.pulls.pull import Repository
 from stacktool.model.remote import RepoId
 from stacktool.model.runtime import Clock, Progress
 from stacktool.model.settings.config import CONFIG_FILE, Config, parse_config
@@ -72,10 +71,6 @@ class BotRepository:
     @cached_property
     def github(self) -> GitHub:
         return self._connect()
-
-    @cached_property
-    def repository(self) -> Repository:
-        return self.github.loader(self.repo).repository
 
     @cached_property
     def config(self) -> Config:

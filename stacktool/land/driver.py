@@ -15,7 +15,7 @@ from stacktool.land import actions
 from stacktool.land.actions import LandAction, LandEnd, LandFailure, LandStop, LandWrite
 from stacktool.land.cleanup import LandCleanup, RecordLanding
 from stacktool.land.message import CommitDraft, draft_commit
-from stacktool.land.next_action import next_action
+from stacktool.land.next_action import next_action, queued_pull
 from stacktool.land.options import LandOptions
 from stacktool.land.pinned_heads import moved_heads
 from stacktool.land.report import (
@@ -141,8 +141,7 @@ class LandingDriver:
     def _run_until_stale(self, allowed: ActionTypes) -> LandAction | None:
         """None once a write has outdated the verdict, so that each write gets its own retries."""
         if self._is_stale:
-            self._seen = self._observe(read_again(self._context, self._target, self._options))
-            self._is_stale = False
+            self._refresh()
         stack = self._seen.stack
         while self._seen.stack is stack and not self._is_stale:
             action = next_action(self.state)
@@ -154,6 +153,15 @@ class LandingDriver:
                 self._is_stale = True
                 raise
         return None
+
+    def _refresh(self) -> None:
+        """While a PR is in the merge queue nothing else matters, so only the queue is read."""
+        context, queued = self._context, queued_pull(self.state)
+        if queued and context.github.is_queued(self._seen.stack.repository.id, queued.number):
+            self._see(is_queued=True)
+        else:
+            self._seen = self._observe(read_again(context, self._target, self._options))
+        self._is_stale = False
 
     def _observe(self, stack: StackVerdict) -> Observation:
         context, progress = self._context, self._progress

@@ -109,10 +109,16 @@ def _follow_import(state: LandingState) -> LandAction | None:
     return _wait(state, WaitReason.IMPORT, what)
 
 
+def queued_pull(state: LandingState) -> PullVerdict | None:
+    """The PR that was last known to be in the merge queue, if it is still open and unchanged."""
+    pull = next((pull for pull in state.unlanded if pull.number == state.progress.queued), None)
+    is_intact = pull and pull.pull.is_open and not pull.land_state and not _has_moved(state)
+    return pull if is_intact else None
+
+
 def _follow_queue(state: LandingState) -> LandAction | None:
     """GitHub merges a queued PR whatever the gate says by then."""
-    pull = next((pull for pull in state.unlanded if pull.number == state.progress.queued), None)
-    if pull is None or pull.land_state or not pull.pull.is_open or _has_moved(state):
+    if (pull := queued_pull(state)) is None:
         return None
     if state.seen.is_queued is None:
         return ReadMergeQueue(pull.number)

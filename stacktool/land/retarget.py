@@ -6,7 +6,8 @@ from stacktool.context import Context
 from stacktool.gate.approved_diff import records_due
 from stacktool.gate.verdict import PullVerdict, StackVerdict
 from stacktool.git import objects
-from stacktool.model.pulls.pull import PullRequest, Review
+from stacktool.model.pulls.pull import PullRequest
+from stacktool.model.pulls.timeline import Review
 from stacktool.plan import steps
 from stacktool.plan.apply import Step
 

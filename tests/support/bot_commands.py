@@ -13,7 +13,7 @@ from stacktool.bot.parse_comment import split_words
 from stacktool.bot.repository import BotRepository, BotSetup
 from stacktool.github.reads import PullKey
 from stacktool.github.tokens import Token
-from stacktool.model.pulls.conversation import Post
+from stacktool.model.pulls.timeline import Post
 from tests.support.bot import Log
 from tests.support.faults import REQUEST, Fault
 from tests.support.person import SkippingClock

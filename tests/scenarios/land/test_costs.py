@@ -1,10 +1,12 @@
 """What `land` and `status` cost, counted in requests, fetched commits and processes."""
 
+from itertools import pairwise
+
 import pytest
 
 from tests.scenarios.submit.test_costs import count_git_processes  # noqa: F401
 from tests.support.fetches import fetched_in, tracing_to
-from tests.support.landing import approved_stack, assert_finished
+from tests.support.landing import EventfulClock, approved_stack, assert_finished, ordinary_pull
 
 
 def test_only_the_stack_and_the_trunk_are_fetched_at_once_and_no_ref_is_listed(
@@ -47,3 +49,17 @@ def test_neither_a_rebase_nor_a_moved_trunk_takes_a_process_for_each_commit(
         return count_git_processes(alice, "status"), count_git_processes(alice, "land", top)
 
     assert counts("X", "Y", "Z") == counts(*"ABCDEF")
+
+
+@pytest.mark.long
+def test_each_poll_of_the_merge_queue_takes_one_request(alice, github, sandbox):
+    alice.stack("A")
+    github.review(ordinary_pull(alice, "topic", "A"))
+    sandbox.add_ruleset("main", approvals=1, merge_queue=True)
+    sandbox.hold_merge_queue()
+    counts = []
+    alice.clock = EventfulClock(*[lambda: counts.append(len(sandbox.requests()))] * 4)
+
+    assert "in the merge queue" in alice.run("land", 1, "--timeout", 0.5, expect=5).err
+
+    assert [later - earlier for earlier, later in pairwise(counts[1:])] == [1, 1]
