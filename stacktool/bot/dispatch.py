@@ -31,7 +31,7 @@ def dispatch(bot_repo: BotRepository, event: Event) -> list[str]:
 
 def run_local_lanes(bot_repo: BotRepository, event: Event) -> list[str]:
     """Returns when they have ended. Call it after `dispatch`, which marks on GitHub what is due."""
-    if not (LOCAL in bot_repo.setup.offer.executors and bot_repo.config.has_lanes):
+    if not (LOCAL in bot_repo.setup.executor_settings.executors and bot_repo.config.has_lanes):
         return []
     done = hook.trigger_local(
         bot_repo, {*event.comments, *event.heads, *event.verdicts}, event.branch

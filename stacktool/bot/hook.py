@@ -31,13 +31,13 @@ _RECENT_SECONDS = 3 * 86400
 
 def trigger_pulls(bot_repo: BotRepository, numbers: Collection[int]) -> list[str]:
     """After these PRs changed. Also starts the jobs that their pending lands wait for."""
-    hook = _Hook(bot_repo, bot_repo.setup.remote_offer)
+    hook = _BuildHook(bot_repo, bot_repo.setup.remote_executor_settings)
     return hook.trigger(hook.pulls(numbers), with_pending_lands=True)
 
 
 def trigger_trunk(bot_repo: BotRepository, branch: str, old_tip: str | None = None) -> list[str]:
     """After a push. Does nothing unless the branch is a trunk."""
-    hook = _Hook(bot_repo, bot_repo.setup.remote_offer)
+    hook = _BuildHook(bot_repo, bot_repo.setup.remote_executor_settings)
     return hook.trigger((), hook.mark_pushed_tip(branch, old_tip))
 
 
@@ -45,14 +45,14 @@ def trigger_running(bot_repo: BotRepository) -> list[str]:
     """After a workflow run ended: the changes with leased jobs, or with lanes that wait for one."""
     lanes = bot_repo.config.lanes.items()
     local = [name.lower() for name, lane in lanes if lane.executor == LOCAL]
-    hook = _Hook(bot_repo, bot_repo.setup.remote_offer, local, with_dormant=False)
+    hook = _BuildHook(bot_repo, bot_repo.setup.remote_executor_settings, local, with_dormant=False)
     hook.skip_leases_if_all_running()
     return hook.trigger([*hook.leased_pulls(), *hook.pending_pulls()], hook.pending_commits())
 
 
 def trigger_catch_up(bot_repo: BotRepository) -> list[str]:
     """Periodically: leased jobs, pending lanes, recently updated PRs, and a missed trunk push."""
-    hook = _Hook(bot_repo, bot_repo.setup.remote_offer)
+    hook = _BuildHook(bot_repo, bot_repo.setup.remote_executor_settings)
     since = bot_repo.clock.now() - _RECENT_SECONDS
     updated = [pull for pull in hook.recent if pull.updated.timestamp() > since]
     pulls = [*hook.leased_pulls(), *hook.pending_pulls(), *updated]
@@ -65,7 +65,7 @@ def trigger_local(
     """Run all pending local lanes to their end, including those of these PRs and this branch."""
     lanes = bot_repo.config.lanes.items()
     remote = [name.lower() for name, lane in lanes if lane.executor != LOCAL]
-    hook = _Hook(bot_repo, bot_repo.setup.offer, remote)
+    hook = _BuildHook(bot_repo, bot_repo.setup.executor_settings, remote)
     return hook.trigger(hook.pending_pulls(hook.pulls(numbers)), hook.pending_commits(branch))
 
 
@@ -77,7 +77,7 @@ def being_retested(bot_repo: BotRepository) -> set[int]:
     return polling.pulls_with_leases([e for e in leases if e.purpose is JobPurpose.LANDING])
 
 
-class _Hook:
+class _BuildHook:
     """Finds what to trigger for one event. It asks for the clone only if there is something."""
 
     def __init__(

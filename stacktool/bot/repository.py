@@ -41,13 +41,18 @@ class BotSetup:
     home: Path  # the clones go under it
     env: Mapping[str, str] = field(repr=False)
     clock: Clock
-    offer: ExecutorSettings = field(default_factory=lambda: ExecutorSettings((ACTIONS,)))
+    executor_settings: ExecutorSettings = field(
+        default_factory=lambda: ExecutorSettings((ACTIONS,))
+    )
     is_lasting: bool = True  # or else the clone is thrown away after one event
 
     @property
-    def remote_offer(self) -> ExecutorSettings:
+    def remote_executor_settings(self) -> ExecutorSettings:
         """Without the executor that would keep the caller waiting."""
-        return replace(self.offer, executors=tuple(e for e in self.offer.executors if e != LOCAL))
+        return replace(
+            self.executor_settings,
+            executors=tuple(e for e in self.executor_settings.executors if e != LOCAL),
+        )
 
 
 class BotRepository:
@@ -120,7 +125,7 @@ class BotRepository:
     def _clone(self) -> Clone:
         folder = self.folder
         folder.parent.mkdir(parents=True, exist_ok=True)
-        if self.setup.offer.run_as:  # Other repositories' clones are there too.
+        if self.setup.executor_settings.run_as:  # Other repositories' clones are there too.
             self.setup.home.chmod(0o700)
         self._cleanup.enter_context(FileLock(f"{folder}.lock"))
         if not folder.exists():

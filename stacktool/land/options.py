@@ -22,7 +22,7 @@ class LandOptions:
     # Heads that `revert` has just made mechanically, and that therefore need no reviewer.
     unreviewed_heads: frozenset[str] = frozenset()
     # The executors that may run lanes, if not those in the clone's settings.
-    offer: "ExecutorSettings | None" = None
+    executor_settings: "ExecutorSettings | None" = None
     # The person on whose behalf the bot lands.
     asker: str | None = None
     # Whether the comment in `land.external` is addressed to this lander itself.

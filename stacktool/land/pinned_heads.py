@@ -17,6 +17,8 @@ def moved_heads(
     def blocker(verdict: PullVerdict) -> Blocker | None:
         if verdict.number not in target.pulls:
             return Blocker(Cause.DIVERGED, "joined the stack after this landing began")
+        if target.pulls[verdict.number].land_state:
+            return Blocker(Cause.DIVERGED, "was taken off the trunk after this landing began")
         then, now = target.pulls[verdict.number].remote_change, verdict.remote_change
         if now.head.oid == then.head.oid:
             return None

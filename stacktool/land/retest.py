@@ -35,7 +35,7 @@ def retest(
     """Test the tree that the trunk will have once these PRs have landed."""
     top, trunk = pulls[-1], stack.trunk.name
     test_plan = read_test_plan(context, _tree_to_be_landed(context, stack, pulls))
-    trigger_options = TriggerOptions(options.offer or executor_settings(context.clone))
+    trigger_options = TriggerOptions(options.executor_settings or executor_settings(context.clone))
     report = preview(context, test_plan, trigger_options)
     if not (unmet := _unmet(report)):
         if not report.done or context.dry_run:
@@ -65,11 +65,11 @@ def advance_lanes(
     runs_local_lanes: bool,
 ) -> Sequence[str]:
     """Record the jobs that have ended, and start those that come next. Returns notes."""
-    offer = options.offer or executor_settings(context.clone)
-    executors = tuple(name for name in offer.executors if name != LOCAL or runs_local_lanes)
+    settings = options.executor_settings or executor_settings(context.clone)
+    executors = tuple(name for name in settings.executors if name != LOCAL or runs_local_lanes)
     # It is the top of what lands, whatever is listed above it.
     target = TestTarget(stack.trunk.name, (top.number,), is_whole_stack=True)
-    trigger_options = TriggerOptions(replace(offer, executors=executors))
+    trigger_options = TriggerOptions(replace(settings, executors=executors))
     return trigger(context, read_test_plan(context, target), trigger_options).notes
 
 

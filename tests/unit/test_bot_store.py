@@ -10,7 +10,7 @@ import pytest
 from stacktool.bot.events import Event
 from stacktool.bot.server import gc, logs
 from stacktool.bot.server.access import AppAccess
-from stacktool.bot.server.schema import Delivery, Queue
+from stacktool.bot.server.schema import Queue, ReceivedDelivery
 from stacktool.bot.server.store import DeliveryStore
 from stacktool.github.apps import App
 from tests.support.bot import Log
@@ -71,7 +71,7 @@ def test_an_outage_leaves_one_job_for_each_cue_and_a_success_clears_it(store):
 
 
 def test_old_rows_go_but_never_a_job_that_is_still_to_do(store, clock):
-    delivery = Delivery("guid", "pull_request", ONE)
+    delivery = ReceivedDelivery("guid", "pull_request", ONE)
     assert store.receive(delivery)
     store.set_aside(take(store), 8, "502")
     store.add(Queue.WORK, TWO, "")

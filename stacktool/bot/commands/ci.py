@@ -103,7 +103,9 @@ def _start(ctx: CommandContext, test_plan: TestPlan) -> CiReport:
     # The hook leaves an expired result alone, unless there is a record that it is wanted.
     admin.start_new_round(ctx.context, test_plan, admin.has_expired, _request(ctx))
     try:
-        return trigger(ctx.context, test_plan, TriggerOptions(ctx.bot_repo.setup.remote_offer))
+        return trigger(
+            ctx.context, test_plan, TriggerOptions(ctx.bot_repo.setup.remote_executor_settings)
+        )
     except DispatchRefusedError as error:  # Trying again later would not help.
         raise RefusedError(error.message, error.hint) from None
 
@@ -127,7 +129,7 @@ def _state_words(ctx: CommandContext, row: JobRow) -> str:
         return f"{UNAPPROVED}, with {code_span(f'@{ctx.bot_name} ci approve')} on that PR"
     if row.start_blocker:
         return code_span(row.start_blocker.words)
-    if row.lane.executor not in ctx.bot_repo.setup.offer.executors:
+    if row.lane.executor not in ctx.bot_repo.setup.executor_settings.executors:
         return f"left to a machine that runs {row.lane.executor} lanes, which this bot does not"
     return "queued"
 

@@ -66,7 +66,9 @@ def land(reason: str | None, ignore_failing: bool, pins: Sequence[str]) -> Comma
     def command(ctx: CommandContext, runs_local_lanes: bool = False) -> _LandCommand:
         bot_options = as_the_bot(ctx, options)
         if runs_local_lanes:
-            bot_options = replace(bot_options, offer=ctx.bot_repo.setup.offer)
+            bot_options = replace(
+                bot_options, executor_settings=ctx.bot_repo.setup.executor_settings
+            )
         return _LandCommand(ctx, bot_options, named)
 
     return CommandTask(
@@ -83,8 +85,12 @@ def as_the_bot(ctx: CommandContext, options: LandOptions) -> LandOptions:
     def is_addressed_by(comment: str) -> bool:
         return "land" in map(command_name, read_commands(comment, ctx.bot_name))
 
-    offer = ctx.bot_repo.setup.remote_offer
-    return replace(options, offer=offer, asker=ctx.asker, is_addressed_by=is_addressed_by)
+    return replace(
+        options,
+        executor_settings=ctx.bot_repo.setup.remote_executor_settings,
+        asker=ctx.asker,
+        is_addressed_by=is_addressed_by,
+    )
 
 
 class _LandCommand:
@@ -93,6 +99,7 @@ class _LandCommand:
         self._options = options
         self._named_heads = named
         self._stored_heads: Mapping[int, str] = {}
+        self._agreed_heads: Mapping[int, str] = {}
         self._progress = LandProgress()
         if (last := ctx.last_answer) and last.state is CommandState.WAITING:
             waived = last.waived if options.ignore_failing else {}
@@ -143,8 +150,10 @@ class _LandCommand:
         return action
 
     def _advance_by(self, allowed: ActionTypes) -> LandAction:
-        """Only for heads that the asker agreed to."""
-        _ = self._agreed_heads
+        """Raises `UnprovenHeadsError` unless the heads are those that the asker agreed to."""
+        if self._unlanded:
+            named = self._named_heads or self._stored_heads
+            self._agreed_heads = agreed_heads(self._ctx, self._target.stack, self._open, named)
         action = self._driver.advance(actions.ReadMergeQueue)
         if isinstance(action, LandStop) or not isinstance(action, allowed):
             return action
@@ -170,13 +179,6 @@ class _LandCommand:
     @property
     def _open(self) -> list[PullVerdict]:
         return [pull for pull in self._unlanded if pull.pull.is_open]
-
-    @cached_property
-    def _agreed_heads(self) -> dict[int, str]:
-        named = self._named_heads or self._stored_heads
-        return (
-            agreed_heads(self._ctx, self._target.stack, self._open, named) if self._unlanded else {}
-        )
 
     @property
     def _canceller(self) -> str | None:
@@ -234,7 +236,7 @@ class _LandCommand:
             text = f"{lead}\n\n{stack_list(rows)}"
         else:
             is_retested_here = (
-                state.progress.retested and LOCAL in ctx.bot_repo.setup.offer.executors
+                state.progress.retested and LOCAL in ctx.bot_repo.setup.executor_settings.executors
             )
             lead = "Landing has begun; I will finish it."
             text = _with_report(lead, report, with_cures=not is_retested_here)

@@ -29,7 +29,7 @@ class JobHandlers:
 
     @property
     def has_local_lanes(self) -> bool:
-        return LOCAL in self.setup.offer.executors
+        return LOCAL in self.setup.executor_settings.executors
 
     def react(self, job: QueuedEvent, progress: Progress) -> WorkResult:
         self._in_bot_repo(

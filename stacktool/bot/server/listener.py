@@ -12,7 +12,7 @@ from stacktool.bot.server.one_event import LARGEST_PAYLOAD
 from stacktool.errors import UsageError
 
 
-class _Gateway(wsgi.Gateway_10):
+class _LimitedGateway(wsgi.Gateway_10):
     def get_environ(self) -> Any:
         environ = super().get_environ()  # type: ignore[no-untyped-call]
         if isinstance(body := environ["wsgi.input"], ChunkedRFile):
@@ -33,7 +33,7 @@ class Listener(wsgi.Server):
         super().__init__(
             (host, port), app, numthreads=32, request_queue_size=128, timeout=10, shutdown_timeout=2
         )
-        self.gateway = _Gateway
+        self.gateway = _LimitedGateway
 
     def listen(self) -> str:
         """Returns the URL."""

@@ -58,7 +58,7 @@ class DeliveryState(StrEnum):
     ASIDE = "aside"
 
 
-class Delivery(NamedTuple):
+class ReceivedDelivery(NamedTuple):
     """One webhook request from GitHub."""
 
     guid: str

@@ -17,7 +17,7 @@ from stacktool.bot.server.interruption import LoggedProgress
 from stacktool.bot.server.jobs import JobHandlers
 from stacktool.bot.server.listener import Listener
 from stacktool.bot.server.metrics import Metrics
-from stacktool.bot.server.schema import Delivery, Queue
+from stacktool.bot.server.schema import Queue, ReceivedDelivery
 from stacktool.bot.server.store import DeliveryStore, StoreError
 from stacktool.bot.server.webhook import WebhookEndpoint
 from stacktool.bot.server.workers import RetryPolicy, WorkerPool
@@ -90,7 +90,7 @@ class Service:
             gc.clear_stale_locks(home)
         self._spawn("store", self._store.keep_writing)
         for queue, pool in self._pools.items():
-            # One for lanes, since the offer's limit on jobs is for the whole machine.
+            # One for lanes, since the limit on local jobs is for the whole machine.
             for index in range(1 if queue is Queue.LANES else self._settings.workers):
                 self._workers.append(self._spawn(f"{queue}-{index}", pool.work))
         self._spawn("catch-up", self._keep_catching_up)
@@ -141,7 +141,7 @@ class Service:
             if not self._serves(job.event.slug):
                 self._store.finish(job)
 
-    def _receive(self, delivery: Delivery) -> bool:
+    def _receive(self, delivery: ReceivedDelivery) -> bool:
         if is_new := self._store.receive(delivery):
             if delivery.event.comments:
                 self._wake(Queue.REACT, delivery.event)

@@ -14,10 +14,10 @@ from stacktool.bot.events import Event
 from stacktool.bot.server import schema
 from stacktool.bot.server.schema import (
     JOB_COLUMNS,
-    Delivery,
     DeliveryState,
     Queue,
     QueuedEvent,
+    ReceivedDelivery,
     event_text,
     read_job,
 )
@@ -44,7 +44,7 @@ class DeliveryStore:
         self._database = schema.connect(self._path)
         self._clock = clock
         self._lock = threading.Lock()
-        self._incoming: SimpleQueue[tuple[Delivery, Future[bool]]] = SimpleQueue()
+        self._incoming: SimpleQueue[tuple[ReceivedDelivery, Future[bool]]] = SimpleQueue()
         self._has_failed = False
         self._flooded_until = 0.0
 
@@ -52,7 +52,7 @@ class DeliveryStore:
         with self._lock:
             self._database.close()
 
-    def receive(self, delivery: Delivery) -> bool:
+    def receive(self, delivery: ReceivedDelivery) -> bool:
         """Returns once `keep_writing` has it on the disk: whether it is new."""
         is_new: Future[bool] = Future()
         self._incoming.put((delivery, is_new))
@@ -79,7 +79,7 @@ class DeliveryStore:
                 is_new.set_result(delivery.guid in new)
                 new.discard(delivery.guid)
 
-    def _write(self, deliveries: Sequence[Delivery]) -> set[str]:
+    def _write(self, deliveries: Sequence[ReceivedDelivery]) -> set[str]:
         """In few statements, since the thread has to win Python's lock back after each."""
         now, unseen = self._clock.now(), {each.guid: each for each in reversed(deliveries)}
         with self._transaction() as database:

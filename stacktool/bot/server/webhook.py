@@ -18,7 +18,7 @@ from stacktool.bot.events import BadPayloadError, guess_event_name, parse_event
 from stacktool.bot.server import logs
 from stacktool.bot.server.metrics import Metrics
 from stacktool.bot.server.one_event import LARGEST_PAYLOAD, parse_payload
-from stacktool.bot.server.schema import Delivery
+from stacktool.bot.server.schema import ReceivedDelivery
 from stacktool.bot.server.store import StoreError
 
 _PIECE = 1 << 20
@@ -47,7 +47,7 @@ class WebhookEndpoint:
 
     secret: bytes = field(repr=False)
     serves: Callable[[str], bool]  # this repository?
-    store: Callable[[Delivery], bool]  # durably; false if it was stored before
+    store: Callable[[ReceivedDelivery], bool]  # durably; false if it was stored before
     problems: Callable[[], list[str]]
     metrics: Metrics
 
@@ -90,7 +90,7 @@ class WebhookEndpoint:
             event = parse_event(name, payload)
             if event is None or not self.serves(event.slug):
                 return "ignored"
-            outcome = "queued" if self.store(Delivery(guid, name, event)) else "duplicate"
+            outcome = "queued" if self.store(ReceivedDelivery(guid, name, event)) else "duplicate"
         except BadPayloadError as error:
             raise _Rejection("malformed", error.message) from error
         except (StoreError, OSError) as error:

@@ -214,15 +214,17 @@ def serve(
         if token
         else AppAccess(App(host, str(app_id), key.decode(errors="replace"), env, clock), clock)
     )
-    offer = ExecutorSettings((ACTIONS, *executors), names, jobs, run_as)
+    executor_settings = ExecutorSettings((ACTIONS, *executors), names, jobs, run_as)
     retry_policy = RetryPolicy(attempts, back_off)
     settings = ServerSettings(folder, address, port, secret, repos, workers, interval, retry_policy)
     with lock_data_folder(folder):
         if run_as:
             privacy.check_separate(run_as, filter(None, [folder, secret_file, app_key_file]))
-        if (account := offer.account(env)) is not None:
+        if (account := executor_settings.account(env)) is not None:
             account.check()
-        service = Service(settings, BotSetup(host, folder / "clones", env, clock, offer), access)
+        service = Service(
+            settings, BotSetup(host, folder / "clones", env, clock, executor_settings), access
+        )
         known = [*secrets_in(env), *(each.decode(errors="replace") for each in secrets)]
         logs.start(sys.stderr, known)
         if run_as and not repos:

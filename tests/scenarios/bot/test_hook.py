@@ -129,7 +129,7 @@ def test_a_catch_up_leaves_alone_what_has_long_lain_idle(alice, sandbox, bot):
 
 def test_a_local_job_outlasts_a_later_push_and_the_token(alice, github, sandbox, tmp_path):
     set_lanes(alice, lane("cuda", run="sleep 1"))
-    host = Bot(github, tmp_path, offer=ExecutorSettings(("local",)))
+    host = Bot(github, tmp_path, executor_settings=ExecutorSettings(("local",)))
     for files in ({"cuda/a": "1"}, {"README": "1"}):
         tested = github.git("rev-parse", "main")
         alice.push_to_trunk("Change", files)
@@ -153,7 +153,7 @@ def test_local_lanes_run_only_if_offered_and_as_the_other_user(alice, github, bo
     assert "which this bot does not" in bot.say(1, "@stackbot ci run cuda")
     assert bot.run_local_lanes(comments=(1,)) == []
 
-    host = Bot(github, tmp_path, offer=ExecutorSettings(("local",), run_as=NOBODY))
+    host = Bot(github, tmp_path, executor_settings=ExecutorSettings(("local",), run_as=NOBODY))
     assert "queued" in host.say(1, "@stackbot ci run cuda")
     assert statuses(github, 1) == {"stacktool/cuda": "pending"}
     assert "run cuda for #1" in host.run_local_lanes(comments=(1,))

@@ -23,7 +23,9 @@ def host(github, tmp_path_factory, runs, monkeypatch):
     """A bot whose operator lets it run local lanes."""
     monkeypatch.setenv("RUNS", str(runs.path))
     return Bot(
-        github, tmp_path_factory.mktemp("host"), offer=ExecutorSettings(("local",), ("RUNS",))
+        github,
+        tmp_path_factory.mktemp("host"),
+        executor_settings=ExecutorSettings(("local",), ("RUNS",)),
     )
 
 

@@ -88,7 +88,7 @@ def test_no_pull_request_can_speak_for_another(alice, github, sandbox):
     lines = message_on(github).splitlines()
     assert not {*forged, "Differential Revision: D42"} & set(lines)
     assert "> Reviewed By (quoted): carol" in lines
-    assert "names D42 of another change" in said and "does not bear out" in said
+    assert "names D42 of another change" in said and "does not match" in said
     assert [show(alice, "D42")[key] for key in ("pr", "state", "reverts")] == [1, "landed", []]
     assert [show(alice, number)["state"] for number in (2, 3)] == ["landed", "in-review"]
 
