@@ -241,20 +241,27 @@ class _LandSearch:
             # The commit that a merge brought in tells more than the merge.
             and not (len(each.commit.parents) > 1 and named.keys() - order.keys())
         ]
+        landed: list[OtherVersion] = []
         for mention in sorted(
             [*named.values(), *unnamed], key=lambda m: order.get(m.commit.oid, -1)
         ):
             match = matches.get(mention.commit.oid)
-            found = self._judge(place, mention, match.trees if match else None)
+            found = self._judge(place, mention, match.trees if match else None, landed)
             if found and (mention.evidence or self._outlasts(place, found.mention, found.content)):
+                landed.append(found.version)
                 yield found
 
     def _is_amended(self, change: Change) -> bool:
         last = self._versions.last_submitted(change)
         return last is not None and not self._is_same(last.trees, change.trees)
 
-    def _judge(self, place: int, mention: Mention, matched: TreePair | None) -> _Found | None:
-        """`matched` is what the commit holds of the version in hand, with any that overlap it."""
+    def _judge(
+        self, place: int, mention: Mention, matched: TreePair | None, landed: list[OtherVersion]
+    ) -> _Found | None:
+        """`matched` is what the commit holds of the version in hand, with any that overlap it.
+
+        `landed` are the versions that earlier commits landed.
+        """
         change, made, content = self._changes[place], mention.trees, self._content
         in_hand = OtherVersion(change.trees)
         is_titled = bare_title(mention.commit.message.title) == bare_title(_title(change))
@@ -270,6 +277,8 @@ class _LandSearch:
         note = LandingNote.of(mention.commit.message)
         others.sort(key=lambda each: not (note and each.head == note.head))
         if note and not mention.evidence:  # `land` put another PR there.
+            if any(self._is_same(each.trees, made) for each in landed):
+                return None  # A reland, which says nothing about the version in hand.
             others = []
         exact = diffs.same_diffs(self._clone, self._trunk.tip, {v: (v.trees, made) for v in others})
         if version := next((each for each in others if each in exact), None):

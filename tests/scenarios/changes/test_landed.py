@@ -246,3 +246,25 @@ def test_a_revert_that_says_nothing_is_seen_in_its_diff(alice, bob, github):
     assert shown(bob, 1)[0] == "reverted"
     assert "but was reverted" in alice.run("status").out
     assert left_after_rebase(alice) == ["A", "a.txt"]
+
+
+def test_what_a_later_version_removed_stays_removed_over_a_reland(alice, bob, github):
+    first = {"k.cu": lines(), "debug.txt": "print\n"}
+    alice.commit("Kernel\n", first)
+    alice.submit()
+    alice.git("rm", "debug.txt")
+    alice.amend()
+    alice.submit()
+    bob.push_to_trunk(f"Kernel\n\n{link_to(github, 1)}", first)
+    github.edit(1, state="closed")
+    bob.run("revert", "1", "-m", "Broke it")
+    bob.git("push", "origin", "HEAD:main")
+    bob.run("reland", "1")
+    bob.submit()
+    github.sandbox.add_user("erin")
+    github.review(2, login="erin")
+    land(bob)
+
+    assert "but has changed since" in bob.refused("land", "1")
+    assert "but has changed since" in alice.run("status").out
+    assert left_after_rebase(alice) == ["D", "debug.txt"]
