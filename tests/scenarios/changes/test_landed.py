@@ -132,11 +132,7 @@ def test_a_patch_applied_by_hand_has_landed_everywhere(alice, bob, github, state
 def test_overlapping_pulls_squashed_into_one_commit_have_landed_everywhere(
     alice, bob, github, deletes
 ):
-    start_with(alice, {"f": lines()})
-    alice.commit("First\n", {"f": lines((2, "draft"), (9, "nine"))})
-    alice.commit("Second\n", {"f": lines((2, "final"), (9, "nine"))})
-    alice.submit()
-    bob.push_to_trunk("Both\n", {"f": lines((2, "final"), (9, "nine"))})
+    squash_two_overlapping_pulls(alice, bob)
     if deletes:
         close_and_delete_branches(bob, 1, 2)
     for number in (1, 2):
@@ -150,6 +146,41 @@ def test_overlapping_pulls_squashed_into_one_commit_have_landed_everywhere(
         assert land(bob, number, "--dry-run").column("action")[-1] == "unchanged"
         assert f"#{number} landed in {bob.head()[:10]}" in bob.refused("revert", number, "-m", "x")
     assert left_after_rebase(alice) == []
+
+
+def squash_two_overlapping_pulls(alice, bob):
+    start_with(alice, {"f": lines()})
+    alice.commit("First\n", {"f": lines((2, "draft"), (9, "nine"))})
+    alice.commit("Second\n", {"f": lines((2, "final"), (9, "nine"))})
+    alice.submit()
+    bob.push_to_trunk("Both\n", {"f": lines((2, "final"), (9, "nine"))})
+
+
+def test_a_squashed_pull_that_is_left_open_has_landed(alice, bob, github):
+    squash_two_overlapping_pulls(alice, bob)
+    github.review(1)
+    assert shown(bob, 1) == ("landed", bob.head())
+    assert "stacktool close 1" in bob.refused("land", "1", expect=4)
+
+
+def test_an_amendment_is_all_that_stays_of_a_squashed_stack(alice, bob):
+    squash_two_overlapping_pulls(alice, bob)
+    alice.amend({"later.txt": "later\n"}, at="HEAD~")
+    assert left_after_rebase(alice) == ["A", "later.txt"]
+    assert alice.git("log", "--format=%s", "origin/main..") == "First"
+
+
+def test_the_revert_of_a_later_edit_is_no_second_landing(alice, bob, github):
+    alice.commit("First\n", {"a.c": "1\n"})
+    alice.commit("Second\n", {"a.c": "2\n"})
+    alice.submit()
+    for number in (1, 2):
+        github.review(number)
+    first, _ = land(alice).column("commit")
+    bob.run("revert", "2", "-m", "Broke it", "--land")
+
+    assert shown(bob, 1) == ("landed", first)
+    assert land(bob, "1", "--dry-run").column("commit") == [first]
 
 
 def test_a_number_in_an_unrelated_title_is_no_landing(alice, bob, github):

@@ -1,0 +1,366 @@
+"""Matches the trunk's commits with a line of changes, by what they say and by what they do.
+
+Where the match is not exact, a change's other versions tell which one landed, and what remains.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import dropwhile, takewhile
+from typing import NamedTuple
+
+from stacktool.changes.change import Change
+from stacktool.changes.land_state import Evidence, LandState
+from stacktool.changes.landed_by_content import ContentMatch, ContentSearch, TrunkDiff
+from stacktool.changes.landed_by_message import Mention, find_mentions
+from stacktool.changes.landed_versions import OtherVersion, OtherVersions
+from stacktool.changes.local_stack import Trunk
+from stacktool.context import Context
+from stacktool.errors import OldGitError
+from stacktool.git import diffs, objects, trees
+from stacktool.git.clone import Head
+from stacktool.git.diffs import TreePair
+from stacktool.git.interdiffs import interdiff
+from stacktool.git.merging import Merger
+from stacktool.model.commits.landing_note import LandingNote
+from stacktool.model.reverts.history import ChangeState
+from stacktool.model.reverts.relation import bare_title, is_revert_title, read_relation
+
+
+class LandSearchResult(NamedTuple):
+    """What the search of the trunk found for one change."""
+
+    state: LandState | None = None
+    is_partly_there: bool = False  # It has not landed, but a trunk commit makes some of its edits.
+
+
+def search_trunk(
+    context: Context,
+    trunk: Trunk,
+    onto: str,
+    changes: Sequence[Change],
+    forks: Sequence[str],
+    branch: Head | None,
+) -> list[LandSearchResult]:
+    """For a line of changes, bottom first, among the commits from each one's fork to `onto`."""
+    if set(forks) <= {onto} and all(c.pull is None or c.pull.is_open for c in changes):
+        return [LandSearchResult()] * len(changes)
+    with Merger(context.clone, trunk.tip) as merger:
+        return _LandSearch(context, merger, trunk, onto, changes, forks, branch).results()
+
+
+@dataclass(frozen=True)
+class _Found:
+    """A trunk commit that landed some version of a change."""
+
+    mention: Mention  # its evidence includes what its content shows
+    version: OtherVersion
+    content: TreePair  # what the trunk holds for as long as that stands
+    is_squashed: bool = False
+
+
+class _LandSearch:
+    def __init__(
+        self,
+        context: Context,
+        merger: Merger,
+        trunk: Trunk,
+        onto: str,
+        changes: Sequence[Change],
+        forks: Sequence[str],
+        branch: Head | None,
+    ) -> None:
+        self._context = context
+        self._clone = clone = context.clone
+        self._merger = merger
+        self._trunk = trunk
+        self._onto = onto
+        self._changes = changes
+        self._forks = forks
+        self._mentions = find_mentions(context, trunk, onto, changes, forks)
+        self._content = ContentSearch(clone, merger, [c.trees for c in changes], forks, onto)
+        self._versions = OtherVersions(context, trunk, changes, branch)
+        self._states: list[LandState | None] = []
+
+    def results(self) -> list[LandSearchResult]:
+        # The usual landing names its PR, has its very diff and stands. That takes no search.
+        newest = {place: own[-1] for place, own in enumerate(self._mentions) if own}
+        pairs = {place: (self._changes[place].trees, m.trees) for place, m in newest.items()}
+        same = diffs.same_diffs(self._clone, self._trunk.tip, pairs)
+        standing = diffs.contained_in(self._clone, self._onto, {newest[n].trees for n in same})
+        for place, change in enumerate(self._changes):
+            if place in same and newest[place].trees in standing:
+                commit, made, evidence = newest[place]
+                evidence |= Evidence.CONTENT
+                self._states.append(LandState(commit, True, (), made, evidence, change.trees))
+            else:
+                self._states.append(self._search_for(place))
+        return [
+            LandSearchResult(state, state is None and bool(self._content.related(place)))
+            for place, state in enumerate(self._states)
+        ]
+
+    def _search_for(self, place: int) -> LandState | None:
+        best: LandState | None = None
+        for found in self._landings(place):
+            evidence = found.mention.evidence
+            if best and best.is_landed and not best.partial_reverts:
+                # The same lines again, after a PR above took them out, belong to one further up.
+                is_repeat = not evidence & ~Evidence.CONTENT & Evidence.PROOF
+                if Evidence.CONTENT not in evidence or (is_repeat and self._landed_above(place)):
+                    continue
+            if best and self._only_restores(place, best, found):
+                continue
+            state = self._state(place, found)
+            best = (
+                replace(state, first_commit=best.first_commit or best.commit.oid) if best else state
+            )
+        return best or self._landed_in_parts(place)
+
+    def _only_restores(self, place: int, earlier: LandState, found: _Found) -> bool:
+        """Whether it just restores a landed version's lines, like the revert of a later edit."""
+        is_named = found.mention.evidence & (Evidence.MERGE | Evidence.TRAILER)
+        if is_named or not found.is_squashed or earlier.version != found.version.trees:
+            return False
+        touching = self._content.touching(place)
+        since = dropwhile(lambda each: each.commit.oid != earlier.commit.oid, touching)
+        between = takewhile(lambda each: each.commit.oid != found.mention.commit.oid, since)
+        return not any(self._content.undoes(each, found.content) for each in between)
+
+    def _landings(self, place: int) -> Iterator[_Found]:
+        """Oldest first."""
+        change, content = self._changes[place], self._content
+        named = {mention.commit.oid: mention for mention in self._mentions[place]}
+        matches = {m.by.commit.oid: m for m in content.matches if place in m.members}
+        suspects = {each.commit.oid for each in content.related(place)} | matches.keys()
+        touching = content.touching(place)
+        if touching and self._is_amended(change):
+            suspects |= {each.commit.oid for each in touching}
+        taken = {s.commit.oid for s in self._states if s and not s.is_squashed}
+        order = {each.commit.oid: each.place for each in touching}
+        unnamed = [
+            Mention(each.commit, each.diff.trees, Evidence.NONE)
+            for each in touching
+            if each.commit.oid in suspects - named.keys() - taken
+            # The commit that a merge brought in tells more than the merge.
+            and not (len(each.commit.parents) > 1 and named.keys() - order.keys())
+        ]
+        landed: list[OtherVersion] = []
+        for mention in sorted(
+            [*named.values(), *unnamed], key=lambda m: order.get(m.commit.oid, -1)
+        ):
+            match = matches.get(mention.commit.oid)
+            found = self._judge(place, mention, match.trees if match else None, landed)
+            if found and (mention.evidence or self._outlasts(place, found.mention, found.content)):
+                landed.append(found.version)
+                yield found
+
+    def _is_amended(self, change: Change) -> bool:
+        last = self._versions.last_submitted(change)
+        return last is not None and not self._is_same(last.trees, change.trees)
+
+    def _judge(
+        self, place: int, mention: Mention, matched: TreePair | None, landed: list[OtherVersion]
+    ) -> _Found | None:
+        """`matched` is what the commit holds of the version in hand, with any that overlap it.
+
+        `landed` are the versions that earlier commits landed.
+        """
+        change, made, content = self._changes[place], mention.trees, self._content
+        in_hand = OtherVersion(change.trees)
+        is_titled = bare_title(mention.commit.message.title) == bare_title(_title(change))
+        evidence = mention.evidence | (Evidence.TITLE if is_titled else Evidence.NONE)
+        proved = mention._replace(evidence=evidence | Evidence.CONTENT)
+        if (matched or mention.evidence) and self._is_same(change.trees, made):
+            return _Found(proved, in_hand, made)
+        if matched and self._is_whole_squash(mention):
+            return _Found(proved, in_hand, matched, is_squashed=True)
+        is_ordinary = change.pull is not None and change.pull.slot is None
+        # An ordinary PR's earlier heads are its first commits, which anyone may pick.
+        others = self._versions.all(change) if mention.evidence or not is_ordinary else []
+        note = LandingNote.of(mention.commit.message)
+        others.sort(key=lambda each: not (note and each.head == note.head))
+        if note and not mention.evidence:  # `land` put another PR there.
+            if any(self._is_same(each.trees, made) for each in landed):
+                return None  # A reland, which says nothing about the version in hand.
+            others = []
+        exact = diffs.same_diffs(self._clone, self._trunk.tip, {v: (v.trees, made) for v in others})
+        if version := next((each for each in others if each in exact), None):
+            return _Found(proved, version, made)
+        content.read([made, *(each.trees for each in others)])
+        held = [in_hand] * bool(matched) + [v for v in others if content.brings(made, v.trees)]
+        if held:
+            version = min(held, key=lambda each: content.distance(each.trees, made))
+            pair = matched if matched and version is in_hand else version.trees
+            return _Found(proved, version, pair, is_squashed=not self._is_only(mention))
+        if squashed := self._in_squash_as_submitted(place, proved):
+            return squashed
+        if not self._may_be_altered(change, mention, is_titled):
+            return None
+        if Evidence.MERGE in evidence or note:
+            heads = [note.head] if note else [change.pull and change.pull.head_oid]
+            others = [each for each in others if each.head in heads] or others
+        version = min(others or [in_hand], key=lambda each: content.distance(each.trees, made))
+        return _Found(mention._replace(evidence=evidence), version, made)
+
+    def _in_squash_as_submitted(self, place: int, mention: Mention) -> _Found | None:
+        """An amendment to one of several changes that overlap hides their squash for them all."""
+        for match in self._submitted_matches:
+            is_squash = match.by.commit.oid == mention.commit.oid and len(match.members) > 1
+            if is_squash and place in match.members:
+                return _Found(mention, self._as_submitted[place], match.trees, is_squashed=True)
+        return None
+
+    @cached_property
+    def _as_submitted(self) -> list[OtherVersion]:
+        return [self._versions.last_submitted(c) or OtherVersion(c.trees) for c in self._changes]
+
+    @cached_property
+    def _submitted_matches(self) -> list[ContentMatch]:
+        pairs = [version.trees for version in self._as_submitted]
+        if len(pairs) < 2 or pairs == [change.trees for change in self._changes]:
+            return []
+        return ContentSearch(self._clone, self._merger, pairs, self._forks, self._onto).matches
+
+    def _is_whole_squash(self, mention: Mention) -> bool:
+        """Whether the stack's changes account for all of a commit."""
+        found = (m for m in self._content.matches if m.by.commit.oid == mention.commit.oid)
+        whole = self._content.squash(sorted({place for match in found for place in match.members}))
+        return whole is not None and self._is_same(whole, mention.trees)
+
+    def _is_only(self, mention: Mention) -> bool:
+        """Whether what else the commit does is an importer's addition to this one change."""
+        oid = mention.commit.oid
+        shared = {n for m in self._content.matches if m.by.commit.oid == oid for n in m.members}
+        shared |= {n for n, own in enumerate(self._mentions) if oid in (m.commit.oid for m in own)}
+        return bool(mention.evidence) and len(shared) == 1
+
+    def _may_be_altered(self, change: Change, mention: Mention, is_titled: bool) -> bool:
+        """An importer may touch a change up. But a number in a title may be a mere mention."""
+        if Evidence.MERGE in mention.evidence:
+            return True
+        message = mention.commit.message
+        if (message.revert_marks or is_revert_title(message.title)) and not is_titled:
+            return False  # It may quote the fields of what it reverts.
+        if not (Evidence.TRAILER in mention.evidence or (mention.evidence and is_titled)):
+            return False
+        own, made = self._content.read([change.trees, mention.trees])
+        return not own.paths.isdisjoint(made.paths)
+
+    def _state(self, place: int, found: _Found) -> LandState:
+        change, (commit, made, evidence) = self._changes[place], found.mention
+        reverts, partial_reverts = self._reverts(place, found)
+        remainder = self._since(found, change)
+        is_current = remainder is None
+        if Evidence.CONTENT not in evidence and is_current:
+            # Whoever altered it and closed the PR had the last word, but `rebase` drops nothing
+            # on a message alone.
+            is_current = change.pull is not None and not change.pull.is_open
+            remainder = None if found.version.common else change.trees
+        if reverts or partial_reverts:
+            remainder = change.trees
+        return LandState(
+            commit,
+            is_current,
+            reverts,
+            made,
+            evidence,
+            found.version.trees,
+            remainder,
+            partial_reverts,
+            found.is_squashed,
+        )
+
+    def _since(self, found: _Found, change: Change) -> TreePair | None:
+        """What the version in hand has gained since the last one that it shares with the trunk."""
+        common = found.version.common or found.version.trees
+        if self._is_same(common, change.trees):
+            return None
+        with suppress(OldGitError):
+            before, after = interdiff(self._clone, self._merger, common, change.trees).trees
+            if not (found.version.common or Evidence.CONTENT in found.mention.evidence):
+                own, made = self._content.read([common, found.mention.trees])
+                left_out = own.paths - made.paths
+                files = trees.files_in(self._clone, change.parent_tree, left_out)
+                before = trees.with_files(self._clone, before, {p: files.get(p) for p in left_out})
+            is_left = before != after and not self._content.holds(self._onto_tree, (before, after))
+            return (before, after) if is_left else None
+        return change.trees
+
+    def _reverts(self, place: int, found: _Found) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """Those that took all of it back, or else those that took a part."""
+        content, landing = self._content, found.mention.commit.oid
+        if content.holds(self._onto_tree, found.content):
+            return (), ()
+        touching = content.touching(place)
+        start = next((n + 1 for n, t in enumerate(touching) if t.commit.oid == landing), 0)
+        # A stack that holds a change and its revert expects that change to be gone.
+        expected = self._landed_above(place)
+        later = [each for each in touching[start:] if each.commit.oid not in expected]
+        silent: TrunkDiff | None = None
+        for each in later:
+            if silent:
+                silent = None if content.holds(each.commit.tree, found.content) else silent
+            elif content.undoes(each, found.content):
+                silent = each
+        whole = (silent.commit.oid,) if silent else ()
+        if start and not any(read_relation(each.commit.message) for each in later):
+            return whole, ()
+        return self._recorded_reverts(landing, expected, whole)
+
+    def _recorded_reverts(
+        self, landing: str, expected: Collection[str], silent: tuple[str, ...]
+    ) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        from stacktool.changes.history.ledger import consult
+
+        upto = self._trunk._replace(tip=self._onto)
+        timeline = consult(self._context, upto, lambda ledger: ledger.of_commit(landing))
+        if timeline is None or timeline.state is ChangeState.LANDED:
+            return silent, ()
+        in_force = tuple(each.commit for each in timeline.in_force if each.commit not in expected)
+        if timeline.state is ChangeState.RELANDED:
+            return (), silent  # It came back with other lines, so `rebase` keeps the old ones.
+        if timeline.state is ChangeState.REVERTED and in_force:
+            return in_force, ()
+        return silent, () if silent else in_force
+
+    def _landed_above(self, place: int) -> set[str]:
+        """The trunk commits that are the landings of changes further up the stack."""
+        named = {mention.commit.oid for own in self._mentions[place + 1 :] for mention in own}
+        return named | {m.by.commit.oid for m in self._content.matches if m.members[0] > place}
+
+    def _landed_in_parts(self, place: int) -> LandState | None:
+        """No one commit has it all, but the trunk does. The last part counts as its landing."""
+        change, content = self._changes[place], self._content
+        touching = content.touching(place)
+        if not touching or not content.holds(self._onto_tree, change.trees):
+            return None
+        last = next(
+            (t for t in touching if content.holds(t.commit.tree, change.trees)), touching[-1]
+        )
+        mention = Mention(last.commit, last.diff.trees, Evidence.CONTENT)
+        if content.holds(mention.trees[0], change.trees):
+            return None
+        if not self._outlasts(place, mention, change.trees):
+            return None
+        return self._state(place, _Found(mention, OtherVersion(change.trees), change.trees, True))
+
+    def _outlasts(self, place: int, mention: Mention, content: TreePair) -> bool:
+        staying = (
+            n
+            for n, state in enumerate(self._states)
+            if not state or (state.remainder and state.commit.oid != mention.commit.oid)
+        )
+        return self._content.outlasts(place, staying, mention.commit.tree, content)
+
+    def _is_same(self, old: TreePair, new: TreePair) -> bool:
+        return diffs.same_diff(self._clone, self._trunk.tip, old, new)
+
+    @cached_property
+    def _onto_tree(self) -> str:
+        return objects.read_commit(self._clone, self._onto).tree
+
+
+def _title(change: Change) -> str:
+    return change.pull.title if change.pull else change.commit.message.title
