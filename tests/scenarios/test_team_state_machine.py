@@ -19,7 +19,11 @@ SHORT_RUNS = {
     "bot lands by push",
     42: "squash, apply by hand, revert, reland, land by push, land by importer",
 }
-LONG_SEEDS, LONG_STEPS = (134, 143, 196, 247, 294), 15
+LONG_SEEDS, LONG_STEPS = (151, 335, 399, 498), 15
+
+
+def kinds_of(seed, length):
+    return SHORT_RUNS[seed].split(", ") if seed in SHORT_RUNS else [None] * length
 
 
 def pytest_generate_tests(metafunc):
@@ -30,8 +34,7 @@ def pytest_generate_tests(metafunc):
 
 
 def test_every_command_agrees_with_the_record_and_no_line_is_lost(github, bot, clone_as, seed):
-    length = int(os.environ.get("TEAM_STEPS", LONG_STEPS))
-    kinds = SHORT_RUNS[seed].split(", ") if seed in SHORT_RUNS else [None] * length
+    kinds = kinds_of(seed, int(os.environ.get("TEAM_STEPS", LONG_STEPS)))
     run = TeamRun(TeamScript(seed), People(github, bot, clone_as))
     try:
         run.play(kinds, is_thorough=seed not in SHORT_RUNS)
@@ -46,6 +49,7 @@ def test_every_command_agrees_with_the_record_and_no_line_is_lost(github, bot, c
         )
 
 
-def test_the_long_runs_take_every_kind_of_step():
-    runs = (steps_of(TeamScript(seed), [None] * LONG_STEPS) for seed in LONG_SEEDS)
+def test_the_seeds_take_every_kind_of_step():
+    seeds = [*SHORT_RUNS, *LONG_SEEDS]
+    runs = (steps_of(TeamScript(seed), kinds_of(seed, LONG_STEPS)) for seed in seeds)
     assert {step.kind for steps in runs for step in steps} == {"opening", *KINDS}

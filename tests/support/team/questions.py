@@ -111,15 +111,19 @@ def _check_status(outcome, trunk, *rows):
 def _ask_land_stack(record, login):
     stack, rows = record.stacks[login], []
     readiness = record.readiness(stack)
+
+    def is_finished(copy):
+        """Otherwise `land` may stop to say what is left of its PR."""
+        change = copy.change
+        return record.has_landed(copy) and not (change.is_open or change.has_changed_since_landing)
+
     for copy, is_ready in zip(stack.copies, readiness, strict=True):
         if (change := copy.change).pr:
-            is_done = record.has_landed(copy) and not change.awaits_closing
-            landings = change.landings if is_done else ()
+            landings = change.landings if is_finished(copy) else ()
             rows.append((change.pr, not change.is_on_trunk and is_ready, landings, ()))
-    is_tidy = not any(copy.change.is_open for copy in stack.copies)
-    if (is_tidy and all_of(*readiness)) or any(would_land for _, would_land, *_ in rows):
+    if all(map(is_finished, stack.copies)) or any(would_land for _, would_land, *_ in rows):
         succeeds = True
-    else:  # A landed PR at the bottom may still have to be tidied up.
+    else:
         succeeds = False if readiness[0] is False else None
     return TeamQuestion(login, "land --dry-run", _check_land, (succeeds, *rows))
 

@@ -57,13 +57,21 @@ def apply_by_hand(record):
 
 
 def squash(record):
-    """Of two PRs that overlap, so that the trunk never has all the lines of the lower one."""
     for lower in _at_bottom(record):
         for upper in record.in_first_review:
             diffs = lower.latest.diff, upper.latest.diff
-            overlaps = upper.unlanded_below == [lower] and diffs[0].keys() & diffs[1].keys()
-            if overlaps and applies_whole(record.trunk[-1], *diffs):
+            if upper.unlanded_below != [lower] or not applies_whole(record.trunk[-1], *diffs):
+                continue
+            if diffs[0].keys().isdisjoint(diffs[1]):
                 yield _apply_by_hand, lower, upper
+            elif _are_always_together(record, lower, upper):
+                yield from [(_apply_by_hand, lower, upper)] * 3
+
+
+def _are_always_together(record, lower, upper):
+    """A squash that overwrites some of `lower` has its diff only when seen along with `upper`."""
+    holders = [stack for stack in record.stacks.values() if stack.copy_of(lower)]
+    return lower.author == upper.author and all(stack.copy_of(upper) for stack in holders)
 
 
 def _apply_by_hand(script, *changes):
