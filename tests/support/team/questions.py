@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
 
-from tests.support.team.record import MAINTAINER, all_of
+from tests.support.team.record import MAINTAINER
 from tests.support.team.trees import NAME, SpotConflictError, diff_of, inverse, patched
 
 _NOT_LANDED = frozenset(["same", "rebased", "reworded", "changed", "behind"])
