@@ -112,12 +112,14 @@ class ContentSearch:
         is_mostly_that = 2 * opposed >= sum(map(abs, whole.tally.values()))
         return is_mostly_that and self._adds(theirs.diff.trees, (change[1], change[0]))
 
-    def outlasts(self, place: int, staying: Iterable[int], tree: str, change: TreePair) -> bool:
-        """Whether `tree`, which has the change, still would under the lower ones that stay.
+    def outlasts(
+        self, place: int, staying: Sequence[TreePair], tree: str, change: TreePair
+    ) -> bool:
+        """Whether `tree`, which has the change, still would under what stays of the lower ones.
 
         If one of those does the opposite, this change is needed whatever the trunk has.
         """
-        lower = [self._own[n] for n in staying]
+        lower = self.read(staying)
         if not any(diff.paths & self._own[place].paths for diff in lower):
             return True
         for diff in lower:

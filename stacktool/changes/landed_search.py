@@ -347,11 +347,11 @@ class _LandSearch:
         return self._state(place, _Found(mention, OtherVersion(change.trees), change.trees, True))
 
     def _outlasts(self, place: int, mention: Mention, content: TreePair) -> bool:
-        staying = (
-            n
-            for n, state in enumerate(self._states)
+        staying = [
+            (state and state.remainder) or lower.trees
+            for lower, state in zip(self._changes, self._states, strict=False)
             if not state or (state.remainder and state.commit.oid != mention.commit.oid)
-        )
+        ]
         return self._content.outlasts(place, staying, mention.commit.tree, content)
 
     def _is_same(self, old: TreePair, new: TreePair) -> bool:

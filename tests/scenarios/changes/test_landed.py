@@ -63,6 +63,22 @@ def test_what_a_later_version_changed_stays_when_an_earlier_one_lands(
         assert person.git("diff", "--name-status", "origin/main").split() == ["D", "debug.txt"]
 
 
+def test_a_pull_applied_by_hand_on_an_earlier_version_of_the_one_below(alice, bob, github):
+    start_with(alice, {"f": lines()})
+    alice.commit("First\n", {"f": lines((2, "draft"))})
+    alice.commit("Second\n", {"f": lines((2, "final"))})
+    alice.submit()
+    alice.amend({"later.txt": "later\n"}, at="HEAD~")
+    alice.submit()
+    bob.push_to_trunk(f"First\n\n{link_to(github, 1)}", {"f": lines((2, "draft"))})
+    bob.push_to_trunk("Other words\n", {"f": lines((2, "final"))})
+    github.edit(2, state="closed")
+
+    assert shown(bob, 2) == ("landed", bob.head())
+    assert alice.run("status", "--json").column("local")[1] == "landed"
+    assert left_after_rebase(alice) == ["A", "later.txt"]
+
+
 def test_an_unsubmitted_commit_that_landed_as_it_was_before_an_amend(alice, bob):
     first = {"k.cu": lines(), "debug.txt": "print\n"}
     alice.commit("Kernel\n", first)
