@@ -147,7 +147,9 @@ class _BuildHook:
     def pending_pulls(self, also: Sequence[PullRequest] = ()) -> list[PullRequest]:
         """Of the recent PRs and `also`, those with a pending lane."""
         pulls = [pull for pull in (*self.recent, *also) if pull.is_open]
-        found = self._github.standings(self._repo, {pull.number: pull.head_oid for pull in pulls})
+        found = self._github.labels_and_statuses(
+            self._repo, {pull.number: pull.head_oid for pull in pulls}
+        )
         return [p for p in pulls if self._has_pending_lane(p.head_oid, found[p.number].statuses)]
 
     def pending_commits(self, branch: str | None = None) -> Iterator[TestTarget]:

@@ -10,7 +10,7 @@ from stacktool.bot.command_context import Answer, CommandContext, CommandState
 from stacktool.gate.verdict import PullVerdict, StackVerdict
 from stacktool.git import history, objects
 from stacktool.git.diffs import same_diff
-from stacktool.model.commits.landing_note import Preparation
+from stacktool.model.commits.landing_note import MergePreparation
 from stacktool.model.markdown import code_span
 from stacktool.model.pulls.conversation import BranchPush
 from stacktool.model.words import listed
@@ -116,7 +116,7 @@ class _PushLog:
 
     def is_moved_by_bot(self, verdict: PullVerdict, old: str) -> bool:
         if not (pushes := self._pushes_to(verdict.number)):
-            return Preparation.of(verdict.remote_change.head.message) is not None
+            return MergePreparation.of(verdict.remote_change.head.message) is not None
         return all(map(self._is_bots, takewhile(lambda push: push.head != old, pushes)))
 
     def moved(self, number: int, old: str | None = None) -> UnprovenHeadsError:

@@ -14,7 +14,7 @@ from stacktool.changes.landed import change_of_layer, land_states_of_commits
 from stacktool.changes.load import load_remote_changes
 from stacktool.changes.local_stack import Trunk
 from stacktool.changes.remote_change import Layer, RemoteChange
-from stacktool.changes.stack import LoadOptions, look
+from stacktool.changes.stack import LoadOptions, load_stack
 from stacktool.changes.summary import Summary
 from stacktool.changes.trunk import intended_trunk, remote_trunk
 from stacktool.context import Context
@@ -191,12 +191,12 @@ def _check_may_rebase(context: Context, pulls: Sequence[PullRequest], asker: str
 
 def _check_only_updates(context: Context, trunk: Trunk, pulls: Sequence[PullRequest]) -> None:
     """`submit` would give a new PR to a commit whose trailers it does not trust."""
-    snapshot = look(context, Journal(context), LoadOptions(trunk.name))
-    changes = [change for change in snapshot.changes if change.pull or not change.is_empty]
+    stack = load_stack(context, Journal(context), LoadOptions(trunk.name))
+    changes = [change for change in stack.changes if change.pull or not change.is_empty]
     if [change.pull and change.pull.number for change in changes] != [p.number for p in pulls]:
         raise RefusedError("The commits of this stack do not match its PRs.", _RESUBMIT)
     try:
-        refusals.check_nothing_is_overwritten(context, snapshot, changes)
+        refusals.check_nothing_is_overwritten(context, stack, changes)
     except RefusedError as error:
         hint = "Its author can take that in with `stacktool pull`, then rebase and submit."
         raise RefusedError(f"{error.message}\nNothing was changed.", hint) from error

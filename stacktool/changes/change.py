@@ -1,24 +1,16 @@
 """One commit of the stack, with all that GitHub holds for it."""
 
 from dataclasses import dataclass
-from enum import Enum, auto
 from functools import cached_property
 
 from stacktool.changes.land_state import LandState
-from stacktool.changes.remote_change import Branches as Branches
-from stacktool.changes.remote_change import RemoteChange
+from stacktool.changes.remote_change import Branches, RemoteChange
 from stacktool.git.diffs import TreePair
 from stacktool.model.commits.commit import Commit
 from stacktool.model.commits.message import Message
 from stacktool.model.commits.tracking import ChangeTrailer, LostTrailers, TrackingTrailers
 from stacktool.model.pulls.layout import Layout, Slot
 from stacktool.model.pulls.pull import PullRequest
-
-
-class Landing(Enum):
-    NONE = auto()
-    LANDED = auto()
-    CHANGED_SINCE = auto()
 
 
 @dataclass(frozen=True)
@@ -32,7 +24,7 @@ class Change:
     # Trailers to take out when the commit gets new trailers: its own, copied and squashed ones.
     spent_tracking: tuple[TrackingTrailers, ...] = ()
     pull: PullRequest | None = None
-    branches: Branches | None = None
+    branches: Branches | None = None  # A submit that was cut short leaves them without a PR.
     squashed: tuple[int, ...] = ()
     copied_from: int | None = None
     lost_trailers: LostTrailers | None = None  # `tracking` is these, unless they are in doubt
@@ -48,13 +40,6 @@ class Change:
     @property
     def is_landed(self) -> bool:
         return self.land_state is not None and self.land_state.is_landed
-
-    @property
-    def landing(self) -> Landing:
-        if self.is_landed:
-            return Landing.LANDED
-        is_closed = self.pull and not self.pull.is_open
-        return Landing.CHANGED_SINCE if self.land_state and is_closed else Landing.NONE
 
     @cached_property
     def message(self) -> Message:

@@ -43,10 +43,10 @@ def find_pull(
 
 
 def _of_commit(context: Context, target: Target, elsewhere: str = "") -> int:
-    from stacktool.changes.stack import LoadOptions, look
+    from stacktool.changes.stack import LoadOptions, load_stack
     from stacktool.state.journal import Journal
 
-    change = target.find_in(look(context, Journal(context), LoadOptions()).changes, elsewhere)
+    change = target.find_in(load_stack(context, Journal(context), LoadOptions()).changes, elsewhere)
     if change.pull is None:
         raise UsageError(f"{change.commit.label} has no pull request.", "Name a PR by its number.")
     return change.pull.number

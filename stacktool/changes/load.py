@@ -14,7 +14,7 @@ from stacktool.git import history, objects
 from stacktool.github.reads import PullKey, PullLoader
 from stacktool.model import limits
 from stacktool.model.commits.commit import Ancestry, Commit
-from stacktool.model.commits.landing_note import Preparation
+from stacktool.model.commits.landing_note import MergePreparation
 from stacktool.model.pulls.layout import Slot
 from stacktool.model.pulls.pull import PullRequest
 
@@ -163,7 +163,9 @@ class ChangeLoader:
         if branches:
             line = self._line(branches.orig.oid if branches.orig else None)
             bases = self.ancestry.first_parents(branches.base.oid if branches.base else head)
-            marks = [Preparation.of(self._commits[oid].message) for oid in bases if oid in walked]
+            marks = [
+                MergePreparation.of(self._commits[oid].message) for oid in bases if oid in walked
+            ]
             if not (branches.base or pull.is_stacked or self._base_tip(pull)):
                 branches = replace(branches, merge_base=fork)
         return RemoteChange(
@@ -174,9 +176,8 @@ class ChangeLoader:
             self._base_tip(pull),
             fork,
             tuple(self._commits[oid] for oid in walked if oid in own),
-            branches and replace(branches, next=None),
+            branches,
             tuple(map(self._layer, reversed(line))),
-            branches.next.oid if branches and branches.next else None,
             frozenset(mark.by for mark in marks if mark),
         )
 

@@ -4,13 +4,15 @@ from stacktool.changes.local_stack import Trunk
 from stacktool.context import Context
 from stacktool.git.clone import Head
 from stacktool.git.reflogs import held_beyond
-from stacktool.github.branch_pulls import BranchPull
-from stacktool.github.reads import PullLoader
+from stacktool.github.reads import PullKey, PullLoader
 from stacktool.model.pulls.layout import Slot, branch_user
+from stacktool.model.pulls.pull import PullRequest
 from stacktool.state.seen import SeenVersions
 
 
-def own_pulls(context: Context, loader: PullLoader, head: Head, trunk: Trunk) -> list[BranchPull]:
+def own_pulls(
+    context: Context, loader: PullLoader, head: Head, trunk: Trunk, *, open_only: bool = False
+) -> list[PullRequest]:
     """Open ones first, and among those the user's.
 
     A name alone proves nothing, since anyone's fork can have it. So a colleague's PR counts only
@@ -23,10 +25,13 @@ def own_pulls(context: Context, loader: PullLoader, head: Head, trunk: Trunk) ->
     # Work that sits on a local trunk has nothing to do with a PR from the real one.
     is_trunk = head.branch in (trunk.name, loader.repository.default_branch)
     named = [pull for pull in loader.from_branch[head.branch] if pull.from_fork or not is_trunk]
+    named = [pull for pull in named if pull.is_open or not open_only]
     own = [pull for pull in named if (pull.author or "").lower() == viewer]
     others = [pull for pull in named if pull.is_open and pull not in own and not is_trunk]
     if others:
         held = held_beyond(context.clone, head, trunk.tip)
         shown = SeenVersions(context).numbers_at(held)
         own += [p for p in others if p.number in shown or held & {p.head_oid, p.first_oid}]
-    return sorted(own, key=lambda pull: not pull.is_open)
+    loader.ask([PullKey(match.number) for match in own])
+    pulls = filter(None, (loader.pulls[match.number] for match in own))
+    return sorted(pulls, key=lambda pull: not pull.is_open)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from stacktool.changes.local_stack import Trunk
 from stacktool.git.diffs import TreePair
 from stacktool.model.commits.commit import Ancestry, Commit
-from stacktool.model.commits.landing_note import Preparation
+from stacktool.model.commits.landing_note import MergePreparation
 from stacktool.model.commits.tracking import TrackingTrailers
 from stacktool.model.pulls.layout import Slot
 from stacktool.model.pulls.pull import PullRequest
@@ -70,7 +70,6 @@ class RemoteChange:
     history: tuple[Commit, ...]  # what the head has and the trunk lacks, newest first
     branches: Branches | None = None  # those of a stacked PR, while they are its own
     layers: tuple[Layer, ...] = ()  # bottom first, with `orig` itself last
-    next_tip: str | None = None
     preparers: frozenset[str] = frozenset()  # whose `land` got it ready for GitHub to merge
 
     @property
@@ -133,16 +132,16 @@ class RemoteChange:
         return self.fork is not None and self.trees == (self.fork.tree, self.head.tree)
 
     @property
-    def preparation(self) -> Preparation | None:
+    def preparation(self) -> MergePreparation | None:
         """If `land` has begun to get it ready for GitHub to merge, on its present base."""
         base = self.head if self.is_direct else self.branches and self.branches.base
-        return Preparation.of(base.message) if base else None
+        return MergePreparation.of(base.message) if base else None
 
     @property
     def is_lands_own(self) -> bool:
         """Whether `land` has pushed this head, or pointed the PR at the trunk."""
         is_retargeted = not (self.pull.is_stacked or self.is_direct)
-        return is_retargeted or Preparation.of(self.head.message) is not None
+        return is_retargeted or MergePreparation.of(self.head.message) is not None
 
     @property
     def parent(self) -> int | None:

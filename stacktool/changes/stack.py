@@ -1,4 +1,4 @@
-"""Look: read git and GitHub into one frozen value. Objects may be fetched; no ref moves."""
+"""Loading the current stack from git and GitHub. Objects may be fetched; no ref moves."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -15,7 +15,6 @@ from stacktool.changes.revisions import announced_revision
 from stacktool.changes.trunk import remote_trunk
 from stacktool.context import Context
 from stacktool.git import objects
-from stacktool.github.branch_pulls import BranchPull
 from stacktool.github.reads import PullKey, PullLoader
 from stacktool.model import limits
 from stacktool.model.commits.commit import Ancestry, Commit
@@ -29,29 +28,31 @@ from stacktool.state.journal import Journal, PushAttempt
 
 @dataclass(frozen=True)
 class Stack:
+    """The commits from the trunk up to HEAD, each with what GitHub holds for it."""
+
     repository: Repository
-    stack: LocalStack
+    local: LocalStack
     changes: tuple[Change, ...]
     evidence: TrackedPulls
     ancestry: Ancestry  # of the base and head branches
     attempts: tuple[PushAttempt, ...]
-    interrupted: tuple[
-        PushAttempt, ...
-    ]  # the attempts at opening PRs that are this branch's to finish
+    interrupted: tuple[PushAttempt, ...]  # the openings of PRs that this branch is to finish
     recorded: tuple[int, ...]  # the PRs on this branch at its last submit
     elsewhere: frozenset[int]  # the PRs on this clone's other branches at theirs
-    ordinary: BranchPull | None = None  # the branch's own open PR, if the scope asks for it
+    ordinary: PullRequest | None = None  # the branch's own open PR, if the options asks for it
 
     @cached_property
     def tips(self) -> dict[str, str]:
         """Remote branches whose commits are here, to be kept as remote-tracking refs."""
         owned = (change.branches.tips for change in self.changes if change.branches)
         tips = {branch: commit.oid for tips in owned for branch, commit in tips.items()}
-        return {self.stack.trunk.name: self.stack.trunk.tip, **tips}
+        return {self.local.trunk.name: self.local.trunk.tip, **tips}
 
 
 @dataclass(frozen=True)
 class LoadOptions:
+    """Which trunk to load a stack for, and how much to ask."""
+
     base: str | None = None
     fetch: bool = True
     fresh_trunk: bool = False  # fetch the trunk even if the stack can be told without
@@ -62,23 +63,23 @@ class LoadOptions:
     named: Collection[int] = ()  # PRs that the user named, which settles a doubt about their commit
 
 
-def look(
-    context: Context, journal: Journal, scope: LoadOptions, loader: PullLoader | None = None
+def load_stack(
+    context: Context, journal: Journal, options: LoadOptions, loader: PullLoader | None = None
 ) -> Stack:
-    """A caller that passes its own survey need not ask GitHub the same things again."""
+    """A caller that passes its own loader need not ask GitHub the same things again."""
     loader = loader or context.github.loader(context.remote.repo)
-    return _Looking(context, journal, scope, loader).snapshot()
+    return _StackLoader(context, journal, options, loader).load()
 
 
-class _Looking:
+class _StackLoader:
     def __init__(
-        self, context: Context, journal: Journal, scope: LoadOptions, loader: PullLoader
+        self, context: Context, journal: Journal, options: LoadOptions, loader: PullLoader
     ) -> None:
         self._context = context
         self._clone = context.clone
         self._host = context.remote.repo.host
-        self._scope = scope
-        self._reader = StackReader(context, scope.base)
+        self._options = options
+        self._reader = StackReader(context, options.base)
         self._loader = loader
         self._attempts = tuple(journal.attempts)
         here = self._reader.head.ref
@@ -93,19 +94,19 @@ class _Looking:
             if attempt.opens and attempt.branch not in others
         )
 
-    def snapshot(self) -> Stack:
+    def load(self) -> Stack:
         self._context.progress.working("Reading the stack")
         stack = self._find_stack()
         loader = self._loader
         tracking_groups = stack.tracking_groups
         self._ask_about(tracking_groups)
         pulls, slots = self._ask_about_neighbours(tracking_groups)
-        remote = ChangeLoader(self._context, loader, stack.trunk, fetch=self._scope.fetch)
+        remote = ChangeLoader(self._context, loader, stack.trunk, fetch=self._options.fetch)
         remote.load(pulls, slots)
         branches = remote.branches()
         remote_changes = remote.remote_changes(branches)
         opened_from = dict(loader.opened_from)
-        for slot, number in self._scope.just_opened.items():
+        for slot, number in self._options.just_opened.items():
             opened_from[slot] = list(filter(None, [loader.pulls.get(number)]))
         evidence = TrackedPulls(loader.is_this_repository, loader.pulls, opened_from, branches)
         changes = [
@@ -117,11 +118,11 @@ class _Looking:
             if c.pull
             else c
             for c in identify(
-                self._clone, stack, evidence, self._host, self._interrupted, self._scope.named
+                self._clone, stack, evidence, self._host, self._interrupted, self._options.named
             )
         ]
         # A stack that is all in review as it stands has nothing to push, whatever has landed.
-        is_due = self._scope.fresh_trunk and not self._scope.is_for_gate
+        is_due = self._options.fresh_trunk and not self._options.is_for_gate
         if stack.fork_point and (is_due or not all(map(_is_as_submitted, changes))):
             changes = _with_land_states(self._context, loader, stack, changes)
         names = {
@@ -142,11 +143,11 @@ class _Looking:
             self._ordinary(stack) if not all(change.pull for change in changes) else None,
         )
 
-    def _ordinary(self, stack: LocalStack) -> BranchPull | None:
-        if not self._scope.finds_ordinary:
+    def _ordinary(self, stack: LocalStack) -> PullRequest | None:
+        if not self._options.finds_ordinary:
             return None
-        pulls = own_pulls(self._context, self._loader, stack.head, stack.trunk)
-        return next((pull for pull in pulls if pull.is_open), None)
+        pulls = own_pulls(self._context, self._loader, stack.head, stack.trunk, open_only=True)
+        return next(iter(pulls), None)
 
     def _find_stack(self) -> LocalStack:
         """Guess from local refs, so that one request can both check the guess and use it."""
@@ -164,12 +165,12 @@ class _Looking:
         may_open = not commits or sum(bool(tracking.link) for tracking in tracking_groups) < len(
             commits
         )
-        branch = reader.head.branch if may_open and self._scope.finds_ordinary else None
+        branch = reader.head.branch if may_open and self._options.finds_ordinary else None
         self._ask_about(tracking_groups, [guess] if guess else [], [branch] if branch else [])
 
         default_branch = loader.repository.default_branch
         stack = self._read_against(reader.trunk_name(default_branch))
-        if self._scope.fetch:
+        if self._options.fetch:
             stack = reader.deepened(stack)
         reader.check_remembered_base(stack, default_branch)
         stack.check_shape()
@@ -181,9 +182,9 @@ class _Looking:
         tracked = self._reader.tracked_tip(name)
         if tip != tracked and not objects.present(self._clone, [tip]):
             known = self._reader.read(Trunk(name, tracked)) if tracked else None
-            if known and (not self._scope.fetch or self._needs_no_newer_trunk(known)):
+            if known and (not self._options.fetch or self._needs_no_newer_trunk(known)):
                 return known
-            fetch_commits(self._context, [tip], name, allowed=self._scope.fetch)
+            fetch_commits(self._context, [tip], name, allowed=self._options.fetch)
         return self._reader.read(trunk)
 
     def _needs_no_newer_trunk(self, stack: LocalStack) -> bool:
@@ -199,7 +200,7 @@ class _Looking:
             pulls = filter(None, map(self._loader.pulls.get, numbers))
             return any(pull.is_open and (pull.is_stacked or pull.body.stack) for pull in pulls)
 
-        return not self._scope.fresh_trunk and all(map(is_in_review, stack.commits))
+        return not self._options.fresh_trunk and all(map(is_in_review, stack.commits))
 
     def _repos(self, tracking_groups: Iterable[TrackingTrailers]) -> list[RepoId]:
         repos = (linked_repo(tracking, self._host) for tracking in tracking_groups)
@@ -213,18 +214,18 @@ class _Looking:
     ) -> None:
         lookups = [PullKey(number) for number in self._recorded]
         lookups += [PullKey(slot=slot) for slot in self._interrupted_slots()]
-        claimed = []
+        tracked = []
         for tracking in tracking_groups:
             slot = tracking.recorded.slot
             if tracking.link is None:
-                claimed.append(PullKey(self._scope.just_opened.get(slot) if slot else None, slot))
+                tracked.append(PullKey(self._options.just_opened.get(slot) if slot else None, slot))
             elif self._repos([tracking]):
-                claimed.append(PullKey(tracking.link.number, slot))
-        self._loader.ask(claimed + lookups, branches, self._repos(tracking_groups), heads)
+                tracked.append(PullKey(tracking.link.number, slot))
+        self._loader.ask(tracked + lookups, branches, self._repos(tracking_groups), heads)
 
     def _interrupted_slots(self) -> list[Slot]:
         slots = (attempt.place for attempt in self._interrupted)
-        return [slot for slot in slots if slot and slot not in self._scope.just_opened]
+        return [slot for slot in slots if slot and slot not in self._options.just_opened]
 
     def _ask_about_neighbours(
         self, tracking_groups: Collection[TrackingTrailers]

@@ -39,8 +39,11 @@ class Invocation:
         self._clients: list[GitHub | Phabricator] = []
         self.connections: list[Connection] = []
         self._ghstack: dict[bool, GhstackSettings | None] = {}
-        self.dry_run = False
         self.started = self.clock.now()
+
+    @property
+    def dry_run(self) -> bool:
+        return self.terminal.dry_run
 
     @cached_property
     def directory(self) -> "Path":

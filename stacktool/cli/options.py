@@ -1,7 +1,6 @@
 """Options that several commands share."""
 
 import math
-from functools import partial
 from typing import TYPE_CHECKING
 
 import click
@@ -26,20 +25,17 @@ pass_invocation = click.make_pass_decorator(Invocation, ensure=True)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 
 
-def _note_dry_run(context: click.Context, _parameter: click.Parameter, value: bool) -> bool:
-    context.ensure_object(Invocation).dry_run = value
-    return value
+def _note_dry_run(context: click.Context, _parameter: click.Parameter, value: bool) -> None:
+    context.ensure_object(Invocation).terminal.dry_run = value
 
 
-_dry_run = partial(
-    click.option,
+dry_run = click.option(
     "--dry-run",
     is_flag=True,
+    expose_value=False,
     callback=_note_dry_run,
     help="Show what would happen; change nothing.",
 )
-dry_run = _dry_run()
-dry_run_in_context = _dry_run(expose_value=False)
 base = click.option(
     "-B",
     "--base",

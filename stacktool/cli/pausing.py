@@ -49,7 +49,7 @@ def abort_rewrite(invocation: Invocation, command: str, *, as_json: bool) -> Non
     from stacktool.rewrite.pause import abort
 
     report = Report((), (abort(invocation.context, command),))
-    show_report(invocation.terminal, report, as_json=as_json, dry_run=invocation.dry_run)
+    show_report(invocation.terminal, report, as_json=as_json)
 
 
 def end_edit(invocation: Invocation, command: str, *, abort: bool, as_json: bool) -> None:
@@ -64,4 +64,4 @@ def end_edit(invocation: Invocation, command: str, *, abort: bool, as_json: bool
         outcome = RevertOutcome(notes=(pause.abort(invocation.context, command),))
     else:
         outcome = continue_edit(invocation.context, command)
-    show_outcome(invocation.terminal, outcome, as_json=as_json, dry_run=invocation.dry_run)
+    show_outcome(invocation.terminal, outcome, as_json=as_json)

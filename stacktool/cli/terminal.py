@@ -32,6 +32,7 @@ class Terminal:
 
     def __init__(self, env: Mapping[str, str]) -> None:
         self._env = env
+        self.dry_run = False  # then results are worded as what would happen
         self._spinner: Status | None = None
         self._activity: str | None = None  # what the spinner says when there is no bar
         self._bar_stage: str | None = None

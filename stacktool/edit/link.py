@@ -7,7 +7,7 @@ from stacktool.changes.find_pull import find_pull
 from stacktool.changes.identity import identify_offline
 from stacktool.changes.local_stack import LocalStack, read_offline
 from stacktool.changes.revisions import announced_revision, revisions_of
-from stacktool.changes.stack import LoadOptions, look
+from stacktool.changes.stack import LoadOptions, load_stack
 from stacktool.changes.summary import Report, ReportRow, Summary
 from stacktool.changes.targets import Target, is_known_name, parse_target
 from stacktool.context import Context
@@ -17,7 +17,7 @@ from stacktool.model.commits.fields import Label
 from stacktool.model.commits.message import Message
 from stacktool.model.pulls.pull import PullRequest, Repository
 from stacktool.model.revisions.announcement import detachment
-from stacktool.model.revisions.body_edit import RevisionIntent
+from stacktool.model.revisions.body_edit import RevisionBodyEdit
 from stacktool.model.revisions.field import RevisionField
 from stacktool.model.revisions.ids import parse_revision
 from stacktool.model.words import listed
@@ -87,18 +87,18 @@ def link(
 def _find(context: Context, journal: Journal, target: Target, base: str | None) -> _Linked:
     if target.commit:
         # A commit that was never submitted needs no network.
-        stack = read_offline(context, base)
-        changes = identify_offline(context, stack)
+        local = read_offline(context, base)
+        changes = identify_offline(context, local)
         if not (change := target.find_in(changes)).spent_tracking:
-            return _Linked(stack, changes, change, None, None)
-    snapshot = look(context, journal, LoadOptions(base))
-    changes = list(snapshot.changes)
+            return _Linked(local, changes, change, None, None)
+    stack = load_stack(context, journal, LoadOptions(base))
+    changes = list(stack.changes)
     is_here = target.repo is None or is_known_name(context, target.repo)
     if is_here and (target.commit or target.matches(changes)):
         change = target.find_in(changes)
-        return _Linked(snapshot.stack, changes, change, change.pull, snapshot.repository)
+        return _Linked(stack.local, changes, change, change.pull, stack.repository)
     repository, pull = find_pull(context, target)
-    return _Linked(snapshot.stack, changes, None, pull, repository)
+    return _Linked(stack.local, changes, None, pull, repository)
 
 
 def _ids(context: Context, linked: _Linked) -> list[str]:
@@ -134,7 +134,7 @@ def _relinked(message: Message, field: RevisionField, remove: bool) -> Message |
 def _plan_for_pull(
     context: Context, pull: PullRequest, field: RevisionField, remove: bool
 ) -> list[Step]:
-    intent = RevisionIntent(field, remove)
+    intent = RevisionBodyEdit(field, remove)
     plan: list[Step] = []
     if remove and announced_revision(context, pull) == field.id:
         # Or the importer's comment would bring the id back at the next submit.

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from stacktool.changes.change import Change
-from stacktool.changes.stack import LoadOptions, look
+from stacktool.changes.stack import LoadOptions, load_stack
 from stacktool.changes.summary import Report, ReportRow
 from stacktool.changes.targets import pick_changes
 from stacktool.changes.text_base import find_baseline
@@ -32,8 +32,8 @@ class _Outcome:
 def sync(context: Context, targets: Sequence[str], base: str | None) -> Report:
     with clone_lock(context, "sync"):
         journal = Journal(context)
-        snapshot = look(context, journal, LoadOptions(base))
-        chosen = pick_changes(context, snapshot.changes, targets)
+        stack = load_stack(context, journal, LoadOptions(base))
+        chosen = pick_changes(context, stack.changes, targets)
         outcomes = {
             change.commit.oid: _merge_pull_text(context, change, change.pull)
             if change.pull
@@ -41,11 +41,11 @@ def sync(context: Context, targets: Sequence[str], base: str | None) -> Report:
             for change in chosen
         }
         messages = {oid: outcome.message for oid, outcome in outcomes.items()}
-        successors = reword_stack(context, snapshot.changes, messages)
-        is_moved = move_ref(context, "sync", snapshot.stack.head, successors)
+        successors = reword_stack(context, stack.changes, messages)
+        is_moved = move_ref(context, "sync", stack.local.head, successors)
 
     rows = []
-    for change in snapshot.changes:
+    for change in stack.changes:
         if outcome := outcomes.get(change.commit.oid):
             new = successors[change.commit.oid]
             # The new message may name another revision.

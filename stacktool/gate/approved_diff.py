@@ -20,7 +20,9 @@ def recorded_start(
     context: Context, repository: Repository, pull: PullRequest, head: str
 ) -> str | None:
     """The author's own record counts for others only if no later start was possible."""
-    statuses = context.github.standings(repository.id, {pull.number: head})[pull.number].statuses
+    statuses = context.github.labels_and_statuses(repository.id, {pull.number: head})[
+        pull.number
+    ].statuses
     if (posted := statuses.get(_name(pull))) is None or posted.creator is None:
         return None
     start = posted.status.description.removeprefix(_LEAD)

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from stacktool.changes.change import Branches
 from stacktool.changes.land_state import LandState
 from stacktool.changes.landed import change_of_layer, land_states_of_commits
 from stacktool.changes.local_stack import Trunk
-from stacktool.changes.remote_change import Layer, RemoteChange
+from stacktool.changes.remote_change import Branches, Layer, RemoteChange
 from stacktool.changes.trunk import recorded_trunk
 from stacktool.context import Context
 from stacktool.gate.blockers import Blocker, Cause

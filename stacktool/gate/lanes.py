@@ -41,7 +41,7 @@ def judge_lanes(
         return {remote_change.number: verdict for remote_change in remote_changes}
     # Any of them may turn out to be the top of what lands.
     subjects = {p.number: TestedTree.of_change(p, is_top=True) for p in remote_changes}
-    standings = context.github.standings(
+    labels_and_statuses = context.github.labels_and_statuses(
         repository.id, {p.number: p.head.oid for p in remote_changes}
     )
     test_plan = TestPlan(
@@ -53,7 +53,9 @@ def judge_lanes(
         tuple(subjects.values()),
         feedback,
     )
-    job_table = JobTableReader(context).read(replace(test_plan, standings=standings))
+    job_table = JobTableReader(context).read(
+        replace(test_plan, labels_and_statuses=labels_and_statuses)
+    )
     has_workflows = objects.has_file(context.clone, trunk.tip, ".github/workflows")
     verdicts = {}
     for remote_change in remote_changes:

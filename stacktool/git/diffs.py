@@ -50,10 +50,6 @@ def same_diffs(
     return same
 
 
-def same_changes(clone: Clone, versions: Mapping[Key, tuple[TreePair, TreePair]]) -> set[Key]:
-    return same_diffs(clone, next(iter(versions.values()))[1][0], versions) if versions else set()
-
-
 def contained_in(clone: Clone, tree: str, changes: Collection[TreePair]) -> set[TreePair]:
     """The changes that `tree` has already: replaying them onto it changes nothing."""
     edits = _edits(clone, changes)

@@ -19,6 +19,8 @@ _HUNKS = re.compile(rb"^--- (.*?)\t?\n\+\+\+ (.*?)\t?\n(?s:.*)", re.MULTILINE)
 
 @dataclass(frozen=True)
 class Rejected:
+    """A patch that does not apply, and why."""
+
     reasons: str
 
 

@@ -42,7 +42,7 @@ class ArtifactError(RemoteError):
 
 
 @dataclass(frozen=True)
-class WorkflowRun:
+class ActionsRun:
     """One run of a workflow. Times are seconds since the epoch."""
 
     id: int
@@ -128,7 +128,7 @@ class Actions:
             ) from None
         return None if isinstance(run, bool) else run.id
 
-    def find_run(self, repo: RepoId, run_id: int) -> WorkflowRun | None:
+    def find_run(self, repo: RepoId, run_id: int) -> ActionsRun | None:
         with _unless_missing(f"show run {run_id} of {repo.slug}"):
             return _run(self._api.repository(repo).get_workflow_run(run_id).complete())
         return None
@@ -141,7 +141,7 @@ class Actions:
         head_sha: str | None = None,
         branch: str | None = None,
         since: float | None = None,
-    ) -> list[WorkflowRun]:
+    ) -> list[ActionsRun]:
         """The newest thousand, newest first. A run may take some seconds to be listed."""
         created = since and datetime.fromtimestamp(since, UTC).strftime(">=%Y-%m-%dT%H:%M:%SZ")
         wanted = {"event": event, "head_sha": head_sha, "branch": branch, "created": created}
@@ -241,8 +241,8 @@ def _seconds(time: datetime | None) -> float:
     return time.timestamp() if time else 0
 
 
-def _run(run: "github.WorkflowRun.WorkflowRun") -> WorkflowRun:
-    return WorkflowRun(
+def _run(run: "github.WorkflowRun.WorkflowRun") -> ActionsRun:
+    return ActionsRun(
         id=run.id,
         title=run.display_title,
         status=run.status or "queued",

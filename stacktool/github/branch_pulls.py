@@ -9,15 +9,16 @@ from stacktool.github.paging import (
 from stacktool.github.timeline import (
     login_of,
 )
-from stacktool.model.remote import RepoId
 
 _FIELDS = (
-    "number state author { login } baseRefName headRefOid isCrossRepository "
-    "headRepository { nameWithOwner } commits(first: 1) { nodes { commit { oid } } }"
+    "number state author { login } headRefOid isCrossRepository "
+    "commits(first: 1) { nodes { commit { oid } } }"
 )
 
 
 class HeadName(NamedTuple):
+    """A branch's name, as the key of a look-up."""
+
     branch: str
 
     @property
@@ -27,30 +28,26 @@ class HeadName(NamedTuple):
         return f"pullRequests({arguments}) {{ nodes {{ {_FIELDS} }} }}"
 
 
-class BranchPull(NamedTuple):
+class BranchMatch(NamedTuple):
+    """Just enough to tell whether a PR from a branch of that name is worth reading."""
+
     number: int
-    branch: str
     is_open: bool
     author: str | None
     head_oid: str
     from_fork: bool
-    home: RepoId | None  # of the branch; None once a fork is deleted
-    base: str
     first_oid: str | None
 
 
-def read_branch_pulls(host: str, name: HeadName, page: Json | None) -> list[BranchPull]:
+def read_branch_pulls(page: Json | None) -> list[BranchMatch]:
     """Newest first."""
     return [
-        BranchPull(
+        BranchMatch(
             node["number"],
-            name.branch,
             node["state"] == "OPEN",
             login_of(node["author"]),
             node["headRefOid"],
             node["isCrossRepository"],
-            (home := node["headRepository"]) and RepoId(host, *home["nameWithOwner"].split("/")),
-            node["baseRefName"],
             next((each["commit"]["oid"] for each in node["commits"]["nodes"] if each), None),
         )
         for node in (page or {}).get("nodes", ())

@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     from stacktool.github.conversations import Conversations
     from stacktool.github.pygithub import PyGithub
     from stacktool.github.reviewing import Reviewing
-    from stacktool.github.statuses import CommitStatus, LabelsAndStatuses, Statuses, Tip
+    from stacktool.github.statuses import CommitStatus, LabelsAndStatuses, RefTip, Statuses
 
 
 class GitHub:
@@ -170,7 +170,7 @@ class GitHub:
     def tips_under(self, repo: RepoId, prefix: str) -> dict[str, str]:
         return dict(reads.branches_under(self._graphql, repo, prefix))
 
-    def tips(self, repo: RepoId, refs: Collection[str]) -> dict[str, "Tip"]:
+    def tips(self, repo: RepoId, refs: Collection[str]) -> dict[str, "RefTip"]:
         from stacktool.github.statuses import read_tips
 
         return read_tips(self._graphql, repo, refs)
@@ -180,10 +180,12 @@ class GitHub:
 
         return list_refs(self._connection, repo, prefix)
 
-    def standings(self, repo: RepoId, heads: Mapping[int, str]) -> dict[int, "LabelsAndStatuses"]:
-        from stacktool.github.statuses import read_standings
+    def labels_and_statuses(
+        self, repo: RepoId, heads: Mapping[int, str]
+    ) -> dict[int, "LabelsAndStatuses"]:
+        from stacktool.github.statuses import read_labels_and_statuses
 
-        return read_standings(self._graphql, repo, heads)
+        return read_labels_and_statuses(self._graphql, repo, heads)
 
     def statuses_on(self, repo: RepoId, commit: str) -> "Statuses":
         from stacktool.github.statuses import read_statuses

@@ -20,7 +20,8 @@ from stacktool.github.timeline import (
     login_of,
     read_timeline,
 )
-from stacktool.model.pulls.conversation import BranchPush, Conversation, Post
+from stacktool.model.pulls.conversation import BranchPush, Conversation
+from stacktool.model.pulls.timeline import Post
 from stacktool.model.remote import RepoId, rest_url
 
 

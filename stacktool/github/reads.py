@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
 
-from stacktool.github.branch_pulls import BranchPull, HeadName, read_branch_pulls
+from stacktool.github.branch_pulls import BranchMatch, HeadName, read_branch_pulls
 from stacktool.github.graphql import GraphQL, Json, batches, literal, repository_field
 from stacktool.github.paging import (
     NEWEST_FIRST,
@@ -43,7 +43,7 @@ class PullLoader:
         self.pulls: dict[int, PullRequest | None] = {}
         self.tips: dict[str, str | None] = {}
         self.opened_from: dict[Slot, list[PullRequest]] = {}
-        self.from_branch: dict[str, list[BranchPull]] = {}
+        self.from_branch: dict[str, list[BranchMatch]] = {}
 
     @property
     def repository(self) -> Repository:
@@ -125,7 +125,7 @@ class PullLoader:
 
     def _learn(self, key: _Key, node: Json | None) -> None:
         if isinstance(key, HeadName):
-            self.from_branch[key.branch] = read_branch_pulls(self._repo.host, key, node)
+            self.from_branch[key.branch] = read_branch_pulls(node)
         elif isinstance(key, int):
             self.pulls[key] = read_pull(self._graphql, self._repo, node) if node else None
         elif isinstance(key, str):

@@ -38,7 +38,7 @@ class CommitStatus(NamedTuple):
         return self._replace(description=shortened(text, _DESCRIPTION_LENGTH))
 
 
-class Posted(NamedTuple):
+class PostedStatus(NamedTuple):
     """A status that is on GitHub, and who posted it."""
 
     status: CommitStatus
@@ -46,11 +46,11 @@ class Posted(NamedTuple):
 
 
 # The latest status of each context, by its name in lower case.
-Statuses = Mapping[str, Posted]
+Statuses = Mapping[str, PostedStatus]
 
 
 @dataclass(frozen=True)
-class Tip:
+class RefTip:
     """The commit that a ref points to, with its message and statuses."""
 
     oid: str
@@ -65,7 +65,7 @@ class LabelsAndStatuses(NamedTuple):
     statuses: Statuses
 
 
-def read_tips(graphql: GraphQL, repo: RepoId, refs: Collection[str]) -> dict[str, Tip]:
+def read_tips(graphql: GraphQL, repo: RepoId, refs: Collection[str]) -> dict[str, RefTip]:
     """Those of `refs` that exist, by full name."""
     named = [
         f"r{n}: ref(qualifiedName: {literal(ref)}) {{ {_TARGET} }}" for n, ref in enumerate(refs)
@@ -73,7 +73,7 @@ def read_tips(graphql: GraphQL, repo: RepoId, refs: Collection[str]) -> dict[str
     lookups = [" ".join(group) for group in batches(named, _REFS_PER_LOOKUP)]
     data = graphql.look_up(repo, lookups) if lookups else {}
     targets = {ref: node["target"] for n, ref in enumerate(refs) if (node := data[f"r{n}"])}
-    return {ref: Tip(t["oid"], t.get("message", ""), _statuses(t)) for ref, t in targets.items()}
+    return {ref: RefTip(t["oid"], t.get("message", ""), _statuses(t)) for ref, t in targets.items()}
 
 
 def list_refs(connection: Connection, repo: RepoId, prefix: str) -> list[str]:
@@ -86,7 +86,7 @@ def list_refs(connection: Connection, repo: RepoId, prefix: str) -> list[str]:
     return [found["ref"] for found in reply.body]
 
 
-def read_standings(
+def read_labels_and_statuses(
     graphql: GraphQL, repo: RepoId, heads: Mapping[int, str]
 ) -> dict[int, LabelsAndStatuses]:
     """Each PR's labels, and the statuses on the given head."""
@@ -126,7 +126,7 @@ def post_status(api: "PyGithub", repo: RepoId, commit: str, status: CommitStatus
 
 def _statuses(commit: Json) -> Statuses:
     return {
-        node["context"].lower(): Posted(
+        node["context"].lower(): PostedStatus(
             CommitStatus(
                 node["context"], node["state"].lower(), node["description"] or "", node["targetUrl"]
             ),

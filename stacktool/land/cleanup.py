@@ -26,7 +26,7 @@ from stacktool.model.reverts.notice import Notice, landed_notices
 from stacktool.model.words import listed
 from stacktool.plan import steps
 from stacktool.plan.apply import Applier, Step
-from stacktool.plan.notify import plan_telling
+from stacktool.plan.notify import plan_notice
 from stacktool.state.journal import Journal
 
 # GitHub notices a push some seconds later. Deleting the branches sooner would close the PRs.
@@ -219,7 +219,7 @@ class LandCleanup:
             step
             for verdict in self._pulls
             for number, notice in _notices(verdict).items()
-            for step in plan_telling(self._context, loader, number, notice)
+            for step in plan_notice(self._context, loader, number, notice)
         ]
 
     def _delete_branches(self, marked: Collection[int]) -> list[Step]:
@@ -256,7 +256,6 @@ class LandCleanup:
             return
         slot = change.branches.slot
         tips = {branch: commit.oid for branch, commit in change.branches.tips.items()}
-        tips |= {slot.next: change.next_tip} if change.next_tip else {}
         tips |= {slot.base: head} if was_marked else {}
         # If a cap on refs splits the push, a failed lease on the head saves the other branches.
         for branch in sorted(tips, key=lambda name: name != slot.head):

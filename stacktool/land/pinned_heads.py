@@ -6,7 +6,7 @@ from stacktool.gate.verdict import PullVerdict, StackVerdict
 from stacktool.git.diffs import same_diff
 from stacktool.land.state import LandProgress
 from stacktool.land.target import LandTarget
-from stacktool.model.commits.landing_note import Preparation
+from stacktool.model.commits.landing_note import MergePreparation
 
 
 def moved_heads(
@@ -22,7 +22,7 @@ def moved_heads(
         then, now = target.pulls[verdict.number].remote_change, verdict.remote_change
         if now.head.oid == then.head.oid:
             return None
-        is_by_land = Preparation.of(now.head.message) or progress.has_requested_update(verdict)
+        is_by_land = MergePreparation.of(now.head.message) or progress.has_requested_update(verdict)
         may_be_rebased = is_by_land or progress.is_handed_over
         trees = may_be_rebased and then.trees and now.trees and (then.trees, now.trees)
         if trees and same_diff(context.clone, stack.trunk.tip, *trees):

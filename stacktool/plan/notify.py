@@ -9,20 +9,20 @@ from stacktool.plan.apply import Applier, Step
 from stacktool.plan.retry import until_settled
 
 
-def tell_original(context: Context, number: int | None, notice: Notice) -> list[str]:
+def notify_original(context: Context, number: int | None, notice: Notice) -> list[str]:
     """Returns notes on what GitHub declined. The caller holds the lock."""
     applier = Applier(context, "revert")
 
     def look_plan_apply() -> None:
         loader = context.github.loader(context.remote.repo)
-        if plan := plan_telling(context, loader, number, notice):
+        if plan := plan_notice(context, loader, number, notice):
             applier.apply(loader.repository, plan)
 
     until_settled(context, look_plan_apply)
     return applier.declined
 
 
-def plan_telling(
+def plan_notice(
     context: Context, loader: PullLoader, number: int | None, notice: Notice
 ) -> list[Step]:
     if number is None:

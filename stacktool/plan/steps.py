@@ -15,7 +15,7 @@ from stacktool.git.transport import RefUpdate
 from stacktool.model.pulls.layout import Slot
 from stacktool.model.pulls.pull import Comment, Merge, NewPull, PullEdit, PullRequest, Repository
 from stacktool.model.pulls.text_merge import TextIntent
-from stacktool.model.revisions.body_edit import RevisionIntent
+from stacktool.model.revisions.body_edit import RevisionBodyEdit
 from stacktool.model.words import counted, listed
 from stacktool.plan import comments
 from stacktool.plan.apply import Applier, Step
@@ -122,7 +122,7 @@ class EditRevision(Step):
     """Change the differential revision that a PR's body names."""
 
     number: int
-    intent: RevisionIntent
+    intent: RevisionBodyEdit
 
     def describe(self) -> Iterator[str]:
         yield f"edit the text of #{self.number}"

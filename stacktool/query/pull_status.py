@@ -7,7 +7,7 @@ from stacktool.changes import policy
 from stacktool.changes.find_pull import find_pull
 from stacktool.changes.load import likely_below
 from stacktool.changes.revision_states import states_or_note
-from stacktool.changes.stack import LoadOptions, Stack, look
+from stacktool.changes.stack import LoadOptions, Stack, load_stack
 from stacktool.changes.summary import Report, ReportRow, Summary
 from stacktool.changes.targets import Target, is_known_name, parse_target
 from stacktool.changes.trunk import intended_trunk, remote_trunk
@@ -49,16 +49,14 @@ def _load_branch(context: Context, base: str | None) -> tuple[PullLoader, Stack]
     policy.check_local_config(context.clone)
     loader = context.github.loader(context.remote.repo)
     options = LoadOptions(base, fresh_trunk=True, is_for_gate=True, finds_ordinary=True)
-    return loader, look(context, Journal(context), options, loader)
+    return loader, load_stack(context, Journal(context), options, loader)
 
 
-def _of_stack(context: Context, loader: PullLoader, snapshot: Stack, base: str | None) -> Status:
-    ordinary = snapshot.ordinary
-    if ordinary and not any(change.pull for change in snapshot.changes):
-        loader.ask([PullKey(ordinary.number)])
-        if pull := loader.pulls[ordinary.number]:
-            return _of_ordinary(context, loader, pull, snapshot.stack.head, base)
-    return current.stack_status(context, loader, snapshot, base)
+def _of_stack(context: Context, loader: PullLoader, stack: Stack, base: str | None) -> Status:
+    ordinary = stack.ordinary
+    if ordinary and not any(change.pull for change in stack.changes):
+        return _of_ordinary(context, loader, ordinary, stack.local.head, base)
+    return current.stack_status(context, loader, stack, base)
 
 
 def _of_ordinary(
@@ -129,10 +127,10 @@ def _of_current_stack(context: Context, target: Target, base: str | None, local:
     if local:
         whole = current.local_status(context, base)
     else:
-        loader, snapshot = _load_branch(context, base)
-        whole = _of_stack(context, loader, snapshot, base)
-        is_ordinary = snapshot.ordinary and snapshot.ordinary.number == whole.changes[-1].change.pr
-        if is_ordinary and target.commit in {commit.oid for commit in snapshot.stack.commits}:
+        loader, stack = _load_branch(context, base)
+        whole = _of_stack(context, loader, stack, base)
+        is_ordinary = stack.ordinary and stack.ordinary.number == whole.changes[-1].change.pr
+        if is_ordinary and target.commit in {commit.oid for commit in stack.local.commits}:
             return whole
     for place, entry in enumerate(whole.changes):
         own = {entry.change.commit, entry.change.pr, entry.change.revision} - {None}

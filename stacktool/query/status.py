@@ -10,7 +10,7 @@ from stacktool.changes.divergence import find_divergence
 from stacktool.changes.identity import describe_doubt, identify_offline
 from stacktool.changes.local_stack import Trunk, read_offline
 from stacktool.changes.revision_states import states_or_note
-from stacktool.changes.stack import LoadOptions, Stack, look
+from stacktool.changes.stack import LoadOptions, Stack, load_stack
 from stacktool.changes.summary import Summary
 from stacktool.context import Context
 from stacktool.gate import rules
@@ -102,15 +102,15 @@ def local_status(context: Context, base: str | None) -> Status:
     return Status(stack.trunk, tuple(statuses), next_step, _doubts(changes))
 
 
-def stack_status(context: Context, loader: PullLoader, snapshot: Stack, base: str | None) -> Status:
-    stack_verdict, statuses = _judge(context, loader, snapshot, Waiver())
-    ids = [revision for change in snapshot.changes for revision in change.revisions]
-    trunk = snapshot.stack.trunk
+def stack_status(context: Context, loader: PullLoader, stack: Stack, base: str | None) -> Status:
+    stack_verdict, statuses = _judge(context, loader, stack, Waiver())
+    ids = [revision for change in stack.changes for revision in change.revisions]
+    trunk = stack.local.trunk
     states, notes = states_or_note(context, trunk, stack_verdict.config, ids)
     statuses = [replace(s, revision_state=states.get(s.change.revision or "")) for s in statuses]
     next_step = choose_next_step(context, trunk, statuses, base)
     notes += tuple(note for verdict in stack_verdict.verdicts.values() for note in verdict.notes)
-    return Status(trunk, tuple(statuses), next_step, notes + _doubts(snapshot.changes))
+    return Status(trunk, tuple(statuses), next_step, notes + _doubts(stack.changes))
 
 
 def _doubts(changes: Sequence[Change]) -> tuple[str, ...]:
@@ -122,19 +122,19 @@ def assess(
 ) -> tuple[Stack, StackVerdict, list[ChangeStatus]]:
     """The gate's verdicts on the current stack, and what the local commits add to them."""
     loader = context.github.loader(context.remote.repo)
-    snapshot = look(
+    stack = load_stack(
         context, Journal(context), LoadOptions(base, fresh_trunk=True, is_for_gate=True), loader
     )
-    return snapshot, *_judge(context, loader, snapshot, waiver)
+    return stack, *_judge(context, loader, stack, waiver)
 
 
 def _judge(
-    context: Context, loader: PullLoader, snapshot: Stack, waiver: Waiver
+    context: Context, loader: PullLoader, stack: Stack, waiver: Waiver
 ) -> tuple[StackVerdict, list[ChangeStatus]]:
-    numbers = [change.pull.number for change in snapshot.changes if change.pull]
-    stack_verdict = inspect(context, loader, snapshot.stack.trunk, numbers, waiver)
+    numbers = [change.pull.number for change in stack.changes if change.pull]
+    stack_verdict = inspect(context, loader, stack.local.trunk, numbers, waiver)
     statuses: list[ChangeStatus] = []
-    for change, local in zip(snapshot.changes, _compare(context, snapshot), strict=True):
+    for change, local in zip(stack.changes, _compare(context, stack), strict=True):
         entry = ChangeStatus(Summary.of(change, context.remote.repo), local)
         verdict = stack_verdict.verdicts[change.pull.number] if change.pull else None
         if verdict:
@@ -148,14 +148,14 @@ def _judge(
                 entry = replace(entry, is_copy=verdict.landed_copy is not None)
         lower = [below for below in statuses if below.wants_to_land]
         if entry.wants_to_land:
-            entry = _with_blockers(context, snapshot, change, entry, verdict, lower)
+            entry = _with_blockers(context, stack, change, entry, verdict, lower)
         statuses.append(entry)
     return stack_verdict, statuses
 
 
 def _with_blockers(
     context: Context,
-    snapshot: Stack,
+    stack: Stack,
     change: Change,
     entry: ChangeStatus,
     verdict: PullVerdict | None,
@@ -166,7 +166,7 @@ def _with_blockers(
         own = [rules.changed_since_landing(verdict.pull, verdict.land_state)]
     elif verdict and not verdict.pull.is_open:
         pass
-    elif divergence := find_divergence(context.clone, snapshot, change):
+    elif divergence := find_divergence(context.clone, stack, change):
         entry, own = replace(entry, local=Local.BEHIND), [rules.divergence_blocker(divergence)]
     elif entry.local in LOCAL_BLOCKERS:
         own = [LOCAL_BLOCKERS[entry.local]]
@@ -196,12 +196,10 @@ def _compare_with_trailers(change: Change) -> Local:
     return Local.SAME if change_trailer.text in (None, change.digest) else Local.REWORDED
 
 
-def _compare(context: Context, snapshot: Stack) -> list[Local]:
-    shown = {c.commit.oid: c.branches.shown for c in snapshot.changes if c.branches}
-    versions = {
-        c.commit.oid: (s, c.trees) for c in snapshot.changes if (s := shown.get(c.commit.oid))
-    }
-    same = diffs.same_diffs(context.clone, snapshot.stack.trunk.tip, versions)
+def _compare(context: Context, stack: Stack) -> list[Local]:
+    shown = {c.commit.oid: c.branches.shown for c in stack.changes if c.branches}
+    versions = {c.commit.oid: (s, c.trees) for c in stack.changes if (s := shown.get(c.commit.oid))}
+    same = diffs.same_diffs(context.clone, stack.local.trunk.tip, versions)
 
     def compare(change: Change) -> Local:
         oid, orig = change.commit.oid, change.branches.orig if change.branches else None
@@ -215,7 +213,7 @@ def _compare(context: Context, snapshot: Stack) -> list[Local]:
             return Local.REWORDED
         return Local.SAME if shown[oid] == change.trees else Local.REBASED
 
-    return list(map(compare, snapshot.changes))
+    return list(map(compare, stack.changes))
 
 
 def choose_next_step(

@@ -17,7 +17,7 @@ from stacktool.model.reverts.note import Action, Requester, RevertNote
 from stacktool.model.reverts.notice import backport_notice
 from stacktool.model.text import digest
 from stacktool.model.words import listed
-from stacktool.plan.notify import tell_original
+from stacktool.plan.notify import notify_original
 from stacktool.plan.retry import until_settled
 from stacktool.revert.conflict_blame import commits_changing
 from stacktool.revert.landed_change import LandedChange, TrunkHistory
@@ -149,7 +149,9 @@ def _propose(
     opened = open_pull(context, release, to_open, verify=options.verify)
     notes = []
     if opened.pull and not context.dry_run:
-        notes += tell_original(context, note.pr, backport_notice(release.name, opened.pull.number))
+        notes += notify_original(
+            context, note.pr, backport_notice(release.name, opened.pull.number)
+        )
     shown = preview(context.clone, to_open.parent_tree, to_open.commit) if context.dry_run else None
     return RevertOutcome(
         (RevertRow(opened.summary, opened.action, note, preview=shown),),

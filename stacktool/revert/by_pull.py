@@ -7,7 +7,7 @@ from stacktool.changes.summary import Summary
 from stacktool.context import Context
 from stacktool.model.reverts.notice import revert_notice
 from stacktool.model.text import digest, format_fields
-from stacktool.plan.notify import tell_original
+from stacktool.plan.notify import notify_original
 from stacktool.revert.draft import RevertDraft
 from stacktool.revert.landed_change import LandedChange
 from stacktool.revert.list_hunks import Chooser
@@ -41,7 +41,7 @@ def revert_by_pull(
         )
         for draft in () if context.dry_run else reverts.drafts:
             notice = revert_notice(draft.note, request.reason, pull=number, landed=None)
-            notes += tell_original(context, draft.original.pr, notice)
+            notes += notify_original(context, draft.original.pr, notice)
     changes = rows_of_pull(opened.summary, reverts, opened.action)
     return outcome_of(context, reverts, changes, notes)
 

@@ -31,7 +31,7 @@ from stacktool.model.reverts.notice import landed_notices
 from stacktool.model.words import listed
 from stacktool.plan import steps
 from stacktool.plan.apply import Applier, Step
-from stacktool.plan.notify import tell_original
+from stacktool.plan.notify import notify_original
 from stacktool.plan.retry import racing_pauses, until_settled
 from stacktool.revert.by_pull import branch_stem, pull_to_open, rows_of_pull
 from stacktool.revert.landed_change import LandedChange
@@ -268,7 +268,7 @@ def _notify_originals(
             note
             for commit in commits
             for number, notice in landed_notices(commit.message, commit.oid, pull).items()
-            for note in tell_original(context, number, notice)
+            for note in notify_original(context, number, notice)
         ]
 
 

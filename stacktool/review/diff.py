@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from stacktool.changes.remote_change import RemoteChange
-from stacktool.changes.stack import LoadOptions, look
+from stacktool.changes.stack import LoadOptions, load_stack
 from stacktool.changes.summary import Summary
 from stacktool.changes.targets import parse_target
 from stacktool.changes.versions import Version
@@ -128,7 +128,7 @@ def _local_changes(
         if is_named:
             tip = objects.read_commit(context.clone, head.oid)
             return [(replace(of_commit(tip, own.pull), title=own.pull.title), own, None)]
-    changes = list(look(context, Journal(context), LoadOptions(base), reader.loader).changes)
+    changes = list(load_stack(context, Journal(context), LoadOptions(base), reader.loader).changes)
     if target:
         target.check_repository(context, reader.loader.is_this_repository)
         changes = [target.find_in(changes)]

@@ -24,14 +24,12 @@ def lacks_flock(error: OSError) -> bool:
 
 
 @contextmanager
-def clone_lock(
-    context: Context, command: str, dry_run: bool = False, *, while_paused: bool = False
-) -> Iterator[None]:
+def clone_lock(context: Context, command: str, *, while_paused: bool = False) -> Iterator[None]:
     """Refuses during a paused operation, when HEAD may hold only part of the stack.
 
     `while_paused` is for work that does not read HEAD. A dry run takes no lock.
     """
-    with nullcontext() if dry_run or context.dry_run else _locked(context, command):
+    with nullcontext() if context.dry_run else _locked(context, command):
         if not while_paused:
             refuse_if_unfinished(context.clone, allows_edit_stop=True)
         yield

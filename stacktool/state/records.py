@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from _typeshed import DataclassInstance
 
     from stacktool.github.client import GitHub
-    from stacktool.github.statuses import Tip
+    from stacktool.github.statuses import RefTip
 
 VERSION = 1
 
@@ -67,7 +67,7 @@ class RecordKind(Generic[Record]):
         stored = self.among(github.tips(repo, by_ref))
         return {by_ref[self.ref(name)]: record for name, record in stored.items()}
 
-    def among(self, tips: Mapping[str, "Tip"]) -> dict[str, StoredRecord[Record]]:
+    def among(self, tips: Mapping[str, "RefTip"]) -> dict[str, StoredRecord[Record]]:
         """The records of this kind, by name, among refs that were read together."""
         return {
             name: StoredRecord(tip.oid, self.parse(name, tip.message))

@@ -15,7 +15,7 @@ from stacktool.submit.selection import Selection
 def run_hooks(context: Context, selection: Selection, planned: Sequence[Step]) -> None:
     """pre-push is also told of the `orig` branches that this submit will push later."""
     clone, remote, relay = context.clone, context.remote, context.progress.relay
-    stack, updates = selection.stack.stack, pushed_by(planned)
+    stack, updates = selection.stack.local, pushed_by(planned)
     branches = {update.branch for update in updates}
     updates += [update for update in orig_updates(selection) if update.branch not in branches]
     trunk = f"{remote.name}/{stack.trunk.name}"

@@ -105,7 +105,7 @@ def next_version(
     slot, base, head = branches.slot, branches.base, branches.head
 
     if base is None or base.tree != change.parent_tree:
-        fork_point = selection.stack.stack.commits[0].parents[0]
+        fork_point = selection.stack.local.commits[0].parents[0]
         parents = [base.oid] if base else []
         if base is None or fork_point not in selection.stack.ancestry.ancestors(base.oid):
             parents.append(fork_point)
@@ -127,7 +127,7 @@ def next_version(
         change_trailer,
         moved(slot.base, branches.base, base),
         moved(slot.head, branches.head, head),
-        Layout.CLASSIC.base_of(slot, None, selection.stack.stack.trunk.name),
+        Layout.CLASSIC.base_of(slot, None, selection.stack.local.trunk.name),
     )
 
 

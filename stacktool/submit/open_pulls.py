@@ -45,7 +45,7 @@ def plan_opens(
     """`below` are the new versions, by commit, that a dry run takes for pushed."""
     if not selection.to_open:
         return OpenPlan([], {})
-    head = selection.stack.stack.head
+    head = selection.stack.local.head
     slots = _assign_slots(context, selection)
     held = {
         change.branches.slot: change.branches for change in selection.to_open if change.branches
@@ -71,7 +71,7 @@ def plan_opens(
 
     commits = restack(writer, selection.stack.changes, with_trailers)
     origs = dict(
-        zip((commit.oid for commit in selection.stack.stack.commits), commits, strict=True)
+        zip((commit.oid for commit in selection.stack.local.commits), commits, strict=True)
     )
     wanted_texts = WantedTexts(context, selection)
     groups, pulls = [], []

@@ -36,7 +36,7 @@ class WantedTexts:
 
     @cached_property
     def _template(self) -> str:
-        return policy.pull_template(self._context.clone, self._selection.stack.stack.trunk)
+        return policy.pull_template(self._context.clone, self._selection.stack.local.trunk)
 
 
 def stack_list(selection: Selection, dropped: DroppedPulls) -> tuple[int, ...]:

@@ -55,7 +55,7 @@ def check_repository(context: Context, stack: Stack) -> None:
 def check_has_no_ordinary_pull(stack: Stack) -> None:
     if pull := stack.ordinary:
         raise RefusedError(
-            f"{pull.branch} is in review as #{pull.number}, an ordinary PR, "
+            f"{pull.head} is in review as #{pull.number}, an ordinary PR, "
             "and this would open a second PR for each of its commits.",
             "Update that one with `stacktool submit --single`. "
             f"To replace it with a stack, first run `stacktool close {pull.number}`.",
@@ -145,7 +145,7 @@ def _check_revisions(change: Change, options: SubmitOptions) -> None:
 
 def check_is_no_backport(change: Change, former_trunk: str | None, stack: Stack) -> None:
     if former_trunk and "(cherry picked from commit " in change.message.text:
-        trunk = stack.stack.trunk.name
+        trunk = stack.local.trunk.name
         raise RefusedError(
             f"{change.commit.label} is a cherry-pick of {change.name}, a PR for {former_trunk}.",
             f"For a second PR, first run `stacktool unlink --base {trunk} {change.commit.short}`. "

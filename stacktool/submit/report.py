@@ -48,7 +48,7 @@ def reviewers_and_labels_to_come(selection: Selection) -> Iterator[str]:
 
 
 def about_new_trunks(selection: Selection) -> Iterator[str]:
-    trunk = selection.stack.stack.trunk.name
+    trunk = selection.stack.local.trunk.name
     for change in selection.to_update:
         if before := selection.former_trunk(change):
             yield f"{change.name} is now for {trunk} instead of {before}."
@@ -56,7 +56,7 @@ def about_new_trunks(selection: Selection) -> Iterator[str]:
 
 def about_commits(selection: Selection, written: set[int]) -> Iterator[str]:
     """`written` are the PRs that this submit creates or updates."""
-    trunk = selection.stack.stack.trunk.name
+    trunk = selection.stack.local.trunk.name
     unsubmitted = None
     if set(selection.skipped.values()) == {NOT_SELECTED} and not selection.submitted:
         yield f"{' '.join(selection.options.revisions)} names no commit between {trunk} and HEAD."

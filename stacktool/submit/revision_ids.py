@@ -77,7 +77,7 @@ def check_numbers_are_free(context: Context, selection: Selection) -> None:
             ((n, timeline) for n, timeline in timelines if timeline and timeline.pr != n), None
         )
 
-    trunk = selection.stack.stack.trunk
+    trunk = selection.stack.local.trunk
     if taken := consult(context, trunk, first_taken):
         number, timeline = taken
         raise RefusedError(

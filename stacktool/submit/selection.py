@@ -66,7 +66,7 @@ class Selection:
 
     @property
     def remembered_base(self) -> str | None:
-        trunk = self.stack.stack.trunk.name
+        trunk = self.stack.local.trunk.name
         return None if trunk == self.stack.repository.default_branch else trunk
 
     @property
@@ -93,7 +93,7 @@ class Selection:
         else:
             return None
         before = recorded or self.stack.repository.default_branch
-        return None if before == self.stack.stack.trunk.name else before
+        return None if before == self.stack.local.trunk.name else before
 
 
 def select(
@@ -118,7 +118,7 @@ def select(
     if wanted.submitted:
         refusals.check_repository(context, stack)
     for change in wanted.submitted:
-        refusals.check_change(change, stack.stack.trunk.name, options)
+        refusals.check_change(change, stack.local.trunk.name, options)
     if not options.force:
         for change in wanted.to_update:
             refusals.check_is_no_backport(change, wanted.former_trunk(change), stack)
@@ -158,12 +158,12 @@ def _merely_rebased(context: Context, wanted: Selection, layout: Layout) -> list
             and change.pull.is_open
         ):
             shown[change.commit.oid] = branches.shown, change.trees
-    return list(diffs.same_diffs(context.clone, wanted.stack.stack.trunk.tip, shown))
+    return list(diffs.same_diffs(context.clone, wanted.stack.local.trunk.tip, shown))
 
 
 def select_depths(context: Context, stack: Stack, options: SubmitOptions) -> frozenset[int]:
     """Distances from HEAD, which stay true while the commits are rewritten."""
-    depths = {commit.oid: depth for depth, commit in enumerate(reversed(stack.stack.commits))}
+    depths = {commit.oid: depth for depth, commit in enumerate(reversed(stack.local.commits))}
     if not options.revisions:
         return frozenset(depths.values() if options.with_lower else [0])
     ranges = [revision for revision in options.revisions if _RANGE.search(revision)]
@@ -175,11 +175,11 @@ def select_depths(context: Context, stack: Stack, options: SubmitOptions) -> fro
     walked = ranges + [oid if options.with_lower else f"{oid}^!" for oid in named]
     # `X^!` also excludes X's ancestors, so single commits are asked for one by one.
     questions = [walked] if options.with_lower else [ranges, *([w] for w in walked[len(ranges) :])]
-    trunk = stack.stack.trunk.tip
+    trunk = stack.local.trunk.tip
     chosen = [oid for q in questions if q for oid in history.select(context.clone, q, trunk)]
     if outside := [oid for oid in chosen if oid not in depths]:
         raise UsageError(
-            f"{outside[0][:10]} is not between {stack.stack.trunk.name} and HEAD.",
+            f"{outside[0][:10]} is not between {stack.local.trunk.name} and HEAD.",
             "Check out the branch that holds it: submit records each PR in its commit.",
         )
     return frozenset(depths[oid] for oid in chosen)
@@ -216,5 +216,5 @@ def _choose_layout(
         )
     if known:
         return Layout.DIRECT if direct_ones else Layout.CLASSIC
-    is_asked_for = objects.has_file(context.clone, stack.stack.head.oid, DIRECT_FILE)
+    is_asked_for = objects.has_file(context.clone, stack.local.head.oid, DIRECT_FILE)
     return Layout.DIRECT if is_asked_for else Layout.CLASSIC

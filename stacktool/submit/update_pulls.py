@@ -59,11 +59,11 @@ def plan_updates(
     context: Context, selection: Selection, writer: CommitWriter, opened: Mapping[str, NewVersion]
 ) -> UpdatePlan:
     """`opened` are the new versions, by commit, that a dry run takes for pushed."""
-    stack, head = selection.stack, selection.stack.stack.head
+    stack, head = selection.stack, selection.stack.local.head
     direct = DirectHeads(selection, writer, opened) if selection.layout is Layout.DIRECT else None
     versions = _versions(context, selection, writer, direct)
     restacked = restack(writer, stack.changes, partial(_linked_message, context, versions))
-    commits = dict(zip((commit.oid for commit in stack.stack.commits), restacked, strict=True))
+    commits = dict(zip((commit.oid for commit in stack.local.commits), restacked, strict=True))
     dropped = find_dropped_pulls(stack)
     intents = text_intents(context, selection, commits, dropped)
     merge = partial(diffs.merge_text, context.clone)

@@ -7,7 +7,7 @@ from functools import partial
 from stacktool.changes import policy
 from stacktool.changes.change import Change
 from stacktool.changes.local_stack import BASE_HINT
-from stacktool.changes.stack import LoadOptions, Stack, look
+from stacktool.changes.stack import LoadOptions, Stack, load_stack
 from stacktool.changes.summary import Report, ReportRow, Summary
 from stacktool.context import Context
 from stacktool.errors import RefusedError, UnsettledError
@@ -92,14 +92,14 @@ class _StackSubmit:
             self._publish_revisions(selection)
             selection = self._select(selection.stack)
         plan = self._push_updates(selection)
-        trunk = selection.stack.stack.trunk.name
+        trunk = selection.stack.local.trunk.name
         if loader := reread_if_changed(context, self._loader, plan.pushed, trunk):
             selection = self._read(loader)
             plan = self._push_updates(selection)
         self._apply(selection, plan.text_steps)
         stack = selection.stack
         numbers = [change.pull.number for change in stack.changes if change.pull]
-        self._applier.journal.record_stack(stack.stack.head.ref, numbers)
+        self._applier.journal.record_stack(stack.local.head.ref, numbers)
         self._remember_tips(stack, plan.steps)
         if selection.layout is Layout.DIRECT:
             chain = tuple(change.pull.number for change in selection.to_update if change.pull)
@@ -137,31 +137,31 @@ class _StackSubmit:
             named=named_pulls(context, options),
             just_opened={slot: pull.number for slot, pull in self._applier.opened.items()},
         )
-        stack = look(context, self._applier.journal, scope, self._loader)
+        stack = load_stack(context, self._applier.journal, scope, self._loader)
         if self._start is None:
             self._begin(stack)
-        elif stack.stack.head != Head(self._applier.head_now or self._start.oid, self._start.ref):
+        elif stack.local.head != Head(self._applier.head_now or self._start.oid, self._start.ref):
             raise head_moved(self._start)
         for change in stack.changes:
             if change.pull and change.number in self._pushed:
-                trunk, hint = stack.stack.trunk.name, refusals.closed_hint(change)
+                trunk, hint = stack.local.trunk.name, refusals.closed_hint(change)
                 check_update_arrived(change.pull, trunk, change.land_state, hint)
         selection = self._select(stack)
         self._check_revision_source(selection)
         return selection
 
     def _begin(self, stack: Stack) -> None:
-        self._start = stack.stack.head
+        self._start = stack.local.head
         self._depths = select_depths(self._context, stack, self._options)
         if self._options.push_unchanged:
             linked = (change.branches for change in stack.changes if change.tracking.link)
             self._forced_heads = frozenset(b.head.oid for b in linked if b and b.head)
-        self._config, problems = policy.usable_trunk_config(self._context.clone, stack.stack.trunk)
+        self._config, problems = policy.usable_trunk_config(self._context.clone, stack.local.trunk)
         self._notes += problems
 
     def _select(self, stack: Stack) -> Selection:
         stack = with_revisions(stack, self._config, self._depths, self._revision_urls)
-        note_for = partial(self._update_notes.of, stack.stack.trunk)
+        note_for = partial(self._update_notes.of, stack.local.trunk)
         selection = select(self._context, stack, self._options, self._depths, note_for)
         for about in (report.about_copies, report.about_lost_trailers, report.about_new_trunks):
             self._notes += about(selection)
@@ -175,11 +175,11 @@ class _StackSubmit:
             from stacktool.submit.phab.publish import check_access
 
             if not all(change.pull and change.pull.is_open for change in selection.submitted):
-                check_access(self._context, selection.stack.stack.trunk, self._config)
+                check_access(self._context, selection.stack.local.trunk, self._config)
 
     def _ask_if_many(self, selection: Selection) -> None:
         count = sum(change.change_trailer is None for change in selection.to_open)
-        what = f"This would open {count} pull requests for {selection.stack.stack.trunk.name}."
+        what = f"This would open {count} pull requests for {selection.stack.local.trunk.name}."
         if count > limits.NEW_PULLS_UNASKED and not self._confirm(what):
             raise RefusedError(
                 f"{what} More than {limits.NEW_PULLS_UNASKED} usually means a wrong base.",
@@ -217,7 +217,7 @@ class _StackSubmit:
         # GitHub has just described these PRs, so the next read need not ask about them.
         opened = {s: pull for s, pull in self._applier.opened.items() if earlier.get(s) is not pull}
         pushed = {update.branch: update.new for update in pushed_by(planned)}
-        trunk = selection.stack.stack.trunk.name
+        trunk = selection.stack.local.trunk.name
         return self._read(self._loader.after_opening(opened, pushed, trunk))
 
     def _push_updates(self, selection: Selection) -> UpdatePlan:
@@ -261,7 +261,7 @@ class _StackSubmit:
         self, selection: Selection, plan: UpdatePlan, unopened: Mapping[str, NewVersion]
     ) -> SubmitResult:
         """`unopened` has, by commit, the PRs that a dry run would open."""
-        context, options, trunk = self._context, self._options, selection.stack.stack.trunk.name
+        context, options, trunk = self._context, self._options, selection.stack.local.trunk.name
         versions = {**unopened, **plan.versions}
         rows, below = [], None
         for change in selection.stack.changes:

@@ -19,7 +19,7 @@ from stacktool.land.options import LandOptions
 from stacktool.land.state import LandingState, LandProgress, Observation, RetestResult
 from stacktool.land.target import LandTarget
 from stacktool.model.commits.commit import Commit
-from stacktool.model.commits.landing_note import Preparation
+from stacktool.model.commits.landing_note import MergePreparation
 from stacktool.model.pulls.layout import Slot
 from stacktool.model.pulls.pull import PullRequest, PullState, Repository
 from stacktool.model.pulls.trunk_rules import TrunkRules
@@ -49,7 +49,7 @@ TRUNK, TIP = Trunk("main", "tip"), commit("tip", "trunk tree")
 def pull(*blockers, prepared=False, on_trunk=False, ordinary=False, fork=TIP, shown="head", **more):
     """Stacked unless `ordinary`. `shown` is its head as GitHub has last noticed it."""
     slot = Slot("alice", 1)
-    mark = f"Get ready\n\n{Preparation('bob', None)}\n" if prepared else "Base\n"
+    mark = f"Get ready\n\n{MergePreparation('bob', None)}\n" if prepared else "Base\n"
     base = commit("base", "trunk tree", message=mark)
     head, orig = commit("head", "tree", "base"), commit("orig", "tree", "tip")
     facts = PullRequest(

@@ -18,7 +18,7 @@ from stacktool.ci.select.test_plan import TestPlan
 from stacktool.context import Context
 from stacktool.errors import RemoteError
 from stacktool.git.transport import RefUpdate
-from stacktool.github.actions import Actions, ArtifactError, DispatchRefusedError, WorkflowRun
+from stacktool.github.actions import Actions, ActionsRun, ArtifactError, DispatchRefusedError
 from stacktool.github.graphql import batches
 from stacktool.model.decoding import decoded
 from stacktool.model.pulls.pull import Repository
@@ -206,7 +206,7 @@ class ActionsExecutor:
             "Use a token for both repositories. GITHUB_TOKEN reaches only its own.",
         )
 
-    def _run(self, lease: JobLease, handle: _RunHandle) -> WorkflowRun | None:
+    def _run(self, lease: JobLease, handle: _RunHandle) -> ActionsRun | None:
         if handle.run_id:
             return self._actions.find_run(self._repo(handle), handle.run_id)
         if handle.tag is None:
@@ -214,7 +214,7 @@ class ActionsExecutor:
         later = (run for run in self._runs_of_tag(lease, handle) if run.id > handle.after)
         return max(later, key=lambda run: run.id, default=None)
 
-    def _run_of_ticket(self, lease: JobLease, handle: _RunHandle) -> WorkflowRun | None:
+    def _run_of_ticket(self, lease: JobLease, handle: _RunHandle) -> ActionsRun | None:
         """A ticket is no secret, so the run must also be one that a reporter started."""
         since = min(handle.started, lease.expires) - _DAY
         runs = self._actions.runs(
@@ -224,7 +224,7 @@ class ActionsExecutor:
         ours = (run for run in runs if lease.ticket in run.title and trusts(run.actor))
         return min(ours, key=lambda run: run.id, default=None)
 
-    def _runs_of_tag(self, lease: JobLease, handle: _RunHandle) -> list[WorkflowRun]:
+    def _runs_of_tag(self, lease: JobLease, handle: _RunHandle) -> list[ActionsRun]:
         runs = self._actions.runs(self._here, handle.workflow, "push", lease.commit)
         return [run for run in runs if run.head_branch == handle.tag]
 
@@ -232,7 +232,7 @@ class ActionsExecutor:
         tips = self._context.github.tips(self._here, [f"{_TAGS}{h.tag}" for h in handles])
         return {ref.removeprefix(_TAGS): tip.oid for ref, tip in tips.items()}
 
-    def _outcome(self, repo: RepoId, run: WorkflowRun) -> JobOutcome:
+    def _outcome(self, repo: RepoId, run: ActionsRun) -> JobOutcome:
         """The PR's code made the artifacts. They can fail a run, but never pass one."""
         seconds = run.updated_at - run.started_at
         if run.conclusion in _WITHOUT_VERDICT:
@@ -253,7 +253,7 @@ class ActionsExecutor:
         outputs = parse_outputs(named.get("outputs", b""))
         return replace(outcome, outputs=outputs, tail=tail_of(named.get("log", b"")))
 
-    def _files(self, repo: RepoId, run: WorkflowRun) -> list[tuple[str, bytes]]:
+    def _files(self, repo: RepoId, run: ActionsRun) -> list[tuple[str, bytes]]:
         newest = {
             artifact.name: artifact
             for artifact in reversed(self._actions.artifacts(repo, run.id))

@@ -88,7 +88,7 @@ class Publisher:
 
     def _posted(self, test_plan: TestPlan, subject: TestedTree) -> Statuses:
         if subject.pull:
-            return test_plan.standings[subject.pull.number].statuses
+            return test_plan.labels_and_statuses[subject.pull.number].statuses
         return self._context.github.statuses_on(test_plan.repository.id, subject.version.commit)
 
     def _required_checks(self, test_plan: TestPlan) -> set[str]:

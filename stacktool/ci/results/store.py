@@ -13,7 +13,7 @@ from stacktool.context import Context
 from stacktool.git import objects
 from stacktool.git.clone import Clone
 from stacktool.github.client import GitHub
-from stacktool.github.statuses import CommitStatus, Tip
+from stacktool.github.statuses import CommitStatus, RefTip
 from stacktool.model.pulls.pull import Repository
 from stacktool.model.remote import RepoId
 from stacktool.model.settings.lanes import ACTIONS, CiPolicy
@@ -100,7 +100,7 @@ def read_leases(github: GitHub, repo: RepoId) -> list[JobLease]:
 
 
 def _attested(
-    kind: RecordKind[Record], tips: Mapping[str, Tip], trusts: Callable[[str | None], bool]
+    kind: RecordKind[Record], tips: Mapping[str, RefTip], trusts: Callable[[str | None], bool]
 ) -> dict[str, AttestedRecord[Record]]:
     found = {}
     for name, stored in kind.among(tips).items():

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from stacktool.changes.change import Change, Landing
+from stacktool.changes.change import Change
 from stacktool.changes.find_pull import find_pull
-from stacktool.changes.stack import LoadOptions, look
+from stacktool.changes.stack import LoadOptions, load_stack
 from stacktool.changes.targets import parse_target
 from stacktool.changes.trunk import find_trunk, intended_trunk
 from stacktool.ci.select.test_plan import TestPlan, TestTarget, read_test_plan
@@ -77,24 +77,24 @@ def _resolve(
         return TestTarget(intended_trunk(context, loader, pull, base), (pull.number,))
     if named and named.commit and (on_trunk := _trunk_commit(context, loader, named.commit, base)):
         return on_trunk
-    snapshot = look(context, Journal(context), LoadOptions(base), loader)
-    stack, changes = snapshot.stack, snapshot.changes
+    stack = load_stack(context, Journal(context), LoadOptions(base), loader)
+    local, changes = stack.local, stack.changes
     if named:
         changes = changes[: changes.index(named.find_in(changes)) + 1]
-    changes = tuple(c for c in changes if c.landing is not Landing.LANDED and not c.is_empty)
+    changes = tuple(c for c in changes if not (c.is_landed or c.is_empty))
     numbers = tuple(change.pull.number for change in changes if change.pull)
     if not as_local:
-        return TestTarget(stack.trunk.name, numbers, notes=_unsubmitted_note(changes))
+        return TestTarget(local.trunk.name, numbers, notes=_unsubmitted_note(changes))
     commits = [
         replace(
-            TestedTree.of_commit(change.commit, change.parent_tree, stack.fork_point),
+            TestedTree.of_commit(change.commit, change.parent_tree, local.fork_point),
             pull=change.pull,
             is_top=change is changes[-1],
         )
         for change in changes
     ]
     return TestTarget(
-        stack.trunk.name, numbers, tuple(commits or [TestedTree.of_head(context.clone)])
+        local.trunk.name, numbers, tuple(commits or [TestedTree.of_head(context.clone)])
     )
 
 

@@ -51,7 +51,7 @@ class TestPlan:
     policy: CiPolicy
     subjects: tuple[TestedTree, ...]  # bottom first
     feedback: Mapping[int, Feedback] = field(default_factory=dict)
-    standings: Mapping[int, LabelsAndStatuses] = field(default_factory=dict)
+    labels_and_statuses: Mapping[int, LabelsAndStatuses] = field(default_factory=dict)
     closed: frozenset[int] = frozenset()  # the target's PRs that are no longer open
 
     @property
@@ -96,12 +96,12 @@ class TestPlan:
             )
 
     def labels(self, subject: TestedTree) -> frozenset[str]:
-        found = self.standings.get(subject.number or 0)
+        found = self.labels_and_statuses.get(subject.number or 0)
         return found.labels if found else frozenset()
 
     def asked_for(self, subject: TestedTree) -> list[str]:
         """The lanes that someone has named for this head. They stay selected, as if labelled."""
-        found = self.standings.get(subject.number or 0) if subject.head else None
+        found = self.labels_and_statuses.get(subject.number or 0) if subject.head else None
         statuses = (posted.status for posted in found.statuses.values()) if found else ()
         asked = (status for status in statuses if status.description.startswith(ASKED_FOR))
         return [status.context.removeprefix(STATUS_PREFIX) for status in asked]
@@ -132,7 +132,7 @@ def read_test_plan(
         _within_default_reporters(context, loader, trunk, own or config.ci),
         subjects,
         context.github.feedback(repository.id, heads),
-        context.github.standings(repository.id, heads),
+        context.github.labels_and_statuses(repository.id, heads),
         frozenset(number for number, change in changes.items() if not change.pull.is_open),
     )
 

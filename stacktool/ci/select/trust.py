@@ -69,7 +69,7 @@ def is_from_writer(context: Context, test_plan: TestPlan, subject: TestedTree) -
 def is_approved(test_plan: TestPlan, subject: TestedTree) -> bool:
     """Whether a writer has approved this head, by a review or with `ci approve`."""
     number = subject.number or 0
-    found, feedback = test_plan.standings.get(number), test_plan.feedback.get(number)
+    found, feedback = test_plan.labels_and_statuses.get(number), test_plan.feedback.get(number)
     posted = found.statuses.get(APPROVAL.context) if found else None
     return bool(posted and posted.status.state == APPROVAL.state) or any(
         review.approves and review.by_writer and review.commit == subject.head

@@ -7,7 +7,7 @@ from stacktool.cli.invocation import Invocation
 @click.command()
 @click.option("-n", "--no-verify", is_flag=True, help="Skip the pre-commit hook.")
 @options.base
-@options.dry_run_in_context
+@options.dry_run
 @options.as_json
 @options.pass_invocation
 def absorb(invocation: Invocation, no_verify: bool, base: str | None, as_json: bool) -> None:
@@ -20,4 +20,4 @@ def absorb(invocation: Invocation, no_verify: bool, base: str | None, as_json: b
     from stacktool.edit import absorb as workflow
 
     absorbed = workflow.absorb(invocation.context, base, verify=not no_verify)
-    show_absorbed(invocation.terminal, absorbed, as_json=as_json, dry_run=invocation.dry_run)
+    show_absorbed(invocation.terminal, absorbed, as_json=as_json)

@@ -7,7 +7,7 @@ from stacktool.cli.invocation import Invocation
 @click.command()
 @click.argument("target")
 @click.option("--close", "closing", is_flag=True, help="Close the pull request.")
-@options.dry_run_in_context
+@options.dry_run
 @options.as_json
 @options.pass_invocation
 def action(invocation: Invocation, target: str, closing: bool, as_json: bool) -> None:
@@ -21,4 +21,4 @@ def action(invocation: Invocation, target: str, closing: bool, as_json: bool) ->
 
     context = invocation.context
     report = close(context, target) if closing else look_up(context, target)
-    show_report(invocation.terminal, report, as_json=as_json, dry_run=invocation.dry_run)
+    show_report(invocation.terminal, report, as_json=as_json)

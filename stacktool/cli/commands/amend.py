@@ -20,7 +20,7 @@ from stacktool.cli.invocation import Invocation
 @click.option("-o", "--only", is_flag=True, help="Only reword; leave staged changes staged.")
 @click.option("-n", "--no-verify", is_flag=True, help="Skip the pre-commit and commit-msg hooks.")
 @options.base
-@options.dry_run_in_context
+@options.dry_run
 @options.as_json
 @options.pass_invocation
 def amend(
@@ -52,4 +52,4 @@ def amend(
         base=base,
     )
     report = workflow.amend(invocation.context, chosen)
-    show_report(invocation.terminal, report, as_json=as_json, dry_run=invocation.dry_run)
+    show_report(invocation.terminal, report, as_json=as_json)

@@ -65,7 +65,7 @@ def bot() -> None:
 @bot.command()
 @click.option("--data", type=_FOLDER, metavar="DIR", help="Keep the clone here for the next run.")
 @_seconds("--wait", 600, 0, "How long to wait for another run that is at work on the same PR.")
-@options.dry_run_in_context
+@options.dry_run
 @options.as_json
 @options.pass_invocation
 def handle(invocation: Invocation, data: Path | None, wait: float, as_json: bool) -> None:
@@ -247,7 +247,7 @@ def queue(invocation: Invocation, data: Path | None, as_json: bool) -> None:
 @bot.command()
 @click.argument("ids", metavar="[JOB]...", nargs=-1, type=int)
 @_data
-@options.dry_run_in_context
+@options.dry_run
 @options.as_json
 @options.pass_invocation
 def retry(invocation: Invocation, ids: tuple[int, ...], data: Path | None, as_json: bool) -> None:

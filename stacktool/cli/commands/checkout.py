@@ -11,7 +11,7 @@ from stacktool.cli.invocation import Invocation
     is_flag=True,
     help="Refuse if the PR stands on another trunk commit than HEAD does.",
 )
-@options.dry_run_in_context
+@options.dry_run
 @options.as_json
 @options.pass_invocation
 def checkout(invocation: Invocation, target: str, same_base: bool, as_json: bool) -> None:
@@ -34,7 +34,6 @@ def checkout(invocation: Invocation, target: str, same_base: bool, as_json: bool
         invocation.terminal,
         done.outcome,
         as_json=as_json,
-        dry_run=invocation.dry_run,
         more_json={"commit": oid, "branch": branch},
         last_line=f"HEAD {'would be' if invocation.dry_run else 'is'} {place} at {oid[:10]}."
         + way_back,

@@ -10,7 +10,7 @@ from stacktool.errors import UsageError
 @click.option("-s", "--stack", is_flag=True, help="Also take the PRs beneath it.")
 @click.option("--no-fetch", is_flag=True, help="Take the commits as they were last fetched.")
 @pausing.continue_and_abort
-@options.dry_run_in_context
+@options.dry_run
 @options.as_json
 @options.pass_invocation
 def cherry_pick(
@@ -42,4 +42,4 @@ def cherry_pick(
         outcome = continue_cherry_pick(invocation.context)
     else:
         outcome = cherry_pick(invocation.context, target, whole_stack=stack, fetch=not no_fetch)
-    show_outcome(invocation.terminal, outcome, as_json=as_json, dry_run=invocation.dry_run)
+    show_outcome(invocation.terminal, outcome, as_json=as_json)

@@ -6,7 +6,7 @@ from stacktool.cli.invocation import Invocation
 
 @click.command()
 @click.argument("target")
-@options.dry_run_in_context
+@options.dry_run
 @options.as_json
 @options.pass_invocation
 def close(invocation: Invocation, target: str, as_json: bool) -> None:
@@ -19,4 +19,4 @@ def close(invocation: Invocation, target: str, as_json: bool) -> None:
     from stacktool.submit import close as workflow
 
     report = workflow.close(invocation.context, target)
-    show_report(invocation.terminal, report, as_json=as_json, dry_run=invocation.dry_run)
+    show_report(invocation.terminal, report, as_json=as_json)

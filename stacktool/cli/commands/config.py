@@ -14,7 +14,7 @@ _VERBS = {"list": (False, False), "get": (True, False), "unset": (True, False), 
 @click.option("--unset", is_flag=True, help="Remove KEY.")
 @click.option("--list", "list_all", is_flag=True, help="Show every setting; the default.")
 @click.option("--global", "everywhere", is_flag=True, help="For all your clones, not just this.")
-@options.dry_run_in_context
+@options.dry_run
 @options.as_json
 @options.pass_invocation
 def config(
@@ -58,7 +58,7 @@ def config(
     else:
         settings = replace(settings, dry_run=invocation.dry_run)
         edited = settings.set(key, " ".join(value)) if value else settings.unset(key)
-        show_edited(terminal, edited, as_json=as_json, dry_run=invocation.dry_run)
+        show_edited(terminal, edited, as_json=as_json)
 
 
 def _verb(flagged: list[str], words: tuple[str, ...]) -> tuple[str, tuple[str, ...]]:

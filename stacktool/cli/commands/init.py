@@ -5,7 +5,7 @@ from stacktool.cli.invocation import Invocation
 
 
 @click.command()
-@options.dry_run_in_context
+@options.dry_run
 @options.as_json
 @options.pass_invocation
 def init(invocation: Invocation, as_json: bool) -> None:
@@ -17,4 +17,4 @@ def init(invocation: Invocation, as_json: bool) -> None:
     from stacktool.setup import init as workflow
 
     files = workflow.init(invocation.context)
-    show_init(invocation.terminal, files, as_json=as_json, dry_run=invocation.dry_run)
+    show_init(invocation.terminal, files, as_json=as_json)

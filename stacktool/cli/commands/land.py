@@ -14,7 +14,7 @@ from stacktool.cli.invocation import Invocation
 @click.option("--reason", metavar="TEXT", help="Why; it goes on the PR and into the commit.")
 @click.option("--repair", is_flag=True, help="Only reopen a PR whose base branch was deleted.")
 @options.base
-@options.dry_run_in_context
+@options.dry_run
 @options.as_json
 @options.pass_invocation
 def land(
@@ -48,7 +48,7 @@ def land(
         from stacktool.land import repair as repairing
 
         report = repairing.repair(invocation.context, target)
-        show_report(invocation.terminal, report, as_json=as_json, dry_run=invocation.dry_run)
+        show_report(invocation.terminal, report, as_json=as_json)
         return
 
     from stacktool.cli.views.land import reporting_stops, show_auto_land, show_landed

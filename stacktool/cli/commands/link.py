@@ -9,7 +9,7 @@ from stacktool.cli.invocation import Invocation
 @click.argument("target", required=False)
 @click.option("--remove", is_flag=True, help="Detach the revision instead.")
 @options.base
-@options.dry_run_in_context
+@options.dry_run
 @options.as_json
 @options.pass_invocation
 def link(
@@ -28,4 +28,4 @@ def link(
     from stacktool.edit import link as workflow
 
     report = workflow.link(invocation.context, revision, target, base, remove=remove)
-    show_report(invocation.terminal, report, as_json=as_json, dry_run=invocation.dry_run)
+    show_report(invocation.terminal, report, as_json=as_json)

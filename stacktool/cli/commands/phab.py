@@ -11,7 +11,7 @@ def phab() -> None:
 
 @phab.command("import")
 @click.argument("target")
-@options.dry_run_in_context
+@options.dry_run
 @options.as_json
 @options.pass_invocation
 def import_(invocation: Invocation, target: str, as_json: bool) -> None:
@@ -24,7 +24,7 @@ def import_(invocation: Invocation, target: str, as_json: bool) -> None:
     from stacktool.submit.phab.import_pull import import_pull
 
     report = import_pull(invocation.context, target)
-    show_report(invocation.terminal, report, as_json=as_json, dry_run=invocation.dry_run)
+    show_report(invocation.terminal, report, as_json=as_json)
 
 
 @phab.command()
@@ -32,7 +32,7 @@ def import_(invocation: Invocation, target: str, as_json: bool) -> None:
 @click.option("-B", "--base", metavar="BRANCH", help="The PR's base, if not the default branch.")
 @click.option("--force", is_flag=True, help="Overwrite others' pushes, and replace a closed PR.")
 @click.option("--no-verify", is_flag=True, help="Skip the pre-push hook.")
-@options.dry_run_in_context
+@options.dry_run
 @options.as_json
 @options.pass_invocation
 def export(
@@ -53,4 +53,4 @@ def export(
 
     chosen = ExportOptions(base, force, not no_verify)
     report = export_revision(invocation.context, revision, chosen)
-    show_report(invocation.terminal, report, as_json=as_json, dry_run=invocation.dry_run)
+    show_report(invocation.terminal, report, as_json=as_json)

@@ -8,7 +8,7 @@ from stacktool.cli.invocation import Invocation
 @click.argument("targets", metavar="[TARGET]...", nargs=-1)
 @click.option("--all", "everyone", is_flag=True, help="Everyone's branches, not just yours.")
 @click.option("-y", "--yes", is_flag=True, help="Delete without asking.")
-@options.dry_run_in_context
+@options.dry_run
 @options.as_json
 @options.pass_invocation
 def prune(

@@ -8,7 +8,7 @@ from stacktool.cli.invocation import Invocation
 @click.argument("target", required=False)
 @pausing.continue_and_abort
 @options.base
-@options.dry_run_in_context
+@options.dry_run
 @options.as_json
 @options.pass_invocation
 def pull(
@@ -37,4 +37,4 @@ def pull(
 
     context = invocation.context
     report = continue_pull(context) if resumes else pull(context, target, base)
-    show_report(invocation.terminal, report, as_json=as_json, dry_run=invocation.dry_run)
+    show_report(invocation.terminal, report, as_json=as_json)

@@ -18,7 +18,7 @@ from stacktool.cli.invocation import Invocation
 )
 @pausing.continue_and_abort
 @options.base
-@options.dry_run_in_context
+@options.dry_run
 @options.as_json
 @options.pass_invocation
 def rebase(
@@ -45,4 +45,4 @@ def rebase(
 
     context = invocation.context
     rebased = continue_rebase(context) if resumes else rebase(context, onto, base, forced_off)
-    show_rebased(invocation.terminal, rebased, as_json=as_json, dry_run=invocation.dry_run)
+    show_rebased(invocation.terminal, rebased, as_json=as_json)

@@ -12,7 +12,7 @@ from stacktool.errors import UsageError
 @pausing.edit
 @pausing.continue_and_abort
 @options.trunk
-@options.dry_run_in_context
+@options.dry_run
 @options.as_json
 @options.pass_invocation
 def reland(
@@ -41,4 +41,4 @@ def reland(
 
     chosen = workflow.RelandOptions(reason, base, here, edit)
     outcome = workflow.reland(invocation.context, target, chosen)
-    show_outcome(invocation.terminal, outcome, as_json=as_json, dry_run=invocation.dry_run)
+    show_outcome(invocation.terminal, outcome, as_json=as_json)

@@ -25,7 +25,7 @@ from stacktool.revert.request import HunkSelection, RevertRequest
 @pausing.edit
 @pausing.continue_and_abort
 @options.trunk
-@options.dry_run_in_context
+@options.dry_run
 @options.as_json
 @options.pass_invocation
 def revert(
@@ -127,4 +127,4 @@ def revert(
         from stacktool.revert.workflow import revert_on_head
 
         outcome = revert_on_head(invocation.context, request, base, here=here, choose=choose)
-    view.show_outcome(terminal, outcome, as_json=as_json, dry_run=invocation.dry_run)
+    view.show_outcome(terminal, outcome, as_json=as_json)

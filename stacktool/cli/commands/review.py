@@ -12,7 +12,7 @@ from stacktool.cli.invocation import Invocation
 @click.option("-m", "--message", metavar="TEXT", default="", help="The review's text, in Markdown.")
 @click.option("-s", "--stack", is_flag=True, help="Give the same review to the PRs beneath it.")
 @click.option("--version", metavar="V", help="Review this version, not the one last shown.")
-@options.dry_run_in_context
+@options.dry_run
 @options.as_json
 @options.pass_invocation
 def review(
@@ -42,4 +42,4 @@ def review(
     verdict = ReviewVerdict(next(name for name, is_chosen in chosen.items() if is_chosen))
     request = workflow.ReviewRequest(target, verdict, message, version, stack)
     outcome = workflow.review(invocation.context, request)
-    show_outcome(invocation.terminal, outcome, as_json=as_json, dry_run=invocation.dry_run)
+    show_outcome(invocation.terminal, outcome, as_json=as_json)

@@ -82,7 +82,7 @@ def _split(option: str | None, values: tuple[str, ...]) -> tuple[str, ...]:
     help="Then start the lanes that the PRs need, as `stacktool ci trigger` does.",
 )
 @click.option("--short", is_flag=True, help="Print only the PRs' URLs, bottom first.")
-@options.dry_run_in_context
+@options.dry_run
 @options.as_json
 @options.pass_invocation
 def submit(

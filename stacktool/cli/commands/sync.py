@@ -7,7 +7,7 @@ from stacktool.cli.invocation import Invocation
 @click.command()
 @click.argument("targets", metavar="[TARGET]...", nargs=-1)
 @options.base
-@options.dry_run_in_context
+@options.dry_run
 @options.as_json
 @options.pass_invocation
 def sync(invocation: Invocation, targets: tuple[str, ...], base: str | None, as_json: bool) -> None:
@@ -20,4 +20,4 @@ def sync(invocation: Invocation, targets: tuple[str, ...], base: str | None, as_
     from stacktool.edit import sync as workflow
 
     report = workflow.sync(invocation.context, targets, base)
-    show_report(invocation.terminal, report, as_json=as_json, dry_run=invocation.dry_run)
+    show_report(invocation.terminal, report, as_json=as_json)

@@ -6,7 +6,7 @@ from stacktool.cli.invocation import Invocation
 
 @click.command()
 @click.option("--list", "lists", is_flag=True, help="Show the journal, newest first.")
-@options.dry_run_in_context
+@options.dry_run
 @options.as_json
 @options.pass_invocation
 def undo(invocation: Invocation, lists: bool, as_json: bool) -> None:
@@ -24,4 +24,4 @@ def undo(invocation: Invocation, lists: bool, as_json: bool) -> None:
         )
     else:
         undone = workflow.undo(invocation.context)
-        show_undone(invocation.terminal, undone, as_json=as_json, dry_run=invocation.dry_run)
+        show_undone(invocation.terminal, undone, as_json=as_json)

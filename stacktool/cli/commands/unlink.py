@@ -7,7 +7,7 @@ from stacktool.cli.invocation import Invocation
 @click.command()
 @click.argument("targets", metavar="[TARGET]...", nargs=-1)
 @options.base
-@options.dry_run_in_context
+@options.dry_run
 @options.as_json
 @options.pass_invocation
 def unlink(
@@ -22,4 +22,4 @@ def unlink(
     from stacktool.edit import unlink as workflow
 
     report = workflow.unlink(invocation.context, targets, base)
-    show_report(invocation.terminal, report, as_json=as_json, dry_run=invocation.dry_run)
+    show_report(invocation.terminal, report, as_json=as_json)

@@ -30,14 +30,13 @@ def show_lanes(
     report: CiReport,
     *,
     as_json: bool,
-    dry_run: bool = False,
     with_skipped: bool = False,
 ) -> None:
     if as_json:
-        terminal.show_json(as_json_value(report) | {"dry_run": dry_run})
+        terminal.show_json(as_json_value(report) | {"dry_run": terminal.dry_run})
     else:
-        terminal.show_lines(lane_lines(report, terminal.width, dry_run, with_skipped))
-    for note in (*report.notes, *[_DRY_RUN] * dry_run):
+        terminal.show_lines(lane_lines(report, terminal.width, terminal.dry_run, with_skipped))
+    for note in (*report.notes, *[_DRY_RUN] * terminal.dry_run):
         terminal.note(note)
 
 
@@ -48,14 +47,13 @@ def show_decision(
     changed: bool,
     *,
     as_json: bool,
-    dry_run: bool,
 ) -> None:
     if as_json:
-        terminal.show_json({**facts, "changed": changed, "dry_run": dry_run})
+        terminal.show_json({**facts, "changed": changed, "dry_run": terminal.dry_run})
     else:
         terminal.show_lines([hanging(words, 0, terminal.width)])
-    if dry_run or not changed:
-        terminal.note(_DRY_RUN if dry_run else "Nothing needed to change.")
+    if terminal.dry_run or not changed:
+        terminal.note(_DRY_RUN if terminal.dry_run else "Nothing needed to change.")
 
 
 def lane_lines(

@@ -35,14 +35,14 @@ def show_value(terminal: Terminal, value: SettingValue, *, as_json: bool) -> Non
         terminal.show_lines([inert(value.value or "")])
 
 
-def show_edited(terminal: Terminal, edited: SettingEdit, *, as_json: bool, dry_run: bool) -> None:
+def show_edited(terminal: Terminal, edited: SettingEdit, *, as_json: bool) -> None:
     if as_json:
-        terminal.show_json(edited._asdict() | {"dry_run": dry_run})
+        terminal.show_json(edited._asdict() | {"dry_run": terminal.dry_run})
     else:
         terminal.show_lines([inert(_sentence(edited))])
     for note in edited.notes:
         terminal.note(note)
-    if dry_run:
+    if terminal.dry_run:
         terminal.note("This was a dry run. Nothing was changed.")
 
 

@@ -22,44 +22,40 @@ if TYPE_CHECKING:
 _LATEST_TIME = 2**37
 
 
-def show_rebased(
-    terminal: Terminal, rebased: "Rebased | None", *, as_json: bool, dry_run: bool
-) -> None:
+def show_rebased(terminal: Terminal, rebased: "Rebased | None", *, as_json: bool) -> None:
     if rebased is None:
-        show_report(terminal, Report(()), as_json=as_json, dry_run=dry_run)
+        show_report(terminal, Report(()), as_json=as_json)
         return
     if as_json:
         more = {"trunk": rebased.trunk, "onto": rebased.commit}
-        show_report(terminal, rebased.report, as_json=True, dry_run=dry_run, more_json=more)
+        show_report(terminal, rebased.report, as_json=True, more_json=more)
         return
-    lead = ("Would be on" if dry_run else "Now on") if rebased.is_moved else "Already on"
-    _show(terminal, rebased.report, [f"{lead} {rebased.onto} ({rebased.commit[:10]})."], dry_run)
+    lead = ("Would be on" if terminal.dry_run else "Now on") if rebased.is_moved else "Already on"
+    _show(terminal, rebased.report, [f"{lead} {rebased.onto} ({rebased.commit[:10]})."])
 
 
-def show_absorbed(
-    terminal: Terminal, absorbed: "Absorbed", *, as_json: bool, dry_run: bool
-) -> None:
+def show_absorbed(terminal: Terminal, absorbed: "Absorbed", *, as_json: bool) -> None:
     report, left = absorbed.report, [hunk for hunk in absorbed.hunks if hunk.reason]
     if left:
         note = "Choose a commit for what stays staged with `stacktool amend TARGET`."
         report = replace(report, notes=(*report.notes, note))
     if as_json:
         more = {"hunks": [asdict(hunk) for hunk in absorbed.hunks]}
-        show_report(terminal, report, as_json=True, dry_run=dry_run, more_json=more)
+        show_report(terminal, report, as_json=True, more_json=more)
         return
     lines = [f"  {h.path}{f':{h.line}' if h.line else ''}  {h.reason}" for h in left]
-    _show(terminal, report, ["", "Still staged:", *lines] if left else [], dry_run)
+    _show(terminal, report, ["", "Still staged:", *lines] if left else [])
 
 
-def show_undone(terminal: Terminal, undone: "Undone", *, as_json: bool, dry_run: bool) -> None:
+def show_undone(terminal: Terminal, undone: "Undone", *, as_json: bool) -> None:
     entry = undone.entry
     if as_json:
         more = {"undone": entry and _as_json(entry)}
-        show_report(terminal, undone.report, as_json=True, dry_run=dry_run, more_json=more)
+        show_report(terminal, undone.report, as_json=True, more_json=more)
         return
-    verb = "Would take" if dry_run else "Took"
+    verb = "Would take" if terminal.dry_run else "Took"
     lines = [f"{verb} back the {entry.command} of {_when(entry)}."] if entry else []
-    _show(terminal, undone.report, lines, dry_run)
+    _show(terminal, undone.report, lines)
 
 
 def show_journal(
@@ -94,10 +90,10 @@ def show_journal(
     terminal.show_lines(lines)
 
 
-def _show(terminal: Terminal, report: Report, closing: Sequence[str], dry_run: bool) -> None:
+def _show(terminal: Terminal, report: Report, closing: Sequence[str]) -> None:
     show_changes(terminal, report)
     terminal.show_lines([hanging(line, 4, terminal.width) for line in closing])
-    show_notes(terminal, report, dry_run)
+    show_notes(terminal, report)
 
 
 def _as_json(entry: JournalEntry) -> dict[str, object]:

@@ -14,17 +14,15 @@ _NEXT = (
 )
 
 
-def show_init(
-    terminal: Terminal, files: Sequence[InitFile], *, as_json: bool, dry_run: bool
-) -> None:
+def show_init(terminal: Terminal, files: Sequence[InitFile], *, as_json: bool) -> None:
     actions = {path: "created" if is_new else "kept" for path, is_new in files}
     if as_json:
         rows = [{"path": path, "action": action} for path, action in actions.items()]
-        terminal.show_json({"files": rows, "dry_run": dry_run})
+        terminal.show_json({"files": rows, "dry_run": terminal.dry_run})
     else:
         styled = {"created": click.style("created", fg="green"), "kept": "kept   "}
         terminal.show_lines([f"{styled[action]}  {path}" for path, action in actions.items()])
-    if dry_run:
+    if terminal.dry_run:
         terminal.note("This was a dry run. Nothing was changed.")
     elif any(each.is_new for each in files):
         terminal.say("next", None, _NEXT)

@@ -16,7 +16,6 @@ def show_report(
     report: Report,
     *,
     as_json: bool,
-    dry_run: bool,
     more_json: Mapping[str, object] | None = None,
 ) -> None:
     if as_json:
@@ -24,11 +23,11 @@ def show_report(
             asdict(entry.change) | {"action": entry.action, "reason": entry.reason}
             for entry in report.changes
         ]
-        extra = {"notes": report.notes, "dry_run": dry_run, **(more_json or {})}
+        extra = {"notes": report.notes, "dry_run": terminal.dry_run, **(more_json or {})}
         terminal.show_json({"changes": changes, **extra})
     else:
         show_changes(terminal, report)
-    show_notes(terminal, report, dry_run)
+    show_notes(terminal, report)
 
 
 def show_changes(terminal: Terminal, report: Report) -> None:
@@ -38,10 +37,10 @@ def show_changes(terminal: Terminal, report: Report) -> None:
     terminal.show_lines([line for e in entries for line in _lines(e, width, terminal.width)])
 
 
-def show_notes(terminal: Terminal, report: Report, dry_run: bool) -> None:
+def show_notes(terminal: Terminal, report: Report) -> None:
     for note in report.notes:
         terminal.note(note)
-    if dry_run:
+    if terminal.dry_run:
         terminal.note("This was a dry run. Nothing was changed.")
 
 

@@ -17,24 +17,22 @@ _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 _MOST_DEPENDENTS_NAMED = 12
 
 
-def show_outcome(
-    terminal: Terminal, outcome: RevertOutcome, *, as_json: bool, dry_run: bool
-) -> None:
+def show_outcome(terminal: Terminal, outcome: RevertOutcome, *, as_json: bool) -> None:
     reverted = {made.note.commit for made in outcome.changes if made.note}
     left = [each for each in outcome.dependents if each.original.commit.oid not in reverted]
     if as_json:
         dependents = [_dependent_json(each, each not in left) for each in outcome.dependents[::-1]]
-        more = {"dependents": dependents, "notes": outcome.notes, "dry_run": dry_run}
+        more = {"dependents": dependents, "notes": outcome.notes, "dry_run": terminal.dry_run}
         terminal.show_json({"changes": list(map(_change_json, outcome.changes)), **more})
     else:
         terminal.show_lines(
-            [line for made in outcome.changes[::-1] for line in _lines(terminal, made, dry_run)]
+            [line for made in outcome.changes[::-1] for line in _lines(terminal, made)]
         )
     if left:
         terminal.note(_about_dependents(left))
     for note in outcome.notes:
         terminal.note(note)
-    if dry_run:
+    if terminal.dry_run:
         terminal.note("This was a dry run. Nothing was changed.")
     elif outcome.next_command:
         first = "Adjust the files" if outcome.changes[-1].action == "editing" else "Test it"
@@ -48,14 +46,14 @@ def diff_lines(lines: Iterable[str]) -> Iterator[str]:
         yield click.style(inert(readable(line)), fg=colour, bold=is_heading or None)
 
 
-def _lines(terminal: Terminal, made: RevertRow, dry_run: bool) -> Iterator[str]:
+def _lines(terminal: Terminal, made: RevertRow) -> Iterator[str]:
     change, scope = made.change, made.note.scope if made.note else None
     name = f"#{change.pr}" if change.pr else (change.commit or "")[:10]
     room = room_beside(terminal.width, len(_MARGIN))
     words = cut("  ".join(filter(None, [name, change.title])), room)
     is_done = made.action != "unchanged"
     would = "would land" if made.action == "landed" else "would make"
-    action = would if dry_run and is_done else made.action
+    action = would if terminal.dry_run and is_done else made.action
     yield (
         click.style(action.ljust(len(_MARGIN)), fg="green" if is_done else None, bold=is_done)
         + words

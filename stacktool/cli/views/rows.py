@@ -44,7 +44,6 @@ def show_outcome(
     outcome: "ReviewOutcome",
     *,
     as_json: bool,
-    dry_run: bool,
     more_json: Mapping[str, object] | None = None,
     last_line: str | None = None,
 ) -> None:
@@ -54,13 +53,13 @@ def show_outcome(
             | {"action": row.action, "version": row.version, "reason": row.reason}
             for row in outcome.rows
         ]
-        more = {"notes": outcome.notes, "dry_run": dry_run, **(more_json or {})}
+        more = {"notes": outcome.notes, "dry_run": terminal.dry_run, **(more_json or {})}
         terminal.show_json({"changes": changes, **more})
     else:
         terminal.show_lines([*_outcome_lines(terminal, outcome), *filter(None, [last_line])])
     for note in outcome.notes:
         terminal.note(note)
-    if dry_run:
+    if terminal.dry_run:
         terminal.note("This was a dry run. Nothing was changed.")
 
 

@@ -18,17 +18,19 @@ def show_submitted(
     short: bool,
     more_json: Mapping[str, object] | None = None,
 ) -> None:
-    terminal, dry_run, report = invocation.terminal, invocation.dry_run, result.report
+    terminal, report = invocation.terminal, result.report
     if not report.changes:
         nothing = f"Nothing to submit: HEAD has no commits that {result.trunk} lacks."
         report = replace(report, notes=(nothing, *report.notes))
     plan = list(dict.fromkeys(invocation.context.plan))
     if as_json:
         dropped = [asdict(summary) for summary in result.dropped]
-        more = {"trunk": result.trunk, "dropped": dropped, "plan": plan if dry_run else None}
-        show_report(
-            terminal, report, as_json=True, dry_run=dry_run, more_json={**more, **(more_json or {})}
-        )
+        more = {
+            "trunk": result.trunk,
+            "dropped": dropped,
+            "plan": plan if terminal.dry_run else None,
+        }
+        show_report(terminal, report, as_json=True, more_json={**more, **(more_json or {})})
         return
     if short:
         for entry in report.changes:
@@ -37,4 +39,4 @@ def show_submitted(
     else:
         show_changes(terminal, report)
         show_plan(terminal, plan)
-    show_notes(terminal, report, dry_run)
+    show_notes(terminal, report)

@@ -5,8 +5,9 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import takewhile
 
-from stacktool.changes.change import Branches, Change
+from stacktool.changes.change import Change
 from stacktool.changes.divergence import Divergence, PushedOn
+from stacktool.changes.remote_change import Branches
 from stacktool.changes.stack import Stack
 from stacktool.changes.summary import Summary
 from stacktool.edit.pull.credit import contributors, with_credit
@@ -30,15 +31,15 @@ class Incoming:
         self,
         clone: Clone,
         merger: Merger,
-        snapshot: Stack,
+        stack: Stack,
         change: Change,
         found: Sequence[Divergence],
     ) -> None:
         assert change.branches is not None
         self._clone = clone
         self._merger = merger
-        self._ancestry = snapshot.ancestry
-        self._trunk = snapshot.stack.trunk.tip
+        self._ancestry = stack.ancestry
+        self._trunk = stack.local.trunk.tip
         self._change = change
         self._branches: Branches = change.branches
         self._updates: list[VersionUpdate] = []

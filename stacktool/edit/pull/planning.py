@@ -18,18 +18,16 @@ from stacktool.model.words import listed
 from stacktool.rewrite.picks import Pick, Rewrite, without_landed
 
 
-def plan_pull(
-    context: Context, snapshot: Stack, chosen: Sequence[Change], merger: Merger
-) -> Rewrite:
-    clone, stack, repo = context.clone, snapshot.stack, context.remote.repo
-    fork = stack.fork_point.oid if stack.fork_point else stack.head.oid
+def plan_pull(context: Context, stack: Stack, chosen: Sequence[Change], merger: Merger) -> Rewrite:
+    clone, local, repo = context.clone, stack.local, context.remote.repo
+    fork = local.fork_point.oid if local.fork_point else local.head.oid
     picks, incomings, waiting = [], [], []
-    for change in snapshot.changes:
+    for change in stack.changes:
         is_open = change.pull is not None and change.pull.is_open
-        found = list(find_divergences(clone, snapshot, change)) if is_open else []
+        found = list(find_divergences(clone, stack, change)) if is_open else []
         pick = Pick(change.commit.oid, change.parent_tree, Summary.of(change, repo))
         if found and change in chosen:
-            incomings.append(Incoming(clone, merger, snapshot, change, found))
+            incomings.append(Incoming(clone, merger, stack, change, found))
             pick = incomings[-1].pick(pick.summary)
         elif found:
             waiting.append(change.name)
@@ -44,27 +42,25 @@ def plan_pull(
     if base != fork:
         onto = objects.read_commit(clone, base)
         states = land_states_of_commits(
-            context, stack.trunk, snapshot.changes, fork, onto=base, branch=stack.head
+            context, local.trunk, stack.changes, fork, onto=base, branch=local.head
         )
         picks = [
             pick if pick.updates else without_landed(pick, change, state)
-            for pick, change, state in zip(picks, snapshot.changes, states, strict=True)
+            for pick, change, state in zip(picks, stack.changes, states, strict=True)
         ]
-        notes.append(f"The stack moves up to {onto.short} of {stack.trunk.name}, as its PRs have.")
+        notes.append(f"The stack moves up to {onto.short} of {local.trunk.name}, as its PRs have.")
     for orig in filter(None, (incoming.newer_orig for incoming in incomings)):
-        their_stack = identify_offline(context, stack_under(context, orig.oid, stack.trunk))
-        picks = _with_additions(
-            context, snapshot, _in_order(snapshot, picks, their_stack), their_stack
-        )
-    return Rewrite("pull", stack.head, stack.trunk, base, tuple(picks), tuple(notes))
+        their_stack = identify_offline(context, stack_under(context, orig.oid, local.trunk))
+        picks = _with_additions(context, stack, _in_order(stack, picks, their_stack), their_stack)
+    return Rewrite("pull", local.head, local.trunk, base, tuple(picks), tuple(notes))
 
 
-def _in_order(snapshot: Stack, picks: list[Pick], theirs: Sequence[Change]) -> list[Pick]:
+def _in_order(stack: Stack, picks: list[Pick], theirs: Sequence[Change]) -> list[Pick]:
     """Take their order, unless the author has reordered these commits too."""
     by_number = {pick.summary.pr: pick for pick in picks if pick.summary.pr}
     their_order = [change.number for change in theirs if change.number in by_number]
     ours = [number for number in by_number if number in their_order]
-    recorded = [number for number in snapshot.recorded if number in ours]
+    recorded = [number for number in stack.recorded if number in ours]
     if recorded != [number for number in ours if number in recorded]:
         return picks
     queue = iter(their_order)
@@ -72,16 +68,16 @@ def _in_order(snapshot: Stack, picks: list[Pick], theirs: Sequence[Change]) -> l
 
 
 def _with_additions(
-    context: Context, snapshot: Stack, picks: list[Pick], theirs: Sequence[Change]
+    context: Context, stack: Stack, picks: list[Pick], theirs: Sequence[Change]
 ) -> list[Pick]:
     """PRs that a colleague put beneath ours. One that the author has dropped stays out."""
     picks, place = list(picks), len(picks)
     for change in reversed(theirs):
         numbers = [pick.summary.pr for pick in picks]
-        pull = snapshot.evidence.pulls.get(change.number or 0)
+        pull = stack.evidence.pulls.get(change.number or 0)
         if change.number and change.number in numbers:
             place = numbers.index(change.number)
-        elif pull and pull.is_open and pull.number not in snapshot.recorded:
+        elif pull and pull.is_open and pull.number not in stack.recorded:
             summary = Summary.of(replace(change, pull=pull), context.remote.repo)
             picks.insert(place, Pick(change.commit.oid, change.parent_tree, summary, "added"))
     return picks

@@ -1,6 +1,6 @@
 """Starting a pull, and continuing it after a conflict."""
 
-from stacktool.changes.stack import LoadOptions, look
+from stacktool.changes.stack import LoadOptions, load_stack
 from stacktool.changes.summary import Report
 from stacktool.changes.targets import pick_changes
 from stacktool.context import Context
@@ -15,14 +15,14 @@ def pull(context: Context, target: str | None, base: str | None) -> Report:
     with editing(context, "pull") as (_, paused):
         if paused:
             return _report(continue_rewrite(context, paused))
-        snapshot = look(context, Journal(context), LoadOptions(base, fresh_trunk=True))
-        chosen = pick_changes(context, snapshot.changes, [] if target is None else [target])
+        stack = load_stack(context, Journal(context), LoadOptions(base, fresh_trunk=True))
+        chosen = pick_changes(context, stack.changes, [] if target is None else [target])
         context.progress.working("Merging")
-        with Merger(context.clone, snapshot.stack.trunk.tip) as merger:
-            rewrite = plan_pull(context, snapshot, chosen, merger)
+        with Merger(context.clone, stack.local.trunk.tip) as merger:
+            rewrite = plan_pull(context, stack, chosen, merger)
             if not context.dry_run:
                 # These keep the fetched commits from the garbage collector.
-                tips = {context.tracking_ref(name): oid for name, oid in snapshot.tips.items()}
+                tips = {context.tracking_ref(name): oid for name, oid in stack.tips.items()}
                 context.clone.remember_refs(tips)
             return _report(run_rewrite(context, merger, rewrite))
 

@@ -9,7 +9,7 @@ from stacktool.git.writer import CommitWriter
 from stacktool.land.comments import waiver_comments
 from stacktool.land.message import CommitDraft
 from stacktool.land.options import LandOptions
-from stacktool.model.commits.landing_note import Preparation
+from stacktool.model.commits.landing_note import MergePreparation
 from stacktool.model.pulls.layout import POISON
 from stacktool.model.pulls.pull import Merge
 from stacktool.plan import steps
@@ -24,7 +24,7 @@ def prepare(
     assert change.branches and change.orig and pull.replayed
     slot, base, head, orig = change.branches.slot, change.branches.base, change.head, change.orig
     lander = options.asker or stack.repository.viewer
-    footer = f"\n\n{POISON}\n\n{Preparation(lander, change.parent)}\n"
+    footer = f"\n\n{POISON}\n\n{MergePreparation(lander, change.parent)}\n"
     writer = CommitWriter(context.clone)
     bases, heads = list[RefUpdate](), list[RefUpdate]()
     if catches_up:
@@ -36,8 +36,8 @@ def prepare(
         # Its trailers stay, so that the author's next submit is not taken for a stale one.
         new_orig = writer.write(replace(orig, tree=after, parents=(trunk.tip,))).oid
         heads = [RefUpdate(slot.head, head.oid, new_head), RefUpdate(slot.orig, orig.oid, new_orig)]
-        if change.next_tip:
-            heads.append(RefUpdate(slot.next, change.next_tip, new_head))
+        if change.branches and change.branches.next:
+            heads.append(RefUpdate(slot.next, change.branches.next.oid, new_head))
     elif base:
         # A mark on the base alone moves no head, and so starts no check.
         marked = writer.create(base.tree, (base.oid,), f"Get ready to land{footer}")

@@ -41,7 +41,7 @@ class Label(StrEnum):
     ORIGINAL_DIFF = "Original Phabricator Diff"
     SOURCE_ID = "ghstack-source-id"
     COMMENT_ID = "ghstack-comment-id"
-    STAMP = "Stacktool-Change"
+    CHANGE_TRAILER = "Stacktool-Change"
 
 
 _ALIASES = {
@@ -60,7 +60,7 @@ _BY_NAME = {name.lower(): label for label in Label for name in [label, *_ALIASES
 _BLOCKS = {Label.SUMMARY, Label.TEST_PLAN, Label.REVERT_PLAN, Label.CONFLICTS}
 # Exports put these on the line of `Summary:` itself.
 _AFTER_SUMMARY = {Label.PULL_REQUEST, Label.X_LINK, Label.ORIGINAL_CHANGESET, Label.ORIGINAL_DIFF}
-_CLOSING = {Label.SOURCE_ID, Label.STAMP, Label.SHIPIT_ID, Label.PULLED_BY}
+_CLOSING = {Label.SOURCE_ID, Label.CHANGE_TRAILER, Label.SHIPIT_ID, Label.PULLED_BY}
 
 _LABELLED = re.compile(r"( {0,3})([A-Za-z][A-Za-z \t-]{0,40}):[ \t]*")
 _DEPENDS_ON = re.compile(r"depends on[ \t]+(?=\[?d[0-9]|https?://)", re.IGNORECASE)

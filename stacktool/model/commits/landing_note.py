@@ -34,7 +34,7 @@ class LandingNote(NamedTuple):
         return f"Stacktool-Landed: v1 {fields}"
 
 
-class Preparation(NamedTuple):
+class MergePreparation(NamedTuple):
     """The `Stacktool-Landing` trailer of the commits that ready a PR for GitHub to merge."""
 
     by: str

@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from stacktool.model.pulls.pull import Repository
-from stacktool.model.pulls.timeline import Post as Post
+from stacktool.model.pulls.timeline import Post
 
 
 class Conversation(NamedTuple):

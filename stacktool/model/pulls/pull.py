@@ -8,8 +8,7 @@ from functools import cached_property
 
 from stacktool.model.pulls.body import Body
 from stacktool.model.pulls.layout import Slot
-from stacktool.model.pulls.timeline import PullTimeline
-from stacktool.model.pulls.timeline import Review as Review
+from stacktool.model.pulls.timeline import PullTimeline, Review
 from stacktool.model.remote import RepoId
 
 _NOT_READ = PullTimeline()

@@ -7,7 +7,7 @@ from stacktool.model.pulls.pull import PullEdit, PullRequest
 from stacktool.model.revisions.field import RevisionField, without_revision
 
 
-class RevisionIntent(NamedTuple):
+class RevisionBodyEdit(NamedTuple):
     """An edit that adds a revision to a PR's body, or removes it."""
 
     field: RevisionField

@@ -21,7 +21,7 @@ _DEPENDS_ON = re.compile(r"\bdepends on:?\s+((?:D[0-9]+\b[,\s]*)+)", re.IGNORECA
 _LIST_EDIT = re.compile(r"(reviewers|parents)\.(add|remove|set)")
 
 
-class RevisionEdit:
+class RevisionEditor:
     """One edit of a revision, made on a copy that `apply` stores once every rule is met."""
 
     def __init__(

@@ -26,7 +26,7 @@ def skippable(stack: Stack, wanted: Sequence[Change], rebased: list[str]) -> lis
     lowers, skippable = lower_changes(stack.changes), []
     for change in reversed(wanted):
         lower = lowers[change.commit.oid]
-        base = Layout.DIRECT.base_of(None, lower.slot if lower else None, stack.stack.trunk.name)
+        base = Layout.DIRECT.base_of(None, lower.slot if lower else None, stack.local.trunk.name)
         if change.commit.oid not in rebased or not change.pull or change.pull.base != base:
             break
         skippable.append(change.commit.oid)
@@ -50,7 +50,7 @@ def check_bases(
 
 def _check_trunk(stack: Stack, change: Change) -> None:
     """ghstack records the trunk nowhere but in the base of the bottom PR."""
-    pull, trunk = change.pull, stack.stack.trunk.name
+    pull, trunk = change.pull, stack.local.trunk.name
     if pull and pull.base != trunk and not Slot.of_branch(pull.base):
         raise RefusedError(
             f"#{pull.number} targets {pull.base}, but this submit is for {trunk}.",
@@ -61,8 +61,8 @@ def _check_trunk(stack: Stack, change: Change) -> None:
 
 def _check_is_not_behind(context: Context, stack: Stack, change: Change) -> None:
     """A head only moves forward, so a trunk commit that it has merged stays its merge base."""
-    branches, trunk = change.branches, stack.stack.trunk
-    fork_point = stack.stack.commits[0].parents[0]
+    branches, trunk = change.branches, stack.local.trunk
+    fork_point = stack.local.commits[0].parents[0]
     if branches is None or branches.head is None or fork_point == trunk.tip:
         return
     ancestry = stack.ancestry

@@ -91,7 +91,7 @@ class DirectHeads:
 
     def _direct_base(self, change: Change) -> DirectBase | None:
         """The branch that the PR should target. None above a change that has landed."""
-        stack, lower = self._selection.stack.stack, self._lowers[change.commit.oid]
+        stack, lower = self._selection.stack.local, self._lowers[change.commit.oid]
         slot: Slot | None = None
         if lower is None:
             oid, tree = stack.commits[0].parents[0], change.parent_tree

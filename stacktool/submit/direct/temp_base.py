@@ -41,7 +41,7 @@ def protect_other_pulls(
             loader.ask(branches=[pull.slot.base])
             planned += _move_to_temp_base(pull, loader.tips[pull.slot.base], start)
         else:
-            planned.append(steps.Retarget(pull, selection.stack.stack.trunk.name))
+            planned.append(steps.Retarget(pull, selection.stack.local.trunk.name))
     return planned
 
 
@@ -53,7 +53,7 @@ def plan_conversion_to_classic(context: Context, selection: Selection) -> list[S
         if not (pull and branches and change.layout is Layout.DIRECT):
             continue
         if not pull.is_stacked:
-            start = branches.merge_base or selection.stack.stack.fork_point
+            start = branches.merge_base or selection.stack.local.fork_point
             assert start
             planned += _move_to_temp_base(
                 pull, branches.base.oid if branches.base else None, start.oid

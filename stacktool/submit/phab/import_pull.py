@@ -6,7 +6,7 @@ from stacktool.changes import policy
 from stacktool.changes.load import load_remote_changes
 from stacktool.changes.phabricator_server import find_phabricator
 from stacktool.changes.revisions import revisions_of
-from stacktool.changes.stack import LoadOptions, look
+from stacktool.changes.stack import LoadOptions, load_stack
 from stacktool.changes.summary import Report, ReportRow, Summary
 from stacktool.changes.targets import Target, parse_target
 from stacktool.changes.trunk import find_trunk, intended_trunk, remote_trunk
@@ -85,7 +85,7 @@ class _Importer:
                 target = Target(target.words, link.number, link.repo)
         number = (
             target.number
-            or target.find_in(look(context, Journal(context), LoadOptions()).changes).number
+            or target.find_in(load_stack(context, Journal(context), LoadOptions()).changes).number
         )
         if number is None:
             raise UsageError(f"{target.words} has no pull request.", "Name a PR by its number.")

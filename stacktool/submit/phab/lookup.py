@@ -10,7 +10,7 @@ from stacktool.changes.revisions import announced_revision, latest_announcement
 from stacktool.context import Context
 from stacktool.model.pulls.pull import PullRequest
 from stacktool.phabricator.values import SUMMARY, Revision, RevisionDiff
-from stacktool.submit.phab.record import RevisionRecord, latest_record
+from stacktool.submit.phab.record import ExportRecord, latest_record
 
 if TYPE_CHECKING:
     from stacktool.phabricator.client import Phabricator
@@ -26,7 +26,7 @@ class FoundRevision:
 
     revision: Revision
     diffs: Sequence[RevisionDiff]  # the current one first
-    record: RevisionRecord | None = None
+    record: ExportRecord | None = None
     recorded_on: RevisionDiff | None = None
 
     def belongs_to(self, pull: PullRequest | None) -> bool:

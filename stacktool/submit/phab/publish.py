@@ -37,7 +37,7 @@ def check_access(context: Context, trunk: Trunk, config: Config) -> None:
 
 def publish(applier: Applier, selection: Selection, config: Config) -> PublishedRevisions:
     context, stack, changes = applier.context, selection.stack, selection.stack.changes
-    phabricator = find_phabricator(context, stack.stack.trunk, config)
+    phabricator = find_phabricator(context, stack.local.trunk, config)
     context.progress.working("Reading revisions")
     found = _load(phabricator, changes)
     published = PublishedRevisions()

@@ -28,7 +28,7 @@ class SentFields:
 
 
 @dataclass(frozen=True)
-class RevisionRecord:
+class ExportRecord:
     """The PR that a revision follows, and what was last sent. Field names are stored as JSON."""
 
     pull_id: str  # GitHub's node id, which outlives a rename of the repository
@@ -57,7 +57,7 @@ class RevisionRecord:
 
 def latest_record(
     revision: Revision, diffs: Sequence[RevisionDiff]
-) -> tuple[RevisionDiff, RevisionRecord] | None:
+) -> tuple[RevisionDiff, ExportRecord] | None:
     """A diff that another tool uploaded has none."""
     for diff in diffs:
         data = diff.properties.get(PROPERTY)
@@ -71,7 +71,7 @@ def latest_record(
             names = (str(data[name]) for name in ("pull_id", "pull_url", "fingerprint"))
             pull_id, pull_url, fingerprint = names
             sending = SentFields.parse(data["sending"]) if data["sending"] else None
-            return diff, RevisionRecord(
+            return diff, ExportRecord(
                 pull_id, pull_url, fingerprint, SentFields.parse(data["sent"]), sending
             )
         except (KeyError, TypeError):

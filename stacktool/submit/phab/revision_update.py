@@ -14,7 +14,7 @@ from stacktool.model.words import listed
 from stacktool.phabricator.values import TEST_PLAN, TEXT_NAMES, RevisionEdit, Texts
 from stacktool.plan.apply import Applier, Step
 from stacktool.submit.phab.lookup import FoundRevision
-from stacktool.submit.phab.record import PROPERTY, RevisionRecord, SentFields
+from stacktool.submit.phab.record import PROPERTY, ExportRecord, SentFields
 from stacktool.submit.phab.revision_text import NO_TEST_PLAN
 
 if TYPE_CHECKING:
@@ -209,13 +209,13 @@ class WriteRevision(Step):
     def apply(self, applier: Applier, repository: Repository) -> None:
         plan, pull = self.plan, self.plan.wanted.pull
         assert pull
-        record = RevisionRecord(pull.node_id, pull.url, plan.wanted.fingerprint, plan.after)
+        record = ExportRecord(pull.node_id, pull.url, plan.wanted.fingerprint, plan.after)
         if plan.found and plan.found.recorded_on and not plan.uploads:
             self._edit(applier.context, plan.found, plan.found.recorded_on.id, record)
         else:
             self._upload(applier.context, record)
 
-    def _upload(self, context: Context, record: RevisionRecord) -> None:
+    def _upload(self, context: Context, record: ExportRecord) -> None:
         phabricator, wanted, found = self.phabricator, self.plan.wanted, self.plan.found
         context.progress.working(f"Sending {wanted.name} to Phabricator")
         patch = patches.text_patch(context.clone, wanted.trees)
@@ -230,7 +230,7 @@ class WriteRevision(Step):
         self.written = phabricator.edit_revision(revision, edit, wanted.name)
 
     def _edit(
-        self, context: Context, found: FoundRevision, diff_id: int, record: RevisionRecord
+        self, context: Context, found: FoundRevision, diff_id: int, record: ExportRecord
     ) -> None:
         phabricator, plan, revision = self.phabricator, self.plan, found.revision
         if plan.edit.transactions:

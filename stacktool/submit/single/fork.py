@@ -8,10 +8,9 @@ from stacktool.context import Context
 from stacktool.errors import ConfigError, RefusedError
 from stacktool.git.remotes import Remote, with_remote_for
 from stacktool.github import forks
-from stacktool.github.branch_pulls import BranchPull
 from stacktool.github.reads import PullLoader
 from stacktool.model.pulls.layout import branch_user
-from stacktool.model.pulls.pull import Repository
+from stacktool.model.pulls.pull import PullRequest, Repository
 from stacktool.model.remote import RepoId
 from stacktool.plan.apply import Applier, Step
 
@@ -76,18 +75,20 @@ def find_upstream(here: RepoAccess) -> RepoAccess:
 
 
 def find_head_repo(
-    here: RepoAccess, upstream: RepoAccess, pull: BranchPull | None
+    here: RepoAccess, upstream: RepoAccess, pull: PullRequest | None
 ) -> RepoAccess | None:
     """Where the branch goes. None if that is a fork which has yet to be made."""
     context, repository = here.context, upstream.loader.repository
-    if pull and pull.home is None:
+    if pull and pull.head_repository is None:
         raise RefusedError(
             f"#{pull.number} comes from a fork that is gone, or that your token cannot see.",
             f"Close it with `stacktool close {pull.number}` to open another.",
         )
-    if pull and pull.home:
-        known = (access for access in (here, upstream) if access.repo.key == pull.home.key)
-        return next(known, None) or RepoAccess.of(context, pull.home)
+    if pull and pull.head_repository:
+        known = (
+            access for access in (here, upstream) if access.repo.key == pull.head_repository.key
+        )
+        return next(known, None) or RepoAccess.of(context, pull.head_repository)
     if here.loader.repository.viewer_can_push:
         return here
     if repository.viewer_can_push:

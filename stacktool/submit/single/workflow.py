@@ -15,8 +15,6 @@ from stacktool.context import Context
 from stacktool.errors import UnsettledError
 from stacktool.git import diffs, history, hooks, objects
 from stacktool.git.transport import RefUpdate
-from stacktool.github.branch_pulls import BranchPull
-from stacktool.github.reads import PullKey
 from stacktool.model.commits.commit import Commit
 from stacktool.model.pulls.pull import NewPull, PullRequest
 from stacktool.model.pulls.text_merge import WantedText
@@ -104,8 +102,7 @@ class _SingleSubmit:
         named = branch_name(context, options.base)
         here.loader.ask(branches=[self._branch, *filter(None, [named])], heads=[self._branch])
         upstream = find_upstream(here)
-        found = self._find_pull(upstream, named)
-        last = self._read_pull(upstream, found)
+        last = self._find_pull(upstream, named)
         pull = (
             last if last and (last.is_open or (options.reopen and not last.merge_commit)) else None
         )
@@ -124,7 +121,7 @@ class _SingleSubmit:
             refusals.check_has_no_pull_by_another_name(upstream, head, trunk, commits)
             if last:
                 refusals.check_is_not_closed(upstream, last, head, trunk, commits)
-        head_repo = find_head_repo(here, upstream, found if pull else None)
+        head_repo = find_head_repo(here, upstream, pull)
         state = _BranchState(upstream, None, trunk, commits, pull, None)
         return self._with_head_repo(state, head_repo) if head_repo else state
 
@@ -149,7 +146,7 @@ class _SingleSubmit:
             check_update_arrived(pull, name, state, hint)
         self._pushed = None
 
-    def _find_pull(self, upstream: RepoAccess, base: str | None) -> BranchPull | None:
+    def _find_pull(self, upstream: RepoAccess, base: str | None) -> PullRequest | None:
         """A branch can have a PR for each of several bases."""
         loader = upstream.loader
         loader.ask(branches=[base] if base else [], heads=[self._branch])
@@ -159,12 +156,6 @@ class _SingleSubmit:
         self._fetch(upstream, trunk.tip, trunk.name)
         pulls = own_pulls(self._context, loader, self._head, trunk)
         return min(pulls, key=lambda p: (not p.is_open, p.base != trunk.name), default=None)
-
-    def _read_pull(self, upstream: RepoAccess, found: BranchPull | None) -> PullRequest | None:
-        if found is None:
-            return None
-        upstream.loader.ask([PullKey(found.number)])
-        return upstream.loader.pulls[found.number]
 
     def _with_head_repo(self, state: _BranchState, head_repo: RepoAccess) -> _BranchState:
         head_repo.loader.ask(branches=[self._branch])

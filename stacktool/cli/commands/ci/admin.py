@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     help="Such as 2027-01-31 (to the end of that day) or 2027-01-31T09:00; in UTC.",
 )
 @options.trunk
-@options.dry_run_in_context
+@options.dry_run
 @options.as_json
 @options.pass_invocation
 def disable(
@@ -48,7 +48,7 @@ def disable(
 @click.command()
 @click.argument("lane")
 @options.trunk
-@options.dry_run_in_context
+@options.dry_run
 @options.as_json
 @options.pass_invocation
 def enable(invocation: Invocation, lane: str, base: str | None, as_json: bool) -> None:
@@ -64,7 +64,7 @@ def enable(invocation: Invocation, lane: str, base: str | None, as_json: bool) -
 @click.command()
 @click.argument("target")
 @click.argument("commit")
-@options.dry_run_in_context
+@options.dry_run
 @options.as_json
 @options.pass_invocation
 def approve(invocation: Invocation, target: str, commit: str, as_json: bool) -> None:
@@ -88,8 +88,8 @@ def _show(
 ) -> None:
     from stacktool.cli.views.ci import show_decision
 
-    terminal, dry_run = invocation.terminal, invocation.dry_run
-    show_decision(terminal, message, facts, changed, as_json=as_json, dry_run=dry_run)
+    terminal = invocation.terminal
+    show_decision(terminal, message, facts, changed, as_json=as_json)
 
 
 def _trunk_plan(invocation: Invocation, base: str | None) -> "TestPlan":

@@ -68,7 +68,7 @@ def _start_options(command: Callback) -> Callback:
 @click.option("--report", "reports", is_flag=True, help="Put the results on GitHub.")
 @click.option("--fresh", is_flag=True, help="Run even what has passed before.")
 @local_option
-@options.dry_run_in_context
+@options.dry_run
 @options.as_json
 @options.pass_invocation
 def run(
@@ -105,7 +105,7 @@ def run(
         report = run.run_unreported(context, test_plan, settings, fresh=fresh)
     else:
         report = run.run_head(context, selection["lanes"], settings)
-    show_lanes(invocation.terminal, report, as_json=as_json, dry_run=context.dry_run)
+    show_lanes(invocation.terminal, report, as_json=as_json)
     if report.has_failure and not context.dry_run:
         click.get_current_context().exit(1)
 
@@ -114,7 +114,7 @@ def run(
 @target_options
 @click.option("--all", "everything", is_flag=True, help="Every open PR of the repository.")
 @_start_options
-@options.dry_run_in_context
+@options.dry_run
 @options.as_json
 @options.pass_invocation
 def trigger(invocation: Invocation, /, everything: bool, as_json: bool, **given: Any) -> None:
@@ -141,7 +141,7 @@ def trigger(invocation: Invocation, /, everything: bool, as_json: bool, **given:
 @target_options
 @click.option("--failed", is_flag=True, help="Only the jobs that failed.")
 @_start_options
-@options.dry_run_in_context
+@options.dry_run
 @options.as_json
 @options.pass_invocation
 def rerun(invocation: Invocation, /, failed: bool, as_json: bool, **given: Any) -> None:
@@ -178,6 +178,6 @@ def _show_and_exit(
 ) -> None:
     from stacktool.cli.views.ci import show_lanes
 
-    show_lanes(invocation.terminal, report, as_json=as_json, dry_run=invocation.dry_run)
+    show_lanes(invocation.terminal, report, as_json=as_json)
     if trigger_options.wait_minutes is not None and not invocation.dry_run:
         exit_with_result(report)

@@ -3,7 +3,7 @@
 from functools import partial
 
 from stacktool.sandbox.differential import statuses
-from stacktool.sandbox.differential.editing import RevisionEdit
+from stacktool.sandbox.differential.editing import RevisionEditor
 from stacktool.sandbox.differential.errors import ConduitError
 from stacktool.sandbox.differential.records import RevisionComment, RevisionRecord, phid
 from stacktool.sandbox.web.conduit.calls import PAGING, SEARCH, ConduitCall, Json, Methods
@@ -39,7 +39,7 @@ def edit(call: ConduitCall) -> Json:
     if not all(isinstance(each, dict) and {"type", "value"} <= each.keys() for each in given):
         raise ConduitError('Each item of "transactions" must have a "type" and a "value".')
     reviewers = named_objects(call.hub.state).values()
-    editing = RevisionEdit(
+    editing = RevisionEditor(
         call.store, call.user_phid, call.params.get("objectIdentifier"), reviewers
     )
     effective = editing.apply([(str(each["type"]), each["value"]) for each in given])
