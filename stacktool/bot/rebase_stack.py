@@ -28,8 +28,8 @@ from stacktool.model.pulls.pull import PullRequest
 from stacktool.model.pulls.timeline import is_same_user
 from stacktool.model.words import listed
 from stacktool.plan.retry import until_settled
-from stacktool.rewrite.engine import Replay
 from stacktool.rewrite.picks import Pick, Rewrite, without_landed
+from stacktool.rewrite.replay import Replay
 from stacktool.state.journal import Journal
 from stacktool.submit import refusals
 from stacktool.submit.options import SubmitOptions

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
-from stacktool.changes.land_state import LandState
 from stacktool.changes.remote_change import Branches, RemoteChange
 from stacktool.git.diffs import TreePair
 from stacktool.model.commits.commit import Commit
@@ -11,6 +11,9 @@ from stacktool.model.commits.message import Message
 from stacktool.model.commits.tracking import ChangeTrailer, LostTrailers, TrackingTrailers
 from stacktool.model.pulls.layout import Layout, Slot
 from stacktool.model.pulls.pull import PullRequest
+
+if TYPE_CHECKING:
+    from stacktool.changes.land_state import LandState
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,7 @@ class Change:
     copied_from: int | None = None
     lost_trailers: LostTrailers | None = None  # `tracking` is these, unless they are in doubt
     remote: RemoteChange | None = None
-    land_state: LandState | None = None
+    land_state: "LandState | None" = None
     announced: str | None = None  # the revision that an importer's comment names
     reworded: Message | None = None  # the words that it is about to get
 

@@ -6,7 +6,6 @@ from functools import cached_property
 
 from stacktool.changes.change import Change
 from stacktool.changes.identity import TrackedPulls, identify
-from stacktool.changes.landed import is_reopened, land_states_of_commits, land_states_of_pulls
 from stacktool.changes.load import ChangeLoader, fetch_commits
 from stacktool.changes.local_stack import LocalStack, StackReader, Trunk
 from stacktool.changes.ordinary import own_pulls
@@ -123,7 +122,8 @@ class _StackLoader:
         ]
         # A stack that is all in review as it stands has nothing to push, whatever has landed.
         is_due = self._options.fresh_trunk and not self._options.is_for_gate
-        if stack.fork_point and (is_due or not all(map(_is_as_submitted, changes))):
+        is_due |= not all(map(_is_as_submitted, changes))
+        if is_due and _may_have_landed(stack, changes):
             changes = _with_land_states(self._context, loader, stack, changes)
         names = {
             repo.key for repo in self._repos(tracking_groups) if loader.is_this_repository(repo)
@@ -250,6 +250,8 @@ class _StackLoader:
 def _with_land_states(
     context: Context, loader: PullLoader, stack: LocalStack, changes: Sequence[Change]
 ) -> list[Change]:
+    from stacktool.changes.landed import is_reopened, land_states_of_commits, land_states_of_pulls
+
     assert stack.fork_point
     fork, repository = stack.fork_point.oid, loader.repository
     states = land_states_of_commits(context, stack.trunk, changes, fork, branch=stack.head)
@@ -269,6 +271,11 @@ def _with_land_states(
             state = None
         marked.append(replace(change, land_state=state))
     return marked
+
+
+def _may_have_landed(stack: LocalStack, changes: Sequence[Change]) -> bool:
+    has_closed = any(change.pull and not change.pull.is_open for change in changes)
+    return stack.fork_point is not None and (has_closed or stack.fork_point.oid != stack.trunk.tip)
 
 
 def _is_as_submitted(change: Change) -> bool:

@@ -1,6 +1,6 @@
 """Finding a repository, and reading its settings and refs."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -164,3 +164,8 @@ def head_moved(head: Head) -> ConflictError:
 
 def as_lines(items: Iterable[str]) -> bytes:
     return encode("".join(f"{item}\n" for item in items))
+
+
+def pathspec(paths: Collection[str]) -> list[str]:
+    """Empty where there are so many that git is quicker without them."""
+    return sorted(paths) if len(paths) <= 500 else []

@@ -12,7 +12,6 @@ from typing import TypeVar
 from stacktool.errors import OldGitError
 from stacktool.git import objects, trees
 from stacktool.git.clone import Clone, as_lines
-from stacktool.git.merging import Merged, Merger
 from stacktool.git.runner import decode, encode
 from stacktool.model.reverts.pieces import File
 
@@ -42,6 +41,10 @@ def same_diffs(
             same.add(key)
         elif any(path not in now or now[path][0] != was[path][0] for path in was):
             undecided[key] = old, new
+    if not undecided:
+        return same
+    from stacktool.git.merging import Merged, Merger
+
     # Only a merge of whole trees follows a file that was renamed beneath the change.
     with Merger(clone, trunk) as merger, suppress(OldGitError):
         for key, (old, new) in undecided.items():

@@ -3,8 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 
 from stacktool.errors import UsageError
-from stacktool.git.clone import Clone, as_lines
-from stacktool.git.hunks import pathspec
+from stacktool.git.clone import Clone, as_lines, pathspec
 from stacktool.git.runner import decode
 from stacktool.model.commits.commit import Ancestry
 from stacktool.model.text import readable

@@ -4,7 +4,7 @@ import codecs
 import re
 from collections.abc import Collection, Sequence
 
-from stacktool.git.clone import Clone, as_lines
+from stacktool.git.clone import Clone, as_lines, pathspec
 from stacktool.git.runner import decode, encode
 from stacktool.model.reverts.extent import Hunk, Patch
 
@@ -12,7 +12,6 @@ _OPTIONS = ["-r", "--unified=0", "--no-renames", "--ignore-submodules=none"]
 _FILE = re.compile(r"^diff --git (.*)$", re.MULTILINE)
 _HUNK = re.compile(r"^@@ -([0-9]{1,12})\S*+ \+([0-9]{1,12}+).*\n", re.MULTILINE)
 _TREES = re.compile(r"^[0-9a-f]{40,64} [0-9a-f]{40,64}$", re.MULTILINE)
-_MOST_PATHS_NAMED = 500
 _COMMIT = re.compile(r"^([0-9a-f]{40,64})$", re.MULTILINE)
 
 
@@ -35,11 +34,6 @@ def patches_of_trees(
         "diff-tree", "--stdin", *_OPTIONS, "--", *pathspec(paths), stdin=stdin
     )
     return [parse_patch(text) for text in _TREES.split(decode(output.stdout))[1:]]
-
-
-def pathspec(paths: Collection[str]) -> list[str]:
-    """None where there are so many that git is quicker without them."""
-    return sorted(paths) if len(paths) <= _MOST_PATHS_NAMED else []
 
 
 def patch_of_trees(clone: Clone, old: str, new: str) -> Patch:

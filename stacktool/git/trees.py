@@ -4,13 +4,12 @@ import tempfile
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
-from stacktool.git.clone import Clone, as_lines
+from stacktool.git.clone import Clone, as_lines, pathspec
 from stacktool.git.runner import decode, encode
 from stacktool.model.reverts.pieces import File, FileChange
 
 FIND_RENAMES = ["--find-renames=50%", "-l30000"]
 
-_MOST_PATHS_NAMED = 500
 _RAW = ["-r", "-z", "--raw", "--no-abbrev", "--ignore-submodules=none"]
 _OWN_INDEX = [
     word
@@ -39,7 +38,7 @@ def later_changes(
     clone: Clone, since: str, tip: str, paths: Collection[str]
 ) -> list[tuple[str, FileChange]]:
     """Each commit's change to each of these files, newest first. Merges are left out."""
-    named = ["--", *paths] if len(paths) <= _MOST_PATHS_NAMED else ["--"]
+    named = ["--", *pathspec(paths)]
     walk = ["--no-merges", "--topo-order", "--full-history", tip, f"^{since}"]
     commits = clone.runner.run("rev-list", *walk, *named).stdout
     listing = clone.runner.run("diff-tree", "--stdin", *_RAW, "--no-renames", *named, stdin=commits)
@@ -49,7 +48,7 @@ def later_changes(
 def files_in(clone: Clone, tree: str, paths: Collection[str]) -> dict[str, File]:
     if not paths:
         return {}
-    named = paths if len(paths) <= _MOST_PATHS_NAMED else ()
+    named = pathspec(paths)
     listing = clone.runner.run("ls-tree", "-r", "-z", "--full-tree", tree, "--", *named).stdout
     entries = (entry.partition("\t") for entry in decode(listing).split("\0") if entry)
     return {path: File(*about.split()[::2]) for about, _, path in entries if path in paths}

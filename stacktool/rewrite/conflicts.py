@@ -12,9 +12,9 @@ from stacktool.errors import ConflictError
 from stacktool.git import checkout, conflict_markers, index, trees, worktrees
 from stacktool.git.clone import Clone, Head
 from stacktool.model.words import listed
-from stacktool.rewrite.engine import Replay
 from stacktool.rewrite.move_branch import apply_move
 from stacktool.rewrite.picks import PausedRewrite, Rewrite
+from stacktool.rewrite.replay import Replay
 from stacktool.state.paused import Move, Paused
 
 

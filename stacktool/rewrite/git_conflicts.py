@@ -27,9 +27,10 @@ from stacktool.model.commits.commit import Commit
 from stacktool.model.words import listed
 from stacktool.rewrite import conflicts
 from stacktool.rewrite.conflicts import WorkingState
-from stacktool.rewrite.engine import Rebuilder, Replay
+from stacktool.rewrite.engine import Rebuilder
 from stacktool.rewrite.move_branch import apply_move, finish_interrupted
 from stacktool.rewrite.picks import PausedRewrite, Rewrite
+from stacktool.rewrite.replay import Replay
 from stacktool.state.journal import JournalEntry
 from stacktool.state.paused import Move, OperationState, Paused, save_operation
 

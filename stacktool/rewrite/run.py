@@ -11,10 +11,10 @@ from stacktool.git.merging import Merger
 from stacktool.model.commits.commit import Commit
 from stacktool.rewrite import conflicts, git_conflicts
 from stacktool.rewrite.conflicts import WorkingState
-from stacktool.rewrite.engine import Replay
 from stacktool.rewrite.move_branch import apply_move, branch_move
 from stacktool.rewrite.pause import check_head_is_in_place
 from stacktool.rewrite.picks import PausedRewrite, Rewrite
+from stacktool.rewrite.replay import Replay
 from stacktool.state.paused import Paused, decode_state
 
 

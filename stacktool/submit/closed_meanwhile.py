@@ -5,12 +5,15 @@ one. So only a read after the push can tell, and that read must include the trun
 """
 
 from collections.abc import Collection
+from typing import TYPE_CHECKING
 
-from stacktool.changes.land_state import LandState
 from stacktool.context import Context
 from stacktool.errors import ConflictError
 from stacktool.github.reads import PullKey, PullLoader
 from stacktool.model.pulls.pull import PullRequest
+
+if TYPE_CHECKING:
+    from stacktool.changes.land_state import LandState
 
 
 def reread_if_changed(
@@ -26,7 +29,7 @@ def reread_if_changed(
 
 
 def check_update_arrived(
-    pull: PullRequest, trunk: str, land_state: LandState | None, if_closed: str
+    pull: PullRequest, trunk: str, land_state: "LandState | None", if_closed: str
 ) -> None:
     """`if_closed` says how to go on if the PR was closed without landing."""
     if land_state and not land_state.is_current:

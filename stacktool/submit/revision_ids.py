@@ -9,7 +9,6 @@ from stacktool.context import Context
 from stacktool.errors import RefusedError
 from stacktool.model.commits.fields import Label
 from stacktool.model.commits.message import Message
-from stacktool.model.reverts.history import Timeline
 from stacktool.model.settings.config import Config
 from stacktool.submit.selection import Selection
 
@@ -70,6 +69,7 @@ def check_numbers_are_free(context: Context, selection: Selection) -> None:
     if not numbers:
         return
     from stacktool.changes.history.ledger import Ledger, consult  # Slow to load, and rarely needed.
+    from stacktool.model.reverts.history import Timeline
 
     def first_taken(ledger: Ledger) -> tuple[int, Timeline] | None:
         timelines = ((number, ledger.of_revision(f"D{number}")) for number in numbers)

@@ -153,7 +153,7 @@ def _as_json(log: Log) -> dict[str, object]:
             "line": thread.line,
             "resolved": thread.is_resolved,
             "comments": [
-                asdict(each) | {"time": each.time.isoformat()} for each in thread.comments
+                each._asdict() | {"time": each.time.isoformat()} for each in thread.comments
             ],
         }
         for thread in log.threads

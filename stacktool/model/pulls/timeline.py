@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
+from typing import NamedTuple
 
 from stacktool.model.pulls.layout import branch_user
 
@@ -16,8 +17,7 @@ class ReviewVerdict(StrEnum):
     DISMISSED = "dismissed"
 
 
-@dataclass(frozen=True)
-class BaseMove:
+class BaseMove(NamedTuple):
     """The PR was retargeted, or else (with no names) its base was forced or deleted."""
 
     actor: str | None
@@ -27,8 +27,7 @@ class BaseMove:
     is_automatic: bool = False  # GitHub did it when the PR below was merged
 
 
-@dataclass(frozen=True)
-class Review:
+class Review(NamedTuple):
     """One submitted review."""
 
     author: str | None
@@ -68,8 +67,7 @@ class Post:
         return (self.author or "").endswith("[bot]")
 
 
-@dataclass(frozen=True)
-class ForcePush:
+class ForcePush(NamedTuple):
     """A force push to the head. A commit is None once GitHub has thrown it away."""
 
     before: str | None
@@ -78,8 +76,7 @@ class ForcePush:
     time: datetime
 
 
-@dataclass(frozen=True)
-class ThreadComment:
+class ThreadComment(NamedTuple):
     """One comment of a review thread."""
 
     author: str | None
@@ -87,8 +84,7 @@ class ThreadComment:
     time: datetime
 
 
-@dataclass(frozen=True)
-class Thread:
+class Thread(NamedTuple):
     """A review thread on one line of a file."""
 
     path: str
