@@ -152,7 +152,8 @@ def _of_verdict(verdict: PullVerdict, lower: Sequence[ChangeStatus]) -> ChangeSt
     summary = replace(
         Summary.of_pull(pull), commit=commit.oid if commit else remote_change.head.oid
     )
-    blocked = next((below for below in lower if below.blockers or below.is_copy), None)
+    awaited = (below for below in lower if below.change.pr in verdict.unlanded_below)
+    blocked = next((below for below in awaited if below.blockers or below.is_copy), None)
     waiting = [waits_for(blocked.name)] if blocked and not verdict.landed_as else []
     return ChangeStatus(
         summary,

@@ -79,6 +79,22 @@ def test_a_pull_applied_by_hand_on_an_earlier_version_of_the_one_below(alice, bo
     assert left_after_rebase(alice) == ["A", "later.txt"]
 
 
+def test_a_pull_on_the_version_that_landed_does_not_wait_for_a_later_one(alice, bob, github):
+    alice.submitted_stack("A")
+    bob.run("checkout", "1")
+    bob.commit("Upper\n")
+    bob.run("submit", "--no-stack", "HEAD")
+    github.review(2, login="alice")
+    alice.amend({"later.txt": "later\n"})
+    alice.submit()
+    alice.push_to_trunk(f"A\n\n{link_to(github, 1)}", {"a.txt": "a\n"})
+    github.edit(1, state="closed")
+
+    assert bob.run("status", "--json").column("blockers")[1] == []
+    assert bob.run("status", "2", "--json").column("blockers")[1] == []
+    assert land(bob, "2").column("action")[1] == "landed"
+
+
 def test_an_unsubmitted_commit_that_landed_as_it_was_before_an_amend(alice, bob):
     first = {"k.cu": lines(), "debug.txt": "print\n"}
     alice.commit("Kernel\n", first)
