@@ -102,7 +102,16 @@ def _search_listed_stack(
     numbers = own.pull.stack[: limits.STACK_COMMITS]
     if unknown := [number for number in numbers if number not in known]:
         known = {**load_remote_changes(context, loader, own.trunk, unknown), **known}
-    return _search_pulls(context, own, [known[n] for n in dict.fromkeys(numbers) if n in known])
+    listed = [known[n] for n in dict.fromkeys(numbers) if n in known]
+    lower = {number for each in listed for number in each.lower_numbers}
+    tops = [e for e in listed if own.number in e.lower_numbers and e.number not in lower]
+    if len(tops) < 2:
+        return _search_pulls(context, own, listed)
+    # The stack branches, so its list is no line of commits. What is found in any branch counts.
+    found: dict[int, LandSearchResult] = {}
+    for top in tops:
+        found = _search_line(context, top, known) | {n: r for n, r in found.items() if r.state}
+    return found
 
 
 def _search_pulls(

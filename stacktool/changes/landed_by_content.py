@@ -26,6 +26,12 @@ class LineDiff:
     paths: frozenset[str]
     tally: _Tally
 
+    @cached_property
+    def may_rename(self) -> bool:
+        """Whether one file loses a line that another gains."""
+        lost = {line[1] for line, count in self.tally.items() if count < 0 and _has_words(line)}
+        return any(count > 0 and text in lost for (_, text), count in self.tally.items())
+
 
 @dataclass(frozen=True)
 class TrunkDiff:
@@ -90,7 +96,9 @@ class ContentSearch:
         """Whether replaying the change onto `tree` changes nothing."""
         if diffs.contained_in(self._clone, tree, [change]):
             return True
-        return bool(self._old_names) and self._replay(*change, tree) == Merged(tree)
+        # Only a merge follows a file from one name to another.
+        has_rename = bool(self._old_names) or self.read([change])[0].may_rename
+        return has_rename and self._replay(*change, tree) == Merged(tree)
 
     def brings(self, made: TreePair, change: TreePair) -> bool:
         """Whether the commit with the diff `made` makes all of the change."""

@@ -152,9 +152,15 @@ class _LandSearch:
         ):
             match = matches.get(mention.commit.oid)
             found = self._judge(place, mention, match.trees if match else None, landed)
-            if found and (mention.evidence or self._outlasts(place, found.mention, found.content)):
+            if found and (mention.evidence or self._is_safe_to_count(place, found)):
                 landed.append(found.version)
                 yield found
+
+    def _is_safe_to_count(self, place: int, found: _Found) -> bool:
+        """`rebase` loses nothing by it: the change is not needed again, or is kept as reverted."""
+        if self._outlasts(place, found.mention, found.content):
+            return True
+        return bool(self._reverts(place, found)[0])
 
     def _is_amended(self, change: Change) -> bool:
         last = self._versions.last_submitted(change)

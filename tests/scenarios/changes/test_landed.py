@@ -195,6 +195,20 @@ def test_a_squashed_pull_that_is_left_open_has_landed(alice, bob, github):
     assert "stacktool close 1" in bob.refused("land", "1", expect=4)
 
 
+def test_a_pull_squashed_with_a_colleagues_edit_of_it_has_landed(alice, bob, github):
+    start_with(alice, {"f": lines()})
+    alice.commit("First\n", {"f": lines((2, "draft"), (9, "nine"))})
+    alice.commit("Second\n", {"f": lines((2, "draft"), (9, "nine"), (15, "more"))})
+    alice.submit()
+    bob.run("checkout", "1")
+    bob.commit("Polish\n", {"f": lines((2, "final"), (9, "nine"))})
+    bob.run("submit", "--no-stack", "HEAD")
+    bob.push_to_trunk("Both\n", {"f": lines((2, "final"), (9, "nine"))})
+
+    assert [shown(alice, number)[0] for number in (1, 2, 3)] == ["landed", "in-review", "landed"]
+    assert alice.run("status", "--json").column("local") == ["landed", "same"]
+
+
 def test_an_amendment_is_all_that_stays_of_a_squashed_stack(alice, bob):
     squash_two_overlapping_pulls(alice, bob)
     alice.amend({"later.txt": "later\n"}, at="HEAD~")
@@ -279,6 +293,24 @@ def test_a_patch_applied_by_hand_to_a_renamed_file_has_landed(alice, bob, github
     assert left_after_rebase(alice) == []
 
 
+def test_a_rename_squashed_with_an_edit_of_that_file_has_landed(alice, bob, clone_as, github):
+    start_with(alice, {"old.cu": lines()})
+    alice.git("mv", "old.cu", "new.cu")
+    alice.commit("Rename\n", {"new.cu": lines((2, "two"))})
+    alice.commit("Edit\n", {"new.cu": lines((2, "two"), (9, "nine"))})
+    alice.submit()
+    bob.run("checkout", "1")
+    bob.commit("Upper\n")
+    bob.run("submit", "--no-stack", "HEAD")
+    alice.git("reset", "--soft", "HEAD~2")
+    alice.commit("Both\n", {})
+    alice.git("push", "origin", "HEAD:main")
+    github.edit(1, state="closed")
+
+    assert shown(clone_as("carol"), 1) == ("landed", alice.head())
+    assert left_after_rebase(bob) == ["A", "upper.txt"]
+
+
 def test_a_change_made_again_after_it_and_its_revert_landed_is_kept(alice, bob):
     start_with(alice, {"f": lines()})
     for person in (alice, bob):
@@ -297,6 +329,21 @@ def test_a_file_that_a_larger_change_removed_does_not_come_back(alice, bob):
     bob.commit("Rework\n", {"better.txt": lines()})
     bob.git("push", "origin", "HEAD:main")
     assert left_after_rebase(alice) == []
+
+
+def test_overlapping_pulls_that_landed_by_hand_can_both_be_reverted(alice, bob, github):
+    start_with(alice, {"f": lines()})
+    alice.commit("First\n", {"f": lines((2, "draft"))})
+    alice.commit("Second\n", {"f": lines((2, "final"))})
+    alice.submit()
+    for number, word in enumerate(["draft", "final"], 1):
+        bob.push_to_trunk(f"Mailed {word}\n", {"f": lines((2, word))})
+        github.edit(number, state="closed")
+    bob.git("revert", "--no-edit", "HEAD", "HEAD~")
+    bob.git("push", "origin", "HEAD:main")
+
+    assert [shown(bob, number)[0] for number in (1, 2)] == ["reverted"] * 2
+    assert left_after_rebase(alice) == ["M", "f"]
 
 
 def test_a_revert_that_says_nothing_is_seen_in_its_diff(alice, bob, github):
