@@ -5,8 +5,8 @@ from hypothesis import HealthCheck, settings
 
 from stacktool.sandbox import Sandbox
 from tests.support.github import GitHubWebsite, open_session
-from tests.support.openings import Openings
 from tests.support.person import Person
+from tests.support.setup_cache import SetupCache
 
 pytest_plugins = ["tests.support.speedups", "tests.support.gits", "tests.support.sweeps"]
 
@@ -21,7 +21,7 @@ _OUTSIDE_NAMES = {"NO_COLOR", "FORCE_COLOR", "TTY_COMPATIBLE", "COLUMNS", "VISUA
 
 def pytest_addoption(parser):
     parser.addoption("--every-fault", action="store_true", help="Sweep all faults, not a sample.")
-    parser.addoption("--no-copies", action="store_true", help="Play each opening for real.")
+    parser.addoption("--no-copies", action="store_true", help="Play each set-up for real.")
 
 
 @pytest.fixture(autouse=True)
@@ -86,16 +86,16 @@ def clone_as(github, tmp_path, chosen_git):
 
 
 @pytest.fixture(scope="session")
-def openings(tmp_path_factory, pytestconfig):
+def setup_cache(tmp_path_factory, pytestconfig):
     copying = not pytestconfig.getoption("--no-copies")
-    return Openings(tmp_path_factory.mktemp("openings"), copying=copying)
+    return SetupCache(tmp_path_factory.mktemp("setup_cache"), copying=copying)
 
 
 @pytest.fixture
-def alice(openings, github, tmp_path):
-    return openings.clone(github, "alice", _new_folder(tmp_path, "alice"), "topic")
+def alice(setup_cache, github, tmp_path):
+    return setup_cache.clone(github, "alice", _new_folder(tmp_path, "alice"), "topic")
 
 
 @pytest.fixture
-def bob(openings, github, tmp_path):
-    return openings.clone(github, "bob", _new_folder(tmp_path, "bob"))
+def bob(setup_cache, github, tmp_path):
+    return setup_cache.clone(github, "bob", _new_folder(tmp_path, "bob"))

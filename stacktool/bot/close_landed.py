@@ -1,20 +1,21 @@
-"""Closing the PRs whose content has reached the trunk by another road, such as Phabricator."""
+"""Closing the PRs that reached the trunk without `land`, such as through an importer."""
 
 from collections.abc import Collection, Sequence
 from itertools import islice
 
 from stacktool.changes.comments import MarkedComment, marked_comments
-from stacktool.changes.land_state import LandState
-from stacktool.changes.landed import land_states_of_pulls
+from stacktool.changes.landed.find import land_states_of_pulls
+from stacktool.changes.landed.state import LandState
 from stacktool.changes.load import load_remote_changes
 from stacktool.changes.local_stack import Trunk
+from stacktool.changes.pull_of_commit import repo_names
 from stacktool.changes.revisions import revisions_of
 from stacktool.changes.trunk import find_trunk, intended_trunk
 from stacktool.context import Context
 from stacktool.git import history, objects
-from stacktool.github.reads import PullKey, PullLoader
+from stacktool.github.pull_loader import PullKey, PullLoader
 from stacktool.model.commits.commit import Commit
-from stacktool.model.commits.identifiers import RepoNames, read_identifiers
+from stacktool.model.commits.identifiers import read_identifiers
 from stacktool.model.commits.landing_note import LandingNote
 from stacktool.model.markdown import code_span
 from stacktool.model.pulls.pull import PullRequest
@@ -27,11 +28,11 @@ _COMMITS_READ = 200
 _PULLS_COMPARED = 120  # the most recently updated, for commits that name no PR
 
 
-def close_arrived(context: Context, branch: str | None, old_tip: str | None) -> list[str]:
+def close_landed_pulls(context: Context, branch: str | None, old_tip: str | None) -> list[str]:
     """Looks at what is new since `old_tip`, or else at the latest commits."""
     closed: list[str] = []
 
-    def look_and_close() -> None:
+    def read_and_close() -> None:
         loader = context.github.loader(context.remote.repo)
         trunk = find_trunk(context, branch, loader)
         commits = _new_commits(context, trunk, old_tip)
@@ -44,12 +45,12 @@ def close_arrived(context: Context, branch: str | None, old_tip: str | None) -> 
             if _close(context, loader, trunk, pull, state):
                 closed.append(f"closed #{pull.number}, merged in {state.commit.short}")
 
-    until_settled(context, look_and_close)
+    until_settled(context, read_and_close)
     return closed
 
 
 def _new_commits(context: Context, trunk: Trunk, old_tip: str | None) -> list[Commit]:
-    """`land` tidies up after its own."""
+    """Without those that `land` made, since it closes its own PRs."""
     stop = objects.present(context.clone, [old_tip] if old_tip else [])
     oids = history.walk(context.clone, [trunk.tip], stop, _COMMITS_READ).parents
     commits = objects.read_commits(context.clone, oids).values()
@@ -60,7 +61,7 @@ def _candidates(
     context: Context, loader: PullLoader, commits: Sequence[Commit]
 ) -> list[PullRequest]:
     repo, numbers, titles, revisions = loader.repository.id, set[int](), set(), set[str]()
-    home = RepoNames(frozenset([repo.slug.lower()]), "")
+    home = repo_names(context)
     for text in (commit.message.text for commit in commits):
         title, ids, number, _ = read_identifiers(text, text.lower(), home)
         if number:

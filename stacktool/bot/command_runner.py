@@ -21,7 +21,7 @@ from stacktool.bot.read_commands import COMMANDS_PER_COMMENT, Command, CommandLi
 from stacktool.bot.replies import AddReaction, AddReply, CommandKey, DeleteReply, EditReply
 from stacktool.bot.repository import BotRepository
 from stacktool.errors import RemoteError, StacktoolError, UnsettledError
-from stacktool.github.reads import PullKey
+from stacktool.github.pull_loader import PullKey
 from stacktool.model.markdown import code_span
 from stacktool.model.pulls.pull import PullRequest
 from stacktool.model.text import normalize

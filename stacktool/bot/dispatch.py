@@ -2,15 +2,15 @@
 
 from collections.abc import Callable, Collection, Iterable
 from functools import partial
-from urllib.parse import quote
 
-from stacktool.bot import hook, pending_lands
+from stacktool.bot import ci_trigger, pending_lands
 from stacktool.bot.catch_up import CatchUp
-from stacktool.bot.close_landed import close_arrived
+from stacktool.bot.close_landed import close_landed_pulls
 from stacktool.bot.command_runner import CommandRunner, add_reactions, awaits_retest, load_commands
 from stacktool.bot.events import Event
 from stacktool.bot.leases import PULL_LEASES, BusyError
 from stacktool.bot.repository import BotRepository
+from stacktool.changes.trunk import stacked_pulls_for
 from stacktool.errors import AuthError, ConfigError
 from stacktool.model.settings.lanes import LOCAL
 
@@ -33,7 +33,7 @@ def run_local_lanes(bot_repo: BotRepository, event: Event) -> list[str]:
     """Returns when they have ended. Call it after `dispatch`, which marks on GitHub what is due."""
     if not (LOCAL in bot_repo.setup.executor_settings.executors and bot_repo.config.has_lanes):
         return []
-    done = hook.trigger_local(
+    done = ci_trigger.trigger_local(
         bot_repo, {*event.comments, *event.heads, *event.verdicts}, event.branch
     )
     for commands in load_commands(bot_repo, pending_lands.find_all(bot_repo)):
@@ -67,14 +67,14 @@ class _Dispatcher:
             missed = catch_up.missed()  # First, since it says so if the token sees no repository.
             leased = PULL_LEASES.numbers(bot_repo.github, bot_repo.repo)
             self._run_commands(sorted({*missed, *leased}), leased)
-            self._call_hook(hook.trigger_catch_up)
+            self._call_hook(ci_trigger.trigger_catch_up)
             self._close_arrived(None, None)
             self._checks_all = True
         self._run_commands(sorted(commented))
         if event.has_run_ended:
-            self._to_check |= hook.being_retested(bot_repo)
+            self._to_check |= ci_trigger.being_retested(bot_repo)
             # Without a commit it was a lane's, whose result someone else may have recorded.
-            self._checks_all |= self._call_hook(hook.trigger_running) or event.commit is None
+            self._checks_all |= self._call_hook(ci_trigger.trigger_running) or event.commit is None
         if event.branch and self._is_trunk(event.branch):
             self._close_arrived(event.branch, event.old_tip)
             self._trunks[event.branch] = event.old_tip
@@ -89,10 +89,10 @@ class _Dispatcher:
             heads, trunks, to_check = self._heads, self._trunks, self._to_check
             checks_all = self._checks_all or bool(trunks)
             self._heads, self._trunks, self._to_check, self._checks_all = set(), {}, set(), False
-            if heads and self._call_hook(partial(hook.trigger_pulls, numbers=sorted(heads))):
+            if heads and self._call_hook(partial(ci_trigger.trigger_pulls, numbers=sorted(heads))):
                 to_check |= heads
             for trunk, old_tip in trunks.items():
-                self._call_hook(partial(hook.trigger_trunk, branch=trunk, old_tip=old_tip))
+                self._call_hook(partial(ci_trigger.trigger_trunk, branch=trunk, old_tip=old_tip))
             if not (checks_all or to_check):
                 return
             waiting = pending_lands.find_all(self._bot_repo).items()
@@ -117,7 +117,7 @@ class _Dispatcher:
         return self._bot_repo.config.has_lanes and self._try(partial(call, self._bot_repo))
 
     def _close_arrived(self, branch: str | None, old_tip: str | None) -> None:
-        self._try(lambda: close_arrived(self._bot_repo.context(), branch, old_tip))
+        self._try(lambda: close_landed_pulls(self._bot_repo.context(), branch, old_tip))
 
     def _try(self, work: Callable[[], list[str] | None]) -> bool:
         try:
@@ -149,9 +149,4 @@ class _Dispatcher:
         if loader.tips[branch] is None or branch == loader.repository.default_branch:
             return loader.tips[branch] is not None
         using = github.open_pulls_using(repo, [branch])[branch]
-        if any(pull.base == branch for pull in using):
-            return True
-        markers = (
-            p.body.marker for p in github.pulls_that_may_be(repo, quote(branch)) if p.is_open
-        )
-        return any(marker and marker.base == branch for marker in markers)
+        return any(p.base == branch for p in using) or bool(stacked_pulls_for(github, repo, branch))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from stacktool.bot.failures import is_transient
 from stacktool.bot.repository import BotRepository
 from stacktool.errors import StacktoolError
-from stacktool.github.reads import PullKey
+from stacktool.github.pull_loader import PullKey
 from stacktool.land.options import LandOptions
 from stacktool.land.retarget import restore_base
 from stacktool.land.target import target_of_pull

@@ -10,18 +10,18 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from stacktool.changes.change import Change
-from stacktool.changes.landed import change_of_layer, land_states_of_commits
+from stacktool.changes.landed.find import change_of_layer, land_states_of_commits
 from stacktool.changes.load import load_remote_changes
 from stacktool.changes.local_stack import Trunk
 from stacktool.changes.remote_change import Layer, RemoteChange
 from stacktool.changes.stack import LoadOptions, load_stack
 from stacktool.changes.summary import Summary
-from stacktool.changes.trunk import intended_trunk, remote_trunk
+from stacktool.changes.trunk import intended_trunk, recorded_trunk, remote_trunk
 from stacktool.context import Context
 from stacktool.errors import ConflictError, RefusedError
 from stacktool.git.clone import Head
 from stacktool.git.merging import Merger
-from stacktool.github.reads import PullKey, PullLoader
+from stacktool.github.pull_loader import PullKey, PullLoader
 from stacktool.model import limits
 from stacktool.model.commits.commit import Commit
 from stacktool.model.pulls.pull import PullRequest
@@ -104,7 +104,7 @@ def _listed_with(loader: PullLoader, pull: PullRequest) -> list[int]:
         other.number
         for other in found
         if other.is_open and other.slot
-        if not (marker and other.body.marker) or other.body.marker.base == marker.base
+        if not (marker and other.body.marker) or recorded_trunk(other) == marker.base
     ]
 
 

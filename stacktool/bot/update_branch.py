@@ -8,7 +8,7 @@ from stacktool.context import Context
 from stacktool.errors import ConflictError, MergeDeclinedError, RefusedError, UnsettledError
 from stacktool.git import history, objects
 from stacktool.git.merging import Merger
-from stacktool.github.reads import PullKey
+from stacktool.github.pull_loader import PullKey
 from stacktool.model.pulls.pull import PullRequest, Repository
 from stacktool.model.pulls.timeline import is_same_user
 from stacktool.model.words import listed

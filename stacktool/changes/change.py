@@ -13,7 +13,7 @@ from stacktool.model.pulls.layout import Layout, Slot
 from stacktool.model.pulls.pull import PullRequest
 
 if TYPE_CHECKING:
-    from stacktool.changes.land_state import LandState
+    from stacktool.changes.landed.state import LandState
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from stacktool.changes.shallow import walk_to_trunk
 from stacktool.context import Context
 from stacktool.errors import RefusedError
 from stacktool.git import history, objects
-from stacktool.github.reads import PullKey, PullLoader
+from stacktool.github.pull_loader import PullKey, PullLoader
 from stacktool.model import limits
 from stacktool.model.commits.commit import Ancestry, Commit
 from stacktool.model.commits.landing_note import MergePreparation

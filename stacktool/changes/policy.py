@@ -7,7 +7,7 @@ from stacktool.git.clone import Clone
 from stacktool.model import limits
 from stacktool.model.pulls.code_owners import MOST_BYTES, PLACES, CodeOwners
 from stacktool.model.settings.config import CONFIG_FILE, Config, parse_config
-from stacktool.model.text import normalize
+from stacktool.model.text import decode_file, normalize
 
 _TEMPLATE_FOLDERS = (".github/", "", "docs/")
 _TEMPLATE_NAMES = ("pull_request_template.md", "pull_request_template.txt", "pull_request_template")
@@ -51,7 +51,7 @@ def code_owners(clone: Clone, trunk: Trunk) -> CodeOwners:
     files = objects.read_blobs(clone, [f"{trunk.tip}:{path}" for path in PLACES])
     raw = next((content for content in files if content is not None), b"")
     # GitHub ignores a file over its limit, too.
-    return CodeOwners(raw.decode("utf-8-sig", "surrogateescape") if len(raw) < MOST_BYTES else "")
+    return CodeOwners(decode_file(raw, "surrogateescape") if len(raw) < MOST_BYTES else "")
 
 
 def pull_template(clone: Clone, trunk: Trunk) -> str:
@@ -62,4 +62,4 @@ def pull_template(clone: Clone, trunk: Trunk) -> str:
     if (path := next(filter(None, map(paths.get, wanted)), None)) is None:
         return ""
     raw = objects.read_file(clone, trunk.tip, path) or b""
-    return normalize(raw.decode("utf-8-sig", "surrogateescape"))[: limits.DESCRIPTION_LENGTH]
+    return normalize(decode_file(raw, "surrogateescape"))[: limits.DESCRIPTION_LENGTH]

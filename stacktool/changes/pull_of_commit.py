@@ -12,7 +12,7 @@ from stacktool.model.remote import RepoId
 from stacktool.state.cache import known_names
 
 if TYPE_CHECKING:
-    from stacktool.github.reads import PullLoader
+    from stacktool.github.pull_loader import PullLoader
 
 IsOurs = Callable[[RepoId], bool]
 

@@ -8,13 +8,13 @@ from stacktool.changes.change import Change
 from stacktool.changes.identity import TrackedPulls, identify
 from stacktool.changes.load import ChangeLoader, fetch_commits
 from stacktool.changes.local_stack import LocalStack, StackReader, Trunk
-from stacktool.changes.ordinary import own_pulls
-from stacktool.changes.pull_of_commit import linked_repo
+from stacktool.changes.pull_of_commit import is_ours_online, linked_repo, pull_of_commit
+from stacktool.changes.pulls_of_branch import own_pulls
 from stacktool.changes.revisions import announced_revision
 from stacktool.changes.trunk import remote_trunk
 from stacktool.context import Context
 from stacktool.git import objects
-from stacktool.github.reads import PullKey, PullLoader
+from stacktool.github.pull_loader import PullKey, PullLoader
 from stacktool.model import limits
 from stacktool.model.commits.commit import Ancestry, Commit
 from stacktool.model.commits.tracking import TrackingTrailers
@@ -193,12 +193,11 @@ class _StackLoader:
         What a direct PR shows depends on the trunk, though.
         """
 
+        is_ours = is_ours_online(self._loader, stack.commits)
+
         def is_in_review(commit: Commit) -> bool:
-            numbers = (
-                c.link.number for c in commit.message.tracking_groups if c.is_full and c.link
-            )
-            pulls = filter(None, map(self._loader.pulls.get, numbers))
-            return any(pull.is_open and (pull.is_stacked or pull.body.stack) for pull in pulls)
+            pull = self._loader.pulls.get(pull_of_commit(commit, is_ours) or 0)
+            return bool(pull and pull.is_open and (pull.is_stacked or pull.body.stack))
 
         return not self._options.fresh_trunk and all(map(is_in_review, stack.commits))
 
@@ -250,7 +249,11 @@ class _StackLoader:
 def _with_land_states(
     context: Context, loader: PullLoader, stack: LocalStack, changes: Sequence[Change]
 ) -> list[Change]:
-    from stacktool.changes.landed import is_reopened, land_states_of_commits, land_states_of_pulls
+    from stacktool.changes.landed.find import (
+        is_reopened,
+        land_states_of_commits,
+        land_states_of_pulls,
+    )
 
     assert stack.fork_point
     fork, repository = stack.fork_point.oid, loader.repository

@@ -1,6 +1,7 @@
 """Which branch a pull request is for, and where that trunk's tip is."""
 
 from typing import TYPE_CHECKING
+from urllib.parse import quote
 
 from stacktool.changes.local_stack import Trunk, branch_name
 from stacktool.context import Context
@@ -10,12 +11,14 @@ from stacktool.model.pulls.layout import Slot
 from stacktool.state.cache import RepoCache
 
 if TYPE_CHECKING:
-    from stacktool.github.reads import PullLoader
+    from stacktool.github.client import GitHub
+    from stacktool.github.pull_loader import PullLoader
     from stacktool.model.pulls.pull import PullRequest
+    from stacktool.model.remote import RepoId
 
 
 def recorded_trunk(pull: "PullRequest") -> str | None:
-    """What the PR itself says that it is for. None for the default branch, or no word."""
+    """The trunk that a PR names. None if that is the default branch, or if it names none."""
     if pull.slot and (marker := pull.body.marker):
         return marker.base
     return None if pull.is_stacked else pull.base
@@ -25,7 +28,7 @@ def intended_trunk(
     context: Context, loader: "PullLoader", pull: "PullRequest", base: str | None
 ) -> str | None:
     """The branch that a PR was submitted for. Only ghstack leaves no record, and needs `base`."""
-    from stacktool.github.reads import PullKey
+    from stacktool.github.pull_loader import PullKey
 
     named, default, seen = branch_name(context, base), loader.repository.default_branch, set[int]()
     while pull.slot and not (pull.body.marker or pull.is_stacked) and pull.number not in seen:
@@ -41,6 +44,12 @@ def intended_trunk(
             f"Leave out --base, or move it with `stacktool submit --base {named}`.",
         )
     return recorded
+
+
+def stacked_pulls_for(github: "GitHub", repo: "RepoId", trunk: str) -> list["PullRequest"]:
+    """The open stacked PRs for a branch other than the default. They name it only in their text."""
+    found = github.pulls_that_may_be(repo, quote(trunk))
+    return [p for p in found if p.is_open and p.body.marker and recorded_trunk(p) == trunk]
 
 
 def find_trunk(context: Context, base: str | None, loader: "PullLoader | None" = None) -> Trunk:

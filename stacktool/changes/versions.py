@@ -228,7 +228,7 @@ class _Numbering:
 
     def _merge_base(self, head: Commit, bases: Sequence[str]) -> str | None:
         """The nearest, where there are several bases."""
-        return self._clone.runner.attempt("merge-base", head.oid, *bases).text or None
+        return history.any_merge_base(self._clone, head.oid, *bases)
 
 
 def _opens_above(commit: Commit, parent: Commit) -> bool:

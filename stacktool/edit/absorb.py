@@ -12,7 +12,7 @@ from stacktool.context import Context
 from stacktool.edit.absorb_blame import StackBlame
 from stacktool.edit.commit_hooks import run_post_rewrite, run_pre_commit
 from stacktool.edit.stacks import amend_rows
-from stacktool.git import index, objects, spans, trees
+from stacktool.git import index, objects, trees
 from stacktool.git.clone import Clone
 from stacktool.model.commits.commit import Commit
 from stacktool.model.reverts.pieces import File, FileChange, Span, is_text, lines_of
@@ -95,7 +95,7 @@ class _Absorber:
         oids = list({file.oid for file in files})
         blobs = zip(oids, objects.read_blobs(self._clone, oids), strict=True)
         self._texts = {oid: lines_of(b) for oid, b in blobs if b is not None and is_text(b)}
-        self._spans = spans.spans_between(
+        self._spans = changed_lines.spans_between(
             self._clone,
             ((e.old.oid, e.new.oid) for e in edits if e.old and e.new and self._is_edit(e)),
         )

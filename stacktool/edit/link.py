@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 
 from stacktool.changes.change import Change
-from stacktool.changes.find_pull import find_pull
 from stacktool.changes.identity import identify_offline
 from stacktool.changes.local_stack import LocalStack, read_offline
+from stacktool.changes.pull_of_target import find_pull
 from stacktool.changes.revisions import announced_revision, revisions_of
 from stacktool.changes.stack import LoadOptions, load_stack
 from stacktool.changes.summary import Report, ReportRow, Summary

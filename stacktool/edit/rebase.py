@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from stacktool.changes.change import Change
 from stacktool.changes.identity import identify_offline
-from stacktool.changes.landed import land_states_of_commits
+from stacktool.changes.landed.find import land_states_of_commits
 from stacktool.changes.summary import Report
 from stacktool.context import Context
 from stacktool.edit.commit_hooks import run_post_rewrite

@@ -87,9 +87,9 @@ def undo(context: Context) -> Undone:
             before = _stack_at(context, new, trunk)
 
     restored = identify_offline(context, before)
-    remarks = _notes(entry, restored, past, was_submitted=head.oid != entry.new)
+    warnings = _notes(entry, restored, past, was_submitted=head.oid != entry.new)
     rows = _rows(context, restored, identify_offline(context, now))
-    return Undone(entry, Report(rows, tuple(remarks) if has_effect else ()))
+    return Undone(entry, Report(rows, tuple(warnings) if has_effect else ()))
 
 
 def _move(context: Context, old: Head, new: Head, tree: str | None, record: JournalEntry) -> None:

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from stacktool.changes.land_state import LandState
-from stacktool.changes.landed import change_of_layer, land_states_of_commits
+from stacktool.changes.landed.find import change_of_layer, land_states_of_commits
+from stacktool.changes.landed.state import LandState
 from stacktool.changes.local_stack import Trunk
 from stacktool.changes.remote_change import Branches, Layer, RemoteChange
 from stacktool.changes.trunk import recorded_trunk

@@ -59,13 +59,13 @@ class Reviewers:
     ) -> Iterator[Blocker]:
         approvals = self.counted_approvals(review_state)
         writers = [approval.login for approval in approvals if approval.by_writer]
-        wishes = [*self._count(len(writers))]
+        requests = [*self._count(len(writers))]
         for rule, files in self.rules_for(paths).items():
             if rule.approvers and not self._includes(rule.approvers, [a.login for a in approvals]):
                 who = listed(rule.approvers, joint="or")
-                wishes.append(f"needs approval from {who} for {listed(files)} (rule {rule.name})")
-        wishes += self._owners(writers, paths) if self._wants_owners else []
-        for place, words in enumerate(wishes):
+                requests.append(f"needs approval from {who} for {listed(files)} (rule {rule.name})")
+        requests += self._owners(writers, paths) if self._wants_owners else []
+        for place, words in enumerate(requests):
             lapsed = [] if place else [*self._lapsed(review_state, feedback)]
             yield Blocker(Cause.APPROVAL, "; ".join([words, *lapsed]))
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from stacktool.changes.divergence import Divergence, PushedOn
-from stacktool.changes.land_state import LandState
+from stacktool.changes.landed.state import LandState
 from stacktool.gate.approvals import ReviewState
 from stacktool.gate.blockers import Blocker, Cause
 from stacktool.model.pulls.pull import Feedback, PullRequest, PullState

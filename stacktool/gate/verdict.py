@@ -6,8 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from stacktool.changes import policy
-from stacktool.changes.land_state import Evidence, LandState
-from stacktool.changes.landed import land_states_of_pulls
+from stacktool.changes.landed.find import land_states_of_pulls
+from stacktool.changes.landed.state import Evidence, LandState
 from stacktool.changes.load import load_remote_changes
 from stacktool.changes.local_stack import Trunk
 from stacktool.changes.remote_change import RemoteChange
@@ -23,7 +23,7 @@ from stacktool.gate.revisions import claimed_revisions, ownership
 from stacktool.git import diffs, objects
 from stacktool.git.diffs import TreePair
 from stacktool.git.merging import Merger
-from stacktool.github.reads import PullLoader
+from stacktool.github.pull_loader import PullLoader
 from stacktool.model.commits.commit import Commit
 from stacktool.model.pulls.pull import Feedback, PullRequest, Repository
 from stacktool.model.pulls.trunk_rules import RequiredCheck, TrunkRules
@@ -63,7 +63,7 @@ class PullVerdict:
         return [f"#{self.number}: {words}." for words in self.lanes.notes]
 
     def as_top(self) -> "PullVerdict":
-        """As the last PR of a landing."""
+        """This verdict if the PR lands last, and so must pass the `stack = "top"` lanes."""
         blockers = dict.fromkeys([*self.blockers, *self.lanes.as_top])
         return replace(self, blockers=tuple(blockers))
 

@@ -64,6 +64,11 @@ def merge_base(clone: Clone, one: str, other: str) -> str | None:
     return found[0] if len(found) == 1 else None
 
 
+def any_merge_base(clone: Clone, one: str, *others: str) -> str | None:
+    """Where a three-dot diff starts. git picks one if several are equally good."""
+    return clone.runner.attempt("merge-base", one, *others).text or None
+
+
 def first_parents(clone: Clone, tip: str, count: int) -> list[str]:
     options = ["--first-parent", f"--max-count={count}"]
     return clone.runner.run("rev-list", *options, tip, "--").text.split()

@@ -56,9 +56,3 @@ def apply_patch(clone: Clone, commit: str, patch: str) -> str | Rejected:
         if not applied.ok:
             return Rejected(applied.stderr)
         return clone.runner.run(*plain, "write-tree", env=env).text
-
-
-def merge_base(clone: Clone, one: str, other: str) -> str | None:
-    """Where a three-dot diff starts."""
-    found = clone.runner.attempt("merge-base", one, other)
-    return found.text if found.ok else None

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from stacktool.errors import ConfigError
 from stacktool.git.clone import Clone
-from stacktool.git.pinned import with_settings
+from stacktool.git.fixed_settings import with_settings
 from stacktool.git.runner import without_credentials
 from stacktool.model.remote import (
     PUBLIC_HOST,

@@ -13,7 +13,7 @@ from threading import Thread
 from typing import NamedTuple
 
 from stacktool.errors import GitError
-from stacktool.git.pinned import command_of, with_pinned_settings
+from stacktool.git.fixed_settings import command_of, with_pinned_settings
 from stacktool.git.progress import TransferProgress
 
 _NEUTRAL_ENV = {

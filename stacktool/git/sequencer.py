@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from stacktool.git import worktrees
 from stacktool.git.clone import Clone, Head, as_lines
-from stacktool.git.pinned import PICK_STRATEGY
+from stacktool.git.fixed_settings import PICK_STRATEGY
 from stacktool.git.runner import Finished, decode
 from stacktool.model.commits.cleanup import Cleanup, comment_mark
 from stacktool.model.commits.commit import Commit

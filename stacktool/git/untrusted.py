@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from stacktool.git.clone import Clone
-from stacktool.git.pinned import with_settings
+from stacktool.git.fixed_settings import with_settings
 from stacktool.git.runner import Runner
 
 

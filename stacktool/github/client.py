@@ -5,7 +5,7 @@ from functools import cached_property, partial
 from itertools import starmap
 from typing import TYPE_CHECKING
 
-from stacktool.github import finding, reads
+from stacktool.github import pull_loader, pull_search
 from stacktool.github.connection import Connection
 from stacktool.github.feedback import read_feedback
 from stacktool.github.graphql import (
@@ -95,40 +95,40 @@ class GitHub:
         self._connection.retries_and_waits = False
 
     def viewer(self) -> str:
-        return reads.viewer(self._graphql)
+        return pull_loader.viewer(self._graphql)
 
-    def loader(self, repo: RepoId) -> reads.PullLoader:
-        return reads.PullLoader(self._graphql, repo)
+    def loader(self, repo: RepoId) -> pull_loader.PullLoader:
+        return pull_loader.PullLoader(self._graphql, repo)
 
     def branches_under(self, repo: RepoId, prefix: str) -> list[str]:
         return list(self.tips_under(repo, prefix))
 
     def some_branches_under(self, repo: RepoId, prefix: str) -> tuple[list[str], int]:
         """One request's worth, and how many there are in all."""
-        return reads.some_branches_under(self._graphql, repo, prefix)
+        return pull_loader.some_branches_under(self._graphql, repo, prefix)
 
     def names_in_use(self, repo: RepoId, names: Sequence[str]) -> list[str]:
         """Those that are a branch, or have branches under them."""
-        return reads.names_in_use(self._graphql, repo, names)
+        return pull_loader.names_in_use(self._graphql, repo, names)
 
     def pulls_from(self, repo: RepoId, branch: str) -> list[PullRequest]:
         """Those whose head is this branch of the repository itself, newest first."""
-        return reads.pulls_from(self._graphql, repo, branch)
+        return pull_loader.pulls_from(self._graphql, repo, branch)
 
     def pulls(self, repo: RepoId, numbers: Sequence[int]) -> list[PullRequest]:
-        return reads.read_pulls(self._graphql, repo, numbers)
+        return pull_loader.read_pulls(self._graphql, repo, numbers)
 
     def list_pulls(self, repo: RepoId, *, open_ones: bool) -> Iterator[PullRequest]:
-        return finding.list_pulls(self._graphql, repo, open_ones=open_ones)
+        return pull_search.list_pulls(self._graphql, repo, open_ones=open_ones)
 
     def pulls_that_may_be(self, repo: RepoId, revision: str) -> list[PullRequest]:
-        return finding.pulls_that_may_be(self._graphql, repo, revision)
+        return pull_search.pulls_that_may_be(self._graphql, repo, revision)
 
     def newest_number(self, repo: RepoId) -> int:
-        return finding.newest_number(self._graphql, repo)
+        return pull_search.newest_number(self._graphql, repo)
 
     def timeline(self, repo: RepoId, number: int) -> PullTimeline:
-        return finding.timeline_of(self._graphql, repo, number)
+        return pull_search.timeline_of(self._graphql, repo, number)
 
     def can_write(self, repo: RepoId, login: str) -> bool:
         if login not in self._writers:
@@ -136,7 +136,7 @@ class GitHub:
         return self._writers[login]
 
     def commit_message(self, repo: RepoId, oid: str) -> str | None:
-        return reads.commit_message(self._graphql, repo, oid)
+        return pull_loader.commit_message(self._graphql, repo, oid)
 
     def is_in_team(self, team: str, login: str) -> bool:
         if (team, login) not in self._members:
@@ -156,19 +156,19 @@ class GitHub:
         return is_protected(self._graphql, self._connection, repo, branch)
 
     def labels(self, repo: RepoId, number: int) -> set[str]:
-        return reads.labels(self._graphql, repo, number)
+        return pull_loader.labels(self._graphql, repo, number)
 
     def is_queued(self, repo: RepoId, number: int) -> bool:
-        return reads.is_queued(self._graphql, repo, number)
+        return pull_loader.is_queued(self._graphql, repo, number)
 
     def open_pulls_using(
         self, repo: RepoId, branches: Sequence[str]
     ) -> dict[str, list[PullRequest]]:
         """For each branch, the open PRs from it or into it."""
-        return finding.open_pulls_using(self._graphql, repo, branches)
+        return pull_search.open_pulls_using(self._graphql, repo, branches)
 
     def tips_under(self, repo: RepoId, prefix: str) -> dict[str, str]:
-        return dict(reads.branches_under(self._graphql, repo, prefix))
+        return dict(pull_loader.branches_under(self._graphql, repo, prefix))
 
     def tips(self, repo: RepoId, refs: Collection[str]) -> dict[str, "RefTip"]:
         from stacktool.github.statuses import read_tips
@@ -216,7 +216,7 @@ class GitHub:
         """
 
         def reread(batch: Sequence[int]) -> list[Mutation]:
-            edits = map(edit, reads.read_pulls(self._graphql, repo, batch))
+            edits = map(edit, pull_loader.read_pulls(self._graphql, repo, batch))
             return [_update(wanted) for wanted in edits if wanted]
 
         def write(batch: Sequence[int]) -> None:

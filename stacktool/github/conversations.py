@@ -14,7 +14,7 @@ from stacktool.github.paging import (
     every_node,
     pull_field,
 )
-from stacktool.github.reads import REPOSITORY_FIELDS, read_repository
+from stacktool.github.pull_loader import REPOSITORY_FIELDS, read_repository
 from stacktool.github.timeline import (
     TIMELINE_WITH_POSTS,
     login_of,

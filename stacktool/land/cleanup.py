@@ -7,9 +7,9 @@ that was read, and a PR with a newer push keeps its branches and gets a warning.
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from urllib.parse import quote
 
 from stacktool.changes.comments import MarkedComment, marked_comments
+from stacktool.changes.trunk import stacked_pulls_for
 from stacktool.context import Context
 from stacktool.errors import PushRuleError, UnsettledError
 from stacktool.gate.verdict import PullVerdict
@@ -266,10 +266,7 @@ class LandCleanup:
         repo, github = self._repository, self._context.github
         if pull.head == repo.default_branch or github.is_protected(repo.id, pull.head):
             return False
-        # A stacked PR names its trunk only in its text.
-        mentioning = github.pulls_that_may_be(repo.id, quote(pull.head))
-        markers = {p.number: p.body.marker for p in mentioning if p.is_open}
-        stacked = [f"#{n}" for n, marker in markers.items() if marker and marker.base == pull.head]
+        stacked = [f"#{p.number}" for p in stacked_pulls_for(github, repo.id, pull.head)]
         if stacked:
             self._notes.append(f"{pull.head} was kept for {listed(stacked)}.")
         return not stacked

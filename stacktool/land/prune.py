@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from stacktool.changes.find_pull import find_pull
+from stacktool.changes.pull_of_target import find_pull
 from stacktool.changes.targets import parse_target
 from stacktool.context import Context
 from stacktool.errors import RefusedError, UsageError
 from stacktool.git.transport import RefUpdate
 from stacktool.github.graphql import batches
-from stacktool.github.reads import PullKey
+from stacktool.github.pull_loader import PullKey
 from stacktool.model import limits
 from stacktool.model.pulls.layout import EVERYONES_PREFIX, Slot, branch_user, user_prefix
 from stacktool.model.pulls.pull import PullRequest, PullState, Repository

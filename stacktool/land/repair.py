@@ -1,6 +1,6 @@
 """`land --repair`: reopen an ordinary PR that GitHub closed when its base branch was deleted."""
 
-from stacktool.changes.find_pull import find_pull
+from stacktool.changes.pull_of_target import find_pull
 from stacktool.changes.summary import Report, ReportRow, Summary
 from stacktool.changes.targets import parse_target
 from stacktool.context import Context

@@ -74,7 +74,7 @@ class LandReport:
 
     @property
     def how_far(self) -> str:
-        """For a landing that stopped."""
+        """What a landing that stopped had done by then."""
         if not (names := [row.name for row in self.newly_landed]):
             return f"Nothing was landed on {self.trunk}."
         return f"Only {listed(names, len(names))} landed on {self.trunk}."

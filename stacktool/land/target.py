@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import takewhile
 
 from stacktool.changes import policy
-from stacktool.changes.find_pull import find_pull
+from stacktool.changes.pull_of_target import find_pull
 from stacktool.changes.summary import Summary
 from stacktool.changes.targets import Target, parse_target
 from stacktool.changes.trunk import find_trunk, remote_trunk
@@ -14,7 +14,7 @@ from stacktool.context import Context
 from stacktool.errors import RefusedError, UsageError
 from stacktool.gate.blockers import AWAITING_CI, Blocker, Cause
 from stacktool.gate.verdict import PullVerdict, StackVerdict, inspect
-from stacktool.github.reads import PullKey, PullLoader
+from stacktool.github.pull_loader import PullKey, PullLoader
 from stacktool.land.actions import Blocked
 from stacktool.land.options import LandOptions
 from stacktool.land.report import (
@@ -27,8 +27,8 @@ from stacktool.land.report import (
 )
 from stacktool.model.pulls.pull import PullRequest
 from stacktool.model.reverts.history import ChangeState
-from stacktool.query.pull_status import inspect_pull
-from stacktool.query.status import ChangeStatus, Local, assess
+from stacktool.query.stack_status import ChangeStatus, Local, assess
+from stacktool.query.status import inspect_pull
 from stacktool.state.paused import refuse_if_unfinished
 
 

@@ -2,7 +2,7 @@
 
 from stacktool.changes.comments import MarkedComment, is_current
 from stacktool.context import Context
-from stacktool.github.reads import PullKey, PullLoader
+from stacktool.github.pull_loader import PullKey, PullLoader
 from stacktool.model.reverts.notice import Notice
 from stacktool.plan import steps
 from stacktool.plan.apply import Applier, Step

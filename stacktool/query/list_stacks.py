@@ -8,7 +8,7 @@ from stacktool.git import branches
 from stacktool.model.pulls.pull import PullRequest
 from stacktool.model.pulls.timeline import ReviewVerdict, is_same_user
 from stacktool.review.grouping import into_stacks
-from stacktool.review.reader import PullReader
+from stacktool.review.pull_reader import PullReader
 from stacktool.state.journal import Journal
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from stacktool.changes.history.landings import landed_pulls
+from stacktool.changes.history.checked_timeline import timelines_of_pulls
 from stacktool.changes.history.ledger import Ledger
 from stacktool.changes.revisions import ids_of
 from stacktool.changes.trunk import intended_trunk
@@ -20,28 +20,35 @@ _VERDICTS = {
 }
 
 
+def is_for_trunk(sources: Sources, pull: PullRequest) -> bool:
+    return trunk_of(sources, pull) == sources.trunk.name
+
+
 def trunk_of(sources: Sources, pull: PullRequest) -> str | None:
     assert sources.loader
     return intended_trunk(sources.context, sources.loader, pull, None)
 
 
 def landings_of(
-    sources: Sources, ledger: Ledger, pulls: Sequence[PullRequest], *, searches_open: bool = True
+    sources: Sources, ledger: Ledger, pulls: Sequence[PullRequest], *, is_listing: bool = False
 ) -> dict[int, Timeline]:
-    """The trunk decides: exported and bot-landed PRs show as closed though they landed.
+    """The timelines of those that have landed, which GitHub may show as merely closed.
 
-    Without `searches_open`, an open PR that no commit names is not fetched to compare its diff.
+    A listing cannot fetch every PR. It believes a closed PR's trailer on the trunk, and takes an
+    open PR that no commit names to be in review.
     """
     assert sources.loader
-    found, unproved = {}, []
+    found, claimed = {}, {}
     for pull in pulls:
         named = ledger.of_pull(pull.number)
-        proved = named if named and ledger.is_proved(named) else _by_revision(sources, ledger, pull)
-        if proved := proved or _by_merge(ledger, pull):
-            found[pull.number] = proved
-        elif named or searches_open or not pull.is_open:
-            unproved += [pull.number] if trunk_of(sources, pull) == sources.trunk.name else []
-    landed = landed_pulls(sources.context, sources.loader, ledger, sources.trunk, unproved)
+        said = named if named and ledger.has_trailer(named) else None
+        said = said or _by_revision(sources, ledger, pull) or _by_merge(ledger, pull)
+        is_evident = not (named or said) if pull.is_open else said is not None
+        if is_for_trunk(sources, pull) and not (is_listing and is_evident):
+            claimed[pull.number] = said
+        elif said:
+            found[pull.number] = said
+    landed = timelines_of_pulls(sources.context, sources.loader, ledger, sources.trunk, claimed)
     return found | {number: each.timeline for number, each in landed.items()}
 
 

@@ -74,9 +74,9 @@ def list_revisions(context: Context, wanted: Filter, base: str | None, *, local:
         for timeline in ledger.timelines() if needs_trunk else ():
             if timeline.commit in by_commit:
                 landed += by_commit.pop(timeline.commit)
-            elif timeline.pr not in known or ledger.is_proved(timeline):
+            elif timeline.pr not in known:
                 landed.append(timeline)
-            elif timeline.revisions:  # Its title merely mentions that PR.
+            elif timeline.revisions:  # It names a PR that it is not.
                 landed.append(replace(timeline, pr=None))
         unnamed = [timeline for own in by_commit.values() for timeline in own if needs_trunk]
         for timeline in unnamed:
@@ -114,7 +114,7 @@ def _from_pulls(sources: Sources, ledger: Ledger, wanted: Filter) -> Iterator[Ti
             sources.notes.append(
                 "Only recently abandoned PRs are listed; --state abandoned reads all."
             )
-    pulls = [pull for pull in pulls if pull_timeline.trunk_of(sources, pull) == sources.trunk.name]
-    landed = pull_timeline.landings_of(sources, ledger, pulls, searches_open=False)
+    pulls = [pull for pull in pulls if pull_timeline.is_for_trunk(sources, pull)]
+    landed = pull_timeline.landings_of(sources, ledger, pulls, is_listing=True)
     for pull in pulls:
         yield pull_timeline.joined(sources, landed.get(pull.number), pull)

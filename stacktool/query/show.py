@@ -142,13 +142,15 @@ def _with_pull(
     pulls = context.github.pulls(repo, [number]) if number else []
     pulls += pulls_of(context, repo, revision, sources.config) if revision else []
     landed = known if known and known.commit else None
-    if landed and pulls and pulls[0].number == number and not ledger.is_proved(landed):
-        own_landing = pull_timeline.landings_of(sources, ledger, pulls[:1]).get(number)
-        if own_landing is None or own_landing.commit != landed.commit:
-            # Its title merely mentions that PR.
-            if target.number is None:
-                return replace(landed, pr=None), None
-            landed, known, pulls = own_landing, None, pulls[:1]
+    was_checked = bool(landed and pulls and pulls[0].number == number)
+    if landed and was_checked:
+        checked = pull_timeline.landings_of(sources, ledger, pulls[:1]).get(pulls[0].number)
+        if checked and checked.commit == landed.commit:
+            landed = checked
+        elif target.number:
+            landed, known, pulls = checked, None, pulls[:1]
+        elif checked is None or not ledger.has_trailer(landed):
+            return replace(landed, pr=None), None  # It names a PR that it is not.
     if landed and number is None:
         found = pull_timeline.landings_of(sources, ledger, pulls)
         own = [p for p in pulls if p.number in found and found[p.number].commit == landed.commit]
@@ -160,7 +162,8 @@ def _with_pull(
     if not pulls:
         return None
     pull = pulls[0]
-    landed = landed or pull_timeline.landings_of(sources, ledger, [pull]).get(pull.number)
+    if not (landed or was_checked):
+        landed = pull_timeline.landings_of(sources, ledger, [pull]).get(pull.number)
     timeline = pull_timeline.joined(
         sources, landed, pull, context.github.timeline(repo, pull.number).reviews
     )

@@ -10,7 +10,7 @@ from stacktool.context import Context
 from stacktool.errors import AuthError, ConfigError, RefusedError, RemoteError
 
 if TYPE_CHECKING:
-    from stacktool.github.reads import PullLoader
+    from stacktool.github.pull_loader import PullLoader
     from stacktool.model.pulls.pull import Repository
 
 Answer = TypeVar("Answer")

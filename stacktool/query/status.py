@@ -1,259 +1,190 @@
-"""`status`: where each change of the stack stands, and what to do next."""
+"""`status` of the current branch, or of any PR and those below it, as `land` would judge them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from enum import StrEnum
+from dataclasses import replace
 
 from stacktool.changes import policy
-from stacktool.changes.change import Change
-from stacktool.changes.divergence import find_divergence
-from stacktool.changes.identity import describe_doubt, identify_offline
-from stacktool.changes.local_stack import Trunk, read_offline
+from stacktool.changes.load import likely_below
+from stacktool.changes.pull_of_target import find_pull
 from stacktool.changes.revision_states import states_or_note
 from stacktool.changes.stack import LoadOptions, Stack, load_stack
-from stacktool.changes.summary import Summary
+from stacktool.changes.summary import Report, ReportRow, Summary
+from stacktool.changes.targets import Target, is_known_name, parse_target
+from stacktool.changes.trunk import intended_trunk, remote_trunk
 from stacktool.context import Context
-from stacktool.gate import rules
-from stacktool.gate.approvals import ReviewState
+from stacktool.errors import RefusedError, UsageError
 from stacktool.gate.blockers import Blocker, Cause, waits_for
 from stacktool.gate.checks import Waiver
 from stacktool.gate.verdict import PullVerdict, StackVerdict, inspect
-from stacktool.git import diffs
-from stacktool.github.reads import PullLoader
-from stacktool.model.commits.tracking import tree_mark
-from stacktool.model.pulls.pull import Feedback
+from stacktool.git.clone import Head
+from stacktool.git.reflogs import has_held
+from stacktool.github.pull_loader import PullKey, PullLoader
+from stacktool.model.pulls.pull import PullRequest
 from stacktool.model.words import listed
+from stacktool.query import stack_status as current
+from stacktool.query.stack_status import ChangeStatus, Local, NextStep, Status
 from stacktool.state.journal import Journal
+from stacktool.state.paused import find_unfinished
 
 
-class Local(StrEnum):
-    """How the local commit compares with what was submitted."""
-
-    NEW = "new"
-    EMPTY = "empty"
-    SAME = "same"
-    REBASED = "rebased"
-    REWORDED = "reworded"
-    CHANGED = "changed"
-    BEHIND = "behind"
-    LANDED = "landed"
-
-
-LOCAL_BLOCKERS = {
-    Local.NEW: Blocker(Cause.NOT_SUBMITTED, "not submitted yet"),
-    Local.CHANGED: Blocker(Cause.LOCAL_EDITS, "the local commit has code that is not submitted"),
-    Local.REWORDED: Blocker(Cause.LOCAL_EDITS, "the local commit's new message is not submitted"),
-}
-_MOVED = Blocker(Cause.LOCAL_EDITS, "its new place in the stack is not submitted")
+def read_status(context: Context, words: str | None, base: str | None, *, local: bool) -> Status:
+    """Of the current branch, or of the target that `words` name."""
+    target = None if words is None else parse_target(context, words)
+    if target and not (local or target.commit):
+        loader = context.github.loader(context.remote.repo)
+        return _of_pull(context, loader, find_pull(context, target, loader)[1], base)
+    if target:
+        found = _of_current_stack(context, target, base, local)
+    elif local:
+        found = current.local_status(context, base)
+    else:
+        found = _of_stack(context, *_load_branch(context, base), base)
+    if paused := find_unfinished(context.clone):
+        step = NextStep(paused.next_command, "once your edits are done")
+        return replace(found, next_step=step, paused=paused.message)
+    return found
 
 
-@dataclass(frozen=True)
-class ChangeStatus:
-    """One row of `status`."""
-
-    change: Summary
-    local: Local | None  # None where a PR was asked about, and not a commit
-    blockers: tuple[Blocker, ...] = ()
-    state: str | None = None  # open, draft, closed or merged
-    review_state: ReviewState | None = None
-    feedback: Feedback | None = None
-    revision_state: str | None = None  # in Phabricator
-    is_copy: bool = False  # it landed in a commit that does not name it, and `land` leaves it open
-
-    @property
-    def name(self) -> str:
-        return f"#{self.change.pr}" if self.change.pr else (self.change.commit or "")[:10]
-
-    @property
-    def wants_to_land(self) -> bool:
-        return self.local not in (Local.EMPTY, Local.LANDED)
-
-
-@dataclass(frozen=True)
-class NextStep:
-    """The command to run next, and why."""
-
-    command: str
-    why: str
-
-
-@dataclass(frozen=True)
-class Status:
-    """The answer of `status`."""
-
-    trunk: Trunk
-    changes: tuple[ChangeStatus, ...]  # bottom first
-    next_step: NextStep
-    notes: tuple[str, ...] = ()
-    paused: str | None = None  # what must be finished before HEAD can be used
-
-
-def local_status(context: Context, base: str | None) -> Status:
+def _load_branch(context: Context, base: str | None) -> tuple[PullLoader, Stack]:
     policy.check_local_config(context.clone)
-    stack = read_offline(context, base)
-    unknown = Blocker(Cause.UNKNOWN, "reviews and checks are unknown without GitHub")
-    statuses = []
-    changes = identify_offline(context, stack)
-    for change in changes:
-        local = _compare_with_trailers(change)
-        blockers = () if local is Local.EMPTY else (LOCAL_BLOCKERS.get(local, unknown),)
-        statuses.append(ChangeStatus(Summary.of(change, context.github_repo), local, blockers))
-    next_step = choose_next_step(context, stack.trunk, statuses, base)
-    return Status(stack.trunk, tuple(statuses), next_step, _doubts(changes))
-
-
-def stack_status(context: Context, loader: PullLoader, stack: Stack, base: str | None) -> Status:
-    stack_verdict, statuses = _judge(context, loader, stack, Waiver())
-    ids = [revision for change in stack.changes for revision in change.revisions]
-    trunk = stack.local.trunk
-    states, notes = states_or_note(context, trunk, stack_verdict.config, ids)
-    statuses = [replace(s, revision_state=states.get(s.change.revision or "")) for s in statuses]
-    next_step = choose_next_step(context, trunk, statuses, base)
-    notes += tuple(note for verdict in stack_verdict.verdicts.values() for note in verdict.notes)
-    return Status(trunk, tuple(statuses), next_step, notes + _doubts(stack.changes))
-
-
-def _doubts(changes: Sequence[Change]) -> tuple[str, ...]:
-    return tuple(" ".join(doubt) for doubt in map(describe_doubt, changes) if doubt)
-
-
-def assess(
-    context: Context, base: str | None, waiver: Waiver
-) -> tuple[Stack, StackVerdict, list[ChangeStatus]]:
-    """The gate's verdicts on the current stack, and what the local commits add to them."""
     loader = context.github.loader(context.remote.repo)
-    stack = load_stack(
-        context, Journal(context), LoadOptions(base, fresh_trunk=True, is_for_gate=True), loader
+    options = LoadOptions(base, fresh_trunk=True, is_for_gate=True, finds_ordinary=True)
+    return loader, load_stack(context, Journal(context), options, loader)
+
+
+def _of_stack(context: Context, loader: PullLoader, stack: Stack, base: str | None) -> Status:
+    ordinary = stack.ordinary
+    if ordinary and not any(change.pull for change in stack.changes):
+        return _of_ordinary(context, loader, ordinary, stack.local.head, base)
+    return current.stack_status(context, loader, stack, base)
+
+
+def _of_ordinary(
+    context: Context, loader: PullLoader, pull: PullRequest, head: Head, base: str | None
+) -> Status:
+    """The whole branch is one change, and `submit --single` is what updates it."""
+    found = _of_pull(context, loader, pull, base)
+    entry, step, sending = found.changes[-1], found.next_step, "stacktool submit --single"
+    if entry.local is Local.LANDED:
+        return found
+    own: tuple[Blocker, ...] = ()
+    if head.oid == pull.head_oid:
+        local = Local.SAME
+        if any(blocker.cause is Cause.DRAFT for blocker in entry.blockers):
+            step = NextStep(f"{sending} --ready", "when the draft is ready for review")
+        elif not all(blocker.can_be_awaited for blocker in entry.blockers):
+            step = NextStep(sending, f"once you have dealt with what blocks {entry.name}")
+    elif has_held(context.clone, head, pull.head_oid):
+        local, own = Local.CHANGED, (current.LOCAL_BLOCKERS[Local.CHANGED],)
+        step = NextStep(sending, "to send your changes for review")
+    else:
+        local, own = Local.BEHIND, (Blocker(Cause.DIVERGED, "it has commits that you lack"),)
+        step = NextStep(f"{sending} --dry-run", f"to see how to take in what {entry.name} gained")
+    summary = replace(entry.change, commit=head.oid)
+    entry = replace(entry, change=summary, local=local, blockers=(*own, *entry.blockers))
+    return replace(found, changes=(*found.changes[:-1], entry), next_step=step)
+
+
+def _of_pull(context: Context, loader: PullLoader, pull: PullRequest, base: str | None) -> Status:
+    stack_verdict = inspect_pull(context, loader, pull, base, Waiver())
+    changes: list[ChangeStatus] = []
+    for verdict in stack_verdict.stack_of(pull.number):
+        changes.append(_of_verdict(verdict, changes))
+    ids = [entry.change.revision for entry in changes if entry.change.revision]
+    states, notes = states_or_note(context, stack_verdict.trunk, stack_verdict.config, ids)
+    notes += tuple(note for verdict in stack_verdict.verdicts.values() for note in verdict.notes)
+    changes = [replace(s, revision_state=states.get(s.change.revision or "")) for s in changes]
+    return Status(
+        stack_verdict.trunk, tuple(changes), _next_step(stack_verdict, changes, base), notes
     )
-    return stack, *_judge(context, loader, stack, waiver)
 
 
-def _judge(
-    context: Context, loader: PullLoader, stack: Stack, waiver: Waiver
-) -> tuple[StackVerdict, list[ChangeStatus]]:
-    numbers = [change.pull.number for change in stack.changes if change.pull]
-    stack_verdict = inspect(context, loader, stack.local.trunk, numbers, waiver)
-    statuses: list[ChangeStatus] = []
-    for change, local in zip(stack.changes, _compare(context, stack), strict=True):
-        entry = ChangeStatus(Summary.of(change, context.remote.repo), local)
-        verdict = stack_verdict.verdicts[change.pull.number] if change.pull else None
-        if verdict:
-            state = verdict.pull.shown_state
-            entry = replace(
-                entry, state=state, review_state=verdict.review_state, feedback=verdict.feedback
-            )
-            if verdict.landed_as and local in (Local.SAME, Local.REBASED):
-                entry = replace(entry, local=Local.LANDED, is_copy=not verdict.has_landed)
-            elif local is Local.LANDED:
-                entry = replace(entry, is_copy=verdict.landed_copy is not None)
-        lower = [below for below in statuses if below.wants_to_land]
-        if entry.wants_to_land:
-            entry = _with_blockers(context, stack, change, entry, verdict, lower)
-        statuses.append(entry)
-    return stack_verdict, statuses
+def inspect_pull(
+    context: Context, loader: PullLoader, pull: PullRequest, base: str | None, waiver: Waiver
+) -> StackVerdict:
+    """Against the branch that it was submitted for."""
+    name = intended_trunk(context, loader, pull, base)
+    lookups = [PullKey(pull.number, pull.slot), *likely_below(loader, pull)]
+    loader.ask(lookups, [name] if name else [])
+    if name == pull.base and loader.tips[pull.base] is None:
+        raise RefusedError(
+            f"#{pull.number} is {pull.state}, and its base {pull.base} has been deleted.",
+            f"If that closed it, bring it back with `stacktool land --repair {pull.number}`.",
+        )
+    return inspect(context, loader, remote_trunk(loader, name), [pull.number], waiver)
 
 
-def _with_blockers(
-    context: Context,
-    stack: Stack,
-    change: Change,
-    entry: ChangeStatus,
-    verdict: PullVerdict | None,
-    lower: Sequence[ChangeStatus],
-) -> ChangeStatus:
-    remote, own = verdict.blockers if verdict else (), list[Blocker]()
-    if verdict and verdict.land_state and verdict.has_landed:
-        own = [rules.changed_since_landing(verdict.pull, verdict.land_state)]
-    elif verdict and not verdict.pull.is_open:
-        pass
-    elif divergence := find_divergence(context.clone, stack, change):
-        entry, own = replace(entry, local=Local.BEHIND), [rules.divergence_blocker(divergence)]
-    elif entry.local in LOCAL_BLOCKERS:
-        own = [LOCAL_BLOCKERS[entry.local]]
-    blocked = next((below for below in lower if below.blockers), None)
-    # Where the local commit explains a mismatch of the branches, once is enough.
-    blockers = [*own, *(b for b in remote if not (own and b.cause is Cause.TAMPERED))]
-    if verdict and verdict.pull.is_open and not own and _has_moved(verdict, lower):
-        blockers.insert(0, _MOVED)
-    return replace(entry, blockers=(*blockers, *([waits_for(blocked.name)] if blocked else [])))
+def look_up(context: Context, words: str) -> Report:
+    """The state of a PR, which `action` prints when it is given nothing to do."""
+    pull = find_pull(context, parse_target(context, words))[1]
+    note = f"No action was named. To close it: `stacktool action --close {pull.number}`"
+    acted = ReportRow(Summary.of_pull(pull), "unchanged", pull.state.value)
+    return Report((acted,), (note,) if pull.is_open else ())
 
 
-def _has_moved(verdict: PullVerdict, lower: Sequence[ChangeStatus]) -> bool:
-    """Landing takes along what the PR was submitted on, which must be what it stands on here."""
-    here = [entry.change.pr for entry in lower]
-    return all(here) and list(verdict.unlanded_below) != here
+def _of_current_stack(context: Context, target: Target, base: str | None, local: bool) -> Status:
+    target.check_repository(context, lambda repo: is_known_name(context, repo))
+    if local:
+        whole = current.local_status(context, base)
+    else:
+        loader, stack = _load_branch(context, base)
+        whole = _of_stack(context, loader, stack, base)
+        is_ordinary = stack.ordinary and stack.ordinary.number == whole.changes[-1].change.pr
+        if is_ordinary and target.commit in {commit.oid for commit in stack.local.commits}:
+            return whole
+    for place, entry in enumerate(whole.changes):
+        own = {entry.change.commit, entry.change.pr, entry.change.revision} - {None}
+        if own & {target.commit, target.number, target.revision}:
+            changes = whole.changes[: place + 1]
+            step = current.choose_next_step(context, whole.trunk, changes, base)
+            return replace(whole, changes=changes, next_step=step)
+    raise UsageError(
+        f"{target.words} is not in the current stack.",
+        f"Name its PR, or see what became of it with `stacktool show {target.commit[:10]}`."
+        if target.commit
+        else "Leave out --local to ask GitHub.",
+    )
 
 
-def _compare_with_trailers(change: Change) -> Local:
-    change_trailer = change.tracking.recorded
-    if change.is_empty:
-        return Local.EMPTY
-    if change.tracking.link is None:
-        return Local.NEW
-    is_on_same_parent = change_trailer.on in (None, tree_mark(change.parent_tree))
-    if change.commit.tree != change.tracking.source_id or not is_on_same_parent:
-        return Local.CHANGED
-    return Local.SAME if change_trailer.text in (None, change.digest) else Local.REWORDED
+def _of_verdict(verdict: PullVerdict, lower: Sequence[ChangeStatus]) -> ChangeStatus:
+    pull, remote_change = verdict.pull, verdict.remote_change
+    commit = verdict.landed_as or remote_change.orig
+    summary = replace(
+        Summary.of_pull(pull), commit=commit.oid if commit else remote_change.head.oid
+    )
+    awaited = (below for below in lower if below.change.pr in verdict.unlanded_below)
+    blocked = next((below for below in awaited if below.blockers or below.is_copy), None)
+    waiting = [waits_for(blocked.name)] if blocked and not verdict.landed_as else []
+    return ChangeStatus(
+        summary,
+        Local.LANDED if verdict.landed_as else None,
+        () if verdict.landed_as else (*verdict.blockers, *waiting),
+        pull.shown_state,
+        verdict.review_state,
+        verdict.feedback,
+        is_copy=verdict.landed_copy is not None,
+    )
 
 
-def _compare(context: Context, stack: Stack) -> list[Local]:
-    shown = {c.commit.oid: c.branches.shown for c in stack.changes if c.branches}
-    versions = {c.commit.oid: (s, c.trees) for c in stack.changes if (s := shown.get(c.commit.oid))}
-    same = diffs.same_diffs(context.clone, stack.local.trunk.tip, versions)
-
-    def compare(change: Change) -> Local:
-        oid, orig = change.commit.oid, change.branches.orig if change.branches else None
-        if change.is_landed:
-            return Local.LANDED
-        if change.is_empty or change.tracking.link is None or orig is None or oid not in versions:
-            return _compare_with_trailers(change)
-        if oid not in same:
-            return Local.CHANGED
-        if orig.digest != change.digest:
-            return Local.REWORDED
-        return Local.SAME if shown[oid] == change.trees else Local.REBASED
-
-    return list(map(compare, stack.changes))
-
-
-def choose_next_step(
-    context: Context, branch: Trunk, statuses: Sequence[ChangeStatus], base: str | None
+def _next_step(
+    stack_verdict: StackVerdict, changes: Sequence[ChangeStatus], base: str | None
 ) -> NextStep:
-    trunk = branch.name
-    flag = f" --base {trunk}" if base else ""
-    submit, rebase, land, pull = (
-        f"stacktool {command}{flag}" for command in ("submit", "rebase", "land", "pull")
-    )
-
-    def first(cause: Cause) -> ChangeStatus | None:
-        return next((s for s in statuses if any(b.cause is cause for b in s.blockers)), None)
-
-    if not any(entry.local is not Local.EMPTY for entry in statuses):
-        return NextStep("git commit", f"to start a stack on {trunk}")
-    if copies := [entry for entry in statuses if entry.is_copy]:
+    """The reader need not be the author, and need not have the commits."""
+    trunk, top = stack_verdict.trunk.name, changes[-1].change.pr
+    on_base = f" --base {trunk}" if base else ""
+    pending = [entry for entry in changes if entry.wants_to_land]
+    if copies := [entry for entry in changes if entry.is_copy]:
         return NextStep(f"stacktool close {copies[0].change.pr}", f"since {trunk} has its diff")
-    if any(entry.local is Local.LANDED and entry.state == "open" for entry in statuses):
-        return NextStep(land, "to finish the landing that was cut short")
-    if any(entry.local is Local.LANDED for entry in statuses):
-        return NextStep(rebase, "to drop what has landed")
-    if entry := first(Cause.DIVERGED):
-        return NextStep(pull, f"to take in what {entry.name} gained")
-    if entry := first(Cause.CLOSED):
-        return NextStep(f"{submit} --reopen", f"to go on with {entry.name}")
-    if entry := first(Cause.UNUSABLE):
-        return NextStep(f"stacktool unlink {entry.change.pr}", "to give its commit a new PR")
-    if entry := first(Cause.CONFLICT):
-        return NextStep(rebase, f"to bring {entry.name} up to date")
-    if first(Cause.NOT_SUBMITTED) or first(Cause.LOCAL_EDITS) or first(Cause.TAMPERED):
-        return NextStep(submit, "to send your changes for review")
-    if first(Cause.UNKNOWN):
-        return NextStep("stacktool status", "for reviews and checks")
-    if entry := first(Cause.CHANGES_REQUESTED) or first(Cause.FAILING_CHECKS):
-        return NextStep(submit, f"once you have amended {entry.name}")
-    if first(Cause.DRAFT):
-        return NextStep(f"{submit} --ready", "when the drafts are ready for review")
-    if ready := [entry.name for entry in statuses if entry.wants_to_land and not entry.blockers]:
-        return NextStep(land, f"to put {listed(ready)} on {trunk}")
-    if entry := first(Cause.UNTESTED):
-        return NextStep("stacktool ci trigger", f"to start the lanes that {entry.name} needs")
-    return NextStep("stacktool status", "later, when reviews and checks have come in")
+    if ready := [entry for entry in pending if not entry.blockers]:
+        why = f"to put {listed(entry.name for entry in ready)} on {trunk}"
+        return NextStep(f"stacktool land {ready[-1].change.pr}{on_base}", why)
+    if not pending and any(entry.state == "open" for entry in changes):
+        return NextStep(
+            f"stacktool land {top}{on_base}", "to finish the landing that was cut short"
+        )
+    if not pending or {blocker.cause for blocker in pending[-1].blockers} == {Cause.CLOSED}:
+        return NextStep(f"stacktool show {top}", "for its history")
+    if all(blocker.can_be_awaited for entry in pending for blocker in entry.blockers):
+        why = "later, when reviews and checks have come in"
+        return NextStep(f"stacktool status {top}{on_base}", why)
+    return NextStep(f"stacktool checkout {top}", "to work on what blocks it")

@@ -11,7 +11,7 @@ from stacktool.changes.local_stack import Trunk
 from stacktool.changes.trunk import find_trunk
 from stacktool.context import Context
 from stacktool.errors import ConflictError, RefusedError, UsageError
-from stacktool.git import history, objects, patches
+from stacktool.git import history, objects
 from stacktool.git.merging import Merged, Merger
 from stacktool.model.reverts.note import Action, Requester, RevertNote
 from stacktool.model.reverts.notice import backport_notice
@@ -27,7 +27,7 @@ from stacktool.revert.open_pull import PullToOpen, open_pull, writable_trunk
 from stacktool.revert.outcome import RevertOutcome, RevertRow, preview
 from stacktool.revert.restore import own_part, whole_of
 from stacktool.rewrite.engine import Rebuilder
-from stacktool.rewrite.pause import Found, editing
+from stacktool.rewrite.pause import FoundPause, editing
 from stacktool.state.lock import clone_lock
 
 
@@ -88,14 +88,14 @@ def backport(context: Context, words: str, options: BackportOptions) -> RevertOu
 
 
 @contextmanager
-def _locked(context: Context, options: BackportOptions) -> Iterator[Found]:
+def _locked(context: Context, options: BackportOptions) -> Iterator[FoundPause]:
     """Only `--edit` works on HEAD."""
     if options.edit:
         with editing(context, "backport", allows_bare=True) as found:
             yield found
     else:
         with clone_lock(context, "backport", while_paused=True):
-            yield Found(None, None)
+            yield FoundPause(None, None)
 
 
 def _find_release(context: Context, name: str, trunk: Trunk) -> Trunk:
@@ -170,7 +170,7 @@ def _conflict(
 ) -> ConflictError:
     clone, oid = context.clone, original.commit.oid
     lines = [f"{original.label} conflicts with {release.name} in {listed(merged.conflicts, 20)}."]
-    if fork := patches.merge_base(clone, oid, release.tip):
+    if fork := history.any_merge_base(clone, oid, release.tip):
         for tip, heading in (
             (oid, f"{release.name} lacks:"),
             (release.tip, f"Only {release.name} has:"),

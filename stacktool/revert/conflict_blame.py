@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from stacktool.git import hunks, objects, trees
+from stacktool.git.changed_lines import BlobPair, spans_between
 from stacktool.git.clone import Clone
-from stacktool.git.spans import BlobPair, spans_between
 from stacktool.model.reverts.pieces import FileChange, Piece, PieceKind, followed, touches
 from stacktool.revert.hunk_inventory import HunkInventory
 

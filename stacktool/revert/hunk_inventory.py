@@ -7,8 +7,8 @@ from pathlib import PurePosixPath
 
 from stacktool.errors import UsageError
 from stacktool.git import hunks, objects, trees
+from stacktool.git.changed_lines import BlobPair, spans_between
 from stacktool.git.clone import Clone
-from stacktool.git.spans import BlobPair, spans_between
 from stacktool.model.reverts import pieces
 from stacktool.model.reverts.note import Guards
 from stacktool.model.reverts.pieces import File, FileChange, Piece, PieceKind, Presence, Span

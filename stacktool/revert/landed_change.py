@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from stacktool.changes import policy
 from stacktool.changes.history.ledger import Ledger, consult
-from stacktool.changes.land_state import Evidence
+from stacktool.changes.landed.state import Evidence
 from stacktool.changes.local_stack import Trunk
 from stacktool.changes.targets import Target, is_known_name, parse_target
 from stacktool.context import Context
@@ -16,13 +16,14 @@ from stacktool.git import history, hunks, objects, trees
 from stacktool.git.clone import Clone
 from stacktool.model import limits
 from stacktool.model.commits.commit import Commit
+from stacktool.model.commits.landing_note import LandingNote
 from stacktool.model.reverts.extent import seal_of
 from stacktool.model.reverts.history import ChangeState, InForce, Timeline
 from stacktool.model.reverts.note import Action, RevertNote
 from stacktool.model.words import listed
 
 if TYPE_CHECKING:
-    from stacktool.changes.history.landings import LandedPull
+    from stacktool.changes.history.checked_timeline import LandedPull
 
 Answer = TypeVar("Answer")
 
@@ -119,34 +120,38 @@ class TrunkHistory:
         if target.commit and (
             target.commit != timeline.commit or target.commit in timeline.landings
         ):
-            return self._subject(timeline, target.commit)
+            return self._landed_change(timeline, target.commit)
         if len(timeline.landings) > 1:
             raise UsageError(
                 f"{words} landed as {listed(oid[:10] for oid in timeline.landings)}.",
                 "Name one of these commits.",
             )
-        return self._subject(timeline, timeline.landings[0])
+        return self._landed_change(timeline, timeline.landings[0])
 
     def _timeline_of(self, ledger: Ledger, target: Target) -> Timeline | None:
-        """Where git alone has no proof of which commit a PR is, GitHub is asked."""
+        """Unless `land` wrote the commit, GitHub is asked whether it really is that PR."""
         timeline = ledger.of_target(target, self.config)
         is_by_name = target.commit or (timeline and target.revision in timeline.revisions)
-        if timeline and (is_by_name or ledger.is_proved(timeline)):
+        if timeline and (is_by_name or self._is_by_land(timeline)):
             return timeline
         if (number := timeline.pr if timeline else target.number) is None:
             return None
+        said = timeline if timeline and ledger.has_trailer(timeline) else None
         try:
-            is_known, landed = self._from_github(ledger, number)
+            is_known, landed = self._from_github(ledger, number, said)
         except (AuthError, ConfigError, RemoteError):
             is_known, landed = False, None
-        if landed and landed.state.is_squashed:
-            short = landed.state.commit.short
+        state = landed.state if landed else None
+        if state and state.is_squashed:
             raise RefusedError(
-                f"#{number} landed in {landed.state.commit.label}, whose diff is not the PR's.",
-                f"Name the commit, {short}, in its place. --path or --hunk reverts a part of it.",
+                f"#{number} landed in {state.commit.label}, whose diff is not the PR's.",
+                f"Name the commit, {state.commit.short}, in its place. "
+                "--path or --hunk reverts a part of it.",
             )
-        if landed and landed.state.evidence & Evidence.PROOF:
+        if landed and (state is None or state.evidence & Evidence.PROOF):
             return landed.timeline
+        if said and not is_known:
+            return said
         if (landed or not is_known) and timeline and timeline.commit:
             raise RefusedError(
                 f'Only its title says that {timeline.commit[:10]} "{timeline.title}" is #{number}.',
@@ -154,37 +159,57 @@ class TrunkHistory:
             )
         return None
 
-    def _from_github(self, ledger: Ledger, number: int) -> "tuple[bool, LandedPull | None]":
+    def _is_by_land(self, timeline: Timeline) -> bool:
+        commits = objects.read_commits(self.context.clone, filter(None, [timeline.commit]))
+        return any(LandingNote.of(commit.message) for commit in commits.values())
+
+    def _from_github(
+        self, ledger: Ledger, number: int, said: Timeline | None
+    ) -> "tuple[bool, LandedPull | None]":
         """Whether there is such a PR, and how it landed."""
         context = self.context
         loader = context.github.loader(context.remote.repo)
-        from stacktool.changes.history.landings import landed_pulls
+        from stacktool.changes.history.checked_timeline import timelines_of_pulls
 
-        landed = landed_pulls(context, loader, ledger, self.trunk, [number])
+        landed = timelines_of_pulls(context, loader, ledger, self.trunk, {number: said})
         return loader.pulls[number] is not None, landed.get(number)
+
+    def with_unmarked_revert(self, change: LandedChange) -> LandedChange:
+        from stacktool.changes.history.checked_timeline import with_unmarked_revert
+
+        def ask(ledger: Ledger) -> Timeline | None:
+            timeline = ledger.of_commit(change.commit.oid)
+            return timeline and with_unmarked_revert(self.context, ledger, self.trunk, timeline)
+
+        timeline = self.ask(ask)
+        if timeline is None or not timeline.in_force:
+            return change
+        return self._landed_change(replace(timeline, pr=change.pr), change.commit.oid)
 
     def of_commit(self, oid: str) -> LandedChange | None:
         """Its latest landing, if it has been reverted and relanded. None if it is not landed."""
         if (timeline := self.ask(lambda ledger: ledger.of_commit(oid))) is None:
             return None
-        return self._subject(timeline, oid if oid in timeline.landings else timeline.landings[-1])
+        return self._landed_change(
+            timeline, oid if oid in timeline.landings else timeline.landings[-1]
+        )
 
-    def lacking(self, subject: LandedChange) -> list[str]:
+    def lacking(self, change: LandedChange) -> list[str]:
         """Of the change and its reverts, those that `onto` is too old to have."""
-        oids = [subject.commit.oid, *(revert.commit for revert in subject.reverts)]
+        oids = [change.commit.oid, *(revert.commit for revert in change.reverts)]
         if self.onto == self.trunk.tip:
             return []
         return [oid for oid in oids if not history.is_ancestor(self.context.clone, oid, self.onto)]
 
-    def check_has(self, subject: LandedChange) -> None:
-        if lacking := self.lacking(subject):
-            what = "" if lacking[0] == subject.commit.oid else "the revert of "
+    def check_has(self, change: LandedChange) -> None:
+        if lacking := self.lacking(change):
+            what = "" if lacking[0] == change.commit.oid else "the revert of "
             raise RefusedError(
-                f"HEAD is behind {self.trunk.name}, and lacks {what}{subject.label}.",
+                f"HEAD is behind {self.trunk.name}, and lacks {what}{change.label}.",
                 f"Catch up with `git rebase {self.trunk.tip[:10]}`, the tip of {self.trunk.name}.",
             )
 
-    def _subject(self, timeline: Timeline, oid: str) -> LandedChange:
+    def _landed_change(self, timeline: Timeline, oid: str) -> LandedChange:
         clone = self.context.clone
         own = timeline if oid == timeline.commit else self.ask(lambda ledger: ledger.of_commit(oid))
         is_other = oid != timeline.commit and own and (own.pr or own.revision)
@@ -202,24 +227,24 @@ class TrunkHistory:
         )
         is_reverted = timeline.state is ChangeState.REVERTED
         sequels = frozenset(event.commit for event in timeline.events if event.commit) - {oid}
-        subject = LandedChange(
+        change = LandedChange(
             commit, parent_tree, named.pr, revision, reverts, is_reverted, sequels
         )
         for later in self.unlanded:
-            subject = _after(clone, subject, later)
-        return subject
+            change = _after(clone, change, later)
+        return change
 
 
-def _after(clone: Clone, subject: LandedChange, later: Commit) -> LandedChange:
+def _after(clone: Clone, change: LandedChange, later: Commit) -> LandedChange:
     """The ledger knows only the trunk, but a revert counts from when it is committed."""
     note = RevertNote.of(later.message)
-    if note is None or note.commit != subject.commit.oid:
-        return subject
+    if note is None or note.commit != change.commit.oid:
+        return change
     if note.scope is None:
         return (
-            replace(subject, reverts=(), is_reverted=False)
+            replace(change, reverts=(), is_reverted=False)
             if note.action is Action.RELAND
-            else subject
+            else change
         )
     is_sealed = note.scope.seal == seal_of(hunks.patches_of(clone, [later.oid])[later.oid])
     is_amended = note.scope.seal is not None and not is_sealed
@@ -227,4 +252,4 @@ def _after(clone: Clone, subject: LandedChange, later: Commit) -> LandedChange:
         later.oid, note.commit, note.scope if is_sealed else None, note.scope.guards is not None
     )
     is_reverted = not (note.scope.left or is_amended)
-    return replace(subject, reverts=(*subject.reverts, revert), is_reverted=is_reverted)
+    return replace(change, reverts=(*change.reverts, revert), is_reverted=is_reverted)

@@ -13,7 +13,7 @@ from stacktool.errors import PushRuleError, StacktoolError
 from stacktool.gate.verdict import StackVerdict
 from stacktool.git import history, objects
 from stacktool.git.transport import RefUpdate
-from stacktool.github.reads import PullKey
+from stacktool.github.pull_loader import PullKey
 from stacktool.land.actions import Done, LandFailure
 from stacktool.land.cleanup import RecordLanding
 from stacktool.land.driver import LandingDriver

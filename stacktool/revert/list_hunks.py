@@ -10,7 +10,7 @@ from stacktool.model.text import readable
 from stacktool.revert.hunk_inventory import HunkInventory
 
 _CONTEXT = 2
-_REMARKS = {
+_NOTES = {
     Presence.EDITED: "edited since",
     Presence.GUARDED: "behind a guard",
     Presence.REVERTED: "already reverted",
@@ -26,9 +26,9 @@ class ListedHunk(NamedTuple):
     lines: tuple[str, ...]  # as in a unified diff of the original change
 
     @property
-    def remarks(self) -> str:
+    def notes(self) -> str:
         moved = f"now {self.path_today}" if self.path_today != self.piece.file.path else None
-        return "; ".join(filter(None, [self.piece.about, moved, _REMARKS.get(self.presence)]))
+        return "; ".join(filter(None, [self.piece.about, moved, _NOTES.get(self.presence)]))
 
 
 Chooser = Callable[[Sequence[ListedHunk]], Sequence[ListedHunk]]

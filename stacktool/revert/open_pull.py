@@ -14,7 +14,7 @@ from stacktool.context import Context
 from stacktool.errors import RefusedError, UnsettledError
 from stacktool.git import diffs, history, hooks, objects
 from stacktool.git.transport import RefUpdate
-from stacktool.github.reads import PullLoader
+from stacktool.github.pull_loader import PullLoader
 from stacktool.model.commits.commit import Commit
 from stacktool.model.pulls.pull import NewPull, PullRequest, Repository
 from stacktool.model.pulls.text_merge import PullText

@@ -7,7 +7,7 @@ from stacktool.context import Context
 from stacktool.errors import ConflictError, UsageError
 from stacktool.git import objects
 from stacktool.git.merging import Merged, Merger
-from stacktool.github.reads import PullKey
+from stacktool.github.pull_loader import PullKey
 from stacktool.model.reverts.note import Action, Requester, RevertNote
 from stacktool.model.text import digest
 from stacktool.model.words import listed
@@ -125,7 +125,9 @@ def _find(trunk_history: TrunkHistory, words: str) -> LandedChange:
         raise UsageError(
             f"{named.label} reverts {listed(names)}.", "Reland them one by one, the oldest first."
         )
-    return changes[0] if changes else named
+    if changes or named.reverts:
+        return changes[0] if changes else named
+    return trunk_history.with_unmarked_revert(named)
 
 
 def _conflict(trunk_history: TrunkHistory, original: LandedChange, merged: Merged) -> ConflictError:

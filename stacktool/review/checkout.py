@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 from stacktool.changes.remote_change import RemoteChange
 from stacktool.context import Context
 from stacktool.errors import RefusedError
-from stacktool.git import branches, history, objects, patches, worktrees
+from stacktool.git import branches, history, objects, worktrees
 from stacktool.git.clone import Head
 from stacktool.git.untrusted import without_tracked_hooks
 from stacktool.model.pulls.layout import is_branch_name
 from stacktool.model.pulls.timeline import is_same_user
 from stacktool.review.outcome import ReviewOutcome
 from stacktool.review.pull_commits import PullCommit, notes_on_age, stacked_pieces
-from stacktool.review.reader import PullReader
+from stacktool.review.pull_reader import PullReader
 from stacktool.rewrite.move_branch import apply_move
 from stacktool.rewrite.pause import editing
 from stacktool.state.journal import JournalEntry
@@ -82,7 +82,9 @@ def _place_for_ordinary(reader: PullReader, remote: RemoteChange) -> tuple[Head,
 
 def _check_same_base(context: Context, remote: RemoteChange, old: Head, new: Head) -> None:
     trunk = remote.trunk
-    ours, theirs = (patches.merge_base(context.clone, trunk.tip, h.oid) or "" for h in (old, new))
+    ours, theirs = (
+        history.any_merge_base(context.clone, trunk.tip, h.oid) or "" for h in (old, new)
+    )
     if ours != theirs:
         raise RefusedError(
             f"#{remote.number} would change the merge-base with {trunk.name} from "

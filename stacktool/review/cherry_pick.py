@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from stacktool.changes.change import Change
-from stacktool.changes.landed import land_states_of_commits
+from stacktool.changes.landed.find import land_states_of_commits
 from stacktool.changes.remote_change import RemoteChange
 from stacktool.context import Context
 from stacktool.errors import RefusedError
@@ -20,7 +20,7 @@ from stacktool.review.pull_commits import (
     ordinary_pieces,
     stacked_pieces,
 )
-from stacktool.review.reader import PullReader
+from stacktool.review.pull_reader import PullReader
 from stacktool.rewrite.pause import editing, resuming
 from stacktool.rewrite.picks import Pick, Rewrite
 from stacktool.rewrite.run import Rewritten, continue_rewrite, run_rewrite

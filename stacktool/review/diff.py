@@ -14,7 +14,7 @@ from stacktool.git.runner import encode
 from stacktool.git.untrusted import without_attributes
 from stacktool.model.words import listed
 from stacktool.review.outcome import of_commit, of_pull
-from stacktool.review.reader import PullReader
+from stacktool.review.pull_reader import PullReader
 from stacktool.review.unsubmitted import unsubmitted
 from stacktool.state.journal import Journal
 

@@ -9,7 +9,7 @@ from stacktool.model.pulls.pull import PullRequest
 from stacktool.model.pulls.timeline import ReviewVerdict, is_same_user
 from stacktool.model.words import counted
 from stacktool.review.grouping import into_stacks
-from stacktool.review.reader import PullReader
+from stacktool.review.pull_reader import PullReader
 
 
 class Reason(StrEnum):

@@ -10,7 +10,7 @@ from stacktool.changes.trunk import intended_trunk, recorded_trunk, remote_trunk
 from stacktool.changes.versions import HeadHistory
 from stacktool.context import Context
 from stacktool.git import objects
-from stacktool.github.reads import PullKey, PullLoader
+from stacktool.github.pull_loader import PullKey, PullLoader
 from stacktool.model.pulls.pull import PullRequest
 
 

@@ -15,7 +15,7 @@ from stacktool.git.writer import CommitWriter
 from stacktool.model.pulls.timeline import Review, ReviewVerdict, Thread
 from stacktool.review.diff import changed_files, patch_text
 from stacktool.review.outcome import of_pull
-from stacktool.review.reader import PullReader
+from stacktool.review.pull_reader import PullReader
 from stacktool.review.unsubmitted import Unsubmitted, unsubmitted
 
 PENDING_NOTE = "Local pending changes (not yet submitted)"

@@ -10,7 +10,7 @@ from stacktool.git import history, objects
 from stacktool.git.diffs import TreePair
 from stacktool.model.commits.commit import Commit
 from stacktool.review.outcome import ReviewRow, of_commit
-from stacktool.review.reader import PullReader
+from stacktool.review.pull_reader import PullReader
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from stacktool.model.words import listed
 from stacktool.plan.apply import Applier, Step
 from stacktool.plan.retry import until_settled
 from stacktool.review.outcome import ReviewOutcome, ReviewRow, of_pull
-from stacktool.review.reader import PullReader
+from stacktool.review.pull_reader import PullReader
 from stacktool.state.lock import clone_lock
 from stacktool.state.seen import SeenVersion
 

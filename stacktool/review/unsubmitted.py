@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from stacktool.changes.remote_change import RemoteChange
 from stacktool.changes.versions import Version
 from stacktool.errors import UsageError
-from stacktool.git import objects, patches
+from stacktool.git import history, objects
 from stacktool.git.interdiffs import Interdiff
-from stacktool.review.reader import PullReader
+from stacktool.review.pull_reader import PullReader
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ def unsubmitted(reader: PullReader, remote: RemoteChange, oid: str) -> Unsubmitt
     commit = objects.read_commit(clone, oid)
     is_one_commit = remote.pull.slot and commit.parents and not commit.message.is_poisoned
     base = reader.histories[remote.number].base
-    start = commit.parents[0] if is_one_commit else patches.merge_base(clone, base, oid)
+    start = commit.parents[0] if is_one_commit else history.any_merge_base(clone, base, oid)
     if start is None:
         raise UsageError(
             f"{commit.label} shares no history with the base of #{remote.number}.",

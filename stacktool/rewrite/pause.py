@@ -23,7 +23,7 @@ from stacktool.state.paused import (
 )
 
 
-class Found(NamedTuple):
+class FoundPause(NamedTuple):
     """What an earlier run of the same command left."""
 
     finished: Move | None  # a move that was interrupted, and is now done
@@ -31,7 +31,7 @@ class Found(NamedTuple):
 
 
 @contextmanager
-def editing(context: Context, command: str, *, allows_bare: bool = False) -> Iterator[Found]:
+def editing(context: Context, command: str, *, allows_bare: bool = False) -> Iterator[FoundPause]:
     """Lock a clone that is fit to edit, after finishing any interrupted move.
 
     It refuses if anything is paused, unless this is the rerun of a command that was interrupted
@@ -51,7 +51,7 @@ def editing(context: Context, command: str, *, allows_bare: bool = False) -> Ite
 
 
 @contextmanager
-def resuming(context: Context, command: str) -> Iterator[Found]:
+def resuming(context: Context, command: str) -> Iterator[FoundPause]:
     """For `--continue` and `--abort`. Nothing is paused only if a move was finished instead."""
     with clone_lock(context, command, while_paused=True):
         found = _recover(context, command)
@@ -64,7 +64,7 @@ def resuming(context: Context, command: str) -> Iterator[Found]:
         yield found
 
 
-def _recover(context: Context, command: str) -> Found:
+def _recover(context: Context, command: str) -> FoundPause:
     clone = context.clone
     if move := finish_interrupted(context):
         what = move.command if any(e.new or e.undoes for e in move.entries) else "checkout"
@@ -75,7 +75,7 @@ def _recover(context: Context, command: str) -> Found:
             sequencer.remove_include(clone, paused.command)
             save_operation(clone, OperationState())
         paused = None
-    return Found(
+    return FoundPause(
         move if move and move.command == command else None,
         paused if paused and paused.command == command else None,
     )

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from stacktool.changes.change import Change
-from stacktool.changes.land_state import LandState
+from stacktool.changes.landed.state import LandState
 from stacktool.changes.local_stack import Trunk
 from stacktool.changes.summary import Summary
 from stacktool.git import sequencer

@@ -1,6 +1,6 @@
 """`close`: close one pull request. Its branches stay, so that it can be reopened."""
 
-from stacktool.changes.find_pull import find_pull
+from stacktool.changes.pull_of_target import find_pull
 from stacktool.changes.summary import Report, ReportRow, Summary
 from stacktool.changes.targets import parse_target
 from stacktool.context import Context

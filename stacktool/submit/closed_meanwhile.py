@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 
 from stacktool.context import Context
 from stacktool.errors import ConflictError
-from stacktool.github.reads import PullKey, PullLoader
+from stacktool.github.pull_loader import PullKey, PullLoader
 from stacktool.model.pulls.pull import PullRequest
 
 if TYPE_CHECKING:
-    from stacktool.changes.land_state import LandState
+    from stacktool.changes.landed.state import LandState
 
 
 def reread_if_changed(

@@ -13,7 +13,7 @@ from stacktool.context import Context
 from stacktool.errors import RefusedError, UnsettledError
 from stacktool.git.clone import Head, head_moved
 from stacktool.git.writer import CommitWriter
-from stacktool.github.reads import PullLoader
+from stacktool.github.pull_loader import PullLoader
 from stacktool.model import limits
 from stacktool.model.pulls.layout import Layout, Slot
 from stacktool.model.settings.config import Config

@@ -28,7 +28,7 @@ def test_a_land_goes_on_once_its_job_and_its_retest_have_ended(
         go.touch()
 
         def has_landed():
-            bot.attend(is_catch_up=True)
+            bot.dispatch(is_catch_up=True)
             return titles_on(github)[-1] == "Kernel (#1)"
 
         wait_until(has_landed, "the landing")

@@ -42,7 +42,7 @@ class Bot:
     def bot_repo(self):
         return BotRepository(self.setup, self.github.sandbox.repo, self.token, self.log)
 
-    def attend(self, **fields):
+    def dispatch(self, **fields):
         with self.bot_repo() as bot_repo:
             return dispatch(bot_repo, Event(self.github.sandbox.repo, **fields))
 
@@ -59,7 +59,7 @@ class Bot:
 
     def say(self, number, text, login="bob"):
         self.comment(number, text, login)
-        self.attend(comments=(number,))
+        self.dispatch(comments=(number,))
         return self.replies(number)[-1]
 
     def replies(self, number):

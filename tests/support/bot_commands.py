@@ -11,7 +11,7 @@ import pytest
 from stacktool.bot.command_context import CommandContext
 from stacktool.bot.parse_comment import split_words
 from stacktool.bot.repository import BotRepository, BotSetup
-from stacktool.github.reads import PullKey
+from stacktool.github.pull_loader import PullKey
 from stacktool.github.tokens import Token
 from stacktool.model.pulls.timeline import Post
 from tests.support.bot import Log

@@ -9,7 +9,7 @@ def submit_direct(person, *args):
 
 
 def direct_stack(person, *titles):
-    return person.opening(_submit_new_stack, *titles)
+    return person.set_up(_submit_new_stack, *titles)
 
 
 def _submit_new_stack(person, *titles):

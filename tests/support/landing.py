@@ -5,7 +5,7 @@ from tests.support.promises import assert_branches_only_moved_forward
 
 
 def approved_stack(person, *titles):
-    return person.opening(_approve_stack, *titles)
+    return person.set_up(_approve_stack, *titles)
 
 
 def _approve_stack(person, *titles):
@@ -18,7 +18,7 @@ def _approve_stack(person, *titles):
 
 def set_policy(person, text, files=None):
     """Puts the settings on the trunk, and leaves the person on a branch from there."""
-    person.opening(_push_policy, text, tuple((files or {}).items()))
+    person.set_up(_push_policy, text, tuple((files or {}).items()))
 
 
 def _push_policy(person, text, files):

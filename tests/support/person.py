@@ -177,13 +177,13 @@ class Person:
             self.commit(f"{title}\n\nAbout {title}.\n")
 
     def submitted_stack(self, *titles):
-        return self.opening(Person._submit_stack, *titles)
+        return self.set_up(Person._submit_stack, *titles)
 
     def _submit_stack(self, *titles):
         self.stack(*titles)
         return self.submit()
 
-    def opening(self, prepare, *args):
+    def set_up(self, prepare, *args):
         """Calls `prepare(self, *args)`, or copies what that led to in an earlier test.
 
         It may change only this clone and the sandbox, and takes and returns plain values.

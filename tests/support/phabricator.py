@@ -122,7 +122,7 @@ def phabricator_fixture(sandbox):
 
 def ask_for_revisions(person):
     """Configure the trunk, from a branch that then starts there."""
-    person.opening(_configure_trunk)
+    person.set_up(_configure_trunk)
 
 
 def _configure_trunk(person):

@@ -17,7 +17,7 @@ class WritingCommand(NamedTuple):
     second_code: int = 0
 
     def start(self, person):
-        person.opening(self.prepare)
+        person.set_up(self.prepare)
         person.write({"notes.txt": "untracked\n"})
         return self.words.split()
 

@@ -1,4 +1,4 @@
-"""The server's queue over time, its log, and the upkeep of its clones."""
+"""The server's queue over time, its log, and the garbage collection of its clones."""
 
 import os
 import subprocess
@@ -101,7 +101,7 @@ def test_an_apps_token_is_renewed_long_before_it_expires(sandbox, clock):
     assert logs.clean(f"fatal: {first.secret} was refused") == "fatal: *** was refused"
 
 
-def test_upkeep_drops_stale_locks_and_objects_without_a_ref(tmp_path):
+def test_gc_drops_stale_locks_and_objects_without_a_ref(tmp_path):
     clone = tmp_path / "acme/kernels.git"
 
     def git(*words, stdin=None):

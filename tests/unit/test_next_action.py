@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from stacktool.changes.land_state import LandState
+from stacktool.changes.landed.state import LandState
 from stacktool.changes.local_stack import Trunk
 from stacktool.changes.remote_change import Branches, Layer, RemoteChange
 from stacktool.errors import MergeDeclinedError, PushRuleError, StacktoolError

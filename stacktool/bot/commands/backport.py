@@ -4,8 +4,8 @@ from functools import partial
 
 import click
 
-from stacktool.bot import landed_pulls
 from stacktool.bot.command_context import Answer, CommandContext, CommandTask, Permission
+from stacktool.bot.commands import revert_common
 from stacktool.errors import UsageError
 from stacktool.model.markdown import code_span
 from stacktool.model.pulls.layout import is_branch_name
@@ -21,9 +21,9 @@ def backport(onto: str) -> CommandTask:
     return CommandTask(Permission.WRITE, partial(_backport, onto))
 
 
-@landed_pulls.for_commenters()
+@revert_common.for_commenters()
 def _backport(onto: str, ctx: CommandContext) -> Answer:
-    base, asking = landed_pulls.trunk_of(ctx), landed_pulls.asking_of(ctx)
+    base, asking = revert_common.trunk_of(ctx), revert_common.requester_of(ctx)
     options = workflow.BackportOptions(onto, base, edit=False, verify=False, asking=asking)
-    outcome = workflow.backport(ctx.context, landed_pulls.target_of(ctx), options)
-    return landed_pulls.proposed(ctx, outcome, f"backports it to {code_span(onto)}")
+    outcome = workflow.backport(ctx.context, revert_common.target_of(ctx), options)
+    return revert_common.proposed(ctx, outcome, f"backports it to {code_span(onto)}")

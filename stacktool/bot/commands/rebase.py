@@ -3,7 +3,7 @@
 import click
 
 from stacktool.bot.command_context import Answer, CommandContext, CommandTask, Permission
-from stacktool.bot.landed_pulls import for_commenters
+from stacktool.bot.commands.revert_common import for_commenters
 from stacktool.bot.rebase_stack import rebase_pulls
 from stacktool.bot.update_branch import update_branch
 from stacktool.errors import RefusedError

@@ -4,8 +4,8 @@ from functools import partial
 
 import click
 
-from stacktool.bot import landed_pulls
 from stacktool.bot.command_context import Answer, CommandContext, CommandTask, Permission
+from stacktool.bot.commands import revert_common
 from stacktool.errors import ConflictError
 from stacktool.revert.reland import reland_by_pull
 
@@ -14,15 +14,15 @@ from stacktool.revert.reland import reland_by_pull
 @click.option("-m", "--message", "reason", metavar="TEXT", help="What is different this time.")
 def reland(reason: str | None) -> CommandTask:
     """Open a PR that brings back what was reverted of this change."""
-    return CommandTask(Permission.WRITE, partial(_reland, landed_pulls.checked_text(reason or "")))
+    return CommandTask(Permission.WRITE, partial(_reland, revert_common.checked_text(reason or "")))
 
 
-@landed_pulls.for_commenters()
+@revert_common.for_commenters()
 def _reland(reason: str, ctx: CommandContext) -> Answer:
-    target, base = landed_pulls.target_of(ctx), landed_pulls.trunk_of(ctx)
+    target, base = revert_common.target_of(ctx), revert_common.trunk_of(ctx)
     try:
-        outcome = reland_by_pull(ctx.context, target, reason, base, landed_pulls.asking_of(ctx))
+        outcome = reland_by_pull(ctx.context, target, reason, base, revert_common.requester_of(ctx))
     except ConflictError as error:
         error.hint = f"Resolve it in a clone: `stacktool reland {ctx.pull.number} --edit`"
         raise
-    return landed_pulls.proposed(ctx, outcome, "relands it")
+    return revert_common.proposed(ctx, outcome, "relands it")

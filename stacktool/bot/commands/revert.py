@@ -4,11 +4,11 @@ from functools import partial
 
 import click
 
-from stacktool.bot import landed_pulls
 from stacktool.bot.command_context import Answer, CommandContext, CommandTask, Permission
+from stacktool.bot.commands import revert_common
 from stacktool.bot.commands.land import as_the_bot
+from stacktool.bot.commands.revert_common import comment_form, for_commenters, target_of, with_notes
 from stacktool.bot.failures import is_transient
-from stacktool.bot.landed_pulls import comment_form, for_commenters, target_of, with_notes
 from stacktool.changes.trunk import find_trunk
 from stacktool.git import objects
 from stacktool.land.actions import Failed, TimedOut
@@ -54,7 +54,7 @@ def revert(
     selection = HunkSelection(paths, excluded, hunks, is_strict=True)
     if list_hunks:
         return CommandTask(Permission.AUTHOR, partial(_list_hunks, selection))
-    reason = landed_pulls.checked_text(flags.checked_reason(reason))
+    reason = revert_common.checked_text(flags.checked_reason(reason))
     platform = flags.checked_platform(keep_on, only_on, guard, condition)
     return CommandTask(
         Permission.WRITE, partial(_revert, reason, category, selection, platform, with_dependents)
@@ -62,7 +62,7 @@ def revert(
 
 
 def _find_change(ctx: CommandContext) -> tuple[TrunkHistory, LandedChange]:
-    trunk = find_trunk(ctx.context, landed_pulls.trunk_of(ctx))
+    trunk = find_trunk(ctx.context, revert_common.trunk_of(ctx))
     trunk_history = TrunkHistory(ctx.context, trunk, trunk.tip)
     return trunk_history, trunk_history.find(target_of(ctx))
 
@@ -88,7 +88,7 @@ def _revert(
     trunk, earlier = trunk_history.trunk.name, _made_for_this_comment(ctx, original)
     if taken_back := sorted(earlier.keys() - {each.commit for each in original.reverts}):
         return Answer(f"This was reverted in {listed(taken_back)}, and has been relanded since.")
-    asking = landed_pulls.asking_of(ctx)
+    asking = revert_common.requester_of(ctx)
     request = RevertRequest(
         target_of(ctx), reason, category, selection, platform, with_dependents, asking=asking
     )
@@ -112,7 +112,7 @@ def _made_for_this_comment(ctx: CommandContext, original: LandedChange) -> dict[
         oid: note
         for oid, commit in objects.read_commits(ctx.context.clone, original.sequels).items()
         for note in RevertNote.all_in(commit.message.text)[:1]
-        if note.action is Action.REVERT and note.asking == landed_pulls.asking_of(ctx)
+        if note.action is Action.REVERT and note.asking == revert_common.requester_of(ctx)
     }
 
 
@@ -169,6 +169,6 @@ def _hunk_entry(hunk: ListedHunk) -> str:
     lines = [line[:_LONGEST_LINE] for line in hunk.lines[:_MOST_LINES]]
     if cut := len(hunk.lines) - len(lines):
         lines.append(f"… and {counted(cut, 'more line')}")
-    remarks = f" ({code_span(hunk.remarks)})" if hunk.remarks else ""
-    heading = code_span(hunk.piece.name) + remarks
+    notes = f" ({code_span(hunk.notes)})" if hunk.notes else ""
+    heading = code_span(hunk.piece.name) + notes
     return f"{heading}\n\n" + code_block("\n".join(lines)) if lines else heading

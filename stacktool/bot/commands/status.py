@@ -6,8 +6,8 @@ from stacktool.bot import pending_lands
 from stacktool.bot.command_context import Answer, CommandContext, CommandTask, Permission
 from stacktool.bot.replies import stack_list
 from stacktool.model.markdown import code_span
-from stacktool.query.pull_status import read_status
-from stacktool.query.status import ChangeStatus
+from stacktool.query.stack_status import ChangeStatus
+from stacktool.query.status import read_status
 
 
 @click.command()

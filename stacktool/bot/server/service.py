@@ -94,7 +94,7 @@ class Service:
             for index in range(1 if queue is Queue.LANES else self._settings.workers):
                 self._workers.append(self._spawn(f"{queue}-{index}", pool.work))
         self._spawn("catch-up", self._keep_catching_up)
-        self._spawn("upkeep", self._keep_collecting_garbage)
+        self._spawn("gc", self._keep_collecting_garbage)
         self._spawn("http", self._listener.serve)
 
     def stop(self, grace: float, is_urgent: Callable[[], bool]) -> bool:
@@ -188,6 +188,6 @@ class Service:
                 for home in self._homes:
                     gc.collect_garbage(home, self._handlers.setup.env)
             except (StacktoolError, OSError) as error:
-                logs.fail("upkeep failed", error=str(error))
+                logs.fail("git gc failed", error=str(error))
             if self._stopping.wait(_GC_SECONDS):
                 return

@@ -11,7 +11,7 @@ from stacktool.changes.history.index import Index, IndexedCommit
 from stacktool.changes.history.links import Links
 from stacktool.changes.history.revert_diffs import RevertDiffs
 from stacktool.changes.history.timeline import TimelineBuilder
-from stacktool.changes.land_state import Evidence, evidence_in
+from stacktool.changes.landed.state import Evidence, evidence_in
 from stacktool.changes.local_stack import Trunk
 from stacktool.changes.pull_of_commit import repo_names
 from stacktool.changes.targets import Target
@@ -50,7 +50,7 @@ class Ledger:
         own = [entry for entry in self._index.with_pull(number) if self._links.own_pull(entry)]
         return self._first(iter(sorted(own, key=self._is_only_titled) if own[1:] else own))
 
-    def is_proved(self, timeline: Timeline) -> bool:
+    def has_trailer(self, timeline: Timeline) -> bool:
         """Whether more than a title says that this change is its PR."""
         entries = self._index.with_oid(timeline.commit or "")
         entries += [merge for entry in entries for merge in self._index.merge_of(entry)]

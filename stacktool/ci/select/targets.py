@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from stacktool.changes.change import Change
-from stacktool.changes.find_pull import find_pull
+from stacktool.changes.pull_of_target import find_pull
 from stacktool.changes.stack import LoadOptions, load_stack
 from stacktool.changes.targets import parse_target
 from stacktool.changes.trunk import find_trunk, intended_trunk
@@ -13,7 +13,7 @@ from stacktool.ci.select.tested_tree import TestedTree
 from stacktool.context import Context
 from stacktool.errors import RemoteError, UsageError
 from stacktool.git import history, objects
-from stacktool.github.reads import PullKey, PullLoader
+from stacktool.github.pull_loader import PullKey, PullLoader
 from stacktool.model.pulls.pull import PullRequest
 from stacktool.model.words import listed
 from stacktool.state.journal import Journal

@@ -12,7 +12,7 @@ from stacktool.ci.select.tested_tree import TestedTree
 from stacktool.context import Context
 from stacktool.errors import ConfigError, RefusedError
 from stacktool.git import objects
-from stacktool.github.reads import PullKey, PullLoader
+from stacktool.github.pull_loader import PullKey, PullLoader
 from stacktool.github.statuses import LabelsAndStatuses
 from stacktool.model.pulls.pull import Feedback, Repository
 from stacktool.model.settings.config import CONFIG_FILE, Config, parse_config

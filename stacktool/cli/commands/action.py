@@ -16,7 +16,7 @@ def action(invocation: Invocation, target: str, closing: bool, as_json: bool) ->
     Without it, this only checks that TARGET names a pull request.
     """
     from stacktool.cli.views.report import show_report
-    from stacktool.query.pull_status import look_up
+    from stacktool.query.status import look_up
     from stacktool.submit.close import close
 
     context = invocation.context

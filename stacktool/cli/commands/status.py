@@ -19,7 +19,7 @@ def status(
     GitHub has them, from any clone. A commit shows your stack up to there.
     """
     from stacktool.cli.views.status import show_status
-    from stacktool.query.pull_status import read_status
+    from stacktool.query.status import read_status
 
     found = read_status(invocation.context, target, base, local=local)
     show_status(invocation.terminal, found, as_json=as_json)

@@ -78,9 +78,9 @@ def _choose(terminal: Terminal, hunks: Sequence[ListedHunk]) -> list[ListedHunk]
 
 
 def _lines(hunk: ListedHunk, most: int | None) -> Iterator[str]:
-    piece, remarks = hunk.piece, hunk.remarks
+    piece, notes = hunk.piece, hunk.notes
     yield ""
-    yield f"{click.style(inert(readable(piece.name)), fg='cyan', bold=True)}  {inert(remarks)}"
+    yield f"{click.style(inert(readable(piece.name)), fg='cyan', bold=True)}  {inert(notes)}"
     yield from (f"  {line}" for line in diff_lines(hunk.lines[:most]))
     if most and len(hunk.lines) > most:
         yield click.style(f"  … and {len(hunk.lines) - most} more lines", dim=True)

@@ -25,7 +25,7 @@ class RowText(NamedTuple):
 
 
 def aligned(terminal: Terminal, lines: Sequence[RowText]) -> list[str]:
-    """The remarks stand in a column after the titles."""
+    """The notes stand in a column after the titles."""
     titles = [" ".join(inert(line.title).split()) for line in lines]
     others = (len(click.unstyle(line.lead)) + len(line.remark) + 4 for line in lines)
     room = room_beside(terminal.width, max(others, default=0))

@@ -11,7 +11,7 @@ from stacktool.gate.approvals import ReviewState
 from stacktool.gate.blockers import Cause
 from stacktool.model.pulls.pull import CheckState, Feedback
 from stacktool.model.words import counted, listed
-from stacktool.query.status import ChangeStatus, Local, Status
+from stacktool.query.stack_status import ChangeStatus, Local, Status
 
 _LOCAL_WORDS = {
     Local.NEW: ("no PR", "yellow"),

@@ -6,7 +6,7 @@ from dataclasses import replace
 from stacktool.changes.change import Change
 from stacktool.changes.divergence import find_divergences
 from stacktool.changes.identity import identify_offline
-from stacktool.changes.landed import land_states_of_commits
+from stacktool.changes.landed.find import land_states_of_commits
 from stacktool.changes.stack import Stack
 from stacktool.changes.summary import Summary
 from stacktool.context import Context

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from stacktool.changes.land_state import LandState
+from stacktool.changes.landed.state import LandState
 from stacktool.context import Context
 from stacktool.gate.verdict import PullVerdict, StackVerdict
 from stacktool.git.transport import RefUpdate

@@ -13,7 +13,7 @@ from stacktool.git import objects
 from stacktool.git.clone import Clone
 from stacktool.git.runner import Runner
 from stacktool.github.client import GitHub
-from stacktool.github.reads import PullLoader
+from stacktool.github.pull_loader import PullLoader
 from stacktool.model.pulls.layout import branch_user
 from stacktool.model.remote import PUBLIC_HOST, RepoId, is_host
 from stacktool.model.runtime import Progress

@@ -17,7 +17,7 @@ from stacktool.errors import RefusedError, UsageError
 from stacktool.git import hooks, objects
 from stacktool.git.transport import RefUpdate
 from stacktool.git.writer import CommitWriter
-from stacktool.github.reads import PullLoader
+from stacktool.github.pull_loader import PullLoader
 from stacktool.model.commits.commit import Commit
 from stacktool.model.pulls.pull import NewPull, PullRequest, Repository
 from stacktool.model.revisions.ids import parse_revision

@@ -13,7 +13,7 @@ from stacktool.changes.trunk import find_trunk, intended_trunk, remote_trunk
 from stacktool.context import Context
 from stacktool.errors import RefusedError, UsageError
 from stacktool.git.fingerprints import fingerprints
-from stacktool.github.reads import PullKey, PullLoader
+from stacktool.github.pull_loader import PullKey, PullLoader
 from stacktool.model.commits.message import Message
 from stacktool.model.pulls.pull import PullRequest
 from stacktool.model.remote import parse_pull_url

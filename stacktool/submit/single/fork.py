@@ -8,7 +8,7 @@ from stacktool.context import Context
 from stacktool.errors import ConfigError, RefusedError
 from stacktool.git.remotes import Remote, with_remote_for
 from stacktool.github import forks
-from stacktool.github.reads import PullLoader
+from stacktool.github.pull_loader import PullLoader
 from stacktool.model.pulls.layout import branch_user
 from stacktool.model.pulls.pull import PullRequest, Repository
 from stacktool.model.remote import RepoId

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from shlex import quote
 
-from stacktool.changes.landed import land_states_of_pulls
+from stacktool.changes.landed.find import land_states_of_pulls
 from stacktool.changes.load import load_remote_changes
 from stacktool.changes.local_stack import Trunk
 from stacktool.changes.pull_of_commit import is_ours_online, pull_of_commit
@@ -11,7 +11,7 @@ from stacktool.errors import RefusedError, UsageError
 from stacktool.git import diffs, history, objects
 from stacktool.git.clone import Clone, Head
 from stacktool.git.reflogs import former_names, has_held, held_beyond
-from stacktool.github.reads import PullKey
+from stacktool.github.pull_loader import PullKey
 from stacktool.model import limits
 from stacktool.model.commits.commit import Commit
 from stacktool.model.pulls.layout import POISON, Slot

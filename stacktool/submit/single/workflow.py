@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from stacktool.changes import policy
-from stacktool.changes.landed import land_states_of_pulls
+from stacktool.changes.landed.find import land_states_of_pulls
 from stacktool.changes.load import fetch_commits, load_remote_changes
 from stacktool.changes.local_stack import Trunk, branch_name
-from stacktool.changes.ordinary import own_pulls
+from stacktool.changes.pulls_of_branch import own_pulls
 from stacktool.changes.summary import Report, ReportRow, Summary
 from stacktool.changes.trunk import remote_trunk
 from stacktool.context import Context

@@ -43,7 +43,7 @@ def test_run_starts_each_job_once_and_only_for_a_writer(alice, sandbox, bot):
 def test_one_comment_reruns_a_job_once(alice, github, sandbox, bot, tmp_path):
     submit_a_kernel(alice)
     runner = Runner(sandbox, lambda run: Outcome("failure"))
-    bot.attend(heads=(1,))
+    bot.dispatch(heads=(1,))
     runner.work()
 
     # With the clock stopped, only the record can tell that the second failure is the rerun's.
@@ -52,7 +52,7 @@ def test_one_comment_reruns_a_job_once(alice, github, sandbox, bot, tmp_path):
     carry_out_but_never_reply(bot, "rerun", "--failed")
     assert len(runner.work()) == 1
     successor = Bot(github, tmp_path)
-    successor.attend(comments=(1,))
+    successor.dispatch(comments=(1,))
 
     assert "Running again: `cuda` for #1" in successor.replies(1)[0]
     assert len(sandbox.workflow_runs()) == 2
@@ -60,11 +60,11 @@ def test_one_comment_reruns_a_job_once(alice, github, sandbox, bot, tmp_path):
 
 def test_a_rerun_spares_a_result_that_is_newer_than_the_comment(alice, sandbox, bot):
     submit_a_kernel(alice)
-    bot.attend(heads=(1,))
+    bot.dispatch(heads=(1,))
     bot.comment(1, "@stackbot ci rerun")
     Runner(sandbox).work()
 
-    bot.attend(comments=(1,))
+    bot.dispatch(comments=(1,))
 
     assert "No job had ended when you asked" in bot.replies(1)[0]
     assert len(sandbox.workflow_runs()) == 1
@@ -72,13 +72,13 @@ def test_a_rerun_spares_a_result_that_is_newer_than_the_comment(alice, sandbox, 
 
 def test_an_expired_result_is_renewed_only_when_asked(alice, github, sandbox, bot):
     submit_a_kernel(alice, "max_age = 1")
-    bot.attend(heads=(1,))
+    bot.dispatch(heads=(1,))
     Runner(sandbox).work()
-    bot.attend(has_run_ended=True)
+    bot.dispatch(has_run_ended=True)
     bot.clock.sleep(7200)
     sandbox.advance_clock(7200)
 
-    bot.attend(heads=(1,))
+    bot.dispatch(heads=(1,))
     assert len(sandbox.workflow_runs()) == 1
     bot.say(1, "@stackbot ci run")
     assert len(sandbox.workflow_runs()) == 2
@@ -97,7 +97,7 @@ def test_approve_is_for_the_commit_that_the_asker_saw(alice, github, sandbox, bo
     assert "@stackbot ci approve" in bot.say(1, "@stackbot ci run")
     bot.comment(1, "@stackbot ci approve")
     second = push("2")
-    bot.attend(comments=(1,))
+    bot.dispatch(comments=(1,))
     assert f"ask again:\n\n- #1 at {second}" in bot.replies(1)[-1]
     for wrong in (first, second[:12]):
         assert "whole id" in bot.say(1, f"@stackbot ci approve {wrong}")
@@ -105,7 +105,7 @@ def test_approve_is_for_the_commit_that_the_asker_saw(alice, github, sandbox, bo
 
     assert f"may run on {second}" in bot.say(1, "@stackbot ci approve")
     third = push("3")
-    bot.attend(heads=(1,))
+    bot.dispatch(heads=(1,))
     assert "stacktool-ci/approved" not in statuses(github, 1)
     bot.say(1, f"@stackbot ci approve {third} cuda")
     assert [run.inputs["commit"] for run in sandbox.workflow_runs()] == [second, third]

@@ -10,7 +10,7 @@ pytestmark = pytest.mark.long
 def export(bob, github, bot, message, files):
     old = github.git("rev-parse", "main")
     bob.push_to_trunk(message, files)
-    bot.attend(branch="main", old_tip=old)
+    bot.dispatch(branch="main", old_tip=old)
     return bob.head()
 
 
@@ -34,7 +34,7 @@ def test_a_pull_whose_content_arrived_is_closed(alice, bob, github, bot, message
     assert [pull["state"] for pull in github.pulls()] == ["closed", "open"]
     (comment,) = comments_on(github, 1)
     assert f"merged in {commit}" in comment
-    assert github.writes_by(lambda: bot.attend(branch="main", is_catch_up=True)) == []
+    assert github.writes_by(lambda: bot.dispatch(branch="main", is_catch_up=True)) == []
 
 
 def test_a_commit_that_only_names_a_pull_closes_nothing(alice, bob, github, bot):
@@ -51,12 +51,12 @@ def test_a_pull_that_someone_reopens_stays_open(alice, bob, github, bot):
     export(bob, github, bot, "A (#1)\n", {"a.txt": "a\n"})
     github.edit(1, state="open")
 
-    assert github.writes_by(lambda: bot.attend(is_catch_up=True)) == []
+    assert github.writes_by(lambda: bot.dispatch(is_catch_up=True)) == []
 
 
 def test_a_push_to_a_topic_branch_costs_no_clone(alice, github, bot):
     alice.commit("A\n")
     alice.git("push", "origin", "HEAD:refs/heads/--upload-pack=x")
 
-    assert bot.attend(branch="--upload-pack=x") == []
+    assert bot.dispatch(branch="--upload-pack=x") == []
     assert not bot.setup.home.exists()

@@ -29,13 +29,13 @@ def test_it_reacts_at_once_and_then_answers_once(alice, github, bot):
         acknowledge(bot_repo, Event(github.sandbox.repo, comments=(1,)))
     assert (reactions(github, comment), bot.replies(1)) == (["eyes"], [])
 
-    bot.attend(comments=(1,))
+    bot.dispatch(comments=(1,))
 
     (reply,) = bot.replies(1)
     for verb in ("land", "cancel", "revert", "reland", "rebase", "backport", "ci", "label"):
         assert f"\n{verb} " in reply
     assert reactions(github, comment) == ["+1", "eyes"]
-    assert github.writes_by(lambda: bot.attend(comments=(1,))) == []
+    assert github.writes_by(lambda: bot.dispatch(comments=(1,))) == []
     assert not bot.setup.home.exists()
 
 
@@ -70,7 +70,7 @@ def test_edited_quoted_and_its_own_comments_are_not_commands(alice, github, bot)
     edited = bot.comment(1, "Nice.")
     github.rest("PATCH", f"issues/comments/{edited}", "alice", body="@stackbot land")
 
-    assert github.writes_by(lambda: bot.attend(comments=(1,))) == []
+    assert github.writes_by(lambda: bot.dispatch(comments=(1,))) == []
 
 
 def test_the_name_is_a_setting(alice, github, bot):
@@ -88,7 +88,7 @@ def test_rights_are_those_at_the_time_of_running(alice, github, bot):
 
     comment = bot.comment(1, "@stackbot land", "bob")
     github.sandbox.set_permission("bob", "read")
-    bot.attend(comments=(1,))
+    bot.dispatch(comments=(1,))
 
     assert "Only people with write access" in bot.replies(1)[-1]
     assert reactions(github, comment) == ["confused", "eyes"]
@@ -101,7 +101,7 @@ def test_a_strangers_marker_answers_no_command(alice, github, bot):
     memo = f'{{"to":"{comment["node_id"]}","line":0,"state":"done"}}'
     bot.comment(1, f"{MARKER}v1 {memo} -->\nDone", "mallory")
 
-    bot.attend(comments=(1,))
+    bot.dispatch(comments=(1,))
 
     assert "Start a line" in bot.replies(1)[-1]
 
@@ -112,7 +112,7 @@ def test_a_newer_bots_reply_is_not_overlooked(alice, bot):
     bot.comment(1, f"{MARKER}v2 {{}} -->\nDone", "stackbot")
 
     with pytest.raises(RefusedError, match="newer stacktool"):
-        bot.attend(comments=(1,))
+        bot.dispatch(comments=(1,))
 
 
 def test_deleting_a_reply_does_not_repeat_its_command(alice, github, bot):
@@ -121,7 +121,7 @@ def test_deleting_a_reply_does_not_repeat_its_command(alice, github, bot):
     reply = github.rest("GET", "issues/1/comments")[-1]["id"]
     github.rest("DELETE", f"issues/comments/{reply}", "carol")
 
-    assert github.writes_by(lambda: bot.attend(comments=(1,))) == []
+    assert github.writes_by(lambda: bot.dispatch(comments=(1,))) == []
 
 
 def test_a_command_from_long_ago_is_left_alone(alice, github, bot):
@@ -129,7 +129,7 @@ def test_a_command_from_long_ago_is_left_alone(alice, github, bot):
     bot.comment(1, "@stackbot land")
     bot.clock.sleep(4 * 24 * 3600)
 
-    assert github.writes_by(lambda: bot.attend(comments=(1,))) == []
+    assert github.writes_by(lambda: bot.dispatch(comments=(1,))) == []
 
 
 def test_label_adds_only_labels_that_exist(alice, github, bot):
@@ -166,7 +166,7 @@ def test_a_command_in_a_review_counts(alice, github, bot):
     alice.submitted_stack("A")
     github.rest("POST", "pulls/1/reviews", event="APPROVE", body="Good.\n@stackbot merge")
 
-    bot.attend(comments=(1,))
+    bot.dispatch(comments=(1,))
 
     assert titles_on(github) == ["A (#1)"]
 
@@ -178,7 +178,7 @@ def test_another_bots_claim_is_respected_until_it_expires(alice, github, bot, tm
     bot.comment(1, "@stackbot land")
     with other.bot_repo() as bot_repo, lease_pull(bot_repo.context(), 1) as hold:
         with pytest.raises(BusyError):
-            bot.attend(comments=(1,))
+            bot.dispatch(comments=(1,))
         assert titles_on(github) == []
 
         bot.clock.sleep(LEASE_SECONDS + 1)
@@ -186,7 +186,7 @@ def test_another_bots_claim_is_respected_until_it_expires(alice, github, bot, tm
             other.clock.sleep(LEASE_SECONDS + 1)
             with pytest.raises(BusyError):
                 hold.confirm()
-    bot.attend(comments=(1,))
+    bot.dispatch(comments=(1,))
 
     assert (titles_on(github), bot_refs(github)) == (["A (#1)"], [])
 
@@ -200,11 +200,11 @@ def test_a_command_that_keeps_failing_is_given_up_and_blocks_no_other(alice, git
 
     for _ in range(4):
         with pytest.raises(OSError):
-            bot.attend(comments=(1,))
+            bot.dispatch(comments=(1,))
         (reply,) = bot.replies(1)
         assert "try again" in reply
         assert str(bot.setup.home) not in reply
-    bot.attend(comments=(1,))
+    bot.dispatch(comments=(1,))
 
     given_up, helped = bot.replies(1)
     assert "given up" in given_up
@@ -220,8 +220,8 @@ def test_a_write_whose_answer_is_always_lost_is_given_up_too(alice, github, bot)
     with failing(github.sandbox, PUSH.every()):
         for _ in range(4):
             with pytest.raises(UnsettledError):
-                bot.attend(comments=(1,))
-        bot.attend(comments=(1,))
+                bot.dispatch(comments=(1,))
+        bot.dispatch(comments=(1,))
 
     given_up, helped = bot.replies(1)
     assert "given up" in given_up
@@ -232,10 +232,10 @@ def test_catching_up_finds_a_command_whose_delivery_was_lost(alice, github, bot)
     approved_stack(alice, "A")
     bot.comment(1, "@stackbot land")
 
-    bot.attend(is_catch_up=True)
+    bot.dispatch(is_catch_up=True)
 
     assert titles_on(github) == ["A (#1)"]
-    assert github.writes_by(lambda: bot.attend(is_catch_up=True)) == []
+    assert github.writes_by(lambda: bot.dispatch(is_catch_up=True)) == []
 
 
 def test_a_newer_bots_reply_keeps_no_other_pull_from_being_caught_up(alice, bot):
@@ -245,7 +245,7 @@ def test_a_newer_bots_reply_keeps_no_other_pull_from_being_caught_up(alice, bot)
     bot.comment(2, "@stackbot help")
 
     with pytest.raises(RefusedError, match="newer stacktool"):
-        bot.attend(is_catch_up=True)
+        bot.dispatch(is_catch_up=True)
 
     assert "Start a line" in "".join(bot.replies(2))
 
@@ -263,7 +263,7 @@ def test_an_outsider_gets_only_so_many_replies_in_an_hour(alice, github, bot):
     for _ in range(3):
         bot.comment(1, "@stackbot help\n" * 5, "mallory")
 
-    bot.attend(comments=(1,))
+    bot.dispatch(comments=(1,))
     assert len(bot.replies(1)) == 10
 
     github.sandbox.advance_clock(3600)

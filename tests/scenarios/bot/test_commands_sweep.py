@@ -82,7 +82,7 @@ def assert_done_once(github, case, answer):
     every=combine(product(COMMANDS, ["same", "fresh"]), KILLS),
 )
 def test_a_rerun_finishes_the_job(commands, alice, github, case, clone, fault):
-    alice.opening(prepare, case)
+    alice.set_up(prepare, case)
     github.sandbox.cap_refs_per_push(2 if case == "capped" else None)
 
     first = github.writes_by(lambda: commands.be_killed(1, COMMANDS[case], fault))

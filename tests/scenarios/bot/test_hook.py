@@ -2,7 +2,7 @@
 
 import pytest
 
-from stacktool.bot import hook
+from stacktool.bot import ci_trigger
 from stacktool.ci.executors.settings import ExecutorSettings
 from stacktool.errors import AuthError
 from tests.support.accounts import NOBODY, needs_root
@@ -34,19 +34,19 @@ def test_heads_and_labels_start_lanes_and_closing_cancels_them(alice, github, sa
     alice.submit()
     label(github, 2, "ciflow/cuda")
 
-    assert "start cuda for #1" in bot.attend(heads=(1, 2))
+    assert "start cuda for #1" in bot.dispatch(heads=(1, 2))
     Runner(sandbox).work()
-    bot.attend(has_run_ended=True)
+    bot.dispatch(has_run_ended=True)
 
     # The second has the first's inputs, and so no claim of its own.
     assert statuses(github, 1) == statuses(github, 2) == {"stacktool/cuda": "success"}
     assert len(comments(github, 1)) == len(sandbox.workflow_runs()) == 1
-    assert github.writes_by(lambda: bot.attend(heads=(1, 2), has_run_ended=True)) == []
+    assert github.writes_by(lambda: bot.dispatch(heads=(1, 2), has_run_ended=True)) == []
 
     label(github, 2, "ciflow/big")
-    assert "start big for #2" in bot.attend(heads=(2,))
+    assert "start big for #2" in bot.dispatch(heads=(2,))
     github.edit(2, state="closed")
-    assert "cancel big for #2" in bot.attend(is_catch_up=True)
+    assert "cancel big for #2" in bot.dispatch(is_catch_up=True)
     assert records(github, "claims") == []
 
 
@@ -56,10 +56,10 @@ def test_a_queued_job_starts_when_another_stacks_run_ends(alice, bob, github, sa
     for name, person in {"a": alice, "b": bob}.items():
         person.commit("Kernel", {f"cuda/{name}": "1"})
         person.submit()
-    bot.attend(heads=(1, 2))
+    bot.dispatch(heads=(1, 2))
 
     assert len(Runner(sandbox).work()) == 1
-    assert "start cuda for #2" in bot.attend(has_run_ended=True)
+    assert "start cuda for #2" in bot.dispatch(has_run_ended=True)
 
 
 def test_a_trunk_is_tested_for_all_that_changed_since_it_was_last_seen(alice, github, sandbox, bot):
@@ -67,21 +67,21 @@ def test_a_trunk_is_tested_for_all_that_changed_since_it_was_last_seen(alice, gi
     runner = Runner(sandbox)
     alice.commit("Kernel", {"cuda/a": "1"})
     alice.submit()
-    bot.attend(heads=(1,))
+    bot.dispatch(heads=(1,))
     runner.work()
-    bot.attend(has_run_ended=True)
+    bot.dispatch(has_run_ended=True)
     alice.run("land")
 
-    bot.attend(branch="main")
+    bot.dispatch(branch="main")
     assert (on_trunk(github), runner.waiting()) == ({"stacktool/cuda": "success"}, [])
 
     alice.push_to_trunk("Missed", {"rocm/a": "1"})
     alice.push_to_trunk("Docs", {"README": "1"})
-    bot.attend(is_catch_up=True)
+    bot.dispatch(is_catch_up=True)
     assert (on_trunk(github), len(runner.work())) == ({"stacktool/rocm": "pending"}, 1)
-    bot.attend(has_run_ended=True)
+    bot.dispatch(has_run_ended=True)
     assert (on_trunk(github), records(github, "claims")) == ({"stacktool/rocm": "success"}, [])
-    assert github.writes_by(lambda: bot.attend(branch="main")) == []
+    assert github.writes_by(lambda: bot.dispatch(branch="main")) == []
 
 
 def test_only_a_trunk_is_worth_a_clone(alice, github, sandbox, bot):
@@ -90,14 +90,17 @@ def test_only_a_trunk_is_worth_a_clone(alice, github, sandbox, bot):
     alice.git("push", "origin", "HEAD:refs/heads/release")
 
     with bot.bot_repo() as bot_repo:
-        assert hook.trigger_trunk(bot_repo, "release") + hook.trigger_running(bot_repo) == []
+        assert (
+            ci_trigger.trigger_trunk(bot_repo, "release") + ci_trigger.trigger_running(bot_repo)
+            == []
+        )
     assert not bot.setup.home.exists()
 
     alice.git("fetch")
     alice.commit("Docs", {"README": "1"})
     alice.submit("--base", "release")
     with bot.bot_repo() as bot_repo:
-        hook.trigger_trunk(bot_repo, "release")
+        ci_trigger.trigger_trunk(bot_repo, "release")
     assert [run.head_branch for run in sandbox.workflow_runs()] == ["release"]
 
 
@@ -113,7 +116,7 @@ def test_an_apps_own_pr_is_trusted_and_an_outsiders_is_not(alice, github, sandbo
     alice.commit("Outside", {"cuda/a": "2"})
     sandbox.propose_from_fork("mallory", alice.path, "outside")
 
-    started = [deed for deed in bot.attend(heads=(1, 2)) if deed.startswith("start")]
+    started = [deed for deed in bot.dispatch(heads=(1, 2)) if deed.startswith("start")]
 
     assert started == ["start cuda for #1"]
 
@@ -124,7 +127,7 @@ def test_a_catch_up_leaves_alone_what_has_long_lain_idle(alice, sandbox, bot):
     alice.submit()
     bot.clock.sleep(4 * 86400)
 
-    assert bot.attend(is_catch_up=True) == []
+    assert bot.dispatch(is_catch_up=True) == []
 
 
 def test_a_local_job_outlasts_a_later_push_and_the_token(alice, github, sandbox, tmp_path):
@@ -133,7 +136,7 @@ def test_a_local_job_outlasts_a_later_push_and_the_token(alice, github, sandbox,
     for files in ({"cuda/a": "1"}, {"README": "1"}):
         tested = github.git("rev-parse", "main")
         alice.push_to_trunk("Change", files)
-        host.attend(branch="main")
+        host.dispatch(branch="main")
 
     host.log.relay = lambda line: sandbox.expire_token("stackbot")
     with pytest.raises(AuthError):
@@ -164,6 +167,6 @@ def test_local_lanes_run_only_if_offered_and_as_the_other_user(alice, github, bo
     host.log.lines.clear()
     host.say(1, "@stackbot land")
     host.run_local_lanes()
-    host.attend(verdicts=(1,))
+    host.dispatch(verdicts=(1,))
     assert github.pull(1)["state"] == "closed"
     assert any("succeeded" in line for line in host.log.lines)

@@ -18,7 +18,7 @@ def let_results_expire(bot):
 
 def finish_runs(bot):
     Runner(bot.github.sandbox).work()
-    bot.attend(has_run_ended=True)
+    bot.dispatch(has_run_ended=True)
 
 
 def test_a_prs_branch_is_no_trunk_though_another_pr_targets_it(alice, github, sandbox, bot):
@@ -29,10 +29,10 @@ def test_a_prs_branch_is_no_trunk_though_another_pr_targets_it(alice, github, sa
     alice.git("push", "origin", "HEAD:refs/heads/upper")
     github.rest("POST", "pulls", title="Docs", head="upper", base="lower")
 
-    bot.attend(heads=(1, 2), branch="lower")
+    bot.dispatch(heads=(1, 2), branch="lower")
 
     assert len(sandbox.workflow_runs()) == 1
-    assert github.writes_by(lambda: bot.attend(is_catch_up=True)) == []
+    assert github.writes_by(lambda: bot.dispatch(is_catch_up=True)) == []
 
 
 def test_a_trunks_tip_keeps_its_status_when_the_result_expires(alice, github, sandbox, bot):
@@ -41,10 +41,10 @@ def test_a_trunks_tip_keeps_its_status_when_the_result_expires(alice, github, sa
     alice.submit("--ci")
     Runner(sandbox).work()
     alice.run("land")
-    bot.attend(branch="main")
+    bot.dispatch(branch="main")
     let_results_expire(bot)
 
-    assert github.writes_by(lambda: bot.attend(is_catch_up=True)) == []
+    assert github.writes_by(lambda: bot.dispatch(is_catch_up=True)) == []
 
 
 def test_idle_prs_that_share_a_job_do_not_renew_it_in_turns(alice, github, sandbox, bot):
@@ -54,25 +54,25 @@ def test_idle_prs_that_share_a_job_do_not_renew_it_in_turns(alice, github, sandb
     alice.submit()
     label(github, 2, "ciflow/cuda")
     for _ in range(3):
-        bot.attend(heads=(2,))
+        bot.dispatch(heads=(2,))
         finish_runs(bot)
         let_results_expire(bot)
 
     assert len(sandbox.workflow_runs()) == 2
 
     # They stay pending, and are not worth a look whenever some workflow ends.
-    bot.attend(heads=(2,))
-    assert len(github.traffic(lambda: bot.attend(has_run_ended=True))) <= 8
+    bot.dispatch(heads=(2,))
+    assert len(github.traffic(lambda: bot.dispatch(has_run_ended=True))) <= 8
 
 
 def test_an_event_costs_no_request_for_each_job_under_way(alice, github, sandbox, bot):
     def cost(**event):
-        return Counter(kind for kind, _ in github.traffic(lambda: bot.attend(**event)))
+        return Counter(kind for kind, _ in github.traffic(lambda: bot.dispatch(**event)))
 
     set_remote_lanes(alice, lane("cuda", ON_ACTIONS, f"matrix.shard = {list('abcdefghijkl')}"))
     alice.commit("Kernel", {"cuda/a": "1"})
     alice.submit()
-    bot.attend(heads=(1,))
+    bot.dispatch(heads=(1,))
 
     assert cost(heads=(1,))["rest"] <= 7
     assert cost(has_run_ended=True).total() <= 10

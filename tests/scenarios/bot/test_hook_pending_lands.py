@@ -19,7 +19,7 @@ def test_an_expired_result_is_renewed(alice, github, sandbox, bot):
 
     assert "as soon as it is ready" in bot.say(1, "@stackbot land")
     assert len(runner.work()) == 1
-    bot.attend(has_run_ended=True)
+    bot.dispatch(has_run_ended=True)
 
     assert github.pull(1)["state"] == "closed"
 
@@ -35,9 +35,9 @@ def test_a_lane_for_the_top_runs_and_is_retried_on_the_top_of_what_lands(
     Runner(sandbox).work()
 
     assert "as soon as it is ready" in bot.say(1, "@stackbot land")
-    assert github.writes_by(lambda: bot.attend(heads=(1,))) == []
+    assert github.writes_by(lambda: bot.dispatch(heads=(1,))) == []
     for conclusion in ("failure", "success"):
         assert len(Runner(sandbox, lambda run, how=conclusion: Outcome(how)).work()) == 1
-        bot.attend(has_run_ended=True)
+        bot.dispatch(has_run_ended=True)
 
     assert github.pull(1)["state"] == "closed"

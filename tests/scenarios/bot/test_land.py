@@ -46,15 +46,15 @@ def test_a_pending_land_is_kept_on_github_until_it_is_ready(alice, github, bot, 
     github.set_status(2, "lint", "pending")
     assert "as soon as it is ready" in bot.say(2, "@stackbot land")
     assert (bot_refs(github), bot.clock.slept) == (["wishes/2"], 0)
-    assert github.writes_by(lambda: bot.attend(verdicts=(1,))) == []
+    assert github.writes_by(lambda: bot.dispatch(verdicts=(1,))) == []
 
     other = Bot(github, tmp_path_factory.mktemp("other"))
     github.review(1)
-    other.attend(verdicts=(1,))
+    other.dispatch(verdicts=(1,))
     assert "needs 1 approval" not in bot.replies(2)[0]
     assert titles_on(github) == []
     github.set_status(2, "lint", "success")
-    other.attend(commit=github.pull(2)["head"]["sha"])
+    other.dispatch(commit=github.pull(2)["head"]["sha"])
 
     assert titles_on(github) == ["A (#1)", "B (#2)"]
     assert (len(bot.replies(2)), bot_refs(github)) == (1, [])
@@ -67,12 +67,12 @@ def test_a_later_push_to_any_of_the_pulls_cancels_it(alice, github, bot, is_wait
     github.set_status(2, "lint", "pending")
     bot.comment(2, "@stackbot land")
     if is_waiting:
-        bot.attend(comments=(2,))
+        bot.dispatch(comments=(2,))
     alice.env |= dict.fromkeys(["GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"], "2001-01-01T00:00:00Z")
     alice.amend({"a.txt": "slipped in\n"}, at="HEAD~")
     alice.submit()
 
-    bot.attend(comments=(2,) * (not is_waiting), verdicts=(1,))
+    bot.dispatch(comments=(2,) * (not is_waiting), verdicts=(1,))
 
     (reply,) = bot.replies(2)
     assert "`alice` pushed to #1 after this command. So it is cancelled." in reply
@@ -86,7 +86,7 @@ def test_a_push_in_the_same_second_makes_it_ask_again(alice, github, bot):
     alice.submit()
     github.rest("POST", "issues/1/comments", body="@stackbot land")
 
-    bot.attend(comments=(1,))
+    bot.dispatch(comments=(1,))
 
     assert "I cannot tell" in bot.replies(1)[0]
     assert titles_on(github) == ["Policy"]
@@ -102,7 +102,7 @@ def test_without_a_record_of_pushes_the_second_asking_is_proved_by_the_reply(ali
     bot.comment(2, "@stackbot land")
     alice.amend({"b.txt": "slipped in\n"})
     alice.submit()
-    bot.attend(comments=(2,))
+    bot.dispatch(comments=(2,))
     assert titles_on(github) == ["Policy"]
 
     bot.say(2, "@stackbot land")
@@ -127,7 +127,7 @@ def test_new_code_pushed_under_its_own_name_cancels_it(alice, clone_as, github, 
     formatter.amend({"a.txt": "formatted\n"})
     formatter.submit()
 
-    bot.attend(comments=(1,))
+    bot.dispatch(comments=(1,))
 
     assert "cancelled" in bot.replies(1)[0]
     assert titles_on(github) == ["Policy"]
@@ -142,7 +142,7 @@ def test_retargeting_after_the_comment_cancels_it(alice, github, bot):
     bot.comment(1, "@stackbot land")
     github.edit(1, base="main")
 
-    bot.attend(comments=(1,))
+    bot.dispatch(comments=(1,))
 
     assert "base of #1 was changed" in bot.replies(1)[0]
     assert titles_on(github) == ["Policy"]
@@ -165,7 +165,7 @@ def test_cancel_counts_even_if_it_is_read_along_with_the_land(alice, github, bot
 def test_a_pending_land_ends_with_a_note(alice, github, bot, how):
     alice.submitted_stack("A")
     comment = bot.comment(1, "@stackbot land", "alice")
-    bot.attend(comments=(1,))
+    bot.dispatch(comments=(1,))
     path = f"issues/comments/{comment}"
     end, note = {
         "cancel": (lambda: bot.comment(1, "@stackbot cancel"), "Cancelled by `bob`"),
@@ -178,7 +178,7 @@ def test_a_pending_land_ends_with_a_note(alice, github, bot, how):
     github.review(1)
     end()
 
-    bot.attend(verdicts=(1,))
+    bot.dispatch(verdicts=(1,))
 
     assert note in bot.replies(1)[0]
     assert (titles_on(github), bot_refs(github)) == ([], [])
@@ -198,13 +198,13 @@ def test_ignoring_failures_covers_only_those_that_were_red_then(alice, github, b
     bot.say(1, "@stackbot land -i")
     github.review(1)
     github.set_status(1, "later", "failure")
-    bot.attend(verdicts=(1,))
+    bot.dispatch(verdicts=(1,))
     assert "1 check failed: later" in bot.replies(1)[0]
 
     github.set_status(1, "later", "pending")
     bot.say(1, "@stackbot land -i")
     github.set_status(1, "later", "success")
-    bot.attend(verdicts=(1,))
+    bot.dispatch(verdicts=(1,))
 
     assert "Stacktool-Waived: failing checks were ignored: old --> one" in message_on(github)
 
@@ -215,7 +215,7 @@ def test_force_skips_checks_but_waits_for_review(alice, github, bot):
     assert "needs 1 approval" in bot.say(1, "@stackbot land -f \u201clint is down\u201d")
     github.review(1)
 
-    bot.attend(verdicts=(1,))
+    bot.dispatch(verdicts=(1,))
 
     assert "checks were skipped (lint): lint is down" in message_on(github)
 
@@ -231,7 +231,7 @@ def test_the_merge_route_goes_on_as_each_new_head_is_checked(alice, bob, github,
     for number in (1, 2):
         assert titles_on(github) == ["T", "A (#1)"][:number]
         github.set_status(number, "lint", "success")
-        bot.attend(commit=github.pull(number)["head"]["sha"])
+        bot.dispatch(commit=github.pull(number)["head"]["sha"])
 
     assert titles_on(github) == ["T", "A (#1)", "B (#2)"]
     assert (len(bot.replies(2)), bot_refs(github)) == (1, [])
@@ -275,7 +275,7 @@ def test_a_handover_to_this_bot_is_landed_and_reverted_by_it(alice, github, bot,
     github.sandbox.advance_clock(2)
     assert "to appear on main" in alice.run("land", expect=5).err
 
-    bot.attend(comments=(1,))
+    bot.dispatch(comments=(1,))
     assert titles_on(github) == ["Policy", "A (#1)"]
 
     assert "Reverted on `main`" in bot.say(1, "@stackbot revert -m Hangs")

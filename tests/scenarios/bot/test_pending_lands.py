@@ -35,7 +35,7 @@ def test_an_edited_reply_does_not_move_an_admins_pending_land_to_new_code(alice,
     rewrite_reply(github, 1, seen, github.pull(1)["head"]["sha"])
     github.review(1)
 
-    bot.attend(verdicts=(1,))
+    bot.dispatch(verdicts=(1,))
 
     assert titles_on(github) == []
     assert "`alice` pushed to #1" in bot.replies(1)[0]
@@ -49,7 +49,7 @@ def test_an_edited_reply_does_not_add_a_waiver(github, bot):
     github.set_status(1, "lint", "failure")
     github.review(1)
 
-    bot.attend(verdicts=(1,))
+    bot.dispatch(verdicts=(1,))
 
     assert titles_on(github) == []
 
@@ -58,12 +58,12 @@ def test_an_edited_reply_does_not_add_a_waiver(github, bot):
 def test_an_edited_reply_does_not_revive_its_command(github, bot):
     bot.say(1, "@stackbot land -f 'lint is down'", "carol")
     cancel = bot.comment(1, "@stackbot cancel", "carol")
-    bot.attend(comments=(1,))
+    bot.dispatch(comments=(1,))
     github.rest("DELETE", f"issues/comments/{cancel}", "alice")
     rewrite_reply(github, 1, '"cancelled"', '"working"')
     github.review(1)
 
-    bot.attend(comments=(1,))
+    bot.dispatch(comments=(1,))
 
     assert titles_on(github) == []
 
@@ -76,7 +76,7 @@ def test_a_pending_land_is_for_one_trunk(alice, github, bot):
     github.edit_body(1, "base=scratch", "base=main")
     github.review(1)
 
-    bot.attend(verdicts=(1,))
+    bot.dispatch(verdicts=(1,))
 
     assert titles_on(github) == []
     assert "`scratch`" in waiting
@@ -103,7 +103,7 @@ def test_an_approval_before_the_pending_land_is_indexed_is_not_missed(alice, git
 
     bot.comment(1, "@stackbot land")
     with meanwhile(github.sandbox, REQUEST.every(), "before", approve_once_it_waits):
-        bot.attend(comments=(1,))
+        bot.dispatch(comments=(1,))
 
     assert titles_on(github) == ["A (#1)"]
 
@@ -124,7 +124,7 @@ def test_a_pull_that_the_merge_queue_lets_go_is_not_queued_again(github, bot):
     github.sandbox.hold_merge_queue(False)
     github.sandbox.finish_background_work()
 
-    bot.attend(verdicts=(1,))
+    bot.dispatch(verdicts=(1,))
     github.sandbox.finish_background_work()
 
     assert titles_on(github) == []
@@ -133,11 +133,11 @@ def test_a_pull_that_the_merge_queue_lets_go_is_not_queued_again(github, bot):
 
 @pytest.mark.usefixtures("queued_pull")
 def test_the_merge_queue_is_watched_without_a_write(github, bot):
-    assert github.writes_by(lambda: bot.attend(verdicts=(1,))) == []
+    assert github.writes_by(lambda: bot.dispatch(verdicts=(1,))) == []
     github.sandbox.hold_merge_queue(False)
     github.sandbox.finish_background_work()
 
-    bot.attend(verdicts=(1,))
+    bot.dispatch(verdicts=(1,))
 
     assert "This is on `main`" in bot.replies(1)[0]
 
@@ -157,14 +157,14 @@ def test_a_pending_land_that_is_withdrawn_on_the_merge_route_points_the_pull_bac
     github.sandbox.protect("main", required_checks=["lint"], strict=True)
     github.set_status(1, "lint", "success")
     comment = bot.comment(1, "@stackbot land")
-    bot.attend(comments=(1,))
+    bot.dispatch(comments=(1,))
     assert github.pull(1)["base"]["ref"] == "main"
     if how == "delete":
         github.rest("DELETE", f"issues/comments/{comment}")
     else:
         github.sandbox.set_permission("bob", "read")
 
-    bot.attend(comments=(1,))
+    bot.dispatch(comments=(1,))
 
     assert github.pull(1)["base"]["ref"] == "gh/alice/1/base"
 
@@ -178,7 +178,7 @@ def test_a_direct_stack_is_merged_as_each_new_head_is_checked(alice, bob, github
     for _ in range(3):
         for pull in github.pulls("open"):
             github.set_status(pull["number"], "lint", "success")
-        bot.attend(verdicts=(2,))
+        bot.dispatch(verdicts=(2,))
 
     assert titles_on(github) == ["T", "A (#1)", "B (#2)"], bot.replies(2)
 
@@ -192,10 +192,10 @@ def test_an_ordinary_pull_is_brought_up_to_date_and_then_merged(alice, bob, gith
     github.set_status(1, "lint", "success")
     bot.say(1, "@stackbot land")
     github.sandbox.finish_background_work()
-    bot.attend(verdicts=(1,))
+    bot.dispatch(verdicts=(1,))
     github.set_status(1, "lint", "success")
 
-    bot.attend(verdicts=(1,))
+    bot.dispatch(verdicts=(1,))
 
     assert titles_on(github) == ["T", "A (#1)"], bot.replies(1)
 
@@ -211,7 +211,7 @@ def test_a_stack_goes_through_the_merge_queue_one_pull_at_a_time(alice, github, 
         github.sandbox.hold_merge_queue(False)
         github.sandbox.finish_background_work()
         github.sandbox.hold_merge_queue()
-        bot.attend(verdicts=(2,))
+        bot.dispatch(verdicts=(2,))
 
     assert "This is on `main`" in bot.replies(2)[0]
     assert titles_on(github) == ["A (#1)", "B (#2)"]
@@ -226,7 +226,7 @@ def test_an_outsiders_later_push_to_a_fork_does_not_land(alice, github, bot):
     alice.commit("Slipped in\n")
     github.sandbox.propose_from_fork("mallory", alice.path, "outside", "A")
 
-    bot.attend(comments=(1,))
+    bot.dispatch(comments=(1,))
 
     assert titles_on(github) == ["Policy"]
     assert "ask again" in bot.replies(1)[0]

@@ -49,12 +49,12 @@ def test_a_local_retest_is_left_to_the_lanes_worker(alice, bob, github, runs, ho
     waiting = host.say(1, "@stackbot land")
     assert "I will finish it" in waiting
     assert "Land from a machine" not in waiting
-    assert github.writes_by(lambda: host.attend(verdicts=(1,))) == []
+    assert github.writes_by(lambda: host.dispatch(verdicts=(1,))) == []
     assert runs.new() == []
 
     assert host.run_local_lanes()
     assert (set(runs.new()), titles_on(github)[-1]) == ({"cuda"}, "Helper")
-    host.attend(verdicts=(1,))
+    host.dispatch(verdicts=(1,))
 
     assert end in host.replies(1)[0]
     assert (runs.new(), host.run_local_lanes()) == ([], [])
@@ -68,7 +68,7 @@ def test_each_pull_is_retested_in_turn_on_the_merge_route(alice, bob, github, sa
 
     while host.run_local_lanes():
         runs.new()
-        host.attend(verdicts=(2,))
+        host.dispatch(verdicts=(2,))
         assert runs.new() == []
 
     assert titles_on(github)[-2:] == ["Kernel0 (#1)", "Kernel1 (#2)"], host.replies(2)
@@ -96,12 +96,12 @@ def test_a_head_that_the_bot_makes_is_left_to_the_lanes_worker(
     sandbox.protect("main", pull_requests=True, required_checks=["stacktool/cuda"], strict=True)
 
     assert "I will finish it" in host.say(1, "@stackbot land")
-    host.attend(verdicts=(1,))
-    assert github.writes_by(lambda: host.attend(verdicts=(1,))) == []
+    host.dispatch(verdicts=(1,))
+    assert github.writes_by(lambda: host.dispatch(verdicts=(1,))) == []
     assert runs.new() == []
 
     host.run_local_lanes()
-    host.attend(verdicts=(1,))
+    host.dispatch(verdicts=(1,))
 
     assert (runs.new(), titles_on(github)[-1]) == (["cuda"], "Kernel0 (#1)")
 
@@ -120,10 +120,10 @@ def runner(alice, bob, sandbox, bot):
 
 
 def test_a_retest_on_actions_is_awaited_without_a_write(github, bot, runner):
-    assert github.writes_by(lambda: bot.attend(verdicts=(1,))) == []
+    assert github.writes_by(lambda: bot.dispatch(verdicts=(1,))) == []
     assert len(runner.work()) == 1
 
-    bot.attend(has_run_ended=True, commit=github.git("rev-parse", "main"))
+    bot.dispatch(has_run_ended=True, commit=github.git("rev-parse", "main"))
 
     assert titles_on(github)[-1] == "Kernel (#1)"
 
@@ -133,7 +133,7 @@ def test_retests_end_on_a_trunk_that_keeps_moving(bob, github, runner, tmp_path_
         assert len(runner.work()) == 1
         bob.push_to_trunk("Helper", {"common/b": str(push)})
         bot = Bot(github, tmp_path_factory.mktemp("runner"), is_lasting=False)
-        bot.attend(verdicts=(1,))
+        bot.dispatch(verdicts=(1,))
 
     assert "each of 3 retests" in bot.replies(1)[0]
     assert runner.waiting() == []

@@ -22,7 +22,7 @@ def landed_fix(person):
 
 @pytest.fixture(autouse=True)
 def fix(alice):
-    alice.opening(landed_fix)
+    alice.set_up(landed_fix)
 
 
 def test_a_whole_revert_lands_and_names_who_asked(commands, github):

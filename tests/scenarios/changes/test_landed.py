@@ -346,16 +346,49 @@ def test_overlapping_pulls_that_landed_by_hand_can_both_be_reverted(alice, bob, 
     assert left_after_rebase(alice) == ["M", "f"]
 
 
-def test_a_revert_that_says_nothing_is_seen_in_its_diff(alice, bob, github):
-    alice.submitted_stack("A")
-    bob.push_to_trunk("Other words\n", {"a.txt": "a\n"})
-    github.edit(1, state="closed")
+@pytest.mark.parametrize("how", ["land", "linked", "unnamed"])
+def test_a_revert_that_says_nothing_is_seen_in_its_diff(alice, bob, github, how):
+    approved_stack(alice, "A")
+    if how == "land":
+        land(bob, "1")
+        bob.check_out("main")
+    else:
+        message = f"A\n\n{link_to(github, 1)}" if how == "linked" else "Other words\n"
+        bob.push_to_trunk(message, {"a.txt": "a\n"})
+        github.edit(1, state="closed")
     bob.git("rm", "a.txt")
     bob.commit("Tidy\n", {})
     bob.git("push", "origin", "HEAD:main")
+
     assert shown(bob, 1)[0] == "reverted"
-    assert "but was reverted" in alice.run("status").out
+    assert "stacktool reland 1" in alice.run("status").out
     assert left_after_rebase(alice) == ["A", "a.txt"]
+    bob.run("reland", "1")
+    assert bob.git("diff", "--name-status", "origin/main").split() == ["A", "a.txt"]
+
+
+@pytest.mark.parametrize("state", ["open", "closed"])
+def test_a_link_in_a_copied_message_is_no_landing(alice, bob, github, state):
+    approved_stack(alice, "A")
+    bob.push_to_trunk(f"Unrelated\n\n{link_to(github, 1)}")
+    github.edit(1, state=state)
+
+    assert alice.run("status", "--json").column("local") == ["same"]
+    assert shown(bob, 1) == ("in-review" if state == "open" else "abandoned", None)
+    assert state == "closed" or listed(bob) == {1: "in-review"}
+    assert "not among the changes" in bob.refused("revert", "1", "-m", "x", "--land", expect=2)
+
+
+def test_status_says_what_is_paused(alice, bob):
+    alice.submitted_stack("A")
+    bob.push_to_trunk("Theirs\n", {"a.txt": "theirs\n"})
+    alice.run("rebase", expect=4)
+    for flags in ([], ["--local"]):
+        status = alice.run("status", "--json", *flags).json
+        assert ("rebase" in status["paused"], status["next"]) == (
+            True,
+            "stacktool rebase --continue",
+        )
 
 
 def test_what_a_later_version_removed_stays_removed_over_a_reland(alice, bob, github):

@@ -53,7 +53,7 @@ def local(alice):
     submit_a_kernel(alice, lane("cuda"))
 
 
-STORIES = [dispatch, collect, supersede, local]
+SCENARIOS = [dispatch, collect, supersede, local]
 START_WORKFLOW = rest("POST", "dispatches")
 # A kill before a write, or at a read, leaves what a kill after the last write leaves.
 FAULTS_OF_A_WRITE = [(WRITE, "before", "502"), (WRITE, "after", "drop"), *KILLS]
@@ -79,18 +79,18 @@ def check_it_ran_once(alice, github, runs):
 
 
 @sweep(
-    "story",
+    "scenario",
     [(dispatch, START_WORKFLOW, "after", "kill")],
-    every=combine(STORIES, FAULTS_OF_A_WRITE) + combine([collect], [(READ, "before", "drop")]),
+    every=combine(SCENARIOS, FAULTS_OF_A_WRITE) + combine([collect], [(READ, "before", "drop")]),
 )
-def test_a_rerun_starts_each_job_once(alice, github, sandbox, tmp_path, story, fault):
-    alice.opening(story)
+def test_a_rerun_starts_each_job_once(alice, github, sandbox, tmp_path, scenario, fault):
+    alice.set_up(scenario)
     runs = Runs(tmp_path).counted_for(alice)
     sandbox.hide_new_runs(1)
 
     fault.run(alice, "ci", "trigger")
     if fault.kills:
-        if story is local and not list(alice.path.glob(".git/stacktool/ci/finished/*.json")):
+        if scenario is local and not list(alice.path.glob(".git/stacktool/ci/finished/*.json")):
             is_recorded = records(github, "results")
             runs.path.write_text(runs.path.read_text() if is_recorded else "")  # It died with us.
         ci(alice, "trigger")
@@ -101,7 +101,7 @@ def test_a_rerun_starts_each_job_once(alice, github, sandbox, tmp_path, story, f
 @in_the_sweep
 @pytest.mark.parametrize("when", ["before", "after"])
 def test_another_machine_finishes_a_start_that_was_killed(alice, clone_as, github, tmp_path, when):
-    alice.opening(dispatch)
+    alice.set_up(dispatch)
     github.sandbox.set_run_details("ignored")
     run_and_be_killed(alice, ["ci", "trigger"], START_WORKFLOW, when)
 
@@ -111,9 +111,9 @@ def test_another_machine_finishes_a_start_that_was_killed(alice, clone_as, githu
 
 
 @in_the_sweep
-@pytest.mark.parametrize("story", STORIES)
-def test_two_at_once_start_each_job_once(alice, clone_as, github, tmp_path, story):
-    alice.opening(story)
+@pytest.mark.parametrize("scenario", SCENARIOS)
+def test_two_at_once_start_each_job_once(alice, clone_as, github, tmp_path, scenario):
+    alice.set_up(scenario)
     other = clone_as("alice")
     runs = Runs(tmp_path).counted_for(alice, other)
 
@@ -124,7 +124,7 @@ def test_two_at_once_start_each_job_once(alice, clone_as, github, tmp_path, stor
 
 
 def test_one_that_looked_before_the_other_ran_does_not_run_again(alice, bob, github, tmp_path):
-    alice.opening(local)
+    alice.set_up(local)
     runs = Runs(tmp_path).counted_for(alice, bob)
     rival = lambda: bob.spawn("ci", "trigger", "1").communicate()  # noqa: E731
 

@@ -137,12 +137,13 @@ def test_a_reworded_revert_still_declares_what_it_reverts(alice):
     assert alice.message() == f"Better words\n\nStacktool-Revert: {declared}\n"
 
 
-def test_amend_absorb_and_undo_work_where_the_remote_is_not_github(alice, tmp_path):
+def test_local_commands_work_where_the_remote_is_not_github(alice, tmp_path):
     alice.stack("A", "B")
     alice.git("remote", "set-url", "origin", tmp_path / "elsewhere.git")
     alice.write({"a.txt": "better\n"})
     alice.git("add", "a.txt")
 
+    assert alice.run("status", "--local", "--json").column("local") == ["new", "new"]
     assert alice.run("absorb", "--json").column("action") == ["amended", "restacked"]
     alice.run("amend", "HEAD~", "-m", "New")
     assert alice.git("show", "--format=%s", "--no-patch", "HEAD~", "HEAD~:a.txt") == "New\nbetter"

@@ -171,7 +171,7 @@ def pytest_generate_tests(metafunc):
 def prepare(alice, case):
     """Returns the words of the command to interrupt."""
     set_up, *steps, last = CASES[case]
-    alice.opening(set_up)
+    alice.set_up(set_up)
     alice.write({"notes": "untracked\n", ".git/info/attributes": "src/* filter=trip\n"})
     for step in steps:
         step(alice) if callable(step) else alice.run(*step.split(), expect=None)
@@ -295,7 +295,7 @@ def test_an_edit_made_after_the_interruption_is_never_overwritten(alice):
 
 
 def test_the_index_lock_of_another_git_is_named_and_left(alice):
-    alice.opening(behind)
+    alice.set_up(behind)
     alice.write({".git/index.lock": ""})
 
     assert "index.lock exists" in alice.refused("rebase")

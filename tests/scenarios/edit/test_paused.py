@@ -22,7 +22,7 @@ def two_conflicts(alice):
 
 def pause(alice, command):
     """Returns the branch, its commit and the messages of the stack, as they were."""
-    alice.opening(two_conflicts)
+    alice.set_up(two_conflicts)
     messages = [alice.message(f"topic~{n}") for n in range(4)]
     if command == "cherry-pick":
         alice.git("switch", "other")
@@ -160,7 +160,7 @@ def test_what_a_merge_driver_of_the_clone_resolves_needs_no_pause(alice, command
 
 
 def test_a_pre_rebase_hook_can_stop_the_rebase_before_anything_moves(alice):
-    alice.opening(two_conflicts)
+    alice.set_up(two_conflicts)
     alice.install_hook("pre-rebase", "false")
 
     assert "pre-rebase hook failed" in alice.refused("rebase")
@@ -176,7 +176,7 @@ def test_commands_that_write_refuse_meanwhile_and_those_that_read_do_not(alice, 
     if paused == "stacktool rebase":
         pause(alice, "rebase")
     else:
-        alice.opening(two_conflicts)
+        alice.set_up(two_conflicts)
         with pytest.raises(AssertionError, match="CONFLICT"):
             alice.git(paused.split()[1], "other")
 

@@ -14,7 +14,7 @@ def lines(**changed):
 
 
 START = {"k.c": lines(), "d/one.c": "one\n", "d/two.c": "two\n"}
-STORIES = {
+SCENARIOS = {
     "apart": (
         {"k.c": lines(n0="t")},
         [{"k.c": lines(n9="a")}, {"b": "b"}, {"k.c": lines(n20="c")}],
@@ -39,7 +39,7 @@ STORIES = {
 }
 
 
-@pytest.mark.parametrize("name", STORIES)
+@pytest.mark.parametrize("name", SCENARIOS)
 def test_foreseeing_changes_no_result(alice, name):
     def tree_after(files):
         for path in (path for path, text in files.items() if text is None):
@@ -55,7 +55,7 @@ def test_foreseeing_changes_no_result(alice, name):
                 return
             onto = merged.tree
 
-    on_trunk, stack = STORIES[name]
+    on_trunk, stack = SCENARIOS[name]
     start, trunk, tip = tree_after(START), tree_after(on_trunk), alice.head()
     alice.git("reset", "--hard", "HEAD~")
     trees = [start, *map(tree_after, stack)]

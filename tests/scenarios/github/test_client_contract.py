@@ -19,7 +19,7 @@ from stacktool.git.transport import RefUpdate, Transport
 from stacktool.git.writer import CommitWriter
 from stacktool.github.client import GitHub
 from stacktool.github.connection import Connection
-from stacktool.github.reads import PullKey
+from stacktool.github.pull_loader import PullKey
 from stacktool.github.tokens import Token
 from stacktool.model.pulls.layout import Slot
 from stacktool.model.pulls.pull import Feedback, NewPull, PullEdit, PullState

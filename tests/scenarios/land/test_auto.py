@@ -26,11 +26,11 @@ def test_it_leaves_one_command_that_the_bot_carries_out(alice, github, bot):
     assert "needs 1 approval" in left.column("blockers")[0][0]
     assert "asked for already" in alice.run("land", "--auto").err
     assert len(comments_on(github, 2)) == 1
-    bot.attend(comments=(2,))
+    bot.dispatch(comments=(2,))
     assert github.writes_by(lambda: land(alice, "--auto")) == []
     github.review(1)
     github.review(2)
-    bot.attend(verdicts=(2,))
+    bot.dispatch(verdicts=(2,))
     assert titles_on(github) == ["Policy", "A (#1)", "B (#2)"]
 
 
@@ -40,11 +40,11 @@ def test_the_pending_land_is_for_the_heads_that_the_command_saw(alice, github, b
     land(alice, "--auto", "--force", "--reason", "it's down")
     alice.amend({"a.txt": "new\n"})
     alice.submit()
-    bot.attend(comments=(1,))
+    bot.dispatch(comments=(1,))
     assert titles_on(github) == ["Policy"]
 
     land(alice, "--auto", "--force", "--reason", "it's down")
-    bot.attend(comments=(1,))
+    bot.dispatch(comments=(1,))
     assert "checks were skipped: it's down" in message_on(github)
 
 
@@ -100,7 +100,7 @@ def test_a_strangers_copy_of_the_pending_land_does_not_stand_for_it(alice, githu
     bot.comment(1, f"@stackbot land --head 1={github.pull(1)['head']['sha']}", "mallory")
 
     land(alice, "--auto")
-    bot.attend(comments=(1,))
+    bot.dispatch(comments=(1,))
 
     assert titles_on(github) == ["Policy", "A (#1)"]
 

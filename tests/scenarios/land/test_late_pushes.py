@@ -148,7 +148,7 @@ def test_a_submit_just_after_the_queue_has_merged_for_the_bot(alice, github, san
         sandbox.hold_merge_queue(False)
         sandbox.finish_background_work()
         finish()
-    bot.attend(verdicts=(1,))
+    bot.dispatch(verdicts=(1,))
 
     assert_kept_and_told(github, bot.replies(1)[0])
 

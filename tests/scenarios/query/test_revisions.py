@@ -29,7 +29,7 @@ def submit_d100(alice):
 
 @pytest.fixture
 def in_review(alice):
-    return alice.opening(submit_d100)
+    return alice.set_up(submit_d100)
 
 
 def test_a_change_is_followed_from_review_to_revert(alice, bob, clone_as, github, in_review):

@@ -21,7 +21,7 @@ def state_of(person, number):
 def test_a_whole_revert_and_its_dependents_land_at_once_even_after_a_lost_race(
     alice, bob, github, sandbox
 ):
-    bob.opening(one_change)
+    bob.set_up(one_change)
     land_pull(bob, "B", {"b.c": "new\n"})
     alice.write({"mine.txt": "uncommitted\n"})
     before = alice.git("status", "--porcelain=v2", "--branch")
@@ -46,7 +46,7 @@ def test_a_whole_revert_and_its_dependents_land_at_once_even_after_a_lost_race(
 
 @pytest.mark.long
 def test_a_part_needs_its_checks_but_no_review(alice, bob, clone_as, github):
-    bob.opening(one_change)
+    bob.set_up(one_change)
     assert "cannot push" in clone_as("mallory").refused(*PART)
 
     said = alice.run(*PART, expect=3).err
@@ -68,7 +68,7 @@ def test_a_part_needs_its_checks_but_no_review(alice, bob, clone_as, github):
 
 @pytest.mark.long
 def test_what_is_not_purely_mechanical_needs_review_whatever_the_flags(alice, bob, github):
-    bob.opening(one_change)
+    bob.set_up(one_change)
     land_pull(bob, "Owners", {"CODEOWNERS": "* @carol\n", "gen.py": "is_rocm = True\n"})
     land_pull(bob, "Tweak", {"a.c": "#ifdef USE_ROCM\n#endif\nint x;\n"})
     forced = ("-m", "Hangs", "--land", "--force", "--reason", "urgent")
@@ -92,7 +92,7 @@ def test_what_is_not_purely_mechanical_needs_review_whatever_the_flags(alice, bo
 
 @pytest.mark.long
 def test_a_trunk_that_takes_only_pull_requests_gets_one(alice, bob, clone_as, github, sandbox):
-    bob.opening(one_change)
+    bob.set_up(one_change)
     sandbox.add_ruleset("main", approvals=1, required_checks=["cuda"], bypass=["carol"])
 
     assert "GitHub would not merge #2" in alice.run(*WHOLE, expect=5).err
@@ -122,7 +122,7 @@ def test_a_rerun_lands_no_pull_request_that_a_title_merely_mentions(alice, githu
 
 @pytest.mark.long
 def test_what_may_break_the_trunk_is_not_pushed_untested(alice, bob, github):
-    bob.opening(one_change)
+    bob.set_up(one_change)
     assert "matches nothing" in alice.refused(*WHOLE, "--exclude", "tset/", expect=2)
     land_pull(bob, "B", {"c.c": "c\n"}, "Depends on #1")
 

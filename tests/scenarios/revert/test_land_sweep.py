@@ -25,7 +25,7 @@ def two_changes(person, route):
     every=combine(REVERTS),
 )
 def test_a_rerun_finishes_the_job(alice, bob, github, route, fault):
-    bob.opening(two_changes, route)
+    bob.set_up(two_changes, route)
 
     fault.run(alice, *COMMAND)
     if fault.kills:

@@ -31,7 +31,7 @@ def two_changes(person):
 
 
 @dataclass(frozen=True)
-class Story:
+class Scenario:
     prepare: Callable
     command: tuple[str, ...]
     originals: int
@@ -42,10 +42,10 @@ REVERT = ("revert", "1", "-m", "Hangs", "--submit")
 PROPOSED = ["revert-proposed"]
 STACK = (*REVERT, "--with-dependents")
 BACKPORT = ("backport", "1", "--onto", "release")
-STORIES = {
-    "revert": Story(one_change, REVERT, 1, PROPOSED),
-    "stack": Story(two_changes, STACK, 2, PROPOSED),
-    "backport": Story(one_change, BACKPORT, 1, []),
+SCENARIOS = {
+    "revert": Scenario(one_change, REVERT, 1, PROPOSED),
+    "stack": Scenario(two_changes, STACK, 2, PROPOSED),
+    "backport": Scenario(one_change, BACKPORT, 1, []),
 }
 
 
@@ -62,12 +62,12 @@ def pytest_generate_tests(metafunc):
         ("stack", OPEN_PULLS, "after", "502"),
         ("backport", COMMENT, "after", "drop"),
     ],
-    every=combine(STORIES),
+    every=combine(SCENARIOS),
 )
 def test_a_rerun_finishes_the_job(alice, bob, github, name, fault):
-    story = STORIES[name]
-    bob.opening(story.prepare)
-    command = (*story.command, "--json")
+    scenario = SCENARIOS[name]
+    bob.set_up(scenario.prepare)
+    command = (*scenario.command, "--json")
 
     outcome = fault.run(alice, *command)
     if fault.kills:
@@ -76,12 +76,12 @@ def test_a_rerun_finishes_the_job(alice, bob, github, name, fault):
     (head,) = set(outcome.column("head"))
 
     assert github.writes_by(lambda: alice.run(*command)) == []
-    pulls = github.pulls()[story.originals :]
+    pulls = github.pulls()[scenario.originals :]
     assert [(pull["head"]["ref"], pull["state"]) for pull in pulls] == [(head, "open")]
     assert github.files(pulls[0]["number"]) == ["a.c"]
     assert set(branches(github)) == {"main", "release", head}
-    for number in range(1, story.originals + 1):
-        assert (len(comments(github, number)), labels(github, number)) == (1, story.labels)
+    for number in range(1, scenario.originals + 1):
+        assert (len(comments(github, number)), labels(github, number)) == (1, scenario.labels)
 
 
 class RandomChange:
@@ -135,12 +135,15 @@ def guard_what_can_be(repo, flags):
 
 
 def test_reverts_add_up_and_a_reland_restores_the_tree(repo, seed):
-    story = RandomChange(seed)
-    repo.land(("Start\n", story.snapshot(story.files)))
-    target = repo.land(change(100, story.edit(8)))
+    scenario = RandomChange(seed)
+    repo.land(("Start\n", scenario.snapshot(scenario.files)))
+    target = repo.land(change(100, scenario.edit(8)))
     while True:  # Until the later edits are ones that git can revert across.
-        files, modes = {name: list(lines) for name, lines in story.files.items()}, dict(story.modes)
-        tip = repo.land(("Later\n", story.edit(story.random.randint(0, 3))))
+        files, modes = (
+            {name: list(lines) for name, lines in scenario.files.items()},
+            dict(scenario.modes),
+        )
+        tip = repo.land(("Later\n", scenario.edit(scenario.random.randint(0, 3))))
         repo.git(
             "revert", "--no-edit", "--strategy-option=diff-algorithm=histogram", target, check=False
         )
@@ -148,14 +151,14 @@ def test_reverts_add_up_and_a_reland_restores_the_tree(repo, seed):
         repo.git("reset", "--hard", tip if by_git != today else target)
         if by_git != today:
             break
-        story.files, story.modes = files, modes
+        scenario.files, scenario.modes = files, modes
     hunks = [h["hunk"] for h in repo.run("revert", "D100", "--list-hunks", "--json").json["hunks"]]
 
     repo.revert(*(f"--hunk={hunk}" for hunk in hunks))
     assert repo.tree() == by_git
 
     repo.git("reset", "--hard", tip)
-    part = story.random.sample(hunks, story.random.randint(1, max(len(hunks) - 1, 1)))
+    part = scenario.random.sample(hunks, scenario.random.randint(1, max(len(hunks) - 1, 1)))
     if seed % 4 < 2:
         repo.revert(*(f"--hunk={hunk}" for hunk in part))
     else:

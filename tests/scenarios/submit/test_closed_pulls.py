@@ -94,7 +94,7 @@ def submit_d42_above_another(alice):
 
 @pytest.mark.parametrize("target", ["2", "#2", "{url}", "{url}/files", "HEAD", "{commit}", "D42"])
 def test_close_takes_any_target(alice, github, target):
-    change = alice.opening(submit_d42_above_another)
+    change = alice.set_up(submit_d42_above_another)
 
     result = alice.run("close", target.format(**change), "--json")
 

@@ -50,7 +50,7 @@ def landing_by(route):
     return prepare
 
 
-STORIES = {
+SCENARIOS = {
     "first": first,
     "reordered": reordered,
     "converted": converted,
@@ -70,7 +70,7 @@ def pytest_generate_tests(metafunc):
 
 # With "undo", the author puts the commits back in their order before the rerun.
 @sweep(
-    "story then",
+    "scenario then",
     [
         ("first", "rerun", COMMENT, "after", "drop"),
         ("reordered", "rerun", push_to("3/head"), "after", "kill"),
@@ -78,11 +78,13 @@ def pytest_generate_tests(metafunc):
         ("merge", "rerun", MERGE, "after", "502"),
     ],
     # A fault before a request leaves what one after the write before it does.
-    every=combine(((story, "rerun") for story in STORIES), [*KILLS, (WRITE, "after", "drop")])
+    every=combine(
+        ((scenario, "rerun") for scenario in SCENARIOS), [*KILLS, (WRITE, "after", "drop")]
+    )
     + combine([("reordered", "undo")], KILLS),
 )
-def test_a_rerun_finishes_the_job(alice, github, story, then, fault):
-    words = STORIES[story](alice)
+def test_a_rerun_finishes_the_job(alice, github, scenario, then, fault):
+    words = SCENARIOS[scenario](alice)
 
     fault.run(alice, *words)
     if then == "undo":

@@ -57,7 +57,7 @@ def old_stack(person, trailers):
 
 
 def test_an_old_stack_is_continued_in_place(alice, github, sandbox):
-    alice.opening(old_stack, RESOLVED)
+    alice.set_up(old_stack, RESOLVED)
     link, before = alice.message().splitlines()[-1], github.branches()
     shown = [sandbox.shown_files(number) for number in (1, 2, 3)]
     assert alice.run("status", "--json").column("local") == ["same"] * 3
@@ -80,7 +80,7 @@ def test_an_old_stack_is_continued_in_place(alice, github, sandbox):
 
 @pytest.mark.long
 def test_an_old_stack_lands_as_it_is_from_another_clone(alice, bob, github):
-    alice.opening(old_stack, RESOLVED)
+    alice.set_up(old_stack, RESOLVED)
     for number in (1, 2, 3):
         github.review(number)
     bob.push_to_trunk("Newer")
@@ -106,7 +106,7 @@ def test_a_link_from_before_source_ids_is_enough_to_land(alice, github):
 
 @pytest.mark.long
 def test_an_old_stack_lands_through_githubs_merges(alice, bob, github):
-    alice.opening(old_stack, RESOLVED)
+    alice.set_up(old_stack, RESOLVED)
     github.review(1)
     github.review(2)
     bob.push_to_trunk("Policy", {".stacktool.toml": '[land]\nvia = "merge"\n'})
@@ -120,7 +120,7 @@ def test_an_old_stack_lands_through_githubs_merges(alice, bob, github):
 
 @pytest.mark.long
 def test_a_colleague_takes_over_an_old_stack_and_the_author_is_then_behind(alice, bob):
-    alice.opening(old_stack, RESOLVED)
+    alice.set_up(old_stack, RESOLVED)
 
     bob.run("checkout", "3")
     assert "v2" in bob.run("log", "1").out

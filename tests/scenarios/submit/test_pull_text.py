@@ -16,7 +16,7 @@ def submit_paragraphs(alice):
 
 @pytest.fixture
 def submitted(alice):
-    alice.opening(submit_paragraphs)
+    alice.set_up(submit_paragraphs)
 
 
 def description(github, number=1):

@@ -61,7 +61,7 @@ KILLS = [fault for fault in EVERY_FAULT if "kill" in fault]
     + combine(((prepare, "amend") for prepare in FIRST_BODY_ENDS), KILLS),
 )
 def test_a_rerun_finishes_the_job(alice, bob, github, prepare, then, fault):
-    alice.opening(prepare)
+    alice.set_up(prepare)
     titles = alice.git("log", "--reverse", "--format=%s", "origin/main..").split()
 
     fault.run(alice, *SUBMIT)

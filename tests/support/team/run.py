@@ -44,7 +44,7 @@ def steps_of(script, kinds):
 
     A step is in the record by the time that it is handed out.
     """
-    review_steps.opening(script)
+    review_steps.set_up(script)
     yield script.step
     taken = Counter()
     for kind in kinds:
@@ -106,7 +106,7 @@ class TeamRun:
             self.log += [f"         {line}" for line in people.transcript]
         self._trunk = contents.check_trunk(people.github, record, known)
         if known and self._trunk != known:
-            people.bot.attend(branch="main", old_tip=known[-1])
+            people.bot.dispatch(branch="main", old_tip=known[-1])
         people.go_to_trunk(MAINTAINER)
         contents.check_pulls(people.github, record)
         contents.check_stacks(people, record, self._trunk)

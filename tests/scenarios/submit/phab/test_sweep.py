@@ -74,18 +74,18 @@ def check_pair(alice, phabricator):
 
 
 @dataclass(frozen=True)
-class Story:
+class Scenario:
     prepare: Callable
     command: tuple[str, ...]
     check: Callable
 
 
-STORIES = {
-    "first": Story(first_submit, ("submit",), check_stack),
-    "update": Story(update, ("submit",), check_stack),
-    "import": Story(contribution, ("phab", "import", "1"), check_pair),
-    "export": Story(new_revision, ("phab", "export", "D1"), check_pair),
-    "reexport": Story(newer_revision, ("phab", "export", "D1"), check_pair),
+SCENARIOS = {
+    "first": Scenario(first_submit, ("submit",), check_stack),
+    "update": Scenario(update, ("submit",), check_stack),
+    "import": Scenario(contribution, ("phab", "import", "1"), check_pair),
+    "export": Scenario(new_revision, ("phab", "export", "D1"), check_pair),
+    "reexport": Scenario(newer_revision, ("phab", "export", "D1"), check_pair),
 }
 EDIT_REVISION = conduit("differential.revision.edit")
 
@@ -94,9 +94,9 @@ def faults_at(place):
     return list(product([place], ["before", "after"], ["502", "drop", "kill"]))
 
 
-def prepare(alice, story):
+def prepare(alice, scenario):
     with PhabricatorWebsite(alice.github.sandbox) as phabricator:
-        story.prepare(alice, phabricator)
+        scenario.prepare(alice, phabricator)
 
 
 @sweep(
@@ -111,24 +111,24 @@ def prepare(alice, story):
     + combine(["import", "export", "reexport"], faults_at(REQUEST)),
 )
 def test_a_rerun_finishes_the_job(alice, github, phabricator, name, fault):
-    story = STORIES[name]
-    alice.opening(prepare, story)
+    scenario = SCENARIOS[name]
+    alice.set_up(prepare, scenario)
 
-    outcome = fault.run(alice, *story.command)
+    outcome = fault.run(alice, *scenario.command)
     if fault.kills:
-        if story.command == ("submit",):
+        if scenario.command == ("submit",):
             alice.amend(at="HEAD~", replace=("bout A.", "bout A, reworded."))
-        outcome = alice.run(*story.command)
+        outcome = alice.run(*scenario.command)
 
     assert "edited" not in outcome.err
-    assert github.writes_by(lambda: alice.run(*story.command)) == []
-    story.check(alice, phabricator)
+    assert github.writes_by(lambda: alice.run(*scenario.command)) == []
+    scenario.check(alice, phabricator)
 
 
 def test_a_colleague_can_finish_a_killed_submit_after_rewording(alice, bob, phabricator):
-    story = STORIES["first"]
-    alice.opening(prepare, story)
-    run_and_be_killed(alice, story.command, EDIT_REVISION.nth(2), "after")
+    scenario = SCENARIOS["first"]
+    alice.set_up(prepare, scenario)
+    run_and_be_killed(alice, scenario.command, EDIT_REVISION.nth(2), "after")
     bob.check_out("gh/alice/2/orig")
     bob.amend(replace=("B\n\nAbout B.", "New title\n\nNew words."))
 

@@ -1,4 +1,4 @@
-"""Many scenarios open alike. Each opening is played for real once, and copied after that.
+"""Many scenarios start alike. Each set-up is played for real once, and copied after that.
 
 A copy stands in only for the same steps from the same start: any change to the clone, the home
 directory, the environment or the sandbox makes the steps run again. A copy differs from a fresh
@@ -19,7 +19,7 @@ from tests.support.person import Person, SkippingClock
 _DIFFERENT_IN_EACH_TEST = {"HOME", "PYTEST_CURRENT_TEST"}
 
 
-class Openings:
+class SetupCache:
     def __init__(self, folder, *, copying):
         self._folder = folder
         self._copying = copying
@@ -49,10 +49,10 @@ class Openings:
 
 
 class FreshStart:
-    """A clone as it was made or as an opening left it, to tell whether the next starts there."""
+    """A clone as it was made or as a set-up left it, to tell whether the next starts there."""
 
-    def __init__(self, openings, person, origin):
-        self._openings = openings
+    def __init__(self, setup_cache, person, origin):
+        self._openings = setup_cache
         self._person = person
         self._origin = origin
         self._contents = _contents(person.path)
@@ -69,13 +69,13 @@ class FreshStart:
             result = prepare(person, *args)
             if _is_calm(person) and _setting(person) == setting and _is_movable(person, result):
                 recordings[key] = Recording(person, result, self._openings.new_folder())
-        if key in recordings:  # Another opening can go on from here.
+        if key in recordings:  # Another set-up can go on from here.
             self._origin, self._contents = key, _contents(person.path)
         return result
 
 
 class Recording:
-    """A clone and the sandbox after an opening, with all that was observed on the way."""
+    """A clone and the sandbox after a set-up, with all that was observed on the way."""
 
     def __init__(self, person, result, folder):
         sandbox = person.github.sandbox
@@ -143,7 +143,7 @@ def _sandbox_now(github):
 
 
 def _setting(person):
-    """What an opening depends on, but a copy does not carry."""
+    """What a set-up depends on, but a copy does not carry."""
     manifest = (person.github.sandbox.directory / "sandbox.json").read_text()
     return tuple(vars(person)), frozenset(person.env.items()), manifest, _surroundings()
 

@@ -4,7 +4,7 @@ from stacktool.changes.local_stack import Trunk
 from stacktool.context import Context
 from stacktool.git.clone import Head
 from stacktool.git.reflogs import held_beyond
-from stacktool.github.reads import PullKey, PullLoader
+from stacktool.github.pull_loader import PullKey, PullLoader
 from stacktool.model.pulls.layout import Slot, branch_user
 from stacktool.model.pulls.pull import PullRequest
 from stacktool.state.seen import SeenVersions

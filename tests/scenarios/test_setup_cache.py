@@ -1,27 +1,27 @@
-"""The copies that stand in for a scenario's opening, and the times when they must not."""
+"""The copies that stand in for a scenario's set-up, and the times when they must not."""
 
 import pytest
 
-from tests.support.openings import Openings
 from tests.support.person import Person
+from tests.support.setup_cache import SetupCache
 
 
 @pytest.fixture
 def start(github, sandbox, tmp_path):
     """Begins again, as the next test would."""
-    (tmp_path / "openings").mkdir()
-    openings = Openings(tmp_path / "openings", copying=True)
+    (tmp_path / "setup_cache").mkdir()
+    setup_cache = SetupCache(tmp_path / "setup_cache", copying=True)
 
     def begin(name):
         sandbox.reset()
         sandbox.on_ref_update = github.note_ref_move
         github.ref_moves.clear()
-        return openings.clone(github, "alice", tmp_path / name, "topic")
+        return setup_cache.clone(github, "alice", tmp_path / name, "topic")
 
     return begin
 
 
-def test_a_copy_looks_like_the_opening_and_can_be_continued(start, github, sandbox):
+def test_a_copy_looks_like_the_set_up_and_can_be_continued(start, github, sandbox):
     def seen(person):
         outcome = person.submitted_stack("A", "B")
         observed = [sandbox.requests(), sandbox.graphql_documents, list(github.ref_moves)]
@@ -38,10 +38,10 @@ def test_a_copy_looks_like_the_opening_and_can_be_continued(start, github, sandb
 
 
 @pytest.mark.long
-def test_an_opening_that_follows_another_is_told_apart_by_it(start):
+def test_a_set_up_that_follows_another_is_told_apart_by_it(start):
     for name, first in [("one", "A"), ("two", "B"), ("three", "A")]:
         person = start(name)
-        person.opening(Person.stack, first)
+        person.set_up(Person.stack, first)
 
         assert person.submitted_stack("C").column("title") == [first, "C"]
 
@@ -62,15 +62,15 @@ def test_an_opening_that_follows_another_is_told_apart_by_it(start):
     ],
 )
 @pytest.mark.long
-def test_an_opening_is_played_again_from_any_other_start(start, sandbox, change, plays):
+def test_a_set_up_is_played_again_from_any_other_start(start, sandbox, change, plays):
     players = []
 
     def prepare(person):
         players.append(person)
 
-    start("first").opening(prepare)
+    start("first").set_up(prepare)
     second = start("second")
     change(second, sandbox)
-    second.opening(prepare)
+    second.set_up(prepare)
 
     assert len(players) == plays

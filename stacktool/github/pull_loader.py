@@ -97,7 +97,7 @@ class PullLoader:
     def after_opening(
         self, opened: Mapping[Slot, PullRequest], pushed: Mapping[str, str | None], trunk: str
     ) -> "PullLoader":
-        """For the look after our own writes. What concerns older PRs will be asked again."""
+        """A loader that knows what we just opened and pushed, and asks again about older PRs."""
         loader = PullLoader(self._graphql, self._repo)
         loader._repository, loader._is_ours = self._repository, self._is_ours
         loader.from_branch = self.from_branch

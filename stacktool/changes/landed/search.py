@@ -11,10 +11,10 @@ from itertools import dropwhile, takewhile
 from typing import NamedTuple
 
 from stacktool.changes.change import Change
-from stacktool.changes.land_state import Evidence, LandState
-from stacktool.changes.landed_by_content import ContentMatch, ContentSearch, TrunkDiff
-from stacktool.changes.landed_by_message import Mention, find_mentions
-from stacktool.changes.landed_versions import OtherVersion, OtherVersions
+from stacktool.changes.landed.by_content import ContentMatch, ContentSearch, TrunkDiff
+from stacktool.changes.landed.by_message import Mention, find_mentions
+from stacktool.changes.landed.other_versions import OtherVersion, OtherVersions
+from stacktool.changes.landed.state import Evidence, LandState
 from stacktool.changes.local_stack import Trunk
 from stacktool.context import Context
 from stacktool.errors import OldGitError
@@ -102,6 +102,7 @@ class _LandSearch:
         ]
 
     def _search_for(self, place: int) -> LandState | None:
+        """The latest landing of one change, unless an earlier one stands and is better proved."""
         best: LandState | None = None
         for found in self._landings(place):
             evidence = found.mention.evidence
@@ -129,7 +130,7 @@ class _LandSearch:
         return not any(self._content.undoes(each, found.content) for each in between)
 
     def _landings(self, place: int) -> Iterator[_Found]:
-        """Oldest first."""
+        """Each trunk commit that landed some version of the change, oldest first."""
         change, content = self._changes[place], self._content
         named = {mention.commit.oid: mention for mention in self._mentions[place]}
         matches = {m.by.commit.oid: m for m in content.matches if place in m.members}
@@ -151,26 +152,30 @@ class _LandSearch:
             [*named.values(), *unnamed], key=lambda m: order.get(m.commit.oid, -1)
         ):
             match = matches.get(mention.commit.oid)
-            found = self._judge(place, mention, match.trees if match else None, landed)
+            found = self._version_landed(place, mention, match.trees if match else None, landed)
             if found and (mention.evidence or self._is_safe_to_count(place, found)):
                 landed.append(found.version)
                 yield found
 
     def _is_safe_to_count(self, place: int, found: _Found) -> bool:
-        """`rebase` loses nothing by it: the change is not needed again, or is kept as reverted."""
+        """Whether an unnamed commit may count as the landing, without `rebase` losing work."""
         if self._outlasts(place, found.mention, found.content):
             return True
         return bool(self._reverts(place, found)[0])
 
     def _is_amended(self, change: Change) -> bool:
+        """Whether the commit's diff has changed since it was last submitted."""
         last = self._versions.last_submitted(change)
         return last is not None and not self._is_same(last.trees, change.trees)
 
-    def _judge(
+    def _version_landed(
         self, place: int, mention: Mention, matched: TreePair | None, landed: list[OtherVersion]
     ) -> _Found | None:
-        """`matched` is what the commit holds of the version in hand, with any that overlap it.
+        """Which version of the change this commit landed, or None if it landed none.
 
+        In order of certainty: the commit has the diff of the version in hand, or of another
+        version; it has one of those among other changes; or it names the PR and was altered.
+        `matched` is the version in hand, with the changes that overlap it, if the commit has that.
         `landed` are the versions that earlier commits landed.
         """
         change, made, content = self._changes[place], mention.trees, self._content
@@ -199,7 +204,7 @@ class _LandSearch:
         if held:
             version = min(held, key=lambda each: content.distance(each.trees, made))
             pair = matched if matched and version is in_hand else version.trees
-            return _Found(proved, version, pair, is_squashed=not self._is_only(mention))
+            return _Found(proved, version, pair, is_squashed=not self._has_no_other_change(mention))
         if squashed := self._in_squash_as_submitted(place, proved):
             return squashed
         if not self._may_be_altered(change, mention, is_titled):
@@ -211,7 +216,7 @@ class _LandSearch:
         return _Found(mention._replace(evidence=evidence), version, made)
 
     def _in_squash_as_submitted(self, place: int, mention: Mention) -> _Found | None:
-        """An amendment to one of several changes that overlap hides their squash for them all."""
+        """Look for the stack as it was submitted: one local amend hides a squash of it."""
         for match in self._submitted_matches:
             is_squash = match.by.commit.oid == mention.commit.oid and len(match.members) > 1
             if is_squash and place in match.members:
@@ -235,15 +240,15 @@ class _LandSearch:
         whole = self._content.squash(sorted({place for match in found for place in match.members}))
         return whole is not None and self._is_same(whole, mention.trees)
 
-    def _is_only(self, mention: Mention) -> bool:
-        """Whether what else the commit does is an importer's addition to this one change."""
+    def _has_no_other_change(self, mention: Mention) -> bool:
+        """Whether the commit names this change and holds no other of the stack."""
         oid = mention.commit.oid
         shared = {n for m in self._content.matches if m.by.commit.oid == oid for n in m.members}
         shared |= {n for n, own in enumerate(self._mentions) if oid in (m.commit.oid for m in own)}
         return bool(mention.evidence) and len(shared) == 1
 
     def _may_be_altered(self, change: Change, mention: Mention, is_titled: bool) -> bool:
-        """An importer may touch a change up. But a number in a title may be a mere mention."""
+        """Whether a commit with another diff is still this change, as an importer edited it."""
         if Evidence.MERGE in mention.evidence:
             return True
         message = mention.commit.message
@@ -257,7 +262,7 @@ class _LandSearch:
     def _state(self, place: int, found: _Found) -> LandState:
         change, (commit, made, evidence) = self._changes[place], found.mention
         reverts, partial_reverts = self._reverts(place, found)
-        remainder = self._since(found, change)
+        remainder = self._remainder(found, change)
         is_current = remainder is None
         if Evidence.CONTENT not in evidence and is_current:
             # Whoever altered it and closed the PR had the last word, but `rebase` drops nothing
@@ -278,8 +283,8 @@ class _LandSearch:
             found.is_squashed,
         )
 
-    def _since(self, found: _Found, change: Change) -> TreePair | None:
-        """What the version in hand has gained since the last one that it shares with the trunk."""
+    def _remainder(self, found: _Found, change: Change) -> TreePair | None:
+        """The diff that the version in hand has beyond what landed. None if there is none."""
         common = found.version.common or found.version.trees
         if self._is_same(common, change.trees):
             return None
@@ -295,7 +300,7 @@ class _LandSearch:
         return change.trees
 
     def _reverts(self, place: int, found: _Found) -> tuple[tuple[str, ...], tuple[str, ...]]:
-        """Those that took all of it back, or else those that took a part."""
+        """The commits that reverted all of this landing, and those that reverted a part."""
         content, landing = self._content, found.mention.commit.oid
         if content.holds(self._onto_tree, found.content):
             return (), ()
@@ -318,6 +323,7 @@ class _LandSearch:
     def _recorded_reverts(
         self, landing: str, expected: Collection[str], silent: tuple[str, ...]
     ) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """Like `_reverts`, from the ledger. `silent` is a revert that only its diff shows."""
         from stacktool.changes.history.ledger import consult
 
         upto = self._trunk._replace(tip=self._onto)
@@ -353,6 +359,7 @@ class _LandSearch:
         return self._state(place, _Found(mention, OtherVersion(change.trees), change.trees, True))
 
     def _outlasts(self, place: int, mention: Mention, content: TreePair) -> bool:
+        """Whether the change stays in effect once the unlanded ones below it are replayed."""
         staying = [
             (state and state.remainder) or lower.trees
             for lower, state in zip(self._changes, self._states, strict=False)

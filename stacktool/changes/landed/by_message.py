@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from stacktool.changes.access import is_from_insider
 from stacktool.changes.change import Change
-from stacktool.changes.land_state import Evidence, evidence_in
+from stacktool.changes.landed.state import Evidence, evidence_in
 from stacktool.changes.local_stack import Trunk
 from stacktool.changes.pull_of_commit import repo_names
 from stacktool.context import Context

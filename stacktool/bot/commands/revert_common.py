@@ -14,7 +14,7 @@ from stacktool.revert.landed_change import NotLandedError
 from stacktool.revert.outcome import RevertOutcome
 
 
-def asking_of(ctx: CommandContext) -> Requester:
+def requester_of(ctx: CommandContext) -> Requester:
     return Requester(ctx.asker, ctx.post.url)
 
 
@@ -49,12 +49,12 @@ def for_commenters() -> Iterator[None]:
 
 
 def with_notes(text: str, outcome: RevertOutcome) -> str:
-    """They quote titles and paths."""
+    """The text, then the notes in a code block, since those quote titles and paths."""
     notes = code_block("\n".join(outcome.notes)) if outcome.notes else ""
     return "\n\n".join(filter(None, [text, notes]))
 
 
-def proposed(ctx: CommandContext, outcome: RevertOutcome, deed: str) -> Answer:
+def proposed(ctx: CommandContext, outcome: RevertOutcome, what_it_does: str) -> Answer:
     """For a reland or a backport, which is reviewed like any other change."""
     if not outcome.changes:
         return Answer(with_notes("", outcome))
@@ -64,5 +64,5 @@ def proposed(ctx: CommandContext, outcome: RevertOutcome, deed: str) -> Answer:
     note = RevertNote.of(objects.read_commit(ctx.context.clone, oid).message)
     owners = listed(map(code_span, note.asking.owners)) if note and note.asking else None
     review = f"a review by someone other than {owners}" if owners else "review"
-    text = f"#{number} {deed}. After {review}, comment {comment_form(ctx, 'land')} there."
+    text = f"#{number} {what_it_does}. After {review}, comment {comment_form(ctx, 'land')} there."
     return Answer(with_notes(text, outcome), new_heads=(number,))

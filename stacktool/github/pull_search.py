@@ -11,8 +11,8 @@ from stacktool.github.paging import (
     every_node,
     pull_field,
 )
+from stacktool.github.pull_loader import read_pulls
 from stacktool.github.pull_nodes import PULL, read_pull
-from stacktool.github.reads import read_pulls
 from stacktool.github.timeline import (
     TIMELINE,
     read_timeline,

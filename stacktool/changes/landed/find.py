@@ -5,16 +5,16 @@ from dataclasses import replace
 
 from stacktool.changes.change import Change
 from stacktool.changes.comments import marked_comments
-from stacktool.changes.land_state import LandState
-from stacktool.changes.landed_search import LandSearchResult, search_trunk
-from stacktool.changes.landed_versions import OtherVersions
+from stacktool.changes.landed.other_versions import OtherVersions
+from stacktool.changes.landed.search import LandSearchResult, search_trunk
+from stacktool.changes.landed.state import LandState
 from stacktool.changes.load import load_remote_changes
 from stacktool.changes.local_stack import Trunk
 from stacktool.changes.remote_change import Layer, RemoteChange
 from stacktool.changes.revisions import announced_revision
 from stacktool.context import Context
 from stacktool.git.clone import Head
-from stacktool.github.reads import PullLoader
+from stacktool.github.pull_loader import PullLoader
 from stacktool.model import limits
 from stacktool.model.commits.tracking import TrackingTrailers
 from stacktool.model.pulls.pull import Repository

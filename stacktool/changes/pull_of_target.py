@@ -6,7 +6,7 @@ from stacktool.changes.targets import Target
 from stacktool.changes.trunk import find_trunk
 from stacktool.context import Context
 from stacktool.errors import UsageError
-from stacktool.github.reads import PullKey, PullLoader
+from stacktool.github.pull_loader import PullKey, PullLoader
 from stacktool.model.pulls.pull import PullRequest, Repository
 from stacktool.model.words import listed
 

@@ -1,4 +1,4 @@
-"""The one answer to "has it landed?". `changes/landed.py` works it out."""
+"""The one answer to "has it landed?". `changes/landed/find.py` works it out."""
 
 from collections.abc import Collection
 from dataclasses import dataclass

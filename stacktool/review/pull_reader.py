@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Self
 
-from stacktool.changes.find_pull import find_pull
 from stacktool.changes.pull_of_commit import is_ours_online, pull_of_commit
+from stacktool.changes.pull_of_target import find_pull
 from stacktool.changes.remote_change import RemoteChange
 from stacktool.changes.targets import parse_target
 from stacktool.changes.versions import HeadHistory, Version, Versions, read_versions
@@ -115,7 +115,7 @@ class PullReader:
         self.seen.record(remote.pull, SeenVersion(version.head.oid, version.trees[0], is_assumed))
 
     def has_changed_since(self, remote: RemoteChange, head: str | None) -> bool:
-        """In content. A mere rebase is no change."""
+        """Whether its diff has changed since that head. A mere rebase is no change."""
         if head == remote.head.oid:
             return False
         versions = self.versions(remote)

@@ -1,0 +1,103 @@
+"""A change's timeline, checked against its `LandState`. The ledger alone goes by messages."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+from stacktool.changes.change import Change
+from stacktool.changes.history.ledger import Ledger
+from stacktool.changes.landed.find import land_states_of_commits, land_states_of_pulls
+from stacktool.changes.landed.state import LandState
+from stacktool.changes.load import load_remote_changes
+from stacktool.changes.local_stack import Trunk
+from stacktool.changes.remote_change import RemoteChange
+from stacktool.context import Context
+from stacktool.git import diffs, history, objects
+from stacktool.github.pull_loader import PullLoader
+from stacktool.model.commits.message import Message
+from stacktool.model.commits.tracking import TrackingTrailers
+from stacktool.model.reverts.history import ChangeState, InForce, Revert, Timeline, TimelineEvent
+
+_STANDING = (ChangeState.LANDED, ChangeState.RELANDED)
+
+
+class LandedPull(NamedTuple):
+    """A PR's timeline on the trunk. It has no `LandState` if the PR has moved on since."""
+
+    timeline: Timeline
+    state: LandState | None = None
+
+
+def timelines_of_pulls(
+    context: Context,
+    loader: PullLoader,
+    ledger: Ledger,
+    trunk: Trunk,
+    claimed: Mapping[int, Timeline | None],
+) -> dict[int, LandedPull]:
+    """The PRs that have landed, of those given with what a trailer on the trunk says of each."""
+    remote_changes = load_remote_changes(context, loader, trunk, claimed) if claimed else {}
+    states = land_states_of_pulls(context, loader, remote_changes)
+    found = {}
+    for number in claimed.keys() & remote_changes.keys():
+        state, said = states.get(number), claimed[number]
+        if state and (timeline := _timeline(ledger, state)):
+            title = remote_changes[number].pull.title if state.is_squashed else timeline.title
+            found[number] = LandedPull(replace(timeline, pr=number, title=title), state)
+        elif said and not _is_disproved(context, remote_changes[number], said):
+            found[number] = LandedPull(said)
+    return found
+
+
+def with_unmarked_revert(
+    context: Context, ledger: Ledger, trunk: Trunk, timeline: Timeline
+) -> Timeline:
+    """Add a revert whose message does not say what it is. This needs only git."""
+    if timeline.state not in _STANDING or not timeline.landings:
+        return timeline
+    commit = objects.read_commit(context.clone, timeline.landings[-1])
+    for parent in objects.read_commits(context.clone, commit.parents[:1]).values():
+        change = Change(commit.with_message(Message("")), parent.tree, TrackingTrailers())
+        if not diffs.contained_in(context.clone, trunk.tip, [change.trees]):
+            (state,) = land_states_of_commits(context, trunk, [change], parent.oid)
+            return _with_revert(ledger, timeline, state) if state and state.reverts else timeline
+    return timeline
+
+
+def _is_disproved(context: Context, remote_change: RemoteChange, said: Timeline) -> bool:
+    """Whether the search saw that commit, and found nothing of the PR in it: a copied message."""
+    fork = remote_change.fork
+    if not (fork and said.commit and said.state in _STANDING):
+        return False
+    return not history.is_ancestor(context.clone, said.commit, fork.oid)
+
+
+def _timeline(ledger: Ledger, state: LandState) -> Timeline | None:
+    oid = state.commit.oid
+    if (timeline := ledger.of_commit(state.first_commit or oid)) is None:
+        return None
+    if state.reverts and timeline.state is not ChangeState.REVERTED:
+        return _with_revert(ledger, timeline, state)
+    if state.first_commit and not state.reverts and oid not in timeline.landings:
+        again = replace(timeline, state=ChangeState.RELANDED, landings=(oid,), in_force=())
+        return _with_event(ledger, again, "relanded", oid)
+    return timeline
+
+
+def _with_revert(ledger: Ledger, timeline: Timeline, state: LandState) -> Timeline:
+    oid = state.reverts[-1]
+    reverted = replace(
+        timeline,
+        state=ChangeState.REVERTED,
+        reverts=(*timeline.reverts, Revert(oid, None, partial=False)),
+        in_force=(InForce(oid, state.commit.oid, None, has_guards=False, is_shared=True),),
+    )
+    return _with_event(ledger, reverted, "reverted", oid)
+
+
+def _with_event(ledger: Ledger, timeline: Timeline, kind: str, oid: str) -> Timeline:
+    if (later := ledger.of_commit(oid)) is None:
+        return timeline
+    time, words = later.events[0].time, f"by {oid[:10]}: {later.title}"
+    event = TimelineEvent(time, kind, words, oid, evidence=("its diff shows that",))
+    return replace(timeline, time=time, events=(*timeline.events, event))

@@ -1,0 +1,1 @@
+"""Has it landed? `find` answers for commits and for pull requests, with a `LandState`."""
