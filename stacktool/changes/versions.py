@@ -19,7 +19,6 @@ from stacktool.model.text import normalize
 
 _GHSTACK_PREFIX = re.compile(r"\[(?:INITIAL|UPDATE)\] ")
 _NUMBER = re.compile(r"[vV]?([0-9]{1,6})")
-_SECONDS = re.compile(rb"> ([0-9]{1,10}) \S+$")
 
 
 class HeadHistory(NamedTuple):
@@ -73,8 +72,7 @@ class Version:
     def time(self) -> datetime:
         if self.forced_by:
             return self.forced_by.time
-        seconds = _SECONDS.search(self.head.author)
-        return datetime.fromtimestamp(int(seconds[1]) if seconds else 0, UTC)
+        return datetime.fromtimestamp(self.head.time, UTC)
 
 
 @dataclass(frozen=True)

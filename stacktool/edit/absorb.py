@@ -12,7 +12,7 @@ from stacktool.context import Context
 from stacktool.edit.absorb_blame import StackBlame
 from stacktool.edit.commit_hooks import run_post_rewrite, run_pre_commit
 from stacktool.edit.stacks import amend_rows
-from stacktool.git import index, objects, trees
+from stacktool.git import changed_lines, index, objects, trees
 from stacktool.git.clone import Clone
 from stacktool.model.commits.commit import Commit
 from stacktool.model.reverts.pieces import File, FileChange, Span, is_text, lines_of

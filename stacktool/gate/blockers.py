@@ -11,6 +11,7 @@ class Cause(Enum):
     LOCAL_EDITS = auto()
     DIVERGED = auto()
     CLOSED = auto()
+    LANDED_IN_PART = auto()  # the trunk has some version of the commit, and a rebase is due
     UNUSABLE = auto()  # the PR cannot carry this commit any more
     TAMPERED = auto()  # its branches do not agree with what reviewers see
     DRAFT = auto()

@@ -34,7 +34,8 @@ def landed_blocker(pull: PullRequest, land_state: LandState) -> Blocker | None:
 
 
 def changed_since_landing(pull: PullRequest, land_state: LandState) -> Blocker:
-    cure = f"rebase, and give what remains a new PR: `stacktool unlink {pull.number}`"
+    unlink = "" if pull.is_open else f"`stacktool unlink {pull.number}` and "
+    cure = f"`stacktool rebase`, then {unlink}`stacktool submit` for what remains"
     return Blocker(
         Cause.UNUSABLE, f"landed as {land_state.commit.short}, but has changed since", cure
     )

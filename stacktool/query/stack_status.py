@@ -8,6 +8,7 @@ from stacktool.changes import policy
 from stacktool.changes.change import Change
 from stacktool.changes.divergence import find_divergence
 from stacktool.changes.identity import describe_doubt, identify_offline
+from stacktool.changes.landed.state import LandState
 from stacktool.changes.local_stack import Trunk, read_offline
 from stacktool.changes.revision_states import states_or_note
 from stacktool.changes.stack import LoadOptions, Stack, load_stack
@@ -18,7 +19,7 @@ from stacktool.gate.approvals import ReviewState
 from stacktool.gate.blockers import Blocker, Cause, waits_for
 from stacktool.gate.checks import Waiver
 from stacktool.gate.verdict import PullVerdict, StackVerdict, inspect
-from stacktool.git import diffs
+from stacktool.git import diffs, history
 from stacktool.github.pull_loader import PullLoader
 from stacktool.model.commits.tracking import tree_mark
 from stacktool.model.pulls.pull import Feedback
@@ -110,6 +111,9 @@ def stack_status(context: Context, loader: PullLoader, stack: Stack, base: str |
     statuses = [replace(s, revision_state=states.get(s.change.revision or "")) for s in statuses]
     next_step = choose_next_step(context, trunk, statuses, base)
     notes += tuple(note for verdict in stack_verdict.verdicts.values() for note in verdict.notes)
+    for number, verdict in stack_verdict.verdicts.items():
+        if verdict.land_state and (reverts := verdict.land_state.partial_reverts):
+            notes += (f"{reverts[-1][:10]} reverted a part of #{number}, which a rebase keeps.",)
     return Status(trunk, tuple(statuses), next_step, notes + _doubts(stack.changes))
 
 
@@ -142,7 +146,9 @@ def _judge(
             entry = replace(
                 entry, state=state, review_state=verdict.review_state, feedback=verdict.feedback
             )
-            if verdict.landed_as and local in (Local.SAME, Local.REBASED):
+            # A commit that was rebased past its landing is what remained of it.
+            is_rest = change.land_state is not None and not change.is_landed
+            if verdict.landed_as and local in (Local.SAME, Local.REBASED) and not is_rest:
                 entry = replace(entry, local=Local.LANDED, is_copy=not verdict.has_landed)
             elif local is Local.LANDED:
                 entry = replace(entry, is_copy=verdict.landed_copy is not None)
@@ -162,8 +168,8 @@ def _with_blockers(
     lower: Sequence[ChangeStatus],
 ) -> ChangeStatus:
     remote, own = verdict.blockers if verdict else (), list[Blocker]()
-    if verdict and verdict.land_state and verdict.has_landed:
-        own = [rules.changed_since_landing(verdict.pull, verdict.land_state)]
+    if land_state := (verdict.land_state if verdict else None) or change.land_state:
+        own, remote = [_after_landing(context, stack, change, land_state)], ()
     elif verdict and not verdict.pull.is_open:
         pass
     elif divergence := find_divergence(context.clone, stack, change):
@@ -176,6 +182,18 @@ def _with_blockers(
     if verdict and verdict.pull.is_open and not own and _has_moved(verdict, lower):
         blockers.insert(0, _MOVED)
     return replace(entry, blockers=(*blockers, *([waits_for(blocked.name)] if blocked else [])))
+
+
+def _after_landing(context: Context, stack: Stack, change: Change, state: LandState) -> Blocker:
+    """Only a rebase tells what remains of a commit, and it needs the trailers for that."""
+    what = "was reverted" if state.reverts else "has changed since"
+    words, fork = f"landed as {state.commit.short}, but {what}", stack.local.fork_point
+    if not (fork and history.is_ancestor(context.clone, state.commit.oid, fork.oid)):
+        return Blocker(Cause.LANDED_IN_PART, words, "`stacktool rebase` keeps what the trunk lacks")
+    if change.pull and not change.pull.is_open:
+        cure = f"give what remains a new PR: `stacktool unlink {change.number}`"
+        return Blocker(Cause.UNUSABLE, f"the rest of what landed as {state.commit.short}", cure)
+    return LOCAL_BLOCKERS[Local.CHANGED]
 
 
 def _has_moved(verdict: PullVerdict, lower: Sequence[ChangeStatus]) -> bool:
@@ -236,6 +254,8 @@ def choose_next_step(
         return NextStep(land, "to finish the landing that was cut short")
     if any(entry.local is Local.LANDED for entry in statuses):
         return NextStep(rebase, "to drop what has landed")
+    if entry := first(Cause.LANDED_IN_PART):
+        return NextStep(rebase, f"to keep only what the trunk lacks of {entry.name}")
     if entry := first(Cause.DIVERGED):
         return NextStep(pull, f"to take in what {entry.name} gained")
     if entry := first(Cause.CLOSED):

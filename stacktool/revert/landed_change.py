@@ -142,9 +142,14 @@ class TrunkHistory:
         except (AuthError, ConfigError, RemoteError):
             is_known, landed = False, None
         state = landed.state if landed else None
+        if state and state.is_in_parts:
+            raise RefusedError(
+                f"#{number} landed in several commits, of which {state.commit.label} is the last.",
+                f"Revert each by its id, newest first. `git log {state.commit.short}` has them.",
+            )
         if state and state.is_squashed:
             raise RefusedError(
-                f"#{number} landed in {state.commit.label}, whose diff is not the PR's.",
+                f"#{number} landed in {state.commit.label}, which has other changes too.",
                 f"Name the commit, {state.commit.short}, in its place. "
                 "--path or --hunk reverts a part of it.",
             )

@@ -80,6 +80,11 @@ def check_change(change: Change, trunk: str, options: SubmitOptions) -> None:
                 )
                 + f" a new PR after `stacktool unlink {change.commit.short}`.",
             )
+    elif (landed := change.land_state) and not landed.is_current:
+        raise RefusedError(
+            f"A version of {change.commit.label} landed on {trunk} as {landed.commit.short}.",
+            "Run `stacktool rebase`, which keeps what is new, then submit again.",
+        )
     _check_revisions(change, options)
 
 
@@ -90,9 +95,7 @@ def _check_closed(change: Change, pull: PullRequest, trunk: str, options: Submit
         new_pull = f"then give what remains a new PR with `stacktool unlink {pull.number}`."
         if land_state.reverts:
             raise RefusedError(
-                f"{landed}, and was reverted.",
-                f"Bring it back with `stacktool reland {pull.number}`. "
-                f"Or run `stacktool rebase`, {new_pull}",
+                f"{landed}, and was reverted.", f"Run `stacktool rebase`, {new_pull}"
             )
         raise RefusedError(
             f"{landed}, but {change.commit.label} was changed afterwards.",

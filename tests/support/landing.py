@@ -4,6 +4,19 @@ from tests.support.person import SkippingClock
 from tests.support.promises import assert_branches_only_moved_forward
 
 
+def lines(*edits):
+    return "".join(f"{dict(edits).get(number, f'line {number}')}\n" for number in range(1, 21))
+
+
+def start_with(person, files):
+    person.commit("Start\n", files)
+    person.git("push", "origin", "HEAD:main")
+
+
+def link_to(github, number):
+    return f"Pull Request resolved: {github.pull(number)['html_url']}\n"
+
+
 def approved_stack(person, *titles):
     return person.set_up(_approve_stack, *titles)
 

@@ -41,8 +41,9 @@ def timelines_of_pulls(
     found = {}
     for number in claimed.keys() & remote_changes.keys():
         state, said = states.get(number), claimed[number]
-        if state and (timeline := _timeline(ledger, state)):
-            title = remote_changes[number].pull.title if state.is_squashed else timeline.title
+        if state:
+            timeline, pull = _timeline(ledger, state), remote_changes[number].pull
+            title = pull.title if state.is_squashed or state.is_in_parts else timeline.title
             found[number] = LandedPull(replace(timeline, pr=number, title=title), state)
         elif said and not _is_disproved(context, remote_changes[number], said):
             found[number] = LandedPull(said)
@@ -72,10 +73,23 @@ def _is_disproved(context: Context, remote_change: RemoteChange, said: Timeline)
     return not history.is_ancestor(context.clone, said.commit, fork.oid)
 
 
-def _timeline(ledger: Ledger, state: LandState) -> Timeline | None:
+def _timeline(ledger: Ledger, state: LandState) -> Timeline:
     oid = state.commit.oid
     if (timeline := ledger.of_commit(state.first_commit or oid)) is None:
-        return None
+        # The ledger was read before a shallow clone was deepened to find the PR's fork.
+        commit = state.commit
+        event = TimelineEvent(commit.time, "landed", f"as {commit.short}", oid)
+        now = ChangeState.REVERTED if state.reverts else ChangeState.LANDED
+        timeline = Timeline(
+            (), None, commit.message.title, oid, now, commit.author_address, event.time
+        )
+        return replace(timeline, events=(event,), landings=(oid,))
+    if (state.is_squashed or state.is_in_parts) and not state.reverts and timeline.in_force:
+        # A revert of the commit need not be a revert of this change.
+        if state.partial_reverts:
+            return replace(timeline, state=ChangeState.PARTLY_REVERTED)
+        first = timeline.events[:1]
+        return replace(timeline, state=ChangeState.LANDED, reverts=(), in_force=(), events=first)
     if state.reverts and timeline.state is not ChangeState.REVERTED:
         return _with_revert(ledger, timeline, state)
     if state.first_commit and not state.reverts and oid not in timeline.landings:

@@ -105,19 +105,29 @@ class ContentSearch:
         theirs, own = self.read([made, change])
         return bool(own.paths) and _covers(theirs.tally, own.tally) and self._adds(made, change)
 
+    def consists_of(self, made: TreePair, parts: Sequence[TreePair]) -> bool:
+        """Whether each line that `made` gains or loses is one that some of the parts do."""
+        whole, *read = self.read([made, *parts])
+        lines = {(line, n > 0) for diff in read for line, n in diff.tally.items()}
+        return whole.paths <= {path for diff in read for path in diff.paths} and all(
+            (line, n > 0) in lines or not _has_words(line) for line, n in whole.tally.items()
+        )
+
     def distance(self, one: TreePair, other: TreePair) -> int:
         """The number of lines in which two diffs differ."""
         first, second = (diff.tally for diff in self.read([one, other]))
         return sum(abs(first[line] - second[line]) for line in first.keys() | second.keys())
 
-    def undoes(self, theirs: TrunkDiff, change: TreePair) -> bool:
-        """Whether it takes all of the change back and does little else, whatever it says."""
+    def undoes(
+        self, theirs: TrunkDiff, change: TreePair, *, among_other_changes: bool = False
+    ) -> bool:
+        """Whether it takes all of the change back and, by default, does little else."""
         whole, own = self.read([theirs.diff.trees, change])
         if own.tally and not any(whole.tally[line] * n < 0 for line, n in own.tally.items()):
             return False
         lines = {(line, n > 0) for diff in (own, *self._own) for line, n in diff.tally.items()}
         opposed = sum(abs(n) for line, n in whole.tally.items() if (line, n < 0) in lines)
-        is_mostly_that = 2 * opposed >= sum(map(abs, whole.tally.values()))
+        is_mostly_that = among_other_changes or 2 * opposed >= sum(map(abs, whole.tally.values()))
         return is_mostly_that and self._adds(theirs.diff.trees, (change[1], change[0]))
 
     def outlasts(

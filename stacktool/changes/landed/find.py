@@ -13,6 +13,7 @@ from stacktool.changes.local_stack import Trunk
 from stacktool.changes.remote_change import Layer, RemoteChange
 from stacktool.changes.revisions import announced_revision
 from stacktool.context import Context
+from stacktool.git import history, objects
 from stacktool.git.clone import Head
 from stacktool.github.pull_loader import PullLoader
 from stacktool.model import limits
@@ -118,7 +119,7 @@ def _search_pulls(
     context: Context, top: RemoteChange, line: Sequence[RemoteChange | Layer]
 ) -> dict[int, LandSearchResult]:
     trunk, changes, forks = top.trunk, [], []
-    for each in line:
+    for each in (e if isinstance(e, Layer) else _before_merge(context, e) for e in line):
         fork = top.fork if isinstance(each, Layer) else each.fork
         change = change_of_layer(each) if isinstance(each, Layer) else _as_change(context, each)
         if fork and change.parent_tree:
@@ -127,6 +128,16 @@ def _search_pulls(
     found = {each.number: LandSearchResult() for each in line if isinstance(each, RemoteChange)}
     results = search_trunk(context, trunk, trunk.tip, changes, forks, None)
     return found | {c.remote.number: r for c, r in zip(changes, results, strict=True) if c.remote}
+
+
+def _before_merge(context: Context, remote: RemoteChange) -> RemoteChange:
+    """A merged ordinary PR whose head is on the trunk has its diff from the base of that time."""
+    pull, clone = remote.pull, context.clone
+    if pull.slot or pull.is_open or remote.fork != remote.head:
+        return remote
+    is_here = objects.present(clone, [pull.base_oid])
+    fork = history.any_merge_base(clone, pull.base_oid, remote.head.oid) if is_here else None
+    return replace(remote, fork=objects.read_commit(clone, fork)) if fork else remote
 
 
 def _as_change(context: Context, remote: RemoteChange) -> Change:

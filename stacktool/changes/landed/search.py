@@ -3,29 +3,28 @@
 Where the match is not exact, a change's other versions tell which one landed, and what remains.
 """
 
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import dropwhile, takewhile
 from typing import NamedTuple
 
 from stacktool.changes.change import Change
-from stacktool.changes.landed.by_content import ContentMatch, ContentSearch, TrunkDiff
+from stacktool.changes.landed.by_content import ContentMatch, ContentSearch
 from stacktool.changes.landed.by_message import Mention, find_mentions
 from stacktool.changes.landed.other_versions import OtherVersion, OtherVersions
+from stacktool.changes.landed.remainder import Remainder
+from stacktool.changes.landed.reverts import Reverts, find_reverts
 from stacktool.changes.landed.state import Evidence, LandState
 from stacktool.changes.local_stack import Trunk
 from stacktool.context import Context
-from stacktool.errors import OldGitError
-from stacktool.git import diffs, objects, trees
+from stacktool.git import diffs, objects
 from stacktool.git.clone import Head
 from stacktool.git.diffs import TreePair
-from stacktool.git.interdiffs import interdiff
 from stacktool.git.merging import Merger
 from stacktool.model.commits.landing_note import LandingNote
-from stacktool.model.reverts.history import ChangeState
-from stacktool.model.reverts.relation import bare_title, is_revert_title, read_relation
+from stacktool.model.commits.message import Message
+from stacktool.model.reverts.relation import bare_title, is_revert_title
 
 
 class LandSearchResult(NamedTuple):
@@ -58,6 +57,7 @@ class _Found:
     version: OtherVersion
     content: TreePair  # what the trunk holds for as long as that stands
     is_squashed: bool = False
+    is_in_parts: bool = False
 
 
 class _LandSearch:
@@ -90,7 +90,8 @@ class _LandSearch:
         same = diffs.same_diffs(self._clone, self._trunk.tip, pairs)
         standing = diffs.contained_in(self._clone, self._onto, {newest[n].trees for n in same})
         for place, change in enumerate(self._changes):
-            if place in same and newest[place].trees in standing:
+            is_plain = place in same and newest[place].trees in standing
+            if is_plain and not self._is_last_part(change, newest[place]):
                 commit, made, evidence = newest[place]
                 evidence |= Evidence.CONTENT
                 self._states.append(LandState(commit, True, (), made, evidence, change.trees))
@@ -161,7 +162,7 @@ class _LandSearch:
         """Whether an unnamed commit may count as the landing, without `rebase` losing work."""
         if self._outlasts(place, found.mention, found.content):
             return True
-        return bool(self._reverts(place, found)[0])
+        return bool(self._reverts(place, found).whole)
 
     def _is_amended(self, change: Change) -> bool:
         """Whether the commit's diff has changed since it was last submitted."""
@@ -183,6 +184,8 @@ class _LandSearch:
         is_titled = bare_title(mention.commit.message.title) == bare_title(_title(change))
         evidence = mention.evidence | (Evidence.TITLE if is_titled else Evidence.NONE)
         proved = mention._replace(evidence=evidence | Evidence.CONTENT)
+        if self._is_last_part(change, mention):
+            return _Found(proved, in_hand, change.trees, is_in_parts=True)
         if (matched or mention.evidence) and self._is_same(change.trees, made):
             return _Found(proved, in_hand, made)
         if matched and self._is_whole_squash(mention):
@@ -190,9 +193,12 @@ class _LandSearch:
         is_ordinary = change.pull is not None and change.pull.slot is None
         # An ordinary PR's earlier heads are its first commits, which anyone may pick.
         others = self._versions.all(change) if mention.evidence or not is_ordinary else []
+        is_alike = matched or is_titled or mention.commit.author_name == change.commit.author_name
+        if change.number is None and is_alike:
+            others += self._versions.of_pull_named_by(mention.commit, change)
         note = LandingNote.of(mention.commit.message)
         others.sort(key=lambda each: not (note and each.head == note.head))
-        if note and not mention.evidence:  # `land` put another PR there.
+        if note and change.number and not mention.evidence:  # `land` put another PR there.
             if any(self._is_same(each.trees, made) for each in landed):
                 return None  # A reland, which says nothing about the version in hand.
             others = []
@@ -201,6 +207,9 @@ class _LandSearch:
             return _Found(proved, version, made)
         content.read([made, *(each.trees for each in others)])
         held = [in_hand] * bool(matched) + [v for v in others if content.brings(made, v.trees)]
+        # Someone else's larger commit may well have all of a small, abandoned version.
+        if held and not (matched or evidence or self._is_made_of_the_stack(made)):
+            held = []
         if held:
             version = min(held, key=lambda each: content.distance(each.trees, made))
             pair = matched if matched and version is in_hand else version.trees
@@ -214,6 +223,21 @@ class _LandSearch:
             others = [each for each in others if each.head in heads] or others
         version = min(others or [in_hand], key=lambda each: content.distance(each.trees, made))
         return _Found(mention._replace(evidence=evidence), version, made)
+
+    def _is_last_part(self, change: Change, mention: Mention) -> bool:
+        """Whether this is the last of an ordinary PR's commits, merged without a squash."""
+        remote = change.remote
+        if not (remote and remote.fork and Evidence.MERGE in mention.evidence) or remote.pull.slot:
+            return False
+        if len(mention.commit.parents) > 1 or remote.head.parents[:1] in ((), (remote.fork.oid,)):
+            return False
+        below = objects.read_commit(self._clone, remote.head.parents[0])
+        return self._is_same((below.tree, remote.head.tree), mention.trees)
+
+    def _is_made_of_the_stack(self, made: TreePair) -> bool:
+        """Whether each line of a commit is from some version of one of the stack's changes."""
+        versions = [v.trees for change in self._changes for v in self._versions.all(change)]
+        return self._content.consists_of(made, [*versions, *(c.trees for c in self._changes)])
 
     def _in_squash_as_submitted(self, place: int, mention: Mention) -> _Found | None:
         """Look for the stack as it was submitted: one local amend hides a squash of it."""
@@ -262,15 +286,24 @@ class _LandSearch:
     def _state(self, place: int, found: _Found) -> LandState:
         change, (commit, made, evidence) = self._changes[place], found.mention
         reverts, partial_reverts = self._reverts(place, found)
-        remainder = self._remainder(found, change)
+        if found.is_in_parts and not self._content.holds(self._onto_tree, change.trees[::-1]):
+            reverts, partial_reverts = (), reverts or partial_reverts
+        left = Remainder(
+            self._clone, self._merger, self._trunk.tip, change, found.version, self._squashed(place)
+        )
+        remainder = left.edits
+        if remainder and self._content.holds(self._onto_tree, remainder):
+            remainder = None
         is_current = remainder is None
-        if Evidence.CONTENT not in evidence and is_current:
+        if reverts or partial_reverts:
+            remainder = left.after_revert(self._onto_tree, is_whole=bool(reverts))
+        elif Evidence.CONTENT not in evidence and is_current:
             # Whoever altered it and closed the PR had the last word, but `rebase` drops nothing
             # on a message alone.
             is_current = change.pull is not None and not change.pull.is_open
             remainder = None if found.version.common else change.trees
-        if reverts or partial_reverts:
-            remainder = change.trees
+        elif Evidence.CONTENT not in evidence:
+            remainder = left.with_missing_parts(self._onto_tree)
         return LandState(
             commit,
             is_current,
@@ -281,61 +314,39 @@ class _LandSearch:
             remainder,
             partial_reverts,
             found.is_squashed,
+            found.is_in_parts,
         )
 
-    def _remainder(self, found: _Found, change: Change) -> TreePair | None:
-        """The diff that the version in hand has beyond what landed. None if there is none."""
-        common = found.version.common or found.version.trees
-        if self._is_same(common, change.trees):
-            return None
-        with suppress(OldGitError):
-            before, after = interdiff(self._clone, self._merger, common, change.trees).trees
-            if not (found.version.common or Evidence.CONTENT in found.mention.evidence):
-                own, made = self._content.read([common, found.mention.trees])
-                left_out = own.paths - made.paths
-                files = trees.files_in(self._clone, change.parent_tree, left_out)
-                before = trees.with_files(self._clone, before, {p: files.get(p) for p in left_out})
-            is_left = before != after and not self._content.holds(self._onto_tree, (before, after))
-            return (before, after) if is_left else None
-        return change.trees
+    def _squashed(self, place: int) -> list[TreePair]:
+        """The landings of the other PRs whose trailers a local squash has left in the commit."""
+        change = self._changes[place]
+        others = [
+            Change(change.commit.with_message(Message("")), change.parent_tree, tracking)
+            for tracking in change.spent_tracking
+            if tracking.link and tracking.link.number != change.number
+        ]
+        forks = [self._forks[place]] * len(others)
+        found = (
+            find_mentions(self._context, self._trunk, self._onto, others, forks) if others else []
+        )
+        proved = ([m for m in own if m.evidence & Evidence.PROOF] for own in found)
+        return [own[-1].trees for own in proved if own]
 
-    def _reverts(self, place: int, found: _Found) -> tuple[tuple[str, ...], tuple[str, ...]]:
-        """The commits that reverted all of this landing, and those that reverted a part."""
-        content, landing = self._content, found.mention.commit.oid
-        if content.holds(self._onto_tree, found.content):
-            return (), ()
-        touching = content.touching(place)
-        start = next((n + 1 for n, t in enumerate(touching) if t.commit.oid == landing), 0)
-        # A stack that holds a change and its revert expects that change to be gone.
-        expected = self._landed_above(place)
-        later = [each for each in touching[start:] if each.commit.oid not in expected]
-        silent: TrunkDiff | None = None
-        for each in later:
-            if silent:
-                silent = None if content.holds(each.commit.tree, found.content) else silent
-            elif content.undoes(each, found.content):
-                silent = each
-        whole = (silent.commit.oid,) if silent else ()
-        if start and not any(read_relation(each.commit.message) for each in later):
-            return whole, ()
-        return self._recorded_reverts(landing, expected, whole)
-
-    def _recorded_reverts(
-        self, landing: str, expected: Collection[str], silent: tuple[str, ...]
-    ) -> tuple[tuple[str, ...], tuple[str, ...]]:
-        """Like `_reverts`, from the ledger. `silent` is a revert that only its diff shows."""
-        from stacktool.changes.history.ledger import consult
-
-        upto = self._trunk._replace(tip=self._onto)
-        timeline = consult(self._context, upto, lambda ledger: ledger.of_commit(landing))
-        if timeline is None or timeline.state is ChangeState.LANDED:
-            return silent, ()
-        in_force = tuple(each.commit for each in timeline.in_force if each.commit not in expected)
-        if timeline.state is ChangeState.RELANDED:
-            return (), silent  # It came back with other lines, so `rebase` keeps the old ones.
-        if timeline.state is ChangeState.REVERTED and in_force:
-            return in_force, ()
-        return silent, () if silent else in_force
+    def _reverts(self, place: int, found: _Found) -> Reverts:
+        if self._content.holds(self._onto_tree, found.content):
+            return Reverts()
+        return find_reverts(
+            self._context,
+            self._trunk._replace(tip=self._onto),
+            self._content,
+            place,
+            found.mention.commit.oid,
+            found.content,
+            # A stack that holds a change and its revert expects that change to be gone.
+            expected=self._landed_above(place),
+            # Lines that a commit merely shared with the change did not land once they are gone.
+            among_other_changes=found.mention.evidence is Evidence.CONTENT and found.is_squashed,
+        )
 
     def _landed_above(self, place: int) -> set[str]:
         """The trunk commits that are the landings of changes further up the stack."""
@@ -346,17 +357,22 @@ class _LandSearch:
         """No one commit has it all, but the trunk does. The last part counts as its landing."""
         change, content = self._changes[place], self._content
         touching = content.touching(place)
-        if not touching or not content.holds(self._onto_tree, change.trees):
+        related = content.related(place)
+        if not (related[1:] or (touching and content.holds(self._onto_tree, change.trees))):
             return None
-        last = next(
-            (t for t in touching if content.holds(t.commit.tree, change.trees)), touching[-1]
-        )
+        holding = (t for t in related or touching if content.holds(t.commit.tree, change.trees))
+        if (last := next(holding, None)) is None:
+            return None
         mention = Mention(last.commit, last.diff.trees, Evidence.CONTENT)
         if content.holds(mention.trees[0], change.trees):
             return None
         if not self._outlasts(place, mention, change.trees):
             return None
-        return self._state(place, _Found(mention, OtherVersion(change.trees), change.trees, True))
+        is_in_parts = len(related) > 1  # Or else one squash has it, along with a lower change.
+        found = _Found(
+            mention, OtherVersion(change.trees), change.trees, not is_in_parts, is_in_parts
+        )
+        return self._state(place, found)
 
     def _outlasts(self, place: int, mention: Mention, content: TreePair) -> bool:
         """Whether the change stays in effect once the unlanded ones below it are replayed."""

@@ -55,7 +55,8 @@ class LandState:
     # What `rebase` must replay: what is new since that version, or all of it after a revert.
     remainder: TreePair | None = None
     partial_reverts: tuple[str, ...] = ()
-    is_squashed: bool = False  # the commit has other changes too, or only the last part of this one
+    is_squashed: bool = False  # the commit has other changes too
+    is_in_parts: bool = False  # the commit is the last of several
     first_commit: str | None = None  # if it landed more than once
 
     @property

@@ -28,6 +28,7 @@ _ALARMING = {
     Cause.FAILING_CHECKS,
     Cause.CHANGES_REQUESTED,
     Cause.DIVERGED,
+    Cause.LANDED_IN_PART,
     Cause.UNUSABLE,
     Cause.TAMPERED,
     Cause.CONFLICT,

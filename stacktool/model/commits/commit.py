@@ -66,6 +66,12 @@ class Commit:
         return readable(self._decode(self.author)).encode()
 
     @property
+    def time(self) -> int:
+        """When it was authored, in seconds."""
+        seconds = re.search(rb"> ([0-9]{1,10}) \S+$", self.author)
+        return int(seconds[1]) if seconds else 0
+
+    @property
     def authorship(self) -> str:
         """A digest of the author and the date, which an amend or a rebase leaves alone."""
         return digest(self._decode(self.author))

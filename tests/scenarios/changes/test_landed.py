@@ -2,20 +2,7 @@
 
 import pytest
 
-from tests.support.landing import approved_stack, land
-
-
-def lines(*edits):
-    return "".join(f"{dict(edits).get(number, f'line {number}')}\n" for number in range(1, 21))
-
-
-def start_with(person, files):
-    person.commit("Start\n", files)
-    person.git("push", "origin", "HEAD:main")
-
-
-def link_to(github, number):
-    return f"Pull Request resolved: {github.pull(number)['html_url']}\n"
+from tests.support.landing import approved_stack, land, lines, link_to, start_with
 
 
 def close_and_delete_branches(person, *numbers):
@@ -57,7 +44,7 @@ def test_what_a_later_version_changed_stays_when_an_earlier_one_lands(
     close_and_delete_branches(bob, 1)
 
     assert "but has changed since" in alice.run("status").out
-    assert "landed" in alice.refused("submit")
+    assert f"landed on main as {bob.head()[:10]}" in alice.refused("submit")
     for person in (alice, elsewhere):
         assert "What you changed since is kept" in person.run("rebase").err
         assert person.git("diff", "--name-status", "origin/main").split() == ["D", "debug.txt"]
@@ -361,7 +348,8 @@ def test_a_revert_that_says_nothing_is_seen_in_its_diff(alice, bob, github, how)
     bob.git("push", "origin", "HEAD:main")
 
     assert shown(bob, 1)[0] == "reverted"
-    assert "stacktool reland 1" in alice.run("status").out
+    assert "but was reverted" in alice.run("status").out
+    assert "stacktool reland 1" in bob.run("status", "1").out
     assert left_after_rebase(alice) == ["A", "a.txt"]
     bob.run("reland", "1")
     assert bob.git("diff", "--name-status", "origin/main").split() == ["A", "a.txt"]

@@ -20,7 +20,7 @@ from tests.support.team.trees import NAME, SHARED_FILES, diff_of, in_words, inte
 _TALLEST_STACK = 4
 
 
-def opening(script):
+def set_up(script):
     """alice submits three PRs, of which two overlap, and dave submits two."""
     script.do(People.set_up, script.record.trunk[0])
     for login, overlaps in (("alice", (False, True, False)), ("dave", (False, False))):
