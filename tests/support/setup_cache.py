@@ -52,13 +52,13 @@ class FreshStart:
     """A clone as it was made or as a set-up left it, to tell whether the next starts there."""
 
     def __init__(self, setup_cache, person, origin):
-        self._openings = setup_cache
+        self._cache = setup_cache
         self._person = person
         self._origin = origin
         self._contents = _contents(person.path)
 
     def play(self, prepare, *args):
-        person, recordings = self._person, self._openings.recordings
+        person, recordings = self._person, self._cache.recordings
         if _contents(person.path) != self._contents or not _is_calm(person):
             return prepare(person, *args)
         setting = _setting(person)
@@ -68,7 +68,7 @@ class FreshStart:
         else:
             result = prepare(person, *args)
             if _is_calm(person) and _setting(person) == setting and _is_movable(person, result):
-                recordings[key] = Recording(person, result, self._openings.new_folder())
+                recordings[key] = Recording(person, result, self._cache.new_folder())
         if key in recordings:  # Another set-up can go on from here.
             self._origin, self._contents = key, _contents(person.path)
         return result
