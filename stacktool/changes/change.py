@@ -62,7 +62,7 @@ class Change:
 
     @property
     def layout(self) -> Layout | None:
-        """None until it has a head."""
+        """The layout of its branches. None until it has a head."""
         branches, pull = self.branches, self.pull
         if branches is None or branches.head is None:
             return None

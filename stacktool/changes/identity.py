@@ -158,7 +158,7 @@ def _check_version(commit: Commit, found: Iterable[TrackingTrailers]) -> None:
 
 
 def _match(commit: Commit, tracking: TrackingTrailers, tracked: TrackedPulls) -> _Match | None:
-    """None if the trailers are only quoted or copied text."""
+    """The PR that these trailers stand for. None if they are only quoted or copied text."""
     if tracking.link is None:
         return _match_unlinked(tracking, tracked)
     pull = tracked.pulls.get(tracking.link.number)

@@ -77,7 +77,7 @@ class ChangeLoader:
         self._read_history()
 
     def load_with_parents(self, numbers: Collection[int]) -> None:
-        """Also the PRs that their `orig` commits stand on."""
+        """Load these PRs, and those that their `orig` commits stand on."""
         loader, asked = self._loader, set[int | None]()
         wanted = [PullKey(number) for number in numbers]
         self._ask_ahead(wanted)
@@ -143,7 +143,7 @@ class ChangeLoader:
         }
 
     def _ask_ahead(self, keys: Collection[PullKey]) -> None:
-        """So that a whole stack takes one fetch and one walk."""
+        """Ask about the PRs that are likely below, so that a stack takes one fetch and one walk."""
         loader = self._loader
         loader.ask(keys)
         pulls = [pull for key in keys if (pull := loader.pulls[key.number or 0])]
@@ -216,7 +216,7 @@ class ChangeLoader:
         )
 
     def _line(self, orig: str | None) -> list[Commit]:
-        """From `orig` down to the trunk."""
+        """The commits from `orig` down to the trunk."""
         oids = islice(self.ancestry.first_parents(orig), limits.STACK_COMMITS + 1) if orig else ()
         return [self._commits[oid] for oid in oids if oid in self.ancestry.parents]
 

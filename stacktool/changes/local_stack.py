@@ -44,7 +44,7 @@ class LocalStack:
 
     @cached_property
     def tracking_groups(self) -> list[TrackingTrailers]:
-        """Those that the commits have, and those that they have lost."""
+        """The trailers that the commits have, and those that they have lost."""
         kept = (each for commit in self.commits for each in commit.message.tracking_groups)
         return [*kept, *(lost.tracking for lost in self.lost_trailers.values())]
 

@@ -11,6 +11,7 @@ from functools import cached_property
 from itertools import product, zip_longest
 from typing import NamedTuple
 
+from stacktool.changes.pull_of_commit import own_tracking
 from stacktool.context import Context
 from stacktool.git import diffs, history, objects
 from stacktool.git.clone import Head
@@ -218,8 +219,7 @@ class _Search:
 
 
 def _tracking_of(commit: Commit) -> TrackingTrailers | None:
-    message = commit.message
-    return next((t for t in message.tracking_groups if t.is_full and not message.quotes(t)), None)
+    return next(iter(own_tracking(commit, lambda _: True)), None)
 
 
 def _names(tracking: TrackingTrailers) -> set[int | str]:

@@ -53,7 +53,7 @@ def stacked_pulls_for(github: "GitHub", repo: "RepoId", trunk: str) -> list["Pul
 
 
 def find_trunk(context: Context, base: str | None, loader: "PullLoader | None" = None) -> Trunk:
-    """As it is on GitHub now, fetched if need be."""
+    """The trunk as it is on GitHub now, fetched if need be."""
     loader = loader or context.github.loader(context.remote.repo)
     named = branch_name(context, base)
     loader.ask(branches=[named] if named else [])

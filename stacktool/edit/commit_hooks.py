@@ -8,7 +8,7 @@ from stacktool.git.message_file import run_commit_hook
 
 
 def run_pre_commit(context: Context) -> None:
-    """It may stage more, so read the index afterwards."""
+    """Run the hook. It may stage more, so read the index afterwards."""
     if not context.dry_run:
         run_commit_hook(context.clone, "pre-commit", [], context.progress.relay)
 

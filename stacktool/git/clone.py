@@ -93,7 +93,7 @@ class Clone:
         return Head(oid, ref)
 
     def head_ref(self) -> str:
-        """Also on a branch that has no commits yet."""
+        """The ref that HEAD names, also on a branch that has no commits yet."""
         return self.runner.attempt("symbolic-ref", "--quiet", "HEAD").text or "HEAD"
 
     def resolve(self, revision: str) -> str | None:

@@ -70,7 +70,7 @@ def changed_paths(clone: Clone, pairs: Collection[TreePair]) -> dict[TreePair, l
 
 
 def merge_text(clone: Clone, base: str, ours: str, theirs: str) -> str | None:
-    """None where the two edits overlap."""
+    """Merge two edits of a text. None where they overlap."""
     was, own, other = (encode(f"{text}\n") for text in (base, ours, theirs))
     merged = merge_bytes(clone, was, own, other)
     return None if merged is None else decode(merged).rstrip("\n")
@@ -99,7 +99,7 @@ def _replays_to(clone: Clone, edit: _Edit, onto: File | None, result: File | Non
 def merge_bytes(
     clone: Clone, base: bytes, ours: bytes, theirs: bytes, *options: str
 ) -> bytes | None:
-    """None for a conflict, or if one of them is binary."""
+    """Merge two edits of a file. None for a conflict, or if one of them is binary."""
     with tempfile.TemporaryDirectory(prefix="stacktool-") as folder:
         paths = [Path(folder, name) for name in ("ours", "base", "theirs")]
         for path, content in zip(paths, (ours, base, theirs), strict=True):

@@ -12,7 +12,7 @@ _PAIR_LINE = re.compile(rb"[0-9a-f]{40,64} [0-9a-f]{40,64}")
 
 
 def fingerprints(clone: Clone, pairs: Collection[TreePair]) -> dict[TreePair, str]:
-    """They ignore only line numbers."""
+    """A hash of each diff, which ignores only its line numbers."""
     hashes = {pair: hashlib.sha256() for pair in pairs}
     if not hashes:
         return {}

@@ -59,7 +59,7 @@ def is_ancestor(clone: Clone, old: str, new: str) -> bool:
 
 
 def merge_base(clone: Clone, one: str, other: str) -> str | None:
-    """None if there is none, or if several are equally good."""
+    """The one merge base. None if there is none, or if several are equally good."""
     found = clone.runner.attempt("merge-base", "--all", one, other).text.split()
     return found[0] if len(found) == 1 else None
 

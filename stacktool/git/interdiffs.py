@@ -42,13 +42,13 @@ def interdiff(clone: Clone, merger: Merger, old: TreePair, new: TreePair) -> Int
 
 
 def exact_patch(clone: Clone, pair: TreePair) -> bytes:
-    """For `git apply`, binary files included."""
+    """A patch for `git apply`, binary files included."""
     options = [*_PATCH, "--binary", "--full-index", "--ignore-submodules=none"]
     return clone.runner.run("diff-tree", *options, *pair).stdout
 
 
 def _keeping_ours(clone: Clone, ours: File, base: File, theirs: File) -> bytes | None:
-    """None unless all three are text."""
+    """Merge a file, taking our side at each conflict. None unless all three are text."""
     files = (base, ours, theirs)
     if not all(file.is_regular for file in files):
         return None

@@ -33,7 +33,7 @@ def text_patch(clone: Clone, trees: TreePair) -> str:
 
 
 def patch_to_read(clone: Clone, trees: TreePair) -> str:
-    """As `git diff` would show it with no settings."""
+    """The patch as `git diff` would show it with no settings."""
     options = ["--unified=3", "--no-full-index", "--abbrev=10"]
     return decode(clone.runner.run(*_PLAIN_DIFF, *options, *trees).stdout)
 

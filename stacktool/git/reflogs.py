@@ -22,7 +22,7 @@ def held_beyond(clone: Clone, head: Head, stop: str) -> set[str]:
 
 
 def former_names(clone: Clone, head: Head) -> list[str]:
-    """Those from before a `git branch --move`."""
+    """The branch's names from before a `git branch --move`."""
     options = ["--walk-reflogs", "--no-show-signature", "--format=%gs"]
     log = clone.runner.attempt("log", *options, head.ref, "--").text
     return re.findall(r"^Branch: renamed refs/heads/(\S+) to ", log, re.MULTILINE)

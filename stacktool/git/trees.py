@@ -67,7 +67,7 @@ def paths_named(clone: Clone, commit: str, name: str) -> list[str]:
 
 
 def with_files(clone: Clone, tree: str, files: Mapping[str, File | None]) -> str:
-    """None removes a file."""
+    """The tree with these files in it. None removes a file."""
     if not files:
         return tree
     gone = File("0", "0" * len(tree))

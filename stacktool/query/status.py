@@ -28,7 +28,7 @@ from stacktool.state.paused import find_unfinished
 
 
 def read_status(context: Context, words: str | None, base: str | None, *, local: bool) -> Status:
-    """Of the current branch, or of the target that `words` name."""
+    """The status of the current branch, or of the target that `words` name."""
     target = None if words is None else parse_target(context, words)
     if target and not (local or target.commit):
         loader = context.github.loader(context.remote.repo)

@@ -182,7 +182,7 @@ class Index:
         return self._where(side, -entry.place) if entry.is_merge else []
 
     def merged_places(self) -> set[int]:
-        """Of the merges and of the commits that they brought in."""
+        """The places of the merges, and of the commits that they brought in."""
         return {-age for row in self._db.execute("SELECT * FROM merged") for age in row}
 
     def line_after(self, entry: IndexedCommit) -> Sequence[str] | None:

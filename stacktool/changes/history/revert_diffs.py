@@ -135,7 +135,7 @@ class RevertDiffs:
 
 
 def measure_revert(clone: Clone, change: str, revert: str) -> Extent:
-    """For any two commits, on the trunk or not."""
+    """How much one commit takes back of another, on the trunk or not."""
     return _measure(clone, change, revert, hunks.patches_of(clone, [change, revert]))
 
 

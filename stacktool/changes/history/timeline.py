@@ -208,7 +208,7 @@ class TimelineBuilder:
             self._was_relanded = True
 
     def _extent(self, link: Link) -> Extent | None:
-        """None where the diffs have nothing to say."""
+        """How much a revert took back. None where the diffs have nothing to say."""
         extent = self.evidence.extent(link.target, link.source) if link.undoes else None
         return extent if extent and extent.is_related else None
 

@@ -61,7 +61,7 @@ class LandState:
 
     @property
     def is_landed(self) -> bool:
-        """As it is now, and not wholly reverted."""
+        """Whether it landed as it is now, and was not wholly reverted."""
         return self.is_current and not self.reverts
 
     @cached_property

@@ -58,7 +58,7 @@ class Commit:
 
     @property
     def author_address(self) -> str:
-        """Like `Name <email>`."""
+        """The author as `Name <email>`."""
         return readable(self._decode(self.author)).rpartition(">")[0] + ">"
 
     @property

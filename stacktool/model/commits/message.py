@@ -107,7 +107,7 @@ class Message:
         return next(iter(self.values(label)), None)
 
     def with_field(self, label: Label, value: str | None) -> Self:
-        """None removes the field."""
+        """The message with this field set. None removes the field."""
         return type(self)(fields.with_field(self.text, label, value))
 
     def without_revision(self, revision: str) -> Self:

@@ -167,7 +167,7 @@ class RevertNote(NamedTuple):
 
     @property
     def name(self) -> str:
-        """Of the original."""
+        """The name of the original change."""
         return self.revision or (f"#{self.pr}" if self.pr else self.commit[:10])
 
     @property
