@@ -192,8 +192,8 @@ def _after_landing(context: Context, stack: Stack, change: Change, state: LandSt
         return Blocker(Cause.LANDED_IN_PART, words, "`stacktool rebase` keeps what the trunk lacks")
     if change.pull and not change.pull.is_open:
         cure = f"give what remains a new PR: `stacktool unlink {change.number}`"
-        return Blocker(Cause.UNUSABLE, f"the rest of what landed as {state.commit.short}", cure)
-    return LOCAL_BLOCKERS[Local.CHANGED]
+        return Blocker(Cause.UNUSABLE, words, cure)
+    return Blocker(Cause.LOCAL_EDITS, words, "`stacktool submit` sends what remains")
 
 
 def _has_moved(verdict: PullVerdict, lower: Sequence[ChangeStatus]) -> bool:

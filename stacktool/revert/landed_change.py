@@ -139,7 +139,9 @@ class TrunkHistory:
         said = timeline if timeline and ledger.has_trailer(timeline) else None
         try:
             is_known, landed = self._from_github(ledger, number, said)
-        except (AuthError, ConfigError, RemoteError):
+        except (AuthError, ConfigError, RemoteError) as error:
+            if isinstance(error, RemoteError) and not said:
+                raise  # Another try may get the answer.
             is_known, landed = False, None
         state = landed.state if landed else None
         if state and state.is_in_parts:

@@ -19,7 +19,8 @@ from tests.support.person import STACKTOOL, heed_ctrl_c
 from tests.support.sweeps import combine, sweep
 from tests.support.writing_commands import WRITING_COMMANDS
 
-ONLINE_COMMANDS = [name for name in WRITING_COMMANDS if name not in ("amend", "absorb", "unlink")]
+OFFLINE_COMMANDS = ("amend", "absorb", "unlink", "revert")
+ONLINE_COMMANDS = [name for name in WRITING_COMMANDS if name not in OFFLINE_COMMANDS]
 DAMAGES = {
     "cut short": lambda path: os.truncate(path, path.stat().st_size // 2),
     "garbage": lambda path: path.write_bytes(bytes(range(255, 0, -1)) * 40),
