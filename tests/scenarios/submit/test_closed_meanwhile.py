@@ -141,7 +141,7 @@ def test_a_branch_whose_ordinary_pull_request_landed_names_the_trunk_commit(
     assert github.files(2) == ["fix.txt"]
 
 
-def test_a_commit_that_landed_and_was_reverted_is_sent_to_reland(alice, bob, github):
+def test_a_commit_that_landed_and_was_reverted_is_sent_through_a_rebase(alice, bob, github):
     approved_stack(alice, "A")
     bob.run("land", "1")
     landed = trunk_tip(github)
@@ -152,7 +152,7 @@ def test_a_commit_that_landed_and_was_reverted_is_sent_to_reland(alice, bob, git
     said = alice.refused("submit")
 
     assert f"#1 landed on main as {landed}, and was reverted" in said
-    assert "`stacktool reland 1`" in said
+    assert "Run `stacktool rebase`" in said
 
 
 def test_an_update_to_an_open_pull_request_mentions_a_known_landing(alice, bob, github):
