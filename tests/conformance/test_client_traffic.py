@@ -55,7 +55,7 @@ def test_every_document_and_rest_request_is_valid(
         "refs(",
         "search(",
         "addComment(",
-        " reviews(",
+        "timelineItems(",
         "pullRequests(",
         "on Commit { message",
         "maybe_0",
