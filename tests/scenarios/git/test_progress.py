@@ -89,6 +89,7 @@ def test_a_short_push_shows_no_bar(alice):
 
 def test_a_refused_push_is_explained_without_the_progress_lines(alice, sandbox):
     alice.stack("A")
+    alice.git("config", "commit.gpgSign", "false")
     sandbox.require_signatures()
 
     code, _, screen = with_terminal_as_stderr(alice, StoppedClock(), "submit")
