@@ -83,8 +83,8 @@ class LandCleanup:
             v.pull for v in self._open() if not (self._context.dry_run and can_show_merged(v))
         ]
         self._apply([steps.ClosePulls(tuple(closing))] if closing else [])
-        comments = [*map(self._landed_comment, self._pulls), *self._warnings()]
-        self._apply(self._post_once(comments, commented))
+        self._apply(self._post_once(list(map(self._landed_comment, self._pulls)), commented))
+        self._apply(self._post_once(self._warnings(), commented))  # They follow on from those.
         self._apply(self._notify_originals())
         if not self._context.dry_run:
             plan, notes = close_revisions(self._context, self._stack, self._current())
