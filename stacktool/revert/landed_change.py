@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, TypeVar
 
 from stacktool.changes import policy
@@ -21,6 +21,7 @@ from stacktool.model.reverts.extent import seal_of
 from stacktool.model.reverts.history import ChangeState, InForce, Timeline
 from stacktool.model.reverts.note import Action, RevertNote
 from stacktool.model.words import listed
+from stacktool.plan.retry import until_settled
 
 if TYPE_CHECKING:
     from stacktool.changes.history.checked_timeline import LandedPull
@@ -138,10 +139,11 @@ class TrunkHistory:
             return None
         said = timeline if timeline and ledger.has_trailer(timeline) else None
         try:
-            is_known, landed = self._from_github(ledger, number, said)
+            ask = partial(self._from_github, ledger, number, said)
+            is_known, landed = ask() if said else until_settled(self.context, ask)
         except (AuthError, ConfigError, RemoteError) as error:
             if isinstance(error, RemoteError) and not said:
-                raise  # Another try may get the answer.
+                raise
             is_known, landed = False, None
         state = landed.state if landed else None
         if state and state.is_in_parts:
