@@ -23,7 +23,9 @@ def test_a_land_goes_on_once_its_job_and_its_retest_have_ended(
     with tempfile.TemporaryDirectory() as home, Cluster(Path(home)) as cluster:
         for name, value in cluster.env.items():
             monkeypatch.setenv(name, value)
-        bot = Bot(github, tmp_path_factory.mktemp("bot"), executor_settings=ExecutorSettings(("slurm",)))
+        bot = Bot(
+            github, tmp_path_factory.mktemp("bot"), executor_settings=ExecutorSettings(("slurm",))
+        )
         assert "as soon as it is ready" in bot.say(1, "@stackbot land")
         go.touch()
 
