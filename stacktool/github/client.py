@@ -144,7 +144,7 @@ class GitHub:
         return self._members[team, login]
 
     def feedback(self, repo: RepoId, heads: Mapping[int, str]) -> dict[int, Feedback]:
-        return read_feedback(self._graphql, repo, heads)
+        return read_feedback(self._graphql, self._connection, repo, heads)
 
     def trunk_rules(self, repo: RepoId, branch: str) -> TrunkRules:
         return read_rules(self._graphql, self._connection, repo, branch)

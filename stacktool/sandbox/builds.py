@@ -5,6 +5,7 @@ import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from copy import deepcopy
+from itertools import chain
 from typing import get_args
 
 from stacktool.sandbox.actions import runs
@@ -101,15 +102,19 @@ class Builds(Switches):
         conclusion: str = "success",
         artifacts: Mapping[str, ArtifactContent] | None = None,
         *,
-        jobs: Mapping[str, str] | None = None,
+        jobs: Mapping[str, str | list[str]] | None = None,
     ) -> None:
-        """`jobs` gives the conclusions of the jobs that do not end as the run does."""
-        for each in (conclusion, *(jobs or {}).values()):
+        """`jobs` gives the conclusions of the jobs that do not end as the run does.
+
+        Jobs that share a name can be given a list, in the workflow's order.
+        """
+        ends = {name: [end] if isinstance(end, str) else end for name, end in (jobs or {}).items()}
+        for each in chain([conclusion], *ends.values()):
             require_one_of(each, RUN_CONCLUSIONS)
         with self._unfinished_run(run_id) as (state, run):
             for name, content in (artifacts or {}).items():
                 runs.upload(state, run, name, _archive(content))
-            runs.finish(state, run, conclusion, jobs)
+            runs.finish(state, run, conclusion, ends)
 
     def expire_artifacts(self, run_id: int) -> None:
         with self._site.hub.transaction(writing=True):

@@ -1,8 +1,9 @@
 """The life of a run: queued, started, finished or cancelled, and run again."""
 
 import base64
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import cycle
 
 from stacktool.sandbox.actions.projects import Project
 from stacktool.sandbox.actions.records import ArtifactRecord, RunJob, WorkflowRun
@@ -75,16 +76,20 @@ def start(state: State, run: WorkflowRun) -> None:
 
 
 def finish(
-    state: State, run: WorkflowRun, conclusion: str, jobs: Mapping[str, str] | None = None
+    state: State,
+    run: WorkflowRun,
+    conclusion: str,
+    jobs: Mapping[str, Sequence[str]] | None = None,
 ) -> None:
-    """A job that `jobs` does not name ends as the run does."""
+    """`jobs` has the conclusions of the jobs of each name. Any other ends as the run does."""
     run.status, run.conclusion, run.updated_at = "completed", conclusion, state.now()
     run.requests_until_cancelled = None
     usual = "failure" if conclusion in ("stale", "startup_failure") else conclusion
+    given = {name: cycle(conclusions) for name, conclusions in (jobs or {}).items()}
     for job in run.latest_jobs:
         if job.status != "completed":
             job.status, job.completed_at = "completed", run.updated_at
-            job.conclusion = (jobs or {}).get(job.name, usual)
+            job.conclusion = next(given[job.name], usual) if job.name in given else usual
     _report(state, run, "completed")
 
 
@@ -155,6 +160,8 @@ def _report(state: State, run: WorkflowRun, action: str) -> None:
             workflow=run.workflow_name,
             event=run.event,
             started_at=job.started_at or job.created_at,
+            workflow_run=run.id,
+            workflow_file=run.workflow,
         )
         for job in run.latest_jobs
     ]

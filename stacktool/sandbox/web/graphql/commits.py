@@ -1,6 +1,7 @@
 """Refs, git objects, and the checks on a commit."""
 
 from functools import partial
+from urllib.parse import quote
 
 from stacktool.sandbox.forge import checks
 from stacktool.sandbox.forge.hub import Hub
@@ -99,7 +100,13 @@ def _context(hub: Hub, context: CheckRun | StatusRecord) -> Node:
 
 
 def _check_run(hub: Hub, run: CheckRun) -> Node:
-    workflow_run = {"event": run.event, "workflow": {"name": run.workflow}}
+    file = run.workflow_file or f"{run.workflow}.yml"
+    path = f"/{hub.state.repository.full_name}/actions/workflows/{quote(file)}"
+    workflow_run = {
+        "databaseId": run.workflow_run or run.id,
+        "event": run.event,
+        "workflow": {"name": run.workflow, "resourcePath": path},
+    }
     return {
         "__typename": "CheckRun",
         "id": node_id("CR", run.id),
