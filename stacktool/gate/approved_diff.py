@@ -10,7 +10,7 @@ from stacktool.context import Context
 from stacktool.git import history, objects
 from stacktool.github.statuses import CommitStatus
 from stacktool.model.pulls.layout import branch_user
-from stacktool.model.pulls.pull import PullRequest, Repository
+from stacktool.model.pulls.pull import APPROVAL_STATUS_PREFIX, PullRequest, Repository
 from stacktool.model.pulls.timeline import Review
 
 _LEAD = "The approved diff starts at "
@@ -56,4 +56,4 @@ def records_due(
 
 
 def _name(pull: PullRequest) -> str:
-    return f"stacktool-approval-{pull.number}"
+    return f"{APPROVAL_STATUS_PREFIX}{pull.number}"

@@ -70,9 +70,11 @@ class LaneVerdict:
 def judge_checks(
     number: int, head: str, feedback: Feedback, required: Collection[RequiredCheck], waiver: Waiver
 ) -> CheckVerdict:
-    failed = [check.name for check in feedback.checks_in(CheckState.FAILED)]
-    pending = [check.name for check in feedback.checks_in(CheckState.PENDING)]
-    absent = [need.name for need in required if not any(_meets(c, need) for c in feedback.checks)]
+    named = (c for c in feedback.bookkeeping if any(_meets(c, need) for need in required))
+    checks = [*feedback.checks, *named]
+    failed = [check.name for check in checks if check.state is CheckState.FAILED]
+    pending = [check.name for check in checks if check.state is CheckState.PENDING]
+    absent = [need.name for need in required if not any(_meets(c, need) for c in checks)]
     blockers: tuple[Blocker, ...] = ()
     if waiver.all_checks:
         waived = [*failed, *pending, *absent]
@@ -80,7 +82,8 @@ def judge_checks(
         waived = [n for n in failed if waiver.failing_now or n in waiver.failing.get(number, ())]
         failed = [name for name in failed if name not in waived]
         blockers = tuple(_blockers(failed, pending, list(dict.fromkeys(absent))))
-        if head in waiver.unreviewed_heads and not (feedback.checks or blockers):
+        has_run = any(not check.is_skipped for check in feedback.checks)
+        if head in waiver.unreviewed_heads and not (has_run or blockers):
             blockers = (_UNTESTED,)
     needed = {need.name.lower() for need in required}
     waives_required = any(name.lower() in needed for name in waived)

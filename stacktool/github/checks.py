@@ -1,16 +1,19 @@
 """Which of a commit's statuses and check runs count. GitHub lists superseded ones too."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 
 from stacktool.github.connection import Connection
 from stacktool.github.graphql import Json
 from stacktool.github.paging import PagedField
-from stacktool.model.pulls.pull import Check, CheckState
+from stacktool.model.pulls.pull import APPROVAL_STATUS_PREFIX, Check, CheckState
 from stacktool.model.remote import RepoId
 
 _PASSING = {"SUCCESS", "NEUTRAL", "SKIPPED"}
 _JOBS_PER_PAGE = 100
+# The name or the file of a workflow that `init` writes and that tests nothing.
+_OUR_WORKFLOW = re.compile(r"stacktool (notice|hook|bot)|.*/stacktool-(notice|hook|bot)\.yml")
 _FIELDS = """__typename
   ... on StatusContext { context state targetUrl creator { __typename login } createdAt }
   ... on CheckRun { databaseId name status conclusion detailsUrl checkSuite {
@@ -65,12 +68,26 @@ def _of_status(node: Json) -> Check:
     state = _check_state(None if node["state"] in {"PENDING", "EXPECTED"} else node["state"])
     creator = node["creator"] or {}
     by_other_app = creator.get("__typename") == "Bot" and creator["login"] != "github-actions"
-    return Check(node["context"], state, node["targetUrl"], by_other_app=by_other_app)
+    return Check(
+        node["context"],
+        state,
+        node["targetUrl"],
+        by_other_app=by_other_app,
+        is_bookkeeping=node["context"].startswith(APPROVAL_STATUS_PREFIX),
+    )
 
 
 def _of_check_run(node: Json) -> Check:
     state = _check_state(node["conclusion"] if node["status"] == "COMPLETED" else None)
-    return Check(node["name"], state, node["detailsUrl"], _app_id(node))
+    workflow = _workflow_run(node).get("workflow") or {}
+    return Check(
+        node["name"],
+        state,
+        node["detailsUrl"],
+        _app_id(node),
+        is_skipped=node["conclusion"] == "SKIPPED",
+        is_bookkeeping=any(map(_OUR_WORKFLOW.fullmatch, workflow.values())),
+    )
 
 
 def _workflow_run(node: Json) -> Json:

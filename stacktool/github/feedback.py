@@ -27,10 +27,12 @@ def read_feedback(
     for number in heads:
         opinions = read_timeline(nodes[number, TIMELINE]).opinions
         dismissed = [each for each in opinions if each.verdict is ReviewVerdict.DISMISSED]
+        checks = current_checks(connection, repo, nodes[number, CHECKS])
         feedback[number] = Feedback(
             reviews=tuple(each for each in opinions if each not in dismissed),
-            checks=tuple(current_checks(connection, repo, nodes[number, CHECKS])),
+            checks=tuple(check for check in checks if not check.is_bookkeeping),
             unresolved_threads=sum(not node["isResolved"] for node in nodes[number, _THREADS]),
             dismissed=tuple(each.author for each in dismissed if each.author),
+            bookkeeping=tuple(check for check in checks if check.is_bookkeeping),
         )
     return feedback

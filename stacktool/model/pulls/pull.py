@@ -11,6 +11,8 @@ from stacktool.model.pulls.layout import Slot
 from stacktool.model.pulls.timeline import PullTimeline, Review
 from stacktool.model.remote import RepoId
 
+APPROVAL_STATUS_PREFIX = "stacktool-approval-"
+
 _NOT_READ = PullTimeline()
 
 
@@ -161,6 +163,8 @@ class Check:
     url: str | None
     app_id: int | None = None  # of a check run
     by_other_app: bool = False  # a status from an App other than Actions; GitHub does not say which
+    is_skipped: bool = False
+    is_bookkeeping: bool = False  # from a workflow or status of ours that tests nothing
 
 
 @dataclass(frozen=True)
@@ -171,6 +175,7 @@ class Feedback:
     checks: tuple[Check, ...]
     unresolved_threads: int
     dismissed: tuple[str, ...]  # whose latest verdict was dismissed
+    bookkeeping: tuple[Check, ...] = ()  # left out of `checks`
 
     def checks_in(self, state: CheckState) -> list[Check]:
         return [check for check in self.checks if check.state is state]

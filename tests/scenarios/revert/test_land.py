@@ -148,3 +148,19 @@ def test_the_original_is_told_when_the_trunks_owner_lands_the_revert(alice, bob,
 
     (comment,) = comments(github, 1)
     assert "Reason: `Hangs on H100`" in comment and labels(github, 1) == ["reverted"]
+
+
+def test_our_own_workflows_and_skipped_jobs_do_not_test_a_part(alice, bob, github, sandbox):
+    bob.set_up(one_change)
+    alice.run(*PART, expect=3)
+    head = github.pull(2)["head"]["sha"]
+    sandbox.add_check_run(head, "notice", conclusion="success", workflow="stacktool notice")
+    sandbox.add_check_run(head, "docs", conclusion="skipped")
+    github.set_status(2, "stacktool-approval-2", "success")
+
+    assert "no check has run on it yet" in alice.refused(*PART)
+
+    sandbox.add_check_run(head, "notice", "queued", workflow="stacktool notice")
+    sandbox.add_check_run(head, "cuda", conclusion="success")
+    alice.run(*PART)
+    assert titles_on(github)[-1] == "Partial revert #1: A (#2)"
