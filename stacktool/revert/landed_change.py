@@ -183,6 +183,14 @@ class TrunkHistory:
         landed = timelines_of_pulls(context, loader, ledger, self.trunk, {number: said})
         return loader.pulls[number] is not None, landed.get(number)
 
+    def taken_out_by(self, oid: str) -> list[str]:
+        """The changes that this trunk commit took out, and that reverting it would bring back."""
+
+        def taken_out(ledger: Ledger, oid: str) -> list[str]:
+            return [target for target in ledger.reverted_by(oid) if not taken_out(ledger, target)]
+
+        return self.ask(lambda ledger: taken_out(ledger, oid))
+
     def with_unmarked_revert(self, change: LandedChange) -> LandedChange:
         from stacktool.changes.history.checked_timeline import with_unmarked_revert
 

@@ -104,7 +104,9 @@ def build_for(
     )
     platform = request.platform
     has_own_syntax = bool(platform and overrides_syntax(clone, platform, inventory, pieces))
-    needs_review = _needs_review(request, changed, has_own_syntax)
+    reverted = [draft.original.commit.oid for draft in drafts]
+    relanded = [c for oid in reverted for c in trunk_history.taken_out_by(oid) if c not in reverted]
+    needs_review = _needs_review(request, changed, relanded, has_own_syntax)
     return RevertPlan(
         original,
         onto,
@@ -249,12 +251,13 @@ def _already_gone(original: LandedChange) -> str:
 
 
 def _needs_review(
-    request: RevertRequest, paths: Iterable[str], has_own_syntax: bool
+    request: RevertRequest, paths: Iterable[str], relanded: Sequence[str], has_own_syntax: bool
 ) -> tuple[str, ...]:
     policy = [
         p for p in paths if p.rpartition("/")[2] in _POLICY_NAMES or p.startswith(_POLICY_FOLDERS)
     ]
     reasons = {
+        f"it undoes a revert, and so relands {listed(oid[:10] for oid in relanded)}": relanded,
         "it is edited by hand": request.edit,
         "it has its own --condition": request.platform and request.platform.condition is not None,
         "its --guard is not the file's own syntax": has_own_syntax,

@@ -164,3 +164,22 @@ def test_our_own_workflows_and_skipped_jobs_do_not_test_a_part(alice, bob, githu
     sandbox.add_check_run(head, "cuda", conclusion="success")
     alice.run(*PART)
     assert titles_on(github)[-1] == "Partial revert #1: A (#2)"
+
+
+def test_the_revert_of_a_revert_is_a_reland_and_needs_review_and_checks(alice, bob, github):
+    bob.set_up(one_change)
+    alice.run(*WHOLE)
+    back = ("revert", github.git("rev-parse", "main"), "-m", "It was innocent", "--land")
+
+    said = alice.run(*back, expect=3).err
+
+    assert "undoes a revert" in said and "needs 1 approval" in said
+    github.review(2)
+    github.set_status(2, "cuda", "failure")
+    assert "1 check failed" in alice.refused(*back)
+    github.set_status(2, "cuda", "success")
+    alice.run(*back)
+    assert state_of(alice, 1) == "relanded"
+
+    alice.run("revert", github.git("rev-parse", "main"), "-m", "It was not", "--land")
+    assert state_of(alice, 1) == "reverted"
