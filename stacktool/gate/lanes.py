@@ -8,7 +8,7 @@ from stacktool.changes.remote_change import RemoteChange
 from stacktool.ci.jobs.rows import FailureKind, JobRow
 from stacktool.ci.jobs.table import JobTable, JobTableReader
 from stacktool.ci.report import other_checks
-from stacktool.ci.results.verdicts import JobStage
+from stacktool.ci.results.verdicts import UNDER_WAY, JobStage
 from stacktool.ci.select.test_plan import TestPlan, TestTarget
 from stacktool.ci.select.tested_tree import TestedTree, TestedVersion
 from stacktool.context import Context
@@ -35,7 +35,7 @@ def judge_lanes(
     try:
         policy = config.ci
     except ConfigError as error:
-        cure = f"mend {CONFIG_FILE}, and land that with `stacktool land --force --reason TEXT`"
+        cure = f"fix {CONFIG_FILE}, and land that with `stacktool land --force --reason TEXT`"
         broken = LaneVerdict(blockers=(Blocker(Cause.POLICY, error.message, cure),))
         verdict = LaneVerdict(waived=("the lanes",)) if waiver.all_checks else broken
         return {remote_change.number: verdict for remote_change in remote_changes}
@@ -89,23 +89,22 @@ def _blocker(row: JobRow, number: int) -> Blocker:
     named = f" --lane {row.lane.name}" * row.lane.is_top_only
     if row.start_blocker:
         return Blocker(Cause.UNTESTED, f"{name} {row.start_blocker.words}", row.start_blocker.cure)
-    running = (v for v in (row.verdict, row.baseline) if v and v.stage is JobStage.RUNNING)
-    if verdict := next(running, None):
-        where = "" if verdict is row.verdict else " at the stack's base, to compare its failures"
+    if row.stage is JobStage.RUNNING:
         cure = "wait for it: `stacktool land --wait`"
-        return Blocker(Cause.PENDING_CHECKS, f"{name} is running{where}", cure)
+        return Blocker(Cause.PENDING_CHECKS, f"{name} is running", cure)
     start = f"`stacktool ci trigger {number}{named}`"
-    if row.awaits_baseline:
-        words = f"{name} failed, and has not run at the stack's base for comparison"
-        return Blocker(Cause.UNTESTED, words, f"start that: {start}")
     if row.stage is JobStage.EMULATED:
         cure = f"run it where there is a {row.lane.accelerator} device: {start}"
         return Blocker(Cause.UNTESTED, f"{name} has passed only in emulation", cure)
-    if row.is_under_way:
+    if row.stage in UNDER_WAY:
         return Blocker(Cause.UNTESTED, f"{name} has not passed yet: {row.reason}", start)
     new = [
         f.test for found in row.findings if found.kind is FailureKind.NEW for f in found.failures
     ]
+    if row.is_broken_on_trunk and row.last:
+        tests = listed((failure.test for failure in row.last.failures), 3)
+        cure = "rebase once the trunk is fixed, or land with --ignore-failing"
+        return Blocker(Cause.FAILING_CHECKS, f"{name} failed, as on the trunk: {tests}", cure)
     cure = f"fix it, or `stacktool ci rerun {number} --failed`, or land with --ignore-failing"
     return Blocker(Cause.FAILING_CHECKS, f"{name} failed: {listed(new, 3) or row.reason}", cure)
 
@@ -117,8 +116,8 @@ def _verdict(number: int, rows: Sequence[JobRow], waiver: Waiver) -> LaneVerdict
         if row.is_satisfied:
             continue
         is_red = row.stage in (JobStage.FAILED, JobStage.BLOCKED)
-        is_let_off = waiver.failing_now or _name(row) in waiver.failing.get(number, ())
-        if waiver.all_checks or (is_red and is_let_off):
+        is_waived = waiver.failing_now or _name(row) in waiver.failing.get(number, ())
+        if waiver.all_checks or (is_red and is_waived):
             waived.append(_name(row))
         elif _is_for_whole_stack(row, rows):
             unmet_as_top.append(row)
@@ -178,7 +177,7 @@ def _name(row: JobRow) -> str:
 
 
 def _as_check(row: JobRow) -> Check:
-    is_open = row.is_under_way or row.stage is JobStage.EMULATED
+    is_open = row.stage in UNDER_WAY or row.stage is JobStage.EMULATED
     unmet = CheckState.PENDING if is_open else CheckState.FAILED
     state = CheckState.PASSED if row.is_satisfied else unmet
     return Check(_name(row), state, row.last.url if row.last else None)

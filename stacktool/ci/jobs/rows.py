@@ -1,12 +1,13 @@
 """One job of one tree, with its state and reason in words that are the same on every machine."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple
 
+from stacktool.ci.jobs.baseline import Baseline
 from stacktool.ci.results.records import JobAttempt, RecordedFailure
 from stacktool.ci.results.verdicts import ENDED, UNDER_WAY, ActiveSuspension, JobStage, JobVerdict
 from stacktool.ci.select.lanes import LaneSelection
@@ -30,7 +31,7 @@ class RowState(StrEnum):
 
 
 class FailureKind(StrEnum):
-    """What explains a failure. Only NEW ones block landing."""
+    """What explains a failure. It is a label for the reader, and decides nothing."""
 
     NEW = "new"
     FLAKY = "flaky"
@@ -63,7 +64,7 @@ class JobRow:
     subject: TestedTree
     selection: LaneSelection
     verdict: JobVerdict | None = None  # None if the lane is skipped
-    baseline: JobVerdict | None = None  # the same job at the stack's base, once this one has failed
+    baseline: Baseline = field(default_factory=Baseline)  # empty until this job has failed
     start_blocker: StartBlocker | None = None
 
     @property
@@ -93,7 +94,7 @@ class JobRow:
 
     @property
     def awaits_baseline(self) -> bool:
-        return self.baseline is not None and self.baseline.stage in UNDER_WAY
+        return any(verdict.stage in UNDER_WAY for verdict in self.baseline.verdicts)
 
     @property
     def is_under_way(self) -> bool:
@@ -108,7 +109,7 @@ class JobRow:
     @property
     def is_satisfied(self) -> bool:
         """Whether it lets the change land."""
-        return self.stage in (None, JobStage.PASSED, JobStage.SUSPENDED) or self.is_broken_on_trunk
+        return self.stage in (None, JobStage.PASSED, JobStage.SUSPENDED)
 
     def state(self, new_tickets: Collection[str] | None = None) -> RowState:
         """With `new_tickets`, any pass that is not one of them counts as reused."""
@@ -136,9 +137,7 @@ class JobRow:
     def _group_failures(self, last: JobAttempt) -> list[FailureGroup]:
         if self.lane.is_unstable:
             return [FailureGroup(FailureKind.UNSTABLE, last.failures, last)]
-        at_base = self.baseline.last if self.baseline and not self.awaits_baseline else None
-        is_comparable = at_base and at_base.emulated == last.emulated and last.is_explained
-        broken = {failure.test for failure in at_base.failures} if at_base and is_comparable else ()
+        broken = self.baseline.broken_tests
         new = tuple(failure for failure in last.failures if failure.test not in broken)
         old = tuple(failure for failure in last.failures if failure.test in broken)
         findings = [FailureGroup(FailureKind.NEW, new, last)] if new or not old else []

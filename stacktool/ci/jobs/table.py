@@ -4,10 +4,17 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from stacktool.ci.executors.router import Executors
+from stacktool.ci.jobs.baseline import baseline_of, needs_baseline
 from stacktool.ci.jobs.rows import JobRow
 from stacktool.ci.results.records import LONGEST_LEASE_SECONDS, JobAttempt, JobLease, JobResult
 from stacktool.ci.results.store import CiRecords, ResultStore
-from stacktool.ci.results.verdicts import ActiveSuspension, JobStage, JobVerdict, JobVerdicts
+from stacktool.ci.results.verdicts import (
+    UNDER_WAY,
+    ActiveSuspension,
+    JobStage,
+    JobVerdict,
+    JobVerdicts,
+)
 from stacktool.ci.select.inputs import InputReader
 from stacktool.ci.select.job_keys import LaneJob, LaneJobs
 from stacktool.ci.select.lanes import select_for_plan
@@ -57,8 +64,9 @@ class JobTable:
         """The row's own job, and the jobs at the stack's base that it waits for."""
         if row.verdict:
             yield row.verdict
-        if row.baseline and row.awaits_baseline:
-            yield from map(self.verdicts.of, row.baseline.job.with_needs())
+        for at_base in row.baseline.verdicts:
+            if at_base.stage in UNDER_WAY:
+                yield from map(self.verdicts.of, at_base.job.with_needs())
 
 
 class JobTableReader:
@@ -78,33 +86,28 @@ class JobTableReader:
         if test_plan.policy.lanes:
             loader.load([job for _, each in selections for job in each.jobs], with_related)
         verdicts = loader.verdicts()
-        baselines = {
-            job: jobs.at(job.lane, job.cell, subject.base)
+        at_base = [
+            job
             for subject, selection in selections
-            for job in selection.jobs
-            if subject.base and _needs_baseline(verdicts.of(job))
-        }
-        if baselines:
-            loader.load_more({each.key for job in baselines.values() for each in job.with_needs()})
+            if subject.base and any(needs_baseline(verdicts.of(job)) for job in selection.jobs)
+            for job in jobs.of(selection.lane, subject.base)
+        ]
+        if at_base:
+            loader.load_more({each.key for job in at_base for each in job.with_needs()})
             verdicts = loader.verdicts()
         rows = []
         for subject, selection in selections:
             if not selection.jobs:
                 rows.append(JobRow(subject, selection))
             for job in selection.jobs:
-                baseline = verdicts.of(baselines[job]) if job in baselines else None
-                row = JobRow(subject, selection, verdicts.of(job), baseline)
+                row = JobRow(subject, selection, verdict := verdicts.of(job))
+                if subject.base and needs_baseline(verdict):
+                    row = replace(row, baseline=baseline_of(verdict, subject.base, jobs, verdicts))
                 if row.stage is not JobStage.PASSED:
                     blocker = start_blocker_for(self._context, test_plan, jobs, subject, job)
                     row = replace(row, start_blocker=blocker)
                 rows.append(row)
         return JobTable(test_plan, tuple(rows), jobs, verdicts, loader.records, loader.finished)
-
-
-def _needs_baseline(verdict: JobVerdict) -> bool:
-    """Whether it failed in named tests, which may be failing at the stack's base too."""
-    is_named = verdict.stage is JobStage.FAILED and verdict.last and verdict.last.is_explained
-    return bool(is_named) and verdict.job.lane.is_required and not verdict.is_only_emulated
 
 
 class _RecordLoader:

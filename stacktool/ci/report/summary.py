@@ -39,8 +39,9 @@ class CiReport:
         at_base = {
             attempt.ticket: row.minutes_of(attempt)
             for row in self.rows
-            if row.baseline and row.baseline.job.key not in own
-            for attempt in row.baseline.attempts
+            for verdict in row.baseline.verdicts
+            if verdict.job.key not in own
+            for attempt in verdict.attempts
         }
         return sum(row.minutes_spent for row in own.values()) + sum(at_base.values())
 

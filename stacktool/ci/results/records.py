@@ -77,6 +77,10 @@ class JobAttempt:
     def has_passed(self) -> bool:
         return self.end is JobEnding.PASSED
 
+    @property
+    def failed_tests(self) -> frozenset[str]:
+        return frozenset(failure.test for failure in self.failures)
+
 
 @dataclass(frozen=True)
 class JobResult:

@@ -128,7 +128,7 @@ def _cell(rows: Sequence[JobRow]) -> tuple[str, str]:
         return f"disabled{count}", "yellow"
     if row.last and row.last.emulated and state in (RowState.PASSED, RowState.REUSED):
         return f"emulated{count}", "green" if row.is_satisfied else "yellow"
-    is_harmless = state is RowState.FAILED and (row.is_satisfied or not row.is_required)
+    is_harmless = state is RowState.FAILED and not row.is_required
     return f"{state}{count}", "yellow" if is_harmless else COLOURS[state]
 
 

@@ -91,7 +91,7 @@ def test_a_pass_is_reused_everywhere_until_an_input_changes_or_it_expires(alice,
 
 
 @pytest.mark.long
-def test_failures_are_told_apart_and_only_new_ones_block(alice, github, sandbox, runs):
+def test_failures_are_told_apart_and_every_red_lane_blocks(alice, github, sandbox, runs):
     set_lanes(
         alice,
         lane("cuda"),
@@ -115,20 +115,20 @@ def test_failures_are_told_apart_and_only_new_ones_block(alice, github, sandbox,
         (2, "cuda/old", "broken on the trunk"),
     ]
     assert runs.new() == ["cuda"] * 6 + ["rocm"] * 2 + ["tpu"]  # Both PRs share the base's runs.
-    assert set(statuses(github, 1).values()) == {"success"}
+    assert [k for k, v in statuses(github, 1).items() if v != "success"] == ["stacktool/cuda"]
     assert statuses(github, 2) == {"stacktool/cuda": "failure"}
     (comment,) = comments(github, 2)
     assert "`` cuda/@bob`x ``\n  ````text\n  it says bad ``` @bob\n  ````" in comment
     assert "- `lint` **failed**: new" in comment
     lower, upper = blockers(alice)
-    assert (lower, "lane cuda failed: cuda/@bob`x" in upper) == ("", True)
+    assert "lane cuda failed, as on the trunk: cuda/old" in lower
+    assert "lane cuda failed: cuda/@bob`x" in upper
 
     label(github, 2, "no-ci-comment")
     ci(alice, "rerun", "--failed", "--lane", "tpu")
     assert (runs.new(), comments(github, 2), len(comments(github, 1))) == (["tpu"], [], 1)
 
     assert "lane cuda failed" in alice.refused("land", "2")
-    assert "let through as broken on the trunk: cuda/old" in alice.run("land", "1").err
     alice.run("land", "2", "--ignore-failing")
     assert "stacktool/cuda" in github.git("log", "-1", "main")
 

@@ -1,0 +1,43 @@
+"""Comparing a failed job with its lane at the stack's base, to label the trunk's own failures."""
+
+from typing import NamedTuple
+
+from stacktool.ci.results.verdicts import UNDER_WAY, JobStage, JobVerdict, JobVerdicts
+from stacktool.ci.select.job_keys import LaneJobs
+from stacktool.ci.select.tested_tree import TestedVersion
+
+
+class Baseline(NamedTuple):
+    """The jobs at the stack's base that a failed job is compared with, and what fails there too."""
+
+    verdicts: tuple[JobVerdict, ...] = ()
+    broken_tests: frozenset[str] = frozenset()
+
+
+def needs_baseline(verdict: JobVerdict) -> bool:
+    """Whether it failed in named tests, which may be failing at the stack's base too."""
+    is_named = verdict.stage is JobStage.FAILED and verdict.last and verdict.last.is_explained
+    return bool(is_named) and verdict.job.lane.is_required and not verdict.is_only_emulated
+
+
+def baseline_of(
+    failed: JobVerdict, base: TestedVersion, jobs: LaneJobs, verdicts: JobVerdicts
+) -> Baseline:
+    """Its own cell comes first. The others are run only for failures that this one lacks."""
+    assert failed.last
+    job, is_emulated = failed.job, failed.last.emulated
+
+    def failing(verdict: JobVerdict) -> frozenset[str]:
+        last = verdict.last if verdict.stage is JobStage.FAILED else None
+        return last.failed_tests if last and last.emulated == is_emulated else frozenset()
+
+    own = verdicts.of(jobs.at(job.lane, job.cell, base))
+    broken = failing(own)
+    if own.stage in UNDER_WAY or failed.last.failed_tests <= broken:
+        return Baseline((own,), broken)
+    others = [verdicts.of(each) for each in jobs.of(job.lane, base) if each.cell != job.cell]
+    for other in others:
+        # A test that still fails in that cell has not moved here: it now fails in one more.
+        now = verdicts.of(jobs.at(job.lane, other.job.cell, job.version)).last
+        broken |= failing(other) - (now.failed_tests if now else frozenset())
+    return Baseline((own, *others), broken)
