@@ -1,25 +1,76 @@
-"""Taking secrets out of text that is going to be kept or shared."""
+"""Masking secrets in text that is going to be shown, stored or posted."""
 
+import base64
+import json
+import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
+from pathlib import Path
+from urllib.parse import quote, quote_plus
 
 HIDDEN = "***"
 
 _SHORTEST = 6  # A shorter value would blank out ordinary words.
+_SHORTEST_UNNAMED = 8  # for a variable whose name does not say that it is secret
 _SECRET_NAME = r"(?:TOKEN|SECRET|PASSW(?:OR)?D|OAUTH|CREDENTIALS?|(?:API|PRIVATE|ACCESS)[-_]?KEY)"
-_SECRET_VARIABLE = rf"{_SECRET_NAME}|(?:^|_)(?:PAT|PASS|PASSPHRASE|KEY)$"
-# Each keeps its first group. The bounds keep a very long word from taking minutes.
-_SHAPES = (
+_SECRET_VARIABLE = rf"{_SECRET_NAME}|(?:^|_)(?:PAT|PASS|PASSPHRASE|KEY|AUTH)$"
+_ELLIPSIS = "..."  # pytest puts it in place of the middle of a long value.
+_REST = r"(?:\.\.\.[\w-]+)?"
+
+# Each shape keeps its first group. The bounds keep a very long word from taking minutes.
+_TOKEN_SHAPES = (
+    r"""(://[^/\s:"<>]{0,100}:)[^/\s"<>]+(?=@)""",
+    r"(://)[\w-]{20,}(?=(?::[^/\s]{0,300})?@)",
+    r"()(?:gh[opsur]_|github_pat_|glpat-|xox[abeprs]-|pypi-AgE)"
+    rf"(?:[\w-]{{16,}}|[\w-]{{1,15}}(?=\.\.\.\w)){_REST}",
+    r"()(?<![A-Za-z])(?:(?:hf|npm)_[A-Za-z0-9]{30,}|(?:api|cli)-[a-z0-9]{28}\b|sk-[\w-]{20,}"
+    rf"|[sr]k_live_\w{{16,}}|A[KS]IA[A-Z0-9]{{16}}\b|AIza[\w-]{{35}}|ya29\.[\w-]{{20,}}){_REST}",
+    r"()(?<![\w-])eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*",  # a JSON web token
+    r"()eC1hY2Nlc3MtdG9rZW46[\w+/=]+",  # `x-access-token:...` in base64, as git sends it
+)
+_REQUEST_SHAPES = (
+    r"""(?i)(\bAuthorization['"]?: *+['"]?(?:Basic|Bearer|token) +)[\w.~+/=-]{8,}""",
+    r"(\bBearer +)(?=[\w.~+/=-]{0,40}[0-9])[\w.~+/=-]{16,}",
+    rf"(?i)([?&][\w.-]{{0,40}}(?:{_SECRET_NAME}|signature|\bsig)=)[\w.~+/=%-]{{8,}}",
+)
+# These also match ordinary code, so they are not for a test's output.
+_COMMAND_SHAPES = (
     r"(://)[^/\s]+(?=@)",
     r"()(?<![^\s'\"=])[\w.%-]{1,100}:[^/\s]{1,300}(?=@[\w.-]+)",
-    r"()\b(?:gh[opsur]_\w{16,}|github_pat_\w{16,}|(?:api|cli)-[a-z0-9]{28}\b|sk-[\w-]{20,})",
-    r"(\b(?:Authorization: *\w+|Bearer) +)[\w.~+/=-]{8,}",
-    rf"((?:{_SECRET_NAME}\w{{0,40}} *=|--[\w-]{{0,40}}{_SECRET_NAME} ) *+)\S+",
+    r"(?i)(\b(?:Authorization: *\w+|Bearer) +)[\w.~+/=-]{8,}",
+    rf"(?i)((?:{_SECRET_NAME}\w{{0,40}} *=|--[\w-]{{0,40}}{_SECRET_NAME} ) *+)\S+",
     # A key of ghstack's, whose files take a colon and whose `config` a space.
-    r"((?:github_oauth|circle_token)(?: *: *| +(?!is\b|in\b)))[^\s'\"]+",
+    r"(?i)((?:github_oauth|circle_token)(?: *: *| +(?!is\b|in\b)))[^\s'\"]+",
     r"()-----BEGIN [A-Z ]*PRIVATE KEY-----[\s\S]*?(?:-----END [A-Z ]*-----|\Z)",
 )
+_ALL_SHAPES = _TOKEN_SHAPES + _REQUEST_SHAPES + _COMMAND_SHAPES
+KEY_MARKER = re.compile(r"(-----(?:BEGIN|END) [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----)")
+_KEY_DATA = re.compile(r"[A-Za-z0-9+/=]{16,}")
+
+
+class SecretMask:
+    """Masks the values that were passed to a lane, and known shapes of token, in what it prints."""
+
+    def __init__(self, passed: Mapping[str, str] | None = None) -> None:
+        self.variables = {
+            n: value for n, value in (passed or {}).items() if _may_be_secret(n, value)
+        }
+        self._all = _spellings(self.variables.values())
+        self._named = _spellings(secrets_in(self.variables))
+
+    def __call__(self, text: str, *, in_private_key: bool = False) -> str:
+        """Call it before cutting a text. `in_private_key` says that an earlier text began a key."""
+        text = _without_shapes(_without_values(text, self._all), _TOKEN_SHAPES + _REQUEST_SHAPES)
+        pieces = ["-----BEGIN" * in_private_key, *KEY_MARKER.split(text), ""]
+        for place in range(1, len(pieces), 2):
+            if "BEGIN" in pieces[place - 1] or "END" in pieces[place + 1]:
+                pieces[place] = _KEY_DATA.sub(HIDDEN, pieces[place])
+        return "".join(pieces[1:])
+
+    def only_certain(self, text: str) -> str:
+        """Spares what may be no secret, such as a registry or a signed URL for the next lane."""
+        return _without_shapes(_without_values(text, self._named), _TOKEN_SHAPES)
 
 
 def secrets_in(env: Mapping[str, str]) -> list[str]:
@@ -27,15 +78,81 @@ def secrets_in(env: Mapping[str, str]) -> list[str]:
 
 
 def scrubbed(text: str, known: Iterable[str]) -> str:
-    """Without the known secrets, and without whatever has the shape of one."""
-    for secret in sorted({each.strip() for each in known}, key=len, reverse=True):
+    """For our own logs: without the known secrets, and without all that could be one."""
+    return _without_shapes(_without_values(text, _spellings(known)), _ALL_SHAPES)
+
+
+def shapes() -> list[re.Pattern[str]]:
+    return _compiled(_ALL_SHAPES)
+
+
+def _may_be_secret(name: str, value: str) -> bool:
+    if secrets_in({name: value}):
+        return True
+    is_path = all(
+        part.startswith("/") and Path("/", part.split("/")[1][:100]).is_dir()
+        for part in value.split(os.pathsep)
+        if part
+    )
+    return len(value) >= _SHORTEST_UNNAMED and not is_path and name not in ("PATH", "LANG")
+
+
+def _spellings(secrets: Iterable[str]) -> set[str]:
+    """Each secret as programs print it: whole, line by line, quoted, in a URL and in base64."""
+    found = set()
+    for secret in (each.strip() for each in secrets):
         if len(secret) >= _SHORTEST:
-            text = text.replace(secret, HIDDEN)
-    for shape in shapes():
+            raw = secret.encode(errors="replace")
+            found |= {secret, *map(str.strip, secret.splitlines())}
+            found |= {json.dumps(secret)[1:-1], repr(secret)[1:-1], secret.replace("'", "'\\''")}
+            found |= {quote(raw), quote(raw, safe=""), quote_plus(raw)}
+            found |= set(re.findall(r"://[^/\s:]*:([^/\s]+)@", secret))
+            for offset in range(3):  # without the characters that depend on its neighbours
+                encoded = base64.b64encode(bytes(offset) + raw).decode()
+                found.add(encoded[(0, 2, 3)[offset] : (offset + len(raw)) * 4 // 3])
+    return {each for each in found if len(each) >= _SHORTEST and not KEY_MARKER.fullmatch(each)}
+
+
+def _without_values(text: str, values: Iterable[str]) -> str:
+    """All places are found first, so that masking one value cannot split another."""
+    pieces, done = [], 0
+    for start, end in sorted(span for value in values for span in _spans(text, value)):
+        if start >= done:
+            pieces += [text[done:start], HIDDEN]
+        done = max(done, end)
+    return "".join([*pieces, text[done:]])
+
+
+def _spans(text: str, value: str) -> Iterator[tuple[int, int]]:
+    """Where the value is, or what a cut has left of its start or its end."""
+    for start in _places(text, value[:_SHORTEST]):
+        end = start + _shared_length(text[start : start + len(value)], value)
+        if end in (start + len(value), len(text)) or _ELLIPSIS in text[end - 2 : end + 3]:
+            yield start, end
+    for place in _places(text, value[-_SHORTEST:]):
+        end = place + _SHORTEST
+        before = text[max(end - len(value), 0) : end]
+        start = end - _shared_length(before[::-1], value[::-1])
+        if start == 0 or _ELLIPSIS in text[max(start - 3, 0) : start + 2]:
+            yield start, end
+
+
+def _shared_length(one: str, other: str) -> int:
+    return len(os.path.commonprefix([one, other]))  # noqa: RUF071 - these are not paths
+
+
+def _places(text: str, part: str) -> Iterator[int]:
+    place = -1
+    while (place := text.find(part, place + 1)) >= 0:
+        yield place
+
+
+def _without_shapes(text: str, patterns: tuple[str, ...]) -> str:
+    for shape in _compiled(patterns):
         text = shape.sub(rf"\1{HIDDEN}", text)
     return text
 
 
 @cache
-def shapes() -> list[re.Pattern[str]]:
-    return [re.compile(shape, re.IGNORECASE) for shape in _SHAPES]
+def _compiled(patterns: tuple[str, ...]) -> list[re.Pattern[str]]:
+    return [re.compile(pattern) for pattern in patterns]
