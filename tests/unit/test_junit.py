@@ -130,3 +130,116 @@ def test_a_failure_in_a_second_report_is_another_failure():
     names = [failed.name for failed in outcome_of(False, [CTEST, CTEST], 0).failures]
 
     assert names == ["sum", "sum (in 2 reports)"]
+
+
+def failing(name, classname="", more=""):
+    return f'<testcase classname="{classname}" name="{name}" {more}><failure/></testcase>'
+
+
+def suites(**cases):
+    inner = "".join(f'<testsuite name="{name}">{each}</testsuite>' for name, each in cases.items())
+    return f'<testsuites name="AllTests">{inner}</testsuites>'.encode()
+
+
+def names(*reports):
+    return [failed.name for failed in outcome_of(False, reports, 0).failures]
+
+
+def test_a_failed_gtest_set_up_is_named_after_its_suite():
+    assert names(suites(Conv=failing(""))) == ["Conv (outside its tests)"]
+    assert names(suites(Conv=failing(""), Pool=failing(""))) == [
+        "Conv (outside its tests)",
+        "Pool (outside its tests)",
+    ]
+
+
+def test_a_test_without_a_class_is_named_with_all_its_suites():
+    nested = f'<testsuite name="fp8">{failing("loads")}</testsuite>'
+
+    assert names(suites(conv=failing("loads"), pool=nested)) == ["conv.loads", "pool.fp8.loads"]
+
+
+def test_namesakes_are_told_apart_by_suite_or_file_even_if_one_passes():
+    passing = '<testcase classname="Io" name="loads"/>'
+    in_files = "".join(failing("loads", "loads", f'file="{file}"') for file in ("a.js", "b.js"))
+
+    assert names(suites(conv=failing("loads", "Io"), pool=passing)) == ["Io.loads (conv)"]
+    assert names(suites(conv=passing, pool=failing("loads", "Io"))) == ["Io.loads (pool)"]
+    assert names(suites(undefined=in_files)) == ["loads (a.js)", "loads (b.js)"]
+
+
+def test_two_failures_of_one_name_count_twice_unless_one_is_pytest_s_teardown():
+    teardown = '<testcase classname="t" name="a"><error message="failed on teardown"/></testcase>'
+
+    assert names(suite(failing("a", "t") * 2)) == ["t.a", "t.a (2 times)"]
+    assert names(suite(failing("a", "t") + teardown)) == names(suite(teardown)) == ["t.a"]
+
+
+MAY_FAIL = """<testsuite failures="{}"><testcase name="a"/><testcase name="b" status="run">
+<skipped message="TEST_CASE tagged with !mayfail"/><failure message="n == 3" type="CHECK">
+FAILED:
+with expansion: 2 == 3</failure></testcase></testsuite>"""
+FLAKY = """<testsuite failures="{}" errors="1"><testcase name="a"><flakyFailure/>
+<flakyError><stackTrace>at A.a</stackTrace></flakyError></testcase></testsuite>"""
+
+
+@pytest.mark.parametrize(
+    ("report", "reason"),
+    [
+        (MAY_FAIL.format(0), "1 test passed, 1 skipped"),
+        (MAY_FAIL.format(1), "1 test failed"),
+        (FLAKY.format(1), "1 test passed (1 on a rerun)"),
+        (FLAKY.format(2), "the test report is broken: it counts failures but names none"),
+        ("<testsuite><testcase><skipped/><error/></testcase></testsuite>", "1 test failed"),
+        ("<testsuite><testcase><failure/><rerunFailure/></testcase></testsuite>", "1 test failed"),
+        ('<testsuite><testcase result="interrupted"/></testsuite>', "1 test failed"),
+        ('<failsafe-summary result="254"/>', "the report lists no tests"),
+    ],
+)
+def test_a_failure_counts_unless_its_runner_tolerates_it(report, reason):
+    assert outcome_of(True, [report.encode()], 0).reason == reason
+
+
+@pytest.mark.parametrize("escape", ["\x1b", "&#27;", "&#x1B;", "#x1B", "&amp#27;"])
+def test_colours_and_control_characters_do_not_break_a_report(escape):
+    case = f'<testcase name="a"><failure>{escape}[1;31mred\0&#7;&#10;2</failure></testcase>'
+
+    assert outcome_of(False, [suite(case)], 0).failures == (("a", "red\n2"),)
+
+
+@pytest.mark.parametrize(
+    ("cases", "failure"),
+    [
+        ('<error message="no libcuda"/>', ("conv (outside its tests)", "no libcuda")),
+        (
+            '<testcase name="conv"><error message="exited with error code 1"/></testcase>'
+            "<system-out><![CDATA[off by one]]></system-out>",
+            ("conv", "off by one\nexited with error code 1"),
+        ),
+        (
+            '<testcase classname="conv pads" name="conv pads"><failure>Expected: 3\n'
+            + "    at run (jest-circus/run.js:1:1)\n" * 20
+            + "</failure></testcase>",
+            ("conv pads", "Expected: 3"),
+        ),
+        (
+            '<testcase classname="pads" name="pads" status="notrun">'
+            '<skipped message="Unable to find executable"/></testcase>',
+            ("pads", "Unable to find executable"),
+        ),
+        (
+            '<testcase classname="conv.global" name="pads"><failure message="n == 3">\n'
+            "FAILED:\n2 == 3</failure></testcase>",
+            ("conv.global.pads", "FAILED:\n2 == 3"),
+        ),
+    ],
+    ids=["suite", "bazel", "jest", "ctest", "catch2"],
+)
+def test_the_cause_of_a_failure_is_shown(cases, failure):
+    assert outcome_of(True, [suites(conv=cases)], 0).failures == (failure,)
+
+
+def test_a_suite_that_names_none_of_its_failures_leaves_the_run_unexplained():
+    silent = b'<testsuite failures="2"><testcase name="a"/></testsuite>'
+
+    assert outcome_of(False, [CTEST, silent], 0).is_cut_short

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from urllib.parse import quote
 
+from stacktool.ci.executors.junit import unlisted_failures
 from stacktool.ci.executors.output import plain
 from stacktool.ci.jobs.rows import FailureGroup, FailureKind, JobRow, RowState
 from stacktool.ci.results.verdicts import JobStage
@@ -82,8 +83,9 @@ def _finding_blocks(row: JobRow, finding: FailureGroup) -> Iterator[str]:
     for place, failure in enumerate(failures[:_TESTS_SHOWN]):
         excerpt = _excerpt(failure.excerpt) if place < _EXCERPTS_SHOWN else ""
         yield f"- {where}: {code_span(failure.test)}{excerpt}"
-    if unshown := failures[_TESTS_SHOWN:]:
-        yield f"- {where}: {counted(len(unshown), 'more test')}"
+    unlisted = unlisted_failures(attempt) if finding == row.findings[0] else 0
+    if unshown := len(failures[_TESTS_SHOWN:]) + unlisted:
+        yield f"- {where}: {counted(unshown, 'more test')}"
 
 
 def _check_lines(checks: Sequence[Check], failing_at_base: Collection[str]) -> Iterator[str]:

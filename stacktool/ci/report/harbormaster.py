@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from stacktool.changes.phabricator_server import find_phabricator, is_configured
 from stacktool.changes.revisions import revisions_of
+from stacktool.ci.executors.junit import unlisted_failures
 from stacktool.ci.jobs.rows import FailureKind, JobRow
 from stacktool.ci.jobs.table import JobTable
 from stacktool.ci.results.verdicts import JobStage
@@ -16,6 +17,7 @@ from stacktool.errors import RemoteError, UnsettledError, UsageError
 from stacktool.git.fingerprints import fingerprints
 from stacktool.git.patches import apply_patch
 from stacktool.model.pulls.pull import Repository
+from stacktool.model.words import counted
 from stacktool.phabricator.values import RevisionDiff
 from stacktool.plan.apply import Applier, Step
 
@@ -114,6 +116,9 @@ def _units(row: JobRow) -> Iterator["UnitResult"]:
         yield UnitResult(row.title, "fail" if blocks else "unsound", seconds, details)
     else:
         yield UnitResult(row.title, "skip", None, row.reason)
+    if row.last and (unlisted := unlisted_failures(row.last)):
+        name = f"{row.title}: {counted(unlisted, 'more test')}"
+        yield UnitResult(name, "fail" if row.is_required else "unsound", None, row.last.reason)
     for kind, failures, _ in row.findings:
         for failure in failures:
             name, details = f"{row.title}: {failure.test}", f"{kind}\n{failure.excerpt}"
