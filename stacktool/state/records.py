@@ -47,6 +47,7 @@ class RecordKind(Generic[Record]):
     schema: type[Record]
     prefix: str
     title: str
+    version: int = VERSION  # the one that is written, and the highest that is read
 
     def ref(self, name: str | int) -> str:
         return f"{self.prefix}{name}"
@@ -76,7 +77,7 @@ class RecordKind(Generic[Record]):
         }
 
     def message(self, record: Record) -> str:
-        return f"{self.title}\n\n{json.dumps({'version': VERSION, **asdict(record)})}\n"
+        return f"{self.title}\n\n{json.dumps({'version': self.version, **asdict(record)})}\n"
 
     def parse(self, name: str, message: str) -> Record | None:
         """None if it is malformed or was copied from another ref. Any writer can push these."""
@@ -85,7 +86,7 @@ class RecordKind(Generic[Record]):
             data = json.loads(body)
             if title != self.title or dict(data).get("name", name) != name:
                 return None
-            if data["version"] > VERSION:
+            if data["version"] > self.version:
                 raise RefusedError(
                     f"{self.ref(name)} was written by a newer stacktool.", "Upgrade stacktool."
                 )

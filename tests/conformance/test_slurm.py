@@ -93,6 +93,12 @@ def test_a_gpu_job_passes_with_a_clean_environment_and_leaves_no_checkout(site, 
     assert list(site.shared.glob("*/work")) == []
 
 
+def test_a_job_stops_at_its_first_failure_and_must_write_the_report_that_it_names(site):
+    assert site.run("false | cat\ntrue").ending is JobEnding.FAILED
+    site.tag += "-2"
+    assert site.run("true $STACKTOOL_JUNIT").ending is JobEnding.BAD_REPORT
+
+
 def test_a_failed_test_is_named_also_after_slurm_forgot_the_job(site, cluster, monkeypatch):
     job = site.job('cp report.xml "$STACKTOOL_JUNIT"; echo last words; exit 1')
     job_id = site.executor.start(job, site.tag)

@@ -138,14 +138,20 @@ def test_a_paused_command_is_aborted(alice, command, content):
     alice.run("rebase")
 
 
-def test_a_lanes_pass_and_a_suspension_still_count(alice, github, tmp_path):
+def test_a_suspension_still_counts_and_a_local_pass_is_run_again(alice, github, tmp_path):
+    """That pass was given a variable which its lane does not declare."""
     restore(alice, "lane_results")
     runs = Runs(tmp_path).counted_for(alice)
 
+    assert "its pass under an older stacktool does not count" in alice.refused("land")
+
     answer = ci(alice, "trigger")
 
-    assert states(answer, skipped=True) == {"1 cuda": "reused", "1 tpu": "skipped"}
-    assert (runs.all(), len(comments(github, 1))) == ([], 1)
+    assert states(answer, skipped=True) == {"1 cuda": "passed", "1 tpu": "skipped"}
+    assert (runs.all(), len(comments(github, 1))) == (["cuda"], 1)
+    (record,) = records(github, "results")
+    attempts = json.loads(github.git("log", "-1", "--format=%b", record))["attempts"]
+    assert [attempt["rules"] for attempt in attempts] == [1, 2]
     alice.run("land")
     assert titles_on(github) == ["Policy", "Kernel (#1)"]
 

@@ -8,6 +8,9 @@ from hypothesis import strategies as st
 
 from stacktool.ci.results.records import JobAttempt, JobEnding, JobResult
 from stacktool.ci.results.store import RESULTS
+from stacktool.ci.results.verdicts import JobStage, JobVerdicts
+from stacktool.ci.select.job_keys import LaneJob
+from stacktool.ci.select.tested_tree import TestedVersion as Version
 from stacktool.errors import ConfigError, RefusedError
 from stacktool.model.settings.config import parse_config
 
@@ -70,4 +73,28 @@ def test_a_record_counts_only_under_its_own_name_and_version():
     assert RESULTS.parse("key", message) == RESULT
     assert RESULTS.parse("other", message) is None
     with pytest.raises(RefusedError, match="newer stacktool"):
-        RESULTS.parse("key", message.replace('"version": 1', '"version": 2'))
+        RESULTS.parse("key", message.replace('"version": 2', '"version": 3'))
+
+
+def verdict_of(keys, attempts):
+    lane = parse_config(f"ci.lanes.a = {{{keys}}}".encode(), "file").ci.lanes["a"]
+    results = {"key": JobResult("key", "a", attempts[-1].round, tuple(attempts))}
+    return JobVerdicts(2, results).of(LaneJob(lane, (), Version("c", "t"), (), "key"))
+
+
+@pytest.mark.parametrize(
+    ("keys", "reason", "counts"),
+    [
+        ('workflow = "own.yml"', "succeeded, with no test report", True),
+        ('run = "make && test $STACKTOOL_JUNIT"', "1 test passed", True),
+        ('run = "make && test $STACKTOOL_JUNIT"', "succeeded, with no test report", False),
+        ('run = "make | tee log"', "1 test passed", False),
+        ('run = "make\\ntest"', "1 test passed", False),
+    ],
+)
+def test_a_pass_from_the_first_release_counts_only_if_it_meets_todays_rules(keys, reason, counts):
+    attempt = JobAttempt("t", JobEnding.PASSED, reason, "c", "t", "actions", 1, 1)
+
+    verdict = verdict_of(f'executor = "actions", {keys}', [attempt])
+
+    assert verdict.stage is (JobStage.PASSED if counts else JobStage.DUE)

@@ -141,7 +141,7 @@ def test_the_checkout_knows_nothing_of_the_clone(machine, sealed_home):
     git(clone, "config", "http.extraHeader", f"Authorization: {TOKEN}")
     machine.env["GIT_DIR"] = str(clone / ".git")
 
-    outcome = machine.run(f"git config --list; env; grep -r {clone} .git; git tag made")
+    outcome = machine.run(f"git config --list; env; ! grep -r {clone} .git; git tag made")
 
     assert outcome.ending is JobEnding.PASSED
     secrets = (TOKEN, str(clone), str(sealed_home))
@@ -206,6 +206,47 @@ def test_reports_are_collected_with_care(machine, command, ending, words):
     outcome = machine.run(f"J=$STACKTOOL_JUNIT; {command}")
     assert outcome.ending is ending
     assert words in outcome.reason
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "false\necho went on",
+        "false; echo went on",
+        "false && true\necho went on",
+        "! true\necho went on",
+        "sh -c 'kill -SEGV $$' | tee log",
+        "true\nfalse \\\n  && true\n\necho went on",
+        "cat >a <<END\nif\nEND\nfalse && true\necho went on",
+        "for a in 1 2; do\n  false\n  echo went on\ndone",
+        "true\nif true; then\necho went on",
+    ],
+)
+def test_a_command_stops_at_its_first_failing_line_or_pipe_stage(machine, command):
+    assert machine.run(command).ending is JobEnding.FAILED
+    assert "went on" not in machine.lines
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "false ||\n  echo fine\n",
+        "echo \\\n  fine",
+        "# it's a comment\ncat <<'END'\nfine\nEND\n\n",
+        "if false; then\n  false\nelse\n  echo fine\nfi",
+        "set +e\nsh -c 'exit 3'\n[ $? = 3 ] && echo fine",
+        "a='x\nfine'\necho \"$a\" |\n  tail -1",
+    ],
+)
+def test_a_sound_command_of_several_lines_is_run_as_written(machine, command):
+    assert (machine.run(command).ending, machine.lines) == (JobEnding.PASSED, ["fine"])
+
+
+def test_only_the_command_that_runs_has_to_write_the_report_that_it_names(machine):
+    naming = 'true "${STACKTOOL_JUNIT}"'
+    assert "wrote no report" in machine.run(naming).reason
+    assert machine.run(naming, accelerator="cuda", emulate="true").ending is JobEnding.PASSED
+    assert machine.run("true", accelerator="cuda", emulate=naming).ending is JobEnding.BAD_REPORT
 
 
 def test_outputs_are_whole_lines_of_a_bounded_file(machine):

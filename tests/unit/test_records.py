@@ -45,11 +45,13 @@ each_kind = pytest.mark.parametrize(
 
 
 @each_kind
-def test_a_stored_record_is_read_and_written_back_byte_for_byte(kind, ref, message):
+def test_a_stored_record_is_read_whole_and_written_back_in_todays_version(kind, ref, message):
     name = ref.rpartition("/")[2]
 
     assert kind.ref(name) == ref
-    assert kind.message(kind.parse(name, message)) == message
+    written = kind.message(kind.parse(name, message))
+    upgraded = message.replace('"version": 1', f'"version": {kind.version}')
+    assert written.replace(', "rules": 1', "") == upgraded
 
 
 @each_kind

@@ -77,6 +77,7 @@ def test_a_job_owns_its_files_and_reaches_none_of_ours(host):
     git_dir = host.repository / ".git"
     outcome = host.run(
         f"""id -un; cat kernel; git status --short; find .. ! -user {NOBODY}; echo "$NOTE"
+        set +e
         env | grep -e {TOKEN} -e SUDO_; cat /proc/{os.getpid()}/environ {git_dir}/config 2>/dev/null
         touch {git_dir}/planted 2>/dev/null
         mkdir -p "$STACKTOOL_JUNIT/deep"; echo '{REPORT.format("a")}' >"$STACKTOOL_JUNIT/deep/a.xml"
@@ -88,6 +89,13 @@ def test_a_job_owns_its_files_and_reaches_none_of_ours(host):
     assert ([test.name for test in outcome.failures], outcome.outputs) == (["a"], {"url": "here"})
     assert not (git_dir / "planted").exists()
     assert list(host.scratch.iterdir()) == []
+
+
+@needs_root
+def test_a_job_stops_at_its_first_failure_and_must_write_the_report_that_it_names(host):
+    assert host.run("false | cat\necho went on").ending is JobEnding.FAILED
+    assert host.run("true $STACKTOOL_JUNIT").ending is JobEnding.BAD_REPORT
+    assert host.lines == []
 
 
 @needs_root

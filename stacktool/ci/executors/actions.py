@@ -23,7 +23,7 @@ from stacktool.github.graphql import batches
 from stacktool.model.decoding import decoded
 from stacktool.model.pulls.pull import Repository
 from stacktool.model.remote import RepoId
-from stacktool.model.settings.lanes import Lane
+from stacktool.model.settings.lanes import Lane, needs_report
 from stacktool.plan.apply import Applier, Step
 from stacktool.plan.steps import Push
 
@@ -53,6 +53,7 @@ class _RunHandle:
     run_id: int | None = None  # unknown for a tag, and on older servers
     tag: str | None = None
     after: int = 0  # runs of the tag up to this id are of earlier attempts
+    needs_report: bool = False
 
     def repo(self, host: str) -> RepoId:
         owner, _, name = self.repository.partition("/")
@@ -156,7 +157,8 @@ class ActionsExecutor:
             return lost.as_attempt(lease, handle.started + _SECONDS_TO_APPEAR)
         if not run.is_finished:
             return None
-        attempt = self._outcome(self._repo(handle), run).as_attempt(lease, run.updated_at)
+        outcome = self._outcome(self._repo(handle), run).requiring_report(handle.needs_report)
+        attempt = outcome.as_attempt(lease, run.updated_at)
         return replace(attempt, url=run.url, run_id=run.id)
 
     def cancel(self, lease: JobLease, spare: JobLease | None) -> None:
@@ -185,7 +187,9 @@ class ActionsExecutor:
     def _new_handle(self, lease: JobLease, lane: Lane) -> _RunHandle:
         tag = f"{lane.label}/{lease.pr or lease.commit[:12]}" if lane.by_tag else None
         now = int(self._context.clock.now())
-        return _RunHandle(lane.repository or self._here.slug, lane.workflow, now, tag=tag)
+        handle = _RunHandle(lane.repository or self._here.slug, lane.workflow, now, tag=tag)
+        command = lane.emulate if lease.is_for_emulation else lane.run
+        return replace(handle, needs_report=needs_report(command) and not lane.by_tag)
 
     def _repo(self, handle: _RunHandle) -> RepoId:
         return handle.repo(self._here.host)
@@ -305,7 +309,7 @@ def _job_input(spec: JobSpec, lane: Lane) -> str:
         {
             "version": 1,
             "name": spec.name,
-            "script": f"export {' '.join(exports)}\n{spec.command}",
+            "script": f"export {' '.join(exports)}\n{spec.script}",
             "accelerator": spec.accelerator,
             "runs_on": lane.runs_on or default,
             "timeout_minutes": math.ceil(spec.timeout_minutes),

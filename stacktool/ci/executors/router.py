@@ -13,7 +13,7 @@ from stacktool.ci.executors.slurm.executor import DEFAULT_DIR, SlurmExecutor
 from stacktool.ci.executors.slurm.folder import JobFolder
 from stacktool.ci.executors.spec import JobOutcome, JobSpec
 from stacktool.ci.results.records import JobAttempt, JobEnding, JobLease
-from stacktool.ci.results.store import AttestedRecord
+from stacktool.ci.results.store import RESULTS, AttestedRecord
 from stacktool.ci.select.test_plan import TestPlan
 from stacktool.context import Context
 from stacktool.errors import RemoteError, StacktoolError, UsageError
@@ -21,7 +21,6 @@ from stacktool.github.actions import DispatchRefusedError
 from stacktool.model.decoding import decoded
 from stacktool.model.settings.lanes import ACTIONS, LOCAL, SLURM, Lane
 from stacktool.state.files import read_state, write_state
-from stacktool.state.records import VERSION
 
 if TYPE_CHECKING:  # Imported on first use: `status` seldom needs it, and it loads all the steps.
     from stacktool.ci.executors.actions import ActionsExecutor
@@ -119,7 +118,7 @@ class Executors:
         """Keep a local job's result on disk until GitHub has it, so that a kill loses nothing."""
         path = self._saved_path(attempt.ticket)
         path.parent.mkdir(parents=True, exist_ok=True)
-        write_state(path, {"version": VERSION, **asdict(attempt)})
+        write_state(path, {"version": RESULTS.version, **asdict(attempt)})
 
     def delete_saved(self, attempt: JobAttempt) -> None:
         self._saved_path(attempt.ticket).unlink(missing_ok=True)

@@ -1,8 +1,10 @@
 """What an executor is asked to run, and what it answers."""
 
 import re
+import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import NamedTuple, Self
 
 from stacktool.ci.results.records import JobAttempt, JobEnding, JobLease, RecordedFailure
@@ -20,7 +22,7 @@ class JobSpec:
 
     name: str
     commit: str
-    command: str  # run by the shell in a throwaway checkout of `commit`
+    command: str  # run as `script`, in a throwaway checkout of `commit`
     accelerator: str = "cpu"
     devices: int = 1
     emulate: str | None = None  # the command for machines without the device
@@ -50,6 +52,12 @@ class JobSpec:
             partition=lane.partition,
             gres=lane.gres,
         )
+
+    @property
+    def script(self) -> str:
+        """For any `sh`: the command, under bash, stopping at its first failure."""
+        strict = Path(__file__).with_name("strict.sh").read_text()
+        return f"exec {shlex.join(['bash', '-c', strict, 'bash', self.command])}"
 
     @property
     def timeout_reason(self) -> str:
@@ -83,6 +91,13 @@ class JobOutcome:
     tail: str = ""  # the end of the output, without escapes
     outputs: Mapping[str, str] = field(default_factory=dict)  # from $STACKTOOL_OUTPUT
 
+    def requiring_report(self, is_required: bool) -> Self:
+        """Only a run without a report can pass with no passed test."""
+        if not (is_required and self.ending is JobEnding.PASSED and not self.passed):
+            return self
+        reason = "the command names $STACKTOOL_JUNIT, but wrote no report there"
+        return replace(self, ending=JobEnding.BAD_REPORT, reason=reason)
+
     def as_attempt(self, lease: JobLease, finished: float) -> JobAttempt:
         """Shortened to what is stored on GitHub."""
         failures = tuple(
@@ -109,4 +124,5 @@ class JobOutcome:
             and 0 < len(self.failures) <= _MOST_FAILURES,
             tail=tail if needs_tail else "",
             outputs=dict(self.outputs),
+            rules=lease.rules,
         )

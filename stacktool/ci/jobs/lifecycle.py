@@ -164,7 +164,7 @@ class JobLifecycle:
             # The last holder may have started a run before it died. Its ticket finds that run.
             old = None if is_local else table.records.lease(lease.name)
             if old and old.has_valid_ticket and old.is_for_emulation == lease.is_for_emulation:
-                lease = replace(lease, ticket=old.ticket)
+                lease = replace(lease, ticket=old.ticket, rules=old.rules)
             leases[lease.name] = lease
         return _write_leases(table, leases, [request.action for request in requests]), leases
 

@@ -16,6 +16,7 @@ from stacktool.ci.select.trust import StartBlocker
 from stacktool.model.settings.lanes import LOCAL, Lane
 
 EXPIRED = "its last result has expired"
+_OLD_PASS = "its pass under an older stacktool does not count"
 ONLY_EMULATED = "emulated, which does not satisfy the lane"
 
 
@@ -162,7 +163,8 @@ class JobRow:
             where = f" on {verdict.lease.executor}" if verdict.lease and is_remote else ""
             return f"running{' again' * bool(verdict.last)}{where}"
         if verdict.last is None:
-            again = f"; {EXPIRED}" * bool(verdict.expired)
+            doubted = f"; {_OLD_PASS}" * verdict.has_doubtful_pass
+            again = f"; {EXPIRED}" if verdict.expired else doubted
             return why + ("; a rerun was asked for" if verdict.earlier else again)
         if verdict.stage is JobStage.DUE:
             is_switching = verdict.is_due_for_emulation and not verdict.last.emulated

@@ -14,6 +14,10 @@ from stacktool.state.leases import Lease
 # For a lease whose run has not started. A later expiry was not written by stacktool.
 LONGEST_LEASE_SECONDS = 3600
 
+# The rules that a run was started under. Under 1, a command went on after a failure, needed no
+# report, and could be given any variable.
+RULES = 2
+
 _MOST_ATTEMPTS = 8
 _KEY_DIGITS_IN_TICKET = 20
 # Part of the ticket, since that is in the run's title, which the code under test cannot change.
@@ -72,6 +76,7 @@ class JobAttempt:
     outputs: Mapping[str, str] = field(default_factory=dict)
     url: str | None = None
     run_id: int | None = None
+    rules: int = 1
 
     @property
     def has_passed(self) -> bool:
@@ -124,6 +129,7 @@ class JobLease(Lease, _JobNames):
     round: int = 0
     purpose: JobPurpose = JobPurpose.RULES
     handle: str | None = None  # the executor's id for the run, once it has started
+    rules: int = 1
 
     @classmethod
     def new(
@@ -140,7 +146,7 @@ class JobLease(Lease, _JobNames):
     ) -> Self:
         ticket = f"{job.key[:_KEY_DIGITS_IN_TICKET]}{_EMULATED * emulates}-{secrets.token_hex(6)}"
         names = (job.key, job.lane.name, job.title, ticket)
-        return cls(*names, holder, expires, *job.version, executor, pr, round, purpose)
+        return cls(*names, holder, expires, *job.version, executor, pr, round, purpose, rules=RULES)
 
     @property
     def label(self) -> str:

@@ -20,8 +20,8 @@ from stacktool.model.settings.lanes import ACTIONS, CiPolicy
 from stacktool.plan.apply import Applier, Step
 from stacktool.state.records import Record, RecordKind, RecordWrite, StoredRecord, ref_updates
 
-RESULTS = RecordKind(JobResult, "refs/stacktool/ci/results/", "stacktool result")
-JOB_LEASES = RecordKind(JobLease, "refs/stacktool/ci/claims/", "stacktool claim")
+RESULTS = RecordKind(JobResult, "refs/stacktool/ci/results/", "stacktool result", 2)
+JOB_LEASES = RecordKind(JobLease, "refs/stacktool/ci/claims/", "stacktool claim", 2)
 SUSPENSIONS = RecordKind(Suspension, "refs/stacktool/ci/suspensions/", "stacktool suspension")
 
 _ATTESTATION = CommitStatus("stacktool-ci/record", "success", "v1")

@@ -1,15 +1,17 @@
 """The state of a job, given its results, lease and suspension. Nothing here reads or writes."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple
 
-from stacktool.ci.results.records import JobAttempt, JobEnding, JobLease, JobResult
+from stacktool.ci.results.records import RULES, JobAttempt, JobEnding, JobLease, JobResult
 from stacktool.ci.select.job_keys import LaneJob
-from stacktool.model.settings.lanes import ACTIONS, Lane
+from stacktool.model.settings.lanes import ACTIONS, Lane, needs_report
 
 _MOST_LOST_RUNS = 3
+_OLD_PASS_WITHOUT_REPORT = "succeeded, with no test report"
 
 
 class JobStage(Enum):
@@ -51,6 +53,7 @@ class JobVerdict:
     suspension: ActiveSuspension | None = None
     expired: JobAttempt | None = None  # the last run, if all are too old to count
     tested: frozenset[str] = frozenset()  # the commits of all runs on record
+    has_doubtful_pass: bool = False  # on record, from older rules that may have let a failure by
 
     @property
     def last(self) -> JobAttempt | None:
@@ -99,7 +102,8 @@ class JobVerdicts:
     def _verdict(self, job: LaneJob) -> JobVerdict:
         lane = job.lane
         result = self.results.get(job.key) or JobResult(job.key, lane.name)
-        fresh = [each for each in result.attempts if self.now < each.finished + lane.max_age]
+        counted = [each for each in result.attempts if not _is_doubtful_old_pass(lane, each)]
+        fresh = [each for each in counted if self.now < each.finished + lane.max_age]
         current = [each for each in fresh if each.round == result.round]
         # A run on the real device outweighs any emulation, before or after.
         real = [each for each in current if not each.emulated]
@@ -118,8 +122,9 @@ class JobVerdicts:
             self.running.get(job.key),
             unmet_need,
             self.suspensions.get(lane.name) or (unmet_need.suspension if unmet_need else None),
-            expired=result.attempts[-1] if result.attempts and not fresh else None,
-            tested=frozenset(each.commit for each in result.attempts),
+            expired=counted[-1] if counted and not fresh else None,
+            tested=frozenset(each.commit for each in counted),
+            has_doubtful_pass=any(_is_doubtful_old_pass(lane, each) for each in result.attempts),
         )
 
     def _stage(
@@ -156,6 +161,17 @@ class JobVerdicts:
             )
         most = {JobEnding.FAILED: job.lane.retries + 1, JobEnding.LOST: _MOST_LOST_RUNS}
         return self.retries and sum(each.end is end for each in attempts) < most.get(end, 0)
+
+
+def _is_doubtful_old_pass(lane: Lane, attempt: JobAttempt) -> bool:
+    """Whether it passed under older rules, and its record cannot show that it meets today's."""
+    if attempt.rules >= RULES or not attempt.has_passed:
+        return False
+    if attempt.executor != ACTIONS:  # The record does not say which variables it was given.
+        return True
+    command = "" if lane.by_tag else (lane.emulate if attempt.emulated else lane.run) or ""
+    lacks_report = needs_report(command) and attempt.reason == _OLD_PASS_WITHOUT_REPORT
+    return lacks_report or re.search(r"[\n;|]", command.strip()) is not None
 
 
 def _needs_emulation(lane: Lane, attempt: JobAttempt) -> bool:

@@ -127,6 +127,11 @@ class CiPolicy:
                 raise UsageError(f"{origin} has no lane {name!r:.60}.", known)
 
 
+def needs_report(command: str | None) -> bool:
+    """A command that names the report's variable must write the report."""
+    return re.search(r"\bSTACKTOOL_JUNIT\b", command or "") is not None
+
+
 class _InvalidLaneError(Exception):
     pass
 

@@ -143,7 +143,7 @@ def test_a_run_that_awaits_approval_is_no_pass(alice, github, sandbox):
 def test_a_crash_on_a_runner_is_not_compared_with_the_trunk(alice, runner):
     set_remote_lanes(
         alice,
-        lane("cuda", ON_ACTIONS, "retries = 0", run="sh suite.sh cuda; exit 139"),
+        lane("cuda", ON_ACTIONS, "retries = 0", run="sh suite.sh cuda || exit 139"),
         files={"cuda/old": "bad"},
     )
     alice.commit("Kernel", {"cuda/a": "1"})
@@ -153,3 +153,18 @@ def test_a_crash_on_a_runner_is_not_compared_with_the_trunk(alice, runner):
     (row,) = ci(alice, "status")["lanes"]
 
     assert row["reason"] == "1 test failed, and the command exited with status 139"
+
+
+def test_a_runner_stops_at_the_first_failure_and_needs_a_named_report(alice, runner):
+    commands = {"line": "false\ntrue", "pipe": "false | tee log", "mute": "true $STACKTOOL_JUNIT"}
+    set_remote_lanes(
+        alice, *(lane(n, ON_ACTIONS, "retries = 0", run=c) for n, c in commands.items())
+    )
+    alice.commit("Kernel", {"common/a": "1"})
+    alice.submit("--ci")
+    runner.work()
+
+    answer = ci(alice, "status")
+
+    assert states(answer) == {f"1 {name}": "failed" for name in commands}
+    assert "wrote no report" in answer["lanes"][-1]["reason"]

@@ -363,7 +363,7 @@ def test_a_diff_from_another_tool_gets_only_its_own_results(alice, phabricator, 
 
 @pytest.mark.long
 def test_a_crash_does_not_hide_behind_the_trunks_failure(alice, runs):
-    crashing = "sh suite.sh cuda; [ -e cuda/a ] && kill -SEGV $$; exit 1"
+    crashing = "sh suite.sh cuda || [ -e cuda/a ] && kill -SEGV $$; exit 1"
     set_lanes(alice, lane("cuda", "retries = 0", run=crashing), files={"cuda/old": "bad"})
     alice.commit("Kernel", {"cuda/a": "1"})
     alice.submit()

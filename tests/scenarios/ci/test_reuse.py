@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 from tests.support.ci import ci, set_lanes
 
 # Each lane hands back a checksum of the names, modes and bytes that it finds in its checkout.
-READ = """find {} ! -type d ! -name '*.md' 2>/dev/null | sort | while read -r file; do
+READ = """(find {} ! -type d ! -name '*.md' 2>/dev/null || true) | sort |
+while read -r file; do
   echo "$file $(readlink "$file")"; [ -x "$file" ] && echo x; [ -L "$file" ] || cat "$file"
 done"""
 LANES = f"""

@@ -18,6 +18,7 @@ from stacktool.ci.executors.workspace import Workspace
 from stacktool.ci.results.records import JobEnding
 from stacktool.errors import GitError
 from stacktool.git.clone import Clone
+from stacktool.model.settings.lanes import needs_report
 from stacktool.model.words import counted
 
 _NEVER_STARTED = JobOutcome(JobEnding.CANCELLED, "cancelled before it started", 0)
@@ -104,7 +105,7 @@ class LocalExecutor:
         output = OutputRelay(partial(self._relay, job.name))
         started = time.monotonic()
         ended = run_command(
-            job.command,
+            job.script,
             workspace.checkout,
             env | devices.showing_only(list(held)) if held else devices.NO_GPUS | env,
             seconds=job.timeout_minutes * 60,
@@ -120,4 +121,5 @@ class LocalExecutor:
         if isinstance(ended, JobEnding):
             reason = job.timeout_reason if ended is JobEnding.TIMED_OUT else "cancelled"
             return JobOutcome(ended, reason, seconds, tail=output.tail)
-        return replace(workspace.outcome(ended, seconds), tail=output.tail)
+        outcome = workspace.outcome(ended, seconds).requiring_report(needs_report(job.command))
+        return replace(outcome, tail=output.tail)

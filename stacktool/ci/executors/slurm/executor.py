@@ -18,6 +18,7 @@ from stacktool.ci.executors.spec import JobOutcome, JobSpec
 from stacktool.ci.results.records import JobEnding
 from stacktool.errors import ConfigError
 from stacktool.git.clone import Clone
+from stacktool.model.settings.lanes import needs_report
 
 # Under a home folder. Not XDG_CACHE_HOME, which clusters often put on each node's own disk.
 DEFAULT_DIR = Path(".cache", "stacktool", "slurm")
@@ -147,6 +148,7 @@ class SlurmExecutor:
 
     def _sbatch(self, job: JobSpec, folder: JobFolder) -> str:
         env = job_environment(job, self._passed, folder.workspace.variables)
+        folder.write("needs-report", "yes" * needs_report(job.command))
         options = _sbatch_options(job, folder.read("name"), folder.job_path)
         return self._slurm(folder).submit(options, _batch_script(job, folder.job_path, env))
 
@@ -163,6 +165,7 @@ def _outcome_of(job: JobSpec, folder: JobFolder, state: str | None) -> JobOutcom
         )
     elif ended:
         outcome = folder.workspace.outcome(int(ended[1]), seconds)
+        outcome = outcome.requiring_report(bool(folder.read("needs-report")))
     elif folder.read("started"):
         outcome = JobOutcome(JobEnding.LOST, "its Slurm job ended without a result", 0)
     else:
@@ -199,7 +202,7 @@ def _batch_script(job: JobSpec, folder: Path, env: Mapping[str, str]) -> str:
     lines = [
         "#!/bin/bash",
         f"folder={quote(str(folder))}",  # sbatch reads no #SBATCH line below a command.
-        f"command={quote(job.command)}",
+        f"command={quote(job.script)}",
         f"seconds={max(job.timeout_minutes * 60, 0.001):.3f}",
         f"grace_seconds={GRACE_SECONDS}",
         f"set_variables() {{ export {exports}; }}",

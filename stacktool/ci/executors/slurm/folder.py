@@ -28,9 +28,9 @@ _FROM_THE_JOB = ("started", "log", "slurm-log", "ended")
 class JobFolder:
     """Small files about one Slurm job.
 
-    We write `name` (before sbatch), `emulated`, `id` (after it) and `outcome`. The job writes
-    `started`, `log` and `ended`. If it runs as another user, it writes them in a folder of that
-    user's, which our file `lent` names.
+    We write `name`, `emulated` and `needs-report` before sbatch, and `id` and `outcome` after it.
+    The job writes `started`, `log` and `ended`. If it runs as another user, it writes them in a
+    folder of that user's, which our file `lent` names.
     """
 
     path: Path
