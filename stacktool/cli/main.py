@@ -146,7 +146,7 @@ def _log_run(
     if command != "rage" and (error or (invocation.has_opened_clone and not is_quick)):
         from stacktool.cli.run_record import record
 
-        record(invocation, words, exit_code, error)
+        record(invocation, main, words, exit_code, error)
 
 
 def _accept_debug(command: click.Command) -> None:

@@ -1,8 +1,8 @@
-"""Recording how a run ended, without its secrets, in the log that `rage` reads."""
+"""Recording how a run ended, without its secrets or free text, in the log that `rage` reads."""
 
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
 import click
@@ -13,29 +13,30 @@ from stacktool.model.secrets import HIDDEN, scrubbed, secrets_in
 from stacktool.state.run_log import LoggedRun, record_run
 
 _LONGEST = 6000
-_CONFIG_WORDS = {
-    "config",
-    "get",
-    "set",
-    "unset",
-    "list",
-    "--global",
-    "--unset",
-    "--list",
-    "--debug",
+_CONFIG_ACTIONS = ("get", "set", "unset", "list")
+# The metavars of options that take a name. Any other text option, also a future one, is free text.
+_NAME_METAVARS = {
+    *("BRANCH", "REF", "PR", "V", "LANE", "NAME", "NAMES", "PLATFORM", "GLOB", "FILE:N", "DATE"),
+    *("HOST", "ADDRESS", "ID", "USER", "OWNER/NAME"),
 }
+_PLAIN_TARGET = re.compile(r"[#D]?[0-9]{1,7}|HEAD[~^0-9]*")
 
 
 def record(
-    invocation: Invocation, words: Sequence[str], exit_code: int, error: Exception | None
+    invocation: Invocation,
+    root: click.Command,
+    words: Sequence[str],
+    exit_code: int,
+    error: Exception | None,
 ) -> None:
     with suppress(StacktoolError, OSError):
         secrets = known_secrets(invocation) + _pasted_tokens(words)
+        kept, free_text = _split_free_text(root, words)
         # Before they are quoted, which can break a secret in two.
-        plain = [scrubbed(word, secrets) for word in _without_config_value(words)]
+        command = shlex.join(["stacktool", *(scrubbed(word, secrets) for word in kept)])
         run = LoggedRun(
             int(invocation.started),
-            shlex.join(["stacktool", *plain]),
+            command,
             exit_code,
             round(float(invocation.clock.now() - invocation.started), 2),
             _error_words(error) if error else None,
@@ -43,7 +44,19 @@ def record(
             [line for each in invocation.connections for line in list(each.exchanges)],
         )
         # Scrubbed first, or the cut could leave half a secret.
-        record_run(invocation.clone, run.with_text(lambda text: _cut(scrubbed(text, secrets))))
+        run = run.with_text(lambda text: _cut(scrubbed(text, secrets + free_text)))
+        record_run(invocation.clone, run._replace(command=_cut(scrubbed(command, secrets))))
+
+
+def without_free_text(root: click.Command, run: LoggedRun) -> LoggedRun:
+    """Earlier releases logged the whole command line."""
+    try:
+        words = shlex.split(run.command)[1:]
+    except ValueError:  # It was cut inside quotes.
+        words = [*run.command.split()[1:2], HIDDEN]
+    kept, free_text = _split_free_text(root, words)
+    run = run.with_text(lambda text: scrubbed(text, free_text))
+    return run._replace(command=shlex.join(["stacktool", *kept]))
 
 
 def known_secrets(invocation: Invocation) -> list[str]:
@@ -52,6 +65,82 @@ def known_secrets(invocation: Invocation) -> list[str]:
         if ghstack := invocation.ghstack_settings(invocation.clone):
             secrets += secrets_in(ghstack.values)
     return secrets
+
+
+def _split_free_text(root: click.Command, words: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The words with their free text hidden, and that text, which an error may quote."""
+    parts = list(_classify(root, words))
+    return [kept + HIDDEN * bool(text) for kept, text in parts], [text for _, text in parts]
+
+
+def _classify(command: click.Command, words: Iterable[str]) -> Iterator[tuple[str, str]]:
+    """Each word as the part to keep and the part to hide. click cannot parse a mistyped line."""
+    rest, arguments = iter(words), 0
+    has_options = True
+    may_be_text = False  # as after a mistyped option, or a message without its quotes
+    for word in rest:
+        if word == "--" and has_options:
+            has_options = False
+            yield word, ""
+        elif word.startswith("-") and has_options:
+            option, name, value = _read_option(command, word)
+            if option is None and may_be_text:
+                name, value = "", word
+            elif option and not option.is_flag and name == word and not word.endswith("="):
+                yield word, ""
+                name, value = "", next(rest, "")
+            is_text = option is None or not _is_name(option, value)
+            if name or value:
+                yield (name, value) if is_text else (name + value, "")
+            may_be_text |= is_text
+        elif isinstance(command, click.Group) and word in command.commands:
+            command = command.commands[word]
+            yield word, ""
+        elif command.name == "config":  # Someone used to ghstack may type a token as the value.
+            yield ("", word) if arguments else (word, "")
+            arguments += word not in _CONFIG_ACTIONS
+        else:
+            arguments += 1
+            is_extra = arguments > _most_arguments(command)
+            is_hidden = is_extra or (may_be_text and not _PLAIN_TARGET.fullmatch(word))
+            yield ("", word) if is_hidden else (word, "")
+
+
+def _read_option(command: click.Command, word: str) -> tuple[click.Option | None, str, str]:
+    """The option if it is known, the word up to its value, and a value that is in the word."""
+    options = {
+        name: option
+        for option in command.params
+        if isinstance(option, click.Option)
+        for name in (*option.opts, *option.secondary_opts)
+    }
+    if word.startswith("--"):
+        name = re.split(r"[=\s]", word)[0]
+        end = len(name) + 1
+    else:
+        end = 2  # Flags may come first in the word, as in `-amTEXT`.
+        while end < len(word) and (flag := options.get(f"-{word[end - 1]}")) and flag.is_flag:
+            end += 1
+        name = f"-{word[end - 1 : end]}"
+    return options.get(name), word[:end], word[end:]
+
+
+def _is_name(option: click.Option, value: str) -> bool:
+    """Whether the value is a name, a path, a number or a choice, and so not free text."""
+    if option.is_flag:
+        return not value
+    if option.type is click.STRING:
+        return option.metavar in _NAME_METAVARS and not re.search(r"[=\s]", value)
+    with suppress(click.BadParameter):
+        return isinstance(option.type, click.Path) or option.type(value) is not None
+    return False
+
+
+def _most_arguments(command: click.Command) -> float:
+    if isinstance(command, click.Group):
+        return 1  # a mistyped command
+    counts = [each.nargs for each in command.params if isinstance(each, click.Argument)]
+    return float("inf") if -1 in counts else sum(counts)
 
 
 def _error_words(error: Exception) -> str:
@@ -78,11 +167,3 @@ def _pasted_tokens(words: Sequence[str]) -> list[str]:
     """An older token has no prefix to know it by, but `auth` and `config` take no such word."""
     is_about_tokens = not {"auth", "config"}.isdisjoint(words[:2])
     return [word for word in words if is_about_tokens and re.fullmatch(r"\w{30,}", word)]
-
-
-def _without_config_value(words: Sequence[str]) -> Sequence[str]:
-    """Someone used to ghstack may well type a token there."""
-    if "config" not in words[:2]:
-        return words
-    key = next((place for place, word in enumerate(words) if word not in _CONFIG_WORDS), len(words))
-    return [*words[: key + 1], *([HIDDEN] if words[key + 1 :] else [])]

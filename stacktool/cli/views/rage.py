@@ -19,8 +19,8 @@ def show_rage(terminal: Terminal, rage: BugReport, *, as_json: bool) -> None:
         lines += _section(heading, body or ["none"])
     terminal.show_lines(lines)
     terminal.note(
-        "Nothing was sent anywhere. Secrets are left out, but names and paths are not, so read "
-        "it before you share it."
+        "Nothing was sent anywhere. Secrets and messages are left out, but names and paths are "
+        "not, so read it before you share it."
     )
 
 

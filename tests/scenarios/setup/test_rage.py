@@ -1,5 +1,7 @@
 """`rage`: a report that helps, and that can be shared."""
 
+import json
+
 import pytest
 
 from tests.support.faults import REQUEST, failing
@@ -85,6 +87,46 @@ def test_a_secret_in_the_wrong_place_is_left_out_too(alice, sealed_home):
 
     assert "stacktool.label = gpu" in told
     assert [line for line in told.split("\n") if "hunter" in line] == []
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        {
+            "amend -m hunter1x HEAD": "amend -m '***' HEAD",
+            "amend -mhunter1x --dry-run": "amend '-m***' --dry-run",
+            "review 7 --message=hunter1x": "review 7 '--message=***'",
+            "land 7 --reason --hunter1x -B main": "land 7 --reason '***' -B main",
+            "revert 7 --condition hunter1x --path k": "revert 7 --condition '***' --path k",
+            "ci disable cuda --reason hunter1x": "ci disable cuda --reason '***'",
+        },
+        {
+            "amend -m use hunter1x hunter2x": "amend -m '***' '***' '***'",
+            "amend --mesage hunter1x": "amend --mesage '***'",
+            "amnd -m hunter1x": "amnd -m '***'",
+            "revert 7 -c hunter1x --timeout 5": "revert 7 -c '***' --timeout 5",
+            "ci run -e HF=hunter1x -e HOME": "ci run -e '***' -e HOME",
+            "close 7 -- -hunter1x": "close 7 -- '***'",
+        },
+    ],
+    ids=["as meant", "mistyped"],
+)
+def test_free_text_is_left_out_of_the_report_and_the_log(alice, lines):
+    for line in lines:
+        alice.run(*line.split(), expect=None)
+
+    assert commands(alice) == [f"stacktool {line}" for line in lines.values()]
+    assert "hunter" not in (alice.path / ".git/stacktool/runs.jsonl").read_text()
+
+
+def test_free_text_that_an_earlier_release_logged_is_left_out(alice):
+    alice.run("status", "--local")
+    log = alice.path / ".git/stacktool/runs.jsonl"
+    old = {"command": "stacktool amend -m 'use hunter1x'", "error": "No 'use hunter1x'."}
+    log.write_text(json.dumps(json.loads(log.read_text()) | old))
+
+    assert commands(alice) == ["stacktool amend -m '***'"]
+    assert "error: No '***'." in alice.run("rage").out
 
 
 def test_it_reports_whatever_is_broken(alice, sealed_home, tmp_path):
