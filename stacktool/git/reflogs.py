@@ -23,9 +23,20 @@ def held_beyond(clone: Clone, head: Head, stop: str) -> set[str]:
 
 def former_names(clone: Clone, head: Head) -> list[str]:
     """The branch's names from before a `git branch --move`."""
+    return re.findall(r"^Branch: renamed refs/heads/(\S+) to ", _log(clone, head), re.MULTILINE)
+
+
+def was_created_from(clone: Clone, head: Head, tracking_ref: str) -> bool:
+    """Whether the branch began as a checkout of this remote-tracking branch."""
+    names = (tracking_ref, tracking_ref.removeprefix("refs/remotes/"))
+    first = _log(clone, head).rstrip("\n").rpartition("\n")[2]
+    return first.removeprefix("branch: Created from ") in names
+
+
+def _log(clone: Clone, head: Head) -> str:
+    """The subjects of the branch's reflog, newest first."""
     options = ["--walk-reflogs", "--no-show-signature", "--format=%gs"]
-    log = clone.runner.attempt("log", *options, head.ref, "--").text
-    return re.findall(r"^Branch: renamed refs/heads/(\S+) to ", log, re.MULTILINE)
+    return clone.runner.attempt("log", *options, head.ref, "--").text
 
 
 def _tips(clone: Clone, head: Head) -> set[str]:

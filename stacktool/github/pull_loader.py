@@ -18,7 +18,7 @@ from stacktool.model.pulls.pull import PullRequest, Repository
 from stacktool.model.remote import RepoId
 
 REPOSITORY_FIELDS = """id nameWithOwner viewerPermission isArchived isFork parent { nameWithOwner }
-  defaultBranchRef { name target { oid } }"""
+  deleteBranchOnMerge defaultBranchRef { name target { oid } }"""
 _NAMES_PER_LOOKUP = 2
 
 _Key = int | str | Slot | HeadName
@@ -160,6 +160,7 @@ def read_repository(host: str, data: Json) -> Repository:
         is_archived=data["isArchived"],
         fork_of=parent if data["isFork"] else None,
         default_branch=(data["defaultBranchRef"] or {}).get("name"),
+        deletes_merged_branches=data["deleteBranchOnMerge"],
     )
 
 

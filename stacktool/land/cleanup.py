@@ -4,6 +4,7 @@ A push can arrive at any moment. Every ref is therefore moved or deleted under a
 that was read, and a PR with a newer push keeps its branches and gets a warning.
 """
 
+import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -31,6 +32,8 @@ from stacktool.state.journal import Journal
 
 # GitHub notices a push some seconds later. Deleting the branches sooner would close the PRs.
 _PAUSES_UNTIL_MERGED = (0.5, 1.0, 2.0, 4.0, 8.0, 15.0)
+# As `revert`, `reland`, `backport` and `phab export` name theirs.
+_OUR_BRANCH = re.compile(r"(revert|reland|backport)-.+-[0-9a-f]{6}(-[0-9]+)?|export-D[0-9]+")
 
 
 @dataclass(frozen=True)
@@ -262,8 +265,15 @@ class LandCleanup:
             yield RefUpdate(branch, tips[branch], None)
 
     def _is_disposable(self, pull: PullRequest) -> bool:
-        """A PR can come from a long-lived branch."""
+        """A PR can come from a long-lived branch, such as `develop`."""
         repo, github = self._repository, self._context.github
+        if not (repo.deletes_merged_branches or _OUR_BRANCH.fullmatch(pull.head)):
+            users = self._read_users([pull.head])[pull.head]
+            if children := [f"#{other.number}" for other in users if other.base == pull.head]:
+                self._notes.append(
+                    f"{pull.head} was kept, and is still the base of {listed(children)}."
+                )
+            return False
         if pull.head == repo.default_branch or github.is_protected(repo.id, pull.head):
             return False
         stacked = [f"#{p.number}" for p in stacked_pulls_for(github, repo.id, pull.head)]

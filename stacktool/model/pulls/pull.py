@@ -27,6 +27,7 @@ class Repository:
     is_archived: bool
     fork_of: str | None
     default_branch: str | None
+    deletes_merged_branches: bool = False
 
 
 class PullState(StrEnum):

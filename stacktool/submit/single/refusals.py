@@ -7,16 +7,17 @@ from stacktool.changes.landed.find import land_states_of_pulls
 from stacktool.changes.load import load_remote_changes
 from stacktool.changes.local_stack import Trunk
 from stacktool.changes.pull_of_commit import is_ours_online, pull_of_commit
+from stacktool.changes.trunk import stacked_pulls_for
 from stacktool.errors import RefusedError, UsageError
 from stacktool.git import diffs, history, objects
 from stacktool.git.clone import Clone, Head
-from stacktool.git.reflogs import former_names, has_held, held_beyond
+from stacktool.git.reflogs import former_names, has_held, held_beyond, was_created_from
 from stacktool.github.pull_loader import PullKey
 from stacktool.model import limits
 from stacktool.model.commits.commit import Commit
 from stacktool.model.pulls.layout import POISON, Slot
 from stacktool.model.pulls.pull import PullRequest, PullState
-from stacktool.model.words import counted
+from stacktool.model.words import counted, listed
 from stacktool.state.seen import SeenVersions
 from stacktool.submit.single.fork import RepoAccess
 
@@ -43,6 +44,35 @@ def check_is_no_trunk(upstream: RepoAccess, branch: str, trunk: Trunk) -> None:
             f"This would push straight to {branch}. An ordinary PR needs a branch of its own.",
             _NEW_BRANCH,
         )
+
+
+def check_is_not_shared(upstream: RepoAccess, head: Head, tip: str, trunk: Trunk) -> None:
+    """For a push to a branch that is on GitHub already, and has no PR to update."""
+    if why := _why_shared(upstream, head, tip, trunk):
+        raise RefusedError(
+            f"This would push straight to {head.branch}, which may be a shared branch: {why}.",
+            "Make a branch for the PR with `git switch --create NAME`, or if this one is yours, "
+            "push it with git. Then run the same command again.",
+        )
+
+
+def _why_shared(upstream: RepoAccess, head: Head, tip: str, trunk: Trunk) -> str | None:
+    context, repo, branch = upstream.context, upstream.repo, branch_of(head)
+    clone, github = context.clone, context.github
+    if was_created_from(clone, head, context.tracking_ref(branch)):
+        return "you checked it out from GitHub"
+    pushed = objects.read_commits(clone, history.walk(clone, [tip], [trunk.tip]).parents).values()
+    if not pushed:
+        return f"it was cut from {trunk.name}, and has none of your commits"
+    own = objects.read_commit(clone, head.oid).author_address
+    if other := next((commit for commit in pushed if commit.author_address != own), None):
+        return f"it has commits by {other.author_name}"
+    into = github.open_pulls_using(repo, [branch])[branch] or stacked_pulls_for(
+        github, repo, branch
+    )
+    if numbers := [f"#{pull.number}" for pull in into if pull.head != branch]:
+        return f"it is the base of {listed(numbers)}"
+    return None
 
 
 def check_commits(upstream: RepoAccess, trunk: Trunk, commits: Sequence[Commit]) -> None:

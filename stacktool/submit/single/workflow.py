@@ -123,7 +123,7 @@ class _SingleSubmit:
                 refusals.check_is_not_closed(upstream, last, head, trunk, commits)
         head_repo = find_head_repo(here, upstream, pull)
         state = _BranchState(upstream, None, trunk, commits, pull, None)
-        return self._with_head_repo(state, head_repo) if head_repo else state
+        return self._with_head_repo(state, head_repo, last) if head_repo else state
 
     def _check_update_arrived(self) -> None:
         if not (self._pushed and self._pushed.pull):
@@ -157,11 +157,18 @@ class _SingleSubmit:
         pulls = own_pulls(self._context, loader, self._head, trunk)
         return min(pulls, key=lambda p: (not p.is_open, p.base != trunk.name), default=None)
 
-    def _with_head_repo(self, state: _BranchState, head_repo: RepoAccess) -> _BranchState:
+    def _with_head_repo(
+        self, state: _BranchState, head_repo: RepoAccess, last: PullRequest | None = None
+    ) -> _BranchState:
+        """`last` is the branch's latest PR, open or not."""
         head_repo.loader.ask(branches=[self._branch])
         tip = head_repo.loader.tips[self._branch]
         if head_repo is state.upstream and (tip != self._head.oid or not state.pull):
             refusals.check_is_no_trunk(head_repo, self._branch, state.trunk)
+            is_left_by_us = last and last.body.marker and last.head_oid == tip
+            if tip and tip != self._head.oid and not (state.pull or is_left_by_us):
+                self._fetch(head_repo, tip, self._branch)
+                refusals.check_is_not_shared(head_repo, self._head, tip, state.trunk)
         if tip and tip != self._head.oid and not self._options.force:
             self._fetch(head_repo, tip, self._branch)
             refusals.check_nothing_is_overwritten(head_repo, self._head, tip, state.trunk)

@@ -275,6 +275,7 @@ def test_a_long_lived_branch_outlives_its_pull_request(alice, bob, github, sandb
         bob.stack(branch)
         github.review(ordinary_pull(bob, branch, f"Promote {branch}"))
     sandbox.protect("stable", allow_deletions=True)
+    sandbox.delete_heads_on_merge()
     alice.check_out("develop")
     alice.stack("A")
     alice.submit("--base", "develop")
@@ -299,6 +300,7 @@ def test_lag_and_a_cap_on_refs_still_end_in_merged_pull_requests(alice, clone_as
 
 @pytest.mark.long
 def test_an_ordinary_pull_request_is_squashed_and_its_children_survive(alice, bob, github):
+    github.sandbox.delete_heads_on_merge()
     alice.commit("One\n\nSigned-off-by: Alice <alice@example.com>\n")
     alice.commit("Two\n", None, "--author", "Dana <dana@example.com>")
     ordinary_pull(alice, "feature", "The feature", "Why.\r\n")
@@ -403,3 +405,16 @@ def test_bad_usage_is_explained(alice):
     ):
         assert said in alice.run("land", *words, expect=2).err
     assert "Nothing to land" in alice.run("land").err
+
+
+def test_a_branch_that_we_did_not_make_is_kept_unless_the_repository_deletes_them(alice, github):
+    alice.stack("A")
+    github.review(ordinary_pull(alice, "develop", "Promote"))
+    alice.stack("B")
+    ordinary_pull(alice, "topic", "B", base="develop")
+
+    assert "develop was kept, and is still the base of #2" in alice.run("land", 1).err
+
+    assert (titles_on(github), github.pull(1)["state"]) == (["Promote (#1)"], "closed")
+    assert github.git("rev-parse", "develop") == alice.head("HEAD~")
+    assert not github.writes_by(lambda: land(alice, 1))

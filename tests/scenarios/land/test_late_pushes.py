@@ -175,6 +175,7 @@ def test_an_importer_lands_the_version_before_a_submit(alice, bob, clone_as, git
 
 @pytest.mark.long
 def test_a_push_to_an_ordinary_branch(alice, bob, github, sandbox):
+    sandbox.delete_heads_on_merge()
     alice.stack("A")
     github.review(ordinary_pull(alice, "topic", "A"))
     late = partial(alice.push_to_trunk, "Late", {"update.txt": "late\n"}, branch="topic")

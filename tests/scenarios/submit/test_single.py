@@ -222,3 +222,25 @@ def test_a_namesake_pull_request_does_not_draw_the_push(mallory, alice, github):
     alice.git("branch", "--move", "better")
     alice.amend({"a.txt": "new\n"})
     assert "in review as #2" in alice.refused("submit", "--single")
+
+
+@pytest.mark.parametrize("tip", ["cut from main", "by a colleague", "checked out"])
+def test_a_shared_branch_is_not_pushed_to(alice, bob, github, tip):
+    bob.git("push", "origin", "HEAD:refs/heads/release")
+    if tip != "cut from main":
+        (bob if tip == "by a colleague" else alice).push_to_trunk("Version", branch="release")
+    alice.git("fetch")
+    start = "origin/release" if tip == "checked out" else alice.head("origin/release")
+    alice.git("switch", "--create", "release", start)
+    alice.stack("A")
+
+    assert "may be a shared branch" in alice.refused("submit", "--single")
+    assert "may be a shared branch" in alice.refused("submit", "--single", "--force")
+
+
+def test_ones_own_branch_gets_a_pull_request_after_a_push_by_hand(alice, github):
+    alice.stack("A")
+    alice.git("push", "origin", "HEAD")
+    alice.stack("B")
+
+    assert head_of(github, single(alice)["pr"])[1] == alice.head()
