@@ -92,6 +92,8 @@ class _ReviewPlanner:
                 f"Use `stacktool review {top.number} --comment -m TEXT`.",
             )
         lower = reader.beneath(top) if request.whole_stack else []
+        if lower and request.verdict is ReviewVerdict.APPROVED:
+            self._check_nothing_changed_unseen(lower, top)
         rows = [*map(self._plan_lower, lower), self._plan(top, request.version)]
         if unseen := [f"#{each.number}" for each in self._unseen]:
             self._notes.append(
@@ -108,6 +110,30 @@ class _ReviewPlanner:
         if not pull.is_open:
             return pull.state.value
         return "your own" if is_same_user(pull.author, self._reader.repository.viewer) else None
+
+    def _check_nothing_changed_unseen(
+        self, lower: Sequence[RemoteChange], top: RemoteChange
+    ) -> None:
+        """A diff that was shown starts at the version that the PR below had at the time."""
+        reader, named = self._reader, self._request.version
+        start = None if named is None else reader.versions(top).named(named).trees[0]
+        changed = []
+        for remote in reversed([*lower, top] if named is None else lower):
+            if seen := reader.seen.of(remote.pull):
+                start = start if seen.is_assumed else seen.start
+            elif start and remote.pull.is_open:
+                versions = reader.versions(remote).all[::-1]
+                then = next((each for each in versions if each.head.tree == start), None)
+                is_changed = then is None or reader.has_changed_since(remote, then.head.oid)
+                is_due = not (self._obstacle(remote) or self._is_given(remote, versions[0]))
+                changed += [remote.number] * (is_changed and is_due)
+                start = then.trees[0] if then else start
+        if changed:
+            raise RefusedError(
+                f"{listed(f'#{number}' for number in changed[::-1])} changed after you read the "
+                "stack, and this clone has not shown the new code.",
+                f"Read it with `stacktool diff {changed[-1]}`, then review again.",
+            )
 
     def _plan_lower(self, remote: RemoteChange) -> ReviewRow:
         pull = remote.pull

@@ -92,3 +92,18 @@ def test_an_approval_moves_on_only_with_code_that_was_shown(alice, bob, github):
 
     github.edit(2, base="main")
     assert "+++ b/a.txt" in bob.run("diff", 2, "--since-review").out
+
+
+def test_a_stack_is_not_approved_with_what_was_pushed_below_since_one_looked(alice, bob, github):
+    alice.submitted_stack("A", "B", "C")
+    bob.run("diff", 3)
+    alice.amend({"a.txt": "unseen\n"}, at="HEAD~2")
+    alice.submit()
+    approve = ("review", 3, "--stack", "--approve")
+
+    said = bob.refused(*approve)
+
+    assert "#1 changed after you read" in said and "#2" not in said
+    bob.run("diff", 1)
+    bob.run(*approve)
+    assert alice.run("status", "--json").column("review") == ["approved"] * 3
