@@ -154,6 +154,16 @@ class RemoteChange:
     def versions(self) -> set[str]:
         return {commit.tree for commit in self.history}
 
+    def has_changed_trunk_since(self, head: str | None) -> bool:
+        """Whether it was submitted for another trunk after it had this head."""
+        commits = {commit.oid: commit for commit in self.history}
+        oid = self.head.oid if self.branches else None
+        while oid != head and oid in commits:
+            if trunk_moved_to(commits[oid]):
+                return True
+            oid = next(iter(commits[oid].parents), None)
+        return False
+
     def diff_at(self, head: str) -> TreePair | None:
         """From an earlier head's merge base with `base_tip`. None if only git can tell that."""
         commits = {commit.oid: commit for commit in self.history}
@@ -166,3 +176,9 @@ class RemoteChange:
         beyond = ancestry.ancestors(head) - ancestry.ancestors(start)
         is_only = beyond <= commits.keys() and beyond.isdisjoint(ancestry.ancestors(self.base_tip))
         return (commits[start].tree, commits[head].tree) if is_only else None
+
+
+def trunk_moved_to(head: Commit) -> str | None:
+    """For the commit on a `head` branch by which `submit` moved the PR to another trunk."""
+    groups = head.message.tracking_groups if head.message.is_poisoned else ()
+    return next((tracking.recorded.base for tracking in groups if tracking.recorded.base), None)

@@ -89,6 +89,8 @@ class Reviews:
 
     def _weigh(self, remote_change: RemoteChange, review: Review) -> Approval:
         who, head, now = (_name(review), review.by_writer), review.commit, remote_change.trees
+        if remote_change.has_changed_trunk_since(head):
+            return Approval(*who, is_void=True, is_stale=True)
         if head is None or now is None or not self._has(remote_change, head):
             return Approval(*who, is_void=bool(review.later_moves), is_stale=True)
         if (

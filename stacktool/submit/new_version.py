@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from stacktool.changes.change import Change
-from stacktool.changes.remote_change import Branches
+from stacktool.changes.remote_change import Branches, trunk_moved_to
 from stacktool.git.transport import RefUpdate
 from stacktool.git.writer import CommitWriter
 from stacktool.model.commits.commit import Commit
@@ -92,9 +92,18 @@ def next_change_trailer(selection: Selection, change: Change, branches: Branches
     )
 
 
-def synthetic_message(note: str, change_trailer: ChangeTrailer) -> str:
+def synthetic_message(
+    note: str, change_trailer: ChangeTrailer, new_trunk: str | None = None
+) -> str:
     """The message of a commit on `base` or `head`, marked so that nobody lands it."""
-    return f"{note}\n\n{POISON}\n\n{ChangeTrailer(change_trailer.id)}\n"
+    return f"{note}\n\n{POISON}\n\n{ChangeTrailer(change_trailer.id, base=new_trunk)}\n"
+
+
+def trunk_to_record(selection: Selection, change: Change, head: Commit | None) -> str | None:
+    """The PR's new trunk, if its head has yet to record the move, which voids its approvals."""
+    trunk = selection.stack.local.trunk.name
+    is_due = head and selection.former_trunk(change) and trunk_moved_to(head) != trunk
+    return trunk if is_due else None
 
 
 def next_version(
@@ -116,9 +125,10 @@ def next_version(
 
     lacks_base = base != branches.merge_base
     is_forced = head is not None and head.oid in selection.forced_heads
-    if head is None or head.tree != change.commit.tree or lacks_base or is_forced:
+    new_trunk = trunk_to_record(selection, change, head)
+    if head is None or head.tree != change.commit.tree or lacks_base or is_forced or new_trunk:
         parents = [*([head.oid] if head else []), *([base.oid] if lacks_base else [])]
-        message = synthetic_message(selection.note_for(change, branches), change_trailer)
+        message = synthetic_message(selection.note_for(change, branches), change_trailer, new_trunk)
         head = writer.create(change.commit.tree, tuple(parents), message)
 
     return NewVersion(

@@ -24,6 +24,7 @@ from stacktool.submit.new_version import (
     next_change_trailer,
     next_version,
     synthetic_message,
+    trunk_to_record,
 )
 from stacktool.submit.selection import Selection
 
@@ -124,11 +125,12 @@ class DirectHeads:
         tips = [version.head_oid] if head else []
         contained = {oid for tip in tips for oid in self.ancestry.ancestors(tip)}
         lacking = [base for base in bases if base not in contained]
-        is_current = head and head.tree == change.commit.tree
+        new_trunk = trunk_to_record(self._selection, change, head)
+        is_current = head and head.tree == change.commit.tree and not new_trunk
         if head and is_current and not lacking and head.oid not in self._selection.forced_heads:
             return version
         message = synthetic_message(
-            self._selection.note_for(change, version.branches), version.change_trailer
+            self._selection.note_for(change, version.branches), version.change_trailer, new_trunk
         )
         new = self._create(change.commit.tree, tips + lacking, message)
         return replace(version, head=RefUpdate(version.slot.head, next(iter(tips), None), new.oid))

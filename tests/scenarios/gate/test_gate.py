@@ -353,3 +353,23 @@ def test_a_revert_that_quotes_the_trailers_of_its_target_lands_as_itself(alice, 
 
     assert land(alice, 2).column("pr") == [2]
     assert titles_on(github) == ["A (#1)", 'Revert "A" (#2)']
+
+
+@pytest.mark.parametrize("layout", [(), ("--direct",)], ids=["classic", "direct"])
+def test_a_change_of_trunk_voids_approvals(alice, github, layout):
+    set_policy(alice, '[land]\nstale_approvals = "keep"\n')
+    alice.git("push", "origin", "HEAD:refs/heads/release")
+    alice.stack("A", "B")
+    alice.run("submit", *layout)
+    github.review(1)
+    github.review(2)
+
+    alice.run("submit", "--base", "release")
+
+    void = f"{NEEDS_APPROVAL}; its base was forced or retargeted after bob approved"
+    assert [each[0] for each in blockers(alice, 2)] == [void, void]
+    assert github.writes_by(lambda: alice.run("submit")) == []
+    github.review(1)
+    github.review(2)
+    land(alice, 2)
+    assert titles_on(github, "release") == ["Policy", "A (#1)", "B (#2)"]
