@@ -7,7 +7,7 @@ from stacktool.ci.executors.local.pool import LocalJobPool, local_job_pool
 from stacktool.ci.executors.router import Executors
 from stacktool.ci.executors.settings import ExecutorSettings, executor_settings
 from stacktool.ci.jobs import schedule
-from stacktool.ci.jobs.lifecycle import CancelJobs, JobLifecycle, RecordResults
+from stacktool.ci.jobs.lifecycle import CancelJobs, JobLifecycle, RecordResults, write_flakes
 from stacktool.ci.jobs.schedule import JobRequest
 from stacktool.ci.jobs.table import JobTable, JobTableReader
 from stacktool.ci.polling import pulls_with_leases
@@ -145,6 +145,7 @@ class _Trigger:
             startable = schedule.within_caps(table, self._feasible(table))
             steps += [
                 RecordResults(self._executors, table),
+                write_flakes(table),
                 CancelJobs(self._executors, table, superseded),
                 self._lifecycle.plan_leases(table, startable)[0],
             ]
@@ -182,6 +183,7 @@ class _Trigger:
         if (
             lifecycle.start_leased(table)
             or lifecycle.record_results(table)
+            or lifecycle.record_flakes(table)
             or lifecycle.renew_local_leases(table)
         ):
             return True

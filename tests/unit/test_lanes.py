@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from stacktool.ci.results.flakes import Flake, LaneFlakes
 from stacktool.ci.results.records import JobAttempt, JobEnding, JobResult
-from stacktool.ci.results.store import RESULTS
+from stacktool.ci.results.store import FLAKES, RESULTS
 from stacktool.ci.results.verdicts import JobStage, JobVerdicts
 from stacktool.ci.select.job_keys import LaneJob
 from stacktool.ci.select.tested_tree import TestedVersion as Version
@@ -98,3 +99,46 @@ def test_a_pass_from_the_first_release_counts_only_if_it_meets_todays_rules(keys
     verdict = verdict_of(f'executor = "actions", {keys}', [attempt])
 
     assert verdict.stage is (JobStage.PASSED if counts else JobStage.DUE)
+
+
+ENDINGS = {
+    "P": JobEnding.PASSED,
+    "F": JobEnding.FAILED,
+    "T": JobEnding.TIMED_OUT,
+    "L": JobEnding.LOST,
+}
+
+
+@pytest.mark.parametrize(
+    ("rounds", "stage"),
+    [
+        ("P", "PASSED"),
+        ("LP", "PASSED"),
+        ("FP", "DUE"),
+        ("FPPL", "DUE"),
+        ("FPLPP", "PASSED"),
+        ("FPPF", "FAILED"),
+        ("T P", "DUE"),
+        ("FPF PP", "DUE"),
+        ("FPF PPP", "PASSED"),
+        ("FPPP P", "PASSED"),
+    ],
+)
+def test_a_failure_takes_three_passes_in_a_row_whatever_the_round(rounds, stage):
+    attempts = [
+        JobAttempt("t", ENDINGS[end], "", "c", "t", "local", 1, 1, round, rules=2)
+        for round, ends in enumerate(rounds.split())
+        for end in ends
+    ]
+
+    assert verdict_of('run = "x", retries = 5', attempts).stage.name == stage
+
+
+def test_a_lanes_flakes_keep_the_newest_that_fit_and_then_stay_as_they_are():
+    seen = [Flake(f"t{n}", n, "main", False, ("0123456789",) * 50, ()) for n in range(200)]
+
+    kept = LaneFlakes("a").adding(seen, now=200)
+
+    assert (kept.flakes[0].ticket, len(FLAKES.message(kept)) < 60_000) == ("t199", True)
+    assert kept.adding(seen, now=200) == kept
+    assert kept.adding((), now=31 * 86400).flakes == ()

@@ -15,7 +15,7 @@ from stacktool.ci.jobs import schedule
 from stacktool.ci.jobs.schedule import JobRequest
 from stacktool.ci.jobs.table import JobTable
 from stacktool.ci.results.records import LONGEST_LEASE_SECONDS, JobEnding, JobLease
-from stacktool.ci.results.store import WriteRecords
+from stacktool.ci.results.store import FLAKES, WriteRecords
 from stacktool.ci.results.verdicts import JobStage
 from stacktool.context import Context
 from stacktool.errors import StacktoolError
@@ -84,6 +84,14 @@ class CancelJobs(Step):
         applier.apply(repository, [_write_leases(self.table, deleted)])
 
 
+def write_flakes(table: JobTable) -> WriteRecords:
+    """The step that adds the table's new flakes to their lanes' records."""
+    wanted, stored = table.flakes_to_record, table.records.flakes
+    groups = [[FLAKES.write(each.name, stored.get(each.name), each)] for each in wanted]
+    description = [f"record the flaky tests of {each.name}" for each in wanted]
+    return WriteRecords(table.test_plan.policy, groups, description)
+
+
 def _write_leases(
     table: JobTable, leases: Mapping[str, JobLease | None], description: Sequence[str] = ()
 ) -> Step:
@@ -123,6 +131,10 @@ class JobLifecycle:
         self._ran.update(lease.name for lease in leases if lease.ticket in self._own_tickets)
         self._apply(table, RecordResults(self._executors, table))
         return bool(leases)
+
+    def record_flakes(self, table: JobTable) -> bool:
+        self._apply(table, step := write_flakes(table))
+        return bool(step.groups)
 
     def cancel(self, table: JobTable, leases: Sequence[JobLease]) -> bool:
         step = CancelJobs(self._executors, table, leases)

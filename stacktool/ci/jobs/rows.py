@@ -9,7 +9,14 @@ from typing import NamedTuple
 
 from stacktool.ci.jobs.baseline import Baseline
 from stacktool.ci.results.records import JobAttempt, RecordedFailure
-from stacktool.ci.results.verdicts import ENDED, UNDER_WAY, ActiveSuspension, JobStage, JobVerdict
+from stacktool.ci.results.verdicts import (
+    ENDED,
+    PASSES_IN_A_ROW,
+    UNDER_WAY,
+    ActiveSuspension,
+    JobStage,
+    JobVerdict,
+)
 from stacktool.ci.select.lanes import LaneSelection
 from stacktool.ci.select.tested_tree import TestedTree
 from stacktool.ci.select.trust import StartBlocker
@@ -166,6 +173,9 @@ class JobRow:
             doubted = f"; {_OLD_PASS}" * verdict.has_doubtful_pass
             again = f"; {EXPIRED}" if verdict.expired else doubted
             return why + ("; a rerun was asked for" if verdict.earlier else again)
+        if verdict.stage is JobStage.DUE and verdict.last.has_passed:
+            passes = f"{PASSES_IN_A_ROW - verdict.passes_owed} of {PASSES_IN_A_ROW}"
+            return f"it failed before, and has {passes} passes in a row"
         if verdict.stage is JobStage.DUE:
             is_switching = verdict.is_due_for_emulation and not verdict.last.emulated
             return f"to be {'emulated' if is_switching else 'retried'}: {verdict.last.reason}"

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from stacktool.ci.executors.router import Executors
 from stacktool.ci.jobs.baseline import baseline_of, needs_baseline
 from stacktool.ci.jobs.rows import JobRow
+from stacktool.ci.results.flakes import FlakeScope, LaneFlakes, failed_before_a_pass
 from stacktool.ci.results.records import LONGEST_LEASE_SECONDS, JobAttempt, JobLease, JobResult
 from stacktool.ci.results.store import CiRecords, ResultStore
 from stacktool.ci.results.verdicts import (
@@ -19,9 +20,10 @@ from stacktool.ci.select.inputs import InputReader
 from stacktool.ci.select.job_keys import LaneJob, LaneJobs
 from stacktool.ci.select.lanes import select_for_plan
 from stacktool.ci.select.test_plan import TestPlan
-from stacktool.ci.select.tested_tree import TestedTree
+from stacktool.ci.select.tested_tree import TestedTree, TestedVersion
 from stacktool.ci.select.trust import start_blocker_for
 from stacktool.context import Context
+from stacktool.model.text import digest
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,20 @@ class JobTable:
     @property
     def finished_leases(self) -> list[JobLease]:
         return list(filter(None, map(self.records.lease, self.finished)))
+
+    @property
+    def flakes_to_record(self) -> list[LaneFlakes]:
+        """The record of each lane that lacks a flake of these jobs, as it should be."""
+        verdicts, wanted = self.verdicts, dict[str, LaneFlakes]()
+        own = (row.verdict for row in self.rows if row.verdict)
+        for verdict in (*own, *(each for row in self.rows for each in row.baseline.verdicts)):
+            lane, scope = verdict.job.lane.name, verdicts.scopes.get(verdict.job.version)
+            if scope and not self.test_plan.target.config_from_pr:
+                known = wanted.get(lane) or verdicts.flakes.get(lane) or LaneFlakes(lane)
+                seen = list(scope.flakes_in((*verdict.earlier, *verdict.attempts)))
+                if seen and (more := known.adding(seen, verdicts.now)) != known:
+                    wanted[lane] = more
+        return list(wanted.values())
 
     def rows_of(self, subject: TestedTree) -> list[JobRow]:
         return [row for row in self.rows if row.subject is subject]
@@ -82,7 +98,7 @@ class JobTableReader:
         is_trial = test_plan.target.config_from_pr
         jobs = LaneJobs(self._inputs, test_plan.policy, test_plan.trunk, is_trial=is_trial)
         selections = select_for_plan(test_plan, jobs)
-        loader = _RecordLoader(self._context, test_plan, self._executors)
+        loader = _RecordLoader(self._context, test_plan, self._executors, self._inputs)
         if test_plan.policy.lanes:
             loader.load([job for _, each in selections for job in each.jobs], with_related)
         verdicts = loader.verdicts()
@@ -110,15 +126,34 @@ class JobTableReader:
         return JobTable(test_plan, tuple(rows), jobs, verdicts, loader.records, loader.finished)
 
 
+def _flake_scopes(test_plan: TestPlan, inputs: InputReader) -> dict[TestedVersion, FlakeScope]:
+    """Two changes are related if their stacks share a PR, or change the same file."""
+    scopes, trunk = {}, test_plan.trunk.name
+    for subject in test_plan.subjects:
+        if subject.base:
+            numbers = (subject.number, *(subject.pull.stack if subject.pull else ()))
+            paths = inputs.touched(None, subject.base.tree, subject.tree)
+            changes = frozenset(map(digest, [*paths, *(f"#{n}" for n in numbers if n)]))
+            scopes[subject.version] = FlakeScope(trunk, changes)
+            scopes[subject.base] = FlakeScope(trunk, frozenset())
+        elif subject.head and not subject.pull:  # a commit of the trunk
+            scopes[subject.version] = FlakeScope(trunk, frozenset())
+    return scopes
+
+
 class _RecordLoader:
     """Loads the records for one table, and polls the runs that their leases name."""
 
-    def __init__(self, context: Context, test_plan: TestPlan, executors: Executors) -> None:
+    def __init__(
+        self, context: Context, test_plan: TestPlan, executors: Executors, inputs: InputReader
+    ) -> None:
         self._context = context
         self._test_plan = test_plan
         self._executors = executors
         self._store = ResultStore(context, test_plan.repository.id, test_plan.policy)
+        self._inputs = inputs
         self._keys: set[str] = set()
+        self._flaky_lanes: set[str] = set()  # those whose flakes have been read
         self.records = CiRecords()
         self.finished: dict[str, JobAttempt] = {}
 
@@ -155,7 +190,18 @@ class _RecordLoader:
             for lane, stored in records.suspensions.items()
             if (suspension := stored.trusted) and now < suspension.until
         }
-        return JobVerdicts(now, results, running, suspensions)
+        flakes = self._flakes(results.values())
+        scopes = _flake_scopes(self._test_plan, self._inputs) if self._flaky_lanes else {}
+        return JobVerdicts(now, results, running, suspensions, flakes, scopes)
+
+    def _flakes(self, results: Iterable[JobResult]) -> dict[str, LaneFlakes]:
+        """Read only for a lane with a pass after a failure, so that others cost no request."""
+        lanes = {result.lane for result in results if failed_before_a_pass(result.attempts)}
+        if unread := lanes.intersection(self._test_plan.policy.lanes) - self._flaky_lanes:
+            self._flaky_lanes |= unread
+            stored = {**self.records.flakes, **self._store.read_flakes(unread)}
+            self.records = replace(self.records, flakes=stored)
+        return {lane: each for lane, s in self.records.flakes.items() if (each := s.trusted)}
 
     def _read(self, keys: set[str]) -> None:
         if keys:

@@ -112,8 +112,7 @@ def _units(row: JobRow) -> Iterator["UnitResult"]:
     if row.stage is JobStage.PASSED:
         yield UnitResult(row.title, "pass", seconds, details)
     elif row.stage is JobStage.FAILED:
-        blocks = row.is_required and not row.is_broken_on_trunk
-        yield UnitResult(row.title, "fail" if blocks else "unsound", seconds, details)
+        yield UnitResult(row.title, "fail" if row.is_required else "unsound", seconds, details)
     else:
         yield UnitResult(row.title, "skip", None, row.reason)
     if row.last and (unlisted := unlisted_failures(row.last)):
@@ -122,5 +121,5 @@ def _units(row: JobRow) -> Iterator["UnitResult"]:
     for kind, failures, _ in row.findings:
         for failure in failures:
             name, details = f"{row.title}: {failure.test}", f"{kind}\n{failure.excerpt}"
-            blocks = kind is FailureKind.NEW and row.is_required
+            blocks = kind in (FailureKind.NEW, FailureKind.TRUNK) and row.is_required
             yield UnitResult(name, "fail" if blocks else "unsound", None, details)

@@ -18,7 +18,8 @@ LONGEST_LEASE_SECONDS = 3600
 # report, and could be given any variable.
 RULES = 2
 
-_MOST_ATTEMPTS = 8
+_MOST_ATTEMPTS = 12  # enough for a whole round: its retries, lost runs and three passes
+_MOST_REQUESTS = 8
 _KEY_DIGITS_IN_TICKET = 20
 # Part of the ticket, since that is in the run's title, which the code under test cannot change.
 _EMULATED = "-emulated"
@@ -83,6 +84,11 @@ class JobAttempt:
         return self.end is JobEnding.PASSED
 
     @property
+    def has_failed(self) -> bool:
+        """Whether it went wrong in a way that the code under test can cause."""
+        return self.end in (JobEnding.FAILED, JobEnding.TIMED_OUT, JobEnding.BAD_REPORT)
+
+    @property
     def failed_tests(self) -> frozenset[str]:
         return frozenset(failure.test for failure in self.failures)
 
@@ -98,7 +104,7 @@ class JobResult:
     requests: tuple[str, ...] = ()  # the comments that asked for the latest rounds
 
     def in_round(self, round: int, request: str | None) -> "JobResult":
-        requests = (*self.requests, *filter(None, [request]))[-_MOST_ATTEMPTS:]
+        requests = (*self.requests, *filter(None, [request]))[-_MOST_REQUESTS:]
         return replace(self, round=round, requests=requests)
 
     def with_attempt(self, attempt: JobAttempt) -> "JobResult":

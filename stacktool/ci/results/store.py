@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
+from stacktool.ci.results.flakes import LaneFlakes
 from stacktool.ci.results.records import JobLease, JobPurpose, JobResult, Suspension
 from stacktool.context import Context
 from stacktool.git import objects
@@ -22,6 +23,7 @@ from stacktool.state.records import Record, RecordKind, RecordWrite, StoredRecor
 
 RESULTS = RecordKind(JobResult, "refs/stacktool/ci/results/", "stacktool result", 2)
 JOB_LEASES = RecordKind(JobLease, "refs/stacktool/ci/claims/", "stacktool claim", 2)
+FLAKES = RecordKind(LaneFlakes, "refs/stacktool/ci/flakes/", "stacktool flakes")
 SUSPENSIONS = RecordKind(Suspension, "refs/stacktool/ci/suspensions/", "stacktool suspension")
 
 _ATTESTATION = CommitStatus("stacktool-ci/record", "success", "v1")
@@ -41,11 +43,12 @@ class AttestedRecord(StoredRecord[Record]):
 
 @dataclass(frozen=True)
 class CiRecords:
-    """Results and leases by job key, and suspensions by lane, as they were read."""
+    """Results and leases by job key, and suspensions and flakes by lane, as they were read."""
 
     results: Mapping[str, AttestedRecord[JobResult]] = field(default_factory=dict)
     leases: Mapping[str, AttestedRecord[JobLease]] = field(default_factory=dict)
     suspensions: Mapping[str, AttestedRecord[Suspension]] = field(default_factory=dict)
+    flakes: Mapping[str, AttestedRecord[LaneFlakes]] = field(default_factory=dict)
 
     def lease(self, key: str) -> JobLease | None:
         """Trusted or not."""
@@ -84,6 +87,10 @@ class ResultStore:
             _attested(JOB_LEASES, tips, self._policy.trusts),
             _attested(SUSPENSIONS, tips, self.may_suspend),
         )
+
+    def read_flakes(self, lanes: Collection[str]) -> dict[str, AttestedRecord[LaneFlakes]]:
+        tips = self._context.github.tips(self._repo, list(map(FLAKES.ref, lanes)))
+        return _attested(FLAKES, tips, self._policy.trusts)
 
     def may_suspend(self, login: str | None) -> bool:
         """A suspension lets changes land untested, so it needs a reporter or an admin."""
@@ -136,7 +143,7 @@ class WriteRecords(Step):
         ]
         context.github.post_statuses(repository.id, attestations)
 
-    def _needs_attestation(self, record: JobResult | JobLease | Suspension) -> bool:
+    def _needs_attestation(self, record: JobResult | JobLease | Suspension | LaneFlakes) -> bool:
         is_only_a_lock = isinstance(record, JobLease) and not record.handle
         return isinstance(record, Suspension) or bool(self.policy.reporters and not is_only_a_lock)
 

@@ -1,14 +1,19 @@
 """The state of a job, given its results, lease and suspension. Nothing here reads or writes."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from itertools import takewhile
 from typing import NamedTuple
 
+from stacktool.ci.results.flakes import FlakeScope, LaneFlakes, failed_before_a_pass
 from stacktool.ci.results.records import RULES, JobAttempt, JobEnding, JobLease, JobResult
 from stacktool.ci.select.job_keys import LaneJob
+from stacktool.ci.select.tested_tree import TestedVersion
 from stacktool.model.settings.lanes import ACTIONS, Lane, needs_report
+
+PASSES_IN_A_ROW = 3  # after a failure that no known flake explains
 
 _MOST_LOST_RUNS = 3
 _OLD_PASS_WITHOUT_REPORT = "succeeded, with no test report"
@@ -53,6 +58,7 @@ class JobVerdict:
     suspension: ActiveSuspension | None = None
     expired: JobAttempt | None = None  # the last run, if all are too old to count
     tested: frozenset[str] = frozenset()  # the commits of all runs on record
+    passes_owed: int = 0  # of PASSES_IN_A_ROW
     has_doubtful_pass: bool = False  # on record, from older rules that may have let a failure by
 
     @property
@@ -76,7 +82,7 @@ class JobVerdict:
     def earlier_failures(self) -> list[JobAttempt]:
         """The failed runs before the last one."""
         runs = (*self.earlier, *self.attempts[:-1])
-        return [run for run in runs if run.end is JobEnding.FAILED]
+        return [run for run in runs if run.has_failed]
 
 
 @dataclass
@@ -87,6 +93,8 @@ class JobVerdicts:
     results: Mapping[str, JobResult] = field(default_factory=dict)
     running: Mapping[str, JobLease] = field(default_factory=dict)
     suspensions: Mapping[str, ActiveSuspension] = field(default_factory=dict)  # by lane
+    flakes: Mapping[str, LaneFlakes] = field(default_factory=dict)  # by lane
+    scopes: Mapping[TestedVersion, FlakeScope] = field(default_factory=dict)
     retries: bool = True  # False for `ci run`, which runs each job once
     _verdicts: dict[LaneJob, JobVerdict] = field(default_factory=dict, init=False)
 
@@ -112,7 +120,8 @@ class JobVerdicts:
         attempts = tuple(current if has_no_device else real or current)
         is_emulated = bool(attempts) and attempts[-1].emulated
         earlier = tuple(a for a in fresh if a.round < result.round and a.emulated == is_emulated)
-        stage, unmet_need = self._stage(job, attempts)
+        owed = self._passes_owed(job, [each for each in counted if each.emulated == is_emulated])
+        stage, unmet_need = self._stage(job, attempts, owed)
         return JobVerdict(
             job,
             stage,
@@ -124,22 +133,34 @@ class JobVerdicts:
             self.suspensions.get(lane.name) or (unmet_need.suspension if unmet_need else None),
             expired=counted[-1] if counted and not fresh else None,
             tested=frozenset(each.commit for each in counted),
+            passes_owed=owed,
             has_doubtful_pass=any(_is_doubtful_old_pass(lane, each) for each in result.attempts),
         )
 
+    def _passes_owed(self, job: LaneJob, runs: Sequence[JobAttempt]) -> int:
+        """Failures count from every round, and after they expire, or waiting would clear them."""
+        if not (self.retries and (failed := failed_before_a_pass(runs))):
+            return 0
+        known, scope = self.flakes.get(job.lane.name), self.scopes.get(job.version)
+        if known and scope and scope.excuses(known, failed, self.now):
+            return 0
+        since = takewhile(lambda run: not run.has_failed, reversed(runs))
+        return max(PASSES_IN_A_ROW - sum(run.has_passed for run in since), 0)
+
     def _stage(
-        self, job: LaneJob, attempts: tuple[JobAttempt, ...]
+        self, job: LaneJob, attempts: tuple[JobAttempt, ...], passes_owed: int
     ) -> tuple[JobStage, JobVerdict | None]:
         last = attempts[-1] if attempts else None
-        if last and last.has_passed and (job.lane.accepts_emulated or not last.emulated):
+        is_accepted = last and last.has_passed and (job.lane.accepts_emulated or not last.emulated)
+        if is_accepted and not passes_owed:
             return JobStage.PASSED, None
         if job.lane.name in self.suspensions:
             return JobStage.SUSPENDED, None
         if job.key in self.running:
             return JobStage.RUNNING, None
-        if last and last.has_passed:
+        if last and last.has_passed and not is_accepted:
             return JobStage.EMULATED, None
-        if last and not self._is_retry_due(job, attempts):
+        if last and not (last.has_passed or self._is_retry_due(job, attempts)):
             return JobStage.FAILED, None
         needs = [self.of(need) for need in job.needs]
         for causes, stage in (
@@ -159,6 +180,10 @@ class JobVerdicts:
             return self.retries and all(
                 each.emulated or each.end in inconclusive for each in attempts
             )
+        if end is JobEnding.FAILED and any(
+            each.has_passed and each.emulated == attempts[-1].emulated for each in attempts
+        ):
+            return False  # It broke its row of passes. More tries would only find a lucky row.
         most = {JobEnding.FAILED: job.lane.retries + 1, JobEnding.LOST: _MOST_LOST_RUNS}
         return self.retries and sum(each.end is end for each in attempts) < most.get(end, 0)
 

@@ -103,8 +103,9 @@ def test_tags_go_three_to_a_push_and_only_for_trusted_authors(alice, github, san
     runner = Runner(sandbox, lambda run: Outcome("failure" if run.number == 1 else "success"))
 
     assert [run.head_branch for run in runner.work()] == [f"ciflow/gpu/{n}" for n in (1, 2, 3, 4)]
-    ci(alice, "trigger")
-    assert [run.head_branch for run in runner.work()] == ["ciflow/gpu/1"]
+    for _ in range(3):
+        ci(alice, "trigger")
+        assert [run.head_branch for run in runner.work()] == ["ciflow/gpu/1"]
     rows = ci(alice, "trigger")["lanes"]
     assert "flaky" in rows[0]["reason"]
     assert "the workflow that would test it" in rows[4]["reason"]

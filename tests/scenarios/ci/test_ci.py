@@ -114,7 +114,7 @@ def test_failures_are_told_apart_and_every_red_lane_blocks(alice, github, sandbo
         (2, "cuda/@bob`x", "new"),
         (2, "cuda/old", "broken on the trunk"),
     ]
-    assert runs.new() == ["cuda"] * 6 + ["rocm"] * 2 + ["tpu"]  # Both PRs share the base's runs.
+    assert runs.new() == ["cuda"] * 6 + ["rocm"] * 4 + ["tpu"]  # Both PRs share the base's runs.
     assert [k for k, v in statuses(github, 1).items() if v != "success"] == ["stacktool/cuda"]
     assert statuses(github, 2) == {"stacktool/cuda": "failure"}
     (comment,) = comments(github, 2)

@@ -60,7 +60,7 @@ def test_policy_can_accept_it_and_a_retry_is_emulated_at_once(alice, github, run
     (row,) = ci(alice, "trigger", "--wait")["lanes"]
 
     assert (row["emulated"], row["satisfied"], blockers(alice)) == (True, True, [""])
-    assert (len(runner.finished), runs.new()) == (3, ["tpu", "tpu"])
+    assert (len(runner.finished), runs.new()) == (5, ["tpu"] * 4)
 
 
 @pytest.mark.long

@@ -44,3 +44,54 @@ def test_the_trunks_failure_is_known_in_another_cell_if_it_moved(alice, runs, sh
 
     assert kinds(ci(alice, "trigger")) == [("cuda/old", kind) for kind in expected]
     assert "lane cuda" in blockers(alice)[0]
+
+
+def failing_on(*turns):
+    """A lane whose test `cuda/t` fails on these of its runs, counted from 1."""
+    chosen = f"case $(($(wc -l <$RUNS) + 1)) in {'|'.join(map(str, turns))}) echo bad >cuda/t; esac"
+    return lane("cuda", run=f"mkdir -p cuda; {chosen}; sh suite.sh cuda")
+
+
+def submit_alone(person, files):
+    person.git("switch", "--force-create", next(iter(files.values())), "origin/main")
+    person.commit("Kernel", files)
+    person.submit("--ci")
+
+
+@pytest.mark.long
+def test_a_test_that_a_change_makes_fail_every_other_run_blocks(alice, runs):
+    set_lanes(alice, failing_on(1, 3, 5, 7))  # The fourth run is at the base.
+    submit_alone(alice, {"cuda/a": "one"})
+    assert (len(runs.new()), "lane cuda failed: cuda/t" in alice.refused("land")) == (4, True)
+
+    alice.amend({"cuda/b": "2"})
+    alice.submit("--ci")
+
+    assert (len(runs.new()), "lane cuda failed: cuda/t" in alice.refused("land")) == (3, True)
+
+
+@pytest.mark.long
+def test_a_retry_counts_once_the_test_has_flaked_on_an_unrelated_change(alice, github, runs):
+    set_lanes(alice, failing_on(1, 5, 9))
+    submit_alone(alice, {"cuda/a": "first"})
+    assert (len(runs.new()), blockers(alice)) == (4, [""])
+
+    submit_alone(alice, {"cuda/a": "same-file"})
+    assert (len(runs.new()), blockers(alice)) == (4, [""])
+
+    submit_alone(alice, {"cuda/b": "unrelated"})
+    assert (len(runs.new()), blockers(alice)) == (2, [""])
+    assert github.writes_by(lambda: ci(alice, "trigger")) == []
+
+
+@pytest.mark.long
+def test_a_retry_counts_for_a_test_that_has_flaked_on_the_trunk_and_for_no_other(alice, runs):
+    set_lanes(alice, failing_on(1, 3), files={"cuda/a": "0"})
+    ci(alice, "trigger", alice.head())
+    submit_alone(alice, {"cuda/a": "known"})
+    assert (len(runs.new()), blockers(alice)) == (4, [""])
+
+    runs.path.write_text("")  # The first run fails again, and `flaky` with it.
+    submit_alone(alice, {"cuda/other": "flaky"})
+
+    assert (len(runs.all()), "lane cuda failed" in blockers(alice)[0]) == (3, True)
