@@ -3,10 +3,10 @@
 import json
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 from stacktool.model.runtime import Clock
-from stacktool.phabricator.conduit import PAGE_SIZE, Conduit, Json
+from stacktool.phabricator.conduit import PAGE_SIZE, ApplicationUnavailableError, Conduit, Json
 from stacktool.phabricator.credentials import find_credentials
 from stacktool.phabricator.harbormaster import Harbormaster
 from stacktool.phabricator.values import (
@@ -28,6 +28,7 @@ class Phabricator:
     def __init__(self, conduit: Conduit) -> None:
         self._conduit = conduit
         self.url = conduit.url
+        self._repositories: dict[tuple[str, str], dict[str, str]] = {}
 
     def close(self) -> None:
         self._conduit.close()
@@ -61,6 +62,21 @@ class Phabricator:
         with self._conduit.parsing():
             found = self._conduit.read("phid.lookup", names=sorted(names)) if names else None
             return {name: handle["phid"] for name, handle in (found or {}).items()}
+
+    def repositories(self, constraint: Literal["callsigns", "uris"], value: str) -> dict[str, str]:
+        """The names of those that match and that the user may see, by PHID. Asks only once."""
+        if (key := (constraint, value)) not in self._repositories:
+            wanted = {constraint: [value]}
+            try:
+                with self._conduit.parsing():
+                    found = self._conduit.read_pages(
+                        "diffusion.repository.search", constraints=wanted
+                    )
+                    names = {each["phid"]: each["fields"]["name"] for each in found}
+            except ApplicationUnavailableError:
+                names = {}
+            self._repositories[key] = names
+        return self._repositories[key]
 
     def revisions(self, ids: Collection[str]) -> dict[str, Revision]:
         """By id. A revision that does not exist, or that the user may not see, is absent."""
@@ -98,11 +114,12 @@ class Phabricator:
                     parents[edge["sourcePHID"]].add(edge["destinationPHID"])
         return parents
 
-    def upload_diff(self, patch: str, about: str) -> tuple[int, str]:
+    def upload_diff(self, patch: str, repository_phid: str | None, about: str) -> tuple[int, str]:
         """Returns the diff's id and PHID. Nobody else sees it until a revision takes it."""
         with self._conduit.parsing():
+            place = {"repositoryPHID": repository_phid} if repository_phid else {}
             purpose = f"take the diff of {about}"
-            made = self._conduit.write("differential.createrawdiff", purpose, diff=patch)
+            made = self._conduit.write("differential.createrawdiff", purpose, diff=patch, **place)
             return int(made["id"]), made["phid"]
 
     def set_diff_property(self, diff_id: int, name: str, data: object) -> None:
@@ -149,6 +166,7 @@ def _revision(found: Json) -> Revision:
         is_closed=fields["status"]["closed"],
         texts={name: fields.get(name) or "" for name in TEXT_FIELDS},
         reviewers={reviewer["reviewerPHID"]: reviewer["status"] for reviewer in reviewers},
+        repository_phid=fields.get("repositoryPHID"),
     )
 
 

@@ -20,6 +20,11 @@ _TIMEOUTS = (15, 120)
 _RATE_LIMIT_PAUSES = (5.0, 20.0, 60.0)
 _LONGEST_REASON = 1000
 _NOT_AUTHENTICATED = ("ERR-INVALID-AUTH", "ERR-INVALID-SESSION")
+_NO_APPLICATION = ("belongs to application", "do not have access to the application")
+
+
+class ApplicationUnavailableError(RemoteError):
+    """The method's application is turned off, or closed to this user."""
 
 
 class Conduit:
@@ -94,7 +99,8 @@ class Conduit:
                 f"{self.url} rejected the token from {self._credentials.source}: {reason}",
                 how_to_get_token(self.url),
             )
-        raise RemoteError(
+        is_unavailable = any(words in reason for words in _NO_APPLICATION)
+        raise (ApplicationUnavailableError if is_unavailable else RemoteError)(
             f"Phabricator refused to {purpose}: {reason}",
             "Fix what Phabricator names, then run the same command again; it continues from here.",
         )

@@ -22,6 +22,7 @@ class Revision:
     is_closed: bool  # landed or abandoned
     texts: Texts
     reviewers: Mapping[str, str]  # the status of each, by PHID
+    repository_phid: str | None
 
     @property
     def ending(self) -> str:

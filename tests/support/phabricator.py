@@ -59,6 +59,17 @@ class PhabricatorWebsite:
         assert reply["error_code"] is None, reply
         return reply["result"]
 
+    def add_repository(self, callsign, uri=None, login="alice", view="users"):
+        def edit(method, **values):
+            transactions = [{"type": kind, "value": value} for kind, value in values.items()]
+            return self.call(method, login, transactions=transactions)["object"]["phid"]
+
+        fields = {"vcs": "git", "name": callsign.title(), "callsign": callsign, "view": view}
+        repository = edit("diffusion.repository.edit", **fields)
+        if uri:
+            edit("diffusion.uri.edit", repository=repository, uri=uri, io="observe")
+        return repository
+
     def upload(self, patch, login="bob"):
         return self.call("differential.createrawdiff", login, diff=patch)
 

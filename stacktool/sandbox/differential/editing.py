@@ -66,6 +66,10 @@ class RevisionEditor:
             (self._edit_parents if match[1] == "parents" else self._edit_reviewers)(match[2], names)
         elif kind == "update":
             self._attach(_typed(kind, value, str))
+        elif kind == "repositoryPHID":
+            if value is not None and not self._store.repository(value, self._actor):
+                raise invalid(f'Repository "{value}" is not a valid repository.')
+            revision.repository_phid = value
         elif kind == "title":
             revision.title = _typed(kind, value, str)
         elif kind == "summary":
@@ -90,6 +94,7 @@ class RevisionEditor:
         if diff.revision_id is not None:
             raise invalid(f'The diff ("{diff_phid}") is already attached to a revision.')
         self.revision.diff_phid = diff_phid
+        self.revision.repository_phid = diff.repository_phid  # also where the diff has none
         statuses.take_new_diff(self.revision)
 
     def _prose(self, field: str, old: str, new: str) -> str:

@@ -13,6 +13,25 @@ def phid(kind: str, key: int) -> str:
 
 
 @dataclass
+class DiffusionRepository:
+    """A repository that Phabricator knows."""
+
+    id: int
+    name: str = ""
+    vcs: str = "git"
+    callsign: str | None = None
+    view: str = "users"  # or the PHID of the one user who may see it
+    uris: list[str] = field(default_factory=list)
+
+    @property
+    def phid(self) -> str:
+        return phid("REPO", self.id)
+
+    def is_visible_to(self, user_phid: str) -> bool:
+        return self.view in ("public", "users", user_phid)
+
+
+@dataclass
 class Diff:
     """One uploaded version of a revision's patch."""
 
@@ -22,6 +41,7 @@ class Diff:
     created_at: int
     revision_id: int | None = None
     properties: dict[str, Any] = field(default_factory=dict)
+    repository_phid: str | None = None
 
     @property
     def phid(self) -> str:
@@ -55,6 +75,7 @@ class RevisionRecord:
     reviewers: dict[str, str] = field(default_factory=dict)
     parent_phids: list[str] = field(default_factory=list)
     remarks: list[RevisionComment] = field(default_factory=list)
+    repository_phid: str | None = None
 
     @property
     def phid(self) -> str:
@@ -92,13 +113,24 @@ class BuildMessage:
 
 @dataclass
 class Differential:
-    """All revisions, diffs and build results."""
+    """All repositories, revisions, diffs and build results."""
 
     revisions: list[RevisionRecord] = field(default_factory=list)
     diffs: list[Diff] = field(default_factory=list)
     last_transaction_id: int = 0
     build_targets: list[BuildTarget] = field(default_factory=list)
     build_messages: list[BuildMessage] = field(default_factory=list)
+    repositories: list[DiffusionRepository] = field(default_factory=list)
+
+    def repository(self, name: object, viewer_phid: str) -> DiffusionRepository | None:
+        found = (r for r in self.repositories if str(name) in (str(r.id), r.phid))
+        return next((r for r in found if r.is_visible_to(viewer_phid)), None)
+
+    def can_view(self, viewer_phid: str, revision: RevisionRecord) -> bool:
+        """Anyone but its author must be able to see its repository."""
+        if revision.repository_phid is None or revision.author_phid == viewer_phid:
+            return True
+        return self.repository(revision.repository_phid, viewer_phid) is not None
 
     def revision(self, name: object) -> RevisionRecord | None:
         """By number, `D1` or PHID."""

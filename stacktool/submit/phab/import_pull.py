@@ -25,6 +25,7 @@ from stacktool.state.journal import Journal
 from stacktool.state.lock import clone_lock
 from stacktool.submit.phab import revision_update
 from stacktool.submit.phab.lookup import FoundRevision, find_unlinked, is_announced, read_revisions
+from stacktool.submit.phab.repository import plan_repository
 from stacktool.submit.phab.revision_text import revision_texts
 from stacktool.submit.phab.revision_update import RevisionGraph, WriteRevision
 
@@ -59,6 +60,7 @@ class _Importer:
         plan = revision_update.plan_revision(
             context.clone, self._wanted(loader, pull), found, graph
         )
+        plan_repository(context, phabricator, trunk, plan)
         self._notes |= dict.fromkeys(plan.notes)
 
         revision, viewer = found.revision.id if found else None, loader.repository.viewer

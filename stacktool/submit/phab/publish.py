@@ -14,6 +14,7 @@ from stacktool.model.settings.config import Config
 from stacktool.plan.apply import Applier
 from stacktool.submit.phab import revision_text, revision_update
 from stacktool.submit.phab.lookup import FoundRevision, find_unlinked, read_revisions
+from stacktool.submit.phab.repository import plan_repository
 from stacktool.submit.phab.revision_update import RevisionGraph, WriteRevision
 from stacktool.submit.selection import Selection
 
@@ -57,6 +58,7 @@ def publish(applier: Applier, selection: Selection, config: Config) -> Published
             plan = revision_update.plan_revision(
                 context.clone, wanted[change.commit.oid], existing, graph
             )
+            plan_repository(context, phabricator, stack.local.trunk, plan)
             revision_update.plan_reviewers(plan, reviewer_phids, phabricator.viewer.phid)
             revision_update.plan_parent(plan, parent, graph)
             step = WriteRevision(phabricator, plan, selection.options.note)

@@ -72,6 +72,7 @@ class RevisionPlan:
     before: SentFields
     after: SentFields
     uploads: bool
+    repository_phid: str | None = None  # of the diff that it uploads
     edit: RevisionEdit = field(default_factory=RevisionEdit)
     notes: list[str] = field(default_factory=list)
 
@@ -97,7 +98,7 @@ class RevisionPlan:
 def plan_revision(
     clone: Clone, wanted: WantedRevision, found: FoundRevision | None, graph: RevisionGraph
 ) -> RevisionPlan:
-    """The diff and the texts. Reviewers and the parent are added to the plan afterwards."""
+    """The diff and the texts. The repository, reviewers and parent are planned afterwards."""
     if found is None:
         sent = SentFields(wanted.texts)
         plan = RevisionPlan(
@@ -219,7 +220,7 @@ class WriteRevision(Step):
         phabricator, wanted, found = self.phabricator, self.plan.wanted, self.plan.found
         context.progress.working(f"Sending {wanted.name} to Phabricator")
         patch = patches.text_patch(context.clone, wanted.trees)
-        diff_id, diff_phid = phabricator.upload_diff(patch, wanted.name)
+        diff_id, diff_phid = phabricator.upload_diff(patch, self.plan.repository_phid, wanted.name)
         # The edit comes last and is atomic, so the diff and its record take effect together.
         commits = _local_commits_property(wanted.commit)
         phabricator.set_diff_property(diff_id, "local:commits", commits)

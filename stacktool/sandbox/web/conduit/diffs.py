@@ -14,10 +14,12 @@ methods = Methods()
 
 @methods.on("differential.createrawdiff", {"diff": str, "repositoryPHID": str}, writes=True)
 def create_raw_diff(call: ConduitCall) -> Json:
-    if repository := call.params.get("repositoryPHID"):
+    repository = call.params.get("repositoryPHID") or None
+    if repository and not call.store.repository(repository, call.user_phid):
         raise ConduitError(f'No such repository "{repository}"!')
     raw = patches.rerender(call.params.get("diff", ""))
     diff = Diff(len(call.store.diffs) + 1, call.user_phid, raw, int(time.time()))
+    diff.repository_phid = repository
     call.store.diffs.append(diff)
     call.writes += 1
     return {"id": diff.id, "phid": diff.phid, "uri": call.uri(f"differential/diff/{diff.id}/")}

@@ -10,13 +10,19 @@ from flask import Blueprint, Response, jsonify, request
 from stacktool.sandbox.differential.errors import ConduitError
 from stacktool.sandbox.forge.hub import Hub
 from stacktool.sandbox.forge.records.accounts import User
-from stacktool.sandbox.web.conduit import diffs, harbormaster, people, revisions
+from stacktool.sandbox.web.conduit import diffs, harbormaster, people, repositories, revisions
 from stacktool.sandbox.web.conduit.calls import ConduitCall, Json, Method
 from stacktool.sandbox.web.site import current_site
 
 blueprint = Blueprint("conduit", __name__)
 
-_METHODS = {**people.methods, **diffs.methods, **revisions.methods, **harbormaster.methods}
+_METHODS = {
+    **people.methods,
+    **diffs.methods,
+    **repositories.methods,
+    **revisions.methods,
+    **harbormaster.methods,
+}
 _TOKEN_LENGTH = 32
 
 

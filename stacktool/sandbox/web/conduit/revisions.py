@@ -20,7 +20,8 @@ def search(call: ConduitCall) -> Json:
     def matches(revision: RevisionRecord) -> bool:
         group = "closed()" if revision.is_closed else "open()"
         return (
-            revision.id in wanted.get("ids", [revision.id])
+            call.store.can_view(call.user_phid, revision)
+            and revision.id in wanted.get("ids", [revision.id])
             and revision.phid in wanted.get("phids", [revision.phid])
             and revision.author_phid in wanted.get("authorPHIDs", [revision.author_phid])
             and bool({revision.status, group} & set(wanted.get("statuses", [group])))
@@ -101,7 +102,7 @@ def _revision(call: ConduitCall, revision: RevisionRecord) -> Json:
                 "name": statuses.NAMES[revision.status],
                 "closed": revision.is_closed,
             },
-            "repositoryPHID": None,
+            "repositoryPHID": revision.repository_phid,
             "diffPHID": revision.diff_phid,
             "summary": revision.summary,
             "testPlan": revision.test_plan,
