@@ -120,7 +120,7 @@ class CommandRunner:
                 _apply(bot_repo, commands, DeleteReply(reply.post))
             for reply in commands.orphaned_replies:
                 if reply.answer.state is CommandState.WAITING:
-                    pending_lands.abandon(bot_repo, number)
+                    pending_lands.abandon(bot_repo, number, reply.answer.queued)
                 body = replies.reply_body(reply.key, "A command was withdrawn", _WITHDRAWN)
                 _apply(bot_repo, commands, EditReply(reply.post, body))
             for command in commands.unfinished:
@@ -158,8 +158,9 @@ class CommandRunner:
             if answer and self._has_replied(command, answer):
                 self._last_run[command.key] = _later_states(commands, command)
                 return False
-            if is_waiting and task.poll is None:  # Its asker has lost the permission.
-                pending_lands.abandon(self._bot_repo, self._number)
+            if is_waiting and task.poll is None:  # It is refused from now on.
+                queued = ctx.last_answer.queued if ctx.last_answer else None
+                pending_lands.abandon(self._bot_repo, self._number, queued)
             if task.permission is not Permission.ANYONE and self._prepare(commands, command):
                 return True
             answer = answer or task.run(ctx)
@@ -238,6 +239,9 @@ class CommandRunner:
         above = (c for c in commands.all if c.post is command.post and c.line < command.line)
         if command.reply is None and any(other.state is CommandState.REFUSED for other in above):
             return saying("Skipped, since a command above it failed.", CommandState.CANCELLED)
+        if command.reply and command.reply.is_tampered:
+            editor = code_span(command.reply.post.editor or "a deleted user")
+            return refusing(f"{editor} edited my reply, so I stopped. Give the command again.")
         task = task_for(command.text, self._bot_repo.config.bot_name)
         if self._may(command.asker, task.permission, pull):
             return task

@@ -7,6 +7,7 @@ from stacktool.bot.failures import is_transient
 from stacktool.bot.repository import BotRepository
 from stacktool.errors import StacktoolError
 from stacktool.github.pull_loader import PullKey
+from stacktool.land.merge_queue import dequeue
 from stacktool.land.options import LandOptions
 from stacktool.land.retarget import restore_base
 from stacktool.land.target import target_of_pull
@@ -47,14 +48,16 @@ def update_index(
     return True
 
 
-def abandon(bot_repo: BotRepository, number: int) -> None:
-    """Restore the base that the merge route changed, for a land that will not run again."""
+def abandon(bot_repo: BotRepository, number: int, queued: int | None) -> None:
+    """For a land that will not run again: dequeue the PR that it queued, and restore its base."""
     context = bot_repo.context()
     loader = context.github.loader(bot_repo.repo)
     loader.ask([PullKey(number)])
-    if not ((pull := loader.pulls[number]) and pull.slot):
-        return
     try:
+        if queued:
+            dequeue(context, loader.repository, queued)
+        if not ((pull := loader.pulls[number]) and pull.slot):
+            return
         stack = target_of_pull(context, pull, LandOptions(), loader).pulls.values()
         if bottom := next((verdict for verdict in stack if not verdict.land_state), None):
             Applier(context, "land").apply(loader.repository, restore_base(bottom))

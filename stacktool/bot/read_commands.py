@@ -1,7 +1,7 @@
 """From a PR's conversation to the commands in it, each with the reply that it has so far."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import cached_property
 
@@ -157,7 +157,24 @@ class CommandList:
         posts = [p for p in self.conversation.posts if replies.is_reply(p) and self._is_trusted(p)]
         for post in posts:
             replies.check_version(post)
-        return list(filter(None, map(Reply.of, posts)))
+        return [self._believed(reply) for reply in map(Reply.of, posts) if reply]
+
+    @cached_property
+    def _ended_posts(self) -> set[str]:
+        posts = self.conversation.posts
+        return {post.node_id for post in posts if post.own_reactions & {DONE, NOT_DONE}}
+
+    def _believed(self, reply: Reply) -> Reply:
+        """Any writer can edit the bot's reply, or post one of their own."""
+        post, viewer = reply.post, self.conversation.viewer
+        if not self._is_bot:
+            return reply
+        editor = post.editor or ""
+        if post.edited and editor not in (post.author, viewer) and not editor.endswith("[bot]"):
+            return reply.as_tampered(has_ended=reply.key.post in self._ended_posts)
+        if post.author == viewer or post.is_by_app:
+            return reply
+        return replace(reply, answer=replace(reply.answer, waived={}))
 
     def _is_trusted(self, post: Post) -> bool:
         """Another bot may run under an account of its own."""

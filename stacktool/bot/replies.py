@@ -69,6 +69,13 @@ class Reply:
     key: CommandKey
     answer: Answer  # without its text
     failures: int  # in a row
+    is_tampered: bool = False  # someone other than a bot has edited it
+
+    def as_tampered(self, *, has_ended: bool) -> Self:
+        """Without what it stores. Only the bot's reaction can show that its command has ended."""
+        ended = self.answer.state if self.answer.state.is_final else CommandState.CANCELLED
+        answer = Answer("", ended if has_ended else CommandState.WAITING)
+        return replace(self, answer=answer, failures=0, is_tampered=True)
 
     @classmethod
     def of(cls, post: Post) -> Self | None:

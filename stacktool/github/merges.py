@@ -5,8 +5,9 @@ import re
 from stacktool.errors import RemoteError, UnsettledError
 from stacktool.github.connection import HttpReply
 from stacktool.github.graphql import GraphQL, Mutation
+from stacktool.github.pull_loader import is_queued
 from stacktool.github.rest import Rest
-from stacktool.model.pulls.pull import Merge
+from stacktool.model.pulls.pull import Merge, PullRequest
 from stacktool.model.remote import RepoId
 from stacktool.model.runtime import Clock
 
@@ -51,6 +52,17 @@ class Merges:
                 return self._unless_temporary(error.message.partition(": ")[2])
             return None
         return self._unless_temporary(self._rest.refusal(self._rest.send("PUT", path, squash)))
+
+    def dequeue(self, repo: RepoId, pull: PullRequest) -> None:
+        purpose = f"take #{pull.number} out of the merge queue"
+        try:
+            self._graphql.mutate(
+                [Mutation("dequeuePullRequest", {"id": pull.node_id}, purpose, None)]
+            )
+        except RemoteError:
+            if is_queued(self._graphql, repo, pull.number):
+                raise
+            raise UnsettledError(f"#{pull.number} has just left the merge queue.") from None
 
     def update_branch(self, repo: RepoId, number: int, head: str) -> str | None:
         """Have the base merged into the head, which happens a little later."""

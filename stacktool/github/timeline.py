@@ -29,7 +29,8 @@ _EVENT_TYPES = """PULL_REQUEST_REVIEW, HEAD_REF_FORCE_PUSHED_EVENT, BASE_REF_FOR
   BASE_REF_CHANGED_EVENT, BASE_REF_DELETED_EVENT, AUTOMATIC_BASE_CHANGE_SUCCEEDED_EVENT,
   REOPENED_EVENT"""
 _POST = f"id url body lastEditedAt author {_ACTOR} reactionGroups {{ content viewerHasReacted }}"
-_POSTS = f"... on IssueComment {{ {_POST} createdAt }} ... on PullRequestReview {{ {_POST} }}"
+_POSTS = f"""... on IssueComment {{ {_POST} createdAt editor {_ACTOR} }}
+  ... on PullRequestReview {{ {_POST} }}"""
 
 TIMELINE = PagedField(("timelineItems",), _EVENTS, f"itemTypes: [{_EVENT_TYPES}]")
 # Comments and their reactions are costly, and only the bot needs them here.
@@ -119,6 +120,7 @@ def _post(item: Json) -> Post:
         edited=_time(item["lastEditedAt"]) if item["lastEditedAt"] else None,
         own_reactions=frozenset(group["content"] for group in groups if group["viewerHasReacted"]),
         reviewed_head=oid_of(item.get("commit")),
+        editor=account_of(item.get("editor")),
     )
 
 

@@ -12,7 +12,7 @@ from tests.support.rest_client import CALLS, Client
 
 
 def test_every_document_and_rest_request_is_valid(
-    alice, clone_as, github, sandbox, traffic_problems
+    alice, bot, clone_as, github, sandbox, traffic_problems
 ):
     alice.commit("A\n\nFirst.\n\nSecond.\n")
     alice.stack("B")
@@ -43,6 +43,10 @@ def test_every_document_and_rest_request_is_valid(
     carol.commit("C\n")
     carol.run("land", ordinary_pull(carol, "feature", "C"), "--auto")
     sandbox.offer_async_merge(False)
+    sandbox.hold_merge_queue()
+    carol.run("land", 1, "--timeout", 0.1, expect=5)
+    bot.say(1, "@stackbot cancel")
+    sandbox.hold_merge_queue(False)
     carol.run("land", 1)
     carol.run("prune")
 
@@ -62,7 +66,7 @@ def test_every_document_and_rest_request_is_valid(
         'after: "',
         "query { viewer",
     ]
-    assert len(mutations) == 8
+    assert len(mutations) == 9
     assert [kind for kind in [*mutations, *reads] if kind not in sent] == []
     ours = [e for e in sandbox.rest_exchanges if "stacktool" in str(e.headers)]
     routes = {re.sub("/[0-9a-f]{40}$", "", e.path).rpartition("/")[2] for e in ours}

@@ -1,4 +1,4 @@
-"""`cancel`. A pending land ends itself when it finds one, so this only reports the result."""
+"""`cancel`. A pending land ends itself when it finds one; this dequeues what else was queued."""
 
 from itertools import takewhile
 
@@ -12,16 +12,17 @@ from stacktool.bot.command_context import (
     CommandTask,
     Permission,
 )
+from stacktool.land.merge_queue import dequeue
 from stacktool.model.words import listed
 
 
 @click.command()
 def cancel() -> CommandTask:
     """Take back a land that is waiting on this PR."""
-    return CommandTask(Permission.AUTHOR, _report)
+    return CommandTask(Permission.AUTHOR, _cancel)
 
 
-def _report(ctx: CommandContext) -> Answer:
+def _cancel(ctx: CommandContext) -> Answer:
     number = ctx.pull.number
     lands = takewhile(lambda other: other.name == "land", reversed(ctx.earlier))
     states = {land.state for land in lands}
@@ -31,9 +32,8 @@ def _report(ctx: CommandContext) -> Answer:
         return Answer(text, CommandState.REFUSED)
     if CommandState.DONE in states:
         return Answer("Too late: this has landed.", CommandState.REFUSED)
-    if ctx.bot_repo.github.is_queued(ctx.repository.id, number):
-        text = "I will do no more, but this is still in the merge queue. Take it out on GitHub."
-        return Answer(text, CommandState.REFUSED)
+    if dequeue(ctx.bot_repo.api_context, ctx.repository, number):
+        return Answer("Cancelled. I have taken this out of the merge queue.")
     if CommandState.CANCELLED in states:
         return Answer("Cancelled. I will not land this until I am asked again.")
     return Answer("No land was waiting here.")

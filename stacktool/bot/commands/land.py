@@ -28,6 +28,7 @@ from stacktool.gate.verdict import PullVerdict
 from stacktool.land import actions
 from stacktool.land.actions import LandAction, LandStop, Wait, WaitReason
 from stacktool.land.driver import ActionTypes, LandingDriver
+from stacktool.land.merge_queue import dequeue
 from stacktool.land.options import LandOptions
 from stacktool.land.report import SKIPPED, LandReport
 from stacktool.land.retarget import restore_base
@@ -113,6 +114,8 @@ class _LandCommand:
 
     def run(self) -> Answer:
         if self._unlanded and self._canceller:
+            if self._target.stack.rules.has_queue:
+                dequeue(self._ctx.context, self._ctx.repository, self._unlanded[0].number)
             self._restore_base()
             return Answer(f"Cancelled by {code_span(self._canceller)}.", CommandState.CANCELLED)
         self._check_may_waive()

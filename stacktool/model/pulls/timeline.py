@@ -61,6 +61,7 @@ class Post:
     own_reactions: frozenset[str]  # those of whoever is reading
     reviewed_head: str | None = None  # of a review
     is_before_retarget: bool = False  # someone else has since changed the PR's base
+    editor: str | None = None  # who last edited a comment
 
     @property
     def is_by_app(self) -> bool:

@@ -40,7 +40,7 @@ def edit_comment(hub: Hub, user: User, pull: PullRecord, comment: CommentRecord,
     if body != comment.body:
         changes = {"body": {"from": comment.body}}
         hub.state.announce("issue_comment", "edited", user.login, comment, pull, changes=changes)
-        comment.body = body
+        comment.body, comment.editor = body, user.login
         pull.updated_at = comment.updated_at = comment.edited_at = hub.state.now()
 
 

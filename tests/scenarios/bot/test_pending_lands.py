@@ -38,20 +38,26 @@ def test_an_edited_reply_does_not_move_an_admins_pending_land_to_new_code(alice,
     bot.dispatch(verdicts=(1,))
 
     assert titles_on(github) == []
-    assert "`alice` pushed to #1" in bot.replies(1)[0]
+    assert "`alice` edited my reply" in bot.replies(1)[0]
 
 
 @pytest.mark.usefixtures("guarded_pull")
-def test_an_edited_reply_does_not_add_a_waiver(github, bot):
+@pytest.mark.parametrize(
+    "edit",
+    [('"line":0', '"line":0,"waived":{"1":["lint"]}'), ('"waiting"', '"working"')],
+    ids=["waiver", "restart"],
+)
+def test_an_edited_reply_does_not_add_a_waiver(github, bot, edit):
     github.set_status(1, "lint", "pending")
-    bot.say(1, "@stackbot land", "carol")
-    rewrite_reply(github, 1, '"line":0', '"line":0,"waived":{"1":["lint"]}')
+    bot.say(1, "@stackbot land -i", "carol")
+    rewrite_reply(github, 1, *edit)
     github.set_status(1, "lint", "failure")
     github.review(1)
 
     bot.dispatch(verdicts=(1,))
 
     assert titles_on(github) == []
+    assert "`alice` edited my reply" in bot.replies(1)[0]
 
 
 @pytest.mark.usefixtures("guarded_pull")
@@ -143,8 +149,32 @@ def test_the_merge_queue_is_watched_without_a_write(github, bot):
 
 
 @pytest.mark.usefixtures("queued_pull")
-def test_cancel_does_not_claim_to_stop_the_merge_queue(bot):
-    assert "still in the merge queue" in bot.say(1, "@stackbot cancel")
+@pytest.mark.parametrize("how", ["cancel", "delete"])
+def test_a_land_that_is_taken_back_leaves_the_merge_queue(github, bot, how):
+    if how == "cancel":
+        assert "Cancelled" in bot.say(1, "@stackbot cancel")
+    else:
+        command = github.rest("GET", "issues/1/comments")[0]
+        github.rest("DELETE", f"issues/comments/{command['id']}")
+        bot.dispatch(comments=(1,))
+
+    github.sandbox.hold_merge_queue(False)
+    github.sandbox.finish_background_work()
+    assert titles_on(github) == []
+
+
+def test_cancel_dequeues_a_pull_that_someone_queued_by_hand(alice, github, bot):
+    alice.commit("A\n")
+    github.review(ordinary_pull(alice, "topic", "A"))
+    github.sandbox.add_ruleset("main", approvals=1, merge_queue=True)
+    github.sandbox.hold_merge_queue()
+    alice.run("land", 1, "--timeout", 0.1, expect=5)
+
+    assert "out of the merge queue" in bot.say(1, "@stackbot cancel", "alice")
+
+    github.sandbox.hold_merge_queue(False)
+    github.sandbox.finish_background_work()
+    assert titles_on(github) == []
 
 
 @pytest.mark.parametrize("how", ["delete", "demote"])

@@ -40,6 +40,7 @@ class CommentRecord:
     created_at: float
     updated_at: float
     edited_at: float | None = field(default=None, kw_only=True)
+    editor: str | None = field(default=None, kw_only=True)  # the last one
     reactions: list[Reaction] = field(default_factory=list, kw_only=True)
 
 

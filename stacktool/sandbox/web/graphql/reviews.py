@@ -29,6 +29,7 @@ def comment_node(hub: Hub, pull: PullRecord, comment: CommentRecord) -> Node:
         "createdAt": timestamp(comment.created_at),
         "updatedAt": timestamp(comment.updated_at),
         "lastEditedAt": timestamp(comment.edited_at),
+        "editor": comment.editor and user_node(hub, comment.editor),
         "viewerDidAuthor": lambda _: current_user().login == comment.author,
         "reactionGroups": lambda _: reaction_groups(comment),
     }
