@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from stacktool.github.graphql import GraphQL, Mutation
-from stacktool.model.pulls.pull import Merge
+from stacktool.model.pulls.pull import Merge, PullRequest
 from stacktool.model.remote import RepoId
 
 
@@ -39,3 +39,7 @@ class AutoMerge:
         }
         purpose = f"turn on auto-merge for #{merge.pull.number}"
         self._graphql.mutate([Mutation("enablePullRequestAutoMerge", fields, purpose)])
+
+    def turn_off(self, pull: PullRequest) -> None:
+        fields, purpose = {"pullRequestId": pull.node_id}, f"turn off auto-merge for #{pull.number}"
+        self._graphql.mutate([Mutation("disablePullRequestAutoMerge", fields, purpose)])

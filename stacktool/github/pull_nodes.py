@@ -17,7 +17,7 @@ from stacktool.model.remote import RepoId
 _COMMENTS = PagedField(("comments",), "id databaseId body createdAt author { __typename login }")
 _FIELDS = """id number url title body state isDraft createdAt updatedAt closedAt
   author { login } mergeCommit { oid } headRefName baseRefName headRefOid baseRefOid
-  isCrossRepository headRepository { nameWithOwner }"""
+  isCrossRepository headRepository { nameWithOwner } autoMergeRequest { mergeMethod }"""
 
 PULL = f"{{ {_FIELDS} {_COMMENTS.selection()} }}"
 
@@ -46,6 +46,7 @@ def read_pull(graphql: GraphQL, repo: RepoId, node: Json) -> PullRequest:
         comments=tuple(map(_comment, comments[0])),
         head_repository=(home := node["headRepository"])
         and RepoId(repo.host, *home["nameWithOwner"].split("/")),
+        has_auto_merge=node["autoMergeRequest"] is not None,
     )
 
 

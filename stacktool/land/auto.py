@@ -129,6 +129,11 @@ def _obstacles(state: LandingState) -> Iterator[str]:
     for blocker in top.blockers:
         if not _is_awaited_by_github(state.stack, top, blocker):
             yield f"no rule of {trunk} makes auto-merge wait for this: {blocker.words}"
+    if not (rules.approvals and rules.dismisses_stale):
+        yield (
+            f"no rule of {trunk} that you can see dismisses stale approvals, "
+            "so auto-merge would land a later push unreviewed"
+        )
 
 
 def _is_awaited_by_github(stack: StackVerdict, verdict: PullVerdict, blocker: Blocker) -> bool:

@@ -38,7 +38,7 @@ class Applier:
         self.opened: dict[Slot, PullRequest] = {}
         self.created: list[PullRequest] = []
         self.texts: dict[int, TextOutcome] = {}
-        self.declined: list[str] = []  # what GitHub turned down without stopping the plan
+        self.declined: list[str] = []  # notes on what was declined or turned off along the way
         self.unstacker = Unstacker(context)
 
     @cached_property

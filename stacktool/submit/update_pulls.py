@@ -19,6 +19,7 @@ from stacktool.plan import steps
 from stacktool.plan.apply import Step
 from stacktool.rewrite.engine import restack
 from stacktool.rewrite.move_branch import MoveHead
+from stacktool.submit.auto_merge import plan_auto_merge_off
 from stacktool.submit.direct import stack_comment
 from stacktool.submit.direct.heads import DirectHeads
 from stacktool.submit.direct.push_order import plan_direct_pushes
@@ -102,7 +103,10 @@ def plan_updates(
         and change.pull.is_draft
         and selection.controls_pull(change)
     )
-    code_steps = list(_reviewers_and_labels(selection))
+    code_steps = [
+        *_auto_merges_off(context, selection, versions),
+        *_reviewers_and_labels(selection),
+    ]
     code_steps += [steps.EditPulls(pins)] if pins else []
     code_steps += [steps.BeginAttempts(attempts)] if attempts else []
     code_steps += pushes
@@ -204,6 +208,16 @@ def _changes_pull(version: NewVersion) -> bool:
         or orig.digest != version.change_trailer.text
         or version.branches.submitted.recorded.base != version.change_trailer.base
     )
+
+
+def _auto_merges_off(
+    context: Context, selection: Selection, versions: Mapping[str, NewVersion]
+) -> Iterator[Step]:
+    trunk = selection.stack.local.trunk
+    for version in versions.values():
+        if (pull := version.change.pull) and pull.has_auto_merge:
+            trees = version.branches.shown, version.change.trees
+            yield from plan_auto_merge_off(context, trunk, pull, version.target, *trees)
 
 
 def _reviewers_and_labels(selection: Selection) -> Iterator[Step]:

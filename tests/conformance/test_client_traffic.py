@@ -40,8 +40,13 @@ def test_every_document_and_rest_request_is_valid(
     sandbox.add_ruleset("main", approvals=1, merge_queue=True)
     sandbox.allow_auto_merge()
     carol.git("switch", "--detach", "origin/main")
+    carol.git("push", "origin", "HEAD:refs/heads/release")
+    sandbox.add_ruleset("release", approvals=1, dismiss_stale=True)
+    carol.git("switch", "--create", "feature")
     carol.commit("C\n")
-    carol.run("land", ordinary_pull(carol, "feature", "C"), "--auto")
+    carol.run("land", ordinary_pull(carol, "feature", "C", base="release"), "--auto")
+    carol.commit("D\n")
+    carol.run("submit", "--single")
     sandbox.offer_async_merge(False)
     sandbox.hold_merge_queue()
     carol.run("land", 1, "--timeout", 0.1, expect=5)
@@ -66,7 +71,7 @@ def test_every_document_and_rest_request_is_valid(
         'after: "',
         "query { viewer",
     ]
-    assert len(mutations) == 9
+    assert len(mutations) == 10
     assert [kind for kind in [*mutations, *reads] if kind not in sent] == []
     ours = [e for e in sandbox.rest_exchanges if "stacktool" in str(e.headers)]
     routes = {re.sub("/[0-9a-f]{40}$", "", e.path).rpartition("/")[2] for e in ours}

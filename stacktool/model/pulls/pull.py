@@ -74,6 +74,7 @@ class PullRequest:
     comments: tuple[Comment, ...]  # oldest first
     head_repository: RepoId | None = None  # None once a fork is deleted
     timeline: PullTimeline = _NOT_READ  # only `GitHub.reviewing` reads it
+    has_auto_merge: bool = False
 
     @property
     def head_owner(self) -> str | None:

@@ -24,6 +24,7 @@ from stacktool.plan import steps
 from stacktool.plan.apply import Applier, Step
 from stacktool.plan.retry import until_settled
 from stacktool.state.lock import clone_lock
+from stacktool.submit.auto_merge import plan_auto_merge_off
 from stacktool.submit.closed_meanwhile import check_update_arrived, reread_if_changed
 from stacktool.submit.options import SubmitOptions
 from stacktool.submit.refusals import check_is_not_archived
@@ -189,11 +190,24 @@ class _SingleSubmit:
     def _plan_before(self, state: _BranchState) -> list[Step]:
         """These precede the push, which could block a reopen or put the head in the old base."""
         pull, planned = state.pull, list[Step]()
+        # GitHub itself turns it off when someone without write access pushes.
+        if pull and pull.has_auto_merge and state.upstream.loader.repository.viewer_can_push:
+            trees = self._diff(state.trunk, state.tip), self._diff(state.trunk, self._head.oid)
+            planned += plan_auto_merge_off(
+                self._context, state.trunk, pull, state.trunk.name, *trees
+            )
         if pull and not pull.is_open:
             planned.append(steps.ReopenPulls((pull,)))
         if pull and pull.base != state.trunk.name:
             planned.append(steps.Retarget(pull, state.trunk.name))
         return planned
+
+    def _diff(self, trunk: Trunk, tip: str | None) -> diffs.TreePair | None:
+        clone = self._context.clone
+        is_here = tip and objects.present(clone, [tip])
+        if not (tip and is_here and (fork := history.merge_base(clone, trunk.tip, tip))):
+            return None
+        return objects.read_commit(clone, fork).tree, objects.read_commit(clone, tip).tree
 
     def _plan_after(self, state: _BranchState, wanted: WantedText) -> list[Step]:
         clone, pull, options = self._context.clone, state.pull, self._options

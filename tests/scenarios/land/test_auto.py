@@ -59,7 +59,9 @@ def test_what_waiting_cannot_clear_is_refused(alice, github):
 def test_with_no_bot_github_squashes_a_pull_into_the_trunk(alice, github):
     alice.commit("A\n")
     ordinary_pull(alice, "topic", "A", "Why.")
-    github.sandbox.protect("main", approvals=1)
+    github.sandbox.add_ruleset("main", approvals=1)
+    assert "dismisses stale approvals" in alice.refused("land", "1", "--auto")
+    github.sandbox.add_ruleset("main", approvals=1, dismiss_stale=True)
     assert "does not allow auto-merge" in alice.refused("land", "1", "--auto")
     github.sandbox.allow_auto_merge()
 
@@ -121,3 +123,25 @@ def test_github_is_not_trusted_with_a_lane_that_has_not_run(alice, github):
     github.sandbox.allow_auto_merge()
 
     assert "makes auto-merge wait for this" in alice.refused("land", "1", "--auto")
+
+
+@pytest.mark.parametrize("layout", ["--single", "--direct"])
+def test_submit_turns_auto_merge_off_for_new_content_only(alice, bob, github, layout):
+    alice.stack("A")
+    alice.run("submit", layout)
+    bob.push_to_trunk("Newer")
+    github.sandbox.protect("main", approvals=1, required_checks=["lint"])
+    github.sandbox.allow_auto_merge()
+    github.review(1)
+    enable = f'enablePullRequestAutoMerge(input: {{pullRequestId: "{github.pull(1)["node_id"]}"}})'
+    github.graphql(f"mutation {{ {enable} {{ clientMutationId }} }}")
+    alice.rebase_on_trunk()
+    assert "Auto-merge" not in alice.run("submit", layout).err
+    alice.amend({"a.txt": "unreviewed\n"})
+    assert github.writes_by(lambda: alice.run("submit", layout, "--dry-run")) == []
+
+    assert "Auto-merge is now off for #1" in alice.run("submit", layout).err
+
+    github.set_status(1, "lint", "success")
+    github.sandbox.finish_background_work()
+    assert titles_on(github) == ["Newer"]

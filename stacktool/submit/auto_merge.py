@@ -1,0 +1,40 @@
+"""GitHub leaves auto-merge on after a writer's push, and would merge what nobody has reviewed."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from stacktool.changes.local_stack import Trunk
+from stacktool.context import Context
+from stacktool.git import diffs
+from stacktool.git.diffs import TreePair
+from stacktool.model.pulls.pull import PullRequest, Repository
+from stacktool.plan.apply import Applier, Step
+
+
+@dataclass(frozen=True)
+class DisableAutoMerge(Step):
+    """Turn GitHub's auto-merge off for a PR."""
+
+    pull: PullRequest
+
+    def describe(self) -> Iterator[str]:
+        yield f"turn off auto-merge for #{self.pull.number}"
+
+    def apply(self, applier: Applier, repository: Repository) -> None:
+        applier.context.github.auto_merge.turn_off(self.pull)
+        applier.declined.append(
+            f"Auto-merge is now off for #{self.pull.number}, which has changed."
+        )
+
+
+def plan_auto_merge_off(
+    context: Context,
+    trunk: Trunk,
+    pull: PullRequest,
+    base: str,
+    old: TreePair | None,
+    new: TreePair | None,
+) -> list[Step]:
+    """For a PR with auto-merge that is about to get this base and diff. A mere rebase keeps it."""
+    is_same = old and new and diffs.same_diff(context.clone, trunk.tip, old, new)
+    return [] if is_same and base == pull.base else [DisableAutoMerge(pull)]
