@@ -11,6 +11,7 @@ from stacktool.gate.reviewers import what_changed
 from stacktool.gate.revisions import ownership
 from stacktool.gate.verdict import PullVerdict, StackVerdict
 from stacktool.git.runner import encode
+from stacktool.land.html_comments import without_html_comments
 from stacktool.land.options import LandOptions
 from stacktool.land.revert_claims import has_unproven_claim
 from stacktool.model.commits.commit import Commit
@@ -117,7 +118,8 @@ def _text(remote_change: RemoteChange) -> str:
     shown = PullText.of_pull(remote_change.pull).description
     whole = PullText.of_message(remote_change.orig.message) if remote_change.orig else None
     was_cut = whole is not None and whole.cut_to_fit().description == shown
-    return normalize(_OUR_MARKERS.sub("", whole.description if whole and was_cut else shown))
+    text = normalize(whole.description if whole and was_cut else shown)
+    return normalize(without_html_comments(_OUR_MARKERS.sub("", text)))
 
 
 def _credits(author: Commit, commits: Sequence[Commit], written: Message) -> tuple[str, ...]:

@@ -46,7 +46,7 @@ def test_every_document_and_rest_request_is_valid(
     carol.commit("C\n")
     carol.run("land", ordinary_pull(carol, "feature", "C", base="release"), "--auto")
     carol.commit("D\n")
-    carol.run("submit", "--single")
+    carol.run("submit", "--single", "--reviewer", "bob")
     sandbox.offer_async_merge(False)
     sandbox.hold_merge_queue()
     carol.run("land", 1, "--timeout", 0.1, expect=5)

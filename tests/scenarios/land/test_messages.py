@@ -2,7 +2,14 @@
 
 import pytest
 
-from tests.support.landing import approved_stack, blockers, land, message_on, set_policy
+from tests.support.landing import (
+    approved_stack,
+    blockers,
+    land,
+    message_on,
+    ordinary_pull,
+    set_policy,
+)
 from tests.support.phabricator import ask_for_revisions, phabricator_fixture  # noqa: F401
 
 MESSAGE = """Add a kernel
@@ -131,3 +138,18 @@ def test_a_linked_revision_is_closed_where_phabricator_allows_it(alice, github, 
     phabricator.edit(2, {"accept": True})
     land(alice, 2)
     assert phabricator.status(2) == "published"
+
+
+def test_comments_that_reviewers_could_not_see_do_not_land(alice, github):
+    code = "Write `<!-- span -->` or:\n\n```html\n<!-- block -->\n```"
+    template = (
+        "<!-- Thanks!\n\nFixes #99 -->\n\n## Why <!-- be brief -->\n<!-- One line. -->\n"
+        f"It is fast<!-- x -->er.\n\n<!-- Optional. -->\n\n{code}\n\n<!-- never closed\n\nhidden"
+    )
+    alice.stack("A")
+    github.review(ordinary_pull(alice, "topic", "A", template.replace("\n", "\r\n")))
+
+    land(alice, 1)
+
+    expected = f"A (#1)\n\n## Why\nIt is faster.\n\n{code}\n\nPull-Request:"
+    assert message_on(github).startswith(expected)
