@@ -28,6 +28,11 @@ class InputReader:
             if globs is None or _covers(globs, change.path, change.old, change.new)
         ]
 
+    def touched_inputs(self, globs: Globs, old: str, new: str) -> list[str]:
+        """Like `touched`, with the files that are inputs whatever the patterns say."""
+        changes = self._diff(old, new)
+        return [each.path for each in changes if _is_input(globs, each.path, each.old, each.new)]
+
     def digest(self, globs: Globs | None, tree: str) -> str:
         """A hash of the matching files' names, modes and bytes."""
         if globs is None:
@@ -71,9 +76,9 @@ class InputReader:
         return self._diffs[old, new]
 
 
-def _is_input(globs: Globs, path: str, file: File) -> bool:
+def _is_input(globs: Globs, path: str, *files: File | None) -> bool:
     """`.gitattributes` is always an input, since it decides which bytes a checkout writes."""
-    return path.rpartition("/")[2] == ".gitattributes" or _covers(globs, path, file)
+    return path.rpartition("/")[2] == ".gitattributes" or _covers(globs, path, *files)
 
 
 def _covers(globs: Globs, path: str, *files: File | None) -> bool:

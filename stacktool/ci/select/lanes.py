@@ -90,7 +90,10 @@ def _by_rules(lane: Lane, jobs: LaneJobs, subject: TestedTree) -> LaneSelection:
     if subject.parent_tree:
         whole = subject.base if lane.is_top_only else None
         before = whole.tree if whole else subject.parent_tree
-        if not (touched := jobs.inputs.touched(lane.paths, before, subject.tree)):
+        touched = jobs.inputs.touched(lane.paths, before, subject.tree)
+        if lane.inputs and not touched:
+            touched = jobs.inputs.touched_inputs(lane.inputs, before, subject.tree)
+        if not touched:
             return LaneSelection(lane, "touches none of its paths")
         reason = f"{'the stack ' * bool(whole)}touches {listed(touched, 1)}"
     own = tuple(jobs.of(lane, subject.version))

@@ -95,3 +95,15 @@ def test_a_retry_counts_for_a_test_that_has_flaked_on_the_trunk_and_for_no_other
     submit_alone(alice, {"cuda/other": "flaky"})
 
     assert (len(runs.all()), "lane cuda failed" in blockers(alice)[0]) == (3, True)
+
+
+def test_any_change_to_a_declared_input_selects_the_lane(alice):
+    narrow = '[ci.lanes.k]\npaths = ["k/**"]\ninputs = ["k/**", "tests/**"]\nrun = "true"'
+    set_lanes(alice, narrow, files={"k/a": "1"})
+    for path in ("tests/a", "docs/a", ".gitattributes"):
+        alice.commit(path, {path: "# one"})
+
+    rows = ci(alice, "plan")["lanes"]
+
+    assert [row["state"] for row in rows] == ["selected", "skipped", "selected"]
+    assert rows[0]["reason"] == "touches tests/a"
