@@ -13,6 +13,7 @@ from stacktool.ci.results.store import SUSPENSIONS, ResultStore, WriteRecords
 from stacktool.ci.results.verdicts import ENDED, JobStage, JobVerdict
 from stacktool.ci.select.test_plan import TestPlan, read_test_plan
 from stacktool.ci.select.trust import APPROVAL, is_approved
+from stacktool.ci.trial import with_trial
 from stacktool.ci.trigger import TriggerOptions, trigger
 from stacktool.context import Context
 from stacktool.errors import RefusedError, UsageError
@@ -32,12 +33,17 @@ def rerun(
     context: Context, test_plan: TestPlan, options: TriggerOptions, *, failed: bool
 ) -> CiReport:
     """Start a new round for the jobs that have ended, or only the failed ones, and trigger."""
+    test_plan = with_trial(context, test_plan, options.settings)
     rows = start_new_round(context, test_plan, has_failed if failed else has_ended)
     report = trigger(context, test_plan, options)
     if context.dry_run:
         return replace(report, done=(*context.plan, *report.done))
     nothing = f"No job has {'failed' if failed else 'ended'}, so none was run again."
-    return report if rows else replace(report, notes=(nothing, *report.notes))
+    return (
+        report
+        if rows or test_plan.target.trial
+        else replace(report, notes=(nothing, *report.notes))
+    )
 
 
 def has_ended(verdict: JobVerdict) -> bool:

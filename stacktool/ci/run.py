@@ -14,11 +14,12 @@ from stacktool.ci.report.summary import CiReport
 from stacktool.ci.results.records import JobEnding, JobLease, JobResult
 from stacktool.ci.results.verdicts import ActiveSuspension, JobStage, JobVerdicts
 from stacktool.ci.select.inputs import InputReader
-from stacktool.ci.select.job_keys import LaneJobs
+from stacktool.ci.select.job_keys import LaneJobs, Trial
 from stacktool.ci.select.lanes import LaneSelection, select_lanes
 from stacktool.ci.select.test_plan import TestPlan
 from stacktool.ci.select.tested_tree import TestedTree
 from stacktool.ci.select.trust import start_blocker_for
+from stacktool.ci.trial import with_trial
 from stacktool.ci.trigger import TriggerOptions, trigger
 from stacktool.context import Context
 from stacktool.errors import ConfigError, RefusedError
@@ -35,9 +36,17 @@ def run_and_report(context: Context, test_plan: TestPlan, settings: ExecutorSett
         report = run_unreported(context, test_plan, settings, fresh=False)
         note = f"{test_plan.reporters_note} So none was reported."
         return replace(report, notes=(*report.notes, note))
-    lanes = test_plan.target.lanes
-    _refuse_blocked(_runnable(JobTableReader(context).read(test_plan).requested_rows, lanes))
-    report = trigger(context, test_plan, TriggerOptions(settings, runs_all_here=bool(lanes)))
+    requested = JobTableReader(context).read(test_plan).requested_rows
+    _refuse_blocked(rows := _runnable(requested, test_plan.target.lanes))
+    unmet = (row.lane for row in rows if row.verdict and row.stage is not JobStage.PASSED)
+    if remote := [f"{lane.name} on {lane.executor}" for lane in unmet if lane.executor != LOCAL]:
+        report = run_unreported(context, test_plan, settings, fresh=False)
+        note = (
+            "This was a trial, and nothing was reported: a lane counts only on its own executor. "
+            f"`stacktool ci trigger` starts {listed(dict.fromkeys(remote))}."
+        )
+        return replace(report, notes=(*report.notes, note))
+    report = trigger(context, test_plan, TriggerOptions(settings))
     return replace(report, rows=tuple(_fail_if_no_device(row, report) for row in report.rows))
 
 
@@ -54,6 +63,7 @@ def run_unreported(
     context: Context, test_plan: TestPlan, settings: ExecutorSettings, *, fresh: bool
 ) -> CiReport:
     """Run the plan's jobs here. A recorded pass is reused, unless `fresh`."""
+    test_plan = with_trial(context, test_plan, settings, all_here=bool(test_plan.target.lanes))
     table = JobTableReader(context).read(test_plan)
     rows = _runnable(table.requested_rows, test_plan.target.lanes, fresh=fresh)
     if fresh:  # A pass from another commit says nothing of whether this one may run.
@@ -63,8 +73,11 @@ def run_unreported(
             for r in rows
         ]
     _refuse_blocked(rows)
-    passed = (row.verdict.job.key for row in rows if row.verdict and row.stage is JobStage.PASSED)
-    results = {} if fresh else {key: table.verdicts.results[key] for key in passed}
+    results = {
+        row.verdict.job.key: JobResult(row.verdict.job.key, row.lane.name).with_attempt(row.last)
+        for row in rows
+        if row.verdict and row.last and row.stage is JobStage.PASSED and not fresh
+    }
     suspensions = {} if test_plan.target.lanes else table.verdicts.suspensions
     report = _run(context, rows, settings, results, suspensions)
     return replace(report, notes=test_plan.notes)
@@ -72,11 +85,11 @@ def run_unreported(
 
 def run_head(context: Context, lanes: Sequence[str], settings: ExecutorSettings) -> CiReport:
     """`ci run --local`."""
-    planned = plan_head(context, lanes)
+    planned = plan_head(context, lanes, settings.forced_names)
     return replace(_run(context, planned.rows, settings, {}, {}), notes=planned.notes)
 
 
-def plan_head(context: Context, lanes: Sequence[str]) -> CiReport:
+def plan_head(context: Context, lanes: Sequence[str], variables: tuple[str, ...] = ()) -> CiReport:
     """The jobs for HEAD under the checkout's own configuration. It needs no network."""
     clone, config = context.clone, policies.local_config(context.clone)
     if not config.lanes:
@@ -84,7 +97,9 @@ def plan_head(context: Context, lanes: Sequence[str]) -> CiReport:
             f"This checkout has no lanes in {CONFIG_FILE}.", "`stacktool init` writes an example."
         )
     config.ci.check_names(lanes, CONFIG_FILE)
-    head, jobs = TestedTree.of_head(clone), LaneJobs(InputReader(clone), config.ci, None)
+    trial = Trial(tuple(config.ci.lanes), variables, "local") if variables else None
+    jobs = LaneJobs(InputReader(clone), config.ci, None, trial=trial)
+    head = TestedTree.of_head(clone)
     verdicts = JobVerdicts(context.clock.now())
     chosen = select_lanes(config.ci, jobs, head, (), lanes)
     named = (job for each in chosen if each.lane.name in lanes for job in each.jobs)
@@ -138,7 +153,7 @@ def _run(
     with local_job_pool(context, settings) as pool:
         while True:
             running = {lease.name: lease for lease in pool.leases}
-            verdicts = JobVerdicts(now, results, running, suspensions, retries=False)
+            verdicts = JobVerdicts(now, results, running, suspensions, is_unreported=True)
             due = [e for e in reversed(by_key.values()) if verdicts.of(e[0]).stage is JobStage.DUE]
             if context.dry_run or not (due or running):
                 break

@@ -19,6 +19,7 @@ from stacktool.ci.results.store import read_leases
 from stacktool.ci.results.verdicts import JobStage
 from stacktool.ci.select.targets import targets_for_all
 from stacktool.ci.select.test_plan import TestPlan, TestTarget, read_test_plan
+from stacktool.ci.trial import with_trial
 from stacktool.context import Context
 from stacktool.errors import AuthError, ConfigError, RemoteError, UnsettledError
 from stacktool.model.settings.lanes import LOCAL
@@ -38,12 +39,12 @@ class TriggerOptions:
     """Where a trigger may start jobs, and how long it waits for them."""
 
     settings: ExecutorSettings = field(default_factory=ExecutorSettings)
-    runs_all_here: bool = False  # whichever executor a lane has
     wait_minutes: float | None = None  # for the jobs that run elsewhere
 
 
 def trigger(context: Context, test_plan: TestPlan, options: TriggerOptions) -> CiReport:
     """Record, cancel, start and publish. Returns once the jobs on this machine have ended."""
+    test_plan = with_trial(context, test_plan, options.settings)
     if context.dry_run or test_plan.is_empty:
         return preview(context, test_plan, options)
     test_plan.check_can_write()
@@ -204,8 +205,7 @@ class _Trigger:
         return list(filter(self._executors.can_cancel, schedule.superseded(table)))
 
     def _requests(self, table: JobTable) -> list[JobRequest]:
-        all_here = self._options.runs_all_here
-        return schedule.job_requests(table, self._pool.has_device, all_here=all_here)
+        return schedule.job_requests(table, self._pool.has_device)
 
     def _feasible(self, table: JobTable) -> list[JobRequest]:
         return [
@@ -225,8 +225,6 @@ class _Trigger:
             return f"{lane.name} waits for real results of what it needs." if is_unsound else None
         if LOCAL not in allowed:
             return f"{lane.name} is left to a machine that runs local lanes."
-        if not lane.run:
-            return f"{lane.name} has no command, only a workflow."
         if not self._pool.can_run(lane):
             return (
                 f"{lane.name} has not run, since this machine lacks its {lane.accelerator} device."
@@ -266,6 +264,11 @@ class _Trigger:
             allowed = schedule.within_caps(table, feasible)
             if queued := [request.label for request in feasible if request not in allowed]:
                 notes.append(f"Held back by max_parallel until a later trigger: {listed(queued)}.")
+        declared = {name for lane in table.test_plan.policy.lanes.values() for name in lane.env}
+        settings = self._options.settings
+        if withheld := sorted({*settings.passed_names} - {*settings.forced_names} - declared):
+            note = f"No lane declares {listed(withheld)} in `env`, so no job was given that."
+            notes += [note] * any(row.last and row.stage is JobStage.FAILED for row in table.rows)
         local = (request.lane for request in requests if request.executor == LOCAL)
         return CiReport(
             table.requested_rows,

@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, Any
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 import requests
 
@@ -95,6 +95,21 @@ class Actions:
         """None if the token cannot see the repository."""
         with _unless_missing(f"show {repo.slug}"):
             return self._api.repository(repo).default_branch
+        return None
+
+    def commit_of(self, repo: RepoId, ref: str | None) -> str | None:
+        """What a branch or tag points to, by default the default branch. None if it is hidden."""
+        if (name := ref or self.default_branch(repo)) is None:
+            return None
+        is_full = name.startswith(("refs/heads/", "refs/tags/"))
+        for full in [name.removeprefix("refs/")] if is_full else [f"heads/{name}", f"tags/{name}"]:
+            reply = self._connection.get(f"/repos/{repo.slug}/git/ref/{quote(full)}")
+            if reply.status == 200:
+                return str(reply.body["object"]["sha"])
+            if reply.status not in (403, 404):
+                raise RemoteError(
+                    f"GitHub would not show {name} of {repo.slug}: HTTP {reply.status}"
+                )
         return None
 
     def workflow_state(self, repo: RepoId, workflow: str) -> str | None:

@@ -49,6 +49,14 @@ class Builds(Switches):
                 Downstream(state.new_id(), full_name, default_branch, dict(workflows), by_login)
             )
 
+    def set_workflows(self, full_name: str, workflows: Mapping[str, str]) -> None:
+        """Replace the files of a repository from `add_repository`, which gives it a new commit."""
+        with self._site.hub.transaction(writing=True):
+            project = self._find_project(full_name)
+            if not (project and project.downstream):
+                raise SandboxError(f"{full_name} was not made by add_repository.")
+            project.downstream.workflows = dict(workflows)
+
     def set_run_details(self, answer: RunDetails) -> None:
         """An older server has `return_run_details` "ignored" or "refused", and takes 10 inputs."""
         require_one_of(answer, get_args(RunDetails))

@@ -138,22 +138,33 @@ def test_a_paused_command_is_aborted(alice, command, content):
     alice.run("rebase")
 
 
-def test_a_suspension_still_counts_and_a_local_pass_is_run_again(alice, github, tmp_path):
+def declare_runs(person):
+    """The upgrade step for a lane that relied on `stacktool.ciEnv`."""
+    person.git("fetch", "origin")
+    settings = person.git("show", "origin/main:.stacktool.toml")
+    declared = settings.replace("[ci.lanes.cuda]", '[ci.lanes.cuda]\nenv = ["RUNS"]')
+    person.push_to_trunk("Declare RUNS", {".stacktool.toml": declared})
+
+
+def test_a_suspension_still_counts_and_a_local_pass_is_run_again(alice, bob, github, tmp_path):
     """That pass was given a variable which its lane does not declare."""
     restore(alice, "lane_results")
     runs = Runs(tmp_path).counted_for(alice)
 
     assert "its pass under an older stacktool does not count" in alice.refused("land")
 
+    assert "No lane declares RUNS" in alice.run("ci", "trigger").err
+    (record,) = records(github, "results")
+    attempts = json.loads(github.git("log", "-1", "--format=%b", record))["attempts"]
+    assert [(a["rules"], a["end"]) for a in attempts] == [(1, "passed"), *[(2, "failed")] * 2]
+
+    declare_runs(bob)
     answer = ci(alice, "trigger")
 
     assert states(answer, skipped=True) == {"1 cuda": "passed", "1 tpu": "skipped"}
     assert (runs.all(), len(comments(github, 1))) == (["cuda"], 1)
-    (record,) = records(github, "results")
-    attempts = json.loads(github.git("log", "-1", "--format=%b", record))["attempts"]
-    assert [attempt["rules"] for attempt in attempts] == [1, 2]
     alice.run("land")
-    assert titles_on(github) == ["Policy", "Kernel (#1)"]
+    assert titles_on(github) == ["Policy", "Declare RUNS", "Kernel (#1)"]
 
 
 def test_a_lease_on_a_job_holds_until_it_expires(alice, bob, github, tmp_path):
@@ -163,7 +174,8 @@ def test_a_lease_on_a_job_holds_until_it_expires(alice, bob, github, tmp_path):
     assert (states(ci(bob, "trigger", "1")), runs.all()) == ({"1 cuda": "pending"}, [])
 
     bob.clock.sleep(3600)
-    assert (states(ci(bob, "trigger", "1")), runs.all()) == ({"1 cuda": "passed"}, ["cuda"])
+    (row,) = ci(bob, "trigger", "1")["lanes"]
+    assert row["reason"] == "the command exited with status 1"  # It does not declare $RUNS.
     assert records(github, "claims") == []
 
 

@@ -47,6 +47,7 @@ def lane(name, *keys, run=None, folders=None):
     patterns = [f"{folder}/**" for folder in folders]
     command = run or f"sh suite.sh {' '.join(folders)}"
     lines = [f"paths = {patterns}", f"inputs = {[*patterns, 'suite.sh']}", f"run = '''{command}'''"]
+    lines += ['env = ["RUNS"]'] * (ON_ACTIONS not in keys)
     return "\n".join([f"[ci.lanes.{name}]", *lines, *keys, ""])
 
 

@@ -31,6 +31,8 @@ from stacktool.model.settings.config import parse_config
         ('a = {run = "x", matrix.py = [3.10]}', "lists of strings"),
         ('a = {run = "x", matrix."a b" = [1]}', "variable's name"),
         (f'a = {{run = "x", matrix.n = {list(range(257))}}}', "256 cells"),
+        ('a = {run = "x", env = ["A=1"]}', "without values"),
+        ('a = {run = "x", executor = "actions", env = ["A"]}', "local and Slurm"),
         ('a = {run = "x", max_age = "soon"}', "number of hours"),
         ('a = {executor = "actions", workflow = "../x.yml"}', "name of a file"),
         ('a = {executor = "actions", workflow = "x.yml", repository = "a/.."}', "OWNER/NAME"),
@@ -132,6 +134,12 @@ def test_a_failure_takes_three_passes_in_a_row_whatever_the_round(rounds, stage)
     ]
 
     assert verdict_of('run = "x", retries = 5', attempts).stage.name == stage
+
+
+def test_a_recorded_pass_on_another_executor_does_not_count():
+    attempt = JobAttempt("t", JobEnding.PASSED, "", "c", "t", "local", 1, 1, rules=2)
+
+    assert verdict_of('run = "x", executor = "slurm"', [attempt]).stage is JobStage.DUE
 
 
 def test_a_lanes_flakes_keep_the_newest_that_fit_and_then_stay_as_they_are():

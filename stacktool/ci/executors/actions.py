@@ -115,6 +115,12 @@ class ActionsExecutor:
         own["job"] = _job_input(_emulation_of(spec) if lease.is_for_emulation else spec, lane)
         inputs = given | {name: own[name] for name in lane.own_inputs}
         step = DispatchWorkflow(repo, lane.workflow, self._ref(lease, lane, repo), inputs)
+        if (lane.repository or lane.ref) and not spec.workflow_commit:
+            raise DispatchRefusedError(
+                f"The lane {lane.name} runs on {step.ref} of {repo.slug}, whose commit the token "
+                "cannot read.",
+                "Check the lane's `ref`, and let the token read that repository's contents.",
+            )
         self._apply(step)
         return str(replace(handle, run_id=step.run_id))
 

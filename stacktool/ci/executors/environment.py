@@ -52,4 +52,6 @@ def job_environment(
         if is_variable_name(name) and name not in _TOKEN_NAMES
     }
     fixed = {name: path for name, path in places.items() if name.startswith("STACKTOOL_")}
-    return {"CI": "true", **places, **passed, **own, **fixed}
+    allowed = passed if job.allowed_names is None else (*_DEFAULTS, *job.allowed_names)
+    given = {name: value for name, value in passed.items() if name in allowed}
+    return {"CI": "true", **places, **given, **own, **fixed}

@@ -14,9 +14,10 @@ class ExecutorSettings:
     """Which executors this process may start jobs on, and how."""
 
     executors: tuple[str, ...] = EXECUTORS
-    passed_names: tuple[str, ...] = ()  # variables that jobs may see
+    passed_names: tuple[str, ...] = ()  # variables that a lane sees if it declares them
     jobs: int = 4  # at a time, on this machine
     run_as: str | None = None  # the account of local and Slurm jobs, if not ours
+    forced_names: tuple[str, ...] = ()  # of `passed_names`, those that every lane is to see
 
     def account(self, env: Mapping[str, str]) -> JobAccount | None:
         return JobAccount.named(self.run_as, env) if self.run_as else None
@@ -34,4 +35,5 @@ def executor_settings(
         return [word for value in clone.all_values(key) for word in re.findall(r"[^\s,]+", value)]
 
     allowed = executors or setting("stacktool.ciexecutors") or EXECUTORS
-    return ExecutorSettings(tuple(allowed), (*setting("stacktool.cienv"), *names), jobs)
+    passed = (*setting("stacktool.cienv"), *names)
+    return ExecutorSettings(tuple(allowed), passed, jobs, forced_names=tuple(names))

@@ -30,6 +30,8 @@ class JobSpec:
     variables: Mapping[str, str] = field(default_factory=dict)
     partition: str | None = None
     gres: str | None = None  # by default from `accelerator` and `devices`
+    allowed_names: tuple[str, ...] | None = None  # of the operator's variables; None for all
+    workflow_commit: str | None = None  # where the lane names a `repository` or a `ref`
 
     @classmethod
     def of(cls, job: LaneJob, needed: Mapping[str, JobAttempt]) -> Self:
@@ -51,6 +53,8 @@ class JobSpec:
             variables=variables,
             partition=lane.partition,
             gres=lane.gres,
+            allowed_names=(*lane.env, *job.trial_variables),
+            workflow_commit=job.workflow_commit,
         )
 
     @property

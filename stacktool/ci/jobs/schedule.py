@@ -17,11 +17,14 @@ class JobRequest(NamedTuple):
     row: JobRow
     verdict: JobVerdict
     purpose: JobPurpose
-    executor: str
 
     @property
     def lane(self) -> Lane:
         return self.verdict.job.lane
+
+    @property
+    def executor(self) -> str:
+        return self.lane.executor
 
     @property
     def log_suffix(self) -> str:
@@ -40,15 +43,12 @@ class JobRequest(NamedTuple):
         return f"{'run' if self.executor == LOCAL else 'start'} {self.label}"
 
 
-def job_requests(
-    table: JobTable, has_device: Callable[[Lane], bool], *, all_here: bool
-) -> list[JobRequest]:
-    """The jobs to start, bottom first and each once. `all_here` makes them all local."""
+def job_requests(table: JobTable, has_device: Callable[[Lane], bool]) -> list[JobRequest]:
+    """The jobs to start, bottom first and each once."""
     by_key: dict[str, JobRequest] = {}
     for row in table.requested_rows:
         for verdict in () if row.start_blocker else table.awaited_verdicts(row):
-            executor = LOCAL if all_here else verdict.job.lane.executor
-            request = JobRequest(row, verdict, _purpose(table, row), executor)
+            request = JobRequest(row, verdict, _purpose(table, row, verdict))
             if table.test_plan.target.is_routine and _is_idle_since_expiry(table, row):
                 continue
             if verdict.stage is JobStage.DUE or _would_use_real_device(table, request, has_device):
@@ -86,6 +86,8 @@ def superseded(table: JobTable) -> list[JobLease]:
     def is_superseded(lease: JobLease) -> bool:
         if lease.pr in test_plan.closed or (lease.lane in table.verdicts.suspensions):
             return True
+        if target.trial:  # Its keys say nothing of which other jobs are wanted.
+            return False
         if target.is_for_landing:
             is_own = any(subject.number == lease.pr for subject in test_plan.subjects)
             return is_own and lease.purpose is JobPurpose.LANDING
@@ -120,22 +122,19 @@ def _would_use_real_device(
     table: JobTable, request: JobRequest, has_device: Callable[[Lane], bool]
 ) -> bool:
     """Whether a job that has only been emulated would now run on the real device."""
-    verdict, last = request.verdict, request.verdict.last
-    if not (
-        last and verdict.is_only_emulated and verdict.stage in (JobStage.EMULATED, JobStage.FAILED)
-    ):
+    verdict = request.verdict
+    if not (verdict.is_only_emulated and verdict.stage in (JobStage.EMULATED, JobStage.FAILED)):
         return False
     if any(table.verdicts.of(need).stage is not JobStage.PASSED for need in verdict.job.needs):
         return False
-    if request.executor == LOCAL:
-        return has_device(request.lane)
-    return last.executor != request.executor
+    return request.executor == LOCAL and has_device(request.lane)
 
 
-def _purpose(table: JobTable, row: JobRow) -> JobPurpose:
+def _purpose(table: JobTable, row: JobRow, verdict: JobVerdict) -> JobPurpose:
     if table.test_plan.target.is_for_landing:
         return JobPurpose.LANDING
-    if table.test_plan.target.config_from_pr:
+    has_variables = any(job.trial_variables for job in verdict.job.with_needs())
+    if table.test_plan.target.config_from_pr or has_variables:
         return JobPurpose.TRIAL
     is_asked_for = row.selection.was_asked_for or table.test_plan.target.is_whole_stack
     return JobPurpose.ASKED if is_asked_for else JobPurpose.RULES

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, partial
 
 from stacktool.ci.executors.router import Executors
 from stacktool.ci.jobs.baseline import baseline_of, needs_baseline
@@ -23,6 +24,7 @@ from stacktool.ci.select.test_plan import TestPlan
 from stacktool.ci.select.tested_tree import TestedTree, TestedVersion
 from stacktool.ci.select.trust import start_blocker_for
 from stacktool.context import Context
+from stacktool.model.remote import RepoId
 from stacktool.model.text import digest
 
 
@@ -61,7 +63,7 @@ class JobTable:
         own = (row.verdict for row in self.rows if row.verdict)
         for verdict in (*own, *(each for row in self.rows for each in row.baseline.verdicts)):
             lane, scope = verdict.job.lane.name, verdicts.scopes.get(verdict.job.version)
-            if scope and not self.test_plan.target.config_from_pr:
+            if scope and not self.test_plan.target.is_trial:
                 known = wanted.get(lane) or verdicts.flakes.get(lane) or LaneFlakes(lane)
                 seen = list(scope.flakes_in((*verdict.earlier, *verdict.attempts)))
                 if seen and (more := known.adding(seen, verdicts.now)) != known:
@@ -92,11 +94,11 @@ class JobTableReader:
         self._context = context
         self._inputs = InputReader(context.clone)
         self._executors = executors or Executors(context)
+        self._last_jobs: tuple[TestPlan, LaneJobs] | None = None
 
     def read(self, test_plan: TestPlan, *, with_related: bool = False) -> JobTable:
         """`with_related` also polls other jobs: these PRs' old ones, and those in capped lanes."""
-        is_trial = test_plan.target.config_from_pr
-        jobs = LaneJobs(self._inputs, test_plan.policy, test_plan.trunk, is_trial=is_trial)
+        jobs = self._jobs(test_plan)
         selections = select_for_plan(test_plan, jobs)
         loader = _RecordLoader(self._context, test_plan, self._executors, self._inputs)
         if test_plan.policy.lanes:
@@ -124,6 +126,24 @@ class JobTableReader:
                     row = replace(row, start_blocker=blocker)
                 rows.append(row)
         return JobTable(test_plan, tuple(rows), jobs, verdicts, loader.records, loader.finished)
+
+    def _jobs(self, test_plan: TestPlan) -> LaneJobs:
+        """Other repositories' commits are read once for each plan, as the PRs' heads are."""
+        if self._last_jobs is None or self._last_jobs[0] is not test_plan:
+            jobs = LaneJobs(
+                self._inputs,
+                test_plan.policy,
+                test_plan.trunk,
+                config_from_pr=test_plan.target.config_from_pr,
+                trial=test_plan.target.trial,
+                find_commit=cache(partial(self._find_commit, test_plan.repository.id)),
+            )
+            self._last_jobs = (test_plan, jobs)
+        return self._last_jobs[1]
+
+    def _find_commit(self, here: RepoId, repository: str | None, ref: str | None) -> str | None:
+        repo = RepoId(here.host, *repository.split("/")) if repository else here
+        return self._context.github.actions.commit_of(repo, ref)
 
 
 def _flake_scopes(test_plan: TestPlan, inputs: InputReader) -> dict[TestedVersion, FlakeScope]:

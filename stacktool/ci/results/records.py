@@ -43,7 +43,7 @@ class JobPurpose(StrEnum):
 
     RULES = "rules"  # the lane's paths or label selected it
     ASKED = "asked"  # someone named the lane
-    TRIAL = "trial"  # --config-from-pr
+    TRIAL = "trial"  # --config-from-pr, or variables that the lane does not declare
     LANDING = "landing"  # a retest of the tree that is about to land
 
 

@@ -95,7 +95,7 @@ class JobVerdicts:
     suspensions: Mapping[str, ActiveSuspension] = field(default_factory=dict)  # by lane
     flakes: Mapping[str, LaneFlakes] = field(default_factory=dict)  # by lane
     scopes: Mapping[TestedVersion, FlakeScope] = field(default_factory=dict)
-    retries: bool = True  # False for `ci run`, which runs each job once
+    is_unreported: bool = False  # for `ci run`, which runs each job once, and any lane here
     _verdicts: dict[LaneJob, JobVerdict] = field(default_factory=dict, init=False)
 
     def of(self, job: LaneJob) -> JobVerdict:
@@ -110,7 +110,10 @@ class JobVerdicts:
     def _verdict(self, job: LaneJob) -> JobVerdict:
         lane = job.lane
         result = self.results.get(job.key) or JobResult(job.key, lane.name)
-        counted = [each for each in result.attempts if not _is_doubtful_old_pass(lane, each)]
+        on_own_executor = (
+            e for e in result.attempts if self.is_unreported or e.executor == lane.executor
+        )
+        counted = [each for each in on_own_executor if not _is_doubtful_old_pass(lane, each)]
         fresh = [each for each in counted if self.now < each.finished + lane.max_age]
         current = [each for each in fresh if each.round == result.round]
         # A run on the real device outweighs any emulation, before or after.
@@ -139,7 +142,7 @@ class JobVerdicts:
 
     def _passes_owed(self, job: LaneJob, runs: Sequence[JobAttempt]) -> int:
         """Failures count from every round, and after they expire, or waiting would clear them."""
-        if not (self.retries and (failed := failed_before_a_pass(runs))):
+        if self.is_unreported or not (failed := failed_before_a_pass(runs)):
             return 0
         known, scope = self.flakes.get(job.lane.name), self.scopes.get(job.version)
         if known and scope and scope.excuses(known, failed, self.now):
@@ -174,18 +177,18 @@ class JobVerdicts:
 
     def _is_retry_due(self, job: LaneJob, attempts: tuple[JobAttempt, ...]) -> bool:
         """A timeout is not retried, since it costs the most and seldom goes away."""
+        if self.is_unreported:
+            return False
         end = attempts[-1].end
         if _needs_emulation(job.lane, attempts[-1]):
             inconclusive = (JobEnding.NO_DEVICE, JobEnding.LOST)
-            return self.retries and all(
-                each.emulated or each.end in inconclusive for each in attempts
-            )
+            return all(each.emulated or each.end in inconclusive for each in attempts)
         if end is JobEnding.FAILED and any(
             each.has_passed and each.emulated == attempts[-1].emulated for each in attempts
         ):
             return False  # It broke its row of passes. More tries would only find a lucky row.
         most = {JobEnding.FAILED: job.lane.retries + 1, JobEnding.LOST: _MOST_LOST_RUNS}
-        return self.retries and sum(each.end is end for each in attempts) < most.get(end, 0)
+        return sum(each.end is end for each in attempts) < most.get(end, 0)
 
 
 def _is_doubtful_old_pass(lane: Lane, attempt: JobAttempt) -> bool:

@@ -2,8 +2,9 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from stacktool.changes.local_stack import Trunk
 from stacktool.ci.select.inputs import InputReader
@@ -11,6 +12,14 @@ from stacktool.ci.select.tested_tree import TestedVersion
 from stacktool.model.settings.lanes import ACTIONS, Cell, CiPolicy, Lane
 
 _KEY_VERSION = 1
+
+
+class Trial(NamedTuple):
+    """The lanes that one command runs with variables that they do not declare."""
+
+    lanes: tuple[str, ...]
+    variables: tuple[str, ...]
+    id: str  # random, and part of their keys, so that no other command uses their results
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +31,8 @@ class LaneJob:
     version: TestedVersion
     needs: tuple["LaneJob", ...]
     key: str
+    trial_variables: tuple[str, ...] = ()
+    workflow_commit: str | None = None  # where the lane names a `repository` or a `ref`
 
     @property
     def title(self) -> str:
@@ -46,12 +57,22 @@ class LaneJobs:
     """Makes the jobs of a policy's lanes, each once."""
 
     def __init__(
-        self, inputs: InputReader, policy: CiPolicy, trunk: Trunk | None, *, is_trial: bool = False
+        self,
+        inputs: InputReader,
+        policy: CiPolicy,
+        trunk: Trunk | None,
+        *,
+        config_from_pr: bool = False,
+        trial: Trial | None = None,
+        find_commit: Callable[[str | None, str | None], str | None] | None = None,
     ) -> None:
+        """`find_commit` takes a lane's `repository` and `ref`."""
         self.inputs = inputs
         self._policy = policy
         self._trunk = trunk
-        self._is_trial = is_trial
+        self._config_from_pr = config_from_pr
+        self._trial = trial
+        self._find_commit = find_commit
         self._cache: dict[tuple[str, Cell, TestedVersion], LaneJob] = {}
 
     def of(self, lane: Lane, version: TestedVersion) -> list[LaneJob]:
@@ -66,8 +87,18 @@ class LaneJobs:
                 if _agree(cell, other)
             )
             key = self._key(lane, cell, version, needs)
-            self._cache[lane.name, cell, version] = LaneJob(lane, cell, version, needs, key)
+            variables = trial.variables if (trial := self._trial_of(lane)) else ()
+            job = LaneJob(lane, cell, version, needs, key, variables, self._workflow_commit(lane))
+            self._cache[lane.name, cell, version] = job
         return self._cache[lane.name, cell, version]
+
+    def _trial_of(self, lane: Lane) -> Trial | None:
+        return self._trial if self._trial and lane.name in self._trial.lanes else None
+
+    def _workflow_commit(self, lane: Lane) -> str | None:
+        if not (self._find_commit and (lane.repository or lane.ref)):
+            return None
+        return self._find_commit(lane.repository, lane.ref)
 
     def _key(
         self, lane: Lane, cell: Cell, version: TestedVersion, needs: tuple[LaneJob, ...]
@@ -81,18 +112,19 @@ class LaneJobs:
             "needs": sorted(need.key for need in needs),
             "inputs": self.inputs.digest(lane.inputs, version.tree),
             "workflow": self._workflow(lane, version),
-            "trial": self._is_trial,
+            "trial": trial.id if (trial := self._trial_of(lane)) else self._config_from_pr,
         }
         return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:40]
 
     def _workflow(self, lane: Lane, version: TestedVersion) -> list[str | None] | None:
-        """The trunk's name and the workflow file that will run, which are part of the key."""
+        """The trunk's name and the workflow that will run: its file here, or else its commit."""
         if lane.executor != ACTIONS or self._trunk is None:
             return None
         # A tag runs the tagged commit's file, and a dispatch the trunk's.
-        source = version.tree if lane.by_tag or self._is_trial else self._trunk.tip
+        source = version.tree if lane.by_tag or self._config_from_pr else self._trunk.tip
         path = lane.workflow_path
-        return [self._trunk.name, path and self.inputs.blob(source, path)]
+        parts = [self._trunk.name, path and self.inputs.blob(source, path)]
+        return [*parts, self._workflow_commit(lane)] if lane.repository or lane.ref else parts
 
 
 def _agree(cell: Cell, other: Cell) -> bool:

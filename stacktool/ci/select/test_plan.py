@@ -8,6 +8,7 @@ from stacktool.changes.load import load_remote_changes
 from stacktool.changes.local_stack import Trunk
 from stacktool.changes.remote_change import RemoteChange
 from stacktool.changes.trunk import find_trunk
+from stacktool.ci.select.job_keys import Trial
 from stacktool.ci.select.tested_tree import TestedTree
 from stacktool.context import Context
 from stacktool.errors import ConfigError, RefusedError
@@ -38,6 +39,12 @@ class TestTarget:
     notes: tuple[str, ...] = ()
     # Lanes, in lower case, whose status on a trunk's commit stands even if the result expires.
     concluded: frozenset[str] = frozenset()
+    trial: Trial | None = None
+
+    @property
+    def is_trial(self) -> bool:
+        """Whether some of its jobs are not as the trunk declares them."""
+        return self.config_from_pr or self.trial is not None
 
 
 @dataclass(frozen=True)
@@ -61,8 +68,8 @@ class TestPlan:
 
     @property
     def public_subjects(self) -> list[TestedTree]:
-        """Those whose results are posted. A --config-from-pr run's could pass for real ones."""
-        return [] if self.target.config_from_pr else [s for s in self.subjects if s.head]
+        """Those whose results are posted. A trial's could pass for real ones."""
+        return [] if self.target.is_trial else [s for s in self.subjects if s.head]
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -76,6 +83,11 @@ class TestPlan:
             notes.append("There is no open pull request here to test.")
         if self.target.config_from_pr:
             notes.append("These are the PR's own lanes. Their results do not count for landing.")
+        if trial := self.target.trial:
+            notes.append(
+                f"This is a trial of {listed(trial.lanes)}: it does not count for landing, and "
+                f"posts nothing. To count, a lane must declare {listed(trial.variables)} in `env`."
+            )
         return tuple(notes)
 
     @property

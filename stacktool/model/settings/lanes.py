@@ -58,6 +58,7 @@ class Lane:
     timeout_minutes: float
     paths: Globs | None  # None: every change needs it
     inputs: Globs | None  # None: the whole tree
+    env: tuple[str, ...]  # the variables that it may be given by whoever runs it
     max_age: float  # in seconds
     needs: tuple[str, ...]
     cells: tuple[Cell, ...]
@@ -182,6 +183,7 @@ def _lane(name: str, written: Mapping[str, Any], ci: "CiTable") -> Lane:
         timeout_minutes=min(lane.timeout_minutes, _LONGEST_TIMEOUT_MINUTES),
         paths=inputs if lane.paths is None else Globs(lane.paths),
         inputs=inputs,
+        env=lane.env,
         max_age=_seconds(lane.max_age or ci.max_age),
         needs=tuple(dict.fromkeys(lane.needs)),
         cells=_cells(lane.matrix),
@@ -233,6 +235,10 @@ def _mistakes(lane: Lane, keys: Mapping[str, Any], names: Collection[str]) -> It
         yield "it cannot be both required and unstable."
     if keys.get("inputs") == []:
         yield "with no inputs, one pass would count for every change."
+    if lane.env and lane.executor == ACTIONS:
+        yield "env is for local and Slurm lanes. A workflow sets its own variables."
+    if not all(name.isascii() and name.isidentifier() for name in lane.env):
+        yield "env lists the names of variables, without values."
     for need in lane.needs:
         if need not in names:
             yield f"it needs {need!r:.60}, but the lanes are {', '.join(names)}."

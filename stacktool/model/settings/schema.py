@@ -105,6 +105,7 @@ class LaneTable(_Table, frozen=True):
     timeout_minutes: _Minutes = 60
     paths: _Texts | None = None
     inputs: _Texts | None = None
+    env: _Texts = ()
     fingerprint: _Text | None = None
     max_age: _Age | None = None
     needs: _Texts = ()

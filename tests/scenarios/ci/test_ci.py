@@ -377,7 +377,10 @@ def test_a_crash_does_not_hide_behind_the_trunks_failure(alice, runs):
 @pytest.mark.long
 def test_misspelt_inputs_reuse_nothing_and_idle_prs_are_not_renewed(alice, github, sandbox, runs):
     set_lanes(
-        alice, "[ci.lanes.cuda]", 'paths = ["cuda"]\ninputs = ["cdua"]\nrun = "sh suite.sh cuda"'
+        alice,
+        "[ci.lanes.cuda]",
+        'paths = ["cuda"]\ninputs = ["cdua"]\nrun = "sh suite.sh cuda"',
+        'env = ["RUNS"]',
     )
     alice.commit("One", {"cuda/a": "1"})
     alice.commit("Two", {"cuda/a": "2"})

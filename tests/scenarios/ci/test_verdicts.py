@@ -2,7 +2,18 @@
 
 import pytest
 
-from tests.support.ci import Runs, blockers, ci, lane, set_lanes, statuses
+from tests.support.actions import Runner, workflow
+from tests.support.ci import (
+    ON_ACTIONS,
+    Runs,
+    blockers,
+    ci,
+    lane,
+    set_lanes,
+    set_remote_lanes,
+    states,
+    statuses,
+)
 from tests.support.landing import message_on
 
 
@@ -107,3 +118,59 @@ def test_any_change_to_a_declared_input_selects_the_lane(alice):
 
     assert [row["state"] for row in rows] == ["selected", "skipped", "selected"]
     assert rows[0]["reason"] == "touches tests/a"
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("command", ["run --report", "trigger", "rerun"])
+def test_a_run_with_an_undeclared_variable_is_a_trial(alice, github, runs, command):
+    set_lanes(alice, lane("cuda", "retries = 0", run="sh suite.sh ${ONLY:-cuda}"))
+    alice.commit("Kernel", {"cuda/a": "bad"})
+    alice.submit()
+    alice.env = {**alice.env, "ONLY": "docs"}
+
+    tried = ci(alice, *command.split(), "--env", "ONLY")
+
+    assert (states(tried), statuses(github, 1)) == ({"1 cuda": "passed"}, {})
+    assert "This is a trial of cuda" in tried["notes"][0]
+    assert "lane cuda has not passed" in alice.refused("land")
+
+
+def test_a_lane_is_given_only_the_offered_variables_that_it_declares(alice, runs):
+    set_lanes(alice, lane("cuda", run='[ -n "$RUNS" ] && [ -z "$ONLY" ]'))
+    alice.commit("Kernel", {"cuda/a": "1"})
+    alice.submit()
+    alice.env = {**alice.env, "ONLY": "docs"}
+    alice.git("config", "stacktool.ciEnv", "ONLY")
+
+    ci(alice, "trigger", "--env", "RUNS")
+
+    assert blockers(alice) == [""]
+
+
+def test_a_lane_for_actions_that_is_run_here_is_a_trial(alice, github):
+    set_remote_lanes(alice, lane("cuda", ON_ACTIONS, run="true"))
+    alice.commit("Kernel", {"cuda/a": "1"})
+    alice.submit()
+    tried = []
+
+    assert github.writes_by(lambda: tried.append(ci(alice, "run", "--report", "-lcuda"))) == []
+
+    assert states(tried[0]) == {"1 cuda": "passed"}
+    assert "This was a trial" in tried[0]["notes"][-1]
+    assert "lane cuda has not passed" in alice.refused("land")
+
+
+def test_a_new_commit_in_the_downstream_repository_voids_the_pass(alice, sandbox):
+    e2e = {"e2e.yml": workflow(["ticket", "commit", "repository"])}
+    sandbox.add_repository("acme/models", e2e)
+    keys = 'repository = "acme/models"\nworkflow = "e2e.yml"'
+    set_lanes(alice, "[ci.lanes.models]", ON_ACTIONS, keys)
+    alice.commit("Kernel")
+    alice.submit("--ci")
+    Runner(sandbox).work()
+    ci(alice, "trigger")
+    assert blockers(alice) == [""]
+
+    sandbox.set_workflows("acme/models", e2e | {"test_loss.py": "stricter"})
+
+    assert "lane models has not passed" in alice.refused("land")

@@ -31,7 +31,8 @@ def _local_options(command: Callback) -> Callback:
             "names",
             metavar="NAME",
             multiple=True,
-            help="Let local and Slurm jobs see this variable. Repeatable.",
+            help="Let local and Slurm jobs see this variable. Unless a lane declares it in `env`, "
+            "its run is a trial. Repeatable.",
         ),
         click.option(
             "-j",

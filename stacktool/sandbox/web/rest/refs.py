@@ -1,5 +1,6 @@
 """Git references, in any namespace."""
 
+from stacktool.sandbox.actions.projects import Project
 from stacktool.sandbox.forge.hub import Hub
 from stacktool.sandbox.forge.refusals import NotFound
 from stacktool.sandbox.web.formats import node_id
@@ -11,9 +12,12 @@ from stacktool.sandbox.web.site import ApiCall
 routes = RestRoutes()
 
 
-@routes.on("GET", "/git/ref/<path:name>")
-def get_ref(call: ApiCall, name: str) -> Json:
-    oid = call.hub.state.ref_target(f"refs/{name}")
+@routes.on("GET", "/git/ref/<path:name>", takes_project=True)
+def get_ref(call: ApiCall, project: Project, name: str) -> Json:
+    if project.downstream:
+        oid = found[1] if (found := project.resolve(f"refs/{name}")) else None
+    else:
+        oid = call.hub.state.ref_target(f"refs/{name}")
     if oid is None:
         raise NotFound
     return _ref(call.hub, f"refs/{name}", oid)
