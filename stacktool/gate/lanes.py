@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from stacktool.changes.local_stack import Trunk
 from stacktool.changes.remote_change import RemoteChange
+from stacktool.ci.executors.junit import unlisted_failures
 from stacktool.ci.jobs.rows import FailureKind, JobRow
 from stacktool.ci.jobs.table import JobTable, JobTableReader
 from stacktool.ci.report import other_checks
@@ -106,7 +107,8 @@ def _blocker(row: JobRow, number: int) -> Blocker:
         cure = "rebase once the trunk is fixed, or land with --ignore-failing"
         return Blocker(Cause.FAILING_CHECKS, f"{name} failed, as on the trunk: {tests}", cure)
     cure = f"fix it, or `stacktool ci rerun {number} --failed`, or land with --ignore-failing"
-    return Blocker(Cause.FAILING_CHECKS, f"{name} failed: {listed(new, 3) or row.reason}", cure)
+    tests = "" if row.last and unlisted_failures(row.last) else listed(new, 3)
+    return Blocker(Cause.FAILING_CHECKS, f"{name} failed: {tests or row.reason}", cure)
 
 
 def _verdict(number: int, rows: Sequence[JobRow], waiver: Waiver) -> LaneVerdict:

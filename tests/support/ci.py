@@ -41,13 +41,13 @@ exit $status
 """
 
 
-def lane(name, *keys, run=None, folders=None):
+def lane(name, *keys, run=None, folders=None, env=("RUNS",)):
     """A lane for the folder of its name and for `common`."""
     folders = folders or [name, "common"]
     patterns = [f"{folder}/**" for folder in folders]
     command = run or f"sh suite.sh {' '.join(folders)}"
     lines = [f"paths = {patterns}", f"inputs = {[*patterns, 'suite.sh']}", f"run = '''{command}'''"]
-    lines += ['env = ["RUNS"]'] * (ON_ACTIONS not in keys)
+    lines += [f"env = {list(env)}"] * (ON_ACTIONS not in keys)
     return "\n".join([f"[ci.lanes.{name}]", *lines, *keys, ""])
 
 

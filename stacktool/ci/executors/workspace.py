@@ -18,11 +18,12 @@ from stacktool.ci.executors.junit import (
     is_crash,
     outcome_of,
 )
-from stacktool.ci.executors.output import plain
+from stacktool.ci.executors.output import TOKENS_ONLY, plain
 from stacktool.ci.executors.spec import JobOutcome
 from stacktool.errors import GitError
 from stacktool.git.clone import Clone, as_lines
 from stacktool.git.runner import Runner, decode, without_credentials
+from stacktool.model.secrets import SecretMask
 
 OUTPUTS_BYTES = 16_384
 REPORT_ENTRIES = 10_000
@@ -60,16 +61,18 @@ class Workspace:
     def remove(self) -> None:
         remove_folder(self.root)
 
-    def outcome(self, status: int, seconds: float) -> JobOutcome:
+    def outcome(self, status: int, seconds: float, mask: SecretMask) -> JobOutcome:
         """The outcome of a command that exited. A negative status is a signal's number."""
         how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
         try:
             reports, words = self._reports(), f"the command {how}"
-            outcome = outcome_of(status == 0, reports, seconds, words, has_crashed=is_crash(status))
+            outcome = outcome_of(
+                status == 0, reports, seconds, words, has_crashed=is_crash(status), mask=mask
+            )
         except BadReportError as error:
             outcome = bad_report(error, seconds)
         written = self._read("outputs", OUTPUTS_BYTES + 1)
-        return replace(outcome, outputs=parse_outputs(written or b""))
+        return replace(outcome, outputs=parse_outputs(written or b"", mask))
 
     def _read(self, name: str, limit: int) -> bytes | None:
         return read_regular(self.root / name, limit)
@@ -94,12 +97,12 @@ class Workspace:
         return reports
 
 
-def parse_outputs(written: bytes) -> dict[str, str]:
+def parse_outputs(written: bytes, mask: SecretMask = TOKENS_ONLY) -> dict[str, str]:
     if len(written) > OUTPUTS_BYTES:
         written = written[:OUTPUTS_BYTES].rpartition(b"\n")[0]  # Never half a value.
     lines = plain(written.decode(errors="replace")).split("\n")
     pairs = (line.split("=", 1) for line in lines if "=" in line)
-    return {name: value for name, value in pairs if is_variable_name(name)}
+    return {name: mask.only_certain(value) for name, value in pairs if is_variable_name(name)}
 
 
 def read_regular(path: Path, limit: int, start: int = 0) -> bytes | None:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import click
 
+from stacktool.ci.executors.junit import unlisted_failures
 from stacktool.ci.jobs.rows import FailureKind, JobRow, RowState
 from stacktool.ci.report.summary import CiReport
 from stacktool.ci.select.tested_tree import TestedTree
@@ -88,8 +89,9 @@ def detail_lines(row: JobRow, width: int | None) -> Iterator[str]:
             yield f"    {label}{inert(failure.test)}"
             if kind is FailureKind.NEW and place < _EXCERPTS_SHOWN:
                 yield from _quoted(failure.excerpt.splitlines()[:_EXCERPT_LINES], width)
-        if unshown := failures[_TESTS_SHOWN:]:
-            yield f"    {label}{counted(len(unshown), 'more test')}"
+        unlisted = unlisted_failures(attempt) if kind is row.findings[0].kind else 0
+        if unshown := len(failures[_TESTS_SHOWN:]) + unlisted:
+            yield f"    {label}{counted(unshown, 'more test')}"
         if kind is FailureKind.NEW:
             yield from _quoted(attempt.tail.splitlines()[-_EXCERPT_LINES:], width)
     if row.findings and (url := row.findings[0].attempt.url):

@@ -1,6 +1,17 @@
 """What a lane's report and output become on GitHub."""
 
-from tests.support.ci import ci, comments, lane, set_lanes
+import pytest
+
+from tests.support.actions import Runner
+from tests.support.ci import (
+    as_generated_workflow,
+    blockers,
+    ci,
+    comments,
+    lane,
+    set_lanes,
+    set_remote_lanes,
+)
 from tests.support.phabricator import phabricator_fixture  # noqa: F401
 
 TOKEN = "ghp_" + "Zq5" * 12  # made up
@@ -26,5 +37,49 @@ def test_thousands_of_failures_are_counted_and_a_token_in_them_is_masked(
     (message,) = phabricator.sandbox.build_messages()
     assert "4990 more tests" in comment.replace(",", "")
     assert "cpu: 4500 more tests" in [unit["name"].replace(",", "") for unit in message.unit]
+    assert "5000 tests failed" in blockers(alice)[0]
+    assert "4990 more tests" in alice.run("ci", "status", expect=None).out
     assert "cannot fetch https://***@example.com" in comment
     assert "Zq5" not in f"{answer} {comment} {message}"
+
+
+LEAKS = """
+echo "using $DEPLOY_KEY at https://$(cat leaky/token)@example.com"
+echo "key=$DEPLOY_KEY" > "$STACKTOOL_OUTPUT"
+if [ "$STACKTOOL_LANE" = named ]; then
+  failure="<failure message='$(cat leaky/token) was refused: KEY = value'/>"
+  echo "<testsuite><testcase name='login[$DEPLOY_KEY]'>$failure</testcase></testsuite>" \\
+    > "$STACKTOOL_JUNIT"
+fi
+exit 1
+"""
+
+
+@pytest.mark.parametrize("executor", ["local", "slurm", "actions"])
+def test_a_secret_that_a_lane_prints_is_neither_shown_nor_stored(
+    alice, github, sandbox, sealed_home, executor
+):
+    keys = (f'executor = "{executor}"', "retries = 0")
+    more = {"run": "sh leaky/run", "folders": ["leaky"], "env": ["DEPLOY_KEY"]}
+    lanes = (lane(name, *keys, **more) for name in ("named", "bare"))
+    set_remote_lanes(alice, *lanes)
+    alice.commit("Leak", {"leaky/run": LEAKS, "leaky/token": TOKEN})
+    alice.submit()
+    alice.install_program("sbatch", "SLURM_JOB_ID=7 bash >/dev/null 2>&1; echo 7")
+    alice.install_program("squeue", "true")
+    runner = Runner(sandbox, as_generated_workflow(github, {"DEPLOY_KEY": TOKEN}))
+    usual_env = alice.env
+
+    alice.env = usual_env | {"DEPLOY_KEY": "Zq5-made-up"}
+    started = alice.run("ci", "trigger", "--env", "DEPLOY_KEY", expect=None)
+    alice.env = usual_env
+    runner.work()
+    ended = alice.run("ci", "trigger", expect=None)
+
+    (comment,) = comments(github, 1)
+    for text in ("using *** at https://***@", "login[***]", "*** was refused: KEY = value"):
+        assert text in comment
+    stored = github.git("log", "--format=%B", "--glob=refs/stacktool/ci/results")
+    assert '"key": "***"' in stored
+    on_disk = [path.read_text() for path in sealed_home.glob(".cache/stacktool/slurm/*/[los]*")]
+    assert "Zq5" not in f"{started} {ended} {comment} {stored} {on_disk}"

@@ -18,6 +18,7 @@ from stacktool.ci.executors.workspace import Workspace
 from stacktool.ci.results.records import JobEnding
 from stacktool.errors import GitError
 from stacktool.git.clone import Clone
+from stacktool.model.secrets import SecretMask
 from stacktool.model.settings.lanes import needs_report
 from stacktool.model.words import counted
 
@@ -41,6 +42,7 @@ class LocalExecutor:
         self._clone = clone
         self._env = env
         self._passed = passed_variables(env, passed_names)
+        self._mask = SecretMask(self._passed)
         self._relay = relay
         self._account = account
         self._system_root = system_root
@@ -102,7 +104,7 @@ class LocalExecutor:
         cancelled: threading.Event,
     ) -> JobOutcome:
         env = job_environment(job, self._passed, workspace.variables)
-        output = OutputRelay(partial(self._relay, job.name))
+        output = OutputRelay(partial(self._relay, job.name), self._mask)
         started = time.monotonic()
         ended = run_command(
             job.script,
@@ -121,5 +123,7 @@ class LocalExecutor:
         if isinstance(ended, JobEnding):
             reason = job.timeout_reason if ended is JobEnding.TIMED_OUT else "cancelled"
             return JobOutcome(ended, reason, seconds, tail=output.tail)
-        outcome = workspace.outcome(ended, seconds).requiring_report(needs_report(job.command))
+        outcome = workspace.outcome(ended, seconds, self._mask).requiring_report(
+            needs_report(job.command)
+        )
         return replace(outcome, tail=output.tail)

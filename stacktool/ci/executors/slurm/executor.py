@@ -18,6 +18,7 @@ from stacktool.ci.executors.spec import JobOutcome, JobSpec
 from stacktool.ci.results.records import JobEnding
 from stacktool.errors import ConfigError
 from stacktool.git.clone import Clone
+from stacktool.model.secrets import SecretMask
 from stacktool.model.settings.lanes import needs_report
 
 # Under a home folder. Not XDG_CACHE_HOME, which clusters often put on each node's own disk.
@@ -130,6 +131,7 @@ class SlurmExecutor:
         if account := self._account:
             account.check()
             folder.assign_to(account, self._account_dir or account.home / DEFAULT_DIR)
+        folder.save_secrets(SecretMask(self._passed))
         folder.workspace.remove()
         notes = folder.workspace.fill(self._clone, job.commit)
         folder.begin_log("".join(f"{note}\n" for note in notes))
@@ -164,7 +166,7 @@ def _outcome_of(job: JobSpec, folder: JobFolder, state: str | None) -> JobOutcom
             JobEnding.TIMED_OUT, job.timeout_reason, seconds or job.timeout_minutes * 60
         )
     elif ended:
-        outcome = folder.workspace.outcome(int(ended[1]), seconds)
+        outcome = folder.workspace.outcome(int(ended[1]), seconds, folder.mask)
         outcome = outcome.requiring_report(bool(folder.read("needs-report")))
     elif folder.read("started"):
         outcome = JobOutcome(JobEnding.LOST, "its Slurm job ended without a result", 0)

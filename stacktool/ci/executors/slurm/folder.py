@@ -17,10 +17,13 @@ from stacktool.ci.executors.spec import JobOutcome
 from stacktool.ci.executors.workspace import Workspace, read_regular, remove_folder
 from stacktool.errors import ConfigError
 from stacktool.model.decoding import decoded
+from stacktool.model.secrets import SecretMask
 
 NAME_PREFIX = "stacktool-"
 _KEPT_SECONDS = 30 * 24 * 3600
 _FILE_BYTES = 4_096
+_SECRETS_BYTES = 1 << 24
+_LOG_BYTES = 33 << 20  # more than batch.sh keeps
 _FROM_THE_JOB = ("started", "log", "slurm-log", "ended")
 
 
@@ -56,6 +59,17 @@ class JobFolder:
         root, account = self.job_path / "work", self.account
         return RunAsWorkspace(root, account) if account else Workspace(root)
 
+    @property
+    def mask(self) -> SecretMask:
+        saved = self._read("secrets", _SECRETS_BYTES)
+        return SecretMask(json.loads(saved) if saved else None)
+
+    def save_secrets(self, mask: SecretMask) -> None:
+        """For the process that reads the result, which may have been given none of them."""
+        if mask.variables:
+            self.path.chmod(0o700)
+            self.write("secrets", json.dumps(mask.variables))
+
     def assign_to(self, account: JobAccount, parent: Path) -> None:
         self.write("lent", f"{account.name}\n{parent / self.path.name}")
 
@@ -69,7 +83,7 @@ class JobFolder:
 
     def write(self, name: str, text: str) -> None:
         partial = self.path / f"{name}.{os.urandom(4).hex()}"
-        partial.write_text(text)
+        partial.write_bytes(text.encode(errors="surrogateescape"))
         partial.replace(self.path / name)
 
     def begin_log(self, text: str) -> None:
@@ -90,7 +104,8 @@ class JobFolder:
     def tail(self) -> str:
         """The end of the command's output, then of Slurm's."""
         logs = ("log", "slurm-log")
-        return tail_of(b"".join(self._read(log, TAIL_BYTES, -TAIL_BYTES) or b"" for log in logs))
+        ends = (self._read(log, TAIL_BYTES, -TAIL_BYTES) or b"" for log in logs)
+        return tail_of(b"".join(ends), self.mask)
 
     def saved_outcome(self) -> JobOutcome | None:
         path = self.path / "outcome"
@@ -100,8 +115,13 @@ class JobFolder:
             return None
 
     def save_outcome(self, outcome: JobOutcome) -> None:
-        """Keep the outcome and the log, and remove the workspace."""
+        """Keep the outcome and the masked log, and remove the secrets and the workspace."""
         self.write("outcome", json.dumps(asdict(outcome)))
+        if log := read_regular(self.path / "log", _LOG_BYTES):
+            text = log.decode(errors="replace")
+            if (masked := self.mask.only_certain(text)) != text:
+                self.write("log", masked)
+        (self.path / "secrets").unlink(missing_ok=True)
         self.workspace.remove()
 
     def remove(self) -> None:
