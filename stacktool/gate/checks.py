@@ -68,24 +68,34 @@ class LaneVerdict:
 
 
 def judge_checks(
-    number: int, head: str, feedback: Feedback, required: Collection[RequiredCheck], waiver: Waiver
+    number: int,
+    head: str,
+    feedback: Feedback,
+    required: Collection[RequiredCheck],
+    expected: Collection[Check],
+    waiver: Waiver,
 ) -> CheckVerdict:
+    """`expected` ran on an earlier head, and have not reported on this one."""
     named = (c for c in feedback.bookkeeping if any(_meets(c, need) for need in required))
     checks = [*feedback.checks, *named]
     failed = [check.name for check in checks if check.state is CheckState.FAILED]
     pending = [check.name for check in checks if check.state is CheckState.PENDING]
     absent = [need.name for need in required if not any(_meets(c, need) for c in checks)]
+    needed = {need.name.lower() for need in required}
+    awaited = [check for check in expected if check.name.lower() not in needed]
     blockers: tuple[Blocker, ...] = ()
     if waiver.all_checks:
-        waived = [*failed, *pending, *absent]
+        waived = [*failed, *pending, *absent, *(check.name for check in awaited)]
     else:
-        waived = [n for n in failed if waiver.failing_now or n in waiver.failing.get(number, ())]
+        red = [*failed, *(check.name for check in awaited if check.state is CheckState.FAILED)]
+        waived = [n for n in red if waiver.failing_now or n in waiver.failing.get(number, ())]
         failed = [name for name in failed if name not in waived]
         blockers = tuple(_blockers(failed, pending, list(dict.fromkeys(absent))))
+        if awaited := [check for check in awaited if check.name not in waived]:
+            blockers = (*blockers, _not_reported(awaited))
         has_run = any(not check.is_skipped for check in feedback.checks)
         if head in waiver.unreviewed_heads and not (has_run or blockers):
             blockers = (_UNTESTED,)
-    needed = {need.name.lower() for need in required}
     waives_required = any(name.lower() in needed for name in waived)
     return CheckVerdict(blockers, tuple(dict.fromkeys(waived)), waives_required)
 
@@ -94,6 +104,15 @@ def _meets(check: Check, need: RequiredCheck) -> bool:
     is_status = check.app_id is None
     is_named = check.name == need.name or (is_status and check.name.lower() == need.name.lower())
     return is_named and (need.app_id in (None, check.app_id) or check.by_other_app)
+
+
+def _not_reported(expected: Collection[Check]) -> Blocker:
+    names = listed(check.name for check in expected)
+    words = f"{counted(len(expected), 'check')} of an earlier head not reported yet: {names}"
+    if failed := [check.name for check in expected if check.state is CheckState.FAILED]:
+        cure = f"{_WAIT}; {listed(failed)} had failed, which --ignore-failing waives"
+        return Blocker(Cause.PENDING_CHECKS, words, cure)
+    return Blocker(Cause.PENDING_CHECKS, words, _WAIT)
 
 
 def _blockers(failed: list[str], pending: list[str], absent: list[str]) -> Iterator[Blocker]:

@@ -17,6 +17,7 @@ from stacktool.gate import rules
 from stacktool.gate.approvals import Approval, Reviews, ReviewState
 from stacktool.gate.blockers import AWAITING_CI, Blocker, Cause
 from stacktool.gate.checks import CheckVerdict, LaneVerdict, Waiver, judge_checks
+from stacktool.gate.expected_checks import expected_checks
 from stacktool.gate.integrity import Integrity
 from stacktool.gate.reviewers import Reviewers
 from stacktool.gate.revisions import claimed_revisions, ownership
@@ -25,7 +26,7 @@ from stacktool.git.diffs import TreePair
 from stacktool.git.merging import Merger
 from stacktool.github.pull_loader import PullLoader
 from stacktool.model.commits.commit import Commit
-from stacktool.model.pulls.pull import Feedback, PullRequest, Repository
+from stacktool.model.pulls.pull import Check, Feedback, PullRequest, Repository
 from stacktool.model.pulls.trunk_rules import RequiredCheck, TrunkRules
 from stacktool.model.settings.config import CONFIG_FILE, Config
 from stacktool.model.words import listed
@@ -48,6 +49,7 @@ class PullVerdict:
     checks: CheckVerdict = _NO_CHECKS
     replayed: TreePair | None = None  # its diff on top of the trunk and the PRs below
     lanes: LaneVerdict = _NO_LANES
+    expected_checks: tuple[Check, ...] = ()  # of an earlier head, and not yet reported on this one
     landed_copy: LandState | None = None  # it is open, and an unrelated commit has its diff
 
     @property
@@ -170,17 +172,19 @@ class _Gate:
         pairs = {pair for verdict in verdicts.values() for pair in _diffs(verdict)}
         paths = diffs.changed_paths(context.clone, pairs) if reviewers.minds_paths else {}
         lanes = self._lanes(verdicts, feedback)
-        self._reviews.compare_all(
+        unlanded = [
             (verdicts[n].remote_change, said)
             for n, said in feedback.items()
             if verdicts[n].land_state is None
-        )
+        ]
+        self._reviews.compare_all(unlanded)
+        expected = expected_checks(context, repository.id, self._config, unlanded)
         for number, said in feedback.items():
             if (verdict := verdicts[number]).land_state is None:
                 touched = dict.fromkeys(p for pair in _diffs(verdict) for p in paths.get(pair, ()))
                 verdict = replace(verdict, lanes=lanes.get(number, _NO_LANES))
                 verdicts[number] = self._judged(
-                    verdict, said, list(touched), trunk_rules, reviewers
+                    verdict, said, expected.get(number, []), list(touched), trunk_rules, reviewers
                 )
         verdicts = {
             n: verdict if _is_carried(verdict, verdicts) else verdict.as_top()
@@ -257,6 +261,7 @@ class _Gate:
         self,
         verdict: PullVerdict,
         feedback: Feedback,
+        expected: list[Check],
         paths: list[str],
         trunk_rules: TrunkRules,
         reviewers: Reviewers,
@@ -266,7 +271,7 @@ class _Gate:
         required = [*trunk_rules.checks, *map(RequiredCheck, by_path)]
         judged = verdict.lanes.to_be_judged(feedback, required)
         checks = judge_checks(
-            verdict.number, verdict.remote_change.head.oid, judged, required, self._waiver
+            verdict.number, verdict.remote_change.head.oid, judged, required, expected, self._waiver
         )
         checks = checks._replace(
             waived=tuple(dict.fromkeys([*checks.waived, *verdict.lanes.waived]))
@@ -289,6 +294,7 @@ class _Gate:
             review_state=review_state,
             approvals=approvals,
             checks=checks,
+            expected_checks=tuple(expected),
         )
 
     def _of_revisions(self, remote_change: RemoteChange) -> Iterator[Blocker]:

@@ -87,6 +87,7 @@ def _of_check_run(node: Json) -> Check:
         _app_id(node),
         is_skipped=node["conclusion"] == "SKIPPED",
         is_bookkeeping=any(map(_OUR_WORKFLOW.fullmatch, workflow.values())),
+        is_from_push=_workflow_run(node).get("event") == "push",
     )
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from stacktool.github import pull_loader, pull_search
 from stacktool.github.connection import Connection
-from stacktool.github.feedback import read_feedback
+from stacktool.github.feedback import read_checks, read_feedback
 from stacktool.github.graphql import (
     GraphQL,
     Json,
@@ -19,6 +19,7 @@ from stacktool.github.pull_nodes import PULL, read_pull
 from stacktool.github.rest import Rest
 from stacktool.github.rules import is_protected, read_rules, ruleset_rules
 from stacktool.model.pulls.pull import (
+    Check,
     Comment,
     Feedback,
     NewPull,
@@ -145,6 +146,9 @@ class GitHub:
 
     def feedback(self, repo: RepoId, heads: Mapping[int, str]) -> dict[int, Feedback]:
         return read_feedback(self._graphql, self._connection, repo, heads)
+
+    def checks(self, repo: RepoId, commits: Collection[str]) -> dict[str, list[Check]]:
+        return read_checks(self._graphql, self._connection, repo, commits)
 
     def trunk_rules(self, repo: RepoId, branch: str) -> TrunkRules:
         return read_rules(self._graphql, self._connection, repo, branch)

@@ -1,17 +1,25 @@
 """Reading reviews, threads and checks, every page of them."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 
 from stacktool.github.checks import CHECKS, current_checks
 from stacktool.github.connection import Connection
-from stacktool.github.graphql import GraphQL, literal
+from stacktool.github.graphql import GraphQL, Json, literal
 from stacktool.github.paging import PagedField, all_nodes, pull_field
 from stacktool.github.timeline import TIMELINE, read_timeline
-from stacktool.model.pulls.pull import Feedback
+from stacktool.model.pulls.pull import Check, CheckedHead, Feedback
 from stacktool.model.pulls.timeline import ReviewVerdict
 from stacktool.model.remote import RepoId
 
 _THREADS = PagedField(("reviewThreads",), "isResolved")
+_EARLIER_HEADS = 5
+_ROLLUP = "{ oid statusCheckRollup { state } }"
+_COMMITS = PagedField(("commits",), f"commit {_ROLLUP}", size=_EARLIER_HEADS + 1, only_last=True)
+_TIMELINE = replace(
+    TIMELINE,
+    fields=f"{TIMELINE.fields} ... on HeadRefForcePushedEvent {{ beforeCommit {_ROLLUP} }}",
+)
 
 
 def read_feedback(
@@ -20,12 +28,14 @@ def read_feedback(
     """`heads` gives each PR's head commit, since the PR's own idea of it can lag a push."""
     wanted = {}
     for number, head in heads.items():
-        wanted[number, TIMELINE] = pull_field(number), TIMELINE
+        wanted[number, _TIMELINE] = pull_field(number), _TIMELINE
+        wanted[number, _COMMITS] = pull_field(number), _COMMITS
         wanted[number, _THREADS] = pull_field(number), _THREADS
         wanted[number, CHECKS] = f"object(oid: {literal(head)})", CHECKS
     nodes, feedback = all_nodes(graphql, repo, wanted), {}
-    for number in heads:
-        opinions = read_timeline(nodes[number, TIMELINE]).opinions
+    for number, head in heads.items():
+        timeline = read_timeline(nodes[number, _TIMELINE])
+        opinions = timeline.opinions
         dismissed = [each for each in opinions if each.verdict is ReviewVerdict.DISMISSED]
         checks = current_checks(connection, repo, nodes[number, CHECKS])
         feedback[number] = Feedback(
@@ -34,5 +44,28 @@ def read_feedback(
             unresolved_threads=sum(not node["isResolved"] for node in nodes[number, _THREADS]),
             dismissed=tuple(each.author for each in dismissed if each.author),
             bookkeeping=tuple(check for check in checks if check.is_bookkeeping),
+            checked_heads=_checked_heads(head, nodes[number, _TIMELINE], nodes[number, _COMMITS]),
+            last_forced=max((push.time for push in timeline.force_pushes), default=None),
         )
     return feedback
+
+
+def read_checks(
+    graphql: GraphQL, connection: Connection, repo: RepoId, commits: Collection[str]
+) -> dict[str, list[Check]]:
+    wanted = {oid: (f"object(oid: {literal(oid)})", CHECKS) for oid in commits}
+    nodes = all_nodes(graphql, repo, wanted)
+    return {oid: current_checks(connection, repo, nodes[oid]) for oid in commits}
+
+
+def _checked_heads(
+    head: str, events: Sequence[Json], commits: Sequence[Json]
+) -> tuple[CheckedHead, ...]:
+    forced = (e["beforeCommit"] for e in events if e["__typename"] == "HeadRefForcePushedEvent")
+    forced_away = [commit for commit in forced if commit]
+    heads = (
+        CheckedHead(commit["oid"], commit["statusCheckRollup"]["state"] in ("FAILURE", "ERROR"))
+        for commit in [*forced_away[-_EARLIER_HEADS:], *(node["commit"] for node in commits)]
+        if commit["oid"] != head and commit["statusCheckRollup"]
+    )
+    return tuple(heads)

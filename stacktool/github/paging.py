@@ -22,10 +22,13 @@ class PagedField:
     fields: str
     filters: str = ""
     size: int = 100
+    only_last: bool = False  # one page, from the end
 
     def selection(self, cursor: str | None = None) -> str:
         *outer, name = self.path
         arguments = f"first: {self.size}, after: {literal(cursor)} {self.filters}"
+        if self.only_last:
+            arguments = f"last: {self.size} {self.filters}"
         page = f"nodes {{ {self.fields} }} pageInfo {{ hasNextPage endCursor }}"
         inner = f"{name}({arguments}) {{ {page} }}"
         for field in reversed(outer):

@@ -152,5 +152,6 @@ def _is_awaited_by_github(stack: StackVerdict, verdict: PullVerdict, blocker: Bl
     open_ones = {check.name.lower() for check in checks if check.state is not CheckState.PASSED}
     passed = {check.name.lower() for check in checks} - open_ones
     by_path = {name.lower() for rule in config.path_rules for name in rule.checks}
-    awaited = open_ones | (by_path - passed)
+    expected = {check.name.lower() for check in verdict.expected_checks}
+    awaited = open_ones | expected | (by_path - passed)
     return awaited <= {check.name.lower() for check in rules.checks}

@@ -167,6 +167,15 @@ class Check:
     by_other_app: bool = False  # a status from an App other than Actions; GitHub does not say which
     is_skipped: bool = False
     is_bookkeeping: bool = False  # from a workflow or status of ours that tests nothing
+    is_from_push: bool = False  # its workflow was started by a push of a branch or tag
+
+
+@dataclass(frozen=True)
+class CheckedHead:
+    """An earlier head of a PR that has checks."""
+
+    oid: str
+    has_failure: bool
 
 
 @dataclass(frozen=True)
@@ -178,6 +187,8 @@ class Feedback:
     unresolved_threads: int
     dismissed: tuple[str, ...]  # whose latest verdict was dismissed
     bookkeeping: tuple[Check, ...] = ()  # left out of `checks`
+    checked_heads: tuple[CheckedHead, ...] = ()  # its last few earlier heads with any, oldest first
+    last_forced: datetime | None = None
 
     def checks_in(self, state: CheckState) -> list[Check]:
         return [check for check in self.checks if check.state is state]
