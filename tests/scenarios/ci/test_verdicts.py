@@ -174,3 +174,18 @@ def test_a_new_commit_in_the_downstream_repository_voids_the_pass(alice, sandbox
     sandbox.set_workflows("acme/models", e2e | {"test_loss.py": "stricter"})
 
     assert "lane models has not passed" in alice.refused("land")
+
+
+def test_a_slurm_job_stops_at_its_first_failure_and_needs_a_named_report(alice):
+    commands = {"line": "false && true\ntrue", "mute": "true $STACKTOOL_JUNIT", "sound": "true"}
+    keys = ('executor = "slurm"', "retries = 0")
+    set_lanes(alice, *(lane(name, *keys, run=run) for name, run in commands.items()))
+    alice.install_program("sbatch", "SLURM_JOB_ID=7 bash >/dev/null 2>&1; echo 7")
+    alice.install_program("squeue", "true")
+    alice.commit("Kernel", {"common/a": "1"})
+    alice.submit("--ci")
+
+    answer = ci(alice, "status")
+
+    assert states(answer) == {"1 line": "failed", "1 mute": "failed", "1 sound": "passed"}
+    assert "wrote no report" in answer["lanes"][1]["reason"]
