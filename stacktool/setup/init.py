@@ -11,9 +11,8 @@ from stacktool.changes.trunk import find_trunk_offline
 from stacktool.context import Context
 from stacktool.errors import RefusedError, UsageError
 from stacktool.model.settings.config import CONFIG_FILE
-from stacktool.model.settings.lanes import LANE_WORKFLOW
+from stacktool.model.settings.lanes import LANE_WORKFLOW, NOTICE_WORKFLOW
 
-NOTICE_WORKFLOW = "stacktool-notice.yml"
 HOOK_WORKFLOW = "stacktool-hook.yml"
 BOT_WORKFLOW = "stacktool-bot.yml"
 

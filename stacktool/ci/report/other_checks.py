@@ -8,7 +8,7 @@ from stacktool.ci.select.tested_tree import TestedTree
 from stacktool.context import Context
 from stacktool.model.pulls.pull import Check, CheckState, Feedback
 from stacktool.model.remote import RepoId
-from stacktool.model.settings.lanes import STATUS_PREFIX
+from stacktool.model.settings.lanes import NOTICE_WORKFLOW, STATUS_PREFIX
 
 _OUR_PREFIXES = (STATUS_PREFIX, "stacktool-ci/")
 
@@ -31,7 +31,7 @@ def awaiting_approval(context: Context, repo: RepoId, head: str) -> list[Check]:
     return [
         Check(f"{run.workflow} (awaits approval)", CheckState.PENDING, run.url)
         for run in newest.values()
-        if run.awaits_approval
+        if run.awaits_approval and run.workflow != NOTICE_WORKFLOW
     ]
 
 

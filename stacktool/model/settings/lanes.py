@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 LOCAL, ACTIONS, SLURM = EXECUTORS = ("local", "actions", "slurm")
 LANE_WORKFLOW = "stacktool-lane.yml"
+NOTICE_WORKFLOW = "stacktool-notice.yml"
 STATUS_PREFIX = "stacktool/"
 
 # One value for each axis of a matrix.

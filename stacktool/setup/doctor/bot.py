@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from stacktool.model.settings.lanes import LANE_WORKFLOW
+from stacktool.model.settings.lanes import LANE_WORKFLOW, NOTICE_WORKFLOW
 from stacktool.model.words import listed
 from stacktool.setup.doctor import workflow_files
 from stacktool.setup.doctor.actions import Files
 from stacktool.setup.doctor.findings import Finding, advice, failed, ok, skipped
-from stacktool.setup.init import BOT_WORKFLOW, HOOK_WORKFLOW, NOTICE_WORKFLOW
+from stacktool.setup.init import BOT_WORKFLOW, HOOK_WORKFLOW
 
 _EVENT_PURPOSES = {
     "issue_comment": "commands",

@@ -36,7 +36,7 @@ def test_a_lane_for_the_top_runs_and_is_retried_on_the_top_of_what_lands(
 
     assert "as soon as it is ready" in bot.say(1, "@stackbot land")
     assert github.writes_by(lambda: bot.dispatch(heads=(1,))) == []
-    for conclusion in ("failure", "success"):
+    for conclusion in ("failure", *["success"] * 3):
         assert len(Runner(sandbox, lambda run, how=conclusion: Outcome(how)).work()) == 1
         bot.dispatch(has_run_ended=True)
 

@@ -131,10 +131,14 @@ def test_a_refused_dispatch_is_an_error_and_leaves_no_lease(alice, github, sandb
 
 
 def test_a_run_that_awaits_approval_is_no_pass(alice, github, sandbox):
-    checks = {".github/workflows/lint.yml": workflow()}
+    checks = {f".github/workflows/{name}.yml": workflow() for name in ("lint", "stacktool-notice")}
     set_lanes(alice, lane("cuda"), files=checks)
     alice.submitted_stack("Docs")
     head = github.pull(1)["head"]["sha"]
+    sandbox.add_workflow_run(
+        "stacktool-notice.yml", head, event="pull_request", needs_approval=True
+    )
+    assert blockers(alice) == [""]
     sandbox.add_workflow_run("lint.yml", head, event="pull_request", needs_approval=True)
 
     assert "lint.yml (awaits approval)" in blockers(alice)[0]
