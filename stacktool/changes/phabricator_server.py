@@ -1,19 +1,15 @@
 """Finding the team's Phabricator. As with all policy, the trunk's files decide."""
 
-import json
 from typing import TYPE_CHECKING
 
 from stacktool.changes.local_stack import Trunk
 from stacktool.context import Context
-from stacktool.errors import ConfigError
 from stacktool.git import objects
 from stacktool.model.settings.config import Config
+from stacktool.phabricator.arcconfig import ARC_CONFIG, arc_setting
 
 if TYPE_CHECKING:
     from stacktool.phabricator.client import Phabricator
-
-_ARC_CONFIG = ".arcconfig"
-_URL_KEYS = ("phabricator.uri", "conduit_uri")
 
 
 def find_phabricator(context: Context, trunk: Trunk, config: Config) -> "Phabricator":
@@ -26,12 +22,5 @@ def is_configured(context: Context, trunk: Trunk, config: Config) -> bool:
 
 
 def _arc_url(context: Context, trunk: Trunk) -> str | None:
-    if (raw := objects.read_file(context.clone, trunk.tip, _ARC_CONFIG)) is None:
-        return None
-    try:
-        url = next(filter(None, map(json.loads(raw).get, _URL_KEYS)), None)
-    except (ValueError, AttributeError, RecursionError):
-        raise ConfigError(
-            f"{_ARC_CONFIG} on {trunk.name} is not a JSON object.", "Correct it on that branch."
-        ) from None
-    return None if url is None else str(url)
+    raw = objects.read_file(context.clone, trunk.tip, ARC_CONFIG)
+    return arc_setting(raw, trunk.name, "phabricator.uri", "conduit_uri")
