@@ -10,6 +10,7 @@ from tests.conformance.graphql_checker import GraphQLChecker
 from tests.conformance.rest_checker import RestChecker
 from tests.sandbox.actors import Actor
 from tests.sandbox.fixtures import *  # noqa: F403
+from tests.support.bot import bot  # noqa: F401
 
 
 @pytest.fixture(scope="session")
