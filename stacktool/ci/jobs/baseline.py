@@ -7,7 +7,7 @@ from stacktool.ci.select.job_keys import LaneJobs
 from stacktool.ci.select.tested_tree import TestedVersion
 
 
-class Baseline(NamedTuple):
+class JobBaseline(NamedTuple):
     """The jobs at the stack's base that a failed job is compared with, and what fails there too."""
 
     verdicts: tuple[JobVerdict, ...] = ()
@@ -22,7 +22,7 @@ def needs_baseline(verdict: JobVerdict) -> bool:
 
 def baseline_of(
     failed: JobVerdict, base: TestedVersion, jobs: LaneJobs, verdicts: JobVerdicts
-) -> Baseline:
+) -> JobBaseline:
     """Its own cell comes first. The others are run only for failures that this one lacks."""
     assert failed.last
     job, is_emulated = failed.job, failed.last.emulated
@@ -34,10 +34,10 @@ def baseline_of(
     own = verdicts.of(jobs.at(job.lane, job.cell, base))
     broken = failing(own)
     if own.stage in UNDER_WAY or failed.last.failed_tests <= broken:
-        return Baseline((own,), broken)
+        return JobBaseline((own,), broken)
     others = [verdicts.of(each) for each in jobs.of(job.lane, base) if each.cell != job.cell]
     for other in others:
         # A test that still fails in that cell has not moved here: it now fails in one more.
         now = verdicts.of(jobs.at(job.lane, other.job.cell, job.version)).last
         broken |= failing(other) - (now.failed_tests if now else frozenset())
-    return Baseline((own, *others), broken)
+    return JobBaseline((own, *others), broken)

@@ -7,7 +7,7 @@ from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple
 
-from stacktool.ci.jobs.baseline import Baseline
+from stacktool.ci.jobs.baseline import JobBaseline
 from stacktool.ci.results.records import JobAttempt, RecordedFailure
 from stacktool.ci.results.verdicts import (
     ENDED,
@@ -72,7 +72,7 @@ class JobRow:
     subject: TestedTree
     selection: LaneSelection
     verdict: JobVerdict | None = None  # None if the lane is skipped
-    baseline: Baseline = field(default_factory=Baseline)  # empty until this job has failed
+    baseline: JobBaseline = field(default_factory=JobBaseline)  # empty until this job has failed
     start_blocker: StartBlocker | None = None
 
     @property
