@@ -60,6 +60,7 @@ class Lane:
     paths: Globs | None  # None: every change needs it
     inputs: Globs | None  # None: the whole tree
     env: tuple[str, ...]  # the variables that it may be given by whoever runs it
+    network: bool  # whether an isolated job may reach it
     max_age: float  # in seconds
     needs: tuple[str, ...]
     cells: tuple[Cell, ...]
@@ -173,9 +174,10 @@ def _lane(name: str, written: Mapping[str, Any], ci: "CiTable") -> Lane:
     """`written` has the lane's keys without defaults, as the key of a stored result needs them."""
     lane = ci.lanes[name]
     inputs = None if lane.inputs is None else Globs(lane.inputs)
+    left_out = _POLICY_KEYS | {"network"} if lane.network else _POLICY_KEYS
     return Lane(
         name=name,
-        definition={key: value for key, value in written.items() if key not in _POLICY_KEYS},
+        definition={key: value for key, value in written.items() if key not in left_out},
         accelerator=lane.accelerator,
         devices=lane.devices,
         executor=lane.executor,
@@ -185,6 +187,7 @@ def _lane(name: str, written: Mapping[str, Any], ci: "CiTable") -> Lane:
         paths=inputs if lane.paths is None else Globs(lane.paths),
         inputs=inputs,
         env=lane.env,
+        network=lane.network,
         max_age=_seconds(lane.max_age or ci.max_age),
         needs=tuple(dict.fromkeys(lane.needs)),
         cells=_cells(lane.matrix),
@@ -238,6 +241,8 @@ def _mistakes(lane: Lane, keys: Mapping[str, Any], names: Collection[str]) -> It
         yield "with no inputs, one pass would count for every change."
     if lane.env and lane.executor == ACTIONS:
         yield "env is for local and Slurm lanes. A workflow sets its own variables."
+    if not lane.network and lane.executor == ACTIONS:
+        yield "network = false is for local and Slurm lanes. Nothing enforces it on a runner."
     if not all(name.isascii() and name.isidentifier() for name in lane.env):
         yield "env lists the names of variables, without values."
     for need in lane.needs:

@@ -106,6 +106,7 @@ class LaneTable(_Table, frozen=True):
     paths: _Texts | None = None
     inputs: _Texts | None = None
     env: _Texts = ()
+    network: _Switch = True
     fingerprint: _Text | None = None
     max_age: _Age | None = None
     needs: _Texts = ()
