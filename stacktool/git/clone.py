@@ -82,6 +82,11 @@ class Clone:
     def is_shallow(self) -> bool:
         return bool(self.shallow_edges)
 
+    @property
+    def is_partial(self) -> bool:
+        """Whether git fetches some objects only when they are needed."""
+        return any(key.endswith((".promisor", ".partialclone")) for key in self.settings)
+
     def is_enabled(self, key: str) -> bool:
         return self.settings.get(key, "").lower() not in {"", "false", "no", "off", "0"}
 

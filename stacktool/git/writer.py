@@ -1,5 +1,6 @@
 """Making commits without touching the index, the working tree or any ref."""
 
+from stacktool.model.text import readable
 import re
 from dataclasses import replace
 from functools import cached_property
@@ -11,6 +12,7 @@ from stacktool.git.runner import decode, encode
 from stacktool.model.commits.commit import Commit
 
 _IDENT = re.compile(r"(.*?) ?<([^<>]*)> (-?[0-9]+ [-+][0-9]+)")
+_NO_KNOWN_ENCODING = "unknown-8bit"  # RFC 1428
 
 
 class CommitWriter:
@@ -62,7 +64,9 @@ class CommitWriter:
     def _write_signed(self, draft: Commit) -> Commit:
         if not (author := _IDENT.fullmatch(decode(draft.author))):
             raise GitError(f"The author line of {draft.label} is malformed.")
-        encoding = draft.encoding or _encoding_to_declare(draft.raw_message)
+        # commit-tree rewrites bytes that are not UTF-8, unless an encoding is declared.
+        text = decode(draft.raw_message)
+        encoding = draft.encoding or (None if readable(text) == text else _NO_KNOWN_ENCODING)
         signed = self._clone.runner.attempt(
             *("-c", f"i18n.commitEncoding={encoding or 'UTF-8'}", "commit-tree", "-S", draft.tree),
             *(word for parent in draft.parents for word in ("-p", parent)),
@@ -86,12 +90,3 @@ def is_by_user(clone: Clone, commit: Commit) -> bool:
     own = clone.runner.attempt("var", "GIT_AUTHOR_IDENT").text
     user, author = _IDENT.fullmatch(own), _IDENT.fullmatch(decode(commit.author))
     return bool(user and author and user[2].lower() == author[2].lower())
-
-
-def _encoding_to_declare(message: bytes) -> str | None:
-    """commit-tree would "repair" bytes that are not UTF-8 unless an encoding is declared."""
-    valid = message.decode(errors="ignore")
-    if valid.encode() == message:
-        return None
-    # Calling it Latin-1 would garble the part that is UTF-8. Nothing converts from RFC 1428's name.
-    return "ISO-8859-1" if valid.isascii() else "unknown-8bit"

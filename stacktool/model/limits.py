@@ -4,6 +4,7 @@ STACK_COMMITS = 500
 NEW_PULLS_UNASKED = 50
 MESSAGE_BYTES = 1 << 20
 CONFIG_BYTES = 1 << 20
+COMMITS_READ_FOR_REVERTS = 1000  # whose diffs a listing compares, to find unmarked reverts
 
 # GitHub's own, in characters.
 TITLE_LENGTH = 256

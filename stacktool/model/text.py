@@ -7,7 +7,8 @@ from stacktool.errors import ConfigError
 
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _LEADING_BLANK_LINES = re.compile(r"\A(?:[ \t]*+\n)+")
-# Python keeps an undecodable byte B as U+DC00+B. Like git, read such a byte as Latin-1.
+# Python keeps an undecodable byte B as U+DC00+B. `git commit` reads it as the character B, and so must we:
+# the digests in trailers depend on it.
 _ESCAPED_BYTES = {0xDC00 + byte: byte for byte in range(0x80, 0x100)}
 
 
@@ -50,11 +51,7 @@ def drop_lines(lines: Sequence[str], indexes: Collection[int]) -> list[str]:
 
 def readable(text: str) -> str:
     """Valid Unicode for a text that may hold undecodable bytes."""
-    try:
-        text.encode()  # Much faster than `translate`, and nearly every text passes.
-    except UnicodeEncodeError:
-        return text.translate(_ESCAPED_BYTES)
-    return text
+    return text.translate(_ESCAPED_BYTES)
 
 
 def normalize(text: str) -> str:

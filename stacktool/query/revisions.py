@@ -1,5 +1,6 @@
 """`revisions`: every change and its state."""
 
+from stacktool.changes.history.checked_timeline import with_unmarked_reverts
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -81,7 +82,7 @@ def list_revisions(context: Context, wanted: Filter, base: str | None, *, local:
         unnamed = [timeline for own in by_commit.values() for timeline in own if needs_trunk]
         for timeline in unnamed:
             landed.insert(sum(each.time <= timeline.time for each in landed), timeline)
-        return [*landed, *unlanded]
+        return [*with_unmarked_reverts(context, ledger, sources.trunk, landed), *unlanded]
 
     timelines = list(filter(wanted.admits, consult(context, sources.trunk, gather)))
     if sources.config.numbers_revisions:

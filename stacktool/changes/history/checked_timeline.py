@@ -1,6 +1,9 @@
 """A change's timeline, checked against its `LandState`. The ledger alone goes by messages."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from itertools import dropwhile
+from stacktool.model.reverts import extent
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,7 +15,7 @@ from stacktool.changes.load import load_remote_changes
 from stacktool.changes.local_stack import Trunk
 from stacktool.changes.remote_change import RemoteChange
 from stacktool.context import Context
-from stacktool.git import diffs, history, objects
+from stacktool.git import diffs, history, hunks, objects
 from stacktool.github.pull_loader import PullLoader
 from stacktool.model.commits.message import Message
 from stacktool.model.commits.tracking import TrackingTrailers
@@ -50,13 +53,50 @@ def timelines_of_pulls(
     return found
 
 
+def with_unmarked_reverts(
+    context: Context, ledger: Ledger, trunk: Trunk, timelines: Sequence[Timeline]
+) -> list[Timeline]:
+    """`with_unmarked_revert` for many, of which only the recent landings are checked."""
+    landings = {_last_landing(each) for each in timelines if each.state in _STANDING}
+    since = list(dropwhile(lambda oid: oid not in landings, reversed(ledger.recent_commits())))
+    suspects = _undone_among(context, since) & landings if since[1:] else set()
+    return [
+        with_unmarked_revert(context, ledger, trunk, each)
+        if _last_landing(each) in suspects
+        else each
+        for each in timelines
+    ]
+
+
+def _last_landing(timeline: Timeline) -> str | None:
+    return timeline.landings[-1] if timeline.landings else timeline.commit
+
+
+def _undone_among(context: Context, commits: Sequence[str]) -> set[str]:
+    """Those, oldest first, whose every edit one later commit makes in reverse."""
+    if context.clone.is_partial:  # Each diff would be a fetch.
+        return set()
+    patches, undone = hunks.patches_of(context.clone, commits), set()
+    undoers = defaultdict[tuple[int, str], set[str]](set)
+    for oid in reversed(commits):
+        parts = [hunk for file in patches[oid].values() for hunk in file]
+        gained, lost = extent.gained(parts), extent.lost(parts)
+        lines = [*((1, line) for line in gained - lost), *((-1, line) for line in lost - gained)]
+        files = [(0, path) for path in patches[oid]]
+        if files and set.intersection(*(undoers[edit] for edit in lines or files)):
+            undone.add(oid)
+        for sign, text in (*lines, *files):
+            undoers[-sign, text].add(oid)
+    return undone
+
+
 def with_unmarked_revert(
     context: Context, ledger: Ledger, trunk: Trunk, timeline: Timeline
 ) -> Timeline:
     """Add a revert whose message does not say what it is. This needs only git."""
-    if timeline.state not in _STANDING or not timeline.landings:
+    if timeline.state not in _STANDING or not (landing := _last_landing(timeline)):
         return timeline
-    commit = objects.read_commit(context.clone, timeline.landings[-1])
+    commit = objects.read_commit(context.clone, landing)
     for parent in objects.read_commits(context.clone, commit.parents[:1]).values():
         change = Change(commit.with_message(Message("")), parent.tree, TrackingTrailers())
         if not diffs.contained_in(context.clone, trunk.tip, [change.trees]):

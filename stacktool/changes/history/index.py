@@ -192,9 +192,13 @@ class Index:
         ).fetchone()
         return None if merges else self._newest_first[:count][::-1]
 
+    def newest(self, count: int) -> list[str]:
+        rows = self._db.execute("SELECT oid FROM commits ORDER BY age LIMIT ?", [count])
+        return [row[0] for row in rows]
+
     @cached_property
     def _newest_first(self) -> list[str]:
-        return [row[0] for row in self._db.execute("SELECT oid FROM commits ORDER BY age")]
+        return self.newest(self.count())
 
     def _where(self, condition: str, *values: object) -> list[IndexedCommit]:
         rows = self._db.execute(f"{_ENTRIES} WHERE {condition}", values)

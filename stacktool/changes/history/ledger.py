@@ -1,5 +1,6 @@
 """The ledger: the history of each change on a trunk, looked up by revision, PR or commit."""
 
+from stacktool.model import limits
 import sqlite3
 import zlib
 from collections.abc import Callable, Iterator
@@ -40,6 +41,10 @@ class Ledger:
 
     def size(self) -> int:
         return self._index.count()
+
+    def recent_commits(self) -> list[str]:
+        """Newest first: as many as are worth reading the diffs of, unasked."""
+        return self._index.newest(limits.COMMITS_READ_FOR_REVERTS)
 
     def of_revision(self, revision: str) -> Timeline | None:
         found = self._index.with_revision(revision)

@@ -347,12 +347,31 @@ def test_a_revert_that_says_nothing_is_seen_in_its_diff(alice, bob, github, how)
     bob.commit("Tidy\n", {})
     bob.git("push", "origin", "HEAD:main")
 
-    assert shown(bob, 1)[0] == "reverted"
+    assert shown(bob, 1)[0] == listed(bob)[1] == "reverted"
+    assert bob.run("show", "HEAD~", "--local", "--json").json["state"] == "reverted"
     assert "but was reverted" in alice.run("status").out
     assert "stacktool reland 1" in bob.run("status", "1").out
     assert left_after_rebase(alice) == ["A", "a.txt"]
     bob.run("reland", "1")
     assert bob.git("diff", "--name-status", "origin/main").split() == ["A", "a.txt"]
+
+
+def test_a_listing_tells_an_unmarked_revert_from_later_edits(alice):
+    def push(number, *edits, **files):
+        alice.push_to_trunk(f"Tune (#{number})\n", {"f": lines(*edits), **files})
+
+    start_with(alice, {"f": lines()})
+    push(11, (2, "fast"))
+    push(12, (2, "fast"), (9, "wide"))
+    push(13, (9, "wide"))
+    push(14, (9, "wider"))
+    push(15, (9, "wider"), (5, "deep"))
+    push(16, (9, "wider"), other="".join(f"feature {n}\n" for n in range(9)))
+
+    found = alice.run("revisions", "--local", "--json").json["revisions"]
+
+    assert [each["pr"] for each in found if each["state"] != "landed"] == [11]
+    assert alice.run("show", "11", "--local", "--json").json["state"] == "reverted"
 
 
 @pytest.mark.parametrize("state", ["open", "closed"])
