@@ -19,7 +19,7 @@ from stacktool.model.words import listed
 # git says these only once it has checked every file, and has begun to write.
 _FAILED_WRITE = re.compile(
     r"^(?:error|fatal): (?:unable to (?:write|create) (?:file|symlink|new index)"
-    r"|cannot create directory|sha1 file .* write error|.* smudge filter .* failed)",
+    r"|cannot create directory|sha1 file .* write error|(?>.*? smudge filter ).* failed)",
     re.MULTILINE | re.IGNORECASE,
 )
 _FIX_AND_RERUN = "Fix what git reports, then run the same command again."

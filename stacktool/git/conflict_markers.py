@@ -10,8 +10,10 @@ from stacktool.git.runner import encode
 _MARKER = re.compile(rb"^(?:<{7,}|>{7,}) ", re.MULTILINE)
 _SCRATCH_LABEL = re.compile(rb"^(<{7,}|>{7,}) [0-9a-f]{40,64}", re.MULTILINE)
 _CONFLICT = re.compile(
-    rb"^<{7,} [^\n]*\n(.*?)(?:^\|{7,} .*?)?^={7,}\r?\n(.*?)^>{7,} [^\n]*\n",
-    re.MULTILINE | re.DOTALL,
+    rb"^<{7,} .*\n((?:(?!<{7,} |\|{7,} |={7,}\r?$).*\n)*+)"
+    rb"(?:(?!<{7,} |={7,}\r?$).*\n)*+"  # the merge base's lines, in the diff3 style
+    rb"={7,}\r?\n((?:(?!<{7,} |>{7,} ).*\n)*+)>{7,} .*\n",
+    re.MULTILINE,
 )
 
 
