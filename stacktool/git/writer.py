@@ -1,6 +1,5 @@
 """Making commits without touching the index, the working tree or any ref."""
 
-from stacktool.model.text import readable
 import re
 from dataclasses import replace
 from functools import cached_property
@@ -10,6 +9,7 @@ from stacktool.git import objects
 from stacktool.git.clone import Clone
 from stacktool.git.runner import decode, encode
 from stacktool.model.commits.commit import Commit
+from stacktool.model.text import readable
 
 _IDENT = re.compile(r"(.*?) ?<([^<>]*)> (-?[0-9]+ [-+][0-9]+)")
 _NO_KNOWN_ENCODING = "unknown-8bit"  # RFC 1428

@@ -3,13 +3,16 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from stacktool.context import Context
 from stacktool.model.pulls.layout import Slot
 from stacktool.model.pulls.pull import PullRequest, Repository
-from stacktool.model.pulls.text_merge import TextOutcome
-from stacktool.plan.native_stacks import Unstacker
 from stacktool.state.journal import Journal
+
+if TYPE_CHECKING:
+    from stacktool.model.pulls.text_merge import TextOutcome
+    from stacktool.plan.native_stacks import Unstacker
 
 
 class Step(ABC):
@@ -39,7 +42,12 @@ class Applier:
         self.created: list[PullRequest] = []
         self.texts: dict[int, TextOutcome] = {}
         self.declined: list[str] = []  # notes on what was declined or turned off along the way
-        self.unstacker = Unstacker(context)
+
+    @cached_property
+    def unstacker(self) -> "Unstacker":
+        from stacktool.plan.native_stacks import Unstacker  # Local steps need no HTTP library.
+
+        return Unstacker(self.context)
 
     @cached_property
     def journal(self) -> Journal:

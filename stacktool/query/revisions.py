@@ -1,6 +1,5 @@
 """`revisions`: every change and its state."""
 
-from stacktool.changes.history.checked_timeline import with_unmarked_reverts
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -8,6 +7,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import islice, takewhile
 
+from stacktool.changes.history.checked_timeline import with_unmarked_reverts
 from stacktool.changes.history.ledger import Ledger, consult
 from stacktool.context import Context
 from stacktool.errors import UsageError

@@ -1,10 +1,9 @@
 """A change's timeline, checked against its `LandState`. The ledger alone goes by messages."""
 
 from collections import defaultdict
-from itertools import dropwhile
-from stacktool.model.reverts import extent
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import dropwhile
 from typing import NamedTuple
 
 from stacktool.changes.change import Change
@@ -19,6 +18,7 @@ from stacktool.git import diffs, history, hunks, objects
 from stacktool.github.pull_loader import PullLoader
 from stacktool.model.commits.message import Message
 from stacktool.model.commits.tracking import TrackingTrailers
+from stacktool.model.reverts import extent
 from stacktool.model.reverts.history import ChangeState, InForce, Revert, Timeline, TimelineEvent
 
 _STANDING = (ChangeState.LANDED, ChangeState.RELANDED)

@@ -1,6 +1,5 @@
 """The ledger: the history of each change on a trunk, looked up by revision, PR or commit."""
 
-from stacktool.model import limits
 import sqlite3
 import zlib
 from collections.abc import Callable, Iterator
@@ -19,6 +18,7 @@ from stacktool.changes.targets import Target
 from stacktool.context import Context
 from stacktool.git import objects
 from stacktool.git.runner import encode
+from stacktool.model import limits
 from stacktool.model.commits.identifiers import RepoNames, other_pulls
 from stacktool.model.reverts.history import Backport, ChangeState, Timeline
 from stacktool.model.reverts.relation import Reference, bare_title

@@ -37,6 +37,16 @@ def test_show_without_a_token_loads_no_large_library(alice):
     assert not loaded & {"rich", "requests", "git", "github", "filelock"}
 
 
+def test_a_revert_on_head_loads_no_http_library(alice):
+    alice.push_to_trunk("A\n", {"a.txt": "a\n"})
+    identity = {"GIT_COMMITTER_NAME": "Alice", "GIT_COMMITTER_EMAIL": "alice@example.com"}
+
+    loaded = loaded_by("revert", "HEAD", "-m", "Broken", cwd=alice.path, env=os.environ | identity)
+
+    assert not (alice.path / "a.txt").exists()
+    assert "requests" not in loaded
+
+
 @pytest.mark.parametrize(
     ("settings", "variable"),
     [(".config/gh", None), ("xdg/gh", "XDG_CONFIG_HOME"), ("own", "GH_CONFIG_DIR")],
