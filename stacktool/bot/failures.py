@@ -11,6 +11,7 @@ from stacktool.errors import (
     StacktoolError,
 )
 from stacktool.model.markdown import code_block
+from stacktool.model.secrets import SecretMask
 
 MOST_FAILURES = 5
 
@@ -43,4 +44,5 @@ def about_failure(error: Exception, failures: int) -> Answer:
 
 def _quoted(error: StacktoolError) -> str:
     """An error quotes titles and paths, so it is shown as code."""
-    return code_block("\n".join(filter(None, [error.message[:_ERROR_LENGTH], error.hint])))
+    words = SecretMask()(error.message)[:_ERROR_LENGTH]
+    return code_block("\n".join(filter(None, [words, error.hint])))

@@ -74,8 +74,9 @@ class _Stacktool(click.Group):
         except Exception as caught:
             invocation.terminal.stop()
             if "--debug" in flags:
-                sys.excepthook(type(caught), caught, caught.__traceback__)
-            failure, code = caught, _report(invocation, _explain(caught), "--json" in flags)
+                _show_traceback(invocation, caught)
+            error = _explain(invocation, caught)
+            failure, code = caught, _report(invocation, error, "--json" in flags)
         finally:
             invocation.close()
         _log_run(invocation, words, code or 0, failure)
@@ -104,7 +105,23 @@ def _bare_broken_pipe() -> Iterator[None]:
         raise BrokenPipeError from None
 
 
-def _explain(caught: Exception) -> StacktoolError:
+def _show_traceback(invocation: Invocation, caught: Exception) -> None:
+    import traceback
+
+    text = _without_secrets(invocation, "".join(traceback.format_exception(caught)))
+    for line in text.splitlines():
+        invocation.terminal.relay(line)
+
+
+def _without_secrets(invocation: Invocation, text: str) -> str:
+    """For what a library says: that can quote a header, a proxy's URL or a line of settings."""
+    from stacktool.cli.run_record import known_secrets
+    from stacktool.model.secrets import scrubber
+
+    return scrubber(known_secrets(invocation))(text)
+
+
+def _explain(invocation: Invocation, caught: Exception) -> StacktoolError:
     if isinstance(caught, click.Abort) or is_interruption(caught):
         return _InterruptedError("Interrupted.", "Run the same command again to continue.")
     match caught:
@@ -120,8 +137,8 @@ def _explain(caught: Exception) -> StacktoolError:
             hint = _OS_HINTS.get(caught.errno, "Fix this system error")
             return UsageError(words, f"{hint}, then run the same command again.")
     return _InternalError(
-        f"stacktool has a bug: {type(caught).__name__}: {caught}",
-        "Run the command again with --debug, and report what it prints.",
+        _without_secrets(invocation, f"stacktool has a bug: {type(caught).__name__}: {caught}"),
+        "Report it with what `stacktool rage --latest` prints, or see its traceback with --debug.",
     )
 
 

@@ -8,9 +8,10 @@ from contextlib import suppress
 import click
 
 from stacktool.cli.invocation import Invocation
-from stacktool.errors import StacktoolError, UsageError
-from stacktool.model.secrets import HIDDEN, scrubbed, secrets_in
-from stacktool.state.run_log import LoggedRun, record_run
+from stacktool.errors import StacktoolError
+from stacktool.model.secrets import HIDDEN, scrubber, secrets_in
+from stacktool.state.error_text import call_stack, error_line, own_words
+from stacktool.state.run_log import VERSION, LoggedRun, record_run
 
 _LONGEST = 6000
 _CONFIG_ACTIONS = ("get", "set", "unset", "list")
@@ -32,36 +33,44 @@ def record(
     with suppress(StacktoolError, OSError):
         secrets = known_secrets(invocation) + _pasted_tokens(words)
         kept, free_text = _split_free_text(root, words)
+        scrub, scrub_all = scrubber(secrets), scrubber(secrets + free_text)
         # Before they are quoted, which can break a secret in two.
-        command = shlex.join(["stacktool", *(scrubbed(word, secrets) for word in kept)])
+        command = shlex.join(["stacktool", *map(scrub, kept)])
         run = LoggedRun(
             int(invocation.started),
             command,
             exit_code,
             round(float(invocation.clock.now() - invocation.started), 2),
-            _error_words(error) if error else None,
+            _error_words(error, kept) if error else None,
             _call_stack(error) if error else None,
             [line for each in invocation.connections for line in list(each.exchanges)],
         )
         # Scrubbed first, or the cut could leave half a secret.
-        run = run.with_text(lambda text: _cut(scrubbed(text, secrets + free_text)))
-        record_run(invocation.clone, run._replace(command=_cut(scrubbed(command, secrets))))
+        run = run.with_text(lambda text: _cut(scrub_all(text)))
+        record_run(invocation.clone, run._replace(command=_cut(scrub(command))))
 
 
 def without_free_text(root: click.Command, run: LoggedRun) -> LoggedRun:
-    """Earlier releases logged the whole command line."""
+    """Earlier releases logged the whole command line, and the whole error."""
+    if run.version >= VERSION:
+        return run
     try:
         words = shlex.split(run.command)[1:]
     except ValueError:  # It was cut inside quotes.
         words = [*run.command.split()[1:2], HIDDEN]
     kept, free_text = _split_free_text(root, words)
-    run = run.with_text(lambda text: scrubbed(text, free_text))
-    return run._replace(command=shlex.join(["stacktool", *kept]))
+    run = run.with_text(scrubber(free_text))
+    frames = re.findall(r'(?m)^  File ".*", line [0-9]+, in \S+$', run.traceback or "")
+    return run._replace(
+        command=shlex.join(["stacktool", *kept]),
+        error=run.error and own_words(run.error, kept, from_all_modules=True),
+        traceback="\n".join(frames) or None,
+    )
 
 
 def known_secrets(invocation: Invocation) -> list[str]:
     secrets = secrets_in(invocation.env) + [each.token.secret for each in invocation.connections]
-    with suppress(UsageError):
+    with suppress(StacktoolError, OSError):
         if ghstack := invocation.ghstack_settings(invocation.clone):
             secrets += secrets_in(ghstack.values)
     return secrets
@@ -102,7 +111,8 @@ def _classify(command: click.Command, words: Iterable[str]) -> Iterator[tuple[st
         else:
             arguments += 1
             is_extra = arguments > _most_arguments(command)
-            is_hidden = is_extra or (may_be_text and not _PLAIN_TARGET.fullmatch(word))
+            is_prose = re.search(r"\s|^:/|\^\{/", word)  # or git's search for a message
+            is_hidden = is_extra or is_prose or (may_be_text and not _PLAIN_TARGET.fullmatch(word))
             yield ("", word) if is_hidden else (word, "")
 
 
@@ -143,19 +153,15 @@ def _most_arguments(command: click.Command) -> float:
     return float("inf") if -1 in counts else sum(counts)
 
 
-def _error_words(error: Exception) -> str:
-    if isinstance(error, StacktoolError):
-        return error.message
-    return f"{type(error).__name__}: {error}"
+def _error_words(error: Exception, kept: Sequence[str]) -> str:
+    if isinstance(error, click.ClickException):  # It quotes only the command line.
+        return f"{type(error).__name__}: {error}"
+    return error_line(error, kept)
 
 
 def _call_stack(error: Exception) -> str | None:
     """Only for a bug or a Ctrl-C; our own errors explain themselves."""
-    if isinstance(error, StacktoolError | click.ClickException):
-        return None
-    import traceback
-
-    return "".join(traceback.format_exception(error))
+    return None if isinstance(error, StacktoolError | click.ClickException) else call_stack(error)
 
 
 def _cut(text: str) -> str:

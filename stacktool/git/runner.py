@@ -26,7 +26,7 @@ _NEUTRAL_ENV = {
     "GIT_ICASE_PATHSPECS": "0",
     "GIT_DIFF_OPTS": "",
 }
-_URL_CREDENTIALS = re.compile(r"(?<=://)[^/@\s]++@")
+_URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s]+@")
 
 _PIPE_BYTES = 1 << 20
 _CHUNK_BYTES = 1 << 16

@@ -5,18 +5,17 @@ import re
 import textwrap
 import time
 from collections.abc import Callable, Iterator, Mapping
-from functools import partial
 from importlib import metadata
 from typing import NamedTuple
 
 from stacktool import __version__
 from stacktool.changes.local_stack import read_offline
 from stacktool.context import Context
-from stacktool.errors import StacktoolError
-from stacktool.model.secrets import HIDDEN, scrubbed
+from stacktool.model.secrets import HIDDEN, scrubber
 from stacktool.model.settings.personal import COMMAND, GHSTACK_ONLY, find_setting
 from stacktool.setup.config import PersonalSettings
 from stacktool.setup.doctor.checks import DoctorEnvironment, diagnose
+from stacktool.state.error_text import error_line
 from stacktool.state.journal import Journal
 from stacktool.state.run_log import LoggedRun, read_runs
 
@@ -55,7 +54,7 @@ def gather(
         parts["Stack, top first"] = _stack(environment.open_repository())
         parts["Journal"] = _journal(environment.open_repository())
     read = {name: list(_until_error(lines)) for name, lines in parts.items()}
-    scrub = partial(scrubbed, known=secrets())  # Only now has the token been found.
+    scrub = scrubber(secrets())  # Only now has the token been found.
     sections = {name: list(map(scrub, lines)) for name, lines in read.items()}
     runs = read_runs(settings.clone)[-(1 if latest else _RUNS_SHOWN) :] if settings.clone else []
     # Again, since more may be known to be secret now than when they were recorded.
@@ -69,10 +68,8 @@ def utc(seconds: float) -> str:
 def _until_error(lines: Iterator[str]) -> Iterator[str]:
     try:
         yield from lines
-    except StacktoolError as error:
-        yield f"unreadable: {error.message}"
     except Exception as error:  # This may be the very bug that is being reported.
-        yield f"unreadable: {type(error).__name__}: {error}"
+        yield f"unreadable: {error_line(error)}"
 
 
 def _versions(settings: PersonalSettings) -> Iterator[str]:

@@ -11,6 +11,7 @@ from stacktool.git.clone import Clone
 from stacktool.model.decoding import decoded
 
 _ROTATE_BYTES = 1 << 17
+VERSION = 2  # Version 1, which has no such key, kept the free text of commands and errors.
 
 
 class LoggedRun(NamedTuple):
@@ -23,6 +24,7 @@ class LoggedRun(NamedTuple):
     error: str | None
     traceback: str | None
     requests: list[str]
+    version: int = VERSION
 
     def with_text(self, change: Callable[[str], str]) -> "LoggedRun":
         return self._replace(
@@ -61,7 +63,7 @@ def _paths(clone: Clone) -> tuple[Path, Path]:
 
 def _parse(line: bytes) -> LoggedRun | None:
     with suppress(ValueError, RecursionError):
-        fields = decoded(dict[str, object], json.loads(line))
+        fields = {"version": 1} | decoded(dict[str, object], json.loads(line))
         run = decoded(LoggedRun, [fields.get(name) for name in LoggedRun._fields])
         return run if 0 < run.time < 2**34 else None
     return None

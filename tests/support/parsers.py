@@ -27,7 +27,7 @@ from stacktool.model.reverts import extent, relation
 from stacktool.model.reverts.notice import backport_announced_in
 from stacktool.model.revisions import announcement
 from stacktool.model.revisions.field import RevisionField
-from stacktool.model.secrets import scrubbed
+from stacktool.model.secrets import scrubber
 from stacktool.model.settings.config import parse_config
 from stacktool.model.settings.globs import Globs
 from stacktool.phabricator.credentials import server_url
@@ -248,5 +248,5 @@ PARSERS = {
         "<testsuite>",
         "</testsuite>",
     ),
-    "secrets": Parser(lambda text: scrubbed(text, []), _LOG),
+    "secrets": Parser(scrubber([]), _LOG),
 }

@@ -1,13 +1,17 @@
 """All the secrets here are made up."""
 
 import base64
+import html
 import json
 from urllib.parse import quote
 
 import pytest
 
+from stacktool.bot.failures import about_failure, refusal
 from stacktool.ci.executors.junit import outcome_of
 from stacktool.ci.executors.output import LINE_BYTES, TAIL_BYTES, OutputRelay, tail_of
+from stacktool.errors import RemoteError
+from stacktool.git.runner import without_credentials
 from stacktool.model.secrets import SecretMask
 
 PASSWORD = 'Zq7"Zq8 Zq9/Zq0&Zq1+Zq2Zq3Zq4'
@@ -51,16 +55,25 @@ def shown(output, size=1 << 16):
             f"{KEY}\n/usr/local/cuda/include",
             KEY.replace("Zq6/" * 16, "***") + "\n/usr/local/cuda/include",
         ),
+        (f"<p>{html.escape(PASSWORD)}</p>", "<p>***</p>"),
+        (f"| {PASSWORD[:15]} |\n| {PASSWORD[15:]} |", "| *** |\n| *** |"),
+        (f"is {PASSWORD[:22]}\n{PASSWORD[22:]} here", "is ***\n*** here"),
+        (f"'{PASSWORD[:7]}[15 chars]{PASSWORD[-7:]}' != ''", "'***[15 chars]***' != ''"),
+        (f"is {PASSWORD[:8]}\N{HORIZONTAL ELLIPSIS} ", "is ***\N{HORIZONTAL ELLIPSIS} "),
+        ("?to=https%3A%2F%2Fme%3AZq%21Zq%40host", "?to=https%3A%2F%2Fme%3A***%40host"),
+        ("/blob?a=1&amp;sig=ZqZqZqZq", "/blob?a=1&amp;sig=***"),
     ],
-    ids=range(14),
+    ids=range(21),
 )
 def test_a_secret_is_masked_however_it_is_printed_and_split(output, masked):
-    assert shown(output) == shown(output, size=1) == (masked, masked)
+    assert shown(output) == shown(output, size=1) == (masked, masked.rstrip())
 
 
 @pytest.mark.parametrize("user", ["a:", "ab:", "abc:"])
-def test_a_passed_secret_is_masked_in_base64(user):
-    masked = MASK(base64.b64encode(f"{user}{PASSWORD}\n".encode()).decode())
+@pytest.mark.parametrize("encode", [base64.b64encode, base64.urlsafe_b64encode])
+def test_a_passed_secret_is_masked_in_base64(user, encode):
+    secret = "Zq???~~~Zq???~~~Zq"
+    masked = SecretMask({"LICENCE": secret})(encode(f"{user}{secret}\n".encode()).decode())
 
     assert "***" in masked
     assert len(masked) < 16
@@ -113,3 +126,14 @@ def test_no_part_of_a_secret_is_in_a_failure_s_name_or_excerpt(secret):
 
     assert failures[1].name == "login[***]"
     assert "Z" not in str(failures)
+
+
+def test_a_password_with_an_at_sign_is_left_out_of_a_remote_s_url():
+    assert without_credentials("https://me:Zq@Zq@host/o/r@1") == "https://host/o/r@1"
+
+
+def test_the_bot_masks_a_token_in_an_error_that_it_quotes():
+    error = RemoteError(f"The hook declined: {TOKEN} has expired.")
+
+    for answer in (refusal(error), about_failure(error, 1)):
+        assert "The hook declined: *** has expired." in answer.text

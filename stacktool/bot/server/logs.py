@@ -9,18 +9,20 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import TextIO
 
-from stacktool.model.secrets import HIDDEN, scrubbed
+from stacktool.model.secrets import HIDDEN, scrubber
 
 _LOGGER = logging.getLogger("stacktool.bot")
 _LONGEST = 4000
+_OWN_FIELDS = ("outcome", "queue")  # whose values are words of ours
 # An App's tokens come and go, so they are known by their shape, also as git is given them.
 _APP_TOKEN = re.compile(r"\b(?:ghs_|eyJ|eC1hY2Nlc3MtdG9rZW46)[\w.+/=-]{16,}")
-_known_secrets: list[str] = []
+_scrub = scrubber(())
 
 
 def start(stream: TextIO, secrets: Iterable[str]) -> None:
     """Takes over the process's logging, so that what libraries say has the same form."""
-    _known_secrets[:] = secrets
+    global _scrub
+    _scrub = scrubber(secrets)
     handler = logging.StreamHandler(stream)
     handler.setFormatter(_JsonLines())
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
@@ -50,7 +52,7 @@ def trace(error: BaseException | None) -> str:
 
 def clean(text: str) -> str:
     """Scrubbed before it is cut, or the cut could leave half a secret."""
-    text = scrubbed(_APP_TOKEN.sub(HIDDEN, text), _known_secrets)
+    text = _scrub(_APP_TOKEN.sub(HIDDEN, text))
     half = _LONGEST // 2
     return text if len(text) <= _LONGEST else f"{text[:half]} [...] {text[-half:]}"
 
@@ -66,10 +68,11 @@ class _JsonLines(logging.Formatter):
             "level": record.levelname.lower(),
             "message": record.msg if is_ours else clean(record.getMessage()),
         }
-        return json.dumps(line | {name: _cleaned(value) for name, value in fields.items()})
+        shown = {k: v if k in _OWN_FIELDS else _cleaned(v) for k, v in fields.items()}
+        return json.dumps(line | shown)
 
 
 def _cleaned(value: object) -> object:
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         return [_cleaned(each) for each in value]
     return clean(value) if isinstance(value, str) else value

@@ -9,7 +9,7 @@ from stacktool.state.run_log import LoggedRun
 
 def show_rage(terminal: Terminal, rage: BugReport, *, as_json: bool) -> None:
     if as_json:
-        runs = [run._asdict() for run in rage.runs]
+        runs = [{k: v for k, v in run._asdict().items() if k != "version"} for run in rage.runs]
         terminal.show_json({"sections": rage.sections, "runs": runs})
         return
     lines = ["# stacktool rage"]

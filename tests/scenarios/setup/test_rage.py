@@ -35,12 +35,39 @@ def test_a_bug_leaves_its_traceback_without_debug(alice, sandbox):
             raise ZeroDivisionError(sandbox.token("alice"))
 
     with failing(sandbox, REQUEST, how="drop"):
-        run_stacktool(alice.path, alice.env, "status", clock=BrokenClock(), expect=70)
+        failed = run_stacktool(alice.path, alice.env, "status", clock=BrokenClock(), expect=70)
 
     report = alice.run("rage", "--latest").out
 
     assert "Traceback" in report
     assert "ZeroDivisionError: ***" in report
+    assert "has a bug: ZeroDivisionError: ***" in failed.err
+
+
+def test_debug_shows_the_traceback_without_a_secret(alice, sandbox):
+    class BrokenClock(SkippingClock):
+        def sleep(self, seconds):
+            raise ValueError(f"{sandbox.token('alice')} at http://me:{'hunter'}1x@proxy")
+
+    with failing(sandbox, REQUEST, how="drop"):
+        failed = run_stacktool(
+            alice.path, alice.env, "status", "--debug", clock=BrokenClock(), expect=70
+        )
+
+    assert "Traceback" in failed.err
+    assert "\nValueError: *** at http://***@proxy" in failed.err
+    assert "hunter1x" not in failed.err
+
+
+def test_an_error_is_recorded_without_the_text_that_it_quotes(alice):
+    alice.commit("Support the unannounced chip")
+    said = alice.run("close", "HEAD", expect=2).err
+
+    told = alice.run("rage").out + (alice.path / ".git/stacktool/runs.jsonl").read_text()
+
+    assert '"Support the unannounced chip" has no pull request.' in said
+    assert '"***" has no pull request.' in told
+    assert "unannounced" not in told
 
 
 def test_no_secret_reaches_the_report_or_the_log(alice, sandbox, sealed_home):
@@ -106,6 +133,7 @@ def test_a_secret_in_the_wrong_place_is_left_out_too(alice, sealed_home):
             "amnd -m hunter1x": "amnd -m '***'",
             "revert 7 -c hunter1x --timeout 5": "revert 7 -c '***' --timeout 5",
             "ci run -e HF=hunter1x -e HOME": "ci run -e '***' -e HOME",
+            "show :/hunter1x": "show '***'",
             "close 7 -- -hunter1x": "close 7 -- '***'",
         },
     ],
@@ -122,11 +150,19 @@ def test_free_text_is_left_out_of_the_report_and_the_log(alice, lines):
 def test_free_text_that_an_earlier_release_logged_is_left_out(alice):
     alice.run("status", "--local")
     log = alice.path / ".git/stacktool/runs.jsonl"
-    old = {"command": "stacktool amend -m 'use hunter1x'", "error": "No 'use hunter1x'."}
-    log.write_text(json.dumps(json.loads(log.read_text()) | old))
+    old = json.loads(log.read_text()) | {
+        "command": "stacktool amend -m 'use hunter1x'",
+        "error": 'Only its title says that 0123abcd "Add hunter2x" is #7.',
+        "traceback": 'Traceback:\n  File "a.py", line 1, in main\nKeyError: hunter3x',
+    }
+    del old["version"]
+    log.write_text(json.dumps(old))
 
-    assert commands(alice) == ["stacktool amend -m '***'"]
-    assert "error: No '***'." in alice.run("rage").out
+    (run,) = alice.run("rage", "--json").json["runs"]
+
+    assert run["command"] == "stacktool amend -m '***'"
+    assert run["error"] == 'Only its title says that 0123abcd "*** #7.'
+    assert run["traceback"] == '  File "a.py", line 1, in main'
 
 
 def test_it_reports_whatever_is_broken(alice, sealed_home, tmp_path):
@@ -149,7 +185,7 @@ def test_the_log_stays_small_and_spares_show(alice):
     assert commands(alice) == []
 
     for number in range(32):
-        alice.run("close", f"{number} " + "x " * 4000, expect=2)
+        alice.run("close", f"{number}," + "x," * 4000, expect=2)
 
     assert sum(path.stat().st_size for path in alice.path.glob(".git/stacktool/runs*")) < 300_000
-    assert [command.split()[2] for command in commands(alice)] == [f"'{n}" for n in range(22, 32)]
+    assert [command.split()[2][:2] for command in commands(alice)] == list(map(str, range(22, 32)))
