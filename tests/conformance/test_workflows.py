@@ -11,6 +11,8 @@ from tests.support.person import run_stacktool
 HERE = Path(__file__).parent
 # Before the tests seal the home directory, which holds the installer's settings.
 OUTSIDE = dict(os.environ)
+# GitHub's `cache-mode` is newer than this actionlint.
+LINT = ["actionlint", "-ignore", 'unexpected key "cache-mode" for "job" section']
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +26,7 @@ def test_actionlint_passes_them_and_would_catch_a_slip(env, tmp_path):
     run_stacktool(tmp_path, {}, "init")
 
     def lint():
-        return subprocess.run(["actionlint"], cwd=tmp_path, env=env, capture_output=True, text=True)
+        return subprocess.run(LINT, cwd=tmp_path, env=env, capture_output=True, text=True)
 
     passed = lint()
     assert (passed.returncode, passed.stdout) == (0, "")

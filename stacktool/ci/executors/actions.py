@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import shlex
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -10,8 +11,10 @@ from string import Template
 
 from stacktool.ci.executors.devices import NO_GPUS
 from stacktool.ci.executors.junit import BadReportError, bad_report, is_crash, outcome_of
+from stacktool.ci.executors.mask_filter import MASKED_FILE
+from stacktool.ci.executors.masking import masked_on_runner
 from stacktool.ci.executors.output import tail_of
-from stacktool.ci.executors.spec import JobOutcome, JobSpec
+from stacktool.ci.executors.spec import FailedTest, JobOutcome, JobSpec
 from stacktool.ci.executors.workspace import parse_outputs
 from stacktool.ci.results.records import JobAttempt, JobEnding, JobLease
 from stacktool.ci.select.test_plan import TestPlan
@@ -24,6 +27,7 @@ from stacktool.model.decoding import decoded
 from stacktool.model.pulls.pull import Repository
 from stacktool.model.remote import RepoId
 from stacktool.model.settings.lanes import Lane, needs_report
+from stacktool.model.text import digest
 from stacktool.plan.apply import Applier, Step
 from stacktool.plan.steps import Push
 
@@ -34,6 +38,8 @@ _DAY = 86400
 _ARTIFACT_PREFIXES = ("stacktool", "junit")
 _MOST_ARTIFACTS = 20
 _RUN_FAILED = "the workflow run failed"
+_WITHHELD = f"[see the run's log: the artifact has no file `{MASKED_FILE}`, so may hold secrets]"
+_PARAMETERS = re.compile(r"\[.*|(?<=\w)\((?!\)).*")  # in a test's name
 _WITHOUT_VERDICT = {
     "cancelled": (JobEnding.CANCELLED, "the workflow run was cancelled"),
     "timed_out": (JobEnding.TIMED_OUT, "the workflow run timed out"),
@@ -248,9 +254,10 @@ class ActionsExecutor:
         if run.conclusion in _WITHOUT_VERDICT:
             return JobOutcome(*_WITHOUT_VERDICT[run.conclusion], seconds)
         try:
-            files = self._files(repo, run)
+            artifacts = self._artifacts(repo, run)
         except ArtifactError as error:
             return bad_report(BadReportError(error.message), seconds)
+        files = [file for artifact in artifacts for file in artifact.items()]
         named = dict(files)
         if "no-device" in named:
             return JobOutcome(JobEnding.NO_DEVICE, "the runner lacks the lane's device", 0)
@@ -261,9 +268,11 @@ class ActionsExecutor:
         has_passed = run.conclusion == "success"
         outcome = outcome_of(has_passed, reports, seconds, words, has_crashed=has_crashed)
         outputs = parse_outputs(named.get("outputs", b""))
-        return replace(outcome, outputs=outputs, tail=tail_of(named.get("log", b"")))
+        outcome = replace(outcome, outputs=outputs, tail=tail_of(named.get("log", b"")))
+        return outcome if all(map(_is_masked, artifacts)) else _without_text(outcome)
 
-    def _files(self, repo: RepoId, run: ActionsRun) -> list[tuple[str, bytes]]:
+    def _artifacts(self, repo: RepoId, run: ActionsRun) -> list[dict[str, bytes]]:
+        """The files of each, by name."""
         newest = {
             artifact.name: artifact
             for artifact in reversed(self._actions.artifacts(repo, run.id))
@@ -271,7 +280,23 @@ class ActionsExecutor:
         }
         if len(newest) > _MOST_ARTIFACTS:
             raise ArtifactError(f"The run left more than {_MOST_ARTIFACTS} reports.")
-        return [f for each in newest.values() for f in self._actions.download(repo, each).items()]
+        return [self._actions.download(repo, each) for each in newest.values()]
+
+
+def _is_masked(files: Mapping[str, bytes]) -> bool:
+    """GitHub masks a workflow's secrets in its log, but not in artifacts."""
+    has_text = any(name == "log" or name.endswith(".xml") for name in files)
+    return not has_text or any(name.rpartition("/")[2] == MASKED_FILE for name in files)
+
+
+def _without_text(outcome: JobOutcome) -> JobOutcome:
+    """Only the tests' names, with a digest in place of their parameters."""
+    names = (
+        _PARAMETERS.sub(lambda found: f"[{digest(found[0])}]", failed.name)
+        for failed in outcome.failures
+    )
+    failures = (FailedTest(name, "" if place else _WITHHELD) for place, name in enumerate(names))
+    return replace(outcome, failures=tuple(failures), tail=outcome.tail and _WITHHELD)
 
 
 def unfinished_tickets(
@@ -315,7 +340,7 @@ def _job_input(spec: JobSpec, lane: Lane) -> str:
         {
             "version": 1,
             "name": spec.name,
-            "script": f"export {' '.join(exports)}\n{spec.script}",
+            "script": f"export {' '.join(exports)}\n{masked_on_runner(spec.script)}",
             "accelerator": spec.accelerator,
             "runs_on": lane.runs_on or default,
             "timeout_minutes": math.ceil(spec.timeout_minutes),

@@ -1,13 +1,12 @@
 """A run's outcome, from its exit status and its JUnit reports."""
 
-import codecs
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
-from stacktool.ci.executors.output import TOKENS_ONLY, cleaned
+from stacktool.ci.executors.output import TOKENS_ONLY, cleaned, without_xml_controls
 from stacktool.ci.executors.spec import FailedTest, JobOutcome
 from stacktool.ci.results.records import JobAttempt, JobEnding
 from stacktool.model.secrets import SecretMask
@@ -38,13 +37,6 @@ _FAILED = {"fail", "failed", "interrupted"}
 # ctest lists these as skipped, and fails for them.
 _COULD_NOT_START = {"Unable to find executable", "Required Files Missing"}
 _MAY_FAIL = "TEST_CASE tagged with !mayfail"  # Catch2's, also for [!shouldfail]
-# XML forbids control characters, even as references, but runners copy them from a test's output.
-# `#x1B` is how pytest spells an escape, and `&amp#27;` how Surefire does.
-_CONTROLS = re.compile(
-    rb"(?:\x1b|&(?:amp;?)?#27;|&#x0{0,6}1[bB];|#x1B)\[[0-9;]{0,40}[A-Za-z]"
-    rb"|[\x00-\x08\x0b\x0c\x0e-\x1f]"
-    rb"|&#0{0,6}(?:[0-8]|1[124-9]|2[0-9]|3[01]);|&#x0{0,6}(?:[0-8bcefBCEF]|1[0-9a-fA-F]);"
-)
 _STACK_FRAME = re.compile(r"^[ \t]+at .*\n?", re.MULTILINE)  # of Java or JavaScript
 
 
@@ -76,6 +68,8 @@ class _TestId(NamedTuple):
 
 
 class _FailedCase(NamedTuple):
+    """A failed test, and where in which report it is."""
+
     test: _TestId
     report: int
     case: "Element"  # or a suite that has an error of its own
@@ -84,6 +78,8 @@ class _FailedCase(NamedTuple):
 
 @dataclass
 class _Tally:
+    """What a run's reports say, added up."""
+
     passed: int = 0
     flaky: int = 0  # of those that passed
     skipped: int = 0
@@ -196,10 +192,8 @@ def _parse(report: bytes) -> "Element":
     parser.buffer_text = True
     parser.StartElementHandler, parser.EndElementHandler = start, end
     parser.CharacterDataHandler, parser.StartDoctypeDeclHandler = builder.data, refuse_doctype
-    # In UTF-16, the bytes of control characters are halves of other characters.
-    is_wide = report.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, b"<\0", b"\0<"))
     try:
-        parser.Parse(report if is_wide else _CONTROLS.sub(b"", report), True)
+        parser.Parse(without_xml_controls(report), True)
     except expat.ExpatError as error:
         raise BadReportError(f"it is not XML ({error})") from None
     except (LookupError, ValueError):

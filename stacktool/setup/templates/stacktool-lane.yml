@@ -29,6 +29,8 @@ jobs:
     timeout-minutes: ${{ fromJSON(inputs.job).timeout_minutes }}
     permissions:
       contents: read
+    # The run belongs to the trunk, whose caches the pull request could otherwise replace.
+    cache-mode: none
     steps:
       - uses: actions/checkout@v4
         with:
@@ -54,8 +56,14 @@ jobs:
             exit 1
           fi
           export STACKTOOL_JUNIT="$report/junit.xml" STACKTOOL_OUTPUT="$report/outputs"
-          trap 'echo $? > "$report/status"; tail -c 8192 "$RUNNER_TEMP/lane.log" > "$report/log"' EXIT
-          sh -c "$SCRIPT" 2>&1 | tee "$RUNNER_TEMP/lane.log"
+          # GitHub masks no artifact. The script does where it finds Python, and leaves `masked`.
+          status=0
+          sh -c "$SCRIPT" 2>&1 | tee "$RUNNER_TEMP/lane.log" || status=$?
+          echo "$status" > "$report/status"
+          if [ -e "$report/masked" ]; then
+            LC_ALL=C sed /::add-mask::/d "$RUNNER_TEMP/lane.log" | tail -c 8192 > "$report/log"
+          fi
+          exit "$status"
       - name: Hand back the report
         if: always()
         uses: actions/upload-artifact@v4

@@ -2,8 +2,9 @@
 
 import pytest
 
-from tests.support.actions import Runner
+from tests.support.actions import Outcome, Runner, workflow
 from tests.support.ci import (
+    ON_ACTIONS,
     as_generated_workflow,
     blockers,
     ci,
@@ -67,12 +68,14 @@ def test_a_secret_that_a_lane_prints_is_neither_shown_nor_stored(
     alice.submit()
     alice.install_program("sbatch", "SLURM_JOB_ID=7 bash >/dev/null 2>&1; echo 7")
     alice.install_program("squeue", "true")
-    runner = Runner(sandbox, as_generated_workflow(github, {"DEPLOY_KEY": TOKEN}))
+    runner = Runner(sandbox, as_generated_workflow(github, {"DEPLOY_KEY": "Zq5-made-up"}))
     usual_env = alice.env
 
     alice.env = usual_env | {"DEPLOY_KEY": "Zq5-made-up"}
     started = alice.run("ci", "trigger", "--env", "DEPLOY_KEY", expect=None)
     alice.env = usual_env
+    left_by_jobs = (sealed_home / ".cache").rglob("*")
+    on_disk = [p.read_bytes() for p in left_by_jobs if p.is_file() and "checkout" not in p.parts]
     runner.work()
     ended = alice.run("ci", "trigger", expect=None)
 
@@ -81,5 +84,33 @@ def test_a_secret_that_a_lane_prints_is_neither_shown_nor_stored(
         assert text in comment
     stored = github.git("log", "--format=%B", "--glob=refs/stacktool/ci/results")
     assert '"key": "***"' in stored
-    on_disk = [path.read_text() for path in sealed_home.glob(".cache/stacktool/slurm/*/[los]*")]
+    assert bool(on_disk) == (executor == "slurm")
+    assert all(path.stat().st_mode & 0o77 == 0 for path in sealed_home.glob(".cache/*/slurm/*"))
     assert "Zq5" not in f"{started} {ended} {comment} {stored} {on_disk}"
+
+
+def test_only_names_are_taken_from_an_artifact_that_nobody_masked(alice, github, sandbox):
+    own = [f'[ci.lanes.{name}]\n{ON_ACTIONS}\nworkflow = "e2e.yml"\nretries = 0' for name in "abc"]
+    set_lanes(alice, *own, files={".github/workflows/e2e.yml": workflow(["ticket", "commit"])})
+    alice.commit("Kernel")
+    alice.submit("--ci")
+    case = '<testcase name="login[{0}]"><failure>{0} failed</failure></testcase>'
+    report = f"<testsuite>{case}</testsuite>"
+    artifacts = iter(
+        [
+            {"junit": {"a.xml": report.format("Zq5-made-up")}, "stacktool": {"masked": ""}},
+            {"stacktool": {"log": "Zq5-made-up"}},
+            {"junit": {"a.xml": report.format("guest"), "masked": ""}},
+        ]
+    )
+    Runner(sandbox, lambda run: Outcome("failure", next(artifacts))).work()
+
+    shown = alice.run("ci", "trigger", expect=None)
+
+    (comment,) = comments(github, 1)
+    stored = github.git("log", "--format=%B", "--glob=refs/stacktool/ci/results")
+    assert comment.count("the artifact has no file `masked`") == 2
+    assert comment.count("`login[") == 2
+    assert "login[guest]" in comment
+    assert "guest failed" in comment
+    assert "Zq5" not in f"{shown} {comment} {stored}"

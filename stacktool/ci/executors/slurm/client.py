@@ -44,7 +44,7 @@ class SlurmClient:
             self._env["HOME"] = str(account.home)
 
     def submit(self, options: Sequence[str], script: str) -> str:
-        """The script goes by stdin, so that no copy of its variables outlives the job."""
+        """The script holds secrets, so it goes by stdin and is in no file of ours."""
         answer = self._attempt("sbatch", "--parsable", *options, stdin=script)
         if answer.returncode == 0:
             # A site's plugin may print before the id, and a cluster's name may follow it.

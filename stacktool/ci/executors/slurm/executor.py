@@ -11,6 +11,7 @@ from shlex import quote
 
 from stacktool.ci.executors.environment import job_environment, passed_variables
 from stacktool.ci.executors.local.process import GRACE_SECONDS
+from stacktool.ci.executors.output import TOKENS_ONLY
 from stacktool.ci.executors.run_as import JobAccount
 from stacktool.ci.executors.slurm.client import NoSuchDeviceError, SlurmClient
 from stacktool.ci.executors.slurm.folder import NAME_PREFIX, JobFolder, remove_old_folders
@@ -33,6 +34,9 @@ _STOPPED_BY_SLURM = {
     "PREEMPTED": (JobEnding.LOST, "another job took its node"),
     "DEADLINE": (JobEnding.LOST, "it could not start before the cluster's deadline"),
 }
+# Without the path, since a reason is posted on the PR.
+_NEVER_BEGAN = "it never began; can the nodes see the folder for Slurm jobs (stacktool.slurmDir)?"
+_NODE_LACKS = {"python": "its node has no Python 3.9 or later, which masks the lane's secrets"}
 _FINAL_STATES = {"COMPLETED", "FAILED", "TIMEOUT", *_STOPPED_BY_SLURM}
 _ENDED = re.compile(r"(timeout|[0-9]{1,3}) ([0-9]{1,12})")
 _RESOURCES = {"cuda": "gpu", "rocm": "gpu", "tpu": "tpu"}
@@ -65,7 +69,8 @@ class SlurmExecutor:
         folder = self._folder(ticket)
         try:
             remove_old_folders(self._shared_dir, self._env)
-            folder.path.mkdir(parents=True, exist_ok=True)
+            # Closed to the cluster's other users, since the repository may be private.
+            folder.path.mkdir(mode=0o700, parents=True, exist_ok=True)
             with FileLock(folder.path / "lock"):
                 job_id = self._earlier_id(folder) or self._submit(job, folder)
                 folder.write("id", job_id)
@@ -131,7 +136,6 @@ class SlurmExecutor:
         if account := self._account:
             account.check()
             folder.assign_to(account, self._account_dir or account.home / DEFAULT_DIR)
-        folder.save_secrets(SecretMask(self._passed))
         folder.workspace.remove()
         notes = folder.workspace.fill(self._clone, job.commit)
         folder.begin_log("".join(f"{note}\n" for note in notes))
@@ -152,7 +156,17 @@ class SlurmExecutor:
         env = job_environment(job, self._passed, folder.workspace.variables)
         folder.write("needs-report", "yes" * needs_report(job.command))
         options = _sbatch_options(job, folder.read("name"), folder.job_path)
-        return self._slurm(folder).submit(options, _batch_script(job, folder.job_path, env))
+        script = _batch_script(job, folder.job_path, env, self._masked_command(job, folder, env))
+        return self._slurm(folder).submit(options, script)
+
+    def _masked_command(self, job: JobSpec, folder: JobFolder, env: Mapping[str, str]) -> str:
+        """The node masks what it leaves, since whoever reads that may have none of the secrets."""
+        from stacktool.ci.executors.masking import masked_on_node
+
+        names = [name for name in SecretMask(self._passed).variables if name in env]
+        drafts = Path("/tmp", f"{NAME_PREFIX}{os.urandom(10).hex()}")
+        lacks = folder.job_path / "lacks" if names else None
+        return masked_on_node(job.script, names, drafts, lacks)
 
 
 def _outcome_of(job: JobSpec, folder: JobFolder, state: str | None) -> JobOutcome:
@@ -165,15 +179,15 @@ def _outcome_of(job: JobSpec, folder: JobFolder, state: str | None) -> JobOutcom
         outcome = JobOutcome(
             JobEnding.TIMED_OUT, job.timeout_reason, seconds or job.timeout_minutes * 60
         )
+    elif reason := _NODE_LACKS.get(folder.read("lacks")):
+        outcome = JobOutcome(JobEnding.LOST, reason, 0)
     elif ended:
-        outcome = folder.workspace.outcome(int(ended[1]), seconds, folder.mask)
+        outcome = folder.workspace.outcome(int(ended[1]), seconds, TOKENS_ONLY)
         outcome = outcome.requiring_report(bool(folder.read("needs-report")))
     elif folder.read("started"):
         outcome = JobOutcome(JobEnding.LOST, "its Slurm job ended without a result", 0)
     else:
-        outcome = JobOutcome(
-            JobEnding.LOST, f"it never began; can the nodes see {folder.job_path.parent}?", 0
-        )
+        outcome = JobOutcome(JobEnding.LOST, _NEVER_BEGAN, 0)
     is_emulated = bool(folder.read("emulated"))
     device = None if is_emulated else _gres_of(job)
     return replace(outcome, is_emulated=is_emulated, device=device, tail=folder.tail())
@@ -199,12 +213,12 @@ def _sbatch_options(job: JobSpec, name: str, folder: Path) -> list[str]:
     return ["--no-requeue", *(f"--{key}={value}" for key, value in options.items() if value)]
 
 
-def _batch_script(job: JobSpec, folder: Path, env: Mapping[str, str]) -> str:
+def _batch_script(job: JobSpec, folder: Path, env: Mapping[str, str], command: str) -> str:
     exports = " ".join(f"{name}={quote(value)}" for name, value in env.items())
     lines = [
         "#!/bin/bash",
         f"folder={quote(str(folder))}",  # sbatch reads no #SBATCH line below a command.
-        f"command={quote(job.script)}",
+        f"command={quote(command)}",
         f"seconds={max(job.timeout_minutes * 60, 0.001):.3f}",
         f"grace_seconds={GRACE_SECONDS}",
         f"set_variables() {{ export {exports}; }}",

@@ -17,14 +17,11 @@ from stacktool.ci.executors.spec import JobOutcome
 from stacktool.ci.executors.workspace import Workspace, read_regular, remove_folder
 from stacktool.errors import ConfigError
 from stacktool.model.decoding import decoded
-from stacktool.model.secrets import SecretMask
 
 NAME_PREFIX = "stacktool-"
 _KEPT_SECONDS = 30 * 24 * 3600
 _FILE_BYTES = 4_096
-_SECRETS_BYTES = 1 << 24
-_LOG_BYTES = 33 << 20  # more than batch.sh keeps
-_FROM_THE_JOB = ("started", "log", "slurm-log", "ended")
+_FROM_THE_JOB = ("started", "log", "slurm-log", "lacks", "ended")
 
 
 @dataclass(frozen=True)
@@ -32,8 +29,8 @@ class JobFolder:
     """Small files about one Slurm job.
 
     We write `name`, `emulated` and `needs-report` before sbatch, and `id` and `outcome` after it.
-    The job writes `started`, `log` and `ended`. If it runs as another user, it writes them in a
-    folder of that user's, which our file `lent` names.
+    The job writes `started`, `log` and `ended`, or in `lacks` why its node could not run it. If it
+    runs as another user, it writes them in a folder of that user's, which our file `lent` names.
     """
 
     path: Path
@@ -58,17 +55,6 @@ class JobFolder:
     def workspace(self) -> Workspace:
         root, account = self.job_path / "work", self.account
         return RunAsWorkspace(root, account) if account else Workspace(root)
-
-    @property
-    def mask(self) -> SecretMask:
-        saved = self._read("secrets", _SECRETS_BYTES)
-        return SecretMask(json.loads(saved) if saved else None)
-
-    def save_secrets(self, mask: SecretMask) -> None:
-        """For the process that reads the result, which may have been given none of them."""
-        if mask.variables:
-            self.path.chmod(0o700)
-            self.write("secrets", json.dumps(mask.variables))
 
     def assign_to(self, account: JobAccount, parent: Path) -> None:
         self.write("lent", f"{account.name}\n{parent / self.path.name}")
@@ -105,7 +91,7 @@ class JobFolder:
         """The end of the command's output, then of Slurm's."""
         logs = ("log", "slurm-log")
         ends = (self._read(log, TAIL_BYTES, -TAIL_BYTES) or b"" for log in logs)
-        return tail_of(b"".join(ends), self.mask)
+        return tail_of(b"".join(ends))
 
     def saved_outcome(self) -> JobOutcome | None:
         path = self.path / "outcome"
@@ -115,13 +101,8 @@ class JobFolder:
             return None
 
     def save_outcome(self, outcome: JobOutcome) -> None:
-        """Keep the outcome and the masked log, and remove the secrets and the workspace."""
+        """Keep the outcome and the log, and remove the workspace."""
         self.write("outcome", json.dumps(asdict(outcome)))
-        if log := read_regular(self.path / "log", _LOG_BYTES):
-            text = log.decode(errors="replace")
-            if (masked := self.mask.only_certain(text)) != text:
-                self.write("log", masked)
-        (self.path / "secrets").unlink(missing_ok=True)
         self.workspace.remove()
 
     def remove(self) -> None:

@@ -1,0 +1,30 @@
+"""Wrapping a job's script, so that its secrets are masked on the machine that runs it."""
+
+import re
+import shlex
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+from stacktool.ci.executors import mask_filter, output
+from stacktool.model import secrets
+
+
+def masked_on_node(script: str, names: Iterable[str], drafts: Path, lacks: Path | None) -> str:
+    """The script writes its report and outputs in `drafts`, a new folder on the node's own disk.
+
+    With `lacks`, a node without Python runs nothing, and says so in that file.
+    """
+    return _wrapped(script, sys.executable, str(lacks or ""), str(drafts), *names)
+
+
+def masked_on_runner(script: str) -> str:
+    """A runner without Python runs it as it is, and leaves no `MASKED_FILE`."""
+    return _wrapped(script, "", "", "", mask_filter.ON_RUNNER)
+
+
+def _wrapped(script: str, *arguments: str) -> str:
+    sources = (Path(str(each.__file__)).read_text() for each in (secrets, output, mask_filter))
+    program = re.sub(r"(?m)^from stacktool\..*\n", "", "".join(sources))
+    wrapper = Path(__file__).with_name("masking.sh").read_text()
+    return f"exec {shlex.join(['bash', '-c', wrapper, 'bash', script, program, *arguments])}"
