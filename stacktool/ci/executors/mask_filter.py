@@ -124,8 +124,7 @@ def _copy(
 
 
 def _masked_outputs(written: bytes, mask: SecretMask) -> bytes:
-    pairs = (line.partition("=") for line in plain(written.decode(errors="replace")).split("\n"))
-    return "".join(f"{n}={mask.only_certain(value)}\n" for n, sign, value in pairs if sign).encode()
+    return mask.only_certain(plain(written.decode(errors="replace"))).encode()
 
 
 def masked_report(report: bytes, mask: SecretMask) -> bytes:

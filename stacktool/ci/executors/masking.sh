@@ -17,7 +17,7 @@ if [ -z "$python" ]; then
 fi
 
 mkdir -m 700 "$drafts" || exit
-trap 'rm -rf "$drafts" 2>/dev/null' EXIT
+trap 'command -p rm -rf "$drafts" 2>/dev/null' EXIT
 set -o pipefail
 {
     [[ -z $STACKTOOL_JUNIT || -e $STACKTOOL_JUNIT ]] || STACKTOOL_JUNIT=$drafts/junit.xml
