@@ -8,6 +8,7 @@ from stacktool.github.paging import (
     RECENT_FIRST,
     REPOSITORY,
     PagedField,
+    all_nodes,
     every_node,
     pull_field,
 )
@@ -50,15 +51,19 @@ def pulls_that_may_be(graphql: GraphQL, repo: RepoId, revision: str) -> list[Pul
 def open_pulls_using(
     graphql: GraphQL, repo: RepoId, branches: Sequence[str]
 ) -> dict[str, list[PullRequest]]:
-    def lookup(place: int, side: str) -> str:
-        arguments = f"{side}RefName: {literal(branches[place])}, states: [OPEN], first: 100"
-        return f"{side}{place}: pullRequests({arguments}) {{ nodes {{ number }} }}"
+    def using(side: str, branch: str) -> PagedField:
+        filters = f"{side}RefName: {literal(branch)}, states: [OPEN]"
+        return PagedField(("pullRequests",), "number", filters)
 
-    sides, places = ("head", "base"), range(len(branches))
-    data = graphql.look_up(repo, [" ".join(lookup(n, side) for side in sides) for n in places])
-    numbers = {
-        node["number"] for n in places for side in sides for node in data[f"{side}{n}"]["nodes"]
-    }
+    pairs = [
+        {f"{side}{place}": using(side, branch) for side in ("head", "base")}
+        for place, branch in enumerate(branches)
+    ]
+    lookups = [" ".join(f"{name}: {f.selection()}" for name, f in pair.items()) for pair in pairs]
+    data = graphql.look_up(repo, lookups)
+    wanted = {name: (REPOSITORY, field) for pair in pairs for name, field in pair.items()}
+    found = all_nodes(graphql, repo, wanted, {name: data[name] for name in wanted})
+    numbers = {node["number"] for nodes in found.values() for node in nodes}
     pulls = read_pulls(graphql, repo, sorted(numbers)) if numbers else []
     return {
         branch: [p for p in pulls if p.base == branch or (p.head == branch and not p.from_fork)]

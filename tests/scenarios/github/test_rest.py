@@ -106,3 +106,13 @@ def test_an_app_lists_its_repositories_and_knows_where_it_is_not_installed(clien
         client.app.installation_of("acme/absent", client.progress)
     with pytest.raises(NotInstalledError):
         client.app.grant(installation + 1, "acme/kernels", client.progress)
+
+
+@pytest.mark.long
+def test_every_pull_request_into_a_branch_is_found_before_it_is_deleted(client, alice, github):
+    alice.stack("A")
+    alice.git("push", "origin", *(f"HEAD:refs/heads/topic{n}" for n in range(101)))
+    for number in range(101):
+        github.rest("POST", "pulls", head=f"topic{number}", base="main", title="A")
+
+    assert len(client.github.open_pulls_using(client.repo, ["main"])["main"]) == 101
