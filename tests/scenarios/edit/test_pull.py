@@ -92,6 +92,33 @@ def test_ones_own_reorder_from_another_clone_is_taken_as_it_is(alice, clone_as, 
     assert github.writes_by(alice.submit) == []
 
 
+def drop_the_bottom_elsewhere(alice, clone_as):
+    alice.submitted_stack("Debugging", "B")
+    laptop = clone_as("alice")
+    laptop.check_out("gh/alice/2/orig")
+    laptop.rebase_interactively("pick 1")
+    laptop.submit()
+    return laptop
+
+
+def test_a_pull_request_that_a_newer_submit_dropped_does_not_come_back(alice, clone_as, github):
+    laptop = drop_the_bottom_elsewhere(alice, clone_as)
+
+    assert alice.run("pull", "--json").column("action") == ["dropped", "pulled"]
+
+    assert alice.head() == laptop.head()
+    assert alice.submit().column("action") == ["unchanged"]
+
+
+@pytest.mark.long
+def test_a_dropped_pull_request_with_unsubmitted_edits_is_kept_with_a_note(alice, clone_as):
+    drop_the_bottom_elsewhere(alice, clone_as)
+    alice.amend({"debugging.txt": "worth keeping\n"}, at="HEAD~")
+
+    assert "#2 does not stand on #1" in alice.run("pull").err
+    assert (alice.path / "debugging.txt").read_text() == "worth keeping\n"
+
+
 @pytest.mark.long
 def test_conflicts_wait_in_the_working_tree_one_after_another(alice, bob, github):
     alice.submitted_stack("A", "B")
