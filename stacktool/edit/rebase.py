@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from stacktool.changes.change import Change
+from stacktool.changes.forced_off import remember_kept
 from stacktool.changes.identity import identify_offline
 from stacktool.changes.landed.find import land_states_of_commits
 from stacktool.changes.summary import Report
@@ -47,6 +48,9 @@ def rebase(context: Context, onto: str | None, base: str | None, forced_off: str
                 if not context.dry_run:
                     clone.remember_refs({context.tracking_ref(b): t for b, t in to.fetched.items()})
                 done = run_rewrite(context, merger, rewrite)
+            if not context.dry_run:
+                unmoved = (c.oid for c in to.forced_off if done.successors.get(c.oid) == c)
+                remember_kept(context, list(unmoved))
     return _conclude(context, done)
 
 

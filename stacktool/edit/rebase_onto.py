@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from stacktool.changes.forced_off import find_forced_off
 from stacktool.changes.local_stack import LocalStack, StackReader, Trunk
 from stacktool.context import Context
 from stacktool.errors import ConfigError, UsageError
@@ -38,7 +39,7 @@ def find_destination(context: Context, onto: str | None, base: str | None) -> De
         )
     trunk = Trunk(name, tip)
     notes: list[str] = []
-    stack, forced_off = _read_stack(reader, trunk)
+    stack, forced_off = _read_stack(context, reader, trunk)
     reader.check_remembered_base(stack, default_branch)
 
     # A known-green branch follows the default branch, and is no place for a release's stack.
@@ -63,14 +64,18 @@ def find_destination(context: Context, onto: str | None, base: str | None) -> De
     return Destination(stack, trunk, ref, commit, fetched, tuple(notes), forced_off)
 
 
-def _read_stack(reader: StackReader, trunk: Trunk) -> tuple[LocalStack, tuple[Commit, ...]]:
-    """The stack, and the commits beneath it that the trunk had when it was last fetched."""
+def _read_stack(
+    context: Context, reader: StackReader, trunk: Trunk
+) -> tuple[LocalStack, tuple[Commit, ...]]:
+    """The stack, and the commits beneath it that a force push removed from the trunk."""
     stack = reader.deepened(reader.read(trunk))
     tracked = reader.tracked_tip(trunk.name)
     earlier = reader.read(Trunk(trunk.name, tracked)) if tracked else stack
-    if len(earlier.commits) >= len(stack.commits):
-        return stack, ()
-    return earlier, stack.commits[: len(stack.commits) - len(earlier.commits)]
+    removed = stack.commits[: max(len(stack.commits) - len(earlier.commits), 0)]
+    logged = tuple(find_forced_off(context, trunk, stack.commits))
+    if logged and logged[-1] not in removed:
+        return reader.read(Trunk(trunk.name, logged[-1].oid)), logged
+    return (earlier, removed) if removed else (stack, ())
 
 
 def _resolve(context: Context, ref: str, fetched: dict[str, str]) -> str | None:

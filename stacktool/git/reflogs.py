@@ -33,6 +33,13 @@ def was_created_from(clone: Clone, head: Head, tracking_ref: str) -> bool:
     return first.removeprefix("branch: Created from ") in names
 
 
+def past_tips(clone: Clone, ref: str) -> set[str]:
+    """Revisions for all that a ref points at, or has pointed at according to its reflog."""
+    logged = clone.runner.attempt("rev-list", "--walk-reflogs", ref, "--").text.split()
+    # A clone logs no first value, so that is only the old side of the oldest entry.
+    return {*logged, f"{ref}@{{1980-01-01}}"} if logged else set(clone.read_refs([ref]))
+
+
 def _log(clone: Clone, head: Head) -> str:
     """The subjects of the branch's reflog, newest first."""
     options = ["--walk-reflogs", "--no-show-signature", "--format=%gs"]

@@ -6,6 +6,7 @@ from functools import partial
 
 from stacktool.changes import policy
 from stacktool.changes.change import Change
+from stacktool.changes.forced_off import check_none_is_forced_off
 from stacktool.changes.local_stack import BASE_HINT
 from stacktool.changes.stack import LoadOptions, Stack, load_stack
 from stacktool.changes.summary import Report, ReportRow, Summary
@@ -151,6 +152,7 @@ class _StackSubmit:
         return selection
 
     def _begin(self, stack: Stack) -> None:
+        check_none_is_forced_off(self._context, stack.local.trunk, stack.local.commits)
         self._start = stack.local.head
         self._depths = select_depths(self._context, stack, self._options)
         if self._options.push_unchanged:

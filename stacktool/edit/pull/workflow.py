@@ -1,5 +1,6 @@
 """Starting a pull, and continuing it after a conflict."""
 
+from stacktool.changes.forced_off import check_none_is_forced_off
 from stacktool.changes.stack import LoadOptions, load_stack
 from stacktool.changes.summary import Report
 from stacktool.changes.targets import pick_changes
@@ -16,6 +17,7 @@ def pull(context: Context, target: str | None, base: str | None) -> Report:
         if paused:
             return _report(continue_rewrite(context, paused))
         stack = load_stack(context, Journal(context), LoadOptions(base, fresh_trunk=True))
+        check_none_is_forced_off(context, stack.local.trunk, stack.local.commits)
         chosen = pick_changes(context, stack.changes, [] if target is None else [target])
         context.progress.working("Merging")
         with Merger(context.clone, stack.local.trunk.tip) as merger:

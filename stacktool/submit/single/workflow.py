@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from stacktool.changes import policy
+from stacktool.changes.forced_off import check_none_is_forced_off
 from stacktool.changes.landed.find import land_states_of_pulls
 from stacktool.changes.load import fetch_commits, load_remote_changes
 from stacktool.changes.local_stack import Trunk, branch_name
@@ -117,6 +118,7 @@ class _SingleSubmit:
         if not commits:
             return _BranchState(upstream, None, trunk, commits, pull, None)
         refusals.check_commits(upstream, trunk, commits)
+        check_none_is_forced_off(upstream.context, trunk, commits)
         if not (pull or options.force):
             refusals.check_none_is_stacked(upstream, commits)
             refusals.check_has_no_pull_by_another_name(upstream, head, trunk, commits)

@@ -198,6 +198,52 @@ def test_ones_own_commit_that_was_forced_off_the_trunk_needs_a_choice(alice, bob
     assert "Already on main" in alice.run("rebase").out
 
 
+def stack_on_a_removed_secret(alice, bob):
+    alice.git("config", "core.logAllRefUpdates", "true")
+    bob.push_to_trunk("Secret\n")
+    alice.rebase_on_trunk()
+    alice.stack("A")
+    bob.git("push", "--force", "origin", "HEAD~:main")
+
+
+@pytest.mark.parametrize("has_fetched", [True, pytest.param(False, marks=pytest.mark.long)])
+def test_a_commit_that_was_forced_off_the_trunk_does_not_come_back(alice, bob, has_fetched):
+    stack_on_a_removed_secret(alice, bob)
+    if has_fetched:
+        alice.git("fetch", "origin")
+
+    for command in (["pull"], ["submit"], ["submit", "--single"]):
+        assert '"Secret" from main' in alice.refused(*command)
+    assert "forced off main" in alice.run("rebase").err
+    assert alice.submit().column("title") == ["A"]
+
+
+@pytest.mark.long
+def test_a_force_push_is_noticed_in_a_clone_that_has_fetched_only_once(bob, clone_as):
+    bob.push_to_trunk("Secret\n")
+    alice = clone_as("alice", "--config", "core.logAllRefUpdates=true")
+    alice.stack("A")
+    bob.git("push", "--force", "origin", "HEAD~:main")
+    assert '"Secret" from main' in alice.refused("submit")
+
+    alice.git("fetch", "origin")
+    alice.run("rebase")
+    assert titles(alice) == ["A"]
+
+
+@pytest.mark.long
+def test_ones_own_forced_off_commit_is_asked_about_once_even_if_it_need_not_move(alice):
+    alice.git("config", "core.logAllRefUpdates", "true")
+    alice.stack("Mine")
+    alice.git("push", "origin", "HEAD:main")
+    alice.git("push", "--force", "origin", "HEAD~:main")
+
+    assert "--forced-off keep" in alice.refused("rebase")
+    alice.run("rebase", "--forced-off", "keep")
+    assert "Already on main" in alice.run("rebase").out
+    assert alice.submit().column("title") == ["Mine"]
+
+
 @pytest.mark.long
 def test_a_partial_revert_brings_back_what_it_took_and_a_reland_has_the_last_word(alice, bob):
     alice.commit("A\n", {"one": "1\n", "two": "2\n"})
