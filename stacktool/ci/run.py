@@ -6,6 +6,7 @@ from functools import partial
 
 from stacktool.changes import policy as policies
 from stacktool.ci.executors.local.pool import local_job_pool
+from stacktool.ci.executors.router import Executors
 from stacktool.ci.executors.settings import ExecutorSettings
 from stacktool.ci.executors.spec import JobOutcome
 from stacktool.ci.jobs.rows import JobRow
@@ -16,6 +17,7 @@ from stacktool.ci.results.verdicts import ActiveSuspension, JobStage, JobVerdict
 from stacktool.ci.select.inputs import InputReader
 from stacktool.ci.select.job_keys import LaneJobs, Trial
 from stacktool.ci.select.lanes import LaneSelection, select_lanes
+from stacktool.ci.select.targets import uncommitted_note
 from stacktool.ci.select.test_plan import TestPlan
 from stacktool.ci.select.tested_tree import TestedTree
 from stacktool.ci.select.trust import start_blocker_for
@@ -23,7 +25,6 @@ from stacktool.ci.trial import with_trial
 from stacktool.ci.trigger import TriggerOptions, trigger
 from stacktool.context import Context
 from stacktool.errors import ConfigError, RefusedError
-from stacktool.git import checkout
 from stacktool.model.settings.config import CONFIG_FILE
 from stacktool.model.settings.lanes import LOCAL
 from stacktool.model.words import listed
@@ -64,7 +65,7 @@ def run_unreported(
 ) -> CiReport:
     """Run the plan's jobs here. A recorded pass is reused, unless `fresh`."""
     test_plan = with_trial(context, test_plan, settings, all_here=bool(test_plan.target.lanes))
-    table = JobTableReader(context).read(test_plan)
+    table = JobTableReader(context, Executors(context, settings)).read(test_plan)
     rows = _runnable(table.requested_rows, test_plan.target.lanes, fresh=fresh)
     if fresh:  # A pass from another commit says nothing of whether this one may run.
         blocker = partial(start_blocker_for, context, test_plan, table.jobs)
@@ -77,6 +78,7 @@ def run_unreported(
         row.verdict.job.key: JobResult(row.verdict.job.key, row.lane.name).with_attempt(row.last)
         for row in rows
         if row.verdict and row.last and row.stage is JobStage.PASSED and not fresh
+        if not row.verdict.has_other_values
     }
     suspensions = {} if test_plan.target.lanes else table.verdicts.suspensions
     report = _run(context, rows, settings, results, suspensions)
@@ -110,9 +112,8 @@ def plan_head(context: Context, lanes: Sequence[str], variables: tuple[str, ...]
         for job in selection.jobs or [None]
         if not lanes or job in wanted
     ]
-    edited = checkout.uncommitted_paths(clone, head.tree) - {CONFIG_FILE}
-    note = f"Only what is committed is tested, not your edits to {listed(sorted(edited), 3)}."
-    return CiReport(tuple(_runnable(rows, lanes)), (note,) * bool(edited), frozenset())
+    notes = uncommitted_note(clone, head.tree, [CONFIG_FILE])
+    return CiReport(tuple(_runnable(rows, lanes)), notes, frozenset())
 
 
 def _refuse_blocked(rows: Sequence[JobRow]) -> None:

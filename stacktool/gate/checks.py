@@ -43,6 +43,7 @@ class LaneVerdict:
     blockers: tuple[Blocker, ...] = ()
     as_top: tuple[Blocker, ...] = ()  # more, unless a PR above it lands along with it
     waived: tuple[str, ...] = ()
+    disabled: tuple[str, ...] = ()  # a sentence for each required lane that `ci disable` excuses
     notes: tuple[str, ...] = ()
     retested: tuple[str, ...] = ()  # the lanes that must also pass on the tree to be landed
     checks: tuple[Check, ...] = ()  # its required jobs, for display

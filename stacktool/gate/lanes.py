@@ -11,7 +11,7 @@ from stacktool.ci.jobs.table import JobTable, JobTableReader
 from stacktool.ci.report import other_checks
 from stacktool.ci.results.verdicts import UNDER_WAY, JobStage
 from stacktool.ci.select.test_plan import TestPlan, TestTarget
-from stacktool.ci.select.tested_tree import TestedTree, TestedVersion
+from stacktool.ci.select.tested_tree import TestedTree
 from stacktool.context import Context
 from stacktool.errors import ConfigError
 from stacktool.gate.blockers import Blocker, Cause
@@ -99,6 +99,10 @@ def _blocker(row: JobRow, number: int) -> Blocker:
         return Blocker(Cause.UNTESTED, f"{name} has passed only in emulation", cure)
     if row.stage in UNDER_WAY:
         return Blocker(Cause.UNTESTED, f"{name} has not passed yet: {row.reason}", start)
+    if row.missing_inputs and row.last:
+        cure = f"add that to its `inputs` in {CONFIG_FILE}, and land that change first"
+        words = f"{name} failed: {row.last.reason}; its checkout lacks {row.missing_words}"
+        return Blocker(Cause.FAILING_CHECKS, words, cure)
     new = [
         f.test for found in row.findings if found.kind is FailureKind.NEW for f in found.failures
     ]
@@ -126,10 +130,13 @@ def _verdict(number: int, rows: Sequence[JobRow], waiver: Waiver) -> LaneVerdict
         else:
             unmet.append(row)
     retested = (r.lane.name for r in required if r.lane.retests_on_land and r.is_satisfied)
+    suspended = (row for row in required if row.stage is JobStage.SUSPENDED)
+    disabled = (" ".join(f"lane {r.lane.name} did not pass: {r.reason}".split()) for r in suspended)
     return LaneVerdict(
         blockers=blockers_of(unmet, number),
         as_top=blockers_of(unmet_as_top, number),
         waived=tuple(waived),
+        disabled=tuple(dict.fromkeys(disabled)),
         checks=tuple(map(_as_check, required)),
         retested=() if waiver.all_checks else tuple(dict.fromkeys(retested)),
     )
@@ -138,13 +145,13 @@ def _verdict(number: int, rows: Sequence[JobRow], waiver: Waiver) -> LaneVerdict
 def _is_for_whole_stack(row: JobRow, rows: Sequence[JobRow]) -> bool:
     """Whether only lanes with `stack = "top"` call for this job."""
     assert row.verdict
-    task = row.verdict.job
+    job = row.verdict.job
     callers = (
         other.selection
         for other in rows
         if other.verdict
         and not other.selection.is_dependency
-        and task in other.verdict.job.with_needs()
+        and job in other.verdict.job.with_needs()
     )
     return all(caller.lane.is_top_only for caller in callers)
 
@@ -162,14 +169,14 @@ def _about(job_table: JobTable, row: JobRow, landed_tree: str | None) -> Iterato
     if row.stage is JobStage.SUSPENDED:
         yield f"lane {lane.name} is not required now: {row.reason}"
         return
-    for blame, failures, _ in row.findings:
+    for kind, failures, _ in row.findings:
         tests = listed((failure.test for failure in failures), 3)
-        yield f"lane {row.title} is let through as {blame}" + f": {tests}" * bool(tests)
+        yield f"lane {row.title} is let through as {kind}" + f": {tests}" * bool(tests)
     if row.last and row.last.emulated:
         yield f"lane {lane.name} passed in emulation, which the trunk's policy accepts"
     if landed_tree:
-        task = row.verdict.job
-        if job_table.jobs.at(lane, task.cell, TestedVersion("", landed_tree)).key != task.key:
+        job = row.verdict.job
+        if job_table.jobs.at(lane, job.cell, job.version._replace(tree=landed_tree)).key != job.key:
             then = ", so it runs again before landing" * lane.retests_on_land
             yield f"{trunk} has changed the inputs of lane {lane.name} since it ran{then}"
 

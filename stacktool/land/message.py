@@ -104,6 +104,7 @@ def _waivers(verdict: PullVerdict, options: LandOptions) -> Iterator[str]:
         yield f"checks were skipped{f' ({names})' if names else ''}: {options.force_reason}"
     elif names:
         yield f"failing checks were ignored: {names}"
+    yield from verdict.lanes.disabled
 
 
 def _own_commits(remote_change: RemoteChange) -> list[Commit]:

@@ -145,6 +145,12 @@ def generated_workflow():
     return (files("stacktool.setup") / "templates/stacktool-lane.yml").read_text()
 
 
+# What actions/checkout does.
+CHECKOUT = """git init --quiet; git remote add origin "$1"
+git fetch --quiet --no-tags --depth=1 origin "$2"; git checkout --quiet --force "$2"
+"""
+
+
 def as_generated_workflow(github, env):
     """A runner's job that really executes the generated workflow's shell step."""
     step = yaml.safe_load(generated_workflow())["jobs"]["lane"]["steps"][1]
@@ -154,8 +160,9 @@ def as_generated_workflow(github, env):
         with tempfile.TemporaryDirectory() as folder:
             checkout, report = Path(folder, "checkout"), Path(folder, "stacktool")
             checkout.mkdir()
-            archive = f"git --git-dir '{github.sandbox.git_dir}' archive {run.inputs['commit']}"
-            subprocess.run(f"{archive} | tar -x", shell=True, cwd=checkout, check=True)
+            source = ["sh", github.sandbox.git_dir, run.inputs["commit"]]
+            path = {"PATH": os.environ["PATH"]}
+            subprocess.run(["sh", "-ec", CHECKOUT, *source], cwd=checkout, env=path, check=True)
             variables = {"ACCELERATOR": given["accelerator"], "SCRIPT": given["script"]}
             finished = subprocess.run(
                 ["bash", "-eo", "pipefail", "-c", step["run"]],

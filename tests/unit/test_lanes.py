@@ -33,6 +33,7 @@ from stacktool.model.settings.config import parse_config
         (f'a = {{run = "x", matrix.n = {list(range(257))}}}', "256 cells"),
         ('a = {run = "x", env = ["A=1"]}', "without values"),
         ('a = {run = "x", executor = "actions", env = ["A"]}', "local and Slurm"),
+        ('a = {run = "x", executor = "actions", network = false}', "Nothing enforces it"),
         ('a = {run = "x", max_age = "soon"}', "number of hours"),
         ('a = {executor = "actions", workflow = "../x.yml"}', "name of a file"),
         ('a = {executor = "actions", workflow = "x.yml", repository = "a/.."}', "OWNER/NAME"),
@@ -91,6 +92,7 @@ def verdict_of(keys, attempts):
         ('workflow = "own.yml"', "succeeded, with no test report", True),
         ('run = "make && test $STACKTOOL_JUNIT"', "1 test passed", True),
         ('run = "make && test $STACKTOOL_JUNIT"', "succeeded, with no test report", False),
+        ('run = "make", inputs = ["k/**"]', "1 test passed", False),
         ('run = "make | tee log"', "1 test passed", False),
         ('run = "make\\ntest"', "1 test passed", False),
     ],
@@ -101,6 +103,31 @@ def test_a_pass_from_the_first_release_counts_only_if_it_meets_todays_rules(keys
     verdict = verdict_of(f'executor = "actions", {keys}', [attempt])
 
     assert verdict.stage is (JobStage.PASSED if counts else JobStage.DUE)
+
+
+def test_an_old_pass_does_not_count_if_it_needed_a_lane_with_narrow_inputs():
+    text = """[ci.lanes]
+    build = {executor = "actions", run = "make", inputs = ["k/**"]}
+    test = {executor = "actions", run = "make test", needs = ["build"]}"""
+    lanes = parse_config(text.encode(), "file").lanes
+    build = LaneJob(lanes["build"], (), Version("c", "t"), (), "build")
+    attempt = JobAttempt("t", JobEnding.PASSED, "1 test passed", "c", "t", "actions", 1, 1)
+    verdicts = JobVerdicts(2, {"key": JobResult("key", "test", 0, (attempt,))})
+
+    verdict = verdicts.of(LaneJob(lanes["test"], (), Version("c", "t"), (build,), "key"))
+
+    assert (verdict.stage, verdict.has_doubtful_pass) == (JobStage.WAITING, True)
+
+
+def test_network_is_in_the_key_only_when_it_is_off():
+    text = """[ci.lanes]
+    a = {run = "x"}
+    b = {run = "x", network = true}
+    c = {run = "x", network = false}"""
+
+    unset, on, off = (lane.definition for lane in parse_config(text.encode(), "f").lanes.values())
+
+    assert unset == on != off
 
 
 ENDINGS = {

@@ -51,7 +51,9 @@ def test_a_stored_record_is_read_whole_and_written_back_in_todays_version(kind, 
     assert kind.ref(name) == ref
     written = kind.message(kind.parse(name, message))
     upgraded = message.replace('"version": 1', f'"version": {kind.version}')
-    assert written.replace(', "rules": 1', "") == upgraded
+    for added in ('"rules": 1', '"variables": {}', '"not_found": []'):
+        written = written.replace(f", {added}", "")
+    assert written == upgraded
 
 
 @each_kind

@@ -10,12 +10,13 @@ from dataclasses import asdict, dataclass, replace
 from string import Template
 
 from stacktool.ci.executors.devices import NO_GPUS
+from stacktool.ci.executors.inputs_on_runner import narrowing_script
 from stacktool.ci.executors.junit import BadReportError, bad_report, is_crash, outcome_of
 from stacktool.ci.executors.mask_filter import MASKED_FILE
 from stacktool.ci.executors.masking import masked_on_runner
 from stacktool.ci.executors.output import tail_of
 from stacktool.ci.executors.spec import FailedTest, JobOutcome, JobSpec
-from stacktool.ci.executors.workspace import parse_outputs
+from stacktool.ci.executors.workspace import with_outputs
 from stacktool.ci.results.records import JobAttempt, JobEnding, JobLease
 from stacktool.ci.select.test_plan import TestPlan
 from stacktool.context import Context
@@ -118,7 +119,9 @@ class ActionsExecutor:
             n: Template(v).safe_substitute(spec.variables) for n, v in lane.workflow_inputs.items()
         }
         own = {"ticket": lease.ticket, "commit": lease.commit, "repository": self._here.slug}
-        own["job"] = _job_input(_emulation_of(spec) if lease.is_for_emulation else spec, lane)
+        narrowing = narrowing_script(self._context.clone, lane, lease.tree)
+        job = _emulation_of(spec) if lease.is_for_emulation else spec
+        own["job"] = _job_input(job, lane, narrowing)
         inputs = given | {name: own[name] for name in lane.own_inputs}
         step = DispatchWorkflow(repo, lane.workflow, self._ref(lease, lane, repo), inputs)
         if (lane.repository or lane.ref) and not spec.workflow_commit:
@@ -267,8 +270,8 @@ class ActionsExecutor:
         words = f"the command exited with status {int(status)}" if has_crashed else _RUN_FAILED
         has_passed = run.conclusion == "success"
         outcome = outcome_of(has_passed, reports, seconds, words, has_crashed=has_crashed)
-        outputs = parse_outputs(named.get("outputs", b""))
-        outcome = replace(outcome, outputs=outputs, tail=tail_of(named.get("log", b"")))
+        outcome = with_outputs(outcome, named.get("outputs", b""))
+        outcome = replace(outcome, tail=tail_of(named.get("log", b"")))
         return outcome if all(map(_is_masked, artifacts)) else _without_text(outcome)
 
     def _artifacts(self, repo: RepoId, run: ActionsRun) -> list[dict[str, bytes]]:
@@ -332,7 +335,7 @@ def _emulation_of(spec: JobSpec) -> JobSpec:
     )
 
 
-def _job_input(spec: JobSpec, lane: Lane) -> str:
+def _job_input(spec: JobSpec, lane: Lane, narrowing: str) -> str:
     """The `job` input of the generated workflow."""
     default = ["self-hosted", lane.accelerator] if lane.uses_accelerator else ["ubuntu-latest"]
     exports = (f"{name}={shlex.quote(value)}" for name, value in spec.variables.items())
@@ -340,7 +343,7 @@ def _job_input(spec: JobSpec, lane: Lane) -> str:
         {
             "version": 1,
             "name": spec.name,
-            "script": f"export {' '.join(exports)}\n{masked_on_runner(spec.script)}",
+            "script": f"{narrowing}export {' '.join(exports)}\n{masked_on_runner(spec.script)}",
             "accelerator": spec.accelerator,
             "runs_on": lane.runs_on or default,
             "timeout_minutes": math.ceil(spec.timeout_minutes),

@@ -44,7 +44,7 @@ class Executors:
     ) -> None:
         """Unless `strict`, a run that cannot be polled counts as still running."""
         self._context = context
-        self._settings = settings or ExecutorSettings()
+        self.settings = settings or ExecutorSettings()
         self._strict = strict
         self._finished: dict[str, JobAttempt] = {}  # by ticket
 
@@ -178,7 +178,7 @@ class Executors:
         return ActionsExecutor(self._context, test_plan)
 
     def _slurm(self) -> SlurmExecutor:
-        clone, settings = self._context.clone, self._settings
+        clone, settings = self._context.clone, self.settings
         env, chosen = clone.runner.env, clone.settings.get("stacktool.slurmjobdir")
         account, job_dir = settings.account(env), Path(chosen).expanduser() if chosen else None
         return SlurmExecutor(clone, env, settings.passed_names, self._slurm_dir, account, job_dir)

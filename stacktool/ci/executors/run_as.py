@@ -30,6 +30,7 @@ from stacktool.ci.executors.workspace import (
 )
 from stacktool.errors import ConfigError
 from stacktool.git.clone import Clone
+from stacktool.model.settings.globs import Globs
 
 _COMMAND_SECONDS = 600
 _SWITCH_USER = """
@@ -167,13 +168,13 @@ class RunAsWorkspace(Workspace):
         script = '[ -w "$1" ] && cd "$1" || cd /tmp; mktemp -d "$(pwd -P)/stacktool-XXXXXXXX"'
         return cls(Path(account.run(script, folder).rpartition("\n")[2]), account)
 
-    def fill(self, clone: Clone, commit: str) -> list[str]:
+    def fill(self, clone: Clone, commit: str, inputs: Globs | None) -> list[str]:
         """The checkout is made where the account cannot see it, and then copied."""
         clone.common_dir.chmod(clone.common_dir.stat().st_mode & 0o700)
         script = """umask 077 && mkdir -p "$1" && cd "$1" && mkdir checkout home tmp &&
             tar -x -p -f - -C checkout"""
         with tempfile.TemporaryDirectory(dir=clone.runner.env.get("TMPDIR") or None) as draft:
-            notes = check_out(clone, commit, Path(draft))
+            notes = check_out(clone, commit, Path(draft), inputs)
             with subprocess.Popen(
                 ["tar", "-c", "-f", "-", "-C", draft, "."],
                 env={"PATH": os.defpath},

@@ -9,6 +9,8 @@ from typing import NamedTuple, Self
 
 from stacktool.ci.results.records import JobAttempt, JobEnding, JobLease, RecordedFailure
 from stacktool.ci.select.job_keys import LaneJob
+from stacktool.ci.select.missing_inputs import not_found_lines
+from stacktool.model.settings.globs import Globs
 
 _MOST_FAILURES = 500
 _MOST_EXCERPTS = 20
@@ -32,6 +34,7 @@ class JobSpec:
     gres: str | None = None  # by default from `accelerator` and `devices`
     allowed_names: tuple[str, ...] | None = None  # of the operator's variables; None for all
     workflow_commit: str | None = None  # where the lane names a `repository` or a `ref`
+    inputs: Globs | None = None  # all that the checkout holds; None for the whole tree
 
     @classmethod
     def of(cls, job: LaneJob, needed: Mapping[str, JobAttempt]) -> Self:
@@ -55,6 +58,7 @@ class JobSpec:
             gres=lane.gres,
             allowed_names=(*lane.env, *job.trial_variables),
             workflow_commit=job.workflow_commit,
+            inputs=lane.inputs,
         )
 
     @property
@@ -110,6 +114,7 @@ class JobOutcome:
         )
         needs_tail = self.ending is not JobEnding.PASSED and not failures
         tail = "\n".join(self.tail.split("\n")[-_TAIL_LINES:])[-_TAIL_LENGTH:]
+        said = (self.tail, *(failed.excerpt for failed in self.failures))
         return JobAttempt(
             ticket=lease.ticket,
             end=self.ending,
@@ -129,4 +134,6 @@ class JobOutcome:
             tail=tail if needs_tail else "",
             outputs=dict(self.outputs),
             rules=lease.rules,
+            variables=lease.variables,
+            not_found=() if self.ending is JobEnding.PASSED else not_found_lines(said),
         )

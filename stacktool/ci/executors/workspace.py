@@ -5,7 +5,7 @@ import os
 import shutil
 import stat
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -20,10 +20,15 @@ from stacktool.ci.executors.junit import (
 )
 from stacktool.ci.executors.output import TOKENS_ONLY, plain
 from stacktool.ci.executors.spec import JobOutcome
+from stacktool.ci.results.records import JobEnding
+from stacktool.ci.select.inputs import input_files, list_tree
 from stacktool.errors import GitError
 from stacktool.git.clone import Clone, as_lines
-from stacktool.git.runner import Runner, decode, without_credentials
+from stacktool.git.objects import scratch_commit
+from stacktool.git.runner import Runner, decode, encode, without_credentials
+from stacktool.model.reverts.pieces import File
 from stacktool.model.secrets import SecretMask
+from stacktool.model.settings.globs import Globs
 
 OUTPUTS_BYTES = 16_384
 REPORT_ENTRIES = 10_000
@@ -52,11 +57,11 @@ class Workspace:
         # Should this folder lie in a clone, git run from HOME or TMPDIR must not find that.
         return places | {"GIT_CEILING_DIRECTORIES": str(self.root)}
 
-    def fill(self, clone: Clone, commit: str) -> list[str]:
+    def fill(self, clone: Clone, commit: str, inputs: Globs | None) -> list[str]:
         """Make the folders and the checkout. Returns notes on what the checkout lacks."""
         for name in ("checkout", "home", "tmp"):
             (self.root / name).mkdir(parents=True)
-        return check_out(clone, commit, self.checkout)
+        return check_out(clone, commit, self.checkout, inputs)
 
     def remove(self) -> None:
         remove_folder(self.root)
@@ -71,8 +76,7 @@ class Workspace:
             )
         except BadReportError as error:
             outcome = bad_report(error, seconds)
-        written = self._read("outputs", OUTPUTS_BYTES + 1)
-        return replace(outcome, outputs=parse_outputs(written or b"", mask))
+        return with_outputs(outcome, self._read("outputs", OUTPUTS_BYTES + 1) or b"", mask)
 
     def _read(self, name: str, limit: int) -> bytes | None:
         return read_regular(self.root / name, limit)
@@ -97,12 +101,23 @@ class Workspace:
         return reports
 
 
-def parse_outputs(written: bytes, mask: SecretMask = TOKENS_ONLY) -> dict[str, str]:
+def with_outputs(outcome: JobOutcome, written: bytes, mask: SecretMask = TOKENS_ONLY) -> JobOutcome:
+    """A value that cannot be read fails the job, or a lane that needs it would run without it."""
+    fault = None
     if len(written) > OUTPUTS_BYTES:
+        fault = f"it is larger than the limit of {OUTPUTS_BYTES // 1024} KiB"
         written = written[:OUTPUTS_BYTES].rpartition(b"\n")[0]  # Never half a value.
-    lines = plain(written.decode(errors="replace")).split("\n")
-    pairs = (line.split("=", 1) for line in lines if "=" in line)
-    return {name: mask.only_certain(value) for name, value in pairs if is_variable_name(name)}
+    outputs = {}
+    for number, line in enumerate(plain(written.decode(errors="replace")).split("\n"), 1):
+        name, has_value, value = line.partition("=")
+        if has_value and is_variable_name(name):
+            outputs[name] = mask.only_certain(value)
+        elif line.strip():
+            fault = fault or f"its line {number} is not NAME=value"
+    if fault and outcome.ending is JobEnding.PASSED:
+        reason = f"$STACKTOOL_OUTPUT cannot be used: {fault}"
+        outcome = replace(outcome, ending=JobEnding.BAD_REPORT, reason=reason)
+    return replace(outcome, outputs=outputs)
 
 
 def read_regular(path: Path, limit: int, start: int = 0) -> bytes | None:
@@ -145,8 +160,8 @@ def _xml_files(top: Path) -> Iterator[Path]:
                 yield path
 
 
-def check_out(clone: Clone, revision: str, folder: Path) -> list[str]:
-    """Make a repository of one commit. Returns notes on what it lacks.
+def check_out(clone: Clone, revision: str, folder: Path, inputs: Globs | None) -> list[str]:
+    """Make a repository of one commit, or of only its `inputs`. Returns notes on what it lacks.
 
     `git worktree` would share the clone's config, credentials and hooks, and stay registered there
     after a kill. A copy also works on a Slurm node that cannot see the clone.
@@ -154,32 +169,53 @@ def check_out(clone: Clone, revision: str, folder: Path) -> list[str]:
     commit = clone.resolve(revision)
     if commit is None:
         raise GitError(f"Commit {revision} is not in this clone.", "Fetch it and try again.")
-    listing = decode(clone.runner.run("ls-tree", "-r", "-t", "-z", commit).stdout)
-    entries = [line.split(maxsplit=3) for line in listing.split("\0") if line]
-    tree = clone.runner.run("rev-parse", f"{commit}^{{tree}}").text
-    objects = [commit, tree, *(entry[2] for entry in entries if entry[1] != "commit")]
-
     # With no settings and no HOME, nobody's hooks, filters or attributes apply.
     sealed = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"}
     copy = Runner(folder, {"PATH": clone.runner.env.get("PATH", os.defpath), **sealed})
     hashing = "sha256" if len(commit) == _SHA256_LENGTH else "sha1"
     copy.run("init", "--quiet", "--template=", f"--object-format={hashing}")
-    pack = folder / ".git/objects/pack/pack-commit.pack"
-    _write_pack(clone, objects, pack)
-    copy.run("index-pack", str(pack))
-    (folder / ".git/shallow").write_text(f"{commit}\n")
+
+    files = input_files(inputs, list_tree(clone, commit)) if inputs else None
+    if files is None:
+        files = _copy_commit(clone, commit, copy)
+    else:
+        commit = _commit_only(clone, files, copy)
     copy.run("-c", "core.logAllRefUpdates=false", "checkout", "--quiet", "--detach", commit)
 
     notes = []
-    if any(entry[1] == "commit" for entry in entries):
+    if any(file.is_submodule for file in files.values()):
         notes.append("[submodules are left empty; the lane's command must fetch those it needs]")
-    if ".gitattributes\0" in listing and _uses_lfs(copy):
+    if any(path.endswith(".gitattributes") for path in files) and _uses_lfs(copy):
         notes.append("[Git LFS files are left as pointers; the lane's command must fetch them]")
     return notes
 
 
-def _write_pack(clone: Clone, objects: list[str], pack: Path) -> None:
-    """Stream to the file, as a tree can be large. A partial clone fetches in one batch."""
+def _copy_commit(clone: Clone, commit: str, copy: Runner) -> dict[str, File]:
+    """Returns its files and folders."""
+    entries = list_tree(clone, commit, with_folders=True)
+    tree = clone.runner.run("rev-parse", f"{commit}^{{tree}}").text
+    _copy_objects(clone, [commit, tree, *_object_ids(entries)], copy)
+    (copy.directory / ".git/shallow").write_text(f"{commit}\n")
+    return entries
+
+
+def _commit_only(clone: Clone, files: Mapping[str, File], copy: Runner) -> str:
+    """A commit that depends on nothing but these files, so that git reveals no other."""
+    _copy_objects(clone, _object_ids(files), copy)
+    entries = "".join(f"{file.mode} {file.oid}\t{path}\0" for path, file in files.items())
+    copy.run("update-index", "-z", "--index-info", stdin=encode(entries))
+    raw = scratch_commit(copy.run("write-tree").text)
+    (copy.directory / ".git/index").unlink()  # Else the checkout takes the files for deleted.
+    return copy.run("hash-object", "-w", "-t", "commit", "--stdin", stdin=raw).text
+
+
+def _object_ids(files: Mapping[str, File]) -> list[str]:
+    return [file.oid for file in files.values() if not file.is_submodule]
+
+
+def _copy_objects(clone: Clone, objects: list[str], copy: Runner) -> None:
+    """Stream to a file, as a tree can be large. A partial clone fetches in one batch."""
+    pack = copy.directory / ".git/objects/pack/pack-commit.pack"
     with pack.open("wb") as file:
         packing = subprocess.run(
             ["git", "--no-replace-objects", "pack-objects", "--quiet", "--window=0", "--stdout"],
@@ -191,6 +227,7 @@ def _write_pack(clone: Clone, objects: list[str], pack: Path) -> None:
         )
     if packing.returncode:
         raise GitError(f"git pack-objects failed:\n{without_credentials(decode(packing.stderr))}")
+    copy.run("index-pack", str(pack))
 
 
 def _uses_lfs(copy: Runner) -> bool:

@@ -173,10 +173,12 @@ class JobLifecycle:
                 purpose=request.purpose,
                 emulates=not is_local and verdict.is_due_for_emulation,
             )
+            lease = replace(lease, variables=table.verdicts.offered[request.lane.name])
             # The last holder may have started a run before it died. Its ticket finds that run.
             old = None if is_local else table.records.lease(lease.name)
             if old and old.has_valid_ticket and old.is_for_emulation == lease.is_for_emulation:
-                lease = replace(lease, ticket=old.ticket, rules=old.rules)
+                certain = dict(sorted(lease.variables.items() & old.variables.items()))
+                lease = replace(lease, ticket=old.ticket, rules=old.rules, variables=certain)
             leases[lease.name] = lease
         return _write_leases(table, leases, [request.action for request in requests]), leases
 

@@ -8,7 +8,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from stacktool.ci.jobs.baseline import JobBaseline
-from stacktool.ci.results.records import JobAttempt, RecordedFailure
+from stacktool.ci.results.records import RULES, JobAttempt, JobEnding, RecordedFailure
+from stacktool.ci.results.variables import settings_among
 from stacktool.ci.results.verdicts import (
     ENDED,
     PASSES_IN_A_ROW,
@@ -21,6 +22,8 @@ from stacktool.ci.select.lanes import LaneSelection
 from stacktool.ci.select.tested_tree import TestedTree
 from stacktool.ci.select.trust import StartBlocker
 from stacktool.model.settings.lanes import LOCAL, Lane
+from stacktool.model.text import readable
+from stacktool.model.words import listed
 
 EXPIRED = "its last result has expired"
 _OLD_PASS = "its pass under an older stacktool does not count"
@@ -181,16 +184,36 @@ class JobRow:
             return f"to be {'emulated' if is_switching else 'retried'}: {verdict.last.reason}"
         return "; ".join([verdict.last.reason, *self._qualifiers(verdict, verdict.last)])
 
+    @property
+    def missing_inputs(self) -> tuple[str, ...]:
+        """The paths that its failed run looked for, and that the lane's `inputs` leave out."""
+        last, job = self.last, self.verdict.job if self.verdict else None
+        if not (last and job and job.find_missing and self.stage is JobStage.FAILED):
+            return ()
+        if last.rules < RULES:  # That run had the whole tree.
+            return ()
+        # A command such as `test -e FILE` fails without a word.
+        is_unexplained = last.end is JobEnding.FAILED and not last.failures
+        command = self.lane.emulate if last.emulated else self.lane.run
+        return job.find_missing(last.not_found, (command or "") * is_unexplained)
+
+    @property
+    def missing_words(self) -> str:
+        return listed(map(readable, self.missing_inputs))
+
     def _qualifiers(self, verdict: JobVerdict, last: JobAttempt) -> list[str]:
         is_insufficient = verdict.stage is JobStage.EMULATED and self.is_required
         kinds = {finding.kind for finding in self.findings}
+        given = settings_among(last.variables)
         conditions = {
+            f"add {self.missing_words} to its inputs": bool(self.missing_inputs),
             ONLY_EMULATED if is_insufficient else "emulated": last.emulated,
             "flaky: it failed before": last.has_passed and FailureKind.FLAKY in kinds,
             f"same inputs as {last.commit[:10]}": self.is_from_other_tree,
             "broken on the trunk too": self.is_broken_on_trunk,
             "the stack's base is still to be tested": self.awaits_baseline,
             "the lane is unstable": FailureKind.UNSTABLE in kinds,
+            f"given {listed(given)} by whoever ran it": bool(given),
         }
         return [words for words, applies in conditions.items() if applies]
 

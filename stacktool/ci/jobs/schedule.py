@@ -51,7 +51,7 @@ def job_requests(table: JobTable, has_device: Callable[[Lane], bool]) -> list[Jo
             request = JobRequest(row, verdict, _purpose(table, row, verdict))
             if table.test_plan.target.is_routine and _is_idle_since_expiry(table, row):
                 continue
-            if verdict.stage is JobStage.DUE or _would_use_real_device(table, request, has_device):
+            if verdict.stage is JobStage.DUE or _would_run_differently(table, request, has_device):
                 by_key.setdefault(verdict.job.key, request)
     return list(by_key.values())
 
@@ -118,16 +118,23 @@ def _is_idle_since_expiry(table: JobTable, row: JobRow) -> bool:
     return is_seen and expired.round == row.verdict.round
 
 
-def _would_use_real_device(
+def _would_run_differently(
     table: JobTable, request: JobRequest, has_device: Callable[[Lane], bool]
 ) -> bool:
-    """Whether a job that has only been emulated would now run on the real device."""
-    verdict = request.verdict
-    if not (verdict.is_only_emulated and verdict.stage in (JobStage.EMULATED, JobStage.FAILED)):
+    """Whether an ended job would now get the real device, or other values of its variables."""
+    verdict, is_local = request.verdict, request.executor == LOCAL
+    was_emulated = verdict.is_only_emulated and verdict.stage in (
+        JobStage.EMULATED,
+        JobStage.FAILED,
+    )
+    has_new_values = verdict.has_other_values and not verdict.lease and table.test_plan.is_reporter
+    if not (has_new_values or (was_emulated and is_local)):
         return False
     if any(table.verdicts.of(need).stage is not JobStage.PASSED for need in verdict.job.needs):
         return False
-    return request.executor == LOCAL and has_device(request.lane)
+    # An emulation cannot repeat a run that had the device.
+    is_as_good = has_new_values and verdict.last and verdict.last.emulated
+    return bool(is_as_good) or not is_local or has_device(request.lane)
 
 
 def _purpose(table: JobTable, row: JobRow, verdict: JobVerdict) -> JobPurpose:

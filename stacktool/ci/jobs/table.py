@@ -10,6 +10,7 @@ from stacktool.ci.jobs.rows import JobRow
 from stacktool.ci.results.flakes import FlakeScope, LaneFlakes, failed_before_a_pass
 from stacktool.ci.results.records import LONGEST_LEASE_SECONDS, JobAttempt, JobLease, JobResult
 from stacktool.ci.results.store import CiRecords, ResultStore
+from stacktool.ci.results.variables import SLURM_CHOICES, value_marks
 from stacktool.ci.results.verdicts import (
     UNDER_WAY,
     ActiveSuspension,
@@ -25,6 +26,7 @@ from stacktool.ci.select.tested_tree import TestedTree, TestedVersion
 from stacktool.ci.select.trust import start_blocker_for
 from stacktool.context import Context
 from stacktool.model.remote import RepoId
+from stacktool.model.settings.lanes import SLURM, Lane
 from stacktool.model.text import digest
 
 
@@ -121,7 +123,7 @@ class JobTableReader:
                 row = JobRow(subject, selection, verdict := verdicts.of(job))
                 if subject.base and needs_baseline(verdict):
                     row = replace(row, baseline=baseline_of(verdict, subject.base, jobs, verdicts))
-                if row.stage is not JobStage.PASSED:
+                if row.stage is not JobStage.PASSED or verdict.has_other_values:
                     blocker = start_blocker_for(self._context, test_plan, jobs, subject, job)
                     row = replace(row, start_blocker=blocker)
                 rows.append(row)
@@ -135,6 +137,7 @@ class JobTableReader:
                 test_plan.policy,
                 test_plan.trunk,
                 config_from_pr=test_plan.target.config_from_pr,
+                is_for_landing=test_plan.target.is_for_landing,
                 trial=test_plan.target.trial,
                 find_commit=cache(partial(self._find_commit, test_plan.repository.id)),
             )
@@ -212,7 +215,17 @@ class _RecordLoader:
         }
         flakes = self._flakes(results.values())
         scopes = _flake_scopes(self._test_plan, self._inputs) if self._flaky_lanes else {}
-        return JobVerdicts(now, results, running, suspensions, flakes, scopes)
+        lanes = self._test_plan.policy.lanes
+        offered = {name: self._offered(lane) for name, lane in lanes.items()}
+        return JobVerdicts(now, results, running, suspensions, flakes, scopes, offered)
+
+    def _offered(self, lane: Lane) -> dict[str, str]:
+        """The marks of the values that this process would give the lane's jobs."""
+        settings = self._executors.settings
+        names = [name for name in lane.env if name in settings.passed_names]
+        names += SLURM_CHOICES if lane.executor == SLURM and SLURM in settings.executors else ()
+        env = self._context.clone.runner.env
+        return value_marks(self._context, {name: env[name] for name in names if name in env})
 
     def _flakes(self, results: Iterable[JobResult]) -> dict[str, LaneFlakes]:
         """Read only for a lane with a pass after a failure, so that others cost no request."""

@@ -52,7 +52,9 @@ class FlakeScope:
     changes: frozenset[str]  # as in `Flake`
 
     def flakes_in(self, attempts: Sequence[JobAttempt]) -> Iterator[Flake]:
-        for run in filter(lambda run: run.is_explained, failed_before_a_pass(attempts)):
+        for run in failed_before_a_pass(attempts):
+            if not (run.is_explained and any(a.has_passed and a.is_like(run) for a in attempts)):
+                continue
             tests, changes = sorted(map(digest, run.failed_tests)), sorted(self.changes)
             yield Flake(run.ticket, run.finished, self.trunk, run.emulated, (*tests,), (*changes,))
 

@@ -15,7 +15,7 @@ from stacktool.state.leases import Lease
 LONGEST_LEASE_SECONDS = 3600
 
 # The rules that a run was started under. Under 1, a command went on after a failure, needed no
-# report, and could be given any variable.
+# report, could be given any variable, and saw the whole tree whatever its `inputs`.
 RULES = 2
 
 _MOST_ATTEMPTS = 12  # enough for a whole round: its retries, lost runs and three passes
@@ -78,6 +78,8 @@ class JobAttempt:
     url: str | None = None
     run_id: int | None = None
     rules: int = 1
+    variables: Mapping[str, str] = field(default_factory=dict)  # as in its lease
+    not_found: tuple[str, ...] = ()  # the lines of a failure which say that a file was not there
 
     @property
     def has_passed(self) -> bool:
@@ -87,6 +89,10 @@ class JobAttempt:
     def has_failed(self) -> bool:
         """Whether it went wrong in a way that the code under test can cause."""
         return self.end in (JobEnding.FAILED, JobEnding.TIMED_OUT, JobEnding.BAD_REPORT)
+
+    def is_like(self, other: "JobAttempt") -> bool:
+        """Whether both had the same kind of device and the same variables."""
+        return (self.emulated, self.variables) == (other.emulated, other.variables)
 
     @property
     def failed_tests(self) -> frozenset[str]:
@@ -136,6 +142,7 @@ class JobLease(Lease, _JobNames):
     purpose: JobPurpose = JobPurpose.RULES
     handle: str | None = None  # the executor's id for the run, once it has started
     rules: int = 1
+    variables: Mapping[str, str] = field(default_factory=dict, hash=False)  # marks of their values
 
     @classmethod
     def new(

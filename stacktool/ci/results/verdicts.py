@@ -60,6 +60,8 @@ class JobVerdict:
     tested: frozenset[str] = frozenset()  # the commits of all runs on record
     passes_owed: int = 0  # of PASSES_IN_A_ROW
     has_doubtful_pass: bool = False  # on record, from older rules that may have let a failure by
+    # Whether it passed, but never with the values of the variables that this process offers.
+    has_other_values: bool = False
 
     @property
     def last(self) -> JobAttempt | None:
@@ -95,6 +97,7 @@ class JobVerdicts:
     suspensions: Mapping[str, ActiveSuspension] = field(default_factory=dict)  # by lane
     flakes: Mapping[str, LaneFlakes] = field(default_factory=dict)  # by lane
     scopes: Mapping[TestedVersion, FlakeScope] = field(default_factory=dict)
+    offered: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # marks, by lane
     is_unreported: bool = False  # for `ci run`, which runs each job once, and any lane here
     _verdicts: dict[LaneJob, JobVerdict] = field(default_factory=dict, init=False)
 
@@ -113,7 +116,7 @@ class JobVerdicts:
         on_own_executor = (
             e for e in result.attempts if self.is_unreported or e.executor == lane.executor
         )
-        counted = [each for each in on_own_executor if not _is_doubtful_old_pass(lane, each)]
+        counted = [each for each in on_own_executor if not _is_doubtful_old_pass(job, each)]
         fresh = [each for each in counted if self.now < each.finished + lane.max_age]
         current = [each for each in fresh if each.round == result.round]
         # A run on the real device outweighs any emulation, before or after.
@@ -137,7 +140,9 @@ class JobVerdicts:
             expired=counted[-1] if counted and not fresh else None,
             tested=frozenset(each.commit for each in counted),
             passes_owed=owed,
-            has_doubtful_pass=any(_is_doubtful_old_pass(lane, each) for each in result.attempts),
+            has_doubtful_pass=any(_is_doubtful_old_pass(job, each) for each in result.attempts),
+            has_other_values=stage is JobStage.PASSED
+            and not _was_given(self.offered.get(lane.name, {}), current),
         )
 
     def _passes_owed(self, job: LaneJob, runs: Sequence[JobAttempt]) -> int:
@@ -155,11 +160,13 @@ class JobVerdicts:
     ) -> tuple[JobStage, JobVerdict | None]:
         last = attempts[-1] if attempts else None
         is_accepted = last and last.has_passed and (job.lane.accepts_emulated or not last.emulated)
-        if is_accepted and not passes_owed:
+        lease = self.running.get(job.key)
+        is_repeated = lease and not _was_given(lease.variables, attempts)
+        if is_accepted and not (passes_owed or is_repeated):
             return JobStage.PASSED, None
         if job.lane.name in self.suspensions:
             return JobStage.SUSPENDED, None
-        if job.key in self.running:
+        if lease:
             return JobStage.RUNNING, None
         if last and last.has_passed and not is_accepted:
             return JobStage.EMULATED, None
@@ -184,22 +191,35 @@ class JobVerdicts:
             inconclusive = (JobEnding.NO_DEVICE, JobEnding.LOST)
             return all(each.emulated or each.end in inconclusive for each in attempts)
         if end is JobEnding.FAILED and any(
-            each.has_passed and each.emulated == attempts[-1].emulated for each in attempts
+            each.has_passed and each.is_like(attempts[-1]) for each in attempts
         ):
             return False  # It broke its row of passes. More tries would only find a lucky row.
         most = {JobEnding.FAILED: job.lane.retries + 1, JobEnding.LOST: _MOST_LOST_RUNS}
         return sum(each.end is end for each in attempts) < most.get(end, 0)
 
 
-def _is_doubtful_old_pass(lane: Lane, attempt: JobAttempt) -> bool:
+def _was_given(marks: Mapping[str, str], attempts: Sequence[JobAttempt]) -> bool:
+    return any(marks.items() <= attempt.variables.items() for attempt in attempts)
+
+
+def _is_doubtful_old_pass(job: LaneJob, attempt: JobAttempt) -> bool:
     """Whether it passed under older rules, and its record cannot show that it meets today's."""
     if attempt.rules >= RULES or not attempt.has_passed:
         return False
-    if attempt.executor != ACTIONS:  # The record does not say which variables it was given.
-        return True
+    lane = job.lane
     command = "" if lane.by_tag else (lane.emulate if attempt.emulated else lane.run) or ""
     lacks_report = needs_report(command) and attempt.reason == _OLD_PASS_WITHOUT_REPORT
-    return lacks_report or re.search(r"[\n;|]", command.strip()) is not None
+    # It was given the outputs of what it needs, so it is no sounder than those runs.
+    return lacks_report or any(_ran_differently(each.lane) for each in job.with_needs())
+
+
+def _ran_differently(lane: Lane) -> bool:
+    """Whether an older stacktool let this lane see more, or go on after a failure."""
+    # A local or Slurm record does not say which variables the run was given.
+    if lane.executor != ACTIONS or lane.enforces_inputs:
+        return True
+    commands = () if lane.by_tag else (lane.run, lane.emulate)
+    return any(re.search(r"[\n;|]", command.strip()) for command in commands if command)
 
 
 def _needs_emulation(lane: Lane, attempt: JobAttempt) -> bool:

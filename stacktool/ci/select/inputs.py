@@ -1,12 +1,28 @@
-"""Which files a change touches, and a digest of those that a lane reads."""
+"""Which files a change touches, and which files a lane's checkout holds."""
 
 import hashlib
+from collections.abc import Mapping
 
-from stacktool.git import trees
+from stacktool.git import objects, trees
 from stacktool.git.clone import Clone
 from stacktool.git.runner import decode, encode
 from stacktool.model.reverts.pieces import File, FileChange
 from stacktool.model.settings.globs import Globs
+
+_SUBMODULES = ".gitmodules"
+
+
+def list_tree(clone: Clone, tree: str, *, with_folders: bool = False) -> dict[str, File]:
+    """Every file, link and submodule by path, in git's order."""
+    options = ["-r", "-z", "--full-tree", *["-t"] * with_folders]
+    listing = clone.runner.run("ls-tree", *options, tree).stdout
+    entries = (entry.partition("\t") for entry in decode(listing).split("\0") if entry)
+    return {path: File(*about.split()[::2]) for about, _, path in entries}
+
+
+def input_files(globs: Globs | None, files: Mapping[str, File]) -> dict[str, File] | None:
+    """Those that a lane's checkout holds and its key covers. None means the whole tree."""
+    return _narrowed(globs, _candidates(globs, files)) if globs else None
 
 
 class InputReader:
@@ -16,7 +32,7 @@ class InputReader:
         self._clone = clone
         self._reference: str | None = None
         self._files: dict[str, File] = {}
-        self._matching: dict[Globs, dict[str, File]] = {}
+        self._candidates: dict[Globs, dict[str, File]] = {}  # of the reference
         self._diffs: dict[tuple[str, str], list[FileChange]] = {}
         self._digests: dict[tuple[Globs, str], str] = {}
 
@@ -25,49 +41,57 @@ class InputReader:
         return [
             change.path
             for change in self._diff(old, new)
-            if globs is None or _covers(globs, change.path, change.old, change.new)
+            if globs is None
+            or any(file and covers(globs, change.path, file) for file in (change.old, change.new))
         ]
 
     def touched_inputs(self, globs: Globs, old: str, new: str) -> list[str]:
-        """Like `touched`, with the files that are inputs whatever the patterns say."""
-        changes = self._diff(old, new)
-        return [each.path for each in changes if _is_input(globs, each.path, each.old, each.new)]
+        """The paths that differ between a lane's checkouts of two trees."""
+        changes, kept = self._diff(old, new), self.inputs(globs, new)
+        earlier = {each.path: each.old for each in changes if each.old and each.path != _SUBMODULES}
+        were = _candidates(globs, earlier)
+        return [e.path for e in changes if kept is None or e.path in kept or e.path in were]
 
     def digest(self, globs: Globs | None, tree: str) -> str:
-        """A hash of the matching files' names, modes and bytes."""
+        """A hash of the inputs' names, modes and bytes."""
         if globs is None:
             return tree
         if (globs, tree) not in self._digests:
-            entries = sorted(self._inputs(globs, tree).items())
-            listing = "".join(f"{file.mode} {file.oid} {path}\0" for path, file in entries)
-            digest = hashlib.sha256(encode(listing)).hexdigest()
-            # Misspelt patterns match nothing, and one pass would then count for every change.
-            has_any = any(_covers(globs, path, file) for path, file in entries)
-            self._digests[globs, tree] = digest if has_any else tree
+            inputs = self.inputs(globs, tree)
+            self._digests[globs, tree] = tree if inputs is None else _digest(inputs)
         return self._digests[globs, tree]
+
+    def digest_under(self, folders: tuple[str, ...], tree: str) -> str:
+        """A hash of the files in these folders, each named with its final slash."""
+        return _digest({p: file for p, file in self.files(tree).items() if p.startswith(folders)})
 
     def blob(self, tree: str, path: str) -> str | None:
         changed = {change.path: change.new for change in self._since_reference(tree)}
         file = changed.get(path, self._files.get(path))
         return file.oid if file else None
 
-    def _inputs(self, globs: Globs, tree: str) -> dict[str, File]:
+    def files(self, tree: str) -> dict[str, File]:
+        changed = {change.path: change.new for change in self._since_reference(tree)}
+        return {path: file for path, file in {**self._files, **changed}.items() if file}
+
+    def inputs(self, globs: Globs, tree: str) -> dict[str, File] | None:
+        """As `input_files`."""
         changes = self._since_reference(tree)
-        if globs not in self._matching:
-            self._matching[globs] = {p: f for p, f in self._files.items() if _is_input(globs, p, f)}
-        inputs = dict(self._matching[globs])
+        if globs not in self._candidates:
+            self._candidates[globs] = _candidates(globs, self._files)
+        found = dict(self._candidates[globs])
         for change in changes:
-            inputs.pop(change.path, None)
-            if change.new and _is_input(globs, change.path, change.new):
-                inputs[change.path] = change.new
-        return inputs
+            found.pop(change.path, None)
+        found |= _candidates(globs, {each.path: each.new for each in changes if each.new})
+        return _narrowed(globs, found)
+
+    def link_targets(self, links: Mapping[str, File]) -> dict[str, str]:
+        contents = objects.read_blobs(self._clone, [link.oid for link in links.values()])
+        return {path: decode(raw or b"") for path, raw in zip(links, contents, strict=True)}
 
     def _since_reference(self, tree: str) -> list[FileChange]:
         if self._reference is None:
-            listing = self._clone.runner.run("ls-tree", "-r", "-z", "--full-tree", tree).stdout
-            entries = (entry.partition("\t") for entry in decode(listing).split("\0") if entry)
-            self._files = {path: File(*about.split()[::2]) for about, _, path in entries}
-            self._reference = tree
+            self._files, self._reference = list_tree(self._clone, tree), tree
         return self._diff(self._reference, tree)
 
     def _diff(self, old: str, new: str) -> list[FileChange]:
@@ -76,12 +100,32 @@ class InputReader:
         return self._diffs[old, new]
 
 
-def _is_input(globs: Globs, path: str, *files: File | None) -> bool:
-    """`.gitattributes` is always an input, since it decides which bytes a checkout writes."""
-    return path.rpartition("/")[2] == ".gitattributes" or _covers(globs, path, *files)
-
-
-def _covers(globs: Globs, path: str, *files: File | None) -> bool:
+def covers(globs: Globs, path: str, file: File) -> bool:
     """A submodule is one entry in the tree, but people write patterns for what is inside."""
-    is_submodule = any(file and file.is_submodule for file in files)
-    return globs.matches(path) or (is_submodule and globs.matches(f"{path}/any"))
+    return globs.matches(path) or (file.is_submodule and globs.reaches_into(path))
+
+
+def _candidates(globs: Globs, files: Mapping[str, File]) -> dict[str, File]:
+    """The matching files, and those that tell git which bytes to check out."""
+    return {
+        path: file
+        for path, file in files.items()
+        if path in (_SUBMODULES, ".lfsconfig", ".gitattributes")
+        or path.endswith("/.gitattributes")
+        or covers(globs, path, file)
+    }
+
+
+def _narrowed(globs: Globs, candidates: dict[str, File]) -> dict[str, File] | None:
+    # Misspelt patterns match nothing, and one pass would then count for every change.
+    if not any(covers(globs, path, file) for path, file in candidates.items()):
+        return None
+    is_optional = _SUBMODULES in candidates and not globs.matches(_SUBMODULES)
+    if is_optional and not any(file.is_submodule for file in candidates.values()):
+        del candidates[_SUBMODULES]
+    return candidates
+
+
+def _digest(files: Mapping[str, File]) -> str:
+    listing = "".join(f"{file.mode} {file.oid} {path}\0" for path, file in sorted(files.items()))
+    return hashlib.sha256(encode(listing)).hexdigest()

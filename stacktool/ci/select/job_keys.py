@@ -3,15 +3,19 @@
 import hashlib
 import json
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import NamedTuple
 
 from stacktool.changes.local_stack import Trunk
 from stacktool.ci.select.inputs import InputReader
+from stacktool.ci.select.missing_inputs import missing_inputs
 from stacktool.ci.select.tested_tree import TestedVersion
 from stacktool.model.settings.lanes import ACTIONS, Cell, CiPolicy, Lane
 
 _KEY_VERSION = 1
+# A workflow can call the other workflows and the actions that are kept here.
+_CALLABLE = (".github/workflows/", ".github/actions/")
 
 
 class Trial(NamedTuple):
@@ -33,6 +37,8 @@ class LaneJob:
     key: str
     trial_variables: tuple[str, ...] = ()
     workflow_commit: str | None = None  # where the lane names a `repository` or a `ref`
+    # `missing_inputs` for this job, given the lines and the command; None unless they are enforced.
+    find_missing: Callable[[tuple[str, ...], str], tuple[str, ...]] | None = None
 
     @property
     def title(self) -> str:
@@ -63,14 +69,17 @@ class LaneJobs:
         trunk: Trunk | None,
         *,
         config_from_pr: bool = False,
+        is_for_landing: bool = False,
         trial: Trial | None = None,
         find_commit: Callable[[str | None, str | None], str | None] | None = None,
     ) -> None:
         """`find_commit` takes a lane's `repository` and `ref`."""
         self.inputs = inputs
         self._policy = policy
+        self._callable_digest = cache(partial(inputs.digest_under, _CALLABLE))
         self._trunk = trunk
         self._config_from_pr = config_from_pr
+        self._is_for_landing = is_for_landing
         self._trial = trial
         self._find_commit = find_commit
         self._cache: dict[tuple[str, Cell, TestedVersion], LaneJob] = {}
@@ -89,8 +98,19 @@ class LaneJobs:
             key = self._key(lane, cell, version, needs)
             variables = trial.variables if (trial := self._trial_of(lane)) else ()
             job = LaneJob(lane, cell, version, needs, key, variables, self._workflow_commit(lane))
+            if lane.inputs and lane.enforces_inputs:
+                find = partial(missing_inputs, self.inputs, lane.inputs, version.tree)
+                job = replace(job, find_missing=cache(find))
             self._cache[lane.name, cell, version] = job
         return self._cache[lane.name, cell, version]
+
+    def lane_and_needs(self, lane: Lane) -> list[Lane]:
+        """This lane, and then each that it needs, however indirectly."""
+        found, seen = [lane], {lane.name}
+        for each in found:
+            found += [self._policy.lanes[name] for name in each.needs if name not in seen]
+            seen.update(each.needs)
+        return found
 
     def _trial_of(self, lane: Lane) -> Trial | None:
         return self._trial if self._trial and lane.name in self._trial.lanes else None
@@ -114,17 +134,21 @@ class LaneJobs:
             "workflow": self._workflow(lane, version),
             "trial": trial.id if (trial := self._trial_of(lane)) else self._config_from_pr,
         }
+        if lane.names_commit:  # `land` makes a new commit each time that it looks at a tree.
+            parts["commit"] = version.tree if self._is_for_landing else version.commit
         return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:40]
 
     def _workflow(self, lane: Lane, version: TestedVersion) -> list[str | None] | None:
-        """The trunk's name and the workflow that will run: its file here, or else its commit."""
+        """The trunk's name and the workflow that will run: its files here, or else its commit."""
         if lane.executor != ACTIONS or self._trunk is None:
             return None
         # A tag runs the tagged commit's file, and a dispatch the trunk's.
         source = version.tree if lane.by_tag or self._config_from_pr else self._trunk.tip
         path = lane.workflow_path
         parts = [self._trunk.name, path and self.inputs.blob(source, path)]
-        return [*parts, self._workflow_commit(lane)] if lane.repository or lane.ref else parts
+        if lane.repository or lane.ref:
+            return [*parts, self._workflow_commit(lane)]
+        return [*parts, self._callable_digest(source)] if lane.has_own_workflow else parts
 
 
 def _agree(cell: Cell, other: Cell) -> bool:

@@ -90,14 +90,30 @@ def _by_rules(lane: Lane, jobs: LaneJobs, subject: TestedTree) -> LaneSelection:
     if subject.parent_tree:
         whole = subject.base if lane.is_top_only else None
         before = whole.tree if whole else subject.parent_tree
-        touched = jobs.inputs.touched(lane.paths, before, subject.tree)
-        if lane.inputs and not touched:
-            touched = jobs.inputs.touched_inputs(lane.inputs, before, subject.tree)
-        if not touched:
+        if not (found := _why_touched(lane, jobs, before, subject.tree)):
             return LaneSelection(lane, "touches none of its paths")
-        reason = f"{'the stack ' * bool(whole)}touches {listed(touched, 1)}"
+        reason = f"{'the stack ' * bool(whole)}touches {found}"
     own = tuple(jobs.of(lane, subject.version))
     is_costly = any(each.lane.uses_accelerator for each in own[0].with_needs())
     if is_costly and subject.pull and subject.pull.is_draft:
         return LaneSelection(lane, f"a draft: add the label {lane.label}", is_deferred=True)
     return LaneSelection(lane, reason, own)
+
+
+def _why_touched(lane: Lane, jobs: LaneJobs, old: str, new: str) -> str | None:
+    """The changed files that select a lane: its own, or those of a lane that it needs."""
+    reader, has_own_paths = jobs.inputs, lane.paths is not lane.inputs
+    for each in jobs.lane_and_needs(lane):
+        if each is not lane and each.paths is None and has_own_paths:
+            continue  # That lane names no file, so the `paths` of this one say more.
+        touched, why = reader.touched(each.paths, old, new), ""
+        if (
+            each.inputs
+            and not touched
+            and (touched := reader.touched_inputs(each.inputs, old, new))
+        ):
+            is_void = reader.inputs(each.inputs, new) is None
+            why = f"; the inputs of {each.name} match no file, so all files count" * is_void
+        if touched:
+            return listed(touched, 1) + (why or f", for {each.name}" * (each is not lane))
+    return None

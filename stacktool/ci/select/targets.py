@@ -12,7 +12,8 @@ from stacktool.ci.select.test_plan import TestPlan, TestTarget, read_test_plan
 from stacktool.ci.select.tested_tree import TestedTree
 from stacktool.context import Context
 from stacktool.errors import RemoteError, UsageError
-from stacktool.git import history, objects
+from stacktool.git import checkout, history, objects
+from stacktool.git.clone import Clone
 from stacktool.github.pull_loader import PullKey, PullLoader
 from stacktool.model.pulls.pull import PullRequest
 from stacktool.model.words import listed
@@ -42,6 +43,13 @@ def why_offline(context: Context) -> str | None:
     except (UsageError, RemoteError) as error:
         return error.message
     return None
+
+
+def uncommitted_note(clone: Clone, tree: str, used: Collection[str] = ()) -> tuple[str, ...]:
+    """A note that edits are not tested, if there are any besides those to `used`."""
+    edited = checkout.uncommitted_paths(clone, tree).difference(used) if clone.worktree else ()
+    note = f"Only what is committed is tested, not your edits to {listed(sorted(edited), 3)}."
+    return (note,) * bool(edited)
 
 
 def targets_for_all(
@@ -93,9 +101,10 @@ def _resolve(
         )
         for change in changes
     ]
-    return TestTarget(
-        local.trunk.name, numbers, tuple(commits or [TestedTree.of_head(context.clone)])
-    )
+    tested = tuple(commits or [TestedTree.of_head(context.clone)])
+    is_head = tested[-1].commit == context.clone.head().oid
+    notes = uncommitted_note(context.clone, tested[-1].tree) if is_head else ()
+    return TestTarget(local.trunk.name, numbers, tested, notes=notes)
 
 
 def _trunk_commit(

@@ -143,6 +143,7 @@ def _row_as_json(report: CiReport, row: JobRow) -> dict[str, object]:
         "seconds": last and last.seconds,
         "url": last and last.url,
         "outputs": last and last.outputs,
+        "missing_inputs": row.missing_inputs,
         "failures": [
             {"test": failure.test, "kind": finding.kind, "excerpt": failure.excerpt}
             for finding in row.findings

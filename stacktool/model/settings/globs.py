@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -23,8 +24,8 @@ class Globs:
     """A list of path patterns. The last that matches decides, and `!` excludes."""
 
     def __init__(self, patterns: Iterable[str]) -> None:
-        self._patterns = tuple(patterns)
-        for pattern in self._patterns:
+        self.patterns = tuple(patterns)
+        for pattern in self.patterns:
             if len(pattern) > _LONGEST:
                 raise _bad(pattern, f"is longer than the limit of {_LONGEST} characters")
             if len(re.findall(r"\*+", pattern)) > _MOST_WILDCARDS:
@@ -39,12 +40,32 @@ class Globs:
 
         patterns = [
             RegexPattern(_without_backtracking(compiled.regex.pattern), compiled.include)
-            for compiled in map(_compile, self._patterns)
+            for compiled in map(_compile, self.patterns)
         ]
         return PathSpec(patterns, backend="simple")
 
+    @cached_property
+    def _literals(self) -> re.Pattern[str]:
+        """Any path that matches has one of these, so most of a large tree is ruled out at once."""
+        pieces = (
+            [""] if _UNUSUAL.search(each) else re.split(r"[*?/\s]", each)
+            for each in self.patterns
+            if not each.startswith("!")
+        )
+        return re.compile("|".join(re.escape(max(each, key=len)) for each in pieces))
+
     def matches(self, path: str) -> bool:
-        return self._spec.match_file(path)
+        return self._literals.search(path) is not None and self._spec.match_file(path)
+
+    def reaches_into(self, folder: str) -> bool:
+        """Whether a pattern is written for files in this folder, whatever those are."""
+        depth = folder.count("/") + 1
+        parts = (each.lstrip("/").split("/") for each in self.patterns if each[:1] != "!")
+        starts = (each[:depth] for each in parts if len(each) > depth)
+        return self.matches(f"{folder}/any") or any(
+            "**" not in start and all(map(fnmatchcase, folder.split("/"), start))
+            for start in starts
+        )
 
 
 def _compile(pattern: str) -> Any:

@@ -58,7 +58,7 @@ class Lane:
     emulate: str | None
     timeout_minutes: float
     paths: Globs | None  # None: every change needs it
-    inputs: Globs | None  # None: the whole tree
+    inputs: Globs | None  # what its checkout holds; None for the whole tree
     env: tuple[str, ...]  # the variables that it may be given by whoever runs it
     network: bool  # whether an isolated job may reach it
     max_age: float  # in seconds
@@ -94,6 +94,22 @@ class Lane:
         """A dispatch is the only way to hand a workflow another command."""
         is_dispatched = self.executor == ACTIONS and bool(self.run) and not self.by_tag
         return is_dispatched and self.uses_accelerator and bool(self.emulate)
+
+    @property
+    def has_own_workflow(self) -> bool:
+        """Whether it runs in a workflow that its users wrote, and not in the generated one."""
+        is_generated = self.workflow == LANE_WORKFLOW and self.run and not self.by_tag
+        return self.executor == ACTIONS and not (is_generated and self.repository is None)
+
+    @property
+    def enforces_inputs(self) -> bool:
+        return self.inputs is not None and not self.has_own_workflow
+
+    @property
+    def names_commit(self) -> bool:
+        """Whether its settings use the commit's id, on which its result then depends."""
+        texts = (self.run or "", self.emulate or "", *self.workflow_inputs.values())
+        return any(re.search(r"\bSTACKTOOL_COMMIT\b", text) for text in texts)
 
     @property
     def own_inputs(self) -> list[str]:

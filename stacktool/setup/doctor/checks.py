@@ -180,6 +180,8 @@ class _Checks:
             yield ok("There are none.")
         yield from lanes.check_devices(all_lanes, self._environment.env)
         yield from lanes.check_slurm(all_lanes, self._environment.env)
+        if self._trunk:
+            yield from lanes.check_inputs(all_lanes, context.clone, self._trunk)
         if self._trunk and (here := [lane for lane in landed.values() if lane.workflow_path]):
             files = workflow_files.files_at(context.clone, self._trunk.tip)
             yield from actions.check_lanes(here, self._trunk.name, files)

@@ -8,9 +8,13 @@ import shutil
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 
+from stacktool.changes.local_stack import Trunk
 from stacktool.ci.executors import devices
+from stacktool.ci.select.inputs import InputReader, covers
+from stacktool.git.clone import Clone
 from stacktool.github.client import GitHub
 from stacktool.model.remote import RepoId
+from stacktool.model.settings.globs import Globs
 from stacktool.model.settings.lanes import LOCAL, SLURM, Lane
 from stacktool.model.words import counted, listed
 from stacktool.setup.doctor.findings import Finding, advice, failed, ok
@@ -56,6 +60,30 @@ def check_slurm(lanes: Collection[Lane], env: Mapping[str, str]) -> Iterator[Fin
         )
     else:
         yield ok(f"{names}: Slurm's clients are on PATH.")
+
+
+def check_inputs(lanes: Collection[Lane], clone: Clone, trunk: Trunk) -> Iterator[Finding]:
+    """Narrow inputs that nothing enforces, and patterns that may be misspelt."""
+    reader = InputReader(clone)
+    for lane in lanes:
+        if lane.inputs and not lane.enforces_inputs:
+            yield advice(
+                f"{lane.name}: its `inputs` cannot be enforced in {lane.workflow}, so a pass is "
+                "reused even after a change to another file that the workflow reads.",
+                "Remove `inputs` and select the lane with `paths`, or check that they name all "
+                "that it reads.",
+            )
+        for key, globs in (("inputs", lane.inputs), ("paths", lane.paths)):
+            if globs is None or (key == "paths" and globs is lane.inputs):
+                continue
+            files = reader.files(trunk.tip).items()
+            singly = {each: Globs([each]) for each in globs.patterns if not each.startswith("!")}
+            idle = [p for p, one in singly.items() if not any(covers(one, *file) for file in files)]
+            if idle:
+                yield advice(
+                    f"{lane.name}: in its `{key}`, no file on {trunk.name} matches {listed(idle)}.",
+                    "Correct the spelling, unless those files are still to come.",
+                )
 
 
 def check_downstream(lanes: Collection[Lane], github: GitHub, host: str) -> Iterator[Finding]:

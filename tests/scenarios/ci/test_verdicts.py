@@ -41,6 +41,19 @@ def test_a_failure_that_the_trunk_has_too_lands_only_with_a_waiver(alice, github
 
 
 @pytest.mark.long
+def test_a_landing_past_a_disabled_lane_records_who_disabled_it(alice, bob, github, runs):
+    set_lanes(alice, lane("cuda", "retries = 0"))
+    alice.commit("Kernel", {"cuda/a": "bad"})
+    alice.submit("--ci")
+    bob.run("ci", "disable", "cuda", "--reason", "Rack 4\nis down", "--until", "2999-01-01")
+
+    alice.run("land")
+
+    waiver = "lane cuda did not pass: disabled by bob until 2999-01-01 23:59 UTC: Rack 4 is down"
+    assert f"Stacktool-Waived: {waiver}" in message_on(github)
+
+
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("shards", "expected"),
     [("b", ["broken on the trunk"]), ("a b", ["broken on the trunk", "new"])],

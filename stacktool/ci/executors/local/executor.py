@@ -84,7 +84,7 @@ class LocalExecutor:
             return _NEVER_STARTED
         workspace = self._new_workspace()
         try:
-            for note in workspace.fill(self._clone, job.commit):
+            for note in workspace.fill(self._clone, job.commit, job.inputs):
                 self._relay(job.name, note)
             return self._execute_in(workspace, job, held, cancelled)
         finally:

@@ -137,7 +137,7 @@ class SlurmExecutor:
             account.check()
             folder.assign_to(account, self._account_dir or account.home / DEFAULT_DIR)
         folder.workspace.remove()
-        notes = folder.workspace.fill(self._clone, job.commit)
+        notes = folder.workspace.fill(self._clone, job.commit, job.inputs)
         folder.begin_log("".join(f"{note}\n" for note in notes))
         folder.write("emulated", "")
         # Slurm may still remember a job of this ticket whose folder was removed.

@@ -1,0 +1,40 @@
+"""Limiting the checkout on an Actions runner to a lane's `inputs`.
+
+The script travels with the lane's command, so it works in workflows that were installed earlier.
+"""
+
+import shlex
+from itertools import groupby
+from pathlib import Path
+
+from stacktool.ci.select.inputs import input_files, list_tree
+from stacktool.git import objects
+from stacktool.git.clone import Clone
+from stacktool.git.runner import decode
+from stacktool.github.actions import DispatchRefusedError
+from stacktool.model.settings.lanes import Lane
+
+_LONGEST_COUNTS = 35_000  # GitHub allows 65,535 characters for all of a dispatch's inputs.
+
+
+def narrowing_script(clone: Clone, lane: Lane, tree: str) -> str:
+    """For any `sh`, to run in the checkout before the lane's command. Empty for a whole tree."""
+    if not lane.enforces_inputs:
+        return ""
+    files = list_tree(clone, tree)
+    if (kept := input_files(lane.inputs, files)) is None:
+        return ""
+    # git reads patterns a little differently, and a list of paths would not fit in a dispatch.
+    runs = [len(list(run)) for _, run in groupby(files, kept.__contains__)]
+    counts = " ".join(map(str, runs if next(iter(files)) in kept else [0, *runs]))
+    if len(counts) > _LONGEST_COUNTS:
+        raise DispatchRefusedError(
+            f"The inputs of lane {lane.name} are in {len(runs) // 2:,} separate places of the "
+            "tree, which is more than a dispatch can describe.",
+            "Name whole folders in `inputs`.",
+        )
+    commit = decode(objects.scratch_commit(tree)).partition("\n")[2]
+    source = Path(__file__).with_suffix(".sh").read_text()
+    words = ["bash", "-e", "-o", "pipefail", "-c", source, "bash", tree, counts, commit]
+    refusal = "The checkout could not be limited to the inputs of the lane. That needs git."
+    return f"{shlex.join(words)} || {{ echo '{refusal}'; exit 1; }}\n"
