@@ -36,7 +36,7 @@ def submit_a_kernel(alice, emulate, *keys):
 
 @pytest.mark.long
 def test_an_emulated_pass_is_marked_whatever_the_code_leaves(alice, github, runner, runs):
-    submit_a_kernel(alice, 'sh suite.sh tpu && rm -f "$(dirname "$STACKTOOL_OUTPUT")"/*')
+    submit_a_kernel(alice, 'sh suite.sh tpu && rm -f "$RUNNER_TEMP"/stacktool*/*')
     runner.work()
     assert "to be emulated" in ci(alice, "status")["lanes"][0]["reason"]
     alice.clock = WorkingClock(runner)
@@ -65,7 +65,7 @@ def test_policy_can_accept_it_and_a_retry_is_emulated_at_once(alice, github, run
 
 @pytest.mark.long
 def test_code_that_says_it_lacks_a_device_starts_no_loop(alice, github, runner):
-    submit_a_kernel(alice, 'touch "$(dirname "$STACKTOOL_OUTPUT")/no-device"')
+    submit_a_kernel(alice, 'touch "$RUNNER_TEMP/stacktool/no-device"')
     alice.clock = WorkingClock(runner)
 
     ci(alice, "trigger", "--wait", expect=1)
