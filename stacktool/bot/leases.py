@@ -6,6 +6,9 @@ from contextlib import contextmanager, suppress
 
 from stacktool.context import Context
 from stacktool.errors import RemoteError, StacktoolError
+from stacktool.model.pulls.pull import Repository
+from stacktool.plan import steps
+from stacktool.plan.apply import Applier
 from stacktool.plan.retry import until_settled
 from stacktool.state.leases import Lease, lease_holder
 from stacktool.state.records import RecordKind, StoredRecord, ref_updates
@@ -26,8 +29,9 @@ class BusyError(RemoteError):
 class HeldLease:
     """This process's lease on one PR."""
 
-    def __init__(self, context: Context, number: int, holder: str) -> None:
+    def __init__(self, context: Context, repository: Repository, number: int, holder: str) -> None:
         self._context = context
+        self._repository = repository
         self._number = number
         self._holder = holder
         self._expires = 0.0
@@ -67,14 +71,18 @@ class HeldLease:
 
     def _push(self, old: StoredRecord[Lease] | None, new: Lease | None) -> None:
         write = PULL_LEASES.write(self._number, old, new)
-        self._context.transport.push([ref_updates(self._context.clone, [write])])
+        push = steps.Push((ref_updates(self._context.clone, [write]),))
+        Applier(self._context, "bot").apply(self._repository, [push])
 
 
 @contextmanager
-def lease_pull(context: Context, number: int) -> Iterator[HeldLease]:
+def lease_pull(
+    context: Context, number: int, repository: Repository | None = None
+) -> Iterator[HeldLease]:
     """Hold a PR's lease for the block, renewing it in the background."""
+    repository = repository or context.github.loader(context.remote.repo).repository
     with lease_holder(context) as holder:
-        lease, is_over = HeldLease(context, number, holder), threading.Event()
+        lease, is_over = HeldLease(context, repository, number, holder), threading.Event()
         lease.take()
 
         def keep_renewing() -> None:
