@@ -4,7 +4,6 @@ import shlex
 from itertools import takewhile
 
 from stacktool.bot.read_commands import CommandList
-from stacktool.changes.trunk import intended_trunk
 from stacktool.context import Context
 from stacktool.errors import RefusedError, UsageError
 from stacktool.land.state import LandingState
@@ -15,18 +14,12 @@ from stacktool.plan.retry import until_settled
 
 def ask_bot_to_land(context: Context, state: LandingState, bot_name: str) -> bool:
     """False if the same command is already waiting there."""
-    repository, trunk, github = state.stack.repository, state.stack.trunk.name, context.github
+    repository, github = state.stack.repository, context.github
     pull, viewer = state.unlanded[-1].pull, repository.viewer
     if viewer.endswith("[bot]"):
         raise RefusedError(
             f"The bot takes no command from an App, and this token is that of {viewer}.",
             "Use a person's token, or `stacktool land --wait`.",
-        )
-    if intended_trunk(context, github.loader(repository.id), pull, None) != trunk:
-        raise RefusedError(
-            f"#{pull.number} does not record that it is for {trunk}, so the bot "
-            "would land it elsewhere.",
-            "Run `stacktool submit` with the same --base first.",
         )
     text, is_new = _command_text(state), False
 
@@ -56,6 +49,8 @@ def _command_text(state: LandingState) -> str:
             "Leave them out.",
         )
     words = ["land", *["-i"] * state.options.ignore_failing, *(["-f", reason] if reason else [])]
+    if state.options.base and not state.unlanded[-1].pull.body.marker:
+        words += ["--base", state.stack.trunk.name]
     for pull in state.unlanded:
         words += ["--head", f"{pull.number}={pull.remote_change.head.oid}"]
     return shlex.join(words)

@@ -1,4 +1,4 @@
-"""Closing the PRs that reached the trunk without `land`, such as through an importer."""
+"""Following up on what reached the trunk without `land`: close its PR, or hold its backports."""
 
 from collections.abc import Collection, Sequence
 from itertools import islice
@@ -10,10 +10,11 @@ from stacktool.changes.load import load_remote_changes
 from stacktool.changes.local_stack import Trunk
 from stacktool.changes.pull_of_commit import repo_names
 from stacktool.changes.revisions import revisions_of
-from stacktool.changes.trunk import find_trunk, intended_trunk
+from stacktool.changes.trunk import find_trunk, intended_trunk, why_trunk_is_unclear
 from stacktool.context import Context
 from stacktool.git import history, objects
 from stacktool.github.pull_loader import PullKey, PullLoader
+from stacktool.land.reverted_backports import hold_backports_of_reverted
 from stacktool.model.commits.commit import Commit
 from stacktool.model.commits.identifiers import read_identifiers
 from stacktool.model.commits.landing_note import LandingNote
@@ -44,6 +45,8 @@ def close_landed_pulls(context: Context, branch: str | None, old_tip: str | None
         for pull, state in _landed(context, loader, trunk, numbers):
             if _close(context, loader, trunk, pull, state):
                 closed.append(f"closed #{pull.number}, merged in {state.commit.short}")
+        if old_tip and (plan := hold_backports_of_reverted(context, loader, trunk, commits)):
+            Applier(context, "bot").apply(loader.repository, plan)
 
     until_settled(context, read_and_close)
     return closed
@@ -88,6 +91,8 @@ def _landed(
         (remote_changes[number].pull, state)
         for number, state in sorted(states.items())
         if number in numbers and state.is_landed and not state.note
+        # A backport by ghstack has the title and the diff of a trunk commit.
+        if not why_trunk_is_unclear(context, loader.repository.id, remote_changes[number])
     ]
 
 

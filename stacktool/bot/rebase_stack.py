@@ -16,7 +16,12 @@ from stacktool.changes.local_stack import Trunk
 from stacktool.changes.remote_change import Layer, RemoteChange
 from stacktool.changes.stack import LoadOptions, load_stack
 from stacktool.changes.summary import Summary
-from stacktool.changes.trunk import intended_trunk, recorded_trunk, remote_trunk
+from stacktool.changes.trunk import (
+    intended_trunk,
+    recorded_trunk,
+    remote_trunk,
+    why_trunk_is_unclear,
+)
 from stacktool.context import Context
 from stacktool.errors import ConflictError, RefusedError
 from stacktool.git.clone import Head
@@ -76,6 +81,11 @@ def _read_stack(context: Context, number: int) -> _Stack:
     remote_changes = load_remote_changes(
         context, loader, trunk, [number, *_listed_with(loader, pull)]
     )
+    if why := why_trunk_is_unclear(context, loader.repository.id, remote_changes[number]):
+        raise RefusedError(
+            f"#{number} {why}.",
+            "Its author can record it with `stacktool submit --base BRANCH`.",
+        )
     # The list is text that can be edited. What stands on a PR is what the commits say.
     uppers = [p for p in remote_changes.values() if _is_whole(p) and number in p.lower_numbers]
     if not _is_whole(remote_changes[number]):

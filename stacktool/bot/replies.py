@@ -157,7 +157,9 @@ def stack_list(rows: Sequence[tuple[int | None, str, Iterable[Blocker]]]) -> str
             # Waiting is the bot's job, so the cure for that would mislead.
             is_curable = blocker.cure and blocker.cause is not Cause.PENDING_CHECKS
             cure = f"; {blocker.cure}".replace("`", "") if is_curable else ""
-            lines.append(f"  - {code_span(blocker.words[:_BLOCKER_LENGTH] + cure)}")
+            words = blocker.words.removesuffix(blocker.url or "")[:_BLOCKER_LENGTH].rstrip()
+            link = f" <{blocker.url}>" if blocker.url else ""
+            lines.append(f"  - {code_span(words + cure)}{link}")
     return "\n".join(lines)
 
 

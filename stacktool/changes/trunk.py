@@ -1,5 +1,6 @@
 """Which branch a pull request is for, and where that trunk's tip is."""
 
+import re
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
@@ -8,13 +9,20 @@ from stacktool.context import Context
 from stacktool.errors import ConfigError, UsageError
 from stacktool.git import objects
 from stacktool.model.pulls.layout import Slot
+from stacktool.model.words import listed
 from stacktool.state.cache import RepoCache
 
 if TYPE_CHECKING:
+    from stacktool.changes.remote_change import RemoteChange
     from stacktool.github.client import GitHub
     from stacktool.github.pull_loader import PullLoader
     from stacktool.model.pulls.pull import PullRequest
     from stacktool.model.remote import RepoId
+
+# The usual names for a branch that only follows the trunk's green commits. Nothing lands on one.
+_GREEN_BRANCH = re.compile(
+    r"viable/.+|lkgr|lkcr|(.+[/-])?known-good|((last|main|master)[/-])?green"
+)
 
 
 def recorded_trunk(pull: "PullRequest") -> str | None:
@@ -44,6 +52,27 @@ def intended_trunk(
             f"Leave out --base, or move it with `stacktool submit --base {named}`.",
         )
     return recorded
+
+
+def why_trunk_is_unclear(context: Context, repo: "RepoId", change: "RemoteChange") -> str | None:
+    """For a PR that was loaded for the default branch: why ghstack may have meant another.
+
+    ghstack records no trunk, so only --base can tell.
+    """
+    pull, layers = change.pull, change.layers
+    if pull.body.marker or not (pull.is_open and pull.is_stacked and layers):
+        return None
+    foreign = [layer.commit.oid for layer in change.beneath if not layer.number]
+    start = next(iter([*foreign[-1:], *layers[0].commit.parents]), None)
+    others = [
+        name
+        for name in (context.github.branches_at(repo, start) if start else ())
+        if name != change.trunk.name and not (Slot.of_branch(name) or _GREEN_BRANCH.fullmatch(name))
+    ]
+    if not (others or foreign):
+        return None
+    place = f"the tip of {listed(others)}" if others else f"a commit that {change.trunk.name} lacks"
+    return f"does not record its trunk, and stands on {place}"
 
 
 def stacked_pulls_for(github: "GitHub", repo: "RepoId", trunk: str) -> list["PullRequest"]:

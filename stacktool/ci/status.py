@@ -28,9 +28,7 @@ def watch(context: Context, test_plan: TestPlan, minutes: float) -> Iterator[CiR
     last_busy = clock.now()
     while True:
         table = reader.read(test_plan)
-        checks = tuple(
-            (s, c) for s in test_plan.subjects for c in other_checks_on(context, table, s)
-        )
+        checks = tuple((s, c) for s in test_plan.subjects for c in other_checks_on(table, s))
         rows = table.requested_rows
         report = CiReport(rows, test_plan.notes, other_checks=checks)
         yield report

@@ -130,7 +130,6 @@ class _Trigger:
                 self._context.progress.relay(f"{error.message} Local jobs keep running.")
                 self._wait_for_local_jobs()
             self._is_plan_fresh, self._publications = False, 0
-            self._publisher.clear_cache()
         report = self._report(table, [*self._lifecycle.done, *self._published])
         for refusal in self._lifecycle.refusals.values():
             raise refusal

@@ -38,6 +38,7 @@ class Blocker:
     cause: Cause
     words: str
     cure: str | None = None  # what would clear it, where the words do not say
+    url: str | None = None  # where to clear it; the words end in it
 
     @property
     def can_be_awaited(self) -> bool:

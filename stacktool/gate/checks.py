@@ -76,24 +76,23 @@ def judge_checks(
     expected: Collection[Check],
     waiver: Waiver,
 ) -> CheckVerdict:
-    """`expected` ran on an earlier head, and have not reported on this one."""
+    """`expected` have yet to report on this head."""
     named = (c for c in feedback.bookkeeping if any(_meets(c, need) for need in required))
     checks = [*feedback.checks, *named]
     failed = [check.name for check in checks if check.state is CheckState.FAILED]
-    pending = [check.name for check in checks if check.state is CheckState.PENDING]
+    pending = [check for check in checks if check.state is CheckState.PENDING]
     absent = [need.name for need in required if not any(_meets(c, need) for c in checks)]
     needed = {need.name.lower() for need in required}
     awaited = [check for check in expected if check.name.lower() not in needed]
     blockers: tuple[Blocker, ...] = ()
     if waiver.all_checks:
-        waived = [*failed, *pending, *absent, *(check.name for check in awaited)]
+        waived = [*failed, *(c.name for c in pending), *absent, *(c.name for c in awaited)]
     else:
         red = [*failed, *(check.name for check in awaited if check.state is CheckState.FAILED)]
         waived = [n for n in red if waiver.failing_now or n in waiver.failing.get(number, ())]
         failed = [name for name in failed if name not in waived]
         blockers = tuple(_blockers(failed, pending, list(dict.fromkeys(absent))))
-        if awaited := [check for check in awaited if check.name not in waived]:
-            blockers = (*blockers, _not_reported(awaited))
+        blockers += tuple(_not_reported([c for c in awaited if c.name not in waived]))
         has_run = any(not check.is_skipped for check in feedback.checks)
         if head in waiver.unreviewed_heads and not (has_run or blockers):
             blockers = (_UNTESTED,)
@@ -107,24 +106,30 @@ def _meets(check: Check, need: RequiredCheck) -> bool:
     return is_named and (need.app_id in (None, check.app_id) or check.by_other_app)
 
 
-def _not_reported(expected: Collection[Check]) -> Blocker:
-    names = listed(check.name for check in expected)
-    words = f"{counted(len(expected), 'check')} of an earlier head not reported yet: {names}"
-    if failed := [check.name for check in expected if check.state is CheckState.FAILED]:
-        cure = f"{_WAIT}; {listed(failed)} had failed, which --ignore-failing waives"
-        return Blocker(Cause.PENDING_CHECKS, words, cure)
-    return Blocker(Cause.PENDING_CHECKS, words, _WAIT)
+def _not_reported(expected: Collection[Check]) -> Iterator[Blocker]:
+    if earlier := [check for check in expected if not check.is_whole_workflow]:
+        names, cure = listed(check.name for check in earlier), _WAIT
+        words = f"{counted(len(earlier), 'check')} of an earlier head not reported yet: {names}"
+        if failed := [check.name for check in earlier if check.state is CheckState.FAILED]:
+            cure += f"; {listed(failed)} had not passed, which --ignore-failing waives"
+        yield Blocker(Cause.PENDING_CHECKS, words, cure)
+    if files := [check.name for check in expected if check.is_whole_workflow]:
+        words = f"{counted(len(files), 'workflow')} not reported yet: {listed(files)}"
+        yield Blocker(Cause.PENDING_CHECKS, words, _WAIT)
 
 
-def _blockers(failed: list[str], pending: list[str], absent: list[str]) -> Iterator[Blocker]:
+def _blockers(failed: list[str], pending: list[Check], absent: list[str]) -> Iterator[Blocker]:
     if failed:
         yield Blocker(
             Cause.FAILING_CHECKS,
             f"{counted(len(failed), 'check')} failed: {listed(failed)}",
             "fix or rerun it, or waive it: `stacktool land --ignore-failing`",
         )
-    if pending:
-        words = f"{counted(len(pending), 'check')} still pending: {listed(pending)}"
+    for held in (check for check in pending if check.awaits_approval):
+        cure = "have a maintainer approve the run there"
+        yield Blocker(Cause.PENDING_CHECKS, f"{held.name}: {held.url}", cure, held.url)
+    if running := [check.name for check in pending if not check.awaits_approval]:
+        words = f"{counted(len(running), 'check')} still pending: {listed(running)}"
         yield Blocker(Cause.PENDING_CHECKS, words, _WAIT)
     if absent:
         yield Blocker(

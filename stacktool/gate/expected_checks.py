@@ -1,12 +1,15 @@
-"""The checks of a PR's earlier heads, which are expected on its present head too.
+"""The checks that a PR's head should have and lacks: its earlier heads', and those of CI files.
 
-CI takes a while to report on a push, and may rightly leave a check out, as a path filter does.
+CI takes a while to report on a push, and may rightly leave a check out, as a path filter does. So
+a check is expected only for a grace period, unless it had not passed on the earlier head.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 from stacktool.changes.remote_change import RemoteChange
 from stacktool.context import Context
+from stacktool.gate.ci_files import PUSH, CiFiles, PullEvent
 from stacktool.model.pulls.pull import Check, CheckState, Feedback
 from stacktool.model.remote import RepoId
 from stacktool.model.settings.config import Config
@@ -14,56 +17,116 @@ from stacktool.model.settings.config import Config
 _GRACE_SECONDS = 10 * 60
 
 
-def expected_checks(
-    context: Context, repo: RepoId, config: Config, pulls: Iterable[tuple[RemoteChange, Feedback]]
-) -> dict[int, list[Check]]:
-    """For each PR, those that its head still lacks, as they last stood.
+class ExpectedChecks:
+    """Finds the checks that have yet to report on the heads of some PRs."""
 
-    After the grace period only failures are expected, and only while no other check has run.
-    """
-    due = []
-    for change, feedback in pulls:
-        forced = feedback.last_forced.timestamp() if feedback.last_forced else 0
-        is_new = any(
-            abs(context.clock.now() - t) < _GRACE_SECONDS for t in (change.head.time, forced)
+    def __init__(self, context: Context, repo: RepoId, config: Config, files: CiFiles) -> None:
+        self._github = context.github
+        self._now = context.clock.now()
+        self._repo = repo
+        self._config = config
+        self._files = files
+
+    def of(self, pulls: Sequence[tuple[RemoteChange, Feedback]]) -> dict[int, list[Check]]:
+        """By PR. Those of an earlier head are as they last stood."""
+        pushed = {change.number: self._push_time(change, feedback) for change, feedback in pulls}
+        heads = dict.fromkeys(
+            head.oid
+            for change, feedback in pulls
+            if self._is_recent(pushed[change.number])
+            or not all(head.has_passed for head in feedback.checked_heads)
+            for head in feedback.checked_heads
         )
-        has_failed = any(head.has_failure for head in feedback.checked_heads)
-        if feedback.checked_heads and (
-            is_new or (has_failed and not _tests(feedback.checks, config))
-        ):
-            due.append((change.number, feedback, is_new))
-    heads = dict.fromkeys(head.oid for _, feedback, _ in due for head in feedback.checked_heads)
-    earlier = context.github.checks(repo, heads) if heads else {}
-    return {
-        number: [
-            check
-            for check in _lacking(feedback, earlier, config)
-            if is_new or check.state is CheckState.FAILED
+        earlier = self._github.checks(self._repo, heads) if heads else {}
+        expected = {}
+        for change, feedback in pulls:
+            checks = self._of_earlier_heads(feedback, earlier)
+            if not self._is_recent(pushed[change.number]):
+                checks = self._after_grace(change, feedback, checks)
+            named = {check.workflow for check in checks}
+            due = self._of_files(change, feedback, pushed[change.number])
+            expected[change.number] = [*checks, *(c for c in due if c.workflow not in named)]
+        return expected
+
+    def _is_recent(self, time: float) -> bool:
+        return abs(self._now - time) < _GRACE_SECONDS
+
+    def _push_time(self, change: RemoteChange, feedback: Feedback) -> float:
+        """GitHub's log of pushes takes requests, so it is read only where it could matter."""
+        pull, forced = change.pull, feedback.last_forced
+        times = [change.head.time, forced.timestamp() if forced else 0]
+        known = max(times, key=lambda time: (self._is_recent(time), time))
+        # `submit` makes a stacked PR's head as it pushes, and any push updates the PR.
+        if self._is_recent(known) or pull.slot or not self._is_recent(pull.updated.timestamp()):
+            return known
+        is_bare = feedback.checked_heads and not feedback.checks
+        if not (is_bare or self._of_files(change, feedback, self._now)):
+            return known
+        pushes = self._github.conversations.pushes(self._repo, pull.number)
+        is_logged = pushes and pushes[0].head == change.head.oid
+        return pushes[0].time.timestamp() if is_logged else known
+
+    def _of_files(self, change: RemoteChange, feedback: Feedback, pushed: float) -> list[Check]:
+        events = [
+            event for time, event in _events(change, feedback, pushed) if self._is_recent(time)
         ]
-        for number, feedback, is_new in due
-    }
+        names = self._files.workflows_for(change, events, feedback.workflows)
+        other_ci = self._files.other_ci_for(change) if events else []
+        if other_ci and all(check.workflow for check in self._tests(feedback.checks)):
+            names += other_ci
+        return [
+            Check(name, CheckState.PENDING, None, workflow=name, is_whole_workflow=True)
+            for name in names
+        ]
+
+    def _of_earlier_heads(
+        self, feedback: Feedback, earlier: Mapping[str, list[Check]]
+    ) -> list[Check]:
+        latest: dict[str, Check] = {}
+        for head in feedback.checked_heads:
+            checks = self._tests(earlier[head.oid]) if head.oid in earlier else []
+            # Of several with one name, a failure stands for all.
+            checks.sort(key=lambda check: check.state is CheckState.FAILED)
+            latest |= {check.name.lower(): check for check in checks if not check.is_skipped}
+        present = {check.name.lower() for check in feedback.checks}
+        return [check for name, check in latest.items() if name not in present]
+
+    def _after_grace(
+        self, change: RemoteChange, feedback: Feedback, checks: Iterable[Check]
+    ) -> list[Check]:
+        """One that never ended counts as failed. A job is gone if its workflow does without it."""
+        return [
+            replace(check, state=CheckState.FAILED)
+            for check in checks
+            if check.state is not CheckState.PASSED
+            and check.workflow not in feedback.workflows
+            and not (check.workflow and self._files.is_left_out_by_paths(change, check.workflow))
+        ]
+
+    def _tests(self, checks: Iterable[Check]) -> list[Check]:
+        """Without lanes, whose results are reused from head to head, or runs that may be lanes'."""
+        from stacktool.model.settings.lanes import STATUS_PREFIX  # Slow to load, seldom needed.
+
+        config = self._config
+        pushes_tags = config.has_lanes and any(lane.by_tag for lane in config.lanes.values())
+        return [
+            check
+            for check in checks
+            if not (check.is_bookkeeping or check.name.lower().startswith(STATUS_PREFIX))
+            and not (pushes_tags and check.is_from_push)
+        ]
 
 
-def _lacking(feedback: Feedback, earlier: Mapping[str, list[Check]], config: Config) -> list[Check]:
-    latest: dict[str, Check] = {}
-    for head in feedback.checked_heads:
-        # Of several with one name, a failure stands for all.
-        checks = sorted(
-            _tests(earlier[head.oid], config), key=lambda c: c.state is CheckState.FAILED
-        )
-        latest |= {check.name.lower(): check for check in checks}
-    present = {check.name.lower() for check in feedback.checks}
-    return [check for name, check in latest.items() if name not in present and not check.is_skipped]
-
-
-def _tests(checks: Iterable[Check], config: Config) -> list[Check]:
-    """Without lanes, whose results are reused from head to head, or runs that may be lanes'."""
-    from stacktool.model.settings.lanes import STATUS_PREFIX  # Slow to load, and seldom needed.
-
-    pushes_tags = config.has_lanes and any(lane.by_tag for lane in config.lanes.values())
-    return [
-        check
-        for check in checks
-        if not (check.is_bookkeeping or check.name.lower().startswith(STATUS_PREFIX))
-        and not (pushes_tags and check.is_from_push)
-    ]
+def _events(
+    change: RemoteChange, feedback: Feedback, pushed: float
+) -> list[tuple[float, PullEvent]]:
+    """What has happened to the PR with this head that can start a workflow, and when."""
+    pull, opened = change.pull, change.pull.created.timestamp()
+    arrived, base = max(pushed, opened), pull.base
+    events = [] if pull.from_fork else [(pushed, PullEvent(PUSH, pull.head))]
+    if feedback.last_retarget and (moved := feedback.last_retarget[0].timestamp()) >= arrived:
+        events.append((moved, PullEvent("edited", pull.base)))
+        base = feedback.last_retarget[1]
+    if feedback.last_reopened:
+        events.append((feedback.last_reopened.timestamp(), PullEvent("reopened", pull.base)))
+    return [*events, (arrived, PullEvent("synchronize" if pushed > opened else "opened", base))]

@@ -16,7 +16,6 @@ from stacktool.context import Context
 from stacktool.errors import ConfigError
 from stacktool.gate.blockers import Blocker, Cause
 from stacktool.gate.checks import LaneVerdict, Waiver
-from stacktool.git import objects
 from stacktool.model.pulls.pull import Check, CheckState, Feedback, Repository
 from stacktool.model.settings.config import CONFIG_FILE, Config
 from stacktool.model.settings.lanes import STATUS_PREFIX
@@ -57,14 +56,11 @@ def judge_lanes(
     job_table = JobTableReader(context).read(
         replace(test_plan, labels_and_statuses=labels_and_statuses)
     )
-    has_workflows = objects.has_file(context.clone, trunk.tip, ".github/workflows")
     verdicts = {}
     for remote_change in remote_changes:
         number = remote_change.number
         rows = [row for row in job_table.rows_of(subjects[number]) if row.verdict]
         others = other_checks.without_lanes(feedback[number], rows)
-        if not remote_change.pull.slot or (has_workflows and not others):
-            others += other_checks.awaiting_approval(context, repository.id, remote_change.head.oid)
         notes = _notes(job_table, rows, trees_once_landed.get(number))
         verdict = _verdict(number, rows, waiver)
         verdicts[number] = replace(verdict, other_checks=tuple(others), notes=notes)

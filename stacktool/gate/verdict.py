@@ -11,17 +11,20 @@ from stacktool.changes.landed.state import Evidence, LandState
 from stacktool.changes.load import load_remote_changes
 from stacktool.changes.local_stack import Trunk
 from stacktool.changes.remote_change import RemoteChange
+from stacktool.changes.trunk import why_trunk_is_unclear
 from stacktool.context import Context
 from stacktool.errors import OldGitError
 from stacktool.gate import rules
 from stacktool.gate.approvals import Approval, Reviews, ReviewState
+from stacktool.gate.backports import reverted_originals
 from stacktool.gate.blockers import AWAITING_CI, Blocker, Cause
 from stacktool.gate.checks import CheckVerdict, LaneVerdict, Waiver, judge_checks
-from stacktool.gate.expected_checks import expected_checks
+from stacktool.gate.ci_files import CiFiles
+from stacktool.gate.expected_checks import ExpectedChecks
 from stacktool.gate.integrity import Integrity
 from stacktool.gate.reviewers import Reviewers
 from stacktool.gate.revisions import claimed_revisions, ownership
-from stacktool.git import diffs, objects
+from stacktool.git import diffs
 from stacktool.git.diffs import TreePair
 from stacktool.git.merging import Merger
 from stacktool.github.pull_loader import PullLoader
@@ -49,7 +52,7 @@ class PullVerdict:
     checks: CheckVerdict = _NO_CHECKS
     replayed: TreePair | None = None  # its diff on top of the trunk and the PRs below
     lanes: LaneVerdict = _NO_LANES
-    expected_checks: tuple[Check, ...] = ()  # of an earlier head, and not yet reported on this one
+    expected_checks: tuple[Check, ...] = ()  # they have yet to report on this head
     landed_copy: LandState | None = None  # it is open, and an unrelated commit has its diff
 
     @property
@@ -98,9 +101,15 @@ class StackVerdict:
 
 
 def inspect(
-    context: Context, loader: PullLoader, trunk: Trunk, numbers: Collection[int], waiver: Waiver
+    context: Context,
+    loader: PullLoader,
+    trunk: Trunk,
+    numbers: Collection[int],
+    waiver: Waiver,
+    *,
+    is_trunk_named: bool,
 ) -> StackVerdict:
-    """The trunk's tip is fetched if it is not here."""
+    """The trunk's tip is fetched if it is not here. `is_trunk_named` is for --base."""
     repository, github = loader.repository, context.github
     if not numbers:
         config = policy.usable_trunk_config(context.clone, trunk)[0]
@@ -110,10 +119,17 @@ def inspect(
         trunk_rules = pool.submit(github.trunk_rules, repository.id, trunk.name)
         remote_changes = load_remote_changes(context, loader, trunk, numbers)
         heads = {number: p.head.oid for number, p in remote_changes.items() if p.pull.is_open}
+        ci_files = CiFiles(context.clone, trunk.tip, heads.values())
         # Only after the tips, or a base could be forced between the two without our seeing it.
-        feedback = pool.submit(github.feedback, repository.id, heads)
-        gate = _Gate(context, loader, trunk, merger, remote_changes, waiver)
+        feedback = pool.submit(
+            github.feedback, repository.id, heads, with_runs=ci_files.has_workflows
+        )
+        gate = _Gate(context, loader, trunk, merger, remote_changes, ci_files, waiver)
         verdicts = gate.git_verdicts()
+        if not is_trunk_named and trunk.name == repository.default_branch:
+            verdicts = {
+                n: _unless_trunk_is_unclear(context, loader, v) for n, v in verdicts.items()
+            }
         return gate.judge(verdicts, trunk_rules.result(), feedback.result())
 
 
@@ -125,9 +141,11 @@ class _Gate:
         trunk: Trunk,
         merger: Merger,
         remote_changes: Mapping[int, RemoteChange],
+        ci_files: CiFiles,
         waiver: Waiver,
     ) -> None:
         self._context = context
+        self._loader = loader
         self._repository = repository = loader.repository
         self._trunk = trunk
         self._merger = merger
@@ -146,7 +164,8 @@ class _Gate:
         land_states = {n: state for n, state in found.items() if n not in self._copies}
         self._integrity = Integrity(context, trunk, remote_changes, land_states)
         self._reviews = Reviews(context, repository, trunk, merger)
-        self._trunk_tree = objects.read_commit(context.clone, trunk.tip).tree
+        self._ci_files = ci_files
+        self._trunk_tree = ci_files.trunk_tree
 
     def git_verdicts(self) -> dict[int, PullVerdict]:
         """The part that needs only git, and so can run while GitHub answers."""
@@ -178,7 +197,7 @@ class _Gate:
             if verdicts[n].land_state is None
         ]
         self._reviews.compare_all(unlanded)
-        expected = expected_checks(context, repository.id, self._config, unlanded)
+        expected = ExpectedChecks(context, repository.id, self._config, self._ci_files).of(unlanded)
         for number, said in feedback.items():
             if (verdict := verdicts[number]).land_state is None:
                 touched = dict.fromkeys(p for pair in _diffs(verdict) for p in paths.get(pair, ()))
@@ -284,6 +303,7 @@ class _Gate:
             *checks.blockers,
             *verdict.lanes.blockers,
             *self._of_revisions(verdict.remote_change),
+            *reverted_originals(self._context, self._loader, verdict.remote_change),
             *self._of_broken_policy(),
         )
         approvals = tuple(reviewers.counted_approvals(review_state))
@@ -312,9 +332,21 @@ class _Gate:
             )
 
     def _of_broken_policy(self) -> Iterator[Blocker]:
-        cure = f"mend {CONFIG_FILE} by a push or an ordinary merge, since its rules are unknown"
+        cure = f"fix {CONFIG_FILE} by a push or an ordinary merge, since its rules are unknown"
         for problem in self._problems:
             yield Blocker(Cause.POLICY, problem, cure)
+
+
+def _unless_trunk_is_unclear(
+    context: Context, loader: PullLoader, verdict: PullVerdict
+) -> PullVerdict:
+    """Its diff on the default branch is no reason to close it, unless `land` put it there."""
+    if verdict.land_state and verdict.land_state.note:
+        return verdict
+    if not (why := why_trunk_is_unclear(context, loader.repository.id, verdict.remote_change)):
+        return verdict
+    blocker = Blocker(Cause.POLICY, why, "name the branch that it is for: `land --base BRANCH`")
+    return replace(verdict, blockers=(blocker, *verdict.blockers), landed_copy=None)
 
 
 def _is_carried(verdict: PullVerdict, verdicts: Mapping[int, PullVerdict]) -> bool:

@@ -1,7 +1,9 @@
 """Reading objects, many to a process."""
 
+import re
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from stacktool.git.clone import Clone, as_lines
 from stacktool.git.runner import decode
@@ -9,6 +11,13 @@ from stacktool.model.commits.commit import Commit
 
 # The first is rewritten with the commit; the others would no longer verify.
 _DROPPED_HEADERS = {b"committer", b"gpgsig", b"gpgsig-sha256", b"mergetag"}
+
+
+class Folder(NamedTuple):
+    """A tree's id, and the id of each entry by name."""
+
+    oid: str
+    entries: dict[str, str]
 
 
 def present(clone: Clone, oids: Collection[str]) -> set[str]:
@@ -21,8 +30,8 @@ def present(clone: Clone, oids: Collection[str]) -> set[str]:
 
 def read_commits(clone: Clone, oids: Iterable[str]) -> dict[str, Commit]:
     wanted = list(dict.fromkeys(oids))
-    raws = _read_objects(clone, wanted, "commit")
-    return {oid: _parse(oid, raw) for oid, raw in zip(wanted, raws, strict=True) if raw is not None}
+    found = _read_objects(clone, wanted, "commit")
+    return {oid: _parse(oid, each[1]) for oid, each in zip(wanted, found, strict=True) if each}
 
 
 def read_commit(clone: Clone, oid: str) -> Commit:
@@ -40,7 +49,12 @@ def has_file(clone: Clone, commit: str, path: str) -> bool:
 
 def read_blobs(clone: Clone, names: Sequence[str]) -> list[bytes | None]:
     """By id, or as COMMIT:PATH."""
-    return _read_objects(clone, names, "blob")
+    return [found and found[1] for found in _read_objects(clone, names, "blob")]
+
+
+def read_folders(clone: Clone, names: Sequence[str]) -> list[Folder | None]:
+    """By id, or as COMMIT:PATH. The root's path is empty."""
+    return [found and _parse_tree(*found) for found in _read_objects(clone, names, "tree")]
 
 
 def list_files(clone: Clone, commit: str, folders: Sequence[str]) -> list[str]:
@@ -85,11 +99,12 @@ def scratch_commits(clone: Clone, base: str, *trees: str) -> list[str]:
     return store_commits(clone, [root, *raws])[1:]
 
 
-def _read_objects(clone: Clone, names: Sequence[str], kind: str) -> list[bytes | None]:
+def _read_objects(clone: Clone, names: Sequence[str], kind: str) -> list[tuple[str, bytes] | None]:
+    """The id and the content of each."""
     if not names:
         return []
     output = clone.runner.run("cat-file", "--batch", stdin=as_lines(names)).stdout
-    contents: list[bytes | None] = []
+    contents: list[tuple[str, bytes] | None] = []
     position = 0
     for _ in names:
         end = output.index(b"\n", position)
@@ -98,9 +113,15 @@ def _read_objects(clone: Clone, names: Sequence[str], kind: str) -> list[bytes |
             contents.append(None)
             continue
         size = int(header[-1])
-        contents.append(output[position : position + size] if header[1] == kind else None)
+        found = header[0], output[position : position + size]
+        contents.append(found if header[1] == kind else None)
         position += size + 1
     return contents
+
+
+def _parse_tree(oid: str, raw: bytes) -> Folder:
+    entries = re.findall(rb"[0-7]+ ([^\0]+)\0(.{%d})" % (len(oid) // 2), raw, re.DOTALL)
+    return Folder(oid, {decode(name): entry.hex() for name, entry in entries})
 
 
 def _parse(oid: str, raw: bytes) -> Commit:

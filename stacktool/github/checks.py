@@ -2,7 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from urllib.parse import unquote
 
 from stacktool.github.connection import Connection
 from stacktool.github.graphql import Json
@@ -13,17 +15,25 @@ from stacktool.model.remote import RepoId
 _PASSING = {"SUCCESS", "NEUTRAL", "SKIPPED"}
 _JOBS_PER_PAGE = 100
 # The name or the file of a workflow that `init` writes and that tests nothing.
-_OUR_WORKFLOW = re.compile(r"stacktool (notice|hook|bot)|.*/stacktool-(notice|hook|bot)\.yml")
-_FIELDS = """__typename
-  ... on StatusContext { context state targetUrl creator { __typename login } createdAt }
-  ... on CheckRun { databaseId name status conclusion detailsUrl checkSuite {
-    app { slug databaseId } workflowRun { databaseId event workflow { name resourcePath } } } }"""
+OUR_WORKFLOW = re.compile(r"stacktool (notice|hook|bot)|stacktool-(notice|hook|bot)\.yml")
+_RUN = "workflowRun { databaseId event url workflow { name resourcePath } }"
+_FIELDS = f"""__typename
+  ... on StatusContext {{ context state targetUrl creator {{ __typename login }} createdAt }}
+  ... on CheckRun {{ databaseId name status conclusion detailsUrl completedAt
+    checkSuite {{ app {{ slug databaseId }} {_RUN} }} }}"""
 
 CHECKS = PagedField(("... on Commit", "statusCheckRollup", "contexts"), _FIELDS)
+# Each workflow run has a suite. The rollup has only the jobs that GitHub has created so far.
+SUITES = PagedField(("... on Commit", "checkSuites"), f"status conclusion updatedAt {_RUN}")
 
 
-def current_checks(connection: Connection, repo: RepoId, nodes: Sequence[Json]) -> list[Check]:
-    """The newest status of each context, and the check runs that no rerun has replaced."""
+def current_checks(
+    connection: Connection, repo: RepoId, nodes: Sequence[Json], suites: Sequence[Json] = ()
+) -> list[Check]:
+    """The newest status of each context, and the check runs that no rerun has replaced.
+
+    A workflow run that has not passed is a check too, unless one of its jobs shows that.
+    """
     statuses = [node for node in nodes if node["__typename"] == "StatusContext"]
     statuses.sort(key=lambda status: status["createdAt"])
     checks = list({node["context"].lower(): _of_status(node) for node in statuses}.values())
@@ -31,12 +41,37 @@ def current_checks(connection: Connection, repo: RepoId, nodes: Sequence[Json]) 
     runs = (node for node in nodes if node["__typename"] == "CheckRun")
     for node in sorted(runs, key=lambda run: run["databaseId"] or 0):
         run = _workflow_run(node)
-        namesakes[node["name"], _app_id(node), run.get("event"), repr(run.get("workflow"))] += [
-            node
-        ]
-    for group in namesakes.values():
-        checks += map(_of_check_run, _not_replaced(connection, repo, group))
-    return checks
+        namesakes[node["name"], _app_id(node), run.get("event"), _names(run)].append(node)
+    jobs = [job for group in namesakes.values() for job in _not_replaced(connection, repo, group)]
+    shown = {_workflow_run(j).get("databaseId") for j in jobs if _state(j) is not CheckState.PASSED}
+    hidden = (
+        suite
+        for suite in _newest_suites(suites)
+        if _state(suite) is not CheckState.PASSED
+        and suite["workflowRun"]["databaseId"] not in shown
+    )
+    return [*checks, *map(_of_check_run, jobs), *map(_of_suite, hidden)]
+
+
+def workflows_that_ran(nodes: Sequence[Json], suites: Sequence[Json]) -> frozenset[str]:
+    """Their files and their names."""
+    runs = [_workflow_run(node) for node in nodes if node["__typename"] == "CheckRun"]
+    runs += (suite["workflowRun"] for suite in _suites_of_pull(suites))
+    return frozenset(name for run in runs for name in _names(run))
+
+
+def _suites_of_pull(suites: Sequence[Json]) -> Iterator[Json]:
+    """Without the runs that a person, a timer or another workflow started on the same commit."""
+    for suite in suites:
+        if (suite["workflowRun"] or {}).get("event", "").startswith(("pull_request", "push")):
+            yield suite
+
+
+def _newest_suites(suites: Sequence[Json]) -> list[Json]:
+    """For each workflow and event. A skipped run replaces nothing."""
+    ran = [suite for suite in _suites_of_pull(suites) if suite["conclusion"] != "SKIPPED"]
+    ran.sort(key=lambda suite: suite["workflowRun"]["databaseId"] or 0)
+    return list({(_names(s["workflowRun"]), s["workflowRun"]["event"]): s for s in ran}.values())
 
 
 def _not_replaced(connection: Connection, repo: RepoId, namesakes: list[Json]) -> list[Json]:
@@ -45,7 +80,7 @@ def _not_replaced(connection: Connection, repo: RepoId, namesakes: list[Json]) -
     if (run_id := _workflow_run(ran[-1]).get("databaseId")) is None:
         return ran[-1:]
     jobs = [node for node in ran if _workflow_run(node).get("databaseId") == run_id]
-    unpassed = [node for node in jobs[:-1] if _of_check_run(node).state is not CheckState.PASSED]
+    unpassed = [node for node in jobs[:-1] if _state(node) is not CheckState.PASSED]
     # A check run does not say which attempt it is of, so these may be other jobs or earlier tries.
     if unpassed and (latest := _latest_job_ids(connection, repo, run_id)):
         unpassed = [node for node in unpassed if node["databaseId"] in latest]
@@ -74,21 +109,52 @@ def _of_status(node: Json) -> Check:
         node["targetUrl"],
         by_other_app=by_other_app,
         is_bookkeeping=node["context"].startswith(APPROVAL_STATUS_PREFIX),
+        ended=None if state is CheckState.PENDING else datetime.fromisoformat(node["createdAt"]),
     )
 
 
 def _of_check_run(node: Json) -> Check:
-    state = _check_state(node["conclusion"] if node["status"] == "COMPLETED" else None)
-    workflow = _workflow_run(node).get("workflow") or {}
+    run = _workflow_run(node)
     return Check(
         node["name"],
-        state,
+        _state(node),
         node["detailsUrl"],
         _app_id(node),
         is_skipped=node["conclusion"] == "SKIPPED",
-        is_bookkeeping=any(map(_OUR_WORKFLOW.fullmatch, workflow.values())),
-        is_from_push=_workflow_run(node).get("event") == "push",
+        is_bookkeeping=any(map(OUR_WORKFLOW.fullmatch, _names(run))),
+        is_from_push=run.get("event") == "push",
+        workflow=next(iter(_names(run)), None),
+        ended=node["completedAt"] and datetime.fromisoformat(node["completedAt"]),
     )
+
+
+def _of_suite(suite: Json) -> Check:
+    """GitHub calls a run that awaits approval completed, though it has not begun."""
+    run, is_held = suite["workflowRun"], suite["conclusion"] == "ACTION_REQUIRED"
+    state, file = CheckState.PENDING if is_held else _state(suite), _names(run)[0]
+    return Check(
+        f"{file} (awaits approval)" if is_held else file,
+        state,
+        run["url"],
+        is_bookkeeping=any(map(OUR_WORKFLOW.fullmatch, _names(run))),
+        is_from_push=run["event"] == "push",
+        workflow=file,
+        is_whole_workflow=True,
+        awaits_approval=is_held,
+        ended=None if state is CheckState.PENDING else datetime.fromisoformat(suite["updatedAt"]),
+    )
+
+
+def _names(run: Json) -> tuple[str, ...]:
+    """The file and the name of the run's workflow."""
+    if not (workflow := run.get("workflow")):
+        return ()
+    return unquote(workflow["resourcePath"].rpartition("/")[2]), workflow["name"]
+
+
+def _state(run_or_suite: Json) -> CheckState:
+    is_over = run_or_suite["status"] == "COMPLETED"
+    return _check_state(run_or_suite["conclusion"] if is_over else None)
 
 
 def _workflow_run(node: Json) -> Json:

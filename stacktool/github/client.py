@@ -5,6 +5,7 @@ from functools import cached_property, partial
 from itertools import starmap
 from typing import TYPE_CHECKING
 
+from stacktool.errors import RemoteError
 from stacktool.github import pull_loader, pull_search
 from stacktool.github.connection import Connection
 from stacktool.github.feedback import read_checks, read_feedback
@@ -47,6 +48,7 @@ class GitHub:
         self._connection = connection
         self._graphql = GraphQL(connection)
         self.rest = Rest(connection)
+        self._branches_at: dict[tuple[RepoId, str], list[str]] = {}
         self._writers: dict[str, bool] = {}
         self._members: dict[tuple[str, str], bool] = {}
 
@@ -108,6 +110,16 @@ class GitHub:
         """One request's worth, and how many there are in all."""
         return pull_loader.some_branches_under(self._graphql, repo, prefix)
 
+    def branches_at(self, repo: RepoId, commit: str) -> list[str]:
+        """Those whose tip it is. Asked once, since all the PRs of a stack stand on one commit."""
+        if (repo, commit) not in self._branches_at:
+            path = f"/repos/{repo.slug}/commits/{commit}/branches-where-head"
+            if (reply := self._connection.get(path)).status != 200:
+                said = self._connection.refusal(reply)
+                raise RemoteError(f"GitHub would not list the branches at {commit[:10]}: {said}")
+            self._branches_at[repo, commit] = [branch["name"] for branch in reply.body]
+        return self._branches_at[repo, commit]
+
     def names_in_use(self, repo: RepoId, names: Sequence[str]) -> list[str]:
         """Those that are a branch, or have branches under them."""
         return pull_loader.names_in_use(self._graphql, repo, names)
@@ -144,8 +156,10 @@ class GitHub:
             self._members[team, login] = self.rest.is_in_team(team, login)
         return self._members[team, login]
 
-    def feedback(self, repo: RepoId, heads: Mapping[int, str]) -> dict[int, Feedback]:
-        return read_feedback(self._graphql, self._connection, repo, heads)
+    def feedback(
+        self, repo: RepoId, heads: Mapping[int, str], *, with_runs: bool = False
+    ) -> dict[int, Feedback]:
+        return read_feedback(self._graphql, self._connection, repo, heads, with_runs)
 
     def checks(self, repo: RepoId, commits: Collection[str]) -> dict[str, list[Check]]:
         return read_checks(self._graphql, self._connection, repo, commits)

@@ -2,8 +2,9 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from datetime import datetime
 
-from stacktool.github.checks import CHECKS, current_checks
+from stacktool.github.checks import CHECKS, SUITES, current_checks, workflows_that_ran
 from stacktool.github.connection import Connection
 from stacktool.github.graphql import GraphQL, Json, literal
 from stacktool.github.paging import PagedField, all_nodes, pull_field
@@ -18,26 +19,43 @@ _ROLLUP = "{ oid statusCheckRollup { state } }"
 _COMMITS = PagedField(("commits",), f"commit {_ROLLUP}", size=_EARLIER_HEADS + 1, only_last=True)
 _TIMELINE = replace(
     TIMELINE,
-    fields=f"{TIMELINE.fields} ... on HeadRefForcePushedEvent {{ beforeCommit {_ROLLUP} }}",
+    fields=f"""{TIMELINE.fields} ... on HeadRefForcePushedEvent {{ beforeCommit {_ROLLUP} }}
+      ... on BaseRefChangedEvent {{ createdAt }}
+      ... on AutomaticBaseChangeSucceededEvent {{ createdAt }}""",
 )
 
 
 def read_feedback(
-    graphql: GraphQL, connection: Connection, repo: RepoId, heads: Mapping[int, str]
+    graphql: GraphQL,
+    connection: Connection,
+    repo: RepoId,
+    heads: Mapping[int, str],
+    with_runs: bool,
 ) -> dict[int, Feedback]:
-    """`heads` gives each PR's head commit, since the PR's own idea of it can lag a push."""
+    """`heads` gives each PR's head commit, since the PR's own idea of it can lag a push.
+
+    `with_runs` also reads the workflow runs, in the same request.
+    """
     wanted = {}
     for number, head in heads.items():
         wanted[number, _TIMELINE] = pull_field(number), _TIMELINE
         wanted[number, _COMMITS] = pull_field(number), _COMMITS
         wanted[number, _THREADS] = pull_field(number), _THREADS
         wanted[number, CHECKS] = f"object(oid: {literal(head)})", CHECKS
+        if with_runs:
+            wanted[number, SUITES] = f"object(oid: {literal(head)})", SUITES
     nodes, feedback = all_nodes(graphql, repo, wanted), {}
     for number, head in heads.items():
         timeline = read_timeline(nodes[number, _TIMELINE])
         opinions = timeline.opinions
         dismissed = [each for each in opinions if each.verdict is ReviewVerdict.DISMISSED]
-        checks = current_checks(connection, repo, nodes[number, CHECKS])
+        reported = nodes[number, CHECKS], nodes.get((number, SUITES), [])
+        checks = current_checks(connection, repo, *reported)
+        retargets = [
+            (datetime.fromisoformat(event["createdAt"]), event["previousRefName"])
+            for event in nodes[number, _TIMELINE]
+            if "previousRefName" in event
+        ]
         feedback[number] = Feedback(
             reviews=tuple(each for each in opinions if each not in dismissed),
             checks=tuple(check for check in checks if not check.is_bookkeeping),
@@ -46,6 +64,9 @@ def read_feedback(
             bookkeeping=tuple(check for check in checks if check.is_bookkeeping),
             checked_heads=_checked_heads(head, nodes[number, _TIMELINE], nodes[number, _COMMITS]),
             last_forced=max((push.time for push in timeline.force_pushes), default=None),
+            last_reopened=timeline.last_reopened,
+            last_retarget=retargets[-1] if retargets else None,
+            workflows=workflows_that_ran(*reported),
         )
     return feedback
 
@@ -64,7 +85,7 @@ def _checked_heads(
     forced = (e["beforeCommit"] for e in events if e["__typename"] == "HeadRefForcePushedEvent")
     forced_away = [commit for commit in forced if commit]
     heads = (
-        CheckedHead(commit["oid"], commit["statusCheckRollup"]["state"] in ("FAILURE", "ERROR"))
+        CheckedHead(commit["oid"], commit["statusCheckRollup"]["state"] == "SUCCESS")
         for commit in [*forced_away[-_EARLIER_HEADS:], *(node["commit"] for node in commits)]
         if commit["oid"] != head and commit["statusCheckRollup"]
     )

@@ -42,7 +42,8 @@ def _classic_selection(branch: str) -> str:
     both = f"refUpdateRule {{ {_SHARED} }} branchProtectionRule {{ {_SHARED} {_FOR_ADMINS} }}"
     ref = f"ref(qualifiedName: {literal('refs/heads/' + branch)})"
     queue = f"mergeQueue(branch: {literal(branch)}) {{ id configuration {{ mergeMethod }} }}"
-    return f"protected: {ref} {{ {both} }} squashMergeAllowed {queue}"
+    squash = "squashMergeAllowed squashMergeCommitTitle squashMergeCommitMessage"
+    return f"protected: {ref} {{ {both} }} {squash} {queue}"
 
 
 def _classic_rules(data: Json) -> TrunkRules:
@@ -68,6 +69,8 @@ def _classic_rules(data: Json) -> TrunkRules:
         has_queue=data["mergeQueue"] is not None,
         allows_squash=data["squashMergeAllowed"],
         queue_squashes=queueing.get("mergeMethod") in (None, "SQUASH"),
+        squash_title=data["squashMergeCommitTitle"],
+        squash_body=data["squashMergeCommitMessage"],
     )
 
 

@@ -20,6 +20,7 @@ from stacktool.land.close_revisions import close_revisions
 from stacktool.land.comments import how_to_keep_late_push, landed_comment, late_push_comment
 from stacktool.land.mark_merged import can_show_merged, mark_merged
 from stacktool.land.retarget import retarget_child
+from stacktool.land.reverted_backports import hold_backports_of_reverted
 from stacktool.land.routes.choose import EXTERNAL
 from stacktool.land.state import LandingState
 from stacktool.model.pulls.pull import PullRequest, Repository
@@ -218,12 +219,16 @@ class LandCleanup:
     def _notify_originals(self) -> list[Step]:
         """For a revert, reland or backport, the PR of the change that it refers to."""
         loader = self._context.github.loader(self._repository.id)
-        return [
+        plan = [
             step
             for verdict in self._pulls
             for number, notice in _notices(verdict).items()
             for step in plan_notice(self._context, loader, number, notice)
         ]
+        if self._context.dry_run:
+            return plan
+        by_hand = [v.land_state.commit for v in self._pulls if v.land_state and not _notices(v)]
+        return plan + hold_backports_of_reverted(self._context, loader, self._stack.trunk, by_hand)
 
     def _delete_branches(self, marked: Collection[int]) -> list[Step]:
         finished = self._finished()

@@ -85,7 +85,8 @@ def read_again(context: Context, target: LandTarget, options: LandOptions) -> St
     waiver = replace(options.waiver, failing_now=False, failing=target.waived_checks)
     trunk, loader = target.stack.trunk.name, context.github.loader(context.remote.repo)
     loader.ask([PullKey(n, verdict.pull.slot) for n, verdict in target.pulls.items()], [trunk])
-    return inspect(context, loader, remote_trunk(loader, trunk), list(target.pulls), waiver)
+    tip, is_named = remote_trunk(loader, trunk), options.base is not None
+    return inspect(context, loader, tip, list(target.pulls), waiver, is_trunk_named=is_named)
 
 
 def is_own_check(verdict: PullVerdict, blocker: Blocker) -> bool:

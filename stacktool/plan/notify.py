@@ -1,12 +1,34 @@
-"""Telling the original pull request of its revert, reland or backport, in one comment."""
+"""Telling a pull request of its revert, reland or backport, and its backports of the revert."""
 
-from stacktool.changes.comments import MarkedComment, is_current
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from stacktool.changes.comments import MarkedComment, is_current, marked_comments
 from stacktool.context import Context
 from stacktool.github.pull_loader import PullKey, PullLoader
-from stacktool.model.reverts.notice import Notice
+from stacktool.model.pulls.pull import PullRequest, Repository
+from stacktool.model.reverts.note import RevertNote
+from stacktool.model.reverts.notice import Notice, backport_announced_in, held_backport_notice
 from stacktool.plan import steps
 from stacktool.plan.apply import Applier, Step
 from stacktool.plan.retry import until_settled
+
+
+@dataclass(frozen=True)
+class CallOffMerge(Step):
+    """Keep GitHub from merging a PR by itself, whether by auto-merge or by its queue."""
+
+    pull: PullRequest
+
+    def describe(self) -> Iterator[str]:
+        yield f"keep GitHub from merging #{self.pull.number}"
+
+    def apply(self, applier: Applier, repository: Repository) -> None:
+        github = applier.context.github
+        if self.pull.has_auto_merge:
+            github.auto_merge.turn_off(self.pull)
+        if github.is_queued(repository.id, self.pull.number):
+            github.merges.dequeue(repository.id, self.pull)
 
 
 def notify_original(context: Context, number: int | None, notice: Notice) -> list[str]:
@@ -39,4 +61,24 @@ def plan_notice(
     plan += [steps.RemoveLabel(number, old) for old in notice.outdated_labels if old in labels]
     if not is_current(context, repository, comment):
         plan.append(steps.KeepCurrent((comment,)))
+    if notice.landed_revert:
+        plan += hold_backports(context, loader, pull, notice.landed_revert)
+    return plan
+
+
+def hold_backports(
+    context: Context, loader: PullLoader, original: PullRequest, revert: str
+) -> list[Step]:
+    """The gate blocks them in any case. The comment comes last, and marks this as done."""
+    numbers = sorted({n for c in original.comments if (n := backport_announced_in(c.body))})
+    loader.ask([PullKey(number) for number in numbers])
+    notice, plan = held_backport_notice(original.number, revert), list[Step]()
+    for pull in filter(None, map(loader.pulls.get, numbers)):
+        # Anyone can announce a backport, so the PR must say so itself.
+        notes = RevertNote.all_in(pull.raw_body)
+        is_backport = any(note.onto and note.pr == original.number for note in notes)
+        is_due = pull.is_open and is_backport and revert[:7] not in pull.raw_body
+        if is_due and not marked_comments(context, loader.repository, pull, notice.topic):
+            comment = MarkedComment(pull, notice.topic, notice.text)
+            plan += [CallOffMerge(pull), steps.PostOnce((comment,))]
     return plan

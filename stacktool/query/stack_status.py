@@ -104,7 +104,7 @@ def local_status(context: Context, base: str | None) -> Status:
 
 
 def stack_status(context: Context, loader: PullLoader, stack: Stack, base: str | None) -> Status:
-    stack_verdict, statuses = _judge(context, loader, stack, Waiver())
+    stack_verdict, statuses = _judge(context, loader, stack, base, Waiver())
     ids = [revision for change in stack.changes for revision in change.revisions]
     trunk = stack.local.trunk
     states, notes = states_or_note(context, trunk, stack_verdict.config, ids)
@@ -129,14 +129,16 @@ def assess(
     stack = load_stack(
         context, Journal(context), LoadOptions(base, fresh_trunk=True, is_for_gate=True), loader
     )
-    return stack, *_judge(context, loader, stack, waiver)
+    return stack, *_judge(context, loader, stack, base, waiver)
 
 
 def _judge(
-    context: Context, loader: PullLoader, stack: Stack, waiver: Waiver
+    context: Context, loader: PullLoader, stack: Stack, base: str | None, waiver: Waiver
 ) -> tuple[StackVerdict, list[ChangeStatus]]:
     numbers = [change.pull.number for change in stack.changes if change.pull]
-    stack_verdict = inspect(context, loader, stack.local.trunk, numbers, waiver)
+    stack_verdict = inspect(
+        context, loader, stack.local.trunk, numbers, waiver, is_trunk_named=base is not None
+    )
     statuses: list[ChangeStatus] = []
     for change, local in zip(stack.changes, _compare(context, stack), strict=True):
         entry = ChangeStatus(Summary.of(change, context.remote.repo), local)

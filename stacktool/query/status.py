@@ -111,7 +111,8 @@ def inspect_pull(
             f"#{pull.number} is {pull.state}, and its base {pull.base} has been deleted.",
             f"If that closed it, bring it back with `stacktool land --repair {pull.number}`.",
         )
-    return inspect(context, loader, remote_trunk(loader, name), [pull.number], waiver)
+    trunk = remote_trunk(loader, name)
+    return inspect(context, loader, trunk, [pull.number], waiver, is_trunk_named=base is not None)
 
 
 def look_up(context: Context, words: str) -> Report:

@@ -8,7 +8,7 @@ from stacktool.sandbox.errors import SandboxError
 from stacktool.sandbox.forge.protections import Protection, Ruleset
 from stacktool.sandbox.forge.records.repository import RepositoryRecord
 from stacktool.sandbox.forge.ref_names import BRANCH_PREFIX
-from stacktool.sandbox.switches import Switches, require_full_name
+from stacktool.sandbox.switches import Switches, require_full_name, require_one_of
 
 
 class RuleOptions(TypedDict, total=False):
@@ -86,6 +86,12 @@ class Settings(Switches):
     def allow_squash_merges(self, allowed: bool = True) -> None:
         with self._settings() as repository:
             repository.allows_squash = allowed
+
+    def set_squash_message(self, body: str) -> None:
+        """The PR's title, and then its "PR_BODY", its "COMMIT_MESSAGES" or a "BLANK"."""
+        require_one_of(body, ("PR_BODY", "COMMIT_MESSAGES", "BLANK"))
+        with self._settings() as repository:
+            repository.squash_title, repository.squash_body = "PR_TITLE", body
 
     def allow_auto_merge(self, allowed: bool = True) -> None:
         with self._settings() as repository:

@@ -121,7 +121,11 @@ def call_actions_routes(box, author):
     (author.clone / ".github/workflows").mkdir(parents=True)
     head = author.commit(".github/workflows/gpu.yml", workflow(["key"]))
     author.push(main=head)
-    for path in ("git/ref/heads/main", "git/matching-refs/pull/"):
+    for path in (
+        "git/ref/heads/main",
+        "git/matching-refs/pull/",
+        f"commits/{head}/branches-where-head",
+    ):
         assert author.rest("GET", path)
     waiting = box.add_workflow_run("gpu.yml", head, needs_approval=True)
     assert author.rest("GET", f"actions/runs?head_sha={head}")["workflow_runs"]

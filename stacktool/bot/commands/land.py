@@ -35,6 +35,7 @@ from stacktool.land.retarget import restore_base
 from stacktool.land.state import LandProgress
 from stacktool.land.target import LandTarget, target_of_pull
 from stacktool.model.markdown import code_span
+from stacktool.model.pulls.pull import CheckState
 from stacktool.model.settings.lanes import LOCAL
 from stacktool.model.words import listed
 from stacktool.plan.apply import Applier
@@ -46,7 +47,10 @@ _PIN = re.compile(r"#?([1-9][0-9]{0,8})=([0-9a-f]{40}|[0-9a-f]{64})")
 @click.option("-f", "--force", "reason", metavar="REASON", help="Skip all checks, never review.")
 @click.option("-i", "--ignore-failing", is_flag=True, help="Waive the checks that are red now.")
 @click.option("--head", "pins", metavar="PR=COMMIT", multiple=True, help="Land only this head.")
-def land(reason: str | None, ignore_failing: bool, pins: Sequence[str]) -> CommandTask:
+@click.option("--base", metavar="BRANCH", help="The trunk of a stack that ghstack submitted.")
+def land(
+    reason: str | None, ignore_failing: bool, pins: Sequence[str], base: str | None
+) -> CommandTask:
     """Land this PR and those below it, once they are ready."""
     if reason is not None and not reason.strip():
         raise click.UsageError("-f needs a reason, which is kept on record.")
@@ -57,6 +61,7 @@ def land(reason: str | None, ignore_failing: bool, pins: Sequence[str]) -> Comma
         raise click.UsageError("--head takes a PR's number, =, and the whole id of its head.")
     named = {int(match[1]): match[2] for match in matches}
     options = LandOptions(
+        base=base,
         wait=True,
         minutes=math.inf,
         ignore_failing=ignore_failing,
@@ -166,7 +171,14 @@ class _LandCommand:
 
     @cached_property
     def _target(self) -> LandTarget:
-        return target_of_pull(self._ctx.context, self._ctx.pull, self._options)
+        ctx = self._ctx
+        target = target_of_pull(ctx.context, ctx.pull, self._options)
+        if self._options.ignore_failing:
+            seen = _red_at_command(ctx, target)
+            if seen != target.waived_checks:
+                self._options = replace(self._options, ignore_failing=False, waived_checks=seen)
+                return target_of_pull(ctx.context, ctx.pull, self._options)
+        return target
 
     @cached_property
     def _driver(self) -> LandingDriver:
@@ -255,6 +267,28 @@ class _LandCommand:
             queued=queued,
             retested=state.progress.retested,
         )
+
+
+def _red_at_command(ctx: CommandContext, target: LandTarget) -> dict[int, tuple[str, ...]]:
+    """The bot may get to a command late, or a second time. What failed since is not waived."""
+    waived = dict(target.waived_checks)
+    heads = {n: target.pulls[n].remote_change.head.oid for n, names in waived.items() if names}
+    reported = ctx.context.github.feedback(ctx.repository.id, heads, with_runs=True)
+    for number, feedback in reported.items():
+        checks = [*feedback.checks, *feedback.bookkeeping, *target.pulls[number].expected_checks]
+        later = {
+            check.name
+            for check in checks
+            if check.state is not CheckState.PASSED
+            and (
+                check.ended > ctx.post.written if check.ended else check.state is CheckState.PENDING
+            )
+        }
+        # The cells of a lane, named `LANE (VALUES)`, share its status.
+        waived[number] = tuple(
+            name for name in waived[number] if later.isdisjoint({name, name.partition(" (")[0]})
+        )
+    return waived
 
 
 def _with_report(lead: str, report: LandReport, *, with_cures: bool = True) -> str:

@@ -5,10 +5,8 @@ from collections.abc import Sequence
 from stacktool.ci.jobs.rows import JobRow
 from stacktool.ci.jobs.table import JobTable
 from stacktool.ci.select.tested_tree import TestedTree
-from stacktool.context import Context
-from stacktool.model.pulls.pull import Check, CheckState, Feedback
-from stacktool.model.remote import RepoId
-from stacktool.model.settings.lanes import NOTICE_WORKFLOW, STATUS_PREFIX
+from stacktool.model.pulls.pull import Check, Feedback
+from stacktool.model.settings.lanes import STATUS_PREFIX
 
 _OUR_PREFIXES = (STATUS_PREFIX, "stacktool-ci/")
 
@@ -20,35 +18,13 @@ def without_lanes(feedback: Feedback, rows: Sequence[JobRow]) -> list[Check]:
         check
         for check in feedback.checks
         if not (check.app_id is None and check.name.lower().startswith(_OUR_PREFIXES))
-        and not (check.url or "").startswith(runs)
+        and not f"{check.url}/".startswith(runs)
     ]
 
 
-def awaiting_approval(context: Context, repo: RepoId, head: str) -> list[Check]:
-    """Workflow runs that await approval. GitHub leaves them out of a commit's checks."""
-    runs = context.github.actions.runs(repo, head_sha=head)
-    newest = {(run.workflow, run.event): run for run in reversed(runs)}
-    return [
-        Check(f"{run.workflow} (awaits approval)", CheckState.PENDING, run.url)
-        for run in newest.values()
-        if run.awaits_approval and run.workflow != NOTICE_WORKFLOW
-    ]
-
-
-def other_checks_on(
-    context: Context,
-    table: JobTable,
-    subject: TestedTree,
-    cache: dict[str, list[Check]] | None = None,
-) -> list[Check]:
-    """A PR's other checks, by name. `cache` keeps `awaiting_approval` for each head."""
+def other_checks_on(table: JobTable, subject: TestedTree) -> list[Check]:
+    """A PR's other checks, by name."""
     if not (subject.pull and subject.head):
         return []
-    test_plan, pull = table.test_plan, subject.pull
-    checks = without_lanes(test_plan.feedback[pull.number], table.rows_of(subject))
-    if not pull.slot:
-        cache = {} if cache is None else cache
-        if subject.head not in cache:
-            cache[subject.head] = awaiting_approval(context, test_plan.repository.id, subject.head)
-        checks += cache[subject.head]
+    checks = without_lanes(table.test_plan.feedback[subject.pull.number], table.rows_of(subject))
     return sorted(checks, key=lambda check: check.name)

@@ -13,7 +13,7 @@ from stacktool.ci.select.test_plan import ASKED_FOR, TestPlan
 from stacktool.ci.select.tested_tree import TestedTree
 from stacktool.context import Context
 from stacktool.github.statuses import CommitStatus, Statuses
-from stacktool.model.pulls.pull import Check, CheckState, Repository
+from stacktool.model.pulls.pull import CheckState, Repository
 from stacktool.model.settings.lanes import STATUS_PREFIX
 from stacktool.plan.apply import Applier, Step
 from stacktool.plan.steps import KeepCurrent, PostStatuses
@@ -48,11 +48,6 @@ class Publisher:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._required: set[str] | None = None
-        self._awaiting_approval: dict[str, list[Check]] = {}
-
-    def clear_cache(self) -> None:
-        """Call after waiting: a workflow run may have been approved."""
-        self._awaiting_approval.clear()
 
     def plan(self, table: JobTable) -> list[Step]:
         subjects, statuses, comments = table.test_plan.public_subjects, [], []
@@ -106,7 +101,7 @@ class Publisher:
         if test_plan.policy.no_comment_label.lower() in test_plan.labels(subject):
             return MarkedComment(pull, TOPIC, "")
         context, repo = self._context, test_plan.repository.id
-        checks = other_checks_on(context, table, subject, self._awaiting_approval)
+        checks = other_checks_on(table, subject)
         at_base = []
         if subject.base and any(check.state is CheckState.FAILED for check in checks):
             base = context.github.feedback(repo, {pull.number: subject.base.commit})[pull.number]

@@ -143,7 +143,7 @@ def read_test_plan(
         config,
         _within_default_reporters(context, loader, trunk, own or config.ci),
         subjects,
-        context.github.feedback(repository.id, heads),
+        context.github.feedback(repository.id, heads, with_runs=True),
         context.github.labels_and_statuses(repository.id, heads),
         frozenset(number for number, change in changes.items() if not change.pull.is_open),
     )

@@ -1,7 +1,7 @@
 """What GitHub says about a repository and its pull requests."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 from functools import cached_property
@@ -168,6 +168,10 @@ class Check:
     is_skipped: bool = False
     is_bookkeeping: bool = False  # from a workflow or status of ours that tests nothing
     is_from_push: bool = False  # its workflow was started by a push of a branch or tag
+    workflow: str | None = None  # the file's name
+    is_whole_workflow: bool = False  # it is a run without a job that shows its state, or is due
+    awaits_approval: bool = False  # GitHub holds the run until a maintainer lets it start
+    ended: datetime | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -175,7 +179,7 @@ class CheckedHead:
     """An earlier head of a PR that has checks."""
 
     oid: str
-    has_failure: bool
+    has_passed: bool
 
 
 @dataclass(frozen=True)
@@ -189,6 +193,9 @@ class Feedback:
     bookkeeping: tuple[Check, ...] = ()  # left out of `checks`
     checked_heads: tuple[CheckedHead, ...] = ()  # its last few earlier heads with any, oldest first
     last_forced: datetime | None = None
+    last_reopened: datetime | None = None
+    last_retarget: tuple[datetime, str] | None = None  # with the base before it
+    workflows: frozenset[str] = frozenset()  # the files and names of those with a run on its head
 
     def checks_in(self, state: CheckState) -> list[Check]:
         return [check for check in self.checks if check.state is state]

@@ -3,6 +3,11 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+SET_SQUASH_MESSAGE = (
+    "Ask an admin to set the default message for squash merging to "
+    '"Pull request title and description", under Settings > General.'
+)
+
 
 class RequiredCheck(NamedTuple):
     """A check that must pass, perhaps from one App only."""
@@ -25,6 +30,9 @@ class TrunkRules:
     has_queue: bool = False
     allows_squash: bool = True
     queue_squashes: bool = True
+    # The repository's default message for a squash, which is what a merge queue writes.
+    squash_title: str = ""  # PR_TITLE or COMMIT_OR_PR_TITLE
+    squash_body: str = ""  # PR_BODY, COMMIT_MESSAGES or BLANK
 
     def __or__(self, other: "TrunkRules") -> "TrunkRules":
         return TrunkRules(
@@ -38,6 +46,8 @@ class TrunkRules:
             self.has_queue or other.has_queue,
             self.allows_squash and other.allows_squash,
             self.queue_squashes and other.queue_squashes,
+            self.squash_title or other.squash_title,
+            self.squash_body or other.squash_body,
         )
 
     @property

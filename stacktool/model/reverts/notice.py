@@ -20,6 +20,7 @@ class Notice(NamedTuple):
     text: str
     label: str | None
     outdated_labels: tuple[str, ...] = ()
+    landed_revert: str | None = None  # the commit, which holds the PR's open backports
 
 
 def revert_notice(note: RevertNote, reason: str, *, pull: int | None, landed: str | None) -> Notice:
@@ -42,7 +43,8 @@ def revert_notice(note: RevertNote, reason: str, *, pull: int | None, landed: st
         _who_asked(note.asking),
     ]
     topic = f"revert #{pull}" if pull else f"revert {landed}"
-    return Notice(topic, "\n\n".join(filter(None, lines)), label, (_PROPOSED,) if landed else ())
+    text = "\n\n".join(filter(None, lines))
+    return Notice(topic, text, label, (_PROPOSED,) if landed else (), landed)
 
 
 def landed_notices(message: Message, commit: str, pull: int | None) -> dict[int, Notice]:
@@ -70,6 +72,14 @@ def backport_notice(branch: str, pull: int) -> Notice:
     return Notice(
         f"backport #{pull}", f"#{pull} backports this change to {code_span(branch)}.", None
     )
+
+
+def held_backport_notice(original: int, revert: str) -> Notice:
+    text = (
+        f"This backport is held: its original, #{original}, was reverted in {revert}. "
+        "Close it, or name that commit in the description to land it anyway."
+    )
+    return Notice(f"original reverted {revert}", text, None)
 
 
 def backport_announced_in(comment: str) -> int | None:

@@ -84,6 +84,10 @@ def finish(
     """`jobs` has the conclusions of the jobs of each name. Any other ends as the run does."""
     run.status, run.conclusion, run.updated_at = "completed", conclusion, state.now()
     run.requests_until_cancelled = None
+    if conclusion == "startup_failure":  # GitHub could not read the file, and made no job.
+        never_made = {job.id for job in run.latest_jobs if job.status == "queued"}
+        run.jobs = [job for job in run.jobs if job.id not in never_made]
+        state.check_runs = [each for each in state.check_runs if each.id not in never_made]
     usual = "failure" if conclusion in ("stale", "startup_failure") else conclusion
     given = {name: cycle(conclusions) for name, conclusions in (jobs or {}).items()}
     for job in run.latest_jobs:
@@ -161,7 +165,7 @@ def _report(state: State, run: WorkflowRun, action: str) -> None:
             event=run.event,
             started_at=job.started_at or job.created_at,
             workflow_run=run.id,
-            workflow_file=run.workflow,
+            completed_at=job.completed_at,
         )
         for job in run.latest_jobs
     ]

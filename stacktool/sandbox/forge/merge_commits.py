@@ -11,13 +11,16 @@ _SIGNATURE = "-----BEGIN PGP SIGNATURE-----\n \n sandbox\n -----END PGP SIGNATUR
 
 
 def squash(hub: Hub, pull: PullRecord, tree: str, title: str | None, body: str | None) -> str:
-    """A lone commit lends its own message; several are listed under the pull request's title."""
+    """By default a lone commit lends its own message, and several are listed under the title."""
     oids = hub.history.commits_between(pull.comparison.base, pull.head_oid)
     own = (oid for oid in oids if not hub.history.is_merge(oid))
     commits = list(filter(None, map(hub.git.read_commit, own)))
     subject, text = pull.title, "\n\n".join(f"* {commit.message}" for commit in commits)
+    repository = hub.state.repository
     if len(commits) == 1:
-        subject, _, text = commits[0].message.partition("\n")
+        own_title, _, text = commits[0].message.partition("\n")
+        subject = subject if repository.squash_title == "PR_TITLE" else own_title
+    text = {"PR_BODY": pull.body or "", "BLANK": ""}.get(repository.squash_body, text)
     if body is None:
         others = dict.fromkeys(c.author for c in commits if c.author != _identity(hub, pull.author))
         credit = "\n".join(f"Co-authored-by: {author}" for author in others)

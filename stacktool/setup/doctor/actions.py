@@ -2,12 +2,12 @@
 
 from collections.abc import Collection, Iterator, Mapping
 
+from stacktool.model import workflows
 from stacktool.model.pulls.layout import Slot
 from stacktool.model.settings.lanes import LANE_WORKFLOW, Lane
 from stacktool.model.words import counted, listed
-from stacktool.setup.doctor import workflow_files
+from stacktool.model.workflows import FOLDER, WorkflowTriggers
 from stacktool.setup.doctor.findings import Finding, advice, failed, ok
-from stacktool.setup.doctor.workflow_files import FOLDER, WorkflowTriggers
 
 _PULL_EVENTS = ("pull_request", "pull_request_target")
 # A pattern may well take one digit and not two.
@@ -45,7 +45,7 @@ def check_lanes(lanes: Collection[Lane], trunk: str, on_trunk: Files) -> Iterato
         if lane.workflow not in on_trunk:
             missing.setdefault(lane.workflow, []).append(lane.name)
         else:
-            yield _check_lane(lane, trunk, workflow_files.parse(on_trunk[lane.workflow]))
+            yield _check_lane(lane, trunk, workflows.parse(on_trunk[lane.workflow]))
     for name, users in missing.items():
         first = "Run `stacktool init`" if name == LANE_WORKFLOW else "Write it"
         yield failed(
@@ -78,7 +78,7 @@ def _undeclared_inputs(lane: Lane, workflow: WorkflowTriggers) -> list[str]:
 
 
 def _filter_problem(subject: str, raw: bytes, trunk: str, user: str) -> Finding | None:
-    workflow = workflow_files.parse(raw)
+    workflow = workflows.parse(raw)
     if workflow.error:
         return advice(f"{subject} {workflow.error}.", "Correct it, or GitHub will never run it.")
     bases = [Slot(user, number).base for number in _SAMPLE_NUMBERS]

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from stacktool.model import workflows
 from stacktool.model.settings.lanes import LANE_WORKFLOW, NOTICE_WORKFLOW
 from stacktool.model.words import listed
-from stacktool.setup.doctor import workflow_files
 from stacktool.setup.doctor.actions import Files
 from stacktool.setup.doctor.findings import Finding, advice, failed, ok, skipped
 from stacktool.setup.init import BOT_WORKFLOW, HOOK_WORKFLOW
@@ -33,7 +33,7 @@ def check_bot(name: str, trunk: str, on_trunk: Files, here: Files) -> Iterator[F
 
 
 def _problems(trunk: str, files: Files) -> Iterator[Finding]:
-    workflow = workflow_files.parse(files[BOT_WORKFLOW])
+    workflow = workflows.parse(files[BOT_WORKFLOW])
     if workflow.error:
         yield failed(f"The bot cannot run: its workflow {workflow.error}.", _REGENERATE)
         return

@@ -5,7 +5,7 @@ import shutil
 import click
 import pytest
 
-from stacktool.setup.doctor import workflow_files
+from stacktool.model import workflows
 from tests.support.actions import workflow
 from tests.support.faults import REQUEST, failing
 
@@ -193,7 +193,7 @@ def test_workflows_that_skip_stacked_pulls_are_named(alice, terminal):
     ids=lambda value: str(value)[:20],
 )
 def test_filter_patterns(patterns, is_selected):
-    assert workflow_files.selects(patterns.split(), "gh/alice/12/base") == is_selected
+    assert workflows.selects(patterns.split(), "gh/alice/12/base") == is_selected
 
 
 @pytest.mark.parametrize(
@@ -202,4 +202,4 @@ def test_filter_patterns(patterns, is_selected):
     ids=lambda raw: repr(raw[:12]),
 )
 def test_a_file_that_is_no_workflow_is_a_finding(raw):
-    assert workflow_files.parse(raw).error
+    assert workflows.parse(raw).error

@@ -30,6 +30,6 @@ class CheckRun:
     workflow: str | None
     event: str
     started_at: float
-    # Without these, it is the only job of a run of its own, in a file named like its workflow.
+    # Without this, it is the only job of a run of its own, in a file named like its workflow.
     workflow_run: int | None = None
-    workflow_file: str | None = None
+    completed_at: float | None = None

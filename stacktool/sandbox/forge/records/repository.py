@@ -62,6 +62,8 @@ class RepositoryRecord:
     allows_auto_merge: bool = False
     deletes_heads_on_merge: bool = False
     id: int = REPOSITORY_ID
+    squash_title: str = "COMMIT_OR_PR_TITLE"
+    squash_body: str = "COMMIT_MESSAGES"
 
     @property
     def owner(self) -> str:

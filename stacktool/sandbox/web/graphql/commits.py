@@ -3,11 +3,13 @@
 from functools import partial
 from urllib.parse import quote
 
+from stacktool.sandbox.actions.projects import Project
+from stacktool.sandbox.actions.records import WorkflowRun
 from stacktool.sandbox.forge import checks
 from stacktool.sandbox.forge.hub import Hub
 from stacktool.sandbox.forge.records.checks import CheckRun, StatusRecord
 from stacktool.sandbox.web.formats import node_id, timestamp
-from stacktool.sandbox.web.graphql.paging import Node, connection
+from stacktool.sandbox.web.graphql.paging import Arguments, Node, connection
 from stacktool.sandbox.web.graphql.people import user_node
 from stacktool.sandbox.web.graphql.protections import (
     app_node,
@@ -49,6 +51,7 @@ def object_node(hub: Hub, name: str) -> Node | None:
         node["tree"] = lambda _: object_node(hub, f"{oid}^{{tree}}")
         node["status"] = lambda _: _status(hub, oid)
         node["statusCheckRollup"] = lambda _: _rollup(hub, oid)
+        node["checkSuites"] = partial(_suites, hub, oid)
     elif found.kind == "blob":
         is_binary = b"\0" in found.content[:_BINARY_PROBE]
         node["byteSize"], node["isBinary"] = len(found.content), is_binary
@@ -100,13 +103,7 @@ def _context(hub: Hub, context: CheckRun | StatusRecord) -> Node:
 
 
 def _check_run(hub: Hub, run: CheckRun) -> Node:
-    file = run.workflow_file or f"{run.workflow}.yml"
-    path = f"/{hub.state.repository.full_name}/actions/workflows/{quote(file)}"
-    workflow_run = {
-        "databaseId": run.workflow_run or run.id,
-        "event": run.event,
-        "workflow": {"name": run.workflow, "resourcePath": path},
-    }
+    owner = hub.state.actions.run(run.workflow_run or 0)
     return {
         "__typename": "CheckRun",
         "id": node_id("CR", run.id),
@@ -116,9 +113,38 @@ def _check_run(hub: Hub, run: CheckRun) -> Node:
         "conclusion": run.conclusion and run.conclusion.upper(),
         "detailsUrl": f"{hub.web_url}/runs/{run.id}",
         "startedAt": timestamp(run.started_at),
-        "completedAt": timestamp(run.started_at) if run.status == "completed" else None,
-        "checkSuite": {
-            "app": app_node(run.app),
-            "workflowRun": workflow_run if run.workflow else None,
-        },
+        "completedAt": timestamp(run.completed_at or run.started_at)
+        if run.status == "completed"
+        else None,
+        "checkSuite": _suite(hub, owner or run),
+    }
+
+
+def _suites(hub: Hub, commit: str, arguments: Arguments) -> Node:
+    """Unlike the rollup, these include the runs that have no job, and dispatched ones."""
+    lone = (run for run in hub.state.check_runs if run.commit == commit and not run.workflow_run)
+    runs: list[WorkflowRun | CheckRun] = [r for r in Project(hub).runs if r.head_sha == commit]
+    return connection(arguments, [*runs, *lone], partial(_suite, hub), key=lambda run: run.id)
+
+
+def _suite(hub: Hub, run: WorkflowRun | CheckRun) -> Node:
+    """That of a workflow run, or of a check run that belongs to none."""
+    name: str | None
+    if isinstance(run, WorkflowRun):
+        app, name, file, updated = "github-actions", run.workflow_name, run.workflow, run.updated_at
+    else:
+        app, name, file, updated = run.app, run.workflow, f"{run.workflow}.yml", run.started_at
+    path = f"/{hub.state.repository.full_name}/actions/workflows/{quote(file)}"
+    workflow_run = {
+        "databaseId": run.id,
+        "event": run.event,
+        "url": f"{hub.web_url}/actions/runs/{run.id}",
+        "workflow": {"name": name, "resourcePath": path},
+    }
+    return {
+        "app": app_node(app),
+        "status": run.status.upper(),
+        "conclusion": run.conclusion and run.conclusion.upper(),
+        "updatedAt": timestamp(updated),
+        "workflowRun": workflow_run if name else None,
     }

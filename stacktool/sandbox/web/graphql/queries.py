@@ -133,6 +133,8 @@ class Queries:
             "viewerPermission": self._permission(self._user.permission.upper()),
             "defaultBranchRef": find_ref(hub, BRANCH_PREFIX + repository.default_branch),
             "squashMergeAllowed": repository.allows_squash,
+            "squashMergeCommitTitle": repository.squash_title,
+            "squashMergeCommitMessage": repository.squash_body,
             "autoMergeAllowed": repository.allows_auto_merge,
             "deleteBranchOnMerge": repository.deletes_heads_on_merge,
             "mergeQueue": self._merge_queue,

@@ -2,7 +2,8 @@
 
 from stacktool.sandbox.actions.projects import Project
 from stacktool.sandbox.forge.hub import Hub
-from stacktool.sandbox.forge.refusals import NotFound
+from stacktool.sandbox.forge.ref_names import BRANCH_PREFIX
+from stacktool.sandbox.forge.refusals import NotFound, Unprocessable
 from stacktool.sandbox.web.formats import node_id
 from stacktool.sandbox.web.rest import shapes
 from stacktool.sandbox.web.rest.routing import RestRoutes
@@ -28,6 +29,20 @@ def list_matching_refs(call: ApiCall, prefix: str) -> list[Json]:
     """`tags/v1` also matches `tags/v10`."""
     found = call.hub.state.refs_starting_with(f"refs/{prefix}")
     return [_ref(call.hub, ref, oid) for ref, oid in found.items()]
+
+
+@routes.on("GET", "/commits/<sha>/branches-where-head")
+def list_branches_at(call: ApiCall, sha: str) -> list[Json]:
+    hub = call.hub
+    if (commit := hub.git.read_commit(sha)) is None:
+        raise Unprocessable(f"No commit found for SHA: {sha}")
+    tips = hub.state.refs_starting_with(BRANCH_PREFIX).items()
+    names = (ref.removeprefix(BRANCH_PREFIX) for ref, oid in tips if oid == commit.oid)
+    tip = {"sha": commit.oid, "url": f"{shapes.repository_url(hub)}/commits/{commit.oid}"}
+    return [
+        {"name": name, "commit": tip, "protected": bool(hub.state.repository.rules(name))}
+        for name in names
+    ]
 
 
 def _ref(hub: Hub, ref: str, oid: str) -> Json:

@@ -1,0 +1,152 @@
+"""Reading when a repository's GitHub Actions workflows run."""
+
+import re
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+FOLDER = ".github/workflows/"
+MOST_BYTES = 1 << 20
+
+_SUFFIXES = (".yml", ".yaml")
+_USUAL_TYPES = ["opened", "synchronize", "reopened"]
+_DEEPEST = 100
+
+
+@dataclass(frozen=True)
+class WorkflowTriggers:
+    """The events that start a workflow, or why its file cannot be read."""
+
+    events: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # with their filters
+    error: str | None = None
+    name: str = ""  # the workflow's
+
+    @property
+    def inputs(self) -> list[str]:
+        return list(_table(self.events.get("workflow_dispatch", {}).get("inputs")))
+
+    def runs_for_base(self, event: str, branch: str) -> bool:
+        return event in self.events and self._passes(event, "branches", branch)
+
+    def runs_for_pull(self, event: str, action: str, base: str, paths: Collection[str]) -> bool:
+        """`event` is `pull_request` or `pull_request_target`, and `action` one of its types."""
+        if not self.runs_for_base(event, base):
+            return False
+        types = _strings(self.events[event].get("types")) or _USUAL_TYPES
+        return action in types and self._passes_paths(event, paths)
+
+    def runs_for_branch(self, branch: str, paths: Collection[str]) -> bool:
+        return self._runs_for_push("branches", branch) and self._passes_paths("push", paths)
+
+    def runs_for_tag(self, tag: str) -> bool:
+        return self._runs_for_push("tags", tag)
+
+    def leaves_out(self, paths: Collection[str]) -> bool:
+        """Whether its path filters keep a PR with these files from starting it."""
+        events = self.events.keys() & {"pull_request", "pull_request_target", "push"}
+        return bool(events) and not any(self._passes_paths(event, paths) for event in events)
+
+    def _runs_for_push(self, kind: str, name: str) -> bool:
+        """A `push` that filters only branches excludes every tag, and the other way round."""
+        if "push" not in self.events:
+            return False
+        kinds = {key.removesuffix("-ignore") for key in self.events["push"]} & {"branches", "tags"}
+        return self._passes("push", kind, name) and (kind in kinds or not kinds)
+
+    def _passes_paths(self, event: str, paths: Collection[str]) -> bool:
+        is_filtered = any(key.startswith("paths") for key in self.events[event])
+        return not is_filtered or any(self._passes(event, "paths", path) for path in paths)
+
+    def _passes(self, event: str, kind: str, name: str) -> bool:
+        filters = self.events[event]
+        if wanted := _strings(filters.get(kind)):
+            return selects(wanted, name)
+        return not selects(_strings(filters.get(f"{kind}-ignore")), name)
+
+
+def parse(raw: bytes) -> WorkflowTriggers:
+    import yaml  # Slow to load, and most commands read no workflow.
+
+    if len(raw) > MOST_BYTES:
+        return WorkflowTriggers(error="is larger than 1 MiB")
+    # It leaves every scalar a string. The usual loader reads `on` as true, and `1.10` as 1.1.
+    loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+    try:
+        if _is_too_deep(type(event).__name__ for event in yaml.parse(raw, loader)):
+            return WorkflowTriggers(error="is nested too deeply")
+        document = _table(yaml.load(raw, loader))
+    except yaml.MarkedYAMLError as error:
+        line = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        return WorkflowTriggers(error=f"is not valid YAML{line}: {error.problem}")
+    except yaml.YAMLError:
+        return WorkflowTriggers(error="is not valid text")
+    if not isinstance(events := document.get("on"), dict):
+        events = dict.fromkeys(_strings(events))
+    if not events:
+        return WorkflowTriggers(error="names no event under `on`")
+    filters = {event: _table(table) for event, table in events.items()}
+    return WorkflowTriggers(filters, name="".join(_strings(document.get("name"))))
+
+
+def _is_too_deep(parser_events: Iterable[str]) -> bool:
+    """Loading recurses in C, where too deep a file would crash the process."""
+    depth = 0
+    for event in parser_events:
+        depth += event in ("MappingStartEvent", "SequenceStartEvent")
+        depth -= event in ("MappingEndEvent", "SequenceEndEvent")
+        if depth > _DEEPEST:
+            return True
+    return False
+
+
+def is_workflow_file(name: str) -> bool:
+    return name.endswith(_SUFFIXES) and "\n" not in name
+
+
+def _table(value: object) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _strings(value: object) -> list[str]:
+    values = value if isinstance(value, list) else [value]
+    return [each for each in values if isinstance(each, str) and each]
+
+
+_ATOM = re.compile(
+    r"(\*\*/|\*\*|\*)|(\\.|\[(?:[A-Za-z0-9](?:-[A-Za-z0-9])?)+\]|.)([?+]?)", re.DOTALL
+)
+
+
+def selects(patterns: Iterable[str], name: str) -> bool:
+    """The last pattern that matches decides, and one that starts with `!` excludes."""
+    is_selected = False
+    for pattern in patterns:
+        if matches(pattern.removeprefix("!"), name):
+            is_selected = not pattern.startswith("!")
+    return is_selected
+
+
+def matches(pattern: str, name: str) -> bool:
+    # Every way to match is followed at once, so that no pattern can take long.
+    ends = {0}
+    for stars, atom, repeat in _ATOM.findall(pattern):
+        if stars == "**/":  # Any number of folders, or none.
+            ends |= {at + 1 for at in range(min(ends), len(name)) if name[at] == "/"}
+            continue
+        reached = set(ends) if stars or repeat == "?" else set()
+        for place, character in enumerate(name):
+            may_go_on = place in ends or (place in reached and (stars or repeat == "+"))
+            if may_go_on and _accepts(stars or atom, character):
+                reached.add(place + 1)
+        if not (ends := reached):
+            return False
+    return len(name) in ends
+
+
+def _accepts(atom: str, character: str) -> bool:
+    if atom in ("*", "**"):
+        return atom == "**" or character != "/"
+    if atom.startswith("[") and atom != "[":
+        spans = re.findall(r"(\w)(?:-(\w))?", atom)
+        return any(first <= character <= (last or first) for first, last in spans)
+    return character == atom[-1]
