@@ -23,7 +23,7 @@ from stacktool.bot.repository import BotRepository
 from stacktool.errors import RemoteError, StacktoolError, UnsettledError
 from stacktool.github.pull_loader import PullKey
 from stacktool.model.markdown import code_span
-from stacktool.model.pulls.pull import PullRequest
+from stacktool.model.pulls.pull import PullRequest, Repository
 from stacktool.model.text import normalize
 from stacktool.plan.apply import Applier, Step
 from stacktool.plan.retry import until_settled
@@ -158,7 +158,7 @@ class CommandRunner:
             if answer and self._has_replied(command, answer):
                 self._last_run[command.key] = _later_states(commands, command)
                 return False
-            if is_waiting and task.poll is None:  # It is refused from now on.
+            if (is_waiting or command.has_lost_waivers) and task.poll is None:  # It is refused.
                 queued = ctx.last_answer.queued if ctx.last_answer else None
                 pending_lands.abandon(self._bot_repo, self._number, queued)
             if task.permission is not Permission.ANYONE and self._prepare(commands, command):
@@ -179,15 +179,15 @@ class CommandRunner:
     def _prepare(self, commands: CommandList, command: Command) -> bool:
         """Take the lease, then say that the work has begun. True if the PR must be read again."""
         if self._lease is None:
-            self._take_lease()
+            self._take_lease(commands.conversation.repository)
             return True
         self._lease.confirm()
         if command.reply is None:
             self._reply(commands, command, _WORKING)
         return command.reply is None
 
-    def _take_lease(self) -> None:
-        lease = lease_pull(self._bot_repo.context(), self._number)
+    def _take_lease(self, repository: Repository | None = None) -> None:
+        lease = lease_pull(self._bot_repo.context(), self._number, repository)
         self._lease = self._cleanup.enter_context(lease)
 
     def _after_failure(self, commands: CommandList, command: Command, error: Exception) -> Answer:
@@ -239,6 +239,8 @@ class CommandRunner:
         above = (c for c in commands.all if c.post is command.post and c.line < command.line)
         if command.reply is None and any(other.state is CommandState.REFUSED for other in above):
             return saying("Skipped, since a command above it failed.", CommandState.CANCELLED)
+        if command.has_lost_waivers:
+            return refusing("My reply was deleted, so I stopped. Give the command again.")
         if command.reply and command.reply.is_tampered:
             editor = code_span(command.reply.post.editor or "a deleted user")
             return refusing(f"{editor} edited my reply, so I stopped. Give the command again.")

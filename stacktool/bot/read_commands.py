@@ -22,6 +22,8 @@ COMMANDS_PER_COMMENT = 5
 _OUTSIDERS_COMMANDS_PER_HOUR = 10
 
 SEEN, DONE, NOT_DONE = "EYES", "THUMBS_UP", "CONFUSED"
+# On a waiting `land -i`, whose reply alone says what was waived.
+HAS_WAIVED = "ROCKET"
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,11 @@ class Command:
     @property
     def state(self) -> CommandState | None:
         return self.reply.answer.state if self.reply else None
+
+    @property
+    def has_lost_waivers(self) -> bool:
+        """Whether someone has deleted the reply that held them."""
+        return self.reply is None and HAS_WAIVED in self.post.own_reactions
 
 
 class CommandList:
@@ -105,8 +112,18 @@ class CommandList:
             if post.node_id in busy:
                 if SEEN not in post.own_reactions:
                     yield post, SEEN
-            elif post.own_reactions == {SEEN}:
+                if HAS_WAIVED not in post.own_reactions and self._waits_with_waivers(post):
+                    yield post, HAS_WAIVED
+            elif post.own_reactions - {HAS_WAIVED} == {SEEN}:
                 yield post, NOT_DONE if post.node_id in failed else DONE
+
+    def _waits_with_waivers(self, post: Post) -> bool:
+        commands = [command for command in self.all if command.post is post]
+        return all(command.reply for command in commands) and any(
+            command.state is CommandState.WAITING
+            and not {"-i", "--ignore-failing"}.isdisjoint(command.text.split())
+            for command in commands
+        )
 
     def stated_before(self, command: Command) -> Mapping[int, str]:
         """Heads that the timeline shows to have been there before the command."""
