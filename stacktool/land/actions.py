@@ -88,6 +88,13 @@ class Squash:
 
 
 @dataclass(frozen=True)
+class LeaveQueue:
+    """Take a PR that must no longer land out of the merge queue."""
+
+    pull: PullVerdict
+
+
+@dataclass(frozen=True)
 class HandOver:
     """Ask the external system that writes the trunk to land these PRs."""
 
@@ -187,6 +194,7 @@ LandWrite = (
     | RetargetToTrunk
     | RequestUpdate
     | Squash
+    | LeaveQueue
     | HandOver
     | RestoreBase
     | CleanUp

@@ -13,6 +13,7 @@ from stacktool.gate.verdict import PullVerdict, StackVerdict
 from stacktool.git import objects
 from stacktool.land.actions import Blocked
 from stacktool.land.driver import LandingDriver
+from stacktool.land.merge_queue import prepare_description, why_cannot_queue
 from stacktool.land.message import draft_commit
 from stacktool.land.options import LandOptions
 from stacktool.land.report import LandReport, LandStoppedError, error_for
@@ -72,7 +73,7 @@ def land_when_ready(
         return AutoLandResult(driver.land_or_raise())
     if not bot_name:
         _check_auto_merge_is_safe(state)
-    if error := why_cannot_land(state.stack, None, state.unlanded):
+    if error := why_cannot_land(state.stack, None, state.unlanded) or state.seen.queue_refusal:
         raise error
     is_new = ask_bot(context, state, bot_name) if bot_name else _enable_auto_merge(context, state)
     return AutoLandResult(report, BOT if bot_name else GITHUB, state.unlanded[-1].pull.url, is_new)
@@ -89,6 +90,8 @@ def _bot_name(context: Context) -> str | None:
 def _enable_auto_merge(context: Context, state: LandingState) -> bool:
     """False if it was on already."""
     pull, repository = state.unlanded[-1], state.stack.repository
+    if error := why_cannot_queue(context, state.stack, pull):  # A queue ignores our message.
+        raise error
     draft = draft_commit(context, state.stack, pull, state.options, by_github=True)
     message = draft.message.subject, draft.body
     merge = Merge(pull.pull, pull.remote_change.head.oid, *message, False, False)
@@ -102,7 +105,8 @@ def _enable_auto_merge(context: Context, state: LandingState) -> bool:
             raise RefusedError(f"{slug} has no bot, and does not allow auto-merge.", _INSTEAD)
         if found.squash_message != message:
             is_new = True
-            Applier(context, "land").apply(repository, [EnableAutoMerge(merge)])
+            plan = [*prepare_description(context, state.stack, pull), EnableAutoMerge(merge)]
+            Applier(context, "land").apply(repository, plan)
 
     until_settled(context, enable)
     return is_new

@@ -14,6 +14,7 @@ from stacktool.gate.verdict import PullVerdict, StackVerdict
 from stacktool.land import actions
 from stacktool.land.actions import LandAction, LandEnd, LandFailure, LandStop, LandWrite
 from stacktool.land.cleanup import LandCleanup, RecordLanding
+from stacktool.land.merge_queue import Dequeue, prepare_description, why_cannot_queue
 from stacktool.land.message import CommitDraft, draft_commit
 from stacktool.land.next_action import next_action, queued_pull
 from stacktool.land.options import LandOptions
@@ -38,6 +39,8 @@ from stacktool.plan.retry import racing_pauses, until_settled
 from stacktool.state.lock import clone_lock
 
 ActionTypes = type | UnionType
+
+_QUEUE_POLLS_PER_READ = 8  # of the whole stack
 
 _UNPREDICTABLE_STEPS = {
     MERGE: "one by one: update, point at {trunk}, await checks, have GitHub squash",
@@ -155,8 +158,10 @@ class LandingDriver:
         return None
 
     def _refresh(self) -> None:
-        """While a PR is in the merge queue nothing else matters, so only the queue is read."""
+        """While a PR is in the merge queue, most polls read only the queue."""
         context, queued = self._context, queued_pull(self.state)
+        if (self._progress.waited_for[1] + 1) % _QUEUE_POLLS_PER_READ == 0:
+            queued = None
         if queued and context.github.is_queued(self._seen.stack.repository.id, queued.number):
             self._see(is_queued=True)
         else:
@@ -168,7 +173,10 @@ class LandingDriver:
         route = choose_route(
             context, stack, progress.trunk_needs_pull, self._options.is_addressed_by
         )
-        return Observation(stack, route, moved_heads(context, self._target, stack, progress))
+        pulls = self._target.verdicts_in(stack) if route == MERGE else ()
+        refusal = next(filter(None, (why_cannot_queue(context, stack, p) for p in pulls)), None)
+        moved = moved_heads(context, self._target, stack, progress)
+        return Observation(stack, route, moved, refusal)
 
     def _was_interrupted(self, top: PullVerdict) -> bool:
         """Whether an earlier run landed it and was cut short, and it has been pushed to since."""
@@ -243,9 +251,13 @@ class LandingDriver:
                 self._apply([steps.UpdateBranch(pull.pull, head)])
                 self._update(updates_accepted=self._progress.updates_accepted | {head})
             case actions.Squash(pull):
+                self._apply(prepare_description(context, stack, pull))
                 self._apply(merge.squash(stack, pull, self._draft([pull])[0], options))
                 self._update(queued=pull.number if stack.rules.has_queue else None)
                 self._is_stale = True
+            case actions.LeaveQueue(pull):
+                self._apply([Dequeue(pull.pull)])
+                self._see(is_queued=False)
             case actions.HandOver(pulls):
                 self._apply(external.hand_over(context, stack, pulls, self._draft(pulls)))
                 for declined in self._applier.declined[:1]:

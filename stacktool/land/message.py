@@ -25,7 +25,7 @@ from stacktool.model.words import listed
 
 UNREVIEWED = "review was skipped for a mechanical revert"
 
-_OUR_MARKERS = re.compile(r"^<!-- stacktool-[a-z]+ v[0-9].*-->[ \t]*$\n?", re.MULTILINE)
+OUR_MARKERS = re.compile(r"^<!-- stacktool-[a-z]+ v[0-9].*-->[ \t]*$\n?", re.MULTILINE)
 _ADDRESS = re.compile(r"<([^<>]*)>")
 
 
@@ -120,7 +120,7 @@ def _text(remote_change: RemoteChange) -> str:
     whole = PullText.of_message(remote_change.orig.message) if remote_change.orig else None
     was_cut = whole is not None and whole.cut_to_fit().description == shown
     text = normalize(whole.description if whole and was_cut else shown)
-    return normalize(without_html_comments(_OUR_MARKERS.sub("", text)))
+    return normalize(without_html_comments(OUR_MARKERS.sub("", text)))
 
 
 def _credits(author: Commit, commits: Sequence[Commit], written: Message) -> tuple[str, ...]:

@@ -12,6 +12,7 @@ from stacktool.land.actions import (
     HandOver,
     LandAction,
     LandStop,
+    LeaveQueue,
     PrepareBranches,
     PushToTrunk,
     ReadAgain,
@@ -36,6 +37,7 @@ from stacktool.land.target import is_own_check
 from stacktool.model.settings.config import CONFIG_FILE
 
 _LONGEST_PAUSE_SECONDS = 30
+_REASONS_TO_DEQUEUE = {Cause.FAILING_CHECKS, Cause.CHANGES_REQUESTED, Cause.POLICY}
 
 
 def next_action(state: LandingState) -> LandAction:
@@ -117,11 +119,13 @@ def queued_pull(state: LandingState) -> PullVerdict | None:
 
 
 def _follow_queue(state: LandingState) -> LandAction | None:
-    """GitHub merges a queued PR whatever the gate says by then."""
+    """GitHub merges a queued PR whatever the gate says by then, unless it is taken out."""
     if (pull := queued_pull(state)) is None:
         return None
     if state.seen.is_queued is None:
         return ReadMergeQueue(pull.number)
+    if state.seen.is_queued and any(b.cause in _REASONS_TO_DEQUEUE for b in pull.blockers):
+        return LeaveQueue(pull)
     if state.seen.is_queued:
         return _wait(state, WaitReason.MERGE_QUEUE, f"#{pull.number} in the merge queue")
     if not all(blocker.can_be_awaited for blocker in pull.blockers):
@@ -167,6 +171,8 @@ def _by_merge(state: LandingState) -> LandAction:
     pull, seen = state.unlanded[0], state.seen
     if error := _why_cannot_squash(state, pull):
         return Refused(error)
+    if seen.queue_refusal:
+        return _restoring_base(state, Refused(seen.queue_refusal))
     if state.is_dry_run:
         return DescribeRest(state.unlanded)
     if seen.decline and state.progress.declined_merges.count(seen.decline.message) < 2:

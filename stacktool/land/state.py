@@ -30,6 +30,7 @@ class Observation:
     stack: StackVerdict
     route: str
     moved_heads: Mapping[int, Blocker] = field(default_factory=dict)  # since the first read
+    queue_refusal: StacktoolError | None = None  # the message that a merge queue would write
     # Each of these costs a request, and is None until an action has asked.
     is_queued: bool | None = None
     trunk_tip: str | None = None

@@ -38,6 +38,7 @@ def test_every_document_and_rest_request_is_valid(
     for command in ("sync", "inbox", "list", "log 2", "review 2 --approve", "doctor"):
         carol.run(*command.split())
     sandbox.add_ruleset("main", approvals=1, merge_queue=True)
+    sandbox.set_squash_message("PR_BODY")
     sandbox.allow_auto_merge()
     carol.git("switch", "--detach", "origin/main")
     carol.git("push", "origin", "HEAD:refs/heads/release")

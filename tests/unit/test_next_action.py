@@ -269,6 +269,10 @@ TABLE = {
         queueing(retargeted(APPROVAL), queued=1, is_queued=True),
         "Wait MERGE_QUEUE 1",
     ),
+    "but a failure takes it out": (
+        queueing(retargeted(FAILING), queued=1, is_queued=True),
+        "LeaveQueue #1",
+    ),
     "it left, perhaps merged": (queueing(retargeted(), queued=1, is_queued=False), "ReadTrunkTip"),
     "it left unmerged": (
         queueing(retargeted(), queued=1, is_queued=False, has_restored_base=True, **SAME_TIP),

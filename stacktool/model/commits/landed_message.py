@@ -85,6 +85,11 @@ def is_reserved(line: str) -> bool:
     return _RESERVED.match(line) is not None
 
 
+def is_revert_field(line: str) -> bool:
+    """Reserved, unless the diff bears the revert out."""
+    return bool((field := _RESERVED.match(line)) and field["reverts"])
+
+
 def _with_fields_quoted(line: str, may_revert: bool) -> str:
     """Quote a line that only `land` may write, and break its label for tools that ignore quotes."""
     if field := _RESERVED.match(line):

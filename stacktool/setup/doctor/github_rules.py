@@ -10,7 +10,7 @@ from stacktool.github.client import GitHub
 from stacktool.land.routes.choose import EXTERNAL, MERGE, choose_route
 from stacktool.model.pulls.layout import Slot, branch_user, user_prefix
 from stacktool.model.pulls.pull import Repository
-from stacktool.model.pulls.trunk_rules import TrunkRules
+from stacktool.model.pulls.trunk_rules import SET_SQUASH_MESSAGE, TrunkRules
 from stacktool.model.remote import RepoId
 from stacktool.model.settings.config import CONFIG_FILE, Config
 from stacktool.model.words import listed
@@ -109,6 +109,12 @@ class RuleChecks:
             return failed(
                 f"The merge queue of {trunk} does not squash, so no stacked PR can land by it.",
                 "Ask an admin to set its merge method to squash.",
+            )
+        if rules.has_queue and rules.squash_body == "COMMIT_MESSAGES":
+            return failed(
+                f"The merge queue of {trunk} would copy the messages of a PR's commits, "
+                "so no stacked PR can land by it.",
+                SET_SQUASH_MESSAGE,
             )
         if rules.has_queue:
             return ok(f"Changes land through the merge queue of {trunk}.")

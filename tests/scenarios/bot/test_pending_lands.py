@@ -233,6 +233,7 @@ def test_an_ordinary_pull_is_brought_up_to_date_and_then_merged(alice, bob, gith
 def test_a_stack_goes_through_the_merge_queue_one_pull_at_a_time(alice, github, bot):
     approved_stack(alice, "A", "B")
     github.sandbox.add_ruleset("main", approvals=1, merge_queue=True)
+    github.sandbox.set_squash_message("PR_BODY")
     github.sandbox.hold_merge_queue()
     bot.say(2, "@stackbot land")
 

@@ -141,6 +141,7 @@ def test_a_submit_just_after_github_has_merged(alice, bob, github, sandbox):
 def test_a_submit_just_after_the_queue_has_merged_for_the_bot(alice, github, sandbox, bot):  # noqa: F811
     approved_stack(alice, "A")
     sandbox.add_ruleset("main", approvals=1, merge_queue=True)
+    sandbox.set_squash_message("PR_BODY")
     sandbox.hold_merge_queue()
 
     with submit_that_has_read(alice) as finish:

@@ -133,6 +133,7 @@ def test_a_merge_queue_is_used_and_followed(alice, github, sandbox, is_async):
     approved_stack(alice, "A", "B")
     github.set_status(1, "flaky", "failure")
     sandbox.add_ruleset("main", approvals=1, merge_queue=True)
+    sandbox.set_squash_message("PR_BODY")
     sandbox.offer_async_merge(is_async)
     sandbox.eject_from_merge_queue(2)
 
