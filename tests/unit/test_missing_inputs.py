@@ -45,6 +45,7 @@ def missing(tmp_path_factory):
         ("k/a.cu:1:10: fatal error: 'math.h' file not found", ["include/util/math.h"]),
         ("cc1: fatal error: third/cub/cub.cuh: No such file or directory", ["third/cub"]),
         ("make: *** No rule to make target 'test'.  Stop.", ["Makefile"]),
+        ("make: *** No targets specified and no makefile found.  Stop.", ["Makefile"]),
         ("ERROR: file or directory not found: tests", ["tests/"]),
         ("E   ModuleNotFoundError: No module named 'helpers'", ["src/helpers/"]),
         ("ModuleNotFoundError: No module named 'helpers.io'", ["src/helpers/io.py"]),

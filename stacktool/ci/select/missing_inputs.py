@@ -20,7 +20,8 @@ _NOT_FOUND = re.compile(
     r"(?i)no such (?:file|directory|package|target)(?: or directory)?|(?:file (?:or directory )?)?"
     r"not found|(?:cannot|can't|could not|couldn't|unable to|failed to) (?:open|find|stat|access"
     r"|read|load|locate|resolve|import|cd)(?: file| directory)?|(?:does not|doesn't) (?:exist"
-    r"|appear to contain)|no rule to make target|no module named|\bENOENT\b|FileNotFound"
+    r"|appear to contain)|no rule to make target|no makefile found|no module named|\bENOENT\b"
+    r"|FileNotFound"
 )
 _NO_PROGRAM = re.compile(r": (?:\d+: )?[\w.+-]+: (?:command )?not found$")
 _NO_MODULE = re.compile(r"No module named '?([\w.]+)|cannot import name '(\w+)' from '([\w.]+)")

@@ -88,7 +88,9 @@ def detail_lines(row: JobRow, width: int | None) -> Iterator[str]:
         for place, failure in enumerate(failures[:_TESTS_SHOWN]):
             yield f"    {label}{inert(failure.test)}"
             if kind is FailureKind.NEW and place < _EXCERPTS_SHOWN:
-                yield from _quoted(failure.excerpt.splitlines()[:_EXCERPT_LINES], width)
+                lines = failure.excerpt.splitlines()
+                # A traceback has its cause in the last line.
+                yield from _quoted([*lines[:_EXCERPT_LINES], *lines[_EXCERPT_LINES:][-1:]], width)
         unlisted = unlisted_failures(attempt) if kind is row.findings[0].kind else 0
         if unshown := len(failures[_TESTS_SHOWN:]) + unlisted:
             yield f"    {label}{counted(unshown, 'more test')}"

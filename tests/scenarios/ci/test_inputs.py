@@ -1,6 +1,7 @@
 """A lane sees only its inputs, and its key covers all else that it is given."""
 
 import hashlib
+import sys
 
 import pytest
 
@@ -148,6 +149,18 @@ def test_a_run_says_that_it_leaves_out_uncommitted_edits(alice):
     assert ci(alice, "run")["notes"] == ["Only what is committed is tested, not your edits to k/a."]
 
 
+@long
+def test_a_module_that_pytest_cannot_import_is_shown_and_named(alice):
+    run = f"{sys.executable} -m pytest --junitxml=$STACKTOOL_JUNIT"
+    alice.commit("Test", {"tests/test_a.py": "import helper", "helper.py": ""})
+    alice.write({".stacktool.toml": table("k", run=run, inputs=["tests"])})
+
+    said = alice.run("ci", "run", "--local", expect=1).out
+
+    assert "add helper.py to its inputs" in said
+    assert "No module named 'helper'" in said
+
+
 def selected(person):
     """For each commit of the stack, the selected lanes with their reasons."""
     by_commit = {}
@@ -286,6 +299,21 @@ def test_a_pass_with_other_values_of_a_declared_variable_is_not_reused(
     for value in ("common", "made-up-1"):
         assert value not in stored
         assert hashlib.sha256(value.encode()).hexdigest()[:8] not in stored
+
+
+@long
+def test_a_slurm_job_runs_again_for_another_partition(alice, github, tmp_path):
+    runs = Runs(tmp_path).counted_for(alice)
+    set_lanes(alice, lane("cuda", 'executor = "slurm"'))
+    alice.commit("Kernel", {"cuda/a": "1"})
+    counts = []
+
+    for partition in ("a100", "a100", "h100", "a100"):
+        alice.env = {**alice.env, "SBATCH_PARTITION": partition}
+        assert states(run_everywhere(alice, github)) == {"1 cuda": "passed"}
+        counts.append(len(runs.new()))
+
+    assert counts == [1, 0, 1, 0]
 
 
 @long
