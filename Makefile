@@ -8,13 +8,17 @@ WITHOUT_MERGES := submit/test_refusals submit/test_new submit/test_partial submi
 SWEEPS := test_*state_machine */test_*sweep submit/phab/test_sweep submit/phab/test_import \
 	ci/test_ci ci/test_land ci/test_reuse cli/test_damage_and_interruptions
 
-.PHONY: demo test test-long lint sweep test-gits conformance test-kernels contract bench clean
+.PHONY: demo test test-isolation test-long lint sweep test-gits conformance test-kernels contract bench clean
 
 demo: .venv/installed
 	@$(BIN)/stacktool demo
 
 test: .venv/installed-test
 	$(PYTEST) -m "not long"
+
+test-isolation: .venv/installed-test
+	tests/conformance/install-packages bwrap=bubblewrap
+	$(PYTEST) -m isolation --bubblewrap required
 
 test-long: .venv/installed-test
 	$(PYTEST) -m long

@@ -8,7 +8,12 @@ from tests.support.github import GitHubWebsite, open_session
 from tests.support.person import Person
 from tests.support.setup_cache import SetupCache
 
-pytest_plugins = ["tests.support.speedups", "tests.support.gits", "tests.support.sweeps"]
+pytest_plugins = [
+    "tests.support.speedups",
+    "tests.support.gits",
+    "tests.support.sweeps",
+    "tests.support.bubblewrap",
+]
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck
@@ -39,6 +44,8 @@ def sealed_home(tmp_path_factory, monkeypatch, chosen_git):
     monkeypatch.setenv("EDITOR", "false")
     (home / ".gitconfig").write_text(
         "[init]\ndefaultBranch = main\ntemplateDir =\n[maintenance]\nauto = false\n[gc]\nauto = 0\n"
+        # Many lanes log their runs to a file of the test's, also when they are isolated.
+        f"[stacktool]\nciMounts = {tmp_path_factory.getbasetemp()}:rw\n"
         f"[core]\nfsync = none\n[pack]\nthreads = 1\n{chosen_git.global_settings}"
     )
     return home

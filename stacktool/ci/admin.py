@@ -1,10 +1,11 @@
 """`ci rerun`, `ci disable`, `ci enable` and `ci approve`."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from stacktool.ci.executors.isolation_policy import IsolationPolicy
 from stacktool.ci.jobs.rows import JobRow, utc_time
 from stacktool.ci.jobs.table import JobTableReader
 from stacktool.ci.report.summary import CiReport
@@ -17,6 +18,7 @@ from stacktool.ci.trial import with_trial
 from stacktool.ci.trigger import TriggerOptions, trigger
 from stacktool.context import Context
 from stacktool.errors import RefusedError, UsageError
+from stacktool.model.settings.lanes import ACTIONS
 from stacktool.plan.apply import Applier
 from stacktool.plan.retry import until_settled
 from stacktool.plan.steps import PostStatuses
@@ -34,7 +36,15 @@ def rerun(
 ) -> CiReport:
     """Start a new round for the jobs that have ended, or only the failed ones, and trigger."""
     test_plan = with_trial(context, test_plan, options.settings)
-    rows = start_new_round(context, test_plan, has_failed if failed else has_ended)
+    is_wanted = has_failed if failed else has_ended
+    isolation = IsolationPolicy(context, options.settings)
+    isolation.use_plan(test_plan)
+    here = set(options.settings.executors) - {ACTIONS}
+
+    def check_can_run(rows: Sequence[JobRow]) -> None:
+        isolation.check(r.verdict.job for r in rows if r.verdict and r.lane.executor in here)
+
+    rows = start_new_round(context, test_plan, is_wanted, check=check_can_run)
     report = trigger(context, test_plan, options)
     if context.dry_run:
         return replace(report, done=(*context.plan, *report.done))
@@ -65,8 +75,12 @@ def start_new_round(
     test_plan: TestPlan,
     is_wanted: Callable[[JobVerdict], bool],
     request: RerunRequest | None = None,
+    check: Callable[[Sequence[JobRow]], None] | None = None,
 ) -> list[JobRow]:
-    """Make the wanted jobs due again. Returns them, with those that `request` has already reset."""
+    """Make the wanted jobs due again. Returns them, with those that `request` has already reset.
+
+    `check` may refuse them before their results are set aside.
+    """
     test_plan.check_can_write()
     if not test_plan.is_reporter:
         raise RefusedError(test_plan.reporters_note, "Ask one of them to run this.")
@@ -90,6 +104,8 @@ def start_new_round(
                 rounds[key] = verdict.round + 1
                 renewed = result.in_round(rounds[key], request.id if request else None)
                 writes[key] = [table.records.write_result(renewed)]
+        if check:
+            check(rows)
         description = [f"run {row.title} for {row.subject.name} again" for row in rows]
         step = WriteRecords(test_plan.policy, list(writes.values()), description)
         Applier(context, "ci rerun").apply(test_plan.repository, [step])

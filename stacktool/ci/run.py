@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from stacktool.changes import policy as policies
+from stacktool.ci.executors.isolation_policy import IsolationPolicy
 from stacktool.ci.executors.local.pool import local_job_pool
 from stacktool.ci.executors.router import Executors
 from stacktool.ci.executors.settings import ExecutorSettings
@@ -29,6 +30,8 @@ from stacktool.model.settings.config import CONFIG_FILE
 from stacktool.model.settings.lanes import LOCAL
 from stacktool.model.words import listed
 
+_TO_RUN = (JobStage.DUE, JobStage.WAITING)
+
 
 def run_and_report(context: Context, test_plan: TestPlan, settings: ExecutorSettings) -> CiReport:
     """`ci run --report`: a trigger with this machine as its only executor."""
@@ -47,6 +50,9 @@ def run_and_report(context: Context, test_plan: TestPlan, settings: ExecutorSett
             f"`stacktool ci trigger` starts {listed(dict.fromkeys(remote))}."
         )
         return replace(report, notes=(*report.notes, note))
+    isolation = IsolationPolicy(context, settings)
+    isolation.use_plan(test_plan)
+    isolation.check(row.verdict.job for row in rows if row.verdict and row.stage in _TO_RUN)
     report = trigger(context, test_plan, TriggerOptions(settings))
     return replace(report, rows=tuple(_fail_if_no_device(row, report) for row in report.rows))
 
@@ -81,14 +87,14 @@ def run_unreported(
         if not row.verdict.has_other_values
     }
     suspensions = {} if test_plan.target.lanes else table.verdicts.suspensions
-    report = _run(context, rows, settings, results, suspensions)
+    report = _run(context, test_plan, rows, settings, results, suspensions)
     return replace(report, notes=test_plan.notes)
 
 
 def run_head(context: Context, lanes: Sequence[str], settings: ExecutorSettings) -> CiReport:
     """`ci run --local`."""
     planned = plan_head(context, lanes, settings.forced_names)
-    return replace(_run(context, planned.rows, settings, {}, {}), notes=planned.notes)
+    return replace(_run(context, None, planned.rows, settings, {}, {}), notes=planned.notes)
 
 
 def plan_head(context: Context, lanes: Sequence[str], variables: tuple[str, ...] = ()) -> CiReport:
@@ -143,15 +149,19 @@ def _runnable(rows: Sequence[JobRow], named: Sequence[str], *, fresh: bool = Fal
 
 def _run(
     context: Context,
+    test_plan: TestPlan | None,
     rows: Sequence[JobRow],
     settings: ExecutorSettings,
     on_record: Mapping[str, JobResult],
     suspensions: Mapping[str, ActiveSuspension],
 ) -> CiReport:
-    """Run each due job once, as soon as those that it needs have passed."""
+    """Run each due job once, as soon as those that it needs have passed. No plan means HEAD."""
     results, now, tickets = dict(on_record), context.clock.now(), set[str]()
     by_key = {r.verdict.job.key: (r.verdict.job, r.subject) for r in reversed(rows) if r.verdict}
     with local_job_pool(context, settings) as pool:
+        pool.isolation.use_plan(test_plan)
+        verdicts = JobVerdicts(now, results, {}, suspensions, is_unreported=True)
+        pool.isolation.check(job for job, _ in by_key.values() if verdicts.of(job).stage in _TO_RUN)
         while True:
             running = {lease.name: lease for lease in pool.leases}
             verdicts = JobVerdicts(now, results, running, suspensions, is_unreported=True)

@@ -19,10 +19,11 @@ from stacktool.ci.results.store import read_leases
 from stacktool.ci.results.verdicts import JobStage
 from stacktool.ci.select.targets import targets_for_all
 from stacktool.ci.select.test_plan import TestPlan, TestTarget, read_test_plan
+from stacktool.ci.select.tested_tree import TestedTree
 from stacktool.ci.trial import with_trial
 from stacktool.context import Context
 from stacktool.errors import AuthError, ConfigError, RemoteError, UnsettledError
-from stacktool.model.settings.lanes import LOCAL
+from stacktool.model.settings.lanes import ACTIONS, LOCAL
 from stacktool.model.words import listed
 from stacktool.plan.apply import Applier, Step, describe
 from stacktool.plan.retry import until_settled
@@ -40,6 +41,7 @@ class TriggerOptions:
 
     settings: ExecutorSettings = field(default_factory=ExecutorSettings)
     wait_minutes: float | None = None  # for the jobs that run elsewhere
+    merged: tuple[TestedTree, ...] = ()  # the PRs in the tree to be landed, if that is tested
 
 
 def trigger(context: Context, test_plan: TestPlan, options: TriggerOptions) -> CiReport:
@@ -61,10 +63,12 @@ def preview(context: Context, test_plan: TestPlan, options: TriggerOptions) -> C
         return _Trigger(context, test_plan, options, pool, holder="").preview()
 
 
-def trigger_submitted(context: Context, trunk: str, numbers: Sequence[int]) -> CiReport:
+def trigger_submitted(
+    context: Context, trunk: str, numbers: Sequence[int], base: str | None
+) -> CiReport:
     """For `submit --ci`."""
     test_plan = read_test_plan(context, TestTarget(trunk, tuple(numbers)))
-    return trigger(context, test_plan, TriggerOptions(executor_settings(context.clone)))
+    return trigger(context, test_plan, TriggerOptions(executor_settings(context.clone, base=base)))
 
 
 def trigger_all(context: Context, options: TriggerOptions) -> CiReport:
@@ -101,12 +105,13 @@ class _Trigger:
         self._context = context
         self._options = options
         self._pool = pool
-        self._executors = Executors(context, options.settings, strict=True)
+        self._executors = Executors(
+            context, options.settings, strict=True, isolation=pool.isolation
+        )
         self._reader = JobTableReader(context, self._executors)
         self._lifecycle = JobLifecycle(context, self._executors, pool, holder)
         self._publisher = Publisher(context)
-        self._test_plan = test_plan
-        self._is_plan_fresh = True
+        self._use_plan(test_plan)
         self._seen_superseded: set[str] = set()  # tickets, from before the plan was last read
         self._publications = 0
         self._published: list[str] = []
@@ -151,6 +156,11 @@ class _Trigger:
             ]
         return self._report(table, describe([*steps, *self._publisher.plan(table)]))
 
+    def _use_plan(self, test_plan: TestPlan) -> None:
+        self._test_plan = test_plan
+        self._is_plan_fresh = True
+        self._pool.isolation.use_plan(test_plan, self._options.merged)
+
     def _settle(self) -> JobTable:
         for _ in range(_MOST_MOVES):
             if table := until_settled(self._context, self._move, _RETRY_PAUSES):
@@ -160,8 +170,7 @@ class _Trigger:
     def _move(self) -> JobTable | None:
         """Make the next move and return None, or return the table if there is none to make."""
         if not self._is_plan_fresh:
-            self._test_plan = read_test_plan(self._context, self._test_plan.target)
-            self._is_plan_fresh = True
+            self._use_plan(read_test_plan(self._context, self._test_plan.target))
         table = self._reader.read(self._test_plan, with_related=True)
         if self._test_plan.is_reporter and self._move_jobs(table):
             return None
@@ -207,6 +216,11 @@ class _Trigger:
         return schedule.job_requests(table, self._pool.has_device)
 
     def _feasible(self, table: JobTable) -> list[JobRequest]:
+        forbids = self._pool.isolation.forbids
+        return [r for r in self._ours(table) if r.executor == ACTIONS or not forbids(r.verdict.job)]
+
+    def _ours(self, table: JobTable) -> list[JobRequest]:
+        """The requests that this process is to start, given that it can isolate them."""
         return [
             request
             for request in self._requests(table)
@@ -259,6 +273,9 @@ class _Trigger:
             notes.append(f"{table.test_plan.reporters_note} So the missing jobs are left to them.")
         else:
             notes += filter(None, (self._why_not_start(table, request) for request in requests))
+            here = (each.verdict.job for each in self._ours(table) if each.executor != ACTIONS)
+            if refusal := self._pool.isolation.refusal(here):
+                notes.append(f"{refusal.message} {refusal.hint}")
             feasible = self._feasible(table)
             allowed = schedule.within_caps(table, feasible)
             if queued := [request.label for request in feasible if request not in allowed]:

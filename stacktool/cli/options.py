@@ -42,6 +42,13 @@ base = click.option(
     metavar="BRANCH",
     help="The branch that the stack is for, if not the default or the remembered one.",
 )
+trust = click.option(
+    "--trust",
+    "trusted",
+    metavar="COMMIT",
+    multiple=True,
+    help="Run this commit's code as your own, without isolation. Repeatable.",
+)
 trunk = click.option(
     "-B", "--base", metavar="BRANCH", help="Read this branch, not the default one."
 )

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from stacktool.ci.executors.settings import executor_settings
+from stacktool.ci.executors.settings import ExecutorSettings, executor_settings
 from stacktool.ci.jobs.rows import JobRow
 from stacktool.ci.report.summary import CiReport
 from stacktool.ci.select.test_plan import TestTarget, read_test_plan
@@ -35,7 +35,8 @@ def retest(
     """Test the tree that the trunk will have once these PRs have landed."""
     top, trunk = pulls[-1], stack.trunk.name
     test_plan = read_test_plan(context, _tree_to_be_landed(context, stack, pulls))
-    trigger_options = TriggerOptions(options.executor_settings or executor_settings(context.clone))
+    merged = tuple(TestedTree.of_change(pull.remote_change, is_top=True) for pull in pulls)
+    trigger_options = TriggerOptions(_settings(context, options), merged=merged)
     report = preview(context, test_plan, trigger_options)
     if not (unmet := _unmet(report)):
         if not report.done or context.dry_run:
@@ -65,12 +66,16 @@ def advance_lanes(
     runs_local_lanes: bool,
 ) -> Sequence[str]:
     """Record the jobs that have ended, and start those that come next. Returns notes."""
-    settings = options.executor_settings or executor_settings(context.clone)
+    settings = _settings(context, options)
     executors = tuple(name for name in settings.executors if name != LOCAL or runs_local_lanes)
     # It is the top of what lands, whatever is listed above it.
     target = TestTarget(stack.trunk.name, (top.number,), is_whole_stack=True)
     trigger_options = TriggerOptions(replace(settings, executors=executors))
     return trigger(context, read_test_plan(context, target), trigger_options).notes
+
+
+def _settings(context: Context, options: LandOptions) -> ExecutorSettings:
+    return options.executor_settings or executor_settings(context.clone, base=options.base)
 
 
 def _tree_to_be_landed(

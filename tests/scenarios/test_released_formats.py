@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.support.bot_server import Server, comment_event, trust_in
+from tests.support.bubblewrap import trusting
 from tests.support.ci import Runs, ci, comments, records, states
 from tests.support.landing import message_on, titles_on
 from tests.support.person import SkippingClock, run_stacktool
@@ -153,13 +154,13 @@ def test_a_suspension_still_counts_and_a_local_pass_is_run_again(alice, bob, git
 
     assert "its pass under an older stacktool does not count" in alice.refused("land")
 
-    assert "No lane declares RUNS" in alice.run("ci", "trigger").err
+    assert "No lane declares RUNS" in alice.run("ci", "trigger", *trusting(github, 1)).err
     (record,) = records(github, "results")
     attempts = json.loads(github.git("log", "-1", "--format=%b", record))["attempts"]
     assert [(a["rules"], a["end"]) for a in attempts] == [(1, "passed"), *[(2, "failed")] * 2]
 
     declare_runs(bob)
-    answer = ci(alice, "trigger")
+    answer = ci(alice, "trigger", *trusting(github, 1))
 
     assert states(answer, skipped=True) == {"1 cuda": "passed", "1 tpu": "skipped"}
     assert (runs.all(), len(comments(github, 1))) == (["cuda"], 1)
@@ -174,7 +175,7 @@ def test_a_lease_on_a_job_holds_until_it_expires(alice, bob, github, tmp_path):
     assert (states(ci(bob, "trigger", "1")), runs.all()) == ({"1 cuda": "pending"}, [])
 
     bob.clock.sleep(3600)
-    (row,) = ci(bob, "trigger", "1")["lanes"]
+    (row,) = ci(bob, "trigger", "1", *trusting(github, 1))["lanes"]
     assert row["reason"] == "the command exited with status 1"  # It does not declare $RUNS.
     assert records(github, "claims") == []
 

@@ -58,6 +58,16 @@ def test_cuda_visible_devices_is_obeyed(tmp_path, visible, expected):
     assert ids(tmp_path, "cuda", CUDA_VISIBLE_DEVICES=visible) == expected
 
 
+def test_a_cards_file_is_found_by_its_uuid(tmp_path):
+    stub_nvidia_smi(tmp_path, LISTING)
+    for bus, uuid, minor in ((1, "GPU-aa11", 5), (2, "GPU-bb33", 0)):
+        facts = f"GPU UUID: \t {uuid}\nBus Type: \t PCIe\nDevice Minor: \t {minor}\n"
+        write(tmp_path / f"proc/driver/nvidia/gpus/0000:0{bus}:00.0/information", facts)
+    found = detect({"PATH": str(tmp_path)}, tmp_path)["cuda"]
+    cards = [[file for file in device.files if file[-1].isdigit()] for device in found]
+    assert cards == [["/dev/nvidia5"], ["/dev/nvidia1"], ["/dev/nvidia0"], ["/dev/nvidia0"]]
+
+
 @pytest.fixture
 def amd(tmp_path):
     """A CPU, three cards, and a fourth that this container was not given."""
@@ -88,6 +98,8 @@ def test_hip_counts_among_the_cards_that_rocr_shows(amd, variable):
         "HIP_VISIBLE_DEVICES": "0",
         "CUDA_VISIBLE_DEVICES": "0",
     }
+    assert card.files == ("/dev/kfd", "/dev/dri/renderD138")
+    assert showing_only([card], is_isolated=True)["ROCR_VISIBLE_DEVICES"] == "0"
 
 
 @pytest.mark.parametrize("nodes", [("accel0", "accel1"), ("vfio/5", "vfio/6")])
@@ -108,3 +120,4 @@ def test_tpu_chips_need_a_pci_id_and_a_device_node(tmp_path, nodes):
     assert ids(tmp_path, "tpu") == ["0000:00:05", "0000:00:06"]
     (chip,) = detect({"PATH": str(tmp_path), "TPU_VISIBLE_CHIPS": "1"}, tmp_path)["tpu"]
     assert (chip.name, showing_only([chip])["TPU_VISIBLE_CHIPS"]) == ("TPU v5e", "1")
+    assert chip.files == ("/dev/accel1", "/dev/vfio/vfio", "/dev/vfio/6")

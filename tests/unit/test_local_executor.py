@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from stacktool.ci.executors.isolation import Isolation, Mount
 from stacktool.ci.executors.local.executor import LocalExecutor
 from stacktool.ci.executors.spec import JobSpec
 from stacktool.ci.results.records import JobEnding
@@ -45,6 +47,7 @@ def origin(tmp_path_factory):
 class Machine:
     def __init__(self, repository, folder):
         self.repository, self.folder, self.lines = repository, folder, []
+        self.isolation = None
         self.scratch = folder / "scratch"
         self.scratch.mkdir()
         self.env = os.environ | {
@@ -69,7 +72,8 @@ class Machine:
 
         clone, grace = Clone.find(self.repository, self.env), more.pop("grace_seconds", 0.2)
         executor = LocalExecutor(clone, self.env, names, relay, grace_seconds=grace)
-        return executor.run(JobSpec("lane", commit, command, **more), cancelled)
+        job = JobSpec("lane", commit, command, isolation=self.isolation, **more)
+        return executor.run(job, cancelled)
 
     def clone(self, *options):
         git(self.folder, "clone", *options, self.repository.as_uri(), "clone")
@@ -78,8 +82,16 @@ class Machine:
 
 
 @pytest.fixture
-def machine(origin, tmp_path):
-    return Machine(origin, tmp_path)
+def machine(origin, tmp_path, request):
+    machine = Machine(origin, tmp_path)
+    if getattr(request, "param", None) == "isolated":
+        machine.isolation = Isolation(shutil.which("bwrap"), (Mount(tmp_path, True),))
+    return machine
+
+
+also_isolated = pytest.mark.parametrize(
+    "machine", ["plain", pytest.param("isolated", marks=pytest.mark.isolation)], indirect=True
+)
 
 
 class Lifeline:
@@ -105,6 +117,7 @@ def lifeline(tmp_path):
 STUBBORN = "(trap '' TERM; echo ready; sleep 30; echo survived >&9) &"
 
 
+@also_isolated
 def test_a_job_sees_its_commit_and_leaves_nothing(machine):
     command = "cat src/kernel; git status --short; cat; mkdir -p a/b; chmod 0 a; exit 3"
     outcome = machine.run(command, commit="HEAD~")
@@ -254,6 +267,7 @@ def test_outputs_are_whole_lines_of_a_bounded_file(machine):
     assert machine.run(command).outputs == {"URL": "a=b"}
 
 
+@also_isolated
 def test_the_time_limit_ends_the_whole_group(machine, lifeline):
     outcome = machine.run(f"{lifeline.hold}; {STUBBORN} yes", timeout_minutes=0.01)
     assert outcome.ending is JobEnding.TIMED_OUT
@@ -270,8 +284,35 @@ def test_the_time_limit_holds_while_the_relay_is_blocked(machine, lifeline):
     assert (outcome.ending, released[0]) == (JobEnding.TIMED_OUT, True)
 
 
+@also_isolated
 def test_a_background_child_ends_with_the_command(machine, lifeline):
     assert machine.run(f"{lifeline.hold}; {STUBBORN} true").ending is JobEnding.PASSED
+    assert lifeline.is_released()
+
+
+@also_isolated
+def test_a_leftover_child_is_given_term(machine):
+    child = "(trap 'echo tidied; exit' TERM; touch ready; sleep 30 & wait) &"
+    machine.run(f"{child} until [ -e ready ]; do sleep 0.01; done", grace_seconds=2)
+    assert machine.lines == ["tidied"]
+
+
+@also_isolated
+@pytest.mark.parametrize(
+    ("command", "words"),
+    [("kill -SEGV $$", "killed by signal 11"), ("kill 0", "signal 15"), ("exit 255", "status 255")],
+)
+def test_a_signal_is_told_from_an_exit_status(machine, command, words):
+    outcome = machine.run(command)
+    assert (outcome.ending, outcome.tail) == (JobEnding.FAILED, "")
+    assert words in outcome.reason
+
+
+@pytest.mark.isolation
+@pytest.mark.parametrize("machine", ["isolated"], indirect=True)
+def test_an_isolated_jobs_daemon_ends_with_it(machine, lifeline):
+    daemon = "setsid sh -c 'touch ready; sleep 30; echo survived >&9' &"
+    machine.run(f"{lifeline.hold}; {daemon} until [ -e ready ]; do sleep 0.01; done")
     assert lifeline.is_released()
 
 
@@ -282,6 +323,7 @@ def test_a_daemon_that_holds_the_pipe_is_not_waited_for(machine):
     assert outcome.ending is JobEnding.PASSED
 
 
+@also_isolated
 def test_cancelling_sends_term_first(machine, lifeline):
     cancelled = threading.Event()
     command = f"{lifeline.hold}; trap 'echo tidied; exit' TERM; sleep 30 & echo ready; wait"
@@ -295,19 +337,24 @@ def test_cancelling_sends_term_first(machine, lifeline):
 RUNNER = """
 import os, pathlib, sys
 from stacktool.git.clone import Clone
+from stacktool.ci.executors.isolation import Isolation, Mount
 from stacktool.ci.executors.spec import JobSpec
 from stacktool.ci.executors.local.executor import LocalExecutor
 clone, relay = Clone.find(pathlib.Path.cwd(), os.environ), lambda _, line: print(line, flush=True)
 executor = LocalExecutor(clone, os.environ, [], relay, grace_seconds=0)
-executor.run(JobSpec("lane", "HEAD", sys.argv[1], "cuda"))
+mounts = (Mount(pathlib.Path(sys.argv[3]), True),)
+isolation = Isolation(sys.argv[2], mounts) if sys.argv[2] else None
+executor.run(JobSpec("lane", "HEAD", sys.argv[1], "cuda", isolation=isolation))
 """
 
 
+@also_isolated
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_job_and_its_reservation_end_with_stacktool(machine, lifeline, number):
     machine.install_gpus(1)
+    bwrap = machine.isolation.program if machine.isolation else ""
     with subprocess.Popen(
-        [sys.executable, "-c", RUNNER, f"{lifeline.hold}; {STUBBORN} wait"],
+        [sys.executable, "-c", RUNNER, f"{lifeline.hold}; {STUBBORN} wait", bwrap, machine.folder],
         cwd=machine.repository,
         env=machine.env | {"PYTHONPATH": str(Path(__file__).parents[2])},
         stdout=subprocess.PIPE,

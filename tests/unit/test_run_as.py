@@ -2,6 +2,7 @@
 
 import os
 import pwd
+import shutil
 import signal
 import subprocess
 import sys
@@ -12,6 +13,7 @@ from pathlib import Path
 
 import pytest
 
+from stacktool.ci.executors.isolation import Isolation
 from stacktool.ci.executors.local.executor import LocalExecutor
 from stacktool.ci.executors.run_as import JobAccount
 from stacktool.ci.executors.spec import JobSpec
@@ -152,3 +154,18 @@ def test_an_account_that_would_not_do_is_refused(tmp_path):
     (tmp_path / "sudo").chmod(0o755)
     with pytest.raises(ConfigError, match="a password is required"):
         JobAccount("lanes", tmp_path, str(tmp_path), by_sudo=True).check()
+
+
+@needs_root
+@pytest.mark.isolation
+def test_an_unprivileged_account_is_isolated_from_its_other_jobs(host, sealed_home):
+    (other := host.scratch / "stacktool-other").mkdir()
+    shutil.chown(other, NOBODY)
+    (closed := sealed_home / "tools/bin").mkdir(parents=True)
+    host.env["PATH"] += f":{closed}"
+    command = f"id -un; cat kernel; ! ls {other} 2>/dev/null; echo '{REPORT}' >$STACKTOOL_JUNIT"
+
+    outcome = host.run(command, isolation=Isolation(shutil.which("bwrap")))
+
+    assert (host.lines, len(outcome.failures)) == ([NOBODY, "fast"], 1)
+    assert list(host.scratch.iterdir()) == [other]

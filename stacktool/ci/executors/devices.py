@@ -21,6 +21,8 @@ NO_GPUS = {"CUDA_VISIBLE_DEVICES": "", "ROCR_VISIBLE_DEVICES": ""}
 _NVIDIA_SMI_SECONDS = 30
 _NVIDIA_GPU = re.compile(r"GPU (\d+): (.+) \(UUID: (GPU-[\w-]+)\)")
 _NVIDIA_SLICE = re.compile(r"\s+MIG (\S+)\s+Device\s+\d+: \(UUID: (MIG-[\w/-]+)\)")
+_NVIDIA_MINOR = re.compile(r"GPU UUID:\s+(\S+).*?Device Minor:\s+(\d+)", re.DOTALL)
+_NVIDIA_FILES = ("/dev/nvidiactl", "/dev/nvidia-uvm", "/dev/nvidia-uvm-tools", "/dev/dxg")
 _GOOGLE_VENDOR = "0x1ae0"
 _TPU_MODELS = {
     "0x0027": "TPU v2/v3",
@@ -41,16 +43,17 @@ class Device(NamedTuple):
     number: int
     id: str  # the same in every process, whatever is visible to it
     name: str
+    files: tuple[str, ...] = ()  # those in /dev that a job needs to use it
 
 
 def detect(env: Mapping[str, str], root: Path = Path("/")) -> Mapping[str, Sequence[Device]]:
-    """The usable devices of each accelerator. `root` holds `sys` and `dev`."""
+    """The usable devices of each accelerator. `root` holds `sys`, `proc` and `dev`."""
     return {kind: find(kind, env, root) for kind in ("cuda", "rocm", "tpu")}
 
 
 def find(accelerator: str, env: Mapping[str, str], root: Path = Path("/")) -> list[Device]:
     if accelerator == "cuda":
-        return _visible(_cuda(env), env.get("CUDA_VISIBLE_DEVICES"))
+        return _visible(_cuda(env, root), env.get("CUDA_VISIBLE_DEVICES"))
     if accelerator == "rocm":
         # HIP numbers the devices that the runtime below it lets through.
         below = _visible(_rocm(root), env.get("ROCR_VISIBLE_DEVICES"))
@@ -62,7 +65,7 @@ def find(accelerator: str, env: Mapping[str, str], root: Path = Path("/")) -> li
     return []
 
 
-def showing_only(devices: Sequence[Device]) -> dict[str, str]:
+def showing_only(devices: Sequence[Device], *, is_isolated: bool = False) -> dict[str, str]:
     """The variables that confine a command to these devices, which are of one kind."""
     numbers = ",".join(str(device.number) for device in devices)
     if devices[0].accelerator == "cuda":
@@ -71,7 +74,8 @@ def showing_only(devices: Sequence[Device]) -> dict[str, str]:
     if devices[0].accelerator == "rocm":
         all_of_those = ",".join(map(str, range(len(devices))))
         hip = dict.fromkeys(("HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"), all_of_those)
-        return {"ROCR_VISIBLE_DEVICES": numbers, **hip}
+        # The runtime numbers only the cards whose files it can open.
+        return {"ROCR_VISIBLE_DEVICES": all_of_those if is_isolated else numbers, **hip}
     # Without the bounds, libtpu takes the whole host.
     return {
         "TPU_VISIBLE_CHIPS": numbers,
@@ -102,7 +106,7 @@ def _visible(devices: list[Device], wanted: str | None) -> list[Device]:
     return list(dict.fromkeys(chosen))
 
 
-def _cuda(env: Mapping[str, str]) -> list[Device]:
+def _cuda(env: Mapping[str, str], root: Path) -> list[Device]:
     try:
         listing = subprocess.run(
             ["nvidia-smi", "-L"],
@@ -115,16 +119,24 @@ def _cuda(env: Mapping[str, str]) -> list[Device]:
         return []
     # The status is ignored: one broken card makes it fail, and the others are still listed.
     devices: list[Device] = []
-    card = None
+    card, minors = None, _nvidia_minors(root)
     for line in listing.decode(errors="replace").splitlines():
         if found := _NVIDIA_GPU.match(line):
-            card = Device("cuda", int(found[1]), found[3], found[2])
+            files = (*_NVIDIA_FILES, f"/dev/nvidia{minors.get(found[3], found[1])}")
+            card = Device("cuda", int(found[1]), found[3], found[2], files)
             devices.append(card)
         elif card and (found := _NVIDIA_SLICE.match(line)):
             if card in devices:
                 devices.remove(card)  # A partitioned card is usable only through its slices.
-            devices.append(card._replace(id=found[2], name=f"{card.name} MIG {found[1]}"))
+            name, with_caps = f"{card.name} MIG {found[1]}", (*card.files, "/dev/nvidia-caps")
+            devices.append(card._replace(id=found[2], name=name, files=with_caps))
     return devices
+
+
+def _nvidia_minors(root: Path) -> dict[str, str]:
+    """By UUID, the number of each card's file, which need not be its number in nvidia-smi."""
+    cards = map(_read, (root / "proc/driver/nvidia/gpus").glob("*/information"))
+    return dict(pair for card in cards for pair in _NVIDIA_MINOR.findall(card))
 
 
 def _rocm(root: Path) -> list[Device]:
@@ -143,12 +155,13 @@ def _rocm(root: Path) -> list[Device]:
             identity = f"GPU-{serial:016x}" if serial else render
             if any(device.id == identity for device in devices):
                 identity = render  # The partitions of one card can share its serial number.
-            devices.append(Device("rocm", len(devices), identity, name))
+            files = ("/dev/kfd", f"/dev/dri/{render}")
+            devices.append(Device("rocm", len(devices), identity, name, files))
     return devices
 
 
 def _tpu(root: Path) -> list[Device]:
-    chips: dict[str, str] = {}
+    chips: dict[str, Device] = {}
     for function in sorted((root / "sys/bus/pci/devices").glob("*")):
         if _read(function / "vendor") != _GOOGLE_VENDOR:
             continue
@@ -156,8 +169,11 @@ def _tpu(root: Path) -> list[Device]:
         group = (function / "iommu_group").resolve().name
         is_reachable = any(root.glob("dev/accel[0-9]*")) or (root / "dev/vfio" / group).exists()
         if is_reachable and (model := _TPU_MODELS.get(_read(function / "device"))):
-            chips[function.name.rpartition(".")[0]] = model
-    return [Device("tpu", number, *chip) for number, chip in enumerate(chips.items())]
+            slot, number = function.name.rpartition(".")[0], len(chips)
+            chip = chips.get(slot) or Device("tpu", number, slot, model, (f"/dev/accel{number}",))
+            files = dict.fromkeys([*chip.files, "/dev/vfio/vfio", f"/dev/vfio/{group}"])
+            chips[slot] = chip._replace(files=tuple(files))
+    return list(chips.values())
 
 
 def _read(path: Path) -> str:

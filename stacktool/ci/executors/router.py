@@ -24,6 +24,7 @@ from stacktool.state.files import read_state, write_state
 
 if TYPE_CHECKING:  # Imported on first use: `status` seldom needs it, and it loads all the steps.
     from stacktool.ci.executors.actions import ActionsExecutor
+    from stacktool.ci.executors.isolation_policy import IsolationPolicy
 
 _MOST_POLLED_SINGLY = 3  # runs on Actions; for more, one listing is cheaper
 
@@ -40,12 +41,21 @@ class Executors:
     """One interface to the runs of all executors. It caches the runs that have finished."""
 
     def __init__(
-        self, context: Context, settings: ExecutorSettings | None = None, *, strict: bool = False
+        self,
+        context: Context,
+        settings: ExecutorSettings | None = None,
+        *,
+        strict: bool = False,
+        isolation: "IsolationPolicy | None" = None,
     ) -> None:
-        """Unless `strict`, a run that cannot be polled counts as still running."""
+        """Unless `strict`, a run that cannot be polled counts as still running.
+
+        Starting a Slurm job takes `isolation`.
+        """
         self._context = context
         self.settings = settings or ExecutorSettings()
         self._strict = strict
+        self._isolation = isolation
         self._finished: dict[str, JobAttempt] = {}  # by ticket
 
     def start(
@@ -55,7 +65,8 @@ class Executors:
         for lease, lane, spec in launches:
             try:
                 if lane.executor == SLURM:
-                    yield lease, self._slurm().start(spec, lease.ticket)
+                    assert self._isolation
+                    yield lease, self._slurm().start(self._isolation.applied_to(spec), lease.ticket)
                 elif not lane.by_tag:
                     yield lease, self._actions(test_plan).dispatch(lease, lane, spec)
             except (DispatchRefusedError, UsageError) as error:

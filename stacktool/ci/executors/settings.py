@@ -5,7 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from stacktool.ci.executors.run_as import JobAccount
+from stacktool.errors import UsageError
 from stacktool.git.clone import Clone
+from stacktool.model.commits.commit import OID
 from stacktool.model.settings.lanes import EXECUTORS
 
 
@@ -18,6 +20,9 @@ class ExecutorSettings:
     jobs: int = 4  # at a time, on this machine
     run_as: str | None = None  # the account of local and Slurm jobs, if not ours
     forced_names: tuple[str, ...] = ()  # of `passed_names`, those that every lane is to see
+    mounts: tuple[str, ...] = ()  # `PATH` or `PATH:rw`, for isolated jobs
+    trusted: tuple[str, ...] = ()  # commits that count as the user's own
+    base: str | None = None  # a trunk that the user has named, and so trusts like the default one
 
     def account(self, env: Mapping[str, str]) -> JobAccount | None:
         return JobAccount.named(self.run_as, env) if self.run_as else None
@@ -28,6 +33,9 @@ def executor_settings(
     executors: Sequence[str] = (),
     names: Sequence[str] = (),
     jobs: int = ExecutorSettings.jobs,
+    *,
+    trusted: Sequence[str] = (),
+    base: str | None = None,
 ) -> ExecutorSettings:
     """The given options, with defaults from the user's git config."""
 
@@ -36,4 +44,26 @@ def executor_settings(
 
     allowed = executors or setting("stacktool.ciexecutors") or EXECUTORS
     passed = (*setting("stacktool.cienv"), *names)
-    return ExecutorSettings(tuple(allowed), passed, jobs, forced_names=tuple(names))
+    mounts = (each.strip() for v in clone.all_values("stacktool.cimounts") for each in v.split(","))
+    return ExecutorSettings(
+        tuple(allowed),
+        passed,
+        jobs,
+        forced_names=tuple(names),
+        mounts=tuple(filter(None, mounts)),
+        trusted=tuple(_trusted_commit(clone, words) for words in trusted),
+        base=base,
+    )
+
+
+def _trusted_commit(clone: Clone, words: str) -> str:
+    """A whole id need not have been fetched yet."""
+    if OID.fullmatch(words.lower()):
+        return words.lower()
+    # An author can easily make two commits whose ids begin alike, and show the harmless one.
+    if re.match("[0-9a-fA-F]{4,}($|[~^])", words) or not (commit := clone.resolve(words)):
+        raise UsageError(
+            f"--trust takes a commit's whole id, or a ref such as HEAD, and not {words!r:.70}.",
+            "Give the whole id of the commit that you have read.",
+        )
+    return commit

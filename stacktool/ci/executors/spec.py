@@ -2,20 +2,25 @@
 
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 from stacktool.ci.results.records import JobAttempt, JobEnding, JobLease, RecordedFailure
 from stacktool.ci.select.job_keys import LaneJob
 from stacktool.ci.select.missing_inputs import not_found_lines
 from stacktool.model.settings.globs import Globs
 
+if TYPE_CHECKING:
+    from stacktool.ci.executors.isolation import Isolation
+
 _MOST_FAILURES = 500
 _MOST_EXCERPTS = 20
 _TAIL_LINES = 12
 _TAIL_LENGTH = 1000
+# On a Slurm node, the cluster decides which of these a job may open.
+_ALL_DEVICES = ("/dev/nvidia*", "/dev/kfd", "/dev/dri", "/dev/accel*", "/dev/vfio")
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,8 @@ class JobSpec:
     allowed_names: tuple[str, ...] | None = None  # of the operator's variables; None for all
     workflow_commit: str | None = None  # where the lane names a `repository` or a `ref`
     inputs: Globs | None = None  # all that the checkout holds; None for the whole tree
+    network: bool = True
+    isolation: "Isolation | None" = None
 
     @classmethod
     def of(cls, job: LaneJob, needed: Mapping[str, JobAttempt]) -> Self:
@@ -59,6 +66,7 @@ class JobSpec:
             allowed_names=(*lane.env, *job.trial_variables),
             workflow_commit=job.workflow_commit,
             inputs=lane.inputs,
+            network=lane.network,
         )
 
     @property
@@ -66,6 +74,24 @@ class JobSpec:
         """For any `sh`: the command, under bash, stopping at its first failure."""
         strict = Path(__file__).with_name("strict.sh").read_text()
         return f"exec {shlex.join(['bash', '-c', strict, 'bash', self.command])}"
+
+    def script_in(
+        self,
+        root: Path,
+        env: Mapping[str, str],
+        writable: Collection[Path] = (),
+        devices: Collection[str] | None = None,
+    ) -> str:
+        """`script`, isolated in the workspace `root` if it must be. Then start it outside that."""
+        if self.isolation is None:
+            return self.script
+        if devices is None:
+            devices = () if self.accelerator == "cpu" else _ALL_DEVICES
+        return self.isolation.script(self.script, root, env, devices, writable)
+
+    def isolation_check(self, root: Path, env: Mapping[str, str]) -> str:
+        """A script that fails if `script_in` could not start, which is no fault of the code's."""
+        return self.isolation.script("true", root, env) if self.isolation else "true"
 
     @property
     def timeout_reason(self) -> str:

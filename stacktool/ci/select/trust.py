@@ -1,11 +1,20 @@
-"""Whose code may run. An outsider's does only once a maintainer has approved that very commit."""
+"""Whose code may run, and whose may run as the user.
 
-from typing import NamedTuple
+An outsider's runs only once a maintainer has approved that very commit. Only the user's own and
+the trunk's runs without isolation.
+"""
 
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from typing import NamedTuple, Self
+
+from stacktool.changes.local_stack import Trunk, branch_name
+from stacktool.changes.trunk import find_trunk_offline
 from stacktool.ci.select.job_keys import LaneJob, LaneJobs
 from stacktool.ci.select.test_plan import TestPlan
 from stacktool.ci.select.tested_tree import TestedTree
 from stacktool.context import Context
+from stacktool.errors import ConfigError
 from stacktool.github.statuses import CommitStatus
 
 # Only those with write access can post a status, and it stays with the commit.
@@ -18,6 +27,63 @@ class StartBlocker(NamedTuple):
 
     words: str
     cure: str
+
+
+class TestedCode(NamedTuple):
+    """Where the code comes from that one command may run."""
+
+    # For each tested commit, those that it combines. Most are only themselves.
+    sources: Mapping[str, tuple[str, ...]]
+    lanes_from: str  # the commit whose settings give the lanes' commands
+    originals: frozenset[str]  # the `orig` commits, which tell where their heads came from
+    trunks: tuple[Trunk, ...]  # those that are trusted
+
+    @classmethod
+    def of_plan(
+        cls, context: Context, test_plan: TestPlan, base: str | None, merged: Sequence[TestedTree]
+    ) -> Self:
+        """`merged` are the PRs in the tree to be landed, if that is what the plan tests."""
+        trunk, subjects = test_plan.trunk, test_plan.subjects
+        default = test_plan.repository.default_branch
+        # Any writer can push a branch, and make it the base of anyone's PR.
+        is_trusted = trunk.name in (default, branch_name(context, base))
+        trunks = [trunk] * is_trusted + _as_fetched(
+            context, None if trunk.name == default else default
+        )
+        versions = (each for s in subjects for each in (s.version, s.base) if each)
+        sources: dict[str, tuple[str, ...]] = {each.commit: (each.commit,) for each in versions}
+        if merged:
+            heads = tuple(each.version.commit for each in merged)
+            sources |= {subject.version.commit: (trunk.tip, *heads) for subject in subjects}
+        lanes_from = trunk.tip
+        if test_plan.target.config_from_pr and subjects:
+            lanes_from = subjects[-1].version.commit
+        originals = frozenset(each.commit for each in (*subjects, *merged))
+        return cls(sources, lanes_from, originals, tuple(trunks))
+
+    @classmethod
+    def of_head(cls, context: Context, head: str) -> Self:
+        """For `ci run --local`, which takes the lanes from the checkout."""
+        trunks = _as_fetched(context, find_trunk_offline(context, None).name)
+        return cls({head: (head,)}, head, frozenset(), tuple(trunks))
+
+    def own(self, context: Context, trusted: Collection[str]) -> set[str]:
+        """The commits that hold only the user's code, the trunks' and that of `trusted`."""
+        from stacktool.git.provenance import own_commits
+
+        sources = (commit for each in self.sources.values() for commit in each)
+        wanted = {*sources, self.lanes_from, *self.originals}
+        tips = {trunk.tip for trunk in self.trunks}
+        return wanted if wanted <= tips else own_commits(context.clone, wanted, tips, trusted)
+
+
+def _as_fetched(context: Context, branch: str | None) -> list[Trunk]:
+    """Never the local branch of that name, which may hold anything."""
+    with suppress(ConfigError):
+        if branch:
+            found = context.clone.read_refs([context.tracking_ref(branch)])
+            return [Trunk(branch, oid) for oid, _ in found.values()]
+    return []
 
 
 def start_blocker_for(

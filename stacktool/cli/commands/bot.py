@@ -149,11 +149,18 @@ def handle(invocation: Invocation, data: Path | None, wait: float, as_json: bool
     "executors",
     type=click.Choice(["local", "slurm"]),
     multiple=True,
-    help="Run PR code there too, not only on Actions. Needs --run-as.",
+    help="Run PR code there too, not only on Actions. Needs --run-as and bubblewrap.",
 )
 @click.option("--run-as", metavar="USER", help="The user that PR code runs as.")
 @_count("--jobs", 4, "Local lanes to run at a time.")
 @click.option("--env", "names", metavar="NAME", multiple=True, help="Let lanes see this variable.")
+@click.option(
+    "--mount",
+    "mounts",
+    metavar="PATH[:rw]",
+    multiple=True,
+    help="Let lanes see this folder. Repeatable.",
+)
 @click.option("--json", "as_json", is_flag=True, help="Print the URL as JSON when ready.")
 @options.pass_invocation
 def serve(
@@ -174,6 +181,7 @@ def serve(
     run_as: str | None,
     jobs: int,
     names: tuple[str, ...],
+    mounts: tuple[str, ...],
     as_json: bool,
 ) -> None:
     """Receive GitHub's webhooks, for any number of repositories.
@@ -192,6 +200,10 @@ def serve(
         raise click.UsageError(f"--app-id goes with --app-key-file or {bot_setup.KEY_VARIABLE}.")
     if bool(executors) != bool(run_as):
         raise click.UsageError("--executor goes with --run-as: PR code never runs as the bot.")
+    if executors and app_id and not repos:
+        raise click.UsageError(
+            "--executor needs --repo, or whoever installs the App could run code here."
+        )
     if not address.strip():
         raise click.UsageError("--host is empty. For every address, give 0.0.0.0.")
     from stacktool.bot.repository import BotSetup
@@ -199,6 +211,7 @@ def serve(
     from stacktool.bot.server.access import Access, AppAccess, TokenAccess
     from stacktool.bot.server.service import ServerSettings, Service, lock_data_folder
     from stacktool.bot.server.workers import RetryPolicy
+    from stacktool.ci.executors.isolation_policy import check_can_isolate
     from stacktool.ci.executors.settings import ExecutorSettings
     from stacktool.github.apps import App
     from stacktool.model.secrets import secrets_in
@@ -214,7 +227,7 @@ def serve(
         if token
         else AppAccess(App(host, str(app_id), key.decode(errors="replace"), env, clock), clock)
     )
-    executor_settings = ExecutorSettings((ACTIONS, *executors), names, jobs, run_as)
+    executor_settings = ExecutorSettings((ACTIONS, *executors), names, jobs, run_as, mounts=mounts)
     retry_policy = RetryPolicy(attempts, back_off)
     settings = ServerSettings(folder, address, port, secret, repos, workers, interval, retry_policy)
     with lock_data_folder(folder):
@@ -222,6 +235,7 @@ def serve(
             privacy.check_separate(run_as, filter(None, [folder, secret_file, app_key_file]))
         if (account := executor_settings.account(env)) is not None:
             account.check()
+            check_can_isolate(executor_settings, env)
         service = Service(
             settings, BotSetup(host, folder / "clones", env, clock, executor_settings), access
         )

@@ -13,6 +13,7 @@ from stacktool.cli.invocation import Invocation
 @click.option("--force", is_flag=True, help="Skip all checks, never review. Needs --reason.")
 @click.option("--reason", metavar="TEXT", help="Why; it goes on the PR and into the commit.")
 @click.option("--repair", is_flag=True, help="Only reopen a PR whose base branch was deleted.")
+@options.trust
 @options.base
 @options.dry_run
 @options.as_json
@@ -27,6 +28,7 @@ def land(
     force: bool,
     reason: str | None,
     repair: bool,
+    trusted: tuple[str, ...],
     base: str | None,
     as_json: bool,
 ) -> None:
@@ -42,7 +44,7 @@ def land(
     if auto and wait:
         raise click.UsageError("--auto leaves at once and --wait stays; give only one of them.")
     if repair:
-        if target is None or wait or auto or force or ignore_failing or base:
+        if target is None or wait or auto or force or ignore_failing or base or trusted:
             raise click.UsageError("--repair takes a TARGET, and no option for landing.")
         from stacktool.cli.views.report import show_report
         from stacktool.land import repair as repairing
@@ -55,7 +57,14 @@ def land(
     from stacktool.land import driver
     from stacktool.land.options import LandOptions
 
-    land_options = LandOptions(base, wait, minutes, ignore_failing, force_reason)
+    settings = None
+    if trusted:
+        from stacktool.ci.executors.settings import executor_settings
+
+        settings = executor_settings(invocation.clone, trusted=trusted, base=base)
+    land_options = LandOptions(
+        base, wait, minutes, ignore_failing, force_reason, executor_settings=settings
+    )
     if auto:
         from stacktool.bot.ask_to_land import ask_bot_to_land
         from stacktool.land.auto import land_when_ready

@@ -141,7 +141,7 @@ def submit(
         show()
     numbers = [entry.change.pr for entry in result.report.changes if entry.change.pr]
     try:
-        lanes = trigger_submitted(invocation.context, result.trunk, numbers)
+        lanes = trigger_submitted(invocation.context, result.trunk, numbers, chosen.base)
     except StacktoolError as error:
         error.message = f"The stack is submitted, but not its lanes. {error.message}"
         raise

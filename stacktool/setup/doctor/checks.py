@@ -32,6 +32,7 @@ from stacktool.setup.doctor.findings import (
 )
 from stacktool.setup.doctor.git_and_permission import check_git, check_permission
 from stacktool.setup.doctor.github_rules import RuleChecks
+from stacktool.setup.doctor.isolation import check_isolation
 
 # The findings of each check, by its name.
 Diagnosis = Mapping[str, list[Finding]]
@@ -182,6 +183,7 @@ class _Checks:
         yield from lanes.check_slurm(all_lanes, self._environment.env)
         if self._trunk:
             yield from lanes.check_inputs(all_lanes, context.clone, self._trunk)
+        yield from check_isolation(all_lanes, context.clone)
         if self._trunk and (here := [lane for lane in landed.values() if lane.workflow_path]):
             files = workflow_files.files_at(context.clone, self._trunk.tip)
             yield from actions.check_lanes(here, self._trunk.name, files)

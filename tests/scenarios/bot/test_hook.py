@@ -148,6 +148,7 @@ def test_a_local_job_outlasts_a_later_push_and_the_token(alice, github, sandbox,
 
 
 @needs_root
+@pytest.mark.isolation
 def test_local_lanes_run_only_if_offered_and_as_the_other_user(alice, github, bot, tmp_path):
     check = f'test "$(id -un)" = {NOBODY} && ! ls {tmp_path}/bot'
     set_lanes(alice, lane("cuda", "on_demand = true", "retest_on_land = true", run=check))

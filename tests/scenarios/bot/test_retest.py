@@ -21,11 +21,12 @@ def runs(tmp_path_factory, alice):
 @pytest.fixture
 def host(github, tmp_path_factory, runs, monkeypatch):
     """A bot whose operator lets it run local lanes."""
+    mounts = (f"{runs.path}:rw",)
     monkeypatch.setenv("RUNS", str(runs.path))
     return Bot(
         github,
         tmp_path_factory.mktemp("host"),
-        executor_settings=ExecutorSettings(("local",), ("RUNS",)),
+        executor_settings=ExecutorSettings(("local",), ("RUNS",), mounts=mounts),
     )
 
 
@@ -43,6 +44,7 @@ def fall_behind(alice, bob, runs, *keys, check="true", pulls=1):
     ("check", "end"),
     [("true", "This is on `main`"), ("! [ -e cuda -a -e common ]", "lane cuda failed")],
 )
+@pytest.mark.isolation
 def test_a_local_retest_is_left_to_the_lanes_worker(alice, bob, github, runs, host, check, end):
     fall_behind(alice, bob, runs, RETESTED, check=check)
 
@@ -60,6 +62,7 @@ def test_a_local_retest_is_left_to_the_lanes_worker(alice, bob, github, runs, ho
     assert (runs.new(), host.run_local_lanes()) == ([], [])
 
 
+@pytest.mark.isolation
 def test_each_pull_is_retested_in_turn_on_the_merge_route(alice, bob, github, sandbox, runs, host):
     fall_behind(alice, bob, runs, RETESTED, pulls=2)
     sandbox.protect("main", approvals=0, required_checks=["stacktool/cuda"])
@@ -75,6 +78,7 @@ def test_each_pull_is_retested_in_turn_on_the_merge_route(alice, bob, github, sa
 
 
 @pytest.mark.parametrize("how", ["push", "cancel"])
+@pytest.mark.isolation
 def test_nothing_is_retested_for_a_land_that_is_about_to_end(alice, bob, runs, host, how):
     fall_behind(alice, bob, runs, RETESTED)
     host.say(1, "@stackbot land")
@@ -89,6 +93,7 @@ def test_nothing_is_retested_for_a_land_that_is_about_to_end(alice, bob, runs, h
     assert runs.new() == []
 
 
+@pytest.mark.isolation
 def test_a_head_that_the_bot_makes_is_left_to_the_lanes_worker(
     alice, bob, github, sandbox, runs, host
 ):

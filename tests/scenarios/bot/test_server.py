@@ -230,10 +230,12 @@ def test_a_job_that_is_cut_short_is_taken_up_again(sandbox, serve, number, failu
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="Needs to become another user.")
+@pytest.mark.isolation
 def test_local_lanes_run_as_another_user_and_then_the_land_goes_on(
     alice, github, sandbox, bot, serve
 ):
     check = 'test "$(id -un)" = nobody && ! env | grep -i -e secret -e token -e authorization'
+    check += " && test -d /var/log && ! test -e /run"
     set_lanes(alice, lane("cpu", run=check))
     alice.commit("Fast", {"cpu/fast.c": "int x;\n"})
     alice.submit()
@@ -244,7 +246,10 @@ def test_local_lanes_run_as_another_user_and_then_the_land_goes_on(
     assert unwilling.stop() == 0
     assert "Fast (#1)" not in titles_on(github)
 
-    server = unwilling.start("--executor", "local", "--run-as", "nobody")
+    server = unwilling.start(
+        *("--executor", "local", "--run-as", "nobody"),
+        *("--repo", sandbox.repo, "--mount", "/var/log"),
+    )
     server.finish_work()
 
     assert titles_on(github)[-1] == "Fast (#1)"

@@ -147,6 +147,8 @@ def test_it_does_not_start_with_bad_settings(refusal, server, tmp_path):
     assert "not an RSA private key" in refusal("--app-id", "1", STACKTOOL_APP_KEY="hunter2")
     assert "--executor goes with --run-as" in refusal("--executor", "local")
     assert "must not run as root" in refusal("--executor", "slurm", "--run-as", "root")
+    as_app = ("--app-id", "1", "--executor", "local", "--run-as", "nobody")
+    assert "--executor needs --repo" in refusal(*as_app, STACKTOOL_APP_KEY="hunter2")
     assert "is not a repository" in refusal("--repo", "kernels")
     assert "Another server is using" in refusal("--data", server.data)
     assert "Cannot listen" in refusal("--port", server.url.rpartition(":")[2])
@@ -158,6 +160,13 @@ def test_it_does_not_start_if_lanes_could_read_a_secret(refusal):
         os.fchmod(file.fileno(), 0o644)
         said = refusal("--executor", "local", "--run-as", "nobody", "--secret-file", file.name)
     assert "nobody has access to" in said
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="Needs to become another user.")
+def test_it_runs_no_lanes_that_it_cannot_isolate(refusal, path_without_bubblewrap):
+    options = ("--executor", "local", "--run-as", "nobody")
+    assert "bwrap is not on PATH" in refusal(*options, PATH=path_without_bubblewrap)
+    assert "not an absolute path" in refusal(*options, "--mount", "models")
 
 
 def test_it_leaves_a_newer_or_damaged_database_alone(refusal, tmp_path):

@@ -5,6 +5,7 @@ import time
 import pytest
 
 from stacktool.model.revisions.announcement import read_announcement
+from tests.support.bubblewrap import trusting
 from tests.support.ci import (
     Runs,
     blockers,
@@ -181,7 +182,8 @@ def test_only_the_results_of_reporters_count(alice, clone_as, github, runs):
     assert (records(github, "results"), runs.new()) == ([], ["cuda"])
     assert "reporter" in alice.refused("ci", "disable", "cuda", "--reason=x", "--until=2999-01-01")
 
-    good, bad = (f"refs/stacktool/ci/results/{r['key']}" for r in ci(bot, "trigger", "2")["lanes"])
+    rows = ci(bot, "trigger", "2", *trusting(github, 1, 2))["lanes"]
+    good, bad = (f"refs/stacktool/ci/results/{row['key']}" for row in rows)
     assert states(ci(alice, "status")) == {"1 cuda": "passed", "2 cuda": "failed"}
 
     # A writer can point the ref at another key's pass, or at a pass in the reporter's name.

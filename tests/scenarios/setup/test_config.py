@@ -1,12 +1,18 @@
 """`config`: personal settings, under our names and ghstack's."""
 
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
 
 import stacktool
 from tests.support.person import run_stacktool
+
+
+@pytest.fixture(autouse=True)
+def no_settings(sealed_home):
+    subprocess.run(["git", "config", "--global", "--remove-section", "stacktool"], check=True)
 
 
 def listing(person, *args):

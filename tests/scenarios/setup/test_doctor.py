@@ -136,7 +136,7 @@ def test_each_lane_is_checked(alice, sandbox):
     lanes = (each for each in report.findings if each["check"] == "lanes")
     assert {each["message"].partition(":")[0]: each["state"] for each in lanes} == {
         **dict.fromkeys(("lint", "cuda", "tagged", "models"), "ok"),
-        **dict.fromkeys(("multi", "cluster", "hidden"), "advice"),
+        **dict.fromkeys(("multi", "cluster", "hidden", "isolation"), "advice"),
         **dict.fromkeys(("hosted", "untagged", "picky", "typo"), "failed"),
     }
     assert report.about("1 x H100") and report.about("only emulated")

@@ -1,5 +1,6 @@
-"""Running a job on this machine. Without an account for jobs, this is not isolation."""
+"""Running a job on this machine."""
 
+import signal
 import tempfile
 import threading
 import time
@@ -10,6 +11,7 @@ from pathlib import Path
 
 from stacktool.ci.executors import devices
 from stacktool.ci.executors.environment import job_environment, passed_variables
+from stacktool.ci.executors.isolation import error_of
 from stacktool.ci.executors.local.process import GRACE_SECONDS, run_command
 from stacktool.ci.executors.output import OutputRelay, plain
 from stacktool.ci.executors.run_as import JobAccount, RunAsWorkspace
@@ -104,12 +106,18 @@ class LocalExecutor:
         cancelled: threading.Event,
     ) -> JobOutcome:
         env = job_environment(job, self._passed, workspace.variables)
+        if job.isolation:
+            switch_user = self._account.command() if self._account else ()
+            if error := error_of(job.isolation_check(workspace.root, env), self._env, switch_user):
+                raise OSError(error)
+        shown = devices.showing_only(list(held), is_isolated=bool(job.isolation)) if held else {}
         output = OutputRelay(partial(self._relay, job.name), self._mask)
         started = time.monotonic()
         ended = run_command(
-            job.script,
-            workspace.checkout,
-            env | devices.showing_only(list(held)) if held else devices.NO_GPUS | env,
+            job.script_in(workspace.root, env, devices=[f for each in held for f in each.files]),
+            # An empty entry in LD_LIBRARY_PATH would have bwrap itself load the checkout's files.
+            Path("/") if job.isolation else workspace.checkout,
+            env | shown if held else devices.NO_GPUS | env,
             seconds=job.timeout_minutes * 60,
             grace_seconds=self._grace_seconds,
             cancelled=cancelled,
@@ -123,6 +131,8 @@ class LocalExecutor:
         if isinstance(ended, JobEnding):
             reason = job.timeout_reason if ended is JobEnding.TIMED_OUT else "cancelled"
             return JobOutcome(ended, reason, seconds, tail=output.tail)
+        if job.isolation and ended - 128 in signal.valid_signals():
+            ended = 128 - ended  # bwrap passes a signal on as a shell does.
         outcome = workspace.outcome(ended, seconds, self._mask).requiring_report(
             needs_report(job.command)
         )

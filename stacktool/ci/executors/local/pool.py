@@ -9,6 +9,7 @@ from functools import cache
 from typing import NamedTuple
 
 from stacktool.ci.executors import devices
+from stacktool.ci.executors.isolation_policy import IsolationPolicy
 from stacktool.ci.executors.local.executor import LocalExecutor
 from stacktool.ci.executors.settings import ExecutorSettings
 from stacktool.ci.executors.spec import JobSpec
@@ -44,6 +45,7 @@ class LocalJobPool:
         self._executor = LocalExecutor(
             clone, env, settings.passed_names, self._relay, account=account
         )
+        self.isolation = IsolationPolicy(context, settings)
         self._printing = threading.Lock()
         self._running: dict[str, _Running] = {}
         self._count_devices = cache(lambda kind: len(devices.find(kind, env)))
@@ -71,11 +73,11 @@ class LocalJobPool:
         log_suffix: str = "",
     ) -> None:
         name = " ".join(filter(None, [f"#{lease.pr}" * bool(lease.pr), job.title, log_suffix]))
-        spec = replace(JobSpec.of(job, needed), name=name)
+        spec = self.isolation.applied_to(replace(JobSpec.of(job, needed), name=name))
         cancelled = threading.Event()
 
         def run() -> JobAttempt:
-            self._relay(name, f"[testing {lease.commit[:10]}]")
+            self._relay(name, f"[testing {lease.commit[:10]}{', isolated' * bool(spec.isolation)}]")
             outcome = self._executor.run(spec, cancelled)
             attempt = outcome.as_attempt(lease, self._context.clock.now())
             self._relay(name, f"[{attempt.reason}]")

@@ -44,6 +44,7 @@ def _local_options(command: Callback) -> Callback:
             show_default=True,
             help="How many jobs to run at a time on this machine.",
         ),
+        options.trust,
     )(command)
 
 
@@ -77,6 +78,7 @@ def run(
     /,
     names: tuple[str, ...],
     jobs: int,
+    trusted: tuple[str, ...],
     reports: bool,
     fresh: bool,
     local: bool,
@@ -86,8 +88,8 @@ def run(
     """Run lanes on this machine.
 
     Each job gets a throwaway checkout, a time limit and a clean environment.
-    That is not isolation: the code can do whatever you can. Without GitHub,
-    it tests HEAD under your checkout's own .stacktool.toml.
+    Your own code and the trunk's run as you; anyone else's is isolated.
+    Without GitHub, it tests HEAD under your checkout's own .stacktool.toml.
     """
     from stacktool.ci import run
     from stacktool.ci.executors.settings import executor_settings
@@ -97,7 +99,9 @@ def run(
         instead = "Use `stacktool ci rerun`." if fresh else "Reporting needs GitHub."
         raise click.UsageError(f"--report excludes --{'fresh' if fresh else 'local'}. {instead}")
     context = invocation.context
-    settings = executor_settings(invocation.clone, ("local",), names, jobs)
+    settings = executor_settings(
+        invocation.clone, ("local",), names, jobs, trusted=trusted, base=selection["base"]
+    )
     if reports:
         report = run.run_and_report(
             context, chosen_plan(invocation, selection, as_local=True), settings
@@ -162,6 +166,7 @@ def _split_options(
     executors: tuple[str, ...],
     names: tuple[str, ...],
     jobs: int,
+    trusted: tuple[str, ...],
     wait: bool,
     minutes: float,
     **selection: Any,
@@ -170,7 +175,9 @@ def _split_options(
     from stacktool.ci.executors.settings import executor_settings
     from stacktool.ci.trigger import TriggerOptions
 
-    settings = executor_settings(invocation.clone, executors, names, jobs)
+    settings = executor_settings(
+        invocation.clone, executors, names, jobs, trusted=trusted, base=selection["base"]
+    )
     return selection, TriggerOptions(settings, wait_minutes=minutes if wait else None)
 
 
