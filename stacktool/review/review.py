@@ -93,6 +93,7 @@ class _ReviewPlanner:
             )
         lower = reader.beneath(top) if request.whole_stack else []
         if lower and request.verdict is ReviewVerdict.APPROVED:
+            self._check_top_was_shown([*lower, top])
             self._check_nothing_changed_unseen(lower, top)
         rows = [*map(self._plan_lower, lower), self._plan(top, request.version)]
         if unseen := [f"#{each.number}" for each in self._unseen]:
@@ -110,6 +111,31 @@ class _ReviewPlanner:
         if not pull.is_open:
             return pull.state.value
         return "your own" if is_same_user(pull.author, self._reader.repository.viewer) else None
+
+    def _check_top_was_shown(self, stack: Sequence[RemoteChange]) -> None:
+        """For one who reads this stack here. What they read shows nothing of the PRs above it."""
+        reader = self._reader
+        seen = [reader.seen.of(remote.pull) for remote in stack]
+        shown = [place for place, version in enumerate(seen) if version and not version.is_assumed]
+        if not shown or self._request.version is not None:
+            return
+        unread = [
+            remote.number
+            for remote in stack[shown[-1] + 1 :]
+            if not (self._obstacle(remote) or self._has_reviewed(remote))
+        ]
+        if unread:
+            raise RefusedError(
+                f"You have read this stack only up to #{stack[shown[-1]].number}; this clone has "
+                f"not shown {listed(f'#{number}' for number in unread)}.",
+                f"Read it with `stacktool diff {unread[-1]}`, or if you read it elsewhere, name "
+                "the version with --version.",
+            )
+
+    def _has_reviewed(self, remote: RemoteChange) -> bool:
+        """Whether the user has reviewed the change that the PR makes now."""
+        last = remote.pull.timeline.last_review_by(self._reader.repository.viewer)
+        return last is not None and not self._reader.has_changed_since(remote, last.commit)
 
     def _check_nothing_changed_unseen(
         self, lower: Sequence[RemoteChange], top: RemoteChange

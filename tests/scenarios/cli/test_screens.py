@@ -36,7 +36,7 @@ def test_a_stacks_whole_life_fits(alice, bob, github):
     run_and_measure(alice, "submit", "--reviewer", "bob")
     for args in (["status"], ["list"], ["config"], ["doctor", "--local"]):
         run_and_measure(alice, *args)
-    for args in (["inbox"], ["diff", 1], ["log", 1], ["review", 2, "--stack", "--approve"]):
+    for args in (["inbox"], ["diff", 2], ["log", 1], ["review", 2, "--stack", "--approve"]):
         run_and_measure(bob, *args)
     run_and_measure(alice, "land")
     run_and_measure(alice, "rebase")

@@ -107,3 +107,16 @@ def test_a_stack_is_not_approved_with_what_was_pushed_below_since_one_looked(ali
     bob.run("diff", 1)
     bob.run(*approve)
     assert alice.run("status", "--json").column("review") == ["approved"] * 3
+
+
+def test_a_stack_is_not_approved_above_what_one_has_read(alice, bob, github):
+    alice.submitted_stack("A")
+    bob.run("diff", 1)
+    alice.stack("B", "C")
+    alice.submit()
+    approve = ("review", 3, "--stack", "--approve")
+
+    assert "has not shown #2 and #3" in bob.refused(*approve)
+
+    bob.run(*approve, "--version", 1)
+    assert alice.run("status", "--json").column("review") == ["approved"] * 3
