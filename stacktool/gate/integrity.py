@@ -1,6 +1,7 @@
 """Is the commit that would land the one that reviewers were shown, and nothing more?"""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 
 from stacktool.changes.landed.find import change_of_layer, land_states_of_commits
 from stacktool.changes.landed.state import LandState
@@ -9,7 +10,8 @@ from stacktool.changes.remote_change import Branches, Layer, RemoteChange
 from stacktool.changes.trunk import recorded_trunk
 from stacktool.context import Context
 from stacktool.gate.blockers import Blocker, Cause
-from stacktool.git.diffs import TreePair, same_diff
+from stacktool.gate.submodules import submodule_blockers
+from stacktool.git.diffs import TreePair, moved_submodules, same_diff
 from stacktool.model import limits
 from stacktool.model.commits.tracking import TRAILER_VERSION
 from stacktool.model.pulls.body import MARKER_VERSION
@@ -52,9 +54,19 @@ class Integrity:
         if remote_change.trees is None:
             words = f"its head has no single merge base with {pull.base}"
             return [Blocker(Cause.TAMPERED, words, "rebase it")]
-        if branches is None:
-            return []
-        return [*self._of_branches(remote_change, branches)] or [*self._of_layers(remote_change)]
+        if branches and (
+            unsound := [*self._of_branches(remote_change, branches)]
+            or [*self._of_layers(remote_change)]
+        ):
+            return unsound
+        moved = self._moved_submodules.get(remote_change.trees, {})
+        return [*submodule_blockers(self._context.clone, remote_change, moved)] if moved else []
+
+    @cached_property
+    def _moved_submodules(self) -> dict[TreePair, dict[str, str]]:
+        changes = (each for each in self._remote_changes.values() if each.pull.is_open)
+        pairs = {change.trees for change in changes if change.trees and all(change.trees)}
+        return moved_submodules(self._context.clone, pairs)
 
     def _has_landed(self, layer: Layer) -> bool:
         """What was pushed to that PR after its landing is no concern of those above."""

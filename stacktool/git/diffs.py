@@ -69,6 +69,18 @@ def changed_paths(clone: Clone, pairs: Collection[TreePair]) -> dict[TreePair, l
     return {pair: list(change) for pair, change in _edits(clone, pairs).items()}
 
 
+def moved_submodules(clone: Clone, pairs: Collection[TreePair]) -> dict[TreePair, dict[str, str]]:
+    """For each change, the new pointer of each submodule that it moves."""
+    return {
+        pair: {
+            path: new.oid
+            for path, (old, new) in change.items()
+            if old and new and old.is_submodule and new.is_submodule
+        }
+        for pair, change in _edits(clone, pairs).items()
+    }
+
+
 def merge_text(clone: Clone, base: str, ours: str, theirs: str) -> str | None:
     """Merge two edits of a text. None where they overlap."""
     was, own, other = (encode(f"{text}\n") for text in (base, ours, theirs))

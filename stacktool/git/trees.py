@@ -45,6 +45,14 @@ def later_changes(
     return [(oid, change) for oid, change in _read_raw(listing.stdout) if change.path in paths]
 
 
+def changes_to(clone: Clone, tip: str, path: str) -> list[tuple[str, FileChange]]:
+    """Each change that the tip's first-parent line has made to this file, newest first."""
+    commits = clone.runner.run("rev-list", "--first-parent", tip, "--", path).stdout
+    options = ["--stdin", "-m", *_RAW, "--no-renames"]
+    listing = clone.runner.run("diff-tree", *options, "--", path, stdin=commits).stdout
+    return [(oid, change) for oid, change in _read_raw(listing) if change.path == path]
+
+
 def files_in(clone: Clone, tree: str, paths: Collection[str]) -> dict[str, File]:
     if not paths:
         return {}
