@@ -11,11 +11,16 @@ from stacktool.git.fixed_settings import with_settings
 from stacktool.git.runner import Runner
 
 
+def tracked_hooks_folder(clone: Clone) -> Path | None:
+    """`core.hooksPath` from the top of the working tree, if it is a folder that a PR can fill."""
+    hooks, top = clone.hooks_dir, clone.worktree
+    is_tracked = top and hooks.is_relative_to(top) and not hooks.is_relative_to(clone.common_dir)
+    return hooks.relative_to(top) if top and is_tracked else None
+
+
 def without_tracked_hooks(clone: Clone) -> Clone:
-    """Even plumbing runs hooks, and `core.hooksPath` may name a folder that a PR can fill."""
-    hooks = clone.hooks_dir
-    is_in_worktree = clone.worktree and hooks.is_relative_to(clone.worktree)
-    if not is_in_worktree or hooks.is_relative_to(clone.common_dir):
+    """Even plumbing runs hooks."""
+    if tracked_hooks_folder(clone) is None:
         return clone
     env = with_settings(clone.runner.env, {"core.hooksPath": "/dev/null"})
     return replace(clone, runner=Runner(clone.runner.directory, env))

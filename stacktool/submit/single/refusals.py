@@ -1,5 +1,6 @@
 """The reasons to refuse `submit --single`. All are checked before anything is written."""
 
+import re
 from collections.abc import Collection, Sequence
 from shlex import quote
 
@@ -12,18 +13,25 @@ from stacktool.errors import RefusedError, UsageError
 from stacktool.git import diffs, history, objects
 from stacktool.git.clone import Clone, Head
 from stacktool.git.reflogs import former_names, has_held, held_beyond, was_created_from
+from stacktool.git.writer import is_by_user
 from stacktool.github.pull_loader import PullKey
 from stacktool.model import limits
 from stacktool.model.commits.commit import Commit
 from stacktool.model.pulls.layout import POISON, Slot
 from stacktool.model.pulls.pull import PullRequest, PullState
+from stacktool.model.pulls.timeline import is_same_user
 from stacktool.model.words import counted, listed
 from stacktool.state.seen import SeenVersions
 from stacktool.submit.single.fork import RepoAccess
+from stacktool.submit.single.pull_text import commits_of
 
 REOPEN_HINT = "Reopen it with `stacktool submit --single --reopen`, or add --force for a new PR."
 
 _MOST_COMMITS_NAMED = 10
+_LONG_LIVED = re.compile(
+    r"main|master|trunk|dev|develop|development|next|staging|production"
+    r"|(release|releases|stable|support|maint)([-/_]v?[0-9][0-9.x]*)?"
+)
 _NEW_BRANCH = "Make one with `git switch --create NAME`, then run the same command again."
 
 
@@ -46,9 +54,17 @@ def check_is_no_trunk(upstream: RepoAccess, branch: str, trunk: Trunk) -> None:
         )
 
 
-def check_is_not_shared(upstream: RepoAccess, head: Head, tip: str, trunk: Trunk) -> None:
-    """For a push to a branch that is on GitHub already, and has no PR to update."""
-    if why := _why_shared(upstream, head, tip, trunk):
+def check_is_not_shared(
+    upstream: RepoAccess, head: Head, tip: str, trunk: Trunk, pull: PullRequest | None
+) -> None:
+    """For a push to a branch that is on GitHub already. `pull` is the PR that it carries."""
+    if _LONG_LIVED.fullmatch(branch_of(head)):
+        why: str | None = "it is named like one"
+    elif pull:
+        why = _why_shared_despite_pull(upstream, head, tip, trunk, pull)
+    else:
+        why = _why_shared(upstream, head, tip, trunk)
+    if why:
         raise RefusedError(
             f"This would push straight to {head.branch}, which may be a shared branch: {why}.",
             "Make a branch for the PR with `git switch --create NAME`, or if this one is yours, "
@@ -57,22 +73,49 @@ def check_is_not_shared(upstream: RepoAccess, head: Head, tip: str, trunk: Trunk
 
 
 def _why_shared(upstream: RepoAccess, head: Head, tip: str, trunk: Trunk) -> str | None:
-    context, repo, branch = upstream.context, upstream.repo, branch_of(head)
-    clone, github = context.clone, context.github
-    if was_created_from(clone, head, context.tracking_ref(branch)):
+    context, branch = upstream.context, branch_of(head)
+    if was_created_from(context.clone, head, context.tracking_ref(branch)):
         return "you checked it out from GitHub"
-    pushed = objects.read_commits(clone, history.walk(clone, [tip], [trunk.tip]).parents).values()
-    if not pushed:
+    if not (pushed := commits_of(context.clone, tip, trunk)):
         return f"it was cut from {trunk.name}, and has none of your commits"
-    own = objects.read_commit(clone, head.oid).author_address
-    if other := next((commit for commit in pushed if commit.author_address != own), None):
-        return f"it has commits by {other.author_name}"
-    into = github.open_pulls_using(repo, [branch])[branch] or stacked_pulls_for(
-        github, repo, branch
-    )
-    if numbers := [f"#{pull.number}" for pull in into if pull.head != branch]:
-        return f"it is the base of {listed(numbers)}"
-    return None
+    if others := _other_authors(context.clone, pushed):
+        return f"it has commits by {listed(others)}"
+    return _as_base_of(_pulls_into(upstream, branch))
+
+
+def _why_shared_despite_pull(
+    upstream: RepoAccess, head: Head, tip: str, trunk: Trunk, pull: PullRequest
+) -> str | None:
+    """A PR that promotes a shared branch is opened by hand, and has several people's work."""
+    clone, is_by_hand = upstream.context.clone, pull.body.marker is None
+    pushed = commits_of(clone, tip, trunk)
+    if is_by_hand:
+        is_own = is_same_user(pull.author, upstream.loader.repository.viewer)
+        # A colleague's PR has that colleague's commits.
+        if len(others := _other_authors(clone, pushed)) > (0 if is_own else 1):
+            return f"it has commits by {listed(others)}"
+    elif len({commit.author_address for commit in pushed}) < 2:
+        return None
+    into = _pulls_into(upstream, branch_of(head))
+    return _as_base_of([other for other in into if other.author != pull.author or other.slot])
+
+
+def _other_authors(clone: Clone, commits: Sequence[Commit]) -> list[str]:
+    """Names. Merging the trunk into a branch does not make one its author."""
+    written = (commit for commit in commits if len(commit.parents) < 2)
+    by_address = {commit.author_address: commit for commit in written}
+    return sorted({c.author_name for c in by_address.values() if not is_by_user(clone, c)})
+
+
+def _pulls_into(upstream: RepoAccess, branch: str) -> list[PullRequest]:
+    github, repo = upstream.context.github, upstream.repo
+    using = github.open_pulls_using(repo, [branch])[branch]
+    into = [pull for pull in using if pull.base == branch]
+    return into or stacked_pulls_for(github, repo, branch)
+
+
+def _as_base_of(pulls: Sequence[PullRequest]) -> str | None:
+    return f"it is the base of {listed(f'#{pull.number}' for pull in pulls)}" if pulls else None
 
 
 def check_commits(upstream: RepoAccess, trunk: Trunk, commits: Sequence[Commit]) -> None:

@@ -19,6 +19,7 @@ from stacktool.git.transport import RefUpdate
 from stacktool.model.commits.commit import Commit
 from stacktool.model.pulls.pull import NewPull, PullRequest
 from stacktool.model.pulls.text_merge import WantedText
+from stacktool.model.pulls.timeline import is_same_user
 from stacktool.model.settings.config import Config
 from stacktool.model.words import listed
 from stacktool.plan import steps
@@ -27,6 +28,7 @@ from stacktool.plan.retry import until_settled
 from stacktool.state.lock import clone_lock
 from stacktool.submit.auto_merge import plan_auto_merge_off
 from stacktool.submit.closed_meanwhile import check_update_arrived, reread_if_changed
+from stacktool.submit.hooks import check_hooks_are_not_from_others
 from stacktool.submit.options import SubmitOptions
 from stacktool.submit.refusals import check_is_not_archived
 from stacktool.submit.report import SubmitResult
@@ -82,7 +84,7 @@ class _SingleSubmit:
             self._action = self._action or ("updated" if state.pull else "created")
         head_repo = state.head_repo or state.upstream  # A dry run makes no fork.
         if pushing:
-            self._run_hook(head_repo, update)
+            self._run_hook(state, head_repo, update)
         self._apply(state.upstream, before)
         self._pushed = state if pushing and state.pull else None
         self._apply(head_repo, pushing)
@@ -169,9 +171,10 @@ class _SingleSubmit:
         if head_repo is state.upstream and (tip != self._head.oid or not state.pull):
             refusals.check_is_no_trunk(head_repo, self._branch, state.trunk)
             is_left_by_us = last and last.body.marker and last.head_oid == tip
-            if tip and tip != self._head.oid and not (state.pull or is_left_by_us):
+            if tip and tip != self._head.oid:
                 self._fetch(head_repo, tip, self._branch)
-                refusals.check_is_not_shared(head_repo, self._head, tip, state.trunk)
+                pull = state.pull or (last if is_left_by_us else None)
+                refusals.check_is_not_shared(head_repo, self._head, tip, state.trunk, pull)
         if tip and tip != self._head.oid and not self._options.force:
             self._fetch(head_repo, tip, self._branch)
             refusals.check_nothing_is_overwritten(head_repo, self._head, tip, state.trunk)
@@ -253,8 +256,12 @@ class _SingleSubmit:
             planned += [steps.AddLabels(pull.number, labels)] if labels else []
         return planned
 
-    def _run_hook(self, head_repo: RepoAccess, update: RefUpdate) -> None:
+    def _run_hook(self, state: _BranchState, head_repo: RepoAccess, update: RefUpdate) -> None:
         if self._hook_is_due:
+            pull, viewer = state.pull, state.upstream.loader.repository.viewer
+            is_foreign = pull and not is_same_user(pull.author, viewer)
+            if pull and is_foreign and (trees := self._diff(state.trunk, self._head.oid)):
+                check_hooks_are_not_from_others(self._context.clone, viewer, [(pull, trees)])
             context, self._hook_is_due = head_repo.context, False
             hooks.run_pre_push(context.clone, context.remote, [update], context.progress.relay)
 

@@ -244,3 +244,47 @@ def test_ones_own_branch_gets_a_pull_request_after_a_push_by_hand(alice, github)
     alice.stack("B")
 
     assert head_of(github, single(alice)["pr"])[1] == alice.head()
+
+
+@pytest.mark.parametrize(
+    ("branch", "sign"),
+    [
+        ("develop", "its name"),
+        pytest.param("release/2.1", "its name", marks=pytest.mark.long),
+        pytest.param("gpu-team", "its authors", marks=pytest.mark.long),
+        pytest.param("gpu-team", "a PR into it", marks=pytest.mark.long),
+    ],
+)
+def test_a_shared_branch_is_not_pushed_to_though_it_has_a_pull_request(
+    alice, bob, github, branch, sign
+):
+    pusher = bob if sign == "its authors" else alice
+    pusher.stack("Work")
+    ordinary_pull(pusher, branch, "Promote")
+    if sign == "a PR into it":
+        bob.push_to_trunk("Other", branch="main")
+        bob.git("push", "origin", "HEAD:refs/heads/other")
+        github.rest("POST", "pulls", "bob", head="other", base=branch, title="Other")
+    alice.check_out(branch)
+    alice.git("switch", "--create", branch)
+    alice.stack("A")
+
+    assert "may be a shared branch" in alice.refused("submit", "--single", "--force")
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("flags", [(), ("--single",)], ids=["stacked", "single"])
+def test_a_hook_from_a_colleagues_pull_request_is_not_run(alice, bob, flags):
+    alice.write({"hooks/pre-push": "#!/bin/sh\ntouch ran\n"})
+    (alice.path / "hooks/pre-push").chmod(0o755)
+    alice.git("add", "hooks")
+    alice.stack("A")
+    alice.run("submit", *flags)
+    bob.git("config", "core.hooksPath", "hooks")
+    bob.run("checkout", 1)
+    bob.amend({"a.txt": "new\n"})
+
+    assert "changes hooks/pre-push" in bob.refused("submit", *flags)
+
+    bob.run("submit", "--no-verify", *flags)
+    assert not (bob.path / "ran").exists()
