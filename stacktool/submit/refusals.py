@@ -6,6 +6,7 @@ from stacktool.changes.change import Change
 from stacktool.changes.divergence import PushedOn, Resubmitted, find_divergence
 from stacktool.changes.identity import describe_doubt
 from stacktool.changes.stack import Stack
+from stacktool.changes.trunk import why_trunk_is_unclear
 from stacktool.context import Context
 from stacktool.errors import RefusedError, UsageError
 from stacktool.model.commits.commit import Commit
@@ -144,6 +145,20 @@ def _check_revisions(change: Change, options: SubmitOptions) -> None:
             f"{change.name} and its commit name different revisions: {listed(change.revisions)}.",
             f"{way}.",
         )
+
+
+def check_trunk_is_clear(context: Context, stack: Stack) -> None:
+    """For a submit without --base, which would record the default branch on ghstack's PRs."""
+    lowest = next((c for c in stack.changes if c.pull and c.pull.is_open), None)
+    if stack.local.trunk.name != stack.repository.default_branch:
+        return
+    if lowest and lowest.remote and not lowest.change_trailer:
+        why = why_trunk_is_unclear(context, stack.repository.id, lowest.remote)
+        if why:
+            raise RefusedError(
+                f"{lowest.name} {why}.",
+                "Name the branch that it is for: `stacktool submit --base BRANCH`",
+            )
 
 
 def check_is_no_backport(change: Change, former_trunk: str | None, stack: Stack) -> None:

@@ -46,6 +46,10 @@ def submit(
         return until_settled(context, run.describe if context.dry_run else run.apply)
 
 
+def _writes(planned: Sequence[Step]) -> bool:
+    return any(not isinstance(step, steps.SettleAttempts) for step in planned)
+
+
 class _StackSubmit:
     """One submit. It reads the stack again after each kind of write, and after a lost answer."""
 
@@ -59,6 +63,7 @@ class _StackSubmit:
         self._loader = context.github.loader(context.remote.repo)  # of the latest read
         self._update_notes = UpdateNotes(context, options)
         self._hooks_are_due = options.verify
+        self._is_trunk_settled = options.base is not None
         # Settled by the first read.
         self._start: Head | None = None
         self._depths = frozenset[int]()
@@ -121,6 +126,7 @@ class _StackSubmit:
             opens = plan_opens(context, selection, writer, {})
             updates = self._plan_updates(selection, writer, opens.versions)
             planned = [*reopens, *opens.steps, *converts, *updates.steps]
+        self._check_trunk(selection, planned)
         self._applier.apply(selection.stack.repository, planned)
         context.plan.extend(report.reviewers_and_labels_to_come(selection))
         if self._config.uses_phabricator and selection.submitted:
@@ -245,9 +251,16 @@ class _StackSubmit:
         return self._read()
 
     def _apply(self, selection: Selection, planned: Sequence[Step]) -> None:
-        if self._hooks_are_due and any(not isinstance(s, steps.SettleAttempts) for s in planned):
+        self._check_trunk(selection, planned)
+        if self._hooks_are_due and _writes(planned):
             self._run_hooks(selection, planned)
         self._applier.apply(selection.stack.repository, planned)
+
+    def _check_trunk(self, selection: Selection, planned: Sequence[Step]) -> None:
+        """Only before the first write, since it may take a request."""
+        if not self._is_trunk_settled and _writes(planned):
+            refusals.check_trunk_is_clear(self._context, selection.stack)
+            self._is_trunk_settled = True
 
     def _run_hooks(self, selection: Selection, planned: Sequence[Step]) -> None:
         self._hooks_are_due = False

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.scenarios.submit.test_ghstack_2020 import RESOLVED, submit_as_in_2020
 from tests.support.promises import assert_lists_are_complete, assert_nothing_is_stray
 
 
@@ -123,3 +124,17 @@ def test_a_changed_default_branch_is_followed(alice, bob, sandbox):
 
     assert alice.submit().json["trunk"] == "trunk"
     assert alice.run("status", "--local", "--json").json["trunk"] == "trunk"
+
+
+@pytest.mark.long
+def test_a_stack_from_ghstack_on_another_branchs_tip_needs_its_base_named(alice, bob, github):
+    bob.git("push", "origin", "HEAD:refs/heads/release")
+    bob.push_to_trunk("Newer")
+    alice.stack("A")
+    submit_as_in_2020(alice, RESOLVED)
+    alice.amend({"a.txt": "new\n"})
+
+    assert "stands on the tip of release" in alice.refused("submit")
+
+    assert alice.submit("--base", "release").json["trunk"] == "release"
+    assert github.writes_by(alice.submit) == []
