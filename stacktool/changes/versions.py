@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from itertools import takewhile
 from typing import NamedTuple
 
+from stacktool.changes.head_records import change_id, is_base_update
 from stacktool.errors import UsageError
 from stacktool.git import diffs, history, objects, trees
 from stacktool.git.clone import Clone
@@ -59,7 +60,7 @@ class Version:
             return message.title
         if prefix := _GHSTACK_PREFIX.match(message.text):
             return normalize(message.text[prefix.end() :].partition(POISON)[0])
-        if _change_id(self.head):
+        if change_id(self.head):
             return normalize(message.text.partition(POISON)[0])
         note, _, title = message.title.partition(' on "')  # As ghstack wrote it in 2020.
         return note if title.endswith('"') else message.title
@@ -231,20 +232,9 @@ class _Numbering:
 
 def _opens_above(commit: Commit, parent: Commit) -> bool:
     """Whether the messages tell that a stacked PR begins here, for when its first base is gone."""
-    ids = _change_id(commit), _change_id(parent)
+    ids = change_id(commit), change_id(parent)
     return (
         commit.message.title.startswith("[INITIAL] ")
-        or (parent.message.is_poisoned and "(base update)\n" in parent.message.text)
+        or is_base_update(parent)
         or (all(ids) and ids[0] != ids[1])
-    )
-
-
-def _change_id(commit: Commit) -> str | None:
-    return next(
-        (
-            tracking.change_trailer.id
-            for tracking in commit.message.tracking_groups
-            if tracking.change_trailer
-        ),
-        None,
     )

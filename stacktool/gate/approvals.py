@@ -1,20 +1,31 @@
 """Which reviews count. GitHub cannot say: its rules do not guard a PR into `gh/USER/N/base`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
+from stacktool.changes.head_records import HeadRecords, TrunkTrailer
 from stacktool.changes.local_stack import Trunk
-from stacktool.changes.remote_change import RemoteChange
+from stacktool.changes.remote_change import Branches, RemoteChange
 from stacktool.context import Context
 from stacktool.errors import OldGitError
 from stacktool.gate.approved_diff import recorded_start
+from stacktool.gate.authors import Authors
 from stacktool.git import diffs, history, objects
 from stacktool.git.diffs import TreePair
 from stacktool.git.merging import Merger
 from stacktool.model.pulls.pull import Feedback, Repository
 from stacktool.model.pulls.timeline import BaseMove, Review
-from stacktool.model.reverts.note import RevertNote
+
+_BASE_REPLACED = "its base was forced or retargeted after {who} approved"
+_START_MOVED = (
+    "its base has moved into the version that {who} approved, and hides part of it "
+    "(`stacktool submit` makes a version that can be approved)"
+)
+_OTHER_TRUNK = (
+    "the version that {who} approved was submitted for another trunk "
+    "(`stacktool submit --base` moves a PR)"
+)
 
 
 @dataclass(frozen=True)
@@ -23,12 +34,12 @@ class Approval:
 
     login: str
     by_writer: bool
-    is_void: bool = False  # what was approved can no longer be told
+    why_void: str | None = None  # in words, with {who} for the reviewers
     is_stale: bool = False
     changed: tuple[str, ...] = ()  # the files in which the diff has changed since
 
     def counts(self, keeps_stale: bool) -> bool:
-        return not self.is_void and (keeps_stale or not self.is_stale)
+        return not self.why_void and (keeps_stale or not self.is_stale)
 
 
 @dataclass(frozen=True)
@@ -38,6 +49,7 @@ class ReviewState:
     approvals: tuple[Approval, ...] = ()
     requested_changes: tuple[str, ...] = ()
     self_approved: tuple[str, ...] = ()  # they approved what the bot opened for them
+    co_authors: tuple[str, ...] = ()  # they approved a diff that they have changed
 
     @property
     def approved(self) -> tuple[str, ...]:
@@ -63,54 +75,93 @@ class Reviews:
         self._clone = context.clone
         self._trunk = trunk
         self._merger = merger
+        self._authors = Authors(context, repository, trunk)
         self._merely_rebased: set[tuple[int, str]] = set()
+        self._successions: dict[str, bool] = {}
 
-    def compare_all(self, reviewed: Iterable[tuple[RemoteChange, Feedback]]) -> None:
+    def compare_all(self, reviewed: Sequence[tuple[RemoteChange, Feedback]]) -> None:
         """Settles the usual case in one process, a stack that was rebased after its approval."""
         versions = {
             (remote_change.number, review.commit): (then, remote_change.trees)
             for remote_change, feedback in reviewed
             for review in feedback.reviews
             if review.approves and review.commit and not review.later_moves
-            if remote_change.trees and (then := remote_change.diff_at(review.commit))
+            if remote_change.trees and (then := _diff_as_submitted(remote_change, review.commit))
         }
         self._merely_rebased = diffs.same_diffs(self._clone, self._trunk.tip, versions)
+        self._authors.load(reviewed)
 
     def review_state(self, remote_change: RemoteChange, feedback: Feedback) -> ReviewState:
         reviews = feedback.reviews
-        approving = [review for review in reviews if review.approves]
-        owners = _owners(remote_change) if approving else set()
-        own = [review for review in approving if _name(review).lower() in owners]
+        approving = {_name(review): review for review in reviews if review.approves}
+        owners = self._authors.opened_for(remote_change) if approving else set()
+        own = [name for name in approving if name.lower() in owners]
+        co_authors = self._authors.changed_by(remote_change, approving.keys() - own)
+        others = [r for r in reviews if r.approves and _name(r) not in {*own, *co_authors}]
         return ReviewState(
-            tuple(self._weigh(remote_change, review) for review in approving if review not in own),
+            tuple(self._weigh(remote_change, review) for review in others),
             tuple(_name(review) for review in reviews if review.by_writer and not review.approves),
-            tuple(map(_name, own)),
+            tuple(own),
+            tuple(sorted(co_authors)),
         )
 
     def _weigh(self, remote_change: RemoteChange, review: Review) -> Approval:
         who, head, now = (_name(review), review.by_writer), review.commit, remote_change.trees
+        moves, branches = review.later_moves, remote_change.branches
         if remote_change.has_changed_trunk_since(head):
-            return Approval(*who, is_void=True, is_stale=True)
-        if head is None or now is None or not self._has(remote_change, head):
-            return Approval(*who, is_void=bool(review.later_moves), is_stale=True)
-        if (
-            head == remote_change.head.oid
-            and not review.later_moves
-            and remote_change.shows_own_diff
-        ):
+            return Approval(*who, _BASE_REPLACED, is_stale=True)
+        records = self._records(remote_change, head)
+        if branches and not self._is_for_this_trunk(branches, records, head):
+            return Approval(*who, _OTHER_TRUNK, is_stale=True)
+        unknown = Approval(*who, _BASE_REPLACED if moves else None, is_stale=True)
+        if head is None or now is None or records is None:
+            return unknown
+        is_current = head == remote_change.head.oid and remote_change.shows_own_diff
+        merge_base = branches.merge_base if branches else None
+        is_whole = not (merge_base and records.hides_part(head, merge_base.oid))
+        is_rebased = (remote_change.number, head) in self._merely_rebased
+        if not moves and (is_whole if is_current else is_rebased):
             return Approval(*who)
-        if not review.later_moves and (remote_change.number, head) in self._merely_rebased:
-            return Approval(*who)
-        if (start := self._start(remote_change, head, review.later_moves)) is None:
-            return Approval(*who, is_void=bool(review.later_moves), is_stale=True)
+        if (start := self._start(remote_change, records, head, moves)) is None:
+            return unknown
         commits = objects.read_commits(self._clone, [start, head])
         then = commits[start].tree, commits[head].tree
+        why_void = _START_MOVED if branches and records.hides_part(head, start) else None
         if diffs.same_diff(self._clone, self._trunk.tip, then, now):
-            return Approval(*who)
-        return Approval(*who, is_stale=True, changed=self._changed_files(then, now))
+            return Approval(*who, why_void)
+        return Approval(*who, why_void, is_stale=True, changed=self._changed_files(then, now))
+
+    def _is_for_this_trunk(
+        self, branches: Branches, records: HeadRecords | None, head: str | None
+    ) -> bool:
+        """The PR's text names the trunk that `land` goes by, and anyone may have edited that."""
+        default, trailer = self._repository.default_branch, branches.submitted.change_trailer
+        recorded = records.trunk(head) if records and head else None
+        if recorded is None and trailer and (name := trailer.base or default):
+            recorded = TrunkTrailer(name)  # An older stacktool left it only on `orig`.
+        if recorded is None or recorded.name == self._trunk.name:
+            return True
+        is_default = recorded.is_default and self._trunk.name == default
+        return is_default and self._has_succeeded(recorded.name)
+
+    def _has_succeeded(self, former: str) -> bool:
+        """Whether the default branch carries on from an earlier one, as after a rename."""
+        if former not in self._successions:
+            loader = self._context.github.loader(self._repository.id)
+            loader.ask(branches=[former])
+            tip = loader.tips[former]
+            self._successions[former] = tip is None or (
+                bool(objects.present(self._clone, [tip]))
+                and history.is_ancestor(self._clone, tip, self._trunk.tip)
+            )
+        return self._successions[former]
 
     def _start(
-        self, remote_change: RemoteChange, head: str, moves: Sequence[BaseMove]
+        self,
+        remote_change: RemoteChange,
+        records: HeadRecords,
+        head: str,
+        moves: Sequence[BaseMove],
     ) -> str | None:
         """The merge base at the time of the review, if that can still be told."""
         pull, trunk = remote_change.pull, self._trunk
@@ -123,14 +174,24 @@ class Reviews:
             return None
         if moves[0].old == trunk.name and remote_change.preparers:
             return history.merge_base(self._clone, trunk.tip, head)
-        return recorded_start(self._context, self._repository, pull, head)
+        start = recorded_start(self._context, self._repository, pull, head)
+        if start and remote_change.branches and (submitted := records.start(head)):
+            # Any writer can post that record, so it must agree with the head's own.
+            commits = objects.read_commits(self._clone, [start, submitted])
+            return start if commits[start].tree == commits[submitted].tree else None
+        return start
 
-    def _has(self, remote_change: RemoteChange, oid: str) -> bool:
-        """GitHub keeps a head that was forced away, for a while."""
-        if any(commit.oid == oid for commit in remote_change.history):
-            return True
-        is_here = bool(objects.present(self._clone, [oid]))
-        return is_here or self._context.transport.fetch_if_kept([oid])
+    def _records(self, remote_change: RemoteChange, head: str | None) -> HeadRecords | None:
+        """None if the head is gone. GitHub keeps one that was forced away, for a while."""
+        records, clone = HeadRecords(remote_change.history), self._clone
+        if head is None or head in records.commits:
+            return records if head else None
+        if not (objects.present(clone, [head]) or self._context.transport.fetch_if_kept([head])):
+            return None
+        if remote_change.branches is None:
+            return records
+        oids = history.walk(clone, [head], [self._trunk.tip]).parents
+        return HeadRecords(objects.read_commits(clone, oids).values())
 
     def _changed_files(self, then: TreePair, now: TreePair) -> tuple[str, ...]:
         with suppress(OldGitError):
@@ -139,10 +200,14 @@ class Reviews:
         return ()
 
 
-def _owners(remote_change: RemoteChange) -> set[str]:
-    """GitHub stops only a PR's opener from approving it, and that may be the bot."""
-    notes = (RevertNote.of(commit.message) for commit in remote_change.history)
-    return {name.lower() for note in notes if note and note.asking for name in note.asking.owners}
+def _diff_as_submitted(remote_change: RemoteChange, head: str) -> TreePair | None:
+    """An earlier head's diff, if that takes no git process and its start has not moved."""
+    if head == remote_change.head.oid or (then := remote_change.diff_at(head)) is None:
+        return None
+    records = HeadRecords(remote_change.history)
+    if (start := records.start(head)) is None:
+        return then
+    return then if start in records.commits and records.commits[start].tree == then[0] else None
 
 
 def _name(review: Review) -> str:

@@ -9,6 +9,7 @@ from stacktool.changes.local_stack import Trunk
 from stacktool.context import Context
 from stacktool.gate.approvals import Approval, ReviewState
 from stacktool.gate.blockers import Blocker, Cause
+from stacktool.git import history
 from stacktool.model.pulls.code_owners import CodeOwners
 from stacktool.model.pulls.pull import Feedback, Repository
 from stacktool.model.pulls.trunk_rules import TrunkRules
@@ -34,6 +35,7 @@ class Reviewers:
         self._rules = rules
         self._keeps_stale = config.keep_stale_approvals and not rules.dismisses_stale
         self._wants_owners = config.code_owners or rules.code_owners
+        self._logins: dict[str, str] = {}  # by address
 
     @property
     def minds_paths(self) -> bool:
@@ -60,6 +62,9 @@ class Reviewers:
         approvals = self.counted_approvals(review_state)
         writers = [approval.login for approval in approvals if approval.by_writer]
         requests = [*self._count(len(writers))]
+        is_latest_approved = any(a.by_writer and not a.is_stale for a in approvals)
+        if self._rules.last_push_approval and not (requests or is_latest_approved):
+            requests.append(f"needs an approval of its latest push (a rule of {self._trunk.name})")
         for rule, files in self.rules_for(paths).items():
             if rule.approvers and not self._includes(rule.approvers, [a.login for a in approvals]):
                 who = listed(rule.approvers, joint="or")
@@ -79,24 +84,29 @@ class Reviewers:
         for path in paths:
             files_of[self._code_owners.of(path)].append(path)
         for owners, files in files_of.items():
+            if self._includes(owners, writers):
+                continue
+            owners = tuple(dict.fromkeys(map(self._login_for, owners)))
             if self._includes(owners, writers) or not (able := list(filter(self._can_own, owners))):
                 continue
             words = (
                 f"needs approval from the code owner {listed(able, joint='or')} for {listed(files)}"
             )
-            is_hopeless = all("@" in owner for owner in able)
-            yield words + "; CODEOWNERS must name a login or a team, not an address" * is_hopeless
+            cure = "; GitHub shows no account for that address, so put a login in CODEOWNERS"
+            yield words + cure * all("@" in owner for owner in able)
 
     def _lapsed(self, review_state: ReviewState, feedback: Feedback) -> Iterator[str]:
         lost = [
             a for a in review_state.approvals if a.by_writer and not a.counts(self._keeps_stale)
         ]
-        if stale := [approval for approval in lost if not approval.is_void]:
+        if stale := [a for a in lost if a.changed or not a.why_void]:
             rule = self._rules.dismisses_stale
             why = f"a rule of {self._trunk.name}" if rule else "land.stale_approvals"
             yield f"{what_changed(stale)} ({why})"
-        if void := [approval.login for approval in lost if approval.is_void]:
-            yield f"its base was forced or retargeted after {listed(void)} approved"
+        for why_void in dict.fromkeys(filter(None, (a.why_void for a in lost))):
+            yield why_void.format(who=listed(a.login for a in lost if a.why_void == why_void))
+        if co_authors := review_state.co_authors:
+            yield f"{listed(co_authors)} changed this PR's code, and cannot approve it"
         if own := review_state.self_approved:
             yield f"{listed(own)} wrote this change or asked for it, and cannot approve it"
         if feedback.dismissed:
@@ -105,6 +115,16 @@ class Reviewers:
     @cached_property
     def _code_owners(self) -> CodeOwners:
         return policy.code_owners(self._context.clone, self._trunk)
+
+    def _login_for(self, owner: str) -> str:
+        """GitHub tells whose an address is only through a commit that has it as its author."""
+        if "@" not in owner:
+            return owner
+        if owner not in self._logins:
+            commits = history.last_by(self._context.clone, owner, self._trunk.tip)
+            logins = self._context.github.reviewing.authors_of(self._repo, commits)
+            self._logins[owner] = next(iter(logins.values()), owner)
+        return self._logins[owner]
 
     def _can_own(self, owner: str) -> bool:
         """GitHub ignores an owner who lacks write access."""

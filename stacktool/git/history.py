@@ -48,6 +48,12 @@ def mentioning(clone: Clone, phrases: Collection[str], tip: str, stop: str) -> l
     return found.text.split()
 
 
+def last_by(clone: Clone, address: str, tip: str) -> list[str]:
+    """The newest commit whose author has this address, if there is one."""
+    options = ["--max-count=1", "--fixed-strings", "--regexp-ignore-case", f"--author=<{address}>"]
+    return clone.runner.run("rev-list", *options, tip, "--").text.split()
+
+
 def was_checked_out(clone: Clone, oid: str) -> bool:
     """Whether HEAD's reflog shows that this working tree has held the commit."""
     past = clone.runner.attempt("rev-list", "-g", f"--max-count={_REFLOG_DEPTH}", "HEAD", "--")

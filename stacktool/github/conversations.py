@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
-from urllib.parse import quote
 
 from stacktool.github.connection import Connection
 from stacktool.github.graphql import GraphQL, Mutation, literal
@@ -15,14 +14,15 @@ from stacktool.github.paging import (
     pull_field,
 )
 from stacktool.github.pull_loader import REPOSITORY_FIELDS, read_repository
+from stacktool.github.pushes import pushes_to
+from stacktool.github.rest import Rest
 from stacktool.github.timeline import (
     TIMELINE_WITH_POSTS,
-    login_of,
     read_timeline,
 )
 from stacktool.model.pulls.conversation import BranchPush, Conversation
 from stacktool.model.pulls.timeline import Post
-from stacktool.model.remote import RepoId, rest_url
+from stacktool.model.remote import RepoId
 
 
 class Conversations:
@@ -93,20 +93,8 @@ class Conversations:
         pull = self._graphql.look_up(repo, [selection])["pullRequest"]
         if not pull["headRepository"]:
             return []
-        home, ref = pull["headRepository"]["nameWithOwner"], f"refs/heads/{pull['headRefName']}"
-        reply = self._connection.get(
-            f"{rest_url(repo.host)}/repos/{home}/activity?per_page=100&ref={quote(ref, safe='')}"
-        )
-        if reply.status != 200 or not isinstance(reply.body, list):
-            return []
-        return [
-            BranchPush(
-                entry["after"],
-                datetime.fromisoformat(entry["timestamp"]),
-                login_of(entry.get("actor")),
-            )
-            for entry in reply.body
-        ]
+        home = RepoId(repo.host, *pull["headRepository"]["nameWithOwner"].split("/"))
+        return pushes_to(Rest(self._connection), home, pull["headRefName"])
 
     def existing_labels(self, repo: RepoId, names: Sequence[str]) -> list[str | None]:
         """Each as the repository spells it."""

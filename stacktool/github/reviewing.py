@@ -107,6 +107,14 @@ class Reviewing:
     def threads(self, repo: RepoId, number: int) -> list[Thread]:
         return list(map(_thread, every_node(self._graphql, repo, pull_field(number), _THREADS)))
 
+    def authors_of(self, repo: RepoId, commits: Sequence[str]) -> dict[str, str]:
+        """By commit, the account to which GitHub links its author's address, if any."""
+        fields = "{ ... on Commit { author { user { login } } } }"
+        lookups = [f"c{oid}: object(oid: {literal(oid)}) {fields}" for oid in commits]
+        data = self._graphql.look_up(repo, lookups) if lookups else {}
+        authors = {oid: (data[f"c{oid}"] or {}).get("author") or {} for oid in commits}
+        return {oid: login for oid in commits if (login := login_of(authors[oid].get("user")))}
+
     def give(self, reviews: Sequence[NewReview]) -> None:
         self._graphql.mutate(list(map(_mutation, reviews)))
 

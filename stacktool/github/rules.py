@@ -59,9 +59,8 @@ def _classic_rules(data: Json) -> TrunkRules:
     return TrunkRules(
         takes_only_pulls=takes_only_pulls,
         approvals=(approvals or 0) if takes_only_pulls else 0,
-        dismisses_stale=bool(
-            rule.get("dismissesStaleReviews") or rule.get("requireLastPushApproval")
-        ),
+        dismisses_stale=bool(rule.get("dismissesStaleReviews")),
+        last_push_approval=bool(rule.get("requireLastPushApproval")),
         code_owners=rule.get("requiresCodeOwnerReviews", False),
         resolved_threads=rule.get("requiresConversationResolution", False),
         checks=checks,
@@ -96,10 +95,8 @@ def _of_ruleset(rule: Json) -> TrunkRules:
             return TrunkRules(
                 takes_only_pulls=True,
                 approvals=given.get("required_approving_review_count", 0),
-                dismisses_stale=bool(
-                    given.get("dismiss_stale_reviews_on_push")
-                    or given.get("require_last_push_approval")
-                ),
+                dismisses_stale=bool(given.get("dismiss_stale_reviews_on_push")),
+                last_push_approval=bool(given.get("require_last_push_approval")),
                 code_owners=given.get("require_code_owner_review", False),
                 resolved_threads=given.get("required_review_thread_resolution", False),
                 allows_squash="squash" in given.get("allowed_merge_methods", ["squash"]),

@@ -91,6 +91,7 @@ def _review(item: Json, base_moves: tuple[BaseMove, ...]) -> Review:
         _time(item["submittedAt"]),
         item["authorCanPushToRepository"],
         base_moves,
+        account_of(item["author"]),
     )
 
 

@@ -8,6 +8,7 @@ from stacktool.changes import policy
 from stacktool.changes.trunk import find_trunk
 from stacktool.context import Context
 from stacktool.errors import RefusedError
+from stacktool.gate.authors import Authors
 from stacktool.gate.blockers import Blocker, Cause
 from stacktool.gate.verdict import PullVerdict, StackVerdict
 from stacktool.git import objects
@@ -22,6 +23,7 @@ from stacktool.land.state import LandingState
 from stacktool.land.target import find_land_target
 from stacktool.model.pulls.pull import CheckState, Merge, Repository
 from stacktool.model.settings.config import CONFIG_FILE
+from stacktool.model.words import listed
 from stacktool.plan.apply import Applier, Step
 from stacktool.plan.retry import until_settled
 
@@ -72,7 +74,7 @@ def land_when_ready(
     if not (bot_name or blockers):  # GitHub refuses auto-merge for a PR that could merge now.
         return AutoLandResult(driver.land_or_raise())
     if not bot_name:
-        _check_auto_merge_is_safe(state)
+        _check_auto_merge_is_safe(context, state)
     if error := why_cannot_land(state.stack, None, state.unlanded) or state.seen.queue_refusal:
         raise error
     is_new = ask_bot(context, state, bot_name) if bot_name else _enable_auto_merge(context, state)
@@ -112,13 +114,13 @@ def _enable_auto_merge(context: Context, state: LandingState) -> bool:
     return is_new
 
 
-def _check_auto_merge_is_safe(state: LandingState) -> None:
+def _check_auto_merge_is_safe(context: Context, state: LandingState) -> None:
     """It knows only GitHub's rules, so none of ours may still be unmet."""
-    if why := next(_obstacles(state), None):
+    if why := next(_obstacles(context, state), None):
         raise RefusedError(f"{state.stack.repository.id.slug} has no bot, and {why}.", _INSTEAD)
 
 
-def _obstacles(state: LandingState) -> Iterator[str]:
+def _obstacles(context: Context, state: LandingState) -> Iterator[str]:
     trunk, rules, top = state.stack.trunk.name, state.stack.rules, state.unlanded[-1]
     if top.pull.base != trunk or top.unlanded_below:
         yield f"GitHub's auto-merge would put #{top.number} into {top.pull.base}, not {trunk}"
@@ -133,21 +135,26 @@ def _obstacles(state: LandingState) -> Iterator[str]:
     for blocker in top.blockers:
         if not _is_awaited_by_github(state.stack, top, blocker):
             yield f"no rule of {trunk} makes auto-merge wait for this: {blocker.words}"
-    if not (rules.approvals and rules.dismisses_stale):
+    if not (rules.last_push_approval or (rules.approvals and rules.dismisses_stale)):
         yield (
             f"no rule of {trunk} that you can see dismisses stale approvals, "
             "so auto-merge would land a later push unreviewed"
         )
+    authors = Authors(context, state.stack.repository, state.stack.trunk)
+    if names := authors.besides_opener(top.remote_change):
+        yield f"auto-merge would count an approval by {listed(names)}, who had a part in this PR"
 
 
 def _is_awaited_by_github(stack: StackVerdict, verdict: PullVerdict, blocker: Blocker) -> bool:
     config, rules = stack.config, stack.rules
     if blocker.cause is Cause.APPROVAL:
         has_stale = verdict.review_state and verdict.review_state.approved_earlier
+        given = verdict.review_state.approvals if verdict.review_state else ()
         return (
             rules.approvals >= config.approvals
             and (rules.code_owners or not config.code_owners)
             and (config.keep_stale_approvals or not has_stale)
+            and not any(approval.why_void for approval in given)
             and not any(rule.approvers for rule in config.path_rules)
         )
     if blocker.cause is Cause.THREADS:

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, replace
 
 from stacktool.changes.change import Change
-from stacktool.changes.remote_change import Branches, trunk_moved_to
+from stacktool.changes.head_records import HeadRecords, TrunkTrailer
+from stacktool.changes.remote_change import Branches
 from stacktool.git.transport import RefUpdate
 from stacktool.git.writer import CommitWriter
 from stacktool.model.commits.commit import Commit
@@ -92,18 +93,52 @@ def next_change_trailer(selection: Selection, change: Change, branches: Branches
     )
 
 
-def synthetic_message(
-    note: str, change_trailer: ChangeTrailer, new_trunk: str | None = None
+def synthetic_message(note: str, change: Change, *trailers: object) -> str:
+    """The message of a commit on `base` or `head`, marked so that nobody lands it.
+
+    A sign-off check reads the commits that the PR lists, which are these and not `orig`.
+    """
+    lines = [*change.message.sign_offs, *map(str, trailers)]
+    return f"{note}\n\n{POISON}\n\n" + "".join(f"{line}\n" for line in lines)
+
+
+def head_message(
+    selection: Selection, change: Change, branches: Branches, change_trailer: ChangeTrailer
 ) -> str:
-    """The message of a commit on `base` or `head`, marked so that nobody lands it."""
-    return f"{note}\n\n{POISON}\n\n{ChangeTrailer(change_trailer.id, base=new_trunk)}\n"
+    trunk = TrunkTrailer(selection.stack.local.trunk.name, selection.remembered_base is None)
+    move = trunk.name if _moves_to_another_trunk(selection, change) else None
+    note = selection.note_for(change, branches)
+    return synthetic_message(note, change, trunk, ChangeTrailer(change_trailer.id, base=move))
 
 
-def trunk_to_record(selection: Selection, change: Change, head: Commit | None) -> str | None:
-    """The PR's new trunk, if its head has yet to record the move, which voids its approvals."""
-    trunk = selection.stack.local.trunk.name
-    is_due = head and selection.former_trunk(change) and trunk_moved_to(head) != trunk
-    return trunk if is_due else None
+def lacks_trunk_record(selection: Selection, change: Change) -> bool:
+    """Whether the PR needs a new head, since its present one was submitted for another trunk."""
+    if recorded := _recorded_trunk(change):
+        return recorded.name != selection.stack.local.trunk.name
+    return _moves_to_another_trunk(selection, change)
+
+
+def lacks_start_record(change: Change, base: str) -> bool:
+    """Whether the head must merge this base again, which was moved into its history."""
+    remote = change.remote
+    return remote is not None and HeadRecords(remote.history).hides_part(remote.head.oid, base)
+
+
+def _recorded_trunk(change: Change) -> TrunkTrailer | None:
+    remote = change.remote
+    return HeadRecords(remote.history).trunk(remote.head.oid) if remote else None
+
+
+def _moves_to_another_trunk(selection: Selection, change: Change) -> bool:
+    """Such a move voids approvals. A PR for the default branch follows that without one."""
+    base, trunk = selection.remembered_base, selection.stack.local.trunk.name
+    if recorded := _recorded_trunk(change):
+        return recorded.name != trunk and not (recorded.is_default and base is None)
+    if not (change.pull and change.branches):
+        return False
+    submitted = change.branches.submitted.change_trailer
+    was_for_another = submitted is not None and submitted.base not in (base, trunk)
+    return was_for_another or selection.former_trunk(change) is not None
 
 
 def next_version(
@@ -118,17 +153,16 @@ def next_version(
         parents = [base.oid] if base else []
         if base is None or fork_point not in selection.stack.ancestry.ancestors(base.oid):
             parents.append(fork_point)
-        message = synthetic_message(
-            f"{selection.note_for(change, branches)} (base update)", change_trailer
-        )
+        note = f"{selection.note_for(change, branches)} (base update)"
+        message = synthetic_message(note, change, ChangeTrailer(change_trailer.id))
         base = writer.create(change.parent_tree, tuple(parents), message)
 
-    lacks_base = base != branches.merge_base
+    lacks_base = base != branches.merge_base or lacks_start_record(change, base.oid)
     is_forced = head is not None and head.oid in selection.forced_heads
-    new_trunk = trunk_to_record(selection, change, head)
-    if head is None or head.tree != change.commit.tree or lacks_base or is_forced or new_trunk:
+    is_moved = lacks_trunk_record(selection, change)
+    if head is None or head.tree != change.commit.tree or lacks_base or is_forced or is_moved:
         parents = [*([head.oid] if head else []), *([base.oid] if lacks_base else [])]
-        message = synthetic_message(selection.note_for(change, branches), change_trailer, new_trunk)
+        message = head_message(selection, change, branches, change_trailer)
         head = writer.create(change.commit.tree, tuple(parents), message)
 
     return NewVersion(

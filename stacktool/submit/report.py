@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
+from stacktool.changes.change import Change
 from stacktool.changes.summary import Report, Summary
 from stacktool.model.pulls.text_merge import PullText, TextOutcome
 from stacktool.model.settings.config import Config
@@ -82,6 +83,12 @@ def about_commits(selection: Selection, written: set[int]) -> Iterator[str]:
             if unsubmitted:
                 title, unsubmitted = unsubmitted.commit.message.title, None
                 yield f'{change.name} stands on "{title}", which has no PR yet.'
+            if _lists_unsigned_commits(change):
+                yield (
+                    f"{change.name} lists earlier versions that lack the sign-off. If a check "
+                    f"wants it on each, open a new PR: `stacktool unlink {change.number}`, then "
+                    "submit."
+                )
             whole = PullText.of_message(change.message)
             cut = whole.cut_to_fit()
             if parts := [p for p in ("title", "description") if vars(whole)[p] != vars(cut)[p]]:
@@ -89,6 +96,12 @@ def about_commits(selection: Selection, written: set[int]) -> Iterator[str]:
                     f"GitHub has no room for the whole {listed(parts)} of {change.name}, "
                     "so the PR has it cut short. The commit keeps all of it."
                 )
+
+
+def _lists_unsigned_commits(change: Change) -> bool:
+    """Whether this submit brings the first sign-off. A head only moves forward."""
+    orig = change.branches.orig if change.branches else None
+    return bool(orig and change.message.sign_offs and not orig.message.sign_offs)
 
 
 def about_texts(texts: Mapping[int, TextOutcome]) -> Iterator[str]:

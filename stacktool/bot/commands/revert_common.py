@@ -63,6 +63,8 @@ def proposed(ctx: CommandContext, outcome: RevertOutcome, what_it_does: str) -> 
     # Someone else may have asked first.
     note = RevertNote.of(objects.read_commit(ctx.context.clone, oid).message)
     owners = listed(map(code_span, note.asking.owners)) if note and note.asking else None
+    if owners and note and note.asking and not note.asking.author:
+        owners += " and the change's author"
     review = f"a review by someone other than {owners}" if owners else "review"
     text = f"#{number} {what_it_does}. After {review}, comment {comment_form(ctx, 'land')} there."
     return Answer(with_notes(text, outcome), new_heads=(number,))

@@ -24,7 +24,8 @@ def prepare(
     assert change.branches and change.orig and pull.replayed
     slot, base, head, orig = change.branches.slot, change.branches.base, change.head, change.orig
     lander = options.asker or stack.repository.viewer
-    footer = f"\n\n{POISON}\n\n{MergePreparation(lander, change.parent)}\n"
+    trailers = "\n".join([*orig.message.sign_offs, str(MergePreparation(lander, change.parent))])
+    footer = f"\n\n{POISON}\n\n{trailers}\n"
     writer = CommitWriter(context.clone)
     bases, heads = list[RefUpdate](), list[RefUpdate]()
     if catches_up:

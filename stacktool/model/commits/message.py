@@ -69,6 +69,10 @@ class Message:
         ).lines
         return [lines[number].rstrip("\r\n") for number in credit_lines(lines)]
 
+    @property
+    def sign_offs(self) -> list[str]:
+        return [line for line in self.credits if line.lower().startswith("signed-off-by")]
+
     @cached_property
     def revisions(self) -> list[RevisionField]:
         return revision_fields(self.segments)

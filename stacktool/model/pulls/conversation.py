@@ -21,8 +21,10 @@ class Conversation(NamedTuple):
 
 
 class BranchPush(NamedTuple):
-    """One push to a PR's head branch."""
+    """One push to a branch, as GitHub recorded it."""
 
-    head: str
+    head: str  # all zeros for a deletion
     time: datetime
     actor: str | None
+    before: str | None = None  # None if it created the branch
+    branch: str = ""

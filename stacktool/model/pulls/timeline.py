@@ -37,6 +37,7 @@ class Review(NamedTuple):
     time: datetime
     by_writer: bool
     base_moves: tuple[BaseMove, ...]  # since it was given
+    account: str | None = None  # the author as REST names it, where an App's ends in [bot]
 
     @property
     def approves(self) -> bool:

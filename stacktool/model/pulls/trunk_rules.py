@@ -33,6 +33,7 @@ class TrunkRules:
     # The repository's default message for a squash, which is what a merge queue writes.
     squash_title: str = ""  # PR_TITLE or COMMIT_OR_PR_TITLE
     squash_body: str = ""  # PR_BODY, COMMIT_MESSAGES or BLANK
+    last_push_approval: bool = False
 
     def __or__(self, other: "TrunkRules") -> "TrunkRules":
         return TrunkRules(
@@ -48,6 +49,7 @@ class TrunkRules:
             self.queue_squashes and other.queue_squashes,
             self.squash_title or other.squash_title,
             self.squash_body or other.squash_body,
+            self.last_push_approval or other.last_push_approval,
         )
 
     @property

@@ -15,16 +15,20 @@ from stacktool.changes.remote_change import Branches
 from stacktool.git.transport import RefUpdate
 from stacktool.git.writer import CommitWriter
 from stacktool.model.commits.commit import Ancestry, Commit
+from stacktool.model.commits.message import Message
+from stacktool.model.commits.tracking import ChangeTrailer
 from stacktool.model.pulls.layout import Layout, Slot
 from stacktool.model.pulls.pull import PullRequest
 from stacktool.submit.direct.base_checks import lower_changes
 from stacktool.submit.new_version import (
     NewVersion,
+    head_message,
+    lacks_start_record,
+    lacks_trunk_record,
     moved,
     next_change_trailer,
     next_version,
     synthetic_message,
-    trunk_to_record,
 )
 from stacktool.submit.selection import Selection
 
@@ -113,9 +117,9 @@ class DirectHeads:
         note = "Make room for a reorder"
         # Marked as ours, it would pass off a colleague's push for a submit.
         message = (
-            synthetic_message(note, version.change_trailer)
+            synthetic_message(note, version.change, ChangeTrailer(version.change_trailer.id))
             if head.message.is_poisoned
-            else f"{note}\n"
+            else Message(f"{note}\n").with_trailers(version.change.message.sign_offs).text
         )
         spacer = self._create(head.tree, [head.oid], message)
         return replace(version, early=(RefUpdate(version.slot.head, head.oid, spacer.oid),))
@@ -125,13 +129,13 @@ class DirectHeads:
         tips = [version.head_oid] if head else []
         contained = {oid for tip in tips for oid in self.ancestry.ancestors(tip)}
         lacking = [base for base in bases if base not in contained]
-        new_trunk = trunk_to_record(self._selection, change, head)
-        is_current = head and head.tree == change.commit.tree and not new_trunk
+        if not lacking and lacks_start_record(change, bases[-1]):
+            lacking = [bases[-1]]
+        is_moved = lacks_trunk_record(self._selection, change)
+        is_current = head and head.tree == change.commit.tree and not is_moved
         if head and is_current and not lacking and head.oid not in self._selection.forced_heads:
             return version
-        message = synthetic_message(
-            self._selection.note_for(change, version.branches), version.change_trailer, new_trunk
-        )
+        message = head_message(self._selection, change, version.branches, version.change_trailer)
         new = self._create(change.commit.tree, tips + lacking, message)
         return replace(version, head=RefUpdate(version.slot.head, next(iter(tips), None), new.oid))
 
@@ -145,7 +149,8 @@ class DirectHeads:
             version, base = replace(version, early=(RefUpdate(branch, base.oid, None),)), None
         if base and base.tree == tree:
             return version, base.oid
-        message = synthetic_message("Reorder (base update)", version.change_trailer)
+        trailer = ChangeTrailer(version.change_trailer.id)
+        message = synthetic_message("Reorder (base update)", version.change, trailer)
         temp_base = self._create(tree, [(base or start).oid], message)
         return replace(version, base=moved(branch, base, temp_base)), temp_base.oid
 

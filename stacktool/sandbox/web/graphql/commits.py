@@ -10,7 +10,7 @@ from stacktool.sandbox.forge.hub import Hub
 from stacktool.sandbox.forge.records.checks import CheckRun, StatusRecord
 from stacktool.sandbox.web.formats import node_id, timestamp
 from stacktool.sandbox.web.graphql.paging import Arguments, Node, connection
-from stacktool.sandbox.web.graphql.people import user_node
+from stacktool.sandbox.web.graphql.people import git_actor_node, user_node
 from stacktool.sandbox.web.graphql.protections import (
     app_node,
     protection_rule_node,
@@ -47,6 +47,7 @@ def object_node(hub: Hub, name: str) -> Node | None:
     oid = found.oid
     node: Node = {"__typename": found.kind.capitalize(), "id": node_id("G", oid), "oid": oid}
     if found.kind == "commit":
+        node["author"] = lambda _: git_actor_node(hub, found.author)
         node["message"] = found.message
         node["tree"] = lambda _: object_node(hub, f"{oid}^{{tree}}")
         node["status"] = lambda _: _status(hub, oid)

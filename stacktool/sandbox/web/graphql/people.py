@@ -16,6 +16,12 @@ def user_node(hub: Hub, login: str | None) -> Node | None:
     return viewer_node(user)
 
 
+def git_actor_node(hub: Hub, identity: str) -> Node:
+    """`Name <address>`, which GitHub links to an account by the address alone."""
+    owners = (u for u in hub.state.users if identity.lower().endswith(f"<{u.email.lower()}>"))
+    return {"user": next(map(viewer_node, owners), None)}
+
+
 def viewer_node(user: User) -> Node:
     """As the viewer, a bot has the type User and keeps its suffix."""
     return {
