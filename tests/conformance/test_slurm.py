@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from stacktool.ci.executors.isolation import Isolation, find_bubblewrap
 from stacktool.ci.executors.slurm.client import SlurmClient
 from stacktool.ci.executors.slurm.executor import SlurmExecutor
 from stacktool.ci.executors.spec import FailedTest, JobSpec
@@ -91,6 +92,39 @@ def test_a_gpu_job_passes_with_a_clean_environment_and_leaves_no_checkout(site, 
     assert (partition, limit) == ("kernels", "8:00")
     assert gres.endswith("gpu:1")
     assert list(site.shared.glob("*/work")) == []
+
+
+@pytest.mark.isolation
+def test_an_isolated_job_sees_only_its_workspace_and_leaves_no_secret(site):
+    site.env["WANTED"] = "Zq5-made-up"
+    command = f"""ls {site.repository} ../../log || echo "hidden from $WANTED"
+        sed "s/0.5/$WANTED/" report.xml >"$STACKTOOL_JUNIT"; echo "$CUDA_VISIBLE_DEVICES" """
+    job = site.job(command, accelerator="cuda", isolation=Isolation(find_bubblewrap(site.env)))
+    job_id = site.executor.start(job, site.tag)
+    wait_until(lambda: list(site.shared.glob("*/ended")), "the job to end")
+    left = [path.read_bytes() for path in site.shared.rglob("*") if path.is_file()]
+    del site.env["WANTED"]
+
+    outcome = site.outcome(job, job_id)
+
+    assert b"Zq5" not in b"".join(left)
+    assert outcome.failures == (FailedTest("gemm.fp16", "off by ***"),)
+    assert outcome.tail.count("No such file") == 2
+    assert outcome.tail.endswith("hidden from ***\n0")
+
+
+@pytest.mark.isolation
+def test_an_isolated_job_is_stopped_at_its_time_limit_with_its_last_words(site):
+    isolation = Isolation(find_bubblewrap(site.env))
+    outcome = site.run("printf 'test_hang '; sleep 600", timeout_minutes=0.1, isolation=isolation)
+    assert outcome.ending is JobEnding.TIMED_OUT
+    assert outcome.tail.startswith("test_hang")
+
+
+def test_a_node_that_cannot_isolate_runs_nothing(site):
+    outcome = site.run("echo ran", isolation=Isolation("false"))
+    assert (outcome.ending, outcome.tail) == (JobEnding.LOST, "")
+    assert outcome.reason.startswith("its node could not isolate it")
 
 
 def test_a_job_stops_at_its_first_failure_and_must_write_the_report_that_it_names(site):

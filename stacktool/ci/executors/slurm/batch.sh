@@ -1,5 +1,5 @@
-# The body of a Slurm job. Above it, stacktool sets `folder`, `command`, `seconds` and
-# `grace_seconds`, and defines `set_variables`.
+# The body of a Slurm job. Above it, stacktool sets `folder`, `directory`, `isolation_check`,
+# `command`, `seconds` and `grace_seconds`, and defines `set_variables`.
 
 # Only one job may use the folder. This also tells a rerun that sbatch went through.
 (set -o noclobber && echo "$SLURM_JOB_ID" >"$folder/started") || exit 1
@@ -10,7 +10,7 @@ logger=$!
 
 run_command() {
     local timeout name
-    timeout=$(command -v timeout) && cd "$folder/work/checkout" || exit 1
+    timeout=$(command -v timeout) && cd "$directory" || exit 1
     # The inner shell records the status, since `timeout` has statuses of its own.
     set -- "$timeout" "$seconds" /bin/sh -c '/bin/sh -c "$1"; echo $? >"$0"' \
         "$folder/status" "$command"
@@ -22,6 +22,10 @@ run_command() {
         esac
     done
     set_variables
+    if ! "$timeout" 60 /bin/sh -c "$isolation_check"; then
+        echo isolation >"$folder/lacks"
+        exit 1
+    fi
     exec "$@"
 }
 

@@ -36,7 +36,10 @@ _STOPPED_BY_SLURM = {
 }
 # Without the path, since a reason is posted on the PR.
 _NEVER_BEGAN = "it never began; can the nodes see the folder for Slurm jobs (stacktool.slurmDir)?"
-_NODE_LACKS = {"python": "its node has no Python 3.9 or later, which masks the lane's secrets"}
+_NODE_LACKS = {
+    "isolation": "its node could not isolate it; `stacktool doctor` there says why",
+    "python": "its node has no Python 3.9 or later, which masks the lane's secrets",
+}
 _FINAL_STATES = {"COMPLETED", "FAILED", "TIMEOUT", *_STOPPED_BY_SLURM}
 _ENDED = re.compile(r"(timeout|[0-9]{1,3}) ([0-9]{1,12})")
 _RESOURCES = {"cuda": "gpu", "rocm": "gpu", "tpu": "tpu"}
@@ -156,7 +159,7 @@ class SlurmExecutor:
         env = job_environment(job, self._passed, folder.workspace.variables)
         folder.write("needs-report", "yes" * needs_report(job.command))
         options = _sbatch_options(job, folder.read("name"), folder.job_path)
-        script = _batch_script(job, folder.job_path, env, self._masked_command(job, folder, env))
+        script = _batch_script(job, folder, env, self._masked_command(job, folder, env))
         return self._slurm(folder).submit(options, script)
 
     def _masked_command(self, job: JobSpec, folder: JobFolder, env: Mapping[str, str]) -> str:
@@ -166,7 +169,8 @@ class SlurmExecutor:
         names = [name for name in SecretMask(self._passed).variables if name in env]
         drafts = Path("/tmp", f"{NAME_PREFIX}{os.urandom(10).hex()}")
         lacks = folder.job_path / "lacks" if names else None
-        return masked_on_node(job.script, names, drafts, lacks)
+        script = job.script_in(folder.workspace.root, env, [drafts])
+        return masked_on_node(script, names, drafts, lacks)
 
 
 def _outcome_of(job: JobSpec, folder: JobFolder, state: str | None) -> JobOutcome:
@@ -213,11 +217,15 @@ def _sbatch_options(job: JobSpec, name: str, folder: Path) -> list[str]:
     return ["--no-requeue", *(f"--{key}={value}" for key, value in options.items() if value)]
 
 
-def _batch_script(job: JobSpec, folder: Path, env: Mapping[str, str], command: str) -> str:
+def _batch_script(job: JobSpec, folder: JobFolder, env: Mapping[str, str], command: str) -> str:
+    # Outside bubblewrap, a relative entry of PATH must not find a file of the checkout.
+    directory = folder.job_path if job.isolation else folder.workspace.checkout
     exports = " ".join(f"{name}={quote(value)}" for name, value in env.items())
     lines = [
         "#!/bin/bash",
-        f"folder={quote(str(folder))}",  # sbatch reads no #SBATCH line below a command.
+        f"folder={quote(str(folder.job_path))}",  # sbatch reads no #SBATCH line below a command.
+        f"directory={quote(str(directory))}",
+        f"isolation_check={quote(job.isolation_check(folder.workspace.root, env))}",
         f"command={quote(command)}",
         f"seconds={max(job.timeout_minutes * 60, 0.001):.3f}",
         f"grace_seconds={GRACE_SECONDS}",
