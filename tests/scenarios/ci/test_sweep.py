@@ -7,6 +7,7 @@ import pytest
 
 from tests.bench.lanes import replay_life
 from tests.support.actions import Runner, workflow
+from tests.support.bubblewrap import trusting
 from tests.support.ci import (
     ON_ACTIONS,
     Runs,
@@ -117,7 +118,8 @@ def test_two_at_once_start_each_job_once(alice, clone_as, github, tmp_path, scen
     other = clone_as("alice")
     runs = Runs(tmp_path).counted_for(alice, other)
 
-    racers = [person.spawn("ci", "trigger", "1") for person in (alice, other)]
+    trust = trusting(github, 1)
+    racers = [person.spawn("ci", "trigger", "1", *trust) for person in (alice, other)]
 
     assert [(racer.communicate()[1], racer.returncode)[1] for racer in racers] == [0, 0]
     check_it_ran_once(alice, github, runs)
@@ -126,7 +128,8 @@ def test_two_at_once_start_each_job_once(alice, clone_as, github, tmp_path, scen
 def test_one_that_looked_before_the_other_ran_does_not_run_again(alice, bob, github, tmp_path):
     alice.set_up(local)
     runs = Runs(tmp_path).counted_for(alice, bob)
-    rival = lambda: bob.spawn("ci", "trigger", "1").communicate()  # noqa: E731
+    trust = trusting(github, 1)
+    rival = lambda: bob.spawn("ci", "trigger", "1", *trust).communicate()  # noqa: E731
 
     with meanwhile(github.sandbox, PUSH, "before", rival):
         ci(alice, "trigger")
