@@ -243,7 +243,7 @@ class DirectStackLife(StackLife):
     def land_the_bottom(self):
         self.submit()
         change = self.stack.pop(0)
-        self.github.review(change.pr)
+        self.github.review(change.pr, login="carol")  # bob may have changed it.
         self.bob.run("land", change.pr)
         self.landed.add(change.pr)
         assert (
