@@ -53,6 +53,17 @@ def own_commits(
     return _Provenance(clone, here(wanted), here(trunks), here(trusted)).own_commits()
 
 
+def commit_that_wrote(clone: Clone, path: str, trunks: Collection[str]) -> str | None:
+    """A commit outside the trunks that has a file as it is in the working tree, if it is edited."""
+    blob = clone.runner.attempt("hash-object", "--", path).text
+    if not blob or blob == clone.runner.attempt("rev-parse", f"HEAD:{path}").text:
+        return None
+    options = ["--format=%H", "--no-show-signature", "--no-patch", "--no-follow", "--full-history"]
+    options += [f"--find-object={blob}", "--ignore-missing", "--reflog", "FETCH_HEAD", "--all"]
+    found = clone.runner.run("log", *options, "--not", *trunks, "--", path).text.split()
+    return found[-1] if found else None
+
+
 class _Provenance:
     def __init__(self, clone: Clone, wanted: set[str], trunks: set[str], trusted: set[str]) -> None:
         self._clone = clone

@@ -15,8 +15,6 @@ from stacktool.ci.executors.output import plain
 from stacktool.ci.executors.toolchains import system_paths, toolchain_paths
 from stacktool.errors import ConfigError
 
-NODE_CANNOT_ISOLATE = "its node could not isolate it; `stacktool doctor` there says why"
-
 _CHECK_SECONDS = 60
 # There is no --new-session or --die-with-parent: the job has no terminal anyway, and must stay in
 # our process group to be given TERM before KILL. It keeps our variables, which are only its own.

@@ -16,6 +16,7 @@ from stacktool.ci.select.tested_tree import TestedTree
 from stacktool.context import Context
 from stacktool.errors import ConfigError
 from stacktool.github.statuses import CommitStatus
+from stacktool.model.settings.config import CONFIG_FILE
 
 # Only those with write access can post a status, and it stays with the commit.
 APPROVAL = CommitStatus("stacktool-ci/approved", "success", "Its lanes may run")
@@ -64,8 +65,12 @@ class TestedCode(NamedTuple):
     @classmethod
     def of_head(cls, context: Context, head: str) -> Self:
         """For `ci run --local`, which takes the lanes from the checkout."""
+        from stacktool.git.provenance import commit_that_wrote
+
         trunks = _as_fetched(context, find_trunk_offline(context, None).name)
-        return cls({head: (head,)}, head, frozenset(), tuple(trunks))
+        # `git reset` and `merge --squash` leave a PR's settings in the working tree.
+        source = commit_that_wrote(context.clone, CONFIG_FILE, [trunk.tip for trunk in trunks])
+        return cls({head: (head,)}, source or head, frozenset(), tuple(trunks))
 
     def own(self, context: Context, trusted: Collection[str]) -> set[str]:
         """The commits that hold only the user's code, the trunks' and that of `trusted`."""

@@ -2,6 +2,9 @@
 
 import pytest
 
+from stacktool.ci.executors.settings import ExecutorSettings
+from tests.support.accounts import NOBODY, needs_root
+from tests.support.bot import Bot
 from tests.support.ci import ci, comments, lane, set_lanes, states, statuses
 from tests.support.landing import titles_on
 
@@ -11,7 +14,7 @@ needs_bubblewrap = pytest.mark.isolation
 
 @pytest.fixture
 def secret(sealed_home):
-    (path := sealed_home / "notes.txt").write_text(SECRET)
+    (path := sealed_home / "notes.txt").write_text(f"{SECRET}\n")
     return path
 
 
@@ -105,6 +108,32 @@ def test_a_checked_out_pull_request_is_isolated_also_under_my_commit(alice, bob,
     assert seen(alice.run("ci", "run", "--local", "--trust", "HEAD~")) == [SECRET]
 
 
+@pytest.mark.long
+@pytest.mark.usefixtures("without_bubblewrap")
+def test_a_colleagues_lanes_that_a_reset_left_in_my_checkout_are_not_mine(alice, bob, prying):
+    set_lanes(alice, lane("cuda"))
+    submit_as(bob, {".stacktool.toml": lane("cuda", run=prying)})
+    alice.run("checkout", "1")
+    alice.git("reset", "HEAD~")
+    assert "--trust" in alice.refused("ci", "run", "--local")
+
+    alice.write({".stacktool.toml": lane("mine", run=prying)})
+    assert seen(alice.run("ci", "run", "--local")) == [SECRET]
+
+
+@needs_bubblewrap
+@pytest.mark.long
+def test_a_baseline_is_isolated_unless_it_is_the_trunks(alice, bob, github, prying):
+    set_lanes(alice, lane("cuda", "retries = 0", run=f"{prying}; sh suite.sh cuda"))
+    submit_as(bob, {"cuda/a": "bad"})
+    assert seen(alice.run("ci", "trigger", "1")) == ["nothing", SECRET]
+
+    bob.push_to_trunk("Forced off", {"cuda/b": "1"})
+    submit_as(bob, {"cuda/c": "bad"})
+    github.git("update-ref", "refs/heads/main", "main~")
+    assert set(seen(alice.run("ci", "trigger", "2"))) == {"nothing"}
+
+
 @needs_bubblewrap
 @pytest.mark.long
 def test_a_colleagues_branch_is_no_trunk_until_i_name_it(alice, bob, github, prying):
@@ -175,6 +204,21 @@ def test_a_lane_without_a_network_is_isolated_whoever_wrote_it(alice):
     )
     alice.commit("Kernel", {"cuda/a": "1"})
     assert states(ci(alice, "run")) == {"None cuda": "passed"}
+
+
+@needs_root
+@needs_bubblewrap
+@pytest.mark.long
+def test_the_bot_isolates_even_the_trunks_jobs(alice, github, tmp_path):
+    set_lanes(alice, lane("cuda", run=f'test "$(id -un)" = {NOBODY}; test ! -e /run'))
+    host = Bot(github, tmp_path, executor_settings=ExecutorSettings(("local",), run_as=NOBODY))
+    alice.push_to_trunk("Kernel", {"cuda/a": "1"})
+    host.dispatch(branch="main")
+
+    host.run_local_lanes(branch="main")
+
+    assert github.rest("GET", f"commits/{alice.head()}/status")["state"] == "success"
+    assert any(", isolated]" in line for line in host.log.lines)
 
 
 @pytest.mark.long

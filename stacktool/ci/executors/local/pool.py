@@ -13,7 +13,7 @@ from stacktool.ci.executors.isolation_policy import IsolationPolicy
 from stacktool.ci.executors.local.executor import LocalExecutor
 from stacktool.ci.executors.settings import ExecutorSettings
 from stacktool.ci.executors.spec import JobSpec
-from stacktool.ci.results.records import JobAttempt, JobLease
+from stacktool.ci.results.records import JobAttempt, JobEnding, JobLease
 from stacktool.ci.select.job_keys import LaneJob
 from stacktool.context import Context
 from stacktool.model.settings.lanes import LOCAL, Lane
@@ -81,6 +81,8 @@ class LocalJobPool:
             outcome = self._executor.run(spec, cancelled)
             attempt = outcome.as_attempt(lease, self._context.clock.now())
             self._relay(name, f"[{attempt.reason}]")
+            if spec.isolation and attempt.end is JobEnding.FAILED:
+                self._relay(name, "[an isolated job sees your files only through a mount]")
             # A run on the outputs of an emulation is no more real than that was.
             if any(needed[n.key].emulated and not n.lane.accepts_emulated for n in job.needs):
                 attempt = replace(attempt, emulated=True)
