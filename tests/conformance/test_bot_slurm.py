@@ -3,6 +3,8 @@
 import tempfile
 from pathlib import Path
 
+import pytest
+
 from stacktool.ci.executors.settings import ExecutorSettings
 from tests.conformance.slurm_cluster import Cluster, wait_until
 from tests.support.bot import Bot
@@ -10,6 +12,7 @@ from tests.support.ci import lane, records, set_lanes
 from tests.support.landing import titles_on
 
 
+@pytest.mark.isolation
 def test_a_land_goes_on_once_its_job_and_its_retest_have_ended(
     alice, bob, github, tmp_path_factory, monkeypatch
 ):
@@ -23,9 +26,8 @@ def test_a_land_goes_on_once_its_job_and_its_retest_have_ended(
     with tempfile.TemporaryDirectory() as home, Cluster(Path(home)) as cluster:
         for name, value in cluster.env.items():
             monkeypatch.setenv(name, value)
-        bot = Bot(
-            github, tmp_path_factory.mktemp("bot"), executor_settings=ExecutorSettings(("slurm",))
-        )
+        settings = ExecutorSettings(("slurm",), mounts=(str(go.parent),))
+        bot = Bot(github, tmp_path_factory.mktemp("bot"), executor_settings=settings)
         assert "as soon as it is ready" in bot.say(1, "@stackbot land")
         go.touch()
 

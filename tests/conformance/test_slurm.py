@@ -58,9 +58,9 @@ class Site:
 
     def start_hanging(self):
         mark = self.repository.with_name("running")
-        job = self.job(f"touch {mark}; sleep 600")
+        job = self.job(f'dirname "$STACKTOOL_JUNIT" >{mark}; sleep 600')
         job_id = self.executor.start(job, self.tag)
-        wait_until(mark.exists, "the job to start")
+        wait_until(lambda: mark.exists() and mark.read_text(), "the job to start")
         return job, job_id
 
     def outcome(self, job, job_id):
@@ -73,7 +73,7 @@ def site(cluster, tmp_path):
 
 
 def test_a_gpu_job_passes_with_a_clean_environment_and_leaves_no_checkout(site, cluster):
-    command = r"""env; printf '%s' "$WANTED" | od -An -c | tr -d ' '
+    command = r"""env; printf '%s' "$WANTED" | od -An -tx1 | tr -d ' '
         printf '\033[31mred\n'; sleep 600 & echo IMAGE=abc >"$STACKTOOL_OUTPUT" """
     job = site.job(
         command, accelerator="cuda", partition="kernels", timeout_minutes=7, variables={"CELL": "1"}
@@ -86,7 +86,7 @@ def test_a_gpu_job_passes_with_a_clean_environment_and_leaves_no_checkout(site, 
     assert outcome.tail.endswith("\nred")
     (log,) = site.shared.glob("*/log")
     lines = log.read_text().splitlines()
-    assert {"CELL=1", "CUDA_VISIBLE_DEVICES=0", r"it's\r\n$x"} <= set(lines)
+    assert {"CELL=1", "CUDA_VISIBLE_DEVICES=0", site.env["WANTED"].encode().hex()} <= set(lines)
     assert not any("ghp_secret" in line or os.environ["HOME"] in line for line in lines)
     partition, limit, gres = cluster.job_field(job_id, "%P %l %b").split()
     assert (partition, limit) == ("kernels", "8:00")
@@ -169,6 +169,8 @@ def test_a_running_job_is_cancelled(site):
     assert site.executor.poll(job, site.tag, job_id) is None
     site.executor.cancel(job_id, site.tag)
     assert site.outcome(job, job_id).ending is JobEnding.CANCELLED
+    drafts = Path(site.repository.with_name("running").read_text().strip())
+    wait_until(lambda: not drafts.exists(), "the unmasked files to be removed")
     site.executor.cancel(job_id, site.tag)
 
 

@@ -8,6 +8,7 @@ import html
 import os
 import re
 import signal
+import stat
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache, partial
@@ -55,7 +56,6 @@ def main(drafts: str, directory: str, *names: str) -> None:
         sys.stdout.buffer.flush()
         if lines.endswith(_END):
             _hand_over(Path(drafts), Path(directory), stream.mask, is_on_runner)
-            return
 
 
 def _runner_variables(env: Mapping[str, str]) -> dict[str, str]:
@@ -108,15 +108,16 @@ def _copy(
     source: Path, target: Path, change: Callable[[bytes], bytes], follows_links: bool
 ) -> None:
     """Only creates files, since isolated code may have left a link at the target."""
-    if not (source.exists() if follows_links else os.path.lexists(source)):
+    try:
+        mode = (source.stat() if follows_links else source.lstat()).st_mode
+    except OSError:
         return
-    is_barred = source.is_symlink() and not follows_links
-    if source.is_dir() and not is_barred:
+    if stat.S_ISDIR(mode):
         target.mkdir()
         for each in source.iterdir():
-            if each.suffix == ".xml" or each.is_dir():
+            if each.suffix == ".xml" or os.path.isdir(each):  # noqa: PTH112 (never raises)
                 _copy(each, target / each.name, change, follows_links)
-    elif source.is_file() and not is_barred:
+    elif stat.S_ISREG(mode):
         with source.open("rb") as original, target.open("xb") as masked:
             masked.write(change(original.read(_MOST_FILE_BYTES)))
     else:

@@ -1,8 +1,12 @@
 # The body of a Slurm job. Above it, stacktool sets `folder`, `directory`, `isolation_check`,
-# `command`, `seconds` and `grace_seconds`, and defines `set_variables`.
+# `drafts`, `command`, `seconds` and `grace_seconds`, and defines `set_variables`.
 
 # Only one job may use the folder. This also tells a rerun that sbatch went through.
 (set -o noclobber && echo "$SLURM_JOB_ID" >"$folder/started") || exit 1
+
+# The command's unmasked files must go even if it is killed. Slurm gives this script time for that.
+trap 'rm -rf "$drafts"' EXIT
+trap 'trap "" TERM; exit 143' TERM
 
 # The log is on a shared disk: keep 32 MiB at most, and then only the end.
 exec 3> >(exec >>"$folder/log" && dd bs=1024 count=32768 2>/dev/null && tail -c 8192)

@@ -159,18 +159,8 @@ class SlurmExecutor:
         env = job_environment(job, self._passed, folder.workspace.variables)
         folder.write("needs-report", "yes" * needs_report(job.command))
         options = _sbatch_options(job, folder.read("name"), folder.job_path)
-        script = _batch_script(job, folder, env, self._masked_command(job, folder, env))
-        return self._slurm(folder).submit(options, script)
-
-    def _masked_command(self, job: JobSpec, folder: JobFolder, env: Mapping[str, str]) -> str:
-        """The node masks what it leaves, since whoever reads that may have none of the secrets."""
-        from stacktool.ci.executors.masking import masked_on_node
-
         names = [name for name in SecretMask(self._passed).variables if name in env]
-        drafts = Path("/tmp", f"{NAME_PREFIX}{os.urandom(10).hex()}")
-        lacks = folder.job_path / "lacks" if names else None
-        script = job.script_in(folder.workspace.root, env, [drafts])
-        return masked_on_node(script, names, drafts, lacks)
+        return self._slurm(folder).submit(options, _batch_script(job, folder, env, names))
 
 
 def _outcome_of(job: JobSpec, folder: JobFolder, state: str | None) -> JobOutcome:
@@ -217,7 +207,15 @@ def _sbatch_options(job: JobSpec, name: str, folder: Path) -> list[str]:
     return ["--no-requeue", *(f"--{key}={value}" for key, value in options.items() if value)]
 
 
-def _batch_script(job: JobSpec, folder: JobFolder, env: Mapping[str, str], command: str) -> str:
+def _batch_script(
+    job: JobSpec, folder: JobFolder, env: Mapping[str, str], secret_names: Collection[str]
+) -> str:
+    """The node masks what it leaves, since whoever reads that may have none of the secrets."""
+    from stacktool.ci.executors.masking import masked_on_node
+
+    drafts = Path("/tmp", f"{NAME_PREFIX}{os.urandom(10).hex()}")
+    lacks = folder.job_path / "lacks" if secret_names else None
+    script = job.script_in(folder.workspace.root, env, [drafts])
     # Outside bubblewrap, a relative entry of PATH must not find a file of the checkout.
     directory = folder.job_path if job.isolation else folder.workspace.checkout
     exports = " ".join(f"{name}={quote(value)}" for name, value in env.items())
@@ -226,7 +224,8 @@ def _batch_script(job: JobSpec, folder: JobFolder, env: Mapping[str, str], comma
         f"folder={quote(str(folder.job_path))}",  # sbatch reads no #SBATCH line below a command.
         f"directory={quote(str(directory))}",
         f"isolation_check={quote(job.isolation_check(folder.workspace.root, env))}",
-        f"command={quote(command)}",
+        f"drafts={quote(str(drafts))}",
+        f"command={quote(masked_on_node(script, secret_names, drafts, lacks))}",
         f"seconds={max(job.timeout_minutes * 60, 0.001):.3f}",
         f"grace_seconds={GRACE_SECONDS}",
         f"set_variables() {{ export {exports}; }}",
