@@ -20,6 +20,7 @@ SHORT_RUNS = {
     42: "squash, apply by hand, revert, reland, land by push, land by importer",
 }
 LONG_SEEDS, LONG_STEPS = (151, 335, 399, 498), 15
+CHOSEN_STEPS = int(os.environ.get("TEAM_STEPS", LONG_STEPS))  # A running test sees few variables.
 
 
 def kinds_of(seed, length):
@@ -34,7 +35,7 @@ def pytest_generate_tests(metafunc):
 
 
 def test_every_command_agrees_with_the_record_and_no_line_is_lost(github, bot, clone_as, seed):
-    kinds = kinds_of(seed, int(os.environ.get("TEAM_STEPS", LONG_STEPS)))
+    kinds = kinds_of(seed, CHOSEN_STEPS)
     run = TeamRun(TeamScript(seed), People(github, bot, clone_as))
     try:
         run.play(kinds, is_thorough=seed not in SHORT_RUNS)
