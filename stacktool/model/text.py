@@ -7,8 +7,8 @@ from stacktool.errors import ConfigError
 
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _LEADING_BLANK_LINES = re.compile(r"\A(?:[ \t]*+\n)+")
-# Python keeps an undecodable byte B as U+DC00+B. `git commit` reads it as the character B, and so must we:
-# the digests in trailers depend on it.
+# Python keeps an undecodable byte B as U+DC00+B. `git commit` reads it as the character B.
+# The digests in trailers depend on our doing the same.
 _ESCAPED_BYTES = {0xDC00 + byte: byte for byte in range(0x80, 0x100)}
 
 
