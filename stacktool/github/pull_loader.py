@@ -20,6 +20,7 @@ from stacktool.model.remote import RepoId
 REPOSITORY_FIELDS = """id nameWithOwner viewerPermission isArchived isFork parent { nameWithOwner }
   deleteBranchOnMerge defaultBranchRef { name target { oid } }"""
 _NAMES_PER_LOOKUP = 2
+_STATES_PER_LOOKUP = 10
 
 _Key = int | str | Slot | HeadName
 
@@ -112,6 +113,15 @@ class PullLoader:
         loader = copy(self)
         loader.tips = self.tips | dict(tips)
         return loader
+
+    def is_outdated(self, numbers: Collection[int], branch: str) -> bool:
+        """Whether one of these open PRs has been closed since, or the branch has moved."""
+        states = [f"p{number}: pullRequest(number: {number}) {{ state }} " for number in numbers]
+        lookups = list(map("".join, batches(states, _STATES_PER_LOOKUP)))
+        data = self._graphql.look_up(self._repo, lookups, f"tip: {_selection(branch)}")
+        tip = data["tip"]["target"]["oid"] if data["tip"] else None
+        are_open = all((data[f"p{n}"] or {}).get("state") == "OPEN" for n in numbers)
+        return tip != self.tips[branch] or not are_open
 
     def reviewers(self, number: int) -> set[str]:
         """Who is asked to review a PR, or has done so: logins and ORG/TEAMs in lower case."""

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import islice, takewhile
 
-from stacktool.changes.history.checked_timeline import with_unmarked_reverts
 from stacktool.changes.history.ledger import Ledger, consult
 from stacktool.context import Context
 from stacktool.errors import UsageError
@@ -82,7 +81,7 @@ def list_revisions(context: Context, wanted: Filter, base: str | None, *, local:
         unnamed = [timeline for own in by_commit.values() for timeline in own if needs_trunk]
         for timeline in unnamed:
             landed.insert(sum(each.time <= timeline.time for each in landed), timeline)
-        return [*with_unmarked_reverts(context, ledger, sources.trunk, landed), *unlanded]
+        return [*sources.with_unmarked_reverts(ledger, landed), *unlanded]
 
     timelines = list(filter(wanted.admits, consult(context, sources.trunk, gather)))
     if sources.config.numbers_revisions:

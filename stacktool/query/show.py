@@ -91,11 +91,8 @@ def _find(sources: Sources, ledger: Ledger, target: Target) -> tuple[Timeline, s
                 known = landed
     found = sources.from_github(lambda: _with_pull(sources, ledger, target, known))
     timeline, meant_for = found or (known, None)
-    if timeline and {timeline.commit, *timeline.landings} & set(ledger.recent_commits()):
-        from stacktool.changes.history.checked_timeline import with_unmarked_reverts
-
-        (timeline,) = with_unmarked_reverts(sources.context, ledger, sources.trunk, [timeline])
     if timeline:
+        (timeline,) = sources.with_unmarked_reverts(ledger, [timeline])
         linked = (*ledger.linked_pulls(timeline), *timeline.linked_pulls)
         backports = timeline.backports or (ledger.backports(timeline) if timeline.commit else ())
         return replace(timeline, linked_pulls=linked, backports=tuple(backports)), meant_for

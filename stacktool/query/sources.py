@@ -1,13 +1,15 @@
 """What `show` and `revisions` can draw on: always git, and GitHub if it answers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
 from stacktool.changes import policy
+from stacktool.changes.history.ledger import Ledger
 from stacktool.changes.local_stack import Trunk
 from stacktool.changes.trunk import find_trunk, find_trunk_offline
 from stacktool.context import Context
 from stacktool.errors import AuthError, ConfigError, RefusedError, RemoteError
+from stacktool.model.reverts.history import Timeline
 
 if TYPE_CHECKING:
     from stacktool.github.pull_loader import PullLoader
@@ -50,6 +52,21 @@ class Sources:
             reason = error.message.partition("\n")[0]
             self.notes.append(f"This answer comes from git alone, without GitHub. {reason}")
             return None
+
+    def with_unmarked_reverts(
+        self, ledger: Ledger, timelines: Sequence[Timeline]
+    ) -> list[Timeline]:
+        """Add the recent reverts whose messages do not say what they are."""
+        if not (undone := ledger.recently_undone(timelines)):
+            return list(timelines)
+        from stacktool.changes.history.checked_timeline import with_unmarked_revert
+
+        return [
+            with_unmarked_revert(self.context, ledger, self.trunk, each)
+            if each.last_landing in undone
+            else each
+            for each in timelines
+        ]
 
     def _find_trunk(self, base: str | None) -> Trunk:
         github = self.context.github

@@ -20,12 +20,11 @@ def reread_if_changed(
     context: Context, before: PullLoader, numbers: Collection[int], trunk: str
 ) -> PullLoader | None:
     """A fresh loader if one of these PRs is no longer open, or the trunk has moved."""
-    if not numbers or context.dry_run:
+    if not numbers or context.dry_run or not before.is_outdated(numbers, trunk):
         return None
     now = context.github.loader(before.repository.id)
     now.ask([PullKey(number) for number in numbers], branches=[trunk])
-    are_open = all(pull and pull.is_open for pull in map(now.pulls.get, numbers))
-    return None if are_open and now.tips[trunk] == before.tips[trunk] else now
+    return now
 
 
 def check_update_arrived(

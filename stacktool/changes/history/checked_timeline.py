@@ -1,9 +1,7 @@
 """A change's timeline, checked against its `LandState`. The ledger alone goes by messages."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
-from itertools import dropwhile
 from typing import NamedTuple
 
 from stacktool.changes.change import Change
@@ -14,14 +12,11 @@ from stacktool.changes.load import load_remote_changes
 from stacktool.changes.local_stack import Trunk
 from stacktool.changes.remote_change import RemoteChange
 from stacktool.context import Context
-from stacktool.git import diffs, history, hunks, objects
+from stacktool.git import diffs, history, objects
 from stacktool.github.pull_loader import PullLoader
 from stacktool.model.commits.message import Message
 from stacktool.model.commits.tracking import TrackingTrailers
-from stacktool.model.reverts import extent
 from stacktool.model.reverts.history import ChangeState, InForce, Revert, Timeline, TimelineEvent
-
-_STANDING = (ChangeState.LANDED, ChangeState.RELANDED)
 
 
 class LandedPull(NamedTuple):
@@ -53,48 +48,11 @@ def timelines_of_pulls(
     return found
 
 
-def with_unmarked_reverts(
-    context: Context, ledger: Ledger, trunk: Trunk, timelines: Sequence[Timeline]
-) -> list[Timeline]:
-    """`with_unmarked_revert` for many, of which only the recent landings are checked."""
-    landings = {_last_landing(each) for each in timelines if each.state in _STANDING}
-    since = list(dropwhile(lambda oid: oid not in landings, reversed(ledger.recent_commits())))
-    suspects = _undone_among(context, since) & landings if since[1:] else set()
-    return [
-        with_unmarked_revert(context, ledger, trunk, each)
-        if _last_landing(each) in suspects
-        else each
-        for each in timelines
-    ]
-
-
-def _last_landing(timeline: Timeline) -> str | None:
-    return timeline.landings[-1] if timeline.landings else timeline.commit
-
-
-def _undone_among(context: Context, commits: Sequence[str]) -> set[str]:
-    """Those, oldest first, whose every edit one later commit makes in reverse."""
-    if context.clone.is_partial:  # Each diff would be a fetch.
-        return set()
-    patches, undone = hunks.patches_of(context.clone, commits), set()
-    undoers = defaultdict[tuple[int, str], set[str]](set)
-    for oid in reversed(commits):
-        parts = [hunk for file in patches[oid].values() for hunk in file]
-        gained, lost = extent.gained(parts), extent.lost(parts)
-        lines = [*((1, line) for line in gained - lost), *((-1, line) for line in lost - gained)]
-        files = [(0, path) for path in patches[oid]]
-        if files and set.intersection(*(undoers[edit] for edit in lines or files)):
-            undone.add(oid)
-        for sign, text in (*lines, *files):
-            undoers[-sign, text].add(oid)
-    return undone
-
-
 def with_unmarked_revert(
     context: Context, ledger: Ledger, trunk: Trunk, timeline: Timeline
 ) -> Timeline:
     """Add a revert whose message does not say what it is. This needs only git."""
-    if timeline.state not in _STANDING or not (landing := _last_landing(timeline)):
+    if not timeline.stands or not (landing := timeline.last_landing):
         return timeline
     commit = objects.read_commit(context.clone, landing)
     for parent in objects.read_commits(context.clone, commit.parents[:1]).values():
@@ -108,7 +66,7 @@ def with_unmarked_revert(
 def _is_disproved(context: Context, remote_change: RemoteChange, said: Timeline) -> bool:
     """Whether the search saw that commit, and found nothing of the PR in it: a copied message."""
     fork = remote_change.fork
-    if not (fork and said.commit and said.state in _STANDING):
+    if not (fork and said.commit and said.stands):
         return False
     return not history.is_ancestor(context.clone, said.commit, fork.oid)
 

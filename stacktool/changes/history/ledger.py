@@ -2,8 +2,9 @@
 
 import sqlite3
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
+from itertools import dropwhile
 from typing import TypeVar
 
 from stacktool.changes.history.backports import backports_of
@@ -42,9 +43,12 @@ class Ledger:
     def size(self) -> int:
         return self._index.count()
 
-    def recent_commits(self) -> list[str]:
-        """Newest first: as many as are worth reading the diffs of, unasked."""
-        return self._index.newest(limits.COMMITS_READ_FOR_REVERTS)
+    def recently_undone(self, timelines: Sequence[Timeline]) -> set[str]:
+        """The recent landings among these that stand by messages, but that a diff may undo."""
+        landings = {each.last_landing for each in timelines if each.stands}
+        recent = reversed(self._index.newest(limits.COMMITS_READ_FOR_REVERTS))
+        since = list(dropwhile(lambda oid: oid not in landings, recent))
+        return self._evidence.undone_among(since) & landings
 
     def of_revision(self, revision: str) -> Timeline | None:
         found = self._index.with_revision(revision)

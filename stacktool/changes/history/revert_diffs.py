@@ -1,6 +1,7 @@
 """What the diffs say about a revert: how much it took back, and who removed its guards."""
 
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
@@ -75,6 +76,23 @@ class RevertDiffs:
         return bool(
             extent.gained(first) & extent.gained(again) or extent.lost(first) & extent.lost(again)
         )
+
+    def undone_among(self, commits: Sequence[str]) -> set[str]:
+        """Those, given oldest first, whose every edit one later commit makes in reverse."""
+        if len(commits) < 2 or self._clone.is_partial:  # where each diff would be a fetch
+            return set()
+        patches, undone = hunks.patches_of(self._clone, commits), set()
+        undoers = defaultdict[tuple[int, str], set[str]](set)
+        for oid in reversed(commits):
+            parts = [hunk for file in patches[oid].values() for hunk in file]
+            gained, lost = extent.gained(parts), extent.lost(parts)
+            lines = [(1, line) for line in gained - lost] + [(-1, line) for line in lost - gained]
+            files = [(0, path) for path in patches[oid]]
+            if files and set.intersection(*(undoers[edit] for edit in lines or files)):
+                undone.add(oid)
+            for sign, text in (*lines, *files):
+                undoers[-sign, text].add(oid)
+        return undone
 
     def unguardings(
         self, change: IndexedCommit, revert: IndexedCommit, found: Extent

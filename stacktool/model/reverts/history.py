@@ -80,3 +80,12 @@ class Timeline:
     @property
     def revision(self) -> str | None:
         return self.revisions[0] if self.revisions else None
+
+    @property
+    def stands(self) -> bool:
+        """Whether all of it is on the trunk."""
+        return self.state in (ChangeState.LANDED, ChangeState.RELANDED)
+
+    @property
+    def last_landing(self) -> str | None:
+        return self.landings[-1] if self.landings else self.commit
