@@ -50,8 +50,12 @@ def check_local_config(clone: Clone) -> None:
 def code_owners(clone: Clone, trunk: Trunk) -> CodeOwners:
     files = objects.read_blobs(clone, [f"{trunk.tip}:{path}" for path in PLACES])
     raw = next((content for content in files if content is not None), b"")
-    # GitHub ignores a file over its limit, too.
-    return CodeOwners(decode_file(raw, "surrogateescape") if len(raw) < MOST_BYTES else "")
+    if len(raw) >= MOST_BYTES:
+        raise ConfigError(
+            f"CODEOWNERS on {trunk.name} is over GitHub's limit of 3 MiB, so no owner is known.",
+            "Shorten it, and merge that change on GitHub.",
+        )
+    return CodeOwners(decode_file(raw, "surrogateescape"))
 
 
 def pull_template(clone: Clone, trunk: Trunk) -> str:

@@ -63,6 +63,18 @@ class ReviewState:
     def approved_without_access(self) -> tuple[str, ...]:
         return tuple(a.login for a in self.approvals if not a.by_writer)
 
+    @property
+    def summary(self) -> tuple[str, tuple[str, ...]]:
+        """The word that `status` and `list` show, and who made it so."""
+        for state, names in (
+            ("changes-requested", self.requested_changes),
+            ("approved", self.approved),
+            ("approved-earlier", self.approved_earlier),
+        ):
+            if names:
+                return state, names
+        return "none", self.approved_without_access
+
 
 class Reviews:
     """Compares what each reviewer approved with what the PR shows now."""

@@ -1,12 +1,14 @@
 """`list`: all my open stacks, whether or not this clone has them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from stacktool.changes.remote_change import RemoteChange
 from stacktool.context import Context
+from stacktool.gate.approvals import Reviews, ReviewState
 from stacktool.git import branches
 from stacktool.model.pulls.pull import PullRequest
-from stacktool.model.pulls.timeline import ReviewVerdict, is_same_user
+from stacktool.model.pulls.timeline import is_same_user
 from stacktool.review.grouping import into_stacks
 from stacktool.review.pull_reader import PullReader
 from stacktool.state.journal import Journal
@@ -38,6 +40,7 @@ def open_stacks(context: Context) -> list[OpenStack]:
         repo, me = reader.repository.id, reader.repository.viewer
         found = context.github.reviewing.search_open(repo, [f"author:{me}"]).pulls
         mine = reader.load([each for each in found if is_same_user(each.author, me)])
+        states = _review_states(reader, mine)
         local = branches.tips_under(context.clone, "refs/heads/")
         submitted = {
             number: name
@@ -51,19 +54,23 @@ def open_stacks(context: Context) -> list[OpenStack]:
             branch = submitted.get(top.number, top.head if top.head in local else None)
             trunk = bottom.trunk.name
             changes = tuple(
-                ListedPull(each.pull, each.head.oid, *_review(reader, each)) for each in stack
+                ListedPull(c.pull, c.head.oid, *states.get(c.number, ReviewState()).summary)
+                for c in stack
             )
             stacks.append(OpenStack(trunk, branch, here == f"refs/heads/{branch}", changes))
         return stacks
 
 
-def _review(reader: PullReader, remote: RemoteChange) -> tuple[str, tuple[str, ...]]:
-    names: dict[str, list[str]] = {"changes-requested": [], "approved": [], "approved-earlier": []}
-    for each in remote.pull.timeline.opinions:
-        if each.by_writer and each.verdict is not ReviewVerdict.DISMISSED:
-            is_earlier = each.verdict is ReviewVerdict.APPROVED and (
-                each.base_moves or reader.has_changed_since(remote, each.commit)
-            )
-            state = "approved-earlier" if is_earlier else each.verdict.value
-            names[state].append(each.author or "a deleted user")
-    return next(((state, tuple(who)) for state, who in names.items() if who), ("none", ()))
+def _review_states(reader: PullReader, changes: Sequence[RemoteChange]) -> dict[int, ReviewState]:
+    """As the gate sees them. PRs that nobody has approved or rejected are left out."""
+    context, repository = reader.context, reader.repository
+    reviewed = [each for each in changes if each.pull.timeline.opinions]
+    heads = {each.number: each.head.oid for each in reviewed}
+    feedback = context.github.feedback(repository.id, heads) if heads else {}
+    states: dict[int, ReviewState] = {}
+    for trunk in {each.trunk for each in reviewed}:
+        due = [(each, feedback[each.number]) for each in reviewed if each.trunk == trunk]
+        reviews = Reviews(context, repository, trunk, reader.merger(due[0][0]))
+        reviews.compare_all(due)
+        states |= {each.number: reviews.review_state(each, said) for each, said in due}
+    return states

@@ -106,19 +106,8 @@ def _facts(entry: ChangeStatus) -> Iterator[Text]:
         yield Text(*_LOCAL_WORDS[entry.local])
 
 
-def _review_state(review_state: ReviewState) -> tuple[str, tuple[str, ...]]:
-    for state, names in (
-        ("changes-requested", review_state.requested_changes),
-        ("approved", review_state.approved),
-        ("approved-earlier", review_state.approved_earlier),
-    ):
-        if names:
-            return state, names
-    return "none", review_state.approved_without_access
-
-
 def _review_words(review_state: ReviewState) -> Text:
-    state, names = _review_state(review_state)
+    state, names = review_state.summary
     who = inert(listed(names))
     return {
         "changes-requested": Text(f"changes requested by {who}", "red"),
@@ -147,7 +136,7 @@ def _as_json(entry: ChangeStatus) -> dict[str, object]:
         "state": entry.state,
         "revision_state": entry.revision_state,
         "local": entry.local and entry.local.value,
-        "review": entry.review_state and _review_state(entry.review_state)[0],
+        "review": entry.review_state and entry.review_state.summary[0],
         "checks": feedback
         and [{"name": c.name, "state": c.state, "url": c.url} for c in feedback.checks],
         "unresolved_threads": feedback and feedback.unresolved_threads,

@@ -43,6 +43,7 @@ def test_whoever_rewrote_a_pull_request_is_not_its_reviewer(alice, bob, github):
     github.review(1)
 
     assert BOB_WROTE_IT in said(bob, 1)
+    assert "approved" not in alice.run("list").out
 
     github.review(1, login="carol")
     land(bob, 1)
@@ -176,6 +177,15 @@ def test_a_code_owner_may_be_given_by_address(alice, bob, github):
     github.review(2)
     assert is_ready(alice, 1)
     assert "put a login in CODEOWNERS" in said(alice, 2)
+
+
+@pytest.mark.long
+def test_an_oversized_codeowners_file_does_not_waive_its_owners(alice, github):
+    set_policy(alice, "land.code_owners = true\n", {"CODEOWNERS": "* @carol\n" * 400_000})
+    approved_stack(alice, "A")
+
+    assert "over GitHub's limit" in land(alice, 1, expect=2).out
+    assert "A (#1)" not in titles_on(github)
 
 
 @pytest.mark.long

@@ -71,7 +71,7 @@ def test_list_shows_my_stacks_wherever_they_are(alice, bob, github, sandbox, clo
 
 
 @pytest.mark.long
-def test_requests_do_not_grow_with_each_pull_request(alice, bob, github):
+def test_pull_requests_are_read_in_batches(alice, bob, github):
     def push(numbers):
         alice.git("push", "--force", "origin", *(f"HEAD:refs/heads/b{n}" for n in numbers))
 
@@ -86,5 +86,8 @@ def test_requests_do_not_grow_with_each_pull_request(alice, bob, github):
 
     shown = []
     github.assert_cost(lambda: shown.append(bob.run("inbox", "--json")), graphql=3, fetch=1)
-    assert len(github.traffic(lambda: shown.append(alice.run("list", "--json")))) <= 4
+    # Only GitHub's record of pushes to an approved PR tells whether the approver wrote it.
+    github.assert_cost(
+        lambda: shown.append(alice.run("list", "--json")), graphql=6, rest=11, fetch=1
+    )
     assert [len(each.json["stacks"]) for each in shown] == [11, 31]
