@@ -5,7 +5,9 @@ it instead, and `--bubblewrap absent` takes the program off every test's PATH.
 """
 
 import os
-from functools import cache
+import shutil
+import tempfile
+from functools import cache, partial
 from pathlib import Path
 
 import pytest
@@ -32,14 +34,17 @@ def trusting(github, *numbers):
 
 
 @pytest.fixture(scope="session")
-def path_without_bubblewrap(tmp_path_factory):
+def path_without_bubblewrap(request):
     """PATH, with each folder that has bwrap replaced by links to its other programs."""
 
     @cache
     def without(folder):
         if not (folder / "bwrap").exists():
             return folder
-        links = tmp_path_factory.mktemp("programs")
+        # Not under pytest's folder, which is closed to the tests that run as another user.
+        links = Path(tempfile.mkdtemp(prefix="stacktool-programs-"))
+        request.addfinalizer(partial(shutil.rmtree, links))
+        links.chmod(0o755)
         for program in folder.iterdir():
             if program.name != "bwrap":
                 (links / program.name).symlink_to(program)
