@@ -53,6 +53,7 @@ def test_a_stored_record_is_read_whole_and_written_back_in_todays_version(kind, 
     upgraded = message.replace('"version": 1', f'"version": {kind.version}')
     for added in ('"rules": 1', '"variables": {}', '"not_found": []'):
         written = written.replace(f", {added}", "")
+    written = written.replace(', "isolated": false, "environment": ""', "")
     assert written == upgraded
 
 

@@ -80,6 +80,8 @@ class JobAttempt:
     rules: int = 1
     variables: Mapping[str, str] = field(default_factory=dict)  # as in its lease
     not_found: tuple[str, ...] = ()  # the lines of a failure which say that a file was not there
+    isolated: bool = False
+    environment: str = ""  # as in its lease
 
     @property
     def has_passed(self) -> bool:
@@ -143,6 +145,8 @@ class JobLease(Lease, _JobNames):
     handle: str | None = None  # the executor's id for the run, once it has started
     rules: int = 1
     variables: Mapping[str, str] = field(default_factory=dict, hash=False)  # marks of their values
+    isolated: bool = False
+    environment: str = ""  # local and Slurm: a digest of the host's name, PATH and the mounts
 
     @classmethod
     def new(
