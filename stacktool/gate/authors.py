@@ -2,18 +2,24 @@
 
 import re
 from collections.abc import Collection, Iterator, Sequence
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 from stacktool.changes.head_records import HeadRecords, is_base_update
 from stacktool.changes.local_stack import Trunk
+from stacktool.changes.pull_of_commit import repo_names
 from stacktool.changes.remote_change import RemoteChange
+from stacktool.changes.trunk import recorded_trunk
 from stacktool.context import Context
-from stacktool.git import diffs, history, objects
-from stacktool.git.diffs import TreePair
+from stacktool.gate.earlier_diffs import diffs_at, read_kept
+from stacktool.git import diffs, history
 from stacktool.github.parallel import in_parallel
 from stacktool.github.pushes import branches_pushed_by, pushes_to
 from stacktool.model.commits.commit import Commit
+from stacktool.model.commits.identifiers import read_identifiers
+from stacktool.model.commits.landing_note import LandingNote
 from stacktool.model.pulls.conversation import BranchPush
+from stacktool.model.pulls.layout import branch_user
 from stacktool.model.pulls.pull import Feedback, Repository
 from stacktool.model.pulls.timeline import Review, is_same_user
 from stacktool.model.reverts.note import Action, RevertNote
@@ -22,11 +28,16 @@ _BOTS_BRANCH = re.compile("(revert|reland|backport)-")
 
 
 class _HeadMove(NamedTuple):
-    """Someone moved a PR's head. A commit is None once GitHub has thrown it away."""
+    """Someone moved a PR's head. `before` is None for a new branch, and either once it is gone."""
 
     actor: str | None
     before: str | None
     after: str | None
+    is_before_opening: bool = False
+
+    @property
+    def heads(self) -> tuple[str | None, str | None]:
+        return self.before, self.after
 
 
 class Authors:
@@ -36,6 +47,7 @@ class Authors:
         self._context = context
         self._clone = context.clone
         self._repo = repository.id
+        self._default_branch = repository.default_branch
         self._trunk = trunk
         self._pushes: dict[int, list[BranchPush]] = {}  # of PRs that an approver may have changed
 
@@ -47,7 +59,7 @@ class Authors:
             if (approvals := [review for review in feedback.reviews if review.approves])
             if not _is_first_version(change, feedback)
         ]
-        untouched = self._untouched([each for each in due if each[0].branches])
+        untouched = self._untouched([each for each in due if _is_openers_own(each[0])])
         changes = [change for change, _ in due if change.number not in untouched]
         logs = in_parallel(self._read_pushes, changes)
         self._pushes = {change.number: log for change, log in zip(changes, logs, strict=True)}
@@ -63,11 +75,17 @@ class Authors:
         """Those whose pushes changed the diff, unless all that they did has been undone."""
         if change.number not in self._pushes:
             return set()
-        moves = self._head_moves(change)
+        moves = [
+            move
+            for move in self._head_moves(change)
+            if any(is_same_user(move.actor, login) for login in logins)
+        ]
+        settled = self._already_reviewed(change, [move for move in moves if move.is_before_opening])
+        moves = [move for move in moves if move not in settled]
         own = {login: [m for m in moves if is_same_user(m.actor, login)] for login in logins}
-        heads = {oid for each in own.values() for move in each for oid in move[1:] if oid}
-        shown = self._diffs_at(change, heads | {change.head.oid}) if any(own.values()) else {}
-        pairs = {move[1:] for each in own.values() for move in each}
+        heads = {oid for each in own.values() for move in each for oid in move.heads if oid}
+        shown = diffs_at(self._context, change, heads) if any(own.values()) else {}
+        pairs = {move.heads for each in own.values() for move in each}
         pairs |= {(each[0].before, change.head.oid) for each in own.values() if each}
         versions = {
             (old, new): (shown[old], shown[new])
@@ -78,7 +96,7 @@ class Authors:
         return {
             login
             for login, each in own.items()
-            if any(move[1:] not in same for move in each)
+            if any(move.heads not in same for move in each)
             and (each[0].before, change.head.oid) not in same
         }
 
@@ -87,7 +105,7 @@ class Authors:
         commits = list(change.history)
         if _BOTS_BRANCH.match(change.pull.head):  # A force push may have removed the bot's note.
             first = {push.head for push in self._pushes.get(change.number, ())[-1:]}
-            commits += self._read(first - {commit.oid for commit in commits}).values()
+            commits += read_kept(self._context, first - {commit.oid for commit in commits}).values()
         notes = {note for c in commits if (note := RevertNote.of(c.message)) and note.asking}
         return {login.lower() for note in notes for login in self._owners(note)}
 
@@ -114,21 +132,53 @@ class Authors:
         if pull.head_repository is None:
             return pushes
         rest = self._context.github.rest
-        for push in pushes_to(rest, pull.head_repository, pull.head, pull.created):
+        since = min([pull.created.timestamp(), *(commit.time for commit in change.history)])
+        oldest = datetime.fromtimestamp(max(since, 0), UTC)
+        for push in pushes_to(rest, pull.head_repository, pull.head, oldest):
             pushes += [push] if push.head.strip("0") else []
             if push.before is None and push.time <= pull.created:
                 break
         return pushes
 
     def _head_moves(self, change: RemoteChange) -> list[_HeadMove]:
-        """Oldest first. Whoever opened the PR answers for what it had then."""
+        """Oldest first, with the pushes from before the PR was opened."""
         pushes, moves, head = self._pushes[change.number], list[_HeadMove](), None
         for push in reversed(pushes):
-            if (before := push.before or head) and push.time >= change.pull.created:
-                moves.append(_HeadMove(push.actor, before, push.head))
+            before = push.before or head
+            is_early = before is None or push.time <= change.pull.created
+            moves.append(_HeadMove(push.actor, before, push.head, is_early))
             head = push.head
         is_whole = head == change.head.oid and pushes[-1].time <= change.pull.created
         return moves if is_whole else [*moves, *self._moves_by_commits(change)]
+
+    def _already_reviewed(self, change: RemoteChange, moves: list[_HeadMove]) -> set[_HeadMove]:
+        """Those that only brought the trunk's commits, or landed an approved PR on the branch."""
+        if not moves:
+            return set()
+        commits = read_kept(self._context, {move.after for move in moves if move.after})
+        beyond_trunk = history.walk(self._clone, commits, [self._trunk.tip]).parents
+        heads = commits.keys() - beyond_trunk.keys()
+        pushed = {move.after for move in moves if move.before}
+        if later := [commits[oid] for oid in sorted(commits.keys() - heads) if oid in pushed]:
+            heads |= self._approved_landings(change.pull.head, later)
+        return {move for move in moves if move.after in heads}
+
+    def _approved_landings(self, branch: str, commits: Sequence[Commit]) -> set[str]:
+        """The commits as which GitHub or `land` put approved PRs on this branch."""
+        reviewing, home = self._context.github.reviewing, repo_names(self._context)
+        texts = {c.oid: c.message.text for c in commits if LandingNote.of(c.message)}
+        by_land = {}
+        for oid, text in texts.items():
+            _, _, by_land[oid], _ = read_identifiers(text, text.lower(), home)
+        numbers = reviewing.numbers_of(self._repo, {c.oid for c in commits} - by_land.keys())
+        approved = {
+            pull.number: pull.merge_commit
+            for pull in reviewing.pulls(self._repo, numbers.union(filter(None, by_land.values())))
+            if not pull.is_open and (recorded_trunk(pull) or self._default_branch) == branch
+            if any(review.approves and review.by_writer for review in pull.timeline.reviews)
+        }
+        landed = {oid for oid, number in by_land.items() if number in approved}
+        return landed.union(filter(None, approved.values()))
 
     def _moves_by_commits(self, change: RemoteChange) -> Iterator[_HeadMove]:
         """Where that record is missing or late, force pushes and commits' authors stand in."""
@@ -142,31 +192,13 @@ class Authors:
         logins = github.reviewing.authors_of(self._repo, [commit.oid for commit in commits])
         yield from (_HeadMove(logins.get(c.oid), c.parents[0], c.oid) for c in commits)
 
-    def _diffs_at(self, change: RemoteChange, heads: set[str]) -> dict[str, TreePair]:
-        """The PR's own diff at each of these heads, where that can still be told."""
-        commits, records = self._read(heads - {change.head.oid}), HeadRecords(change.history)
-        starts = {oid: start for oid in commits if (start := self._start(change, records, oid))}
-        bases = objects.read_commits(self._clone, starts.values())
-        shown = {oid: (bases[start].tree, commits[oid].tree) for oid, start in starts.items()}
-        return shown | ({change.head.oid: change.trees} if change.trees else {})
-
-    def _start(self, change: RemoteChange, records: HeadRecords, head: str) -> str | None:
-        """A direct PR's earlier bases may be gone, and so only the head's record tells of them."""
-        recorded = records.start(head) if change.branches else None
-        base = change.branches.base if change.branches else None
-        if recorded and not base:
-            return recorded
-        tip = base.oid if base else change.base_tip or self._trunk.tip
-        start = history.merge_base(self._clone, tip, head)
-        return recorded if start and records.hides_part(head, start) else start
-
     def _owners(self, note: RevertNote) -> Iterator[str]:
         yield from note.asking.owners if note.asking else ()
         originals = self._brought_back(note)
         numbers = sorted(set(filter(None, originals.values())))
         pulls = self._context.github.pulls(self._repo, numbers) if numbers else []
         yield from (pull.author for pull in pulls if pull.author)
-        for commit in self._read(set(originals)).values():
+        for commit in read_kept(self._context, set(originals)).values():
             if earlier := RevertNote.of(commit.message):
                 yield from self._owners(earlier)
 
@@ -182,16 +214,17 @@ class Authors:
 
         return consult(self._context, self._trunk, reverted)
 
-    def _read(self, oids: set[str]) -> dict[str, Commit]:
-        """GitHub keeps a head that was forced away, for a while."""
-        here, transport = objects.present(self._clone, oids), self._context.transport
-        here |= {oid for oid in oids - here if transport.fetch_if_kept([oid])}
-        return objects.read_commits(self._clone, here)
+
+def _is_openers_own(change: RemoteChange) -> bool:
+    """Whether it is stacked on its opener's branches, which `submit` pushes as it opens the PR."""
+    opener = branch_user(change.pull.author or "")
+    return change.branches is not None and is_same_user(change.branches.slot.user, opener)
 
 
 def _is_first_version(change: RemoteChange, feedback: Feedback) -> bool:
     """Whether the commits alone prove that nobody has pushed since this stacked PR was opened."""
-    if not change.branches or feedback.last_forced or change.pull.head_oid != change.head.oid:
+    is_settled = change.pull.head_oid == change.head.oid and not feedback.last_forced
+    if not (is_settled and _is_openers_own(change)):
         return False
     below = change.history[1:]
     return not below or (len(below) == 1 and is_base_update(below[0]))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from stacktool.gate.blockers import Blocker, Cause
+from stacktool.gate.ci_files import FilteredWorkflow
 from stacktool.model.pulls.pull import Check, CheckState, Feedback
 from stacktool.model.pulls.trunk_rules import RequiredCheck
 from stacktool.model.words import counted, listed
@@ -74,27 +75,32 @@ def judge_checks(
     feedback: Feedback,
     required: Collection[RequiredCheck],
     expected: Collection[Check],
+    filtered_out: Collection[FilteredWorkflow],
     waiver: Waiver,
 ) -> CheckVerdict:
-    """`expected` have yet to report on this head."""
+    """`expected` have yet to report on this head, and `filtered_out` never will."""
     named = (c for c in feedback.bookkeeping if any(_meets(c, need) for need in required))
     checks = [*feedback.checks, *named]
     failed = [check.name for check in checks if check.state is CheckState.FAILED]
     pending = [check for check in checks if check.state is CheckState.PENDING]
     absent = [need.name for need in required if not any(_meets(c, need) for c in checks)]
     needed = {need.name.lower() for need in required}
-    awaited = [check for check in expected if check.name.lower() not in needed]
+    awaited = [check for check in expected if check.name.lower() not in map(str.lower, absent)]
     blockers: tuple[Blocker, ...] = ()
     if waiver.all_checks:
         waived = [*failed, *(c.name for c in pending), *absent, *(c.name for c in awaited)]
+        waived += (workflow.file for workflow in filtered_out)
     else:
         red = [*failed, *(check.name for check in awaited if check.state is CheckState.FAILED)]
         waived = [n for n in red if waiver.failing_now or n in waiver.failing.get(number, ())]
         failed = [name for name in failed if name not in waived]
         blockers = tuple(_blockers(failed, pending, list(dict.fromkeys(absent))))
         blockers += tuple(_not_reported([c for c in awaited if c.name not in waived]))
-        has_run = any(not check.is_skipped for check in feedback.checks)
-        if head in waiver.unreviewed_heads and not (has_run or blockers):
+        if all(check.name in waived for check in awaited):
+            # A required check may yet come from elsewhere, and would clear these too.
+            cause = Cause.PENDING_CHECKS if absent else Cause.POLICY
+            blockers += tuple(_not_started(workflow, cause) for workflow in filtered_out)
+        if head in waiver.unreviewed_heads and not (feedback.has_real_check or blockers):
             blockers = (_UNTESTED,)
     waives_required = any(name.lower() in needed for name in waived)
     return CheckVerdict(blockers, tuple(dict.fromkeys(waived)), waives_required)
@@ -106,8 +112,24 @@ def _meets(check: Check, need: RequiredCheck) -> bool:
     return is_named and (need.app_id in (None, check.app_id) or check.by_other_app)
 
 
+def _not_started(workflow: FilteredWorkflow, cause: Cause) -> Blocker:
+    return Blocker(
+        cause,
+        f"no check has run on it: the branch filter of {workflow.file} skips {workflow.base}",
+        f"{workflow.cure}; or land it untested with --force --reason TEXT",
+    )
+
+
 def _not_reported(expected: Collection[Check]) -> Iterator[Blocker]:
-    if earlier := [check for check in expected if not check.is_whole_workflow]:
+    if skipped := [check.name for check in expected if check.is_skipped]:
+        yield Blocker(
+            Cause.PENDING_CHECKS,
+            f"{counted(len(skipped), 'check')} had not passed with this diff, "
+            f"and got skipped on the new head: {listed(skipped)}",
+            "start it with the label or event that its workflow asks for, "
+            "or waive it: `stacktool land --ignore-failing`",
+        )
+    if earlier := [c for c in expected if not (c.is_whole_workflow or c.is_skipped)]:
         names, cure = listed(check.name for check in earlier), _WAIT
         words = f"{counted(len(earlier), 'check')} of an earlier head not reported yet: {names}"
         if failed := [check.name for check in earlier if check.state is CheckState.FAILED]:

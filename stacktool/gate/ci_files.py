@@ -1,7 +1,7 @@
 """The CI that the trunk's and a PR's own files set up, and which of it runs for the PR."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from stacktool.changes.remote_change import RemoteChange
@@ -10,6 +10,7 @@ from stacktool.git.clone import Clone
 from stacktool.git.diffs import TreePair
 from stacktool.github.checks import OUR_WORKFLOW
 from stacktool.model import workflows
+from stacktool.model.pulls.layout import Slot
 from stacktool.model.workflows import WorkflowTriggers
 
 # The settings of CI services other than Actions. stacktool does not read their triggers.
@@ -18,6 +19,7 @@ _SKIP_CI = re.compile(
     r"\[(?:skip ci|ci skip|no ci|skip actions|actions skip)\]|^skip-checks: ?true$", re.MULTILINE
 )
 PUSH = "push"
+READY = "ready_for_review"
 
 
 class PullEvent(NamedTuple):
@@ -25,6 +27,14 @@ class PullEvent(NamedTuple):
 
     action: str
     branch: str  # the one pushed to, or the PR's base at that time
+
+
+class FilteredWorkflow(NamedTuple):
+    """A workflow that would run for a PR's diff, but whose branch filter skips the PR's base."""
+
+    file: str
+    base: str
+    cure: str
 
 
 class CiFiles:
@@ -67,6 +77,33 @@ class CiFiles:
         )
         return sorted(set(started))
 
+    def filtered_out(
+        self, change: RemoteChange, base: str, events: Collection[PullEvent]
+    ) -> Iterator[FilteredWorkflow]:
+        """Those that would run against the trunk. The head's copy decides if `events` start one."""
+        commits = (self._trunk_tip, change.head.oid)
+        on_trunk, own = (dict(self._files_at(commit)) for commit in commits)
+        self._parse({*on_trunk.values(), *own.values()}, commits)
+        actions = {"opened", "synchronize"} | {e.action for e in events if e.action == READY}
+        for file in sorted({*on_trunk, *own}):
+            mine = self._parsed[own[file]] if file in own else None
+            if mine and any(self._starts(mine, change, event) for event in events):
+                continue
+            copies = (self._parsed[files[file]] for files in (on_trunk, own) if file in files)
+            skipping = (
+                (copy, kind)
+                for copy in copies
+                for kind in _pull_events(change)
+                if not (copy.runs_for_base(kind, base) or OUR_WORKFLOW.fullmatch(copy.name))
+                for action in actions
+                if copy.runs_for_pull(kind, action, change.trunk.name, self._changed(change.trees))
+            )
+            if found := next(skipping, None):
+                is_right_on_trunk = file in on_trunk and self._parsed[on_trunk[file]].runs_for_base(
+                    found[1], base
+                )
+                yield FilteredWorkflow(file, base, _cure(change, base, *found, is_right_on_trunk))
+
     def is_left_out_by_paths(self, change: RemoteChange, file: str) -> bool:
         """Whether the trunk's workflow has only path filters that this PR's files do not pass."""
         if (blob := dict(self._files_at(self._trunk_tip)).get(file)) is None:
@@ -96,10 +133,10 @@ class CiFiles:
             if PUSH not in workflow.events or _skips_ci(change):
                 return False
             return workflow.runs_for_branch(event.branch, self._changed(_last_push(change)))
-        kinds = {"pull_request_target", *(() if _skips_ci(change) else ["pull_request"])}
         return any(
             workflow.runs_for_pull(kind, *event, self._changed(change.trees))
-            for kind in kinds & workflow.events.keys()
+            for kind in _pull_events(change)
+            if kind in workflow.events
         )
 
     def _changed(self, pair: TreePair | None) -> list[str]:
@@ -111,6 +148,22 @@ class CiFiles:
 def _prefetch(clone: Clone, tree: str) -> None:
     """A partial clone fetches the files of a diff at once, but those that are read one by one."""
     clone.runner.run("diff-tree", "--shortstat", trees.empty_tree(clone), tree)
+
+
+def _cure(
+    change: RemoteChange, base: str, workflow: WorkflowTriggers, event: str, is_right_on_trunk: bool
+) -> str:
+    send = "`stacktool submit`" if change.branches else "push"
+    if change.pull.base != base:
+        return "close and reopen the PR, since a change of base starts no run"
+    if is_right_on_trunk:
+        return f"the file on {change.trunk.name} is right: `stacktool rebase`, and {send}"
+    bases = f"gh/*/*/{base.rpartition('/')[2]}" if Slot.of_branch(base) else base
+    return f"{workflow.how_to_run_for(event, bases)} in this PR or one below it, and {send}"
+
+
+def _pull_events(change: RemoteChange) -> tuple[str, ...]:
+    return ("pull_request_target",) if _skips_ci(change) else workflows.PULL_EVENTS
 
 
 def _skips_ci(change: RemoteChange) -> bool:

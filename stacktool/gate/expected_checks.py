@@ -9,27 +9,34 @@ from dataclasses import replace
 
 from stacktool.changes.remote_change import RemoteChange
 from stacktool.context import Context
-from stacktool.gate.ci_files import PUSH, CiFiles, PullEvent
+from stacktool.gate.ci_files import PUSH, READY, CiFiles, FilteredWorkflow, PullEvent
+from stacktool.gate.earlier_diffs import diffs_at
+from stacktool.git import diffs
 from stacktool.model.pulls.pull import Check, CheckState, Feedback
 from stacktool.model.remote import RepoId
 from stacktool.model.settings.config import Config
 
 _GRACE_SECONDS = 10 * 60
+_REOPENED = "reopened"
 
 
 class ExpectedChecks:
     """Finds the checks that have yet to report on the heads of some PRs."""
 
     def __init__(self, context: Context, repo: RepoId, config: Config, files: CiFiles) -> None:
+        self._context = context
         self._github = context.github
         self._now = context.clock.now()
         self._repo = repo
         self._config = config
         self._files = files
+        self._has_changed: dict[tuple[int, str], bool] = {}
+        self._pushed: dict[int, float] = {}
 
     def of(self, pulls: Sequence[tuple[RemoteChange, Feedback]]) -> dict[int, list[Check]]:
-        """By PR. Those of an earlier head are as they last stood."""
+        """By PR. Those of an earlier head are as they last stood, or failed if skipped since."""
         pushed = {change.number: self._push_time(change, feedback) for change, feedback in pulls}
+        self._pushed |= pushed
         heads = dict.fromkeys(
             head.oid
             for change, feedback in pulls
@@ -40,13 +47,23 @@ class ExpectedChecks:
         earlier = self._github.checks(self._repo, heads) if heads else {}
         expected = {}
         for change, feedback in pulls:
-            checks = self._of_earlier_heads(feedback, earlier)
+            checks = self._of_earlier_heads(change, feedback, earlier)
             if not self._is_recent(pushed[change.number]):
                 checks = self._after_grace(change, feedback, checks)
             named = {check.workflow for check in checks}
             due = self._of_files(change, feedback, pushed[change.number])
             expected[change.number] = [*checks, *(c for c in due if c.workflow not in named)]
         return expected
+
+    def filtered_out(self, change: RemoteChange, feedback: Feedback) -> list[FilteredWorkflow]:
+        """The workflows that will never report on one of those PRs, only because of its base."""
+        pushed = self._pushed[change.number]
+        base = _base_at(change, feedback, max(pushed, change.pull.created.timestamp()))
+        if base == change.trunk.name:
+            return []
+        events = [event for _, event in _events(change, feedback, pushed)]
+        found = self._files.filtered_out(change, base, events)
+        return [workflow for workflow in found if workflow.file not in feedback.workflows]
 
     def _is_recent(self, time: float) -> bool:
         return abs(self._now - time) < _GRACE_SECONDS
@@ -71,6 +88,7 @@ class ExpectedChecks:
             event for time, event in _events(change, feedback, pushed) if self._is_recent(time)
         ]
         names = self._files.workflows_for(change, events, feedback.workflows)
+        names = sorted({*names, *self._skipped_too_early(change, feedback, events)})
         other_ci = self._files.other_ci_for(change) if events else []
         if other_ci and all(check.workflow for check in self._tests(feedback.checks)):
             names += other_ci
@@ -79,17 +97,56 @@ class ExpectedChecks:
             for name in names
         ]
 
+    def _skipped_too_early(
+        self, change: RemoteChange, feedback: Feedback, events: Sequence[PullEvent]
+    ) -> list[str]:
+        """What a workflow skipped while the PR was a draft, or closed, is still to come."""
+        since = max(filter(None, [feedback.last_ready, feedback.last_reopened]), default=None)
+        early = {
+            name for name, ran in feedback.skipping_workflows.items() if since and ran <= since
+        }
+        if not early:
+            return []
+        reported = feedback.workflows - early
+        restarts = [event for event in events if event.action in (READY, _REOPENED)]
+        ran_a_job = {check.workflow for check in feedback.checks if not check.is_skipped}
+        return [
+            *self._files.workflows_for(change, restarts, reported),
+            *(n for n in self._files.workflows_for(change, events, reported) if n not in ran_a_job),
+        ]
+
     def _of_earlier_heads(
-        self, feedback: Feedback, earlier: Mapping[str, list[Check]]
+        self, change: RemoteChange, feedback: Feedback, earlier: Mapping[str, list[Check]]
     ) -> list[Check]:
-        latest: dict[str, Check] = {}
+        latest: dict[str, tuple[Check, str]] = {}
         for head in feedback.checked_heads:
             checks = self._tests(earlier[head.oid]) if head.oid in earlier else []
             # Of several with one name, a failure stands for all.
             checks.sort(key=lambda check: check.state is CheckState.FAILED)
-            latest |= {check.name.lower(): check for check in checks if not check.is_skipped}
-        present = {check.name.lower() for check in feedback.checks}
-        return [check for name, check in latest.items() if name not in present]
+            latest |= {c.name.lower(): (c, head.oid) for c in checks if not c.is_skipped}
+        ran = {check.name.lower() for check in feedback.checks if not check.is_skipped}
+        skipped = {check.name.lower() for check in feedback.checks} - ran
+        expected = []
+        for name, (check, oid) in latest.items():
+            # A skipped job has no matrix, and so may lack the name under which it failed.
+            may_be_skipped = name in skipped or check.workflow in feedback.skipping_workflows
+            is_unanswered = may_be_skipped and check.state is not CheckState.PASSED
+            if name not in ran and is_unanswered and not self._has_changed_since(change, oid):
+                expected.append(replace(check, state=CheckState.FAILED, is_skipped=True))
+            elif name not in ran | skipped:
+                expected.append(check)
+        return expected
+
+    def _has_changed_since(self, change: RemoteChange, head: str) -> bool:
+        """False if the diff at that head can no longer be told."""
+        if (change.number, head) not in self._has_changed:
+            then, now = diffs_at(self._context, change, {head}).get(head), change.trees
+            self._has_changed[change.number, head] = bool(
+                then
+                and now
+                and not diffs.same_diff(self._context.clone, change.trunk.tip, then, now)
+            )
+        return self._has_changed[change.number, head]
 
     def _after_grace(
         self, change: RemoteChange, feedback: Feedback, checks: Iterable[Check]
@@ -99,7 +156,7 @@ class ExpectedChecks:
             replace(check, state=CheckState.FAILED)
             for check in checks
             if check.state is not CheckState.PASSED
-            and check.workflow not in feedback.workflows
+            and (check.is_skipped or check.workflow not in feedback.workflows)
             and not (check.workflow and self._files.is_left_out_by_paths(change, check.workflow))
         ]
 
@@ -122,11 +179,16 @@ def _events(
 ) -> list[tuple[float, PullEvent]]:
     """What has happened to the PR with this head that can start a workflow, and when."""
     pull, opened = change.pull, change.pull.created.timestamp()
-    arrived, base = max(pushed, opened), pull.base
+    arrived = max(pushed, opened)
+    actions = [(arrived, "synchronize" if pushed > opened else "opened")]
+    for time, action in ((feedback.last_reopened, _REOPENED), (feedback.last_ready, READY)):
+        actions += [(time.timestamp(), action)] if time else []
     events = [] if pull.from_fork else [(pushed, PullEvent(PUSH, pull.head))]
     if feedback.last_retarget and (moved := feedback.last_retarget[0].timestamp()) >= arrived:
         events.append((moved, PullEvent("edited", pull.base)))
-        base = feedback.last_retarget[1]
-    if feedback.last_reopened:
-        events.append((feedback.last_reopened.timestamp(), PullEvent("reopened", pull.base)))
-    return [*events, (arrived, PullEvent("synchronize" if pushed > opened else "opened", base))]
+    return events + [(t, PullEvent(action, _base_at(change, feedback, t))) for t, action in actions]
+
+
+def _base_at(change: RemoteChange, feedback: Feedback, time: float) -> str:
+    retarget = feedback.last_retarget
+    return retarget[1] if retarget and retarget[0].timestamp() >= time else change.pull.base

@@ -164,7 +164,7 @@ class _Gate:
         land_states = {n: state for n, state in found.items() if n not in self._copies}
         self._integrity = Integrity(context, trunk, remote_changes, land_states)
         self._reviews = Reviews(context, repository, trunk, merger)
-        self._ci_files = ci_files
+        self._expected = ExpectedChecks(context, repository.id, self._config, ci_files)
         self._trunk_tree = ci_files.trunk_tree
 
     def git_verdicts(self) -> dict[int, PullVerdict]:
@@ -197,7 +197,7 @@ class _Gate:
             if verdicts[n].land_state is None
         ]
         self._reviews.compare_all(unlanded)
-        expected = ExpectedChecks(context, repository.id, self._config, self._ci_files).of(unlanded)
+        expected = self._expected.of(unlanded)
         for number, said in feedback.items():
             if (verdict := verdicts[number]).land_state is None:
                 touched = dict.fromkeys(p for pair in _diffs(verdict) for p in paths.get(pair, ()))
@@ -289,8 +289,10 @@ class _Gate:
         by_path = (name for rule in reviewers.rules_for(paths) for name in rule.checks)
         required = [*trunk_rules.checks, *map(RequiredCheck, by_path)]
         judged = verdict.lanes.to_be_judged(feedback, required)
+        change, is_tested = verdict.remote_change, judged.has_real_check or verdict.lanes.checks
+        filtered_out = [] if is_tested else self._expected.filtered_out(change, feedback)
         checks = judge_checks(
-            verdict.number, verdict.remote_change.head.oid, judged, required, expected, self._waiver
+            verdict.number, change.head.oid, judged, required, expected, filtered_out, self._waiver
         )
         checks = checks._replace(
             waived=tuple(dict.fromkeys([*checks.waived, *verdict.lanes.waived]))

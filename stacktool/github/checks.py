@@ -60,6 +60,20 @@ def workflows_that_ran(nodes: Sequence[Json], suites: Sequence[Json]) -> frozens
     return frozenset(name for run in runs for name in _names(run))
 
 
+def workflows_that_skipped(checks: Sequence[Check], suites: Sequence[Json]) -> dict[str, datetime]:
+    """The files and names of those that skipped a job or every run, with their last run's time."""
+    runs: dict[tuple[str, ...], list[Json]] = defaultdict(list)
+    for suite in _suites_of_pull(suites):
+        runs[_names(suite["workflowRun"])].append(suite)
+    with_skipped_job = {check.workflow for check in checks if check.is_skipped}
+    return {
+        name: max(datetime.fromisoformat(suite["updatedAt"]) for suite in own)
+        for names, own in runs.items()
+        if with_skipped_job.intersection(names) or all(s["conclusion"] == "SKIPPED" for s in own)
+        for name in names
+    }
+
+
 def _suites_of_pull(suites: Sequence[Json]) -> Iterator[Json]:
     """Without the runs that a person, a timer or another workflow started on the same commit."""
     for suite in suites:

@@ -4,7 +4,13 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 
-from stacktool.github.checks import CHECKS, SUITES, current_checks, workflows_that_ran
+from stacktool.github.checks import (
+    CHECKS,
+    SUITES,
+    current_checks,
+    workflows_that_ran,
+    workflows_that_skipped,
+)
 from stacktool.github.connection import Connection
 from stacktool.github.graphql import GraphQL, Json, literal
 from stacktool.github.paging import PagedField, all_nodes, pull_field
@@ -56,6 +62,7 @@ def read_feedback(
             for event in nodes[number, _TIMELINE]
             if "previousRefName" in event
         ]
+        readied = (e for e in nodes[number, _TIMELINE] if e["__typename"] == "ReadyForReviewEvent")
         feedback[number] = Feedback(
             reviews=tuple(each for each in opinions if each not in dismissed),
             checks=tuple(check for check in checks if not check.is_bookkeeping),
@@ -65,8 +72,10 @@ def read_feedback(
             checked_heads=_checked_heads(head, nodes[number, _TIMELINE], nodes[number, _COMMITS]),
             last_forced=max((push.time for push in timeline.force_pushes), default=None),
             last_reopened=timeline.last_reopened,
+            last_ready=max((datetime.fromisoformat(e["createdAt"]) for e in readied), default=None),
             last_retarget=retargets[-1] if retargets else None,
             workflows=workflows_that_ran(*reported),
+            skipping_workflows=workflows_that_skipped(checks, reported[1]),
         )
     return feedback
 

@@ -115,6 +115,14 @@ class Reviewing:
         authors = {oid: (data[f"c{oid}"] or {}).get("author") or {} for oid in commits}
         return {oid: login for oid in commits if (login := login_of(authors[oid].get("user")))}
 
+    def numbers_of(self, repo: RepoId, commits: Collection[str]) -> set[int]:
+        """The PRs that GitHub associates with these commits, such as those merged as them."""
+        fields = "{ ... on Commit { associatedPullRequests(first: 10) { nodes { number } } } }"
+        lookups = [f"c{oid}: object(oid: {literal(oid)}) {fields}" for oid in commits]
+        data = self._graphql.look_up(repo, lookups) if lookups else {}
+        pages = filter(None, ((data[f"c{o}"] or {}).get("associatedPullRequests") for o in commits))
+        return {node["number"] for page in pages for node in page["nodes"] if node}
+
     def give(self, reviews: Sequence[NewReview]) -> None:
         self._graphql.mutate(list(map(_mutation, reviews)))
 

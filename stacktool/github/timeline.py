@@ -24,10 +24,11 @@ _EVENTS = f"""__typename
   ... on BaseRefForcePushedEvent {{ beforeCommit {{ oid }} }}
   ... on BaseRefChangedEvent {{ actor {_ACTOR} previousRefName currentRefName }}
   ... on AutomaticBaseChangeSucceededEvent {{ previousRefName: oldBase }}
+  ... on ReadyForReviewEvent {{ createdAt }}
   ... on ReopenedEvent {{ createdAt }}"""
 _EVENT_TYPES = """PULL_REQUEST_REVIEW, HEAD_REF_FORCE_PUSHED_EVENT, BASE_REF_FORCE_PUSHED_EVENT,
   BASE_REF_CHANGED_EVENT, BASE_REF_DELETED_EVENT, AUTOMATIC_BASE_CHANGE_SUCCEEDED_EVENT,
-  REOPENED_EVENT"""
+  READY_FOR_REVIEW_EVENT, REOPENED_EVENT"""
 _POST = f"id url body lastEditedAt author {_ACTOR} reactionGroups {{ content viewerHasReacted }}"
 _POSTS = f"""... on IssueComment {{ {_POST} createdAt editor {_ACTOR} }}
   ... on PullRequestReview {{ {_POST} }}"""

@@ -165,4 +165,5 @@ def _is_awaited_by_github(stack: StackVerdict, verdict: PullVerdict, blocker: Bl
     by_path = {name.lower() for rule in config.path_rules for name in rule.checks}
     expected = {check.name.lower() for check in verdict.expected_checks}
     awaited = open_ones | expected | (by_path - passed)
-    return awaited <= {check.name.lower() for check in rules.checks}
+    # GitHub takes a skipped check for a pass.
+    return expected.isdisjoint(passed) and awaited <= {check.name.lower() for check in rules.checks}

@@ -7,6 +7,7 @@ from typing import Any
 
 FOLDER = ".github/workflows/"
 MOST_BYTES = 1 << 20
+PULL_EVENTS = ("pull_request", "pull_request_target")
 
 _SUFFIXES = (".yml", ".yaml")
 _USUAL_TYPES = ["opened", "synchronize", "reopened"]
@@ -35,6 +36,12 @@ class WorkflowTriggers:
         types = _strings(self.events[event].get("types")) or _USUAL_TYPES
         return action in types and self._passes_paths(event, paths)
 
+    def how_to_run_for(self, event: str, bases: str) -> str:
+        """The edit that lets PRs into the branches of this pattern through the event's filter."""
+        if self.events[event].get("branches"):
+            return f'add "{bases}" at the end of `on.{event}.branches`'
+        return f"narrow `on.{event}.branches-ignore` so that it spares {bases}"
+
     def runs_for_branch(self, branch: str, paths: Collection[str]) -> bool:
         return self._runs_for_push("branches", branch) and self._passes_paths("push", paths)
 
@@ -43,7 +50,7 @@ class WorkflowTriggers:
 
     def leaves_out(self, paths: Collection[str]) -> bool:
         """Whether its path filters keep a PR with these files from starting it."""
-        events = self.events.keys() & {"pull_request", "pull_request_target", "push"}
+        events = self.events.keys() & {*PULL_EVENTS, "push"}
         return bool(events) and not any(self._passes_paths(event, paths) for event in events)
 
     def _runs_for_push(self, kind: str, name: str) -> bool:

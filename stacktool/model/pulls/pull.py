@@ -194,8 +194,16 @@ class Feedback:
     checked_heads: tuple[CheckedHead, ...] = ()  # its last few earlier heads with any, oldest first
     last_forced: datetime | None = None
     last_reopened: datetime | None = None
+    last_ready: datetime | None = None  # when it last stopped being a draft
     last_retarget: tuple[datetime, str] | None = None  # with the base before it
     workflows: frozenset[str] = frozenset()  # the files and names of those with a run on its head
+    # Those of them that skipped a job or every run, and when they last ran.
+    skipping_workflows: Mapping[str, datetime] = field(default_factory=dict)
+
+    @property
+    def has_real_check(self) -> bool:
+        """Whether any check is more than a skipped job."""
+        return any(not check.is_skipped for check in self.checks)
 
     def checks_in(self, state: CheckState) -> list[Check]:
         return [check for check in self.checks if check.state is state]

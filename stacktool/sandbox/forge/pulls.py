@@ -117,6 +117,8 @@ def set_draft(hub: Hub, user: User, pull: PullRecord, draft: bool) -> None:
     if draft:
         _require_drafts(hub)
         pull.auto_merge = None
+    elif pull.draft:
+        timeline.record(hub.state, pull, "ReadyForReviewEvent", user.login)
     if draft != pull.draft:
         action = "converted_to_draft" if draft else "ready_for_review"
         hub.state.announce("pull_request", action, user.login, pull=pull)

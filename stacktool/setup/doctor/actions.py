@@ -6,10 +6,9 @@ from stacktool.model import workflows
 from stacktool.model.pulls.layout import Slot
 from stacktool.model.settings.lanes import LANE_WORKFLOW, Lane
 from stacktool.model.words import counted, listed
-from stacktool.model.workflows import FOLDER, WorkflowTriggers
+from stacktool.model.workflows import FOLDER, PULL_EVENTS, WorkflowTriggers
 from stacktool.setup.doctor.findings import Finding, advice, failed, ok
 
-_PULL_EVENTS = ("pull_request", "pull_request_target")
 # A pattern may well take one digit and not two.
 _SAMPLE_NUMBERS = (1, 12, 345)
 _STACK_BASES = "gh/*/*/base"
@@ -82,14 +81,11 @@ def _filter_problem(subject: str, raw: bytes, trunk: str, user: str) -> Finding 
     if workflow.error:
         return advice(f"{subject} {workflow.error}.", "Correct it, or GitHub will never run it.")
     bases = [Slot(user, number).base for number in _SAMPLE_NUMBERS]
-    for event in _PULL_EVENTS:
+    for event in PULL_EVENTS:
         missed = [base for base in bases if not workflow.runs_for_base(event, base)]
         # One that is only for release branches, say, is not meant for these PRs either.
         if missed and workflow.runs_for_base(event, trunk):
-            fix = (
-                f'Add "{_STACK_BASES}" at the end of `on.{event}.branches`.'
-                if workflow.events[event].get("branches")
-                else f"Narrow `on.{event}.branches-ignore` so that it spares {_STACK_BASES}."
-            )
-            return advice(f"{subject} skips stacked PRs, whose base is like {missed[0]}.", fix)
+            fix = workflow.how_to_run_for(event, _STACK_BASES)
+            problem = f"{subject} skips stacked PRs, whose base is like {missed[0]}."
+            return advice(problem, f"{fix[0].upper()}{fix[1:]}.")
     return None

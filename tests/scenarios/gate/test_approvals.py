@@ -117,6 +117,55 @@ def test_the_same_holds_for_an_ordinary_pull_request(
     assert is_ready(bob, 1) if route == "rebase" else BOB_WROTE_IT in said(bob, 1)
 
 
+@pytest.mark.parametrize("push", ["new branch", pytest.param("rebased", marks=pytest.mark.long)])
+def test_whoever_pushed_a_branch_before_another_opened_it_is_not_its_reviewer(
+    alice, bob, github, sandbox, push
+):
+    bob.stack("A")
+    bob.git("push", "origin", "HEAD:refs/heads/topic")
+    if push == "rebased":
+        alice.push_to_trunk("Newer")
+        alice.check_out("topic")
+        alice.rebase_on_trunk()
+        alice.git("push", "--force", "origin", "HEAD:topic")
+    sandbox.advance_clock(60)
+    github.rest("POST", "pulls", "alice", head="topic", base="main", title="A")
+    github.review(1)
+    assert BOB_WROTE_IT in said(bob, 1)
+
+    github.review(1, login="carol")
+    assert is_ready(bob, 1)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("arrival", ["land", "merge", "unreviewed merge", "push"])
+def test_a_long_lived_branch_may_be_approved_by_who_landed_reviewed_changes_on_it(
+    alice, bob, github, sandbox, arrival
+):
+    bob.git("push", "origin", "HEAD:refs/heads/develop")
+    bob.git("switch", "--no-track", "--create", "fix")
+    bob.stack("A")
+    if arrival == "push":
+        bob.git("push", "origin", "HEAD:develop")
+    else:
+        bob.run("submit", "--base", "develop", *["--single"] * (arrival != "land"))
+        if arrival != "unreviewed merge":
+            github.review(1, login="carol")
+        if arrival == "land":
+            land(bob, 1)
+        else:
+            github.rest("PUT", "pulls/1/merge", merge_method="squash")
+    sandbox.advance_clock(60)
+    pull = github.rest("POST", "pulls", "alice", head="develop", base="main", title="Promote")
+    number = pull["number"]
+    github.review(number)
+
+    if arrival in ("land", "merge"):
+        assert is_ready(alice, number)
+    else:
+        assert BOB_WROTE_IT in said(alice, number)
+
+
 @pytest.mark.long
 def test_a_kept_approval_does_not_cover_the_approvers_own_push(alice, bob, github, sandbox):
     set_policy(alice, KEEP_STALE)

@@ -273,7 +273,7 @@ def test_a_long_lived_branch_outlives_its_pull_request(alice, bob, github, sandb
     for branch in ("develop", "stable"):
         bob.check_out("main")
         bob.stack(branch)
-        github.review(ordinary_pull(bob, branch, f"Promote {branch}"))
+        github.review(ordinary_pull(bob, branch, f"Promote {branch}"), login="carol")
     sandbox.protect("stable", allow_deletions=True)
     sandbox.delete_heads_on_merge()
     alice.check_out("develop")

@@ -12,6 +12,7 @@ EventKind = Literal[
     "BaseRefDeletedEvent",
     "BaseRefForcePushedEvent",
     "HeadRefForcePushedEvent",
+    "ReadyForReviewEvent",
     "RemovedFromMergeQueueEvent",
     "ReopenedEvent",
     "ReviewDismissedEvent",

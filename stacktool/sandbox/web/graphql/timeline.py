@@ -52,7 +52,7 @@ def _details(hub: Hub, pull: PullRecord, event: IssueEvent) -> Node:
         return lambda _: object_node(hub, oid or "")
 
     match event.kind:
-        case "AddedToMergeQueueEvent" | "ReopenedEvent":
+        case "AddedToMergeQueueEvent" | "ReadyForReviewEvent" | "ReopenedEvent":
             return {}
         case "RemovedFromMergeQueueEvent":
             return {"reason": event.message}
