@@ -6,7 +6,7 @@ from dataclasses import replace
 from stacktool.changes.local_stack import Trunk
 from stacktool.changes.remote_change import RemoteChange
 from stacktool.ci.executors.junit import unlisted_failures
-from stacktool.ci.jobs.rows import FailureKind, JobRow
+from stacktool.ci.jobs.rows import FAILED_ELSEWHERE, FailureKind, JobRow
 from stacktool.ci.jobs.table import JobTable, JobTableReader
 from stacktool.ci.report import other_checks
 from stacktool.ci.results.verdicts import UNDER_WAY, JobStage
@@ -99,6 +99,13 @@ def _blocker(row: JobRow, number: int) -> Blocker:
         cure = f"add that to its `inputs` in {CONFIG_FILE}, and land that change first"
         words = f"{name} failed: {row.last.reason}; its checkout lacks {row.missing_words}"
         return Blocker(Cause.FAILING_CHECKS, words, cure)
+    if row.predates_inputs:
+        words = f"{name} failed, and its inputs are newer than this stack"
+        return Blocker(Cause.FAILING_CHECKS, words, "`stacktool rebase`, then `stacktool submit`")
+    if row.missing_program_words and row.last:
+        seen = "on PATH" + " and in a toolchain or a mount" * row.last.isolated
+        cure = f"`stacktool ci rerun {number} --failed` where it is {seen}, or fix the change"
+        return Blocker(Cause.FAILING_CHECKS, f"{name} failed: {row.missing_program_words}", cure)
     new = [
         f.test for found in row.findings if found.kind is FailureKind.NEW for f in found.failures
     ]
@@ -168,6 +175,8 @@ def _about(job_table: JobTable, row: JobRow, landed_tree: str | None) -> Iterato
     for kind, failures, _ in row.findings:
         tests = listed((failure.test for failure in failures), 3)
         yield f"lane {row.title} is let through as {kind}" + f": {tests}" * bool(tests)
+    if row.has_failed_elsewhere:
+        yield f"lane {row.title} {FAILED_ELSEWHERE}"
     if row.last and row.last.emulated:
         yield f"lane {lane.name} passed in emulation, which the trunk's policy accepts"
     if landed_tree:

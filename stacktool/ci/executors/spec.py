@@ -161,5 +161,7 @@ class JobOutcome:
             outputs=dict(self.outputs),
             rules=lease.rules,
             variables=lease.variables,
+            isolated=lease.isolated,
+            environment=lease.environment,
             not_found=() if self.ending is JobEnding.PASSED else not_found_lines(said),
         )

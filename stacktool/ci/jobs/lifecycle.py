@@ -4,6 +4,7 @@ The order is: take the lease, read again, start the run, write its handle into t
 the result, delete the lease. Any process can carry on from wherever another one stopped.
 """
 
+import os
 import random
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -17,10 +18,12 @@ from stacktool.ci.jobs.table import JobTable
 from stacktool.ci.results.records import LONGEST_LEASE_SECONDS, JobEnding, JobLease
 from stacktool.ci.results.store import FLAKES, WriteRecords
 from stacktool.ci.results.verdicts import JobStage
+from stacktool.ci.select.job_keys import LaneJob
 from stacktool.context import Context
 from stacktool.errors import StacktoolError
 from stacktool.model.pulls.pull import Repository
-from stacktool.model.settings.lanes import LOCAL
+from stacktool.model.settings.lanes import ACTIONS, LOCAL
+from stacktool.model.text import digest
 from stacktool.plan.apply import Applier, Step
 
 _SECONDS_TO_START = 60
@@ -174,11 +177,16 @@ class JobLifecycle:
                 emulates=not is_local and verdict.is_due_for_emulation,
             )
             lease = replace(lease, variables=table.verdicts.offered[request.lane.name])
+            if request.executor != ACTIONS:
+                lease = self._with_environment(lease, verdict.job)
             # The last holder may have started a run before it died. Its ticket finds that run.
             old = None if is_local else table.records.lease(lease.name)
             if old and old.has_valid_ticket and old.is_for_emulation == lease.is_for_emulation:
                 certain = dict(sorted(lease.variables.items() & old.variables.items()))
                 lease = replace(lease, ticket=old.ticket, rules=old.rules, variables=certain)
+                if old.environment != lease.environment:  # The run may be either holder's.
+                    is_isolated = old.isolated and lease.isolated
+                    lease = replace(lease, isolated=is_isolated, environment=digest(old.ticket))
             leases[lease.name] = lease
         return _write_leases(table, leases, [request.action for request in requests]), leases
 
@@ -220,6 +228,15 @@ class JobLifecycle:
                 renewed[lease.name] = replace(stored, expires=now + _LOCAL_LEASE_SECONDS)
         self._apply(table, _write_leases(table, renewed))
         return bool(renewed)
+
+    def _with_environment(self, lease: JobLease, job: LaneJob) -> JobLease:
+        """Add what differs between those who run a job, so that it is not taken for flakiness."""
+        lane = job.lane
+        spec = JobSpec(job.title, lease.commit, "", allowed_names=lane.env, network=lane.network)
+        isolation = self._pool.isolation.applied_to(spec).isolation
+        mounts = sorted(isolation.mounts) if isolation else None
+        parts = (os.uname().nodename, self._context.clone.runner.env.get("PATH"), mounts)
+        return replace(lease, isolated=bool(isolation), environment=digest(repr(parts)))
 
     def _release_unneeded(self, table: JobTable) -> bool:
         """Delete our leases on jobs that were refused, have since run, or exceed `max_parallel`."""

@@ -19,6 +19,7 @@ from stacktool.ci.results.verdicts import (
     JobVerdict,
 )
 from stacktool.ci.select.lanes import LaneSelection
+from stacktool.ci.select.missing_inputs import missing_program
 from stacktool.ci.select.tested_tree import TestedTree
 from stacktool.ci.select.trust import StartBlocker
 from stacktool.model.settings.lanes import LOCAL, Lane
@@ -28,6 +29,7 @@ from stacktool.model.words import listed
 EXPIRED = "its last result has expired"
 _OLD_PASS = "its pass under an older stacktool does not count"
 ONLY_EMULATED = "emulated, which does not satisfy the lane"
+FAILED_ELSEWHERE = "failed before, under other conditions"
 
 
 class RowState(StrEnum):
@@ -77,6 +79,7 @@ class JobRow:
     verdict: JobVerdict | None = None  # None if the lane is skipped
     baseline: JobBaseline = field(default_factory=JobBaseline)  # empty until this job has failed
     start_blocker: StartBlocker | None = None
+    predates_inputs: bool = False  # it failed, and only the trunk has any of the lane's inputs
 
     @property
     def lane(self) -> Lane:
@@ -138,7 +141,7 @@ class JobRow:
         if not (verdict and last and self.stage in ENDED):
             return []
         findings = [] if last.has_passed else self._group_failures(last)
-        if (last.has_passed or last.is_explained) and (earlier := verdict.earlier_failures):
+        if (last.has_passed or last.is_explained) and (earlier := verdict.flaky_failures):
             still = {failure.test for failure in last.failures}
             gone = {f.test: f for each in earlier for f in each.failures if f.test not in still}
             if gone or last.has_passed:
@@ -194,6 +197,7 @@ class JobRow:
             return ()
         # A command such as `test -e FILE` fails without a word.
         is_unexplained = last.end is JobEnding.FAILED and not last.failures
+        is_unexplained &= not missing_program(last.not_found)
         command = self.lane.emulate if last.emulated else self.lane.run
         return job.find_missing(last.not_found, (command or "") * is_unexplained)
 
@@ -201,14 +205,35 @@ class JobRow:
     def missing_words(self) -> str:
         return listed(map(readable, self.missing_inputs))
 
+    @property
+    def missing_program_words(self) -> str:
+        """Empty unless it failed for want of a program that its tree does not have either."""
+        last = self.last if self.stage is JobStage.FAILED else None
+        if not (last and last.missing_program) or self.missing_inputs or self.predates_inputs:
+            return ""
+        where = "the machine that ran it" + ", where it was isolated" * last.isolated
+        return f"{last.missing_program} was not found on {where}"
+
+    @property
+    def has_failed_elsewhere(self) -> bool:
+        """Whether it passed after failures, none of which shows a flake."""
+        if not (self.verdict and self.last and self.last.has_passed):
+            return False
+        return bool(self.verdict.earlier_failures) and not self.verdict.flaky_failures
+
     def _qualifiers(self, verdict: JobVerdict, last: JobAttempt) -> list[str]:
         is_insufficient = verdict.stage is JobStage.EMULATED and self.is_required
         kinds = {finding.kind for finding in self.findings}
         given = settings_among(last.variables)
+        no_program = self.missing_program_words
         conditions = {
+            no_program: bool(no_program),
+            "`stacktool ci rerun` where it is on PATH": bool(no_program and self.subject.head),
+            "its inputs are newer than this stack, so rebase": self.predates_inputs,
             f"add {self.missing_words} to its inputs": bool(self.missing_inputs),
             ONLY_EMULATED if is_insufficient else "emulated": last.emulated,
             "flaky: it failed before": last.has_passed and FailureKind.FLAKY in kinds,
+            f"it {FAILED_ELSEWHERE}": self.has_failed_elsewhere,
             f"same inputs as {last.commit[:10]}": self.is_from_other_tree,
             "broken on the trunk too": self.is_broken_on_trunk,
             "the stack's base is still to be tested": self.awaits_baseline,

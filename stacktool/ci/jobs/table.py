@@ -123,6 +123,8 @@ class JobTableReader:
                 row = JobRow(subject, selection, verdict := verdicts.of(job))
                 if subject.base and needs_baseline(verdict):
                     row = replace(row, baseline=baseline_of(verdict, subject.base, jobs, verdicts))
+                if row.stage is JobStage.FAILED and jobs.trunk_with_inputs(job.lane, subject):
+                    row = replace(row, predates_inputs=True)
                 if row.stage is not JobStage.PASSED or verdict.has_other_values:
                     blocker = start_blocker_for(self._context, test_plan, jobs, subject, job)
                     row = replace(row, start_blocker=blocker)

@@ -15,7 +15,7 @@ _MOST_DIGESTS = 1_000  # in one flake, so that it cannot push out all the others
 
 @dataclass(frozen=True)
 class Flake:
-    """A run whose named tests failed, and then passed on the same inputs."""
+    """A run whose named tests failed, and then passed on the same inputs under like conditions."""
 
     ticket: str
     finished: float
@@ -53,7 +53,8 @@ class FlakeScope:
 
     def flakes_in(self, attempts: Sequence[JobAttempt]) -> Iterator[Flake]:
         for run in failed_before_a_pass(attempts):
-            if not (run.is_explained and any(a.has_passed and a.is_like(run) for a in attempts)):
+            passes = (each for each in attempts if each.has_passed)
+            if not (run.is_explained and any(map(run.is_comparable_to, passes))):
                 continue
             tests, changes = sorted(map(digest, run.failed_tests)), sorted(self.changes)
             yield Flake(run.ticket, run.finished, self.trunk, run.emulated, (*tests,), (*changes,))

@@ -8,6 +8,7 @@ from enum import StrEnum
 from typing import Self
 
 from stacktool.ci.select.job_keys import LaneJob
+from stacktool.ci.select.missing_inputs import missing_program
 from stacktool.model.settings.lanes import LOCAL
 from stacktool.state.leases import Lease
 
@@ -23,6 +24,7 @@ _MOST_REQUESTS = 8
 _KEY_DIGITS_IN_TICKET = 20
 # Part of the ticket, since that is in the run's title, which the code under test cannot change.
 _EMULATED = "-emulated"
+_NOT_FOUND_STATUS = "exited with status 127"
 
 
 class JobEnding(StrEnum):
@@ -95,6 +97,24 @@ class JobAttempt:
     def is_like(self, other: "JobAttempt") -> bool:
         """Whether both had the same kind of device and the same variables."""
         return (self.emulated, self.variables) == (other.emulated, other.variables)
+
+    def is_comparable_to(self, other: "JobAttempt") -> bool:
+        """Whether nothing on record but chance can explain why they ended differently."""
+        ours, theirs = (
+            (run.executor, run.device, run.rules, run.isolated, run.environment)
+            for run in (self, other)
+        )
+        lacked_program = self.missing_program or other.missing_program
+        return self.is_like(other) and ours == theirs and not lacked_program
+
+    @property
+    def missing_program(self) -> str | None:
+        """The program that a failed run's shell did not find, or "a program" if it is not named."""
+        if self.end is not JobEnding.FAILED:
+            return None
+        if _NOT_FOUND_STATUS in self.reason:
+            return missing_program(self.not_found) or "a program"
+        return missing_program(self.tail.split("\n"))  # `make` has a status of its own.
 
     @property
     def failed_tests(self) -> frozenset[str]:

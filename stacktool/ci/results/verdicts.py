@@ -86,6 +86,13 @@ class JobVerdict:
         runs = (*self.earlier, *self.attempts[:-1])
         return [run for run in runs if run.has_failed]
 
+    @property
+    def flaky_failures(self) -> list[JobAttempt]:
+        """Those of them that can be compared with the last run, or with a pass."""
+        passes = [run for run in (*self.earlier, *self.attempts) if run.has_passed]
+        others = [*passes, *self.attempts[-1:]]
+        return [run for run in self.earlier_failures if any(map(run.is_comparable_to, others))]
+
 
 @dataclass
 class JobVerdicts:

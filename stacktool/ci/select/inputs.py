@@ -1,6 +1,7 @@
 """Which files a change touches, and which files a lane's checkout holds."""
 
 import hashlib
+import posixpath
 from collections.abc import Mapping
 
 from stacktool.git import objects, trees
@@ -45,12 +46,16 @@ class InputReader:
             or any(file and covers(globs, change.path, file) for file in (change.old, change.new))
         ]
 
-    def touched_inputs(self, globs: Globs, old: str, new: str) -> list[str]:
-        """The paths that differ between a lane's checkouts of two trees."""
-        changes, kept = self._diff(old, new), self.inputs(globs, new)
-        earlier = {each.path: each.old for each in changes if each.old and each.path != _SUBMODULES}
-        were = _candidates(globs, earlier)
-        return [e.path for e in changes if kept is None or e.path in kept or e.path in were]
+    def touched_inputs(self, globs: Globs, old: str, new: str, as_in: str) -> list[str]:
+        """The paths that differ between two trees, and belong with a lane's checkout of `as_in`."""
+        changes, kept = self._diff(old, new), self.inputs(globs, as_in)
+        if kept is None:
+            return [change.path for change in changes]
+        found = _candidates(globs, {each.path: each.old for each in changes if each.old})
+        found |= _candidates(globs, {each.path: each.new for each in changes if each.new})
+        found.pop(_SUBMODULES, None)
+        found = _without_unread(globs, found, kept)
+        return [change.path for change in changes if change.path in kept or change.path in found]
 
     def digest(self, globs: Globs | None, tree: str) -> str:
         """A hash of the inputs' names, modes and bytes."""
@@ -106,12 +111,13 @@ def covers(globs: Globs, path: str, file: File) -> bool:
 
 
 def _candidates(globs: Globs, files: Mapping[str, File]) -> dict[str, File]:
-    """The matching files, and those that tell git which bytes to check out."""
+    """The matching files, those that tell git which bytes to check out, and any implied name."""
     return {
         path: file
         for path, file in files.items()
         if path in (_SUBMODULES, ".lfsconfig", ".gitattributes")
         or path.endswith("/.gitattributes")
+        or path.rpartition("/")[2] in globs.implied_names
         or covers(globs, path, file)
     }
 
@@ -123,7 +129,25 @@ def _narrowed(globs: Globs, candidates: dict[str, File]) -> dict[str, File] | No
     is_optional = _SUBMODULES in candidates and not globs.matches(_SUBMODULES)
     if is_optional and not any(file.is_submodule for file in candidates.values()):
         del candidates[_SUBMODULES]
-    return candidates
+    return _without_unread(globs, candidates, candidates)
+
+
+def _without_unread(
+    globs: Globs, candidates: dict[str, File], checkout: Mapping[str, File]
+) -> dict[str, File]:
+    """Drops the files with an implied name that are above no matching file of the checkout."""
+    named = (path for path in candidates if path.rpartition("/")[2] in globs.implied_names)
+    if not (implied := {path for path in named if not globs.matches(path)}):
+        return candidates
+    folders = set()
+    for path, file in checkout.items():
+        folder = posixpath.dirname(path)
+        if folder not in folders and covers(globs, path, file):
+            while folder not in folders:
+                folders.add(folder)
+                folder = posixpath.dirname(folder)
+    unread = {path for path in implied if posixpath.dirname(path) not in folders}
+    return {path: file for path, file in candidates.items() if path not in unread}
 
 
 def _digest(files: Mapping[str, File]) -> str:

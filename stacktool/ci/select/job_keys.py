@@ -10,7 +10,7 @@ from typing import NamedTuple
 from stacktool.changes.local_stack import Trunk
 from stacktool.ci.select.inputs import InputReader
 from stacktool.ci.select.missing_inputs import missing_inputs
-from stacktool.ci.select.tested_tree import TestedVersion
+from stacktool.ci.select.tested_tree import TestedTree, TestedVersion
 from stacktool.model.settings.lanes import ACTIONS, Cell, CiPolicy, Lane
 
 _KEY_VERSION = 1
@@ -111,6 +111,14 @@ class LaneJobs:
             found += [self._policy.lanes[name] for name in each.needs if name not in seen]
             seen.update(each.needs)
         return found
+
+    def trunk_with_inputs(self, lane: Lane, subject: TestedTree) -> str | None:
+        """The trunk's tip, if the lane's inputs match files there, and none in this stack."""
+        if not (lane.inputs and self._trunk and subject.base):
+            return None
+        find = partial(self.inputs.inputs, lane.inputs)
+        is_older = find(subject.tree) is None and find(subject.base.tree) is None
+        return self._trunk.tip if is_older and find(self._trunk.tip) is not None else None
 
     def _trial_of(self, lane: Lane) -> Trial | None:
         return self._trial if self._trial and lane.name in self._trial.lanes else None

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
+from stacktool.ci.select.inputs import InputReader
 from stacktool.ci.select.job_keys import LaneJob, LaneJobs
 from stacktool.ci.select.test_plan import TestPlan
 from stacktool.ci.select.tested_tree import TestedTree
@@ -90,7 +91,7 @@ def _by_rules(lane: Lane, jobs: LaneJobs, subject: TestedTree) -> LaneSelection:
     if subject.parent_tree:
         whole = subject.base if lane.is_top_only else None
         before = whole.tree if whole else subject.parent_tree
-        if not (found := _why_touched(lane, jobs, before, subject.tree)):
+        if not (found := _why_touched(lane, jobs, before, subject)):
             return LaneSelection(lane, "touches none of its paths")
         reason = f"{'the stack ' * bool(whole)}touches {found}"
     own = tuple(jobs.of(lane, subject.version))
@@ -100,20 +101,26 @@ def _by_rules(lane: Lane, jobs: LaneJobs, subject: TestedTree) -> LaneSelection:
     return LaneSelection(lane, reason, own)
 
 
-def _why_touched(lane: Lane, jobs: LaneJobs, old: str, new: str) -> str | None:
+def _why_touched(lane: Lane, jobs: LaneJobs, old: str, subject: TestedTree) -> str | None:
     """The changed files that select a lane: its own, or those of a lane that it needs."""
-    reader, has_own_paths = jobs.inputs, lane.paths is not lane.inputs
+    reader, new, has_own_paths = jobs.inputs, subject.tree, lane.paths is not lane.inputs
     for each in jobs.lane_and_needs(lane):
         if each is not lane and each.paths is None and has_own_paths:
             continue  # That lane names no file, so the `paths` of this one say more.
         touched, why = reader.touched(each.paths, old, new), ""
-        if (
-            each.inputs
-            and not touched
-            and (touched := reader.touched_inputs(each.inputs, old, new))
-        ):
-            is_void = reader.inputs(each.inputs, new) is None
+        if each.inputs and not touched:
+            trunk = jobs.trunk_with_inputs(each, subject)
+            as_in = trunk if trunk and not _may_be_moved(reader, subject, old, trunk) else new
+            touched = reader.touched_inputs(each.inputs, old, new, as_in)
+            is_void = reader.inputs(each.inputs, as_in) is None
             why = f"; the inputs of {each.name} match no file, so all files count" * is_void
         if touched:
             return listed(touched, 1) + (why or f", for {each.name}" * (each is not lane))
     return None
+
+
+def _may_be_moved(reader: InputReader, subject: TestedTree, old: str, trunk: str) -> bool:
+    """Whether it changes a file that the trunk has lost, and so may have moved into the inputs."""
+    assert subject.base
+    lost = reader.files(subject.base.tree).keys() - reader.files(trunk).keys()
+    return not lost.isdisjoint(reader.touched(None, old, subject.tree))

@@ -23,7 +23,8 @@ _NOT_FOUND = re.compile(
     r"|appear to contain)|no rule to make target|no makefile found|no module named|\bENOENT\b"
     r"|FileNotFound"
 )
-_NO_PROGRAM = re.compile(r": (?:\d+: )?[\w.+-]+: (?:command )?not found$")
+_NO_PROGRAM = re.compile(r": (?:\d+: )?([\w.+-]+): (?:command )?not found$")
+_NO_FIXTURE = re.compile(r"fixture '[^']+' not found")
 _NO_MODULE = re.compile(r"No module named '?([\w.]+)|cannot import name '(\w+)' from '([\w.]+)")
 _QUOTED = re.compile(r"""['"`\u2018]([^'"`\u2019]+)['"\u2019]""")
 _WORD = re.compile(r"[\w./+@-]+")
@@ -37,17 +38,26 @@ def not_found_lines(texts: Iterable[str]) -> tuple[str, ...]:
     return tuple(found)[-_MOST_LINES:]
 
 
+def missing_program(lines: Iterable[str]) -> str | None:
+    """The last program that a shell says, in these lines, it did not find on PATH."""
+    names = [found[1] for line in lines if (found := _NO_PROGRAM.search(line.strip()))]
+    return names[-1] if names else None
+
+
 def missing_inputs(
     reader: InputReader, globs: Globs, tree: str, lines: Iterable[str], command: str
 ) -> tuple[str, ...]:
     """The paths to add to `inputs`. Those in the command count if the output names none."""
-    names = [name for line in not_found_lines(lines) for name in _names_in(line)]
-    if not (names or command) or (kept := reader.inputs(globs, tree)) is None:
+    lines = not_found_lines(lines)
+    names = [name for line in lines for name in _names_in(line)]
+    lacks_fixture = any(map(_NO_FIXTURE.search, lines))
+    if not (names or command or lacks_fixture) or (kept := reader.inputs(globs, tree)) is None:
         return ()
     paths = _LeftOutPaths(reader.files(tree), kept)
     targets = reader.link_targets(paths.links_among(names))
     names += [posixpath.join(posixpath.dirname(link), to) for link, to in targets.items()]
     found = [path for name in names for path in paths.named(name)]
+    found += paths.above_inputs("conftest.py") if lacks_fixture else ()
     found = found or [w for w in map(_normalized, _WORD.findall(command)) if paths.is_file(w)]
     return tuple(dict.fromkeys(found))
 
@@ -59,7 +69,7 @@ def _names_in(line: str) -> Iterator[str]:
         yield from (f"{path}.py", f"{path}/")
         if module[3]:
             yield f"{posixpath.dirname(path)}/__init__.py"
-    elif not _NO_PROGRAM.search(line):
+    elif not (_NO_PROGRAM.search(line) or _NO_FIXTURE.search(line)):
         rest = _NOT_FOUND.sub(" ", line)
         yield from _QUOTED.findall(rest)
         yield from (word.rstrip(".") for word in _WORD.findall(rest))
@@ -84,6 +94,11 @@ class _LeftOutPaths:
 
     def is_file(self, path: str) -> bool:
         return path in self._files and path not in self._kept
+
+    def above_inputs(self, name: str) -> list[str]:
+        """The left-out files of this name in the checkout's folders."""
+        paths = filter(self.is_file, self._by_last_name.get(name, []))
+        return [path for path in paths if path == name or posixpath.dirname(path) in self._present]
 
     def links_among(self, names: Iterable[str]) -> dict[str, File]:
         """The checkout's links that these names lead through. Their targets may be left out."""

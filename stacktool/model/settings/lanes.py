@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from stacktool.errors import ConfigError, UsageError
 from stacktool.model.decoding import decoded_settings
-from stacktool.model.settings.globs import Globs
+from stacktool.model.settings.globs import Globs, input_globs
 from stacktool.model.words import listed
 
 if TYPE_CHECKING:
@@ -189,7 +189,7 @@ def read_ci(table: Mapping[str, Any], origin: str) -> CiPolicy:
 def _lane(name: str, written: Mapping[str, Any], ci: "CiTable") -> Lane:
     """`written` has the lane's keys without defaults, as the key of a stored result needs them."""
     lane = ci.lanes[name]
-    inputs = None if lane.inputs is None else Globs(lane.inputs)
+    inputs = None if lane.inputs is None else input_globs(lane.inputs, lane.run, lane.emulate)
     left_out = _POLICY_KEYS | {"network"} if lane.network else _POLICY_KEYS
     return Lane(
         name=name,
