@@ -26,15 +26,21 @@ _SECRET_VARIABLE = rf"{_SECRET_NAME}|(?:^|_)(?:PAT|PASS|PASSPHRASE|KEY|AUTH)$"
 _CUT_AFTER = re.compile(r"[\r\n\u2026]|\Z|\.\.\.|(?<=\.)\.\.|(?<=\.\.)\.|\[[0-9]+ chars\]")
 _CUT_BEFORE = re.compile(r"(?<![^\r\n\u2026])|(?<=\.\.\.)|(?<=\.\.)\.|(?<=\.)\.\.|(?<= chars\])")
 _REST = r"(?:\.\.\.[\w-]+)?"
+_AT_HOST = r"@(?!sha(?:256|384|512):)"  # not the digest in docker://IMAGE:TAG@sha256:...
+# A key has a capital, a long run or a UUID. A name made of words, as sk-learn-cuda12, has none.
+_RANDOM = r"(?=[\w-]{0,60}?(?:[A-Z]|[A-Za-z0-9]{16}|-[0-9a-f]{4}-[0-9a-f]{12}))"
 
 # Each shape keeps its first group. The bounds keep a very long word from taking minutes.
 _TOKEN_SHAPES = (
-    r"""(://[^/\s:"<>]{0,100}:)[^/\s"<>]+(?=@)""",
-    r"(?i)(%3A%2F%2F[\w.~-]{0,100}%3A)(?:[\w.~+-]|%(?!2F|40)\w\w){1,300}(?=%40)",
-    r"(://)[\w-]{20,}(?=(?::[^/\s]{0,300})?@)",
-    r"()(?:gh[opsur]_|github_pat_|glpat-|xox[abeprs]-|pypi-AgE)"
+    rf"""(://[^/\s:"<>]{{0,100}}:)[^/\s"<>]+(?={_AT_HOST})""",
+    r"(?i)(%3A%2F%2F[\w.~-]{0,100}%3A)(?:[\w.~+-]|%(?!2F|40)\w\w){1,300}(?=%40(?!sha\d{3}%3A))",
+    # A token as the user. For ssh that is an account, and for Azure's storage a container.
+    r"(://)(?<!ssh://)(?<!abfs://)(?<!abfss://)(?<!wasb://)(?<!wasbs://)"
+    rf"[\w-]{{20,}}(?=(?::[^/\s]{{0,300}})?{_AT_HOST})",
+    rf"()(?:gh[opsur]_(?:(?<![a-z]gh._)|{_RANDOM})|github_pat_|glpat-|xox[abeprs]-|pypi-AgE)"
     rf"(?:[\w-]{{16,}}|[\w-]{{1,15}}(?=\.\.\.\w)){_REST}",
-    r"()(?<![A-Za-z])(?:(?:hf|npm)_[A-Za-z0-9]{30,}|(?:api|cli)-[a-z0-9]{28}\b|sk-[\w-]{20,}"
+    r"()(?<![A-Za-z])(?:(?:hf|npm)_(?![0-9a-f]{32,128}\b)[A-Za-z0-9]{30,}"  # but not a hash
+    rf"|(?:api|cli)-[a-z0-9]{{28}}\b|sk-{_RANDOM}[\w-]{{20,}}"
     rf"|[sr]k_live_\w{{16,}}|A[KS]IA[A-Z0-9]{{16}}\b|AIza[\w-]{{35}}|ya29\.[\w-]{{20,}}){_REST}",
     r"()(?<![\w-])eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*",  # a JSON web token
     r"()eC1hY2Nlc3MtdG9rZW46[\w+/=]+",  # `x-access-token:...` in base64, as git sends it

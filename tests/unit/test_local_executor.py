@@ -226,6 +226,12 @@ def test_reports_are_collected_with_care(machine, command, ending, words):
     [
         "false\necho went on",
         "false; echo went on",
+        "true && false && true; echo went on",
+        "for a in 1 2; do false && true; echo went on; done",
+        "if true; then\n  false && (true)# why\n  echo went on\nfi",
+        "case a in a) ! true;; esac; echo went on",
+        "false && { true; true; }; echo went on",
+        "false && cat <<END\na; b\nEND\necho went on",
         "false && true\necho went on",
         "! true\necho went on",
         "sh -c 'kill -SEGV $$' | tee log",
@@ -244,6 +250,12 @@ def test_a_command_stops_at_its_first_failing_line_or_pipe_stage(machine, comman
     "command",
     [
         "false ||\n  echo fine\n",
+        "true && echo 'f;'\"i;\"n\\;e$(true; true)#$# | tr -d ';#0'; true # a; false",
+        "true && for ((n = 0; n < 1; n++)); do case a in a) echo fine;; esac; done",
+        "true && a=$(cat <<END | cat\nfine\nEND\n); echo $a",
+        "true && cat <<END | grep -v ';$'\nfalse && a;\nfine\nEND",
+        "if false && true; then false; fi; true && # why\n  echo fine",
+        "set +e; true && false | true; [ ${PIPESTATUS[0]} = 1 ] && echo fine",
         "echo \\\n  fine",
         "# it's a comment\ncat <<'END'\nfine\nEND\n\n",
         "if false; then\n  false\nelse\n  echo fine\nfi",
@@ -260,6 +272,16 @@ def test_only_the_command_that_runs_has_to_write_the_report_that_it_names(machin
     assert "wrote no report" in machine.run(naming).reason
     assert machine.run(naming, accelerator="cuda", emulate="true").ending is JobEnding.PASSED
     assert machine.run("true", accelerator="cuda", emulate=naming).ending is JobEnding.BAD_REPORT
+
+
+def test_the_result_names_an_output_that_was_masked(machine):
+    image = "docker://ubuntu:22.04@sha256:abcd"
+    command = f"printf '%s\\n' image={image} url=https://me:made-up@host >$STACKTOOL_OUTPUT"
+
+    outcome = machine.run(command)
+
+    assert outcome.outputs == {"image": image, "url": "https://me:***@host"}
+    assert outcome.reason.endswith("; what looks like a secret is *** in its output url")
 
 
 def test_outputs_are_whole_lines_of_a_bounded_file(machine):

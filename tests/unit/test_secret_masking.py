@@ -91,6 +91,39 @@ def test_ordinary_output_stays_readable(line):
     assert shown(line) == (line, line)
 
 
+@pytest.mark.parametrize(
+    "name",
+    [
+        "docker://ubuntu:22.04@sha256:abcd",
+        "oras://a-very-long-name-of-an-image:1@sha512:abcd",
+        "docker%3A%2F%2Fubuntu%3A22.04%40sha256%3Aabcd",
+        "ghcr.io/acme/sk-learn-cuda12-nightly-build:1",
+        "dist/highs_solver_cuda12_nightly.whl",
+        "abfss://nightly-kernel-builds-cuda@acme.example/a",
+        "ssh://nightly-kernel-builder-cuda@host/a",
+        f"cache/npm_{'0f' * 32}",
+    ],
+)
+def test_the_name_of_an_image_or_artifact_is_not_taken_for_a_token(name):
+    assert MASK.only_certain(name) == MASK(name) == name
+
+
+@pytest.mark.parametrize(
+    ("text", "masked"),
+    [
+        ("docker://me:ZqZq@host/a:1@sha256:abcd", "docker://me:***@host/a:1@sha256:abcd"),
+        ("docker://me:ZqZq@host:1@sha256:abcd", "docker://me:***@host:1@sha256:abcd"),
+        (f"sk-proj-{'Zq5-' * 9}", "***"),
+        (f"sk-or-v1-{'0f' * 32}", "***"),
+        ("sk-lf-00000000-0000-0000-0000-000000000000", "***"),
+        (rf"'a\n{TOKEN}'", r"'a\n***'"),
+    ],
+    ids=range(6),
+)
+def test_a_secret_that_resembles_such_a_name_is_masked(text, masked):
+    assert MASK.only_certain(text) == masked
+
+
 def test_every_passed_value_is_masked_but_paths_and_short_settings():
     passed = {"CUDA_HOME": "/usr/local/cuda", "BUILD": "Release", "REGISTRY": "registry.example"}
     mask = SecretMask(passed | {"HF_TOKEN": "ZqZqZq"})

@@ -1,10 +1,44 @@
-# Runs the script in $1, and stops at the first line or pipe stage that fails.
-# `set -e` alone goes on after a failed `a && b`, so each whole line gets a check of its own.
-rest=$1$'\n' script= lines=
-while lines+=${rest%%$'\n'*}$'\n' rest=${rest#*$'\n'}; [[ $rest == *[![:space:]]* ]]; do
-    # bash complains of an unfinished quote, block or here-document.
-    if [[ $lines != *$'\\\n' && -z $(LC_ALL=C "$BASH" -O extglob -n -c -- "$lines" 2>&1) ]]; then
-        script+=$lines$'(exit $?)\n' lines=
+# Runs the script in $1, and stops at the first command or pipe stage that fails.
+# `set -e` alone goes on after a failed `a && b` or `! a`, so a line or block with one gets checks.
+check='; (exit $?) ' nonsense='; && : ' newline=$'\n'
+
+complaint() { LC_ALL=C "$BASH" -O extglob -n -c -- "$1" 2>&1; }
+parses() { [[ -z $(complaint "$1") ]]; }
+
+# Adds $2 to $script, with a check at each `;`, comment or newline that ends a command. There bash
+# refuses nonsense, which it takes in quoted text. $1 and $3 are the text before and after $2.
+add_checked() {
+    local half=$((${#2} / 2)) marked=$2 end
+    for end in ";" "#" "$newline"; do marked=${marked//"$end"/"$nonsense$end"}; done
+    local ends=$(((${#marked} - ${#2}) / ${#nonsense}))
+    if ((!ends)) || { ((ends > 1 || !half)) && parses "$1$marked$3"; }; then
+        script+=$2
+    elif ((half)); then
+        add_checked "$1" "${2:0:half}" "${2:half}$3"
+        add_checked "$1${2:0:half}" "${2:half}" "$3"
+    else
+        takes_check "$@" && script+=$check
+        script+=$2
+    fi
+}
+
+takes_check() {
+    [[ $2 != "#" ]] || parses "$1#$nonsense$3" || return      # The `#` is part of a word.
+    [[ ! $3$rest =~ ^[^\;$newline]*PIPESTATUS ]] || return      # A check would overwrite it.
+    # bash 5.2 garbles a `;` near a here-document in `$(...)`, where `-e` is off anyway.
+    [[ $1 != *"<<"* || $(complaint "$1") != *"matching \`)'"* ]] || return
+    parses "$1$check$2$3"
+}
+
+rest=$1$newline script= lines=
+while [[ $rest ]]; do
+    lines+=${rest%%"$newline"*}$newline rest=${rest#*"$newline"}
+    if [[ $lines != *\\"$newline" || -z $rest ]] && parses "$lines"; then
+        case $lines in
+            *"&&"* | *"!"[[:space:]\(]*) add_checked "" "$lines" "" ;;
+            *) script+=$lines ;;
+        esac
+        lines=
     fi
 done
 exec "$BASH" -e -o pipefail -c -- "$script$lines" bash

@@ -27,7 +27,7 @@ from stacktool.git.clone import Clone, as_lines
 from stacktool.git.objects import scratch_commit
 from stacktool.git.runner import Runner, decode, encode, without_credentials
 from stacktool.model.reverts.pieces import File
-from stacktool.model.secrets import SecretMask
+from stacktool.model.secrets import HIDDEN, SecretMask
 from stacktool.model.settings.globs import Globs
 
 OUTPUTS_BYTES = 16_384
@@ -35,6 +35,7 @@ REPORT_ENTRIES = 10_000
 NOT_REGULAR = "it is not a regular file that can be read"
 NO_REPORT_IN_FOLDER = "its folder has no .xml file"
 TOO_MANY_ENTRIES = f"its folder has over {REPORT_ENTRIES:,} entries"
+_MOST_NAMED = 3
 _SHA256_LENGTH = 64
 
 
@@ -117,6 +118,11 @@ def with_outputs(outcome: JobOutcome, written: bytes, mask: SecretMask = TOKENS_
     if fault and outcome.ending is JobEnding.PASSED:
         reason = f"$STACKTOOL_OUTPUT cannot be used: {fault}"
         outcome = replace(outcome, ending=JobEnding.BAD_REPORT, reason=reason)
+    # A Slurm node or an Actions runner has masked them already, so only the mark tells.
+    if masked := [name for name, value in outputs.items() if HIDDEN in value]:
+        names = ", ".join(masked[:_MOST_NAMED]) + " and more" * (len(masked) > _MOST_NAMED)
+        note = f"what looks like a secret is {HIDDEN} in its output {names}"
+        outcome = replace(outcome, reason=f"{outcome.reason}; {note}")
     return replace(outcome, outputs=outputs)
 
 
