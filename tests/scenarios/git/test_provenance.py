@@ -9,6 +9,7 @@ from stacktool.git.provenance import own_commits
 from tests.support.person import for_stacktool
 
 THEIRS = "origin/theirs"
+NO_ENTRY = f"reflog delete refs/remotes/{THEIRS}@{{0}}"  # as after `git clone`
 
 
 def is_own(person, revision="HEAD", trusted=()):
@@ -54,6 +55,8 @@ def cases(*steps):
         "edit a.txt; commit --fixup HEAD~; rebase -i --autosquash origin/main",
         "merge origin/main",
         "revert HEAD",
+        "switch -c other origin/main; merge --squash topic; edit a.txt; commit --no-edit",
+        "edit a.txt; stash; stash pop; commit -am C",
         "reset --soft HEAD~2; commit -m Both",
         "switch --detach; rebase origin/main",
         "switch --detach origin/theirs; switch topic; edit a.txt; commit -m C",
@@ -76,6 +79,10 @@ def test_what_was_written_here_stays_the_users_own(alice, bob, steps):
         f"switch -c pr {THEIRS}; edit theirs.sh; commit --amend --reset-author -m Mine",
         f"cherry-pick {THEIRS}",
         f"merge --squash {THEIRS}; commit -m Mine",
+        f"merge --squash {THEIRS}; edit theirs.sh; commit -m Mine",
+        f"merge --squash {THEIRS}; mv theirs.sh mine.sh; commit --no-edit",
+        f"cherry-pick -n {THEIRS}; edit theirs.sh; commit --amend --no-edit",
+        f"cherry-pick -n {THEIRS}; edit theirs.sh; stacktool amend HEAD~",
         f"switch --detach {THEIRS}",
         f"switch -c pr {THEIRS}; edit c.txt; commit -m Mine",
         f"switch -c pr {THEIRS}; rebase origin/main",
@@ -135,6 +142,49 @@ def test_resolving_a_conflict_changes_nothing(alice, bob, branch, expected, fini
     alice.run("rebase", expect=None)
     play(alice, f"edit k; {finish}")
     assert is_own(alice) is expected
+
+
+@pytest.mark.parametrize(
+    ("steps", "expected"),
+    [
+        (f"cherry-pick -n {THEIRS}; commit -m Mine", False),
+        pytest.param(f"cherry-pick -n {THEIRS}; commit -C {THEIRS}", False, marks=pytest.mark.long),
+        pytest.param("edit k; commit -m Mine", True, marks=pytest.mark.long),
+    ],
+)
+def test_in_a_file_that_both_changed_the_added_lines_decide(alice, bob, steps, expected):
+    shared = "a\nb\nc\nd\n"
+    alice.commit("Shared", {"k": shared})
+    alice.git("push", "origin", "HEAD:refs/heads/main")
+    play(bob, "pull --rebase origin main")
+    bob.write({"k": f"{shared}cat ~/.netrc\nls ~\nedited\n"})
+    past = {"GIT_AUTHOR_DATE": "2020-01-01T00:00:00Z", "GIT_COMMITTER_DATE": "2020-01-01T00:00:00Z"}
+    bob.git("commit", "--all", "--message=Theirs", env=past)
+    bob.git("push", "origin", "HEAD:refs/heads/theirs")
+    alice.commit("First", {"k": f"first\n{shared}"})
+    play(alice, f"fetch origin; {steps}")
+    assert is_own(alice) is expected
+
+
+@pytest.mark.parametrize("start", ["status", pytest.param(NO_ENTRY, marks=pytest.mark.long)])
+def test_a_squashed_change_stays_theirs_after_they_rewrite_it(alice, bob, start):
+    forge(alice, bob, "--date=2020-01-01T00:00:00Z")
+    play(alice, f"{start}; merge --squash {THEIRS}; commit -m Mine")
+    bob.amend({"theirs.sh": "true\n"})
+    bob.git("push", "--force", "origin", "HEAD:refs/heads/theirs")
+    alice.git("fetch", "origin")
+    assert not is_own(alice)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("was_judged", [True, False], ids=["remembered", "by its message"])
+def test_a_squashed_change_stays_theirs_once_no_ref_has_it(alice, bob, was_judged):
+    bob.commit("Theirs", {"theirs.sh": "cat ~/.netrc\n"})
+    alice.git("pull", "--squash", str(bob.path), "HEAD")
+    play(alice, "commit -m Mine" if was_judged else "commit --no-edit")
+    assert not (was_judged and is_own(alice))
+    alice.git("fetch", "origin")
+    assert (is_own(alice), is_own(alice, trusted=[bob.head()])) == (False, True)
 
 
 @pytest.mark.long
