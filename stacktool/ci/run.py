@@ -88,13 +88,14 @@ def run_unreported(
     }
     suspensions = {} if test_plan.target.lanes else table.verdicts.suspensions
     report = _run(context, test_plan, rows, settings, results, suspensions)
-    return replace(report, notes=test_plan.notes)
+    return replace(report, notes=(*test_plan.notes, *report.notes))
 
 
 def run_head(context: Context, lanes: Sequence[str], settings: ExecutorSettings) -> CiReport:
     """`ci run --local`."""
     planned = plan_head(context, lanes, settings.forced_names)
-    return replace(_run(context, None, planned.rows, settings, {}, {}), notes=planned.notes)
+    report = _run(context, None, planned.rows, settings, {}, {})
+    return replace(report, notes=(*planned.notes, *report.notes))
 
 
 def plan_head(context: Context, lanes: Sequence[str], variables: tuple[str, ...] = ()) -> CiReport:
@@ -159,9 +160,11 @@ def _run(
     results, now, tickets = dict(on_record), context.clock.now(), set[str]()
     by_key = {r.verdict.job.key: (r.verdict.job, r.subject) for r in reversed(rows) if r.verdict}
     with local_job_pool(context, settings) as pool:
-        pool.isolation.use_plan(test_plan)
+        pool.isolation.use_plan(test_plan, is_unreported=True)
         verdicts = JobVerdicts(now, results, {}, suspensions, is_unreported=True)
-        pool.isolation.check(job for job, _ in by_key.values() if verdicts.of(job).stage in _TO_RUN)
+        to_run = [job for job, _ in by_key.values() if verdicts.of(job).stage in _TO_RUN]
+        pool.isolation.check(to_run)
+        notes = tuple(pool.isolation.trial_notes(to_run))
         while True:
             running = {lease.name: lease for lease in pool.leases}
             verdicts = JobVerdicts(now, results, running, suspensions, is_unreported=True)
@@ -174,4 +177,4 @@ def _run(
                 results[key] = JobResult(key, by_key[key][0].lane.name).with_attempt(attempt)
                 tickets.add(attempt.ticket)
     final = (JobRow(r.subject, r.selection, r.verdict and verdicts.of(r.verdict.job)) for r in rows)
-    return CiReport(tuple(final), new_tickets=frozenset(tickets))
+    return CiReport(tuple(final), notes, new_tickets=frozenset(tickets))

@@ -108,20 +108,38 @@ def test_a_venv_in_the_clone_works_and_shows_nothing_around_it(machine):
 @needs_bubblewrap
 def test_toolchains_in_the_home_folder_are_shown_without_their_settings(machine):
     home = machine.home
+    site = ".local/lib/python3.13/site-packages"
     shown = [".pyenv/shims/python", ".pyenv/versions/3.13/bin/python", "conda/lib/libz.so"]
-    shown += ["conda/bin/nvcc", ".cargo/bin/cargo", "bin/tool", ".local/share/pipx/ruff/lib/ruff"]
+    shown += ["conda/bin/python", "conda/ssl/cacert.pem", ".cargo/bin/cargo", "cuda/bin/nvcc"]
+    shown += [".rustup/toolchains/stable/bin/rustc", ".nvm/v22/bin/node", ".nvm/v22/include/node/a"]
+    shown += [".local/share/pipx/ruff/pyvenv.cfg", ".local/bin/pytest", f"{site}/pytest.py"]
     hidden = [".netrc", "lib/notes", "conda/.condarc", "conda/pkgs/urls.txt", ".ssh/id_ed25519"]
-    hidden += [".cargo/credentials.toml", ".local/share/keyrings/login.keyring"]
+    hidden += [".cargo/credentials.toml", ".local/share/keyrings/login.keyring", "cuda/ssl/key"]
+    hidden += ["conda/conda-meta/history", ".pyenv/plugins/mine/.git/config", ".local/bin/deploy"]
     paths = [write(home / name) for name in (*shown, *hidden)]
-    (home / ".local/bin").mkdir()
-    (home / ".local/bin/ruff").symlink_to(write(home / ".local/share/pipx/ruff/bin/ruff"))
+    write(home / site / "pytest-8.dist-info/RECORD", "../../../bin/pytest,sha256=x,1\n")
+    (ruff := home / ".local/bin/ruff").symlink_to(write(home / ".local/share/pipx/ruff/bin/ruff"))
     (home / ".local/bin/key").symlink_to(home / ".ssh/id_ed25519")
-    (home / "conda/ssl").symlink_to(home / ".ssh")
-    on_path = ("", ".pyenv/shims", "conda/bin", ".cargo/bin", "bin", ".local/bin")
-    machine.put_on_path(*(home / name for name in on_path))
+    (home / "conda/share").symlink_to(home / ".ssh")
+    on_path = ".pyenv/shims conda/bin .cargo/bin cuda/bin .nvm/v22/bin .local/bin"
+    machine.put_on_path(home, *(home / name for name in on_path.split()))
 
-    linked = [home / ".local/bin/key", home / "conda/ssl/id_ed25519"]
-    assert machine.visible([*paths, *linked]) == paths[: len(shown)]
+    linked = [home / ".local/bin/key", home / "conda/share/id_ed25519"]
+    assert machine.visible([ruff, *paths, *linked]) == [ruff, *paths[: len(shown)]]
+
+
+@needs_bubblewrap
+def test_other_folders_on_path_are_shown_only_outside_the_home_and_without_git(machine, tmp_path):
+    home = machine.home
+    names = "bin/deploy src/other/bin/tool src/other/lib/private.py src/tools/tool src/linked/tool"
+    hidden = [write(home / name) for name in names.split()]
+    hidden += [write(tmp_path / name) for name in ("opt/bin/.git/config", "opt/ssl/key")]
+    shown = [write(tmp_path / name) for name in ("opt/bin/tool", "opt/lib/libtool.so")]
+    (home / "bin/tool").symlink_to(home / "src/other/bin/tool")
+    (tmp_path / "link").symlink_to(home / "src/linked")
+    machine.put_on_path(home / "bin", home / "src/tools", tmp_path / "link", tmp_path / "opt/bin")
+
+    assert machine.visible([*hidden, tmp_path / "link/tool", *shown]) == shown
 
 
 @needs_bubblewrap

@@ -1,15 +1,24 @@
 """Which local and Slurm jobs are isolated, and which may not run where they cannot be."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+import re
+import shutil
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 from stacktool.changes.policy import usable_trunk_config
+from stacktool.ci.executors.clone_paths import (
+    SEARCH_PATHS,
+    ClonePath,
+    find_clone_paths,
+    worktrees_of,
+)
 from stacktool.ci.executors.isolation import Isolation, Mount, NoIsolation, find_bubblewrap
 from stacktool.ci.executors.settings import ExecutorSettings
 from stacktool.ci.executors.spec import JobSpec
+from stacktool.ci.executors.toolchains import is_within, toolchain_paths
 from stacktool.ci.select.job_keys import LaneJob
 from stacktool.ci.select.test_plan import TestPlan
 from stacktool.ci.select.tested_tree import TestedTree
@@ -17,6 +26,8 @@ from stacktool.ci.select.trust import TestedCode
 from stacktool.context import Context
 from stacktool.errors import ConfigError, RefusedError
 from stacktool.model.words import listed
+
+_NOT_FOUND = re.compile(r"(?m)([\w.+-]{1,100}): (?:command )?not found$")
 
 
 class IsolationPolicy:
@@ -28,26 +39,48 @@ class IsolationPolicy:
         self._mounts = tuple(map(Mount.parse, settings.mounts))
         self._isolates_all = settings.run_as is not None  # as only the bot does
         self._known: tuple[TestedCode, set[str]] | None = None
+        self._clone_paths: dict[tuple[str, ...], list[ClonePath]] = {}  # by the variables' names
         self.use_plan(None)
 
-    def use_plan(self, test_plan: TestPlan | None, merged: Sequence[TestedTree] = ()) -> None:
+    def use_plan(
+        self,
+        test_plan: TestPlan | None,
+        merged: Sequence[TestedTree] = (),
+        *,
+        is_unreported: bool = False,
+    ) -> None:
         """None is for HEAD under the checkout's own lanes. For `merged`, see `TestedCode`."""
         self._test_plan = test_plan
         self._merged = merged
+        self._is_unreported = is_unreported
         self._code: TestedCode | None = None
 
     def applied_to(self, job: JobSpec) -> JobSpec:
-        is_foreign = self._isolates_all or self._foreign_commits(job.commit)
-        if not (is_foreign or (not job.network and isinstance(self._bubblewrap, str))):
+        is_foreign, paths = self._is_foreign(job.commit), self._paths_for(job.allowed_names)
+        is_confined = is_foreign or not job.network
+        if not (is_confined or paths):
+            return job
+        if not (is_foreign or isinstance(self._bubblewrap, str)) and self._is_unreported:
             return job
         # Should the job have slipped past `forbids`, it fails to start.
         program = self._bubblewrap if isinstance(self._bubblewrap, str) else "false"
-        isolation = Isolation(program, self._mounts, self._private_folders(), job.network)
+        current = self._worktrees[:1] if is_confined else []
+        worktrees = tuple(dict.fromkeys([*current, *(path.worktree for path in paths)]))
+        isolation = Isolation(
+            program,
+            self._mounts,
+            self._private_folders(),
+            job.network,
+            worktrees,
+            tuple(paths),
+            is_confined,
+        )
         return replace(job, isolation=isolation, allowed_names=self._allowed_names(job))
 
     def forbids(self, job: LaneJob) -> bool:
-        is_foreign = self._isolates_all or self._foreign_commits(job.version.commit)
-        return bool(is_foreign) and isinstance(self._bubblewrap, NoIsolation)
+        must_count = not self._is_unreported
+        is_needed = self._is_foreign(job.version.commit) or (must_count and self._own_need(job))
+        return bool(is_needed) and isinstance(self._bubblewrap, NoIsolation)
 
     def check(self, jobs: Iterable[LaneJob]) -> None:
         if refusal := self.refusal(jobs):
@@ -59,18 +92,90 @@ class IsolationPolicy:
             return None
         missing = self._bubblewrap
         assert isinstance(missing, NoIsolation)
-        lanes = listed(dict.fromkeys(job.lane.name for job in forbidden), 5)
+        if not (foreign := [job for job in forbidden if self._is_foreign(job.version.commit)]):
+            causes, cures = zip(*self._unmet_needs(forbidden), strict=True)
+            return RefusedError(
+                f"{' '.join(causes)} No result would count without bubblewrap: {missing.reason}.",
+                " ".join([missing.cure, *dict.fromkeys(cures), "`stacktool ci run` runs a trial."]),
+            )
+        lanes = listed(dict.fromkeys(job.lane.name for job in foreign), 5)
         if self._isolates_all:
             return RefusedError(f"{lanes} cannot be isolated: {missing.reason}.", missing.cure)
-        commits = {c: None for job in forbidden for c in self._foreign_commits(job.version.commit)}
+        commits = {c: None for job in foreign for c in self._foreign_commits(job.version.commit)}
         options = " ".join(f"--trust {commit}" for commit in commits)
+        commands = "`stacktool ci run`, `ci trigger`, `ci rerun` or `land`"
+        if self._merged:  # The retest may be that of `revert --land`, which has no --trust.
+            commands = f"`stacktool land {self._merged[-1].number}`"
         return RefusedError(
             f"{lanes} would run code that was not written in this clone "
             f"({listed(dict.fromkeys(map(self._name, commits)), 5)}), and cannot be isolated: "
             f"{missing.reason}.",
             f"{missing.cure} Or read that code, and let it run as you: add `{options}` to "
-            "`stacktool ci run`, `ci trigger`, `ci rerun` or `land`.",
+            f"{commands}.",
         )
+
+    def trial_notes(self, jobs: Iterable[LaneJob]) -> Iterator[str]:
+        """How an unreported run of these jobs differs from their lanes, for want of bubblewrap."""
+        for cause, cure in self._unmet_needs(jobs):
+            missing = self._bubblewrap
+            assert isinstance(missing, NoIsolation)
+            yield f"This was only a trial, since {missing.reason}. {cause} {missing.cure} {cure}"
+
+    def hidden_program_notes(self, output: str) -> Iterator[str]:
+        """For the programs that a failed job did not find, and that isolation hides."""
+        env, private = self._context.clone.runner.env, self._private_folders()
+        for name in dict.fromkeys(_NOT_FOUND.findall(output)):
+            if not (found := shutil.which(name, path=env.get("PATH", os.defpath))):
+                continue
+            mounted = (mount.path for mount in self._mounts if is_within(mount.path, private))
+            shown = [*toolchain_paths(env, private), *mounted]
+            places = dict.fromkeys((Path(found), Path(found).resolve()))
+            if hidden := [
+                str(p) for p in places if is_within(p, private) and not is_within(p, shown)
+            ]:
+                yield (
+                    f"[{name} is hidden from isolated jobs, since it is not in a known toolchain; "
+                    f"to show it, add {listed(hidden)} to stacktool.ciMounts]"
+                )
+
+    def _own_need(self, job: LaneJob) -> tuple[str, str] | None:
+        """Why a job needs bubblewrap whoever wrote it, and how it could do without."""
+        if not job.lane.network:
+            return "would have the network, despite `network = false`", "Or remove that setting."
+        if not (paths := self._paths_for((*job.lane.env, *job.trial_variables))):
+            return None
+        source, worktree = paths[0].source, paths[0].worktree
+        cause = f"would load your working tree and not the tested commit, as {source} points into"
+        cure = (
+            f"Or take the clone out of {source}."
+            if source in SEARCH_PATHS
+            else "Or use a PATH without that install, and let the lane install its own checkout."
+        )
+        return f"{cause} {worktree}", cure
+
+    def _unmet_needs(self, jobs: Iterable[LaneJob]) -> list[tuple[str, str]]:
+        """Each cause, as a sentence about the lanes that have it, with its cure."""
+        lanes: dict[tuple[str, str], dict[str, None]] = {}
+        for job in jobs:
+            if (need := self._own_need(job)) and isinstance(self._bubblewrap, NoIsolation):
+                lanes.setdefault(need, {})[job.lane.name] = None
+        return [(f"{listed(names, 5)} {cause}.", cure) for (cause, cure), names in lanes.items()]
+
+    def _paths_for(self, allowed_names: Iterable[str] | None) -> list[ClonePath]:
+        """What points into the clone, for a job that may see these variables."""
+        passed, env = set(self._settings.passed_names), self._context.clone.runner.env
+        names = tuple(sorted(passed if allowed_names is None else passed & {*allowed_names}))
+        if names not in self._clone_paths:
+            given = {name: env[name] for name in ("PATH", *names) if name in env}
+            self._clone_paths[names] = find_clone_paths(self._worktrees, given)
+        return self._clone_paths[names]
+
+    def _is_foreign(self, commit: str) -> bool:
+        return self._isolates_all or bool(self._foreign_commits(commit))
+
+    @cached_property
+    def _worktrees(self) -> list[Path]:
+        return worktrees_of(self._context.clone)
 
     @cached_property
     def _bubblewrap(self) -> str | NoIsolation:
@@ -112,8 +217,7 @@ class IsolationPolicy:
         slurm = (clone.settings.get(f"stacktool.{key}") for key in ("slurmdir", "slurmjobdir"))
         named = (clone.runner.env.get("HOME"), clone.runner.env.get("XDG_RUNTIME_DIR"), "~", *slurm)
         folders = (Path(os.path.expanduser(each)) for each in named if each)  # noqa: PTH111
-        main_worktree = clone.common_dir.parent if clone.common_dir.name == ".git" else None
-        return (*folders, clone.common_dir, *filter(None, [clone.worktree, main_worktree]))
+        return (*folders, clone.common_dir, *self._worktrees)
 
     def _name(self, commit: str) -> str:
         subjects = (*self._merged, *(self._test_plan.subjects if self._test_plan else ()))

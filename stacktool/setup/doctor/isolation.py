@@ -2,10 +2,12 @@
 
 from collections.abc import Collection, Iterator
 
+from stacktool.ci.executors.clone_paths import find_clone_paths, worktrees_of
 from stacktool.ci.executors.isolation import Mount, NoIsolation, find_bubblewrap
 from stacktool.ci.executors.settings import executor_settings
 from stacktool.git.clone import Clone
 from stacktool.model.settings.lanes import ACTIONS, Lane
+from stacktool.model.words import listed
 from stacktool.setup.doctor.findings import Finding, advice, ok
 
 
@@ -15,6 +17,13 @@ def check_isolation(lanes: Collection[Lane], clone: Clone) -> Iterator[Finding]:
     if isinstance(found := find_bubblewrap(clone.runner.env), NoIsolation):
         words = f"isolation: other people's code runs only with --trust, since {found.reason}."
         yield advice(words, found.cure)
+        if offline := [lane.name for lane in lanes if not lane.network]:
+            words = f"isolation: {listed(offline)} can run only as a trial, for `network = false`."
+            yield advice(words, found.cure)
+        env = {"PATH": clone.runner.env.get("PATH", "")}
+        for path in find_clone_paths(worktrees_of(clone), env)[:1]:
+            words = f"isolation: lanes run only as trials, as {path.source} points into the clone."
+            yield advice(words, found.cure)
     else:
         yield ok("isolation: other people's code runs under bubblewrap.")
     for mount in map(Mount.parse, executor_settings(clone).mounts):

@@ -1,12 +1,15 @@
 """Other people's code is isolated, or not run, by every route that runs a lane."""
 
+import os
+
 import pytest
 
 from stacktool.ci.executors.settings import ExecutorSettings
 from tests.support.accounts import NOBODY, needs_root
 from tests.support.bot import Bot
+from tests.support.bubblewrap import trusting
 from tests.support.ci import ci, comments, lane, set_lanes, states, statuses
-from tests.support.landing import titles_on
+from tests.support.landing import EventfulClock, titles_on
 
 SECRET = "made-up-secret"
 needs_bubblewrap = pytest.mark.isolation
@@ -204,6 +207,64 @@ def test_a_lane_without_a_network_is_isolated_whoever_wrote_it(alice):
     )
     alice.commit("Kernel", {"cuda/a": "1"})
     assert states(ci(alice, "run")) == {"None cuda": "passed"}
+
+
+@pytest.mark.parametrize("executor", ["local", pytest.param("slurm", marks=pytest.mark.long)])
+@pytest.mark.usefixtures("without_bubblewrap")
+def test_without_bubblewrap_a_lane_without_a_network_is_only_a_trial(alice, github, executor):
+    set_lanes(
+        alice, lane("cuda", "network = false", f'executor = "{executor}"', run="echo nothing")
+    )
+    alice.commit("Kernel", {"cuda/a": "1"})
+
+    left = alice.run("submit", "--ci")
+    assert (seen(left), "despite `network = false`" in left.err) == ([], True)
+    assert "success" not in statuses(github, 1).values()
+    assert "Install the package bubblewrap" in left.err
+    tried = alice.run("ci", "run", "--lane", "cuda")
+    assert (seen(tried), "only a trial" in tried.err) == (["nothing"], True)
+
+
+@needs_bubblewrap
+@pytest.mark.long
+def test_a_job_that_lacks_a_hidden_program_says_how_to_show_it(alice, bob, sealed_home):
+    (tool := sealed_home / "bin/tool").parent.mkdir()
+    tool.write_text("#!/bin/sh\necho nothing\n")
+    tool.chmod(0o755)
+    alice.env = {**alice.env, "PATH": f"{tool.parent}:{os.environ['PATH']}"}
+    set_lanes(alice, lane("cuda", run="tool"))
+    submit_as(bob)
+
+    assert f"add {tool} to stacktool.ciMounts" in alice.run("ci", "run", "1", expect=None).err
+    alice.git("config", "stacktool.ciMounts", tool)
+    assert seen(alice.run("ci", "run", "1")) == ["nothing"]
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("can_isolate", [pytest.param(True, marks=needs_bubblewrap), False])
+def test_the_retest_of_a_revert_is_isolated_or_says_how_to_trust_it(
+    alice, bob, github, prying, can_isolate, path_without_bubblewrap
+):
+    set_lanes(bob, lane("cuda", "retest_on_land = true", run=prying))
+    submit_as(bob, {"cuda/a": "1", "cuda/b": "1"}, "--ci")
+    bob.run("land", "1")
+    if not can_isolate:
+        alice.env = {**alice.env, "PATH": path_without_bubblewrap}
+
+    def pass_and_move_the_trunk():
+        bob.run("ci", "trigger", "2", *trusting(github, 2))
+        bob.push_to_trunk("Helper", {"common/b": "1"})
+
+    alice.clock = EventfulClock(pass_and_move_the_trunk)
+    words = ("revert", "1", "-m", "Hangs", "--path", "cuda/a", "--land", "--wait")
+    outcome = alice.run(*words, expect=0 if can_isolate else 3)
+
+    assert seen(outcome) == ["nothing"] * can_isolate
+    if not can_isolate:
+        head = github.pull(2)["head"]["sha"]
+        assert f"add `--trust {head}` to `stacktool land 2`" in outcome.err
+        assert seen(alice.run("land", "2", "--trust", head)) == [SECRET]
+    assert titles_on(github)[-1] == "Partial revert #1: Kernel (#2)"
 
 
 @needs_root

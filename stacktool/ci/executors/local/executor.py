@@ -110,7 +110,8 @@ class LocalExecutor:
             switch_user = self._account.command() if self._account else ()
             if error := error_of(job.isolation_check(workspace.root, env), self._env, switch_user):
                 raise OSError(error)
-        shown = devices.showing_only(list(held), is_isolated=bool(job.isolation)) if held else {}
+        is_isolated = bool(job.isolation and job.isolation.is_confined)
+        shown = devices.showing_only(list(held), is_isolated=is_isolated) if held else {}
         output = OutputRelay(partial(self._relay, job.name), self._mask)
         started = time.monotonic()
         ended = run_command(

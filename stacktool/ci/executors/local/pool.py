@@ -74,15 +74,20 @@ class LocalJobPool:
     ) -> None:
         name = " ".join(filter(None, [f"#{lease.pr}" * bool(lease.pr), job.title, log_suffix]))
         spec = self.isolation.applied_to(replace(JobSpec.of(job, needed), name=name))
+        is_isolated = bool(spec.isolation and spec.isolation.is_confined)
         cancelled = threading.Event()
 
         def run() -> JobAttempt:
-            self._relay(name, f"[testing {lease.commit[:10]}{', isolated' * bool(spec.isolation)}]")
+            self._relay(name, f"[testing {lease.commit[:10]}{', isolated' * is_isolated}]")
+            for path in spec.isolation.clone_paths[:1] if spec.isolation else ():
+                self._relay(name, f"[{path.worktree} shows this checkout, for {path.source}]")
             outcome = self._executor.run(spec, cancelled)
             attempt = outcome.as_attempt(lease, self._context.clock.now())
             self._relay(name, f"[{attempt.reason}]")
-            if spec.isolation and attempt.end is JobEnding.FAILED:
+            if is_isolated and attempt.end is JobEnding.FAILED:
                 self._relay(name, "[an isolated job sees your files only through a mount]")
+                for note in self.isolation.hidden_program_notes(outcome.tail):
+                    self._relay(name, note)
             # A run on the outputs of an emulation is no more real than that was.
             if any(needed[n.key].emulated and not n.lane.accepts_emulated for n in job.needs):
                 attempt = replace(attempt, emulated=True)
