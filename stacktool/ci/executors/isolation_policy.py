@@ -1,7 +1,6 @@
 """Which local and Slurm jobs are isolated, and which may not run where they cannot be."""
 
 import os
-import re
 import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -20,14 +19,13 @@ from stacktool.ci.executors.settings import ExecutorSettings
 from stacktool.ci.executors.spec import JobSpec
 from stacktool.ci.executors.toolchains import is_within, toolchain_paths
 from stacktool.ci.select.job_keys import LaneJob
+from stacktool.ci.select.missing_inputs import missing_program
 from stacktool.ci.select.test_plan import TestPlan
 from stacktool.ci.select.tested_tree import TestedTree
 from stacktool.ci.select.trust import TestedCode
 from stacktool.context import Context
 from stacktool.errors import ConfigError, RefusedError
 from stacktool.model.words import listed
-
-_NOT_FOUND = re.compile(r"(?m)([\w.+-]{1,100}): (?:command )?not found$")
 
 
 class IsolationPolicy:
@@ -121,22 +119,21 @@ class IsolationPolicy:
             assert isinstance(missing, NoIsolation)
             yield f"This was only a trial, since {missing.reason}. {cause} {missing.cure} {cure}"
 
-    def hidden_program_notes(self, output: str) -> Iterator[str]:
-        """For the programs that a failed job did not find, and that isolation hides."""
-        env, private = self._context.clone.runner.env, self._private_folders()
-        for name in dict.fromkeys(_NOT_FOUND.findall(output)):
-            if not (found := shutil.which(name, path=env.get("PATH", os.defpath))):
-                continue
-            mounted = (mount.path for mount in self._mounts if is_within(mount.path, private))
-            shown = [*toolchain_paths(env, private), *mounted]
-            places = dict.fromkeys((Path(found), Path(found).resolve()))
-            if hidden := [
-                str(p) for p in places if is_within(p, private) and not is_within(p, shown)
-            ]:
-                yield (
-                    f"[{name} is hidden from isolated jobs, since it is not in a known toolchain; "
-                    f"to show it, add {listed(hidden)} to stacktool.ciMounts]"
-                )
+    def hidden_program_note(self, output: str) -> str | None:
+        """If a failed job did not find a program, and isolation hides that."""
+        env, name = self._context.clone.runner.env, missing_program(output.split("\n"))
+        if not (found := name and shutil.which(name, path=env.get("PATH", os.defpath))):
+            return None
+        private = self._private_folders()
+        mounted = (mount.path for mount in self._mounts if is_within(mount.path, private))
+        shown = [*toolchain_paths(env, private), *mounted]
+        places = dict.fromkeys((Path(found), Path(found).resolve()))
+        if hidden := [str(p) for p in places if is_within(p, private) and not is_within(p, shown)]:
+            return (
+                f"[{name} is hidden from isolated jobs, since it is not in a known toolchain; "
+                f"to show it, add {listed(hidden)} to stacktool.ciMounts]"
+            )
+        return None
 
     def _own_need(self, job: LaneJob) -> tuple[str, str] | None:
         """Why a job needs bubblewrap whoever wrote it, and how it could do without."""

@@ -181,9 +181,9 @@ class Executors:
             spec = replace(spec, accelerator=lane.accelerator, devices=lane.devices, gres=lane.gres)
             spec = replace(spec, timeout_minutes=lane.timeout_minutes)
         outcome = self._slurm().poll(spec, lease.ticket, job_id)
-        if outcome and outcome.ending is JobEnding.FAILED and self._isolation:
-            for note in self._isolation.hidden_program_notes(outcome.tail):
-                self._context.progress.relay(f"{lease.title} | {note}")
+        output = outcome.tail if outcome and outcome.ending is JobEnding.FAILED else ""
+        if self._isolation and (note := self._isolation.hidden_program_note(output)):
+            self._context.progress.relay(f"{lease.title} | {note}")
         return outcome.as_attempt(lease, now) if outcome else None
 
     def _actions(self, test_plan: TestPlan) -> "ActionsExecutor":

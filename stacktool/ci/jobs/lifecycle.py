@@ -234,9 +234,10 @@ class JobLifecycle:
         lane = job.lane
         spec = JobSpec(job.title, lease.commit, "", allowed_names=lane.env, network=lane.network)
         isolation = self._pool.isolation.applied_to(spec).isolation
-        mounts = sorted(isolation.mounts) if isolation else None
+        is_isolated = bool(isolation and isolation.is_confined)
+        mounts = sorted(isolation.mounts) if isolation and is_isolated else None
         parts = (os.uname().nodename, self._context.clone.runner.env.get("PATH"), mounts)
-        return replace(lease, isolated=bool(isolation), environment=digest(repr(parts)))
+        return replace(lease, isolated=is_isolated, environment=digest(repr(parts)))
 
     def _release_unneeded(self, table: JobTable) -> bool:
         """Delete our leases on jobs that were refused, have since run, or exceed `max_parallel`."""

@@ -86,7 +86,7 @@ class LocalJobPool:
             self._relay(name, f"[{attempt.reason}]")
             if is_isolated and attempt.end is JobEnding.FAILED:
                 self._relay(name, "[an isolated job sees your files only through a mount]")
-                for note in self.isolation.hidden_program_notes(outcome.tail):
+                if note := self.isolation.hidden_program_note(outcome.tail):
                     self._relay(name, note)
             # A run on the outputs of an emulation is no more real than that was.
             if any(needed[n.key].emulated and not n.lane.accepts_emulated for n in job.needs):
