@@ -48,7 +48,8 @@ class Ledger:
         landings = {each.last_landing for each in timelines if each.stands}
         recent = reversed(self._index.newest(limits.COMMITS_READ_FOR_REVERTS))
         since = list(dropwhile(lambda oid: oid not in landings, recent))
-        return self._evidence.undone_among(since) & landings
+        undone = self._evidence.undone_among(since) & landings
+        return {oid for oid in undone if not self.reverted_by(oid)}  # A reland undoes its revert.
 
     def of_revision(self, revision: str) -> Timeline | None:
         found = self._index.with_revision(revision)

@@ -29,6 +29,7 @@ def run_and_measure(person, *args):
 
 @pytest.mark.long
 def test_a_stacks_whole_life_fits(alice, bob, github):
+    alice.git("config", "stacktool.ciMounts", "/data/models")  # in place of the tests' long path
     for title in TITLES:
         alice.commit(title)
 
