@@ -103,3 +103,12 @@ def stream_log(clone: Clone, tip: str, stop: str | None) -> Iterator[list[list[s
             text = readable(decode(raw))
             yield [record.split("\n", 4) for record in text.split("\0")]
         unfinished.append(rest)
+
+
+def commit_fields(
+    clone: Clone, fields: str, revisions: list[str], *options: str
+) -> list[list[str]]:
+    """A row for each commit. `fields` are git's placeholders, such as `%H %T`."""
+    layout = ["--no-commit-header", f"--format={fields.replace(' ', '%x00')}"]
+    found = clone.runner.run("rev-list", *layout, *options, stdin=as_lines(revisions))
+    return [line.split("\0") for line in found.text.split("\n") if line]

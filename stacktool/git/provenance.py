@@ -8,21 +8,19 @@ the diff of one that is. Without evidence, it is not.
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import suppress
 from itertools import chain
 from typing import NamedTuple
 
-from stacktool.git import diffs, history, objects
-from stacktool.git.clone import Clone, as_lines
+from stacktool.git import copied_files, diffs, history, objects
+from stacktool.git.clone import Clone
+from stacktool.git.copied_files import BlobEdit
 from stacktool.git.runner import decode
 from stacktool.model.commits.commit import Ancestry
 
 _REFLOG_ENTRIES = 5000
-_FETCHED_COMMITS = 1000  # the newest, among which copied files are looked for
 _ORIGINALS = 5  # that a copy's diff is compared with
 _SECONDS_TO_MOVE = 60  # from making a commit to moving the branch to it
 _DISTINCT_LINE = 30  # bytes, from which two people seldom add the same line to a file
-_EDITS_AT_ONCE = 200  # whose blobs are in memory
 
 # A commit's title follows the first ": ", and must not be able to pass for the action.
 _COMMITTED = re.compile(r"(commit( \((initial|merge|amend)\))?|revert): ")
@@ -32,8 +30,6 @@ _SQUASHED = "commit: Squashed commit of the following:"
 _LISTED_COMMIT = re.compile(r"(?m)^commit ([0-9a-f]{40}|[0-9a-f]{64})$")
 _FOLDED = ("stacktool amend", "stacktool absorb")
 _REVERTED = ("stacktool revert", "stacktool reland", "stacktool backport")
-_ORIGINS_FOLDER = "stacktool/copied-from"
-_SUBMITTED = "refs/remotes/*/gh/*/head", "refs/remotes/*/gh/*/base"
 
 
 class _CommitFacts(NamedTuple):
@@ -42,11 +38,6 @@ class _CommitFacts(NamedTuple):
     authorship: str  # the author and the date, which a rewrite keeps
     committer: str
     time: int
-
-
-class _BlobEdit(NamedTuple):
-    old: str
-    new: str
 
 
 class _RefMove(NamedTuple):
@@ -111,7 +102,7 @@ class _Provenance:
                 if oid not in own and self._are_own(self._commits[oid].parents, own)
             ]
             if not (copies := {oid for oid in ready if self._repeats_own_diff(oid, own)}):
-                _remember_origins(self._clone, self._copied, own)
+                copied_files.remember_origins(self._clone, self._copied, own)
                 return self._wanted - doubted
             own |= copies
 
@@ -193,11 +184,11 @@ class _Provenance:
 
     def _note_copied_files(self, made: set[str], own: set[str]) -> None:
         """`merge --squash`, `cherry-pick -n` and `reset --soft` stage files and leave no trace."""
-        others = _fetched_commits(self._clone, self._held, self._trunks)
+        others = copied_files.fetched_commits(self._clone, self._held, self._trunks)
         others = {oid: facts for oid, facts in others.items() if oid not in self._sources}
         left = {o: {r: self._beyond(r, o) for r in self._reset_from.get(o, ())} for o in made}
         dropped = {oid for resets in left.values() for each in resets.values() for oid in each}
-        files = _written_files(self._clone, {*made, *others, *dropped})
+        files = copied_files.written_files(self._clone, {*made, *others, *dropped})
         origins = self._origins(made, others, files)
         recorded = self._recorded_origins(made)
         for oid in made:
@@ -211,7 +202,7 @@ class _Provenance:
 
     def _recorded_origins(self, made: set[str]) -> dict[str, set[str]]:
         """What an earlier look found, or a squash's message lists, unless the trunks have it."""
-        texts = {oid: _remembered_origins(self._clone, oid) for oid in made}
+        texts = {oid: copied_files.remembered_origins(self._clone, oid) for oid in made}
         for oid, commit in objects.read_commits(self._clone, self._squashes & made).items():
             texts[oid] += decode(commit.raw_message)
         origins = {oid: set(_LISTED_COMMIT.findall(text)) for oid, text in texts.items()}
@@ -224,7 +215,7 @@ class _Provenance:
         self,
         made: set[str],
         others: dict[str, tuple[str, int]],
-        files: dict[str, dict[str, _BlobEdit]],
+        files: dict[str, dict[str, BlobEdit]],
     ) -> dict[str, set[str]]:
         """For each of `made`, the others that wrote one of its files, or lines that it adds."""
         writers, first_seen = defaultdict(list), dict[str, int]()
@@ -250,7 +241,9 @@ class _Provenance:
                         origins[oid].add(other)
                     elif others[other][0] not in authored_here:
                         to_compare.append((oid, other, edit, files[other][path]))
-        added = _added_lines(self._clone, {edit for each in to_compare for edit in each[2:]})
+        added = copied_files.added_lines(
+            self._clone, {edit for each in to_compare for edit in each[2:]}
+        )
         for oid, other, ours, theirs in to_compare:
             shared = added[ours] & added[theirs]
             is_most = 2 * len(shared) >= len(added[theirs])
@@ -315,52 +308,12 @@ def _read_reflogs(clone: Clone) -> list[list[_RefMove]]:
     return list(reflogs.values())
 
 
-def _earlier_fetches(clone: Clone) -> set[str]:
-    """What the remote-tracking branches have held, unless this clone pushed it there."""
-    options = ["--walk-reflogs", "--no-show-signature", "--no-color", "--format=%gD%x00%H%x00%gs"]
-    found = clone.runner.attempt("log", *options, f"--max-count={_REFLOG_ENTRIES}", "--remotes")
-    tips, oldest = set(), {}
-    for line in found.text.split("\n") if found.text else ():
-        selector, oid, action = line.split("\0")
-        ref, _, place = selector.removesuffix("}").rpartition("@{")
-        oldest[ref] = place, action
-        if action != "update by push":
-            tips.add(oid)
-    # `git clone` writes no entry, so what it fetched is only the old value of the next one.
-    forced = ((ref, at) for ref, (at, action) in oldest.items() if action.endswith("forced-update"))
-    return tips | {f"{ref}@{{{int(at) + 1}}}" for ref, at in forced if at.isdigit()}
-
-
-def _remembered_origins(clone: Clone, oid: str) -> str:
-    with suppress(OSError):
-        return decode((clone.common_dir / _ORIGINS_FOLDER / oid).read_bytes())
-    return ""
-
-
-def _remember_origins(clone: Clone, origins: dict[str, set[str]], own: set[str]) -> None:
-    """Git forgets FETCH_HEAD at the next fetch, and a deleted branch along with its reflog."""
-    folder = clone.common_dir / _ORIGINS_FOLDER
-    for oid in origins.keys() - own:
-        known = _remembered_origins(clone, oid)
-        if new := [each for each in origins[oid] - own if each not in known]:
-            with suppress(OSError):  # The clone may be read-only.
-                folder.mkdir(parents=True, exist_ok=True)
-                with (folder / oid).open("a") as file:
-                    file.writelines(f"commit {each}\n" for each in new)
-
-
-def _rev_list(clone: Clone, fields: str, revisions: list[str], *options: str) -> list[list[str]]:
-    layout = ["--no-commit-header", f"--format={fields.replace(' ', '%x00')}"]
-    found = clone.runner.run("rev-list", *layout, *options, stdin=as_lines(revisions))
-    return [line.split("\0") for line in found.text.split("\n") if line]
-
-
 def _read_commits(
     clone: Clone, tips: set[str], trunks: set[str]
 ) -> tuple[dict[str, _CommitFacts], dict[str, str]]:
     """The history outside the trunks, oldest first, and the trees of their commits next to it."""
     revisions = [*tips, *(f"^{oid}" for oid in trunks)]
-    rows = _rev_list(
+    rows = history.commit_fields(
         clone, "%m %H %T %P %an%ae%at %ce %ct", revisions, "--stdin", "--boundary", "--date-order"
     )
     commits = {}
@@ -372,44 +325,3 @@ def _read_commits(
             facts = (tree, tuple(parents.split()), authorship, committer, int(time or 0))
             commits[oid] = _CommitFacts(*facts)
     return commits, trees
-
-
-def _fetched_commits(clone: Clone, held: set[str], trunks: set[str]) -> dict[str, tuple[str, int]]:
-    """The authorship and time of each commit outside the trunks, but for `submit`'s copies."""
-    revisions = [*held, *_earlier_fetches(clone), *(f"^{oid}" for oid in trunks)]
-    options = [f"--max-count={_FETCHED_COMMITS}", "--no-merges", "--ignore-missing", "--stdin"]
-    options += ["FETCH_HEAD", "--remotes", "--glob=refs/pull"]
-    options += ["--not", *(f"--glob={g}" for g in _SUBMITTED)]
-    rows = _rev_list(clone, "%H %an%ae%at %ct", revisions, *options, "--")
-    return {oid: (authorship, int(time or 0)) for oid, authorship, time in rows}
-
-
-def _written_files(clone: Clone, oids: set[str]) -> dict[str, dict[str, _BlobEdit]]:
-    """By path, the files that each commit adds or edits."""
-    options = ["-r", "-z", "--raw", "--root", "--no-abbrev", "--no-renames", "--diff-filter=d"]
-    found = clone.runner.run("diff-tree", "--stdin", *options, stdin=as_lines(oids))
-    files: dict[str, dict[str, _BlobEdit]] = {oid: {} for oid in oids}
-    words, current = iter(decode(found.stdout).split("\0")[:-1]), dict[str, _BlobEdit]()
-    for word in words:
-        if word.startswith(":"):
-            current[next(words)] = _BlobEdit(*word.split()[2:4])
-        else:
-            current = files[word]
-    return files
-
-
-def _added_lines(clone: Clone, edits: set[_BlobEdit]) -> dict[_BlobEdit, set[bytes]]:
-    """Without indentation and mere punctuation. What a partial clone lacks was never merged."""
-    if not edits:
-        return {}
-    options = ["--objects", "--no-walk", "--ignore-missing", "--missing=allow-any", "--stdin"]
-    listed = clone.runner.run("rev-list", *options, stdin=as_lines(set(chain(*edits))))
-    here, pending, added = set(listed.text.split()), list(edits), {}
-    for start in range(0, len(pending), _EDITS_AT_ONCE):
-        batch = pending[start : start + _EDITS_AT_ONCE]
-        oids = list(here.intersection(chain(*batch)))
-        blobs = dict(zip(oids, objects.read_blobs(clone, oids), strict=True))
-        for edit in batch:
-            old, new = (set(map(bytes.strip, (blobs.get(o) or b"").splitlines())) for o in edit)
-            added[edit] = {line for line in new - old if re.search(rb"\w", line)}
-    return added
