@@ -22,7 +22,15 @@ add_checked() {
     fi
 }
 
+# Whether $1 ends in `TEST && COMMAND`, with more to come in $2. That is an `if`, not a failure.
+is_condition() {
+    local start="(^|[;{)$newline]|then|do|else)[[:space:]]*" words="[^;&$newline]*"
+    local test='(\[\[? |test |grep -q|command -v )' last="^(;?[[:space:]]*|#[^$newline]*$newline)\$"
+    [[ $1 =~ $start$test$words\&\&$words$ && ! $2 =~ $last ]]
+}
+
 takes_check() {
+    ! is_condition "$1" "$2$3" || return
     [[ $2 != "#" ]] || parses "$1#$nonsense$3" || return      # The `#` is part of a word.
     [[ ! $3$rest =~ ^[^\;$newline]*PIPESTATUS ]] || return      # A check would overwrite it.
     # bash 5.2 garbles a `;` near a here-document in `$(...)`, where `-e` is off anyway.
