@@ -33,7 +33,7 @@ SEARCH_PATHS = (
 _ENVIRONMENTS = ("pyvenv.cfg", "conda-meta")
 _SITES = "lib*/py*/*-packages"
 # What setuptools, hatch, poetry, flit, uv, meson-python and scikit-build leave in site-packages.
-_EDITABLE = re.compile(r".*\.(pth|egg-link)|_.*editable.*\.py")
+_EDITABLE = re.compile(r".*\.(pth|egg-link)|_(?>.*?editable).*\.py")
 _QUOTED_PATH = re.compile(r"""['"](/[^'"\n]+)['"]""")
 
 

@@ -26,7 +26,7 @@ _NOT_FOUND = re.compile(
 _NO_PROGRAM = re.compile(r": (?:\d+: )?([\w.+-]+): (?:command )?not found$")
 _NO_FIXTURE = re.compile(r"fixture '[^']+' not found")
 _NO_MODULE = re.compile(r"No module named '?([\w.]+)|cannot import name '(\w+)' from '([\w.]+)")
-_QUOTED = re.compile(r"""['"`\u2018]([^'"`\u2019]+)['"\u2019]""")
+_QUOTED = re.compile(r"""['"`\u2018]([^'"`\u2018\u2019]+)['"\u2019]""")
 _WORD = re.compile(r"[\w./+@-]+")
 _MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 
